@@ -1,0 +1,1 @@
+"""Validation and tracing for oneAPI Unified Runtime."""
