@@ -1,0 +1,1 @@
+"""Finding a runtime, and generating and building the shim for it."""

@@ -1,0 +1,126 @@
+"""Built shims, each in a folder named by a hash of everything that went into it."""
+
+import hashlib
+import os
+import shlex
+import shutil
+import stat
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import platformdirs
+
+from urtrace.errors import ExitStatus, InputError
+from urtrace.shim.runtime import Runtime
+
+LIBRARY = "liburtrace.so"
+MODEL = "api.msgpack"
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = ("api/*.py", "api/*.yaml", "shim/*.py", "shim/native/*.*")
+
+
+def cache_folder() -> Path:
+    return Path(
+        os.environ.get("URTRACE_CACHE") or platformdirs.user_cache_dir("urtrace")
+    ).absolute()
+
+
+def find_compiler() -> list[str]:
+    chosen = shlex.split(os.environ.get("CC", ""))
+    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
+        if shutil.which(command[0]):
+            return command
+    cause = f"CC names {chosen[0]}, which does not exist" if chosen else "there is none on PATH"
+    raise InputError(
+        f"building the shim needs a C compiler, and {cause}. "
+        "Install gcc or clang, or set CC to a compiler."
+    )
+
+
+def find_python_headers() -> Path:
+    folder = Path(sysconfig.get_path("include"))
+    if not (folder / "Python.h").is_file():
+        raise InputError(
+            f"building the shim needs Python's C headers, and there is no Python.h in {folder}. "
+            "Install your system's python3-dev or python3-devel package."
+        )
+    return folder
+
+
+def shim_path(runtime: Runtime) -> Path:
+    """Where this runtime's shim is, or will be once it is built."""
+    loader = runtime.loader.stat()
+    key = hashlib.sha256(repr((runtime, loader.st_size, loader.st_mtime, sys.executable)).encode())
+    for path in [runtime.header, *sorted(p for glob in _SOURCES for p in _PACKAGE.glob(glob))]:
+        key.update(path.read_bytes())
+    return cache_folder() / key.hexdigest()[:16] / LIBRARY
+
+
+def ensure_shim(runtime: Runtime) -> Path:
+    shim = shim_path(runtime)
+    if "," in str(shim):
+        raise InputError(
+            f"the loader cannot take a path with a comma, such as {shim}. "
+            "Set URTRACE_CACHE to another folder."
+        )
+    try:
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        _require_private(cache_folder())
+        if not shim.exists():
+            _build_once(runtime, shim)
+    except OSError as error:
+        raise InputError(
+            f"cannot build the shim in {cache_folder()}: {error.strerror}. "
+            "Set URTRACE_CACHE to a writable folder."
+        ) from error
+    return shim
+
+
+def force_load_entry(library: Path) -> str:
+    """The loader silently ignores a list in which `:` or `;` stands unquoted."""
+    return f"'{library}'" if set(str(library)) & set(":;") else str(library)
+
+
+def _require_private(folder: Path) -> None:
+    status = folder.stat()
+    if status.st_uid not in (0, os.geteuid()) or status.st_mode & stat.S_IWOTH:
+        raise InputError(
+            f"other users can write to {folder}, so a shim from there is not safe to load. "
+            "Set URTRACE_CACHE to a folder of your own."
+        )
+
+
+def _build_once(runtime: Runtime, shim: Path) -> None:
+    from filelock import FileLock  # slow to import, and a cached shim does not need it
+
+    compiler = shlex.join(find_compiler())
+    find_python_headers()
+    folder = shim.parent
+    with FileLock(folder.with_suffix(".lock")):
+        if shim.exists():
+            return
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(mode=0o700)
+        if sys.stderr.isatty():
+            print("urtrace: building the shim for this runtime, once", file=sys.stderr)
+        # Flags meant for the user's project, such as -fsanitize, must not reach the shim.
+        ignored = ("CFLAGS", "CPPFLAGS", "LDFLAGS", "LD_PRELOAD")
+        environment = {name: value for name, value in os.environ.items() if name not in ignored}
+        run = subprocess.run(
+            [sys.executable, "-Pm", "urtrace.shim.build", runtime.loader, runtime.header, folder],
+            env=environment | {"CC": compiler, "LDSHARED": f"{compiler} -shared"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+        if run.returncode == ExitStatus.BAD_INPUT:
+            raise InputError(os.fsdecode(run.stdout).strip())
+        if not shim.exists():
+            log = folder / "build.log"
+            log.write_bytes(run.stdout + run.stderr)
+            raise InputError(
+                f"could not build the shim for {runtime.loader} with {compiler}: see {log}. "
+                "Check that the loader is whole and the compiler works, or set CC to another."
+            )

@@ -1,0 +1,132 @@
+"""Find the runtime that a command will use. The shim checks the answer when it is loaded."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import site
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from urtrace.errors import InputError
+from urtrace.shim.runtime import Runtime, loader_under, runtime_of
+
+_PREFIX_VARIABLES = ("CMPLR_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX", "ONEAPI_ROOT")
+_LINKED_RUNTIME = re.compile(r"^\s*lib(?:ur_loader|sycl[\w-]*)\.so\S* => (/.*) \(0x", re.M)
+_PYTHON = re.compile(r"python[\d.]*")
+_SCRIPT_BYTES = 1 << 16
+_MAX_PROGRAMS = 64
+
+
+def find_runtime(
+    command: Sequence[str] = (), prefix: Path | None = None, headers: Path | None = None
+) -> Runtime:
+    if prefix:
+        if loader := loader_under(prefix):
+            return runtime_of(loader, headers)
+        raise InputError(
+            f"there is no runtime in {prefix}: it has no lib/libur_loader.so.0. "
+            "Give --runtime the folder above the one that holds that file."
+        )
+    for candidate in _prefixes(command):
+        if loader := loader_under(candidate):
+            return runtime_of(loader, headers)
+    raise InputError(
+        "found no Unified Runtime (libur_loader.so.0) in the program's libraries, its Python "
+        f"environment, LD_LIBRARY_PATH or {', '.join(_PREFIX_VARIABLES)}. Name its prefix with "
+        "--runtime, or install one: pip install intel-sycl-rt intel-opencl-rt"
+    )
+
+
+def _prefixes(command: Sequence[str]) -> Iterator[Path]:
+    """The places to look, the best evidence first."""
+    for program in _programs(command):
+        yield from _prefixes_of(program)
+    yield from (Path(path) for path in os.environ.get("LD_LIBRARY_PATH", "").split(":") if path)
+    yield from (Path(os.environ[name]) for name in _PREFIX_VARIABLES if os.environ.get(name))
+    yield Path(sys.prefix)
+    for name in ("python3", "icpx", "sycl-ls"):
+        if found := shutil.which(name):
+            yield Path(found).parents[1]
+    yield from map(Path, (site.getuserbase(), "/opt/intel/oneapi", "/usr/local", "/usr"))
+
+
+def _prefixes_of(program: Path) -> Iterator[Path]:
+    if _PYTHON.fullmatch(program.name):
+        yield program.parents[1]  # unresolved: a virtual environment links to its base
+    elif _start_of(program).startswith(b"\x7fELF"):
+        for library in _LINKED_RUNTIME.findall(_output_of("ldd", str(program))):
+            yield Path(library).resolve().parent
+
+
+def _programs(command: Sequence[str]) -> Iterator[Path]:
+    """Every program that the command names: directly, in shell text, in scripts or to CTest."""
+    words, folders = list(command), [Path.cwd()]
+    seen_words: set[str] = set()
+    programs = 0
+    for word in words:  # the list grows as it is read
+        if word in seen_words or programs == _MAX_PROGRAMS:
+            continue
+        seen_words.add(word)
+        if os.path.isdir(word):
+            folders.append(Path(word).absolute())
+        elif program := _program_named(word, folders):
+            programs += 1
+            yield program
+            if (start := _start_of(program)).startswith(b"#!") or program.suffix == ".sh":
+                folders.append(program.parent)
+                words += _words_in(os.fsdecode(start.removeprefix(b"#!")))
+            elif program.name == "ctest":
+                words += _ctest_words(program, folders, command)
+        else:
+            words += _words_in(word)
+
+
+def _program_named(word: str, folders: list[Path]) -> Path | None:
+    if found := shutil.which(word):
+        return Path(found).absolute()
+    if "/" not in word and not word.endswith(".sh"):
+        return None
+    relative = re.sub(r"^.*\$\{?\w+\}?/|^/(?=[^/]+$)", "", word)  # "$here/app", "$(...)/app"
+    candidates = (folder / name for folder in folders for name in (word, relative))
+    return next((path for path in candidates if os.path.isfile(path)), None)
+
+
+def _words_in(text: str) -> Iterator[str]:
+    for line in text.replace("\0", " ").splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        try:
+            yield from (word.rpartition("=")[2] for word in lexer)
+        except ValueError:  # a quote that the line does not close
+            continue
+
+
+def _ctest_words(ctest: Path, folders: list[Path], command: Sequence[str]) -> list[str]:
+    """Ask for the tests of each folder in sight, or of the command's preset."""
+    queries = [["--test-dir", str(f)] for f in folders if (f / "CTestTestfile.cmake").is_file()]
+    queries += [["--preset", name] for name in re.findall(r"--preset[ =](\S+)", " ".join(command))]
+    listings = (_output_of(str(ctest), "--show-only=json-v1", *query) for query in queries)
+    return [
+        word
+        for listing in listings
+        if listing.startswith("{")
+        for test in json.loads(listing)["tests"]
+        for word in test.get("command", ())
+    ]
+
+
+def _start_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(_SCRIPT_BYTES)
+    except OSError:
+        return b""
+
+
+def _output_of(*command: str) -> str:
+    run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    return os.fsdecode(run.stdout)

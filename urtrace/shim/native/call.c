@@ -1,0 +1,63 @@
+/* The two records of a call. The first is published before the call is forwarded, so that it
+   survives a crash. */
+#include "shim.h"
+
+#include <errno.h>
+#include <time.h>
+
+static uint64_t now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static uint32_t thread_number(void) {
+  static uint32_t threads;
+  static __thread uint32_t number;
+  if (!number)
+    number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
+  return number;
+}
+
+void call_enter(struct call *call, size_t function, const struct type *parameters,
+                const void *arguments, bool names_memory) {
+  *call = (struct call){.parameters = parameters, .arguments = arguments, .saved_errno = errno};
+  call->commands_before = pending_commands_so_far();
+  call->recorded = log_ready();
+  if (!call->recorded)
+    return;
+  bool checked = log_is_checked();
+  struct record record;
+  record_begin(&record, R_ENTER, 5);
+  put_unsigned(&record, thread_number());
+  put_unsigned(&record, function);
+  put_unsigned(&record, checked ? stack_current() : 0);
+  capture_inputs(&record, parameters, arguments, names_memory && checked);
+  call->started = now();
+  put_unsigned(&record, call->started);
+  log_publish(&record);
+}
+
+static void publish_exit(struct call *call, const int *result) {
+  if (!call->recorded)
+    return;
+  call->recorded = false;
+  struct record record;
+  record_begin(&record, R_EXIT, 4);
+  put_unsigned(&record, thread_number());
+  put_unsigned(&record, now() - call->started);
+  if (result)
+    put_unsigned(&record, (uint32_t)*result);
+  else
+    put_nil(&record);
+  capture_outputs(&record, call->parameters, call->arguments, result && *result == 0);
+  log_publish(&record);
+}
+
+int call_exit(struct call *call, int result) {
+  publish_exit(call, &result);
+  errno = call->saved_errno;
+  return result;
+}
+
+void call_unwound(struct call *call) { publish_exit(call, NULL); }

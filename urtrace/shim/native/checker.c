@@ -1,0 +1,104 @@
+/* The checker process: finding it, starting it under bare injection, and waiting for it. A
+   checker locks the file `checker` in its folder, and touches it every second. */
+#include "shim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NAP_NANOSECONDS = 1000000, NAPS_PER_LOOK = 50, NAPS_OF_PATIENCE = 15000, LOCK_FD = 3 };
+
+static char folder[PATH_MAX], lock_path[PATH_MAX + 16];
+
+static bool is_alive(void) {
+  int lock = open(lock_path, O_RDONLY | O_CLOEXEC);
+  if (lock < 0)
+    return access(lock_path, F_OK) == 0; /* the program may be out of descriptors */
+  bool held = flock(lock, LOCK_SH | LOCK_NB) != 0;
+  close(lock);
+  return held;
+}
+
+bool checker_await(unsigned *naps) {
+  static __thread time_t last_heartbeat;
+  const struct timespec nap = {0, NAP_NANOSECONDS};
+  syscall(SYS_nanosleep, &nap, NULL); /* not a cancellation point: the caller may hold a lock */
+  if (++*naps % NAPS_PER_LOOK)
+    return true;
+  struct stat lock;
+  if (stat(lock_path, &lock) == 0 && lock.st_mtime != last_heartbeat) {
+    last_heartbeat = lock.st_mtime;
+    *naps = 0;
+  }
+  return *naps < NAPS_OF_PATIENCE && is_alive();
+}
+
+/* No fork handlers run, no SIGCHLD is sent, and a plain wait() does not see the child. */
+static long fork_unseen(void) { return syscall(SYS_clone, 0, 0, 0, 0, 0); }
+
+static _Noreturn void become_checker(int lock, char **environment) {
+  char *arguments[] = {(char *)build.python, "-E", "-P", "-m", "urtrace", "watch", folder, NULL};
+  setsid(); /* Ctrl-C ends the program, and the checker then reports on it */
+  int kept = fcntl(lock, F_DUPFD, LOCK_FD + 1), nothing = open("/dev/null", O_RDWR);
+  dup2(nothing, STDIN_FILENO);
+  dup2(nothing, STDOUT_FILENO);
+  dup2(kept, LOCK_FD);
+  execve(build.python, arguments, environment);
+  _exit(127);
+}
+
+static bool start_checker(void) {
+  int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (lock < 0)
+    return false;
+  size_t count = 0, kept = 0;
+  while (environ[count])
+    count++;
+  char *environment[count + 1];
+  for (size_t i = 0; i < count; i++)
+    if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+      environment[kept++] = environ[i];
+  environment[kept] = NULL;
+
+  long child = flock(lock, LOCK_EX) == 0 ? fork_unseen() : -1;
+  if (child == 0) {
+    /* exec would make this child visible again, so the checker is its orphan. */
+    if (fork_unseen() == 0)
+      become_checker(lock, environment);
+    syscall(SYS_exit_group, 0);
+  }
+  if (child > 0)
+    TEMP_FAILURE_RETRY(waitpid((pid_t)child, NULL, __WALL));
+  close(lock);
+  return child > 0;
+}
+
+static void name_lock(void) { snprintf(lock_path, sizeof lock_path, "%s/checker", folder); }
+
+const char *checker_folder(bool *is_own) {
+  const char *given = getenv("URTRACE_SPOOL"), *temporary = getenv("TMPDIR");
+  *is_own = !given;
+  if (given) {
+    snprintf(folder, sizeof folder, "%s", given);
+    name_lock();
+    return folder;
+  }
+  if (access(build.python, X_OK) != 0)
+    refuse("this shim's checker, %s, is gone. Get a new shim from `urtrace shim`.", build.python);
+  snprintf(folder, sizeof folder, "%s/urtrace-XXXXXX",
+           temporary && temporary[0] == '/' ? temporary : "/tmp");
+  if (!mkdtemp(folder))
+    return NULL;
+  name_lock();
+  return start_checker() ? folder : NULL;
+}

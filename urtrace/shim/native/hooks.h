@@ -1,0 +1,38 @@
+/* What the `shim` entries of overlay.yaml may call. */
+#pragma once
+
+#include "shim.h"
+
+/* ---- downstream.c ---- */
+
+char *injection_hide(void);
+void injection_restore(char *entry);
+
+/* ---- pending.c ---- */
+
+void pending_new_queue(const void *queue, bool in_order);
+void pending_submitted(const struct call *, const void *queue, bool blocking, size_t wait_count,
+                       const void *wait_list, const void *event);
+void pending_waited(size_t count, const void *events);
+void pending_finished(const struct call *, const void *queue);
+void pending_lose_track(void);
+
+/* ---- quarantine.c ---- */
+
+typedef int (*free_function)(void *context, void *address);
+
+void quarantine_allocated(void *context, void *address, size_t size);
+/* True if the free is put off, and so must not be forwarded. */
+bool quarantine_hold(free_function, void *context, void *address);
+void quarantine_evict(const void *address);
+void quarantine_forget(const void *address);
+/* Frees what is held for a context, or for all if null. True if there was anything. */
+bool quarantine_drain(const void *context);
+
+#define IS_IN_ORDER(properties)                                                                    \
+  (!(properties) || (readable(properties, sizeof *(properties)) &&                                 \
+                     !((properties)->flags & UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE)))
+#define IS_FREE_MEMORY_QUERY(name) ((name) == UR_DEVICE_INFO_GLOBAL_MEM_FREE)
+#define SAYS_COMPLETE(name, answer)                                                                \
+  ((name) == UR_EVENT_INFO_COMMAND_EXECUTION_STATUS && readable(answer, sizeof(uint32_t)) &&       \
+   *(const uint32_t *)(answer) == UR_EVENT_STATUS_COMPLETE)

@@ -1,0 +1,183 @@
+/* This process's log: a ring in a mapped file, which outlives the process. The other side is
+   urtrace/trace/live.py. */
+#include "shim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24 };
+
+/* One word counts both records and bytes, so that the checker sees them change together. */
+#define ONE_RECORD (UINT64_C(1) << 40)
+#define BYTE_MASK (ONE_RECORD - 1)
+
+struct header {
+  uint64_t published, exited, lost;
+  _Alignas(64) uint64_t consumed, verdict; /* the checker's; the verdict is the status plus one */
+};
+
+enum status { UNOPENED, OPEN, BROKEN };
+
+static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
+static enum status status;
+static struct header *header;
+static bool forked, checked, own_checker;
+
+#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+#define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+
+static void give_up(void) {
+  STORE(header->lost, 1);
+  STORE(status, BROKEN);
+}
+
+static bool wait_for_room(size_t size) {
+  unsigned naps = 0;
+  while (((header->published - LOAD(header->consumed)) & BYTE_MASK) + size > RING_SIZE)
+    if (!checker_await(&naps))
+      return false;
+  return true;
+}
+
+static void append(const struct record *record) {
+  if (record->overflowed || !wait_for_room(record->size))
+    return give_up();
+  uint8_t *ring = (uint8_t *)header + HEADER_SIZE;
+  size_t at = header->published % RING_SIZE;
+  size_t first = record->size < RING_SIZE - at ? record->size : RING_SIZE - at;
+  memcpy(ring + at, record->data, first);
+  memcpy(ring, record->data + first, record->size - first);
+  uint64_t records = (header->published & ~BYTE_MASK) + ONE_RECORD;
+  STORE(header->published, records | ((header->published + record->size) & BYTE_MASK));
+}
+
+void log_publish(struct record *record) {
+  pthread_mutex_lock(&write_lock);
+  if (LOAD(status) == OPEN)
+    append(record);
+  pthread_mutex_unlock(&write_lock);
+  record_free(record);
+}
+
+void log_address(enum record_tag tag, const void *address) {
+  struct record record;
+  record_begin(&record, tag, 1);
+  put_unsigned(&record, (uintptr_t)address);
+  log_publish(&record);
+}
+
+/* The mapping keeps the file's lock, which tells the checker that this process lives, and so no
+   descriptor stays open in the program. Space is taken now: running out later would be SIGBUS. */
+static bool map_file(const char *path) {
+  const size_t size = HEADER_SIZE + RING_SIZE;
+  int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0)
+    return false;
+  void *mapping = MAP_FAILED;
+  if (flock(file, LOCK_EX) == 0 && (errno = posix_fallocate(file, 0, (off_t)size)) == 0)
+    mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  int error = errno;
+  close(file);
+  errno = error;
+  if (mapping == MAP_FAILED)
+    return false;
+  madvise(mapping, size, MADV_DONTFORK);
+  header = mapping;
+  return true;
+}
+
+static void describe_process(void) {
+  struct record record;
+  record_begin(&record, R_PROCESS, 4);
+  put_unsigned(&record, (uint64_t)getpid());
+  put_text(&record, program_invocation_name);
+  put_text(&record, build.model);
+  put_bool(&record, forked);
+  append(&record);
+  record_free(&record);
+}
+
+static bool open_log(void) {
+  const char *profile = getenv("URTRACE_PROFILE"), *folder = checker_folder(&own_checker);
+  checked = !profile || strcmp(profile, "trace") != 0;
+  if (!folder)
+    return false;
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  char draft[PATH_MAX + 64], path[sizeof draft + 4];
+  snprintf(draft, sizeof draft, "%s/%lld%09ld-%d", folder, (long long)now.tv_sec, now.tv_nsec,
+           getpid());
+  snprintf(path, sizeof path, "%s.log", draft);
+  if (!map_file(draft))
+    return false;
+  describe_process();
+  return rename(draft, path) == 0;
+}
+
+bool log_ready(void) {
+  if (LOAD(status) == UNOPENED) {
+    pthread_mutex_lock(&open_lock);
+    if (LOAD(status) == UNOPENED) {
+      bool opened = open_log();
+      if (!opened)
+        dprintf(STDERR_FILENO, "urtrace: cannot open a log (%m), so this process is not traced. "
+                               "Set TMPDIR to a writable folder with free space.\n");
+      STORE(status, opened ? OPEN : BROKEN);
+    }
+    pthread_mutex_unlock(&open_lock);
+  }
+  return LOAD(status) == OPEN;
+}
+
+bool log_is_checked(void) { return LOAD(status) == OPEN && checked; }
+
+static int await_verdict(void) {
+  unsigned naps = 0;
+  while (header && !LOAD(header->verdict) && checker_await(&naps)) {
+  }
+  if (header && LOAD(header->verdict))
+    return (int)LOAD(header->verdict) - 1;
+  if (header)
+    dprintf(STDERR_FILENO, "urtrace: the checker stopped, so this run is incomplete.\n");
+  return EXIT_INCOMPLETE;
+}
+
+static void finish(int program_status, void *unused) {
+  (void)unused;
+  if (LOAD(status) == UNOPENED)
+    return;
+  if (header)
+    STORE(header->exited, 1);
+  if (!own_checker)
+    return;
+  fflush(NULL);
+  int verdict = await_verdict();
+  if (verdict && (program_status & 0xff) == 0)
+    exit(verdict); /* glibc goes on with the remaining handlers */
+}
+
+/* A handler registered this late runs after every destructor, and so after the runtime's last
+   releases. */
+__attribute__((destructor)) static void finish_last(void) { on_exit(finish, NULL); }
+
+static void start_afresh_in_child(void) {
+  pthread_mutex_init(&open_lock, NULL);
+  pthread_mutex_init(&write_lock, NULL);
+  forked = true;
+  status = UNOPENED;
+  header = NULL;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, start_afresh_in_child);
+}

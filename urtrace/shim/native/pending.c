@@ -1,0 +1,123 @@
+/* Whether any command may still be running, for the quarantine to ask.
+
+   Only the frontier is kept: a command that a later one waits for is dropped, since the later
+   one stands for it. Every doubt leaves a command pending. */
+#include "hooks.h"
+
+#include <pthread.h>
+#include <search.h>
+
+enum { CAPACITY = 256 };
+
+struct command {
+  const void *queue, *event;
+  uint64_t number;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct command frontier[CAPACITY];
+static size_t count;
+static uint64_t submitted;
+static bool lost_track;
+static void *in_order_queues;
+
+static int compare(const void *a, const void *b) { return (a > b) - (a < b); }
+
+static void drop_events(size_t event_count, const void *const *events) {
+  for (size_t e = 0; e < event_count; e++)
+    for (size_t i = 0; i < count; i++)
+      if (events[e] && frontier[i].event == events[e])
+        frontier[i--] = frontier[--count];
+}
+
+static void drop_earlier(const struct call *call, const void *queue) {
+  for (size_t i = 0; i < count; i++)
+    if (frontier[i].queue == queue && frontier[i].number <= call->commands_before)
+      frontier[i--] = frontier[--count];
+}
+
+/* Commands that no event names merge into one a queue, which only a finish can clear. */
+static void add(struct command command) {
+  if (count >= CAPACITY / 2)
+    command.event = NULL;
+  for (size_t i = 0; i < count; i++) {
+    if (command.event && frontier[i].event == command.event)
+      frontier[i].event = NULL; /* released, and its address reused */
+    if (!command.event && !frontier[i].event && frontier[i].queue == command.queue)
+      frontier[i--] = frontier[--count];
+  }
+  if (count == CAPACITY)
+    pending_lose_track();
+  else
+    frontier[count++] = command;
+}
+
+uint64_t pending_commands_so_far(void) { return __atomic_load_n(&submitted, __ATOMIC_RELAXED); }
+
+void pending_lose_track(void) { __atomic_store_n(&lost_track, true, __ATOMIC_RELAXED); }
+
+static bool is_tracking(void) {
+  return log_is_checked() && !__atomic_load_n(&lost_track, __ATOMIC_RELAXED);
+}
+
+static bool can_read(const void *events, size_t event_count) {
+  return readable(events, event_count * sizeof(void *));
+}
+
+void pending_new_queue(const void *queue, bool in_order) {
+  if (!is_tracking())
+    return;
+  pthread_mutex_lock(&lock);
+  for (size_t i = 0; i < count; i++)
+    if (frontier[i].queue == queue)
+      frontier[i].queue = NULL; /* an earlier queue at this address */
+  if (in_order)
+    tsearch(queue, &in_order_queues, compare);
+  else
+    tdelete(queue, &in_order_queues, compare);
+  pthread_mutex_unlock(&lock);
+}
+
+void pending_submitted(const struct call *call, const void *queue, bool blocking, size_t wait_count,
+                       const void *wait_list, const void *event) {
+  if (!is_tracking())
+    return;
+  pthread_mutex_lock(&lock);
+  if (count && can_read(wait_list, wait_count))
+    drop_events(wait_count, wait_list);
+  if (tfind(queue, &in_order_queues, compare))
+    drop_earlier(call, queue);
+  if (!blocking)
+    add((struct command){queue, event && can_read(event, 1) ? *(const void *const *)event : NULL,
+                         __atomic_add_fetch(&submitted, 1, __ATOMIC_RELAXED)});
+  pthread_mutex_unlock(&lock);
+}
+
+void pending_waited(size_t event_count, const void *events) {
+  if (!is_tracking() || !can_read(events, event_count))
+    return;
+  pthread_mutex_lock(&lock);
+  drop_events(event_count, events);
+  pthread_mutex_unlock(&lock);
+}
+
+void pending_finished(const struct call *call, const void *queue) {
+  if (!is_tracking())
+    return;
+  pthread_mutex_lock(&lock);
+  drop_earlier(call, queue);
+  pthread_mutex_unlock(&lock);
+}
+
+bool pending_none(void) {
+  if (!is_tracking())
+    return false;
+  pthread_mutex_lock(&lock);
+  bool none = count == 0;
+  pthread_mutex_unlock(&lock);
+  return none;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, pending_lose_track);
+}

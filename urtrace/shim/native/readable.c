@@ -1,0 +1,51 @@
+/* A wild argument is the caller's bug. It must not become a crash inside urtrace. */
+#include "shim.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SMALLEST_PAGE = 4096, KERNEL_SIGSET_SIZE = 8 };
+
+static __thread uintptr_t stack_low, stack_high;
+
+static void find_stack(void) {
+  pthread_attr_t attributes;
+  void *low;
+  size_t size;
+  stack_low = stack_high = 1; /* an empty range, should the query fail */
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+    return;
+  if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+    stack_low = (uintptr_t)low;
+    stack_high = stack_low + size;
+  }
+  pthread_attr_destroy(&attributes);
+}
+
+bool on_stack(const void *address, size_t size) {
+  if (!stack_high)
+    find_stack();
+  uintptr_t here = (uintptr_t)__builtin_frame_address(0), start = (uintptr_t)address;
+  return stack_low <= here && here <= start && start < stack_high && size <= stack_high - start;
+}
+
+/* The kernel copies the new mask in before it rejects the invalid operation. That makes this
+   the cheapest probe, and one that seccomp profiles allow. */
+static bool page_readable(uintptr_t page) {
+  return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, KERNEL_SIGSET_SIZE) == -1 &&
+         errno != EFAULT;
+}
+
+bool readable(const void *address, size_t size) {
+  uintptr_t start = (uintptr_t)address, end = start + size;
+  if (size == 0 || on_stack(address, size))
+    return true;
+  if (end < start)
+    return false;
+  for (uintptr_t page = start - start % SMALLEST_PAGE; page < end; page += SMALLEST_PAGE)
+    if (!page_readable(page))
+      return false;
+  return true;
+}

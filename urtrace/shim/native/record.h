@@ -1,0 +1,29 @@
+/* Building one record, as MessagePack. docs/trace-format.md has the grammar. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum record_tag { R_PROCESS, R_ENTER, R_EXIT, R_STACK, R_MODULE, R_HELD, R_EVICTED, R_UNMAPPED };
+
+enum { RECORD_LIMIT = 2 << 20 };
+
+struct record {
+  uint8_t *data;
+  size_t size, capacity;
+  bool overflowed;
+  uint8_t small[512];
+};
+
+void record_begin(struct record *, enum record_tag, size_t field_count);
+void record_free(struct record *);
+
+void put_nil(struct record *);
+void put_bool(struct record *, bool);
+void put_unsigned(struct record *, uint64_t);
+void put_signed(struct record *, int64_t);
+void put_float(struct record *, double);
+void put_bytes(struct record *, const void *data, size_t size);
+void put_text(struct record *, const char *text);
+void put_array(struct record *, size_t count);

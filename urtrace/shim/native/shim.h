@@ -1,0 +1,132 @@
+/* What the generated code and the hand-written code promise each other. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "record.h"
+
+/* ---- Generated: the API as data. These mirror urtrace/api/model.py. ---- */
+
+enum kind { K_UNSIGNED, K_SIGNED, K_FLOAT, K_ADDRESS, K_STRING, K_STRUCT };
+enum shape { S_VALUE, S_INLINE, S_POINTER, S_ARRAY, S_BYTES, S_CHAIN };
+
+struct type {
+  enum kind kind;
+  size_t size;
+  const struct field *fields;
+  size_t field_count;
+};
+
+/* `length`, `written` and `tag` point at siblings, or are null. */
+struct field {
+  const struct type *type;
+  enum shape shape;
+  size_t offset;
+  bool output;
+  bool output_on_failure;
+  size_t count;
+  const struct field *length, *written, *tag;
+  uint64_t tag_value;
+};
+
+struct chained_type {
+  uint32_t stype;
+  const struct type *type;
+};
+
+struct slot {
+  size_t position;
+  size_t function;
+  void *wrapper;
+};
+
+struct table {
+  const char *getter;
+  const struct slot *slots;
+  size_t slot_count;
+};
+
+/* What this shim was built for, and by. */
+struct build {
+  uint32_t api_version;
+  const char *loader, *library_folder, *private_loader, *model, *python;
+  int64_t loader_size, loader_mtime;
+};
+
+extern const struct build build;
+extern const struct chained_type chained_types[]; /* ends with a null type */
+extern void *real_functions[];
+
+/* ---- call.c ---- */
+
+struct call {
+  const struct type *parameters;
+  const void *arguments;
+  int saved_errno;
+  bool recorded;
+  uint64_t started;
+  uint64_t commands_before;
+};
+
+void call_enter(struct call *call, size_t function, const struct type *parameters,
+                const void *arguments, bool names_memory);
+int call_exit(struct call *call, int result);
+/* A cleanup handler, because adapters may throw through the shim. */
+void call_unwound(struct call *call);
+
+/* ---- capture.c ---- */
+
+void capture_inputs(struct record *, const struct type *, const void *arguments, bool names_memory);
+void capture_outputs(struct record *, const struct type *, const void *arguments, bool succeeded);
+
+/* ---- readable.c ---- */
+
+/* Whether reading these bytes is safe. It never faults itself. */
+bool readable(const void *address, size_t size);
+/* Whether they are in the part of this thread's stack that its callers use. */
+bool on_stack(const void *address, size_t size);
+
+/* ---- stack.c, python.c ---- */
+
+/* The number of the calling stack, which is logged the first time it is seen. */
+uint32_t stack_current(void);
+
+struct python_frame {
+  void *code;
+  int instruction;
+  uint64_t identity;
+};
+size_t python_frames(struct python_frame *frames, size_t capacity);
+void python_describe(struct record *, const struct python_frame *frame);
+
+/* ---- log.c ---- */
+
+/* Opens this process's log if need be. False when nothing can be recorded. */
+bool log_ready(void);
+/* Appends the record and frees it. */
+void log_publish(struct record *);
+void log_address(enum record_tag, const void *address);
+/* False under the `trace` profile, which wants no stacks and no quarantine. */
+bool log_is_checked(void);
+
+/* ---- checker.c ---- */
+
+/* The folder that a checker watches, starting one if there is none. Null on failure. */
+const char *checker_folder(bool *is_own);
+/* Sleeps a little. False once the checker is dead, or has been silent for too long. */
+bool checker_await(unsigned *naps);
+
+/* ---- downstream.c, runtime.c ---- */
+
+int downstream_fill(const struct table *, uint32_t version, void **slots, const void *caller);
+void runtime_verify(uint32_t version, const void *caller);
+/* Says why the program cannot be traced, and ends it. */
+_Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, ...);
+
+/* ---- pending.c, quarantine.c: see also hooks.h ---- */
+
+uint64_t pending_commands_so_far(void);
+bool pending_none(void);
+bool quarantine_knows(const void *address);

@@ -1,0 +1,205 @@
+/* Call stacks, each logged once and known by its number from then on.
+
+   Unwinding costs microseconds, so known stacks are kept as a tree of return addresses. A node
+   also knows where on the stack its caller's return address was. Following those slots
+   recognises a known stack with one load a frame; anything unexpected falls back to unwinding. */
+#include "shim.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <unwind.h>
+
+enum { MAX_FRAMES = 48, MAX_PYTHON_FRAMES = 24, MAX_MODULES = 1024, NODES = 1 << 20 };
+enum { ROOT = NODES }; /* the parent of first frames */
+
+struct node {
+  uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
+  uint32_t parent;
+  uint32_t next_slot; /* bytes above the anchor; 0 where the native stack ends */
+  uint32_t stack;     /* the number of the stack that ends here, if one does */
+};
+
+struct native_stack {
+  uintptr_t anchor;
+  size_t count;
+  uintptr_t addresses[MAX_FRAMES];
+  uint32_t slots[MAX_FRAMES + 1];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct node *nodes;
+static uint32_t node_count, stack_count;
+static struct module {
+  uintptr_t start, end;
+} modules[MAX_MODULES];
+static size_t module_count;
+
+#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+#define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+
+/* The node for this step, or the empty place where it would go. */
+static uint32_t place_of(uint32_t parent, uint64_t key) {
+  uint32_t place = (uint32_t)(((key + parent) * UINT64_C(0x9e3779b97f4a7c15)) >> 44);
+  for (uint64_t found; (found = LOAD(nodes[place].key)); place = (place + 1) % NODES)
+    if (found == key && nodes[place].parent == parent)
+      break;
+  return place;
+}
+
+static bool step(uint32_t *node, uint64_t key) {
+  uint32_t parent = *node;
+  *node = place_of(parent, key);
+  return key && LOAD(nodes[*node].key) == key && nodes[*node].parent == parent;
+}
+
+static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python_frame *python,
+                          size_t python_count) {
+  uint32_t node = ROOT;
+  if (!step(&node, first))
+    return 0;
+  while (nodes[node].next_slot) {
+    const uintptr_t *slot = (const uintptr_t *)(anchor + nodes[node].next_slot);
+    if (!on_stack(slot, sizeof *slot) || !step(&node, *slot))
+      return 0;
+  }
+  for (size_t i = 0; i < python_count; i++)
+    if (!step(&node, python[i].identity))
+      return 0;
+  return LOAD(nodes[node].stack);
+}
+
+static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *argument) {
+  struct native_stack *stack = argument;
+  uintptr_t address = _Unwind_GetIP(context), above_slot = _Unwind_GetCFA(context);
+  if (!address || stack->count == MAX_FRAMES)
+    return _URC_END_OF_STACK;
+  if (stack->count == 0 && address != stack->addresses[0])
+    return _URC_NO_REASON; /* still below the anchor */
+  /* x86-64 keeps a return address there. Elsewhere the slot does not match, which is safe. */
+  stack->slots[stack->count] = (uint32_t)(above_slot - sizeof address - stack->anchor);
+  stack->addresses[stack->count++] = address;
+  return _URC_NO_REASON;
+}
+
+static int describe_module(struct dl_phdr_info *info, size_t size, void *argument) {
+  (void)size;
+  struct module module = {UINTPTR_MAX, 0};
+  for (size_t i = 0; i < info->dlpi_phnum; i++) {
+    const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+    uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
+    if (segment->p_type == PT_LOAD) {
+      module.start = start < module.start ? start : module.start;
+      module.end = end > module.end ? end : module.end;
+    }
+  }
+  uintptr_t address = *(uintptr_t *)argument;
+  if (address < module.start || address >= module.end)
+    return 0;
+
+  pthread_mutex_lock(&lock);
+  bool known = false;
+  for (size_t i = 0; i < module_count && !known; i++)
+    known = modules[i].start == module.start && modules[i].end == module.end;
+  if (!known) {
+    modules[module_count < MAX_MODULES ? module_count++ : 0] = module;
+    const char *name = info->dlpi_name[0] ? info->dlpi_name : "/proc/self/exe";
+    char *path = realpath(name, NULL);
+    struct stat file = {0};
+    stat(name, &file);
+    struct record record;
+    record_begin(&record, R_MODULE, 6);
+    put_text(&record, path ? path : name);
+    put_unsigned(&record, info->dlpi_addr);
+    put_unsigned(&record, module.start);
+    put_unsigned(&record, module.end);
+    put_signed(&record, file.st_size);
+    put_signed(&record, file.st_mtime);
+    log_publish(&record);
+    free(path);
+  }
+  pthread_mutex_unlock(&lock);
+  return 1;
+}
+
+/* False once the tree is full: such stacks are logged every time. */
+static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
+  uint32_t parent = *node;
+  if (step(node, key))
+    return true;
+  if (node_count == NODES / 4 * 3)
+    return false;
+  node_count++;
+  nodes[*node].parent = parent;
+  nodes[*node].next_slot = next_slot;
+  STORE(nodes[*node].key, key);
+  return true;
+}
+
+/* Where this stack's number is kept, or null if it cannot be. */
+static uint32_t *number_of(const struct native_stack *native, const struct python_frame *python,
+                           size_t python_count) {
+  uint32_t node = ROOT;
+  pthread_mutex_lock(&lock);
+  if (!nodes)
+    STORE(nodes, calloc(NODES, sizeof *nodes));
+  bool kept = nodes && native->count;
+  for (size_t i = 0; kept && i < native->count; i++)
+    kept = grow(&node, native->addresses[i], native->slots[i + 1]);
+  for (size_t i = 0; kept && i < python_count; i++)
+    kept = grow(&node, python[i].identity, 0);
+  pthread_mutex_unlock(&lock);
+  return kept ? &nodes[node].stack : NULL;
+}
+
+static uint32_t publish(struct native_stack *native, const struct python_frame *python,
+                        size_t python_count) {
+  uint32_t number = __atomic_add_fetch(&stack_count, 1, __ATOMIC_RELAXED);
+  struct record record;
+  record_begin(&record, R_STACK, 3);
+  put_unsigned(&record, number);
+  put_array(&record, native->count);
+  for (size_t i = 0; i < native->count; i++) {
+    dl_iterate_phdr(describe_module, &native->addresses[i]);
+    put_unsigned(&record, native->addresses[i]);
+  }
+  put_array(&record, python_count);
+  for (size_t i = 0; i < python_count; i++)
+    python_describe(&record, &python[i]);
+  log_publish(&record);
+  return number;
+}
+
+__attribute__((noinline)) uint32_t stack_current(void) {
+  uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
+  uintptr_t first = (uintptr_t)__builtin_return_address(0);
+  struct python_frame python[MAX_PYTHON_FRAMES];
+  size_t python_count = python_frames(python, MAX_PYTHON_FRAMES);
+  uint32_t number = LOAD(nodes) ? recognise(anchor, first, python, python_count) : 0;
+  if (number)
+    return number;
+
+  struct native_stack native = {.anchor = anchor, .addresses = {first}};
+  _Unwind_Backtrace(collect_frame, &native);
+  uint32_t *kept = number_of(&native, python, python_count);
+  if (kept && (number = LOAD(*kept)))
+    return number;
+  number = publish(&native, python, python_count);
+  if (kept)
+    STORE(*kept, number);
+  return number;
+}
+
+/* The child has a log of its own, which knows none of these stacks. */
+static void forget_in_child(void) {
+  pthread_mutex_init(&lock, NULL);
+  nodes = NULL;
+  node_count = stack_count = 0;
+  module_count = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, forget_in_child);
+}

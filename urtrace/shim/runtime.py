@@ -1,0 +1,36 @@
+"""An installed or built Unified Runtime: its loader and its header."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from urtrace.errors import InputError
+
+LOADER = "libur_loader.so.0"
+_LIBRARY_FOLDERS = ("lib", "lib64", ".", "compiler/latest/lib")
+# Relative to the loader's prefix. The last is the source tree above a build folder.
+_HEADER_FOLDERS = ("include", "../include")
+_HEADER_NAMES = ("unified-runtime/ur_api.h", "ur_api.h", "sycl/ur_api.h")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    loader: Path
+    header: Path
+
+
+def loader_under(prefix: Path) -> Path | None:
+    candidates = (prefix / folder / LOADER for folder in _LIBRARY_FOLDERS)
+    return next((path.resolve() for path in candidates if path.is_file()), None)
+
+
+def runtime_of(loader: Path, headers: Path | None = None) -> Runtime:
+    folders = [headers] if headers else [loader.parents[1] / name for name in _HEADER_FOLDERS]
+    for folder in folders:
+        for name in _HEADER_NAMES:
+            if (folder / name).is_file():
+                return Runtime(loader, (folder / name).resolve())
+    raise InputError(
+        f"the runtime in {loader.parent} has no header: there is no ur_api.h in {folders[0]}. "
+        "Install release 2025.0 or later with its intel-sycl-rt package (2024.2 ships no header), "
+        "or name the folder of this runtime's ur_api.h with --headers."
+    )
