@@ -1,0 +1,207 @@
+"""The handles that a call takes and returns, found from its types alone."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of, noun
+from urtrace.api.overlay import Meaning, overlay
+from urtrace.effects.kinds import (
+    POINTER,
+    Create,
+    Effect,
+    FailedOutput,
+    Handle,
+    Ownership,
+    Release,
+    Retain,
+    Use,
+    Uses,
+)
+from urtrace.effects.operands import Extractor, Values
+
+CONTEXTLESS = frozenset({"adapter", "platform", "device"})
+
+
+def owner_getter(api: Api, function: Function) -> Callable[[Values], Handle | None]:
+    """The handle from which what a call makes gets its context, or at least its adapter."""
+    handles = [
+        (index, noun(param.type), param.shape is Shape.VALUE)
+        for index, param in enumerate(function.params)
+        if api.types[param.type].kind is Kind.HANDLE and not param.output
+    ]
+    if not handles:
+        return lambda values: None
+    index, name, is_single = min(handles, key=lambda handle: handle[1] in CONTEXTLESS)
+    if is_single:
+        return lambda values: (name, values[index])
+
+    def first(values: Values) -> Handle | None:
+        array = values[index] if type(values[index]) is list else []
+        # A platform's adapter cannot be told when several were asked at once.
+        return (name, array[0]) if array and (name != "adapter" or len(array) == 1) else None
+
+    return first
+
+
+class HandleFinder:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._chained = api.chained_types()
+        self._may_hold_handles = cache(self._may_hold_handles_uncached)
+        self._releasable = {
+            param.type
+            for function in api.functions
+            for param in function.params
+            if param.name == counted_parameter(function, "release")
+        }
+
+    def inputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:
+        counted: dict[str | None, type[Retain | Release]] = {
+            counted_parameter(function, "retain"): Retain,
+            counted_parameter(function, "release"): Release,
+        }
+        plain, nested = [], []
+        for index, param in enumerate(function.params):
+            if param.output or not self._may_hold_handles(param.type, param.shape):
+                continue
+            if param.shape is not Shape.VALUE or not self._api.types[param.type].is_handle:
+                nested.append((index, param))
+            elif param.name not in counted:
+                plain.append((index, noun(param.type), param.name, not param.optional))
+
+        def uses(values: Values) -> list[Effect]:
+            found = [
+                Use((name, values[index]), parameter)
+                for index, name, parameter, required in plain
+                if required or values[index]
+            ]
+            for index, param in nested:
+                if values[index]:
+                    self._collect(param, values[index], param.name, found)
+            return [Uses(found, meaning.any_context)]
+
+        if plain or nested:
+            yield uses
+        for index, param in enumerate(function.params):
+            if param.name in counted and self._api.types[param.type].is_handle:
+                yield _counting(counted[param.name], index, param)
+
+    def outputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:
+        owner = owner_getter(self._api, function)
+        for index, param in enumerate(function.params):
+            if param.output and param.typed_by:
+                yield from self._answers(function, index, owner)
+            elif param.output and self._api.types[param.type].is_handle:
+                ownership = Ownership(meaning.outputs)
+                if ownership is Ownership.OWNED and param.type not in self._releasable:
+                    ownership = Ownership.BORROWED
+                yield _creating(function, index, ownership, owner)
+
+    def failed_outputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:
+        if meaning.creates_on_failure:
+            yield from self.outputs(function, meaning)
+        left = [
+            (index, noun(param.type) if self._api.types[param.type].is_handle else POINTER)
+            for index, param in enumerate(function.params)
+            if param.output and param.shape is Shape.POINTER
+        ]
+        yield lambda values: [
+            FailedOutput((name, values[index][0]))
+            for index, name in left
+            if type(values[index]) is list
+        ]
+
+    def _answers(
+        self, function: Function, index: int, owner: Callable[[Values], Handle | None]
+    ) -> Iterator[Extractor]:
+        query = index_of(function.params, function.params[index].typed_by or "")
+        nouns = {
+            value: noun(enumerator.answer)
+            for value, enumerator in self._api.types[
+                function.params[query].type
+            ].enumerators.items()
+            if enumerator.answer and self._api.types[enumerator.answer].kind is Kind.HANDLE
+        }
+
+        def lent(values: Values) -> list[Effect]:
+            name, answer = nouns.get(values[query]), values[index]
+            if not name or type(answer) is not bytes:
+                return []
+            handles = memoryview(answer[: len(answer) // 8 * 8]).cast("Q")
+            return [Create((name, h), Ownership.BORROWED, owner(values)) for h in handles if h]
+
+        if nouns:
+            yield lent
+
+    def _may_hold_handles_uncached(self, type_name: str, shape: Shape) -> bool:
+        type = self._api.types[type_name]
+        members = (self._may_hold_handles(field.type, field.shape) for field in type.fields)
+        return type.is_handle or shape is Shape.CHAIN or any(members)
+
+    def _collect(self, field: Field, value: Any, name: str, found: list[Use]) -> None:
+        if field.shape is Shape.VALUE:
+            self._collect_value(field.type, value, name, found)
+        elif type(value) is not list:
+            return
+        elif field.shape is Shape.POINTER:
+            self._collect_value(field.type, value[0], name, found)
+        elif field.shape is not Shape.CHAIN:
+            for position, element in enumerate(value):
+                self._collect_value(field.type, element, f"{name}[{position}]", found)
+        elif value[0] in self._chained:
+            self._collect_value(self._chained[value[0]], value, name, found)
+        else:
+            self._collect(field, value[1], name, found)
+
+    def _collect_value(self, type_name: str, value: Any, name: str, found: list[Use]) -> None:
+        type = self._api.types[type_name]
+        if type.is_handle:
+            found.append(Use((noun(type_name), value), name))
+            return
+        for field, member in zip(type.fields, value, strict=True):
+            if member and self._may_hold_handles(field.type, field.shape):
+                self._collect(field, member, f"{name}.{field.name}", found)
+
+
+def counted_parameter(function: Function, ownership: str) -> str | None:
+    """The parameter that gains or loses a reference. A function that is newer than the overlay
+    is taken at its header's word."""
+    if overlay().knows(function.name):
+        meaning = overlay().meaning(function.name)
+        return meaning.retains if ownership == "retain" else meaning.releases
+    return next((param.name for param in function.params if param.ownership == ownership), None)
+
+
+def _counting(kind: type[Retain | Release], index: int, param: Field) -> Extractor:
+    name = noun(param.type)
+    return lambda values: [kind(Use((name, values[index]), param.name))]
+
+
+def _creating(
+    function: Function, index: int, ownership: Ownership, owner: Callable[[Values], Handle | None]
+) -> Extractor:
+    param = function.params[index]
+    name = noun(param.type)
+    if not overlay().knows(function.name) and param.ownership != "alloc":
+        ownership = Ownership.UNCOUNTED
+    counter = index_of(function.params, param.written) if param.written else None
+    available = 1
+
+    def created(values: Values) -> list[Effect]:
+        # An array may be longer than the answer. Past the last count that the runtime gave,
+        # its entries may be leftovers, of which nobody owes a release.
+        nonlocal available
+        if counter is not None and type(values[counter]) is list:
+            available = values[counter][0]
+        if type(values[index]) is not list:
+            return []
+        return [
+            Create(
+                (name, value), ownership if n < available else Ownership.UNCOUNTED, owner(values)
+            )
+            for n, value in enumerate(values[index])
+            if value
+        ]
+
+    return created

@@ -1,0 +1,232 @@
+"""The effects. The overlay names these classes and their fields.
+
+An effect takes hold when its call is entered, and is undone if the call fails. A `Result` takes
+hold when the call has succeeded. Two fields fill themselves: `owner` is the handle that gives the
+call its context, and `parameter` is the name of the effect's first operand.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+Handle = tuple[str, int]  # what it is, such as "queue", and its value
+Point = tuple[int, int, int]
+
+
+class Effect(Struct, gc=False):
+    pass
+
+
+class Result(Effect):
+    pass
+
+
+# ---- Handles ----
+
+
+class Ownership(StrEnum):
+    OWNED = "owned"  # the caller gains a reference
+    UNCOUNTED = "uncounted"  # lives as long as its adapter
+    BORROWED = "borrowed"  # lives as long as the object that was asked
+    REUSABLE = "reusable"  # owned, and a later call may fill it again
+    REUSED = "reused"  # a reusable object that is filled again, or else a new one
+
+
+class Use(Struct, gc=False):
+    handle: Handle
+    parameter: str
+
+
+class Uses(Effect):
+    """Every handle that a call is given, but for one that it retains or releases."""
+
+    each: list[Use]
+    any_context: bool = False
+
+
+class Retain(Effect):
+    use: Use
+
+
+class Release(Effect):
+    use: Use
+
+
+class Create(Result):
+    handle: Handle
+    ownership: Ownership
+    owner: Handle | None
+
+
+class FailedOutput(Result):
+    """What a failed call left where it would have put a handle, or a `POINTER`."""
+
+    handle: Handle
+
+
+POINTER = "pointer"
+
+
+class StartRuntime(Result):
+    pass
+
+
+class StopRuntime(Effect):
+    pass
+
+
+class Import(Result):
+    handle: Handle
+    native: int
+
+
+class Export(Result):
+    handle: Handle
+    native: int
+
+
+class Pin(Effect):
+    """The runtime may hand this object to a callback, after the program's last release."""
+
+    handle: Handle
+
+
+# ---- Kernels ----
+
+
+class NameKernel(Result):
+    kernel: Handle
+    name: bytes
+
+
+class SetArgument(Result):
+    kernel: Handle
+    index: int
+    pointer: int = 0
+    handle: Handle | None = None
+
+
+class Launch(Effect):
+    """A launch with the arguments that were set on the kernel."""
+
+    kernel: Handle
+
+
+class PassPointer(Effect):
+    pointer: int
+    index: int
+    owner: Handle | None
+
+
+# ---- Memory ----
+
+
+class Allocate(Result):
+    pointer: int
+    size: int
+    kind: str
+    owner: Handle | None
+    rows: int = 1
+    enqueued: bool = False
+
+
+class Free(Effect):
+    pointer: int
+    owner: Handle | None
+    enqueued: bool = False
+
+
+class Reveal(Result):
+    """Memory that the program may use and does not own, of unknown size."""
+
+    pointer: int
+
+
+class Box(Effect, kw_only=True):
+    """`width` bytes, in each of `height` rows of `depth` slices. A pitch of 0 leaves no gap."""
+
+    parameter: str
+    width: int = 0
+    height: int = 1
+    depth: int = 1
+    offset: int = 0
+    origin: Point = (0, 0, 0)
+    row_pitch: int = 0
+    slice_pitch: int = 0
+    reads: bool = False
+    writes: bool = False
+
+    def pitches(self) -> tuple[int, int]:
+        row = self.row_pitch or self.width
+        return row, self.slice_pitch or row * self.height
+
+    def span(self) -> range:
+        """From the first byte to the last. Python's integers do not wrap."""
+        if not (self.width and self.height and self.depth):
+            return range(0)
+        (x, y, z), (row, slice) = self.origin, self.pitches()
+        start = self.offset + x + y * row + z * slice
+        return range(start, start + (self.depth - 1) * slice + (self.height - 1) * row + self.width)
+
+
+class Access(Box):
+    pointer: int
+    owner: Handle | None
+    other_side: int = 0  # the other pointer of a copy
+    host_side: bool = False  # plain host memory is expected here
+
+
+class BufferAccess(Box):
+    buffer: Handle
+
+
+class Size(Result):
+    handle: Handle
+    size: int
+    part_of: Handle | None = None
+    offset: int = 0
+
+
+class Map(Result):
+    buffer: Handle
+    pointer: int
+    size: int
+
+
+class Unmap(Effect):
+    buffer: Handle
+    pointer: int
+
+
+class MapVirtual(Result):
+    pointer: int
+    size: int
+
+
+class UnmapVirtual(Result):
+    pointer: int
+    size: int
+
+
+class ImageShape(Result):
+    handle: Handle
+    type: str
+    width: int
+    height: int
+    depth: int
+    layers: int
+    mip_levels: int
+    channel_order: str
+    channel_type: str
+
+
+class ImageAccess(Effect):
+    image: Handle
+    origin: Point
+    region: Point
+    owner: Handle | None
+    parameter: str
+    host: int = 0
+    row_pitch: int = 0
+    slice_pitch: int = 0
+    writes: bool = False

@@ -1,0 +1,119 @@
+"""USM and virtual ranges: the live ones, and those freed lately."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import POINTER, Allocate, Free, Reveal
+from urtrace.state.objects import Objects
+from urtrace.state.ranges import Ranges
+from urtrace.state.things import Allocation
+from urtrace.trace.call import Call
+
+_MAX_FREED = 1 << 14
+
+
+class Allocations:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._live: Ranges[Allocation] = Ranges()
+        self._freed: Ranges[Allocation] = Ranges()
+        self._freed_in_order: deque[Allocation] = deque()
+        self._unfreed: dict[int, Allocation] = {}  # by number; some are no longer in `_live`
+        self._count = 0
+        self.not_host_memory: set[int] = set()  # of the addresses that the current call names
+
+    # ---- Questions ----
+
+    def live_at(self, pointer: int) -> Allocation | None:
+        found = self._live.at_or_before(pointer)
+        while found and pointer >= found.end:
+            found = found.outer
+        return found
+
+    def live_within(self, start: int, end: int) -> Allocation | None:
+        return next(self._live.overlapping(start, end), None)
+
+    def freed_at(self, pointer: int) -> Allocation | None:
+        """What was last freed here. Host memory may have taken its place since."""
+        return self._freed.at(pointer)
+
+    def meant_by(self, pointer: int) -> Allocation | None:
+        """The live allocation here, or else the freed one if there is evidence for it."""
+        if live := self.live_at(pointer):
+            return live
+        freed = self._freed.at(pointer)
+        return freed if freed and (freed.is_reserved or pointer in self.not_host_memory) else None
+
+    def freed_before(self, pointer: int, needs_evidence: bool) -> Allocation | None:
+        """The freed allocation that started at this pointer, unless a live one does now."""
+        freed = self._freed.by_start.get(pointer)
+        if not freed or pointer in self._live.by_start:
+            return None
+        if (live := self.live_at(pointer)) and live is not freed.outer:
+            return None
+        return freed if freed.is_reserved or not needs_evidence else None
+
+    def ending_at(self, pointer: int) -> Allocation | None:
+        before = self.live_at(pointer - 1)
+        return before if before and before.end == pointer else None
+
+    def unfreed(self) -> Iterator[Allocation]:
+        return iter(self._unfreed.values())
+
+    # ---- Changes ----
+
+    def allocate(self, allocate: Allocate, call: Call) -> None:
+        self._objects.forget_failure(POINTER, call.thread)
+        if not allocate.pointer:
+            return
+        self._count += 1
+        context = self._objects.context_of(allocate.owner)
+        size = allocate.size * allocate.rows
+        new = Allocation(self._count, allocate.pointer, size, allocate.kind, context, call)
+        around = self.live_at(new.start) if allocate.enqueued else None
+        if around and new.end <= around.end:
+            new.outer = around
+        else:
+            _remove_overlapping(self._live, new)  # which went with their context, or natively
+        _remove_overlapping(self._freed, new)
+        self._live.add(new)
+        self._unfreed[new.number] = new
+
+    def free(self, free: Free, call: Call) -> None:
+        allocation = self._live.by_start.get(free.pointer)
+        if not allocation:
+            return
+        self._live.remove(allocation)
+        del self._unfreed[allocation.number]
+        outer = allocation.outer
+        if outer and outer.start == allocation.start and not outer.freed:
+            self._live.add(outer)
+        allocation.freed = call
+        # Device memory goes back to its pool, where no host allocation can take it.
+        allocation.is_reserved = free.enqueued and allocation.kind == "device"
+        _remove_overlapping(self._freed, allocation)
+        self._freed.add(allocation)
+        self._freed_in_order.append(allocation)
+        if len(self._freed_in_order) > _MAX_FREED:
+            self._freed.remove(self._freed_in_order.popleft())
+
+    def undo_free(self, free: Free, call: Call) -> None:
+        allocation = self._freed.by_start.get(free.pointer)
+        if allocation and allocation.freed is call:
+            self._freed.remove(allocation)
+            allocation.freed, allocation.is_reserved = None, False
+            self._live.add(allocation)
+            self._unfreed[allocation.number] = allocation
+
+    def reveal(self, reveal: Reveal, call: Call) -> None:
+        if freed := self._freed.at(reveal.pointer):
+            self._freed.remove(freed)
+
+    def set_reserved(self, address: int, is_reserved: bool) -> None:
+        if freed := self._freed.by_start.get(address):
+            freed.is_reserved = is_reserved
+
+
+def _remove_overlapping(ranges: Ranges[Allocation], new: Allocation) -> None:
+    for old in list(ranges.overlapping(new.start, new.end)):
+        ranges.remove(old)

@@ -1,0 +1,94 @@
+"""What the state keeps track of."""
+
+from dataclasses import dataclass, field
+
+from urtrace.effects.kinds import Handle, ImageShape
+from urtrace.text import counted
+from urtrace.trace.call import Call
+
+
+@dataclass(slots=True)
+class Tally:
+    """The retains or releases of one object that were made from one place."""
+
+    first: Call
+    change: int
+    times: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Object:
+    """One generation of a handle: a later object at the same address is another."""
+
+    handle: Handle
+    number: int
+    created: Call
+    references: int = 0
+    context: "Object | None" = None
+    adapter: "Object | None" = None
+    released: Call | None = None  # the call that took the last reference
+    history: dict[int, Tally] | None = None  # by stack
+    keepers: int = 0  # reasons, other than references, for which it may still be used
+    keeps: "set[Object] | None" = None
+    is_counted: bool = True
+    is_borrowed: bool = False
+    is_reusable: bool = False
+    is_native: bool = False  # it was imported or exported
+    is_imported: bool = False
+    label: bytes | None = None  # a kernel's name
+    size: int | None = None
+    part_of: "tuple[Object, int] | None" = None  # a sub-buffer's parent, and its offset there
+    image: ImageShape | None = None
+
+    @property
+    def noun(self) -> str:
+        return self.handle[0]
+
+    def __str__(self) -> str:
+        return f"{self.noun}#{self.number}"
+
+
+def are_different(one: Object | None, other: Object | None) -> bool:
+    """Whether two contexts are known to differ. Imported ones may wrap one native context."""
+    if not one or not other or one.is_imported or other.is_imported:
+        return False
+    return one.handle != other.handle
+
+
+@dataclass(slots=True, eq=False)
+class Allocation:
+    number: int
+    start: int
+    size: int
+    kind: str  # host, device, shared or virtual
+    context: Object | None
+    created: Call
+    outer: "Allocation | None" = None  # the memory of the pool that it was cut from
+    freed: Call | None = None
+    is_reserved: bool = False  # freed, and nothing else can have taken its address
+    end: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.end = self.start + self.size
+
+    def __str__(self) -> str:
+        return f"usm#{self.number}"
+
+    def name_of(self, pointer: int) -> str:
+        return f"{self}{pointer - self.start:+}" if pointer != self.start else str(self)
+
+    @property
+    def description(self) -> str:
+        return f"{counted(self.size, 'byte')} of {self.kind} memory"
+
+
+@dataclass(slots=True, eq=False)
+class Mapping:
+    start: int
+    size: int
+    created: Call
+    buffer: Object | None = None  # None for a virtual range
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size

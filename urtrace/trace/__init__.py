@@ -1,0 +1,1 @@
+"""Records, the calls they make up, the live log and saved traces."""

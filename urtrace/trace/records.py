@@ -1,0 +1,88 @@
+"""What the shim writes. docs/trace-format.md has the grammar."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+
+class _Record(Struct, array_like=True, gc=False):
+    pass
+
+
+class Process(_Record, tag=0):
+    pid: int
+    program: bytes
+    model: bytes
+    forked: bool
+
+
+class Enter(_Record, tag=1):
+    thread: int
+    function: int
+    stack: int
+    arguments: list[Any]
+    time: int
+
+
+class Exit(_Record, tag=2):
+    thread: int
+    duration: int
+    result: int | None  # None when an exception passed through the call
+    outputs: list[Any]
+
+
+class PythonFrame(_Record):
+    file_width: int  # bytes per character, as CPython stores the text
+    file: bytes
+    name_width: int
+    name: bytes
+    line: int
+
+
+class Stack(_Record, tag=3):
+    number: int
+    addresses: list[int]
+    python: list[PythonFrame]
+
+
+class Module(_Record, tag=4, eq=False):
+    path: bytes
+    bias: int
+    start: int
+    end: int
+    size: int
+    mtime: int
+
+
+class Held(_Record, tag=5):
+    """The shim put off this free, so nothing else can take the address."""
+
+    address: int
+
+
+class Evicted(_Record, tag=6):
+    """The free that was put off has happened."""
+
+    address: int
+
+
+class Unmapped(_Record, tag=7):
+    """The next call names this address, which is no host memory."""
+
+    address: int
+
+
+Record = Process | Enter | Exit | Stack | Module | Held | Evicted | Unmapped
+
+_DECODER = msgspec.msgpack.Decoder(list[Record])
+
+
+class Batch(NamedTuple):
+    """Whole records, still encoded."""
+
+    length: int
+    data: bytes
+
+    def decode(self) -> list[Record]:
+        return _DECODER.decode(b"\xdd" + self.length.to_bytes(4) + self.data)
