@@ -1,0 +1,1 @@
+"""The built-in rules, one to a file. They are discovered, so there is no list to edit."""

@@ -1,0 +1,1 @@
+"""Accesses that leave the memory they belong to."""

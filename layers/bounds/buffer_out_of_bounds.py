@@ -1,0 +1,47 @@
+"""A command or a sub-buffer reaches outside a buffer.
+
+OpenCL refuses most of these. Other adapters go ahead, and read or corrupt a neighbour. The rule
+covers reads, writes, copies, fills and maps, their rectangular forms and command-buffer twins,
+and physical memory that is mapped into a virtual range.
+
+Bad:
+
+    urMemBufferCreate(context, flags, 4096, NULL, &buffer);
+    urEnqueueMemBufferRead(queue, buffer, true, 64, 4096, host, 0, NULL, NULL);
+
+Good:
+
+    urMemBufferCreate(context, flags, 4096, NULL, &buffer);
+    urEnqueueMemBufferRead(queue, buffer, true, 64, 4096 - 64, host, 0, NULL, NULL);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import BufferAccess
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import created, extent_of
+from urtrace.state.state import State
+from urtrace.text import counted
+from urtrace.trace.call import Call
+
+rule = Rule("buffer-out-of-bounds", Severity.ERROR, __doc__)
+
+
+@rule.on(BufferAccess)
+def check(access: BufferAccess, state: State, call: Call) -> Iterator[Problem]:
+    buffer, span = state.objects.live.get(access.buffer), access.span()
+    if not buffer or buffer.size is None or span.stop <= buffer.size:
+        return
+    size = counted(buffer.size, "byte")
+    if 1 << 63 <= span.start < 1 << 64:
+        fault = f"at offset {span.start - (1 << 64)} starts before the {size}"
+    else:
+        excess = counted(span.stop - buffer.size, "byte")
+        fault = f"at offset {span.start} ends {excess} past the {size}"
+    yield Problem(
+        f"{extent_of(access)} {fault} of {buffer} ({access.parameter})",
+        "Check the size, the offset and any pitch, and whether they count bytes or elements.",
+        [created(buffer)],
+        subject=access.parameter,
+    )

@@ -1,0 +1,48 @@
+"""A read, write or copy reaches outside an image.
+
+Origins and regions count pixels, and the last axis of an array counts its layers.
+
+Bad:
+
+    // The image is 64 by 64.
+    ur_rect_offset_t origin = {0, 60, 0};
+    ur_rect_region_t region = {64, 8, 1};
+    urEnqueueMemImageRead(queue, image, true, origin, region, 0, 0, host, 0, NULL, NULL);
+
+Good:
+
+    ur_rect_offset_t origin = {0, 56, 0};
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.images import extents
+from urtrace.effects.kinds import ImageAccess
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import created
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("image-out-of-bounds", Severity.ERROR, __doc__)
+
+
+@rule.on(ImageAccess)
+def check(access: ImageAccess, state: State, call: Call) -> Iterator[Problem]:
+    image = state.objects.live.get(access.image)
+    if not image or not image.image or not (sizes := extents(image.image)):
+        return
+    # With mipmaps, the first axis that the image lacks holds the level.
+    limits = sizes if image.image.mip_levels > 1 else (*sizes, 1, 1)
+    for axis, start, length, limit in zip(
+        "xyz", access.origin, access.region, limits, strict=False
+    ):
+        if start + length > limit:
+            yield Problem(
+                f"the region covers {axis} = {start}..{start + length}, but {image} "
+                f"({access.parameter}) is {' by '.join(map(str, sizes))}",
+                "Keep origin plus region within the image. Both count pixels, not bytes.",
+                [created(image)],
+                subject=access.parameter,
+            )
+            return

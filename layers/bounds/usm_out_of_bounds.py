@@ -1,0 +1,65 @@
+"""A command reaches outside a USM allocation or a virtual range.
+
+Most adapters do not check this, and the command reads or corrupts a neighbour. The rule covers
+copies, fills, prefetches and advice, their 2D forms and command-buffer twins, and USM on the
+host side of a buffer or image transfer. A range that starts exactly at an allocation's end is a
+warning, since host memory could begin there.
+
+Bad:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    queue.copy(host, data, n * sizeof(int));
+
+Good:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    queue.copy(host, data, n);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import Access
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import allocated, extent_of
+from urtrace.state.state import State
+from urtrace.state.things import Allocation
+from urtrace.text import counted
+from urtrace.trace.call import Call
+
+rule = Rule("usm-out-of-bounds", Severity.ERROR, __doc__)
+
+
+@rule.on(Access)
+def check(access: Access, state: State, call: Call) -> Iterator[Problem]:
+    span, allocations = access.span(), state.allocations
+    if not span or not access.pointer:
+        return
+    start, end = access.pointer + span.start, access.pointer + span.stop
+    if allocation := allocations.meant_by(access.pointer):
+        limit = allocation.end
+        if end > limit and allocation.kind == "virtual":  # reservations may be joined end to end
+            while (after := allocations.live_at(limit)) and after.kind == "virtual":
+                limit = after.end
+        if end > limit and state.is_intact(allocation):
+            yield _problem(access, allocation, f"ends {counted(end - limit, 'byte')} past")
+    elif access.host_side or allocations.meant_by(access.other_side):
+        return  # plain host memory, whose bounds are not known
+    elif (allocation := allocations.ending_at(access.pointer)) and state.is_intact(allocation):
+        yield _problem(access, allocation, "starts at the end of", Severity.WARNING)
+    elif (allocation := allocations.live_within(start, end)) and state.is_intact(allocation):
+        before = counted(allocation.start - access.pointer, "byte")
+        yield _problem(access, allocation, f"starts {before} before")
+
+
+def _problem(
+    access: Access, allocation: Allocation, fault: str, severity: Severity | None = None
+) -> Problem:
+    return Problem(
+        f"{extent_of(access)} at {allocation.name_of(access.pointer)} ({access.parameter}) "
+        f"{fault} its {allocation.description}",
+        "Check the size, the offset and any pitch, and whether they count bytes or elements.",
+        [allocated(allocation)],
+        severity=severity,
+        subject=access.parameter,
+    )

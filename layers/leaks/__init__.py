@@ -1,0 +1,1 @@
+"""What a program never gave back."""

@@ -1,0 +1,47 @@
+"""A handle still has references when the process ends.
+
+Each leaked object keeps its memory, and often its context, for the life of the process. Leaks
+are grouped by where the object was created, and the history shows its retains and releases.
+Nothing is reported after a crash or `_exit`.
+
+Bad:
+
+    urEnqueueUSMFill(queue, data, 1, &zero, size, 0, NULL, &event);
+    urEventWait(1, &event);
+
+Good:
+
+    urEnqueueUSMFill(queue, data, 1, &zero, size, 0, NULL, &event);
+    urEventWait(1, &event);
+    urEventRelease(event);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import history_of
+from urtrace.state.facts import Exited
+from urtrace.state.state import State
+from urtrace.text import counted
+from urtrace.trace.call import Call
+
+rule = Rule("handle-leak", Severity.ERROR, __doc__)
+
+
+@rule.on(Exited)
+def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
+    if state.is_forked:
+        return
+    for thing in state.objects.still_referenced():
+        history = history_of(thing)
+        yield Problem(
+            f"{thing} still has {counted(thing.references, 'reference')} at exit",
+            "Match the creation, and each retain, with a release."
+            if history
+            else f"Release the {thing.noun} when it is no longer needed.",
+            history,
+            call=thing.created,
+            subject=thing.noun,
+            bytes=0 if thing.part_of else thing.size or 0,
+        )

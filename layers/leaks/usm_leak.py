@@ -1,0 +1,41 @@
+"""USM or a virtual range is never freed.
+
+Device memory is scarce, and a leak in a loop ends in a failed allocation far from its cause.
+Leaks are grouped by where the memory was allocated. This is a warning if the program shared a
+context or a queue with its native API, which may have freed the memory.
+
+Bad:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    queue.fill(data, 0, n).wait();
+
+Good:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    queue.fill(data, 0, n).wait();
+    sycl::free(data, queue);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import Exited
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("usm-leak", Severity.ERROR, __doc__)
+
+
+@rule.on(Exited)
+def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
+    if state.is_forked:
+        return
+    for allocation in state.allocations.unfreed():
+        yield Problem(
+            f"{allocation}, {allocation.description}, is never freed",
+            "Free it once the last command that uses it has completed.",
+            severity=Severity.WARNING if state.has_native_work else None,
+            call=allocation.created,
+            bytes=allocation.size,
+        )

@@ -1,0 +1,1 @@
+"""Handles and memory used outside their lifetime."""

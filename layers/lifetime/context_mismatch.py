@@ -1,0 +1,47 @@
+"""One call mixes objects of different contexts.
+
+Queues, events, buffers, programs and kernels work only with others of their own context. Some
+adapters refuse the call, and others lose the dependency or read the wrong memory.
+
+Bad:
+
+    urEnqueueEventsWait(queue_of_a, 1, &event_of_b, NULL);
+
+Good:
+
+    urEventWait(1, &event_of_b);
+    urEnqueueEventsWait(queue_of_a, 0, NULL, NULL);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import Uses
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import created
+from urtrace.state.state import State
+from urtrace.state.things import are_different
+from urtrace.trace.call import Call
+
+rule = Rule("context-mismatch", Severity.ERROR, __doc__)
+
+
+@rule.on(Uses)
+def check(uses: Uses, state: State, call: Call) -> Iterator[Problem]:
+    if len(uses.each) < 2 or uses.any_context:
+        return
+    first = None
+    for use in uses.each:
+        thing = state.objects.live.get(use.handle)
+        if not thing or not thing.context:
+            continue
+        first = first or thing
+        if thing.context is not first.context and are_different(thing.context, first.context):
+            is_given = first is first.context
+            yield Problem(
+                f"{thing} ({use.parameter}) belongs to {thing.context}, but "
+                + (f"the call is for {first}" if is_given else f"{first} to {first.context}"),
+                "Create both in one context. Across contexts, wait and copy through the host.",
+                [created(thing), created(first)],
+            )
+            return

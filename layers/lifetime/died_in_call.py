@@ -1,0 +1,31 @@
+"""The process died inside a call.
+
+A crash inside the runtime most often comes from an argument that it could not check. With
+several threads in calls, each is listed, and only one of them need be the cause.
+
+Bad:
+
+    urEnqueueUSMMemcpy(queue, true, device, unmapped, size, 0, NULL, NULL);
+
+Good:
+
+    urEnqueueUSMMemcpy(queue, true, device, host, size, 0, NULL, NULL);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import Unfinished
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("died-in-call", Severity.NOTE, __doc__)
+
+
+@rule.on(Unfinished)
+def check(fact: Unfinished, state: State, call: Call) -> Iterator[Problem]:
+    yield Problem(
+        f"the process died while thread {call.thread} was in {call.function.name}",
+        "Fix any error above first. Then check this call's arguments, and the work it waits for.",
+    )

@@ -1,0 +1,37 @@
+"""A handle is released more often than it was created and retained.
+
+The extra release destroys the object a second time, or takes a reference that the runtime
+holds for itself.
+
+Bad:
+
+    urEventRelease(event);
+    urEventRelease(event);
+
+Good:
+
+    urEventRetain(event);
+    urEventRelease(event);
+    urEventRelease(event);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import life_of
+from urtrace.state.facts import Action, Cause, Dangling
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("double-release", Severity.ERROR, __doc__)
+
+
+@rule.on(Dangling)
+def check(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
+    if fact.cause is Cause.RELEASED and fact.action is Action.RELEASE and fact.object:
+        yield Problem(
+            f"{fact.object} is released again after its last release",
+            f"Remove one release, or have each owner retain {fact.object}.",
+            life_of(fact.object),
+        )

@@ -1,0 +1,50 @@
+"""The output of a failed call is used.
+
+A call that fails leaves its output null or untouched. The first error was lost, and what
+follows from it shows up somewhere else.
+
+Bad:
+
+    urQueueCreate(context, device, &properties, &queue);
+    urQueueFinish(queue);
+
+Good:
+
+    if (urQueueCreate(context, device, &properties, &queue) == UR_RESULT_SUCCESS)
+      urQueueFinish(queue);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import POINTER, Access
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import Cause, Dangling
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("failed-output-used", Severity.ERROR, __doc__)
+
+
+@rule.on(Dangling)
+def check_handle(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
+    if fact.cause is Cause.FAILED_OUTPUT and fact.origin:
+        yield _problem(fact.use.parameter, fact.origin, state)
+
+
+@rule.on(Access)
+def check_pointer(access: Access, state: State, call: Call) -> Iterator[Problem]:
+    if access.pointer or not access.span() or not (access.reads or access.writes):
+        return
+    if failure := state.objects.failure_behind((POINTER, 0), call.thread):
+        yield _problem(access.parameter, failure, state)
+
+
+def _problem(parameter: str, failure: Call, state: State) -> Problem:
+    name = failure.function.name
+    result = "an exception" if failure.result is None else state.api.result_name(failure.result)
+    return Problem(
+        f"{parameter} comes from a call to {name} that failed with {result}",
+        f"Check the result of {name} before using its output.",
+        [Related("failed here", failure)],
+    )

@@ -1,0 +1,41 @@
+"""An unmap is given a pointer that is not a mapping of its buffer.
+
+The call fails or does nothing, so what the host wrote may never reach the device.
+
+Bad:
+
+    urEnqueueMemUnmap(queue, buffer, (char *)mapped + 64, 0, NULL, NULL);
+
+Good:
+
+    urEnqueueMemUnmap(queue, buffer, mapped, 0, NULL, NULL);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import Unmap
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.sites import created
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("invalid-unmap", Severity.ERROR, __doc__)
+
+
+@rule.on(Unmap)
+def check(unmap: Unmap, state: State, call: Call) -> Iterator[Problem]:
+    buffer = state.objects.live.get(unmap.buffer)
+    if not buffer or buffer.is_native or unmap.pointer in state.mappings.of(buffer):
+        return
+    help = "Unmap each pointer that a map of this buffer returned, once."
+    for mapping, *_ in state.mappings.of(buffer).values():
+        if mapping.start < unmap.pointer < mapping.end:
+            yield Problem(
+                f"the unmapped pointer is {unmap.pointer - mapping.start} bytes into "
+                f"a mapping of {buffer}, not at its start",
+                help,
+                [Related("mapped here", mapping.created)],
+            )
+            return
+    yield Problem(f"{buffer} is not mapped at {unmap.pointer:#x}", help, [created(buffer)])

@@ -1,0 +1,35 @@
+"""A handle is retained after its last release.
+
+A retain cannot bring an object back. It writes to memory that the runtime has freed.
+
+Bad:
+
+    urMemRelease(buffer);
+    urMemRetain(buffer);
+
+Good:
+
+    urMemRetain(buffer);
+    urMemRelease(buffer);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import life_of
+from urtrace.state.facts import Action, Cause, Dangling
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("retain-after-release", Severity.ERROR, __doc__)
+
+
+@rule.on(Dangling)
+def check(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
+    if fact.cause is Cause.RELEASED and fact.action is Action.RETAIN and fact.object:
+        yield Problem(
+            f"{fact.object} is retained after its last release",
+            f"Retain {fact.object} while another reference still keeps it alive.",
+            life_of(fact.object),
+        )

@@ -1,0 +1,37 @@
+"""A handle is used after its last release.
+
+The runtime may have destroyed the object, or given its address to another. The call then
+crashes, fails, or works on the wrong object.
+
+Bad:
+
+    urEventRelease(event);
+    urEventWait(1, &event);
+
+Good:
+
+    urEventWait(1, &event);
+    urEventRelease(event);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import life_of
+from urtrace.state.facts import Action, Cause, Dangling
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("use-after-release", Severity.ERROR, __doc__)
+
+
+@rule.on(Dangling)
+def check(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
+    if fact.cause is Cause.RELEASED and fact.action is Action.USE and fact.object:
+        yield Problem(
+            f"{fact.object} is used as {fact.use.parameter} after its last release",
+            f"Release {fact.object} after this call, or retain it for as long as it is used.",
+            life_of(fact.object),
+            subject=fact.use.handle[0],
+        )

@@ -1,0 +1,60 @@
+"""A free is given a pointer that no allocation returned.
+
+It points inside an allocation, or to memory from `malloc`, `new` or the stack. Once a program
+shares a context or a queue with its native API, an unknown pointer may be good, and is reported
+only if the runtime refuses it.
+
+Bad:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    sycl::free(data + 1, queue);
+
+Good:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    sycl::free(data, queue);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import Free
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import allocated
+from urtrace.state.facts import Refused
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("usm-invalid-free", Severity.ERROR, __doc__)
+
+
+@rule.on(Free)
+def check(free: Free, state: State, call: Call) -> Iterator[Problem]:
+    if not free.pointer or state.allocations.freed_before(free.pointer, state.has_native_work):
+        return
+    allocation = state.allocations.meant_by(free.pointer)
+    if allocation and allocation.start != free.pointer:
+        yield Problem(
+            f"the freed pointer is {allocation.name_of(free.pointer)}, "
+            f"not the start of {allocation}",
+            "Free the pointer that the allocation returned.",
+            [allocated(allocation)],
+        )
+    elif not allocation and not state.may_hold_unseen_memory:
+        yield _foreign(free)
+
+
+@rule.on(Refused)
+def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Problem]:
+    free = refused.effect
+    if not isinstance(free, Free) or not free.pointer or not state.may_hold_unseen_memory:
+        return
+    if not state.allocations.meant_by(free.pointer):
+        yield _foreign(free)
+
+
+def _foreign(free: Free) -> Problem:
+    return Problem(
+        f"the freed pointer {free.pointer:#x} is not a live USM allocation",
+        "Free memory with the allocator that it came from, and only once.",
+    )

@@ -1,0 +1,66 @@
+"""A command or a kernel is given USM that has been freed.
+
+The memory may belong to another allocation by now, so the command reads or corrupts that one.
+
+Plain host memory can take a freed address, so an old address alone proves nothing. This is an
+error where nothing else can be there: the shim put off the free, or the pointer was set on the
+kernel before it. It is a warning where the address is unmapped, or the runtime refuses it.
+
+Bad:
+
+    sycl::free(data, queue);
+    queue.memcpy(host, data, bytes).wait();
+
+Good:
+
+    queue.memcpy(host, data, bytes).wait();
+    sycl::free(data, queue);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import Access
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import life_of_memory
+from urtrace.state.facts import KernelPointer, Refused
+from urtrace.state.state import State
+from urtrace.state.things import Allocation
+from urtrace.trace.call import Call
+
+rule = Rule("usm-use-after-free", Severity.ERROR, __doc__)
+
+
+@rule.on(Access)
+def check_access(access: Access, state: State, call: Call) -> Iterator[Problem]:
+    allocation = state.allocations.meant_by(access.pointer)
+    if allocation and allocation.freed and access.span():
+        yield _problem(access.parameter, access.pointer, allocation, allocation.is_reserved)
+
+
+@rule.on(KernelPointer)
+def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Problem]:
+    # A kernel may be given the end of one allocation, where the next one begins.
+    if passed.allocation.freed and not state.allocations.ending_at(passed.pointer):
+        argument = f"kernel argument {passed.index}"
+        yield _problem(argument, passed.pointer, passed.allocation, passed.is_certain)
+
+
+@rule.on(Refused)
+def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Problem]:
+    access = refused.effect
+    if not isinstance(access, Access) or access.host_side or access.other_side:
+        return  # host memory would have been welcome, so the refusal is about something else
+    allocation = state.allocations.freed_at(access.pointer)
+    if allocation and refused.is_about_value and not state.allocations.meant_by(access.pointer):
+        yield _problem(access.parameter, access.pointer, allocation, is_certain=False)
+
+
+def _problem(parameter: str, pointer: int, allocation: Allocation, is_certain: bool) -> Problem:
+    return Problem(
+        f"{parameter} is {allocation.name_of(pointer)}, which has been freed",
+        f"Free {allocation} only after the last command that uses it has completed.",
+        life_of_memory(allocation),
+        severity=None if is_certain else Severity.WARNING,
+        subject=parameter,
+    )

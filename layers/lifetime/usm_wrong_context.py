@@ -1,0 +1,67 @@
+"""USM is freed, or device memory is used, in a context that did not allocate it.
+
+Another context does not know the allocation. A free there fails and leaks it, and a command
+takes the pointer for host memory.
+
+Bad:
+
+    int *data = sycl::malloc_device<int>(n, device, context_a);
+    sycl::free(data, context_b);
+
+Good:
+
+    int *data = sycl::malloc_device<int>(n, device, context_a);
+    sycl::free(data, context_a);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import Access, Free
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import allocated
+from urtrace.state.facts import KernelPointer
+from urtrace.state.state import State
+from urtrace.state.things import Allocation, Object, are_different
+from urtrace.trace.call import Call
+
+rule = Rule("usm-wrong-context", Severity.ERROR, __doc__)
+
+
+@rule.on(Free)
+def check_free(free: Free, state: State, call: Call) -> Iterator[Problem]:
+    allocation, context = (
+        state.allocations.live_at(free.pointer),
+        state.objects.context_of(free.owner),
+    )
+    if allocation and are_different(allocation.context, context):
+        yield _problem(allocation, "freed", context)
+
+
+@rule.on(Access)
+def check_access(access: Access, state: State, call: Call) -> Iterator[Problem]:
+    allocation = state.allocations.live_at(access.pointer)
+    if allocation and allocation.kind == "device":
+        context = state.objects.context_of(access.owner)
+        if are_different(allocation.context, context) and state.is_intact(allocation):
+            yield _problem(allocation, "used", context)
+
+
+@rule.on(KernelPointer)
+def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Problem]:
+    allocation = passed.allocation
+    if (
+        allocation.kind == "device"
+        and are_different(allocation.context, passed.context)
+        and state.is_intact(allocation)
+        and not state.allocations.ending_at(passed.pointer)
+    ):
+        yield _problem(allocation, "passed to a kernel", passed.context)
+
+
+def _problem(allocation: Allocation, verb: str, context: Object | None) -> Problem:
+    return Problem(
+        f"{allocation} belongs to {allocation.context} and is {verb} in {context}",
+        f"Use {allocation.context}, or a queue of it. Across contexts, copy through the host.",
+        [allocated(allocation)],
+    )

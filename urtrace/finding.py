@@ -1,0 +1,74 @@
+"""What a rule reports, and what becomes of that once its stacks are resolved."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from urtrace.trace.call import Call
+from urtrace.trace.saved import Frame
+
+MAX_RELATED = 12
+
+
+class Severity(StrEnum):
+    ERROR = "error"  # certain
+    WARNING = "warning"  # likely
+    NOTE = "note"  # information
+
+
+class Related(NamedTuple):
+    """An earlier call that explains a problem."""
+
+    label: str
+    call: Call
+    times: int | None = None  # an entry of a history, which adds up over repeats
+
+
+@dataclass(slots=True)
+class Problem:
+    message: str
+    help: str
+    related: list[Related] = field(default_factory=list)
+    severity: Severity | None = None  # if not the rule's own
+    call: Call | None = None  # if not the call in progress
+    subject: object = None  # tells apart the problems that one rule finds in one call
+    bytes: int = 0
+
+
+@dataclass(slots=True)
+class Site:
+    label: str
+    function: str
+    call: int
+    stack: tuple[Frame, ...]
+    times: int | None = None
+
+
+@dataclass(slots=True)
+class Finding:
+    """A problem and its repeats. The words are those of the first."""
+
+    rule: str
+    severity: Severity
+    message: str
+    help: str
+    site: Site
+    arguments: str | None
+    related: list[Site]
+    subject: object
+    pid: int
+    count: int = 1
+    bytes: int = 0
+
+    def absorb(self, count: int, bytes: int, related: list[Site]) -> None:
+        self.count += count
+        self.bytes += bytes
+        for entry in related:
+            if entry.times is None:
+                continue
+            place = entry.label, entry.stack
+            same = next((site for site in self.related if (site.label, site.stack) == place), None)
+            if same:
+                same.times = (same.times or 0) + entry.times
+            elif len(self.related) < MAX_RELATED:
+                self.related.append(entry)

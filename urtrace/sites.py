@@ -1,0 +1,44 @@
+"""The earlier calls, and the words, that several rules show."""
+
+from urtrace.effects.kinds import Box
+from urtrace.finding import Related
+from urtrace.state.things import Allocation, Object
+from urtrace.text import counted
+
+
+def created(thing: Object) -> Related:
+    return Related(f"{thing} was created here", thing.created)
+
+
+def history_of(thing: Object) -> list[Related]:
+    return [
+        Related("retained here" if tally.change > 0 else "released here", tally.first, tally.times)
+        for tally in (thing.history or {}).values()
+        if tally.times
+    ]
+
+
+def life_of(thing: Object) -> list[Related]:
+    last = [Related("its last release was here", thing.released)] if thing.released else []
+    earlier = [entry._replace(times=None) for entry in history_of(thing)]
+    return [created(thing), *earlier, *last]
+
+
+def allocated(allocation: Allocation) -> Related:
+    return Related(
+        f"{allocation}, {allocation.description}, was allocated here", allocation.created
+    )
+
+
+def life_of_memory(allocation: Allocation) -> list[Related]:
+    freed = [Related("freed here", allocation.freed)] if allocation.freed else []
+    return [allocated(allocation), *freed]
+
+
+def extent_of(box: Box) -> str:
+    kind = "a write" if box.writes else "a read" if box.reads else "a range"
+    width = counted(box.width, "byte")
+    if box.height == box.depth == 1:
+        return f"{kind} of {width}"
+    slices = f"{box.depth} slices of " if box.depth > 1 else ""
+    return f"{kind} of {slices}{counted(box.height, 'row')} of {width} (pitch {box.pitches()[0]})"

@@ -1,0 +1,137 @@
+"""Return addresses to functions, files and lines. Only the stacks of findings come here."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePath
+
+from urtrace.trace.records import Module, PythonFrame, Stack
+from urtrace.trace.saved import Frame
+
+_TOOLS = {"llvm-symbolizer": ["--output-style=GNU"], "addr2line": []}
+_PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
+_ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
+_INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
+_RUNTIME_LIBRARY = re.compile(
+    r"lib(?:urtrace|ur_\w+|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|asan)\.so"
+    r"|ld-linux"
+)
+_RUNTIME_FILE = re.compile(r"/include/(?:sycl|c\+\+)/")
+_RUNTIME_FUNCTION = re.compile(r"(?:[\w:*&]+ )*(?:sycl::_V1|std)::|_start$")
+_INSTALLED = re.compile(
+    r"/(?:site|dist)-packages/|/lib(?:64)?/python3[.\d]*/|^<frozen |/bin/[^/.]+$"
+)
+
+
+def find_symbolizer() -> str | None:
+    return next((path for name in _TOOLS if (path := shutil.which(name))), None)
+
+
+def resolve(stacks: Sequence[Stack], modules: Sequence[Module]) -> dict[int, tuple[Frame, ...]]:
+    wanted: dict[Module, list[int]] = defaultdict(list)
+    for address in {address for stack in stacks for address in stack.addresses}:
+        # Where a library was unloaded, the later one at its address is the better guess.
+        if module := next((m for m in reversed(modules) if m.start <= address < m.end), None):
+            wanted[module].append(address)
+    known: dict[int, list[Frame]] = {}
+    with ThreadPoolExecutor() as pool:
+        for frames in pool.map(_resolve_in, wanted, wanted.values()):
+            known |= frames
+    return {stack.number: tuple(_frames_of(stack, known)) for stack in stacks}
+
+
+def own_frames(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    """The program's own frames. Failing those, its libraries'; failing those, the runtime's."""
+    nearest = min(map(_distance, frames), default=0)
+    return tuple(frame for frame in frames if _distance(frame) == nearest)
+
+
+def _distance(frame: Frame) -> int:
+    library, file = PurePath(frame.library or "").name, frame.file or ""
+    if library.startswith("liburtrace"):
+        return 3
+    if (
+        _RUNTIME_LIBRARY.match(library)
+        or _INTERPRETER.fullmatch(library)
+        or _RUNTIME_FILE.search(file)
+        or _RUNTIME_FUNCTION.match(frame.function or "")
+    ):
+        return 2
+    if frame.library is None:
+        return int(bool(_INSTALLED.search(file)) or not file)
+    # Whoever installs a library with its line tables wants to see its lines.
+    return int(not frame.line and bool(_INSTALLED.search(frame.library)))
+
+
+def _frames_of(stack: Stack, known: dict[int, list[Frame]]) -> Iterator[Frame]:
+    python = [_python_frame(frame) for frame in stack.python]
+    for address in stack.addresses:
+        for frame in known.get(address, ()):
+            if _INTERPRETER.fullmatch(PurePath(frame.library or "").name):
+                yield from python
+                python = []
+            yield frame
+    yield from python
+
+
+def _python_frame(frame: PythonFrame) -> Frame:
+    name = frame.name.decode(_ENCODINGS.get(frame.name_width, "latin-1"), "replace")
+    file = frame.file.decode(_ENCODINGS.get(frame.file_width, "latin-1"), "replace")
+    return Frame(name, file, frame.line if frame.line > 0 else None, None)
+
+
+def _resolve_in(module: Module, addresses: list[int]) -> dict[int, list[Frame]]:
+    library = module.path.decode(errors="replace")
+    name = PurePath(library).name
+    # One byte before a return address is inside the call.
+    offsets = [address - module.bias - 1 for address in addresses]
+    is_shown = not (name.startswith("liburtrace") or _INTERPRETER.fullmatch(name))
+    found = dict(_ask_symbolizer(module, offsets, library)) if is_shown else {}
+    return {
+        address: found.get(offset) or [Frame(None, None, None, library)]
+        for address, offset in zip(addresses, offsets, strict=True)
+    }
+
+
+def _is_unchanged(module: Module) -> bool:
+    if not os.path.isfile(module.path):
+        return False
+    status = os.stat(module.path)
+    return (status.st_size, int(status.st_mtime)) == (module.size, module.mtime)
+
+
+def _ask_symbolizer(
+    module: Module, offsets: Iterable[int], library: str
+) -> Iterator[tuple[int, list[Frame]]]:
+    tool = find_symbolizer()
+    if not tool or not _is_unchanged(module):
+        return
+    answer = subprocess.run(
+        [tool, *_TOOLS[PurePath(tool).name], "-a", "-f", "-i", "-C", "-e", module.path],
+        input="".join(f"{offset:#x}\n" for offset in offsets),
+        env=os.environ | {"DEBUGINFOD_URLS": ""},  # a report must not wait for the network
+        capture_output=True,
+        errors="replace",
+        check=False,
+    )
+    parts = re.split(r"^(0x[0-9a-f]+)\n", answer.stdout, flags=re.M)
+    for offset, text in zip(parts[1::2], parts[2::2], strict=True):
+        lines = text.splitlines()
+        yield (
+            int(offset, 16),
+            [
+                _frame(function, place, library)
+                for function, place in zip(lines[::2], lines[1::2], strict=False)
+            ],
+        )
+
+
+def _frame(function: str, place: str, library: str) -> Frame:
+    match = _PLACE.fullmatch(place)
+    line = int(match["line"]) if match and match["line"] != "?" else 0
+    file = os.path.normpath(match["file"]) if match and line else None
+    return Frame(None if function == "??" else function, file, line or None, library)
