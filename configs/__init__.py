@@ -1,0 +1,1 @@
+"""Profiles, and suppressions for what well-known libraries leave behind."""

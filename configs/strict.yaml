@@ -1,0 +1,3 @@
+# Warnings fail the run too.
+extends: default
+fail_on: warning

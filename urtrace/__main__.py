@@ -1,0 +1,3 @@
+from urtrace.cli import main
+
+main(prog_name="urtrace")

@@ -1,0 +1,38 @@
+"""The command line, one file per command."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from urtrace.errors import ExitStatus, InputError
+from urtrace.text import printable
+
+_COMMANDS = ("run", "check", "shim", "doctor", "rules", "explain", "watch")
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs, which keeps start-up short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"urtrace.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            print(f"urtrace: {printable(str(error))}", file=sys.stderr)
+            sys.exit(ExitStatus.BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="urtrace")
+def main() -> None:
+    """Trace a program's Unified Runtime calls, and find its bugs."""

@@ -1,0 +1,71 @@
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from urtrace.cli import options
+from urtrace.errors import ExitStatus, InputError
+from urtrace.reports.terminal import Terminal
+from urtrace.shim.cache import ensure_shim, find_compiler, find_python_headers
+from urtrace.shim.discover import find_runtime
+from urtrace.shim.runtime import Runtime
+from urtrace.symbols import find_symbolizer
+from urtrace.text import printable
+
+_DEVICE_SECONDS = 60
+
+
+@click.command("doctor")
+@options.runtime
+@options.headers
+@click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
+def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) -> None:
+    """Say what was found, and what is missing."""
+    terminal = Terminal(sys.stdout)
+
+    def examine(name: str, find: Callable[[], object], if_missing: str = "error") -> bool:
+        try:
+            role, state, detail = "success", "found", find()
+        except InputError as error:
+            role, state, detail = if_missing, "missing", error
+        terminal.add(f"{terminal.paint(role, f'{state:7}')}  {name:14}  {printable(str(detail))}")
+        terminal.flush()
+        return state == "found"
+
+    can_build = examine("C compiler", lambda: shlex.join(find_compiler()))
+    can_build &= examine("Python headers", find_python_headers)
+    examine("symbolizer", _symbolizer, "warning")
+    is_ready = examine("runtime", lambda: find_runtime(words, runtime, headers).loader)
+    if is_ready:
+        found = find_runtime(words, runtime, headers)
+        examine("header", lambda: found.header)
+        is_ready = can_build and examine("shim", lambda: ensure_shim(found))
+        examine("devices", lambda: _devices(found), "warning")
+    sys.exit(ExitStatus.PASSED if is_ready else ExitStatus.BAD_INPUT)
+
+
+def _symbolizer() -> str:
+    if tool := find_symbolizer():
+        return tool
+    raise InputError("findings will have no lines. Install llvm-symbolizer or addr2line.")
+
+
+def _devices(runtime: Runtime) -> str:
+    try:
+        listing = subprocess.run(
+            [sys.executable, "-Pm", "urtrace.shim.devices", runtime.loader, runtime.header],
+            capture_output=True,
+            timeout=_DEVICE_SECONDS,
+            check=False,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        listing = b""
+    if listing.strip():
+        return "; ".join(os.fsdecode(listing).splitlines())
+    cpu = runtime.loader.with_name("libintelocl.so")
+    cure = f"set OCL_ICD_FILENAMES={cpu}" if cpu.exists() else "pip install intel-opencl-rt"
+    raise InputError(f"the runtime sees no device. For the CPU, {cure}")

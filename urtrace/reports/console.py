@@ -1,0 +1,83 @@
+"""The findings and the summary, for a person."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from urtrace.arguments import Paint
+from urtrace.finding import Finding, Severity, Site
+from urtrace.reports.terminal import Terminal
+from urtrace.text import counted, printable
+from urtrace.trace.saved import Frame
+from urtrace.verdict import Verdict
+
+_FRAMES, _RELATED_FRAMES, _NAME_LETTERS = 6, 2, 100
+
+
+def print_verdict(verdict: Verdict, terminal: Terminal) -> None:
+    for finding in verdict.findings:
+        for line in _finding(finding, terminal.paint, verdict.processes > 1):
+            terminal.add(line)
+    for line in _summary(verdict, terminal.paint):
+        terminal.add(f"urtrace: {line}")
+    terminal.flush()
+
+
+def _finding(finding: Finding, paint: Paint, with_pid: bool) -> Iterator[str]:
+    title = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
+    yield f"{title}: {paint('emphasis', printable(finding.message))}"
+    arguments = "" if finding.arguments is None else f"({printable(finding.arguments)})"
+    process = f" of process {finding.pid}" if with_pid else ""
+    number = paint("aside", f"call {finding.site.call}{process}")
+    yield f"  {paint('function', printable(finding.site.function))}{arguments}  {number}"
+    yield from _stack(finding.site, _FRAMES, paint)
+    for site in finding.related:
+        times = f" {counted(site.times, 'time')}" if site.times and site.times > 1 else ""
+        number = paint("aside", f"call {site.call}")
+        yield f"  {printable(site.label)}{times}: {printable(site.function)}  {number}"
+        yield from _stack(site, _RELATED_FRAMES, paint)
+    if finding.count > 1:
+        total = f", {counted(finding.bytes, 'byte')} in all" if finding.bytes else ""
+        yield f"  {paint('emphasis', f'{finding.count:,} times from this place{total}')}"
+    yield f"  {paint('help', 'help')}: {printable(finding.help)}"
+    yield ""
+
+
+def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
+    frames = [frame for frame in site.stack if frame.line or frame.function] or site.stack
+    for frame in frames[:limit]:
+        yield f"      {_frame(frame, paint)}"
+
+
+def _frame(frame: Frame, paint: Paint) -> str:
+    function = printable(frame.function or "?")
+    if len(function) > _NAME_LETTERS:
+        function = f"{function[:_NAME_LETTERS]}..."
+    if frame.file:
+        file = frame.file.removeprefix(os.getcwd() + os.sep)
+        place = f"{file}:{frame.line}" if frame.line else file
+        return f"{paint('place', printable(place))} in {function}"
+    return f"{printable(PurePath(frame.library or '?').name)} in {function}"
+
+
+def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
+    findings = verdict.findings
+    if any(finding.site.stack and not finding.site.stack[0].line for finding in findings):
+        yield "for files and lines, build with -g and install llvm-symbolizer or addr2line"
+    for gap in verdict.gaps:
+        yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
+    if verdict.is_empty:
+        yield (
+            f"{paint('failure', 'nothing was traced')}. The command never called Unified Runtime, "
+            "or it cleared its environment. If that is expected, pass --allow-empty."
+        )
+        return
+    counts = Counter(finding.severity for finding in findings)
+    parts = [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]
+    if not parts:
+        parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
+    if verdict.suppressed:
+        parts.append(f"{len(verdict.suppressed)} suppressed")
+    processes = f" in {counted(verdict.processes, 'process')}" if verdict.processes > 1 else ""
+    yield f"{counted(verdict.calls, 'call')}{processes}: {', '.join(parts)}"

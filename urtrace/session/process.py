@@ -1,0 +1,61 @@
+"""One process's records, on their way to the checker, the call log and the verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from urtrace import symbols
+from urtrace.api.model import Api
+from urtrace.checker import Checker
+from urtrace.reports.call_log import CallLog
+from urtrace.reports.terminal import Terminal
+from urtrace.trace.records import Batch, Process
+from urtrace.trace.saved import Frame
+from urtrace.verdict import Verdict
+
+Symbols = Mapping[int, tuple[Frame, ...]]
+
+
+@dataclass
+class Session:
+    verdict: Verdict
+    log: Terminal | None = None
+
+
+class ProcessCheck:
+    def __init__(self, session: Session, api: Api, process: Process) -> None:
+        self._session = session
+        self._verdict = verdict = session.verdict
+        self._checker = Checker(api, process, verdict.config.rules())
+        self._has_stopped = False
+        self.pid = process.pid
+        verdict.processes += 1
+        if session.log:
+            label = f"[{process.pid}] " if verdict.processes > 1 else ""
+            self._checker.listener = CallLog(session.log, self._checker.state, label)
+
+    def feed(self, batch: Batch) -> None:
+        if self._has_stopped:
+            return
+        try:
+            self._checker.feed(batch.decode())
+        except Exception as error:  # the program must run on, whatever its records hold
+            self._has_stopped = True
+            self.note_gap(f"the check stopped at call {self._checker.calls}: {error!r}")
+        if self._session.log:
+            self._session.log.flush()
+
+    def note_gap(self, reason: str) -> None:
+        self._verdict.gaps.append(f"process {self.pid}: {reason}")
+
+    def end(self, exited: bool | None, saved: Symbols) -> Symbols:
+        """Hand the findings to the verdict, and return their stacks."""
+        checker = self._checker
+        checker.end(None if self._has_stopped else exited)
+        wanted = sorted(checker.stacks_of_findings() & checker.stacks.keys() - saved.keys())
+        frames = {**saved, **symbols.resolve([checker.stacks[n] for n in wanted], checker.modules)}
+        for finding in checker.findings(lambda stack: frames.get(stack, ())):
+            self._verdict.add(finding)
+        self._verdict.calls += checker.calls
+        if self._session.log:
+            self._session.log.flush()
+        return frames
