@@ -1,1 +1,38 @@
-suppressions: []
+# What dpctl and dpnp really leave behind. A program that uses them cannot release any of it.
+suppressions:
+  - rule: handle-leak
+    call: urContextCreate
+    library: libsycl*.so*
+    function: "*platform*_get_default_context*"
+    reason: SYCL's default context lives while anything holds it, as dpctl's device cache does.
+
+  # dpctl4pybind11.hpp gives each extension module a queue and one byte, and never frees them.
+  - &module_queue
+    rule: handle-leak
+    call: urQueueCreate
+    function: "*::detail::dp*_capi::*"
+    reason: Each extension module that is built on dpctl keeps one queue.
+  - &module_byte
+    rule: usm-leak
+    call: urUSMHostAlloc
+    function: "*::detail::dp*_capi::*"
+    max_bytes: 1
+    reason: Each extension module that is built on dpctl keeps a 1-byte host allocation.
+  # Their own modules ship without symbols.
+  - {<<: *module_queue, function: null, library: "dpctl/utils/*.so", max_count: 1}
+  - {<<: *module_queue, function: null, library: "dpctl/tensor/_tensor_*.so", max_count: 1}
+  - {<<: *module_queue, function: null, library: "dpnp/*_impl.*.so", max_count: 1}
+  - {<<: *module_byte, function: null, library: "dpctl/utils/*.so"}
+  - {<<: *module_byte, function: null, library: "dpctl/tensor/_tensor_*.so"}
+  - {<<: *module_byte, function: null, library: "dpnp/*_impl.*.so"}
+
+  # Two leaks in dpctl 0.22 itself, covered only where its own tests meet them.
+  - rule: usm-leak
+    file: "dpctl/tests/test_sycl_usm.py"
+    function: test_memory_construction_from_other_memory_objects
+    reason: dpctl never frees the source of a MemoryUSM constructor that is given copy=True.
+  - rule: handle-leak
+    call: urQueueCreate
+    file: "dpctl/tests/test_sycl_usm.py"
+    function: test_suai_invalid_suai
+    reason: dpctl keeps the queue of a __sycl_usm_array_interface__ whose shape it rejects.

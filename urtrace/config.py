@@ -2,7 +2,6 @@
 
 import importlib.resources
 from fnmatch import fnmatchcase
-from pathlib import PurePath
 from typing import Literal
 
 import msgspec
@@ -42,7 +41,10 @@ class Suppression(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _path_matches(path: str | None, pattern: str | None) -> bool:
-    return pattern is None or (path is not None and PurePath(path).match(pattern))
+    """A pattern may leave out any number of the path's leading folders."""
+    if pattern is None or path is None:
+        return pattern is None
+    return fnmatchcase(path, pattern) or fnmatchcase(path, f"*/{pattern}")
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):

@@ -41,7 +41,7 @@ def resolve(stacks: Sequence[Stack], modules: Sequence[Module]) -> dict[int, tup
     with ThreadPoolExecutor() as pool:
         for frames in pool.map(_resolve_in, wanted, wanted.values()):
             known |= frames
-    return {stack.number: tuple(_frames_of(stack, known)) for stack in stacks}
+    return {stack.number: _frames_of(stack, known) for stack in stacks}
 
 
 def own_frames(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
@@ -53,29 +53,27 @@ def own_frames(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
 def _distance(frame: Frame) -> int:
     library, file = PurePath(frame.library or "").name, frame.file or ""
     if library.startswith("liburtrace"):
-        return 3
+        return 4
     if (
         _RUNTIME_LIBRARY.match(library)
         or _INTERPRETER.fullmatch(library)
         or _RUNTIME_FILE.search(file)
         or _RUNTIME_FUNCTION.match(frame.function or "")
     ):
-        return 2
+        return 3
     if frame.library is None:
         return int(bool(_INSTALLED.search(file)) or not file)
     # Whoever installs a library with its line tables wants to see its lines.
-    return int(not frame.line and bool(_INSTALLED.search(frame.library)))
+    return 2 if not frame.line and _INSTALLED.search(frame.library) else 0
 
 
-def _frames_of(stack: Stack, known: dict[int, list[Frame]]) -> Iterator[Frame]:
-    python = [_python_frame(frame) for frame in stack.python]
-    for address in stack.addresses:
-        for frame in known.get(address, ()):
-            if _INTERPRETER.fullmatch(PurePath(frame.library or "").name):
-                yield from python
-                python = []
-            yield frame
-    yield from python
+def _frames_of(stack: Stack, known: dict[int, list[Frame]]) -> tuple[Frame, ...]:
+    """Python's frames go where the interpreter was entered last, outside any extension's."""
+    native = [frame for address in stack.addresses for frame in known.get(address, ())]
+    inside = [bool(_INTERPRETER.fullmatch(PurePath(f.library or "").name)) for f in native]
+    entries = (n for n in range(1, len(native)) if inside[n] and not inside[n - 1])
+    at = max(entries, default=len(native))
+    return (*native[:at], *map(_python_frame, stack.python), *native[at:])
 
 
 def _python_frame(frame: PythonFrame) -> Frame:
