@@ -1,5 +1,9 @@
-# What dpctl and dpnp really leave behind. A program that uses them cannot release any of it.
+# What SYCL, dpctl and dpnp really leave behind. A program cannot release any of it.
 suppressions:
+  - rule: handle-leak
+    call: urDevicePartition
+    library: libsycl.so.8*
+    reason: SYCL 2025 retains each sub-device, and never releases the partition's own reference.
   - rule: handle-leak
     call: urContextCreate
     library: libsycl*.so*

@@ -102,7 +102,7 @@ class Arguments:
                 members = (
                     self._named(described.fields, value, index)
                     for index, field in enumerate(described.fields)
-                    if value[index] is not None or not (field.when or field.shape is Shape.CHAIN)
+                    if not _is_absent(field, value[index])
                 )
                 return f"{{{', '.join(members)}}}"
         return printable(str(value))
@@ -159,6 +159,12 @@ class Arguments:
             None if field.when and members[field.when[0]] != field.when[1] else members[field.name]
             for field in described.fields
         ]
+
+
+def _is_absent(field: Field, value: Any) -> bool:
+    if field.name == "stype":  # 0 has a name, but programs leave it there to mean nothing
+        return not value
+    return value is None and bool(field.when or field.shape is Shape.CHAIN)
 
 
 def _flags(described: Type, value: int) -> str:

@@ -58,8 +58,6 @@ class Checker:
         self.state = State(api, process.forked, self._inspect)
         self.listener: Listener | None = None
         self.calls = 0
-        self.stacks: dict[int, records.Stack] = {}
-        self.modules: list[records.Module] = []
         self._levels = rules
         self._checks: dict[type[Effect], list[tuple[Rule, Check[Any]]]] = {}
         for rule in rules:
@@ -72,16 +70,18 @@ class Checker:
         self._repeats: dict[tuple[object, ...], _Repeats] = {}
 
     def feed(self, batch: Iterable[Record]) -> None:
-        allocations = self.state.allocations
+        allocations, stacks = self.state.allocations, self.state.stacks
         for record in batch:
             if type(record) is Enter:
                 self._enter(record)
             elif type(record) is Exit:
                 self._exit(record)
             elif type(record) is records.Stack:
-                self.stacks[record.number] = record
+                stacks.by_number[record.number] = record
             elif type(record) is records.Module:
-                self.modules.append(record)
+                stacks.modules.append(record)
+            elif type(record) is records.Ending:
+                stacks.at_exit = record.stack
             elif type(record) is records.Unmapped:
                 allocations.not_host_memory.add(record.address)
             elif type(record) is records.Held or type(record) is records.Evicted:

@@ -1,7 +1,10 @@
 """The earlier calls, and the words, that several rules show."""
 
+from dataclasses import replace
+
 from urtrace.effects.kinds import Box
-from urtrace.finding import Related
+from urtrace.finding import Problem, Related, Severity
+from urtrace.state.state import State
 from urtrace.state.things import Allocation, Object
 from urtrace.text import counted
 
@@ -33,6 +36,14 @@ def allocated(allocation: Allocation) -> Related:
 def life_of_memory(allocation: Allocation) -> list[Related]:
     freed = [Related("freed here", allocation.freed)] if allocation.freed else []
     return [allocated(allocation), *freed]
+
+
+def tempered(leak: Problem, state: State, is_shared_natively: bool = False) -> Problem:
+    """A leak, lowered as far as it is in doubt."""
+    if leak.call and state.may_be_in_scope(leak.call):
+        help = "exit() skips the destructors of local objects. Return from main for a full check."
+        return replace(leak, severity=Severity.NOTE, help=help)
+    return replace(leak, severity=Severity.WARNING) if is_shared_natively else leak
 
 
 def extent_of(box: Box) -> str:

@@ -5,17 +5,17 @@ import re
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
+from urtrace.state.stacks import INTERPRETER, Stacks
 from urtrace.trace.records import Module, PythonFrame, Stack
 from urtrace.trace.saved import Frame
 
 _TOOLS = {"llvm-symbolizer": ["--output-style=GNU"], "addr2line": []}
 _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
-_INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
 _RUNTIME_LIBRARY = re.compile(
     r"lib(?:urtrace|ur_\w+|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|asan)\.so"
     r"|ld-linux"
@@ -31,11 +31,11 @@ def find_symbolizer() -> str | None:
     return next((path for name in _TOOLS if (path := shutil.which(name))), None)
 
 
-def resolve(stacks: Sequence[Stack], modules: Sequence[Module]) -> dict[int, tuple[Frame, ...]]:
+def resolve(numbers: set[int], every: Stacks) -> dict[int, tuple[Frame, ...]]:
+    stacks = [every.by_number[number] for number in numbers & every.by_number.keys()]
     wanted: dict[Module, list[int]] = defaultdict(list)
     for address in {address for stack in stacks for address in stack.addresses}:
-        # Where a library was unloaded, the later one at its address is the better guess.
-        if module := next((m for m in reversed(modules) if m.start <= address < m.end), None):
+        if module := every.module_at(address):
             wanted[module].append(address)
     known: dict[int, list[Frame]] = {}
     with ThreadPoolExecutor() as pool:
@@ -56,9 +56,9 @@ def _distance(frame: Frame) -> int:
         return 4
     if (
         _RUNTIME_LIBRARY.match(library)
-        or _INTERPRETER.fullmatch(library)
+        or INTERPRETER.fullmatch(library)
         or _RUNTIME_FILE.search(file)
-        or _RUNTIME_FUNCTION.match(frame.function or "")
+        or (not file and _RUNTIME_FUNCTION.match(frame.function or ""))
     ):
         return 3
     if frame.library is None:
@@ -70,7 +70,7 @@ def _distance(frame: Frame) -> int:
 def _frames_of(stack: Stack, known: dict[int, list[Frame]]) -> tuple[Frame, ...]:
     """Python's frames go where the interpreter was entered last, outside any extension's."""
     native = [frame for address in stack.addresses for frame in known.get(address, ())]
-    inside = [bool(_INTERPRETER.fullmatch(PurePath(f.library or "").name)) for f in native]
+    inside = [bool(INTERPRETER.fullmatch(PurePath(f.library or "").name)) for f in native]
     entries = (n for n in range(1, len(native)) if inside[n] and not inside[n - 1])
     at = max(entries, default=len(native))
     return (*native[:at], *map(_python_frame, stack.python), *native[at:])
@@ -87,7 +87,7 @@ def _resolve_in(module: Module, addresses: list[int]) -> dict[int, list[Frame]]:
     name = PurePath(library).name
     # One byte before a return address is inside the call.
     offsets = [address - module.bias - 1 for address in addresses]
-    is_shown = not (name.startswith("liburtrace") or _INTERPRETER.fullmatch(name))
+    is_shown = not (name.startswith("liburtrace") or INTERPRETER.fullmatch(name))
     found = dict(_ask_symbolizer(module, offsets, library)) if is_shown else {}
     return {
         address: found.get(offset) or [Frame(None, None, None, library)]

@@ -2,7 +2,8 @@
 
 Each leaked object keeps its memory, and often its context, for the life of the process. Leaks
 are grouped by where the object was created, and the history shows its retains and releases.
-Nothing is reported after a crash or `_exit`.
+Nothing is reported after a crash or `_exit`. A SYCL program that calls `exit` skips the
+destructors of its local objects, so its leaks are only notes.
 
 Bad:
 
@@ -20,7 +21,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import history_of
+from urtrace.sites import history_of, tempered
 from urtrace.state.facts import Exited
 from urtrace.state.state import State
 from urtrace.text import counted
@@ -35,7 +36,7 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
         return
     for thing in state.objects.still_referenced():
         history = history_of(thing)
-        yield Problem(
+        leak = Problem(
             f"{thing} still has {counted(thing.references, 'reference')} at exit",
             "Match the creation, and each retain, with a release."
             if history
@@ -45,3 +46,4 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             subject=thing.noun,
             bytes=0 if thing.part_of else thing.size or 0,
         )
+        yield tempered(leak, state)

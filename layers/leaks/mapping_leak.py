@@ -18,6 +18,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
+from urtrace.sites import tempered
 from urtrace.state.facts import Exited
 from urtrace.state.state import State
 from urtrace.text import counted
@@ -32,14 +33,14 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
         return
     for mapping in state.mappings.remaining():
         buffer = mapping.buffer
-        yield Problem(
+        leak = Problem(
             f"a mapping of {counted(mapping.size, 'byte')} of {buffer or 'virtual memory'} "
             "is never unmapped",
             "Unmap it before the memory is released.",
             [Related(f"{buffer} was released here", buffer.released)]
             if buffer and buffer.released
             else [],
-            severity=Severity.WARNING if buffer and buffer.is_native else None,
             call=mapping.created,
             bytes=mapping.size,
         )
+        yield tempered(leak, state, bool(buffer and buffer.is_native))

@@ -20,6 +20,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
+from urtrace.sites import tempered
 from urtrace.state.facts import Exited
 from urtrace.state.state import State
 from urtrace.trace.call import Call
@@ -32,10 +33,10 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
     if state.is_forked:
         return
     for allocation in state.allocations.unfreed():
-        yield Problem(
+        leak = Problem(
             f"{allocation}, {allocation.description}, is never freed",
             "Free it once the last command that uses it has completed.",
-            severity=Severity.WARNING if state.has_native_work else None,
             call=allocation.created,
             bytes=allocation.size,
         )
+        yield tempered(leak, state, state.has_native_work)

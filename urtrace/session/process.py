@@ -51,8 +51,8 @@ class ProcessCheck:
         """Hand the findings to the verdict, and return their stacks."""
         checker = self._checker
         checker.end(None if self._has_stopped else exited)
-        wanted = sorted(checker.stacks_of_findings() & checker.stacks.keys() - saved.keys())
-        frames = {**saved, **symbols.resolve([checker.stacks[n] for n in wanted], checker.modules)}
+        wanted = checker.stacks_of_findings() - saved.keys()
+        frames = {**saved, **symbols.resolve(wanted, checker.state.stacks)}
         for finding in checker.findings(lambda stack: frames.get(stack, ())):
             self._verdict.add(finding)
         self._verdict.calls += checker.calls

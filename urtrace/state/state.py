@@ -10,6 +10,7 @@ from urtrace.state.allocations import Allocations
 from urtrace.state.kernels import Kernels
 from urtrace.state.mappings import Mappings
 from urtrace.state.objects import Objects
+from urtrace.state.stacks import Stacks
 from urtrace.state.things import Allocation
 from urtrace.trace.call import Call
 
@@ -23,6 +24,7 @@ class State:
         self.has_native_work = False  # memory may come and go behind the API's back
         self._announce = announce
         self._tokens = {noun(name) for name, type in api.types.items() if type.kind is Kind.TOKEN}
+        self.stacks = Stacks()
         self.objects = objects = Objects(announce, self._could_be_unseen)
         self.allocations = allocations = Allocations(objects)
         self.mappings = mappings = Mappings(objects)
@@ -64,6 +66,12 @@ class State:
     @property
     def may_hold_unseen_memory(self) -> bool:
         return self.has_native_work or self.is_forked
+
+    def may_be_in_scope(self, created: Call) -> bool:
+        """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""
+        return self.stacks.exit_skips_destructors() and any(
+            name.startswith("libsycl") for name in self.stacks.libraries(created.stack)
+        )
 
     def is_intact(self, allocation: Allocation) -> bool:
         """False once it is freed, or may have gone with its context."""

@@ -73,7 +73,13 @@ class Unmapped(_Record, tag=7):
     address: int
 
 
-Record = Process | Enter | Exit | Stack | Module | Held | Evicted | Unmapped
+class Ending(_Record, tag=8):
+    """The process is in its last exit handler."""
+
+    stack: int
+
+
+Record = Process | Enter | Exit | Stack | Module | Held | Evicted | Unmapped | Ending
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])
 

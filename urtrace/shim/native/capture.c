@@ -91,7 +91,7 @@ static void put_value(struct capture *capture, const struct type *type, const ch
     /* Tells freed device memory from host memory that has taken its address. */
     if (capture->names_memory && bits && !quarantine_knows((void *)bits) &&
         !readable((void *)bits, 1))
-      log_address(R_UNMAPPED, (void *)bits);
+      log_number(R_UNMAPPED, bits);
     return put_unsigned(record, bits);
   case K_UNSIGNED:
     return put_unsigned(record, bits);

@@ -69,10 +69,10 @@ void log_publish(struct record *record) {
   record_free(record);
 }
 
-void log_address(enum record_tag tag, const void *address) {
+void log_number(enum record_tag tag, uint64_t number) {
   struct record record;
   record_begin(&record, tag, 1);
-  put_unsigned(&record, (uintptr_t)address);
+  put_unsigned(&record, number);
   log_publish(&record);
 }
 
@@ -156,6 +156,8 @@ static void finish(int program_status, void *unused) {
   (void)unused;
   if (LOAD(status) == UNOPENED)
     return;
+  if (log_is_checked())
+    log_number(R_ENDING, stack_current());
   if (header)
     STORE(header->exited, 1);
   if (!own_checker)

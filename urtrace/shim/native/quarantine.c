@@ -63,7 +63,7 @@ static bool evict(const void *context, const void *address, bool only_while_full
       after_newest = link;
     held_blocks--;
     held_bytes -= victim.size;
-    log_address(R_EVICTED, victim.address);
+    log_number(R_EVICTED, (uintptr_t)victim.address);
     free_function release = real_free;
     pthread_mutex_unlock(&lock);
     release(victim.context, victim.address);
@@ -129,7 +129,7 @@ bool quarantine_hold(free_function release, void *context, void *address) {
       after_newest = &block->newer;
       held_blocks++;
       held_bytes += block->size;
-      log_address(R_HELD, address);
+      log_number(R_HELD, (uintptr_t)address);
     }
     pthread_mutex_unlock(&lock);
     evict(NULL, NULL, true);

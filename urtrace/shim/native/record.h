@@ -5,7 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum record_tag { R_PROCESS, R_ENTER, R_EXIT, R_STACK, R_MODULE, R_HELD, R_EVICTED, R_UNMAPPED };
+enum record_tag {
+  R_PROCESS,
+  R_ENTER,
+  R_EXIT,
+  R_STACK,
+  R_MODULE,
+  R_HELD,
+  R_EVICTED,
+  R_UNMAPPED,
+  R_ENDING,
+};
 
 enum { RECORD_LIMIT = 2 << 20 };
 

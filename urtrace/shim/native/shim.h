@@ -107,7 +107,7 @@ void python_describe(struct record *, const struct python_frame *frame);
 bool log_ready(void);
 /* Appends the record and frees it. */
 void log_publish(struct record *);
-void log_address(enum record_tag, const void *address);
+void log_number(enum record_tag, uint64_t number);
 /* False under the `trace` profile, which wants no stacks and no quarantine. */
 bool log_is_checked(void);
 

@@ -1,0 +1,107 @@
+import functools
+import itertools
+import os
+import subprocess
+
+import pytest
+from world import (
+    NEWEST,
+    PROGRAMS,
+    RUNTIMES,
+    URTRACE,
+    compile_c,
+    execute,
+    outcome_of,
+    prefix_of,
+    require,
+)
+
+from urtrace.api.header import Header
+from urtrace.shim.discover import find_runtime
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shim_cache(tmp_path_factory):
+    os.environ["URTRACE_CACHE"] = str(tmp_path_factory.mktemp("shims"))
+
+
+@pytest.fixture(scope="session")
+def header_of():
+    return functools.cache(
+        lambda release: Header(find_runtime(prefix=prefix_of(release)).header, ["cc"])
+    )
+
+
+@pytest.fixture(scope="session")
+def api_of(header_of):
+    @functools.cache
+    def api(release):
+        names = header_of(release).declarations.functions
+        in_tables = [
+            n for n in names if not n.startswith("urLoader") and n != "urDeviceGetSelected"
+        ]
+        return header_of(release).api(in_tables)
+
+    return api
+
+
+@pytest.fixture(scope="session")
+def old_runtime(tmp_path_factory):
+    """A prefix with the loader, adapter and header of tests/programs/old_api, and its client."""
+    prefix, sources = tmp_path_factory.mktemp("old"), PROGRAMS / "old_api"
+    (prefix / "lib").mkdir()
+    (prefix / "include").symlink_to(sources)
+    loader = prefix / "lib" / "libur_loader.so.0"
+    shared = ["-shared", "-fPIC", f"-I{sources}"]
+    compile_c(*shared, sources / "adapter.c", "-o", prefix / "lib" / "libur_adapter_old.so")
+    linkage = ["-ldl", "-Wl,-soname,libur_loader.so.0,-rpath,$ORIGIN"]
+    compile_c(*shared, sources / "loader.c", *linkage, "-o", loader)
+    client = [sources / "client.c", f"-I{sources}", loader, f"-Wl,-rpath,{loader.parent}"]
+    compile_c(*client, "-o", prefix / "client")
+    return prefix
+
+
+@pytest.fixture(scope="session")
+def client(old_runtime):
+    return old_runtime / "client"
+
+
+@pytest.fixture(scope="session")
+def c_program(tmp_path_factory):
+    @functools.cache
+    def build(source, release=NEWEST):
+        runtime = find_runtime(prefix=prefix_of(release))
+        binary = tmp_path_factory.mktemp("c") / source.stem
+        flags = [f"-I{runtime.header.parent}", f"-Wl,-rpath,{runtime.loader.parent}"]
+        flags += ["-DPLATFORMS_OF_MANY_ADAPTERS"] * (release < "2025.2")
+        compile_c(source, *flags, runtime.loader, "-Wl,--allow-shlib-undefined", "-o", binary)
+        return binary
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def sycl_program(tmp_path_factory):
+    @functools.cache
+    def build(source):
+        prefix, binary = require(RUNTIMES / "dpcpp"), tmp_path_factory.mktemp("sycl") / source.stem
+        compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", "-g", "-O1"]
+        subprocess.run([*compiler, source, f"-Wl,-rpath,{prefix}/lib", "-o", binary], check=True)
+        return binary
+
+    return build
+
+
+@pytest.fixture
+def urtrace(tmp_path):
+    """Runs a subcommand in the test's folder, and reads its report."""
+    numbers = itertools.count()
+
+    def invoke(subcommand, *arguments, cwd=tmp_path, **variables):
+        report = tmp_path / f"report{next(numbers)}.json"
+        flags = ["--report", report] if subcommand in ("run", "check") else []
+        return outcome_of(
+            execute(URTRACE, subcommand, *flags, *arguments, cwd=cwd, **variables), report
+        )
+
+    return invoke

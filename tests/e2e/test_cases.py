@@ -1,0 +1,58 @@
+"""Small buggy programs and their correct twins, on the real runtime and CPU device."""
+
+from pathlib import Path
+
+import pytest
+from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cases_in, cpu_device, prefix_of
+
+CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp")]
+SAMPLED = {"event_double_release", "usm_fill_after_free", "leak_event", "buffer_rect_past_end"}
+
+
+@pytest.fixture
+def run_case(urtrace, c_program, sycl_program):
+    def run(case, variant, release=NEWEST):
+        if case.source.suffix == ".c":
+            binary, prefix = c_program(case.source, release), prefix_of(release)
+        else:
+            binary, prefix = sycl_program(case.source), RUNTIMES / "dpcpp"
+        return urtrace("run", "--", binary, case.name, variant, **cpu_device(prefix))
+
+    return run
+
+
+def assert_caught(outcome, case):
+    (finding,) = [each for each in outcome.alarms if each["rule"] == case.rule]
+    sites = [finding, *finding["related"]] if case.rule.endswith("-leak") else [finding]
+    places = [(Path(f["file"]).name, f["line"]) for s in sites for f in s["stack"] if f["file"]]
+    assert (case.source.name, case.line) in places
+    assert Path(finding["stack"][0]["file"]).parent == case.source.parent
+    assert outcome.status != 0 or finding["severity"] == "warning"
+
+
+def assert_silent(outcome):
+    assert (outcome.status, outcome.alarms) == (0, []), outcome.stderr
+    assert outcome.report["calls"] > 0
+    assert outcome.report["complete"]
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.rule], ids=str)
+def test_bug_is_caught_at_its_line(run_case, case):
+    assert_caught(run_case(case, "bug"), case)
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_correct_program_is_left_alone(run_case, case):
+    assert_silent(run_case(case, "ok"))
+
+
+@pytest.mark.parametrize("release", RELEASES[:-1])
+@pytest.mark.parametrize("case", [case for case in CASES if case.name in SAMPLED], ids=str)
+def test_older_release(run_case, case, release):
+    assert_caught(run_case(case, "bug", release), case)
+    assert_silent(run_case(case, "ok", release))
+
+
+def test_every_case_was_found():
+    sources = [*PROGRAMS.glob("ur/*.c"), *PROGRAMS.glob("sycl/*.cpp")]
+    assert len(CASES) == sum(source.read_text().count("\nCASE(") for source in sources)

@@ -1,0 +1,34 @@
+"""A real Python client, on the newest runtime."""
+
+import sys
+
+from world import NEWEST, ROOT, cpu_device, line_of, place_of, prefix_of
+
+_LEFT_OUT = "not test_context_multi_device and not test_submit_async and not test_cython_api"
+
+
+def test_its_own_suite_passes_and_draws_no_alarm(urtrace):
+    command = [sys.executable, "-m", "pytest", "-q", "--pyargs", "dpctl.tests", "-k", _LEFT_OUT]
+    outcome = urtrace("run", "--profile", "strict", "--", *command, **cpu_device(prefix_of(NEWEST)))
+    assert (outcome.status, outcome.alarms) == (0, []), outcome.stdout[-2000:]
+    assert outcome.report["calls"] > 10_000
+
+
+def test_the_demo_is_caught_at_its_python_line(urtrace):
+    script = ROOT / "tools" / "demo_program.py"
+    outcome = urtrace("run", "--", sys.executable, script, **cpu_device(prefix_of(NEWEST)))
+    assert (outcome.status, outcome.rules) == (23, ["usm-out-of-bounds"])
+    assert place_of(outcome.report["findings"][0]) == (script.name, line_of(script, "too many"))
+
+
+def test_known_leftovers_do_not_hide_the_users_own(urtrace):
+    script = """if True:
+        import ctypes, dpctl, dpctl.memory, dpctl.utils
+        dpctl.utils.intel_device_info(dpctl.SyclDevice())
+        queue = dpctl.SyclQueue(dpctl.SyclContext(dpctl.SyclDevice()), dpctl.SyclDevice())
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(dpctl.memory.MemoryUSMHost(1, queue=queue)))
+    """
+    outcome = urtrace("run", "--", sys.executable, "-c", script, **cpu_device(prefix_of(NEWEST)))
+    leaked = {finding["function"] for finding in outcome.alarms}
+    assert {"urUSMHostAlloc", "urQueueCreate"} <= leaked
+    assert len(outcome.report["suppressed"]) == 3

@@ -1,0 +1,79 @@
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from urtrace.config import load_profile
+from urtrace.errors import InputError
+from urtrace.session.process import Session
+from urtrace.session.replay import replay
+from urtrace.verdict import Verdict
+
+FORMAT_1 = Path(__file__).parents[1] / "traces" / "format-1"
+
+
+def test_check_agrees_with_the_run_where_nothing_else_is(urtrace, old_runtime, tmp_path):
+    prefix = shutil.copytree(old_runtime, tmp_path / "prefix")
+    words = ["leak", "freed-pointer", "kernel", "k"]
+    live = urtrace("run", "--log", "--trace", "t", "--", prefix / "client", *words)
+    shutil.rmtree(prefix)
+    later = urtrace("check", "--log", "t", PATH=tmp_path, URTRACE_CACHE=tmp_path / "empty")
+    assert len(live.rules) == 3
+    assert (later.status, later.report, later.stderr) == (23, live.report, live.stderr)
+
+
+def test_trace_is_private_and_never_overwritten(urtrace, client, tmp_path):
+    urtrace("run", "--trace", "t", "--", client)
+    (file,) = (tmp_path / "t").iterdir()
+    assert file.stat().st_mode & 0o077 == 0
+    again = urtrace("run", "--trace", "t", "--", client)
+    assert (again.status, list((tmp_path / "t").iterdir())) == (2, [file])
+
+
+def test_format_1_opens_whole(urtrace):
+    outcome = urtrace("check", FORMAT_1)
+    assert (outcome.report["calls"], outcome.report["complete"]) == (24, True)
+    assert outcome.rules == ["usm-use-after-free", "double-release", "usm-leak"]
+    assert [finding["stack"][0]["line"] for finding in outcome.report["findings"]] == [28, 37, 18]
+
+
+def test_cut_trace_gives_what_it_has_and_no_leaks(urtrace, client, tmp_path):
+    urtrace("run", "--trace", "t", "--", client, "leak")
+    (file,) = (tmp_path / "t").iterdir()
+    file.write_bytes(file.read_bytes()[:-5])
+    outcome = urtrace("check", "t")
+    assert (outcome.status, outcome.report["calls"], outcome.rules) == (24, 9, [])
+    assert "cut short or damaged at byte" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "holds no .urtrace file"),
+        (b"hello, world", "is not a trace"),
+        (b"urtrace\0c\0\0\0", "format 99"),
+    ],
+)
+def test_folder_that_is_no_trace(urtrace, tmp_path, content, cause):
+    if content:
+        (tmp_path / "x.urtrace").write_bytes(content)
+    outcome = urtrace("check", tmp_path)
+    assert (outcome.status, outcome.stderr.count("\n")) == (2, 1)
+    assert cause in outcome.stderr
+
+
+def test_any_damage_is_noticed(tmp_path):
+    (source,) = FORMAT_1.iterdir()
+    whole, chance = source.read_bytes(), random.Random(1)
+    for _ in range(300):
+        at = chance.randrange(len(whole))
+        rest = whole[at + 1 :] if chance.random() < 0.5 else b""
+        (tmp_path / source.name).write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + rest)
+        session = Session(Verdict(load_profile("default")))
+        try:
+            replay(tmp_path, session)
+        except InputError:
+            assert at < 12  # the signature
+        else:
+            assert session.verdict.gaps

@@ -1,0 +1,122 @@
+"""The runtimes, programs and commands that end-to-end tests work with."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PROGRAMS = ROOT / "tests" / "programs"
+RUNTIMES = ROOT / "build" / "runtimes"  # filled by tools/install-runtimes
+URTRACE = Path(sys.executable).with_name("urtrace")
+NEWEST = "2026.2.1"
+RELEASES = ["2025.0.5", "2025.1.1", "2025.2.2", "2025.3.3", "2026.0.0", "2026.1.2", NEWEST]
+_INHERITED = ("PATH", "HOME", "URTRACE_CACHE")
+
+
+def require(path):
+    if path.exists():
+        return path
+    if os.environ.get("CI") and platform.machine() == "x86_64":
+        pytest.fail(f"CI must have {path}")
+    pytest.skip(f"needs {path}: see docs/development.md")
+
+
+def prefix_of(release):
+    prefix = Path(sys.prefix) if release == NEWEST else RUNTIMES / release
+    require(prefix / "lib" / ("libsycl.so.7" if release == "2024.2.1" else "libur_loader.so.0"))
+    return prefix
+
+
+def cpu_device(prefix):
+    """The newest CPU device serves every release, but the compiler's folder has its own."""
+    has_own = (prefix / "lib" / "libintelocl.so").exists()
+    libraries = (prefix if has_own else prefix_of(NEWEST)) / "lib"
+    return {
+        "OCL_ICD_FILENAMES": str(libraries / "libintelocl.so"),
+        "LD_LIBRARY_PATH": f"{prefix}/lib:{libraries}",
+    }
+
+
+def environment(**extra):
+    kept = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return kept | {name: str(value) for name, value in extra.items()}
+
+
+def execute(*command, cwd=None, stdin="", **variables):
+    return subprocess.run(
+        [str(word) for word in command],
+        env=environment(**variables),
+        cwd=cwd,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="backslashreplace",
+        timeout=600,
+        check=False,
+    )
+
+
+def compile_c(*arguments):
+    subprocess.run(["cc", "-g", "-pthread", *map(str, arguments)], check=True)
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict
+
+    @property
+    def rules(self):
+        return [finding["rule"] for finding in self.report["findings"]]
+
+    @property
+    def alarms(self):
+        return [finding for finding in self.report["findings"] if finding["severity"] != "note"]
+
+
+def outcome_of(run, report):
+    content = json.loads(report.read_text()) if report.exists() else {}
+    return Outcome(run.returncode, run.stdout, run.stderr, content)
+
+
+def line_of(source, mark):
+    lines = source.read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f" {mark}"))
+
+
+def place_of(site):
+    return Path(site["stack"][0]["file"]).name, site["stack"][0]["line"]
+
+
+@dataclass(frozen=True)
+class Case:
+    source: Path
+    name: str
+    rule: str | None  # None for a correct program
+    line: int | None
+
+    def __str__(self):
+        return f"{self.source.stem}-{self.name}"
+
+
+def cases_in(pattern):
+    """A mark belongs to the case around it, or to the next one if it is in a helper."""
+    for source in sorted(PROGRAMS.glob(pattern)):
+        name, mark = None, (None, None)
+        for number, line in enumerate(source.read_text().splitlines(), 1):
+            if opening := re.match(r"CASE\((\w+)\)", line):
+                name = opening[1]
+            elif marked := re.search(r"\S // ([a-z]+(?:-[a-z]+)+)$", line):
+                mark = marked[1], number
+            elif line == "}" and name:
+                yield Case(source, name, *mark)
+                name, mark = None, (None, None)
