@@ -73,7 +73,7 @@ def c_program(tmp_path_factory):
         runtime = find_runtime(prefix=prefix_of(release))
         binary = tmp_path_factory.mktemp("c") / source.stem
         flags = [f"-I{runtime.header.parent}", f"-Wl,-rpath,{runtime.loader.parent}"]
-        flags += ["-DPLATFORMS_OF_MANY_ADAPTERS"] * (release < "2025.2")
+        flags += ["-DPLATFORMS_OF_MANY_ADAPTERS"] * (release < "2025.3")
         compile_c(source, *flags, runtime.loader, "-Wl,--allow-shlib-undefined", "-o", binary)
         return binary
 

@@ -1,11 +1,20 @@
 """A dpctl program with a bug that it never notices."""
 
-import dpctl
 import dpctl.memory
-import numpy as np
 
-queue = dpctl.SyclQueue()
-values = np.arange(1024, dtype=np.float64)
-on_device = dpctl.memory.MemoryUSMShared(values.size * 8 - 8, queue=queue)
-queue.memcpy(on_device, values, values.nbytes)  # 8 bytes too many
-print("copied", values.size, "values")
+
+class Window:
+    """Shows a block of memory to other libraries, but forgets to keep it alive."""
+
+    def __init__(self, memory):
+        self.__sycl_usm_array_interface__ = memory.__sycl_usm_array_interface__
+
+
+def make_scratch(size):
+    memory = dpctl.memory.MemoryUSMDevice(size)
+    return dpctl.memory.as_usm_memory(Window(memory))
+
+
+scratch = make_scratch(4096)
+scratch.copy_from_host(b"results" * 100)  # the memory is gone
+print("stored the results")

@@ -17,8 +17,8 @@ def test_its_own_suite_passes_and_draws_no_alarm(urtrace):
 def test_the_demo_is_caught_at_its_python_line(urtrace):
     script = ROOT / "tools" / "demo_program.py"
     outcome = urtrace("run", "--", sys.executable, script, **cpu_device(prefix_of(NEWEST)))
-    assert (outcome.status, outcome.rules) == (23, ["usm-out-of-bounds"])
-    assert place_of(outcome.report["findings"][0]) == (script.name, line_of(script, "too many"))
+    assert (outcome.status, outcome.rules) == (23, ["usm-use-after-free"])
+    assert place_of(outcome.report["findings"][0]) == (script.name, line_of(script, "is gone"))
 
 
 def test_known_leftovers_do_not_hide_the_users_own(urtrace):

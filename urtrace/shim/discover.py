@@ -8,6 +8,7 @@ import shutil
 import site
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -64,14 +65,14 @@ def _prefixes_of(program: Path) -> Iterator[Path]:
 
 def _programs(command: Sequence[str]) -> Iterator[Path]:
     """Every program that the command names: directly, in shell text, in scripts or to CTest."""
-    words, folders = list(command), [Path.cwd()]
+    words, folders = deque(command), [Path.cwd()]
     seen_words: set[str] = set()
-    programs = 0
-    for word in words:  # the list grows as it is read
-        if word in seen_words or programs == _MAX_PROGRAMS:
-            continue
-        seen_words.add(word)
-        if os.path.isdir(word):
+    programs, ctest = 0, None
+    while words and programs < _MAX_PROGRAMS:
+        word = words.popleft()
+        if word in seen_words:
+            pass
+        elif os.path.isdir(word):
             folders.append(Path(word).absolute())
         elif program := _program_named(word, folders):
             programs += 1
@@ -80,9 +81,13 @@ def _programs(command: Sequence[str]) -> Iterator[Path]:
                 folders.append(program.parent)
                 words += _words_in(os.fsdecode(start.removeprefix(b"#!")))
             elif program.name == "ctest":
-                words += _ctest_words(program, folders, command)
+                ctest = program
         else:
             words += _words_in(word)
+        seen_words.add(word)
+        if ctest and not words:  # last, when every folder is known
+            words += _ctest_words(ctest, folders, command)
+            ctest = None
 
 
 def _program_named(word: str, folders: list[Path]) -> Path | None:

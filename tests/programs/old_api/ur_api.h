@@ -26,6 +26,7 @@ typedef enum ur_api_version_t {
 } ur_api_version_t;
 
 typedef enum ur_structure_type_t {
+    UR_STRUCTURE_TYPE_CONTEXT_PROPERTIES = 0,
     UR_STRUCTURE_TYPE_QUEUE_PROPERTIES = 14,
     UR_STRUCTURE_TYPE_QUEUE_INDEX_PROPERTIES = 15,
 } ur_structure_type_t;

@@ -19,11 +19,12 @@ CASE(usm_fill_interior) {
   TRY(urUSMFree(ctx, p));
 }
 
+// Some releases answer every prefetch with UNSUPPORTED_FEATURE.
 CASE(usm_prefetch_past_end) {
   ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
   void *p = NULL;
   TRY(urUSMSharedAlloc(ctx, dev, NULL, NULL, N, &p));
-  TRY(urEnqueueUSMPrefetch(q, p, bug ? 2 * N : N, 0, NO_DEPS, NULL)); // usm-out-of-bounds
+  urEnqueueUSMPrefetch(q, p, bug ? 2 * N : N, 0, NO_DEPS, NULL); // usm-out-of-bounds
   end_queue(q);
   TRY(urUSMFree(ctx, p));
 }
@@ -75,10 +76,10 @@ CASE(sub_buffer_past_end) {
   TRY(urMemRelease(m));
 }
 
-CASE(usm_copy_wraps) {
+CASE(usm_range_wraps) {
   ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
   char *p = new_usm();
-  TRY(urEnqueueUSMPrefetch(q, p + 64, bug ? (size_t)-32 : 32, 0, NO_DEPS, NULL)); // usm-out-of-bounds
+  urEnqueueUSMPrefetch(q, p + 64, bug ? (size_t)-32 : 32, 0, NO_DEPS, NULL); // usm-out-of-bounds
   end_queue(q);
   TRY(urUSMFree(ctx, p));
 }

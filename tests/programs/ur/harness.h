@@ -110,7 +110,7 @@ void copy_now(ur_queue_handle_t q, void *to, const void *from) {
   TRY(urEnqueueUSMMemcpy(q, true, to, from, N, NO_DEPS, NULL));
 }
 
-#ifdef PLATFORMS_OF_MANY_ADAPTERS /* before 2025.2 */
+#ifdef PLATFORMS_OF_MANY_ADAPTERS /* before 2025.3 */
 #define urPlatformGet(adapter, ...) urPlatformGet(&(adapter), 1, __VA_ARGS__)
 #endif
 

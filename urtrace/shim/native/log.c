@@ -22,7 +22,8 @@ enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24 };
 
 struct header {
   uint64_t published, exited, lost;
-  _Alignas(64) uint64_t consumed, verdict; /* the checker's; the verdict is the status plus one */
+  _Alignas(64) uint64_t consumed; /* these two are the checker's */
+  uint64_t verdict;               /* the status plus one */
 };
 
 enum status { UNOPENED, OPEN, BROKEN };
