@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from urtrace.api.model import Api, Function
 from urtrace.arguments import Arguments
@@ -16,6 +16,8 @@ from urtrace.trace import records
 from urtrace.trace.call import Call
 from urtrace.trace.records import Enter, Exit, Process, Record
 from urtrace.trace.saved import Frame
+
+T = TypeVar("T")
 
 
 class Listener(Protocol):
@@ -58,8 +60,11 @@ class Checker:
         self.state = State(api, process.forked, self._inspect)
         self.listener: Listener | None = None
         self.calls = 0
+        self.test: str | None = None  # the one that is running
+        self.rank: int | None = None  # in an MPI job
         self._levels = rules
-        self._checks: dict[type[Effect], list[tuple[Rule, Check[Any]]]] = {}
+        self._watchers: dict[type, list[Callable[[Any, Call], None]]] = {}
+        self._checks: dict[type, list[tuple[Rule, Check[Any]]]] = {}
         for rule in rules:
             for kind, check in rule.checks:
                 self._checks.setdefault(kind, []).append((rule, check))
@@ -68,6 +73,11 @@ class Checker:
         self._open: dict[int, list[tuple[Call, Plan]]] = {}  # by thread; callbacks nest calls
         self._call = Call(0, 0, Function("exit", ()), 0, [], 0)
         self._repeats: dict[tuple[object, ...], _Repeats] = {}
+
+    def watch(self, kind: type[T], watcher: Callable[[T, Call], None]) -> None:
+        """Show a reader each effect, fact or side record of one kind. Call before `feed`."""
+        self._watchers.setdefault(kind, []).append(watcher)
+        self._checks.setdefault(kind, [])
 
     def feed(self, batch: Iterable[Record]) -> None:
         allocations, stacks = self.state.allocations, self.state.stacks
@@ -86,6 +96,10 @@ class Checker:
                 allocations.not_host_memory.add(record.address)
             elif type(record) is records.Held or type(record) is records.Evicted:
                 allocations.set_reserved(record.address, type(record) is records.Held)
+            elif type(record) is records.Test:
+                self.test = record.name.decode(errors="replace") or None
+            else:
+                self._inspect(record)
 
     def end(self, exited: bool | None) -> None:
         """`exited` is False if the process died, and None if the records stop short of its end."""
@@ -173,7 +187,9 @@ class Checker:
                     undo(effect, call)
                 self._inspect(Refused(effect, is_about_value))
 
-    def _inspect(self, effect: Effect) -> None:
+    def _inspect(self, effect: Effect | Record) -> None:
+        for watcher in self._watchers.get(type(effect), ()):
+            watcher(effect, self._call)
         for rule, check in self._checks.get(type(effect), ()):
             for problem in check(effect, self.state, self._call):
                 self._record(rule, problem)

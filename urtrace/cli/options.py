@@ -10,6 +10,7 @@ import click
 
 from urtrace.config import PROFILES, load_profile
 from urtrace.errors import InputError
+from urtrace.reports.call_log import LogViewer
 from urtrace.reports.console import print_verdict
 from urtrace.reports.files import prepare_reports, write_reports
 from urtrace.reports.terminal import Terminal
@@ -41,7 +42,8 @@ headers = _option("--headers", type=PATH, metavar="DIR", help="The folder of its
 def start_session(log: bool, reports: Sequence[Path], profile: str, allow_empty: bool) -> Session:
     prepare_reports(reports)
     return Session(
-        Verdict(load_profile(profile), allow_empty), Terminal(sys.stderr) if log else None
+        Verdict(load_profile(profile), allow_empty),
+        LogViewer(Terminal(sys.stderr)) if log else None,
     )
 
 

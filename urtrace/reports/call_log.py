@@ -1,11 +1,28 @@
 """The call log: a line for each call, written when the call returns."""
 
 from urtrace.arguments import Arguments
+from urtrace.checker import Checker
 from urtrace.finding import Severity
 from urtrace.reports.terminal import Terminal
 from urtrace.state.state import State
 from urtrace.text import printable
 from urtrace.trace.call import Call
+
+
+class LogViewer:
+    """The call logs of a run's processes, on one terminal."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+        self._processes = 0
+
+    def attach(self, checker: Checker) -> None:
+        self._processes += 1
+        label = f"[{checker.process.pid}] " if self._processes > 1 else ""
+        checker.listener = CallLog(self._terminal, checker.state, label)
+
+    def flush(self) -> None:
+        self._terminal.flush()
 
 
 class CallLog:

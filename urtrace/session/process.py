@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from urtrace import symbols
 from urtrace.api.model import Api
 from urtrace.checker import Checker
-from urtrace.reports.call_log import CallLog
-from urtrace.reports.terminal import Terminal
 from urtrace.trace.records import Batch, Process
 from urtrace.trace.saved import Frame
 from urtrace.verdict import Verdict
@@ -15,10 +14,20 @@ from urtrace.verdict import Verdict
 Symbols = Mapping[int, tuple[Frame, ...]]
 
 
+class Viewer(Protocol):
+    """Something that follows the calls beside the rules, such as the call log."""
+
+    def attach(self, checker: Checker) -> None:
+        """A process begins. Set its listener, or watch its effects."""
+
+    def flush(self) -> None:
+        """A batch of records is done."""
+
+
 @dataclass
 class Session:
     verdict: Verdict
-    log: Terminal | None = None
+    viewer: Viewer | None = None
 
 
 class ProcessCheck:
@@ -29,9 +38,8 @@ class ProcessCheck:
         self._has_stopped = False
         self.pid = process.pid
         verdict.processes += 1
-        if session.log:
-            label = f"[{process.pid}] " if verdict.processes > 1 else ""
-            self._checker.listener = CallLog(session.log, self._checker.state, label)
+        if session.viewer:
+            session.viewer.attach(self._checker)
 
     def feed(self, batch: Batch) -> None:
         if self._has_stopped:
@@ -41,8 +49,8 @@ class ProcessCheck:
         except Exception as error:  # the program must run on, whatever its records hold
             self._has_stopped = True
             self.note_gap(f"the check stopped at call {self._checker.calls}: {error!r}")
-        if self._session.log:
-            self._session.log.flush()
+        if self._session.viewer:
+            self._session.viewer.flush()
 
     def note_gap(self, reason: str) -> None:
         self._verdict.gaps.append(f"process {self.pid}: {reason}")
@@ -56,6 +64,6 @@ class ProcessCheck:
         for finding in checker.findings(lambda stack: frames.get(stack, ())):
             self._verdict.add(finding)
         self._verdict.calls += checker.calls
-        if self._session.log:
-            self._session.log.flush()
+        if self._session.viewer:
+            self._session.viewer.flush()
         return frames

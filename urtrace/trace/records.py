@@ -79,7 +79,34 @@ class Ending(_Record, tag=8):
     stack: int
 
 
-Record = Process | Enter | Exit | Stack | Module | Held | Evicted | Unmapped | Ending
+class Test(_Record, tag=9):
+    """The calls from here on belong to this test, or to none if the name is empty."""
+
+    name: bytes
+
+
+class DeviceTimes(_Record, tag=10):
+    """When the device ran the command of an earlier call, on the host's clock."""
+
+    thread: int
+    entered: int  # the time of that call's ENTER
+    start: int
+    end: int
+
+
+Record = (
+    Process
+    | Enter
+    | Exit
+    | Stack
+    | Module
+    | Held
+    | Evicted
+    | Unmapped
+    | Ending
+    | Test
+    | DeviceTimes
+)
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])
 

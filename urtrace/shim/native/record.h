@@ -15,6 +15,8 @@ enum record_tag {
   R_EVICTED,
   R_UNMAPPED,
   R_ENDING,
+  R_TEST,
+  R_DEVICE_TIMES,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };

@@ -1,0 +1,1 @@
+"""Arguments that the specification forbids."""
