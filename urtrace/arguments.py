@@ -1,22 +1,39 @@
-"""A call's values as text: names for enums, `queue#3` for handles, `usm#2+128` for pointers."""
+"""A call's values, decoded: names for enums, `queue#3` for handles, `usm#2+128` for pointers."""
 
 import struct
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from urtrace.api.model import Field, Kind, Shape, Type, index_of, noun
 from urtrace.state.state import State
+from urtrace.state.things import Allocation, Object
 from urtrace.text import demangled, printable
 from urtrace.trace.call import Call
 
 Paint = Callable[[str, str], str]  # a role and its text
 
-_MAX_ELEMENTS, _MAX_BYTES, _MAX_LETTERS = 16, 32, 400
+
+class Word(Struct, gc=False):
+    """A value that has a name. Its role says how to paint it."""
+
+    role: str
+    text: str
+    thing: Object | Allocation | None = None
+
+
+Value: TypeAlias = "bool | int | float | bytes | Word | list[Value] | Members | None"
+Members: TypeAlias = dict[str, Value]
+
+_MAX_ELEMENTS, _MAX_BYTES, _MAX_LETTERS, _MAX_LABEL = 16, 32, 400, 60
 _FORMATS = {
     Kind.SIGNED: {1: "b", 2: "h", 4: "i", 8: "q"},
     Kind.FLOAT: {4: "f", 8: "d"},
     Kind.UNSIGNED: {1: "B", 2: "H", 4: "I", 8: "Q"},
 }
+kernel_name = lru_cache(maxsize=4096)(demangled)
 
 
 def unpainted(role: str, text: str) -> str:
@@ -24,122 +41,105 @@ def unpainted(role: str, text: str) -> str:
 
 
 class Arguments:
-    def __init__(self, state: State, paint: Paint = unpainted) -> None:
+    """Ask while the call is made: later, its handles and pointers may name other things."""
+
+    def __init__(self, state: State) -> None:
         self._state = state
         self._types = state.api.types
         self._chained = state.api.chained_types()
-        self._paint = paint
 
     def inputs(self, call: Call) -> str:
+        return written(self.given(call))
+
+    def given(self, call: Call) -> Members:
         params = call.function.params
-        return ", ".join(
-            self._named(params, call.values, index)
+        return {
+            param.name: self._member(params, call.values, index)
             for index, param in enumerate(params)
             if not param.output
-        )
+        }
 
-    def outputs(self, call: Call) -> str:
+    def returned(self, call: Call) -> Members:
         params = call.function.params
-        return ", ".join(
-            self._named(params, call.values, index)
+        return {
+            param.name: self._member(params, call.values, index)
             for index, param in enumerate(params)
-            if param.output and call.values[index] is not None
-        )
+            if param.output and call.result == 0 and call.values[index] is not None
+        }
 
-    def _named(self, fields: tuple[Field, ...], values: Sequence[Any], index: int) -> str:
+    def _member(self, fields: tuple[Field, ...], values: Sequence[Any], index: int) -> Value:
         field, value = fields[index], values[index]
         if field.typed_by and type(value) is bytes:
             query = index_of(fields, field.typed_by)
-            text = self._answer(self._types[fields[query].type], values[query], value)
-        elif field.name == "pKernelName" and type(value) is bytes:
-            text = self._quoted(demangled(value))
-        else:
-            text = self._field(field, value)
-        return f"{self._paint('name', field.name + '=')}{text}"
+            return self._answer(self._types[fields[query].type], values[query], value)
+        if field.name == "pKernelName" and type(value) is bytes:
+            return Word("text", kernel_name(value))
+        return self._field(field, value)
 
-    def _field(self, field: Field, value: Any) -> str:
+    def _field(self, field: Field, value: Any) -> Value:
         if field.shape is Shape.VALUE:
             return self._value(field.type, value)
-        if value is None:
-            return "null"
+        if value is None or type(value) is bytes:
+            return value
         if type(value) is int:
-            return self._paint("failure", f"<unread {value:#x}>")
-        if field.shape is Shape.BYTES:
-            return _hexadecimal(value)
+            return Word("failure", f"<unread {value:#x}>")
         if field.shape is Shape.POINTER:
             return self._value(field.type, value[0])
         if field.shape is not Shape.CHAIN:
-            return self._list(field.type, value)
+            return [self._value(field.type, element) for element in value]
         if value[0] in self._chained:
             return self._value(self._chained[value[0]], value)
-        return f"{{stype={value[0]}, pNext={self._field(field, value[1])}}}"
+        return {"stype": value[0], "pNext": self._field(field, value[1])}
 
-    def _list(self, type_name: str, values: Sequence[Any]) -> str:
-        shown = [self._value(type_name, value) for value in values[:_MAX_ELEMENTS]]
-        more = [f"{len(values) - _MAX_ELEMENTS} more"] if len(values) > _MAX_ELEMENTS else []
-        return f"[{', '.join(shown + more)}]"
-
-    def _value(self, type_name: str, value: Any) -> str:
+    def _value(self, type_name: str, value: Any) -> Value:
         described = self._types[type_name]
         match described.kind:
             case _ if value is None:
-                return "null"
+                return None
             case Kind.HANDLE | Kind.TOKEN:
-                return self._handle(noun(type_name), value)
+                return self._handle(noun(type_name), value) if value else None
             case Kind.ADDRESS:
-                return self._pointer(value)
+                return self._pointer(value) if value else None
             case Kind.ENUM:
-                return self._paint("constant", printable(described.name_of(value)))
+                return Word("constant", printable(described.name_of(value)))
             case Kind.FLAGS:
-                return self._paint("constant", printable(_flags(described, value)))
+                return Word("constant", printable(_flags(described, value)))
             case Kind.BOOL:
-                return "true" if value else "false"
+                return bool(value)
             case Kind.STRING if type(value) is int:
-                return self._paint("failure", f"<unread {value:#x}>")
+                return Word("failure", f"<unread {value:#x}>")
             case Kind.STRING:
-                return self._quoted(printable(value))
+                return Word("text", printable(value))
             case Kind.STRUCT:
-                members = (
-                    self._named(described.fields, value, index)
+                return {
+                    field.name: self._member(described.fields, value, index)
                     for index, field in enumerate(described.fields)
                     if not _is_absent(field, value[index])
-                )
-                return f"{{{', '.join(members)}}}"
-        return printable(str(value))
+                }
+        return value if type(value) is int else float(value)
 
-    def _handle(self, name: str, value: int) -> str:
-        if not value:
-            return "null"
+    def _handle(self, name: str, value: int) -> Word:
         thing = self._state.objects.find((name, value))
-        if not thing:
-            return f"{value:#x}"
-        label = f"<{_shortened(demangled(thing.label))}>" if thing.label else ""
-        return self._paint("handle", f"{thing}{label}")
+        return Word("handle", str(thing), thing) if thing else Word("address", f"{value:#x}")
 
-    def _pointer(self, value: int) -> str:
-        allocation = self._state.allocations.meant_by(value) if value else None
-        if allocation:
-            return self._paint("memory", allocation.name_of(value))
-        return f"{value:#x}" if value else "null"
+    def _pointer(self, value: int) -> Word:
+        if allocation := self._state.allocations.meant_by(value):
+            return Word("memory", allocation.name_of(value), allocation)
+        return Word("address", f"{value:#x}")
 
-    def _quoted(self, text: str) -> str:
-        return self._paint("text", '"' + _shortened(text).replace('"', '\\"') + '"')
-
-    def _answer(self, queries: Type, query: int, data: bytes) -> str:
+    def _answer(self, queries: Type, query: int, data: bytes) -> Value:
         enumerator = queries.enumerators.get(query)
         if not enumerator or not enumerator.answer:
-            return _hexadecimal(data)
+            return data
         described = self._types[enumerator.answer]
         if described.kind is Kind.STRING:
-            return self._quoted(printable(data.partition(b"\0")[0]))
+            return Word("text", printable(data.partition(b"\0")[0]))
         if len(data) < described.size or not self._is_flat(described):
-            return _hexadecimal(data)
+            return data
+        if not enumerator.is_list:
+            return self._value(enumerator.answer, self._unpack(described, data, 0))
         offsets = range(0, len(data) - described.size + 1, described.size)
-        if enumerator.is_list:
-            return self._list(
-                enumerator.answer, [self._unpack(described, data, at) for at in offsets]
-            )
-        return self._value(enumerator.answer, self._unpack(described, data, 0))
+        return [self._value(enumerator.answer, self._unpack(described, data, at)) for at in offsets]
 
     def _is_flat(self, described: Type) -> bool:
         return described.kind is not Kind.STRING and all(
@@ -161,6 +161,58 @@ class Arguments:
         ]
 
 
+def written(members: Members, paint: Paint = unpainted) -> str:
+    """As text for a person, with long values cut short."""
+    return ", ".join(
+        [paint("name", f"{printable(name)}=") + _text(v, paint) for name, v in members.items()]
+    )
+
+
+def as_data(value: Value) -> Any:
+    """Whole, in the types of JSON."""
+    if isinstance(value, dict):
+        return {name: as_data(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [as_data(element) for element in value]
+    if isinstance(value, bytes):
+        return value.hex()
+    return value.text if isinstance(value, Word) else value
+
+
+def things_in(value: Value) -> Iterator[Object | Allocation]:
+    if isinstance(value, Word) and value.thing:
+        yield value.thing
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from things_in(part)
+
+
+def shortened(text: str, letters: int = _MAX_LETTERS) -> str:
+    return text if len(text) <= letters else f"{text[:letters]}..."
+
+
+def _text(value: Value, paint: Paint) -> str:
+    if isinstance(value, Word):
+        return paint(value.role, _spelt(value))
+    if isinstance(value, dict):
+        return f"{{{written(value, paint)}}}"
+    if isinstance(value, list):
+        more = [f"{len(value) - _MAX_ELEMENTS} more"] if len(value) > _MAX_ELEMENTS else []
+        return f"[{', '.join([_text(each, paint) for each in value[:_MAX_ELEMENTS]] + more)}]"
+    if isinstance(value, bytes):
+        rest = f" and {len(value) - _MAX_BYTES} more" if len(value) > _MAX_BYTES else ""
+        return f"<{value[:_MAX_BYTES].hex(' ', -4)}{rest}>"
+    return "null" if value is None else str(value).lower()
+
+
+def _spelt(word: Word) -> str:
+    if word.role == "text":
+        return '"' + shortened(word.text).replace('"', '\\"') + '"'
+    if isinstance(word.thing, Object) and word.thing.label:
+        return f"{word.text}<{shortened(kernel_name(word.thing.label), _MAX_LABEL)}>"
+    return word.text
+
+
 def _is_absent(field: Field, value: Any) -> bool:
     if field.name == "stype":  # 0 has a name, but programs leave it there to mean nothing
         return not value
@@ -172,12 +224,3 @@ def _flags(described: Type, value: int) -> str:
     unnamed = value & ~sum(set(bits))
     names = [described.name_of(bit) for bit in sorted(bits)]
     return "|".join(names + [f"{unnamed:#x}"] * bool(unnamed)) or "0"
-
-
-def _hexadecimal(data: bytes) -> str:
-    more = f" and {len(data) - _MAX_BYTES} more" if len(data) > _MAX_BYTES else ""
-    return f"<{data[:_MAX_BYTES].hex(' ', -4)}{more}>"
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _MAX_LETTERS else f"{text[:_MAX_LETTERS]}..."

@@ -2,6 +2,9 @@
 
 import contextlib
 import os
+import re
+from collections.abc import Iterator
+from functools import cache
 from typing import TextIO
 
 from urtrace.arguments import Paint, unpainted
@@ -19,10 +22,16 @@ _STYLES = {
     "aside": "dim",
     "handle": "cyan",
     "memory": "magenta",
+    "address": "none",
     "constant": "yellow",
     "text": "green",
     "place": "underline",
+    "removed": "red",
+    "added": "green",
+    "changed": "reverse",
 }
+_MAX_WAITING_LINES, _MIN_WIDTH = 256, 40
+_COLOUR = r"\x1b\[[\d;]*m"
 
 
 class Terminal:
@@ -30,17 +39,56 @@ class Terminal:
         self._stream = stream
         self._lines: list[str] = []
         self.paint = _painter() if _wants_colour(stream) else unpainted
+        self.width = _width_of(stream)  # None where lines may be of any length
 
-    def add(self, line: str) -> None:
+    def add(self, line: str, indent: int | None = None) -> None:
+        """A long line is folded. It goes on at `indent`, or a little right of where it began."""
+        if not self.width or len(line) <= self.width:
+            self.add_whole(line)
+            return
+        indent = len(line) - len(line.lstrip(" ")) + 4 if indent is None else indent
+        self.add_whole(f"\n{'':{indent}}".join(_folded(line, self.width, indent)))
+
+    def add_whole(self, line: str) -> None:
         self._lines.append(f"{line}\n")
+        if len(self._lines) >= _MAX_WAITING_LINES:
+            self.flush()
 
     def flush(self) -> None:
         text, self._lines = "".join(self._lines), []
+        if text:
+            self.write(text)
+
+    def write(self, text: str) -> None:
         # A reader that has gone, such as `head`, must not end the check.
         with contextlib.suppress(OSError):
-            if text:
-                self._stream.write(text)
-                self._stream.flush()
+            self._stream.write(text)
+            self._stream.flush()
+
+
+def _folded(line: str, width: int, indent: int) -> Iterator[str]:
+    at, room = 0, width
+    while at < len(line) and (match := _row(room).match(line, at)):
+        yield match[1]
+        at, room = match.end(), max(width - indent, _MIN_WIDTH // 2)
+
+
+@cache
+def _row(width: int) -> re.Pattern[str]:
+    """All that is left, or as many words as fit, or else one word, so that a path stays whole."""
+    letter = rf"(?:{_COLOUR})*+."
+    end = rf"(?:{_COLOUR})*+"
+    fitting = rf"(?:{letter}){{0,{width}}}{end}$|(?:{letter}){{1,{width}}}{end}(?<! )(?= )"
+    return re.compile(rf"({fitting}|(?:{letter}){{1,{width}}}(?<=[(|:,])(?!:)| *[^ ]*) *", re.S)
+
+
+def _width_of(stream: TextIO) -> int | None:
+    given = os.environ.get("COLUMNS", "")
+    if given.isdecimal():
+        columns = int(given[:4])
+    else:
+        columns = os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+    return max(columns, _MIN_WIDTH) if columns else None
 
 
 def _wants_colour(stream: TextIO) -> bool:

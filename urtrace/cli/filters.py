@@ -1,0 +1,51 @@
+"""The flags that filter the call log. Each has a twin in the environment: URTRACE_LOG_*."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from urtrace.errors import InputError
+from urtrace.log_filter import LogFilter
+
+
+def _flag(flag: str, field: str, help: str, **settings: Any) -> Callable[[Any], Any]:
+    twin = f"URTRACE_LOG_{flag.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(flag, f"log_{field}", envvar=twin, show_envvar=True, help=help, **settings)
+
+
+_list = functools.partial(_flag, multiple=True)
+_switch = functools.partial(_flag, is_flag=True)
+_FLAGS = (
+    _list("--function", "functions", "Only these functions: 'urEnqueue*'.", metavar="GLOB"),
+    _list("--exclude", "exclude", "Not these functions.", metavar="GLOB"),
+    _list("--thread", "threads", "Only this thread: 2 for t2.", type=int, metavar="N"),
+    _list("--process", "processes", "Only this process.", type=int, metavar="PID"),
+    _list("--test", "tests", "Only tests whose names hold or match this.", metavar="NAME"),
+    _flag("--calls", "calls", "Only these calls: 100..200.", metavar="RANGE"),
+    _list("--object", "objects", "Only calls that name this object: event#12.", metavar="NAME"),
+    _switch("--failures", "failures", "Only calls that failed or have a finding."),
+    _switch("--hide-queries", "hide_queries", "Leave out the GetInfo calls."),
+    _list(
+        "--around", "around", "Only calls near this rule's findings; '*' for all.", metavar="RULE"
+    ),
+    _flag("--context", "context", "How many calls are near.", default=5, show_default=True),
+    _switch("--stacks", "stacks", "Show where each call was made."),
+    _switch("--json", "json", "Print the log as JSON, a line for each call."),
+)
+
+
+def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags. The command gets them as one argument, `log_filter`."""
+
+    @functools.wraps(command)
+    def with_filter(*arguments: Any, **options: Any) -> Any:
+        fields = {field: options.pop(f"log_{field}") for field in LogFilter.__struct_fields__}
+        try:
+            log_filter = LogFilter(**fields)
+        except ValueError as error:
+            raise InputError(f"{error}.") from error
+        return command(*arguments, log_filter=log_filter, **options)
+
+    return functools.reduce(lambda wrapped, flag: flag(wrapped), reversed(_FLAGS), with_filter)

@@ -1,0 +1,121 @@
+"""One call of the log, as text or as JSON."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import NamedTuple
+
+import msgspec
+
+from urtrace.arguments import Members, Paint, as_data, shortened, unpainted, written
+from urtrace.finding import Severity
+from urtrace.reports.terminal import Terminal
+from urtrace.text import printable
+from urtrace.trace.call import Call
+from urtrace.trace.saved import Frame
+
+UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_INDENT, _FRAMES, _NAME_LETTERS = 12, 6, 100
+
+
+class Mark(NamedTuple):
+    """A finding, in its place."""
+
+    rule: str
+    severity: Severity
+    message: str
+    is_related: bool = False  # the call explains the finding, and is not at fault
+
+
+@dataclass(slots=True)
+class Entry:
+    call: Call
+    pid: int
+    test: str | None
+    inputs: Members
+    outputs: Members = field(default_factory=dict)
+    result: str | None = None
+    marks: list[Mark] = field(default_factory=list)
+    stack: tuple[Frame, ...] | None = None
+    follows_gap: bool = False
+
+
+class TextLines:
+    def __init__(self, terminal: Terminal) -> None:
+        self.first_pid: int | None = None  # the process whose lines carry no label
+        self._terminal = terminal
+        self._tests: dict[int, str | None] = {}
+
+    def add(self, entry: Entry) -> None:
+        add, paint, call = self._terminal.add, self._terminal.paint, entry.call
+        if entry.follows_gap:
+            add(paint("aside", f"{'...':>6}"))
+        if entry.test != self._tests.get(entry.pid):
+            self._tests[entry.pid] = entry.test
+            add(paint("emphasis", f"-- {printable(entry.test or 'outside any test')}"))
+        process = "" if entry.pid == self.first_pid else f"[{entry.pid}] "
+        origin = paint("aside", f"{process}{call.number:>6} t{call.thread}")
+        took = "" if call.duration is None else f" {paint('aside', duration(call.duration))}"
+        add(f"{origin} {call_text(entry, paint)}{took}", _INDENT)
+        for frame in (entry.stack or ())[:_FRAMES]:
+            add(f"{'':{_INDENT}}at {frame_text(frame, paint)}")
+        for mark in entry.marks:
+            title = f"{mark.severity}[{mark.rule}]"
+            title = f"for {title}" if mark.is_related else paint(mark.severity, title)
+            add(f"{'^':>6} {title}: {printable(mark.message)}", _INDENT)
+
+
+class JsonLines:
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+
+    def add(self, entry: Entry) -> None:
+        call = entry.call
+        line = {
+            "pid": entry.pid,
+            "call": call.number,
+            "thread": call.thread,
+            "test": entry.test,
+            "time_ns": call.time,
+            "duration_ns": call.duration,
+            "function": call.function.name,
+            "inputs": as_data(entry.inputs),
+            "result": entry.result,
+            "outputs": as_data(entry.outputs),
+            "findings": [
+                {"rule": mark.rule, "severity": mark.severity, "message": mark.message}
+                for mark in entry.marks
+                if not mark.is_related
+            ],
+        }
+        if entry.stack is not None:
+            line["stack"] = [msgspec.structs.asdict(frame) for frame in entry.stack]
+        self._terminal.add_whole(msgspec.json.encode(line).decode())
+
+
+def call_text(entry: Entry, paint: Paint = unpainted) -> str:
+    call = entry.call
+    name = paint("function" if call.result == 0 else "failure", printable(call.function.name))
+    if entry.result is None:
+        outcome = paint("failure", "did not return" if call.is_open else "threw an exception")
+    else:
+        outcome = f"-> {paint('failure' if call.result else 'success', printable(entry.result))}"
+    outputs = f" ({written(entry.outputs, paint)})" if entry.outputs else ""
+    return f"{name}({written(entry.inputs, paint)}) {outcome}{outputs}"
+
+
+def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
+    function = shortened(printable(frame.function or "?"), _NAME_LETTERS)
+    if not frame.file:
+        return f"{printable(PurePath(frame.library or '?').name)} in {function}"
+    file = frame.file.removeprefix(os.getcwd() + os.sep)
+    place = f"{file}:{frame.line}" if frame.line else file
+    return f"{paint('place', printable(place))} in {function}"
+
+
+def duration(nanoseconds: int, unit: str | None = None) -> str:
+    """In the unit that suits it, or else exactly, in the one that is given."""
+    if unit:
+        return f"{nanoseconds / UNITS[unit]:.{len(str(UNITS[unit])) - 1}f}{unit}"
+    unit = next((unit for unit, size in UNITS.items() if nanoseconds >= size), "ns")
+    return f"{nanoseconds}ns" if unit == "ns" else f"{nanoseconds / UNITS[unit]:.1f}{unit}"
