@@ -61,7 +61,7 @@ class Checker:
         self.listener: Listener | None = None
         self.calls = 0
         self.test: str | None = None  # the one that is running
-        self.rank: int | None = None  # in an MPI job
+        self.rank = process.rank
         self._levels = rules
         self._watchers: dict[type, list[Callable[[Any, Call], None]]] = {}
         self._checks: dict[type, list[tuple[Rule, Check[Any]]]] = {}

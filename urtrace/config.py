@@ -53,6 +53,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     run_rules: bool = True
     suppressions: tuple[Suppression, ...] = ()
 
+    def shim_settings(self) -> dict[str, str]:
+        return {} if self.run_rules else {"URTRACE_RECORD_ONLY": "1"}
+
     def rules(self) -> dict[Rule, Severity | None]:
         return dict.fromkeys(built_in_rules().values()) if self.run_rules else {}
 

@@ -3,18 +3,22 @@
 import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from urtrace.cli import options
 from urtrace.errors import ExitStatus, InputError
+from urtrace.session.process import Session
 from urtrace.session.spool import FollowedProcess, Spool, idle
 from urtrace.text import printable
 from urtrace.trace.live import LiveLog
 
 _LOCK_DESCRIPTOR = 3
 _NAPS_FOR_LOG = 2500
+
+Plan = tuple[Session, Path | None, tuple[Path, ...]]
 
 
 @click.command("watch", hidden=True)
@@ -23,27 +27,27 @@ def command(folder: Path) -> None:
     os.closerange(_LOCK_DESCRIPTOR + 1, os.sysconf("SC_OPEN_MAX"))  # the program's pipes and files
     spool = Spool(folder)
     try:
+        plan: Plan | None = None
+        with _complaining():
+            plan = _plan.main([], "urtrace", standalone_mode=False)
+        spool.publish(plan[0].verdict.config.shim_settings() if plan else {})
         for _ in range(_NAPS_FOR_LOG):
             for path in spool.new_logs():
                 log = LiveLog(path)
-                return log.answer(_check_or_complain(log))
+                return log.answer(_check(log, plan))
             idle()
     finally:
         spool.remove()
 
 
-def _check_or_complain(log: LiveLog) -> int:
+@contextlib.contextmanager
+def _complaining() -> Iterator[None]:
     try:
-        status: int = _check.main([], "urtrace", standalone_mode=False, obj=log)
+        yield
     except (click.ClickException, InputError) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
         with contextlib.suppress(OSError):
             print(f"urtrace: {printable(message)}", file=sys.stderr, flush=True)
-        while log.is_alive and not log.exited:  # the program runs on, unchecked
-            log.read()
-            idle()
-        return ExitStatus.BAD_INPUT
-    return status
 
 
 @click.command
@@ -52,21 +56,27 @@ def _check_or_complain(log: LiveLog) -> int:
 @options.reports
 @options.profile
 @options.allow_empty
-@click.pass_obj
-def _check(
-    live: LiveLog,
-    log: bool,
-    trace: Path | None,
-    reports: tuple[Path, ...],
-    profile: str,
-    allow_empty: bool,
-) -> int:
+def _plan(
+    log: bool, trace: Path | None, reports: tuple[Path, ...], profile: str, allow_empty: bool
+) -> Plan:
     session = options.start_session(log, reports, profile, allow_empty)
     if trace:
         options.prepare_trace(trace)
+    return session, trace, reports
+
+
+def _check(live: LiveLog, plan: Plan | None) -> int:
+    if not plan:
+        while live.is_alive and not live.exited:  # the program runs on, unchecked
+            live.read()
+            idle()
+        return ExitStatus.BAD_INPUT
+    session, trace, reports = plan
     process = FollowedProcess(live, session, trace)
     while live.is_alive and not live.exited:
         if not process.drain():
             idle()
     process.end()
-    return options.conclude(session.verdict, reports)
+    with _complaining():
+        return options.conclude(session.verdict, reports)
+    return ExitStatus.BAD_INPUT

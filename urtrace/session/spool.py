@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -85,6 +85,15 @@ class Spool:
     def was_refused(self) -> bool:
         """Whether a shim ended its process, and said why."""
         return (self.folder / "refused").exists()
+
+    def publish(self, settings: Mapping[str, str]) -> None:
+        """Every shim waits for these before it opens its log."""
+        draft = self.folder / "settings.new"
+        draft.write_text("".join(f"{name}={value}\0" for name, value in settings.items()))
+        draft.replace(self.folder / "settings")
+
+    def variables(self, settings: Mapping[str, str]) -> dict[str, str]:
+        return {"URTRACE_SPOOL": str(self.folder), **settings}
 
     def follow(self, session: Session, trace: Path | None, command: Command) -> None:
         """Until the command has ended, and so has every process that it traced."""

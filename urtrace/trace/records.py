@@ -15,6 +15,7 @@ class Process(_Record, tag=0):
     program: bytes
     model: bytes
     forked: bool
+    rank: int | None = None  # in an MPI job
 
 
 class Enter(_Record, tag=1):
@@ -83,6 +84,7 @@ class Test(_Record, tag=9):
     """The calls from here on belong to this test, or to none if the name is empty."""
 
     name: bytes
+    ignores: bytes = b""  # the rules that may fire in it, with commas between
 
 
 class DeviceTimes(_Record, tag=10):

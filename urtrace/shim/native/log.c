@@ -99,20 +99,29 @@ static bool map_file(const char *path) {
 
 static void describe_process(void) {
   struct record record;
-  record_begin(&record, R_PROCESS, 4);
-  put_unsigned(&record, (uint64_t)getpid());
-  put_text(&record, program_invocation_name);
-  put_text(&record, build.model);
-  put_bool(&record, forked);
+  process_describe(&record, forked);
+  append(&record);
+  record_free(&record);
+  process_describe_test(&record);
   append(&record);
   record_free(&record);
 }
 
+/* A test runner calls this once it has changed URTRACE_TEST. */
+__attribute__((visibility("default"))) void urtraceTestChanged(void) {
+  struct record record;
+  pthread_mutex_lock(&open_lock);
+  process_describe_test(&record);
+  log_publish(&record);
+  pthread_mutex_unlock(&open_lock);
+}
+
 static bool open_log(void) {
-  const char *profile = getenv("URTRACE_PROFILE"), *folder = checker_folder(&own_checker);
-  checked = !profile || strcmp(profile, "trace") != 0;
+  const char *folder = checker_folder(&own_checker);
   if (!folder)
     return false;
+  settings_load(folder);
+  checked = !setting("URTRACE_RECORD_ONLY");
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   char draft[PATH_MAX + 64], path[sizeof draft + 4];

@@ -111,6 +111,18 @@ void log_number(enum record_tag, uint64_t number);
 /* False under the `trace` profile, which wants no stacks and no quarantine. */
 bool log_is_checked(void);
 
+/* ---- process.c ---- */
+
+void process_describe(struct record *, bool forked);
+void process_describe_test(struct record *);
+
+/* ---- settings.c ---- */
+
+void settings_load(const char *folder);
+/* The value of a setting such as "URTRACE_GUARD", or null if it is off. Unlike getenv, this knows
+   what urtrace.yaml and the profile say under bare injection. The log must have been opened. */
+const char *setting(const char *name);
+
 /* ---- checker.c ---- */
 
 /* The folder that a checker watches, starting one if there is none. Null on failure. */

@@ -1,0 +1,70 @@
+"""Running a command under the shim."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from urtrace.errors import ExitStatus, InputError
+from urtrace.session.command import Command, find_program, hold_signals, original_environment
+from urtrace.session.process import Session
+from urtrace.session.spool import new_spool
+from urtrace.shim.cache import LIBRARY, ensure_shim, force_load_entry
+from urtrace.shim.discover import find_runtime
+
+FORCE_LOAD = "UR_ADAPTERS_FORCE_LOAD"
+
+
+@dataclass(frozen=True)
+class Target:
+    """The runtime to trace, as far as the user has named it."""
+
+    runtime: Path | None = None
+    headers: Path | None = None
+    adapter: str | None = None
+
+    def injection(self, words: Sequence[str]) -> dict[str, str]:
+        """The variables that load the shim into this command. It is built if need be."""
+        adapters = _adapters(self.adapter)
+        shim = ensure_shim(find_runtime(words, self.runtime, self.headers))
+        named = {"URTRACE_ADAPTER": adapters} if adapters else {}
+        return {FORCE_LOAD: force_load_entry(shim), **named}
+
+
+def run_command(
+    words: Sequence[str],
+    session: Session,
+    target: Target,
+    trace: Path | None = None,
+    variables: Mapping[str, str] = {},
+) -> None:
+    """Fill the session's verdict. This takes over the process's signals, so call it once.
+
+    `trace` is a folder that exists. `variables` are settings for the shim, beside the config's.
+    """
+    find_program(words[0])
+    injection = target.injection(words)
+    verdict = session.verdict
+    settings = verdict.config.shim_settings() | dict(variables)
+    mask = hold_signals()
+    with new_spool() as spool:
+        spool.publish(settings)
+        environment = original_environment() | injection | spool.variables(settings)
+        program = Command(words, environment, mask)
+        spool.follow(session, trace, program)
+        if spool.was_refused and not verdict.calls:
+            sys.exit(ExitStatus.BAD_INPUT)
+        if spool.was_refused:
+            verdict.gaps.append("a process was refused, for the reason given above")
+    verdict.program_status = program.status or 0
+
+
+def _adapters(named: str | None) -> str:
+    """Adapters that the user force-loads already now go behind the shim."""
+    entries = [entry.strip("'\"") for entry in (named or os.environ.get(FORCE_LOAD, "")).split(",")]
+    files = [Path(entry).absolute() for entry in entries if entry and Path(entry).name != LIBRARY]
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"there is no adapter {file}. Name a libur_adapter_*.so file.")
+    return ",".join(map(str, files)) if len(files) < 2 else ",".join(map(force_load_entry, files))

@@ -1,0 +1,39 @@
+/* Who this process is: its rank in a job, and the test that it works for. */
+#include "shim.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* As in urtrace/session/ranks.py. Slurm's is last, since mpiexec may run inside one of its tasks. */
+static const char *const rank_variables[] = {
+    "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK",
+    "PMI_RANK",             "PALS_RANKID",         "SLURM_PROCID",
+};
+
+static void put_rank(struct record *record) {
+  for (size_t i = 0; i < sizeof rank_variables / sizeof *rank_variables; i++) {
+    const char *text = getenv(rank_variables[i]);
+    char *end;
+    unsigned long rank = strtoul(text ?: "", &end, 10);
+    if (text && *text >= '0' && *text <= '9' && !*end)
+      return put_unsigned(record, rank);
+  }
+  put_nil(record);
+}
+
+void process_describe(struct record *record, bool forked) {
+  record_begin(record, R_PROCESS, 5);
+  put_unsigned(record, (uint64_t)getpid());
+  put_text(record, program_invocation_name);
+  put_text(record, build.model);
+  put_bool(record, forked);
+  put_rank(record);
+}
+
+/* The test lives in the environment, so that children inherit it however they are started. */
+void process_describe_test(struct record *record) {
+  record_begin(record, R_TEST, 2);
+  put_text(record, getenv("URTRACE_TEST") ?: "");
+  put_text(record, getenv("URTRACE_TEST_IGNORES") ?: "");
+}
