@@ -100,6 +100,8 @@ class Checker:
                 self.test = record.name.decode(errors="replace") or None
             else:
                 self._inspect(record)
+                if change := self.state.changes.get(type(record)):
+                    change(record, self._call)
 
     def end(self, exited: bool | None) -> None:
         """`exited` is False if the process died, and None if the records stop short of its end."""

@@ -1,7 +1,8 @@
 """The process died inside a call.
 
 A crash inside the runtime most often comes from an argument that it could not check. With
-several threads in calls, each is listed, and only one of them need be the cause.
+several threads in calls, each is listed, and only one of them need be the cause. If the call was
+waiting, as in a hang that was killed or interrupted, the commands that it waited for are listed.
 
 Bad:
 
@@ -15,17 +16,25 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
+from urtrace.races import sites_of
 from urtrace.rule import Rule
 from urtrace.state.facts import Unfinished
 from urtrace.state.state import State
+from urtrace.text import counted
 from urtrace.trace.call import Call
 
 rule = Rule("died-in-call", Severity.NOTE, __doc__)
 
+_SHOWN = 6
+
 
 @rule.on(Unfinished)
 def check(fact: Unfinished, state: State, call: Call) -> Iterator[Problem]:
+    awaited = state.submissions.awaited_by(call)
+    waiting = f", waiting for {counted(len(awaited), 'command')}" if awaited else ""
+    shown = awaited if len(awaited) <= _SHOWN else awaited[: _SHOWN // 2] + awaited[-_SHOWN // 2 :]
     yield Problem(
-        f"the process died while thread {call.thread} was in {call.function.name}",
+        f"the process died while thread {call.thread} was in {call.function.name}{waiting}",
         "Fix any error above first. Then check this call's arguments, and the work it waits for.",
+        [site for command in shown for site in sites_of(command, "that is pending")],
     )

@@ -13,7 +13,7 @@ def copy(s, to, source=HOST, size=16, **given):
 
 def launch(s, pointer):
     arguments = [{"type": "POINTER", "index": 3, "value.pointer": pointer}]
-    s.urEnqueueKernelLaunchWithArgsExp(hQueue=s.queue, pArgs=arguments)
+    s.urEnqueueKernelLaunchWithArgsExp(hQueue=s.queue, hKernel=s.urKernelCreate(), pArgs=arguments)
 
 
 def severities(s):

@@ -23,6 +23,7 @@ class Meaning(Struct, frozen=True, forbid_unknown_fields=True):
     outputs: str = "owned"
     creates_on_failure: bool = False
     any_context: bool = False
+    command: str | None = None
     effects: tuple[dict[str, Operands], ...] = ()
     shim: Hooks = Hooks()
 

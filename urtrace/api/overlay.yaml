@@ -66,9 +66,12 @@ union_members:
 #   outputs              how returned handles are held: an `Ownership` of effects/kinds.py
 #   creates_on_failure   a failed call may still return a handle
 #   any_context          its handles may belong to different contexts
+#   command              the role of the command that it submits: a `Role` of state/commands.py.
+#                        Whatever takes a queue and can return an event submits one.
 #   effects              classes of effects/kinds.py. An operand is a parameter, with `.member`
 #                        to look inside and `a|b` where releases differ, or an `=constant`.
-#                        `each` repeats the effect for every struct of an array.
+#                        `a|` may be missing. `each` repeats the effect for every struct of an
+#                        array, and `when` asks for an enumerator.
 #   shim                 C for the function's wrapper, declared in shim/native/hooks.h: run
 #                        `before` the call, `skip_if` true, `retry_if` true after a failure,
 #                        `after` success, or once it has `returned`
@@ -103,10 +106,20 @@ functions:
   urContextGetNativeHandle:
     effects: [Export: {handle: hContext, native: phNativeContext}]
     shim: *native_work
-  urQueueCreate: {shim: {after: "pending_new_queue(*phQueue, IS_IN_ORDER(pProperties))"}}
+  urQueueCreate:
+    effects: [NewQueue: {queue: phQueue, device: hDevice, flags: pProperties.flags|}]
+    shim: {after: "pending_new_queue(*phQueue, IS_IN_ORDER(pProperties))"}
+  urQueueGetInfo:
+    effects:
+      - Await: {when: propName=EMPTY, queue: hQueue}
+      - Awaited: {when: propName=EMPTY, answer: pPropValue}
+    shim: {after: "if (SAYS_EMPTY(propName, pPropValue)) host_look()"}
+  urDeviceWaitExp: {effects: [Await: {device: hDevice}, Awaited: {}], shim: {before: host_look()}}
   urQueueRetain: {retains: hQueue}
   urQueueRelease: {releases: hQueue}
-  urQueueFinish: {shim: {after: "pending_finished(&call, hQueue)"}}
+  urQueueFinish:
+    effects: [Await: {queue: hQueue}, Awaited: {}]
+    shim: {before: host_look(), after: "pending_finished(&call, hQueue)"}
   urQueueCreateWithNativeHandle:
     effects: [Import: {handle: phQueue, native: hNativeQueue}]
     shim: *native_work
@@ -121,50 +134,89 @@ functions:
   urEventRelease: {releases: hEvent}
   urEventWait:
     any_context: true
-    shim: {after: "pending_waited(numEvents, phEventWaitList)"}
+    effects: [Await: {events: phEventWaitList}, Awaited: {}]
+    shim: {before: host_look(), after: "pending_waited(numEvents, phEventWaitList)"}
   urEventGetInfo:
-    shim: {after: "if (SAYS_COMPLETE(propName, pPropValue)) pending_waited(1, &hEvent)"}
-  urEventSetCallback: {effects: [Pin: {handle: hEvent}]}
+    effects: [Poll: {when: propName=COMMAND_EXECUTION_STATUS, event: hEvent, status: pPropValue}]
+    shim:
+      after: if (SAYS_COMPLETE(propName, pPropValue)) host_look(), pending_waited(1, &hEvent)
+  urEventSetCallback:
+    effects:
+      - Pin: {handle: hEvent}
+      - Subscribe: {when: execStatus=COMPLETE|EXECUTION_INFO_COMPLETE, event: hEvent}
+    shim: {before: "if (IS_COMPLETION(execStatus)) pfnNotify = callback_wrap(pfnNotify, hEvent)"}
   urEventCreateWithNativeHandle:
     effects: [Import: {handle: phEvent, native: hNativeEvent}]
     shim: *native_work
   urEventGetNativeHandle: {effects: [Export: {handle: hEvent, native: phNativeEvent}]}
   urEnqueueEventsWait: &marker
+    command: marker
     shim: {after: "if (!numEventsInWaitList) pending_finished(&call, hQueue)"}
-  urEnqueueEventsWaitWithBarrier: *marker
-  urEnqueueEventsWaitWithBarrierExt: {<<: *marker, outputs: reused}
+  urEnqueueEventsWaitWithBarrier: &barrier {<<: *marker, command: barrier}
+  urEnqueueEventsWaitWithBarrierExt: {<<: *barrier, outputs: reused}
+
+  # Commands that run the program's own code, or that something outside UR can wait for
+  urEnqueueHostTaskExp: &foreign {command: native command}
+  urEnqueueNativeCommandExp: *foreign
+  urCommandBufferAppendNativeCommandExp: *foreign
+  urBindlessImagesSignalExternalSemaphoreExp: *foreign
+  urIPCGetEventHandleExp: {effects: [Export: {handle: hEvent, native: ppIPCEventHandleData}]}
 
   # Programs, kernels and samplers
   urProgramRetain: {retains: hProgram}
   urProgramRelease: {releases: hProgram}
-  urProgramLink: &link {creates_on_failure: true}
+  urProgramCreateWithIL:
+    effects: [Compile: {program: phProgram}]
+    shim: {after: "code_record(phProgram, pIL, length)"}
+  urProgramDynamicLinkExp: {effects: [Link: {parts: phPrograms}]}
+  urProgramLink: &link
+    creates_on_failure: true
+    effects: [Link: {program: phProgram, parts: phPrograms}]
   urProgramLinkExp: *link
   urProgramCreateWithNativeHandle: {effects: [Import: {handle: phProgram, native: hNativeProgram}]}
   urProgramGetNativeHandle: {effects: [Export: {handle: hProgram, native: phNativeProgram}]}
   urProgramGetGlobalVariablePointer: {effects: [Reveal: {pointer: ppGlobalVariablePointerRet}]}
-  urKernelCreate: {effects: [NameKernel: {kernel: phKernel, name: pKernelName}]}
+  urKernelCreate: {effects: [NameKernel: {kernel: phKernel, name: pKernelName, program: hProgram}]}
   urKernelRetain: {retains: hKernel}
   urKernelRelease: {releases: hKernel}
   urKernelCreateWithNativeHandle: {effects: [Import: {handle: phKernel, native: hNativeKernel}]}
   urKernelGetNativeHandle: {effects: [Export: {handle: hKernel, native: phNativeKernel}]}
-  urKernelSetArgValue: &plain_argument {effects: [SetArgument: {kernel: hKernel, index: argIndex}]}
-  urKernelSetArgLocal: *plain_argument
-  urKernelSetArgPointer:
-    effects: [SetArgument: {kernel: hKernel, index: argIndex, pointer: pArgValue}]
-  urKernelSetArgMemObj: &handle_argument
-    effects: [SetArgument: {kernel: hKernel, index: argIndex, handle: hArgValue}]
-  urKernelSetArgSampler: *handle_argument
-  urEnqueueKernelLaunch: &launch {effects: [Launch: {kernel: hKernel}]}
+  urKernelSetArgValue:
+    effects:
+      - SetArgument:
+          {<<: &slot {kernel: hKernel, index: argIndex}, kind: =VALUE, size: argSize, value: pArgValue}
+  urKernelSetArgLocal: {effects: [SetArgument: {<<: *slot, kind: =LOCAL, size: argSize}]}
+  urKernelSetArgPointer: {effects: [SetArgument: {<<: *slot, kind: =POINTER, pointer: pArgValue}]}
+  urKernelSetArgMemObj:
+    effects:
+      - SetArgument: {<<: *slot, kind: =MEM_OBJ, handle: hArgValue, flags: pProperties.memoryAccess|}
+  urKernelSetArgSampler: {effects: [SetArgument: {<<: *slot, kind: =SAMPLER, handle: hArgValue}]}
+  urEnqueueKernelLaunch: &launch
+    command: kernel
+    effects:
+      - Launch:
+          kernel: hKernel
+          sizes: pGlobalWorkSize|
+          group: pLocalWorkSize|
+          origin: pGlobalWorkOffset|
   urEnqueueKernelLaunchCustomExp: *launch
   urEnqueueCooperativeKernelLaunchExp: *launch
   urCommandBufferAppendKernelLaunchExp: *launch
   urEnqueueKernelLaunchWithArgsExp: &launch_with_arguments
-    effects: [PassPointer: {each: pArgs, pointer: value.pointer, index: index}]
+    command: kernel
+    effects:
+      - Launch:
+          kernel: hKernel
+          sizes: pGlobalWorkSize
+          group: pLocalWorkSize
+          origin: pGlobalWorkOffset
+          arguments: pArgs
   urCommandBufferAppendKernelLaunchWithArgsExp: *launch_with_arguments
   urCommandBufferUpdateKernelLaunchExp:
     effects:
       - PassPointer:
           {each: pUpdateKernelLaunch.pNewPointerArgList, pointer: pNewPointerArg, index: argIndex}
+      - UpdateCommand: {each: pUpdateKernelLaunch, command: hCommand}
   urSamplerRetain: {retains: hSampler}
   urSamplerRelease: {releases: hSampler}
   urSamplerCreateWithNativeHandle: {effects: [Import: {handle: phSampler, native: hNativeSampler}]}
@@ -172,16 +224,19 @@ functions:
 
   # USM: allocation
   urUSMHostAlloc:
-    effects: [Allocate: {pointer: ppMem, size: size, kind: =host}]
+    effects: [Allocate: {pointer: ppMem, size: size, kind: =host, pool: pool|}]
     shim: &allocation
       retry_if: quarantine_drain(NULL)
-      after: "quarantine_allocated(hContext, *ppMem, size)"
+      after: "quarantine_allocated(hContext, *ppMem, size, true)"
   urUSMDeviceAlloc:
-    effects: &device_allocation [Allocate: {pointer: ppMem, size: size, kind: =device}]
-    shim: *allocation
+    effects: &device_allocation
+      - Allocate: {pointer: ppMem, size: size, kind: =device, pool: pool|, device: hDevice}
+    shim: &away_from_host
+      <<: *allocation
+      after: "quarantine_allocated(hContext, *ppMem, size, false)"
   urUSMSharedAlloc:
-    effects: [Allocate: {pointer: ppMem, size: size, kind: =shared}]
-    shim: *allocation
+    effects: [Allocate: {pointer: ppMem, size: size, kind: =shared, pool: pool|}]
+    shim: *away_from_host
   urUSMPitchedAllocExp:
     effects: [Allocate: {pointer: ppMem, size: pResultPitch, rows: height, kind: =device}]
     shim: &needs_memory {retry_if: quarantine_drain(NULL)}
@@ -190,10 +245,15 @@ functions:
     shim: {skip_if: "quarantine_hold((free_function)REAL(urUSMFree), hContext, pMem)"}
   urUSMGetMemAllocInfo: {shim: {before: quarantine_evict(pMem)}}
   urEnqueueUSMHostAllocExp:
-    effects: [Allocate: &enqueued {pointer: ppMem, size: size, kind: =host, enqueued: true}]
-  urEnqueueUSMDeviceAllocExp: {effects: [Allocate: {<<: *enqueued, kind: =device}]}
-  urEnqueueUSMSharedAllocExp: {effects: [Allocate: {<<: *enqueued, kind: =shared}]}
+    command: allocation
+    effects:
+      - Allocate: &enqueued {pointer: ppMem, size: size, kind: =host, enqueued: true, pool: pPool}
+  urEnqueueUSMDeviceAllocExp:
+    {command: allocation, effects: [Allocate: {<<: *enqueued, kind: =device}]}
+  urEnqueueUSMSharedAllocExp:
+    {command: allocation, effects: [Allocate: {<<: *enqueued, kind: =shared}]}
   urEnqueueUSMFreeExp:
+    command: free
     effects: [Free: {pointer: pMem, enqueued: true}]
     shim: {before: quarantine_forget(pMem)}
   urMemoryExportAllocExportableMemoryExp: {effects: *device_allocation, shim: *needs_memory}
@@ -211,57 +271,75 @@ functions:
   urUSMPoolGetDevicePoolExp: *borrowed
 
   # USM: commands
-  urEnqueueUSMMemcpy: &copy
+  urUSMContextMemcpyExp: &copy
+    command: copy
     effects:
       - Access: &to {pointer: pDst, width: size, other_side: pSrc, writes: true}
       - Access: &from {pointer: pSrc, width: size, other_side: pDst, reads: true}
-  urUSMContextMemcpyExp: *copy
+  urEnqueueUSMMemcpy:
+    <<: *copy
+    shim: {after: "if (!blocking) host_watch(&call, pSrc, size), host_watch_frame(&call, pDst)"}
   urCommandBufferAppendUSMMemcpyExp: *copy
   urCommandBufferAppendMemcpyUSMExp: *copy
   urEnqueueUSMMemcpy2D:
+    command: copy
+    shim: {after: "if (!blocking) host_watch(&call, pSrc, width), host_watch_frame(&call, pDst)"}
     effects:
       - Access: {<<: *to, width: width, height: height, row_pitch: dstPitch}
       - Access: {<<: *from, width: width, height: height, row_pitch: srcPitch}
-  urEnqueueUSMFill: &fill {effects: [Access: {pointer: pMem|pMemory|ptr, width: size, writes: true}]}
+  urEnqueueUSMFill: &fill
+    command: fill
+    effects: [Access: {pointer: pMem|pMemory|ptr, width: size, writes: true}]
   urCommandBufferAppendUSMFillExp: *fill
   urEnqueueUSMFill2D:
+    command: fill
     effects: [Access: {pointer: pMem, width: width, height: height, row_pitch: pitch, writes: true}]
   urEnqueueUSMPrefetch: &hint {effects: [Access: {pointer: pMem|pMemory, width: size}]}
   urEnqueueUSMAdvise: *hint
   urCommandBufferAppendUSMPrefetchExp: *hint
   urCommandBufferAppendUSMAdviseExp: *hint
   urEnqueueDeviceGlobalVariableRead: &download
+    command: copy
+    shim: &reads_back {after: "if (!blockingRead) host_watch_frame(&call, pDst)"}
     effects: [Access: &to_host {pointer: pDst, width: count|size, host_side: true, writes: true}]
   urEnqueueDeviceGlobalVariableWrite: &upload
+    command: copy
+    shim: {after: "if (!blockingWrite) host_watch(&call, pSrc, count)"}
     effects: [Access: &from_host {pointer: pSrc, width: count|size, host_side: true, reads: true}]
-  urEnqueueReadHostPipe: *download
-  urEnqueueWriteHostPipe: *upload
+  urEnqueueReadHostPipe: {<<: *download, shim: {}}
+  urEnqueueWriteHostPipe: {<<: *upload, shim: {}}
 
   # Buffers
   urMemBufferCreate:
     effects:
       - Access: {pointer: pProperties.pHost, width: size, host_side: true}
-      - Size: {handle: phBuffer, size: size}
+      - Size: {handle: phBuffer, size: size, flags: flags, host_pointer: pProperties.pHost}
     shim: *needs_memory
   urMemBufferPartition:
     effects:
       - BufferAccess: {buffer: hBuffer, offset: pRegion.origin, width: pRegion.size}
-      - Size: {handle: phMem, size: pRegion.size, part_of: hBuffer, offset: pRegion.origin}
+      - Size:
+          {handle: phMem, size: pRegion.size, flags: flags, part_of: hBuffer, offset: pRegion.origin}
   urMemRetain: {retains: hMem}
   urMemRelease: {releases: hMem}
   urMemBufferCreateWithNativeHandle: {effects: [Import: {handle: phMem, native: hNativeMem}]}
   urMemGetNativeHandle: {effects: [Export: {handle: hMem, native: phNativeMem}]}
-  urEnqueueMemBufferRead: &read
+  urCommandBufferAppendMemBufferReadExp: &read
+    command: copy
     effects:
       - BufferAccess: {<<: &bytes {buffer: hBuffer, offset: offset, width: size}, reads: true}
       - Access: *to_host
-  urEnqueueMemBufferWrite: &write
+  urCommandBufferAppendMemBufferWriteExp: &write
+    command: copy
     effects: [BufferAccess: {<<: *bytes, writes: true}, Access: *from_host]
-  urCommandBufferAppendMemBufferReadExp: *read
-  urCommandBufferAppendMemBufferWriteExp: *write
+  urEnqueueMemBufferRead: {<<: *read, shim: *reads_back}
+  urEnqueueMemBufferWrite:
+    <<: *write
+    shim: {after: "if (!blockingWrite) host_watch(&call, pSrc, size)"}
   urCommandBufferAppendMembufferReadExp: *read
   urCommandBufferAppendMembufferWriteExp: *write
-  urEnqueueMemBufferReadRect: &read_box
+  urCommandBufferAppendMemBufferReadRectExp: &read_box
+    command: copy
     effects:
       - BufferAccess:
           <<: &buffer_box
@@ -280,21 +358,29 @@ functions:
             slice_pitch: hostSlicePitch
             host_side: true
           writes: true
-  urEnqueueMemBufferWriteRect: &write_box
+  urCommandBufferAppendMemBufferWriteRectExp: &write_box
+    command: copy
     effects:
       - BufferAccess: {<<: *buffer_box, writes: true}
       - Access: {pointer: pSrc, <<: *host_box, reads: true}
-  urCommandBufferAppendMemBufferReadRectExp: *read_box
-  urCommandBufferAppendMemBufferWriteRectExp: *write_box
+  urEnqueueMemBufferReadRect: {<<: *read_box, shim: *reads_back}
+  urEnqueueMemBufferWriteRect:
+    <<: *write_box
+    shim:
+      after: >-
+        if (!blockingWrite)
+        host_watch(&call, FIRST_ROW(pSrc, hostOrigin, region, hostRowPitch, hostSlicePitch), region.width)
   urCommandBufferAppendMembufferReadRectExp: *read_box
   urCommandBufferAppendMembufferWriteRectExp: *write_box
   urEnqueueMemBufferCopy: &buffer_copy
+    command: copy
     effects:
       - BufferAccess: {buffer: hBufferSrc|hSrcMem, offset: srcOffset, width: size, reads: true}
       - BufferAccess: {buffer: hBufferDst|hDstMem, offset: dstOffset, width: size, writes: true}
   urCommandBufferAppendMemBufferCopyExp: *buffer_copy
   urCommandBufferAppendMembufferCopyExp: *buffer_copy
   urEnqueueMemBufferCopyRect: &box_copy
+    command: copy
     effects:
       - BufferAccess:
           buffer: hBufferSrc|hSrcMem
@@ -312,11 +398,16 @@ functions:
           writes: true
   urCommandBufferAppendMemBufferCopyRectExp: *box_copy
   urCommandBufferAppendMembufferCopyRectExp: *box_copy
-  urEnqueueMemBufferFill: &buffer_fill {effects: [BufferAccess: {<<: *bytes, writes: true}]}
+  urEnqueueMemBufferFill: &buffer_fill
+    command: fill
+    effects: [BufferAccess: {<<: *bytes, writes: true}]
   urCommandBufferAppendMemBufferFillExp: *buffer_fill
   urEnqueueMemBufferMap:
-    effects: [BufferAccess: *bytes, Map: {buffer: hBuffer, pointer: ppRetMap, size: size}]
-  urEnqueueMemUnmap: {effects: [Unmap: {buffer: hMem, pointer: pMappedPtr}]}
+    command: map
+    effects:
+      - BufferAccess: {<<: *bytes, map_flags: mapFlags}
+      - Map: {buffer: hBuffer, pointer: ppRetMap, size: size, offset: offset, flags: mapFlags}
+  urEnqueueMemUnmap: {command: unmap, effects: [Unmap: {buffer: hMem, pointer: pMappedPtr}]}
 
   # Images
   urMemImageCreate:
@@ -336,6 +427,8 @@ functions:
   urMemImageCreateWithNativeHandle:
     effects: [Import: {handle: phMem, native: hNativeMem}, *image_shape]
   urEnqueueMemImageRead:
+    command: copy
+    shim: *reads_back
     effects:
       - ImageAccess:
           <<: &pixels
@@ -345,8 +438,12 @@ functions:
             row_pitch: rowPitch
             slice_pitch: slicePitch
           host: pDst
-  urEnqueueMemImageWrite: {effects: [ImageAccess: {<<: *pixels, host: pSrc, writes: true}]}
+  urEnqueueMemImageWrite:
+    command: copy
+    effects: [ImageAccess: {<<: *pixels, host: pSrc, writes: true}]
+    shim: {after: "if (!blockingWrite) host_watch(&call, pSrc, region.width)"}
   urEnqueueMemImageCopy:
+    command: copy
     effects:
       - ImageAccess: {image: hImageSrc, origin: srcOrigin, region: region}
       - ImageAccess: {image: hImageDst, origin: dstOrigin, region: region, writes: true}
@@ -360,7 +457,8 @@ functions:
       - Access: *span
       - BufferAccess: {buffer: hPhysicalMem, offset: offset, width: size}
       - MapVirtual: {pointer: pStart, size: size}
-  urVirtualMemUnmap: {effects: [Access: *span, UnmapVirtual: {pointer: pStart, size: size}]}
+  urVirtualMemUnmap:
+    effects: [Access: *span, Withdraw: &range {pointer: pStart, size: size}, UnmapVirtual: *range]
   urVirtualMemSetAccess: {effects: [Access: *span]}
   urVirtualMemGetInfo: {effects: [Access: *span]}
   urPhysicalMemCreate: {effects: [Size: {handle: phPhysicalMem, size: size}], shim: *needs_memory}
@@ -369,17 +467,35 @@ functions:
   urIPCClosePhysMemHandleExp: {releases: hPhysMem}
 
   # Command buffers and graphs
+  urCommandBufferCreateExp:
+    effects:
+      - NewRecording: {recording: phCommandBuffer, is_in_order: pCommandBufferDesc.isInOrder|}
+  urCommandBufferFinalizeExp: {effects: [Finalize: {recording: hCommandBuffer}]}
+  urEnqueueCommandBufferExp: &replay
+    command: replay
+    effects: [Replay: {recording: hCommandBuffer|hGraph}]
+  urCommandBufferEnqueueExp: *replay
+  urEnqueueGraphExp: *replay
+  urCommandBufferUpdateSignalEventExp: &rewire {effects: [UpdateCommand: {command: hCommand, rewires: true}]}
+  urCommandBufferUpdateWaitEventsExp: *rewire
   urCommandBufferRetainExp: {retains: hCommandBuffer}
   urCommandBufferReleaseExp: {releases: hCommandBuffer}
   urCommandBufferRetainCommandExp: {retains: hCommand}
   urCommandBufferReleaseCommandExp: {releases: hCommand}
   urGraphCreateExp: *reusable
-  urQueueEndGraphCaptureExp: {outputs: reused}
+  urQueueBeginGraphCaptureExp: {effects: [BeginCapture: {queue: hQueue}]}
+  urQueueBeginCaptureIntoGraphExp: {effects: [BeginCapture: {queue: hQueue, recording: hGraph}]}
+  urQueueEndGraphCaptureExp:
+    outputs: reused
+    effects: [EndCapture: {queue: hQueue, recording: phGraph}]
+  urGraphInstantiateGraphExp: {effects: [Instantiate: {recording: hGraph, executable: phExecGraph}]}
   urQueueGetGraphExp: *borrowed
   urGraphDestroyExp: {releases: hGraph}
   urGraphExecutableGraphDestroyExp: {releases: hExecutableGraph}
 
   # Bindless images and external memory
+  # A pointer here may be an image handle, and the unit of a region differs between releases.
+  urBindlessImagesImageCopyExp: {command: image copy}
   urBindlessImagesImageAllocateExp: {shim: *needs_memory}
   urBindlessImagesImageFreeExp: {releases: hImageMem}
   urBindlessImagesMipmapFreeExp: {releases: hMem}
@@ -395,7 +511,7 @@ functions:
   urTensorMapEncodeIm2ColExp: *uncounted
   urTensorMapEncodeTiledExp: *uncounted
 
-# Using and creating handles is all that these do to lifetimes and bounds.
+# Using and creating handles is all that these do, or else their command only waits.
 handles_only:
   - urAdapterGetInfo
   - urAdapterGetLastError
@@ -410,34 +526,24 @@ handles_only:
   - urBindlessImagesImportExternalSemaphoreOpaqueFDExp
   - urBindlessImagesImportOpaqueFDExp
   - urBindlessImagesSampledImageCreateExp
-  - urBindlessImagesSignalExternalSemaphoreExp
   - urBindlessImagesSupportsImportingHandleTypeExp
   - urBindlessImagesUnsampledImageCreateExp
   - urBindlessImagesWaitExternalSemaphoreExp
   - urCommandBufferCommandGetInfoExp
-  - urCommandBufferCreateExp
-  - urCommandBufferEnqueueExp
-  - urCommandBufferFinalizeExp
   - urCommandBufferGetInfoExp
   - urCommandBufferGetNativeHandleExp
-  - urCommandBufferUpdateSignalEventExp
-  - urCommandBufferUpdateWaitEventsExp
   - urContextCreate
   - urContextGetInfo
   - urContextSetExtendedDeleter
   - urDeviceGetGlobalTimestamps
   - urDevicePartition
   - urDeviceSelectBinary
-  - urDeviceWaitExp
-  - urEnqueueCommandBufferExp
-  - urEnqueueGraphExp
   - urEnqueueTimestampRecordingExp
   - urEventGetProfilingInfo
   - urGraphDumpContentsExp
   - urGraphExecutableGraphGetNativeHandleExp
   - urGraphGetIdExp
   - urGraphGetNativeHandleExp
-  - urGraphInstantiateGraphExp
   - urGraphIsEmptyExp
   - urGraphSetDestructionCallbackExp
   - urIPCOpenPhysMemHandleExp
@@ -462,16 +568,11 @@ handles_only:
   - urProgramCompile
   - urProgramCompileExp
   - urProgramCreateWithBinary
-  - urProgramCreateWithIL
-  - urProgramDynamicLinkExp
   - urProgramGetBuildInfo
   - urProgramGetFunctionPointer
   - urProgramGetInfo
   - urProgramSetSpecializationConstants
-  - urQueueBeginCaptureIntoGraphExp
-  - urQueueBeginGraphCaptureExp
   - urQueueFlush
-  - urQueueGetInfo
   - urQueueIsGraphCaptureEnabledExp
   - urSamplerCreate
   - urSamplerGetInfo
@@ -487,12 +588,9 @@ handles_only:
 
 # Their handles are checked like any others. What else they do is recorded and not modelled.
 trace_only:
-  # A pointer here may be an image handle, and the unit of a region differs between releases.
-  - urBindlessImagesImageCopyExp
   # Memory that another process or API owns, and of which UR states no size.
   - urBindlessImagesFreeMappedLinearMemoryExp
   - urIPCCloseMemHandleExp
-  - urIPCGetEventHandleExp
   - urIPCGetPhysMemHandleExp
   - urIPCPutEventHandleExp
   - urIPCPutMemHandleExp
@@ -503,7 +601,3 @@ trace_only:
   - urUSMHostAllocUnregisterExp
   - urUSMImportExp
   - urUSMReleaseExp
-  # They run the program's own code.
-  - urCommandBufferAppendNativeCommandExp
-  - urEnqueueHostTaskExp
-  - urEnqueueNativeCommandExp

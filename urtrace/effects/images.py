@@ -2,7 +2,7 @@
 
 import re
 
-from urtrace.effects.kinds import Access, ImageAccess, ImageShape
+from urtrace.effects.kinds import Access, Box, ImageAccess, ImageShape
 
 _PACKED_BYTES = {"UNORM_SHORT_565": 2, "UNORM_SHORT_555": 2, "INT_101010": 4}
 _FLOAT_BYTES = {"HALF_FLOAT": 2, "FLOAT": 4}
@@ -46,4 +46,19 @@ def host_access(access: ImageAccess, image: ImageShape) -> Access:
         slice_pitch=access.slice_pitch,
         reads=access.writes,
         writes=not access.writes,
+    )
+
+
+def pixel_box(access: ImageAccess, image: ImageShape) -> Box:
+    """The access, as if the image were an array with a byte for each pixel."""
+    width, height, *_ = *extents(image), 1, 1
+    columns, rows, slices = access.region
+    return Box(
+        parameter=access.parameter,
+        width=columns,
+        height=rows,
+        depth=slices,
+        origin=access.origin,
+        row_pitch=width,
+        slice_pitch=width * height,
     )

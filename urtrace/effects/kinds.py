@@ -5,12 +5,14 @@ hold when the call has succeeded. Two fields fill themselves: `owner` is the han
 call its context, and `parameter` is the name of the effect's first operand.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 
 Handle = tuple[str, int]  # what it is, such as "queue", and its value
 Point = tuple[int, int, int]
+Flags = frozenset[str]
 
 
 class Effect(Struct, gc=False):
@@ -91,25 +93,138 @@ class Pin(Effect):
     handle: Handle
 
 
+# ---- Commands ----
+
+
+class NewQueue(Result):
+    queue: Handle
+    device: Handle | None = None
+    flags: Flags = frozenset()
+
+
+class Submit(Effect):
+    """A command, which does what the call's other effects say. Its role is the overlay's."""
+
+    role: str
+    queue: Handle | None
+    recording: Handle | None  # a command buffer, which keeps the command for later
+    events: Sequence[int]
+    sync_points: Sequence[int]
+    is_blocking: bool
+
+
+class Accept(Result):
+    """The names by which the submitted command is known from now on."""
+
+    event: Handle | None
+    sync_point: int | None
+    command: Handle | None
+
+
+class Await(Effect):
+    """The host asks after these. Its call tells it of their end if it has `Awaited`."""
+
+    events: Sequence[int] = ()
+    queue: Handle | None = None
+    device: Handle | None = None
+
+
+class Awaited(Result):
+    answer: bytes = b"\1"  # of a query, which must be true
+
+
+class Poll(Result):
+    event: Handle
+    status: bytes
+
+
+class Subscribe(Effect):
+    """A callback will tell the host when this event has completed."""
+
+    event: Handle
+
+
+class NewRecording(Result):
+    recording: Handle
+    is_in_order: bool = False
+
+
+class Finalize(Result):
+    recording: Handle
+
+
+class BeginCapture(Result):
+    queue: Handle
+    recording: Handle | None = None
+
+
+class EndCapture(Result):
+    queue: Handle
+    recording: Handle
+
+
+class Instantiate(Result):
+    recording: Handle
+    executable: Handle
+
+
+class Replay(Effect):
+    recording: Handle
+
+
+class UpdateCommand(Result):
+    command: Handle
+    rewires: bool = False  # its events change, and not its arguments
+
+
 # ---- Kernels ----
+
+
+class Compile(Result):
+    """A program is made of the code that the shim has just recorded."""
+
+    program: Handle
+
+
+class Link(Result):
+    parts: Sequence[int]
+    program: Handle | None = None  # None if the parts are linked to each other
 
 
 class NameKernel(Result):
     kernel: Handle
     name: bytes
+    program: Handle | None = None
+
+
+class Argument(Struct, gc=False):
+    index: int
+    kind: str  # VALUE, POINTER, MEM_OBJ, LOCAL or SAMPLER
+    size: int = 0
+    value: bytes = b""
+    pointer: int = 0
+    handle: Handle | None = None
+    flags: Flags = frozenset()  # how a memory object is accessed
 
 
 class SetArgument(Result):
     kernel: Handle
     index: int
+    kind: str
+    size: int = 0
+    value: bytes = b""
     pointer: int = 0
     handle: Handle | None = None
+    flags: Flags = frozenset()
 
 
 class Launch(Effect):
-    """A launch with the arguments that were set on the kernel."""
-
     kernel: Handle
+    owner: Handle | None
+    sizes: Sequence[int] = ()
+    group: Sequence[int] = ()
+    origin: Sequence[int] = ()
+    arguments: Sequence[Argument] = ()  # beside those that are set on the kernel
 
 
 class PassPointer(Effect):
@@ -128,6 +243,8 @@ class Allocate(Result):
     owner: Handle | None
     rows: int = 1
     enqueued: bool = False
+    pool: Handle | None = None
+    device: Handle | None = None
 
 
 class Free(Effect):
@@ -156,13 +273,17 @@ class Box(Effect, kw_only=True):
     reads: bool = False
     writes: bool = False
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.width and self.height and self.depth)
+
     def pitches(self) -> tuple[int, int]:
         row = self.row_pitch or self.width
         return row, self.slice_pitch or row * self.height
 
     def span(self) -> range:
         """From the first byte to the last. Python's integers do not wrap."""
-        if not (self.width and self.height and self.depth):
+        if self.is_empty:
             return range(0)
         (x, y, z), (row, slice) = self.origin, self.pitches()
         start = self.offset + x + y * row + z * slice
@@ -178,11 +299,14 @@ class Access(Box):
 
 class BufferAccess(Box):
     buffer: Handle
+    map_flags: Flags | None = None  # if it is mapped
 
 
 class Size(Result):
     handle: Handle
     size: int
+    flags: Flags = frozenset()
+    host_pointer: int = 0
     part_of: Handle | None = None
     offset: int = 0
 
@@ -191,6 +315,8 @@ class Map(Result):
     buffer: Handle
     pointer: int
     size: int
+    offset: int = 0
+    flags: Flags = frozenset()
 
 
 class Unmap(Effect):
@@ -204,6 +330,13 @@ class MapVirtual(Result):
 
 
 class UnmapVirtual(Result):
+    pointer: int
+    size: int
+
+
+class Withdraw(Effect):
+    """These addresses are about to lose their memory."""
+
     pointer: int
     size: int
 

@@ -1,78 +1,26 @@
-"""Turn the overlay's descriptions of effects into functions of a call's recorded values."""
+"""Reading one operand, such as `pRegion.size`, out of a call's recorded values."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from msgspec import structs
-
-from urtrace.api.model import Api, Field, Function, Kind, Shape, noun
-from urtrace.api.overlay import Operands
-from urtrace.effects import kinds
-from urtrace.effects.kinds import Effect, Handle
+from urtrace.api.model import Api, Field, Kind, Shape, noun
+from urtrace.effects.kinds import Effect, Flags
 
 Values = list[Any]
-Getter = Callable[[Values], Any]
+Getter = Callable[[Values], Any]  # None for what is null, unreadable or another member of a union
 Extractor = Callable[[Values], Sequence[Effect]]
 
 
-class _Path(NamedTuple):
+class Path(NamedTuple):
     name: str
     steps: tuple[tuple[int, Field], ...]
 
 
-def compile_effect(
-    api: Api,
-    function: Function,
-    name: str,
-    operands: Operands,
-    owner: Callable[[Values], Handle | None],
-) -> tuple[type[Effect], Extractor]:
-    kind: type[Effect] = getattr(kinds, name)
-    operands, fields = dict(operands), function.params
-    each = _resolve(api, fields, str(operands.pop("each"))) if "each" in operands else None
-    if each:
-        fields = api.types[each.steps[-1][1].type].fields
-
-    constants: dict[str, Any] = {}
-    paths: dict[str, _Path] = {}
-    for key, operand in operands.items():
-        if isinstance(operand, bool):
-            constants[key] = operand
-        elif operand.startswith("="):
-            constants[key] = operand[1:]
-        else:
-            paths[key] = _resolve(api, fields, operand)
-    if "parameter" in kind.__struct_fields__:
-        subject = next(key for key in ("pointer", "buffer", "image") if key in paths)
-        constants["parameter"] = paths[subject].name
-    getters = [(key, _getter(api, path)) for key, path in paths.items()]
-    required = {field.name for field in structs.fields(kind) if field.required}
-    has_owner = "owner" in kind.__struct_fields__
-
-    def build(values: Values, source: Values) -> list[Effect]:
-        arguments = constants.copy()
-        for key, get in getters:
-            if (value := get(source)) is not None:
-                arguments[key] = value
-            elif key in required:  # null, unreadable, or another member of a union
-                return []
-        if has_owner:
-            arguments["owner"] = owner(values)
-        return [kind(**arguments)]
-
-    if not each:
-        return kind, lambda values: build(values, values)
-    return kind, lambda values: [
-        effect for element in _elements(each, values) for effect in build(values, element)
-    ]
-
-
-def _resolve(api: Api, fields: tuple[Field, ...], operand: str) -> _Path:
-    for choice in operand.split("|"):
-        if steps := _steps(api, fields, choice):
-            return _Path(choice, steps)
-    raise KeyError(f"no operand {operand} among {[field.name for field in fields]}")
+def resolve(api: Api, fields: tuple[Field, ...], operand: str) -> Path | None:
+    paths = (Path(choice, _steps(api, fields, choice)) for choice in operand.split("|"))
+    return next((path for path in paths if path.steps), None)
 
 
 def _steps(api: Api, fields: tuple[Field, ...], path: str) -> tuple[tuple[int, Field], ...]:
@@ -85,7 +33,7 @@ def _steps(api: Api, fields: tuple[Field, ...], path: str) -> tuple[tuple[int, F
     return ()
 
 
-def _elements(path: _Path, values: Values) -> list[Any]:
+def elements(path: Path, values: Values) -> list[Any]:
     """Every value at the end of a path, through any pointers and arrays on the way."""
     found = [values]
     for index, field in path.steps:
@@ -96,19 +44,42 @@ def _elements(path: _Path, values: Values) -> list[Any]:
     return found
 
 
-def _getter(api: Api, path: _Path) -> Getter:
-    index, field = path.steps[-1]
-    raw: Getter = itemgetter(index)
-    if len(path.steps) > 1 or field.shape is Shape.POINTER:
-        raw = lambda values: next(iter(_elements(path, values)), None)  # noqa: E731
-
+def getter_of(api: Api, fields: tuple[Field, ...], operand: str) -> Getter:
+    """A handle comes with its noun, an enumerator and flags by name, and an array as it is."""
+    path = resolve(api, fields, operand)
+    if not path:
+        raise KeyError(f"no operand {operand} among {[field.name for field in fields]}")
+    field, raw = path.steps[-1][1], _raw_getter(path)
     described, name = api.types[field.type], noun(field.type)
+
+    @lru_cache(maxsize=64)
+    def flags(value: int | None) -> Flags | None:
+        named = described.enumerators.items()
+        return None if value is None else frozenset(each.name for bit, each in named if value & bit)
+
+    if field.shape in (Shape.ARRAY, Shape.INLINE):
+        return lambda values: array if type(array := raw(values)) is list else None
     if field.shape is Shape.BYTES or described.kind is Kind.STRING:
         return lambda values: data if type(data := raw(values)) is bytes else None
     if described.is_handle:
         return lambda values: (name, value) if (value := raw(values)) else None
     if described.kind is Kind.ENUM:
         return lambda values: None if (value := raw(values)) is None else described.name_of(value)
+    if described.kind is Kind.FLAGS:
+        return lambda values: flags(raw(values))
     if described.kind is Kind.STRUCT:
         return lambda values: None if (value := raw(values)) is None else tuple(value)
     return raw
+
+
+def _raw_getter(path: Path) -> Getter:
+    (index, field), *rest = path.steps
+    is_followed = field.shape is Shape.POINTER or (bool(rest) and field.shape is not Shape.VALUE)
+    if not rest and not is_followed:
+        return itemgetter(index)
+    if not rest:
+        return lambda values: one[0] if type(one := values[index]) is list else None
+    inner = _raw_getter(path._replace(steps=tuple(rest)))
+    if is_followed:
+        return lambda values: inner(one[0]) if type(one := values[index]) is list and one else None
+    return lambda values: None if (struct := values[index]) is None else inner(struct)

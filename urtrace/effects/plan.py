@@ -4,9 +4,11 @@ from msgspec import Struct
 
 from urtrace.api.model import Api, Function
 from urtrace.api.overlay import overlay
+from urtrace.effects.commands import submission
+from urtrace.effects.described import compile_effect
 from urtrace.effects.handles import HandleFinder, owner_getter
 from urtrace.effects.kinds import Result
-from urtrace.effects.operands import Extractor, compile_effect
+from urtrace.effects.operands import Extractor
 
 
 class Plan(Struct):
@@ -39,4 +41,7 @@ class Plans(dict[int, Plan]):
             for name, operands in entry.items():
                 kind, extractor = compile_effect(self._api, function, name, operands, owner)
                 (plan.on_success if issubclass(kind, Result) else plan.on_enter).append(extractor)
+        extractors = submission(self._api, function, meaning)
+        for stage, extractor in zip((plan.on_enter, plan.on_success), extractors, strict=False):
+            stage.append(extractor)
         return plan

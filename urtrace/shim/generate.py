@@ -127,7 +127,10 @@ def _wrapper(api: Api, function: Function, members: list[Member]) -> Iterator[st
         name=name,
         parameters=", ".join(member.code for member in members),
         arguments=", ".join(member.name for member in members),
-        names_memory=int(bool(meaning.effects)),
+        names_memory=int(
+            any("pointer" in kind for each in meaning.effects for kind in each.values())
+            or meaning.command == "kernel"
+        ),
         before=meaning.shim.before or "",
         skip_if=meaning.shim.skip_if or "false",
         retry_if=meaning.shim.retry_if or "false",

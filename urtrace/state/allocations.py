@@ -70,6 +70,7 @@ class Allocations:
         context = self._objects.context_of(allocate.owner)
         size = allocate.size * allocate.rows
         new = Allocation(self._count, allocate.pointer, size, allocate.kind, context, call)
+        new.pool, new.device = map(self._objects.find, (allocate.pool, allocate.device))
         around = self.live_at(new.start) if allocate.enqueued else None
         if around and new.end <= around.end:
             new.outer = around

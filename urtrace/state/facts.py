@@ -1,9 +1,13 @@
 """What the state notices while it applies effects. Rules subscribe to these as to effects."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
-from urtrace.effects.kinds import Effect, Use
-from urtrace.state.things import Allocation, Object
+from urtrace.effects.kinds import Effect, Launch, Use
+from urtrace.spirv.kernel import Kernel
+from urtrace.state.commands import Command, Reach, Role, Touch
+from urtrace.state.things import Allocation, Bound, Object
 from urtrace.trace.call import Call
 
 
@@ -39,6 +43,84 @@ class KernelPointer(Effect):
     allocation: Allocation
     is_certain: bool  # that the pointer means this allocation, and not a successor at its address
     context: Object | None
+
+
+class Launched(Effect):
+    launch: Launch
+    kernel: Object | None
+    code: Kernel | None
+    arguments: dict[int, Bound]
+
+
+class Submitted(Effect):
+    """A command has taken its place: behind these, and behind what its queue demands."""
+
+    command: Command
+    after: Sequence[Command]
+    waits_for_all: bool  # the earlier commands of its queue
+
+
+class Side(NamedTuple):
+    command: Command
+    reach: Reach
+    touch: Touch
+
+
+class Race(Effect):
+    """Two unordered commands touch the same bytes, and one of them writes."""
+
+    later: Side
+    earlier: Side
+    bytes: range
+    is_doubtful: bool  # native code may have ordered them
+
+    @property
+    def has_kernel(self) -> bool:
+        return Role.KERNEL in (self.later.command.role, self.earlier.command.role)
+
+    @property
+    def takes_memory(self) -> bool:
+        """Whether the later command frees or unmaps what the earlier one uses."""
+        role = self.later.command.role
+        return role == Role.FREE or (role == Role.UNMAP and not self.later.reach.space)
+
+
+class Loss(Enum):
+    FREE = auto()
+    POOL = auto()
+    UNMAP = auto()
+
+
+class InUse(Effect):
+    """Memory goes while a command that uses it may be running."""
+
+    loss: Loss
+    allocation: Allocation
+    command: Command
+    is_doubtful: bool
+
+
+class StaleMemory(Effect):
+    """A recorded command is launched after its memory was freed."""
+
+    command: Command
+    reach: Reach
+    allocation: Allocation
+
+
+class HostChange(Enum):
+    REWRITTEN = 0
+    UNMAPPED = 1
+    RETURNED = 2  # the function whose stack it was
+
+
+class HostChanged(Effect):
+    """Host memory changed under a pending copy, and no command explains that."""
+
+    command: Command
+    reach: Reach
+    how: HostChange
+    is_doubtful: bool
 
 
 class Refused(Effect):

@@ -1,61 +1,145 @@
-"""The arguments that stay set on a kernel from one launch to the next."""
+"""A launch: its arguments, the pointers among them, and what the kernel does through each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
-from urtrace.effects.kinds import Effect, Launch, NameKernel, PassPointer, SetArgument, Use
+from urtrace.effects.kinds import Argument, Effect, Launch, PassPointer, SetArgument, Use
+from urtrace.spirv import extents, memory
+from urtrace.spirv.kernel import Kernel, Passing
+from urtrace.spirv.values import Slot
 from urtrace.state.allocations import Allocations
-from urtrace.state.facts import Action, Cause, Dangling, KernelPointer
+from urtrace.state.commands import Reach, Touch
+from urtrace.state.facts import Action, Cause, Dangling, KernelPointer, Launched
 from urtrace.state.objects import Objects
-from urtrace.state.things import Object
+from urtrace.state.programs import Programs
+from urtrace.state.regions import Region
+from urtrace.state.submissions import Submissions
+from urtrace.state.things import Allocation, Bound, Object
 from urtrace.trace.call import Call
+
+_READS = (memory.Use(None, 1, (), writes=False),)
+_WRITES = (memory.Use(None, 1, (), writes=True),)
+
+
+class KernelReach(Reach):
+    uses: Sequence[memory.Use]
+    pointer: int
+    bounds: Region | None  # of its allocation or buffer
+    launched: Launched
+
+    def find(self) -> list[Touch]:
+        launch, code, bounds = self.launched.launch, self.launched.code, self.bounds
+        values = {index: each.argument.value for index, each in self.launched.arguments.items()}
+        subgroup = code.subgroup_size if code else 1
+        items = extents.Launch(values, launch.sizes, launch.group, launch.origin, subgroup)
+        touches = []
+        for offset, size, writes, is_atomic, is_estimate in items.extents(self.uses):
+            region = Region(self.pointer + offset, self.pointer + offset + size)
+            if size > 0 and not is_estimate and (not bounds or bounds.meets(region)):
+                touches.append(Touch(region, writes, is_atomic))
+            elif bounds and is_estimate:
+                touches.append(Touch(bounds, writes, is_atomic, is_somewhere=True))
+        return touches
 
 
 class Kernels:
     def __init__(
-        self, announce: Callable[[Effect], None], objects: Objects, allocations: Allocations
+        self,
+        announce: Callable[[Effect], None],
+        objects: Objects,
+        allocations: Allocations,
+        submissions: Submissions,
     ) -> None:
         self._announce = announce
-        self._objects = objects
-        self._allocations = allocations
-        self._arguments: dict[int, dict[int, KernelPointer | Object]] = {}  # by kernel address
+        self._objects, self._allocations, self._submissions = objects, allocations, submissions
+        self.programs = Programs(objects)
+        self.unread = 0  # launched kernels whose code is not known
 
-    def name(self, name: NameKernel, call: Call) -> None:
-        kernel = self._objects.live[name.kernel]
-        kernel.label = name.name
-        if kernel.created is call:
-            self._arguments.pop(name.kernel[1], None)
-
-    def set_argument(self, argument: SetArgument, call: Call) -> None:
-        arguments = self._arguments.setdefault(argument.kernel[1], {})
-        context = self._objects.context_of(argument.kernel)
-        if pointer := self._pointer(argument.index, argument.pointer, context):
-            arguments[argument.index] = pointer
-        elif argument.handle in self._objects.live:
-            arguments[argument.index] = self._objects.live[argument.handle]
-        else:
-            arguments.pop(argument.index, None)
-
-    def forget_arguments(self, kernel_address: int) -> None:
-        self._arguments.pop(kernel_address, None)
+    def set_argument(self, given: SetArgument, call: Call) -> None:
+        if kernel := self._objects.live.get(given.kernel):
+            fields = given.size, given.value, given.pointer, given.handle, given.flags
+            kernel.arguments = kernel.arguments or {}
+            kernel.arguments[given.index] = self._bind(Argument(given.index, given.kind, *fields))
 
     def launch(self, launch: Launch, call: Call) -> None:
-        for index, argument in self._arguments.get(launch.kernel[1], {}).items():
-            if isinstance(argument, KernelPointer):
-                self._announce(argument)
-            elif not self._objects.is_live(argument):
-                use = Use(argument.handle, f"argument {index}")
-                self._announce(
-                    Dangling(use, Action.USE, Cause.RELEASED, argument, argument.released)
-                )
+        kernel = self._objects.live.get(launch.kernel)
+        arguments = dict(kernel.arguments or ()) if kernel else {}
+        for index, (_, thing, _) in arguments.items():
+            if isinstance(thing, Object) and not self._objects.is_live(thing):
+                use = Use(thing.handle, f"argument {index}")
+                self._announce(Dangling(use, Action.USE, Cause.RELEASED, thing, thing.released))
+        for argument in launch.arguments:
+            arguments[argument.index] = self._bind(argument)
+        code = self.programs.code_of(kernel) if kernel else None
+        uses = code.uses if code else None
+        if kernel and not kernel.was_launched:
+            kernel.was_launched = True
+            self.unread += uses is None
+        launched = Launched(launch, kernel, code, arguments)
+        self._announce(launched)
+
+        submissions, context = self._submissions, self._objects.context_of(launch.owner)
+        submissions.kernel, submissions.writes_unseen = kernel, not code or code.writes_elsewhere
+        for slot, (argument, thing, is_certain) in self._pointers(arguments, code):
+            used: Sequence[memory.Use] | None = _READS if uses is None else uses.get(slot)
+            if used is None:
+                continue
+            if isinstance(thing, Allocation):
+                passed = KernelPointer(slot.argument, argument.pointer, thing, is_certain, context)
+                self._announce(passed)
+            if isinstance(thing, Object):
+                used = _within_flags(used if uses is not None else None, argument)
+            submissions.reaches.append(self._reach(argument, thing, used, launched))
 
     def pass_pointer(self, passed: PassPointer, call: Call) -> None:
-        context = self._objects.context_of(passed.owner)
-        if pointer := self._pointer(passed.index, passed.pointer, context):
-            self._announce(pointer)
+        _, thing, is_certain = self._bind(Argument(passed.index, "POINTER", pointer=passed.pointer))
+        if isinstance(thing, Allocation):
+            context = self._objects.context_of(passed.owner)
+            self._announce(KernelPointer(passed.index, passed.pointer, thing, is_certain, context))
 
-    def _pointer(self, index: int, pointer: int, context: Object | None) -> KernelPointer | None:
-        allocation = self._allocations.meant_by(pointer) if pointer else None
-        if not allocation:
-            return None
-        is_certain = not allocation.freed or allocation.is_reserved
-        return KernelPointer(index, pointer, allocation, is_certain, context)
+    def _bind(self, argument: Argument) -> Bound:
+        if argument.handle:
+            return Bound(argument, self._objects.live.get(argument.handle), True)
+        allocation = self._allocations.meant_by(argument.pointer) if argument.pointer else None
+        is_certain = not allocation or not allocation.freed or allocation.is_reserved
+        return Bound(argument, allocation, is_certain)
+
+    def _pointers(
+        self, arguments: dict[int, Bound], code: Kernel | None
+    ) -> Iterator[tuple[Slot, Bound]]:
+        parameters = code.parameters if code else ()
+        for index, bound in arguments.items():
+            argument = bound.argument
+            if argument.pointer or (bound.thing and argument.kind == "MEM_OBJ"):
+                yield Slot(index), bound
+            elif argument.value and index < len(parameters):
+                passing, size, offsets = parameters[index]
+                if passing is Passing.GLOBAL:
+                    size, offsets = 8, (0,)
+                for offset in offsets if size == len(argument.value) else ():
+                    if pointer := int.from_bytes(argument.value[offset : offset + 8], "little"):
+                        yield Slot(index, offset), self._bind(Argument(index, "", pointer=pointer))
+
+    def _reach(
+        self,
+        argument: Argument,
+        thing: Allocation | Object | None,
+        uses: Sequence[memory.Use],
+        launched: Launched,
+    ) -> Reach:
+        pointer, bounds = argument.pointer, None
+        space = thing or self._allocations.ending_at(pointer)
+        if isinstance(space, Object):
+            size = space.size
+            space, pointer = space.place
+            bounds = Region(pointer, pointer + size) if size else None
+        elif space:
+            bounds = Region(space.start, space.end)
+        writes, name = any(use.writes for use in uses), f"argument {argument.index}"
+        return KernelReach(space, name, writes, None, uses, pointer, bounds, launched)
+
+
+def _within_flags(uses: Sequence[memory.Use] | None, argument: Argument) -> Sequence[memory.Use]:
+    """An accessor's flags say what may be done. Read-write is also what saying nothing means."""
+    if uses is None:
+        return _WRITES if "WRITE_ONLY" in argument.flags else _READS
+    return [use for use in uses if not use.writes or "READ_ONLY" not in argument.flags]

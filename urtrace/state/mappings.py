@@ -29,7 +29,8 @@ class Mappings:
 
     def map(self, map: Map, call: Call) -> None:
         if buffer := self._objects.live.get(map.buffer):
-            self._add(buffer, Mapping(map.pointer, map.size, call, buffer))
+            is_written = bool(map.flags - {"READ"})
+            self._add(buffer, Mapping(map.pointer, map.size, call, buffer, map.offset, is_written))
 
     def unmap(self, unmap: Unmap, call: Call) -> None:
         buffer = self._objects.find(unmap.buffer)

@@ -241,6 +241,7 @@ class Objects:
             if len(self._dead) > _MAX_DEAD:
                 self._dead.popitem(last=False)
         thing.released = thing.released or call
+        thing.program = thing.arguments = thing.recording = None
         kept, thing.keeps = thing.keeps, None
         for lent in kept or ():
             lent.keepers -= 1

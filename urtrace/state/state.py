@@ -4,14 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from urtrace.api.model import Api, Kind, noun
-from urtrace.effects import images, kinds
+from urtrace.effects import kinds
 from urtrace.effects.kinds import Effect, Handle
 from urtrace.state.allocations import Allocations
 from urtrace.state.kernels import Kernels
 from urtrace.state.mappings import Mappings
 from urtrace.state.objects import Objects
 from urtrace.state.stacks import Stacks
+from urtrace.state.submissions import Submissions
 from urtrace.state.things import Allocation
+from urtrace.state.traffic import Traffic
+from urtrace.trace import records
 from urtrace.trace.call import Call
 
 Change = Callable[[Any, Call], None]
@@ -22,17 +25,19 @@ class State:
         self.api = api
         self.is_forked = is_forked  # it holds whatever its parent did
         self.has_native_work = False  # memory may come and go behind the API's back
-        self._announce = announce
         self._tokens = {noun(name) for name, type in api.types.items() if type.kind is Kind.TOKEN}
         self.stacks = Stacks()
         self.objects = objects = Objects(announce, self._could_be_unseen)
         self.allocations = allocations = Allocations(objects)
         self.mappings = mappings = Mappings(objects)
-        self.kernels = kernels = Kernels(announce, objects, allocations)
-        self.changes: dict[type[Effect], Change] = {
+        self.submissions = submissions = Submissions(announce, objects)
+        self.kernels = kernels = Kernels(announce, objects, allocations, submissions)
+        traffic = Traffic(announce, objects, allocations, mappings, submissions)
+        queues, recordings, programs = submissions.queues, submissions.recordings, kernels.programs
+        self.changes: dict[type, Change] = {
             kinds.Uses: objects.use,
             kinds.Retain: objects.retain,
-            kinds.Release: objects.release,
+            kinds.Release: traffic.release,
             kinds.Create: objects.create,
             kinds.FailedOutput: objects.fail,
             kinds.StartRuntime: objects.start_runtime,
@@ -42,18 +47,40 @@ class State:
             kinds.Export: self._share,
             kinds.Size: self._set_size,
             kinds.ImageShape: self._set_shape,
-            kinds.ImageAccess: self._access_image,
-            kinds.Allocate: allocations.allocate,
-            kinds.Free: allocations.free,
+            kinds.ImageAccess: traffic.access_image,
+            kinds.Access: traffic.access,
+            kinds.BufferAccess: traffic.access_buffer,
+            kinds.Allocate: traffic.allocate,
+            kinds.Free: traffic.free,
+            kinds.Withdraw: traffic.withdraw,
             kinds.Reveal: allocations.reveal,
             kinds.Map: mappings.map,
-            kinds.Unmap: mappings.unmap,
+            kinds.Unmap: traffic.unmap,
             kinds.MapVirtual: mappings.map_virtual,
             kinds.UnmapVirtual: mappings.unmap_virtual,
-            kinds.NameKernel: kernels.name,
+            kinds.Compile: programs.compile,
+            kinds.Link: programs.link,
+            kinds.NameKernel: programs.name_kernel,
             kinds.SetArgument: kernels.set_argument,
             kinds.Launch: kernels.launch,
             kinds.PassPointer: kernels.pass_pointer,
+            kinds.NewQueue: queues.create,
+            kinds.Submit: submissions.submit,
+            kinds.Accept: submissions.accept,
+            kinds.Replay: submissions.replay,
+            kinds.Await: queues.begin_wait,
+            kinds.Awaited: queues.end_wait,
+            kinds.Poll: queues.poll,
+            kinds.Subscribe: queues.subscribe,
+            kinds.NewRecording: recordings.create,
+            kinds.Finalize: recordings.finalize,
+            kinds.BeginCapture: recordings.begin_capture,
+            kinds.EndCapture: recordings.end_capture,
+            kinds.Instantiate: recordings.instantiate,
+            kinds.UpdateCommand: recordings.update,
+            records.Code: programs.receive,
+            records.Notified: queues.notify,
+            records.Changed: traffic.host_changed,
         }
         self.undoings: dict[type[Effect], Change] = {
             kinds.Retain: objects.undo_retain,
@@ -61,11 +88,20 @@ class State:
             kinds.StopRuntime: objects.undo_stop_runtime,
             kinds.Free: allocations.undo_free,
             kinds.Unmap: mappings.undo_unmap,
+            kinds.Submit: submissions.withdraw,
+            kinds.Await: queues.abandon_wait,
         }
 
     @property
     def may_hold_unseen_memory(self) -> bool:
         return self.has_native_work or self.is_forked
+
+    def blind_spots(self) -> dict[str, int]:
+        counts = {
+            "kernels_without_spirv": self.kernels.unread,
+            "commands_forgotten": self.submissions.timeline.forgotten,
+        }
+        return {name: count for name, count in counts.items() if count}
 
     def may_be_in_scope(self, created: Call) -> bool:
         """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""
@@ -88,18 +124,15 @@ class State:
     def _share(self, effect: kinds.Import | kinds.Export, call: Call) -> None:
         self.objects.share(effect, call)
         self.has_native_work |= effect.handle[0] in ("context", "queue")
-        if isinstance(effect, kinds.Import) and effect.handle[0] == "kernel":
-            self.kernels.forget_arguments(effect.handle[1])
+        self.submissions.queues.share(effect)
+        if isinstance(effect, kinds.Import) and effect.handle in self.objects.live:
+            self.objects.live[effect.handle].arguments = None
 
     def _set_size(self, size: kinds.Size, call: Call) -> None:
         thing, parent = self.objects.live[size.handle], self.objects.find(size.part_of)
-        thing.size = size.size
+        thing.size, thing.flags = size.size, size.flags
+        thing.host_pointer = size.host_pointer if "USE_HOST_POINTER" in size.flags else 0
         thing.part_of = (parent, size.offset) if parent else None
 
     def _set_shape(self, shape: kinds.ImageShape, call: Call) -> None:
         self.objects.live[shape.handle].image = shape
-
-    def _access_image(self, access: kinds.ImageAccess, call: Call) -> None:
-        image = self.objects.live.get(access.image)
-        if access.host and image and image.image:
-            self._announce(images.host_access(access, image.image))

@@ -1,10 +1,17 @@
 """What the state keeps track of."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
-from urtrace.effects.kinds import Handle, ImageShape
+from msgspec import Struct
+
+from urtrace.effects.kinds import Argument, Handle, ImageShape
+from urtrace.spirv.kernel import Kernel
 from urtrace.text import counted
 from urtrace.trace.call import Call
+
+if TYPE_CHECKING:
+    from urtrace.state.commands import Command, Recording, Step
 
 
 @dataclass(slots=True)
@@ -17,7 +24,20 @@ class Tally:
 
 
 @dataclass(slots=True, eq=False)
-class Object:
+class Program:
+    modules: tuple[bytes, ...]  # of SPIR-V, compressed
+    kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
+
+
+class Bound(NamedTuple):
+    """A kernel argument, and what it named when it was given."""
+
+    argument: Argument
+    thing: "Allocation | Object | None"
+    is_certain: bool  # that it means this allocation, and not a successor at its address
+
+
+class Object(Struct, eq=False):
     """One generation of a handle: a later object at the same address is another."""
 
     handle: Handle
@@ -35,7 +55,19 @@ class Object:
     is_reusable: bool = False
     is_native: bool = False  # it was imported or exported
     is_imported: bool = False
+    signal: "Command | Step | None" = None  # what an event or a command handle stands for
+    recording: "Recording | None" = None
+    # Queues
+    is_out_of_order: bool = False
+    device: "Object | None" = None
+    # Programs and kernels
+    program: Program | None = None
     label: bytes | None = None  # a kernel's name
+    arguments: dict[int, Bound] | None = None
+    was_launched: bool = False
+    # Buffers and images
+    flags: frozenset[str] = frozenset()
+    host_pointer: int = 0
     size: int | None = None
     part_of: "tuple[Object, int] | None" = None  # a sub-buffer's parent, and its offset there
     image: ImageShape | None = None
@@ -43,6 +75,14 @@ class Object:
     @property
     def noun(self) -> str:
         return self.handle[0]
+
+    @property
+    def place(self) -> "tuple[Object, int]":
+        """The buffer that holds this one's bytes, and where they begin in it."""
+        if not self.part_of:
+            return self, 0
+        root, offset = self.part_of[0].place
+        return root, offset + self.part_of[1]
 
     def __str__(self) -> str:
         return f"{self.noun}#{self.number}"
@@ -63,6 +103,8 @@ class Allocation:
     kind: str  # host, device, shared or virtual
     context: Object | None
     created: Call
+    pool: Object | None = None
+    device: Object | None = None
     outer: "Allocation | None" = None  # the memory of the pool that it was cut from
     freed: Call | None = None
     is_reserved: bool = False  # freed, and nothing else can have taken its address
@@ -88,6 +130,8 @@ class Mapping:
     size: int
     created: Call
     buffer: Object | None = None  # None for a virtual range
+    offset: int = 0
+    is_written: bool = False
 
     @property
     def end(self) -> int:

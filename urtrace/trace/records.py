@@ -96,6 +96,27 @@ class DeviceTimes(_Record, tag=10):
     end: int
 
 
+class Code(_Record, tag=11):
+    """A piece of the SPIR-V of the program that is being created."""
+
+    program: int
+    data: bytes
+
+
+class Notified(_Record, tag=12):
+    """A completion callback is about to run."""
+
+    event: int
+
+
+class Changed(_Record, tag=13):
+    """Host memory that an earlier call handed to a copy is not as it was."""
+
+    thread: int
+    entered: int  # the time of that call's ENTER
+    how: int  # 0: rewritten, 1: unmapped, 2: its function has returned
+
+
 Record = (
     Process
     | Enter
@@ -108,6 +129,9 @@ Record = (
     | Ending
     | Test
     | DeviceTimes
+    | Code
+    | Notified
+    | Changed
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])

@@ -11,7 +11,7 @@ static uint64_t now(void) {
   return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-static uint32_t thread_number(void) {
+uint32_t call_thread(void) {
   static uint32_t threads;
   static __thread uint32_t number;
   if (!number)
@@ -29,7 +29,7 @@ void call_enter(struct call *call, size_t function, const struct type *parameter
   bool checked = log_is_checked();
   struct record record;
   record_begin(&record, R_ENTER, 5);
-  put_unsigned(&record, thread_number());
+  put_unsigned(&record, call_thread());
   put_unsigned(&record, function);
   put_unsigned(&record, checked ? stack_current() : 0);
   capture_inputs(&record, parameters, arguments, names_memory && checked);
@@ -44,7 +44,7 @@ static void publish_exit(struct call *call, const int *result) {
   call->recorded = false;
   struct record record;
   record_begin(&record, R_EXIT, 4);
-  put_unsigned(&record, thread_number());
+  put_unsigned(&record, call_thread());
   put_unsigned(&record, now() - call->started);
   if (result)
     put_unsigned(&record, (uint32_t)*result);

@@ -3,6 +3,17 @@
 
 #include "shim.h"
 
+/* ---- callback.c, code.c ---- */
+
+void *callback_wrap(void *function, const void *event);
+void code_record(const void *program, const void *code, size_t size);
+
+/* ---- host.c ---- */
+
+void host_watch(const struct call *, const void *source, size_t size);
+void host_watch_frame(const struct call *, const void *address);
+void host_look(void);
+
 /* ---- downstream.c ---- */
 
 char *injection_hide(void);
@@ -21,7 +32,7 @@ void pending_lose_track(void);
 
 typedef int (*free_function)(void *context, void *address);
 
-void quarantine_allocated(void *context, void *address, size_t size);
+void quarantine_allocated(void *context, void *address, size_t size, bool is_host);
 /* True if the free is put off, and so must not be forwarded. */
 bool quarantine_hold(free_function, void *context, void *address);
 void quarantine_evict(const void *address);
@@ -36,3 +47,9 @@ bool quarantine_drain(const void *context);
 #define SAYS_COMPLETE(name, answer)                                                                \
   ((name) == UR_EVENT_INFO_COMMAND_EXECUTION_STATUS && readable(answer, sizeof(uint32_t)) &&       \
    *(const uint32_t *)(answer) == UR_EVENT_STATUS_COMPLETE)
+#define SAYS_EMPTY(name, answer)                                                                   \
+  ((name) == UR_QUEUE_INFO_EMPTY && readable(answer, 1) && *(const char *)(answer))
+#define IS_COMPLETION(status) ((int)(status) == UR_EVENT_STATUS_COMPLETE)
+#define FIRST_ROW(base, origin, region, row, slice)                                                \
+  ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (region).width) +                    \
+   (origin).z * ((slice) ?: ((row) ?: (region).width) * (region).height))

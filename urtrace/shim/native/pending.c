@@ -80,6 +80,8 @@ void pending_new_queue(const void *queue, bool in_order) {
 
 void pending_submitted(const struct call *call, const void *queue, bool blocking, size_t wait_count,
                        const void *wait_list, const void *event) {
+  if (blocking)
+    host_look();
   if (!is_tracking())
     return;
   pthread_mutex_lock(&lock);

@@ -13,7 +13,7 @@ struct block {
   char *address;
   size_t size;
   void *context;
-  bool held;
+  bool held, is_host;
   struct block *newer;
 };
 
@@ -94,11 +94,11 @@ void quarantine_forget(const void *address) {
   pthread_mutex_unlock(&lock);
 }
 
-void quarantine_allocated(void *context, void *address, size_t size) {
+void quarantine_allocated(void *context, void *address, size_t size, bool is_host) {
   struct block *block = address && size && log_is_checked() ? malloc(sizeof *block) : NULL, *stale;
   if (!block)
     return;
-  *block = (struct block){.address = address, .size = size, .context = context};
+  *block = (struct block){.address = address, .size = size, .context = context, .is_host = is_host};
   pthread_mutex_lock(&lock);
   while ((stale = find(address, size)) && !stale->held)
     discard(stale);
@@ -112,6 +112,14 @@ bool quarantine_knows(const void *address) {
   bool known = find(address, 1);
   pthread_mutex_unlock(&lock);
   return known;
+}
+
+bool quarantine_is_device(const void *address) {
+  pthread_mutex_lock(&lock);
+  struct block *block = find(address, 1);
+  bool is_device = block && !block->is_host;
+  pthread_mutex_unlock(&lock);
+  return is_device;
 }
 
 bool quarantine_hold(free_function release, void *context, void *address) {

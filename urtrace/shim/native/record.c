@@ -44,6 +44,16 @@ void record_free(struct record *record) {
     free(record->data);
 }
 
+__attribute__((no_sanitize("address", "thread"))) void copy_unchecked(void *to, const void *from,
+                                                                      size_t size) {
+  typedef uint64_t __attribute__((aligned(1), may_alias)) word;
+  size_t at = 0;
+  for (; at + sizeof(word) <= size; at += sizeof(word))
+    *(word *)((char *)to + at) = *(const volatile word *)((const char *)from + at);
+  for (; at < size; at++)
+    ((char *)to)[at] = ((const volatile char *)from)[at];
+}
+
 void put_nil(struct record *record) { put_marked(record, 0xc0, 0, 0); }
 
 void put_bool(struct record *record, bool value) { put_marked(record, value ? 0xc3 : 0xc2, 0, 0); }
@@ -75,10 +85,8 @@ void put_float(struct record *record, double value) {
 void put_bytes(struct record *record, const void *data, size_t size) {
   put_marked(record, 0xc6, size, 4);
   uint8_t *out = extend(record, size);
-  /* Not memcpy: in a sanitized host, that would blame urtrace for a caller's wrong length. */
-  const volatile uint8_t *in = data;
-  for (size_t i = 0; out && i < size; i++)
-    out[i] = in[i];
+  if (out)
+    copy_unchecked(out, data, size);
 }
 
 void put_text(struct record *record, const char *text) { put_bytes(record, text, strlen(text)); }

@@ -17,6 +17,9 @@ enum record_tag {
   R_ENDING,
   R_TEST,
   R_DEVICE_TIMES,
+  R_CODE,
+  R_NOTIFIED,
+  R_CHANGED,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };
@@ -30,6 +33,9 @@ struct record {
 
 void record_begin(struct record *, enum record_tag, size_t field_count);
 void record_free(struct record *);
+
+/* Not memcpy: in a sanitized host, that would blame urtrace for a caller's wrong length. */
+void copy_unchecked(void *to, const void *from, size_t size);
 
 void put_nil(struct record *);
 void put_bool(struct record *, bool);

@@ -72,6 +72,7 @@ struct call {
 
 void call_enter(struct call *call, size_t function, const struct type *parameters,
                 const void *arguments, bool names_memory);
+uint32_t call_thread(void);
 int call_exit(struct call *call, int result);
 /* A cleanup handler, because adapters may throw through the shim. */
 void call_unwound(struct call *call);
@@ -92,6 +93,8 @@ bool on_stack(const void *address, size_t size);
 
 /* The number of the calling stack, which is logged the first time it is seen. */
 uint32_t stack_current(void);
+/* Where the function that owns this part of the stack keeps its return address, or null. */
+const void *stack_return_slot(const void *address);
 
 struct python_frame {
   void *code;
@@ -142,3 +145,5 @@ _Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, 
 uint64_t pending_commands_so_far(void);
 bool pending_none(void);
 bool quarantine_knows(const void *address);
+/* Device or shared memory, which the host should leave alone. */
+bool quarantine_is_device(const void *address);

@@ -192,6 +192,21 @@ __attribute__((noinline)) uint32_t stack_current(void) {
   return number;
 }
 
+static _Unwind_Reason_Code find_owner(struct _Unwind_Context *context, void *argument) {
+  uintptr_t *sought = argument, *slot = (uintptr_t *)_Unwind_GetCFA(context) - 1;
+  if ((uintptr_t)slot <= sought[0])
+    return _URC_NO_REASON;
+  if (on_stack(slot, sizeof *slot) && *slot == _Unwind_GetIP(context))
+    sought[1] = (uintptr_t)slot;
+  return _URC_END_OF_STACK;
+}
+
+const void *stack_return_slot(const void *address) {
+  uintptr_t sought[2] = {(uintptr_t)address, 0};
+  _Unwind_Backtrace(find_owner, sought);
+  return (const void *)sought[1];
+}
+
 /* The child has a log of its own, which knows none of these stacks. */
 static void forget_in_child(void) {
   pthread_mutex_init(&lock, NULL);

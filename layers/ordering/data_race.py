@@ -1,0 +1,37 @@
+"""Two unordered commands touch the same bytes, and one of them writes.
+
+The result depends on which the device happens to run first, so the program passes on one device
+and is wrong on the next. The verdict comes from the order that the program guarantees, and not
+from the timing of this run. It covers copies, fills and maps of USM, buffers, sub-buffers,
+images and plain host memory, and a use of stream-ordered memory that is not behind its
+allocation.
+
+Bad:
+
+    queue.memcpy(device, host, bytes);
+    queue.memcpy(result, device, bytes).wait();
+
+Good:
+
+    sycl::event upload = queue.memcpy(device, host, bytes);
+    queue.memcpy(result, device, bytes, upload).wait();
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.races import (
+    race_problem,
+)
+from urtrace.rule import Rule
+from urtrace.state.facts import Race
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("data-race", Severity.ERROR, __doc__)
+
+
+@rule.on(Race)
+def check(race: Race, state: State, call: Call) -> Iterator[Problem]:
+    if not race.has_kernel and not race.takes_memory:
+        yield race_problem(race)

@@ -1,0 +1,50 @@
+"""Host memory dies or changes while a copy that uses it is not known to be complete.
+
+A non-blocking copy reads its source, or writes its destination, at any time up to its
+completion. The CPU device often does so at once, and a GPU much later. The usual causes are a
+local array whose function returns, a temporary vector, and a staging buffer that is refilled too
+early. A sample of the source is compared when the host next waits, so a change elsewhere in a
+large source is missed.
+
+Bad:
+
+    queue.memcpy(device, staging.data(), bytes);
+    refill(staging);
+
+Good:
+
+    queue.memcpy(device, staging.data(), bytes).wait();
+    refill(staging);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.races import (
+    how_to_wait,
+    in_doubt,
+)
+from urtrace.rule import Rule
+from urtrace.state.facts import HostChange, HostChanged
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("host-memory-changed", Severity.ERROR, __doc__)
+
+_FATES = {
+    HostChange.REWRITTEN: "was overwritten or freed",
+    HostChange.UNMAPPED: "was freed",
+    HostChange.RETURNED: "was on the stack of a function that returned",
+}
+
+
+@rule.on(HostChanged)
+def check(changed: HostChanged, state: State, call: Call) -> Iterator[Problem]:
+    end = "destination" if changed.reach.writes else "source"
+    problem = Problem(
+        f"the {end} of a copy {_FATES[changed.how]} before the copy was known to be complete",
+        f"Leave the {end} alive and unchanged until you {how_to_wait(changed.command)}.",
+        [Related("this had happened by", call)],
+        call=changed.command.call,
+    )
+    yield in_doubt(problem, changed.is_doubtful)

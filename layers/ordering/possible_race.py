@@ -1,0 +1,36 @@
+"""A kernel and an unordered command seem to touch the same bytes, and one of them writes.
+
+The kernel's SPIR-V says whether it reads or writes through each pointer, and the launch's
+arguments say where. Two readers, two atomic updates, and kernels on separate slices of one
+allocation are silent. Where the address depends on data, the other command must cover the whole
+allocation. A kernel without SPIR-V is taken to read somewhere behind each pointer argument.
+
+Bad:
+
+    queue.parallel_for(n, [=](auto i) { data[i] = 1; });
+    queue.memcpy(host, data, bytes).wait();
+
+Good:
+
+    sycl::event done = queue.parallel_for(n, [=](auto i) { data[i] = 1; });
+    queue.memcpy(host, data, bytes, done).wait();
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.races import (
+    race_problem,
+)
+from urtrace.rule import Rule
+from urtrace.state.facts import Race
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("possible-race", Severity.WARNING, __doc__)
+
+
+@rule.on(Race)
+def check(race: Race, state: State, call: Call) -> Iterator[Problem]:
+    if race.has_kernel and not race.takes_memory:
+        yield race_problem(race)

@@ -1,0 +1,45 @@
+/* A completion callback tells the host that a command has ended, so the log must show it.
+
+   An adapter may drop a second registration of one function on one event. So each of the
+   program's functions gets a relay of its own, and its user data passes untouched. */
+#include "hooks.h"
+
+#include <errno.h>
+
+typedef void (*callback)(void *event, int status, void *data);
+
+#define EIGHT(each, high)                                                                          \
+  each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5)              \
+      each(high##6) each(high##7)
+#define EVERY(each) EIGHT(each, 00) EIGHT(each, 01) EIGHT(each, 02) EIGHT(each, 03) /* octal */
+enum { RELAYS = 32 };
+
+static callback targets[RELAYS];
+
+static void relay(size_t number, void *event, int status, void *data) {
+  int error = errno;
+  host_look();
+  log_number(R_NOTIFIED, (uintptr_t)event);
+  errno = error;
+  __atomic_load_n(&targets[number], __ATOMIC_ACQUIRE)(event, status, data);
+}
+
+#define DEFINE(number)                                                                             \
+  static void relay_##number(void *event, int status, void *data) {                                \
+    relay(number, event, status, data);                                                            \
+  }
+#define LIST(number) relay_##number,
+EVERY(DEFINE)
+static const callback relays[RELAYS] = {EVERY(LIST)};
+
+void *callback_wrap(void *function, const void *event) {
+  for (size_t i = 0; function && i < RELAYS; i++) {
+    callback found = NULL;
+    if (__atomic_compare_exchange_n(&targets[i], &found, (callback)function, false,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
+        found == (callback)function)
+      return (void *)relays[i];
+  }
+  log_number(R_NOTIFIED, (uintptr_t)event); /* too early, which can only hide a race */
+  return function;
+}

@@ -1,0 +1,166 @@
+"""Each new command: what it reaches, where it stands, and which pending ones it collides with."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+from msgspec import structs
+
+from urtrace.effects.kinds import Accept, Effect, Replay, Submit
+from urtrace.state.commands import Command, Reach, Recording, Role, Step, Touch
+from urtrace.state.facts import Race, Side, StaleMemory, Submitted
+from urtrace.state.footprints import Footprints
+from urtrace.state.objects import Objects
+from urtrace.state.queues import Queues, command_of
+from urtrace.state.recordings import Recordings
+from urtrace.state.regions import Region
+from urtrace.state.things import Allocation, Object
+from urtrace.state.timeline import Timeline
+from urtrace.trace.call import Call
+
+_MAX_CONFLICTS = 16  # looked at for one reach, so that a racy program is not quadratic
+_WRITE_UNSEEN = (Role.NATIVE, Role.IMAGE_COPY)
+_WAIT_FOR_ALL = (Role.MARKER, Role.BARRIER)
+
+
+class Submissions:
+    def __init__(self, announce: Callable[[Effect], None], objects: Objects) -> None:
+        self._announce = announce
+        self._objects = objects
+        self.timeline = Timeline()
+        self.footprints = Footprints(self.timeline)
+        self.queues = Queues(objects, self.timeline)
+        self.recordings = Recordings(objects)
+        self._unseen_writers: dict[None, int] = self.timeline.new_table()
+        self._open: dict[Call, Command | Step] = {}
+        # What the current call's other effects have said of its command.
+        self.reaches: list[Reach] = []
+        self.kernel: Object | None = None
+        self.writes_unseen = False
+        self._replayed: Recording | None = None
+
+    @property
+    def has_unseen_writers(self) -> bool:
+        return bool(self._unseen_writers.get(None, 0) & self.timeline.pending)
+
+    def replay(self, replay: Replay, call: Call) -> None:
+        self._replayed = self.recordings.of(replay.recording)
+
+    def submit(self, submit: Submit, call: Call) -> None:
+        live, role = self._objects.live, submit.role
+        queue = live.get(submit.queue) if submit.queue else None
+        writes_unseen = self.writes_unseen or role in _WRITE_UNSEEN
+        command = Command(
+            role, call, self.reaches, queue, self.kernel, writes_unseen, submit.is_blocking
+        )
+        replayed = self._replayed
+        self.reaches, self.kernel, self.writes_unseen, self._replayed = [], None, False, None
+
+        events = [live[key] for value in submit.events if (key := ("event", value)) in live]
+        if step := self.recordings.keep(submit, command, events):
+            self._open[call] = step
+            return
+        after = [earlier for event in events if (earlier := command_of(event))]
+        if replayed:
+            after = self._launch(replayed, command, after)
+        self._start(command, after, role in _WAIT_FOR_ALL and not submit.events)
+        self._open[call] = command
+
+    def accept(self, accept: Accept, call: Call) -> None:
+        command = self._open.pop(call)
+        if isinstance(command, Step):
+            return self.recordings.accept(accept, command)
+        if accept.event and (event := self._objects.live.get(accept.event)):
+            event.signal, command.event = command, event.number
+            if event.is_native:
+                self.queues.expose(command.past)
+        if command.is_blocking:
+            self.timeline.complete(command.past)
+        return None
+
+    def withdraw(self, submit: Submit, call: Call) -> None:
+        """The call failed. Its place in the order stays, which can only hide a race."""
+        command = self._open.pop(call)
+        (command.command if isinstance(command, Step) else command).reaches = ()
+
+    def command_of(self, call: Call) -> Command | None:
+        """The command that this call is submitting."""
+        return command if isinstance(command := self._open.get(call), Command) else None
+
+    def awaited_by(self, call: Call) -> list[Command]:
+        command = self.command_of(call)
+        before = command.past ^ command.bit if command and command.is_blocking else 0
+        commands = self.timeline.members(before | self.queues.awaited_by(call))
+        return sorted(commands, key=lambda command: command.number)
+
+    def pending_from(self, thread: int, time: int) -> list[Command]:
+        return [
+            command
+            for command in self.timeline.commands.values()
+            if command.call.time == time and command.call.thread == thread
+        ]
+
+    def allocated(self, allocation: Allocation, call: Call) -> None:
+        """Stream-ordered memory is valid only behind its allocation."""
+        if (command := self.command_of(call)) and command.bit:
+            command.reaches = [whole(allocation)]
+            self.footprints.add(command.reaches[0], command)
+
+    def _start(self, command: Command, after: Sequence[Command], waits_for_all: bool) -> None:
+        self.queues.place(command, after, waits_for_all)
+        self._announce(Submitted(command, after, waits_for_all))
+        footprints, others = self.footprints, self.timeline.pending ^ command.bit
+        unordered = others & ~command.past
+        if self._unseen_writers:
+            command.follows_unseen_writes = self.has_unseen_writers
+        if command.writes_unseen:
+            self._unseen_writers[None] = self._unseen_writers.get(None, 0) | command.bit
+        for reach in command.reaches:
+            if unordered:
+                self._find_race(command, reach, unordered)
+            space = reach.space
+            is_host_source = not reach.writes and command.role == Role.COPY and _is_host(space)
+            if is_host_source and others & footprints.writers.get(space, 0):
+                command.source_may_change = any(footprints.conflicts(reach, others))
+            footprints.add(reach, command)
+
+    def _find_race(self, command: Command, reach: Reach, unordered: int) -> None:
+        conflicts = islice(self.footprints.conflicts(reach, unordered), _MAX_CONFLICTS)
+        # The surest, and of those the latest, since waiting for it is the likeliest cure.
+        found = max(
+            conflicts,
+            key=lambda c: (not self.queues.is_exposed(c[1]), not c[1].kernel, c[1].number),
+            default=None,
+        )
+        if found:
+            touch, earlier, other, met = found
+            sides = Side(command, reach, touch), Side(earlier, other, met)
+            self._announce(Race(*sides, touch.conflict(met), self.queues.is_exposed(earlier)))
+
+    def _launch(self, recording: Recording, launch: Command, after: list[Command]) -> list[Command]:
+        """Start the recorded commands, and return them for the launch's own command to follow."""
+        opening = structs.replace(launch)
+        self._start(opening, [*after, *filter(None, [recording.last_launch])], False)
+        recording.last_launch = launch
+        own_frees = {step.command.call for step in recording.steps}
+        started = [opening]
+        for step in recording.steps:
+            earlier = (s.launched if isinstance(s, Step) else command_of(s) for s in step.after)
+            command = structs.replace(step.command, queue=launch.queue, launch=launch.call)
+            for reach in command.reaches:
+                freed = reach.space.freed if isinstance(reach.space, Allocation) else None
+                if isinstance(reach.space, Allocation) and freed and freed not in own_frees:
+                    self._announce(StaleMemory(command, reach, reach.space))
+            if recording.is_rewired:
+                command.reaches, command.writes_unseen = (), True
+            self._start(command, [opening, *filter(None, earlier)], False)
+            step.launched = command
+            started.append(command)
+        return started
+
+
+def whole(allocation: Allocation) -> Reach:
+    return Reach(allocation, "", True, [Touch(Region(allocation.start, allocation.end), True)])
+
+
+def _is_host(space: object) -> bool:
+    return space is None or (isinstance(space, Allocation) and space.kind == "host")
