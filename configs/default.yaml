@@ -1,3 +1,4 @@
 # Every rule runs, and errors fail the run.
-extends: known-leftovers
+extends: known-leftovers.yaml
 fail_on: error
+run_rules: true

@@ -1,2 +1,4 @@
-# Record only. The shim takes no stacks and puts off no frees.
+# Record only. The shim takes no stacks, puts off no frees and changes no allocation.
 run_rules: false
+guard: false
+redzone: 0

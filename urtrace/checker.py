@@ -1,5 +1,6 @@
 """Runs the rules over one process's records. It is the same code live and on a saved trace."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -35,6 +36,7 @@ class _Repeats:
     first: Problem
     call: Call
     arguments: str | None
+    test: records.Test
     count: int = 0
     bytes: int = 0
     history: dict[tuple[str, int], tuple[Call, int]] = field(default_factory=dict)
@@ -62,6 +64,9 @@ class Checker:
         self.calls = 0
         self.test: str | None = None  # the one that is running
         self.rank = process.rank
+        self._tests = [(-1, records.Test(b""))]  # each with the number of calls before it
+        self._has_exited = False
+        self._early_leaks: set[tuple[Rule, int]] = set()
         self._levels = rules
         self._watchers: dict[type, list[Callable[[Any, Call], None]]] = {}
         self._checks: dict[type, list[tuple[Rule, Check[Any]]]] = {}
@@ -98,6 +103,7 @@ class Checker:
                 allocations.set_reserved(record.address, type(record) is records.Held)
             elif type(record) is records.Test:
                 self.test = record.name.decode(errors="replace") or None
+                self._tests.append((self.calls, record))
             else:
                 self._inspect(record)
                 if change := self.state.changes.get(type(record)):
@@ -114,8 +120,23 @@ class Checker:
                     self.listener.left(call)
         self.listener = None
         if exited:
+            self._has_exited = True
             self._call = Call(self.calls + 1, 0, Function("exit", ()), 0, [], 0)
             self._inspect(Exited())
+
+    def leaks(self) -> list[tuple[Rule, Problem]]:
+        """What would be a leak if the process ended now."""
+        checks = [each for each in self._checks.get(Exited, ()) if each[0].family == "leaks"]
+        now = Exited(), self.state, self._call
+        return [(rule, problem) for rule, check in checks for problem in check(*now)]
+
+    def report_leak(self, rule: Rule, problem: Problem) -> None:
+        """Report one of `leaks` now, and not again at exit."""
+        self._record(rule, problem)
+        self._early_leaks.add((rule, (problem.call or self._call).number))
+
+    def forget_findings(self) -> None:
+        self._repeats.clear()
 
     def stacks_of_findings(self) -> set[int]:
         return {
@@ -137,10 +158,14 @@ class Checker:
                 site("", each.call),
                 each.arguments,
                 [site(*entry) for entry in each.related()],
-                each.first.subject,
+                str(each.first.subject),
                 self.process.pid,
                 each.count,
                 each.bytes,
+                each.rule.family,
+                {each.test.name.decode(errors="replace"): None} if each.test.name else {},
+                set() if self.rank is None else {self.rank},
+                tuple(filter(None, each.test.ignores.decode(errors="replace").split(","))),
             )
             for each in self._repeats.values()
         ]
@@ -198,12 +223,24 @@ class Checker:
 
     def _record(self, rule: Rule, problem: Problem) -> None:
         call = problem.call or self._call
-        severity = self._levels[rule] or problem.severity or rule.severity
-        key = rule, severity, call.function.name, call.stack, problem.subject
+        severity = _severity(rule, problem, self._levels[rule])
+        _, test = self._tests[-1]
+        if self._has_exited:  # a leak belongs to the test that made the object
+            if (rule, call.number) in self._early_leaks:
+                return
+            _, test = self._tests[bisect_left(self._tests, call.number, key=lambda t: t[0]) - 1]
+        key = rule, severity, call.function.name, call.stack, problem.subject, test.name
         if key not in self._repeats:
             # An earlier call's handles may name other objects by now.
             arguments = self._arguments.inputs(call) if call is self._call else None
-            self._repeats[key] = _Repeats(rule, severity, problem, call, arguments)
+            self._repeats[key] = _Repeats(rule, severity, problem, call, arguments, test)
         self._repeats[key].add(problem)
         if self.listener:
             self.listener.found(self._call, rule.id, severity, problem.message)
+
+
+def _severity(rule: Rule, problem: Problem, level: Severity | None) -> Severity:
+    """A problem that its rule has doubts about is not raised to the rule's configured level."""
+    own = problem.severity or rule.severity
+    is_in_doubt = not own.is_at_least(rule.severity)
+    return own if not level or (is_in_doubt and level.is_at_least(own)) else level

@@ -1,70 +1,215 @@
-"""Profiles: which rules run, what fails a run, and which findings are known."""
+"""What runs and what fails: the profiles, and a project's urtrace.yaml on top of them."""
 
+import glob
 import importlib.resources
-from fnmatch import fnmatchcase
-from typing import Literal
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from fnmatch import filter as matching
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct, structs
 
-from urtrace.finding import Finding, Severity
+from urtrace.document import Document, Keys, suggestion
+from urtrace.finding import Severity
+from urtrace.log_filter import LogFilter
 from urtrace.rule import Rule, built_in_rules
+from urtrace.suppression import Suppression
 
 PROFILES = ("default", "strict", "trace")
+MAX_REDZONE = 1 << 20
+_FILE_NAMES = ("urtrace.yaml", "urtrace.yml", ".urtrace.yaml", ".urtrace.yml")
+_BUILT_IN = Path(str(importlib.resources.files("urtrace.configs")))
+
+Level = Literal["error", "warning", "note", "off"]
 
 
-class Suppression(Struct, frozen=True, forbid_unknown_fields=True):
-    """Every pattern that is given must match. Those for frames must match one and the same."""
-
-    reason: str
-    rule: str = "*"
-    call: str = "*"
-    function: str | None = None
-    library: str | None = None
-    file: str | None = None
-    max_count: int | None = None
-    max_bytes: int | None = None
-
-    def matches(self, finding: Finding) -> bool:
-        return (
-            fnmatchcase(finding.rule, self.rule)
-            and fnmatchcase(finding.site.function, self.call)
-            and (self.max_count is None or finding.count <= self.max_count)
-            and (self.max_bytes is None or finding.bytes <= self.max_bytes)
-            and any(
-                (self.function is None or fnmatchcase(frame.function or "", self.function))
-                and _path_matches(frame.library, self.library)
-                and _path_matches(frame.file, self.file)
-                for frame in finding.site.stack
-            )
-        )
+class Limits(Struct, frozen=True):
+    shown_findings: Annotated[int, Meta(ge=0, le=1_000_000)] = 100
+    linger_seconds: Annotated[int, Meta(ge=0, le=86_400)] = 10
 
 
-def _path_matches(path: str | None, pattern: str | None) -> bool:
-    """A pattern may leave out any number of the path's leading folders."""
-    if pattern is None or path is None:
-        return pattern is None
-    return fnmatchcase(path, pattern) or fnmatchcase(path, f"*/{pattern}")
-
-
-class Config(Struct, frozen=True, forbid_unknown_fields=True):
-    extends: str | None = None
-    fail_on: Literal["error", "warning"] = "error"
+class _Settings(Struct, frozen=True):
+    fail_on: Literal["error", "warning", "note", "never"] = "error"
     run_rules: bool = True
-    suppressions: tuple[Suppression, ...] = ()
+    allow_empty: bool = False
+    guard: bool = False
+    break_on_error: bool = False
+    device_times: bool = False
+    redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
+    stack_depth: Annotated[int, Meta(ge=1, le=128)] | None = None
+    log: LogFilter = LogFilter()
+    limits: Limits = Limits()
 
-    def shim_settings(self) -> dict[str, str]:
-        return {} if self.run_rules else {"URTRACE_RECORD_ONLY": "1"}
+
+class _File(_Settings, frozen=True):
+    """The keys of a file. docs/configuration.md explains each."""
+
+    extends: tuple[str, ...] = ()
+    rule_files: tuple[str, ...] = ()
+    rules: dict[str, Level] = {}
+    suppressions: tuple[Suppression, ...] = ()
+    baseline: str | None = None
+
+
+class Config(_Settings, frozen=True):
+    known_rules: dict[str, Rule] = {}
+    levels: dict[str, Level] = {}  # by rule
+    # Each with the file and line that it is from, unless it ships with urtrace.
+    suppressions: dict[Suppression, str | None] = {}
 
     def rules(self) -> dict[Rule, Severity | None]:
-        return dict.fromkeys(built_in_rules().values()) if self.run_rules else {}
+        """The rules that run, each with the severity that it was given, if any."""
+        levels = {rule: self.levels.get(name) for name, rule in self.known_rules.items()}
+        return {
+            rule: Severity(level) if level else None
+            for rule, level in levels.items()
+            if self.run_rules and level != "off"
+        }
+
+    def rule_names(self) -> dict[str, list[str]]:
+        return _rule_names(self.known_rules)
 
     def fails(self, severity: Severity) -> bool:
-        return severity in (Severity.ERROR, self.fail_on)
+        return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
+
+    def shim_settings(self) -> dict[str, str]:
+        settings = {
+            "URTRACE_RECORD_ONLY": not self.run_rules,
+            "URTRACE_GUARD": self.guard,
+            "URTRACE_BREAK_ON_ERROR": self.break_on_error,
+            "URTRACE_DEVICE_TIMES": self.device_times,
+            "URTRACE_REDZONE": self.redzone,
+            "URTRACE_STACK_DEPTH": self.stack_depth,
+        }
+        return {name: str(int(value)) for name, value in settings.items() if value}
+
+
+def find_config(start: Path) -> Path | None:
+    """The nearest file, in this folder or above it."""
+    for folder in (start, *start.parents):
+        for path in filter(os.path.isfile, (folder / name for name in _FILE_NAMES)):
+            # A config can run code, and anyone may leave a file in /tmp.
+            if path.stat().st_uid == os.geteuid() or not folder.stat().st_mode & stat.S_IWOTH:
+                return path
+    return None
 
 
 def load_profile(name: str) -> Config:
-    text = importlib.resources.files("urtrace.configs").joinpath(f"{name}.yaml").read_bytes()
-    config = msgspec.yaml.decode(text, type=Config)
-    inherited = load_profile(config.extends).suppressions if config.extends else ()
-    return msgspec.structs.replace(config, suppressions=inherited + config.suppressions)
+    return load_config(profile=name)
+
+
+def load_config(
+    path: Path | None = None,
+    profile: str | None = None,
+    baseline: Path | None = None,
+    flags: Mapping[str, Any] = {},
+    unread: Path | None = None,
+) -> Config:
+    """From weakest to strongest: the default profile, the file, the named profile, the flags.
+
+    `unread` is a baseline that is about to be written, and so is left out.
+    """
+    seen = {unread.resolve()} if unread else set()
+    chosen = list(_with_bases(_BUILT_IN / f"{profile or 'default'}.yaml", seen, False))
+    project = list(_with_bases(path, seen, bool(profile))) if path else []
+    documents = [*chosen[:-1], *project, chosen[-1]] if profile else [*chosen, *project]
+    named = [each for each in documents if "baseline" in each.values]
+    if named and not baseline:
+        baseline = named[-1].path.parent / named[-1].values["baseline"]
+        if baseline.resolve() not in seen and not baseline.exists():
+            cure = "Write it with --write-baseline."
+            raise named[-1].error(("baseline",), f"there is no file {baseline}. {cure}")
+    if baseline and baseline.resolve() not in seen:
+        documents.append(read_baseline(baseline))
+
+    rules = _rules_of(documents)
+    config = Config(known_rules=rules)
+    for document in documents:
+        config = _overlaid(config, document)
+    return structs.replace(config, **flags)
+
+
+class _Baseline(Struct):
+    suppressions: tuple[Suppression, ...] = ()
+
+
+def read_baseline(path: Path) -> Document:
+    return Document(path, _Baseline)
+
+
+def _with_bases(path: Path, seen: set[Path], skips_profiles: bool) -> Iterator[Document]:
+    """A file after all that it extends. Each is read once, so a cycle does no harm."""
+    if path.resolve() in seen:
+        return
+    seen.add(path.resolve())
+    document = Document(path, _File)
+    for index, name in enumerate(document.values.get("extends", ())):
+        if name in PROFILES:
+            if not skips_profiles:
+                yield from _with_bases(_BUILT_IN / f"{name}.yaml", seen, False)
+        else:
+            base = _file_named(document, ("extends", index), name, seen, PROFILES)
+            yield from _with_bases(base, seen, skips_profiles)
+    yield document
+
+
+def _file_named(
+    document: Document, keys: Keys, name: str, seen: set[Path], others: tuple[str, ...] = ()
+) -> Path:
+    path = document.path.parent / os.path.expanduser(name)
+    if os.path.isfile(path) or os.path.realpath(path) in map(str, seen):
+        return path
+    beside = [each.name for each in document.path.parent.glob(f"*{glob.escape(path.suffix)}")]
+    valid = [*others, *(beside if path.suffix else ())]
+    cure = suggestion(name, valid) if valid else "Name it relative to this file."
+    raise document.error(keys, f"there is no {'profile or ' * bool(others)}file {name}. {cure}")
+
+
+def _rules_of(documents: list[Document]) -> dict[str, Rule]:
+    files = [
+        _file_named(document, ("rule_files", index), name, set())
+        for document in documents
+        for index, name in enumerate(document.values.get("rule_files", ()))
+    ]
+    del files
+    return built_in_rules()
+
+
+def _rule_names(rules: Mapping[str, Rule]) -> dict[str, list[str]]:
+    """The name of each family and of each rule, with the rules that it stands for."""
+    names: dict[str, list[str]] = {}
+    for rule in rules.values():
+        for name in filter(None, (rule.family, rule.id)):
+            names.setdefault(name, []).append(rule.id)
+    return names
+
+
+def _overlaid(config: Config, document: Document) -> Config:
+    values, names = document.values, config.rule_names()
+
+    def rules_named(pattern: str, *keys: str | int) -> list[str]:
+        if found := [rule for name in matching(names, pattern) for rule in names[name]]:
+            return found
+        complaint = f"there is no rule or family {pattern}. {suggestion(pattern, names)}"
+        raise document.error(keys, complaint)
+
+    changes = {name: values[name] for name in _Settings.__struct_fields__ if name in values}
+    for name in changes.keys() & {"log", "limits"}:
+        changes[name] = structs.replace(getattr(config, name), **changes[name])
+
+    levels = dict(config.levels)
+    # A rule's own line beats its family's, wherever it stands.
+    for name in sorted(values.get("rules", ()), key=config.known_rules.__contains__):
+        levels |= dict.fromkeys(rules_named(name, "rules", name), values["rules"][name])
+
+    suppressions = dict(config.suppressions)
+    is_built_in = document.path.parent == _BUILT_IN
+    for index, entry in enumerate(values.get("suppressions", ())):
+        keys = "suppressions", index
+        if entry == Suppression(reason=entry.reason):
+            raise document.error(keys, "this entry would hide everything. Add a rule or a place.")
+        rules_named(entry.rule, *keys, "rule")
+        suppressions.setdefault(entry, None if is_built_in else document.place(keys))
+    return structs.replace(config, **changes, levels=levels, suppressions=suppressions)

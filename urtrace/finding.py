@@ -1,7 +1,8 @@
 """What a rule reports, and what becomes of that once its stacks are resolved."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from urtrace.trace.call import Call
@@ -14,6 +15,10 @@ class Severity(StrEnum):
     ERROR = "error"  # certain
     WARNING = "warning"  # likely
     NOTE = "note"  # information
+
+    def is_at_least(self, other: "Severity") -> bool:
+        order = list(Severity)
+        return order.index(self) <= order.index(other)
 
 
 class Related(NamedTuple):
@@ -59,11 +64,25 @@ class Finding:
     pid: int
     count: int = 1
     bytes: int = 0
+    family: str = ""
+    tests: dict[str, None] = field(default_factory=dict)  # a set, in the order they ran
+    ranks: set[int] = field(default_factory=set)
+    ignores: tuple[str, ...] = ()  # the rules that its test lets fire
 
-    def absorb(self, count: int, bytes: int, related: list[Site]) -> None:
-        self.count += count
-        self.bytes += bytes
-        for entry in related:
+    def is_of(self, pattern: str) -> bool:
+        return fnmatchcase(self.rule, pattern) or fnmatchcase(self.family, pattern)
+
+    def emptied(self) -> "Finding":
+        """The same words, ready to absorb this finding and its like."""
+        once = [site for site in self.related if site.times is None]
+        return replace(self, related=once, count=0, bytes=0, tests={}, ranks=set())
+
+    def absorb(self, other: "Finding") -> None:
+        self.count += other.count
+        self.bytes += other.bytes
+        self.tests |= other.tests
+        self.ranks |= other.ranks
+        for entry in other.related:
             if entry.times is None:
                 continue
             place = entry.label, entry.stack
@@ -71,4 +90,4 @@ class Finding:
             if same:
                 same.times = (same.times or 0) + entry.times
             elif len(self.related) < MAX_RELATED:
-                self.related.append(entry)
+                self.related.append(replace(entry))

@@ -26,12 +26,18 @@ _INSTALLED = re.compile(
     r"/(?:site|dist)-packages/|/lib(?:64)?/python3[.\d]*/|^<frozen |/bin/[^/.]+$"
 )
 
+KnownFrames = dict[tuple[bytes, int, int], dict[int, list[Frame]]]  # by file, then by offset
+
 
 def find_symbolizer() -> str | None:
     return next((path for name in _TOOLS if (path := shutil.which(name))), None)
 
 
-def resolve(numbers: set[int], every: Stacks) -> dict[int, tuple[Frame, ...]]:
+def resolve(
+    numbers: set[int], every: Stacks, earlier: KnownFrames | None = None
+) -> dict[int, tuple[Frame, ...]]:
+    """`earlier` keeps the answers, since a run's tests and processes share their libraries."""
+    earlier = {} if earlier is None else earlier
     stacks = [every.by_number[number] for number in numbers & every.by_number.keys()]
     wanted: dict[Module, list[int]] = defaultdict(list)
     for address in {address for stack in stacks for address in stack.addresses}:
@@ -39,7 +45,8 @@ def resolve(numbers: set[int], every: Stacks) -> dict[int, tuple[Frame, ...]]:
             wanted[module].append(address)
     known: dict[int, list[Frame]] = {}
     with ThreadPoolExecutor() as pool:
-        for frames in pool.map(_resolve_in, wanted, wanted.values()):
+        answers = [earlier.setdefault((m.path, m.size, m.mtime), {}) for m in wanted]
+        for frames in pool.map(_resolve_in, wanted, wanted.values(), answers):
             known |= frames
     return {stack.number: _frames_of(stack, known) for stack in stacks}
 
@@ -82,13 +89,16 @@ def _python_frame(frame: PythonFrame) -> Frame:
     return Frame(name, file, frame.line if frame.line > 0 else None, None)
 
 
-def _resolve_in(module: Module, addresses: list[int]) -> dict[int, list[Frame]]:
+def _resolve_in(
+    module: Module, addresses: list[int], found: dict[int, list[Frame]]
+) -> dict[int, list[Frame]]:
     library = module.path.decode(errors="replace")
     name = PurePath(library).name
     # One byte before a return address is inside the call.
     offsets = [address - module.bias - 1 for address in addresses]
     is_shown = not (name.startswith("liburtrace") or INTERPRETER.fullmatch(name))
-    found = dict(_ask_symbolizer(module, offsets, library)) if is_shown else {}
+    if is_shown and (new := set(offsets) - found.keys()):
+        found |= _ask_symbolizer(module, new, library)
     return {
         address: found.get(offset) or [Frame(None, None, None, library)]
         for address, offset in zip(addresses, offsets, strict=True)

@@ -5,20 +5,20 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from urtrace.cli import options
+from urtrace.cli.job import Job
 from urtrace.errors import ExitStatus, InputError
-from urtrace.session.process import Session
-from urtrace.session.spool import FollowedProcess, Spool, idle
+from urtrace.session.follower import FollowedProcess
+from urtrace.session.spool import Spool, idle
 from urtrace.text import printable
 from urtrace.trace.live import LiveLog
 
 _LOCK_DESCRIPTOR = 3
 _NAPS_FOR_LOG = 2500
-
-Plan = tuple[Session, Path | None, tuple[Path, ...]]
 
 
 @click.command("watch", hidden=True)
@@ -27,14 +27,14 @@ def command(folder: Path) -> None:
     os.closerange(_LOCK_DESCRIPTOR + 1, os.sysconf("SC_OPEN_MAX"))  # the program's pipes and files
     spool = Spool(folder)
     try:
-        plan: Plan | None = None
+        job: Job | None = None
         with _complaining():
-            plan = _plan.main([], "urtrace", standalone_mode=False)
-        spool.publish(plan[0].verdict.config.shim_settings() if plan else {})
+            job = _plan.main([], "urtrace", standalone_mode=False)
+        spool.publish(job.config.shim_settings() if job else {})
         for _ in range(_NAPS_FOR_LOG):
             for path in spool.new_logs():
                 log = LiveLog(path)
-                return log.answer(_check(log, plan))
+                return log.answer(_check(log, job))
             idle()
     finally:
         spool.remove()
@@ -51,32 +51,26 @@ def _complaining() -> Iterator[None]:
 
 
 @click.command
-@options.log
-@options.trace
-@options.reports
-@options.profile
-@options.allow_empty
-def _plan(
-    log: bool, trace: Path | None, reports: tuple[Path, ...], profile: str, allow_empty: bool
-) -> Plan:
-    session = options.start_session(log, reports, profile, allow_empty)
-    if trace:
-        options.prepare_trace(trace)
-    return session, trace, reports
+@options.tracing
+@options.checking
+def _plan(reports: tuple[Path, ...], **given: Any) -> Job:
+    """Each process has its own checker, so `%p` in a report's name keeps their reports apart."""
+    job = Job([Path(str(path).replace("%p", str(os.getpid()))) for path in reports], **given)
+    job.verdict.is_partial = True
+    return job
 
 
-def _check(live: LiveLog, plan: Plan | None) -> int:
-    if not plan:
+def _check(live: LiveLog, job: Job | None) -> int:
+    if not job:
         while live.is_alive and not live.exited:  # the program runs on, unchecked
             live.read()
             idle()
         return ExitStatus.BAD_INPUT
-    session, trace, reports = plan
-    process = FollowedProcess(live, session, trace)
+    process = FollowedProcess(live, job.session, job.trace)
     while live.is_alive and not live.exited:
         if not process.drain():
             idle()
     process.end()
     with _complaining():
-        return options.conclude(session.verdict, reports)
+        return job.conclude()
     return ExitStatus.BAD_INPUT

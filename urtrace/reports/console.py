@@ -5,33 +5,39 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from urtrace.arguments import Paint
+from urtrace.arguments import Paint, unpainted
 from urtrace.finding import Finding, Severity, Site
-from urtrace.reports.terminal import Terminal
 from urtrace.text import counted, printable
 from urtrace.trace.saved import Frame
 from urtrace.verdict import Verdict
 
-_FRAMES, _RELATED_FRAMES, _NAME_LETTERS = 6, 2, 100
+_FRAMES, _RELATED_FRAMES, _NAME_LETTERS, _TESTS, _UNUSED = 6, 2, 100, 3, 10
 
 
-def print_verdict(verdict: Verdict, terminal: Terminal) -> None:
-    for finding in verdict.findings:
-        for line in _finding(finding, terminal.paint, verdict.processes > 1):
-            terminal.add(line)
-    for line in _summary(verdict, terminal.paint):
-        terminal.add(f"urtrace: {line}")
-    terminal.flush()
+def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:
+    """These of its findings, and the summary of them all."""
+    limit = verdict.config.limits.shown_findings
+    for finding in findings[:limit]:
+        yield from finding_lines(finding, verdict, paint)
+        yield ""
+    if hidden := findings[limit:]:
+        yield f"urtrace: {counted(len(hidden), 'more finding')}: --report lists them all"
+    yield from (f"urtrace: {line}" for line in _summary(verdict, paint))
 
 
-def _finding(finding: Finding, paint: Paint, with_pid: bool) -> Iterator[str]:
+def shortfalls(verdict: Verdict) -> list[str]:
+    """Why a lack of findings would prove nothing."""
+    return [*verdict.gaps, *["nothing was traced"] * verdict.is_empty]
+
+
+def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) -> Iterator[str]:
     title = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
     yield f"{title}: {paint('emphasis', printable(finding.message))}"
     arguments = "" if finding.arguments is None else f"({printable(finding.arguments)})"
-    process = f" of process {finding.pid}" if with_pid else ""
+    process = f" of process {finding.pid}" if verdict.processes > 1 else ""
     number = paint("aside", f"call {finding.site.call}{process}")
     yield f"  {paint('function', printable(finding.site.function))}{arguments}  {number}"
-    yield from _stack(finding.site, _FRAMES, paint)
+    yield from _stack(finding.site, verdict.config.stack_depth or _FRAMES, paint)
     for site in finding.related:
         times = f" {counted(site.times, 'time')}" if site.times and site.times > 1 else ""
         number = paint("aside", f"call {site.call}")
@@ -40,8 +46,18 @@ def _finding(finding: Finding, paint: Paint, with_pid: bool) -> Iterator[str]:
     if finding.count > 1:
         total = f", {counted(finding.bytes, 'byte')} in all" if finding.bytes else ""
         yield f"  {paint('emphasis', f'{finding.count:,} times from this place{total}')}"
+    if finding.ranks:
+        yield f"  on rank{'s' * (len(finding.ranks) > 1)} {_spans(finding.ranks)}"
+    if tests := list(finding.tests):
+        others = f" and {len(tests) - _TESTS:,} more" if tests[_TESTS:] else ""
+        yield f"  in {printable(', '.join(tests[:_TESTS]))}{others}"
     yield f"  {paint('help', 'help')}: {printable(finding.help)}"
-    yield ""
+
+
+def _spans(numbers: set[int]) -> str:
+    starts = sorted(number for number in numbers if number - 1 not in numbers)
+    ends = sorted(number for number in numbers if number + 1 not in numbers)
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
 def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
@@ -65,6 +81,9 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     findings = verdict.findings
     if any(finding.site.stack and not finding.site.stack[0].line for finding in findings):
         yield "for files and lines, build with -g and install llvm-symbolizer or addr2line"
+    unused = verdict.unused
+    for entry, place in unused[:_UNUSED]:
+        yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
     for gap in verdict.gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
     if verdict.is_empty:
@@ -79,5 +98,7 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
         parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
     if verdict.suppressed:
         parts.append(f"{len(verdict.suppressed)} suppressed")
+    if unused:
+        parts.append(counted(len(unused), "unused suppression"))
     processes = f" in {counted(verdict.processes, 'process')}" if verdict.processes > 1 else ""
     yield f"{counted(verdict.calls, 'call')}{processes}: {', '.join(parts)}"

@@ -5,21 +5,30 @@ from typing import Any
 import msgspec
 
 from urtrace.finding import Finding, Site
+from urtrace.reports.repository import fingerprints
+from urtrace.text import printable
 from urtrace.verdict import Verdict
 
 
 def render(verdict: Verdict) -> bytes:
+    findings = verdict.findings
     report = {
         "schema": 1,
         "calls": verdict.calls,
         "processes": verdict.processes,
         "complete": not verdict.gaps,
-        "gaps": verdict.gaps,
+        "gaps": [printable(gap) for gap in verdict.gaps],
         "status": int(verdict.status),
-        "findings": [_finding(finding) for finding in verdict.findings],
+        "findings": [
+            _finding(finding) | {"fingerprint": name}
+            for finding, name in zip(findings, fingerprints(findings), strict=True)
+        ],
         "suppressed": [
             _finding(finding) | {"reason": suppression.reason}
             for finding, suppression in verdict.suppressed
+        ],
+        "unused_suppressions": [
+            {"place": printable(place), "reason": entry.reason} for entry, place in verdict.unused
         ],
     }
     return msgspec.json.format(msgspec.json.encode(report)) + b"\n"
@@ -34,6 +43,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "count": finding.count,
         "bytes": finding.bytes,
         "pid": finding.pid,
+        "ranks": sorted(finding.ranks),
+        "tests": list(finding.tests),
         "arguments": finding.arguments,
         **_site(finding.site),
         "related": [

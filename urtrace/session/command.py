@@ -1,5 +1,7 @@
 """Running the user's command as their shell would have."""
 
+import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -10,6 +12,7 @@ from pathlib import Path
 from urtrace.errors import InputError
 
 _FORWARDED = {
+    signal.SIGALRM,
     signal.SIGHUP,
     signal.SIGINT,
     signal.SIGQUIT,
@@ -19,6 +22,7 @@ _FORWARDED = {
 }
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _SENT_BY_KERNEL = 0x80  # as by a terminal, which signals the program too
+_SET_CHILD_SUBREAPER = 36
 
 
 def find_program(name: str) -> str:
@@ -51,6 +55,10 @@ class Command:
         self.is_abandoned = False  # a signal came after the command had ended
         self._lock = threading.Lock()  # so that no signal goes to a pid that has been reaped
         program = find_program(words[0])
+        self._inherited = _children()  # such as the shell's `2> >(tee log)`
+        # The command's orphans become children of this process, which can then wait for them.
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # while it is ignored, statuses are lost
         try:
             self._pid = os.posix_spawn(
                 program, list(words), environment, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON
@@ -63,12 +71,16 @@ class Command:
         threading.Thread(target=self._forward_signals, daemon=True).start()
 
     def is_running(self) -> bool:
-        with self._lock:
-            if self.status is None:
-                pid, status = os.waitpid(self._pid, os.WNOHANG)
-                code = os.waitstatus_to_exitcode(status)
-                self.status = (code if code >= 0 else 128 - code) if pid else None
-            return self.status is None
+        with self._lock, contextlib.suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._pid and self.status is None:
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    self.status = code if code >= 0 else 128 - code
+        return self.status is None
+
+    def orphans(self) -> set[int]:
+        """What the command, which has ended, left running."""
+        return _children() - self._inherited
 
     def _forward_signals(self) -> None:
         while True:
@@ -78,3 +90,17 @@ class Command:
                     self.is_abandoned = True
                 elif received.si_code != _SENT_BY_KERNEL:
                     os.kill(self._pid, received.si_signo)
+
+
+def _children() -> set[int]:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return set()
+    found = set()
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError):
+            parent = Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()[1]
+            if int(parent) == os.getpid():
+                found.add(int(name))
+    return found

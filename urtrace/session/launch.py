@@ -1,19 +1,25 @@
 """Running a command under the shim."""
 
+import contextlib
 import os
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from urtrace.errors import ExitStatus, InputError
 from urtrace.session.command import Command, find_program, hold_signals, original_environment
+from urtrace.session.follower import Follower
 from urtrace.session.process import Session
+from urtrace.session.service import Service
 from urtrace.session.spool import new_spool
 from urtrace.shim.cache import LIBRARY, ensure_shim, force_load_entry
 from urtrace.shim.discover import find_runtime
 
 FORCE_LOAD = "UR_ADAPTERS_FORCE_LOAD"
+_QUIET_SECONDS, _STEPS_PER_LOOK = 3, 10
+_WAITING = "waiting for the processes that the command left running (Ctrl-C stops waiting)"
 
 
 @dataclass(frozen=True)
@@ -51,13 +57,41 @@ def run_command(
     with new_spool() as spool:
         spool.publish(settings)
         environment = original_environment() | injection | spool.variables(settings)
-        program = Command(words, environment, mask)
-        spool.follow(session, trace, program)
+        follower = Follower(spool, session, trace)
+        with contextlib.closing(Service(follower)) as service:
+            program = Command(words, environment, mask)
+            while program.is_running():
+                service.step()
+            _await_orphans(program, follower, service)
+        follower.finish()
         if spool.was_refused and not verdict.calls:
             sys.exit(ExitStatus.BAD_INPUT)
-        if spool.was_refused:
-            verdict.gaps.append("a process was refused, for the reason given above")
     verdict.program_status = program.status or 0
+
+
+def _await_orphans(program: Command, follower: Follower, service: Service) -> None:
+    """A traced process is followed to its end. Any other gets a while to load the runtime, and
+    no more, since it may be a daemon."""
+    verdict = follower.session.verdict
+    patience = verdict.config.limits.linger_seconds
+    ended = last_traced = time.monotonic()
+    has_told = False
+    while not program.is_abandoned:
+        program.is_running()  # which reaps
+        orphans = program.orphans()
+        follower.step()
+        now = time.monotonic()
+        if follower.processes:
+            last_traced = now
+        elif not orphans or now - last_traced >= patience:
+            return
+        if not has_told and now - ended > _QUIET_SECONDS:
+            has_told = True
+            pids = sorted(orphans | {process.check.pid for process in follower.processes})
+            with contextlib.suppress(OSError):
+                print(f"urtrace: {_WAITING}: {', '.join(map(str, pids))}", file=sys.stderr)
+        for _ in range(_STEPS_PER_LOOK):
+            service.step()
 
 
 def _adapters(named: str | None) -> str:

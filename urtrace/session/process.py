@@ -1,12 +1,14 @@
 """One process's records, on their way to the checker, the call log and the verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from urtrace import symbols
 from urtrace.api.model import Api
 from urtrace.checker import Checker
+from urtrace.finding import Finding
+from urtrace.suppression import Suppression
 from urtrace.trace.records import Batch, Process
 from urtrace.trace.saved import Frame
 from urtrace.verdict import Verdict
@@ -24,46 +26,76 @@ class Viewer(Protocol):
         """A batch of records is done."""
 
 
+class Witness(Protocol):
+    """Something that is told of each finding as the verdict takes it."""
+
+    def attach(self, checker: Checker) -> None: ...
+    def found(self, finding: Finding, suppression: Suppression | None) -> None: ...
+
+
 @dataclass
 class Session:
     verdict: Verdict
     viewer: Viewer | None = None
+    witness: Witness | None = None
+    known_frames: symbols.KnownFrames = field(default_factory=dict)
+
+    def add(self, finding: Finding) -> None:
+        judged = self.verdict.add(finding)
+        if self.witness:
+            self.witness.found(*judged)
 
 
 class ProcessCheck:
     def __init__(self, session: Session, api: Api, process: Process) -> None:
         self._session = session
         self._verdict = verdict = session.verdict
-        self._checker = Checker(api, process, verdict.config.rules())
-        self._has_stopped = False
+        self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
+        self.checker = Checker(api, process, verdict.config.rules())
+        self.has_stopped = False
         self.pid = process.pid
         verdict.processes += 1
         if session.viewer:
-            session.viewer.attach(self._checker)
+            session.viewer.attach(self.checker)
+        if session.witness:
+            session.witness.attach(self.checker)
 
     def feed(self, batch: Batch) -> None:
-        if self._has_stopped:
+        if self.has_stopped:
             return
         try:
-            self._checker.feed(batch.decode())
+            self.checker.feed(batch.decode())
         except Exception as error:  # the program must run on, whatever its records hold
-            self._has_stopped = True
-            self.note_gap(f"the check stopped at call {self._checker.calls}: {error!r}")
+            self._stop(error)
         if self._session.viewer:
             self._session.viewer.flush()
 
     def note_gap(self, reason: str) -> None:
-        self._verdict.gaps.append(f"process {self.pid}: {reason}")
+        rank = "" if self.checker.rank is None else f" (rank {self.checker.rank})"
+        self._verdict.gaps.append(f"process {self.pid}{rank}: {reason}")
+
+    def deliver(self) -> None:
+        """Hand the findings so far to the verdict."""
+        checker, frames = self.checker, self._frames
+        if wanted := checker.stacks_of_findings() - frames.keys():
+            frames |= symbols.resolve(wanted, checker.state.stacks, self._session.known_frames)
+        for finding in checker.findings(lambda stack: frames.get(stack, ())):
+            self._session.add(finding)
+        checker.forget_findings()
 
     def end(self, exited: bool | None, saved: Symbols) -> Symbols:
-        """Hand the findings to the verdict, and return their stacks."""
-        checker = self._checker
-        checker.end(None if self._has_stopped else exited)
-        wanted = checker.stacks_of_findings() - saved.keys()
-        frames = {**saved, **symbols.resolve(wanted, checker.state.stacks)}
-        for finding in checker.findings(lambda stack: frames.get(stack, ())):
-            self._verdict.add(finding)
-        self._verdict.calls += checker.calls
+        """Deliver the last findings, and return the stacks of them all."""
+        try:
+            self.checker.end(None if self.has_stopped else exited)
+        except Exception as error:  # the other processes still count
+            self._stop(error)
+        self._frames |= saved
+        self.deliver()
+        self._verdict.calls += self.checker.calls
         if self._session.viewer:
             self._session.viewer.flush()
-        return frames
+        return self._frames
+
+    def _stop(self, error: Exception) -> None:
+        self.has_stopped = True
+        self.note_gap(f"the check stopped at call {self.checker.calls}: {error!r}")

@@ -1,14 +1,20 @@
 """Checking a saved trace."""
 
+import os
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
+from urtrace.config import Config
 from urtrace.errors import InputError
+from urtrace.finding import Finding
 from urtrace.session.process import ProcessCheck, Session
 from urtrace.trace import saved
 from urtrace.trace.records import Batch, Process
 from urtrace.trace.saved import DamagedTraceError, Frame
+from urtrace.verdict import Verdict
 
 LOST_RECORDS = "the shim could not deliver all of its calls"
 
@@ -20,11 +26,62 @@ def replay(folder: Path, session: Session) -> None:
         raise InputError(
             f"{folder} is not a trace: {cause}. Record one with `urtrace run --trace DIR`."
         )
-    for path in files:
+    workers = min(len(files), len(os.sched_getaffinity(0)))
+    if session.viewer or workers == 1:
+        for path in files:
+            _replay_file(path, session)
+    else:
+        _replay_in_parallel(files, session, workers)
+
+
+def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> None:
+    """The verdict takes the files in order, so it is the same however they were shared out."""
+    import multiprocessing  # slow to import, and a live run does not need it
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    verdict = session.verdict
+    fork = multiprocessing.get_context("fork")  # a config holds rules, which cannot be pickled
+    with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
         try:
-            _replay_process(path, session)
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}.") from error
+            for findings, calls, processes, gaps in pool.map(_Worker.check, files):
+                for finding in findings:
+                    session.add(finding)
+                verdict.calls += calls
+                verdict.processes += processes
+                verdict.gaps += gaps
+        except BrokenProcessPool:
+            verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class _Worker(Session):
+    """Keeps its findings whole, for the real verdict to judge."""
+
+    current: ClassVar["_Worker"]  # in a worker process
+    findings: list[Finding] = field(default_factory=list)
+
+    def add(self, finding: Finding) -> None:
+        self.findings.append(finding)
+
+    @classmethod
+    def start(cls, config: Config) -> None:
+        cls.current = cls(Verdict(config))
+
+    @classmethod
+    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str]]:
+        worker = cls.current
+        worker.verdict, worker.findings = Verdict(worker.verdict.config), []
+        _replay_file(path, worker)
+        return worker.findings, worker.verdict.calls, worker.verdict.processes, worker.verdict.gaps
+
+
+def _replay_file(path: Path, session: Session) -> None:
+    try:
+        _replay_process(path, session)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from error
 
 
 def _replay_process(path: Path, session: Session) -> None:

@@ -1,4 +1,4 @@
-"""The folder where traced processes put their logs, and the loop that follows them."""
+"""The folder where traced processes put their logs, and find their settings."""
 
 import contextlib
 import fcntl
@@ -8,71 +8,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from functools import cache
 from pathlib import Path
 
-import msgspec
-
-from urtrace.api.model import Api
 from urtrace.errors import InputError
-from urtrace.session.command import Command
-from urtrace.session.process import ProcessCheck, Session
-from urtrace.session.replay import LOST_RECORDS, first_process
-from urtrace.trace import saved
-from urtrace.trace.live import LiveLog
-from urtrace.trace.records import Batch
 
-_IDLE_SECONDS = 0.004
-
-
-class FollowedProcess:
-    def __init__(self, log: LiveLog, session: Session, trace: Path | None) -> None:
-        self.log = log
-        batch = self.log.read()
-        process = first_process(batch)
-        api = _model(process.model)
-        self._check = ProcessCheck(session, api, process)
-        self._writer: saved.TraceWriter | None = None
-        if trace:
-            with self._saving():
-                self._writer = saved.TraceWriter(trace, process.pid, api)
-        self._take(batch)
-
-    def drain(self) -> bool:
-        """False if there was nothing new."""
-        batch = self.log.read()
-        if batch.length:
-            self._take(batch)
-        return bool(batch.length)
-
-    def end(self) -> None:
-        exited = self.log.exited
-        lost = self.log.lost_records or (self.log.is_alive and not exited)
-        self.drain()
-        if lost:
-            self._check.note_gap(LOST_RECORDS)
-        symbols = self._check.end(None if lost else exited, {})
-        if writer := self._writer:
-            with self._saving():
-                writer.flush()
-                for stack, frames in symbols.items():
-                    writer.write(saved.Symbols(stack, frames))
-                writer.write(saved.End(exited, lost))
-                writer.close()
-
-    def _take(self, batch: Batch) -> None:
-        if self._writer:
-            with self._saving():
-                self._writer.add(batch)
-        self._check.feed(batch)
-
-    @contextlib.contextmanager
-    def _saving(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self._writer = None
-            self._check.note_gap(f"its trace could not be saved: {error.strerror}")
+IDLE_SECONDS = 0.004
+_TWINS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", "URTRACE_REDZONE")
 
 
 class Spool:
@@ -93,28 +34,9 @@ class Spool:
         draft.replace(self.folder / "settings")
 
     def variables(self, settings: Mapping[str, str]) -> dict[str, str]:
-        return {"URTRACE_SPOOL": str(self.folder), **settings}
-
-    def follow(self, session: Session, trace: Path | None, command: Command) -> None:
-        """Until the command has ended, and so has every process that it traced."""
-        followed: list[FollowedProcess] = []
-        while True:
-            was_running = command.is_running()
-            followed += (FollowedProcess(LiveLog(path), session, trace) for path in self.new_logs())
-            quiet = [process for process in followed if not process.drain()]
-            is_busy = len(quiet) < len(followed)
-            for process in list(followed) if command.is_abandoned else quiet:
-                if not process.log.is_alive or command.is_abandoned:
-                    process.end()
-                    process.log.close()
-                    followed.remove(process)
-            if not was_running and not followed and not self.new_logs():
-                break
-            if not is_busy:
-                idle()
-        for draft in self.folder.glob("*-*"):
-            pid = draft.name.rpartition("-")[2]
-            session.verdict.gaps.append(f"process {pid}: it could not open its log")
+        """A variable that a flag has overruled must not reach the shim as it is."""
+        overruled = {name: "0" for name in _TWINS if name in os.environ}
+        return {"URTRACE_SPOOL": str(self.folder), **overruled, **settings}
 
     def new_logs(self) -> list[Path]:
         return [
@@ -150,9 +72,4 @@ def new_spool() -> Iterator[Spool]:
 
 
 def idle() -> None:
-    time.sleep(_IDLE_SECONDS)
-
-
-@cache
-def _model(path: bytes) -> Api:
-    return msgspec.msgpack.decode(Path(os.fsdecode(path)).read_bytes(), type=Api)
+    time.sleep(IDLE_SECONDS)

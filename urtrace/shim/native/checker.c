@@ -87,8 +87,9 @@ static void name_lock(void) { snprintf(lock_path, sizeof lock_path, "%s/checker"
 
 const char *checker_folder(bool *is_own) {
   const char *given = getenv("URTRACE_SPOOL"), *temporary = getenv("TMPDIR");
-  *is_own = !given;
-  if (given) {
+  /* A run's folder is not there for a rank on another machine, or once the run has ended. */
+  *is_own = !given || access(given, F_OK) != 0;
+  if (!*is_own) {
     snprintf(folder, sizeof folder, "%s", given);
     name_lock();
     return folder;

@@ -121,6 +121,7 @@ static bool open_log(void) {
   if (!folder)
     return false;
   settings_load(folder);
+  stack_configure();
   checked = !setting("URTRACE_RECORD_ONLY");
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);

@@ -95,6 +95,7 @@ bool on_stack(const void *address, size_t size);
 uint32_t stack_current(void);
 /* Where the function that owns this part of the stack keeps its return address, or null. */
 const void *stack_return_slot(const void *address);
+void stack_configure(void);
 
 struct python_frame {
   void *code;

@@ -12,7 +12,11 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { MAX_FRAMES = 48, MAX_PYTHON_FRAMES = 24, MAX_MODULES = 1024, NODES = 1 << 20 };
+/* A stack is cut after the program's own frames, and as many as the runtime may have below them. */
+enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FRAMES = 8 };
+enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
+enum { MAX_PYTHON_FRAMES = MAX_DEPTH + LIBRARY_PYTHON_FRAMES };
+enum { MAX_MODULES = 1024, NODES = 1 << 20 };
 enum { ROOT = NODES }; /* the parent of first frames */
 
 struct node {
@@ -35,7 +39,7 @@ static uint32_t node_count, stack_count;
 static struct module {
   uintptr_t start, end;
 } modules[MAX_MODULES];
-static size_t module_count;
+static size_t module_count, depth = USUAL_DEPTH;
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
@@ -74,7 +78,7 @@ static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python
 static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *argument) {
   struct native_stack *stack = argument;
   uintptr_t address = _Unwind_GetIP(context), above_slot = _Unwind_GetCFA(context);
-  if (!address || stack->count == MAX_FRAMES)
+  if (!address || stack->count == depth + RUNTIME_FRAMES)
     return _URC_END_OF_STACK;
   if (stack->count == 0 && address != stack->addresses[0])
     return _URC_NO_REASON; /* still below the anchor */
@@ -172,11 +176,16 @@ static uint32_t publish(struct native_stack *native, const struct python_frame *
   return number;
 }
 
+void stack_configure(void) {
+  size_t wanted = strtoul(setting("URTRACE_STACK_DEPTH") ?: "", NULL, 10);
+  depth = wanted > USUAL_DEPTH && wanted <= MAX_DEPTH ? wanted : USUAL_DEPTH;
+}
+
 __attribute__((noinline)) uint32_t stack_current(void) {
   uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
   uintptr_t first = (uintptr_t)__builtin_return_address(0);
   struct python_frame python[MAX_PYTHON_FRAMES];
-  size_t python_count = python_frames(python, MAX_PYTHON_FRAMES);
+  size_t python_count = python_frames(python, depth + LIBRARY_PYTHON_FRAMES);
   uint32_t number = LOAD(nodes) ? recognise(anchor, first, python, python_count) : 0;
   if (number)
     return number;

@@ -1,0 +1,109 @@
+"""What the options ask of a check: its session, and the outputs that end it."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from urtrace.config import find_config, load_config
+from urtrace.errors import InputError
+from urtrace.log_filter import LogFilter
+from urtrace.reports import baseline as baselines
+from urtrace.reports.console import verdict_lines
+from urtrace.reports.files import prepare_file, prepare_reports, write_file, write_reports
+from urtrace.reports.terminal import Terminal
+from urtrace.session import ranks
+from urtrace.session.process import Session, Viewer
+from urtrace.trace.saved import trace_files
+from urtrace.verdict import Verdict
+
+
+class Job:
+    def __init__(
+        self,
+        reports: Sequence[Path],
+        profile: str | None,
+        config: Path | None,
+        baseline: Path | None,
+        write_baseline: Path | None,
+        log: bool,
+        log_filter: LogFilter,
+        trace: Path | None = None,
+        project: Path | None = None,
+        **settings: object,
+    ) -> None:
+        """Refuses now what would go wrong later. `settings` beat the config's, unless None."""
+        if write_baseline and ranks.is_one_of_many():
+            raise InputError(
+                "one rank cannot write the baseline of all. Record with --trace DIR, "
+                "and then run `urtrace check DIR --write-baseline FILE`."
+            )
+        flags = {name: value for name, value in settings.items() if value is not None}
+        path = config or find_config(project or Path.cwd())
+        self.config = load_config(path, profile, baseline, flags, unread=write_baseline)
+        self.trace = trace
+        self._reports = [ranks.own_file(path) for path in reports]
+        self._baseline = write_baseline
+        if write_baseline:
+            prepare_file(write_baseline)
+        self._old_entries = baselines.entries_in(write_baseline) if write_baseline else ()
+        prepare_reports(self._reports)
+        if trace:
+            _prepare_trace(trace)
+        self.verdict = Verdict(self.config, is_baseline=bool(write_baseline))
+        self.verdict.is_partial = ranks.is_one_of_many()
+        is_logged = log or log_filter != LogFilter()
+        viewer = _log_viewer(self.config.log.overridden_by(log_filter)) if is_logged else None
+        self.session = Session(self.verdict, viewer)
+
+    def require_fresh_trace(self) -> None:
+        """The other ranks of a job may have begun, so a rank looks only for its own files."""
+        own = ranks.file_prefix(ranks.own_rank())
+        if self.trace and any(file.name.startswith(own) for file in trace_files(self.trace)):
+            raise InputError(
+                f"{self.trace} already holds a trace. Remove it, or name another folder."
+            )
+
+    def conclude(self) -> int:
+        terminal = Terminal(sys.stderr)
+        lines = verdict_lines(self.verdict, self.verdict.findings, terminal.paint)
+        for line in self.annotated(lines):
+            (terminal.add_whole if _is_on_github() else terminal.add)(line)
+        terminal.flush()
+        self.write_files()
+        return self.verdict.status
+
+    def annotated(self, lines: Iterable[str]) -> Iterable[str]:
+        if not _is_on_github():
+            return lines
+        from urtrace.reports import github
+
+        return github.annotated(lines, self.verdict)
+
+    def write_files(self) -> None:
+        write_reports(self.verdict, self._reports)
+        if self._baseline:
+            write_file(self._baseline, baselines.render(self.verdict, self._old_entries))
+
+
+def _is_on_github() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def _log_viewer(log_filter: LogFilter) -> Viewer:
+    from urtrace.reports.call_log import LogViewer  # most runs do not need it
+
+    return LogViewer(Terminal(sys.stderr), log_filter)
+
+
+def _prepare_trace(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot save a trace in {folder}: {error.strerror}. Name another folder."
+        ) from error
+    if not os.access(folder, os.W_OK):
+        raise InputError(
+            f"cannot save a trace in {folder}: permission denied. Name another folder."
+        )

@@ -1,0 +1,89 @@
+"""The checker that pytest starts for itself, when there is no `urtrace run`.
+
+Its output is one line of JSON: the variables that inject the shim, or else an error's text.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from urtrace.arguments import unpainted
+from urtrace.cli import options
+from urtrace.cli.job import Job
+from urtrace.errors import ExitStatus, InputError
+from urtrace.reports.console import verdict_lines
+from urtrace.session import messages
+from urtrace.session.follower import Follower
+from urtrace.session.launch import Target
+from urtrace.session.service import Service
+from urtrace.session.spool import Spool, new_spool
+from urtrace.text import printable
+from urtrace.verdict import identity
+
+
+class _RunnersService(Service):
+    def __init__(self, spool: Spool, job: Job) -> None:
+        self.follower = Follower(spool, job.session, job.trace)
+        super().__init__(self.follower)
+        self.follower.spared = self.runners
+        self.has_concluded = False
+        self._job = job
+
+    def answer(self, request: messages.Request) -> object:
+        if not isinstance(request, messages.Conclude):
+            return super().answer(request)
+        self.has_concluded = True
+        # A server that a fixture started may well run until pytest exits.
+        self.runners |= {each.check.pid for each in self.follower.processes}
+        self.follower.finish()
+        verdict = self._job.verdict
+        verdict.program_status, verdict.allow_empty = request.status, not request.ran_tests
+        rest = [finding for finding in verdict.findings if identity(finding) not in self.shown]
+        lines = list(self._job.annotated(verdict_lines(verdict, rest, unpainted)))
+        try:
+            self._job.write_files()
+        except InputError as error:
+            return [*lines, f"urtrace: {printable(str(error))}"], ExitStatus.BAD_INPUT
+        return lines, verdict.status
+
+
+@click.command
+@options.target
+@options.tracing
+@options.checking
+@click.argument("project", type=options.PATH)
+def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **given: Any) -> None:
+    runner = os.getppid()
+    job = Job(**given)
+    job.require_fresh_trace()
+    injection = Target(runtime, headers, adapter).injection([sys.executable])
+    with new_spool() as spool:
+        settings = job.config.shim_settings()
+        spool.publish(settings)
+        service = _RunnersService(spool, job)
+        _say(injection | spool.variables(settings))
+        while not service.has_concluded and os.getppid() == runner:
+            service.step()
+        if not service.has_concluded:
+            service.follower.finish()
+            job.verdict.gaps.append("pytest died before its session ended")
+            job.conclude()
+
+
+def _say(message: object) -> None:
+    click.echo(msgspec.json.encode(message))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit())
+    try:
+        _serve.main(standalone_mode=False)
+    except click.ClickException as error:
+        _say(printable(error.format_message().replace("'--", "'--urtrace-")))
+    except InputError as error:
+        _say(printable(str(error)))

@@ -1,0 +1,179 @@
+"""A YAML file that a person wrote, read into typed values. Every complaint names its line.
+
+The wanted type says how a scalar is read, so a bare `off` or `1.10` means what it looks like.
+"""
+
+import difflib
+import os
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import msgspec
+import yaml
+from yaml.composer import Composer
+
+from urtrace.errors import InputError
+
+_MAX_BYTES = 2 << 20
+_MAX_VALUES = 200_000  # aliases can make a small file mean a great deal
+_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+Keys = tuple[str | int, ...]
+Entries = dict[str, tuple[yaml.Node, yaml.Node]]
+
+
+class _Loader(Composer, yaml.CSafeLoader):
+    """libyaml's parser for speed, under the Python composer, whose recursion has a limit."""
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, content)
+        Composer.__init__(self)
+
+
+def suggestion(name: str, valid: Collection[str]) -> str:
+    (nearest,) = difflib.get_close_matches(name[:100].lower(), valid, n=1, cutoff=0)
+    return f"Did you mean {nearest}?"
+
+
+class Document:
+    def __init__(self, path: Path, shape: type[msgspec.Struct]) -> None:
+        """`values` holds the keys that the file sets. A struct with defaults stays a dict there."""
+        self.path = path
+        self._lines: dict[Keys, int] = {}
+        self._entries: dict[yaml.Node, Entries] = {}
+        try:
+            root = self._compose()
+            self.values = self._fields(root, shape, ()) if root and root.tag != _NULL else {}
+        except RecursionError as error:
+            raise self.error((), "it nests too deeply, or an alias holds itself.") from error
+
+    def place(self, keys: Keys) -> str:
+        while keys and keys not in self._lines:
+            keys = keys[:-1]
+        name = str(self.path).removeprefix(os.getcwd() + os.sep)
+        return f"{name}:{self._lines.get(keys, 1)}"
+
+    def error(self, keys: Keys, message: str) -> InputError:
+        return InputError(f"{self.place(keys)}: {message}")
+
+    def _compose(self) -> yaml.Node | None:
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(_MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {self.path}: {error.strerror}.") from error
+        if len(content) > _MAX_BYTES:
+            raise self.error((), "the file is over 2 MiB. Split it, and use `extends`.")
+        try:
+            return _Loader(content).get_single_node()
+        except yaml.reader.ReaderError as error:
+            self._lines[()] = content.count(b"\n", 0, error.position) + 1
+            raise self.error((), f"{error.reason}. Save the file as UTF-8.") from error
+        except yaml.MarkedYAMLError as error:
+            self._lines[()] = error.problem_mark.line + 1 if error.problem_mark else 1
+            cause = ", ".join(filter(None, (error.context, error.problem)))
+            cure = "Indent with spaces, and put quotes around a value that starts with * or has :"
+            raise self.error((), f"this is not YAML ({cause}). {cure}") from error
+
+    def _read(self, node: yaml.Node, shape: Any, keys: Keys) -> Any:
+        self._note(keys, node)
+        origin, inner = get_origin(shape), get_args(shape)
+        if origin in (Union, UnionType):
+            (wanted,) = set(inner) - {NoneType}
+            return self._read(node, wanted, keys)
+        if origin is tuple:  # one value stands for a list of one
+            items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+            return tuple(self._read(item, inner[0], (*keys, n)) for n, item in enumerate(items))
+        if origin is dict:
+            entries = self._mapping(node, keys).items()
+            return {
+                name: self._read(value, inner[1], (*keys, name)) for name, (_, value) in entries
+            }
+        if origin is None and issubclass(shape, msgspec.Struct):
+            fields = self._fields(node, shape, keys)
+            try:
+                made = shape(**fields)
+            except ValueError as error:
+                raise self.error(keys, f"{error}.") from error
+            return made if isinstance(keys[-1], int) else fields
+        return self._scalar(node, shape, keys)
+
+    def _fields(self, node: yaml.Node, shape: type[msgspec.Struct], keys: Keys) -> dict[str, Any]:
+        shapes, required = _shapes_of(shape)
+        fields = {}
+        for name, (key, value) in self._mapping(node, keys).items():
+            self._note((*keys, name), key)
+            if name not in shapes:
+                raise self.error(
+                    (*keys, name), f"there is no key {name}. {suggestion(name, shapes)}"
+                )
+            if value.tag != _NULL:
+                fields[name] = self._read(value, shapes[name], (*keys, name))
+        for name in required - fields.keys():
+            raise self.error(keys, f"this entry needs a {name}. Add a line `{name}: ...`.")
+        return fields
+
+    def _mapping(self, node: yaml.Node, keys: Keys) -> Entries:
+        if not isinstance(node, yaml.MappingNode):
+            self._note(keys, node)
+            raise self.error(keys, f"{_name(keys)} must hold lines of the form `key: value`.")
+        if node not in self._entries:
+            merged: Entries = {}
+            own: Entries = {}
+            for key, value in node.value:
+                if key.tag == _MERGE:
+                    for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                        merged = self._mapping(other, keys) | merged
+                elif (name := self._scalar(key, str, keys)) in own:
+                    self._note((*keys, name), key)
+                    first = own[name][0].start_mark.line + 1
+                    raise self.error((*keys, name), f"{name} is on line {first} too. Keep one.")
+                else:
+                    own[name] = key, value
+            self._entries[node] = merged | own
+        return self._entries[node]
+
+    def _scalar(self, node: yaml.Node, shape: Any, keys: Keys) -> Any:
+        if not isinstance(node, yaml.ScalarNode):
+            raise self.error(keys, f"{_name(keys)} takes one plain value. Put quotes around it.")
+        text: str = node.value.strip()
+        if shape is str:
+            return text
+        choices: Mapping[str, Any] | None = _TRUTHS if shape is bool else None
+        if get_origin(shape) is Literal:
+            choices = {each: each for each in get_args(shape)}
+            if "off" in choices and _TRUTHS.get(text.lower()) is False:
+                return "off"
+        if choices and text.lower() in choices:
+            return choices[text.lower()]
+        complaint = f"{_name(keys)} cannot be {text[:100] or 'empty'}"
+        if choices:
+            every = "true or false" if shape is bool else ", ".join(choices)
+            raise self.error(keys, f"{complaint}. {suggestion(text, choices)} It takes {every}.")
+        try:
+            return msgspec.convert(text, shape, strict=False)
+        except msgspec.ValidationError as error:
+            bounds = get_args(shape)[1] if get_origin(shape) is Annotated else None
+            limits = f" from {bounds.ge} to {bounds.le}" if bounds else ""
+            raise self.error(keys, f"{complaint}. It takes a whole number{limits}.") from error
+
+    def _note(self, keys: Keys, node: yaml.Node) -> None:
+        self._lines[keys] = node.start_mark.line + 1
+        if len(self._lines) > _MAX_VALUES:
+            raise self.error(keys, f"the file has over {_MAX_VALUES:,} values. Split it.")
+
+
+def _name(keys: Keys) -> str:
+    named = next((key for key in reversed(keys) if isinstance(key, str)), "the file")
+    return f"each entry of {named}" if keys and isinstance(keys[-1], int) else named
+
+
+@cache
+def _shapes_of(shape: type[msgspec.Struct]) -> tuple[dict[str, Any], set[str]]:
+    """Each field's type, and the fields that have no default."""
+    fields = msgspec.structs.fields(shape)
+    return {f.name: f.type for f in fields}, {f.name for f in fields if f.required}

@@ -1,0 +1,74 @@
+"""`pytest --urtrace`. pytest loads this in every run, so it does and imports little until asked."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from urtrace.pytest_plugin.watcher import Watcher
+
+_NAME = "urtrace-session"
+_VALUES = {
+    "report": "FILE",
+    "profile": "NAME",
+    "config": "FILE",
+    "baseline": "FILE",
+    "write-baseline": "FILE",
+    "trace": "DIR",
+    "runtime": "PREFIX",
+    "redzone": "BYTES",
+}
+_SWITCHES = ("allow-empty", "guard")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    help = "check the Unified Runtime calls of each test"
+    parser.addini("urtrace", help, type="bool", default=False)
+    group = parser.getgroup("urtrace")
+    group.addoption("--urtrace", action="store_true", default=None, help=help)
+    group.addoption(
+        "--no-urtrace", action="store_false", dest="urtrace", default=None, help="don't"
+    )
+    for name, metavar in _VALUES.items():
+        like = f"like `urtrace run --{name}`"
+        group.addoption(f"--urtrace-{name}", action="append", metavar=metavar, help=like)
+    for name in _SWITCHES:
+        group.addoption(
+            f"--urtrace-{name}", action="store_true", help=f"like `urtrace run --{name}`"
+        )
+
+
+# A first wrapper comes before any conftest, and before pytest captures stderr.
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    given = vars(early_config.known_args_namespace)
+    is_wanted = early_config.getini("urtrace") if given["urtrace"] is None else given["urtrace"]
+    if is_wanted and not given.get("help") and not given.get("version"):
+        from urtrace.pytest_plugin.hooks import Hooks
+
+        def value_of(name: str) -> Any:
+            return given[f"urtrace_{name.replace('-', '_')}"]
+
+        flags = [f"--{name}={value}" for name in _VALUES for value in value_of(name) or ()]
+        flags += [f"--{name}" for name in _SWITCHES if value_of(name)]
+        early_config.pluginmanager.register(Hooks(early_config, flags), _NAME)
+    yield
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "urtrace(expect=RULES, ignore=RULES, leaks=False): rules that must fire in this test, "
+        "rules that may, and whether it must free what it allocates",
+    )
+
+
+@pytest.fixture
+def urtrace(request: pytest.FixtureRequest) -> "Watcher":
+    """The Unified Runtime calls and the findings of this test."""
+    hooks = request.config.pluginmanager.get_plugin(_NAME)
+    if not hooks:
+        pytest.skip("needs --urtrace")
+    watcher: Watcher = hooks.watcher()
+    return watcher

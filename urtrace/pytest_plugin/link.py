@@ -1,0 +1,76 @@
+"""pytest's link to the checker and to the shim."""
+
+import contextlib
+import ctypes
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import pytest
+
+from urtrace.session.messages import Address, Join, Request
+
+T = TypeVar("T")
+
+
+class Link:
+    def __init__(self, flags: Sequence[str], project: Path) -> None:
+        """Joins the checker of `urtrace run` or of xdist's controller, or else starts one."""
+        self._environment = pytest.MonkeyPatch()
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(self._environment.undo)
+        self.is_own = not os.path.isdir(os.environ.get("URTRACE_SPOOL", ""))
+        if self.is_own:
+            self._start_checker(flags, project)
+        self.has_stopped = False
+        self._address = Address(Path(os.environ["URTRACE_SPOOL"]))
+        self._cleanup.callback(self._address.close)
+        self._shim = ctypes.CDLL(os.environ["UR_ADAPTERS_FORCE_LOAD"].strip("'"))
+        self._outer = [
+            os.environ.get(name, "") for name in ("URTRACE_TEST", "URTRACE_TEST_IGNORES")
+        ]
+        self.rules = self.ask(Join(os.getpid()), dict[str, bool]) or {}
+
+    def ask(self, request: Request, answer: type[T]) -> T | None:
+        """None once the checker has stopped. The tests go on, and the run is incomplete."""
+        if not self.has_stopped:
+            try:
+                return self._address.ask(request, answer)
+            except OSError:
+                self.has_stopped = True
+        return None
+
+    def enter_test(self, name: str, ignores: Iterable[str]) -> None:
+        os.environ.update(URTRACE_TEST=name, URTRACE_TEST_IGNORES=",".join(ignores))
+        self._shim.urtraceTestChanged()
+
+    def leave_test(self) -> None:
+        """This pytest may itself be part of a test."""
+        name, ignores = self._outer
+        self.enter_test(name, [ignores])
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _start_checker(self, flags: Sequence[str], project: Path) -> None:
+        checker = subprocess.Popen(
+            [sys.executable, "-P", "-m", "urtrace.cli.serve", *flags, project],
+            env={name: value for name, value in os.environ.items() if name != "LD_PRELOAD"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C ends the tests, and the checker then reports on them
+        )
+        self._cleanup.enter_context(checker)
+        self._cleanup.callback(checker.terminate)
+        assert checker.stdout
+        line = checker.stdout.readline() or b'"the checker could not start."'
+        answer = msgspec.json.decode(line, type=dict[str, str] | str)
+        if isinstance(answer, str):
+            self.close()
+            raise pytest.UsageError(f"urtrace: {answer}")
+        for name, value in answer.items():
+            self._environment.setenv(name, value)

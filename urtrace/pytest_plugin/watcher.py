@@ -1,0 +1,39 @@
+"""The `urtrace` fixture's value."""
+
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+import pytest
+
+from urtrace.pytest_plugin.link import Link
+from urtrace.session.messages import Call, Finding, GetCalls, GetFindings, KeepCalls, Request
+
+T = TypeVar("T")
+
+
+class Watcher:
+    """What this test and its subprocesses have done since the fixture was set up."""
+
+    def __init__(self, link: Link, test: str) -> None:
+        self._link = link
+        self._test = test
+        self.clear()
+
+    def calls(self, function: str = "*") -> list[Call]:
+        """The calls that have returned, of the functions that match: "urUSM*Alloc"."""
+        calls = self._ask(GetCalls(self._test), list[Call])
+        return [call for call in calls if fnmatchcase(call.function, function)]
+
+    def findings(self, rule: str = "*") -> list[Finding]:
+        """The findings of the rules or families that match, expected and ignored ones too."""
+        findings = self._ask(GetFindings(self._test), list[Finding])
+        return [f for f in findings if fnmatchcase(f.rule, rule) or fnmatchcase(f.family, rule)]
+
+    def clear(self) -> None:
+        """Forget the calls so far."""
+        self._link.ask(KeepCalls(self._test), type(None))
+
+    def _ask(self, request: Request, answer: type[T]) -> T:
+        if (result := self._link.ask(request, answer)) is None:
+            pytest.fail("urtrace's checker has stopped", pytrace=False)
+        return result

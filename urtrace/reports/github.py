@@ -1,0 +1,41 @@
+"""Annotations for GitHub Actions, whose runner reads commands out of a step's output."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+
+from urtrace.finding import Finding, Severity
+from urtrace.reports.console import finding_lines, shortfalls
+from urtrace.reports.repository import Repository
+from urtrace.text import printable
+from urtrace.verdict import Verdict
+
+_COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
+_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def annotated(lines: Iterable[str], verdict: Verdict) -> Iterator[str]:
+    """The console's lines, in which the program's text can be no command; then the annotations."""
+    lines = list(lines)
+    if any("##[" in line or line.lstrip().startswith("::") for line in lines):
+        token = secrets.token_hex(16)
+        lines = [f"::stop-commands::{token}", *lines, f"::{token}::"]
+    yield from lines
+    repository = Repository()
+    for finding in verdict.findings[: verdict.config.limits.shown_findings]:
+        yield _annotation(finding, verdict, repository)
+    for text in shortfalls(verdict):
+        yield f"::error title=urtrace::{printable(text).translate(_MESSAGE)}"
+
+
+def _annotation(finding: Finding, verdict: Verdict, repository: Repository) -> str:
+    properties = {"title": f"urtrace {finding.rule}"}
+    frame = repository.frame_of(finding.site)
+    if frame and frame.line and (file := repository.relative(frame.file)):
+        properties = {"file": file, "line": str(frame.line), **properties}
+    listed = ",".join(
+        f"{name}={printable(value).translate(_PROPERTY)}" for name, value in properties.items()
+    )
+    command = "error" if verdict.config.fails(finding.severity) else _COMMANDS[finding.severity]
+    message = "\n".join(finding_lines(finding, verdict))
+    return f"::{command} {listed}::{message.translate(_MESSAGE)}"

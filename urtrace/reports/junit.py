@@ -1,0 +1,58 @@
+"""JUnit XML: a test case for the run itself, and one for each finding."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from urtrace.finding import Finding
+from urtrace.reports.console import finding_lines, shortfalls
+from urtrace.reports.repository import Repository, fingerprints
+from urtrace.suppression import plain_name
+from urtrace.text import printable
+from urtrace.verdict import Verdict
+
+_COUNTS = {
+    "tests": "testcase",
+    "failures": "*/failure",
+    "errors": "*/error",
+    "skipped": "*/skipped",
+}
+
+
+def render(verdict: Verdict) -> bytes:
+    root = Element("testsuites", name="urtrace")
+    suite = SubElement(root, "testsuite", name="urtrace")
+    run = SubElement(suite, "testcase", classname="urtrace", name="the run is complete")
+    status = verdict.program_status
+    if problems := shortfalls(verdict) + [f"the command ended with status {status}"] * bool(status):
+        SubElement(run, "error", message=printable("; ".join(problems)))
+
+    repository, findings, suppressed = Repository(), verdict.findings, verdict.suppressed
+    names = fingerprints([*findings, *(finding for finding, _ in suppressed)])
+    for finding, name in zip(findings, names, strict=False):
+        case = _case(suite, finding, name, repository)
+        if verdict.config.fails(finding.severity):
+            detail = SubElement(case, "failure", type=finding.rule)
+            detail.set("message", printable(finding.message))
+        else:
+            detail = SubElement(case, "system-out")
+        detail.text = "\n".join(finding_lines(finding, verdict))
+    for (finding, entry), name in zip(suppressed, names[len(findings) :], strict=True):
+        case = _case(suite, finding, name, repository)
+        SubElement(case, "skipped", message=printable(entry.reason))
+
+    for attribute, path in _COUNTS.items():
+        for element in (root, suite):
+            element.set(attribute, str(len(suite.findall(path))))
+    indent(root)
+    document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return document + b"\n"
+
+
+def _case(suite: Element, finding: Finding, fingerprint: str, repository: Repository) -> Element:
+    """Its name holds no line number, so that a CI server can follow it from run to run."""
+    frame = repository.frame_of(finding.site)
+    name = f"{finding.rule} in {plain_name(frame.function if frame else None)} ({fingerprint})"
+    case = SubElement(suite, "testcase", classname=f"urtrace.{finding.rule}", name=printable(name))
+    if frame and frame.file and frame.line:
+        case.set("file", printable(repository.relative(frame.file) or frame.file))
+        case.set("line", str(frame.line))
+    return case

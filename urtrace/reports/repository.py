@@ -1,0 +1,48 @@
+"""Where in the repository a finding is, and a name for it that outlasts edits."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+from urtrace.finding import Finding, Site
+from urtrace.suppression import NAMED_FRAMES, functions_of
+from urtrace.trace.saved import Frame
+
+
+class Repository:
+    """The checkout around the current folder; failing that, the job's or the current folder."""
+
+    def __init__(self) -> None:
+        here = Path.cwd()
+        checkouts = (folder for folder in (here, *here.parents) if os.path.exists(folder / ".git"))
+        self.root = Path(next(checkouts, os.environ.get("GITHUB_WORKSPACE") or here)).resolve()
+
+    def relative(self, file: str | None) -> str | None:
+        """None for a file outside, and for Python's `<string>` and its like."""
+        if not file or file.startswith("<") or "\0" in file:
+            return None
+        path = Path(os.path.realpath(self.root / file))
+        return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else None
+
+    def frame_of(self, site: Site) -> Frame | None:
+        """The innermost frame that a reviewer can be shown."""
+        lined = [frame for frame in site.stack if frame.line]
+        inside = (frame for frame in lined if self.relative(frame.file))
+        return next(inside, next(iter(lined or site.stack), None))
+
+
+def fingerprints(findings: Sequence[Finding]) -> list[str]:
+    """Findings that are alike but for their lines are numbered in the order of those."""
+    names, seen = [""] * len(findings), Counter[str]()
+    lines = [[frame.line or 0 for frame in finding.site.stack] for finding in findings]
+    for index in sorted(range(len(findings)), key=lines.__getitem__):
+        rule, site = findings[index].rule, findings[index].site
+        frames = site.stack[:NAMED_FRAMES]
+        files = [PurePath(frame.file or frame.library or "").name for frame in frames]
+        parts = [rule, site.function, *files, *functions_of(frames)]
+        digest = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+        seen[digest] += 1
+        names[index] = f"{digest}:{seen[digest]}"
+    return names

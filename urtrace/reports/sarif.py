@@ -1,0 +1,110 @@
+"""SARIF 2.1.0, for code scanning."""
+
+import os
+import re
+import textwrap
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from urtrace.finding import Finding, Site
+from urtrace.reports.console import shortfalls
+from urtrace.reports.repository import Repository, fingerprints
+from urtrace.rule import Rule
+from urtrace.text import printable
+from urtrace.trace.saved import Frame
+from urtrace.verdict import Verdict
+
+_ROOT = "SRCROOT"
+Json = dict[str, Any]
+
+
+def render(verdict: Verdict) -> bytes:
+    """Suppressed findings stay out: not every viewer honours a result's `suppressions`."""
+    repository, config, findings = Repository(), verdict.config, verdict.findings
+    indices = {name: index for index, name in enumerate(config.known_rules)}
+    problems = [{"level": "error", "message": _message(text)} for text in shortfalls(verdict)]
+    run = {
+        "tool": {
+            "driver": {
+                "name": "urtrace",
+                "version": version("urtrace"),
+                "rules": [_rule(rule) for rule in config.known_rules.values()],
+            }
+        },
+        "originalUriBaseIds": {_ROOT: {"uri": repository.root.as_uri().rstrip("/") + "/"}},
+        "invocations": [
+            {
+                "executionSuccessful": not problems,
+                "exitCode": int(verdict.status),
+                "toolExecutionNotifications": problems,
+            }
+        ],
+        "results": [
+            _result(finding, repository)
+            | {"ruleIndex": indices[finding.rule], "partialFingerprints": {"urtrace/v1": name}}
+            for finding, name in zip(findings, fingerprints(findings), strict=True)
+        ],
+    }
+    return msgspec.json.format(msgspec.json.encode({"version": "2.1.0", "runs": [run]})) + b"\n"
+
+
+def _rule(rule: Rule) -> Json:
+    manual = textwrap.dedent(rule.manual).strip()
+    paragraphs = [" ".join(paragraph.split()) for paragraph in manual.split("\n\n")]
+    return {
+        "id": rule.id,
+        "shortDescription": _message(rule.summary),
+        "fullDescription": _message(" ".join(paragraphs[:2])),
+        "help": {"text": _braced(manual), "markdown": _braced(manual)},
+        "defaultConfiguration": {"level": rule.severity},
+        "properties": {"tags": [rule.family] if rule.family else []},
+    }
+
+
+def _result(finding: Finding, repository: Repository) -> Json:
+    def location(site: Site) -> Json:
+        frame = repository.frame_of(site)
+        return _location(frame, repository) if frame else {}
+
+    frames = [{"location": _location(frame, repository)} for frame in finding.site.stack]
+    return {
+        "ruleId": finding.rule,
+        "level": finding.severity,
+        "message": _message(f"{finding.message}. {finding.help}"),
+        "locations": [location(finding.site)] if frames else [],
+        "relatedLocations": [
+            location(site) | {"id": number, "message": _message(site.label)}
+            for number, site in enumerate(finding.related, 1)
+        ],
+        "stacks": [{"frames": frames}] if frames else [],
+        "occurrenceCount": finding.count,
+        "properties": {"tests": list(finding.tests), "ranks": sorted(finding.ranks)},
+    }
+
+
+def _location(frame: Frame, repository: Repository) -> Json:
+    location: Json = {}
+    if path := frame.file or frame.library:
+        inside = repository.relative(path)
+        uri = f"file://{quote(path)}" if os.path.isabs(path) else quote(path)
+        artifact = (
+            {"uri": quote(os.fsencode(inside)), "uriBaseId": _ROOT} if inside else {"uri": uri}
+        )
+        region = {"region": {"startLine": frame.line}} if frame.line else {}
+        location["physicalLocation"] = {"artifactLocation": artifact, **region}
+    if frame.function:
+        location["logicalLocations"] = [{"fullyQualifiedName": frame.function, "kind": "function"}]
+    return location
+
+
+def _message(text: str) -> Json:
+    """Even plain text has placeholders, `{0}`, and links, `[text](target)`."""
+    text = printable(text)
+    return {"text": _braced(re.sub(r"([\[\]\\])", r"\\\1", text) if "](" in text else text)}
+
+
+def _braced(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")

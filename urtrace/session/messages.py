@@ -1,0 +1,111 @@
+"""What a test runner may ask the checker of its run, through a socket in the spool."""
+
+import os
+from pathlib import Path
+from socket import AF_UNIX, SHUT_WR, socket
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+T = TypeVar("T")
+_PATIENCE_SECONDS = 300
+
+
+class Call(Struct, frozen=True):
+    """A call that a test made. docs/ci.md lists the fields, which are a promise."""
+
+    function: str
+    arguments: dict[str, Any]
+    result: str | None
+    pid: int
+
+
+class Finding(Struct, frozen=True):
+    """A finding in a test. docs/ci.md lists the fields, which are a promise."""
+
+    rule: str
+    family: str
+    severity: str
+    message: str
+    file: str | None
+    line: int | None
+    count: int
+    fails: bool
+    text: str
+
+
+class _Request(Struct, tag=True):
+    """Each is answered once all the calls that came before it have been checked."""
+
+
+class Join(_Request):
+    """The answer says of each rule and family whether it runs."""
+
+    pid: int
+
+
+class CountCalls(_Request):
+    pid: int
+
+
+class CheckLeaks(_Request):
+    """The answer says whether anything that was made after that call is still there."""
+
+    pid: int
+    after: int
+    reports: bool
+
+
+class KeepCalls(_Request):
+    """Starts afresh."""
+
+    test: str
+
+
+class GetCalls(_Request):
+    test: str
+
+
+class GetFindings(_Request):
+    test: str
+    takes: bool = False  # the runner shows them, so they are not given again
+    is_last: bool = False
+
+
+class Conclude(_Request):
+    """Ends a checker that the runner started. The answer is its summary and the status."""
+
+    status: int
+    ran_tests: bool
+
+
+Request = Join | CountCalls | CheckLeaks | KeepCalls | GetCalls | GetFindings | Conclude
+
+
+class Address:
+    """A socket's path has room for 107 bytes, so this one goes through a descriptor."""
+
+    def __init__(self, spool: Path) -> None:
+        self._folder = os.open(spool, os.O_PATH)
+        self.path = f"/proc/self/fd/{self._folder}/service"
+
+    def ask(self, request: Request, answer: type[T]) -> T:
+        """Raises OSError if the checker has stopped."""
+        with socket(AF_UNIX) as connection:
+            connection.settimeout(_PATIENCE_SECONDS)
+            connection.connect(self.path)
+            connection.sendall(msgspec.msgpack.encode(request))
+            connection.shutdown(SHUT_WR)
+            content = receive(connection)
+        try:
+            return msgspec.msgpack.decode(content, type=answer)
+        except msgspec.DecodeError as error:
+            raise ConnectionError("the checker did not answer") from error
+
+    def close(self) -> None:
+        os.close(self._folder)
+
+
+def receive(connection: socket) -> bytes:
+    return b"".join(iter(lambda: connection.recv(1 << 16), b""))
