@@ -18,9 +18,18 @@ _PROLOGUE = """\
 enum {{ {ids}, FUNCTION_COUNT }};
 void *real_functions[FUNCTION_COUNT];
 const struct build build = {{{build}}};
+
+#if {can_time}
+#include "timed_queues.h"
+#else
+#define TIMED(forward) forward
+#endif
 """
 
 _WRAPPER = """\
+#ifndef FORWARD_{name}
+#define FORWARD_{name} REAL({name})
+#endif
 static ur_result_t UR_APICALL wrap_{name}({parameters}) {{
   const struct {name}_arguments arguments = {{{arguments}}};
   struct call call __attribute__((cleanup(call_unwound)));
@@ -30,7 +39,7 @@ static ur_result_t UR_APICALL wrap_{name}({parameters}) {{
   for (int attempt = 0; attempt == 0 ? !({skip_if}) : attempt == 1 && outcome && ({retry_if});
        attempt++) {{
     errno = call.saved_errno;
-    outcome = REAL({name})({arguments});
+    outcome = {timed}(FORWARD_{name}({arguments}));
     call.saved_errno = errno;
   }}
   {returned};
@@ -67,7 +76,8 @@ def generate(
 ) -> str:
     ids = ", ".join(f"ID_{function.name}" for function in api.functions)
     settings = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
-    parts = [_PROLOGUE.format(ids=ids, build=settings), *_types(api)]
+    can_time = int(api.version >= (0, 10))
+    parts = [_PROLOGUE.format(ids=ids, build=settings, can_time=can_time), *_types(api)]
     for function in api.functions:
         parts += _wrapper(api, function, declared[function.name])
     for getter, slots in layout.items():
@@ -137,6 +147,7 @@ def _wrapper(api: Api, function: Function, members: list[Member]) -> Iterator[st
         returned=meaning.shim.returned or "",
         after=meaning.shim.after or "",
         submitted=_submission(function),
+        timed="TIMED" if _submission(function) else "",
     )
 
 
