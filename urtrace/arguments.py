@@ -198,11 +198,19 @@ def _text(value: Value, paint: Paint) -> str:
         return f"{{{written(value, paint)}}}"
     if isinstance(value, list):
         more = [f"{len(value) - _MAX_ELEMENTS} more"] if len(value) > _MAX_ELEMENTS else []
-        return f"[{', '.join([_text(each, paint) for each in value[:_MAX_ELEMENTS]] + more)}]"
+        shown = [_text(_without_stype(each), paint) for each in value[:_MAX_ELEMENTS]]
+        return f"[{', '.join(shown + more)}]"
     if isinstance(value, bytes):
         rest = f" and {len(value) - _MAX_BYTES} more" if len(value) > _MAX_BYTES else ""
         return f"<{value[:_MAX_BYTES].hex(' ', -4)}{rest}>"
     return "null" if value is None else str(value).lower()
+
+
+def _without_stype(element: Value) -> Value:
+    """In an array it is the same long name again and again."""
+    if not isinstance(element, dict):
+        return element
+    return {name: member for name, member in element.items() if name != "stype"}
 
 
 def _spelt(word: Word) -> str:

@@ -9,7 +9,11 @@ import click
 from urtrace.errors import ExitStatus, InputError
 from urtrace.text import printable
 
-_COMMANDS = ("run", "check", "shim", "doctor", "rules", "explain", "watch")
+_COMMANDS = (
+    *("run", "check", "show", "stats", "export", "diff"),
+    *("shim", "doctor", "rules", "explain", "watch", "trace"),
+)
+_OWN_WORDS = (*_COMMANDS, "-h", "--help", "--version")
 
 
 class _Commands(click.Group):
@@ -24,6 +28,11 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"urtrace.cli.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`urtrace ./app` is `urtrace trace ./app`, for those who know UR's tracer."""
+        is_plain = args and args[0] not in _OWN_WORDS
+        return super().parse_args(ctx, ["trace", *args] if is_plain else args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -35,4 +44,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="urtrace")
 def main() -> None:
-    """Trace a program's Unified Runtime calls, and find its bugs."""
+    """Trace a program's Unified Runtime calls, and find its bugs.
+
+    `urtrace ./app` is short for `urtrace trace ./app`.
+    """

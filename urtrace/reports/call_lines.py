@@ -1,6 +1,7 @@
 """One call of the log, as text or as JSON."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from urtrace.trace.call import Call
 from urtrace.trace.saved import Frame
 
 UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_PACKAGES = re.compile(r"^.*/(?:site|dist)-packages/")
 _INDENT, _FRAMES, _NAME_LETTERS = 12, 6, 100
 
 
@@ -108,9 +110,18 @@ def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
     function = shortened(printable(frame.function or "?"), _NAME_LETTERS)
     if not frame.file:
         return f"{printable(PurePath(frame.library or '?').name)} in {function}"
-    file = frame.file.removeprefix(os.getcwd() + os.sep)
+    file = _PACKAGES.sub("", frame.file).removeprefix(os.getcwd() + os.sep)
     place = f"{file}:{frame.line}" if frame.line else file
     return f"{paint('place', printable(place))} in {function}"
+
+
+def fitted(name: str, room: int) -> str:
+    """Namespaces and folders go first, then the function after a line, and last the middle."""
+    for needless in (r"(?<![\w.-])(?:[\w.-]*(?:::|/))+", r"(?<=\d) in .*"):
+        if len(name) > room:
+            name = re.sub(needless, "", name)
+    tail = (room - 3) // 2
+    return name if len(name) <= room else f"{name[: room - 3 - tail]}...{name[-tail:]}"
 
 
 def duration(nanoseconds: int, unit: str | None = None) -> str:

@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterable
 from functools import cache
 
-from urtrace.api.model import Function
 from urtrace.arguments import Arguments, things_in
 from urtrace.checker import Checker
+from urtrace.effects.roles import is_query
 from urtrace.finding import Finding, Severity
 from urtrace.log_filter import LogFilter
 from urtrace.reports.call_lines import Entry, JsonLines, Mark, TextLines
@@ -61,10 +61,6 @@ class LogViewer:
         self._terminal.flush()
 
 
-def is_query(function: Function) -> bool:
-    return any(param.output and param.typed_by for param in function.params)
-
-
 class _CallLog:
     def __init__(
         self, viewer: LogViewer, checker: Checker, filter: LogFilter, known: list[Finding]
@@ -78,7 +74,7 @@ class _CallLog:
             function.name
             for function in checker.state.api.functions
             if filter.wants_function(function.name)
-            and not (filter.hide_queries and is_query(function))
+            and not (filter.hide_queries and is_query(function.name))
         }
         self._arguments = Arguments(checker.state)
         self._places = Places(checker.state.stacks)

@@ -75,11 +75,11 @@ def _folded(line: str, width: int, indent: int) -> Iterator[str]:
 
 @cache
 def _row(width: int) -> re.Pattern[str]:
-    """All that is left, or as many words as fit, or else one word, so that a path stays whole."""
-    letter = rf"(?:{_COLOUR})*+."
-    end = rf"(?:{_COLOUR})*+"
-    fitting = rf"(?:{letter}){{0,{width}}}{end}$|(?:{letter}){{1,{width}}}{end}(?<! )(?= )"
-    return re.compile(rf"({fitting}|(?:{letter}){{1,{width}}}(?<=[(|:,])(?!:)| *[^ ]*) *", re.S)
+    """All that is left; else the words that fit; else part of a word, but never of a path."""
+    codes = rf"(?:{_COLOUR})*+"
+    row = rf"(?:{codes}.){{1,{width}}}"
+    choices = rf"{row}{codes}$|{row}{codes}(?<! )(?= )|{row}(?:(?<=[(|,])|(?<=::))| *[^ ]*"
+    return re.compile(rf"({choices}) *", re.S)
 
 
 def _width_of(stream: TextIO) -> int | None:

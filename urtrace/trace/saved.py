@@ -1,9 +1,11 @@
 """Saved traces: a folder with a file for each process. docs/trace-format.md has the layout."""
 
+import contextlib
 import os
 import socket
 import struct
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +22,7 @@ SUFFIX = ".urtrace"
 _MAGIC = b"urtrace\0"
 _NUMBER = struct.Struct("<I")
 _CHUNK_TARGET, _CHUNK_LIMIT = 1 << 20, 32 << 20
+_FRAME_HEADER_LIMIT = 18
 
 
 class Frame(Struct, frozen=True, array_like=True):
@@ -32,6 +35,8 @@ class Frame(Struct, frozen=True, array_like=True):
 class Start(Struct, tag="start"):
     api: Api
     host: str
+    pid: int = 0
+    epoch: int = 0  # when the clock of the records was at 0, in nanoseconds since 1970
 
 
 class Records(Struct, tag="records"):
@@ -63,14 +68,14 @@ def trace_files(folder: Path) -> list[Path]:
 
 
 class TraceWriter:
-    def __init__(self, folder: Path, pid: int, api: Api) -> None:
+    def __init__(self, folder: Path, pid: int, api: Api, prefix: str = "") -> None:
         host = socket.gethostname()
-        descriptor, _ = tempfile.mkstemp(SUFFIX, f"{host}-{pid}-", folder)
+        descriptor, _ = tempfile.mkstemp(SUFFIX, f"{prefix}{host}-{pid}-", folder)
         self._file = os.fdopen(descriptor, "wb")
         self._compressor = zstandard.ZstdCompressor(write_checksum=True)
         self._length, self._data = 0, bytearray()
         self._file.write(_MAGIC + _NUMBER.pack(VERSION))
-        self.write(Start(api, host))
+        self.write(Start(api, host, pid, time.time_ns() - time.monotonic_ns()))
 
     def add(self, batch: Batch) -> None:
         self._length += batch.length
@@ -107,6 +112,31 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
             except (struct.error, zstandard.ZstdError, msgspec.DecodeError) as error:
                 raise DamagedTraceError(f"it is cut short or damaged at byte {offset}") from error
             yield chunk
+
+
+def clock_offsets(folder: Path) -> dict[int, list[int]]:
+    """By pid, what to add to each file's times so that all hosts are on one clock."""
+    starts = []
+    for path in trace_files(folder):
+        with contextlib.suppress(OSError, DamagedTraceError):  # the reading proper will say so
+            if isinstance(start := next(read_chunks(path), None), Start):
+                starts.append((start.host, start.pid, start.epoch))
+    epochs = {host: epoch for host, _, epoch in starts}
+    offsets: dict[int, list[int]] = {}
+    for host, pid, _ in starts:
+        offsets.setdefault(pid, []).append(epochs[host] - min(epochs.values()))
+    return offsets
+
+
+def count_full_chunks(path: Path) -> int:
+    """From their headers alone, to measure progress by. It stops at any damage."""
+    count = 0
+    with contextlib.suppress(OSError, struct.error, zstandard.ZstdError), path.open("rb") as file:
+        at = len(_MAGIC) + _NUMBER.size
+        while head := os.pread(file.fileno(), _NUMBER.size + _FRAME_HEADER_LIMIT, at):
+            count += zstandard.frame_content_size(head[_NUMBER.size :]) >= _CHUNK_TARGET
+            at += _NUMBER.size + _NUMBER.unpack_from(head)[0]
+    return count
 
 
 def _check_signature(path: Path, signature: bytes) -> None:

@@ -1,0 +1,93 @@
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from urtrace.cli import options, reading
+from urtrace.config import Config
+from urtrace.errors import InputError
+from urtrace.reading.progress import Progress
+from urtrace.reading.race_graph import MAX_WITHOUT_RACE, RaceGraph
+from urtrace.reading.reader import conclude, read
+from urtrace.reading.timeline import Timeline
+from urtrace.reading.trace_event import TraceEventWriter
+from urtrace.reading.tracks import TimelineWriter
+from urtrace.trace.saved import clock_offsets
+from urtrace.verdict import Verdict
+
+
+@click.command("export")
+@click.option(
+    "-o",
+    "--output",
+    "path",
+    required=True,
+    type=options.PATH,
+    metavar="FILE",
+    help="A timeline if it ends in .pftrace or .json, and a graph if in .dot.",
+)
+@reading.configured
+@reading.folder
+def command(path: Path, config: Config, folder: Path) -> None:
+    """Write a saved trace's timeline, or the graph of its races."""
+    export = _FORMATS.get(path.suffix.lower())
+    if not export:
+        raise InputError(
+            f"cannot tell the format of {path}. End its name in .pftrace, .json or .dot."
+        )
+    with _replacing(path) as file:
+        verdict = export(folder, config, file)
+    sys.exit(conclude(verdict))
+
+
+def _pftrace(folder: Path, config: Config, file: BinaryIO) -> Verdict:
+    from urtrace.reading.pftrace import PerfettoWriter  # its package is optional
+
+    return _timeline(folder, config, PerfettoWriter(file))
+
+
+def _json(folder: Path, config: Config, file: BinaryIO) -> Verdict:
+    return _timeline(folder, config, TraceEventWriter(file))
+
+
+def _timeline(folder: Path, config: Config, writer: TimelineWriter) -> Verdict:
+    timeline = Timeline(writer, clock_offsets(folder))
+    verdict = read(folder, config, timeline, Progress())
+    timeline.finish(verdict.findings)
+    return verdict
+
+
+def _dot(folder: Path, config: Config, file: BinaryIO) -> Verdict:
+    graph = RaceGraph()
+    verdict = read(folder, config, graph, Progress())
+    file.writelines(f"{line}\n".encode() for line in graph.lines(verdict.findings))
+    if not graph.races_drawn:
+        note = f"the trace has no race, so the graph is of its first {MAX_WITHOUT_RACE} commands"
+        print(f"urtrace: {note}", file=sys.stderr)
+    return verdict
+
+
+_FORMATS = {".pftrace": _pftrace, ".json": _json, ".dot": _dot}
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that was there stays as it is, unless the new one is written whole."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".urtrace-{os.getpid()}.part")
+    try:
+        if target.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder. Name a file.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            yield file
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Name another file.") from error
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,42 @@
+import sys
+from pathlib import Path
+
+import click
+
+from urtrace.cli import reading
+from urtrace.cli.filters import filter_options
+from urtrace.config import Config
+from urtrace.errors import ExitStatus
+from urtrace.log_filter import LogFilter
+from urtrace.reading.output import standard_output
+from urtrace.reading.reader import conclude, read
+from urtrace.reports.call_log import LogViewer
+from urtrace.reports.console import verdict_lines
+from urtrace.text import counted
+
+
+@click.command("show")
+@filter_options
+@reading.configured
+@reading.no_pager
+@reading.folder
+def command(log_filter: LogFilter, config: Config, no_pager: bool, folder: Path) -> None:
+    """Print a saved trace's calls, with findings in place."""
+    wanted, verdict = config.log.overridden_by(log_filter), None
+    # The report would get in the way of whatever reads a selection, or JSON.
+    has_report = log_filter == LogFilter(stacks=log_filter.stacks) and not wanted.json
+    with standard_output(not no_pager) as output:
+        # Only the end of a trace tells what leaked, so these read it twice.
+        looks_ahead = wanted.around or wanted.objects
+        known = read(folder, config, None, output.progress).findings if looks_ahead else []
+        viewer = LogViewer(output, wanted, known)
+        verdict = read(folder, config, viewer, output.progress)
+        if has_report:
+            for line in ("", *verdict_lines(verdict, verdict.findings, output.paint)):
+                output.add(line)
+    if not verdict:  # the reader left first
+        return
+    if verdict.calls and not viewer.shown:
+        print(f"urtrace: the filter left none of {counted(verdict.calls, 'call')}", file=sys.stderr)
+    is_said = has_report and sys.stdout.isatty()
+    sys.exit(ExitStatus.INCOMPLETE if verdict.gaps and is_said else conclude(verdict))

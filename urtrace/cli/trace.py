@@ -1,0 +1,126 @@
+import contextlib
+import difflib
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from urtrace.cli import options
+from urtrace.config import load_profile
+from urtrace.errors import InputError
+from urtrace.reading.plain import PlainStyle, PlainTracer
+from urtrace.reading.reader import conclude
+from urtrace.reports.call_lines import UNITS
+from urtrace.session.command import find_program
+from urtrace.session.launch import Target, run_command
+from urtrace.session.process import Session
+from urtrace.shim.discover import find_runtime
+from urtrace.verdict import Verdict
+
+_MOCK = "libur_adapter_mock.so"
+_USUAL_FOLDERS = (".", "../lib", "/lib", "/usr/local/lib", "/usr/lib")  # as in UR's tracer
+
+
+@click.command("trace", context_settings={"allow_interspersed_args": False})
+@click.option("--filter", "pattern", metavar="REGEX", help="Only functions that match it whole.")
+@click.option("--profiling", is_flag=True, help="Print how long each call took.")
+@click.option("--time-unit", type=click.Choice([*UNITS, "auto"]), default="auto", help="Its unit.")
+@click.option("--json", is_flag=True, help="Write the Trace Event Format.")
+@click.option("--file", type=options.PATH, metavar="FILE", help="Write here, not to stderr.")
+@click.option("--stdout", is_flag=True, help="Write to stdout, not to stderr.")
+@click.option("--no-args", is_flag=True, help="Leave out the arguments.")
+@click.option("--print-begin", is_flag=True, help="Also print each call as it begins.")
+@click.option("--adapter", "adapters", multiple=True, metavar="FILE", help="Use this adapter.")
+@click.option("--mock", is_flag=True, help=f"Use {_MOCK}.")
+@click.option("--libpath", multiple=True, type=options.PATH, help="Look for adapters here.")
+@click.option("--recursive", is_flag=True, help="Look in its subfolders too.")
+@options.runtime
+@options.headers
+@click.argument("words", metavar="COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
+def command(
+    pattern: str | None,
+    profiling: bool,
+    time_unit: str,
+    json: bool,
+    file: Path | None,
+    stdout: bool,
+    no_args: bool,
+    print_begin: bool,
+    adapters: tuple[str, ...],
+    mock: bool,
+    libpath: tuple[Path, ...],
+    recursive: bool,
+    runtime: Path | None,
+    headers: Path | None,
+    words: tuple[str, ...],
+) -> None:
+    """Print a command's calls and check nothing, as UR's own urtrace does."""
+    _require_program(words[0])
+    if file and stdout:
+        raise InputError("--file and --stdout both say where to write. Give only one.")
+    unit = None if time_unit == "auto" else time_unit
+    style = PlainStyle(_compiled(pattern), profiling, unit, json, no_args, print_begin)
+    names = [_MOCK] * mock + list(adapters)
+    beside_loader = find_runtime(words, runtime, headers).loader.parent if names else Path()
+    files = [_find_adapter(name, libpath, recursive, beside_loader) for name in names]
+    verdict = Verdict(load_profile("trace"))
+    with _destination(file, stdout) as stream:
+        tracer = PlainTracer(stream, style)
+        target = Target(runtime, headers, ",".join(map(str, files)) or None)
+        run_command(words, Session(verdict, tracer), target)
+        tracer.close()
+    if tracer.failure:
+        verdict.gaps.append(f"the calls could not be written: {tracer.failure.strerror}")
+    if not verdict.calls:
+        print("urtrace: the command never called Unified Runtime", file=sys.stderr)
+    status = conclude(verdict)
+    sys.exit(verdict.program_status or status)
+
+
+def _require_program(name: str) -> None:
+    """A word that names no program may be a command of urtrace's, misspelt."""
+    group = click.get_current_context().find_root()
+    commands = group.command.list_commands(group) if isinstance(group.command, click.Group) else []
+    if not shutil.which(name) and not Path(name).exists():
+        for nearest in difflib.get_close_matches(name, commands, n=1, cutoff=0.7):
+            raise InputError(f"there is no command {name}. Did you mean `urtrace {nearest}`?")
+    find_program(name)
+
+
+def _compiled(pattern: str | None) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern or ".*")
+    except re.error as error:
+        raise InputError(f"--filter {pattern} is no regular expression: {error}.") from error
+
+
+def _find_adapter(name: str, libpath: Sequence[Path], recursive: bool, beside_loader: Path) -> Path:
+    if "/" in name:
+        return Path(name)
+    for folder in libpath:
+        for each in [folder, *(sorted(folder.glob("**/")) if recursive else ())]:
+            if (each / name).is_file():
+                return each / name
+    for folder in (*map(Path, _USUAL_FOLDERS), beside_loader):
+        if (folder / name).is_file():
+            return folder / name
+    raise InputError(f"cannot find the adapter {name}. Name its folder with --libpath.")
+
+
+@contextlib.contextmanager
+def _destination(file: Path | None, stdout: bool) -> Iterator[TextIO]:
+    """A stream of its own, so that what a closed pipe refuses is not tried again at exit."""
+    standard = (sys.stdout if stdout else sys.stderr).fileno()
+    try:
+        stream = open(file or standard, "w", encoding="utf-8", closefd=bool(file))  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}. Name another file.") from error
+    try:
+        yield stream
+    finally:
+        with contextlib.suppress(OSError):
+            stream.close()

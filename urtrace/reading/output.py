@@ -1,0 +1,63 @@
+"""Standard output for a command that reads a trace: paged on a terminal, and quiet under `head`."""
+
+import contextlib
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from typing import TextIO
+
+import click
+
+from urtrace.errors import InputError
+from urtrace.reading.progress import Progress
+from urtrace.reports.terminal import Terminal
+
+
+class _CannotWrite(BaseException):
+    """Not an `Exception`, which a check would note as a gap and then read on."""
+
+
+class Output(Terminal):
+    def __init__(self, pager: contextlib.ExitStack, may_page: bool) -> None:
+        super().__init__(sys.stdout)
+        self.progress = Progress()
+        self._pager = pager
+        self._may_page = may_page
+        self._target: TextIO | None = None
+
+    def write(self, text: str) -> None:
+        try:
+            self._target = self._target or self._open()
+            self._target.write(text)
+            self._target.flush()
+        except OSError as error:
+            raise _CannotWrite from error
+
+    def _open(self) -> TextIO:
+        """Not before there is text, so that progress shows until then."""
+        if not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            self.progress.give_way()
+        if not (self._may_page and sys.stdout.isatty()):
+            return sys.stdout
+        os.environ.setdefault("LESS", "-FRX")  # as git does: keep colours, skip a short text
+        return self._pager.enter_context(click.get_pager_file())
+
+
+@contextlib.contextmanager
+def standard_output(may_page: bool) -> Iterator[Output]:
+    """The block is left early, and quietly, if the reader goes."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with contextlib.ExitStack() as pager:
+            output = Output(pager, may_page)
+            yield output
+            output.flush()
+    except (_CannotWrite, BrokenPipeError) as stop:
+        # Python would try the rest of its buffer again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        error = stop.__cause__
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write the output: {error.strerror}.") from error

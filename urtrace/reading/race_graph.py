@@ -1,0 +1,154 @@
+"""The commands around each race, as a Graphviz graph, with the edge that is missing."""
+
+from collections.abc import Iterable, Iterator
+
+from urtrace.checker import Checker
+from urtrace.finding import Finding, Severity
+from urtrace.reading.commands import Commands, Work
+from urtrace.reports.call_lines import fitted, frame_text
+from urtrace.reports.places import Places
+from urtrace.state.commands import Role
+from urtrace.state.facts import Race, Submitted
+from urtrace.text import printable
+from urtrace.trace.call import Call
+
+MAX_WITHOUT_RACE = 100
+_MAX_RACES, _MAX_NEIGHBOURS, _STEPS, _NAME_LETTERS = 20, 12, 2, 48
+
+
+class RaceGraph:
+    """A viewer."""
+
+    def __init__(self) -> None:
+        self.races_drawn = 0
+        self._processes: list[_Process] = []
+
+    def attach(self, checker: Checker) -> None:
+        self._processes.append(process := _Process(checker))
+        checker.listener = process
+
+    def flush(self) -> None:
+        pass
+
+    def lines(self, findings: Iterable[Finding]) -> Iterator[str]:
+        races = [
+            (process, finding, process.races[finding.site.call])
+            for finding in findings
+            for process in self._processes
+            if process.pid == finding.pid and process.is_race(finding)
+        ]
+        self.races_drawn = len(races)
+        yield "digraph commands {"
+        yield '  node [shape=box, fontname="Helvetica", fontsize=11];'
+        yield '  edge [fontname="Helvetica", fontsize=10];'
+        for number, (process, finding, race) in enumerate(races[:_MAX_RACES]):
+            title = f"{finding.severity}[{finding.rule}]: {finding.message}"
+            yield from process.cluster(number, title, process.around(*race), race)
+        for number, process in enumerate(() if races else self._processes):
+            first = set(list(process.work)[:MAX_WITHOUT_RACE])
+            yield from process.cluster(number, f"process {process.pid}: no race", first, None)
+        if len(races) > _MAX_RACES:
+            yield f"  label={_quoted(f'and {len(races) - _MAX_RACES} more races')};"
+        yield "}"
+
+
+class _Process:
+    def __init__(self, checker: Checker) -> None:
+        self.pid = checker.process.pid
+        self.work: dict[int, Work] = {}
+        self.races: dict[int, tuple[int, int]] = {}  # earlier and later command, by call
+        self._racing_calls: dict[int, set[int]] = {}  # the earlier command's, by call
+        self._places = Places(checker.state.stacks)
+        self._commands = Commands(checker)
+        self._commands.on_submitted = self._submitted
+        self._by_queue: dict[int, tuple[int, ...]] = {}  # what its queue puts a command behind
+        self._barriers: dict[str | None, tuple[int, ...]] = {}
+        self._loose: dict[str | None, list[int]] = {}  # which no command of the queue yet follows
+        checker.watch(Race, self._race)
+
+    def entered(self, call: Call) -> None:
+        pass
+
+    def found(self, call: Call, rule: str, severity: Severity, message: str) -> None:
+        """Findings are drawn once suppressions have had their say."""
+
+    def left(self, call: Call) -> None:
+        self._commands.left(call)
+
+    def is_race(self, finding: Finding) -> bool:
+        earlier = self._racing_calls.get(finding.site.call, ())
+        return any(site.call in earlier for site in finding.related)
+
+    def around(self, earlier: int, later: int) -> set[int]:
+        """The two, what they follow, and what follows the earlier one in the meantime."""
+        before, after = [earlier, later], [earlier]
+        for _ in range(_STEPS):
+            before += [n for each in before for n in self._predecessors(each)[-_MAX_NEIGHBOURS:]]
+            before = list(dict.fromkeys(before))[: 2 + _MAX_NEIGHBOURS]
+        for number in range(earlier + 1, later):
+            if len(after) <= _MAX_NEIGHBOURS and set(after) & set(self._predecessors(number)):
+                after.append(number)
+        return {*before, *after}
+
+    def cluster(
+        self, cluster: int, title: str, numbers: set[int], race: tuple[int, int] | None
+    ) -> Iterator[str]:
+        def node(number: int) -> str:
+            return f"c{cluster}_{number}"
+
+        shown = [self.work[number] for number in sorted(numbers)]
+        self._places.look_up(work.stack for work in shown)
+        yield f"  subgraph cluster_{cluster} {{"
+        yield f'    label={_quoted(title)}; fontname="Helvetica"; color=gray;'
+        for work in shown:
+            style = ", color=red, penwidth=2" if race and work.number in race else ""
+            yield f"    {node(work.number)} [label={self._label(work)}{style}];"
+        for work in shown:
+            for earlier in filter(numbers.__contains__, self._predecessors(work.number)):
+                is_listed = earlier in work.after
+                label = self._event(earlier) if is_listed else "queue order"
+                style = f"label={_quoted(label)}" + ("" if is_listed else ", color=gray")
+                yield f"    {node(earlier)} -> {node(work.number)} [{style}];"
+        if race:
+            label = _quoted(f"missing: {self._event(race[0]) or 'a dependency'}")
+            style = "color=red, fontcolor=red, style=dashed, penwidth=2"
+            yield f"    {node(race[0])} -> {node(race[1])} [label={label}, {style}];"
+        yield "  }"
+
+    def _predecessors(self, number: int) -> list[int]:
+        return sorted({*self.work[number].after, *self._by_queue.get(number, ())})
+
+    def _event(self, number: int) -> str:
+        return f"event#{event}" if (event := self.work[number].event) else ""
+
+    def _label(self, work: Work) -> str:
+        place = [fitted(frame_text(f), _NAME_LETTERS) for f in self._places[work.stack][:1]]
+        where = f"{work.queue}, call {work.call}" if work.queue else f"call {work.call}"
+        return _quoted(fitted(work.name, _NAME_LETTERS), where, *place)
+
+    def _submitted(self, work: Work, submitted: Submitted) -> None:
+        self.work[work.number] = work
+        command = submitted.command
+        if not command.queue or command.launch:
+            return
+        loose = self._loose.setdefault(work.queue, [])
+        if submitted.waits_for_all or not command.queue.is_out_of_order:
+            self._by_queue[work.number] = tuple(loose)
+            loose.clear()
+        elif barrier := self._barriers.get(work.queue):
+            self._by_queue[work.number] = barrier
+        if command.role == Role.BARRIER:
+            self._barriers[work.queue] = (work.number,)
+        loose.append(work.number)
+
+    def _race(self, race: Race, call: Call) -> None:
+        earlier, later = race.earlier.command, race.later.command
+        if call.number not in self.races:
+            self.races[call.number] = earlier.number, later.number
+            self._racing_calls[call.number] = {earlier.call.number}
+
+
+def _quoted(*lines: str) -> str:
+    """Graphviz reads backslashes and entities in a label."""
+    escapes = {ord("\\"): "\\\\", ord('"'): '\\"', ord("&"): "&amp;"}
+    return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'

@@ -1,0 +1,31 @@
+"""What a timeline is made of, whichever format it is written in. Times are in nanoseconds."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+
+class Track(NamedTuple):
+    number: int  # unique in the file
+    pid: int
+    name: str
+
+
+class Span(NamedTuple):
+    track: Track
+    name: str
+    start: int
+    end: int
+    details: Mapping[str, str | int]
+    arrows_out: Sequence[int] = ()  # each arrow has a number, which its two ends share
+    arrows_in: Sequence[int] = ()
+
+
+class TimelineWriter(Protocol):
+    def process(self, pid: int, name: str, position: int) -> None: ...
+    def track(self, track: Track, is_counter: bool) -> None: ...
+    def span(self, span: Span) -> None: ...
+    def mark(
+        self, track: Track, name: str, time: int, details: Mapping[str, str | int]
+    ) -> None: ...
+    def count(self, track: Track, time: int, value: int) -> None: ...
+    def close(self) -> None: ...
