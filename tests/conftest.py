@@ -83,9 +83,9 @@ def c_program(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sycl_program(tmp_path_factory):
     @functools.cache
-    def build(source):
+    def build(source, optimisation="-O1"):
         prefix, binary = require(RUNTIMES / "dpcpp"), tmp_path_factory.mktemp("sycl") / source.stem
-        compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", "-g", "-O1"]
+        compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", "-g", optimisation]
         subprocess.run([*compiler, source, f"-Wl,-rpath,{prefix}/lib", "-o", binary], check=True)
         return binary
 

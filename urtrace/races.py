@@ -55,6 +55,7 @@ def race_problem(race: Race) -> Problem:
             *([allocated(space)] if isinstance(space, Allocation) else []),
             *([created(space)] if space and not isinstance(space, Allocation) else []),
         ],
+        severity=Severity.NOTE if race.is_guess else None,
         call=later.call,
         subject=(race.later.reach.parameter, earlier.call.function.name),
     )
@@ -69,7 +70,7 @@ def _verb(side: Side) -> str:
 
 
 def _place(race: Race, space: Space) -> str:
-    if race.later.touch.is_somewhere or race.earlier.touch.is_somewhere:
+    if race.is_guess or race.later.touch.is_somewhere or race.earlier.touch.is_somewhere:
         return "which bytes depends on data"
     if not space:
         return f"{len(race.bytes):,} bytes at {race.bytes.start:#x}"

@@ -1,6 +1,6 @@
 """The outcome of a run: every process's findings, folded into one list, and the exit status."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 from urtrace.config import Config
@@ -51,6 +51,7 @@ class Verdict:
     calls: int = 0
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
+    blind_spots: Counter[str] = field(default_factory=Counter)  # where the check saw less
     program_status: int = 0
     _folded: Folded = field(default_factory=Folded)
     _places: defaultdict[Suppression, set[object]] = field(default_factory=lambda: defaultdict(set))

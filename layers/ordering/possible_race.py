@@ -3,7 +3,8 @@
 The kernel's SPIR-V says whether it reads or writes through each pointer, and the launch's
 arguments say where. Two readers, two atomic updates, and kernels on separate slices of one
 allocation are silent. Where the address depends on data, the other command must cover the whole
-allocation. A kernel without SPIR-V is taken to read somewhere behind each pointer argument.
+allocation, or else it is only a note. A kernel without SPIR-V is taken to read somewhere
+behind each pointer argument.
 
 Bad:
 

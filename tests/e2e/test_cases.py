@@ -7,15 +7,16 @@ from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cases_in, cpu_device, pr
 
 CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp")]
 SAMPLED = {"event_double_release", "usm_fill_after_free", "leak_event", "buffer_rect_past_end"}
+SAMPLED |= {"copy_raw", "told_by_callback"}
 
 
 @pytest.fixture
 def run_case(urtrace, c_program, sycl_program):
-    def run(case, variant, release=NEWEST):
+    def run(case, variant, release=NEWEST, optimisation="-O1"):
         if case.source.suffix == ".c":
             binary, prefix = c_program(case.source, release), prefix_of(release)
         else:
-            binary, prefix = sycl_program(case.source), RUNTIMES / "dpcpp"
+            binary, prefix = sycl_program(case.source, optimisation), RUNTIMES / "dpcpp"
         return urtrace("run", "--", binary, case.name, variant, **cpu_device(prefix))
 
     return run
@@ -51,6 +52,14 @@ def test_correct_program_is_left_alone(run_case, case):
 def test_older_release(run_case, case, release):
     assert_caught(run_case(case, "bug", release), case)
     assert_silent(run_case(case, "ok", release))
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O3"])
+@pytest.mark.parametrize("case", list(cases_in("sycl/ordering.cpp")), ids=str)
+def test_kernels_are_read_however_they_were_optimised(run_case, case, optimisation):
+    if case.rule:
+        assert_caught(run_case(case, "bug", optimisation=optimisation), case)
+    assert_silent(run_case(case, "ok", optimisation=optimisation))
 
 
 def test_every_case_was_found():

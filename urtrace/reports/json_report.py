@@ -18,6 +18,8 @@ def render(verdict: Verdict) -> bytes:
         "processes": verdict.processes,
         "complete": not verdict.gaps,
         "gaps": [printable(gap) for gap in verdict.gaps],
+        "kernels_without_spirv": verdict.blind_spots["kernels_without_spirv"],
+        "commands_forgotten": verdict.blind_spots["commands_forgotten"],
         "status": int(verdict.status),
         "findings": [
             _finding(finding) | {"fingerprint": name}

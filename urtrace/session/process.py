@@ -92,6 +92,7 @@ class ProcessCheck:
         self._frames |= saved
         self.deliver()
         self._verdict.calls += self.checker.calls
+        self._verdict.blind_spots.update(self.checker.state.blind_spots())
         if self._session.viewer:
             self._session.viewer.flush()
         return self._frames

@@ -1,6 +1,7 @@
 """Checking a saved trace."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -43,12 +44,13 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> No
     fork = multiprocessing.get_context("fork")  # a config holds rules, which cannot be pickled
     with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
         try:
-            for findings, calls, processes, gaps in pool.map(_Worker.check, files):
+            for findings, calls, processes, gaps, blind_spots in pool.map(_Worker.check, files):
                 for finding in findings:
                     session.add(finding)
                 verdict.calls += calls
                 verdict.processes += processes
                 verdict.gaps += gaps
+                verdict.blind_spots += blind_spots
         except BrokenProcessPool:
             verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
         finally:
@@ -70,11 +72,12 @@ class _Worker(Session):
         cls.current = cls(Verdict(config))
 
     @classmethod
-    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str]]:
+    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str], Counter[str]]:
         worker = cls.current
         worker.verdict, worker.findings = Verdict(worker.verdict.config), []
         _replay_file(path, worker)
-        return worker.findings, worker.verdict.calls, worker.verdict.processes, worker.verdict.gaps
+        verdict = worker.verdict
+        return worker.findings, verdict.calls, verdict.processes, verdict.gaps, verdict.blind_spots
 
 
 def _replay_file(path: Path, session: Session) -> None:

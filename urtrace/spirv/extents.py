@@ -1,7 +1,7 @@
 """Which bytes one launch touches, found by working out a few work-items' addresses.
 
-Each extent is bytes that the kernel does touch, and never a bound on what it may. So kernels on
-separate slices stay apart, however they come by their offsets.
+Each extent is bytes that a work-item names, and never a bound on what the kernel may touch.
+So kernels on separate slices stay apart, however they come by their offsets.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ class Extent(NamedTuple):
     size: int
     writes: bool
     is_atomic: bool = False
-    is_estimate: bool = False  # the address, or whether it is reached, depends on data
+    is_somewhere: bool = False  # the address depends on data
 
 
 class Launch:
@@ -46,17 +46,25 @@ class Launch:
 
     def _extents(self, use: Use) -> Iterator[Extent]:
         samples = sorted({0, self._count // 2, self._count - 1}) if self._count else []
-        passing = [n for n in samples if self._item(n).passes(use.guards) is not False]
+        passing = [n for n in samples if self._may_do(use, n)]
         if not passing:
             return
         first = self._farthest(use, passing[0], -1)
         last = self._farthest(use, passing[-1], self._count)
         found = {n: self._extent(use, n) for n in (first, min(first + 1, last), *passing, last)}
-        if self._is_dense(use, found):
-            yield found[first]._replace(size=found[first].size * (last - first + 1))
+        if (one := found[first]) and self._is_dense(use, first, one, found):
+            yield one._replace(size=one.size * (last - first + 1))
             return
-        known = [each for n, each in found.items() if not each.is_estimate and self._does(use, n)]
-        yield from known or [found[first]._replace(is_estimate=True)]
+        known = [each for n, each in found.items() if each and self._may_do(use, n)]
+        yield from known
+        if not known:
+            yield Extent(0, 0, use.writes, use.is_atomic, is_somewhere=True)
+            near = Evaluator(partial(self._leaf, first), estimates=True).value(use.offset)
+            if near is not None:
+                yield Extent(near, 1, use.writes, use.is_atomic)
+
+    def _may_do(self, use: Use, item: int) -> bool:
+        return self._item(item).passes(use.guards) is not False
 
     def _does(self, use: Use, item: int) -> bool:
         return bool(self._item(item).passes(use.guards))
@@ -64,7 +72,7 @@ class Launch:
     def _farthest(self, use: Use, passing: int, beyond: int) -> int:
         """Bisects for the end of a run of work-items that pass the guards."""
         end = beyond + (1 if beyond < passing else -1)
-        if self._item(end).passes(use.guards) is not False:
+        if self._may_do(use, end):
             return end
         if not all(guard.condition.is_linear for guard in use.guards):
             return passing
@@ -73,27 +81,24 @@ class Launch:
             passing, end = (middle, end) if self._does(use, middle) else (passing, middle)
         return passing
 
-    def _is_dense(self, use: Use, found: dict[int, Extent]) -> bool:
+    def _is_dense(self, use: Use, first: int, one: Extent, found: dict[int, Extent | None]) -> bool:
         varying = [guard.condition for guard in use.guards if guard.condition.varies]
         if varying and (self._count != self._sizes[0] or not all(c.is_linear for c in varying)):
             return False
         if type(use.offset) is not Node or not use.offset.is_linear:
             return False
-        first = min(found)
-        start, size = found[first].offset, found[first].size
         return all(
-            self._does(use, n)
-            and not each.is_estimate
-            and each.offset == start + (n - first) * size
+            self._does(use, n) and each and each.offset == one.offset + (n - first) * one.size
             for n, each in found.items()
         )
 
-    def _extent(self, use: Use, item: int) -> Extent:
+    def _extent(self, use: Use, item: int) -> Extent | None:
         offset, size = self._item(item).value(use.offset), self._item(item).value(use.size)
-        if offset is None or size is None:
-            guess = Evaluator(partial(self._leaf, item), is_lenient=True).value(use.offset)
-            return Extent(guess or 0, 1, use.writes, use.is_atomic, is_estimate=True)
-        return Extent(offset, size, use.writes, use.is_atomic)
+        return (
+            None
+            if offset is None or size is None
+            else Extent(offset, size, use.writes, use.is_atomic)
+        )
 
     def _item(self, number: int) -> Evaluator:
         if number not in self._items:

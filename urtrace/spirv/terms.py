@@ -79,7 +79,7 @@ def choose(condition: Term, chosen: Term, otherwise: Term) -> Term:
 
 
 def estimate(term: Term) -> Term:
-    """What a loop began with stands in for what it ended with."""
+    """A loop's first pass stands in for its last: near enough for an address, not for a guard."""
     is_estimate = type(term) is Node and term.operation == _ESTIMATE
     return term if term is None or is_estimate else _node(_ESTIMATE, (term,), 64, False)
 
@@ -124,19 +124,18 @@ def _compute(operation: str, a: int | None, b: int | None, bits: int) -> int | N
 
 
 class Evaluator:
-    """The values of terms for one work-item. A lenient one takes the unknown as zero."""
+    """The values of terms for one work-item."""
 
-    def __init__(self, leaf: Callable[[Node], int | None], is_lenient: bool = False) -> None:
+    def __init__(self, leaf: Callable[[Node], int | None], estimates: bool = False) -> None:
+        self._estimates = estimates
         self._leaf = leaf
-        self._unknown = 0 if is_lenient else None
         self._known: dict[Node, int | None] = {}
 
     def value(self, term: Term) -> int | None:
-        if type(term) is not Node:
-            return term if type(term) is int else self._unknown
+        if not isinstance(term, Node):
+            return term
         if term not in self._known:
-            value = self._evaluate(term)
-            self._known[term] = self._unknown if value is None else value
+            self._known[term] = self._evaluate(term)
         return self._known[term]
 
     def passes(self, guards: Guards) -> bool | None:
@@ -155,8 +154,8 @@ class Evaluator:
         if operation == _CHOICE:
             if (condition := self.value(operands[0])) is not None:
                 return self.value(operands[1 if condition else 2])
-            either = self.value(operands[1])
-            return either if either == self.value(operands[2]) else None
+            first = self.value(operands[1])
+            return first if self._estimates or first == self.value(operands[2]) else None
         if operation == _ESTIMATE:
-            return None if self._unknown is None else self.value(operands[0])
+            return self.value(operands[0]) if self._estimates else None
         return None if operation == _UNKNOWN else self._leaf(node)

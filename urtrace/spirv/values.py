@@ -67,7 +67,7 @@ def either(guards: Guards, chosen: Value, otherwise: Value) -> Value:
 
 
 def blurred(value: Value) -> Value:
-    """What is still known of a value once a loop, or an unknown store, has had its way."""
+    """What is still known of a value once a loop has had its way."""
     if type(value) is dict:
         return {at: blurred(leaf) for at, leaf in value.items()}
     if type(value) is Pointer:

@@ -34,6 +34,7 @@ class Touch(Struct, gc=False):
     writes: bool
     is_atomic: bool = False
     is_somewhere: bool = False  # in the region, rather than all over it
+    is_guess: bool = False
 
     def conflict(self, other: "Touch") -> range:
         if not (self.writes or other.writes) or (self.is_atomic and other.is_atomic):

@@ -75,6 +75,10 @@ class Race(Effect):
     is_doubtful: bool  # native code may have ordered them
 
     @property
+    def is_guess(self) -> bool:
+        return self.later.touch.is_guess or self.earlier.touch.is_guess
+
+    @property
     def has_kernel(self) -> bool:
         return Role.KERNEL in (self.later.command.role, self.earlier.command.role)
 

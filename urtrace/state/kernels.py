@@ -32,12 +32,14 @@ class KernelReach(Reach):
         subgroup = code.subgroup_size if code else 1
         items = extents.Launch(values, launch.sizes, launch.group, launch.origin, subgroup)
         touches = []
-        for offset, size, writes, is_atomic, is_estimate in items.extents(self.uses):
+        for offset, size, writes, is_atomic, is_somewhere in items.extents(self.uses):
             region = Region(self.pointer + offset, self.pointer + offset + size)
-            if size > 0 and not is_estimate and (not bounds or bounds.meets(region)):
+            if size > 0 and (not bounds or bounds.meets(region)):
                 touches.append(Touch(region, writes, is_atomic))
-            elif bounds and is_estimate:
-                touches.append(Touch(bounds, writes, is_atomic, is_somewhere=True))
+            elif is_somewhere:
+                at_pointer = Region(self.pointer, self.pointer + 1)
+                touches.append(Touch(at_pointer, writes, is_atomic, is_guess=True))
+                touches += [Touch(bounds, writes, is_atomic, is_somewhere)] if bounds else []
         return touches
 
 

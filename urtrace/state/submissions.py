@@ -125,16 +125,17 @@ class Submissions:
 
     def _find_race(self, command: Command, reach: Reach, unordered: int) -> None:
         conflicts = islice(self.footprints.conflicts(reach, unordered), _MAX_CONFLICTS)
-        # The surest, and of those the latest, since waiting for it is the likeliest cure.
-        found = max(
-            conflicts,
-            key=lambda c: (not self.queues.is_exposed(c[1]), not c[1].kernel, c[1].number),
-            default=None,
+        races = (
+            Race(
+                Side(command, reach, touch),
+                Side(earlier, other, met),
+                touch.conflict(met),
+                self.queues.is_exposed(earlier),
+            )
+            for touch, earlier, other, met in conflicts
         )
-        if found:
-            touch, earlier, other, met = found
-            sides = Side(command, reach, touch), Side(earlier, other, met)
-            self._announce(Race(*sides, touch.conflict(met), self.queues.is_exposed(earlier)))
+        if race := max(races, key=_weight, default=None):
+            self._announce(race)
 
     def _launch(self, recording: Recording, launch: Command, after: list[Command]) -> list[Command]:
         """Start the recorded commands, and return them for the launch's own command to follow."""
@@ -164,3 +165,9 @@ def whole(allocation: Allocation) -> Reach:
 
 def _is_host(space: object) -> bool:
     return space is None or (isinstance(space, Allocation) and space.kind == "host")
+
+
+def _weight(race: Race) -> tuple[int, ...]:
+    """The surest, and of those the latest, since waiting for it is the likeliest cure."""
+    earlier = race.earlier.command
+    return not (race.is_doubtful or race.is_guess), not race.has_kernel, earlier.number

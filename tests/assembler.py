@@ -1,0 +1,52 @@
+"""Small SPIR-V modules, for what the compiler at hand does not emit. Names stand for ids."""
+
+import struct
+from collections import defaultdict
+from itertools import count
+
+# fmt: off
+OPCODES = {
+    "ExtInstImport": 11, "ExtInst": 12, "EntryPoint": 15, "TypeVoid": 19, "TypeBool": 20,
+    "TypeInt": 21, "TypeVector": 23, "TypeStruct": 30, "TypePointer": 32, "Constant": 43,
+    "Function": 54, "FunctionParameter": 55, "FunctionEnd": 56, "FunctionCall": 57, "Variable": 59,
+    "Load": 61, "Store": 62, "CopyMemorySized": 64, "AccessChain": 65, "PtrAccessChain": 67,
+    "Decorate": 71, "CompositeExtract": 81, "ConvertPtrToU": 117, "ConvertUToPtr": 120, "IAdd": 128,
+    "Select": 169, "IEqual": 170, "AtomicLoad": 227, "AtomicIAdd": 234, "Phi": 245, "Label": 248,
+    "Branch": 249, "BranchConditional": 250, "Switch": 251, "Return": 253, "GroupAsyncCopy": 259,
+    "UntypedPtrAccessChainKHR": 4423, "CooperativeMatrixLoadKHR": 4457,
+    "CooperativeMatrixStoreKHR": 4458, "JointMatrixLoadINTEL": 6120, "JointMatrixStoreINTEL": 6121,
+    "Unheard": 9999,
+}
+# fmt: on
+
+DECLARATIONS = """
+    ExtInstImport cl "OpenCL.std"; Decorate ids 11 28
+    TypeVoid void; TypeBool bool; TypeInt byte 8 0; TypeInt int 32 0; TypeInt long 64 0
+    TypeVector long3 long 3; TypePointer input 1 long3; TypePointer global 5 int
+    Constant int zero 0; Constant int two 2; Constant long eight 8 0; Variable input ids 1
+"""
+
+
+def kernel(body, parameters="global a; global b; int n", declarations="", after=""):
+    """The kernel `k`. Its work-item's number is `i`."""
+    declared = "".join(f"FunctionParameter {each};" for each in parameters.split(";"))
+    return assemble(f"""
+        EntryPoint 6 k "k"; {DECLARATIONS}; {declarations}
+        Function void k 0 0; {declared} Label entry
+        Load long3 all ids; CompositeExtract long i all 0
+        {body}; Return; FunctionEnd; {after}
+    """)
+
+
+def assemble(text):
+    ids, words = defaultdict(count(1000).__next__), [0x07230203, 0x10000, 0, 2000, 0]
+    for name, *tokens in filter(None, map(str.split, text.replace("\n", ";").split(";"))):
+        operands = []
+        for token in tokens:
+            if token.startswith('"'):
+                data = token.strip('"').encode() + bytes(4)
+                operands += struct.unpack_from(f"<{len(data) // 4}I", data)
+            else:
+                operands.append(int(token) if token.isdigit() else ids[token])
+        words += [len(operands) + 1 << 16 | OPCODES[name], *operands]
+    return struct.pack(f"<{len(words)}I", *words)
