@@ -5,11 +5,13 @@ import subprocess
 
 import pytest
 from world import (
+    APP,
     NEWEST,
     PROGRAMS,
     RUNTIMES,
     URTRACE,
     compile_c,
+    cpu_device,
     execute,
     outcome_of,
     prefix_of,
@@ -69,12 +71,13 @@ def client(old_runtime):
 @pytest.fixture(scope="session")
 def c_program(tmp_path_factory):
     @functools.cache
-    def build(source, release=NEWEST):
+    def build(source, release=NEWEST, *extra):
         runtime = find_runtime(prefix=prefix_of(release))
         binary = tmp_path_factory.mktemp("c") / source.stem
         flags = [f"-I{runtime.header.parent}", f"-Wl,-rpath,{runtime.loader.parent}"]
         flags += ["-DPLATFORMS_OF_MANY_ADAPTERS"] * (release < "2025.3")
-        compile_c(source, *flags, runtime.loader, "-Wl,--allow-shlib-undefined", "-o", binary)
+        flags += [runtime.loader, "-Wl,--allow-shlib-undefined", *extra]
+        compile_c(source, *flags, "-o", binary)
         return binary
 
     return build
@@ -105,3 +108,20 @@ def urtrace(tmp_path):
         )
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def device():
+    """The variables that give a program the newest runtime and its CPU device."""
+    return cpu_device(prefix_of(NEWEST))
+
+
+@pytest.fixture(scope="session")
+def app(c_program):
+    return c_program(APP)
+
+
+@pytest.fixture
+def run(urtrace, device):
+    """`urtrace run`, on the real runtime."""
+    return lambda *arguments, **variables: urtrace("run", *arguments, **device | variables)

@@ -1,5 +1,6 @@
 """The runtimes, programs and commands that end-to-end tests work with."""
 
+import contextlib
 import json
 import os
 import platform
@@ -14,6 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 RUNTIMES = ROOT / "build" / "runtimes"  # filled by tools/install-runtimes
+APP = PROGRAMS / "jobs" / "app.c"
 URTRACE = Path(sys.executable).with_name("urtrace")
 NEWEST = "2026.2.1"
 RELEASES = ["2025.0.5", "2025.1.1", "2025.2.2", "2025.3.3", "2026.0.0", "2026.1.2", NEWEST]
@@ -120,3 +122,12 @@ def cases_in(pattern):
             elif line == "}" and name:
                 yield Case(source, name, *mark)
                 name, mark = None, (None, None)
+
+
+def processes_that_name(text):
+    """Those whose command lines hold this text."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            found += [int(path.parent.name)] * (os.fsencode(text) in path.read_bytes())
+    return found

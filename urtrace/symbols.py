@@ -21,6 +21,7 @@ _RUNTIME_LIBRARY = re.compile(
     r"|ld-linux"
 )
 _RUNTIME_FILE = re.compile(r"/include/(?:sycl|c\+\+)/")
+_STANDARD_EXTENSION = "/lib-dynload/"  # such as ctypes, which may well have line tables
 _RUNTIME_FUNCTION = re.compile(r"(?:[\w:*&]+ )*(?:sycl::_V1|std)::|_start$")
 _INSTALLED = re.compile(
     r"/(?:site|dist)-packages/|/lib(?:64)?/python3[.\d]*/|^<frozen |/bin/[^/.]+$"
@@ -64,6 +65,7 @@ def _distance(frame: Frame) -> int:
     if (
         _RUNTIME_LIBRARY.match(library)
         or INTERPRETER.fullmatch(library)
+        or _STANDARD_EXTENSION in (frame.library or "")
         or _RUNTIME_FILE.search(file)
         or (not file and _RUNTIME_FUNCTION.match(frame.function or ""))
     ):
@@ -80,7 +82,9 @@ def _frames_of(stack: Stack, known: dict[int, list[Frame]]) -> tuple[Frame, ...]
     inside = [bool(INTERPRETER.fullmatch(PurePath(f.library or "").name)) for f in native]
     entries = (n for n in range(1, len(native)) if inside[n] and not inside[n - 1])
     at = max(entries, default=len(native))
-    return (*native[:at], *map(_python_frame, stack.python), *native[at:])
+    # From 3.13 on, the interpreter calls a constructor through a frame of its own.
+    python = (_python_frame(frame) for frame in stack.python if frame.file != b"__init__")
+    return (*native[:at], *python, *native[at:])
 
 
 def _python_frame(frame: PythonFrame) -> Frame:

@@ -40,13 +40,16 @@ static void find_interpreter(void) {
   is_finalizing = lookup("Py_IsFinalizing") ?: lookup("_Py_IsFinalizing");
   thread_state = lookup("PyGILState_GetThisThreadState");
   line_of = lookup("PyCode_Addr2Line");
-  bool other_layout = lookup("_Py_MergeZeroLocalRefcount") || lookup("_Py_ForgetReference");
+  int minor = version && strncmp(version(), "3.", 2) == 0 ? atoi(version() + 2) : 0;
+  bool is_free_threaded = lookup("_Py_MergeZeroLocalRefcount");
+  /* Until 3.13, a build that traces references has larger objects. Every 3.14 has this symbol. */
+  bool traces_references = minor < 13 && lookup("_Py_ForgetReference");
   dlerror();
-  if (!version || !is_initialized || !is_finalizing || !thread_state || !line_of || other_layout ||
-      strncmp(version(), "3.", 2) != 0)
+  if (!is_initialized || !is_finalizing || !thread_state || !line_of || is_free_threaded ||
+      traces_references)
     return;
   for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
-    if (layouts[i].minor == atoi(version() + 2))
+    if (layouts[i].minor == minor)
       layout = &layouts[i];
 }
 
