@@ -43,7 +43,7 @@ class _Settings(Struct, frozen=True):
     limits: Limits = Limits()
 
 
-class _File(_Settings, frozen=True):
+class ConfigFile(_Settings, frozen=True):
     """The keys of a file. docs/configuration.md explains each."""
 
     extends: tuple[str, ...] = ()
@@ -144,11 +144,11 @@ def _with_bases(path: Path, seen: set[Path], skips_profiles: bool) -> Iterator[D
     if path.resolve() in seen:
         return
     seen.add(path.resolve())
-    document = Document(path, _File)
+    document = Document(path, ConfigFile)
     for index, name in enumerate(document.values.get("extends", ())):
-        if name in PROFILES:
+        if name.lower() in PROFILES:
             if not skips_profiles:
-                yield from _with_bases(_BUILT_IN / f"{name}.yaml", seen, False)
+                yield from _with_bases(_BUILT_IN / f"{name.lower()}.yaml", seen, False)
         else:
             base = _file_named(document, ("extends", index), name, seen, PROFILES)
             yield from _with_bases(base, seen, skips_profiles)

@@ -76,7 +76,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             self._lines[()] = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = ", ".join(filter(None, (error.context, error.problem)))
-            cure = "Indent with spaces, and put quotes around a value that starts with * or has :"
+            cure = "Use plain spaces, and put quotes around a value that starts with * or has `: `."
             raise self.error((), f"this is not YAML ({cause}). {cure}") from error
 
     def _read(self, node: yaml.Node, shape: Any, keys: Keys) -> Any:

@@ -17,7 +17,7 @@ from urtrace.trace.saved import Frame
 NAMED_FRAMES = 3  # of the program's own, which tell one place from another
 Count = Annotated[int, Meta(ge=0, le=10**18)]
 _BRACKETED = re.compile(r"(?<=.)(?:<[^<>]*>|\([^()]*\)|\[[^\[\]]+\]|\{[^{}]*\})")
-_COMPILERS_OWN = re.compile(r"(?<=\$_)\d+|(?<='lambda)\d+|\.[\w.]+$|(?: const| volatile| &+)+\b")
+_DECORATION = re.compile(r"::(?:\$_\d+|'lambda\d*'|(?=::))|\.[\w.]+$| (?:const\b|volatile\b|&+)")
 
 
 class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_hash=True):
@@ -106,7 +106,7 @@ def plain_name(function: str | None) -> str:
     name, removed = (function or "").replace("(anonymous namespace)::", "")[:4096], 1
     while removed:
         name, removed = _BRACKETED.subn("", name)
-    return (_COMPILERS_OWN.sub("", name).split() or ["?"])[-1]
+    return (_DECORATION.sub("", name).split() or ["?"])[-1]
 
 
 def _fits(text: str, pattern: str) -> bool:

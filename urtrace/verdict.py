@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from urtrace.config import Config
 from urtrace.errors import ExitStatus
 from urtrace.finding import Finding, Severity
-from urtrace.suppression import NAMED_FRAMES, Suppression, describe
+from urtrace.suppression import NAMED_FRAMES, Suppression, describe, functions_of
 from urtrace.symbols import own_frames
 from urtrace.trace.saved import Frame
 
@@ -56,6 +56,12 @@ class Verdict:
     _folded: Folded = field(default_factory=Folded)
     _places: defaultdict[Suppression, set[object]] = field(default_factory=lambda: defaultdict(set))
 
+    def __post_init__(self) -> None:
+        # By innermost function, since a baseline may have thousands.
+        self._entries: defaultdict[tuple[str, ...], list[Suppression]] = defaultdict(list)
+        for entry in self.config.suppressions:
+            self._entries[entry.stack[:1]].append(entry)
+
     def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
         """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
         own, depth = own_frames(finding.site.stack), self.config.stack_depth
@@ -103,7 +109,8 @@ class Verdict:
         if any(map(finding.is_of, finding.ignores)):
             return BY_TEST
         place = tuple((frame.file, frame.line) for frame in own[:NAMED_FRAMES])
-        matching = (entry for entry in self.config.suppressions if entry.matches(finding, own))
+        likely = [*self._entries[()], *self._entries[functions_of(own[:1])]]
+        matching = (entry for entry in likely if entry.matches(finding, own))
         found = next((entry for entry in matching if self._has_room(entry, place)), None)
         if not found and self.is_baseline:
             found = describe(finding, own, BASELINE_REASON)

@@ -57,9 +57,8 @@ class Job:
         self.session = Session(self.verdict, viewer)
 
     def require_fresh_trace(self) -> None:
-        """The other ranks of a job may have begun, so a rank looks only for its own files."""
-        own = ranks.file_prefix(ranks.own_rank())
-        if self.trace and any(file.name.startswith(own) for file in trace_files(self.trace)):
+        """The other ranks of a job may have begun, so a rank overlooks their files."""
+        if self.trace and not all(map(ranks.is_of_another_rank, trace_files(self.trace))):
             raise InputError(
                 f"{self.trace} already holds a trace. Remove it, or name another folder."
             )

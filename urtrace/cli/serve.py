@@ -38,6 +38,7 @@ class _RunnersService(Service):
         if not isinstance(request, messages.Conclude):
             return super().answer(request)
         self.has_concluded = True
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # pytest's must not cut the clean-up short
         # A server that a fixture started may well run until pytest exits.
         self.runners |= {each.check.pid for each in self.follower.processes}
         self.follower.finish()

@@ -17,6 +17,7 @@ from urtrace.session.messages import CheckLeaks, Conclude, CountCalls, Finding, 
 Wrapper = Generator[None, Any, None]
 _MAX_NAME = 2000
 _LEAK_PAUSES = (0.01, 0.04, 0.15, 0.8)
+_INTERRUPTIONS = (KeyboardInterrupt, pytest.exit.Exception)
 _STOPPED = "urtrace: incomplete: the checker stopped"
 
 
@@ -61,13 +62,11 @@ class Hooks:
         # A failure's traceback keeps the test's variables alive.
         if before is not None and not outcome.excinfo:
             self._check_leaks(before)
-        self._findings = self._link.ask(GetFindings(self._test, takes=True), list[Finding])
+        self._take_findings(outcome, is_last=False)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self) -> Wrapper:
-        yield
-        request = GetFindings(self._test, takes=True, is_last=True)
-        self._findings = self._link.ask(request, list[Finding])
+        self._take_findings((yield), is_last=True)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Wrapper:
@@ -109,6 +108,11 @@ class Hooks:
             terminalreporter.section("urtrace")
         for line in self._summary:
             terminalreporter.line(line)
+
+    def _take_findings(self, outcome: Any, is_last: bool) -> None:
+        """An interrupted test gets no report, so its findings stay for the summary."""
+        if not (outcome.excinfo and isinstance(outcome.excinfo[1], _INTERRUPTIONS)):
+            self._findings = self._link.ask(GetFindings(self._test, True, is_last), list[Finding])
 
     def _check_leaks(self, after: int) -> None:
         """dpctl's arrays are freed by a host task, a moment after their last command."""

@@ -23,7 +23,8 @@ class Link:
         self._environment = pytest.MonkeyPatch()
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._environment.undo)
-        self.is_own = not os.path.isdir(os.environ.get("URTRACE_SPOOL", ""))
+        is_injected = "liburtrace.so" in os.environ.get("UR_ADAPTERS_FORCE_LOAD", "")
+        self.is_own = not (is_injected and os.path.isdir(os.environ.get("URTRACE_SPOOL", "")))
         if self.is_own:
             self._start_checker(flags, project)
         self.has_stopped = False

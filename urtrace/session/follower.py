@@ -11,7 +11,7 @@ import msgspec
 
 from urtrace.api.model import Api
 from urtrace.session.process import ProcessCheck, Session
-from urtrace.session.ranks import file_prefix
+from urtrace.session.ranks import trace_name
 from urtrace.session.replay import LOST_RECORDS, first_process
 from urtrace.session.spool import Spool
 from urtrace.trace import saved
@@ -117,7 +117,7 @@ def _open_trace(folder: Path, process: Process, api: Api) -> saved.TraceWriter:
     with tempfile.TemporaryDirectory(dir=folder) as name:
         writer = saved.TraceWriter(Path(name), process.pid, api)
         for file in saved.trace_files(Path(name)):
-            file.rename(folder / f"{file_prefix(process.rank)}{file.name}")
+            file.rename(folder / trace_name(process.rank, file.name))
     return writer
 
 

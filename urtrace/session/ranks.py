@@ -1,6 +1,7 @@
 """Being one rank of an MPI or Slurm job, whose other ranks share its folders."""
 
 import os
+import re
 from pathlib import Path
 
 # As in shim/native/process.c. Slurm's is last, since mpiexec may run inside one of its tasks.
@@ -37,8 +38,13 @@ def own_file(path: Path) -> Path:
     return path.with_name(f"{path.stem}.rank{own_rank()}{path.suffix}")
 
 
-def file_prefix(rank: int | None) -> str:
-    return "" if rank is None else f"rank{rank}-"
+def trace_name(rank: int, name: str) -> str:
+    return f"rank{rank}-{name}"
+
+
+def is_of_another_rank(trace_file: Path) -> bool:
+    named = re.match(r"rank(\d+)-", trace_file.name)
+    return bool(named and own_rank() not in (None, int(named[1])))
 
 
 def _first_number(names: tuple[str, ...]) -> int | None:

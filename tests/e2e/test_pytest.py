@@ -1,0 +1,157 @@
+"""The pytest plugin, on dpctl."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from junitparser import JUnitXml
+from world import PROGRAMS, URTRACE, execute, line_of, processes_that_name
+
+SUITE = PROGRAMS / "jobs" / "suite.py"
+PYTEST = [sys.executable, "-m", "pytest", "--strict-markers"]
+UNDER_RUN = [URTRACE, "run", "--report", "r.json", "--"]
+LEAK_FOR_GOOD = """
+import ctypes, dpctl.memory, pytest
+def leak():
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(dpctl.memory.MemoryUSMHost(8)))
+"""
+
+
+@pytest.fixture
+def job(tmp_path, device, app):
+    """Runs a command in a project whose conftest starts the runtime."""
+    (temporary := tmp_path / "tmp").mkdir()
+    shutil.copy(SUITE, tmp_path)
+    (tmp_path / "conftest.py").write_text("import dpctl\ndpctl.get_devices()\n")
+
+    def run(*command, tests=None, **variables):
+        if tests:
+            (tmp_path / "test_it.py").write_text(tests)
+        return execute(*command, cwd=tmp_path, APP=app, TMPDIR=temporary, **device, **variables)
+
+    return run
+
+
+def report_in(folder):
+    return json.loads((folder / "r.json").read_text())
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "2"]], ids=["serial", "xdist"])
+@pytest.mark.parametrize("launcher", [[], UNDER_RUN], ids=["alone", "under-run"])
+def test_each_finding_fails_its_own_test(job, tmp_path, launcher, workers):
+    (tmp_path / "urtrace.yaml").write_text("suppressions: [{test: '*_by_name', reason: Known.}]")
+    flags = ["--urtrace", "--urtrace-report=r.json", "--junitxml=j.xml", *workers]
+    run = job(*launcher, *PYTEST, *flags, "suite.py")
+    assert run.returncode == 1, run.stdout + run.stderr
+    assert (list((tmp_path / "tmp").glob("urtrace*")), processes_that_name(tmp_path)) == ([], [])
+
+    (suite,) = JUnitXml.fromfile(str(tmp_path / "j.xml"))
+    words = {"Failure": "failed", "Error": "error"}
+    ends = {c.name: words[type(c.result[0]).__name__] if c.result else "passed" for c in suite}
+    assert ends == {name: name.split("_")[1] for name in ends}
+    assert len(ends) == SUITE.read_text().count("def test_") + 1
+
+    texts = {case.name: case.result[0].text for case in suite if case.result}
+    assert f"suite.py:{line_of(SUITE, 'the bug')} in use_freed_memory" in texts["test_failed_bug"]
+    assert "its own failure" in texts["test_failed_twice_over"]
+    assert "error[usm-use-after-free]" in texts["test_failed_twice_over"]
+    assert "77 bytes" in texts["test_failed_leak"]
+    assert "Did you mean usm-leak?" in texts["test_error_in_the_marker"]
+    assert "did not fire" in texts["test_failed_for_want_of_the_expected"]
+    blamed = {name for each in report_in(tmp_path)["findings"] for name in each["tests"]}
+    assert "suite.py::test_failed_in_a_subprocess" in blamed
+    assert not any("passed" in name for name in blamed)
+
+
+def test_it_does_nothing_unless_asked(job, tmp_path):
+    tests = """
+import os, sys, pytest
+@pytest.mark.urtrace(expect="no-such-rule")
+def test_plain():
+    assert "UR_ADAPTERS_FORCE_LOAD" not in os.environ and "urtrace.session" not in sys.modules
+def test_fixture(urtrace):
+    assert urtrace.calls() == []
+"""
+    assert "1 passed, 1 skipped" in job(*PYTEST, tests=tests).stdout
+    (tmp_path / "pytest.ini").write_text("[pytest]\nurtrace = true\n")
+    assert "1 passed, 1 error" in job(*PYTEST).stdout
+    assert "1 passed, 1 skipped" in job(*PYTEST, "--no-urtrace").stdout
+
+
+@pytest.mark.parametrize("workers", [[], ["-n", "1"]], ids=["serial", "xdist"])
+def test_leaks_at_exit_are_for_urtrace_run(job, tmp_path, workers):
+    tests = f"""{LEAK_FOR_GOOD}
+def test_leaks(): leak()
+@pytest.mark.urtrace(ignore="usm-leak")
+def test_may_leak(): leak()
+@pytest.mark.urtrace(expect="usm-leak", leaks=True)
+def test_must_leak(): leak()
+"""
+    (tmp_path / "urtrace.yaml").write_text("rules: {handle-leak: off}")
+    assert job(*PYTEST, "--urtrace", *workers, tests=tests).returncode == 0
+    run = job(*UNDER_RUN, *PYTEST, "--urtrace", *workers)
+    assert (run.returncode, "3 passed" in run.stdout) == (23, True)
+    report = report_in(tmp_path)
+    assert [each["tests"] for each in report["findings"]] == [["test_it.py::test_leaks"]]
+    assert [each["count"] for each in report["suppressed"]] == [1, 1]
+
+
+def test_finding_outside_any_test_fails_the_session(job):
+    tests = "import suite\nsuite.use_freed_memory()\ndef test_it(): pass"
+    run = job(*PYTEST, "--urtrace", tests=tests, GITHUB_ACTIONS="true")
+    assert (run.returncode, "1 passed" in run.stdout) == (23, True)
+    assert f"\n::error file=suite.py,line={line_of(SUITE, 'the bug')}," in run.stdout
+
+
+def test_baseline_lets_only_a_new_bug_fail(job):
+    old = "import suite\ndef test_old(): suite.use_freed_memory()\n"
+    assert job(*PYTEST, "--urtrace", "--urtrace-write-baseline=b.yaml", tests=old).returncode == 0
+    new = f"\n\n{old}def test_new(): suite.use_freed_memory()\n"
+    run = job(*PYTEST, "--urtrace", "--urtrace-baseline=b.yaml", tests=new)
+    assert "FAILED test_it.py::test_new" in run.stdout
+    assert "1 failed, 1 passed" in run.stdout
+
+
+def test_report_is_written_when_pytest_dies(job, tmp_path):
+    tests = "import os, suite\ndef test_it():\n suite.use_freed_memory()\n os.abort()"
+    run = job(*PYTEST, "--urtrace", "--urtrace-report=r.json", tests=tests)
+    assert "error[usm-use-after-free]" in run.stderr
+    report = report_in(tmp_path)
+    assert (report["findings"][0]["tests"], report["complete"]) == (["test_it.py::test_it"], False)
+
+
+def test_interrupted_tests_finding_is_shown(job):
+    tests = "import suite\ndef test_it():\n suite.use_freed_memory()\n raise KeyboardInterrupt"
+    run = job(*PYTEST, "--urtrace", tests=tests)
+    assert (run.returncode, "error[usm-use-after-free]" in run.stdout) == (2, True)
+
+
+def test_tests_outlive_a_killed_checker(job):
+    tests = """
+import os, pathlib, suite
+def test_kills(pytestconfig):
+    for path in pathlib.Path("/proc").glob("[0-9]*/stat"):
+        try: parent = path.read_text().rpartition(")")[2].split()[1]
+        except OSError: continue
+        if int(parent) == os.getpid(): os.kill(int(path.parent.name), 9)
+def test_goes_on(): suite.test_passed_after_a_bug()
+"""
+    run = job(*PYTEST, "--urtrace", tests=tests)
+    assert (run.returncode, "2 passed" in run.stdout) == (24, True)
+    assert "the checker stopped" in run.stdout
+
+
+def test_empty_session_is_no_pass(job, tmp_path):
+    (tmp_path / "conftest.py").unlink()
+    assert job(*PYTEST, "--urtrace", tests="def test_it(): pass").returncode == 24
+    assert job(*PYTEST, "--urtrace", "--urtrace-allow-empty").returncode == 0
+    assert job(*PYTEST, "--urtrace", "--collect-only").returncode == 0
+
+
+def test_mistake_is_a_usage_error(job, tmp_path):
+    run = job(*PYTEST, "--urtrace", "--urtrace-profile=stict")
+    assert (run.returncode, "--urtrace-profile" in run.stderr) == (4, True)
+    (tmp_path / "urtrace.yaml").write_text("fail_on: eror")
+    run = job(*PYTEST, "--urtrace")
+    assert run.stderr.startswith("ERROR: urtrace: urtrace.yaml:1: fail_on cannot be eror.")

@@ -1,0 +1,124 @@
+"""Each format, read back by a library that is not ours."""
+
+from urllib.parse import unquote
+
+import pytest
+from junitparser import Error, Failure, JUnitXml, Skipped
+from sarif_pydantic import Sarif
+from world import APP, NEWEST, line_of
+
+from urtrace.config import load_profile
+from urtrace.finding import Finding, Severity, Site
+from urtrace.reports import sarif
+from urtrace.verdict import Verdict
+
+BOTH = ["--report", "out/r.sarif", "--report", "out/r.xml"]
+FILE = "src dir/a,b:100%.c"
+
+
+@pytest.fixture
+def build(c_program, tmp_path):
+    """The program, in a checkout."""
+    (tmp_path / ".git").mkdir()
+    (tmp_path / FILE).parent.mkdir()
+
+    def build(lines_above=0):
+        (tmp_path / FILE).write_text("\n" * lines_above + APP.read_text())
+        return c_program(tmp_path / FILE, NEWEST, f"-DLINES={lines_above}")
+
+    return build
+
+
+def sarif_in(folder):
+    (run,) = Sarif.model_validate_json((folder / "out" / "r.sarif").read_bytes()).runs
+    return run
+
+
+def cases_in(folder):
+    (suite,) = JUnitXml.fromfile(str(folder / "out" / "r.xml"))
+    return suite, list(suite)
+
+
+def place(location):
+    physical = location.physical_location
+    return unquote(physical.artifact_location.uri), physical.region.start_line
+
+
+def test_sarif(run, build, tmp_path):
+    folder = tmp_path / "src dir"
+    outcome = run(*BOTH, "--", build(), "overflow", "leak", cwd=folder)
+    log = sarif_in(folder)
+    overflow, leak = log.results
+    assert (overflow.rule_id, overflow.level.value) == ("usm-out-of-bounds", "error")
+    assert place(overflow.locations[0]) == (FILE, line_of(APP, "the overflow"))
+    assert place(overflow.related_locations[0]) == (FILE, line_of(APP, "the allocation"))
+    rule = log.tool.driver.rules[leak.rule_index]
+    assert (rule.id, "sycl::free(data, queue);" in rule.help.text) == ("usm-leak", True)
+
+    names = [result.partial_fingerprints["urtrace/v1"] for result in log.results]
+    assert names == [finding["fingerprint"] for finding in outcome.report["findings"]]
+    run(*BOTH, "--", build(lines_above=7), "leak", "overflow")
+    moved = sarif_in(tmp_path).results
+    assert place(moved[1].locations[0]) == (FILE, line_of(APP, "the leak") + 7)
+    assert [result.partial_fingerprints["urtrace/v1"] for result in moved] == names
+    assert len(set(names)) == 2
+
+
+def test_junit(run, build, tmp_path):
+    (tmp_path / "urtrace.yaml").write_text("suppressions: [{function: descend, reason: Known.}]")
+    run(*BOTH, "--", build(), "overflow", "deep-leak")
+    suite, (whole, overflow, leak) = cases_in(tmp_path)
+    assert (suite.tests, suite.failures, suite.errors, suite.skipped) == (3, 1, 0, 1)
+    assert whole.is_passed
+    assert (type(overflow.result[0]), overflow.result[0].type) == (Failure, "usm-out-of-bounds")
+    assert f"{FILE}:{line_of(APP, 'the overflow')} in overflow" in overflow.result[0].text
+    assert (type(leak.result[0]), leak.result[0].message) == (Skipped, "Known.")
+
+
+def test_reports_are_written_after_a_crash(run, app, tmp_path):
+    outcome = run(*BOTH, "--", app, "overflow", "abort")
+    assert (outcome.status, outcome.rules) == (134, ["usm-out-of-bounds"])
+    assert [result.rule_id for result in sarif_in(tmp_path).results] == outcome.rules
+    _, (whole, overflow) = cases_in(tmp_path)
+    assert (type(whole.result[0]), type(overflow.result[0])) == (Error, Failure)
+
+
+def test_empty_run_is_no_pass_in_any_format(run, tmp_path):
+    outcome = run(*BOTH, "--", "true", GITHUB_ACTIONS="true")
+    assert not sarif_in(tmp_path).invocations[0].execution_successful
+    assert cases_in(tmp_path)[0].errors == 1
+    assert "::error title=urtrace::nothing was traced\n" in outcome.stderr
+
+
+def test_github_annotations(run, build):
+    program = build()
+    assert "::error" not in run("--", program, "leak").stderr
+    outcome = run("--", program, "leak", GITHUB_ACTIONS="true", COLUMNS=40)
+    assert outcome.stdout == ""
+    assert outcome.stderr.splitlines()[-1].startswith(
+        f"::error file=src dir/a%2Cb%3A100%25.c,line={line_of(APP, 'the leak')},"
+        "title=urtrace usm-leak::error[usm-leak]: usm#1, 100 bytes of host memory, is never freed"
+    )
+
+
+def test_text_from_the_program_stays_text(urtrace, client, tmp_path):
+    name = "]]></x>&\x01\udcff\n::error::{0}[a](1)##[error]%0A"
+    shown = r"]]></x>&\x01\xff\n::error::{0}[a](1)##[error]%0A"
+    outcome = urtrace(
+        "run", *BOTH, "--", client, "kernel", name, GITHUB_ACTIONS="true", URTRACE_TEST=name
+    )
+    assert shown in outcome.report["findings"][0]["arguments"]
+    assert shown in cases_in(tmp_path)[1][1].result[0].text
+
+    stop, *console, resume, annotation = outcome.stderr.splitlines()
+    assert resume == f"::{stop.removeprefix('::stop-commands::')}::"
+    assert shown in "".join(console)
+    assert shown.replace("%", "%25") in annotation
+
+
+def test_sarif_message_holds_no_link_or_placeholder():
+    verdict, site = Verdict(load_profile("default")), Site("", "urUSMFree", 1, ())
+    text = "kernel {0} in a[1](2)\n"
+    verdict.add(Finding("usm-leak", Severity.ERROR, text, "Help.", site, None, [], None, 1))
+    (result,) = Sarif.model_validate_json(sarif.render(verdict)).runs[0].results
+    assert result.message.text == r"kernel {{0}} in a\[1\](2)\\n. Help."
