@@ -27,6 +27,7 @@ def extents(*binaries, n=0):
         "ab"[slot.argument]: [
             f"{'w' if e.writes else 'r'}{'?' if e.is_somewhere else f'{e.offset}+{e.size}'}"
             for e in launch.extents(uses)
+            if not e.is_guess
         ]
         for slot, uses in code.uses.items()
     }
@@ -130,3 +131,11 @@ def test_damage_never_raises():
             for uses in code.uses.values():
                 launch.extents(uses)
     assert 500 < read < 4000
+
+
+def test_a_store_that_only_a_later_pass_makes_is_not_lost():
+    body = """Branch head; Label head; Phi int pass zero entry next latch; IEqual bool late pass two
+        BranchConditional late store latch; Label store; Store a n; Branch latch
+        Label latch; IAdd int next pass two; BranchConditional late end head; Label end"""
+    (uses,) = read_kernel([read_module(kernel(body))], b"k").uses.values()
+    assert [(e.writes, e.is_guess) for e in Launch({}, [4], [], [], 1).extents(uses)] == [(1, 1)]

@@ -20,6 +20,7 @@ class Extent(NamedTuple):
     writes: bool
     is_atomic: bool = False
     is_somewhere: bool = False  # the address depends on data
+    is_guess: bool = False  # that it happens here, or at all
 
 
 class Launch:
@@ -44,10 +45,18 @@ class Launch:
     def extents(self, uses: Sequence[Use]) -> list[Extent]:
         return list(dict.fromkeys(extent for use in uses for extent in self._extents(use)))
 
+    def rules_out(self, use: Use) -> bool:
+        """Whether the launch's arguments alone keep every work-item from it."""
+        fixed = tuple(guard for guard in use.guards if not guard.condition.varies)
+        return not self._count or self._item(0).passes(fixed) is False
+
     def _extents(self, use: Use) -> Iterator[Extent]:
         samples = sorted({0, self._count // 2, self._count - 1}) if self._count else []
         passing = [n for n in samples if self._may_do(use, n)]
         if not passing:
+            settled = tuple(g for g in use.guards if g.condition.operation != terms.FIRST_PASS)
+            if any(self._item(n).passes(settled) is not False for n in samples):
+                yield Extent(0, 1, use.writes, use.is_atomic, is_guess=True)
             return
         first = self._farthest(use, passing[0], -1)
         last = self._farthest(use, passing[-1], self._count)
@@ -57,11 +66,17 @@ class Launch:
             return
         known = [each for n, each in found.items() if each and self._may_do(use, n)]
         yield from known
-        if not known:
-            yield Extent(0, 0, use.writes, use.is_atomic, is_somewhere=True)
-            near = Evaluator(partial(self._leaf, first), estimates=True).value(use.offset)
-            if near is not None:
+        if known:
+            return
+        yield Extent(0, 0, use.writes, use.is_atomic, is_somewhere=True)
+        yield Extent(0, 1, use.writes, use.is_atomic, is_guess=True)
+        for n in found if self._has_sure_guards(use) else [first]:
+            near = Evaluator(partial(self._leaf, n), estimates=True).value(use.offset)
+            if near is not None and self._may_do(use, n):
                 yield Extent(near, 1, use.writes, use.is_atomic)
+
+    def _has_sure_guards(self, use: Use) -> bool:
+        return all(self._item(0).value(guard.condition) is not None for guard in use.guards)
 
     def _may_do(self, use: Use, item: int) -> bool:
         return self._item(item).passes(use.guards) is not False

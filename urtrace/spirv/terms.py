@@ -29,6 +29,7 @@ class Guard(NamedTuple):
 Guards = tuple[Guard, ...]
 
 ARGUMENT, BUILT_IN = "argument", "built-in"  # the leaves
+FIRST_PASS = "first pass"
 _CHOICE, _ESTIMATE, _UNKNOWN = "choice", "estimate", "unknown"
 
 
@@ -82,6 +83,11 @@ def estimate(term: Term) -> Term:
     """A loop's first pass stands in for its last: near enough for an address, not for a guard."""
     is_estimate = type(term) is Node and term.operation == _ESTIMATE
     return term if term is None or is_estimate else _node(_ESTIMATE, (term,), 64, False)
+
+
+def first_pass(condition: Term) -> Term:
+    """A test inside a loop, which a later pass may answer otherwise."""
+    return None if condition is None else _node(FIRST_PASS, (condition,), 64, True)
 
 
 def unknown_condition() -> Node:
@@ -156,6 +162,8 @@ class Evaluator:
                 return self.value(operands[1 if condition else 2])
             first = self.value(operands[1])
             return first if self._estimates or first == self.value(operands[2]) else None
+        if operation == FIRST_PASS:
+            return self.value(operands[0])
         if operation == _ESTIMATE:
             return self.value(operands[0]) if self._estimates else None
         return None if operation == _UNKNOWN else self._leaf(node)

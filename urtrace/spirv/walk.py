@@ -156,6 +156,7 @@ def _branches(
     if opcode not in (flow.BRANCH_CONDITIONAL, flow.SWITCH):
         return []
     decider = term(frame.value(operands[0]))
+    decider = terms.first_pass(decider) if block.loops else decider
     tests: list[tuple[Term, int]] = [(decider, operands[1])]
     otherwise = operands[2] if opcode == flow.BRANCH_CONDITIONAL else operands[1]
     if opcode == flow.SWITCH:

@@ -26,21 +26,27 @@ class KernelReach(Reach):
     bounds: Region | None  # of its allocation or buffer
     launched: Launched
 
+    def is_real(self) -> bool:
+        items = self._items()
+        return not self.launched.code or not self.uses or not all(map(items.rules_out, self.uses))
+
     def find(self) -> list[Touch]:
-        launch, code, bounds = self.launched.launch, self.launched.code, self.bounds
-        values = {index: each.argument.value for index, each in self.launched.arguments.items()}
-        subgroup = code.subgroup_size if code else 1
-        items = extents.Launch(values, launch.sizes, launch.group, launch.origin, subgroup)
-        touches = []
-        for offset, size, writes, is_atomic, is_somewhere in items.extents(self.uses):
+        touches, bounds = [], self.bounds
+        for offset, size, writes, is_atomic, is_somewhere, is_guess in self._items().extents(
+            self.uses
+        ):
             region = Region(self.pointer + offset, self.pointer + offset + size)
             if size > 0 and (not bounds or bounds.meets(region)):
-                touches.append(Touch(region, writes, is_atomic))
-            elif is_somewhere:
-                at_pointer = Region(self.pointer, self.pointer + 1)
-                touches.append(Touch(at_pointer, writes, is_atomic, is_guess=True))
-                touches += [Touch(bounds, writes, is_atomic, is_somewhere)] if bounds else []
+                touches.append(Touch(region, writes, is_atomic, is_guess=is_guess))
+            elif bounds and is_somewhere:
+                touches.append(Touch(bounds, writes, is_atomic, is_somewhere))
         return touches
+
+    def _items(self) -> extents.Launch:
+        launch, code = self.launched.launch, self.launched.code
+        values = {index: each.argument.value for index, each in self.launched.arguments.items()}
+        subgroup = code.subgroup_size if code else 1
+        return extents.Launch(values, launch.sizes, launch.group, launch.origin, subgroup)
 
 
 class Kernels:
@@ -85,12 +91,12 @@ class Kernels:
             used: Sequence[memory.Use] | None = _READS if uses is None else uses.get(slot)
             if used is None:
                 continue
-            if isinstance(thing, Allocation):
-                passed = KernelPointer(slot.argument, argument.pointer, thing, is_certain, context)
-                self._announce(passed)
             if isinstance(thing, Object):
                 used = _within_flags(used if uses is not None else None, argument)
-            submissions.reaches.append(self._reach(argument, thing, used, launched))
+            submissions.reaches.append(reach := self._reach(argument, thing, used, launched))
+            if isinstance(thing, Allocation) and (not thing.freed or reach.is_real()):
+                passed = KernelPointer(slot.argument, argument.pointer, thing, is_certain, context)
+                self._announce(passed)
 
     def pass_pointer(self, passed: PassPointer, call: Call) -> None:
         _, thing, is_certain = self._bind(Argument(passed.index, "POINTER", pointer=passed.pointer))

@@ -142,15 +142,16 @@ class Submissions:
         opening = structs.replace(launch)
         self._start(opening, [*after, *filter(None, [recording.last_launch])], False)
         recording.last_launch = launch
-        own_frees = {step.command.call for step in recording.steps}
+        own_frees = {None, *(step.command.call for step in recording.steps)}
         started = [opening]
         for step in recording.steps:
             earlier = (s.launched if isinstance(s, Step) else command_of(s) for s in step.after)
             command = structs.replace(step.command, queue=launch.queue, launch=launch.call)
             for reach in command.reaches:
-                freed = reach.space.freed if isinstance(reach.space, Allocation) else None
-                if isinstance(reach.space, Allocation) and freed and freed not in own_frees:
-                    self._announce(StaleMemory(command, reach, reach.space))
+                space = reach.space
+                is_gone = isinstance(space, Allocation) and space.freed not in own_frees
+                if isinstance(space, Allocation) and is_gone and reach.is_real():
+                    self._announce(StaleMemory(command, reach, space))
             if recording.is_rewired:
                 command.reaches, command.writes_unseen = (), True
             self._start(command, [opening, *filter(None, earlier)], False)

@@ -125,7 +125,8 @@ class Traffic:
         commands = [
             command
             for command in self._timeline.members(users)
-            if command.reaches and command.role not in (Role.ALLOCATION, Role.FREE)
+            if command.role not in (Role.ALLOCATION, Role.FREE)
+            and any(reach.space is space and reach.is_real() for reach in command.reaches)
         ]
         if commands and isinstance(space, Allocation):
             is_exposed = self._submissions.queues.is_exposed
