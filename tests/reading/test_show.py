@@ -70,6 +70,8 @@ def test_process(read, record, tmp_path):
     pipeline(record(pid=200)).save(tmp_path / "good")
     lines = read("show", "good", "--process", "200", "--json").stdout.splitlines()
     assert [json.loads(line)["pid"] for line in lines] == [200] * 29
+    first_calls = read("show", "good", "--calls", "1").stdout.splitlines()
+    assert [line.split()[0] for line in first_calls] == ["[100]", "[200]"]
 
 
 def test_json(read, snapshot):

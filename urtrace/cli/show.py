@@ -13,6 +13,7 @@ from urtrace.reading.reader import conclude, read
 from urtrace.reports.call_log import LogViewer
 from urtrace.reports.console import verdict_lines
 from urtrace.text import counted
+from urtrace.trace.saved import trace_files
 
 
 @click.command("show")
@@ -30,6 +31,8 @@ def command(log_filter: LogFilter, config: Config, no_pager: bool, folder: Path)
         looks_ahead = wanted.around or wanted.objects
         known = read(folder, config, None, output.progress).findings if looks_ahead else []
         viewer = LogViewer(output, wanted, known)
+        if len(trace_files(folder)) > 1:
+            viewer.label_every_process()
         verdict = read(folder, config, viewer, output.progress)
         if has_report:
             for line in ("", *verdict_lines(verdict, verdict.findings, output.paint)):

@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, TypeVar
 
 from urtrace.reading.alignment import equal_positions
@@ -11,6 +11,7 @@ from urtrace.reading.steps import Run, Step, Thing
 
 T = TypeVar("T")
 Thread = list[Step]
+_MAX_PAIRS = 1 << 16  # past this, threads or processes that differ are paired in their order
 
 
 class Change(NamedTuple):
@@ -26,13 +27,21 @@ def most_alike(
 ) -> Iterator[tuple[T | None, T | None]]:
     """Pair them off, the likest first. What is left over is paired with None."""
     of_old, of_new = [*map(features, olds)], [*map(features, news)]
-    distances = sorted(
-        (1 - (a & b).total() / max((a | b).total(), 1), i, j)
-        for i, a in enumerate(of_old)
-        for j, b in enumerate(of_new)
-    )
     free_olds, free_news = dict(enumerate(olds)), dict(enumerate(news))
-    for _, i, j in distances:
+    equals: dict[Hashable, deque[int]] = defaultdict(deque)
+    for j, each in enumerate(of_new):
+        equals[frozenset(each.items())].append(j)
+    for i, each in enumerate(of_old):
+        if candidates := equals.get(frozenset(each.items())):
+            yield free_olds.pop(i), free_news.pop(candidates.popleft())
+
+    def distance(pair: tuple[int, int]) -> float:
+        a, b = of_old[pair[0]], of_new[pair[1]]
+        return 1 - (a & b).total() / max((a | b).total(), 1)
+
+    is_few = len(free_olds) * len(free_news) <= _MAX_PAIRS
+    pairs = product(free_olds, free_news) if is_few else zip(free_olds, free_news, strict=False)
+    for i, j in sorted(pairs, key=distance):
         if i in free_olds and j in free_news:
             yield free_olds.pop(i), free_news.pop(j)
     yield from ((old, None) for old in free_olds.values())

@@ -34,6 +34,10 @@ class LogViewer:
         self._lines = JsonLines(terminal) if filter.json else self._text
         self._waiting: list[tuple[Entry, Places]] = []
 
+    def label_every_process(self) -> None:
+        """A live log cannot know that a second will come, and leaves the first unlabelled."""
+        self._text.first_pid = -1
+
     def attach(self, checker: Checker) -> None:
         pid = checker.process.pid
         self._text.first_pid = self._text.first_pid or pid

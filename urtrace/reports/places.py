@@ -12,11 +12,12 @@ class Places(dict[int, tuple[Frame, ...]]):
 
     def __init__(self, stacks: Stacks) -> None:
         self._stacks = stacks
+        self._known: symbols.KnownFrames = {}
 
     def look_up(self, numbers: Iterable[int]) -> None:
         """Ask for many at once, since each time starts a symbolizer for each library."""
         if new := {number for number in numbers if number not in self}:
-            found = symbols.resolve(new, self._stacks)
+            found = symbols.resolve(new, self._stacks, self._known)
             for number in new:
                 frames = symbols.own_frames(found.get(number, ()))
                 self[number] = tuple(f for f in frames if f.line or f.function) or frames
