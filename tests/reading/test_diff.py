@@ -61,6 +61,14 @@ def wait_for_what_is_known_complete(r, is_second):
     r.usm()
 
 
+def wait_after_a_lucky_poll(r, is_second):
+    event = r.copy(r.usm(), HOST)
+    r.poll(event, COMPLETE if is_second else RUNNING)
+    for _ in range(is_second):
+        r.wait(event)
+    r.usm()
+
+
 def interleaving(r, is_second):
     """Two threads do alike, each with its own queue, and swap their numbers too."""
     queues = [r.new_queue(), r.new_queue()]
@@ -102,6 +110,7 @@ def free_memory(r, is_second):
         polling,
         dependency_that_a_poll_made_needless,
         wait_for_what_is_known_complete,
+        wait_after_a_lucky_poll,
         interleaving,
         pool_of_threads,
         release_on_another_thread,
@@ -125,6 +134,12 @@ def extra_allocation(r, is_second):
         r.free(r.usm(size=1))
     for _ in range(50):
         r.copy(r.usm(), HOST)
+
+
+def extra_step_in_a_loop(r, is_second):
+    for n in range(60):
+        for size in (1, 2, 3)[: 3 if is_second and n == 20 else 2]:
+            r.copy(r.usm(), HOST, size=size)
 
 
 def other_memory(r, is_second):
@@ -179,6 +194,7 @@ def one_of_two_threads(r, is_second):
     [
         (size, "size=8", "1 difference"),
         (extra_allocation, "size=1)", "2 differences"),
+        (extra_step_in_a_loop, "size=3", "2 differences"),
         (other_memory, "it names usm#2, which is not usm#1 of A", "1 difference"),
         (dependency, "only B waits for event#1", "1 difference"),
         (late_wait, "t1 urEventWait", "1 difference"),

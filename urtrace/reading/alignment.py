@@ -5,13 +5,23 @@ difflib alone takes quadratic time on a loop's calls, so it is given only the st
 
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import count
+from itertools import count, takewhile
+from operator import eq
 
 _AGREEMENT = 8  # this many equal elements in a row end a stretch
 _MAX_STRETCH = 300
 
 
 def equal_positions(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
+    # In a loop any iteration fits any other, and only the common end tells which is right.
+    tail = sum(1 for _ in takewhile(bool, map(eq, reversed(a), reversed(b))))
+    head = sum(1 for _ in takewhile(bool, map(eq, a, b)))
+    tail = min(tail, len(a) - head, len(b) - head)
+    yield from _from_the_start(a[: len(a) - tail], b[: len(b) - tail])
+    yield from ((len(a) - n, len(b) - n) for n in range(tail, 0, -1))
+
+
+def _from_the_start(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
     i = j = 0
     while i < len(a) and j < len(b):
         if a[i] == b[j]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from urtrace.api.model import Kind
 from urtrace.arguments import Arguments, Members, Value, Word, things_in
 from urtrace.checker import Checker
 from urtrace.effects.roles import Role, role_of
@@ -20,7 +21,9 @@ from urtrace.text import printable
 from urtrace.trace.call import Call
 
 _WAIT_LIST = ("numEventsInWaitList", "phEventWaitList", "numEvents")
-_STEADY = ("adapter", "platform", "device")  # whose answers do not depend on the moment
+_PASSING = (Role.POLL, Role.QUERY, Role.FLUSH, Role.CLOCK)
+# Answers about these do not depend on the moment, but for those that are unsteady.
+_STEADY = ("ur_adapter_handle_t", "ur_platform_handle_t", "ur_device_handle_t")
 _UNSTEADY = ("REFERENCE_COUNT", "FREE", "CURRENT", "FAN_SPEED", "POWER")
 _LIKE_ADDRESS = range(1 << 22, 1 << 57)
 _SCALAR_BYTES = 8
@@ -86,56 +89,70 @@ class _Recorder:
         self._keys = keys
         self._arguments = Arguments(checker.state)
         self._inputs: dict[int, Members] = {}
+        self._asked: set[Hashable] = set()
         self._commands = Commands(checker)
         self._commands.on_complete = lambda work: self._see_complete(work.call)
 
     def entered(self, call: Call) -> None:
         if call.number == 1:
             self._run.started, self._run.rank = call.time, self._checker.rank
-        self._inputs[call.number] = self._arguments.given(call)
+        if role_of(call.function.name) not in _PASSING:
+            self._inputs[call.number] = self._arguments.given(call)
 
     def found(self, call: Call, rule: str, severity: Severity, message: str) -> None:
         """Findings are compared once suppressions have had their say."""
 
     def left(self, call: Call) -> None:
-        run, inputs = self._run, self._inputs.pop(call.number)
+        run, role = self._run, role_of(call.function.name)
         self._commands.left(call)
-        outputs = self._arguments.returned(call)
-        role = role_of(call.function.name)
-        if role in (Role.QUERY, Role.CLOCK) and not call.is_open:
-            self._query(call, inputs, outputs)
-        elif role is Role.OTHER or call.result != 0 or role in (Role.BUILD, Role.FINISH):
-            run.threads[call.thread].append(self._step(call, inputs, outputs))
-        elif role is Role.HOUSEKEEPING:
+        if role in _PASSING and not call.is_open:
+            if role in (Role.QUERY, Role.CLOCK) or call.result:
+                self._query(call)
+            return
+        inputs = self._inputs.pop(call.number, None) or self._arguments.given(call)
+        if role is Role.HOUSEKEEPING and call.result == 0:
             kinds = [_kind(thing) for thing in things_in(inputs)]
             run.housekeeping[f"{call.function.name}({''.join(kinds[-1:])})"] += 1
-        elif role is Role.WAIT:
-            run.waits.append(self._step(call, inputs, outputs))
-        is_complete = role is Role.POLL and Word("constant", "COMPLETE") in outputs.values()
-        if is_complete or (role is Role.WAIT and call.result == 0):
-            for event in things_in(inputs):  # an imported one has no command
-                self._see_complete(event.created.number)
+        elif role is Role.WAIT and call.result == 0:
+            self._wait(self._step(call, inputs))
+        else:
+            run.threads[call.thread].append(self._step(call, inputs))
 
     def _see_complete(self, origin: int) -> None:
         self._run.seen_complete.setdefault(origin, self._checker.calls)
 
-    def _query(self, call: Call, inputs: Members, outputs: Members) -> None:
-        about = next(things_in(inputs), None)
-        words = [v.text for v in inputs.values() if isinstance(v, Word) and v.role == "constant"]
-        is_steady = (
-            isinstance(about, Object)
-            and about.noun in _STEADY
-            and role_of(call.function.name) is Role.QUERY
-            and not any(part in word for word in words for part in _UNSTEADY)
+    def _wait(self, wait: Step) -> None:
+        """Runtimes wait for what a poll has just found complete, which changes nothing."""
+        for event in wait.events:  # an imported one has no command
+            self._see_complete(event.origin)
+        seen = self._run.seen_complete
+        wait.events = tuple(event for event in wait.events if seen[event.origin] >= wait.number)
+        if wait.events:
+            self._run.waits.append(wait)
+
+    def _query(self, call: Call) -> None:
+        types, given = (
+            self._checker.state.api.types,
+            zip(call.function.params, call.values, strict=True),
         )
+        is_steady = (
+            role_of(call.function.name) is Role.QUERY and call.function.params[0].type in _STEADY
+        )
+        raw = [v for p, v in given if types[p.type].kind is Kind.ENUM or (is_steady and p.typed_by)]
+        if (seen := (call.function.name, call.result, repr(raw))) in self._asked:
+            return  # most are repeats, and need no decoding
+        self._asked.add(seen)
+        inputs = self._arguments.given(call)
+        words = [v.text for v in inputs.values() if isinstance(v, Word) and v.role == "constant"]
         if words == ["EMPTY"]:  # a poll of a queue
             return
+        is_steady &= not any(part in word for word in words for part in _UNSTEADY)
+        answer = _shape(self._arguments.returned(call), is_exact=True) if is_steady else None
         answers = self._run.queries.setdefault((call.function.name, *words), {})
-        answer = call.result, _shape(outputs, is_exact=True) if is_steady else None
-        if answer not in answers:
-            answers[answer] = self._step(call, inputs, outputs)
+        answers.setdefault((call.result, answer), self._step(call, inputs))
 
-    def _step(self, call: Call, inputs: Members, outputs: Members) -> Step:
+    def _step(self, call: Call, inputs: Members) -> Step:
+        outputs = self._arguments.returned(call)
         api, name = self._checker.state.api, call.function.name
         result = None if call.result is None else api.result_name(call.result)
         text = call_text(Entry(call, self._run.pid, None, inputs, outputs, result))
