@@ -124,6 +124,21 @@ def test_graph(read, record, tmp_path, snapshot):
         assert ">a&quot;b\\N&amp;lt;<" in picture
 
 
+def test_graph_of_a_race_in_a_command_buffer(read, record, tmp_path):
+    r = record()
+    data, recorded = r.usm(), r.urCommandBufferCreateExp(hContext=r.context)
+    for line in (10, 20):
+        r.at("record", line)
+        r.urCommandBufferAppendUSMMemcpyExp(hCommandBuffer=recorded, pDst=data, pSrc=HOST, size=8)
+    r.at("launch", 30).urEnqueueCommandBufferExp(hQueue=r.queue, hCommandBuffer=recorded)
+    read("export", r.save(tmp_path / "race"), "-o", "race.dot")
+    red = [line for line in (tmp_path / "race.dot").read_text().splitlines() if "=red" in line]
+    words = "app.py:10", "app.py:20", "missing: a dependency"
+    assert all(word in line for word, line in zip(words, red, strict=True))
+    life = read("show", "race", "--object", "usm#1").stdout
+    assert "urEnqueueCommandBufferExp" in life
+
+
 def test_graph_without_a_race(read, tmp_path):
     run = read("export", "good", "-o", "g.dot")
     graph = (tmp_path / "g.dot").read_text()

@@ -32,10 +32,10 @@ class RaceGraph:
 
     def lines(self, findings: Iterable[Finding]) -> Iterator[str]:
         races = [
-            (process, finding, process.races[finding.site.call])
+            (process, finding, race)
             for finding in findings
             for process in self._processes
-            if process.pid == finding.pid and process.is_race(finding)
+            if process.pid == finding.pid and (race := process.race_of(finding))
         ]
         self.races_drawn = len(races)
         yield "digraph commands {"
@@ -56,8 +56,8 @@ class _Process:
     def __init__(self, checker: Checker) -> None:
         self.pid = checker.process.pid
         self.work: dict[int, Work] = {}
-        self.races: dict[int, tuple[int, int]] = {}  # earlier and later command, by call
-        self._racing_calls: dict[int, set[int]] = {}  # the earlier command's, by call
+        # The earlier and the later command, by the calls that enqueued or recorded them.
+        self._races: dict[tuple[int, int], tuple[int, int]] = {}
         self._places = Places(checker.state.stacks)
         self._commands = Commands(checker)
         self._commands.on_submitted = self._submitted
@@ -75,9 +75,9 @@ class _Process:
     def left(self, call: Call) -> None:
         self._commands.left(call)
 
-    def is_race(self, finding: Finding) -> bool:
-        earlier = self._racing_calls.get(finding.site.call, ())
-        return any(site.call in earlier for site in finding.related)
+    def race_of(self, finding: Finding) -> tuple[int, int] | None:
+        races = (self._races.get((site.call, finding.site.call)) for site in finding.related)
+        return next(filter(None, races), None)
 
     def around(self, earlier: int, later: int) -> set[int]:
         """The two, what they follow, and what follows the earlier one in the meantime."""
@@ -143,9 +143,8 @@ class _Process:
 
     def _race(self, race: Race, call: Call) -> None:
         earlier, later = race.earlier.command, race.later.command
-        if call.number not in self.races:
-            self.races[call.number] = earlier.number, later.number
-            self._racing_calls[call.number] = {earlier.call.number}
+        calls = earlier.call.number, later.call.number
+        self._races.setdefault(calls, (earlier.number, later.number))
 
 
 def _quoted(*lines: str) -> str:

@@ -117,7 +117,7 @@ def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
 
 def fitted(name: str, room: int) -> str:
     """Namespaces and folders go first, then the function after a line, and last the middle."""
-    for needless in (r"(?<![\w.-])(?:[\w.-]*(?:::|/))+", r"(?<=\d) in .*"):
+    for needless in (r"(?<![\w.-])(?:[\w.-]+::|[\w.-]*/)+", r"(?<=\d) in .*"):
         if len(name) > room:
             name = re.sub(needless, "", name)
     tail = (room - 3) // 2

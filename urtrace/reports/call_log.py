@@ -12,7 +12,7 @@ from urtrace.log_filter import LogFilter
 from urtrace.reports.call_lines import Entry, JsonLines, Mark, TextLines
 from urtrace.reports.places import Places
 from urtrace.reports.terminal import Terminal
-from urtrace.state.facts import KernelPointer
+from urtrace.state.facts import KernelPointer, Submitted
 from urtrace.trace.call import Call
 
 _EVERYTHING = LogFilter()
@@ -83,7 +83,7 @@ class _CallLog:
         self._arguments = Arguments(checker.state)
         self._places = Places(checker.state.stacks)
         self._open: dict[int, Entry] = {}
-        self._reached: set[int] = set()  # open calls that reach a wanted object through a kernel
+        self._reached: set[int] = set()  # open calls whose commands reach a wanted object
         self._known: dict[int, list[Mark]] = {}
         self._before: deque[Entry] = deque(maxlen=filter.context)
         self._still_near = 0  # how many more calls follow a finding
@@ -96,7 +96,8 @@ class _CallLog:
                 related = mark._replace(message=site.label, is_related=True)
                 self._known.setdefault(site.call, []).append(related)
         if filter.objects:
-            checker.watch(KernelPointer, self._launched_with)
+            checker.watch(KernelPointer, lambda given, call: self._reach(given.allocation, call))
+            checker.watch(Submitted, self._submitted)
 
     def entered(self, call: Call) -> None:
         threads, test = self._filter.threads, self._checker.test
@@ -129,8 +130,12 @@ class _CallLog:
         else:
             self._viewer.add(entry, self._places)
 
-    def _launched_with(self, argument: KernelPointer, call: Call) -> None:
-        if str(argument.allocation) in self._filter.objects and call.number in self._open:
+    def _submitted(self, submitted: Submitted, call: Call) -> None:
+        for reach in submitted.command.reaches:
+            self._reach(reach.space, call)
+
+    def _reach(self, memory: object, call: Call) -> None:
+        if str(memory) in self._filter.objects and call.number in self._open:
             self._reached.add(call.number)
 
     def _names_object(self, entry: Entry) -> bool:
