@@ -40,6 +40,12 @@ def test_each_direction_and_shape_of_copy(read, record, tmp_path):
     r.urEnqueueUSMMemcpy2D(hQueue=r.queue, pDst=HOST, pSrc=device, **rows)
     r.copy(shared, device, size=7)
     r.urEnqueueUSMFill(hQueue=r.queue, pMem=device, size=4096, patternSize=1, pPattern=b"0")
+    shape = {"type": "IMAGE2D", "width": 8, "height": 8}
+    pixel = {"channelOrder": "RGBA", "channelType": "FLOAT"}
+    a, b = (
+        r.urMemImageCreate(hContext=r.context, pImageDesc=shape, pImageFormat=pixel) for _ in "ab"
+    )
+    r.urEnqueueMemImageCopy(hQueue=r.queue, hImageSrc=a, hImageDst=b, region=(2, 2, 1))
     recorded = r.urCommandBufferCreateExp(hContext=r.context)
     r.urCommandBufferAppendUSMMemcpyExp(hCommandBuffer=recorded, pDst=HOST, pSrc=pinned, size=1)
     for _ in range(3):
@@ -47,6 +53,7 @@ def test_each_direction_and_shape_of_copy(read, record, tmp_path):
     _, rows = table(read("stats", r.save(tmp_path / "t")), "Copies")
     assert [(" ".join(row[4:]), *row[:2]) for row in rows] == [
         ("host to device", "120B", "2"),
+        ("device to device", "64B", "1"),
         ("device to host", "30B", "1"),
         ("device to shared", "7B", "1"),
         ("host to host", "3B", "3"),

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from urtrace.checker import Checker
+from urtrace.effects.images import pixel_bytes
 from urtrace.effects.roles import Role, role_of
 from urtrace.finding import Severity
 from urtrace.reading.commands import Commands, Work
@@ -12,7 +13,7 @@ from urtrace.reading.usm import Block, UsmInUse
 from urtrace.reports.places import Places
 from urtrace.state import commands
 from urtrace.state.facts import Submitted
-from urtrace.state.things import Allocation
+from urtrace.state.things import Allocation, Object
 from urtrace.trace.call import Call
 from urtrace.trace.saved import Frame
 
@@ -167,13 +168,19 @@ def _note_usm(tally: Tally, change: int, held: int) -> None:
 
 
 def _copy_of(command: commands.Command) -> tuple[str, int] | None:
-    """Its direction and its bytes. A side that has no pointer, such as an image, is the device."""
+    """Its direction and its bytes. A side that is not named, such as a global, is the device."""
     boxes = [reach for reach in command.reaches if isinstance(reach, commands.BoxReach)]
     if command.role != commands.Role.COPY or not boxes:
         return None
     sides = {reach.writes: _side(reach.space) for reach in boxes}
-    size = max(reach.box.width * reach.box.height * reach.box.depth for reach in boxes)
+    size = max(map(_bytes_of, boxes))
     return f"{sides.get(False, 'device')} to {sides.get(True, 'device')}", size
+
+
+def _bytes_of(reach: commands.BoxReach) -> int:
+    image = reach.space.image if isinstance(reach.space, Object) else None
+    box = reach.box  # an image's is in pixels
+    return box.width * box.height * box.depth * (pixel_bytes(image) if image else 1)
 
 
 def _side(space: commands.Space) -> str:
