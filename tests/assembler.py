@@ -15,7 +15,7 @@ OPCODES = {
     "Branch": 249, "BranchConditional": 250, "Switch": 251, "Return": 253, "GroupAsyncCopy": 259,
     "UntypedPtrAccessChainKHR": 4423, "CooperativeMatrixLoadKHR": 4457,
     "CooperativeMatrixStoreKHR": 4458, "JointMatrixLoadINTEL": 6120, "JointMatrixStoreINTEL": 6121,
-    "Unheard": 9999,
+    "MemoryModel": 14, "Capability": 17, "TypeFunction": 33, "Unheard": 9999,
 }
 # fmt: on
 
@@ -35,6 +35,22 @@ def kernel(body, parameters="global a; global b; int n", declarations="", after=
         Function void k 0 0; {declared} Label entry
         Load long3 all ids; CompositeExtract long i all 0
         {body}; Return; FunctionEnd; {after}
+    """)
+
+
+def runnable(is_resolved=True):
+    """A whole and valid module, of: kernel void k(global int *out, int n) { out[id] = n; }"""
+    return assemble(f"""
+        Capability 4; Capability 5; Capability 6; Capability 11; MemoryModel 2 2
+        EntryPoint 6 k "k" ids; Decorate ids 11 28; Decorate missing 41 "missing" 1
+        TypeVoid void; TypeInt int 32 0; TypeInt long 64 0; TypeVector long3 long 3
+        TypePointer input 1 long3; TypePointer global 5 int
+        TypeFunction signature void global int; TypeFunction plain void; Variable input ids 1
+        Function void missing 0 plain; FunctionEnd
+        Function void k 0 signature; FunctionParameter global out; FunctionParameter int n
+        Label entry; Load long3 all ids; CompositeExtract long i all 0
+        PtrAccessChain global p out i; Store p n
+        {"" if is_resolved else "FunctionCall void nothing missing"}; Return; FunctionEnd
     """)
 
 

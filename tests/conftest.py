@@ -20,6 +20,7 @@ from world import (
 
 from urtrace.api.header import Header
 from urtrace.shim.discover import find_runtime
+from urtrace.testing import api_in
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,15 +37,7 @@ def header_of():
 
 @pytest.fixture(scope="session")
 def api_of(header_of):
-    @functools.cache
-    def api(release):
-        names = header_of(release).declarations.functions
-        in_tables = [
-            n for n in names if not n.startswith("urLoader") and n != "urDeviceGetSelected"
-        ]
-        return header_of(release).api(in_tables)
-
-    return api
+    return functools.cache(lambda release: api_in(header_of(release)))
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@
 import struct
 
 import msgspec
-from scenario import Scenario
 
+from urtrace.testing import Scenario
 from urtrace.trace import records, saved
 
 OUT_OF_ORDER = 1
@@ -13,6 +13,8 @@ COMPLETE, RUNNING = struct.pack("<I", 0), struct.pack("<I", 1)
 
 class Tape:
     """Stands where the checker would, and gives each record its time and stack."""
+
+    broken_rules = ()
 
     def __init__(self, pid, rank):
         self.records = [records.Process(pid, b"./app", b"", False, rank)]
@@ -37,7 +39,7 @@ class Recording(Scenario):
     def __init__(self, api, pid=100, rank=None):
         self.pid, self.tape = pid, Tape(pid, rank)
         self.at("main", 1)
-        super().__init__(api)
+        super().__init__(api=api)
 
     checker = property(lambda self: self.tape, lambda self, checker: None)
 

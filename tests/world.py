@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from urtrace.rule import built_in_rules
+
 ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 RUNTIMES = ROOT / "build" / "runtimes"  # filled by tools/install-runtimes
@@ -131,3 +133,9 @@ def processes_that_name(text):
         with contextlib.suppress(OSError):
             found += [int(path.parent.name)] * (os.fsencode(text) in path.read_bytes())
     return found
+
+
+def lenient_rules():
+    """For scenarios that leave out the arguments they are not about, and fail calls on purpose."""
+    strict = ("invalid-argument", "invalid-fill", "failed-call")
+    return [rule for name, rule in built_in_rules().items() if name not in strict]

@@ -1,22 +1,20 @@
 """Runs the rules over one process's records. It is the same code live and on a saved trace."""
 
-from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from urtrace.api.model import Api, Function
 from urtrace.arguments import Arguments
-from urtrace.effects.kinds import Effect
 from urtrace.effects.plan import Plan, Plans
-from urtrace.finding import MAX_RELATED, Finding, Problem, Severity, Site
-from urtrace.rule import Check, Rule
-from urtrace.state.facts import Exited, Refused, Unfinished
+from urtrace.finding import Problem, Severity
+from urtrace.ledger import Ledger, Repeats
+from urtrace.rule import BY_HANDLE, Check, Rule, failure_of
+from urtrace.state.facts import Called, Dangling, Exited, Failed, Refused, Unfinished
 from urtrace.state.state import State
 from urtrace.trace import records
 from urtrace.trace.call import Call
 from urtrace.trace.records import Enter, Exit, Process, Record
-from urtrace.trace.saved import Frame
 
 T = TypeVar("T")
 
@@ -27,32 +25,11 @@ class Listener(Protocol):
     def found(self, call: Call, rule: str, severity: Severity, message: str) -> None: ...
 
 
-@dataclass(slots=True)
-class _Repeats:
-    """The problems that one rule found at one stack."""
+class Fault(NamedTuple):
+    """An error in a call that has not returned."""
 
-    rule: Rule
-    severity: Severity
-    first: Problem
-    call: Call
-    arguments: str | None
-    test: records.Test
-    count: int = 0
-    bytes: int = 0
-    history: dict[tuple[str, int], tuple[Call, int]] = field(default_factory=dict)
-
-    def add(self, problem: Problem) -> None:
-        self.count += 1
-        self.bytes += problem.bytes
-        for label, call, times in problem.related:
-            key = label, call.stack
-            if times is not None and (key in self.history or len(self.history) < MAX_RELATED):
-                first, so_far = self.history.get(key, (call, 0))
-                self.history[key] = first, so_far + times
-
-    def related(self) -> list[tuple[str, Call, int | None]]:
-        once = [entry for entry in self.first.related if entry.times is None]
-        return [*once, *((key[0], call, times) for key, (call, times) in self.history.items())]
+    repeats: Repeats
+    refusal: int | None
 
 
 class Checker:
@@ -60,50 +37,47 @@ class Checker:
         """Each rule comes with the severity that the configuration gives it, if any."""
         self.process = process
         self.state = State(api, process.forked, self._inspect)
+        self.ledger = Ledger(process, Arguments(self.state))
         self.listener: Listener | None = None
         self.calls = 0
         self.test: str | None = None  # the one that is running
         self.rank = process.rank
-        self._tests = [(-1, records.Test(b""))]  # each with the number of calls before it
+        self.faults: dict[Call, list[Fault]] = {}
+        self.broken_rules: list[str] = []  # what each raised
         self._has_exited = False
         self._early_leaks: set[tuple[Rule, int]] = set()
         self._levels = rules
-        self._watchers: dict[type, list[Callable[[Any, Call], None]]] = {}
-        self._checks: dict[type, list[tuple[Rule, Check[Any]]]] = {}
+        self._checks: dict[type, list[tuple[Rule | None, Check[Any]]]] = {}
         for rule in rules:
             for kind, check in rule.checks:
                 self._checks.setdefault(kind, []).append((rule, check))
         self._plans = Plans(api)
-        self._arguments = Arguments(self.state)
-        self._open: dict[int, list[tuple[Call, Plan]]] = {}  # by thread; callbacks nest calls
+        self._open: dict[int, list[tuple[Call, Plan]]] = defaultdict(list)  # callbacks nest calls
+        self._explained: dict[int, list[records.Explained]] = defaultdict(list)
         self._call = Call(0, 0, Function("exit", ()), 0, [], 0)
-        self._repeats: dict[tuple[object, ...], _Repeats] = {}
 
     def watch(self, kind: type[T], watcher: Callable[[T, Call], None]) -> None:
         """Show a reader each effect, fact or side record of one kind. Call before `feed`."""
-        self._watchers.setdefault(kind, []).append(watcher)
-        self._checks.setdefault(kind, [])
+
+        def check(effect: T, state: State, call: Call) -> Iterable[Problem]:
+            watcher(effect, call)
+            return ()
+
+        self._checks.setdefault(kind, []).insert(0, (None, check))
 
     def feed(self, batch: Iterable[Record]) -> None:
-        allocations, stacks = self.state.allocations, self.state.stacks
         for record in batch:
             if type(record) is Enter:
                 self._enter(record)
             elif type(record) is Exit:
                 self._exit(record)
-            elif type(record) is records.Stack:
-                stacks.by_number[record.number] = record
-            elif type(record) is records.Module:
-                stacks.modules.append(record)
-            elif type(record) is records.Ending:
-                stacks.at_exit = record.stack
-            elif type(record) is records.Unmapped:
-                allocations.not_host_memory.add(record.address)
-            elif type(record) is records.Held or type(record) is records.Evicted:
-                allocations.set_reserved(record.address, type(record) is records.Held)
             elif type(record) is records.Test:
                 self.test = record.name.decode(errors="replace") or None
-                self._tests.append((self.calls, record))
+                self.ledger.begin_test(record, self.calls)
+            elif type(record) is records.Explained:
+                self._explained[record.thread].append(record)
+            elif type(record) is records.Guarded:
+                self._note_refusal(self._open[record.thread][-1][0])
             else:
                 self._inspect(record)
                 if change := self.state.changes.get(type(record)):
@@ -126,76 +100,47 @@ class Checker:
 
     def leaks(self) -> list[tuple[Rule, Problem]]:
         """What would be a leak if the process ended now."""
-        checks = [each for each in self._checks.get(Exited, ()) if each[0].family == "leaks"]
-        now = Exited(), self.state, self._call
-        return [(rule, problem) for rule, check in checks for problem in check(*now)]
+        return [
+            (rule, problem)
+            for rule, check in self._checks.get(Exited, ())
+            if rule and rule.family == "leaks"
+            for problem in check(Exited(), self.state, self._call)
+        ]
 
     def report_leak(self, rule: Rule, problem: Problem) -> None:
         """Report one of `leaks` now, and not again at exit."""
-        self._record(rule, problem)
+        self._record(rule, problem, None)
         self._early_leaks.add((rule, (problem.call or self._call).number))
-
-    def forget_findings(self) -> None:
-        self._repeats.clear()
-
-    def stacks_of_findings(self) -> set[int]:
-        return {
-            call.stack
-            for repeats in self._repeats.values()
-            for call in (repeats.call, *(call for _, call, _ in repeats.related()))
-        }
-
-    def findings(self, frames_of: Callable[[int], tuple[Frame, ...]]) -> list[Finding]:
-        def site(label: str, call: Call, times: int | None = None) -> Site:
-            return Site(label, call.function.name, call.number, frames_of(call.stack), times)
-
-        return [
-            Finding(
-                each.rule.id,
-                each.severity,
-                each.first.message,
-                each.first.help,
-                site("", each.call),
-                each.arguments,
-                [site(*entry) for entry in each.related()],
-                str(each.first.subject),
-                self.process.pid,
-                each.count,
-                each.bytes,
-                each.rule.family,
-                {each.test.name.decode(errors="replace"): None} if each.test.name else {},
-                set() if self.rank is None else {self.rank},
-                tuple(filter(None, each.test.ignores.decode(errors="replace").split(","))),
-            )
-            for each in self._repeats.values()
-        ]
 
     def _enter(self, record: Enter) -> None:
         plan = self._plans[record.function]
         self.calls += 1
         values = record.arguments
         call = Call(self.calls, record.thread, plan.function, record.stack, values, record.time)
-        self._open.setdefault(record.thread, []).append((call, plan))
+        self._open[record.thread].append((call, plan))
+        self._call = call
         if self.listener:
             self.listener.entered(call)
+        if Called in self._checks:
+            self._inspect(Called())
         self._apply(plan.on_enter, call)
         self.state.allocations.not_host_memory.clear()
 
     def _exit(self, record: Exit) -> None:
         call, plan = self._open[record.thread].pop()
-        call.duration, call.result = record.duration, record.result
+        self._call, call.duration, call.result = call, record.duration, record.result
         for index, value in zip(plan.outputs, record.outputs, strict=True):
             call.values[index] = value
         if record.result == 0:
             self._apply(plan.on_success, call)
         else:
-            self._undo(plan, call)
-            self._apply(plan.on_failure, call)
+            self._fail(plan, call)
+        if self.faults:
+            self.faults.pop(call, None)
         if self.listener:
             self.listener.left(call)
 
     def _apply(self, extractors: list[Any], call: Call) -> None:
-        self._call = call
         for extract in extractors:
             for effect in extract(call.values):
                 kind = type(effect)
@@ -204,39 +149,66 @@ class Checker:
                 if change := self.state.changes.get(kind):
                     change(effect, call)
 
-    def _undo(self, plan: Plan, call: Call) -> None:
-        self._call = call
+    def _fail(self, plan: Plan, call: Call) -> None:
         result = self.state.api.result_name(call.result or 0)
         is_about_value = result.endswith(("INVALID_VALUE", "INVALID_MEM_OBJECT"))
+        is_explained = call in self.faults
         for extract in reversed(plan.on_enter):
             for effect in extract(call.values):
                 if undo := self.state.undoings.get(type(effect)):
                     undo(effect, call)
-                self._inspect(Refused(effect, is_about_value))
+                if not is_explained:
+                    self._inspect(Refused(effect, is_about_value))
+        explanations = self._explained.pop(call.thread, ())
+        if call.result and not is_explained:
+            owner = self.state.objects.find(plan.owner(call.values))
+            is_query = any(param.typed_by for param in call.function.outputs)
+            self._inspect(Failed(result, owner, is_query, explanations))
+        self._apply(plan.on_failure, call)
 
-    def _inspect(self, effect: Effect | Record) -> None:
-        for watcher in self._watchers.get(type(effect), ()):
-            watcher(effect, self._call)
-        for rule, check in self._checks.get(type(effect), ()):
-            for problem in check(effect, self.state, self._call):
-                self._record(rule, problem)
-
-    def _record(self, rule: Rule, problem: Problem) -> None:
-        call = problem.call or self._call
-        severity = _severity(rule, problem, self._levels[rule])
-        _, test = self._tests[-1]
-        if self._has_exited:  # a leak belongs to the test that made the object
-            if (rule, call.number) in self._early_leaks:
-                return
-            _, test = self._tests[bisect_left(self._tests, call.number, key=lambda t: t[0]) - 1]
-        key = rule, severity, call.function.name, call.stack, problem.subject, test.name
-        if key not in self._repeats:
-            # An earlier call's handles may name other objects by now.
-            arguments = self._arguments.inputs(call) if call is self._call else None
-            self._repeats[key] = _Repeats(rule, severity, problem, call, arguments, test)
-        self._repeats[key].add(problem)
+    def _note_refusal(self, call: Call) -> None:
+        for fault in self.faults.get(call, ()):
+            fault.repeats.was_refused = True
         if self.listener:
-            self.listener.found(self._call, rule.id, severity, problem.message)
+            self.listener.found(call, "guard", Severity.NOTE, "the call was refused, not forwarded")
+
+    def _inspect(self, effect: object) -> None:
+        for rule, check in self._checks.get(type(effect), ()):
+            try:
+                for problem in check(effect, self.state, self._call):
+                    assert rule
+                    self._record(rule, problem, effect)
+            except Exception as error:
+                if not rule:
+                    raise
+                self._retire(rule, error)
+
+    def _retire(self, rule: Rule, error: Exception) -> None:
+        self.broken_rules.append(
+            f"the rule {rule.id} stopped at call {self.calls}: {failure_of(error)}"
+        )
+        for kind, checks in self._checks.items():
+            self._checks[kind] = [each for each in checks if each[0] is not rule]
+
+    def _record(self, rule: Rule, problem: Problem, effect: object) -> None:
+        now, severity = self._call, _severity(rule, problem, self._levels[rule])
+        if self._has_exited and (rule, (problem.call or now).number) in self._early_leaks:
+            return
+        repeats = self.ledger.add(rule, severity, problem, now, self._has_exited)
+        is_certain = (problem.severity or rule.severity) is Severity.ERROR
+        if is_certain and now.is_open and problem.call in (None, now):
+            self.state.faulted = now
+            refusal = self._refusal(problem.refusal or rule.refusal, effect)
+            self.faults.setdefault(now, []).append(Fault(repeats, refusal))
+        if self.listener:
+            self.listener.found(now, rule.id, severity, problem.message)
+
+    def _refusal(self, name: str | None, effect: object) -> int | None:
+        if name == BY_HANDLE and isinstance(effect, Dangling):
+            noun = effect.use.handle[0].upper()
+            name = "ERROR_INVALID_MEM_OBJECT" if noun == "MEM" else f"ERROR_INVALID_{noun}"
+        named = self.state.api.result_named
+        return (named(name) or named("ERROR_INVALID_VALUE")) if name else None
 
 
 def _severity(rule: Rule, problem: Problem, level: Severity | None) -> Severity:

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct, structs
 from urtrace.document import Document, Keys, suggestion
 from urtrace.finding import Severity
 from urtrace.log_filter import LogFilter
-from urtrace.rule import Rule, built_in_rules
+from urtrace.rule import Rule, all_rules
 from urtrace.suppression import Suppression
 
 PROFILES = ("default", "strict", "trace")
@@ -67,6 +67,11 @@ class Config(_Settings, frozen=True):
             for rule, level in levels.items()
             if self.run_rules and level != "off"
         }
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether each call waits for the checker."""
+        return self.guard or self.break_on_error
 
     def rule_names(self) -> dict[str, list[str]]:
         return _rule_names(self.known_rules)
@@ -173,8 +178,7 @@ def _rules_of(documents: list[Document]) -> dict[str, Rule]:
         for document in documents
         for index, name in enumerate(document.values.get("rule_files", ()))
     ]
-    del files
-    return built_in_rules()
+    return all_rules(files)
 
 
 def _rule_names(rules: Mapping[str, Rule]) -> dict[str, list[str]]:

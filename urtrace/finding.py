@@ -38,6 +38,8 @@ class Problem:
     call: Call | None = None  # if not the call in progress
     subject: object = None  # tells apart the problems that one rule finds in one call
     bytes: int = 0
+    details: list[str] = field(default_factory=list)  # lines to quote, such as a build log's
+    refusal: str | None = None  # if not the rule's own
 
 
 @dataclass(slots=True)
@@ -68,6 +70,8 @@ class Finding:
     tests: dict[str, None] = field(default_factory=dict)  # a set, in the order they ran
     ranks: set[int] = field(default_factory=set)
     ignores: tuple[str, ...] = ()  # the rules that its test lets fire
+    details: list[str] = field(default_factory=list)
+    was_refused: bool = False  # by --guard
 
     def is_of(self, pattern: str) -> bool:
         return fnmatchcase(self.rule, pattern) or fnmatchcase(self.family, pattern)
@@ -80,6 +84,7 @@ class Finding:
     def absorb(self, other: "Finding") -> None:
         self.count += other.count
         self.bytes += other.bytes
+        self.was_refused |= other.was_refused
         self.tests |= other.tests
         self.ranks |= other.ranks
         for entry in other.related:

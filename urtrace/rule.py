@@ -2,18 +2,25 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable
+import re
+import runpy
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
-from urtrace.effects.kinds import Effect
+from urtrace.errors import InputError
 from urtrace.finding import Problem, Severity
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-E = TypeVar("E", bound=Effect)
+E = TypeVar("E")  # an effect, a fact or a side record
 Check = Callable[[E, State, Call], Iterable[Problem]]
+
+BY_HANDLE = "by handle"  # a refusal: the error for the type of the handle at fault
+_ID = re.compile(r"[a-z][a-z0-9]*(?:-[a-z0-9]+)*")
 
 
 @dataclass(eq=False)
@@ -21,12 +28,13 @@ class Rule:
     id: str
     severity: Severity
     manual: str  # its first line is the summary
+    refusal: str | None = None  # the result with which --guard refuses a call for its errors
     family: str = ""
-    checks: list[tuple[type[Effect], Check[Any]]] = field(default_factory=list)
+    checks: list[tuple[type, Check[Any]]] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
-        return self.manual.partition("\n")[0]
+        return self.manual.strip().partition("\n")[0]
 
     def on(self, kind: type[E]) -> Callable[[Check[E]], Check[E]]:
         """Run a check for each effect or fact of this kind, before the state has applied it."""
@@ -48,3 +56,53 @@ def built_in_rules() -> dict[str, Rule]:
             rule.family = module.name.split(".")[-2]
             rules[rule.id] = rule
     return rules
+
+
+def all_rules(files: Sequence[Path] = ()) -> dict[str, Rule]:
+    """The built-in rules, those of installed packages, and those in these files."""
+    from importlib.metadata import entry_points  # slow to import
+
+    rules = dict(built_in_rules())
+    for entry in entry_points(group="urtrace.rules"):
+        _add(rules, f"the entry point {entry.name}", partial(_namespace, entry.load))
+    for file in dict.fromkeys(file.resolve() for file in files):
+        _add(rules, str(file), partial(runpy.run_path, str(file)))
+    return rules
+
+
+def _namespace(load: Callable[[], object]) -> Mapping[str, object]:
+    return {"rule": loaded} if isinstance(loaded := load(), Rule) else vars(loaded)
+
+
+def _add(rules: dict[str, Rule], source: str, load: Callable[[], Mapping[str, object]]) -> None:
+    try:
+        names = load()
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load rules from {source}: {failure_of(error)}") from error
+    found = [value for value in names.values() if isinstance(value, Rule)]
+    if not found:
+        raise InputError(
+            f"{source} defines no rule. Give it one: rule = Rule(id, severity, __doc__)"
+        )
+    for rule in found:
+        if (
+            not _ID.fullmatch(str(rule.id))
+            or rule.severity not in list(Severity)
+            or not rule.manual
+        ):
+            raise InputError(
+                f"the rule {rule.id} in {source} needs an id like my-rule, a severity and a manual."
+            )
+        if rules.setdefault(rule.id, rule) is not rule:
+            raise InputError(f"{source} defines {rule.id}, which is taken. Give it another id.")
+        rule.severity, rule.family = Severity(rule.severity), rule.family or "custom"
+
+
+def failure_of(error: BaseException) -> str:
+    """What a user's code raised, and on which of its lines."""
+    ours = (str(Path(__file__).parent), "<frozen")
+    frames = [
+        f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)
+    ]
+    place = f" at {frames[0].filename}:{frames[0].lineno}" if frames else ""
+    return f"{type(error).__name__}: {error}{place}"

@@ -71,6 +71,10 @@ class Verdict:
         self._folded.add(shown, suppression)
         return shown, suppression
 
+    def hides(self, finding: Finding) -> bool:
+        own = own_frames(finding.site.stack)
+        return any(entry.matches(finding, own) for entry in self.config.suppressions)
+
     @property
     def findings(self) -> list[Finding]:
         return self._folded.findings

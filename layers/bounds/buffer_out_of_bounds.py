@@ -25,7 +25,7 @@ from urtrace.state.state import State
 from urtrace.text import counted
 from urtrace.trace.call import Call
 
-rule = Rule("buffer-out-of-bounds", Severity.ERROR, __doc__)
+rule = Rule("buffer-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
 
 @rule.on(BufferAccess)

@@ -24,7 +24,7 @@ from urtrace.sites import created
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-rule = Rule("image-out-of-bounds", Severity.ERROR, __doc__)
+rule = Rule("image-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
 
 @rule.on(ImageAccess)

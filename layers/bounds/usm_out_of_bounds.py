@@ -27,7 +27,7 @@ from urtrace.state.things import Allocation
 from urtrace.text import counted
 from urtrace.trace.call import Call
 
-rule = Rule("usm-out-of-bounds", Severity.ERROR, __doc__)
+rule = Rule("usm-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
 
 @rule.on(Access)

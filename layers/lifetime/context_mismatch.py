@@ -23,7 +23,7 @@ from urtrace.state.state import State
 from urtrace.state.things import are_different
 from urtrace.trace.call import Call
 
-rule = Rule("context-mismatch", Severity.ERROR, __doc__)
+rule = Rule("context-mismatch", Severity.ERROR, __doc__, refusal="ERROR_INVALID_CONTEXT")
 
 
 @rule.on(Uses)

@@ -18,13 +18,13 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
-from urtrace.rule import Rule
+from urtrace.rule import BY_HANDLE, Rule
 from urtrace.sites import life_of
 from urtrace.state.facts import Action, Cause, Dangling
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-rule = Rule("double-release", Severity.ERROR, __doc__)
+rule = Rule("double-release", Severity.ERROR, __doc__, refusal=BY_HANDLE)
 
 
 @rule.on(Dangling)

@@ -18,12 +18,12 @@ from collections.abc import Iterator
 
 from urtrace.effects.kinds import POINTER, Access
 from urtrace.finding import Problem, Related, Severity
-from urtrace.rule import Rule
+from urtrace.rule import BY_HANDLE, Rule
 from urtrace.state.facts import Cause, Dangling
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-rule = Rule("failed-output-used", Severity.ERROR, __doc__)
+rule = Rule("failed-output-used", Severity.ERROR, __doc__, refusal=BY_HANDLE)
 
 
 @rule.on(Dangling)

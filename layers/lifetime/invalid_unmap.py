@@ -20,7 +20,7 @@ from urtrace.sites import created
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-rule = Rule("invalid-unmap", Severity.ERROR, __doc__)
+rule = Rule("invalid-unmap", Severity.ERROR, __doc__, refusal="ERROR_INVALID_VALUE")
 
 
 @rule.on(Unmap)

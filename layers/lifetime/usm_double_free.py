@@ -22,7 +22,7 @@ from urtrace.sites import life_of_memory
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-rule = Rule("usm-double-free", Severity.ERROR, __doc__)
+rule = Rule("usm-double-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
 
 @rule.on(Free)

@@ -28,7 +28,7 @@ from urtrace.state.state import State
 from urtrace.state.things import Allocation
 from urtrace.trace.call import Call
 
-rule = Rule("usm-use-after-free", Severity.ERROR, __doc__)
+rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
 
 @rule.on(Access)

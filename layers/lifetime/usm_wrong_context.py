@@ -25,7 +25,7 @@ from urtrace.state.state import State
 from urtrace.state.things import Allocation, Object, are_different
 from urtrace.trace.call import Call
 
-rule = Rule("usm-wrong-context", Severity.ERROR, __doc__)
+rule = Rule("usm-wrong-context", Severity.ERROR, __doc__, refusal="ERROR_INVALID_CONTEXT")
 
 
 @rule.on(Free)

@@ -25,7 +25,7 @@ from urtrace.state.facts import StaleMemory
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-rule = Rule("replay-after-free", Severity.ERROR, __doc__)
+rule = Rule("replay-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
 
 @rule.on(StaleMemory)

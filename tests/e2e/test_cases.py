@@ -1,8 +1,10 @@
 """Small buggy programs and their correct twins, on the real runtime and CPU device."""
 
+import re
 from pathlib import Path
 
 import pytest
+from assembler import runnable
 from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cases_in, cpu_device, prefix_of
 
 CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp")]
@@ -11,24 +13,32 @@ SAMPLED |= {"copy_raw", "told_by_callback"}
 
 
 @pytest.fixture
-def run_case(urtrace, c_program, sycl_program):
-    def run(case, variant, release=NEWEST, optimisation="-O1"):
+def run_case(urtrace, c_program, sycl_program, tmp_path):
+    kernels = {"KERNEL": tmp_path / "k.spv", "UNRESOLVED_KERNEL": tmp_path / "unresolved.spv"}
+    for path, is_resolved in zip(kernels.values(), (True, False), strict=True):
+        path.write_bytes(runnable(is_resolved))
+
+    def run(case, variant, release=NEWEST, optimisation="-O1", flags=()):
+        flags = [*flags, *["--redzone", "64"] * (case.rule == "redzone-overwritten")]
         if case.source.suffix == ".c":
             binary, prefix = c_program(case.source, release), prefix_of(release)
         else:
             binary, prefix = sycl_program(case.source, optimisation), RUNTIMES / "dpcpp"
-        return urtrace("run", "--", binary, case.name, variant, **cpu_device(prefix))
+        return urtrace(
+            "run", *flags, "--", binary, case.name, variant, **cpu_device(prefix), **kernels
+        )
 
     return run
 
 
 def assert_caught(outcome, case):
-    (finding,) = [each for each in outcome.alarms if each["rule"] == case.rule]
+    (finding,) = [each for each in outcome.report["findings"] if each["rule"] == case.rule]
     sites = [finding, *finding["related"]] if case.rule.endswith("-leak") else [finding]
     places = [(Path(f["file"]).name, f["line"]) for s in sites for f in s["stack"] if f["file"]]
     assert (case.source.name, case.line) in places
     assert Path(finding["stack"][0]["file"]).parent == case.source.parent
-    assert outcome.status != 0 or finding["severity"] == "warning"
+    assert outcome.status != 0 or finding["severity"] != "error"
+    assert finding["severity"] != "note" or case.rule == "failed-call"
 
 
 def assert_silent(outcome):
@@ -60,6 +70,27 @@ def test_kernels_are_read_however_they_were_optimised(run_case, case, optimisati
     if case.rule:
         assert_caught(run_case(case, "bug", optimisation=optimisation), case)
     assert_silent(run_case(case, "ok", optimisation=optimisation))
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.source.stem in ("lifetime", "bounds")], ids=str
+)
+def test_guard_keeps_the_program_alive(run_case, case):
+    outcome = run_case(case, "bug", flags=["--guard"])
+    assert_caught(outcome, case)
+    assert outcome.status == 23
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.source.stem in ("correct", "features")], ids=str
+)
+def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):
+    assert_silent(run_case(case, "ok", flags=["--guard", "--redzone", "256"]))
+
+
+def test_a_failed_build_shows_its_log(run_case):
+    outcome = run_case(next(case for case in CASES if case.rule == "failed-call"), "bug")
+    assert re.search(r"^  \| .*missing", outcome.stderr, re.M), outcome.stderr
 
 
 def test_every_case_was_found():

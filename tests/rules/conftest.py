@@ -1,14 +1,20 @@
 import pytest
-from scenario import Scenario
-from world import NEWEST
+from world import NEWEST, lenient_rules
+
+from urtrace.testing import Scenario
 
 
 @pytest.fixture
 def s(api_of):
-    return Scenario(api_of(NEWEST))
+    return Scenario(*lenient_rules(), api=api_of(NEWEST))
+
+
+@pytest.fixture
+def whole(api_of):
+    return Scenario(api=api_of(NEWEST))
 
 
 @pytest.fixture
 def older(api_of):
     """The last release that sets arguments on kernels."""
-    return Scenario(api_of("2026.1.2"))
+    return Scenario(*lenient_rules(), api=api_of("2026.1.2"))

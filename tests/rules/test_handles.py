@@ -1,9 +1,9 @@
 import pytest
-from scenario import Scenario
-from world import NEWEST, RELEASES
+from world import NEWEST, RELEASES, lenient_rules
 
 from urtrace.api.model import Shape, noun
 from urtrace.effects.handles import counted_parameter
+from urtrace.testing import Scenario
 
 
 def event(s, queue=None, **given):
@@ -40,7 +40,7 @@ def test_every_handle_type_is_counted(api_of, release):
     assert len(types) > 12
     for name, (create, output), (release_it, parameter) in types:
         for releases, expected in enumerate([["handle-leak"], [], ["double-release"]]):
-            s = Scenario(api_of(release))
+            s = Scenario(*lenient_rules(), api=api_of(release))
             handle = s.fresh()
             s.enter(create, **{output.name: [handle] if output.shape is Shape.ARRAY else handle})()
             for _ in range(releases):
@@ -190,7 +190,7 @@ def test_wrong_type_and_unknown(s):
 
 
 def test_forked_child_may_use_what_it_inherited(api_of):
-    s = Scenario(api_of(NEWEST), forked=True)
+    s = Scenario(*lenient_rules(), api=api_of(NEWEST), forked=True)
     s.urQueueFlush(hQueue=s.fresh())
     s.free(s.fresh())
     s.usm()

@@ -1,10 +1,13 @@
 """The overlay against every release's own header."""
 
+import re
+
 import pytest
 from world import NEWEST, RELEASES
 
 from urtrace.api.model import Shape
 from urtrace.api.overlay import overlay
+from urtrace.effects.operands import resolve
 from urtrace.effects.plan import Plans
 
 
@@ -23,6 +26,14 @@ def test_every_operand_names_a_parameter(api_of, release):
     for number, function in enumerate(api_of(release).functions):
         meaning, names = overlay().meaning(function.name), {p.name for p in function.params}
         assert plans[number].function is function
+        for operands in (each for entry in meaning.effects for each in entry.values()):
+            array = resolve(api_of(release), function.params, operands.get("each", ""))
+            members = api_of(release).types[array.steps[-1][1].type].fields if array else ()
+            for key, operand in operands.items():
+                if key != "when" and isinstance(operand, str) and not re.search(r"^=|\|$", operand):
+                    assert resolve(api_of(release), function.params + members, operand), (
+                        function.name
+                    )
         assert {meaning.retains, meaning.releases} <= {None, *names}
 
 

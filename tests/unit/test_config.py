@@ -177,4 +177,4 @@ def test_level_does_not_raise_what_a_rule_doubts(api_of, level, severities):
         api_of(NEWEST), Process(1, b"", b"", False), {rule: level and Severity(level)}
     )
     checker.end(exited=True)
-    assert [finding.severity for finding in checker.findings(lambda _: ())] == severities
+    assert [finding.severity for finding in checker.ledger.findings(lambda _: ())] == severities

@@ -11,6 +11,7 @@ from typing import Any
 import cffi
 from msgspec import structs
 
+from urtrace.api.conditions import Conditions
 from urtrace.api.declarations import Declarations, Member
 from urtrace.api.model import Api, Enumerator, Field, Function, Kind, Shape, Type
 from urtrace.api.overlay import overlay
@@ -26,6 +27,7 @@ class Header:
     def __init__(self, path: Path, compiler: Sequence[str]) -> None:
         text = path.read_text(errors="replace")
         self.declarations = Declarations(text)
+        self.conditions = Conditions(text)
         self._ffi = cffi.FFI()
         self._types = {ADDRESS: Type(Kind.ADDRESS, 8), STRING: Type(Kind.STRING, 8)}
         try:
@@ -43,8 +45,14 @@ class Header:
         self._version = divmod(self.version, 1 << 16)
 
     def api(self, function_names: Sequence[str]) -> Api:
+        enums = (ctype for ctype in self._typedefs.values() if ctype.kind == "enum")
+        constants = {name: value for enum in enums for name, value in enum.relements.items()}
         functions = tuple(
-            Function(name, self._fields(name, self.declarations.functions[name]))
+            Function(
+                name,
+                self._fields(name, self.declarations.functions[name]),
+                tuple(self.conditions.parsed(name, constants)),
+            )
             for name in function_names
         )
         for name in self._typedefs:

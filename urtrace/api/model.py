@@ -1,6 +1,7 @@
 """One release of the API as data. The shim is generated from it and every trace carries it."""
 
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
 
@@ -69,9 +70,18 @@ class Type(Struct, frozen=True, omit_defaults=True):
         return enumerator.name if enumerator else str(value)
 
 
+class Condition(Struct, frozen=True, array_like=True):
+    """When a call is to fail with this result."""
+
+    result: int
+    text: str
+    tree: Any  # a number, a parameter's name, or a list of a C operator and its operands
+
+
 class Function(Struct, frozen=True):
     name: str
     params: tuple[Field, ...]
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def outputs(self) -> tuple[Field, ...]:
@@ -85,6 +95,10 @@ class Api(Struct, frozen=True):
 
     def result_name(self, result: int) -> str:
         return self.types["ur_result_t"].name_of(result)
+
+    def result_named(self, name: str) -> int | None:
+        results = self.types["ur_result_t"].enumerators
+        return next((value for value, each in results.items() if each.name == name), None)
 
     def chained_types(self) -> dict[int, str]:
         """The structs that a `pNext` may point to, by the number each one starts with."""

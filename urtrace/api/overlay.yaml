@@ -80,12 +80,37 @@ functions:
   urInit: {effects: [StartRuntime: {}]}
   urTearDown:
     effects: [StopRuntime: {}]
-    shim: &drain {before: quarantine_drain(NULL)}
+    shim: {before: "redzone_adapter_goes(); quarantine_drain(NULL)"}
   urAdapterGet:
     # The Level Zero adapters agree on who takes a GPU only while nothing is force-loaded.
-    shim: {before: "char *injection = injection_hide()", returned: injection_restore(injection)}
-  urAdapterRetain: {retains: hAdapter}
-  urAdapterRelease: {releases: hAdapter, shim: *drain}
+    shim:
+      before: char *injection = injection_hide()
+      returned: injection_restore(injection)
+      after: failure_got_adapters(phAdapters, NumEntries, pNumAdapters)
+  urAdapterRetain: {retains: hAdapter, shim: {after: "failure_count_adapter(hAdapter, +1)"}}
+  urAdapterRelease:
+    releases: hAdapter
+    shim:
+      before: >-
+        if (!failure_count_adapter(hAdapter, -1)) redzone_adapter_goes(); quarantine_drain(NULL)
+  urAdapterGetInfo:
+    effects:
+      - Answer:
+          <<: &answer {query: propName, decoded: pPropValue}
+          when: propName=BACKEND
+          handle: hAdapter
+  urPlatformGetInfo: {effects: [Answer: {<<: *answer, when: propName=BACKEND, handle: hPlatform}]}
+  urUsmP2PEnablePeerAccessExp:
+    effects: [Peer: &peer {device: commandDevice, peer: peerDevice, is_enabled: true}]
+  urUsmP2PDisablePeerAccessExp: {effects: [Peer: {<<: *peer, is_enabled: false}]}
+  urUsmP2PPeerAccessGetInfoExp:
+    effects:
+      - Answer:
+          when: propName=UR_PEER_ACCESS_SUPPORT|UR_PEER_ACCESS_SUPPORTED
+          query: =PEER_ACCESS
+          decoded: pPropValue
+          handle: commandDevice
+          about: peerDevice
   urPlatformGet: &uncounted {outputs: uncounted}
   urPlatformCreateWithNativeHandle: *uncounted
   urDeviceGet: *uncounted
@@ -95,13 +120,26 @@ functions:
   urDeviceGetNativeHandle: {effects: [Export: {handle: hDevice, native: phNativeDevice}]}
   urDeviceRetain: {retains: hDevice}
   urDeviceRelease: {releases: hDevice}
-  urDeviceGetInfo: {shim: {before: "if (IS_FREE_MEMORY_QUERY(propName)) quarantine_drain(NULL)"}}
+  urDeviceGetInfo:
+    effects:
+      - Answer:
+          <<: *answer
+          when: propName=TYPE|MAX_WORK_GROUP_SIZE|MAX_WORK_ITEM_SIZES|USM_SYSTEM_SHARED_SUPPORT
+          handle: hDevice
+    shim: {before: "if (IS_FREE_MEMORY_QUERY(propName)) quarantine_drain(NULL)"}
 
   # Contexts and queues
-  urContextRetain: {retains: hContext}
-  urContextRelease: {releases: hContext, shim: {before: quarantine_drain(hContext)}}
+  urContextCreate: {shim: {after: redzone_new_context(phContext)}}
+  urContextRetain: {retains: hContext, shim: {after: "redzone_count_context(hContext, +1)"}}
+  urContextRelease:
+    releases: hContext
+    shim: {before: "redzone_count_context(hContext, -1); quarantine_drain(hContext)"}
   urContextCreateWithNativeHandle:
-    effects: [Import: {handle: phContext, native: hNativeContext}]
+    effects:
+      - Import:
+          <<: &wrap {is_owned: pProperties.isNativeHandleOwned|}
+          handle: phContext
+          native: hNativeContext
     shim: &native_work {after: pending_lose_track()}
   urContextGetNativeHandle:
     effects: [Export: {handle: hContext, native: phNativeContext}]
@@ -121,7 +159,7 @@ functions:
     effects: [Await: {queue: hQueue}, Awaited: {}]
     shim: {before: host_look(), after: "pending_finished(&call, hQueue)"}
   urQueueCreateWithNativeHandle:
-    effects: [Import: {handle: phQueue, native: hNativeQueue}]
+    effects: [Import: {<<: *wrap, handle: phQueue, native: hNativeQueue}]
     shim: *native_work
   urQueueGetNativeHandle:
     effects: [Export: {handle: hQueue, native: phNativeQueue}]
@@ -146,7 +184,7 @@ functions:
       - Subscribe: {when: execStatus=COMPLETE|EXECUTION_INFO_COMPLETE, event: hEvent}
     shim: {before: "if (IS_COMPLETION(execStatus)) pfnNotify = callback_wrap(pfnNotify, hEvent)"}
   urEventCreateWithNativeHandle:
-    effects: [Import: {handle: phEvent, native: hNativeEvent}]
+    effects: [Import: {<<: *wrap, handle: phEvent, native: hNativeEvent}]
     shim: *native_work
   urEventGetNativeHandle: {effects: [Export: {handle: hEvent, native: phNativeEvent}]}
   urEnqueueEventsWait: &marker
@@ -168,18 +206,34 @@ functions:
   urProgramCreateWithIL:
     effects: [Compile: {program: phProgram}]
     shim: {after: "code_record(phProgram, pIL, length)"}
+  urProgramBuild: &build {shim: {returned: EXPLAIN_BUILD(hProgram)}}
+  urProgramBuildExp: *build
+  urProgramCompile: *build
+  urProgramCompileExp: *build
   urProgramDynamicLinkExp: {effects: [Link: {parts: phPrograms}]}
   urProgramLink: &link
     creates_on_failure: true
+    shim:
+      before: void *leftover = HANDLE_AT(phProgram)
+      returned: "EXPLAIN_BUILD(HANDLE_AT(phProgram) == leftover ? NULL : HANDLE_AT(phProgram))"
     effects: [Link: {program: phProgram, parts: phPrograms}]
   urProgramLinkExp: *link
-  urProgramCreateWithNativeHandle: {effects: [Import: {handle: phProgram, native: hNativeProgram}]}
+  urProgramCreateWithNativeHandle:
+    effects: [Import: {<<: *wrap, handle: phProgram, native: hNativeProgram}]
   urProgramGetNativeHandle: {effects: [Export: {handle: hProgram, native: phNativeProgram}]}
   urProgramGetGlobalVariablePointer: {effects: [Reveal: {pointer: ppGlobalVariablePointerRet}]}
   urKernelCreate: {effects: [NameKernel: {kernel: phKernel, name: pKernelName, program: hProgram}]}
+  urKernelGetGroupInfo:
+    effects:
+      - Answer:
+          <<: *answer
+          when: propName=WORK_GROUP_SIZE|COMPILE_WORK_GROUP_SIZE
+          handle: hKernel
+          about: hDevice
   urKernelRetain: {retains: hKernel}
   urKernelRelease: {releases: hKernel}
-  urKernelCreateWithNativeHandle: {effects: [Import: {handle: phKernel, native: hNativeKernel}]}
+  urKernelCreateWithNativeHandle:
+    effects: [Import: {<<: *wrap, handle: phKernel, native: hNativeKernel}]
   urKernelGetNativeHandle: {effects: [Export: {handle: hKernel, native: phNativeKernel}]}
   urKernelSetArgValue:
     effects:
@@ -217,23 +271,25 @@ functions:
       - PassPointer:
           {each: pUpdateKernelLaunch.pNewPointerArgList, pointer: pNewPointerArg, index: argIndex}
       - UpdateCommand: {each: pUpdateKernelLaunch, command: hCommand}
+  urSamplerCreate:
+    effects: [DescribeSampler: {settings: pDesc, is_normalized: pDesc.normalizedCoords}]
+  urBindlessImagesSampledImageCreateExp:
+    effects:
+      - DescribeSampler: {settings: pSamplerDesc|, is_normalized: pSamplerDesc.normalizedCoords|}
   urSamplerRetain: {retains: hSampler}
   urSamplerRelease: {releases: hSampler}
-  urSamplerCreateWithNativeHandle: {effects: [Import: {handle: phSampler, native: hNativeSampler}]}
+  urSamplerCreateWithNativeHandle:
+    effects: [Import: {<<: *wrap, handle: phSampler, native: hNativeSampler}]
   urSamplerGetNativeHandle: {effects: [Export: {handle: hSampler, native: phNativeSampler}]}
 
   # USM: allocation
   urUSMHostAlloc:
     effects: [Allocate: {pointer: ppMem, size: size, kind: =host, pool: pool|}]
-    shim: &allocation
-      retry_if: quarantine_drain(NULL)
-      after: "quarantine_allocated(hContext, *ppMem, size, true)"
+    shim: &allocation {before: PAD_ALLOCATION, retry_if: MAKE_ROOM, after: ALLOCATED(NULL)}
   urUSMDeviceAlloc:
     effects: &device_allocation
       - Allocate: {pointer: ppMem, size: size, kind: =device, pool: pool|, device: hDevice}
-    shim: &away_from_host
-      <<: *allocation
-      after: "quarantine_allocated(hContext, *ppMem, size, false)"
+    shim: &away_from_host {<<: *allocation, after: ALLOCATED(hDevice)}
   urUSMSharedAlloc:
     effects: [Allocate: {pointer: ppMem, size: size, kind: =shared, pool: pool|}]
     shim: *away_from_host
@@ -242,8 +298,13 @@ functions:
     shim: &needs_memory {retry_if: quarantine_drain(NULL)}
   urUSMFree:
     effects: [Free: {pointer: pMem}]
-    shim: {skip_if: "quarantine_hold((free_function)REAL(urUSMFree), hContext, pMem)"}
-  urUSMGetMemAllocInfo: {shim: {before: quarantine_evict(pMem)}}
+    shim:
+      before: redzone_freeing(pMem)
+      skip_if: quarantine_hold((free_function)REAL(urUSMFree), hContext, pMem)
+  urUSMGetMemAllocInfo:
+    shim:
+      before: quarantine_evict(pMem)
+      after: if (propName == UR_USM_ALLOC_INFO_SIZE) redzone_hide(pMem, pPropValue)
   urEnqueueUSMHostAllocExp:
     command: allocation
     effects:
@@ -255,14 +316,14 @@ functions:
   urEnqueueUSMFreeExp:
     command: free
     effects: [Free: {pointer: pMem, enqueued: true}]
-    shim: {before: quarantine_forget(pMem)}
+    shim: {before: "redzone_freeing(pMem); quarantine_forget(pMem)"}
   urMemoryExportAllocExportableMemoryExp: {effects: *device_allocation, shim: *needs_memory}
   urMemoryExportFreeExportableMemoryExp: {effects: [Free: {pointer: pMem}]}
   urMemoryExportExportMemoryHandleExp: &names_memory {effects: [Access: {pointer: pMem}]}
   urIPCGetMemHandleExp: *names_memory
   urIPCOpenMemHandleExp: {effects: [Reveal: {pointer: ppMem}]}
   urUSMPoolRetain: {retains: pPool}
-  urUSMPoolRelease: {releases: pPool, shim: *drain}
+  urUSMPoolRelease: {releases: pPool, shim: &drain {before: quarantine_drain(NULL)}}
   urUSMPoolDestroyExp: {releases: hPool, shim: *drain}
   urUSMPoolGetInfo: {shim: *drain}
   urUSMPoolGetInfoExp: {shim: *drain}
@@ -289,7 +350,9 @@ functions:
       - Access: {<<: *from, width: width, height: height, row_pitch: srcPitch}
   urEnqueueUSMFill: &fill
     command: fill
-    effects: [Access: {pointer: pMem|pMemory|ptr, width: size, writes: true}]
+    effects:
+      - Access: {pointer: pMem|pMemory|ptr, width: size, writes: true}
+      - Pattern: &pattern {size: patternSize, length: size}
   urCommandBufferAppendUSMFillExp: *fill
   urEnqueueUSMFill2D:
     command: fill
@@ -322,7 +385,8 @@ functions:
           {handle: phMem, size: pRegion.size, flags: flags, part_of: hBuffer, offset: pRegion.origin}
   urMemRetain: {retains: hMem}
   urMemRelease: {releases: hMem}
-  urMemBufferCreateWithNativeHandle: {effects: [Import: {handle: phMem, native: hNativeMem}]}
+  urMemBufferCreateWithNativeHandle:
+    effects: [Import: {<<: *wrap, handle: phMem, native: hNativeMem}]
   urMemGetNativeHandle: {effects: [Export: {handle: hMem, native: phNativeMem}]}
   urCommandBufferAppendMemBufferReadExp: &read
     command: copy
@@ -400,14 +464,20 @@ functions:
   urCommandBufferAppendMembufferCopyRectExp: *box_copy
   urEnqueueMemBufferFill: &buffer_fill
     command: fill
-    effects: [BufferAccess: {<<: *bytes, writes: true}]
+    effects: [BufferAccess: {<<: *bytes, writes: true}, Pattern: {<<: *pattern, offset: offset}]
   urCommandBufferAppendMemBufferFillExp: *buffer_fill
   urEnqueueMemBufferMap:
     command: map
+    shim:
+      after: >-
+        if (blockingMap && mapFlags == UR_MAP_FLAG_READ) host_watch(&call, HANDLE_AT(ppRetMap), size)
     effects:
       - BufferAccess: {<<: *bytes, map_flags: mapFlags}
       - Map: {buffer: hBuffer, pointer: ppRetMap, size: size, offset: offset, flags: mapFlags}
-  urEnqueueMemUnmap: {command: unmap, effects: [Unmap: {buffer: hMem, pointer: pMappedPtr}]}
+  urEnqueueMemUnmap:
+    command: unmap
+    effects: [Unmap: {buffer: hMem, pointer: pMappedPtr}]
+    shim: {before: host_look()}
 
   # Images
   urMemImageCreate:
@@ -425,7 +495,7 @@ functions:
           channel_type: pImageFormat.channelType
     shim: *needs_memory
   urMemImageCreateWithNativeHandle:
-    effects: [Import: {handle: phMem, native: hNativeMem}, *image_shape]
+    effects: [Import: {<<: *wrap, handle: phMem, native: hNativeMem}, *image_shape]
   urEnqueueMemImageRead:
     command: copy
     shim: *reads_back
@@ -451,15 +521,23 @@ functions:
   # Virtual memory
   urVirtualMemReserve: {effects: [Allocate: {pointer: ppStart, size: size, kind: =virtual}]}
   urVirtualMemFree:
-    effects: [Access: &span {pointer: pStart, width: size}, Free: {pointer: pStart}]
+    effects:
+      - Access: &span {pointer: pStart, width: size}
+      - ChangeVirtual: {<<: &range {pointer: pStart, size: size}, action: =free}
+      - Free: {pointer: pStart}
   urVirtualMemMap:
     effects:
       - Access: *span
       - BufferAccess: {buffer: hPhysicalMem, offset: offset, width: size}
-      - MapVirtual: {pointer: pStart, size: size}
+      - ChangeVirtual: {<<: *range, action: =map}
+      - MapVirtual: {<<: *range, flags: flags}
   urVirtualMemUnmap:
-    effects: [Access: *span, Withdraw: &range {pointer: pStart, size: size}, UnmapVirtual: *range]
-  urVirtualMemSetAccess: {effects: [Access: *span]}
+    effects: [Access: *span, ChangeVirtual: {<<: *range, action: =unmap}, UnmapVirtual: *range]
+  urVirtualMemSetAccess:
+    effects:
+      - Access: *span
+      - ChangeVirtual: {<<: *range, action: =protect}
+      - ProtectVirtual: {<<: *range, flags: flags}
   urVirtualMemGetInfo: {effects: [Access: *span]}
   urPhysicalMemCreate: {effects: [Size: {handle: phPhysicalMem, size: size}], shim: *needs_memory}
   urPhysicalMemRetain: {retains: hPhysicalMem}
@@ -513,7 +591,6 @@ functions:
 
 # Using and creating handles is all that these do, or else their command only waits.
 handles_only:
-  - urAdapterGetInfo
   - urAdapterGetLastError
   - urAdapterSetLoggerCallback
   - urAdapterSetLoggerCallbackLevel
@@ -525,14 +602,12 @@ handles_only:
   - urBindlessImagesImportExternalSemaphoreExp
   - urBindlessImagesImportExternalSemaphoreOpaqueFDExp
   - urBindlessImagesImportOpaqueFDExp
-  - urBindlessImagesSampledImageCreateExp
   - urBindlessImagesSupportsImportingHandleTypeExp
   - urBindlessImagesUnsampledImageCreateExp
   - urBindlessImagesWaitExternalSemaphoreExp
   - urCommandBufferCommandGetInfoExp
   - urCommandBufferGetInfoExp
   - urCommandBufferGetNativeHandleExp
-  - urContextCreate
   - urContextGetInfo
   - urContextSetExtendedDeleter
   - urDeviceGetGlobalTimestamps
@@ -547,7 +622,6 @@ handles_only:
   - urGraphIsEmptyExp
   - urGraphSetDestructionCallbackExp
   - urIPCOpenPhysMemHandleExp
-  - urKernelGetGroupInfo
   - urKernelGetInfo
   - urKernelGetSubGroupInfo
   - urKernelGetSuggestedLocalWorkSize
@@ -560,13 +634,8 @@ handles_only:
   - urPhysicalMemGetInfo
   - urPlatformGetApiVersion
   - urPlatformGetBackendOption
-  - urPlatformGetInfo
   - urPlatformGetLastError
   - urPlatformGetNativeHandle
-  - urProgramBuild
-  - urProgramBuildExp
-  - urProgramCompile
-  - urProgramCompileExp
   - urProgramCreateWithBinary
   - urProgramGetBuildInfo
   - urProgramGetFunctionPointer
@@ -574,16 +643,12 @@ handles_only:
   - urProgramSetSpecializationConstants
   - urQueueFlush
   - urQueueIsGraphCaptureEnabledExp
-  - urSamplerCreate
   - urSamplerGetInfo
   - urUSMPoolCreate
   - urUSMPoolCreateExp
   - urUSMPoolSetDevicePoolExp
   - urUSMPoolSetInfoExp
   - urUSMPoolSetThresholdExp
-  - urUsmP2PDisablePeerAccessExp
-  - urUsmP2PEnablePeerAccessExp
-  - urUsmP2PPeerAccessGetInfoExp
   - urVirtualMemGranularityGetInfo
 
 # Their handles are checked like any others. What else they do is recorded and not modelled.

@@ -1,16 +1,19 @@
 import difflib
+from pathlib import Path
 
 import click
 
+from urtrace.cli import options
+from urtrace.config import find_config, load_config
 from urtrace.errors import InputError
-from urtrace.rule import built_in_rules
 
 
 @click.command("explain")
 @click.argument("name", metavar="RULE")
-def command(name: str) -> None:
+@options.config
+def command(name: str, config: Path | None) -> None:
     """Say what a rule finds and why that matters, with examples."""
-    rules = built_in_rules()
+    rules = load_config(config or find_config(Path.cwd())).known_rules
     if name not in rules:
         (nearest,) = difflib.get_close_matches(name, rules, n=1, cutoff=0)
         raise InputError(

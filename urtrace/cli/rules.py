@@ -1,12 +1,16 @@
+from pathlib import Path
+
 import click
 
-from urtrace.rule import built_in_rules
+from urtrace.cli import options
+from urtrace.config import find_config, load_config
 
 
 @click.command("rules")
-def command() -> None:
-    """List the rules."""
-    rules = built_in_rules().values()
+@options.config
+def command(config: Path | None) -> None:
+    """List the rules, the project's own among them."""
+    rules = load_config(config or find_config(Path.cwd())).known_rules.values()
     width = max(len(rule.id) for rule in rules)
     for rule in rules:
         click.echo(f"{rule.id:{width}}  {rule.severity:7}  {rule.summary}")

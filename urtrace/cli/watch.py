@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from urtrace.cli import options
 from urtrace.cli.job import Job
 from urtrace.errors import ExitStatus, InputError
 from urtrace.session.follower import FollowedProcess
-from urtrace.session.spool import Spool, idle
+from urtrace.session.spool import Pace, Spool, idle
 from urtrace.text import printable
 from urtrace.trace.live import LiveLog
 
@@ -67,9 +68,9 @@ def _check(live: LiveLog, job: Job | None) -> int:
             idle()
         return ExitStatus.BAD_INPUT
     process = FollowedProcess(live, job.session, job.trace)
+    pace = Pace(job.config.is_awaited)
     while live.is_alive and not live.exited:
-        if not process.drain():
-            idle()
+        time.sleep(pace.rest(process.drain()))
     process.end()
     with _complaining():
         return job.conclude()

@@ -10,6 +10,9 @@ from urtrace.effects import kinds
 from urtrace.effects.commands import arguments_getter
 from urtrace.effects.kinds import Effect
 from urtrace.effects.operands import Extractor, Getter, Values, elements, getter_of, resolve
+from urtrace.effects.readers import answer_getter, settings_getter
+
+_READERS = {"arguments": arguments_getter, "decoded": answer_getter, "settings": settings_getter}
 
 
 def compile_effect(
@@ -38,6 +41,7 @@ def compile_effect(
 def _builder(
     api: Api, fields: tuple[Field, ...], kind: type[Effect], operands: Operands, owner: Getter
 ) -> Extractor:
+    required = {field.name for field in structs.fields(kind) if field.required} - {"owner"}
     constants: dict[str, Any] = {}
     getters = {"owner": owner} if "owner" in kind.__struct_fields__ else {}
     for key, operand in operands.items():
@@ -45,16 +49,15 @@ def _builder(
             constants[key] = operand
         elif operand.startswith("="):
             constants[key] = operand[1:]
-        elif key == "arguments":
-            getters[key] = arguments_getter(api, fields, operand)
-        elif not operand.endswith("|") or resolve(api, fields, operand):
-            getters[key] = getter_of(api, fields, operand)
+        elif resolve(api, fields, operand):
+            getters[key] = _READERS.get(key, getter_of)(api, fields, operand)
+        elif key in required:  # this release has no such parameter
+            return lambda values: ()
     if "parameter" in kind.__struct_fields__:
         subject = next(
             str(operands[key]) for key in ("pointer", "buffer", "image") if key in getters
         )
         constants["parameter"] = (resolve(api, fields, subject) or (subject,))[0]
-    required = {field.name for field in structs.fields(kind) if field.required} - {"owner"}
     constants |= {"owner": None} if "owner" in getters else {}
     steps = list(getters.items())
 

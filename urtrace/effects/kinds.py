@@ -23,6 +23,14 @@ class Result(Effect):
     pass
 
 
+class Violation(Effect):
+    """A call meets one of its header's conditions for failing."""
+
+    result: int
+    condition: str
+    operands: dict[str, str]  # the values that the condition names
+
+
 # ---- Handles ----
 
 
@@ -77,9 +85,36 @@ class StopRuntime(Effect):
     pass
 
 
+class Answer(Result):
+    """What the program was told of a limit or a capability."""
+
+    handle: Handle
+    query: str
+    decoded: Sequence[int | str]
+    about: Handle | None = None  # a second object that the question named
+
+
+class Peer(Result):
+    device: Handle
+    peer: Handle
+    is_enabled: bool
+
+
+class Setting(Struct, gc=False):
+    name: str
+    value: str
+    is_valid: bool
+
+
+class DescribeSampler(Effect):
+    settings: Sequence[Setting]
+    is_normalized: bool
+
+
 class Import(Result):
     handle: Handle
     native: int
+    is_owned: bool = False
 
 
 class Export(Result):
@@ -149,7 +184,7 @@ class NewRecording(Result):
     is_in_order: bool = False
 
 
-class Finalize(Result):
+class Finalize(Effect):
     recording: Handle
 
 
@@ -207,7 +242,7 @@ class Argument(Struct, gc=False):
     flags: Flags = frozenset()  # how a memory object is accessed
 
 
-class SetArgument(Result):
+class SetArgument(Effect):
     kernel: Handle
     index: int
     kind: str
@@ -324,9 +359,24 @@ class Unmap(Effect):
     pointer: int
 
 
+class Pattern(Effect):
+    """What a fill repeats."""
+
+    size: int
+    length: int
+    offset: int = 0  # in a buffer
+
+
 class MapVirtual(Result):
     pointer: int
     size: int
+    flags: Flags = frozenset()
+
+
+class ProtectVirtual(Result):
+    pointer: int
+    size: int
+    flags: Flags
 
 
 class UnmapVirtual(Result):
@@ -334,9 +384,8 @@ class UnmapVirtual(Result):
     size: int
 
 
-class Withdraw(Effect):
-    """These addresses are about to lose their memory."""
-
+class ChangeVirtual(Effect):
+    action: str  # map, protect, unmap or free
     pointer: int
     size: int
 

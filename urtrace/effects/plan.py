@@ -5,10 +5,11 @@ from msgspec import Struct
 from urtrace.api.model import Api, Function
 from urtrace.api.overlay import overlay
 from urtrace.effects.commands import submission
+from urtrace.effects.conditions import condition_extractors
 from urtrace.effects.described import compile_effect
 from urtrace.effects.handles import HandleFinder, owner_getter
 from urtrace.effects.kinds import Result
-from urtrace.effects.operands import Extractor
+from urtrace.effects.operands import Extractor, Getter
 
 
 class Plan(Struct):
@@ -17,6 +18,7 @@ class Plan(Struct):
     on_enter: list[Extractor]
     on_success: list[Extractor]
     on_failure: list[Extractor]
+    owner: Getter
 
 
 class Plans(dict[int, Plan]):
@@ -32,11 +34,11 @@ class Plans(dict[int, Plan]):
         plan = self[number] = Plan(
             function,
             [index for index, param in enumerate(function.params) if param.output],
-            list(self._handles.inputs(function, meaning)),
+            [*condition_extractors(self._api, function), *self._handles.inputs(function, meaning)],
             list(self._handles.outputs(function, meaning)),
             list(self._handles.failed_outputs(function, meaning)),
+            owner := owner_getter(self._api, function),
         )
-        owner = owner_getter(self._api, function)
         for entry in meaning.effects:
             for name, operands in entry.items():
                 kind, extractor = compile_effect(self._api, function, name, operands, owner)

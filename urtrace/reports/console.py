@@ -43,6 +43,9 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
         number = paint("aside", f"call {site.call}")
         yield f"  {printable(site.label)}{times}: {printable(site.function)}  {number}"
         yield from _stack(site, _RELATED_FRAMES, paint)
+    yield from (f"  | {printable(line.expandtabs())}" for line in finding.details)
+    if finding.was_refused:
+        yield f"  {paint('emphasis', 'the guard refused this call')}"
     if finding.count > 1:
         total = f", {counted(finding.bytes, 'byte')} in all" if finding.bytes else ""
         yield f"  {paint('emphasis', f'{finding.count:,} times from this place{total}')}"

@@ -42,6 +42,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "severity": finding.severity,
         "message": finding.message,
         "help": finding.help,
+        "details": [printable(line) for line in finding.details],
+        "refused": finding.was_refused,
         "count": finding.count,
         "bytes": finding.bytes,
         "pid": finding.pid,

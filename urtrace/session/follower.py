@@ -26,6 +26,7 @@ class FollowedProcess:
         process = first_process(batch)
         api = _model(process.model)
         self.check = ProcessCheck(session, api, process)
+        self._is_awaited = session.verdict.config.is_awaited
         self._writer: saved.TraceWriter | None = None
         if trace:
             with self._saving():
@@ -62,6 +63,10 @@ class FollowedProcess:
             with self._saving():
                 self._writer.add(batch)
         self.check.feed(batch)
+        if self._is_awaited:
+            for call, refusal in self.check.rulings():
+                self.log.rule(call.thread, call.time, refusal)
+        self.log.release_waiters()
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:

@@ -1,14 +1,18 @@
 """One process's records, on their way to the checker, the call log and the verdict."""
 
-from collections.abc import Mapping
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from urtrace import symbols
 from urtrace.api.model import Api
-from urtrace.checker import Checker
-from urtrace.finding import Finding
+from urtrace.checker import Checker, Fault
+from urtrace.finding import Finding, Severity
 from urtrace.suppression import Suppression
+from urtrace.text import printable
+from urtrace.trace.call import Call
 from urtrace.trace.records import Batch, Process
 from urtrace.trace.saved import Frame
 from urtrace.verdict import Verdict
@@ -53,6 +57,7 @@ class ProcessCheck:
         self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
         self.checker = Checker(api, process, verdict.config.rules())
         self.has_stopped = False
+        self._ruled: set[Call] = set()
         self.pid = process.pid
         verdict.processes += 1
         if session.viewer:
@@ -77,11 +82,35 @@ class ProcessCheck:
     def deliver(self) -> None:
         """Hand the findings so far to the verdict."""
         checker, frames = self.checker, self._frames
-        if wanted := checker.stacks_of_findings() - frames.keys():
-            frames |= symbols.resolve(wanted, checker.state.stacks, self._session.known_frames)
-        for finding in checker.findings(lambda stack: frames.get(stack, ())):
+        self._resolve(checker.ledger.stacks())
+        for finding in checker.ledger.findings(lambda stack: frames.get(stack, ())):
             self._session.add(finding)
-        checker.forget_findings()
+        checker.ledger.clear()
+        while checker.broken_rules:
+            self.note_gap(checker.broken_rules.pop(0))
+
+    def rulings(self) -> Iterator[tuple[Call, int | None]]:
+        """Each waiting call that has an error, with the result to refuse it with, if any."""
+        for call, faults in self.checker.faults.items():
+            if call not in self._ruled and (standing := [f for f in faults if self._stands(f)]):
+                yield call, next((fault.refusal for fault in standing if fault.refusal), None)
+        self._ruled = set(self.checker.faults)
+
+    def _stands(self, fault: Fault) -> bool:
+        """What the configuration lowers or suppresses is let through."""
+        self._resolve({fault.repeats.call.stack})
+        finding = self.checker.ledger.finding(fault.repeats, lambda n: self._frames.get(n, ()))
+        is_standing = finding.severity is Severity.ERROR and not self._verdict.hides(finding)
+        if is_standing and self._verdict.config.break_on_error:
+            with contextlib.suppress(OSError):
+                text = f"stopping at error[{finding.rule}]: {printable(finding.message)}"
+                print(f"urtrace: {text}", file=sys.stderr, flush=True)
+        return is_standing
+
+    def _resolve(self, stacks: set[int]) -> None:
+        if wanted := stacks - self._frames.keys():
+            known = self._session.known_frames
+            self._frames |= symbols.resolve(wanted, self.checker.state.stacks, known)
 
     def end(self, exited: bool | None, saved: Symbols) -> Symbols:
         """Deliver the last findings, and return the stacks of them all."""

@@ -14,7 +14,7 @@ from urtrace.reports.console import finding_lines
 from urtrace.rule import Rule
 from urtrace.session import messages
 from urtrace.session.follower import Follower
-from urtrace.session.spool import IDLE_SECONDS
+from urtrace.session.spool import Pace
 from urtrace.suppression import Suppression
 from urtrace.trace.call import Call
 from urtrace.verdict import BY_TEST, Folded, identity
@@ -25,6 +25,7 @@ _PATIENCE_SECONDS = 10
 class Service:
     def __init__(self, follower: Follower) -> None:
         self._follower = follower
+        self._pace = Pace(follower.session.verdict.config.is_awaited)
         self._verdict = follower.session.verdict
         self.runners: set[int] = set()
         self.shown: set[object] = set()  # findings that have failed a test
@@ -42,9 +43,9 @@ class Service:
 
     def step(self) -> None:
         """Check what is new, or wait a little; and answer whoever asks."""
-        is_busy = self._follower.step()
-        while select.select(self._listening, [], [], 0 if is_busy else IDLE_SECONDS)[0]:
-            is_busy = True
+        rest = self._pace.rest(self._follower.step())
+        while select.select(self._listening, [], [], rest)[0]:
+            rest = 0
             connection, _ = self._socket.accept()
             with connection, contextlib.suppress(OSError, msgspec.DecodeError):  # its runner died
                 connection.settimeout(_PATIENCE_SECONDS)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from urtrace.errors import InputError
 
-IDLE_SECONDS = 0.004
+IDLE_SECONDS, _DOZE_SECONDS, _AWAKE_SECONDS = 0.004, 0.0005, 0.002
 _TWINS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", "URTRACE_REDZONE")
 
 
@@ -73,3 +73,19 @@ def new_spool() -> Iterator[Spool]:
 
 def idle() -> None:
     time.sleep(IDLE_SECONDS)
+
+
+class Pace:
+    """How long the checker rests between looks. Calls that wait for it need it awake."""
+
+    def __init__(self, is_awaited: bool) -> None:
+        self._is_awaited = is_awaited
+        self._last_work = 0.0
+
+    def rest(self, has_worked: bool) -> float:
+        now = time.monotonic()
+        self._last_work = now if has_worked else self._last_work
+        if not self._is_awaited:
+            return 0 if has_worked else IDLE_SECONDS
+        os.sched_yield()
+        return 0 if now - self._last_work < _AWAKE_SECONDS else _DOZE_SECONDS

@@ -38,6 +38,7 @@ def build(runtime: Runtime, folder: Path, scratch: Path) -> None:
     loader = runtime.loader.stat()
     facts: dict[str, int | Path] = {
         "api_version": header.version,
+        "adapter_specific": api.result_named("ERROR_ADAPTER_SPECIFIC") or 0,
         "loader": runtime.loader,
         "loader_size": loader.st_size,
         "loader_mtime": int(loader.st_mtime),

@@ -17,6 +17,7 @@ _PROLOGUE = """\
 #define REAL(name) ((__typeof__(&name))real_functions[ID_##name])
 enum {{ {ids}, FUNCTION_COUNT }};
 void *real_functions[FUNCTION_COUNT];
+const char *const function_names[] = {{{names}, NULL}};
 const struct build build = {{{build}}};
 
 #if {can_time}
@@ -33,7 +34,9 @@ _WRAPPER = """\
 static ur_result_t UR_APICALL wrap_{name}({parameters}) {{
   const struct {name}_arguments arguments = {{{arguments}}};
   struct call call __attribute__((cleanup(call_unwound)));
-  call_enter(&call, ID_{name}, &type_{name}, &arguments, {names_memory});
+  int refusal = call_enter(&call, ID_{name}, &type_{name}, &arguments, {names_memory});
+  if (refusal)
+    return (ur_result_t)call_exit(&call, refusal);
   {before};
   ur_result_t outcome = UR_RESULT_SUCCESS;
   for (int attempt = 0; attempt == 0 ? !({skip_if}) : attempt == 1 && outcome && ({retry_if});
@@ -46,6 +49,8 @@ static ur_result_t UR_APICALL wrap_{name}({parameters}) {{
   if (outcome == UR_RESULT_SUCCESS) {{
     {after};
     {submitted};
+  }} else if ((int)outcome == build.adapter_specific) {{
+    failure_ask_adapters();
   }}
   return (ur_result_t)call_exit(&call, (int)outcome);
 }}
@@ -76,8 +81,12 @@ def generate(
 ) -> str:
     ids = ", ".join(f"ID_{function.name}" for function in api.functions)
     settings = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
+    names = ", ".join(f'"{function.name}"' for function in api.functions)
     can_time = int(api.version >= (0, 10))
-    parts = [_PROLOGUE.format(ids=ids, build=settings, can_time=can_time), *_types(api)]
+    parts = [
+        _PROLOGUE.format(ids=ids, names=names, build=settings, can_time=can_time),
+        *_types(api),
+    ]
     for function in api.functions:
         parts += _wrapper(api, function, declared[function.name])
     for getter, slots in layout.items():

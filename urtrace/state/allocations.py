@@ -8,6 +8,7 @@ from urtrace.state.objects import Objects
 from urtrace.state.ranges import Ranges
 from urtrace.state.things import Allocation
 from urtrace.trace.call import Call
+from urtrace.trace.records import Evicted, Held, Unmapped
 
 _MAX_FREED = 1 << 14
 
@@ -20,6 +21,7 @@ class Allocations:
         self._freed_in_order: deque[Allocation] = deque()
         self._unfreed: dict[int, Allocation] = {}  # by number; some are no longer in `_live`
         self._count = 0
+        self.has_revealed = False  # memory of unknown size
         self.not_host_memory: set[int] = set()  # of the addresses that the current call names
 
     # ---- Questions ----
@@ -107,12 +109,16 @@ class Allocations:
             self._unfreed[allocation.number] = allocation
 
     def reveal(self, reveal: Reveal, call: Call) -> None:
+        self.has_revealed = True
         if freed := self._freed.at(reveal.pointer):
             self._freed.remove(freed)
 
-    def set_reserved(self, address: int, is_reserved: bool) -> None:
-        if freed := self._freed.by_start.get(address):
-            freed.is_reserved = is_reserved
+    def set_reserved(self, record: Held | Evicted, call: Call) -> None:
+        if freed := self._freed.by_start.get(record.address):
+            freed.is_reserved = type(record) is Held
+
+    def note_unmapped(self, record: Unmapped, call: Call) -> None:
+        self.not_host_memory.add(record.address)
 
 
 def _remove_overlapping(ranges: Ranges[Allocation], new: Allocation) -> None:

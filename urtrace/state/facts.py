@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from urtrace.effects.kinds import Effect, Launch, Use
+from urtrace.effects.kinds import Argument, Effect, Launch, Use
+from urtrace.spirv import extents
 from urtrace.spirv.kernel import Kernel
 from urtrace.state.commands import Command, Reach, Role, Touch
-from urtrace.state.things import Allocation, Bound, Object
+from urtrace.state.things import Allocation, Bound, Mapping, Object
 from urtrace.trace.call import Call
+from urtrace.trace.records import Explained
 
 
 class Action(Enum):
@@ -35,6 +37,13 @@ class Dangling(Effect):
     origin: Call | None = None  # the release, teardown or failure
 
 
+class Orphaned(Effect):
+    """A call uses a wrapper of a native object whose owning handle has been released."""
+
+    wrapper: Object
+    owner: Object
+
+
 class KernelPointer(Effect):
     """A kernel is launched with a pointer into a known allocation, which may have been freed."""
 
@@ -50,6 +59,45 @@ class Launched(Effect):
     kernel: Object | None
     code: Kernel | None
     arguments: dict[int, Bound]
+
+    def work_items(self) -> extents.Launch:
+        values = {index: each.argument.value for index, each in self.arguments.items()}
+        launch, subgroup = self.launch, self.code.subgroup_size if self.code else 1
+        return extents.Launch(values, launch.sizes, launch.group, launch.origin, subgroup)
+
+
+class ArgumentsGiven(Effect):
+    """Arguments are set on a kernel whose signature is known, or passed with its launch."""
+
+    kernel: Object
+    code: Kernel
+    arguments: Sequence[Argument]
+
+
+class ForeignPointer(Effect):
+    """A kernel uses memory that is plain host memory, or that belongs to another device."""
+
+    reach: Reach
+    device: Object
+
+
+class MappedReach(Effect):
+    """A command reaches a buffer while it is mapped, or the host memory of a mapping."""
+
+    role: str
+    reach: Reach
+    mapping: Mapping
+
+
+class MappingChanged(Effect):
+    """The contents of a mapping that is only for reading have changed."""
+
+    mapping: Mapping
+
+
+class VirtualReach(Effect):
+    reach: Reach
+    allocation: Allocation
 
 
 class Submitted(Effect):
@@ -132,6 +180,19 @@ class Refused(Effect):
 
     effect: Effect
     is_about_value: bool  # an argument was called invalid, rather than a feature missing
+
+
+class Called(Effect):
+    """A call begins. This comes before its effects."""
+
+
+class Failed(Effect):
+    """A call has returned an error, for which no rule has an explanation."""
+
+    result: str
+    owner: Object | None  # the first object that it was given
+    is_query: bool
+    explanations: Sequence[Explained]
 
 
 class Unfinished(Effect):

@@ -20,7 +20,7 @@ from urtrace.effects.kinds import (
     Use,
     Uses,
 )
-from urtrace.state.facts import Action, Cause, Dangling
+from urtrace.state.facts import Action, Cause, Dangling, Orphaned
 from urtrace.state.things import Object, Tally
 from urtrace.trace.call import Call
 
@@ -75,6 +75,8 @@ class Objects:
         for use in uses.each:
             if use.handle not in self.live:
                 self.dangle(use, Action.USE, call)
+            elif (owner := self.live[use.handle].native_owner) and not owner.references:
+                self._announce(Orphaned(self.live[use.handle], owner))
 
     def retain(self, retain: Retain, call: Call) -> None:
         if thing := self.live.get(retain.use.handle):

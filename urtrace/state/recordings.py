@@ -72,7 +72,11 @@ class Recordings:
 
     def finalize(self, finalize: kinds.Finalize, call: Call) -> None:
         if recording := self.of(finalize.recording):
-            recording.finalized = call
+            recording.finalized = recording.finalized or call
+
+    def undo_finalize(self, finalize: kinds.Finalize, call: Call) -> None:
+        if (recording := self.of(finalize.recording)) and recording.finalized is call:
+            recording.finalized = None
 
     def begin_capture(self, begin: kinds.BeginCapture, call: Call) -> None:
         if queue := self._objects.live.get(begin.queue):

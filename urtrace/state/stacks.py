@@ -4,7 +4,7 @@ import os
 import re
 from functools import cache
 
-from urtrace.trace.records import Module, Stack
+from urtrace.trace.records import Ending, Module, Stack
 
 INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
 
@@ -15,6 +15,15 @@ class Stacks:
         self.modules: list[Module] = []
         self.at_exit = 0
         self.libraries = cache(self._libraries)
+
+    def add(self, stack: Stack, call: object) -> None:
+        self.by_number[stack.number] = stack
+
+    def add_module(self, module: Module, call: object) -> None:
+        self.modules.append(module)
+
+    def end(self, ending: Ending, call: object) -> None:
+        self.at_exit = ending.stack
 
     def module_at(self, address: int) -> Module | None:
         # Where a library was unloaded, the later one at its address is the better guess.

@@ -9,6 +9,7 @@ from urtrace.effects.kinds import Effect, Handle
 from urtrace.state.allocations import Allocations
 from urtrace.state.kernels import Kernels
 from urtrace.state.mappings import Mappings
+from urtrace.state.natives import Natives
 from urtrace.state.objects import Objects
 from urtrace.state.stacks import Stacks
 from urtrace.state.submissions import Submissions
@@ -27,6 +28,9 @@ class State:
         self.has_native_work = False  # memory may come and go behind the API's back
         self._tokens = {noun(name) for name, type in api.types.items() if type.kind is Kind.TOKEN}
         self.stacks = Stacks()
+        self.natives = Natives()
+        self.peers: set[tuple[Handle, Handle]] = set()  # devices that may use the second's memory
+        self.faulted: Call | None = None  # the latest call in which a rule found an error
         self.objects = objects = Objects(announce, self._could_be_unseen)
         self.allocations = allocations = Allocations(objects)
         self.mappings = mappings = Mappings(objects)
@@ -52,11 +56,14 @@ class State:
             kinds.BufferAccess: traffic.access_buffer,
             kinds.Allocate: traffic.allocate,
             kinds.Free: traffic.free,
-            kinds.Withdraw: traffic.withdraw,
+            kinds.ChangeVirtual: traffic.withdraw,
             kinds.Reveal: allocations.reveal,
             kinds.Map: mappings.map,
             kinds.Unmap: traffic.unmap,
             kinds.MapVirtual: mappings.map_virtual,
+            kinds.ProtectVirtual: mappings.protect_virtual,
+            kinds.Answer: self._remember,
+            kinds.Peer: self._set_peer,
             kinds.UnmapVirtual: mappings.unmap_virtual,
             kinds.Compile: programs.compile,
             kinds.Link: programs.link,
@@ -65,7 +72,7 @@ class State:
             kinds.Launch: kernels.launch,
             kinds.PassPointer: kernels.pass_pointer,
             kinds.NewQueue: queues.create,
-            kinds.Submit: submissions.submit,
+            kinds.Submit: traffic.submit,
             kinds.Accept: submissions.accept,
             kinds.Replay: submissions.replay,
             kinds.Await: queues.begin_wait,
@@ -78,6 +85,12 @@ class State:
             kinds.EndCapture: recordings.end_capture,
             kinds.Instantiate: recordings.instantiate,
             kinds.UpdateCommand: recordings.update,
+            records.Stack: self.stacks.add,
+            records.Module: self.stacks.add_module,
+            records.Ending: self.stacks.end,
+            records.Unmapped: allocations.note_unmapped,
+            records.Held: allocations.set_reserved,
+            records.Evicted: allocations.set_reserved,
             records.Code: programs.receive,
             records.Notified: queues.notify,
             records.Changed: traffic.host_changed,
@@ -90,6 +103,8 @@ class State:
             kinds.Unmap: mappings.undo_unmap,
             kinds.Submit: submissions.withdraw,
             kinds.Await: queues.abandon_wait,
+            kinds.Finalize: recordings.undo_finalize,
+            kinds.SetArgument: kernels.undo_set_argument,
         }
 
     @property
@@ -125,8 +140,18 @@ class State:
         self.objects.share(effect, call)
         self.has_native_work |= effect.handle[0] in ("context", "queue")
         self.submissions.queues.share(effect)
-        if isinstance(effect, kinds.Import) and effect.handle in self.objects.live:
-            self.objects.live[effect.handle].arguments = None
+        if thing := self.objects.live.get(effect.handle):
+            self.natives.share(thing, effect)
+            thing.arguments = None if isinstance(effect, kinds.Import) else thing.arguments
+
+    def _remember(self, answer: kinds.Answer, call: Call) -> None:
+        if thing := self.objects.live.get(answer.handle):
+            thing = (thing.adapter or thing) if answer.query == "BACKEND" else thing
+            thing.answers = thing.answers or {}
+            thing.answers[answer.query, self.objects.find(answer.about)] = answer.decoded
+
+    def _set_peer(self, peer: kinds.Peer, call: Call) -> None:
+        (self.peers.add if peer.is_enabled else self.peers.discard)((peer.device, peer.peer))
 
     def _set_size(self, size: kinds.Size, call: Call) -> None:
         thing, parent = self.objects.live[size.handle], self.objects.find(size.part_of)

@@ -1,5 +1,6 @@
 """What the state keeps track of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +12,7 @@ from urtrace.text import counted
 from urtrace.trace.call import Call
 
 if TYPE_CHECKING:
-    from urtrace.state.commands import Command, Recording, Step
+    from urtrace.state.commands import Command, Reach, Recording, Step
 
 
 @dataclass(slots=True)
@@ -37,6 +38,12 @@ class Bound(NamedTuple):
     is_certain: bool  # that it means this allocation, and not a successor at its address
 
 
+class Writer(NamedTuple):
+    call: Call
+    kernel: "Object | None"
+    reach: "Reach"
+
+
 class Object(Struct, eq=False):
     """One generation of a handle: a later object at the same address is another."""
 
@@ -55,7 +62,9 @@ class Object(Struct, eq=False):
     is_reusable: bool = False
     is_native: bool = False  # it was imported or exported
     is_imported: bool = False
+    native_owner: "Object | None" = None  # the handle that owns what this one only wraps
     signal: "Command | Step | None" = None  # what an event or a command handle stands for
+    answers: "dict[tuple[str, Object | None], Sequence[int | str]] | None" = None
     recording: "Recording | None" = None
     # Queues
     is_out_of_order: bool = False
@@ -75,6 +84,14 @@ class Object(Struct, eq=False):
     @property
     def noun(self) -> str:
         return self.handle[0]
+
+    def answer(self, query: str, about: "Object | None" = None) -> Sequence[int | str]:
+        """What the program was told when it asked this. Empty if it never did."""
+        return self.answers.get((query, about), ()) if self.answers else ()
+
+    @property
+    def backend(self) -> str | None:
+        return str(found[0]) if self.adapter and (found := self.adapter.answer("BACKEND")) else None
 
     @property
     def place(self) -> "tuple[Object, int]":
@@ -105,6 +122,7 @@ class Allocation:
     created: Call
     pool: Object | None = None
     device: Object | None = None
+    writers: "dict[int, Writer] | None" = None  # its latest kernels, by stack
     outer: "Allocation | None" = None  # the memory of the pool that it was cut from
     freed: Call | None = None
     is_reserved: bool = False  # freed, and nothing else can have taken its address
@@ -131,7 +149,11 @@ class Mapping:
     created: Call
     buffer: Object | None = None  # None for a virtual range
     offset: int = 0
-    is_written: bool = False
+    flags: frozenset[str] = frozenset()
+
+    @property
+    def is_written(self) -> bool:
+        return bool(self.flags - {"READ"})
 
     @property
     def end(self) -> int:

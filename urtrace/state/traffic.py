@@ -6,7 +6,15 @@ from urtrace.effects import images, kinds
 from urtrace.effects.kinds import Access, BufferAccess, Effect, Free, ImageAccess, Unmap
 from urtrace.state.allocations import Allocations
 from urtrace.state.commands import BoxReach, Reach, Role, Space, Touch
-from urtrace.state.facts import HostChange, HostChanged, InUse, Loss
+from urtrace.state.facts import (
+    HostChange,
+    HostChanged,
+    InUse,
+    Loss,
+    MappedReach,
+    MappingChanged,
+    VirtualReach,
+)
 from urtrace.state.mappings import Mappings
 from urtrace.state.objects import Objects
 from urtrace.state.regions import Region
@@ -78,8 +86,20 @@ class Traffic:
                     self._lose(Loss.POOL, space, users)
         self._objects.release(release, call)
 
-    def withdraw(self, withdraw: kinds.Withdraw, call: Call) -> None:
-        if space := self._allocations.live_at(withdraw.pointer):
+    def submit(self, submit: kinds.Submit, call: Call) -> None:
+        for reach in self._submissions.reaches:
+            space = reach.space
+            if isinstance(space, Allocation):
+                if space.kind == "virtual" and not submit.recording:
+                    self._announce(VirtualReach(reach, space))
+            elif self._mappings.by_buffer and not submit.recording:
+                for mapping in self._mappings.of_all_buffers():
+                    if not space or (mapping.buffer and mapping.buffer.place[0] is space):
+                        self._announce(MappedReach(submit.role, reach, mapping))
+        self._submissions.submit(submit, call)
+
+    def withdraw(self, withdraw: kinds.ChangeVirtual, call: Call) -> None:
+        if withdraw.action == "unmap" and (space := self._allocations.live_at(withdraw.pointer)):
             region = Region(withdraw.pointer, withdraw.pointer + withdraw.size)
             users = self._footprints.users_of(space, region, self._timeline.pending)
             self._lose(Loss.UNMAP, space, users)
@@ -102,6 +122,10 @@ class Traffic:
 
     def host_changed(self, changed: Changed, call: Call) -> None:
         identity = changed.thread, changed.entered
+        if (mapping := self._mappings.made_by(*identity)) and HostChange(
+            changed.how
+        ) is HostChange.REWRITTEN:
+            self._announce(MappingChanged(mapping))
         for command in self._submissions.pending_from(*identity):
             how = HostChange(changed.how)
             on_host = [reach for reach in command.reaches if not isinstance(reach.space, Object)]

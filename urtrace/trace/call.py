@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from urtrace.api.model import Function
+from urtrace.api.model import Function, index_of
 
 
 class Call(Struct, gc=False, eq=False):
@@ -16,6 +16,10 @@ class Call(Struct, gc=False, eq=False):
     time: int
     duration: int | None = None
     result: int | None = None
+
+    def argument(self, name: str) -> Any:
+        """As it was recorded: docs/trace-format.md says how."""
+        return self.values[index_of(self.function.params, name)]
 
     @property
     def is_open(self) -> bool:

@@ -9,6 +9,7 @@ from urtrace.trace.records import Batch
 
 _HEADER_SIZE, _RING_SIZE = 4096, 4 << 20
 _PUBLISHED, _EXITED, _LOST, _CONSUMED, _VERDICT = 0, 1, 2, 8, 9
+_CHECKED, _RULINGS, _RULING_COUNT, _ERROR_ONLY = 10, 16, 248, 0xFFFFFFFF
 _BYTE_COUNTS, _RECORD_COUNTS = 1 << 40, 1 << 24  # where the two halves of `published` wrap
 
 
@@ -31,6 +32,15 @@ class LiveLog:
         batch = Batch((records - self._records) % _RECORD_COUNTS, data)
         self._records, self._words[_CONSUMED] = records, end
         return batch
+
+    def rule(self, thread: int, entered: int, refusal: int | None) -> None:
+        """Tell a waiting call that it has an error."""
+        at = _RULINGS + 2 * (thread % _RULING_COUNT)
+        self._words[at + 1], self._words[at] = refusal or _ERROR_ONLY, entered
+
+    def release_waiters(self) -> None:
+        """All that has been read has had its ruling."""
+        self._words[_CHECKED] = self._words[_CONSUMED]
 
     @property
     def is_alive(self) -> bool:

@@ -117,6 +117,29 @@ class Changed(_Record, tag=13):
     how: int  # 0: rewritten, 1: unmapped, 2: its function has returned
 
 
+class Explained(_Record, tag=14):
+    """Why the thread's call has failed: in an adapter's words, or with no adapter a build log."""
+
+    thread: int
+    adapter: int
+    code: int
+    text: bytes
+
+
+class Overrun(_Record, tag=15):
+    """These bytes of an allocation's red zone have been written."""
+
+    address: int
+    start: int
+    end: int
+
+
+class Guarded(_Record, tag=16):
+    """The shim refuses the thread's call."""
+
+    thread: int
+
+
 Record = (
     Process
     | Enter
@@ -132,6 +155,9 @@ Record = (
     | Code
     | Notified
     | Changed
+    | Explained
+    | Overrun
+    | Guarded
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])

@@ -175,6 +175,16 @@ CASE(host_tasks_in_order) {
   check_and_free(q, d, 10);
 }
 
+CASE(buffer_of_constant_data) {
+  const Host constant(N, 1);
+  sycl::buffer<int> buffer{constant.data(), ALL};
+  q.submit([&](sycl::handler &cgh) {
+    sycl::accessor a{buffer, cgh, sycl::read_write};
+    cgh.parallel_for(ALL, [=](Id i) { a[i] += 1; });
+  });
+  expect(sycl::host_accessor{buffer, sycl::read_only}[0] == 2);
+}
+
 CASE(usm_allocator) {
   using Allocator = sycl::usm_allocator<int, sycl::usm::alloc::shared>;
   std::vector<int, Allocator> grown{Allocator{q}};

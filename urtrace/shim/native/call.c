@@ -3,6 +3,8 @@
 #include "shim.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 static uint64_t now(void) {
@@ -19,13 +21,32 @@ uint32_t call_thread(void) {
   return number;
 }
 
-void call_enter(struct call *call, size_t function, const struct type *parameters,
-                const void *arguments, bool names_memory) {
+static bool refuses, breaks;
+
+static void read_settings(void) {
+  refuses = setting("URTRACE_GUARD");
+  breaks = setting("URTRACE_BREAK_ON_ERROR");
+}
+
+static int guard(const struct call *call) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_settings);
+  int ruling = refuses || breaks ? log_await_ruling(call_thread(), call->started) : 0;
+  if (ruling && breaks)
+    raise(SIGTRAP); /* the bad call is a few frames up */
+  if (!refuses || ruling == 0 || ruling == ERROR_ONLY)
+    return 0;
+  log_number(R_GUARDED, call_thread());
+  return ruling;
+}
+
+int call_enter(struct call *call, size_t function, const struct type *parameters,
+               const void *arguments, bool names_memory) {
   *call = (struct call){.parameters = parameters, .arguments = arguments, .saved_errno = errno};
   call->commands_before = pending_commands_so_far();
   call->recorded = log_ready();
   if (!call->recorded)
-    return;
+    return 0;
   bool checked = log_is_checked();
   struct record record;
   record_begin(&record, R_ENTER, 5);
@@ -36,6 +57,7 @@ void call_enter(struct call *call, size_t function, const struct type *parameter
   call->started = now();
   put_unsigned(&record, call->started);
   log_publish(&record);
+  return checked ? guard(call) : 0;
 }
 
 static void publish_exit(struct call *call, const int *result) {

@@ -99,3 +99,10 @@ int downstream_fill(const struct table *table, uint32_t version, void **slots, c
   dlerror();
   return result;
 }
+
+void *real_function(const char *name) {
+  for (size_t i = 0; function_names[i]; i++)
+    if (strcmp(function_names[i], name) == 0)
+      return real_functions[i];
+  return NULL;
+}

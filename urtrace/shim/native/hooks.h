@@ -8,6 +8,38 @@
 void *callback_wrap(void *function, const void *event);
 void code_record(const void *program, const void *code, size_t size);
 
+/* ---- failure.c ---- */
+
+/* Returns how many references the program has left. */
+long failure_count_adapter(void *adapter, int change);
+void failure_got_adapters(const void *handles, size_t room, const uint32_t *count);
+void failure_ask_adapters(void);
+void failure_ask_build_log(void *program, int devices_query, int log_query);
+
+#define EXPLAIN_BUILD(program)                                                                     \
+  if (outcome == UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE ||                                          \
+      outcome == UR_RESULT_ERROR_PROGRAM_LINK_FAILURE)                                             \
+  failure_ask_build_log(program, UR_PROGRAM_INFO_DEVICES, UR_PROGRAM_BUILD_INFO_LOG)
+#define HANDLE_AT(output) ((output) && readable(output, sizeof(void *)) ? (void *)*(output) : NULL)
+
+/* ---- redzone.c ---- */
+
+void redzone_new_context(const void *output);
+void redzone_count_context(const void *context, int change);
+void redzone_adapter_goes(void);
+size_t redzone_padded(const void *context, size_t size);
+void redzone_allocated(const void *context, void *device, void *start, size_t size, bool is_padded);
+void redzone_freeing(const void *start);
+void redzone_hide(const void *address, size_t *size_answer);
+
+#define PAD_ALLOCATION                                                                             \
+  size_t asked = size;                                                                             \
+  size = redzone_padded(hContext, size)
+#define MAKE_ROOM (quarantine_drain(NULL) | (size != asked && (size = asked)))
+#define ALLOCATED(device)                                                                          \
+  quarantine_allocated(hContext, *ppMem, asked, !(device));                                        \
+  redzone_allocated(hContext, device, *ppMem, asked, size != asked)
+
 /* ---- host.c ---- */
 
 void host_watch(const struct call *, const void *source, size_t size);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24 };
+enum { RULINGS = 248, SPINS = 2000 };
 
 /* One word counts both records and bytes, so that the checker sees them change together. */
 #define ONE_RECORD (UINT64_C(1) << 40)
@@ -22,8 +24,12 @@ enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24 };
 
 struct header {
   uint64_t published, exited, lost;
-  _Alignas(64) uint64_t consumed; /* these two are the checker's */
+  _Alignas(64) uint64_t consumed; /* from here on, the words are the checker's */
   uint64_t verdict;               /* the status plus one */
+  uint64_t checked;               /* the bytes on which it has ruled */
+  _Alignas(64) struct ruling {
+    uint64_t entered, result;
+  } rulings[RULINGS]; /* by thread */
 };
 
 enum status { UNOPENED, OPEN, BROKEN };
@@ -151,6 +157,17 @@ bool log_ready(void) {
 }
 
 bool log_is_checked(void) { return LOAD(status) == OPEN && checked; }
+
+int log_await_ruling(uint32_t thread, uint64_t entered) {
+  uint64_t written = LOAD(header->published);
+  for (unsigned spins = 0, naps = 0; (LOAD(header->checked) - written) & ONE_RECORD / 2; spins++)
+    if (spins < SPINS)
+      sched_yield();
+    else if (LOAD(status) != OPEN || !checker_await(&naps))
+      return give_up(), 0;
+  struct ruling *ruling = &header->rulings[thread % RULINGS];
+  return LOAD(ruling->entered) == entered ? (int)LOAD(ruling->result) : 0;
+}
 
 static int await_verdict(void) {
   unsigned naps = 0;

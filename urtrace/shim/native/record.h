@@ -20,6 +20,9 @@ enum record_tag {
   R_CODE,
   R_NOTIFIED,
   R_CHANGED,
+  R_EXPLAINED,
+  R_OVERRUN,
+  R_GUARDED,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };

@@ -51,6 +51,7 @@ struct table {
 /* What this shim was built for, and by. */
 struct build {
   uint32_t api_version;
+  int adapter_specific; /* the result code */
   const char *loader, *library_folder, *private_loader, *model, *python;
   int64_t loader_size, loader_mtime;
 };
@@ -58,6 +59,7 @@ struct build {
 extern const struct build build;
 extern const struct chained_type chained_types[]; /* ends with a null type */
 extern void *real_functions[];
+extern const char *const function_names[]; /* ends with a null */
 
 /* ---- call.c ---- */
 
@@ -70,8 +72,9 @@ struct call {
   uint64_t commands_before;
 };
 
-void call_enter(struct call *call, size_t function, const struct type *parameters,
-                const void *arguments, bool names_memory);
+/* Returns 0, or under --guard the result with which to refuse the call. */
+int call_enter(struct call *call, size_t function, const struct type *parameters,
+               const void *arguments, bool names_memory);
 uint32_t call_thread(void);
 int call_exit(struct call *call, int result);
 /* A cleanup handler, because adapters may throw through the shim. */
@@ -114,6 +117,10 @@ void log_publish(struct record *);
 void log_number(enum record_tag, uint64_t number);
 /* False under the `trace` profile, which wants no stacks and no quarantine. */
 bool log_is_checked(void);
+/* Waits until the checker has seen this thread's latest call. Returns 0 if it found no error in
+   it, or is gone; else a result to refuse it with, or ERROR_ONLY. */
+enum { ERROR_ONLY = -1 };
+int log_await_ruling(uint32_t thread, uint64_t entered);
 
 /* ---- process.c ---- */
 
@@ -137,6 +144,8 @@ bool checker_await(unsigned *naps);
 /* ---- downstream.c, runtime.c ---- */
 
 int downstream_fill(const struct table *, uint32_t version, void **slots, const void *caller);
+/* The adapter's own, for calls that the shim makes itself. Null if it has none. */
+void *real_function(const char *name);
 void runtime_verify(uint32_t version, const void *caller);
 /* Says why the program cannot be traced, and ends it. */
 _Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, ...);

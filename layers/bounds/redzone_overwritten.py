@@ -1,0 +1,70 @@
+"""Something wrote past the end of a USM allocation, into the padding that --redzone added.
+
+Most overruns are inside kernels, where no call shows them. The padding is read back when the
+allocation is freed, and at exit. The finding is placed at the likeliest of the kernels that could
+write the allocation, and lists the others. Reads, writes before the start, and writes that jump
+the padding are not seen.
+
+Bad:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    queue.parallel_for(n + 1, [=](auto i) { data[i] = 0; });
+
+Good:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    queue.parallel_for(n, [=](auto i) { data[i] = 0; });
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.sites import allocated
+from urtrace.state.commands import Reach
+from urtrace.state.regions import Region
+from urtrace.state.state import State
+from urtrace.state.things import Writer
+from urtrace.text import counted, demangled
+from urtrace.trace.call import Call
+from urtrace.trace.records import Overrun
+
+rule = Rule("redzone-overwritten", Severity.ERROR, __doc__)
+
+_NAME_LETTERS = 80
+
+
+@rule.on(Overrun)
+def check(overrun: Overrun, state: State, call: Call) -> Iterator[Problem]:
+    allocation = state.allocations.live_at(overrun.address) or state.allocations.freed_at(
+        overrun.address
+    )
+    if not allocation:
+        return
+    damage = Region(allocation.end + overrun.start, allocation.end + overrun.end)
+    writers = sorted(
+        (allocation.writers or {}).values(),
+        key=lambda writer: (not _is_seen_to_write(writer.reach, damage), -writer.call.number),
+    )
+    suspects = [Related(_label(writer), writer.call) for writer in writers]
+    culprit = f"; {_label(writers[0])}" if writers else ", and no kernel was seen to write it"
+    yield Problem(
+        f"{allocation} was written past its {counted(allocation.size, 'byte')}, at offsets "
+        f"{allocation.size + overrun.start}..{allocation.size + overrun.end}{culprit}",
+        "Check the kernel's range and its indexes, and any host code that writes this memory.",
+        [allocated(allocation), *suspects[1:]],
+        call=writers[0].call if writers else allocation.created,
+    )
+
+
+def _is_seen_to_write(reach: Reach, damage: Region) -> bool:
+    return any(touch.writes and touch.region.meets(damage) for touch in reach.touches())
+
+
+def _label(writer: Writer) -> str:
+    name = (
+        demangled(writer.kernel.label)[:_NAME_LETTERS]
+        if writer.kernel and writer.kernel.label
+        else ""
+    )
+    return f"the kernel {name or writer.kernel} could have done it"

@@ -1,0 +1,61 @@
+"""Two handles own one native object, or a handle outlives the owner of the object that it wraps.
+
+An owning handle destroys its native object with its last release. OpenCL counts references, which
+the program can add unseen, so there the rule is silent. It is a note if the program never asked
+which backend it has.
+
+Bad:
+
+    urQueueGetNativeHandle(queue, NULL, &native);
+    properties.isNativeHandleOwned = true;
+    urQueueCreateWithNativeHandle(native, context, device, &properties, &second);
+
+Good:
+
+    urQueueGetNativeHandle(queue, NULL, &native);
+    properties.isNativeHandleOwned = false;
+    urQueueCreateWithNativeHandle(native, context, device, &properties, &second);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import (
+    Import,
+)
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import life_of
+from urtrace.state.facts import (
+    Orphaned,
+)
+from urtrace.state.state import State
+from urtrace.state.things import Object
+from urtrace.trace.call import Call
+
+rule = Rule("native-ownership", Severity.WARNING, __doc__)
+
+
+@rule.on(Import)
+def check_second_owner(imported: Import, state: State, call: Call) -> Iterator[Problem]:
+    thing = state.objects.live.get(imported.handle)
+    owner = state.natives.owner_of(imported.handle[0], imported.native)
+    if imported.is_owned and owner and thing is not owner:
+        yield from _problem(
+            f"{thing} takes ownership of a native object that {owner} owns",
+            "Set isNativeHandleOwned to false, or both will destroy it.",
+            owner,
+        )
+
+
+@rule.on(Orphaned)
+def check_use(orphaned: Orphaned, state: State, call: Call) -> Iterator[Problem]:
+    yield from _problem(
+        f"{orphaned.wrapper} wraps a native object that went with {orphaned.owner}",
+        f"Keep {orphaned.owner} until the last use of {orphaned.wrapper}.",
+        orphaned.owner,
+    )
+
+
+def _problem(message: str, help: str, owner: Object) -> Iterator[Problem]:
+    if owner.backend != "OPENCL":
+        yield Problem(message, help, life_of(owner), None if owner.backend else Severity.NOTE)

@@ -1,0 +1,71 @@
+"""A call failed, and no other rule says why.
+
+Programs often drop a result, or turn it into an exception that names no cause. The note shows an
+adapter's own message and code, and a failed build's log. Asking whether a feature or a query is
+supported is routine, and stays quiet.
+
+Bad:
+
+    urKernelCreate(program, "misspelt", &kernel);
+
+Good:
+
+    urKernelCreate(program, "spelt", &kernel);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.opencl_codes import OPENCL_CODES
+from urtrace.rule import Rule
+from urtrace.state.facts import (
+    Failed,
+)
+from urtrace.state.state import State
+from urtrace.state.things import Object
+from urtrace.text import counted, printable
+from urtrace.trace.call import Call
+from urtrace.trace.records import Explained
+
+rule = Rule("failed-call", Severity.NOTE, __doc__)
+
+_PROBES = ("UNSUPPORTED_FEATURE", "UNSUPPORTED_ENUMERATION")
+# How a query says that it has no answer, or a search that it found nothing.
+_NO_ANSWER = {
+    "UNSUPPORTED_VERSION",
+    "PROFILING_INFO_NOT_AVAILABLE",
+    "DEVICE_NOT_FOUND",
+    "FUNCTION_ADDRESS_NOT_AVAILABLE",
+}
+_LOG_LINES = 40
+
+
+@rule.on(Failed)
+def check(failed: Failed, state: State, call: Call) -> Iterator[Problem]:
+    result, owner = failed.result.removeprefix("ERROR_"), failed.owner
+    if (
+        result in _PROBES
+        or result in _NO_ANSWER
+        or (failed.is_query and result.startswith("INVALID"))
+    ):
+        return
+    adapter = (owner.adapter or owner).handle[1] if owner else None
+    messages = [each for each in failed.explanations if each.adapter and (each.code or each.text)]
+    own = [each for each in messages if each.adapter == adapter] or messages[: len(messages) == 1]
+    logs = [each.text for each in failed.explanations if not each.adapter]
+    lines = [printable(line) for log in logs for line in log.expandtabs().strip().splitlines()]
+    more = [f"and {counted(len(lines) - _LOG_LINES, 'more line')}"] * (len(lines) > _LOG_LINES)
+    yield Problem(
+        f"{call.function.name} failed with {result}{''.join(_words(each, owner) for each in own)}",
+        "If the program does not expect this failure, check the call's arguments.",
+        details=lines[:_LOG_LINES] + more,
+        subject=result,
+    )
+
+
+def _words(explained: Explained, owner: Object | None) -> str:
+    name = (
+        OPENCL_CODES.get(explained.code) if not owner or owner.backend in (None, "OPENCL") else None
+    )
+    code = f"{name} ({explained.code})" if name else f"code {explained.code}"
+    return f": {code}" + (f', "{printable(explained.text.strip())}"' if explained.text else "")

@@ -1,0 +1,106 @@
+"""A kernel's arguments do not fit the signature in its SPIR-V, or one is never set.
+
+The rule compares their number, each one's kind and storage class, and the size of each value.
+Level Zero checks little of this, and the kernel then reads garbage.
+
+Bad:
+
+    int n = 1024; // the kernel takes a size_t
+    urKernelSetArgValue(kernel, 1, sizeof n, NULL, &n);
+
+Good:
+
+    size_t n = 1024;
+    urKernelSetArgValue(kernel, 1, sizeof n, NULL, &n);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.effects.kinds import (
+    Argument,
+)
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.sites import created
+from urtrace.spirv.kernel import Parameter, Passing
+from urtrace.state.facts import (
+    ArgumentsGiven,
+    Launched,
+)
+from urtrace.state.state import State
+from urtrace.text import counted
+from urtrace.trace.call import Call
+
+rule = Rule(
+    "kernel-argument-mismatch",
+    Severity.ERROR,
+    __doc__,
+    refusal="ERROR_INVALID_KERNEL_ARGUMENT_SIZE",
+)
+
+_HELP = "Match the kernel's parameters. A compiler may have dropped those that it does not use."
+_WORDS = {
+    "VALUE": "a value",
+    "POINTER": "a USM pointer",
+    "MEM_OBJ": "a memory object",
+    "LOCAL": "local memory",
+    "SAMPLER": "a sampler",
+}
+_FITTING = {
+    Passing.GLOBAL: ("POINTER", "MEM_OBJ"),
+    Passing.LOCAL: ("LOCAL",),
+    Passing.VALUE: (),
+    Passing.IMAGE: ("MEM_OBJ",),
+    Passing.SAMPLER: ("SAMPLER",),
+    Passing.OTHER: tuple(_WORDS),
+}
+_HANDLE_SIZE = 8
+
+
+@rule.on(ArgumentsGiven)
+def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Problem]:
+    parameters = given.code.parameters
+    for argument in given.arguments:
+        index = argument.index
+        if index >= len(parameters):
+            yield Problem(
+                f"argument {index} is given to a kernel of {counted(len(parameters), 'parameter')}",
+                _HELP,
+                [created(given.kernel)],
+                refusal="ERROR_INVALID_KERNEL_ARGUMENT_INDEX",
+            )
+        elif not _fits(argument, parameter := parameters[index]) and argument.kind in _WORDS:
+            size = f" of {counted(argument.size, 'byte')}" * (argument.kind == "VALUE")
+            wanted = f" of {counted(parameter.size, 'byte')}" * bool(parameter.size)
+            yield Problem(
+                f"argument {index} is {_WORDS[argument.kind]}{size}, "
+                f"and the kernel takes {parameter.passing}{wanted}",
+                _HELP,
+                [created(given.kernel)],
+                subject=index,
+            )
+
+
+@rule.on(Launched)
+def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
+    kernel, count = launched.kernel, len(launched.code.parameters) if launched.code else 0
+    if len(launched.arguments) < count and kernel and not kernel.is_native:
+        unset = min(set(range(count)) - launched.arguments.keys())
+        yield Problem(
+            f"argument {unset} of the kernel's {count} was never set",
+            _HELP,
+            [created(kernel)],
+            subject="unset",
+            refusal="ERROR_INVALID_OPERATION",
+        )
+
+
+def _fits(argument: Argument, parameter: Parameter) -> bool:
+    """A pointer and a value of its size are the same bytes, whichever way they are given."""
+    passing = parameter.passing
+    if argument.kind != "VALUE":
+        is_same_bytes = argument.kind == "POINTER" and parameter.size == _HANDLE_SIZE
+        return argument.kind in _FITTING[passing] or is_same_bytes
+    if passing is Passing.LOCAL:
+        return not argument.value
+    return passing is Passing.OTHER or argument.size == (parameter.size or _HANDLE_SIZE)

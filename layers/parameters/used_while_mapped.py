@@ -1,0 +1,49 @@
+"""A command uses bytes of a buffer that are mapped, and one of the two may write them.
+
+Until the unmap, the host's view and the device's may be separate copies, so one side's writes
+are lost or unseen. A second map counts as a command.
+
+Bad:
+
+    urEnqueueMemBufferMap(queue, buffer, true, UR_MAP_FLAG_WRITE, 0, size, ..., &view);
+    urEnqueueMemBufferCopy(queue, buffer, other, 0, 0, size, ...);
+
+Good:
+
+    urEnqueueMemBufferMap(queue, buffer, true, UR_MAP_FLAG_WRITE, 0, size, ..., &view);
+    urEnqueueMemUnmap(queue, buffer, view, ...);
+    urEnqueueMemBufferCopy(queue, buffer, other, 0, 0, size, ...);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.state.commands import Role
+from urtrace.state.facts import (
+    MappedReach,
+)
+from urtrace.state.regions import Region
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+rule = Rule("used-while-mapped", Severity.WARNING, __doc__)
+
+
+@rule.on(MappedReach)
+def check(fact: MappedReach, state: State, call: Call) -> Iterator[Problem]:
+    mapping, buffer = fact.mapping, fact.mapping.buffer
+    if not buffer or not fact.reach.space or fact.role == Role.UNMAP or buffer.is_native:
+        return
+    start = buffer.place[1] + mapping.offset
+    mapped = Region(start, start + mapping.size)
+    for touch in fact.reach.touches():
+        is_sure = not touch.is_guess and (not touch.is_somewhere or mapped.covers(touch.region))
+        if is_sure and (touch.writes or mapping.is_written) and mapped.meets(touch.region):
+            yield Problem(
+                f"a {fact.role} {'writes' if touch.writes else 'reads'} {buffer} while it is "
+                f"mapped for {'writing' if mapping.is_written else 'reading'}",
+                "Unmap it first, and make this command depend on the unmap.",
+                [Related("mapped here", mapping.created)],
+            )
+            return

@@ -1,0 +1,171 @@
+"""Tests a call against its header's conditions. They are walked as data, and never executed."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from urtrace.api.model import Api, Condition, Field, Function, Kind, Shape, index_of
+from urtrace.effects.kinds import Effect, Violation
+from urtrace.effects.operands import Extractor, Getter, Values
+
+_WORD = (1 << 64) - 1
+_MAX_REMEMBERED = 512
+_BINARY: dict[str, Callable[[int, int], int]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "&": operator.and_,
+    "|": operator.or_,
+    "%": operator.mod,
+    "/": operator.floordiv,
+    "+": lambda a, b: a + b & _WORD,
+    "-": lambda a, b: a - b & _WORD,
+    "*": lambda a, b: a * b & _WORD,
+}
+# The shim could not read what a pointer leads to, or an earlier condition would have caught this.
+_UNDECIDED = (TypeError, IndexError, ZeroDivisionError)
+
+
+class _Operand(NamedTuple):
+    text: str
+    field: Field
+    get: Getter
+
+
+class _Test:
+    """Raises a ValueError if the condition names what the function does not have."""
+
+    def __init__(self, api: Api, function: Function, condition: Condition) -> None:
+        self._api, self._params, self.condition = api, function.params, condition
+        self.operands: list[_Operand] = []
+        self.array: int | None = None  # a parameter of which the header tests only the first
+        self.is_broken = self._number(condition.tree)
+
+    def violations(self, values: Values) -> Iterator[Violation]:
+        array = values[self.array] if self.array is not None else None
+        for position in range(len(array)) if type(array) is list else [0]:
+            seen = values
+            if position and self.array is not None and array:
+                seen = [*values[: self.array], [array[position]], *values[self.array + 1 :]]
+            try:
+                is_broken = self.is_broken(seen)
+            except _UNDECIDED:
+                continue
+            if is_broken:
+                shown = dict(self._shown(seen, f"[{position}]." if array else "->"))
+                yield Violation(self.condition.result, self.condition.text, shown)
+
+    def _shown(self, values: Values, arrow: str) -> Iterator[tuple[str, str]]:
+        for text, field, get in self.operands:
+            try:
+                value = get(values)
+            except _UNDECIDED:
+                continue
+            kind, text = self._api.types[field.type].kind, text.replace("->", arrow)
+            if field.shape is not Shape.VALUE or kind in (Kind.HANDLE, Kind.ADDRESS, Kind.STRING):
+                yield text, "not null" if _as_number(value) else "null"
+            elif kind is Kind.ENUM:
+                yield text, self._api.types[field.type].name_of(value)
+            else:
+                yield text, f"{value:#x}" if kind is Kind.FLAGS else str(value)
+
+    def _number(self, tree: Any) -> Getter:
+        match tree:
+            case int():
+                return lambda values: tree
+            case ["&&" | "||" as which, left, right]:
+                a, b = self._number(left), self._number(right)
+                if which == "&&":
+                    return lambda values: bool(a(values) and b(values))
+                return lambda values: bool(a(values) or b(values))
+            case ["!", operand]:
+                return self._number(["==", operand, 0])
+            case ["?", *parts]:
+                test, chosen, otherwise = map(self._number, parts)
+                return lambda values: chosen(values) if test(values) else otherwise(values)
+            case [str(which), left, right] if which in _BINARY:
+                function, a, b = _BINARY[which], self._number(left), self._number(right)
+                return lambda values: function(a(values), b(values))
+        self.operands.append(found := self._operand(tree))
+        return lambda values: _as_number(found.get(values))
+
+    def _operand(self, tree: Any) -> _Operand:
+        match tree:
+            case str():
+                index = index_of(self._params, tree)
+                return _Operand(tree, self._params[index], operator.itemgetter(index))
+            case ["[]", array, int(at)]:
+                text, field, get = self._operand(array)
+                return _Operand(f"{text}[{at}]", Field("", field.type), lambda v: get(v)[at])
+            case ["." | "->" as which, struct, str(name)]:
+                text, field, get = self._operand(struct)
+                members = self._api.types[field.type].fields
+                at = index_of(members, name)
+                if which == ".":
+                    return _Operand(f"{text}.{name}", members[at], lambda v: get(v)[at])
+                if field.shape is Shape.ARRAY and field in self._params:
+                    self.array = self._params.index(field)
+                return _Operand(f"{text}->{name}", members[at], lambda v: get(v)[0][at])
+        raise ValueError("not an operand")
+
+
+def _as_number(value: Any) -> int:
+    """What a pointer led to stands for an address that is not null."""
+    return value if type(value) is int else int(value is not None)
+
+
+def tests_of(api: Api, function: Function) -> Iterator[_Test]:
+    for condition in function.conditions:
+        try:
+            yield _Test(api, function, condition)
+        except (ValueError, RecursionError):
+            continue
+
+
+def condition_extractors(api: Api, function: Function) -> Iterator[Extractor]:
+    """Only the first broken condition counts, since the later ones assume it."""
+    tests, names = list(tests_of(api, function)), [param.name for param in function.params]
+    required: list[int] = []
+    numbers: list[int] = []
+    pointers: list[int] = []
+    deep = []
+    for test in tests:
+        if any(operand.text not in names for operand in test.operands):
+            deep.append(test)
+        elif test.operands and test.condition.tree == ["==", 0, test.operands[0].text]:
+            required.append(names.index(test.operands[0].text))
+        else:
+            for name, field, _ in test.operands:
+                is_number = field.output or (field.shape is Shape.VALUE and field.type != "char *")
+                (numbers if is_number else pointers).append(names.index(name))
+    get_required, get_numbers, get_pointers = map(_tuple_getter, (required, numbers, pointers))
+    passed: set[tuple[Any, ...]] = set()  # all that the tests, other than deep ones, depend on
+
+    def violation(values: Values) -> Sequence[Effect]:
+        key = get_numbers(values), *map(type, get_pointers(values))
+        is_familiar = key in passed and all(get_required(values))
+        for test in deep if is_familiar else tests:
+            for found in test.violations(values):
+                return [found]
+        if not is_familiar:
+            if len(passed) >= _MAX_REMEMBERED:
+                passed.clear()
+            passed.add(key)
+        return ()
+
+    def null(values: Values) -> Sequence[Effect]:
+        return () if all(get_required(values)) else violation(values)
+
+    if tests:
+        yield violation if numbers or pointers or deep else null
+
+
+def _tuple_getter(indexes: list[int]) -> Getter:
+    unique = sorted(set(indexes))
+    start = unique[0] if unique else 0
+    if len(unique) > 1:
+        return operator.itemgetter(*unique)
+    return operator.itemgetter(start, start) if unique else lambda values: ()

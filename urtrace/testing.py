@@ -1,0 +1,171 @@
+"""Tests for rules: calls as the shim would record them, fed to the checker with no device."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from types import FrameType
+from typing import Any
+
+from urtrace.api.header import Header
+from urtrace.api.model import Api, Field, Kind, Shape
+from urtrace.checker import Checker
+from urtrace.finding import Finding
+from urtrace.rule import Rule, built_in_rules
+from urtrace.shim.cache import find_compiler
+from urtrace.shim.discover import find_runtime
+from urtrace.trace import records
+from urtrace.trace.saved import Frame
+
+_NEVER_REACH_AN_ADAPTER = ("urLoader", "urDeviceGetSelected")
+
+
+def api_in(header: Header) -> Api:
+    names = header.declarations.functions
+    return header.api([name for name in names if not name.startswith(_NEVER_REACH_AN_ADAPTER)])
+
+
+@cache
+def _installed_api() -> Api:
+    return api_in(Header(find_runtime().header, find_compiler()))
+
+
+class Scenario:
+    """`s.urQueueCreate(hContext=c)` makes that call, and returns its outputs.
+
+    What is not given is zero or null, but for outputs that are handles or memory, which are new.
+    An enumerator is given by name, a struct as a dict, and a pointer to one value as that value.
+    `result` makes the call fail. Each call's stack is its line in the test.
+
+    It runs the rules that it is given, or else the built-in ones, and raises what they raise.
+    """
+
+    def __init__(self, *rules: Rule, api: Api | None = None, forked: bool = False) -> None:
+        self.api = api or _installed_api()
+        process = records.Process(1, b"program", b"", forked)
+        chosen: Iterable[Rule] = rules or built_in_rules().values()
+        self.checker = Checker(self.api, process, dict.fromkeys(chosen))
+        self._numbers = {function.name: n for n, function in enumerate(self.api.functions)}
+        self._addresses = itertools.count(1 << 32, 1 << 24)
+        self.adapter = self.urAdapterGet(NumEntries=1, phAdapters=[self.fresh()])[0]
+        either = {"hAdapter": self.adapter, "phAdapters": [self.adapter], "NumAdapters": 1}
+        owner = {p.name: either[p.name] for p in self.params("urPlatformGet") if p.name in either}
+        self.platform = self.urPlatformGet(**owner, NumEntries=1, phPlatforms=[self.fresh()])[0]
+        self.device = self.new_device()
+        self.context = self.new_context()
+        self.queue = self.new_queue()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if not name.startswith("ur"):
+            raise AttributeError(name)
+        return lambda **given: self.enter(name, **given)()
+
+    def params(self, name: str) -> tuple[Field, ...]:
+        return self.api.functions[self._numbers[name]].params
+
+    def fresh(self) -> int:
+        """An address that nothing has had."""
+        return next(self._addresses)
+
+    def new_device(self) -> Any:
+        return self.urDeviceGet(hPlatform=self.platform, NumEntries=1, phDevices=[self.fresh()])[0]
+
+    def new_context(self) -> Any:
+        return self.urContextCreate(DeviceCount=1, phDevices=[self.device])
+
+    def new_queue(self, context: int | None = None, out_of_order: bool = False) -> Any:
+        properties = {"flags": int(out_of_order)}
+        return self.urQueueCreate(
+            hContext=context or self.context, hDevice=self.device, pProperties=properties
+        )
+
+    def usm(self, size: int = 4096, **given: Any) -> Any:
+        usual = {"hContext": self.context, "hDevice": self.device, "size": size}
+        return self.urUSMDeviceAlloc(**usual | given)
+
+    def buffer(self, size: int = 4096, **given: Any) -> Any:
+        return self.urMemBufferCreate(hContext=self.context, size=size, **given)
+
+    def free(self, pointer: int, held: bool = True, **given: Any) -> None:
+        """A held free is one that the shim has put off, as it does when nothing is pending."""
+        leave = self.enter("urUSMFree", **{"hContext": self.context, "pMem": pointer} | given)
+        if held and not given.get("result"):
+            self._feed(records.Held(pointer))
+        leave()
+
+    def enter(
+        self, name: str, /, thread: int = 1, result: str = "SUCCESS", **given: Any
+    ) -> Callable[[], Any]:
+        """Begin a call. What this returns ends it."""
+        params = self.params(name)
+        if unknown := set(given) - {param.name for param in params}:
+            raise TypeError(f"{name} has no parameter {min(unknown)}")
+        for param in params:
+            is_single = param.output and param.shape is Shape.POINTER
+            is_resource = self.api.types[param.type].is_handle or param.type == "void *"
+            if is_single and is_resource and not param.optional:
+                given.setdefault(param.name, self.fresh())
+            if param.length and isinstance(given.get(param.name), list | bytes):
+                given.setdefault(param.length, len(given[param.name]))
+        values = {param.name: self._field(param, given.get(param.name)) for param in params}
+        arguments = [int(p.name in given) if p.output else values[p.name] for p in params]
+        self._feed(records.Enter(thread, self._numbers[name], _line(), arguments, 0))
+        outputs = {p.name: values[p.name] for p in params if p.output}
+        returned = [given[each] for each in outputs if each in given]
+        leaving = records.Exit(thread, 1, self._value("ur_result_t", result), [*outputs.values()])
+        return partial(self._leave, leaving, returned)
+
+    def findings(self) -> list[Finding]:
+        return self.checker.ledger.findings(lambda line: (Frame("test", "test.py", line, None),))
+
+    def rules(self) -> list[str]:
+        return [finding.rule for finding in self.findings()]
+
+    def messages(self) -> list[str]:
+        return [finding.message for finding in self.findings()]
+
+    def exit(self) -> list[Finding]:
+        """Release what the scenario began with, and end the process."""
+        self.urQueueRelease(hQueue=self.queue)
+        self.urContextRelease(hContext=self.context)
+        self.urAdapterRelease(hAdapter=self.adapter)
+        self.checker.end(exited=True)
+        self._feed()
+        return self.findings()
+
+    def _leave(self, record: records.Exit, returned: list[Any]) -> Any:
+        self._feed(record)
+        return returned[0] if len(returned) == 1 else returned
+
+    def _feed(self, *batch: records.Record) -> None:
+        self.checker.feed(batch)
+        if self.checker.broken_rules:
+            raise AssertionError(self.checker.broken_rules[0])
+
+    def _field(self, field: Field, value: Any) -> Any:
+        if field.shape is Shape.VALUE:
+            return None if field.when and value is None else self._value(field.type, value)
+        if field.shape is Shape.CHAIN and isinstance(value, dict):
+            stype = self._value("ur_structure_type_t", value["stype"])
+            return self._value(self.api.chained_types()[stype], value)
+        if value is None or field.shape in (Shape.BYTES, Shape.CHAIN):
+            return value
+        elements = [value] if field.shape is Shape.POINTER else value
+        return [self._value(field.type, element) for element in elements]
+
+    def _value(self, type_name: str, value: Any) -> Any:
+        described = self.api.types[type_name]
+        if described.kind is Kind.STRUCT:
+            if isinstance(value, tuple):
+                return list(value)
+            return [self._field(field, (value or {}).get(field.name)) for field in described.fields]
+        if isinstance(value, str):
+            return {each.name: n for n, each in described.enumerators.items()}[value]
+        return value if described.kind is Kind.STRING else value or 0
+
+
+def _line() -> int:
+    frame: FrameType = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    return frame.f_lineno
