@@ -73,7 +73,7 @@ CASE(kernel_writes_a_read_only_buffer) {
   SET_UP;
   ur_mem_handle_t m = NULL;
   TRY(urMemBufferCreate(ctx, bug ? UR_MEM_FLAG_READ_ONLY : UR_MEM_FLAG_READ_WRITE, N, NULL, &m));
-  argument arguments[] = {ARGUMENT(MEM_OBJ, 0, 0, {.memObjTuple = {m}}), VALUE(sizeof(int))};
+  argument arguments[] = {ARGUMENT(MEM_OBJ, 0, 8, {.memObjTuple = {m}}), VALUE(sizeof(int))};
   LAUNCH(q, k, N / 4, NULL, 2, arguments); // write-to-read-only
   TEAR_DOWN;
   TRY(urMemRelease(m));
