@@ -65,7 +65,7 @@ class Recording(Scenario):
         )
 
     def kernel(self, name):
-        program = self.urProgramCreateWithIL(hContext=self.context)
+        program = self.urProgramCreateWithIL(hContext=self.context, pIL=0x5000, length=20)
         self.urProgramBuild(hContext=self.context, hProgram=program)
         kernel = self.urKernelCreate(hProgram=program, pKernelName=name)
         self.urProgramRelease(hProgram=program)
@@ -119,12 +119,15 @@ def pipeline(r, forgets=False, device_times=False):
     host, results = 0x7000_0000, 0x7100_0000
     timed = r.ran_on_device if device_times else lambda delay, length: None
     r.urDeviceGetInfo(hDevice=r.device, propName="NAME", propSize=4, pPropValue=b"CPU\0")
-    r.urDeviceGetInfo(hDevice=r.device, propName="UUID", result="ERROR_UNSUPPORTED_ENUMERATION")
+    uuid = {"propName": "UUID", "propSize": 16, "pPropValue": bytes(16)}
+    r.urDeviceGetInfo(hDevice=r.device, **uuid, result="ERROR_UNSUPPORTED_ENUMERATION")
     queue = r.at("main", 10).new_queue(out_of_order=True)
     kernel = r.at("main", 11).taking(3_000_000).kernel(b"_ZTSN3app5saxpyIfEE")
     r.taking(2_000).begin_test("test_app.py::test_upload[small]")
     data = r.at("allocate", 20).usm()
-    scratch = r.at("allocate", 21).urUSMSharedAlloc(hContext=r.context, size=3 << 20)
+    scratch = r.at("allocate", 21).urUSMSharedAlloc(
+        hContext=r.context, hDevice=r.device, size=3 << 20
+    )
     upload = r.at("upload", 30).copy(data, host, queue=queue)
     timed(2_500, 1_000)
     r.begin_test("test_app.py::test_compute")

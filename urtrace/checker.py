@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from urtrace.api.model import Api, Function
 from urtrace.arguments import Arguments
-from urtrace.effects.plan import Plan, Plans
+from urtrace.effects.plan import Plan, plans_of
 from urtrace.finding import Problem, Severity
+from urtrace.lazy import Lazy
 from urtrace.ledger import Ledger, Repeats
 from urtrace.rule import BY_HANDLE, Check, Rule, failure_of
 from urtrace.state.facts import Called, Dangling, Exited, Failed, Refused, Unfinished
-from urtrace.state.state import State
+from urtrace.state.state import Change, State
 from urtrace.trace import records
 from urtrace.trace.call import Call
 from urtrace.trace.records import Enter, Exit, Process, Record
@@ -36,7 +37,7 @@ class Checker:
     def __init__(self, api: Api, process: Process, rules: Mapping[Rule, Severity | None]) -> None:
         """Each rule comes with the severity that the configuration gives it, if any."""
         self.process = process
-        self.state = State(api, process.forked, self._inspect)
+        self.state = State(api, process, self._inspect)
         self.ledger = Ledger(process, Arguments(self.state))
         self.listener: Listener | None = None
         self.calls = 0
@@ -51,7 +52,8 @@ class Checker:
         for rule in rules:
             for kind, check in rule.checks:
                 self._checks.setdefault(kind, []).append((rule, check))
-        self._plans = Plans(api)
+        self._appliers = Lazy(self._applier)
+        self._plans = plans_of(api)
         self._open: dict[int, list[tuple[Call, Plan]]] = defaultdict(list)  # callbacks nest calls
         self._explained: dict[int, list[records.Explained]] = defaultdict(list)
         self._call = Call(0, 0, Function("exit", ()), 0, [], 0)
@@ -66,22 +68,59 @@ class Checker:
         self._checks.setdefault(kind, []).insert(0, (None, check))
 
     def feed(self, batch: Iterable[Record]) -> None:
+        """The work for a call stands in this one loop, since a function would double it."""
+        plans, appliers, unreturned = self._plans, self._appliers, self._open
+        unmapped, listener, faults = (
+            self.state.allocations.not_host_memory,
+            self.listener,
+            self.faults,
+        )
+        is_each_wanted = Called in self._checks
         for record in batch:
             if type(record) is Enter:
-                self._enter(record)
+                plan, values, thread = plans[record.function], record.arguments, record.thread
+                self.calls = number = self.calls + 1
+                self._call = call = Call(
+                    number, thread, plan.function, record.stack, values, record.time
+                )
+                unreturned[thread].append((call, plan))
+                if listener:
+                    listener.entered(call)
+                if is_each_wanted:
+                    self._inspect(Called())
+                if plan.violation and (violation := plan.violation(values)):
+                    self._inspect(violation)
+                if plan.uses:
+                    self.state.objects.use(plan.uses, call)
+                for extract in plan.on_enter:
+                    for effect in extract(values):
+                        appliers[type(effect)](effect, call)
+                if unmapped:
+                    unmapped.clear()
             elif type(record) is Exit:
-                self._exit(record)
+                call, plan = unreturned[record.thread].pop()
+                self._call, call.duration, call.result = call, record.duration, record.result
+                values = call.values
+                for position, index in plan.outputs:
+                    values[index] = record.outputs[position]
+                if record.result != 0:
+                    self._fail(plan, call)
+                for extract in plan.on_success if record.result == 0 else plan.on_failure:
+                    for effect in extract(values):
+                        appliers[type(effect)](effect, call)
+                if faults:
+                    faults.pop(call, None)
+                if listener:
+                    listener.left(call)
             elif type(record) is records.Test:
                 self.test = record.name.decode(errors="replace") or None
                 self.ledger.begin_test(record, self.calls)
             elif type(record) is records.Explained:
                 self._explained[record.thread].append(record)
             elif type(record) is records.Guarded:
-                self._note_refusal(self._open[record.thread][-1][0])
+                self._note_refusal(unreturned[record.thread][-1][0])
             else:
-                self._inspect(record)
-                if change := self.state.changes.get(type(record)):
-                    change(record, self._call)
+                appliers[type(record)](record, self._call)
 
     def end(self, exited: bool | None) -> None:
         """`exited` is False if the process died, and None if the records stop short of its end."""
@@ -112,59 +151,30 @@ class Checker:
         self._record(rule, problem, None)
         self._early_leaks.add((rule, (problem.call or self._call).number))
 
-    def _enter(self, record: Enter) -> None:
-        plan = self._plans[record.function]
-        self.calls += 1
-        values = record.arguments
-        call = Call(self.calls, record.thread, plan.function, record.stack, values, record.time)
-        self._open[record.thread].append((call, plan))
-        self._call = call
-        if self.listener:
-            self.listener.entered(call)
-        if Called in self._checks:
-            self._inspect(Called())
-        self._apply(plan.on_enter, call)
-        self.state.allocations.not_host_memory.clear()
+    def _applier(self, kind: type) -> Change:
+        """What to do with an effect or a side record: show it to the rules, then to the state."""
+        change = self.state.changes.get(kind, lambda effect, call: None)
 
-    def _exit(self, record: Exit) -> None:
-        call, plan = self._open[record.thread].pop()
-        self._call, call.duration, call.result = call, record.duration, record.result
-        for index, value in zip(plan.outputs, record.outputs, strict=True):
-            call.values[index] = value
-        if record.result == 0:
-            self._apply(plan.on_success, call)
-        else:
-            self._fail(plan, call)
-        if self.faults:
-            self.faults.pop(call, None)
-        if self.listener:
-            self.listener.left(call)
+        def inspect_and_change(effect: object, call: Call) -> None:
+            self._inspect(effect)
+            change(effect, call)
 
-    def _apply(self, extractors: list[Any], call: Call) -> None:
-        for extract in extractors:
-            for effect in extract(call.values):
-                kind = type(effect)
-                if kind in self._checks:
-                    self._inspect(effect)
-                if change := self.state.changes.get(kind):
-                    change(effect, call)
+        return inspect_and_change if kind in self._checks else change
 
     def _fail(self, plan: Plan, call: Call) -> None:
         result = self.state.api.result_name(call.result or 0)
-        is_about_value = result.endswith(("INVALID_VALUE", "INVALID_MEM_OBJECT"))
         is_explained = call in self.faults
         for extract in reversed(plan.on_enter):
             for effect in extract(call.values):
                 if undo := self.state.undoings.get(type(effect)):
                     undo(effect, call)
                 if not is_explained:
+                    is_about_value = result.endswith(("INVALID_VALUE", "INVALID_MEM_OBJECT"))
                     self._inspect(Refused(effect, is_about_value))
         explanations = self._explained.pop(call.thread, ())
         if call.result and not is_explained:
             owner = self.state.objects.find(plan.owner(call.values))
-            is_query = any(param.typed_by for param in call.function.outputs)
-            self._inspect(Failed(result, owner, is_query, explanations))
-        self._apply(plan.on_failure, call)
+            self._inspect(Failed(result, owner, plan.is_query, explanations))
 
     def _note_refusal(self, call: Call) -> None:
         for fault in self.faults.get(call, ()):

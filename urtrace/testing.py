@@ -42,7 +42,7 @@ class Scenario:
 
     def __init__(self, *rules: Rule, api: Api | None = None, forked: bool = False) -> None:
         self.api = api or _installed_api()
-        process = records.Process(1, b"program", b"", forked)
+        process = records.Process(1, b"program", b"", forked, has_red_zones=True)
         chosen: Iterable[Rule] = rules or built_in_rules().values()
         self.checker = Checker(self.api, process, dict.fromkeys(chosen))
         self._numbers = {function.name: n for n, function in enumerate(self.api.functions)}

@@ -22,6 +22,7 @@ from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.sites import allocated, extent_of
+from urtrace.state.facts import Stray
 from urtrace.state.state import State
 from urtrace.state.things import Allocation
 from urtrace.text import counted
@@ -30,8 +31,9 @@ from urtrace.trace.call import Call
 rule = Rule("usm-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
 
-@rule.on(Access)
-def check(access: Access, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(Stray)
+def check(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+    access = stray.access
     span, allocations = access.span(), state.allocations
     if not span or not access.pointer:
         return

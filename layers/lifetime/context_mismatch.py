@@ -15,10 +15,10 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import Uses
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.sites import created
+from urtrace.state.facts import ManyContexts
 from urtrace.state.state import State
 from urtrace.state.things import are_different
 from urtrace.trace.call import Call
@@ -26,16 +26,10 @@ from urtrace.trace.call import Call
 rule = Rule("context-mismatch", Severity.ERROR, __doc__, refusal="ERROR_INVALID_CONTEXT")
 
 
-@rule.on(Uses)
-def check(uses: Uses, state: State, call: Call) -> Iterator[Problem]:
-    if len(uses.each) < 2 or uses.any_context:
-        return
-    first = None
-    for use in uses.each:
-        thing = state.objects.live.get(use.handle)
-        if not thing or not thing.context:
-            continue
-        first = first or thing
+@rule.on(ManyContexts)
+def check(given: ManyContexts, state: State, call: Call) -> Iterator[Problem]:
+    for use, thing in given.each:
+        first = given.each[0][1]
         if thing.context is not first.context and are_different(thing.context, first.context):
             is_given = first is first.context
             yield Problem(

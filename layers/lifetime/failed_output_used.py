@@ -16,10 +16,10 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import POINTER, Access
+from urtrace.effects.kinds import POINTER
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import BY_HANDLE, Rule
-from urtrace.state.facts import Cause, Dangling
+from urtrace.state.facts import Cause, Dangling, Stray
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
@@ -32,8 +32,9 @@ def check_handle(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
         yield _problem(fact.use.parameter, fact.origin, state)
 
 
-@rule.on(Access)
-def check_pointer(access: Access, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(Stray)
+def check_pointer(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+    access = stray.access
     if access.pointer or not access.span() or not (access.reads or access.writes):
         return
     if failure := state.objects.failure_behind((POINTER, 0), call.thread):

@@ -23,7 +23,7 @@ from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.sites import life_of_memory
-from urtrace.state.facts import KernelPointer, Refused
+from urtrace.state.facts import KernelPointer, Refused, Stray
 from urtrace.state.state import State
 from urtrace.state.things import Allocation
 from urtrace.trace.call import Call
@@ -31,8 +31,9 @@ from urtrace.trace.call import Call
 rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
 
-@rule.on(Access)
-def check_access(access: Access, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(Stray)
+def check_access(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+    access = stray.access
     allocation = state.allocations.meant_by(access.pointer)
     if allocation and allocation.freed and access.span():
         yield _problem(access.parameter, access.pointer, allocation, allocation.is_reserved)

@@ -16,11 +16,11 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import Access, Free
+from urtrace.effects.kinds import Free
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.sites import allocated
-from urtrace.state.facts import KernelPointer
+from urtrace.state.facts import KernelPointer, Stray
 from urtrace.state.state import State
 from urtrace.state.things import Allocation, Object, are_different
 from urtrace.trace.call import Call
@@ -38,8 +38,9 @@ def check_free(free: Free, state: State, call: Call) -> Iterator[Problem]:
         yield _problem(allocation, "freed", context)
 
 
-@rule.on(Access)
-def check_access(access: Access, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(Stray)
+def check_access(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+    access = stray.access
     allocation = state.allocations.live_at(access.pointer)
     if allocation and allocation.kind == "device":
         context = state.objects.context_of(access.owner)

@@ -39,8 +39,9 @@ _REMAP = "Map it with UR_MAP_FLAG_WRITE."
 
 @rule.on(Launched)
 def check_kernel(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
-    for index, (argument, buffer, _) in launched.arguments.items():
-        if not isinstance(buffer, Object) or "READ_ONLY" not in buffer.flags | argument.flags:
+    for index, bound in launched.arguments.items():
+        buffer = bound.thing
+        if not isinstance(buffer, Object) or "READ_ONLY" not in buffer.flags | bound.argument.flags:
             continue
         uses = (launched.code.uses or {}).get(Slot(index), []) if launched.code else []
         if any(each.writes and not each.is_guess for each in launched.work_items().extents(uses)):

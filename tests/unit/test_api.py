@@ -8,7 +8,7 @@ from world import NEWEST, RELEASES
 from urtrace.api.model import Shape
 from urtrace.api.overlay import overlay
 from urtrace.effects.operands import resolve
-from urtrace.effects.plan import Plans
+from urtrace.effects.plan import plans_of
 
 
 def field(fields, name):
@@ -22,7 +22,7 @@ def test_every_function_is_modelled_or_trace_only(api_of, release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_operand_names_a_parameter(api_of, release):
-    plans = Plans(api_of(release))
+    plans = plans_of(api_of(release))
     for number, function in enumerate(api_of(release).functions):
         meaning, names = overlay().meaning(function.name), {p.name for p in function.params}
         assert plans[number].function is function

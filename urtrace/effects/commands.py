@@ -1,48 +1,32 @@
 """The commands that calls submit, found from their parameters."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from urtrace.api.model import Api, Field, Function, index_of
-from urtrace.api.overlay import Meaning
-from urtrace.effects.kinds import Accept, Argument, Effect, Submit
-from urtrace.effects.operands import Extractor, Getter, Values, getter_of
+from urtrace.api.overlay import Meaning, Operands
+from urtrace.effects.kinds import Argument
+from urtrace.effects.operands import Getter, Values, getter_of
 
 
-def submission(api: Api, function: Function, meaning: Meaning) -> Iterator[Extractor]:
-    """Nothing, or else the extractors for a command's ENTER and for its EXIT."""
+def submission(function: Function, meaning: Meaning) -> Iterator[dict[str, Operands]]:
+    """Nothing, or else a command's two effects, as the overlay would describe them."""
     names = [param.name for param in function.params]
     is_enqueued = "hQueue" in names and "phEvent" in names
     if not (is_enqueued or "pSyncPoint" in names or meaning.command):
         return
-
-    def get(*choices: str) -> Getter:
-        name = next((name for name in choices if name in names), None)
-        return getter_of(api, function.params, name) if name else lambda values: None
-
-    role = meaning.command or "command"
-    queue, recording = get("hQueue"), get() if is_enqueued else get("hCommandBuffer")
-    events, sync_points = get("phEventWaitList"), get("pSyncPointWaitList")
-    blocking = get(*(name for name in names if name.startswith("blocking")))
-    event, sync_point, command = get("phEvent"), get("pSyncPoint"), get("phCommand")
     is_immediate = not is_enqueued and "pSyncPoint" not in names
-
-    def submit(values: Values) -> list[Effect]:
-        waits = events(values) or (), sync_points(values) or ()
-        return [
-            Submit(
-                role,
-                queue(values),
-                recording(values),
-                *waits,
-                is_immediate or bool(blocking(values)),
-            )
-        ]
-
-    def accept(values: Values) -> list[Effect]:
-        return [Accept(event(values), sync_point(values), command(values))]
-
-    yield from (submit, accept)
+    blocking = "|".join(name for name in names if name.startswith("blocking"))
+    yield {
+        "Submit": {
+            "role": f"={meaning.command or 'command'}",
+            "queue": "hQueue",
+            "recording": "" if is_enqueued else "hCommandBuffer",
+            "events": "phEventWaitList",
+            "sync_points": "pSyncPointWaitList",
+            "is_blocking": is_immediate or blocking,
+        }
+    }
+    yield {"Accept": {"event": "phEvent", "sync_point": "pSyncPoint", "command": "phCommand"}}
 
 
 def arguments_getter(api: Api, fields: tuple[Field, ...], name: str) -> Getter:
@@ -59,15 +43,17 @@ def arguments_getter(api: Api, fields: tuple[Field, ...], name: str) -> Getter:
         for each in ("memObjTuple.hMem", "memObjTuple.flags", "sampler")
     )
 
-    def argument(given: list[Any]) -> Argument:
-        name = kinds.get(given[kind], "")
-        if name == "POINTER":
-            return Argument(given[index], name, 0, b"", given[pointer])
-        if type(given[value]) is bytes:
-            return Argument(given[index], name, given[size], given[value])
-        handle, access = buffer(given) or sampler(given), flags(given) or frozenset()
-        return Argument(given[index], name, given[size], b"", 0, handle, access)
+    def arguments(values: Values) -> list[Argument]:
+        found = []
+        for given in array if type(array := values[position]) is list else ():
+            name = kinds.get(given[kind], "")
+            if name == "POINTER":
+                found.append(Argument(given[index], name, 0, b"", given[pointer]))
+            elif type(given[value]) is bytes:
+                found.append(Argument(given[index], name, given[size], given[value]))
+            else:
+                handle, access = buffer(given) or sampler(given), flags(given) or frozenset()
+                found.append(Argument(given[index], name, given[size], b"", 0, handle, access))
+        return found
 
-    return lambda values: (
-        list(map(argument, each)) if type(each := values[position]) is list else None
-    )
+    return arguments

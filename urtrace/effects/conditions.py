@@ -1,15 +1,14 @@
 """Tests a call against its header's conditions. They are walked as data, and never executed."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from urtrace.api.model import Api, Condition, Field, Function, Kind, Shape, index_of
-from urtrace.effects.kinds import Effect, Violation
-from urtrace.effects.operands import Extractor, Getter, Values
+from urtrace.effects.kinds import Violation
+from urtrace.effects.operands import Getter, Values
 
 _WORD = (1 << 64) - 1
-_MAX_REMEMBERED = 512
 _BINARY: dict[str, Callable[[int, int], int]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -33,15 +32,17 @@ class _Operand(NamedTuple):
     text: str
     field: Field
     get: Getter
+    root: int  # the parameter that it is, or is found through
 
 
-class _Test:
+class Test:
     """Raises a ValueError if the condition names what the function does not have."""
 
     def __init__(self, api: Api, function: Function, condition: Condition) -> None:
         self._api, self._params, self.condition = api, function.params, condition
         self.operands: list[_Operand] = []
         self.array: int | None = None  # a parameter of which the header tests only the first
+        self.members: list[int] = []  # those that it reads of that array's structs
         self.is_broken = self._number(condition.tree)
 
     def violations(self, values: Values) -> Iterator[Violation]:
@@ -59,7 +60,7 @@ class _Test:
                 yield Violation(self.condition.result, self.condition.text, shown)
 
     def _shown(self, values: Values, arrow: str) -> Iterator[tuple[str, str]]:
-        for text, field, get in self.operands:
+        for text, field, get, _ in self.operands:
             try:
                 value = get(values)
             except _UNDECIDED:
@@ -96,19 +97,20 @@ class _Test:
         match tree:
             case str():
                 index = index_of(self._params, tree)
-                return _Operand(tree, self._params[index], operator.itemgetter(index))
+                return _Operand(tree, self._params[index], operator.itemgetter(index), index)
             case ["[]", array, int(at)]:
-                text, field, get = self._operand(array)
-                return _Operand(f"{text}[{at}]", Field("", field.type), lambda v: get(v)[at])
+                text, field, get, root = self._operand(array)
+                return _Operand(f"{text}[{at}]", Field("", field.type), lambda v: get(v)[at], root)
             case ["." | "->" as which, struct, str(name)]:
-                text, field, get = self._operand(struct)
+                text, field, get, root = self._operand(struct)
                 members = self._api.types[field.type].fields
                 at = index_of(members, name)
                 if which == ".":
-                    return _Operand(f"{text}.{name}", members[at], lambda v: get(v)[at])
+                    return _Operand(f"{text}.{name}", members[at], lambda v: get(v)[at], root)
                 if field.shape is Shape.ARRAY and field in self._params:
-                    self.array = self._params.index(field)
-                return _Operand(f"{text}->{name}", members[at], lambda v: get(v)[0][at])
+                    self.array = root
+                    self.members.append(at)
+                return _Operand(f"{text}->{name}", members[at], lambda v: get(v)[0][at], root)
         raise ValueError("not an operand")
 
 
@@ -117,55 +119,9 @@ def _as_number(value: Any) -> int:
     return value if type(value) is int else int(value is not None)
 
 
-def tests_of(api: Api, function: Function) -> Iterator[_Test]:
+def tests_of(api: Api, function: Function) -> Iterator[Test]:
     for condition in function.conditions:
         try:
-            yield _Test(api, function, condition)
+            yield Test(api, function, condition)
         except (ValueError, RecursionError):
             continue
-
-
-def condition_extractors(api: Api, function: Function) -> Iterator[Extractor]:
-    """Only the first broken condition counts, since the later ones assume it."""
-    tests, names = list(tests_of(api, function)), [param.name for param in function.params]
-    required: list[int] = []
-    numbers: list[int] = []
-    pointers: list[int] = []
-    deep = []
-    for test in tests:
-        if any(operand.text not in names for operand in test.operands):
-            deep.append(test)
-        elif test.operands and test.condition.tree == ["==", 0, test.operands[0].text]:
-            required.append(names.index(test.operands[0].text))
-        else:
-            for name, field, _ in test.operands:
-                is_number = field.output or (field.shape is Shape.VALUE and field.type != "char *")
-                (numbers if is_number else pointers).append(names.index(name))
-    get_required, get_numbers, get_pointers = map(_tuple_getter, (required, numbers, pointers))
-    passed: set[tuple[Any, ...]] = set()  # all that the tests, other than deep ones, depend on
-
-    def violation(values: Values) -> Sequence[Effect]:
-        key = get_numbers(values), *map(type, get_pointers(values))
-        is_familiar = key in passed and all(get_required(values))
-        for test in deep if is_familiar else tests:
-            for found in test.violations(values):
-                return [found]
-        if not is_familiar:
-            if len(passed) >= _MAX_REMEMBERED:
-                passed.clear()
-            passed.add(key)
-        return ()
-
-    def null(values: Values) -> Sequence[Effect]:
-        return () if all(get_required(values)) else violation(values)
-
-    if tests:
-        yield violation if numbers or pointers or deep else null
-
-
-def _tuple_getter(indexes: list[int]) -> Getter:
-    unique = sorted(set(indexes))
-    start = unique[0] if unique else 0
-    if len(unique) > 1:
-        return operator.itemgetter(*unique)
-    return operator.itemgetter(start, start) if unique else lambda values: ()

@@ -1,17 +1,27 @@
 """Turn the overlay's descriptions of effects into functions of a call's recorded values."""
 
-from typing import Any
+from collections.abc import Sequence
+from operator import itemgetter
 
-from msgspec import structs
+from msgspec import NODEFAULT, structs
 
 from urtrace.api.model import Api, Field, Function, index_of
 from urtrace.api.overlay import Operands
 from urtrace.effects import kinds
 from urtrace.effects.commands import arguments_getter
 from urtrace.effects.kinds import Effect
-from urtrace.effects.operands import Extractor, Getter, Values, elements, getter_of, resolve
+from urtrace.effects.operands import (
+    Extractor,
+    Getter,
+    Values,
+    elements,
+    getter_of,
+    resolve,
+    tuple_getter,
+)
 from urtrace.effects.readers import answer_getter, settings_getter
 
+_SUBJECTS = ("pointer", "buffer", "image")
 _READERS = {"arguments": arguments_getter, "decoded": answer_getter, "settings": settings_getter}
 
 
@@ -41,33 +51,42 @@ def compile_effect(
 def _builder(
     api: Api, fields: tuple[Field, ...], kind: type[Effect], operands: Operands, owner: Getter
 ) -> Extractor:
-    required = {field.name for field in structs.fields(kind) if field.required} - {"owner"}
-    constants: dict[str, Any] = {}
-    getters = {"owner": owner} if "owner" in kind.__struct_fields__ else {}
+    defaults = {field.name: field.default for field in structs.fields(kind)}
+    positions: dict[str, int] = {}  # of the operands that are recorded just as they are wanted
+    getters: dict[str, Getter] = {}
+    if "owner" in defaults:
+        getters["owner"], defaults["owner"] = owner, None
+    if "parameter" in defaults:
+        key, subject = next(each for each in operands.items() if each[0] in _SUBJECTS)
+        defaults["parameter"] = (resolve(api, fields, str(subject)) or (subject,))[0]
+        defaults[key] = NODEFAULT
     for key, operand in operands.items():
         if isinstance(operand, bool):
-            constants[key] = operand
+            defaults[key] = operand
         elif operand.startswith("="):
-            constants[key] = operand[1:]
-        elif resolve(api, fields, operand):
-            getters[key] = _READERS.get(key, getter_of)(api, fields, operand)
-        elif key in required:  # this release has no such parameter
+            defaults[key] = operand[1:]
+        elif path := resolve(api, fields, operand):
+            get = _READERS.get(key, getter_of)(api, fields, operand)
+            if isinstance(get, itemgetter) and not path.steps[0][1].when:
+                positions[key] = path.steps[0][0]
+            else:
+                getters[key] = get
+        elif defaults[key] is NODEFAULT:  # this release has no such parameter
             return lambda values: ()
-    if "parameter" in kind.__struct_fields__:
-        subject = next(
-            str(operands[key]) for key in ("pointer", "buffer", "image") if key in getters
-        )
-        constants["parameter"] = (resolve(api, fields, subject) or (subject,))[0]
-    constants |= {"owner": None} if "owner" in getters else {}
-    steps = list(getters.items())
 
-    def build(values: Values) -> list[Effect]:
-        arguments = constants.copy()
-        for key, get in steps:
-            if (value := get(values)) is not None:
-                arguments[key] = value
-            elif key in required:
-                return []
-        return [kind(**arguments)]
+    # The effect's fields are picked from one row: the values, the constants, and what is computed.
+    constant_keys = [key for key in defaults if key not in positions and key not in getters]
+    positions |= {key: at for at, key in enumerate([*constant_keys, *getters], len(fields))}
+    constants = [defaults[key] for key in constant_keys]
+    computed = [(get, defaults[key]) for key, get in getters.items()]
+    pick = tuple_getter([positions[key] for key in defaults])
+
+    def build(values: Values) -> Sequence[Effect]:
+        row = values + constants
+        for get, default in computed:
+            if (value := get(values)) is None and (value := default) is NODEFAULT:
+                return ()
+            row.append(value)
+        return (kind(*pick(row)),)
 
     return build

@@ -1,8 +1,6 @@
-"""The handles that a call takes and returns, found from its types alone."""
+"""The handles that a call returns, retains or releases."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any
 
 from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of, noun
 from urtrace.api.overlay import Meaning, overlay
@@ -16,7 +14,6 @@ from urtrace.effects.kinds import (
     Release,
     Retain,
     Use,
-    Uses,
 )
 from urtrace.effects.operands import Extractor, Values
 
@@ -47,45 +44,12 @@ def owner_getter(api: Api, function: Function) -> Callable[[Values], Handle | No
 class HandleFinder:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._chained = api.chained_types()
-        self._may_hold_handles = cache(self._may_hold_handles_uncached)
         self._releasable = {
             param.type
             for function in api.functions
             for param in function.params
             if param.name == counted_parameter(function, "release")
         }
-
-    def inputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:
-        counted: dict[str | None, type[Retain | Release]] = {
-            counted_parameter(function, "retain"): Retain,
-            counted_parameter(function, "release"): Release,
-        }
-        plain, nested = [], []
-        for index, param in enumerate(function.params):
-            if param.output or not self._may_hold_handles(param.type, param.shape):
-                continue
-            if param.shape is not Shape.VALUE or not self._api.types[param.type].is_handle:
-                nested.append((index, param))
-            elif param.name not in counted:
-                plain.append((index, noun(param.type), param.name, not param.optional))
-
-        def uses(values: Values) -> list[Effect]:
-            found = [
-                Use((name, values[index]), parameter)
-                for index, name, parameter, required in plain
-                if required or values[index]
-            ]
-            for index, param in nested:
-                if values[index]:
-                    self._collect(param, values[index], param.name, found)
-            return [Uses(found, meaning.any_context)]
-
-        if plain or nested:
-            yield uses
-        for index, param in enumerate(function.params):
-            if param.name in counted and self._api.types[param.type].is_handle:
-                yield _counting(counted[param.name], index, param)
 
     def outputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:
         owner = owner_getter(self._api, function)
@@ -105,12 +69,14 @@ class HandleFinder:
             (index, noun(param.type) if self._api.types[param.type].is_handle else POINTER)
             for index, param in enumerate(function.params)
             if param.output and param.shape is Shape.POINTER
+            if self._api.types[param.type].kind in (Kind.HANDLE, Kind.TOKEN, Kind.ADDRESS)
         ]
-        yield lambda values: [
-            FailedOutput((name, values[index][0]))
-            for index, name in left
-            if type(values[index]) is list
-        ]
+        if left:
+            yield lambda values: [
+                FailedOutput((name, values[index][0]))
+                for index, name in left
+                if type(values[index]) is list
+            ]
 
     def _answers(
         self, function: Function, index: int, owner: Callable[[Values], Handle | None]
@@ -124,44 +90,19 @@ class HandleFinder:
             if enumerator.answer and self._api.types[enumerator.answer].kind is Kind.HANDLE
         }
 
-        def lent(values: Values) -> list[Effect]:
-            name, answer = nouns.get(values[query]), values[index]
-            if not name or type(answer) is not bytes:
-                return []
-            handles = memoryview(answer[: len(answer) // 8 * 8]).cast("Q")
-            return [Create((name, h), Ownership.BORROWED, owner(values)) for h in handles if h]
+        def lent(name: str, answer: object, lender: Handle | None) -> list[Effect]:
+            data = answer if type(answer) is bytes else b""
+            handles = memoryview(data[: len(data) // 8 * 8]).cast("Q")
+            return [Create((name, each), Ownership.BORROWED, lender) for each in handles if each]
 
         if nouns:
-            yield lent
-
-    def _may_hold_handles_uncached(self, type_name: str, shape: Shape) -> bool:
-        type = self._api.types[type_name]
-        members = (self._may_hold_handles(field.type, field.shape) for field in type.fields)
-        return type.is_handle or shape is Shape.CHAIN or any(members)
-
-    def _collect(self, field: Field, value: Any, name: str, found: list[Use]) -> None:
-        if field.shape is Shape.VALUE:
-            self._collect_value(field.type, value, name, found)
-        elif type(value) is not list:
-            return
-        elif field.shape is Shape.POINTER:
-            self._collect_value(field.type, value[0], name, found)
-        elif field.shape is not Shape.CHAIN:
-            for position, element in enumerate(value):
-                self._collect_value(field.type, element, f"{name}[{position}]", found)
-        elif value[0] in self._chained:
-            self._collect_value(self._chained[value[0]], value, name, found)
-        else:
-            self._collect(field, value[1], name, found)
-
-    def _collect_value(self, type_name: str, value: Any, name: str, found: list[Use]) -> None:
-        type = self._api.types[type_name]
-        if type.is_handle:
-            found.append(Use((noun(type_name), value), name))
-            return
-        for field, member in zip(type.fields, value, strict=True):
-            if member and self._may_hold_handles(field.type, field.shape):
-                self._collect(field, member, f"{name}.{field.name}", found)
+            yield (
+                lambda values: (
+                    lent(nouns[values[query]], values[index], owner(values))
+                    if values[query] in nouns
+                    else ()
+                )
+            )
 
 
 def counted_parameter(function: Function, ownership: str) -> str | None:
@@ -171,6 +112,16 @@ def counted_parameter(function: Function, ownership: str) -> str | None:
         meaning = overlay().meaning(function.name)
         return meaning.retains if ownership == "retain" else meaning.releases
     return next((param.name for param in function.params if param.ownership == ownership), None)
+
+
+def counting(api: Api, function: Function) -> Iterator[Extractor]:
+    kinds: dict[str | None, type[Retain | Release]] = {
+        counted_parameter(function, "retain"): Retain,
+        counted_parameter(function, "release"): Release,
+    }
+    for index, param in enumerate(function.params):
+        if param.name in kinds and api.types[param.type].is_handle:
+            yield _counting(kinds[param.name], index, param)
 
 
 def _counting(kind: type[Retain | Release], index: int, param: Field) -> Extractor:
@@ -185,6 +136,12 @@ def _creating(
     name = noun(param.type)
     if not overlay().knows(function.name) and param.ownership != "alloc":
         ownership = Ownership.UNCOUNTED
+    if param.shape is Shape.POINTER:
+        return lambda values: (
+            [Create((name, one[0]), ownership, owner(values))]
+            if type(one := values[index]) is list and one[0]
+            else ()
+        )
     counter = index_of(function.params, param.written) if param.written else None
     available = 1
 

@@ -35,8 +35,8 @@ def host_access(access: ImageAccess, image: ImageShape) -> Access:
     width, height, depth = access.region
     is_row_per_layer = image.type == "IMAGE1D_ARRAY"
     return Access(
-        access.host,
-        access.owner,
+        pointer=access.host,
+        owner=access.owner,
         host_side=True,
         parameter="the host pointer",
         width=width * pixel_bytes(image),

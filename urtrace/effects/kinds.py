@@ -47,13 +47,6 @@ class Use(Struct, gc=False):
     parameter: str
 
 
-class Uses(Effect):
-    """Every handle that a call is given, but for one that it retains or releases."""
-
-    each: list[Use]
-    any_context: bool = False
-
-
 class Retain(Effect):
     use: Use
 
@@ -141,19 +134,19 @@ class Submit(Effect):
     """A command, which does what the call's other effects say. Its role is the overlay's."""
 
     role: str
-    queue: Handle | None
-    recording: Handle | None  # a command buffer, which keeps the command for later
-    events: Sequence[int]
-    sync_points: Sequence[int]
-    is_blocking: bool
+    queue: Handle | None = None
+    recording: Handle | None = None  # a command buffer, which keeps the command for later
+    events: Sequence[int] = ()
+    sync_points: Sequence[int] = ()
+    is_blocking: bool = False
 
 
 class Accept(Result):
     """The names by which the submitted command is known from now on."""
 
-    event: Handle | None
-    sync_point: int | None
-    command: Handle | None
+    event: Handle | None = None
+    sync_point: int | None = None
+    command: Handle | None = None
 
 
 class Await(Effect):
@@ -294,7 +287,7 @@ class Reveal(Result):
     pointer: int
 
 
-class Box(Effect, kw_only=True):
+class Box(Effect):
     """`width` bytes, in each of `height` rows of `depth` slices. A pitch of 0 leaves no gap."""
 
     parameter: str
@@ -318,6 +311,8 @@ class Box(Effect, kw_only=True):
 
     def span(self) -> range:
         """From the first byte to the last. Python's integers do not wrap."""
+        if self.height == 1 == self.depth and self.origin == (0, 0, 0) and self.width:
+            return range(self.offset, self.offset + self.width)
         if self.is_empty:
             return range(0)
         (x, y, z), (row, slice) = self.origin, self.pitches()
@@ -326,14 +321,14 @@ class Box(Effect, kw_only=True):
 
 
 class Access(Box):
-    pointer: int
-    owner: Handle | None
+    pointer: int = 0
+    owner: Handle | None = None
     other_side: int = 0  # the other pointer of a copy
     host_side: bool = False  # plain host memory is expected here
 
 
 class BufferAccess(Box):
-    buffer: Handle
+    buffer: Handle = ("mem", 0)
     map_flags: Flags | None = None  # if it is mapped
 
 

@@ -57,6 +57,9 @@ def getter_of(api: Api, fields: tuple[Field, ...], operand: str) -> Getter:
         named = described.enumerators.items()
         return None if value is None else frozenset(each.name for bit, each in named if value & bit)
 
+    if described.is_handle and field.shape is Shape.VALUE and len(path.steps) == 1:
+        index = path.steps[0][0]  # the commonest operand, read with no second call
+        return lambda values: (name, value) if (value := values[index]) else None
     if field.shape in (Shape.ARRAY, Shape.INLINE):
         return lambda values: array if type(array := raw(values)) is list else None
     if field.shape is Shape.BYTES or described.kind is Kind.STRING:
@@ -65,11 +68,20 @@ def getter_of(api: Api, fields: tuple[Field, ...], operand: str) -> Getter:
         return lambda values: (name, value) if (value := raw(values)) else None
     if described.kind is Kind.ENUM:
         return lambda values: None if (value := raw(values)) is None else described.name_of(value)
+    if described.kind is Kind.BOOL:
+        return lambda values: None if (value := raw(values)) is None else value != 0
     if described.kind is Kind.FLAGS:
         return lambda values: flags(raw(values))
     if described.kind is Kind.STRUCT:
         return lambda values: None if (value := raw(values)) is None else tuple(value)
     return raw
+
+
+def tuple_getter(indexes: Sequence[int]) -> Callable[[Values], tuple[Any, ...]]:
+    if len(indexes) == 1:
+        (index,) = indexes
+        return lambda values: (values[index],)
+    return itemgetter(*indexes) if indexes else lambda values: ()
 
 
 def _raw_getter(path: Path) -> Getter:

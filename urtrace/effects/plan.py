@@ -1,49 +1,55 @@
 """For one function, how to get the effects of a call from its values."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
+
 from msgspec import Struct
 
 from urtrace.api.model import Api, Function
 from urtrace.api.overlay import overlay
 from urtrace.effects.commands import submission
-from urtrace.effects.conditions import condition_extractors
 from urtrace.effects.described import compile_effect
-from urtrace.effects.handles import HandleFinder, owner_getter
-from urtrace.effects.kinds import Result
-from urtrace.effects.operands import Extractor, Getter
+from urtrace.effects.handles import HandleFinder, counting, owner_getter
+from urtrace.effects.kinds import Result, Violation
+from urtrace.effects.operands import Extractor, Getter, Values
+from urtrace.effects.uses import UseFinder, Uses
+from urtrace.effects.violations import violation_finder
+from urtrace.lazy import Lazy
 
 
 class Plan(Struct):
     function: Function
-    outputs: list[int]  # the positions of the output parameters
+    outputs: list[tuple[int, int]]  # the place of each in an EXIT, and among the parameters
+    is_query: bool
+    owner: Getter
+    violation: Callable[[Values], Violation | None] | None
+    uses: Uses | None
     on_enter: list[Extractor]
     on_success: list[Extractor]
     on_failure: list[Extractor]
-    owner: Getter
 
 
-class Plans(dict[int, Plan]):
-    """By function number. Each is made when it is first needed."""
+def plans_of(api: Api) -> Mapping[int, Plan]:
+    """By function number."""
+    return Lazy(partial(_plan, api, HandleFinder(api), UseFinder(api)))
 
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._handles = HandleFinder(api)
 
-    def __missing__(self, number: int) -> Plan:
-        function = self._api.functions[number]
-        meaning = overlay().meaning(function.name)
-        plan = self[number] = Plan(
-            function,
-            [index for index, param in enumerate(function.params) if param.output],
-            [*condition_extractors(self._api, function), *self._handles.inputs(function, meaning)],
-            list(self._handles.outputs(function, meaning)),
-            list(self._handles.failed_outputs(function, meaning)),
-            owner := owner_getter(self._api, function),
-        )
-        for entry in meaning.effects:
-            for name, operands in entry.items():
-                kind, extractor = compile_effect(self._api, function, name, operands, owner)
-                (plan.on_success if issubclass(kind, Result) else plan.on_enter).append(extractor)
-        extractors = submission(self._api, function, meaning)
-        for stage, extractor in zip((plan.on_enter, plan.on_success), extractors, strict=False):
-            stage.append(extractor)
-        return plan
+def _plan(api: Api, handles: HandleFinder, uses: UseFinder, number: int) -> Plan:
+    function = api.functions[number]
+    meaning, owner = overlay().meaning(function.name), owner_getter(api, function)
+    plan = Plan(
+        function,
+        list(enumerate(index for index, param in enumerate(function.params) if param.output)),
+        any(param.typed_by for param in function.outputs),
+        owner,
+        violation_finder(api, function),
+        uses.of(function, meaning),
+        list(counting(api, function)),
+        list(handles.outputs(function, meaning)),
+        list(handles.failed_outputs(function, meaning)),
+    )
+    for entry in (*meaning.effects, *submission(function, meaning)):
+        for name, operands in entry.items():
+            kind, extractor = compile_effect(api, function, name, operands, owner)
+            (plan.on_success if issubclass(kind, Result) else plan.on_enter).append(extractor)
+    return plan

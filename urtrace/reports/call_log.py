@@ -6,6 +6,7 @@ from functools import cache
 
 from urtrace.arguments import Arguments, things_in
 from urtrace.checker import Checker
+from urtrace.effects.kinds import Submit
 from urtrace.effects.roles import is_query
 from urtrace.finding import Finding, Severity
 from urtrace.log_filter import LogFilter
@@ -97,6 +98,7 @@ class _CallLog:
                 self._known.setdefault(site.call, []).append(related)
         if filter.objects:
             checker.watch(KernelPointer, lambda given, call: self._reach(given.allocation, call))
+            checker.watch(Submit, self._submitting)  # which a command buffer may keep for later
             checker.watch(Submitted, self._submitted)
 
     def entered(self, call: Call) -> None:
@@ -129,6 +131,10 @@ class _CallLog:
             self._show_if_near(entry)
         else:
             self._viewer.add(entry, self._places)
+
+    def _submitting(self, submit: Submit, call: Call) -> None:
+        for reach in self._checker.state.submissions.reaches:
+            self._reach(reach.space, call)
 
     def _submitted(self, submitted: Submitted, call: Call) -> None:
         for reach in submitted.command.reaches:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from urtrace.spirv import terms
@@ -30,13 +31,27 @@ class Parameter(NamedTuple):
     size: int = 0  # of a value
     pointers: tuple[int, ...] = ()  # where a value holds them
 
+    def pointers_in(self, value: bytes) -> list[tuple[int, int]]:
+        """Each that is not null, with its offset, if the value is of the right size."""
+        size, offsets = (8, (0,)) if self.passing is Passing.GLOBAL else (self.size, self.pointers)
+        if not offsets or size != len(value):
+            return []
+        found = ((at, int.from_bytes(value[at : at + 8], "little")) for at in offsets)
+        return [(at, pointer) for at, pointer in found if pointer]
+
 
 @dataclass
 class Kernel:
     parameters: list[Parameter]
-    uses: dict[Slot, list[Use]] | None  # of the pointers it uses; None if its code is not read
+    # By the slot of each pointer that it uses. None if its code is not read.
+    uses: dict[tuple[int, int], list[Use]] | None
     writes_elsewhere: bool
     subgroup_size: int
+
+    @cached_property
+    def written(self) -> set[tuple[int, int]]:
+        every = (self.uses or {}).items()
+        return {slot for slot, uses in every if any(use.writes for use in uses)}
 
 
 def read_module(binary: bytes) -> Module | None:
@@ -65,7 +80,8 @@ def read_kernel(modules: Sequence[Module], name: bytes) -> Kernel | None:
         walk.call(module, entry, [value for _, value in declared])
     except _MALFORMED:
         return kernel
-    kernel.uses, kernel.writes_elsewhere = dict(walk.memory.uses), walk.memory.writes_elsewhere
+    kernel.uses = dict(walk.memory.uses.items())
+    kernel.writes_elsewhere = walk.memory.writes_elsewhere
     for index, (type, _) in enumerate(walk.function(module, entry).parameters):
         if (image := module.types.get(type, OPAQUE)).form is Form.IMAGE:
             kernel.uses[Slot(index)] = [Use(None, 1, (), image.is_written)]

@@ -11,6 +11,7 @@ from urtrace.trace.call import Call
 from urtrace.trace.records import Evicted, Held, Unmapped
 
 _MAX_FREED = 1 << 14
+_MAX_FREEING = 64  # frees that may be under way, with their red zones yet to be checked
 
 
 class Allocations:
@@ -27,7 +28,7 @@ class Allocations:
     # ---- Questions ----
 
     def live_at(self, pointer: int) -> Allocation | None:
-        found = self._live.at_or_before(pointer)
+        found = self._live.by_start.get(pointer) or self._live.at_or_before(pointer)
         while found and pointer >= found.end:
             found = found.outer
         return found
@@ -70,15 +71,15 @@ class Allocations:
             return
         self._count += 1
         context = self._objects.context_of(allocate.owner)
-        size = allocate.size * allocate.rows
-        new = Allocation(self._count, allocate.pointer, size, allocate.kind, context, call)
-        new.pool, new.device = map(self._objects.find, (allocate.pool, allocate.device))
+        end, find = allocate.pointer + allocate.size * allocate.rows, self._objects.find
+        new = Allocation(self._count, allocate.pointer, end, allocate.kind, context, call)
+        new.pool, new.device = find(allocate.pool), find(allocate.device)
         around = self.live_at(new.start) if allocate.enqueued else None
         if around and new.end <= around.end:
             new.outer = around
         else:
-            _remove_overlapping(self._live, new)  # which went with their context, or natively
-        _remove_overlapping(self._freed, new)
+            self._live.remove_overlapping(new)  # which went with their context, or natively
+        self._freed.remove_overlapping(new)
         self._live.add(new)
         self._unfreed[new.number] = new
 
@@ -94,9 +95,11 @@ class Allocations:
         allocation.freed = call
         # Device memory goes back to its pool, where no host allocation can take it.
         allocation.is_reserved = free.enqueued and allocation.kind == "device"
-        _remove_overlapping(self._freed, allocation)
+        self._freed.remove_overlapping(allocation)
         self._freed.add(allocation)
         self._freed_in_order.append(allocation)
+        if len(self._freed_in_order) > _MAX_FREEING:
+            self._freed_in_order[-_MAX_FREEING].writers = None  # which hold their own inputs
         if len(self._freed_in_order) > _MAX_FREED:
             self._freed.remove(self._freed_in_order.popleft())
 
@@ -119,8 +122,3 @@ class Allocations:
 
     def note_unmapped(self, record: Unmapped, call: Call) -> None:
         self.not_host_memory.add(record.address)
-
-
-def _remove_overlapping(ranges: Ranges[Allocation], new: Allocation) -> None:
-    for old in list(ranges.overlapping(new.start, new.end)):
-        ranges.remove(old)

@@ -93,7 +93,7 @@ class Command(Struct, gc=False, eq=False):
     follows_unseen_writes: bool = False
 
 
-class Step(Struct, gc=False, eq=False):
+class Step(Struct, eq=False):
     """A recorded command."""
 
     command: Command

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from urtrace.effects.kinds import Argument, Effect, Launch, Use
+from urtrace.effects.kinds import Access, Argument, Effect, Launch, Use
 from urtrace.spirv import extents
 from urtrace.spirv.kernel import Kernel
 from urtrace.state.commands import Command, Reach, Role, Touch
@@ -37,6 +37,18 @@ class Dangling(Effect):
     origin: Call | None = None  # the release, teardown or failure
 
 
+class ManyContexts(Effect):
+    """A call that works in one context is given these objects, which may be of several."""
+
+    each: Sequence[tuple[Use, Object]]
+
+
+class Stray(Effect):
+    """An access is not plainly inside live memory of its own context. Host memory never is."""
+
+    access: Access
+
+
 class Orphaned(Effect):
     """A call uses a wrapper of a native object whose owning handle has been released."""
 
@@ -45,7 +57,7 @@ class Orphaned(Effect):
 
 
 class KernelPointer(Effect):
-    """A kernel is launched with a pointer into a known allocation, which may have been freed."""
+    """A kernel is given a pointer into an allocation that may be freed, or another context's."""
 
     index: int
     pointer: int

@@ -1,11 +1,9 @@
 """A launch: its arguments, the pointers among them, and what the kernel does through each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from urtrace.effects.kinds import Argument, Effect, Launch, PassPointer, SetArgument, Use
 from urtrace.spirv import memory
-from urtrace.spirv.kernel import Kernel, Passing
-from urtrace.spirv.values import Slot
 from urtrace.state.allocations import Allocations
 from urtrace.state.commands import Reach, Touch
 from urtrace.state.facts import (
@@ -32,7 +30,7 @@ _WRITES = (memory.Use(None, 1, (), writes=True),)
 class KernelReach(Reach):
     uses: Sequence[memory.Use]
     pointer: int
-    bounds: Region | None  # of its allocation or buffer
+    buffer_size: int | None
     launched: Launched
 
     def may_write(self) -> bool:
@@ -44,21 +42,20 @@ class KernelReach(Reach):
         return not self.launched.code or not self.uses or not all(map(items.rules_out, self.uses))
 
     def find(self) -> list[Touch]:
-        touches, bounds = [], self.bounds
-        for (
-            offset,
-            size,
-            writes,
-            is_atomic,
-            is_somewhere,
-            is_guess,
-        ) in self.launched.work_items().extents(self.uses):
-            region = Region(self.pointer + offset, self.pointer + offset + size)
-            if size > 0:
-                touches.append(Touch(region, writes, is_atomic, is_guess=is_guess))
-            elif bounds and is_somewhere:
-                touches.append(Touch(bounds, writes, is_atomic, is_somewhere))
+        touches, bounds = [], self._bounds()
+        for each in self.launched.work_items().extents(self.uses):
+            start = self.pointer + each.offset
+            if each.size > 0:
+                region = Region(start, start + each.size)
+                touches.append(Touch(region, each.writes, each.is_atomic, is_guess=each.is_guess))
+            elif bounds and each.is_somewhere:
+                touches.append(Touch(bounds, each.writes, each.is_atomic, is_somewhere=True))
         return touches
+
+    def _bounds(self) -> Region | None:
+        if isinstance(self.space, Allocation):
+            return Region(self.space.start, self.space.end)
+        return Region(self.pointer, self.pointer + self.buffer_size) if self.buffer_size else None
 
 
 class Kernels:
@@ -68,7 +65,9 @@ class Kernels:
         objects: Objects,
         allocations: Allocations,
         submissions: Submissions,
+        has_red_zones: bool,
     ) -> None:
+        self._has_red_zones = has_red_zones
         self._announce = announce
         self._objects, self._allocations, self._submissions = objects, allocations, submissions
         self.programs = Programs(objects)
@@ -92,19 +91,15 @@ class Kernels:
                 kernel.arguments[given.index] = earlier
 
     def launch(self, launch: Launch, call: Call) -> None:
-        kernel = self._objects.live.get(launch.kernel)
-        arguments = dict(kernel.arguments or ()) if kernel else {}
-        for index, (_, thing, _) in arguments.items():
-            if isinstance(thing, Object) and not self._objects.is_live(thing):
-                use = Use(thing.handle, f"argument {index}")
-                self._announce(Dangling(use, Action.USE, Cause.RELEASED, thing, thing.released))
+        live = self._objects.live
+        kernel, owner = live.get(launch.kernel), self._objects.find(launch.owner)
+        arguments = self._set_on(kernel) if kernel and kernel.arguments else {}
         for argument in launch.arguments:
             arguments[argument.index] = self._bind(argument)
         code = self.programs.code_of(kernel) if kernel else None
-        uses = code.uses if code else None
         if kernel and not kernel.was_launched:
             kernel.was_launched = True
-            self.unread += uses is None
+            self.unread += not code or code.uses is None
         if kernel and code and launch.arguments:
             self._announce(ArgumentsGiven(kernel, code, launch.arguments))
         launched = Launched(launch, kernel, code, arguments)
@@ -112,37 +107,29 @@ class Kernels:
 
         submissions, context = self._submissions, self._objects.context_of(launch.owner)
         submissions.kernel, submissions.writes_unseen = kernel, not code or code.writes_elsewhere
-        device = queue.device if (queue := self._objects.find(launch.owner)) else None
-        for slot, (argument, thing, is_certain) in self._pointers(arguments, code):
-            used: Sequence[memory.Use] | None = _READS if uses is None else uses.get(slot)
-            if used is None:
-                continue
-            if isinstance(thing, Object):
-                used = _within_flags(used if uses is not None else None, argument)
-            submissions.reaches.append(reach := self._reach(argument, thing, used, launched))
-            if isinstance(thing, Allocation) and (not thing.freed or reach.is_real()):
-                passed = KernelPointer(slot.argument, argument.pointer, thing, is_certain, context)
-                self._announce(passed)
-            self._note_owner(reach, device, call)
+        parameters = code.parameters if code else ()
+        for index, bound in arguments.items():
+            argument = bound.argument
+            if argument.pointer or (bound.thing and argument.kind == "MEM_OBJ"):
+                self._follow(bound, 0, launched, context, owner, call)
+            elif argument.value and index < len(parameters):
+                for offset, pointer in parameters[index].pointers_in(argument.value):
+                    inner = self._bind(Argument(index, "", pointer=pointer))
+                    self._follow(inner, offset, launched, context, owner, call)
 
     def pass_pointer(self, passed: PassPointer, call: Call) -> None:
-        _, thing, is_certain = self._bind(Argument(passed.index, "POINTER", pointer=passed.pointer))
-        if isinstance(thing, Allocation):
-            context = self._objects.context_of(passed.owner)
+        bound = self._bind(Argument(passed.index, "POINTER", pointer=passed.pointer))
+        if isinstance(thing := bound.thing, Allocation):
+            context, is_certain = self._objects.context_of(passed.owner), bound.is_certain
             self._announce(KernelPointer(passed.index, passed.pointer, thing, is_certain, context))
 
-    def _note_owner(self, reach: KernelReach, device: Object | None, call: Call) -> None:
-        space = reach.space
-        if isinstance(space, Object):
-            return
-        if device and (not space or (space.device and space.device is not device)):
-            self._announce(ForeignPointer(reach, device))
-        if space and reach.may_write():
-            writers = space.writers = space.writers or {}
-            writers.pop(call.stack, None)
-            writers[call.stack] = Writer(call, reach.launched.kernel, reach)
-            if len(writers) > _MAX_WRITERS:
-                del writers[next(iter(writers))]
+    def _set_on(self, kernel: Object) -> dict[int, Bound]:
+        arguments = dict(kernel.arguments or ())
+        for index, bound in arguments.items():
+            if isinstance(thing := bound.thing, Object) and not self._objects.is_live(thing):
+                use = Use(thing.handle, f"argument {index}")
+                self._announce(Dangling(use, Action.USE, Cause.RELEASED, thing, thing.released))
+        return arguments
 
     def _bind(self, argument: Argument) -> Bound:
         if argument.handle:
@@ -151,39 +138,49 @@ class Kernels:
         is_certain = not allocation or not allocation.freed or allocation.is_reserved
         return Bound(argument, allocation, is_certain)
 
-    def _pointers(
-        self, arguments: dict[int, Bound], code: Kernel | None
-    ) -> Iterator[tuple[Slot, Bound]]:
-        parameters = code.parameters if code else ()
-        for index, bound in arguments.items():
-            argument = bound.argument
-            if argument.pointer or (bound.thing and argument.kind == "MEM_OBJ"):
-                yield Slot(index), bound
-            elif argument.value and index < len(parameters):
-                passing, size, offsets = parameters[index]
-                if passing is Passing.GLOBAL:
-                    size, offsets = 8, (0,)
-                for offset in offsets if size == len(argument.value) else ():
-                    if pointer := int.from_bytes(argument.value[offset : offset + 8], "little"):
-                        yield Slot(index, offset), self._bind(Argument(index, "", pointer=pointer))
-
-    def _reach(
+    def _follow(
         self,
-        argument: Argument,
-        thing: Allocation | Object | None,
-        uses: Sequence[memory.Use],
+        bound: Bound,
+        offset: int,
         launched: Launched,
-    ) -> KernelReach:
-        pointer, bounds = argument.pointer, None
+        context: Object | None,
+        queue: Object | None,
+        call: Call,
+    ) -> None:
+        """Add what the kernel does through one pointer, which is at this offset of an argument."""
+        argument, thing, code = bound.argument, bound.thing, launched.code
+        slot, pointer = (argument.index, offset), argument.pointer
+        uses: Sequence[memory.Use] | None = _READS
+        writes, is_read = False, False
+        if code and code.uses is not None:
+            uses, writes, is_read = code.uses.get(slot), slot in code.written, True
+        if uses is None:
+            return
+        name = f"argument {argument.index}"
+        if isinstance(thing, Object):
+            uses, (root, base) = _within_flags(uses if is_read else None, argument), thing.place
+            writes = any(use.writes for use in uses)
+            reach = KernelReach(root, name, writes, None, uses, base, thing.size, launched)
+            self._submissions.reaches.append(reach)
+            return
         space = thing or self._allocations.ending_at(pointer)
-        if isinstance(space, Object):
-            size = space.size
-            space, pointer = space.place
-            bounds = Region(pointer, pointer + size) if size else None
-        elif space:
-            bounds = Region(space.start, space.end)
-        writes, name = any(use.writes for use in uses), f"argument {argument.index}"
-        return KernelReach(space, name, writes, None, uses, pointer, bounds, launched)
+        reach = KernelReach(space, name, writes, None, uses, pointer, None, launched)
+        self._submissions.reaches.append(reach)
+        if thing and (reach.is_real() if thing.freed else thing.context is not context):
+            self._announce(KernelPointer(argument.index, pointer, thing, bound.is_certain, context))
+        device = queue.device if queue else None
+        if device and (not space or (space.device and space.device is not device)):
+            self._announce(ForeignPointer(reach, device))
+        if self._has_red_zones and space and reach.may_write():
+            _note_writer(space, Writer(call, launched.kernel, reach))
+
+
+def _note_writer(allocation: Allocation, writer: Writer) -> None:
+    writers = allocation.writers = allocation.writers or {}
+    writers.pop(writer.call.stack, None)
+    writers[writer.call.stack] = writer
+    if len(writers) > _MAX_WRITERS:
+        del writers[next(iter(writers))]
 
 
 def _within_flags(uses: Sequence[memory.Use] | None, argument: Argument) -> Sequence[memory.Use]:

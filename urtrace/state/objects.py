@@ -1,6 +1,6 @@
 """Handles: which objects are alive, and who holds them."""
 
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
 from urtrace.effects.handles import CONTEXTLESS
@@ -18,14 +18,16 @@ from urtrace.effects.kinds import (
     StartRuntime,
     StopRuntime,
     Use,
-    Uses,
 )
-from urtrace.state.facts import Action, Cause, Dangling, Orphaned
+from urtrace.effects.uses import Uses
+from urtrace.state.facts import Action, Cause, Dangling, ManyContexts, Orphaned
 from urtrace.state.things import Object, Tally
 from urtrace.trace.call import Call
 
 _MAX_DEAD = 1 << 14
 _MAX_HISTORY = 32
+# Python 3.11 is slow to look up an enum's member.
+_BORROWED, _UNCOUNTED, _REUSABLE = Ownership.BORROWED, Ownership.UNCOUNTED, Ownership.REUSABLE
 
 
 class Objects:
@@ -39,7 +41,7 @@ class Objects:
         self._torn_down: dict[Handle, tuple[Object, Call]] = {}
         self._stranded: list[Object] = []  # still referenced when their adapter went
         self._failures: dict[tuple[int, str], tuple[int, Call]] = {}  # by thread and noun
-        self._numbers: Counter[str] = Counter()
+        self._numbers: dict[str, int] = {}
         self._runtime_starts = 0
 
     # ---- Questions ----
@@ -72,11 +74,21 @@ class Objects:
     # ---- Changes ----
 
     def use(self, uses: Uses, call: Call) -> None:
-        for use in uses.each:
-            if use.handle not in self.live:
-                self.dangle(use, Action.USE, call)
-            elif (owner := self.live[use.handle].native_owner) and not owner.references:
-                self._announce(Orphaned(self.live[use.handle], owner))
+        live, values, context = self.live, call.values, None
+        things = []
+        for index, name in uses.plain:
+            things.append(live.get((name, values[index])))
+        for index, handles_in in uses.others:
+            if values[index]:
+                things += map(live.get, handles_in(values[index]))
+        for thing in things:
+            if thing is None or thing.native_owner:
+                return self._use_doubtful(uses, call)
+            if thing.context is not context and thing.context:
+                if context and not uses.any_context:
+                    return self._use_doubtful(uses, call)
+                context = thing.context
+        return None
 
     def retain(self, retain: Retain, call: Call) -> None:
         if thing := self.live.get(retain.use.handle):
@@ -117,9 +129,9 @@ class Objects:
         owner, thing = self.find(create.owner), self.live.get(handle)
         if self._failures and not call.result:
             self.forget_failure(handle[0], call.thread)
-        if ownership is Ownership.BORROWED:
+        if ownership is _BORROWED:
             self._lend(handle, owner, call)
-        elif ownership is Ownership.UNCOUNTED:
+        elif ownership is _UNCOUNTED:
             (thing or self._new(handle, owner, call)).is_counted = False
         elif thing and ownership is Ownership.REUSED and thing.is_reusable:
             return
@@ -128,7 +140,7 @@ class Objects:
                 self._count(thing, call, +1)
         else:
             thing = self._new(handle, owner, call)
-            thing.references, thing.is_reusable = 1, ownership is Ownership.REUSABLE
+            thing.references, thing.is_reusable = 1, ownership is _REUSABLE
             # After a failure the value may be a leftover, so it may be released and need not be.
             thing.is_counted = not call.result
 
@@ -189,10 +201,21 @@ class Objects:
                 Dangling(use, action, Cause.WRONG_TYPE if other else Cause.UNKNOWN, other)
             )
 
+    def _use_doubtful(self, uses: Uses, call: Call) -> None:
+        each = list(uses.named(call.values))
+        known = [(use, self.live[use.handle]) for use in each if use.handle in self.live]
+        if not uses.any_context:
+            self._announce(ManyContexts([(use, thing) for use, thing in known if thing.context]))
+        for use in each:
+            if not (thing := self.live.get(use.handle)):
+                self.dangle(use, Action.USE, call)
+            elif thing.native_owner and not thing.native_owner.references:
+                self._announce(Orphaned(thing, thing.native_owner))
+
     def _new(self, handle: Handle, owner: Object | None, call: Call) -> Object:
         name = handle[0]
-        self._numbers[name] += 1
-        thing = Object(handle, self._numbers[name], call)
+        number = self._numbers[name] = self._numbers.get(name, 0) + 1
+        thing = Object(handle, number, call, name)
         if owner:
             thing.adapter = owner if owner.noun == "adapter" else owner.adapter
             thing.context = None if name in CONTEXTLESS else owner.context
@@ -204,7 +227,8 @@ class Objects:
     def _revive(self, thing: Object) -> None:
         self.live[thing.handle] = thing
         self._dead.pop(thing.handle, None)
-        self._torn_down.pop(thing.handle, None)
+        if self._torn_down:
+            self._torn_down.pop(thing.handle, None)
 
     def _lend(self, handle: Handle, lender: Object | None, call: Call) -> None:
         thing = self.live.get(handle)

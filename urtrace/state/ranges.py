@@ -1,9 +1,10 @@
 """Address ranges that do not overlap, in order."""
 
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
 from typing import Generic, Protocol, TypeVar
 
-from sortedcontainers import SortedList
+_ZONE_BITS = 18  # The starts are sorted zone by zone, so that an insertion moves few of them.
 
 
 class Range(Protocol):
@@ -19,23 +20,37 @@ R = TypeVar("R", bound=Range)
 class Ranges(Generic[R]):
     def __init__(self) -> None:
         self.by_start: dict[int, R] = {}
-        self._starts: SortedList[int] = SortedList()
+        self._starts: dict[int, list[int]] = {}  # by zone
+        self._zones: list[int] = []
 
     def add(self, item: R) -> None:
-        if item.start not in self.by_start:
-            self._starts.add(item.start)
-        self.by_start[item.start] = item
+        start = item.start
+        if (zone := start >> _ZONE_BITS) not in self._starts:
+            self._starts[zone] = [start]
+            insort(self._zones, zone)
+        elif start not in self.by_start:
+            insort(self._starts[zone], start)
+        self.by_start[start] = item
 
     def remove(self, item: R) -> None:
-        if self.by_start.get(item.start) is item:
-            del self.by_start[item.start]
-            self._starts.remove(item.start)
+        start = item.start
+        if self.by_start.get(start) is item:
+            starts = self._starts[zone := start >> _ZONE_BITS]
+            del self.by_start[start], starts[bisect_left(starts, start)]
+            if not starts:
+                del self._starts[zone], self._zones[bisect_left(self._zones, zone)]
+
+    def remove_overlapping(self, new: Range) -> None:
+        last = new.end - 1 if new.end > new.start else new.start
+        while (old := self.at_or_before(last)) and old.end > new.start:
+            self.remove(old)
 
     def at_or_before(self, address: int) -> R | None:
-        if found := self.by_start.get(address):
-            return found
-        start = next(self._starts.irange(maximum=address, reverse=True), None)
-        return None if start is None else self.by_start[start]
+        starts = self._starts.get(zone := address >> _ZONE_BITS)
+        if starts and starts[0] <= address:
+            return self.by_start[starts[bisect_right(starts, address) - 1]]
+        earlier = bisect_left(self._zones, zone)
+        return self.by_start[self._starts[self._zones[earlier - 1]][-1]] if earlier else None
 
     def at(self, address: int) -> R | None:
         found = self.at_or_before(address)
@@ -44,5 +59,10 @@ class Ranges(Generic[R]):
     def overlapping(self, start: int, end: int) -> Iterator[R]:
         if first := self.at(start):
             yield first
-        for later in self._starts.irange(start, end, inclusive=(False, False)):
-            yield self.by_start[later]
+        zones = self._zones
+        for at in range(
+            bisect_left(zones, start >> _ZONE_BITS), bisect_right(zones, end >> _ZONE_BITS)
+        ):
+            starts = self._starts[zones[at]]
+            for later in starts[bisect_right(starts, start) : bisect_left(starts, end)]:
+                yield self.by_start[later]

@@ -22,9 +22,11 @@ Change = Callable[[Any, Call], None]
 
 
 class State:
-    def __init__(self, api: Api, is_forked: bool, announce: Callable[[Effect], None]) -> None:
+    def __init__(
+        self, api: Api, process: records.Process, announce: Callable[[Effect], None]
+    ) -> None:
         self.api = api
-        self.is_forked = is_forked  # it holds whatever its parent did
+        self.is_forked = process.forked  # it holds whatever its parent did
         self.has_native_work = False  # memory may come and go behind the API's back
         self._tokens = {noun(name) for name, type in api.types.items() if type.kind is Kind.TOKEN}
         self.stacks = Stacks()
@@ -35,11 +37,12 @@ class State:
         self.allocations = allocations = Allocations(objects)
         self.mappings = mappings = Mappings(objects)
         self.submissions = submissions = Submissions(announce, objects)
-        self.kernels = kernels = Kernels(announce, objects, allocations, submissions)
+        self.kernels = kernels = Kernels(
+            announce, objects, allocations, submissions, process.has_red_zones
+        )
         traffic = Traffic(announce, objects, allocations, mappings, submissions)
         queues, recordings, programs = submissions.queues, submissions.recordings, kernels.programs
         self.changes: dict[type, Change] = {
-            kinds.Uses: objects.use,
             kinds.Retain: objects.retain,
             kinds.Release: traffic.release,
             kinds.Create: objects.create,

@@ -30,7 +30,7 @@ class Program:
     kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
 
 
-class Bound(NamedTuple):
+class Bound(Struct, gc=False):
     """A kernel argument, and what it named when it was given."""
 
     argument: Argument
@@ -50,6 +50,7 @@ class Object(Struct, eq=False):
     handle: Handle
     number: int
     created: Call
+    noun: str
     references: int = 0
     context: "Object | None" = None
     adapter: "Object | None" = None
@@ -81,10 +82,6 @@ class Object(Struct, eq=False):
     part_of: "tuple[Object, int] | None" = None  # a sub-buffer's parent, and its offset there
     image: ImageShape | None = None
 
-    @property
-    def noun(self) -> str:
-        return self.handle[0]
-
     def answer(self, query: str, about: "Object | None" = None) -> Sequence[int | str]:
         """What the program was told when it asked this. Empty if it never did."""
         return self.answers.get((query, about), ()) if self.answers else ()
@@ -112,24 +109,23 @@ def are_different(one: Object | None, other: Object | None) -> bool:
     return one.handle != other.handle
 
 
-@dataclass(slots=True, eq=False)
-class Allocation:
+class Allocation(Struct, eq=False):
     number: int
     start: int
-    size: int
+    end: int
     kind: str  # host, device, shared or virtual
     context: Object | None
     created: Call
     pool: Object | None = None
     device: Object | None = None
-    writers: "dict[int, Writer] | None" = None  # its latest kernels, by stack
+    writers: "dict[int, Writer] | None" = None  # its latest kernels, by stack, if it has a red zone
     outer: "Allocation | None" = None  # the memory of the pool that it was cut from
     freed: Call | None = None
     is_reserved: bool = False  # freed, and nothing else can have taken its address
-    end: int = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.end = self.start + self.size
+    @property
+    def size(self) -> int:
+        return self.end - self.start
 
     def __str__(self) -> str:
         return f"usm#{self.number}"

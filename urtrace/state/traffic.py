@@ -13,6 +13,7 @@ from urtrace.state.facts import (
     Loss,
     MappedReach,
     MappingChanged,
+    Stray,
     VirtualReach,
 )
 from urtrace.state.mappings import Mappings
@@ -39,9 +40,17 @@ class Traffic:
         self._timeline, self._footprints = submissions.timeline, submissions.footprints
 
     def access(self, access: Access, call: Call) -> None:
-        if (access.reads or access.writes) and access.pointer and not access.is_empty:
-            space = self._allocations.meant_by(access.pointer)
-            reach = BoxReach(space, access.parameter, access.writes, None, access, access.pointer)
+        pointer, span = access.pointer, access.span()
+        space = self._allocations.meant_by(pointer)
+        if (
+            not space
+            or space.freed
+            or pointer + span.stop > space.end
+            or space.context is not self._objects.context_of(access.owner)
+        ):
+            self._announce(Stray(access))
+        if (access.reads or access.writes) and pointer and span:
+            reach = BoxReach(space, access.parameter, access.writes, None, access, pointer)
             self._submissions.reaches.append(reach)
 
     def access_buffer(self, access: BufferAccess, call: Call) -> None:

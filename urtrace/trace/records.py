@@ -16,6 +16,7 @@ class Process(_Record, tag=0):
     model: bytes
     forked: bool
     rank: int | None = None  # in an MPI job
+    has_red_zones: bool = False
 
 
 class Enter(_Record, tag=1):

@@ -23,12 +23,13 @@ static void put_rank(struct record *record) {
 }
 
 void process_describe(struct record *record, bool forked) {
-  record_begin(record, R_PROCESS, 5);
+  record_begin(record, R_PROCESS, 6);
   put_unsigned(record, (uint64_t)getpid());
   put_text(record, program_invocation_name);
   put_text(record, build.model);
   put_bool(record, forked);
   put_rank(record);
+  put_bool(record, setting("URTRACE_REDZONE"));
 }
 
 /* The test lives in the environment, so that children inherit it however they are started. */

@@ -1,0 +1,187 @@
+"""The benchmarks of docs/performance.md. The contenders of each take turns, and medians count."""
+
+import contextlib
+import importlib.util
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from urtrace.shim.discover import find_runtime
+
+HERE, PREFIX = Path(__file__).absolute().parent, Path(sys.prefix)
+URTRACE = str(PREFIX / "bin" / "urtrace")
+RUN = [URTRACE, "run", "--"]
+VALIDATION = [
+    "env",
+    "UR_ENABLE_LAYERS=UR_LAYER_FULL_VALIDATION",
+    "UR_LOG_VALIDATION=level:warning;output:stderr",
+]
+TRACING = ["env", "UR_ENABLE_LAYERS=UR_LAYER_TRACING", "UR_LOG_TRACING=level:info;output:file,text"]
+DPNP_TESTS = [
+    "test_absolute.py",
+    "test_binary_ufuncs.py::TestAdd",
+    "test_binary_ufuncs.py::TestDivide",
+    "test_amin_amax.py::test_amax_amin",
+    "test_sort.py::TestSort::test_basic",
+    "test_sort.py::TestSearchSorted",
+    "test_sort.py::TestPartition",
+]
+LOOP, STEPS = [sys.executable, str(HERE / "dpnp_loop.py")], 20_000
+MEGABYTE = 1e6
+
+Command = list[str]
+Benchmark = Callable[[int], Iterator[str]]
+BENCHMARKS: dict[str, Benchmark] = {}
+
+
+class Timing(NamedTuple):
+    wall: float  # from launch to verdict
+    loop: float  # as the program measured it
+
+
+def benchmark(function: Benchmark) -> Benchmark:
+    BENCHMARKS[function.__name__] = function
+    return function
+
+
+def timed(command: Command) -> Timing:
+    start = time.perf_counter()
+    with Path("stderr").open("w") as errors:
+        run = subprocess.run(command, stdout=subprocess.PIPE, stderr=errors, text=True, check=False)
+    wall = time.perf_counter() - start
+    if run.returncode:
+        sys.exit(f"{command} gave {run.returncode}:\n{Path('stderr').read_text()[-2000:]}")
+    return Timing(wall, float(run.stdout) if re.fullmatch(r"[\d.]+\n", run.stdout) else 0)
+
+
+def race(rounds: int, *commands: Command) -> list[Timing]:
+    results = [[timed(command) for command in commands] for _ in range(rounds)]
+    return [
+        Timing(*map(statistics.median, zip(*runs, strict=True)))
+        for runs in zip(*results, strict=True)
+    ]
+
+
+def peak_megabytes(command: Command) -> float:
+    """Of the checker alone, which is the process that the command starts."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = int(found[1]) if (found := re.search(r"VmHWM:\s*(\d+)", status)) else peak
+            time.sleep(0.02)
+    return peak * 1024 / MEGABYTE
+
+
+def dpnp_suite() -> Command:
+    package = importlib.util.find_spec("dpnp")
+    assert package
+    tests = Path(str(package.origin)).with_name("tests")
+    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    return [*pytest, *(f"{tests}/{name}" for name in DPNP_TESTS)]
+
+
+@benchmark
+def retain(rounds: int) -> Iterator[str]:
+    calls = 2_000_000
+    program = ["./calls", "retain", str(calls)]
+    recording = [URTRACE, "run", "--profile", "trace", "--trace", "trace", "--", *program]
+    fresh = ["sh", "-c", 'rm -rf trace text; exec "$@"', "sh"]
+    plain, *others = race(rounds, program, [*fresh, *TRACING, *program], [*fresh, *recording])
+    peer, ours = ((each.loop - plain.loop) / calls * 1e9 for each in others)
+    yield f"a call gains {ours:.0f} ns; the tracing layer adds {peer:.0f} ns: 1/{peer / ours:.0f}"
+
+
+@benchmark
+def copies(rounds: int) -> Iterator[str]:
+    count = 200_000
+    program = ["./calls", "copies", str(count)]
+    timings = race(rounds, program, VALIDATION + program, RUN + program)
+    plain, peer, ours = (each.wall / count * 1e6 for each in timings)
+    yield (
+        f"{ours:.1f} us a copy; plain {plain:.1f}; the validation layer {peer:.1f}: "
+        f"{peer / ours:.1f}x as fast"
+    )
+
+
+def slowdown(rounds: int, program: Command) -> str:
+    timings = race(rounds, program, VALIDATION + program, RUN + program)
+    plain, peer, ours = (each.wall for each in timings)
+    return f"{ours / plain:.2f}x of a plain {plain:.1f} s; the validation layer {peer / plain:.2f}x"
+
+
+@benchmark
+def loop(rounds: int) -> Iterator[str]:
+    yield slowdown(rounds, [*LOOP, str(STEPS)])
+
+
+@benchmark
+def suite(rounds: int) -> Iterator[str]:
+    yield slowdown(rounds, dpnp_suite())
+
+
+@benchmark
+def trace(rounds: int) -> Iterator[str]:
+    program = [*LOOP, str(STEPS)]
+    timed([URTRACE, "run", "--trace", "trace", "--", *program])
+    timed(TRACING + program)
+    ours = sum(file.stat().st_size for file in Path("trace").iterdir()) / MEGABYTE
+    peer = Path("text").stat().st_size / MEGABYTE
+    yield f"{ours:.1f} MB saved; the tracing layer's text {peer:.0f} MB: 1/{peer / ours:.0f}"
+    plain, check = (each.wall for each in race(rounds, program, [URTRACE, "check", "trace"]))
+    yield f"checked in {check:.2f} s; the program takes {plain:.1f} s: {plain / check:.1f}x as fast"
+
+
+@benchmark
+def memory(rounds: int) -> Iterator[str]:
+    once, tenfold = (peak_megabytes([*RUN, *LOOP, str(n)]) for n in (STEPS, 10 * STEPS))
+    yield f"{once:.0f} MB on the loop; {tenfold:.0f} MB at ten times: {tenfold / once:.2f}x"
+    yield f"{peak_megabytes(RUN + dpnp_suite()):.0f} MB on the suite"
+
+
+@benchmark
+def flood(rounds: int) -> Iterator[str]:
+    for count in (100_000, 1_000_000):
+        command = [*RUN, "./calls", "flood", str(count)]
+        each, peak = timed(command).wall / count * 1e6, peak_megabytes(command)
+        yield f"{count:,} commands and no wait: {each:.0f} us each, {peak:.0f} MB"
+
+
+@benchmark
+def start(rounds: int) -> Iterator[str]:
+    program = ["./calls", "retain", "0"]
+    plain, ours = race(5 * rounds, program, RUN + program)
+    first = timed(["env", "URTRACE_CACHE=empty", *RUN, *program])
+    yield f"adds {ours.wall - plain.wall:.2f} s; with a build, {first.wall - plain.wall:.1f} s"
+
+
+@click.command
+@click.option("--rounds", default=5, show_default=True, help="Runs of each contender.")
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+def main(rounds: int, names: tuple[str, ...]) -> None:
+    os.environ["OCL_ICD_FILENAMES"] = str(PREFIX / "lib" / "libintelocl.so")
+    runtime = find_runtime(prefix=PREFIX)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        linkage = [runtime.loader, f"-Wl,--allow-shlib-undefined,-rpath,{runtime.loader.parent}"]
+        sources = [HERE / "calls.c", f"-I{runtime.header.parent}"]
+        subprocess.run(["cc", "-O2", "-g", *sources, *linkage, "-o", "calls"], check=True)
+        timed([*RUN, "./calls", "retain", "0"])  # builds the shim
+        for name in names or BENCHMARKS:
+            for line in BENCHMARKS[name](rounds):
+                print(f"{name:8}{line}", flush=True)
+            shutil.rmtree("trace", ignore_errors=True)
+            Path("text").unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    main()
