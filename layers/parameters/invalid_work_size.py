@@ -32,29 +32,25 @@ def check(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
     queue = state.objects.find(launched.launch.owner) if group else None
     if not kernel or not queue or not (device := queue.device) or state.faulted is call:
         return
-    if fault := next(_faults(list(group), kernel, device), None):
+    if fault := _fault(group, kernel, device):
         yield Problem(
             f"a work-group of {_shape(group)} {fault}",
             "Choose a work-group that fits, or leave it to the runtime.",
         )
 
 
-def _faults(group: list[int], kernel: Object, device: Object) -> Iterator[str]:
-    required = kernel.answer("COMPILE_WORK_GROUP_SIZE", device)
-    if any(required) and list(required[: len(group)]) != group:
-        yield f"is not the {_shape(required)} that the kernel was compiled for"
-    for axis, (size, limit) in enumerate(
-        zip(group, device.answer("MAX_WORK_ITEM_SIZES"), strict=False)
-    ):
-        if size > int(limit):
-            yield f"is over the device's limit of {limit} in dimension {axis}"
-    limits = {
-        "kernel": kernel.answer("WORK_GROUP_SIZE", device),
-        "device": device.answer("MAX_WORK_GROUP_SIZE"),
-    }
-    for whose, answer in limits.items():
-        if answer and prod(group) > int(answer[0]):
-            yield f"is over the {whose}'s limit of {answer[0]} work-items"
+def _fault(group: Sequence[int], kernel: Object, device: Object) -> str | None:
+    required, items = kernel.answer("COMPILE_WORK_GROUP_SIZE", device), prod(group)
+    if any(required) and list(required[: len(group)]) != list(group):
+        return f"is not the {_shape(required)} that the kernel was compiled for"
+    for axis, limit in enumerate(device.answer("MAX_WORK_ITEM_SIZES")[: len(group)]):
+        if group[axis] > int(limit):
+            return f"is over the device's limit of {limit} in dimension {axis}"
+    if (limits := kernel.answer("WORK_GROUP_SIZE", device)) and items > int(limits[0]):
+        return f"is over the kernel's limit of {limits[0]} work-items"
+    if (limits := device.answer("MAX_WORK_GROUP_SIZE")) and items > int(limits[0]):
+        return f"is over the device's limit of {limits[0]} work-items"
+    return None
 
 
 def _shape(sizes: Sequence[object]) -> str:

@@ -99,8 +99,11 @@ def _fits(argument: Argument, parameter: Parameter) -> bool:
     """A pointer and a value of its size are the same bytes, whichever way they are given."""
     passing = parameter.passing
     if argument.kind != "VALUE":
-        is_same_bytes = argument.kind == "POINTER" and parameter.size == _HANDLE_SIZE
-        return argument.kind in _FITTING[passing] or is_same_bytes
+        return argument.kind in _FITTING[passing] or (
+            argument.kind == "POINTER" and parameter.size == _HANDLE_SIZE
+        )
+    if parameter.size:
+        return argument.size == parameter.size
     if passing is Passing.LOCAL:
         return not argument.value
-    return passing is Passing.OTHER or argument.size == (parameter.size or _HANDLE_SIZE)
+    return passing is Passing.OTHER or argument.size == _HANDLE_SIZE

@@ -32,7 +32,7 @@ rule = Rule("overlapping-copy", Severity.ERROR, __doc__, refusal="ERROR_OVERLAPP
 @rule.on(Submit)
 def check(submit: Submit, state: State, call: Call) -> Iterator[Problem]:
     reaches = state.submissions.reaches
-    if submit.role != Role.COPY or len(reaches) != 2 or reaches[0].space is not reaches[1].space:
+    if len(reaches) != 2 or reaches[0].space is not reaches[1].space or submit.role != Role.COPY:
         return
     (one,), (other,) = (reach.touches() for reach in reaches)
     if (common := one.conflict(other)) and state.faulted is not call:

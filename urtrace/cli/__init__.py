@@ -1,5 +1,7 @@
 """The command line, one file per command."""
 
+import atexit
+import gc
 import importlib
 import sys
 from typing import Any
@@ -14,6 +16,10 @@ _COMMANDS = (
     *("shim", "doctor", "rules", "explain", "watch", "trace"),
 )
 _OWN_WORDS = (*_COMMANDS, "-h", "--help", "--version")
+
+# Imports and records make many objects and few cycles, and at exit none needs collecting.
+gc.set_threshold(500_000)
+atexit.register(gc.freeze)
 
 
 class _Commands(click.Group):

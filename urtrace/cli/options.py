@@ -56,7 +56,7 @@ tracing = _together(
         "--redzone",
         type=click.IntRange(0, MAX_REDZONE),
         metavar="BYTES",
-        help="Watch this many bytes around each allocation.",
+        help="Watch this many bytes after each allocation.",
     ),
     _switch("device-times", "Record when the device ran each command."),
 )

@@ -81,6 +81,10 @@ def _builder(
     computed = [(get, defaults[key]) for key, get in getters.items()]
     pick = tuple_getter([positions[key] for key in defaults])
 
+    if len(constants) == len(defaults):
+        effects = [kind(*constants)]
+        return lambda values: effects
+
     def build(values: Values) -> Sequence[Effect]:
         row = values + constants
         for get, default in computed:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -11,12 +10,12 @@ import msgspec
 
 from urtrace.api.model import Api
 from urtrace.session.process import ProcessCheck, Session
-from urtrace.session.ranks import trace_name
+from urtrace.session.ranks import trace_prefix
 from urtrace.session.replay import LOST_RECORDS, first_process
 from urtrace.session.spool import Spool
 from urtrace.trace import saved
 from urtrace.trace.live import LiveLog
-from urtrace.trace.records import Batch, Process
+from urtrace.trace.records import Batch
 
 
 class FollowedProcess:
@@ -27,18 +26,20 @@ class FollowedProcess:
         api = _model(process.model)
         self.check = ProcessCheck(session, api, process)
         self._is_awaited = session.verdict.config.is_awaited
+        self._is_decoded = session.wants_calls
         self._writer: saved.TraceWriter | None = None
         if trace:
             with self._saving():
-                self._writer = _open_trace(trace, process, api)
+                prefix = trace_prefix(process.rank)
+                self._writer = saved.TraceWriter(trace, process.pid, api, prefix)
         self._take(batch)
 
-    def drain(self) -> bool:
-        """False if there was nothing new."""
+    def drain(self) -> int:
+        """How many bytes were new."""
         batch = self.log.read()
         if batch.length:
             self._take(batch)
-        return bool(batch.length)
+        return len(batch.data)
 
     def end(self, is_spared: bool = False) -> None:
         """A spared process may still be running, and what it leaves behind is no leak."""
@@ -62,7 +63,10 @@ class FollowedProcess:
         if self._writer:
             with self._saving():
                 self._writer.add(batch)
-        self.check.feed(batch)
+        if self._is_decoded:
+            self.check.feed(batch)
+        else:
+            self.check.checker.calls = self.log.calls
         if self._is_awaited:
             for call, refusal in self.check.rulings():
                 self.log.rule(call.thread, call.time, refusal)
@@ -85,18 +89,16 @@ class Follower:
         self.spared: set[int] = set()  # test runners, whose exits are not this checker's to judge
         self._trace = trace
 
-    def step(self) -> bool:
-        """Check all that has been logged so far. False if there was nothing."""
-        new = [
-            FollowedProcess(LiveLog(p), self.session, self._trace) for p in self.spool.new_logs()
-        ]
-        self.processes += new
-        is_busy = bool(new)
+    def step(self) -> int:
+        """Check all that has been logged so far, and say how many bytes that was."""
+        for path in self.spool.new_logs():
+            self.processes.append(FollowedProcess(LiveLog(path), self.session, self._trace))
+        taken = 0
         for process in list(self.processes):
-            is_busy |= process.drain()
+            taken += process.drain()
             if not process.log.is_alive:
                 self._end(process)
-        return is_busy
+        return taken
 
     def finish(self) -> None:
         """Whatever still runs goes on unchecked."""
@@ -113,17 +115,6 @@ class Follower:
         process.end(is_spared=process.check.pid in self.spared)
         process.log.close()
         self.processes.remove(process)
-
-
-def _open_trace(folder: Path, process: Process, api: Api) -> saved.TraceWriter:
-    """A rank's file is named for it, so that a rank can tell its own from the others'."""
-    if process.rank is None:
-        return saved.TraceWriter(folder, process.pid, api)
-    with tempfile.TemporaryDirectory(dir=folder) as name:
-        writer = saved.TraceWriter(Path(name), process.pid, api)
-        for file in saved.trace_files(Path(name)):
-            file.rename(folder / trace_name(process.rank, file.name))
-    return writer
 
 
 @cache

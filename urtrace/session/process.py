@@ -33,6 +33,8 @@ class Viewer(Protocol):
 class Witness(Protocol):
     """Something that is told of each finding as the verdict takes it."""
 
+    @property
+    def may_want_calls(self) -> bool: ...
     def attach(self, checker: Checker) -> None: ...
     def found(self, finding: Finding, suppression: Suppression | None) -> None: ...
 
@@ -43,6 +45,11 @@ class Session:
     viewer: Viewer | None = None
     witness: Witness | None = None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
+
+    @property
+    def wants_calls(self) -> bool:
+        is_witnessed = self.witness and self.witness.may_want_calls
+        return bool(self.verdict.config.run_rules or self.viewer or is_witnessed)
 
     def add(self, finding: Finding) -> None:
         judged = self.verdict.add(finding)

@@ -38,8 +38,9 @@ def own_file(path: Path) -> Path:
     return path.with_name(f"{path.stem}.rank{own_rank()}{path.suffix}")
 
 
-def trace_name(rank: int, name: str) -> str:
-    return f"rank{rank}-{name}"
+def trace_prefix(rank: int | None) -> str:
+    """A rank's file is named for it, so that a rank can tell its own from the others'."""
+    return "" if rank is None else f"rank{rank}-"
 
 
 def is_of_another_rank(trace_file: Path) -> bool:

@@ -57,6 +57,10 @@ class Service:
     def close(self) -> None:
         self._socket.close()
 
+    @property
+    def may_want_calls(self) -> bool:
+        return bool(self.runners)
+
     def attach(self, checker: Checker) -> None:
         """Listening costs time, so it lasts only while a test wants its calls."""
         listener = checker.listener

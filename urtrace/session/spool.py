@@ -13,6 +13,7 @@ from pathlib import Path
 from urtrace.errors import InputError
 
 IDLE_SECONDS, _DOZE_SECONDS, _AWAKE_SECONDS = 0.004, 0.0005, 0.002
+_BUSY_BYTES = 1 << 17
 _TWINS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", "URTRACE_REDZONE")
 
 
@@ -82,10 +83,10 @@ class Pace:
         self._is_awaited = is_awaited
         self._last_work = 0.0
 
-    def rest(self, has_worked: bool) -> float:
+    def rest(self, bytes_taken: int) -> float:
+        if not self._is_awaited:  # small batches cost both sides more than they save
+            return 0 if bytes_taken > _BUSY_BYTES else IDLE_SECONDS
         now = time.monotonic()
-        self._last_work = now if has_worked else self._last_work
-        if not self._is_awaited:
-            return 0 if has_worked else IDLE_SECONDS
+        self._last_work = now if bytes_taken else self._last_work
         os.sched_yield()
         return 0 if now - self._last_work < _AWAKE_SECONDS else _DOZE_SECONDS

@@ -29,14 +29,13 @@ class Passing(StrEnum):
 class Parameter(NamedTuple):
     passing: Passing
     size: int = 0  # of a value
-    pointers: tuple[int, ...] = ()  # where a value holds them
+    pointers: tuple[int, ...] = ()  # where its bytes hold them
 
     def pointers_in(self, value: bytes) -> list[tuple[int, int]]:
         """Each that is not null, with its offset, if the value is of the right size."""
-        size, offsets = (8, (0,)) if self.passing is Passing.GLOBAL else (self.size, self.pointers)
-        if not offsets or size != len(value):
+        if not self.pointers or len(value) != (self.size or 8):
             return []
-        found = ((at, int.from_bytes(value[at : at + 8], "little")) for at in offsets)
+        found = ((at, int.from_bytes(value[at : at + 8], "little")) for at in self.pointers)
         return [(at, pointer) for at, pointer in found if pointer]
 
 
@@ -90,7 +89,7 @@ def read_kernel(modules: Sequence[Module], name: bytes) -> Kernel | None:
 
 def _parameter(index: int, type: Type, is_by_value: bool) -> tuple[Parameter, Value]:
     if type.form is Form.POINTER and type.storage in GLOBAL_STORAGE and not is_by_value:
-        return Parameter(Passing.GLOBAL), Pointer([Target(Slot(index))])
+        return Parameter(Passing.GLOBAL, 0, (0,)), Pointer([Target(Slot(index))])
     if type.form is Form.POINTER and type.storage == WORKGROUP:
         return Parameter(Passing.LOCAL), Pointer([Target(Variable(None))])
     is_copy = type.form is Form.POINTER and (is_by_value or type.storage == FUNCTION)

@@ -46,10 +46,14 @@ class Footprints:
         if reach.writes:
             self.writers[space] = self.writers.get(space, 0) | command.bit
 
+    def rivals(self, reach: Reach) -> int:
+        """The commands that it would collide with, if they touched the same bytes."""
+        return (self.users if reach.writes else self.writers).get(reach.space, 0)
+
     def conflicts(self, reach: Reach, among: int) -> Iterator[tuple[Touch, Command, Reach, Touch]]:
         """This reach's touch, and the other command's, for each that meet with a write."""
         space = reach.space
-        among &= (self.users if reach.writes else self.writers).get(space, 0)
+        among &= self.rivals(reach)
         if not among:
             return
         grid = self._grid(space, among)

@@ -261,7 +261,7 @@ class Objects:
     def _bury_if_unheld(self, thing: Object, call: Call) -> None:
         if thing.references or thing.keepers or not thing.is_counted:
             return
-        if self.is_live(thing):
+        if self.live.get(thing.handle) is thing:
             del self.live[thing.handle]
             self._dead[thing.handle] = thing
             if len(self._dead) > _MAX_DEAD:

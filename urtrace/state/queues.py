@@ -10,7 +10,9 @@ from urtrace.state.timeline import Timeline
 from urtrace.trace.call import Call
 from urtrace.trace.records import Notified
 
-_UNFINISHED = (1, 2, 3)  # running, submitted and queued. Other statuses are final.
+# Running, submitted and queued. Other statuses are final.
+_UNFINISHED = {status.to_bytes(4, "little") for status in (1, 2, 3)}
+_BARRIER, _NATIVE = Role.BARRIER, Role.NATIVE  # Python 3.11 is slow to look these up.
 
 
 def command_of(event: Object | None) -> Command | None:
@@ -63,10 +65,10 @@ class Queues:
             past |= so_far
         else:
             past |= self._before_barrier.get(queue, 0)
-        if command.role == Role.BARRIER:
+        if command.role == _BARRIER:
             self._before_barrier[queue] = past
         command.past, self._so_far[queue] = past, so_far | past
-        if queue.is_native or command.role == Role.NATIVE:
+        if queue.is_native or command.role == _NATIVE:
             self.expose(past)
 
     def expose(self, commands: int) -> None:
@@ -80,9 +82,9 @@ class Queues:
         live, commands = self._objects.live, 0
         for event in wait.events:
             commands |= _past_of(live.get(("event", event)))
-        if wait.queue in live:
+        if wait.queue and wait.queue in live:
             commands |= self._so_far.get(live[wait.queue], 0)
-        if device := self._objects.find(wait.device):
+        if wait.device and (device := self._objects.find(wait.device)):
             for queue, so_far in self._so_far.items():
                 if not queue.device or queue.device is device or queue.device.is_counted:
                     commands |= so_far  # a counted device is a part of another
@@ -98,7 +100,7 @@ class Queues:
         self._awaited.pop(call, 0)
 
     def poll(self, poll: Poll, call: Call) -> None:
-        if len(poll.status) >= 4 and int.from_bytes(poll.status[:4], "little") not in _UNFINISHED:
+        if self._timeline.pending and len(poll.status) >= 4 and poll.status[:4] not in _UNFINISHED:
             self._timeline.complete(_past_of(self._objects.live.get(poll.event)))
 
     def subscribe(self, subscribe: Subscribe, call: Call) -> None:

@@ -32,6 +32,8 @@ class Recordings:
 
     def keep(self, submit: Submit, command: Command, events: list[Object]) -> Step | None:
         """The step that holds the command, unless it is to run now."""
+        if not submit.recording and not self._captures:
+            return None
         after: list[Step | Object] = list(events)
         if submit.recording:
             recording = self.of(submit.recording) or Recording()
@@ -40,7 +42,7 @@ class Recordings:
             after += recording.steps[-1:] if recording.is_in_order else []
             recording.steps.append(Step(command, after, recording))
             return recording.steps[-1]
-        if not self._captures or not (queue := command.queue):
+        if not (queue := command.queue):
             return None
         steps = [event.signal for event in events if isinstance(event.signal, Step)]
         for step in steps:  # a queue that waits for a captured event joins the capture

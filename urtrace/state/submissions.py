@@ -18,8 +18,8 @@ from urtrace.state.timeline import Timeline
 from urtrace.trace.call import Call
 
 _MAX_CONFLICTS = 16  # looked at for one reach, so that a racy program is not quadratic
-_WRITE_UNSEEN = (Role.NATIVE, Role.IMAGE_COPY)
-_WAIT_FOR_ALL = (Role.MARKER, Role.BARRIER)
+_WRITE_UNSEEN = {Role.NATIVE, Role.IMAGE_COPY}
+_WAIT_FOR_ALL = {Role.MARKER, Role.BARRIER}
 
 
 class Submissions:
@@ -55,11 +55,15 @@ class Submissions:
         replayed = self._replayed
         self.reaches, self.kernel, self.writes_unseen, self._replayed = [], None, False, None
 
-        events = [live[key] for value in submit.events if (key := ("event", value)) in live]
+        events, after = [], []
+        for value in submit.events:
+            if event := live.get(("event", value)):
+                events.append(event)
+                if earlier := command_of(event):
+                    after.append(earlier)
         if step := self.recordings.keep(submit, command, events):
             self._open[call] = step
             return
-        after = [earlier for event in events if (earlier := command_of(event))]
         if replayed:
             after = self._launch(replayed, command, after)
         self._start(command, after, role in _WAIT_FOR_ALL and not submit.events)
@@ -117,13 +121,14 @@ class Submissions:
         for reach in command.reaches:
             if unordered:
                 self._find_race(command, reach, unordered)
-            space = reach.space
-            is_host_source = not reach.writes and command.role == Role.COPY and _is_host(space)
-            if is_host_source and others & footprints.writers.get(space, 0):
+            is_changing = not reach.writes and others & footprints.writers.get(reach.space, 0)
+            if is_changing and command.role == Role.COPY and _is_host(reach.space):
                 command.source_may_change = any(footprints.conflicts(reach, others))
             footprints.add(reach, command)
 
     def _find_race(self, command: Command, reach: Reach, unordered: int) -> None:
+        if not self.footprints.rivals(reach) & unordered:
+            return
         conflicts = islice(self.footprints.conflicts(reach, unordered), _MAX_CONFLICTS)
         races = (
             Race(

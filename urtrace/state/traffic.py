@@ -84,7 +84,9 @@ class Traffic:
         if allocation and allocation.start == free.pointer and free.enqueued:
             self._submissions.reaches.append(whole(allocation))
         elif allocation and allocation.start == free.pointer:
-            self._lose(Loss.FREE, allocation, self._footprints.users.get(allocation, 0))
+            users = self._footprints.users.get(allocation, 0) & self._timeline.pending
+            if users:
+                self._lose(Loss.FREE, allocation, users)
         self._allocations.free(free, call)
 
     def release(self, release: kinds.Release, call: Call) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from urtrace.trace.records import Batch
 
 _HEADER_SIZE, _RING_SIZE = 4096, 4 << 20
-_PUBLISHED, _EXITED, _LOST, _CONSUMED, _VERDICT = 0, 1, 2, 8, 9
+_PUBLISHED, _EXITED, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
 _CHECKED, _RULINGS, _RULING_COUNT, _ERROR_ONLY = 10, 16, 248, 0xFFFFFFFF
 _BYTE_COUNTS, _RECORD_COUNTS = 1 << 40, 1 << 24  # where the two halves of `published` wrap
 
@@ -54,6 +54,11 @@ class LiveLog:
     def exited(self) -> bool:
         """Whether the process ran its exit handlers to the end."""
         return bool(self._words[_EXITED])
+
+    @property
+    def calls(self) -> int:
+        """How many have begun."""
+        return self._words[_CALLS]
 
     @property
     def lost_records(self) -> bool:

@@ -72,7 +72,7 @@ class TraceWriter:
         host = socket.gethostname()
         descriptor, _ = tempfile.mkstemp(SUFFIX, f"{prefix}{host}-{pid}-", folder)
         self._file = os.fdopen(descriptor, "wb")
-        self._compressor = zstandard.ZstdCompressor(write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._length, self._data = 0, bytearray()
         self._file.write(_MAGIC + _NUMBER.pack(VERSION))
         self.write(Start(api, host, pid, time.time_ns() - time.monotonic_ns()))

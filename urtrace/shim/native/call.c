@@ -31,12 +31,12 @@ static void read_settings(void) {
 static int guard(const struct call *call) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, read_settings);
-  int ruling = refuses || breaks ? log_await_ruling(call_thread(), call->started) : 0;
+  int ruling = refuses || breaks ? log_await_ruling(call->thread, call->started) : 0;
   if (ruling && breaks)
     raise(SIGTRAP); /* the bad call is a few frames up */
   if (!refuses || ruling == 0 || ruling == ERROR_ONLY)
     return 0;
-  log_number(R_GUARDED, call_thread());
+  log_number(R_GUARDED, call->thread);
   return ruling;
 }
 
@@ -50,7 +50,7 @@ int call_enter(struct call *call, size_t function, const struct type *parameters
   bool checked = log_is_checked();
   struct record record;
   record_begin(&record, R_ENTER, 5);
-  put_unsigned(&record, call_thread());
+  put_unsigned(&record, call->thread = call_thread());
   put_unsigned(&record, function);
   put_unsigned(&record, checked ? stack_current() : 0);
   capture_inputs(&record, parameters, arguments, names_memory && checked);
@@ -66,7 +66,7 @@ static void publish_exit(struct call *call, const int *result) {
   call->recorded = false;
   struct record record;
   record_begin(&record, R_EXIT, 4);
-  put_unsigned(&record, call_thread());
+  put_unsigned(&record, call->thread);
   put_unsigned(&record, now() - call->started);
   if (result)
     put_unsigned(&record, (uint32_t)*result);

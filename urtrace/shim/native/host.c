@@ -83,7 +83,7 @@ static bool take_fingerprint(struct watch *watch) {
 }
 
 static void add(const struct call *call, const void *address, size_t size, bool is_frame) {
-  struct watch new = {address, size, 0, call->started, call_thread(), 0, is_frame};
+  struct watch new = {address, size, 0, call->started, call->thread, 0, is_frame};
   if (!take_fingerprint(&new))
     return;
   pthread_mutex_lock(&lock);

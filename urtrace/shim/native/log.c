@@ -12,18 +12,19 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24 };
-enum { RULINGS = 248, SPINS = 2000 };
+enum { RULINGS = 248, SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 1000 };
 
 /* One word counts both records and bytes, so that the checker sees them change together. */
 #define ONE_RECORD (UINT64_C(1) << 40)
 #define BYTE_MASK (ONE_RECORD - 1)
 
 struct header {
-  uint64_t published, exited, lost;
+  uint64_t published, exited, lost, calls;
   _Alignas(64) uint64_t consumed; /* from here on, the words are the checker's */
   uint64_t verdict;               /* the status plus one */
   uint64_t checked;               /* the bytes on which it has ruled */
@@ -35,7 +36,7 @@ struct header {
 enum status { UNOPENED, OPEN, BROKEN };
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_mutex_t write_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_t writer; /* a lock, at half a mutex's cost, that knows its holder */
 static enum status status;
 static struct header *header;
 static bool forked, checked, own_checker;
@@ -63,16 +64,37 @@ static void append(const struct record *record) {
   size_t at = header->published % RING_SIZE;
   size_t first = record->size < RING_SIZE - at ? record->size : RING_SIZE - at;
   memcpy(ring + at, record->data, first);
-  memcpy(ring, record->data + first, record->size - first);
+  if (first < record->size)
+    memcpy(ring, record->data + first, record->size - first);
+  header->calls += record->data[1] == R_ENTER;
   uint64_t records = (header->published & ~BYTE_MASK) + ONE_RECORD;
   STORE(header->published, records | ((header->published + record->size) & BYTE_MASK));
 }
 
+/* False once the log is broken, or in a signal handler that interrupted its own thread here. */
+static bool begin_writing(void) {
+  const struct timespec nap = {0, NAP_NANOSECONDS};
+  pthread_t self = pthread_self();
+  for (unsigned tries = 0;; tries++) {
+    pthread_t holder = 0;
+    if (__atomic_compare_exchange_n(&writer, &holder, self, false, __ATOMIC_ACQUIRE,
+                                    __ATOMIC_RELAXED))
+      return true;
+    if (holder == self || LOAD(status) != OPEN)
+      return false;
+    if (tries >= TRIES_BEFORE_NAP)
+      syscall(SYS_nanosleep, &nap, NULL);
+  }
+}
+
 void log_publish(struct record *record) {
-  pthread_mutex_lock(&write_lock);
-  if (LOAD(status) == OPEN)
-    append(record);
-  pthread_mutex_unlock(&write_lock);
+  if (LOAD(status) == OPEN && begin_writing()) {
+    if (LOAD(status) == OPEN)
+      append(record);
+    STORE(writer, 0);
+  } else if (LOAD(status) == OPEN) {
+    give_up();
+  }
   record_free(record);
 }
 
@@ -202,7 +224,7 @@ __attribute__((destructor)) static void finish_last(void) { on_exit(finish, NULL
 
 static void start_afresh_in_child(void) {
   pthread_mutex_init(&open_lock, NULL);
-  pthread_mutex_init(&write_lock, NULL);
+  writer = 0;
   forked = true;
   status = UNOPENED;
   header = NULL;

@@ -24,12 +24,14 @@ static void find_stack(void) {
   pthread_attr_destroy(&attributes);
 }
 
-bool on_stack(const void *address, size_t size) {
+size_t stack_room(const void *address) {
   if (!stack_high)
     find_stack();
   uintptr_t here = (uintptr_t)__builtin_frame_address(0), start = (uintptr_t)address;
-  return stack_low <= here && here <= start && start < stack_high && size <= stack_high - start;
+  return stack_low <= here && here <= start && start < stack_high ? stack_high - start : 0;
 }
+
+bool on_stack(const void *address, size_t size) { return size && size <= stack_room(address); }
 
 /* The kernel copies the new mask in before it rejects the invalid operation. That makes this
    the cheapest probe, and one that seccomp profiles allow. */

@@ -68,6 +68,7 @@ struct call {
   const void *arguments;
   int saved_errno;
   bool recorded;
+  uint32_t thread;
   uint64_t started;
   uint64_t commands_before;
 };
@@ -91,6 +92,8 @@ void capture_outputs(struct record *, const struct type *, const void *arguments
 bool readable(const void *address, size_t size);
 /* Whether they are in the part of this thread's stack that its callers use. */
 bool on_stack(const void *address, size_t size);
+/* How many bytes of that part there are from here on. */
+size_t stack_room(const void *address);
 
 /* ---- stack.c, python.c ---- */
 

@@ -16,14 +16,19 @@
 enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FRAMES = 8 };
 enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
 enum { MAX_PYTHON_FRAMES = MAX_DEPTH + LIBRARY_PYTHON_FRAMES };
-enum { MAX_MODULES = 1024, NODES = 1 << 20 };
-enum { ROOT = NODES }; /* the parent of first frames */
+enum { MAX_MODULES = 1024, NODES = 1 << 20, PLACES = 2 * NODES, ROOT = 0 };
 
 struct node {
   uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
   uint32_t parent;
   uint32_t next_slot; /* bytes above the anchor; 0 where the native stack ends */
   uint32_t stack;     /* the number of the stack that ends here, if one does */
+};
+
+/* A node's first child is usually the next node, so a walk stays in the cache. */
+struct tree {
+  struct node nodes[NODES + 1];
+  uint32_t others[PLACES]; /* a hash table of the other children */
 };
 
 struct native_stack {
@@ -34,7 +39,7 @@ struct native_stack {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct node *nodes;
+static struct tree *tree;
 static uint32_t node_count, stack_count;
 static struct module {
   uintptr_t start, end;
@@ -44,35 +49,39 @@ static size_t module_count, depth = USUAL_DEPTH;
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
 
-/* The node for this step, or the empty place where it would go. */
-static uint32_t place_of(uint32_t parent, uint64_t key) {
-  uint32_t place = (uint32_t)(((key + parent) * UINT64_C(0x9e3779b97f4a7c15)) >> 44);
-  for (uint64_t found; (found = LOAD(nodes[place].key)); place = (place + 1) % NODES)
-    if (found == key && nodes[place].parent == parent)
-      break;
-  return place;
+static bool is_child(uint32_t node, uint32_t parent, uint64_t key) {
+  return LOAD(tree->nodes[node].key) == key && tree->nodes[node].parent == parent;
 }
 
-static bool step(uint32_t *node, uint64_t key) {
-  uint32_t parent = *node;
-  *node = place_of(parent, key);
-  return key && LOAD(nodes[*node].key) == key && nodes[*node].parent == parent;
+/* Where the table has this child, or else would have it. */
+static uint32_t *place_of(uint32_t parent, uint64_t key) {
+  uint32_t place = (uint32_t)(((key + parent) * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % PLACES;
+  for (uint32_t node; (node = LOAD(tree->others[place])) && !is_child(node, parent, key);)
+    place = (place + 1) % PLACES;
+  return &tree->others[place];
+}
+
+/* 0 if there is none. */
+static uint32_t child_of(uint32_t parent, uint64_t key) {
+  if (key && is_child(parent + 1, parent, key))
+    return parent + 1;
+  uint32_t found = LOAD(*place_of(parent, key));
+  return found && is_child(found, parent, key) ? found : 0;
 }
 
 static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python_frame *python,
                           size_t python_count) {
-  uint32_t node = ROOT;
-  if (!step(&node, first))
-    return 0;
-  while (nodes[node].next_slot) {
-    const uintptr_t *slot = (const uintptr_t *)(anchor + nodes[node].next_slot);
-    if (!on_stack(slot, sizeof *slot) || !step(&node, *slot))
-      return 0;
+  size_t room = stack_room((const void *)anchor);
+  uint32_t node = child_of(ROOT, first);
+  for (uint32_t slot; node && (slot = tree->nodes[node].next_slot);) {
+    uintptr_t address = 0;
+    if (slot + sizeof address <= room)
+      copy_unchecked(&address, (const char *)anchor + slot, sizeof address);
+    node = child_of(node, address);
   }
-  for (size_t i = 0; i < python_count; i++)
-    if (!step(&node, python[i].identity))
-      return 0;
-  return LOAD(nodes[node].stack);
+  for (size_t i = 0; node && i < python_count; i++)
+    node = child_of(node, python[i].identity);
+  return node ? LOAD(tree->nodes[node].stack) : 0;
 }
 
 static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *argument) {
@@ -131,14 +140,16 @@ static int describe_module(struct dl_phdr_info *info, size_t size, void *argumen
 /* False once the tree is full: such stacks are logged every time. */
 static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
   uint32_t parent = *node;
-  if (step(node, key))
+  if ((*node = child_of(parent, key)))
     return true;
-  if (node_count == NODES / 4 * 3)
+  if (node_count + 1 == NODES)
     return false;
-  node_count++;
-  nodes[*node].parent = parent;
-  nodes[*node].next_slot = next_slot;
-  STORE(nodes[*node].key, key);
+  *node = ++node_count;
+  tree->nodes[*node].parent = parent;
+  tree->nodes[*node].next_slot = next_slot;
+  STORE(tree->nodes[*node].key, key);
+  if (*node != parent + 1)
+    STORE(*place_of(parent, key), *node);
   return true;
 }
 
@@ -147,15 +158,15 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
                            size_t python_count) {
   uint32_t node = ROOT;
   pthread_mutex_lock(&lock);
-  if (!nodes)
-    STORE(nodes, calloc(NODES, sizeof *nodes));
-  bool kept = nodes && native->count;
+  if (!tree)
+    STORE(tree, calloc(1, sizeof *tree));
+  bool kept = tree && native->count;
   for (size_t i = 0; kept && i < native->count; i++)
     kept = grow(&node, native->addresses[i], native->slots[i + 1]);
   for (size_t i = 0; kept && i < python_count; i++)
     kept = grow(&node, python[i].identity, 0);
   pthread_mutex_unlock(&lock);
-  return kept ? &nodes[node].stack : NULL;
+  return kept ? &tree->nodes[node].stack : NULL;
 }
 
 static uint32_t publish(struct native_stack *native, const struct python_frame *python,
@@ -186,7 +197,7 @@ __attribute__((noinline)) uint32_t stack_current(void) {
   uintptr_t first = (uintptr_t)__builtin_return_address(0);
   struct python_frame python[MAX_PYTHON_FRAMES];
   size_t python_count = python_frames(python, depth + LIBRARY_PYTHON_FRAMES);
-  uint32_t number = LOAD(nodes) ? recognise(anchor, first, python, python_count) : 0;
+  uint32_t number = LOAD(tree) ? recognise(anchor, first, python, python_count) : 0;
   if (number)
     return number;
 
@@ -219,7 +230,7 @@ const void *stack_return_slot(const void *address) {
 /* The child has a log of its own, which knows none of these stacks. */
 static void forget_in_child(void) {
   pthread_mutex_init(&lock, NULL);
-  nodes = NULL;
+  tree = NULL;
   node_count = stack_count = 0;
   module_count = 0;
 }
