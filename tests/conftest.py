@@ -42,7 +42,7 @@ def api_of(header_of):
 
 @pytest.fixture(scope="session")
 def old_runtime(tmp_path_factory):
-    """A prefix with the loader, adapter and header of tests/programs/old_api, and its client."""
+    """A prefix with the loader, adapter and header of tests/programs/old_api, and its clients."""
     prefix, sources = tmp_path_factory.mktemp("old"), PROGRAMS / "old_api"
     (prefix / "lib").mkdir()
     (prefix / "include").symlink_to(sources)
@@ -51,8 +51,9 @@ def old_runtime(tmp_path_factory):
     compile_c(*shared, sources / "adapter.c", "-o", prefix / "lib" / "libur_adapter_old.so")
     linkage = ["-ldl", "-Wl,-soname,libur_loader.so.0,-rpath,$ORIGIN"]
     compile_c(*shared, sources / "loader.c", *linkage, "-o", loader)
-    client = [sources / "client.c", f"-I{sources}", loader, f"-Wl,-rpath,{loader.parent}"]
-    compile_c(*client, "-o", prefix / "client")
+    for name in ("client", "endless"):
+        linkage = [loader, f"-Wl,-rpath,{loader.parent}"]
+        compile_c(sources / f"{name}.c", f"-I{sources}", *linkage, "-o", prefix / name)
     return prefix
 
 

@@ -9,6 +9,7 @@ import itertools
 from urtrace.api.model import Kind, Shape
 
 LENGTH = 2
+FAILURES = 5000  # past the real results, some of which make the shim ask the adapter why
 
 _CLIENT = """\
 #include <errno.h>
@@ -16,6 +17,7 @@ _CLIENT = """\
 #include <stdio.h>
 #include <string.h>
 #include <ur_api.h>
+enum {{ FAILURES = {failures} }};
 void *receiver;
 int slot_reached, wanted_result;
 static bool intact;
@@ -36,14 +38,14 @@ static ur_result_t receive_{name}({parameters}) {{
   intact = errno == {number} && {same};
   {writes}
   errno = {number} + 1000;
-  return wanted_result * {number};
+  return wanted_result * (FAILURES + {number});
 }}
 static void call_{name}(void) {{
   __typeof__(*sent_{name}) sent = {{{values}}};
   sent_{name} = &sent, receiver = receive_{name}, intact = false, slot_reached = -1;
   errno = {number};
   int result = {name}({arguments}), error = errno;
-  intact &= result == wanted_result * {number} && error == {number} + 1000;
+  intact &= result == wanted_result * (FAILURES + {number}) && error == {number} + 1000;
   printf("{name} %d %s\\n", slot_reached, intact ? "ok" : "CHANGED");
 }}
 """
@@ -76,7 +78,7 @@ class Client:
             for number, function in enumerate(api.functions, 1)
         ]
         calls = "\n".join(f"call_{function.name}();" for function in api.functions)
-        self.source = _CLIENT.format(functions="\n".join(functions), calls=calls)
+        self.source = _CLIENT.format(functions="\n".join(functions), calls=calls, failures=FAILURES)
 
     def _function(self, function, members, number):
         values, writes = [], []

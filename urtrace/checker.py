@@ -37,7 +37,7 @@ class Checker:
     def __init__(self, api: Api, process: Process, rules: Mapping[Rule, Severity | None]) -> None:
         """Each rule comes with the severity that the configuration gives it, if any."""
         self.process = process
-        self.state = State(api, process, self._inspect)
+        self.state = State(api, process, self.inspect)
         self.ledger = Ledger(process, Arguments(self.state))
         self.listener: Listener | None = None
         self.calls = 0
@@ -87,9 +87,9 @@ class Checker:
                 if listener:
                     listener.entered(call)
                 if is_each_wanted:
-                    self._inspect(Called())
+                    self.inspect(Called())
                 if plan.violation and (violation := plan.violation(values)):
-                    self._inspect(violation)
+                    self.inspect(violation)
                 if plan.uses:
                     self.state.objects.use(plan.uses, call)
                 for extract in plan.on_enter:
@@ -128,14 +128,14 @@ class Checker:
             for call, _ in reversed(calls):
                 self._call = call
                 if exited is False:
-                    self._inspect(Unfinished())
+                    self.inspect(Unfinished())
                 if self.listener:
                     self.listener.left(call)
         self.listener = None
         if exited:
             self._has_exited = True
             self._call = Call(self.calls + 1, 0, Function("exit", ()), 0, [], 0)
-            self._inspect(Exited())
+            self.inspect(Exited())
 
     def leaks(self) -> list[tuple[Rule, Problem]]:
         """What would be a leak if the process ended now."""
@@ -156,7 +156,7 @@ class Checker:
         change = self.state.changes.get(kind, lambda effect, call: None)
 
         def inspect_and_change(effect: object, call: Call) -> None:
-            self._inspect(effect)
+            self.inspect(effect)
             change(effect, call)
 
         return inspect_and_change if kind in self._checks else change
@@ -170,11 +170,11 @@ class Checker:
                     undo(effect, call)
                 if not is_explained:
                     is_about_value = result.endswith(("INVALID_VALUE", "INVALID_MEM_OBJECT"))
-                    self._inspect(Refused(effect, is_about_value))
+                    self.inspect(Refused(effect, is_about_value))
         explanations = self._explained.pop(call.thread, ())
         if call.result and not is_explained:
             owner = self.state.objects.find(plan.owner(call.values))
-            self._inspect(Failed(result, owner, plan.is_query, explanations))
+            self.inspect(Failed(result, owner, plan.is_query, explanations))
 
     def _note_refusal(self, call: Call) -> None:
         for fault in self.faults.get(call, ()):
@@ -182,7 +182,7 @@ class Checker:
         if self.listener:
             self.listener.found(call, "guard", Severity.NOTE, "the call was refused, not forwarded")
 
-    def _inspect(self, effect: object) -> None:
+    def inspect(self, effect: object) -> None:
         for rule, check in self._checks.get(type(effect), ()):
             try:
                 for problem in check(effect, self.state, self._call):

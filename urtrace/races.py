@@ -73,7 +73,7 @@ def _place(race: Race, space: Space) -> str:
     if race.is_guess or race.later.touch.is_somewhere or race.earlier.touch.is_somewhere:
         return "which bytes depends on data"
     if not space:
-        return f"{len(race.bytes):,} bytes at {race.bytes.start:#x}"
+        return f"{race.bytes.stop - race.bytes.start:,} bytes at {race.bytes.start:#x}"
     start = space.start if isinstance(space, Allocation) else 0
     unit = "pixels" if not isinstance(space, Allocation) and space.image else "bytes"
     return f"{unit} {race.bytes.start - start}..{race.bytes.stop - start}"

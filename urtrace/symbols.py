@@ -17,7 +17,7 @@ _TOOLS = {"llvm-symbolizer": ["--output-style=GNU"], "addr2line": []}
 _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 _RUNTIME_LIBRARY = re.compile(
-    r"lib(?:urtrace|ur_\w+|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|asan)\.so"
+    r"lib(?:urtrace|ur_\w+|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
     r"|ld-linux"
 )
 _RUNTIME_FILE = re.compile(r"/include/(?:sycl|c\+\+)/")

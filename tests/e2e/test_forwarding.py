@@ -1,11 +1,12 @@
 """Every function of every release, through the real loader and the shim."""
 
 import json
+import re
 import sys
 
 import pytest
-from every_function import Client, adapter_source
-from world import RELEASES, compile_c, cpu_device, execute, prefix_of
+from every_function import FAILURES, Client, adapter_source
+from world import NEWEST, PROGRAMS, RELEASES, compile_c, cpu_device, execute, prefix_of
 
 from urtrace.shim.discover import find_runtime
 from urtrace.trace import saved
@@ -31,29 +32,36 @@ def recorded_calls(trace):
         yield start.api.functions[enter.function], enter, exit
 
 
+@pytest.fixture
+def with_test_adapter(header_of, urtrace, tmp_path):
+    """Builds a client, and runs it on an adapter that jumps to its `receiver`: plain and traced."""
+
+    def run(release, source, *options):
+        runtime, libraries = find_runtime(prefix=prefix_of(release)), cpu_device(prefix_of(release))
+        version, adapter = header_of(release).version, tmp_path / "adapter.so"
+        sizes = execute(sys.executable, "-c", _TABLE_SIZES, runtime.loader, version, **libraries)
+        (tmp_path / "adapter.c").write_text(adapter_source(json.loads(sizes.stdout)))
+        (tmp_path / "client.c").write_text(source)
+        compile_c("-shared", "-fPIC", tmp_path / "adapter.c", "-o", adapter)
+        flags = ["-w", "-fpermissive", "-rdynamic", "-Wl,--allow-shlib-undefined"]
+        flags += [f"-I{runtime.header.parent}", f"-I{PROGRAMS / 'mocked'}", runtime.loader]
+        compile_c(tmp_path / "client.c", *flags, "-o", tmp_path / "client")
+        plain = execute(tmp_path / "client", UR_ADAPTERS_FORCE_LOAD=adapter, **libraries)
+        assert plain.returncode == 0
+        return plain, urtrace("run", "--adapter", adapter, *options, "--", "./client", **libraries)
+
+    return run
+
+
 @pytest.mark.parametrize("profile", ["default", "trace"])
 @pytest.mark.parametrize("release", RELEASES)
 def test_calls_arrive_unchanged_and_are_recorded(
-    release, profile, api_of, header_of, urtrace, tmp_path
+    release, profile, api_of, header_of, with_test_adapter, tmp_path
 ):
-    runtime, header, api = (
-        find_runtime(prefix=prefix_of(release)),
-        header_of(release),
-        api_of(release),
-    )
-    libraries = cpu_device(prefix_of(release))
-    client, adapter = Client(api, header.declarations.functions), tmp_path / "adapter.so"
-    sizes = execute(sys.executable, "-c", _TABLE_SIZES, runtime.loader, header.version, **libraries)
-    (tmp_path / "adapter.c").write_text(adapter_source(json.loads(sizes.stdout)))
-    (tmp_path / "client.c").write_text(client.source)
-    compile_c("-shared", "-fPIC", tmp_path / "adapter.c", "-o", adapter)
-    flags = ["-w", "-fpermissive", "-rdynamic", "-Wl,--allow-shlib-undefined"]
-    flags += [f"-I{runtime.header.parent}", runtime.loader]
-    compile_c(tmp_path / "client.c", *flags, "-o", tmp_path / "client")
-
-    plain = execute(tmp_path / "client", UR_ADAPTERS_FORCE_LOAD=adapter, **libraries)
-    options = ["--adapter", adapter, "--trace", "trace", "--profile", profile, "--log"]
-    traced = urtrace("run", *options, "--", "./client", **libraries)
+    api = api_of(release)
+    client = Client(api, header_of(release).declarations.functions)
+    options = ["--trace", "trace", "--profile", profile, "--log"]
+    plain, traced = with_test_adapter(release, client.source, *options)
 
     lines = [line.split() for line in traced.stdout.splitlines()]
     assert traced.stdout == plain.stdout
@@ -63,7 +71,7 @@ def test_calls_arrive_unchanged_and_are_recorded(
 
     calls = list(recorded_calls(tmp_path / "trace"))
     assert [function.name for function, _, _ in calls] == [name for name, _, _ in lines]
-    numbers = list(range(1, len(api.functions) + 1))
+    numbers = [FAILURES + n + 1 for n in range(len(api.functions))]
     assert [exit.result for _, _, exit in calls] == [0] * len(numbers) + numbers
     for function, enter, exit in calls[: len(numbers)]:
         arguments = zip(function.params, enter.arguments, strict=True)
@@ -71,3 +79,22 @@ def test_calls_arrive_unchanged_and_are_recorded(
         assert {p.name: v for p, v in arguments if not p.output} == client.inputs[function.name]
         assert {p.name: v for p, v in outputs} == client.outputs[function.name]
         assert f" {function.name}(" in traced.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--log"], ["--profile", "trace"]], ids=" ".join)
+@pytest.mark.parametrize("release", [RELEASES[0], NEWEST])
+def test_wild_arguments_crash_nothing(release, options, api_of, with_test_adapter):
+    names = [function.name for function in api_of(release).functions]
+    # The loader itself writes through a link's output.
+    calls = "".join(f"CALL({name});" for name in names if not name.startswith("urProgramLink"))
+    source = f'#define EVERY_CALL {calls}\n#include "wild.c"'
+    plain, traced = with_test_adapter(release, source, *options)
+    assert traced.stdout == plain.stdout
+    assert (traced.report["calls"], traced.report["gaps"]) == (int(plain.stdout), [])
+
+
+def test_an_adapters_own_error_is_shown_and_left_for_the_program(with_test_adapter):
+    plain, traced = with_test_adapter(NEWEST, '#include "own_error.c"')
+    assert traced.stdout == plain.stdout == "-1057 no such part\n"
+    said = r'urPlatformGet failed with ADAPTER_SPECIFIC: CL_\w+ \(-1057\), "no such part"'
+    assert re.search(said, traced.stderr)

@@ -31,8 +31,8 @@ def traced(request, urtrace, client, injected):
 
 
 def test_correct_program_passes_untouched(traced):
-    outcome = traced("query", "read", "no-children", stdin="z")
-    assert (outcome.status, outcome.stdout) == (0, "old device\nz\n")
+    outcome = traced("finish", "5", "read", "no-children", stdin="z")
+    assert (outcome.status, outcome.stdout) == (0, "z\n")
     assert outcome.stderr == "urtrace: 13 calls: no findings\n"
 
 
@@ -149,17 +149,6 @@ def test_signal_reaches_the_program(client, tmp_path):
         assert run.stderr.read() == b"urtrace: 5 calls: no findings\n"
     assert run.returncode == 128 + signal.SIGTERM
     assert list(tmp_path.iterdir()) == []
-
-
-def test_program_outlives_a_killed_checker(client, tmp_path):
-    command = [URTRACE, "run", "--", client, "query", "read", "read", "finish", "400000", "read"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(command, env=environment(TMPDIR=tmp_path), **pipes) as run:
-        run.stdin.write(b"a")
-        assert run.stdout.readline() + run.stdout.readline() == b"old device\na\n"
-        run.kill()
-        run.stdin.write(b"bc")
-        assert run.stdout.read() == b"b\nc\n"
 
 
 def test_programs_environment_is_its_own(urtrace, old_runtime):

@@ -34,8 +34,8 @@ def test_trace_is_private_and_never_overwritten(urtrace, client, tmp_path):
 def test_format_1_opens_whole(urtrace):
     outcome = urtrace("check", FORMAT_1)
     assert (outcome.report["calls"], outcome.report["complete"]) == (24, True)
-    assert outcome.rules == ["usm-use-after-free", "double-release", "usm-leak"]
-    assert [finding["stack"][0]["line"] for finding in outcome.report["findings"]] == [28, 37, 18]
+    assert outcome.rules == ["usm-use-after-free", "double-release", "usm-leak", "failed-call"]
+    assert [finding["stack"][0]["line"] for finding in outcome.alarms] == [28, 37, 18]
 
 
 def test_cut_trace_gives_what_it_has_and_no_leaks(urtrace, client, tmp_path):

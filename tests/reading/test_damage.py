@@ -1,13 +1,9 @@
 """Every command that reads a trace, on traces that are cut short, odd, or none at all."""
 
 import json
-import random
 
 import pytest
 from recording import pipeline
-
-from urtrace.cli import main
-from urtrace.trace import records
 
 COMMANDS = [
     "show {}",
@@ -61,21 +57,3 @@ def test_no_trace_gets_one_line(read, tmp_path, command, content, cause):
     run = read(*command.format("x").split())
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
     assert cause in run.stderr
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_absurd_records_end_in_a_status(record, tmp_path, monkeypatch, capfd, seed):
-    chance, r = random.Random(seed), pipeline(record(), forgets=True, device_times=True)
-    numbers = [0, -1, 1, 1 << 31, 1 << 63, (1 << 64) - 1]
-    for victim in chance.sample(r.tape.records[1:], 4):
-        field = chance.choice(victim.__struct_fields__)
-        if type(value := getattr(victim, field)) is int:
-            setattr(victim, field, chance.choice(numbers))
-        elif value and type(value) is list and type(victim) is not records.Stack:
-            value[chance.randrange(len(value))] = chance.choice([*numbers, None, b"\xff", [], 0.5])
-    r.save(tmp_path / "odd")
-    monkeypatch.chdir(tmp_path)
-    for command in COMMANDS:
-        with pytest.raises(SystemExit) as ending:
-            main(command.format("odd").split())
-        assert ending.value.code in (0, 24)

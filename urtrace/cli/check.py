@@ -6,7 +6,8 @@ import click
 
 from urtrace.cli import options
 from urtrace.cli.job import Job
-from urtrace.session.replay import replay
+from urtrace.reading.progress import Progress
+from urtrace.reading.reader import replay_with_progress
 
 
 @click.command("check")
@@ -15,5 +16,8 @@ from urtrace.session.replay import replay
 def command(folder: Path, **given: Any) -> None:
     """Check a saved trace. This needs no runtime."""
     job = Job(**given)
-    replay(folder, job.session)
+    progress = Progress()
+    if job.session.viewer:
+        progress.give_way()
+    replay_with_progress(folder, job.session, progress)
     sys.exit(job.conclude())

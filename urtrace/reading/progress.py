@@ -29,8 +29,8 @@ class Progress:
         finally:
             self._erase()
 
-    def advance(self) -> None:
-        self._done += 1
+    def advance(self, steps: int = 1) -> None:
+        self._done += steps
         if self._is_wanted and time.monotonic() >= self._due:
             self._bar = bar = self._bar or self._new_bar()
             bar.update(bar.task_ids[0], completed=min(self._done, self._total))

@@ -11,7 +11,7 @@ from msgspec import Struct
 from urtrace.api.model import Kind
 from urtrace.arguments import Arguments, Members, Value, Word, things_in
 from urtrace.checker import Checker
-from urtrace.effects.roles import Role, role_of
+from urtrace.effects.purposes import Purpose, purpose_of
 from urtrace.finding import Severity
 from urtrace.reading.commands import Commands
 from urtrace.reports.call_lines import Entry, call_text
@@ -21,7 +21,7 @@ from urtrace.text import printable
 from urtrace.trace.call import Call
 
 _WAIT_LIST = ("numEventsInWaitList", "phEventWaitList", "numEvents")
-_PASSING = (Role.POLL, Role.QUERY, Role.FLUSH, Role.CLOCK)
+_PASSING = (Purpose.POLL, Purpose.QUERY, Purpose.FLUSH, Purpose.CLOCK)
 # Answers about these do not depend on the moment, but for those that are unsteady.
 _STEADY = ("ur_adapter_handle_t", "ur_platform_handle_t", "ur_device_handle_t")
 _UNSTEADY = ("REFERENCE_COUNT", "FREE", "CURRENT", "FAN_SPEED", "POWER")
@@ -96,24 +96,24 @@ class _Recorder:
     def entered(self, call: Call) -> None:
         if call.number == 1:
             self._run.started, self._run.rank = call.time, self._checker.rank
-        if role_of(call.function.name) not in _PASSING:
+        if purpose_of(call.function.name) not in _PASSING:
             self._inputs[call.number] = self._arguments.given(call)
 
     def found(self, call: Call, rule: str, severity: Severity, message: str) -> None:
         """Findings are compared once suppressions have had their say."""
 
     def left(self, call: Call) -> None:
-        run, role = self._run, role_of(call.function.name)
+        run, purpose = self._run, purpose_of(call.function.name)
         self._commands.left(call)
-        if role in _PASSING and not call.is_open:
-            if role in (Role.QUERY, Role.CLOCK) or call.result:
+        if purpose in _PASSING and not call.is_open:
+            if purpose in (Purpose.QUERY, Purpose.CLOCK) or call.result:
                 self._query(call)
             return
         inputs = self._inputs.pop(call.number, None) or self._arguments.given(call)
-        if role is Role.HOUSEKEEPING and call.result == 0:
+        if purpose is Purpose.HOUSEKEEPING and call.result == 0:
             kinds = [_kind(thing) for thing in things_in(inputs)]
             run.housekeeping[f"{call.function.name}({''.join(kinds[-1:])})"] += 1
-        elif role is Role.WAIT and call.result == 0:
+        elif purpose is Purpose.WAIT and call.result == 0:
             self._wait(self._step(call, inputs))
         else:
             run.threads[call.thread].append(self._step(call, inputs))
@@ -136,7 +136,8 @@ class _Recorder:
             zip(call.function.params, call.values, strict=True),
         )
         is_steady = (
-            role_of(call.function.name) is Role.QUERY and call.function.params[0].type in _STEADY
+            purpose_of(call.function.name) is Purpose.QUERY
+            and call.function.params[0].type in _STEADY
         )
         raw = [v for p, v in given if types[p.type].kind is Kind.ENUM or (is_steady and p.typed_by)]
         if (seen := (call.function.name, call.result, repr(raw))) in self._asked:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from urtrace.checker import Checker
 from urtrace.effects.images import pixel_bytes
-from urtrace.effects.roles import Role, role_of
+from urtrace.effects.purposes import Purpose, purpose_of
 from urtrace.finding import Severity
 from urtrace.reading.commands import Commands, Work
 from urtrace.reading.usm import Block, UsmInUse
@@ -106,11 +106,11 @@ class _Process:
         totals.functions[name].add(took)
         if call.result != 0:
             totals.failures[name] += 1
-        role = role_of(name)
-        if role in (Role.WAIT, Role.FINISH) or call.number in self._blocking:
+        purpose = purpose_of(name)
+        if purpose in (Purpose.WAIT, Purpose.FINISH) or call.number in self._blocking:
             self._blocking.discard(call.number)
             self._waits[name, call.stack].add(took)
-        elif role is Role.BUILD:
+        elif purpose is Purpose.BUILD:
             self._builds[name, call.stack].add(took)
         for work, copy in self._submitting.pop(call.number, ()):
             if work.is_kernel and not work.has_failed:

@@ -1,15 +1,14 @@
 """One call of the log, as text or as JSON."""
 
-import os
 import re
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import NamedTuple
 
 import msgspec
 
-from urtrace.arguments import Members, Paint, as_data, shortened, unpainted, written
+from urtrace.arguments import Members, Paint, as_data, unpainted, written
 from urtrace.finding import Severity
+from urtrace.reports.console import frame_line
 from urtrace.reports.terminal import Terminal
 from urtrace.text import printable
 from urtrace.trace.call import Call
@@ -17,7 +16,7 @@ from urtrace.trace.saved import Frame
 
 UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _PACKAGES = re.compile(r"^.*/(?:site|dist)-packages/")
-_INDENT, _FRAMES, _NAME_LETTERS = 12, 6, 100
+_INDENT, _FRAMES = 12, 6
 
 
 class Mark(NamedTuple):
@@ -107,12 +106,9 @@ def call_text(entry: Entry, paint: Paint = unpainted) -> str:
 
 
 def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
-    function = shortened(printable(frame.function or "?"), _NAME_LETTERS)
-    if not frame.file:
-        return f"{printable(PurePath(frame.library or '?').name)} in {function}"
-    file = _PACKAGES.sub("", frame.file).removeprefix(os.getcwd() + os.sep)
-    place = f"{file}:{frame.line}" if frame.line else file
-    return f"{paint('place', printable(place))} in {function}"
+    """Without the folders above an installed package, since a log has many lines."""
+    file = frame.file and _PACKAGES.sub("", frame.file)
+    return frame_line(msgspec.structs.replace(frame, file=file), paint)
 
 
 def fitted(name: str, room: int) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 from urtrace.arguments import Arguments, things_in
 from urtrace.checker import Checker
 from urtrace.effects.kinds import Submit
-from urtrace.effects.roles import is_query
+from urtrace.effects.purposes import is_query
 from urtrace.finding import Finding, Severity
 from urtrace.log_filter import LogFilter
 from urtrace.reports.call_lines import Entry, JsonLines, Mark, TextLines

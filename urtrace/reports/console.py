@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from urtrace.arguments import Paint, unpainted
+from urtrace.arguments import Paint, shortened, unpainted
 from urtrace.finding import Finding, Severity, Site
 from urtrace.text import counted, printable
 from urtrace.trace.saved import Frame
@@ -66,13 +66,11 @@ def _spans(numbers: set[int]) -> str:
 def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
     frames = [frame for frame in site.stack if frame.line or frame.function] or site.stack
     for frame in frames[:limit]:
-        yield f"      {_frame(frame, paint)}"
+        yield f"      {frame_line(frame, paint)}"
 
 
-def _frame(frame: Frame, paint: Paint) -> str:
-    function = printable(frame.function or "?")
-    if len(function) > _NAME_LETTERS:
-        function = f"{function[:_NAME_LETTERS]}..."
+def frame_line(frame: Frame, paint: Paint) -> str:
+    function = shortened(printable(frame.function or "?"), _NAME_LETTERS)
     if frame.file:
         file = frame.file.removeprefix(os.getcwd() + os.sep)
         place = f"{file}:{frame.line}" if frame.line else file

@@ -14,7 +14,7 @@ from urtrace.session.follower import Follower
 from urtrace.session.process import Session
 from urtrace.session.service import Service
 from urtrace.session.spool import new_spool
-from urtrace.shim.cache import LIBRARY, ensure_shim, force_load_entry
+from urtrace.shim.cache import LIBRARY, force_load_entry, shim_for_this_run
 from urtrace.shim.discover import find_runtime
 
 FORCE_LOAD = "UR_ADAPTERS_FORCE_LOAD"
@@ -33,7 +33,7 @@ class Target:
     def injection(self, words: Sequence[str]) -> dict[str, str]:
         """The variables that load the shim into this command. It is built if need be."""
         adapters = _adapters(self.adapter)
-        shim = ensure_shim(find_runtime(words, self.runtime, self.headers))
+        shim = shim_for_this_run(find_runtime(words, self.runtime, self.headers))
         named = {"URTRACE_ADAPTER": adapters} if adapters else {}
         return {FORCE_LOAD: force_load_entry(shim), **named}
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -45,11 +45,17 @@ class Session:
     viewer: Viewer | None = None
     witness: Witness | None = None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
+    advance: Callable[[int], None] = lambda steps: None  # to show progress by
 
     @property
     def wants_calls(self) -> bool:
         is_witnessed = self.witness and self.witness.may_want_calls
         return bool(self.verdict.config.run_rules or self.viewer or is_witnessed)
+
+    def end_step(self) -> None:
+        if self.viewer:
+            self.viewer.flush()
+        self.advance(1)
 
     def add(self, finding: Finding) -> None:
         judged = self.verdict.add(finding)
@@ -79,8 +85,7 @@ class ProcessCheck:
             self.checker.feed(batch.decode())
         except Exception as error:  # the program must run on, whatever its records hold
             self._stop(error)
-        if self._session.viewer:
-            self._session.viewer.flush()
+        self._session.end_step()
 
     def note_gap(self, reason: str) -> None:
         rank = "" if self.checker.rank is None else f" (rank {self.checker.rank})"
@@ -129,8 +134,7 @@ class ProcessCheck:
         self.deliver()
         self._verdict.calls += self.checker.calls
         self._verdict.blind_spots.update(self.checker.state.blind_spots())
-        if self._session.viewer:
-            self._session.viewer.flush()
+        self._session.end_step()
         return self._frames
 
     def _stop(self, error: Exception) -> None:

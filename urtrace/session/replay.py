@@ -35,6 +35,11 @@ def replay(folder: Path, session: Session) -> None:
         _replay_in_parallel(files, session, workers)
 
 
+def steps_in(file: Path) -> int:
+    """How far it advances a session: at each full chunk, at its last chunk, and at its end."""
+    return saved.count_full_chunks(file) + 2
+
+
 def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> None:
     """The verdict takes the files in order, so it is the same however they were shared out."""
     import multiprocessing  # slow to import, and a live run does not need it
@@ -44,7 +49,9 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> No
     fork = multiprocessing.get_context("fork")  # a config holds rules, which cannot be pickled
     with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
         try:
-            for findings, calls, processes, gaps, blind_spots in pool.map(_Worker.check, files):
+            for path, outcome in zip(files, pool.map(_Worker.check, files), strict=True):
+                findings, calls, processes, gaps, blind_spots = outcome
+                session.advance(steps_in(path))
                 for finding in findings:
                     session.add(finding)
                 verdict.calls += calls
@@ -101,7 +108,7 @@ def _replay_process(path: Path, session: Session) -> None:
                 end = chunk
             elif start:
                 batch = Batch(chunk.length, chunk.data)
-                check = check or ProcessCheck(session, start.api, first_process(batch))
+                check = check or _begin(session, start, batch)
                 check.feed(batch)
     except DamagedTraceError as error:
         gap = str(error)
@@ -113,10 +120,18 @@ def _replay_process(path: Path, session: Session) -> None:
         check.end(end.exited if end and not end.lost_records else None, symbols)
 
 
+def _begin(session: Session, start: saved.Start, batch: Batch) -> ProcessCheck:
+    process = first_process(batch)
+    try:
+        return ProcessCheck(session, start.api, process)
+    except (LookupError, ValueError) as error:
+        raise DamagedTraceError("its description of the API contradicts itself") from error
+
+
 def first_process(batch: Batch) -> Process:
     try:
         first = batch.decode()[0]
-    except (msgspec.DecodeError, IndexError, OverflowError) as error:
+    except (msgspec.DecodeError, IndexError, OverflowError, RecursionError) as error:
         raise DamagedTraceError("its first records cannot be read") from error
     if not isinstance(first, Process):
         raise DamagedTraceError("it does not say which process it is of")

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from urtrace.errors import InputError
+from urtrace.session.watchdog import Watchdog
 
 IDLE_SECONDS, _DOZE_SECONDS, _AWAKE_SECONDS = 0.004, 0.0005, 0.002
 _BUSY_BYTES = 1 << 17
@@ -21,6 +22,7 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._stopped = threading.Event()
+        self._watchdog = Watchdog()
         threading.Thread(target=self._beat, daemon=True).start()
 
     @property
@@ -31,7 +33,10 @@ class Spool:
     def publish(self, settings: Mapping[str, str]) -> None:
         """Every shim waits for these before it opens its log."""
         draft = self.folder / "settings.new"
-        draft.write_text("".join(f"{name}={value}\0" for name, value in settings.items()))
+        try:
+            draft.write_text("".join(f"{name}={value}\0" for name, value in settings.items()))
+        except OSError as error:
+            raise _no_room(error) from error
         draft.replace(self.folder / "settings")
 
     def variables(self, settings: Mapping[str, str]) -> dict[str, str]:
@@ -51,6 +56,7 @@ class Spool:
     def _beat(self) -> None:
         """Tell waiting shims that this checker is slow, not stuck."""
         while not self._stopped.wait(1):
+            self._watchdog.tick()
             with contextlib.suppress(OSError):
                 os.utime(self.folder / "checker")
 
@@ -60,9 +66,7 @@ def new_spool() -> Iterator[Spool]:
     try:
         folder = Path(tempfile.mkdtemp(prefix="urtrace-")).absolute()
     except OSError as error:
-        raise InputError(
-            f"cannot make a temporary folder: {error.strerror}. Set TMPDIR to a writable one."
-        ) from error
+        raise _no_room(error) from error
     with (folder / "checker").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         spool = Spool(folder)
@@ -70,6 +74,12 @@ def new_spool() -> Iterator[Spool]:
             yield spool
         finally:
             spool.remove()
+
+
+def _no_room(error: OSError) -> InputError:
+    return InputError(
+        f"cannot write temporary files: {error.strerror}. Set TMPDIR to a folder with free space."
+    )
 
 
 def idle() -> None:

@@ -1,5 +1,6 @@
 """Built shims, each in a folder named by a hash of everything that went into it."""
 
+import atexit
 import hashlib
 import os
 import shlex
@@ -8,17 +9,19 @@ import stat
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import platformdirs
 
 from urtrace.errors import ExitStatus, InputError
 from urtrace.shim.runtime import Runtime
+from urtrace.text import printable
 
 LIBRARY = "liburtrace.so"
 MODEL = "api.msgpack"
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("api/*.py", "api/*.yaml", "shim/*.py", "shim/native/*.*")
+_SOURCES = ("api/*.py", "api/overlay/*.*", "shim/*.py", "shim/native/*.*")
 
 
 def cache_folder() -> Path:
@@ -49,33 +52,54 @@ def find_python_headers() -> Path:
     return folder
 
 
-def shim_path(runtime: Runtime) -> Path:
+def shim_path(runtime: Runtime, cache: Path) -> Path:
     """Where this runtime's shim is, or will be once it is built."""
     loader = runtime.loader.stat()
     key = hashlib.sha256(repr((runtime, loader.st_size, loader.st_mtime, sys.executable)).encode())
     for path in [runtime.header, *sorted(p for glob in _SOURCES for p in _PACKAGE.glob(glob))]:
         key.update(path.read_bytes())
-    return cache_folder() / key.hexdigest()[:16] / LIBRARY
+    return cache / key.hexdigest()[:16] / LIBRARY
 
 
-def ensure_shim(runtime: Runtime) -> Path:
-    shim = shim_path(runtime)
+class UnwritableCacheError(InputError):
+    pass
+
+
+def ensure_shim(runtime: Runtime, cache: Path | None = None) -> Path:
+    cache = cache or cache_folder()
+    shim = shim_path(runtime, cache)
     if "," in str(shim):
         raise InputError(
             f"the loader cannot take a path with a comma, such as {shim}. "
             "Set URTRACE_CACHE to another folder."
         )
     try:
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        _require_private(cache_folder())
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _require_private(cache)
         if not shim.exists():
             _build_once(runtime, shim)
+        for path in (shim.parent, *shim.parent.glob("*.so")):
+            _require_private(path)
     except OSError as error:
-        raise InputError(
-            f"cannot build the shim in {cache_folder()}: {error.strerror}. "
+        raise UnwritableCacheError(
+            f"cannot build the shim in {cache}: {error.strerror}. "
             "Set URTRACE_CACHE to a writable folder."
         ) from error
     return shim
+
+
+def shim_for_this_run(runtime: Runtime) -> Path:
+    """CI jobs often have no home to write to, and that should cost them no more than time."""
+    try:
+        return ensure_shim(runtime)
+    except UnwritableCacheError as error:
+        print(f"urtrace: {printable(str(error))} This run builds its own.", file=sys.stderr)
+    try:
+        folder = tempfile.mkdtemp(prefix="urtrace-shim-")
+    except OSError as error:
+        raise InputError(f"cannot make a temporary folder either: {error.strerror}.") from error
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return ensure_shim(runtime, Path(folder).absolute())
 
 
 def force_load_entry(library: Path) -> str:
@@ -83,11 +107,14 @@ def force_load_entry(library: Path) -> str:
     return f"'{library}'" if set(str(library)) & set(":;") else str(library)
 
 
-def _require_private(folder: Path) -> None:
-    status = folder.stat()
-    if status.st_uid not in (0, os.geteuid()) or status.st_mode & stat.S_IWOTH:
+def _require_private(path: Path) -> None:
+    status = path.stat()
+    # Where each user has a group of their own, folders are often writable by it.
+    is_group_own = status.st_gid == os.getegid() == os.geteuid()
+    others = stat.S_IWOTH if is_group_own else stat.S_IWOTH | stat.S_IWGRP
+    if status.st_uid not in (0, os.geteuid()) or status.st_mode & others:
         raise InputError(
-            f"other users can write to {folder}, so a shim from there is not safe to load. "
+            f"other users can write to {path}, so a shim from there is not safe to load. "
             "Set URTRACE_CACHE to a folder of your own."
         )
 
@@ -111,6 +138,7 @@ def _build_once(runtime: Runtime, shim: Path) -> None:
         run = subprocess.run(
             [sys.executable, "-Pm", "urtrace.shim.build", runtime.loader, runtime.header, folder],
             env=environment | {"CC": compiler, "LDSHARED": f"{compiler} -shared"},
+            umask=0o077,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,

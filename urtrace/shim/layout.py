@@ -47,7 +47,8 @@ def probe_layout(
         ) from error
 
     slots = [(g, slot) for g in getters for slot in range(_table_size(library, g, version))]
-    command = [*compiler, "-shared", "-fPIC", "-o", str(adapter), "-x", "c", "-"]
+    flags = ["-shared", "-fPIC", "-fno-sanitize=all"]  # this process loads it
+    command = [*compiler, *flags, "-o", str(adapter), "-x", "c", "-"]
     subprocess.run(command, input=_numbered_adapter(getters, slots), text=True, check=True)
     library["urLoaderInit" if "urLoaderInit" in exported else "urInit"](*_ZERO_ARGUMENTS)
 

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from urtrace.effects.kinds import Box
 
+_MAX_ROWS = 1 << 16  # that are compared, since a wild height would take for ever
+
 
 class Region(Struct, gc=False):
     """Rows of `width` bytes, `height` of them to a slice, from `start` up to `end`."""
@@ -37,7 +39,9 @@ class Region(Struct, gc=False):
         at, end = max(self.start, other.start), min(self.end, other.end)
         # Past one common period the pattern only repeats.
         limit = min(end, at + lcm(self._period(), other._period()))
-        while at < limit:
+        for _ in range(_MAX_ROWS):
+            if at >= limit:
+                break
             (start, stop), (other_start, other_stop) = self.run_from(at), other.run_from(at)
             at = max(at, start, other_start)
             if at < min(stop, other_stop, end):

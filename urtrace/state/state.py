@@ -160,7 +160,7 @@ class State:
         thing, parent = self.objects.live[size.handle], self.objects.find(size.part_of)
         thing.size, thing.flags = size.size, size.flags
         thing.host_pointer = size.host_pointer if "USE_HOST_POINTER" in size.flags else 0
-        thing.part_of = (parent, size.offset) if parent else None
+        thing.part_of = (parent.place[0], parent.place[1] + size.offset) if parent else None
 
     def _set_shape(self, shape: kinds.ImageShape, call: Call) -> None:
         self.objects.live[shape.handle].image = shape

@@ -79,7 +79,7 @@ class Object(Struct, eq=False):
     flags: frozenset[str] = frozenset()
     host_pointer: int = 0
     size: int | None = None
-    part_of: "tuple[Object, int] | None" = None  # a sub-buffer's parent, and its offset there
+    part_of: "tuple[Object, int] | None" = None  # a sub-buffer's place
     image: ImageShape | None = None
 
     def answer(self, query: str, about: "Object | None" = None) -> Sequence[int | str]:
@@ -93,10 +93,7 @@ class Object(Struct, eq=False):
     @property
     def place(self) -> "tuple[Object, int]":
         """The buffer that holds this one's bytes, and where they begin in it."""
-        if not self.part_of:
-            return self, 0
-        root, offset = self.part_of[0].place
-        return root, offset + self.part_of[1]
+        return self.part_of or (self, 0)
 
     def __str__(self) -> str:
         return f"{self.noun}#{self.number}"

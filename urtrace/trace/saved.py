@@ -21,7 +21,7 @@ VERSION = 1
 SUFFIX = ".urtrace"
 _MAGIC = b"urtrace\0"
 _NUMBER = struct.Struct("<I")
-_CHUNK_TARGET, _CHUNK_LIMIT = 1 << 20, 32 << 20
+_CHUNK_TARGET, _CHUNK_LIMIT = 1 << 20, 6 << 20
 _FRAME_HEADER_LIMIT = 18
 
 
@@ -107,9 +107,14 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
                 (size,) = _NUMBER.unpack(prefix)
                 packed = file.read(min(size, _CHUNK_LIMIT))
                 if not 0 <= zstandard.frame_content_size(packed) <= _CHUNK_LIMIT:
-                    raise DamagedTraceError(f"the chunk at byte {offset} is over 32 MiB")
+                    raise DamagedTraceError(f"the chunk at byte {offset} is over 6 MiB")
                 chunk = decoder.decode(decompressor.decompress(packed))
-            except (struct.error, zstandard.ZstdError, msgspec.DecodeError) as error:
+            except (
+                struct.error,
+                zstandard.ZstdError,
+                msgspec.DecodeError,
+                RecursionError,
+            ) as error:
                 raise DamagedTraceError(f"it is cut short or damaged at byte {offset}") from error
             yield chunk
 

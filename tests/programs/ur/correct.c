@@ -204,12 +204,51 @@ static void *churn(void *unused) {
   return unused;
 }
 
-CASE(sixteen_threads) {
+static void in_sixteen_threads(void *(*work)(void *)) {
   pthread_t threads[16];
   for (int i = 0; i < 16; i++)
-    pthread_create(&threads[i], NULL, churn, NULL);
+    pthread_create(&threads[i], NULL, work, NULL);
   for (int i = 0; i < 16; i++)
     pthread_join(threads[i], NULL);
+}
+
+CASE(sixteen_threads) {
+  in_sixteen_threads(churn);
+}
+
+static void reenter(ur_event_handle_t e, ur_execution_info_t status, void *done) {
+  TRY(urContextRetain(ctx));
+  TRY(urContextRelease(ctx));
+  look_at_event(e, status, done);
+}
+
+static void *churn_with_callbacks(void *unused) {
+  ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
+  for (int i = 0; i < 50; i++) {
+    char *p = new_usm();
+    bool done = false;
+    ur_event_handle_t e = start_copy(q, p, ones);
+    TRY(urEventSetCallback(e, UR_EXECUTION_INFO_COMPLETE, reenter, &done));
+    TRY(urQueueFlush(q));
+    while (!__atomic_load_n(&done, __ATOMIC_ACQUIRE))
+      sched_yield();
+    TRY(urEventRelease(e));
+    TRY(urUSMFree(ctx, p));
+  }
+  end_queue(q);
+  return unused;
+}
+
+CASE(sixteen_threads_with_callbacks) {
+  in_sixteen_threads(churn_with_callbacks);
+}
+
+CASE(loader_again) {
+  for (int i = 0; i < 3; i++) {
+    tear_down();
+    failed |= !set_up();
+    end_queue(new_queue(ctx, IN_ORDER));
+  }
 }
 
 // The child uses what it inherited, and owes no release.

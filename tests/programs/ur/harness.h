@@ -54,7 +54,8 @@ bool note(ur_result_t result, int line) {
 #define ONLY_IF_OK(event) (bug ? 0 : 1), (bug ? NULL : &(event))
 
 void expect(const char *data, const char *wanted, size_t size) {
-  failed |= memcmp(data, wanted, size) != 0;
+  if (memcmp(data, wanted, size) != 0)
+    failed = true;
 }
 
 ur_context_handle_t new_context(void) {

@@ -43,6 +43,20 @@ bool checker_await(unsigned *naps) {
   return *naps < NAPS_OF_PATIENCE && is_alive();
 }
 
+bool checker_bury(const char *log) {
+  static const char *const files[] = {"settings", "service", "checker"};
+  if (access(lock_path, F_OK) != 0 || is_alive())
+    return false;
+  unlink(log);
+  for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+    char path[sizeof lock_path];
+    snprintf(path, sizeof path, "%s/%s", folder, files[i]);
+    unlink(path);
+  }
+  rmdir(folder);
+  return true;
+}
+
 /* No fork handlers run, no SIGCHLD is sent, and a plain wait() does not see the child. */
 static long fork_unseen(void) { return syscall(SYS_clone, 0, 0, 0, 0, 0); }
 

@@ -1,4 +1,4 @@
-/* What the `shim` entries of overlay.yaml may call. */
+/* What the `shim` entries of the overlay may call. */
 #pragma once
 
 #include "shim.h"
@@ -37,8 +37,8 @@ void redzone_hide(const void *address, size_t *size_answer);
   size = redzone_padded(hContext, size)
 #define MAKE_ROOM (quarantine_drain(NULL) | (size != asked && (size = asked)))
 #define ALLOCATED(device)                                                                          \
-  quarantine_allocated(hContext, *ppMem, asked, !(device));                                        \
-  redzone_allocated(hContext, device, *ppMem, asked, size != asked)
+  quarantine_allocated(hContext, HANDLE_AT(ppMem), asked, !(device));                              \
+  redzone_allocated(hContext, device, HANDLE_AT(ppMem), asked, size != asked)
 
 /* ---- host.c ---- */
 

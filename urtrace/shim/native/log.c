@@ -12,11 +12,12 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24 };
+enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24, NO_VERDICT = -1 };
 enum { RULINGS = 248, SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 1000 };
 
 /* One word counts both records and bytes, so that the checker sees them change together. */
@@ -39,6 +40,7 @@ static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t writer; /* a lock, at half a mutex's cost, that knows its holder */
 static enum status status;
 static struct header *header;
+static char log_path[PATH_MAX + 64];
 static bool forked, checked, own_checker;
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
@@ -113,7 +115,10 @@ static bool map_file(const char *path) {
   if (file < 0)
     return false;
   void *mapping = MAP_FAILED;
-  if (flock(file, LOCK_EX) == 0 && (errno = posix_fallocate(file, 0, (off_t)size)) == 0)
+  struct rlimit limit; /* passing it would end the program with SIGXFSZ */
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+    errno = EFBIG;
+  else if (flock(file, LOCK_EX) == 0 && (errno = posix_fallocate(file, 0, (off_t)size)) == 0)
     mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   int error = errno;
   close(file);
@@ -153,14 +158,14 @@ static bool open_log(void) {
   checked = !setting("URTRACE_RECORD_ONLY");
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  char draft[PATH_MAX + 64], path[sizeof draft + 4];
+  char draft[sizeof log_path - 4];
   snprintf(draft, sizeof draft, "%s/%lld%09ld-%d", folder, (long long)now.tv_sec, now.tv_nsec,
            getpid());
-  snprintf(path, sizeof path, "%s.log", draft);
+  snprintf(log_path, sizeof log_path, "%s.log", draft);
   if (!map_file(draft))
     return false;
   describe_process();
-  return rename(draft, path) == 0;
+  return rename(draft, log_path) == 0;
 }
 
 bool log_ready(void) {
@@ -195,11 +200,7 @@ static int await_verdict(void) {
   unsigned naps = 0;
   while (header && !LOAD(header->verdict) && checker_await(&naps)) {
   }
-  if (header && LOAD(header->verdict))
-    return (int)LOAD(header->verdict) - 1;
-  if (header)
-    dprintf(STDERR_FILENO, "urtrace: the checker stopped, so this run is incomplete.\n");
-  return EXIT_INCOMPLETE;
+  return header && LOAD(header->verdict) ? (int)LOAD(header->verdict) - 1 : NO_VERDICT;
 }
 
 static void finish(int program_status, void *unused) {
@@ -210,12 +211,15 @@ static void finish(int program_status, void *unused) {
     log_number(R_ENDING, stack_current());
   if (header)
     STORE(header->exited, 1);
-  if (!own_checker)
-    return;
-  fflush(NULL);
-  int verdict = await_verdict();
-  if (verdict && (program_status & 0xff) == 0)
-    exit(verdict); /* glibc goes on with the remaining handlers */
+  if (own_checker)
+    fflush(NULL);
+  int verdict = own_checker ? await_verdict() : 0;
+  if (header && (!own_checker || verdict == NO_VERDICT)) {
+    if (checker_bury(log_path) || own_checker)
+      dprintf(STDERR_FILENO, "urtrace: the checker stopped, so this run is incomplete.\n");
+  }
+  if (verdict && (program_status & 0xff) == 0) /* glibc goes on with the remaining handlers */
+    exit(verdict == NO_VERDICT ? EXIT_INCOMPLETE : verdict);
 }
 
 /* A handler registered this late runs after every destructor, and so after the runtime's last

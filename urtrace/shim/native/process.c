@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* As in urtrace/session/ranks.py. Slurm's is last, since mpiexec may run inside one of its tasks. */
+/* As in urtrace/session/ranks.py. Slurm's is last: mpiexec may run inside one of its tasks. */
 static const char *const rank_variables[] = {
     "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK",
     "PMI_RANK",             "PALS_RANKID",         "SLURM_PROCID",

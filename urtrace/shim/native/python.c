@@ -53,7 +53,7 @@ static void find_interpreter(void) {
       layout = &layouts[i];
 }
 
-static char *pointer_at(const char *object, int offset) { return *(char *const *)(object + offset); }
+static char *pointer_at(const char *object, int at) { return *(char *const *)(object + at); }
 
 size_t python_frames(struct python_frame *frames, size_t capacity) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -73,7 +73,8 @@ size_t python_frames(struct python_frame *frames, size_t capacity) {
     int instruction =
         layout->code_instructions == NO
             ? *(int *)(frame + layout->frame_instruction) * 2
-            : (int)(pointer_at(frame, layout->frame_instruction) - code - layout->code_instructions);
+            : (int)(pointer_at(frame, layout->frame_instruction) - code -
+                    layout->code_instructions);
     /* The names go in too, since a code object's address is reused. */
     uint64_t identity = (uintptr_t)code;
     identity = identity * 1000003 + (uintptr_t)pointer_at(code, layout->code_file);

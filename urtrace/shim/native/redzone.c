@@ -141,7 +141,8 @@ static void forget(struct context *context) {
 }
 
 void redzone_new_context(const void *handle) {
-  struct context *context = is_on() && readable(handle, sizeof handle) ? malloc(sizeof *context) : NULL;
+  struct context *context =
+      is_on() && readable(handle, sizeof handle) ? malloc(sizeof *context) : NULL;
   if (!context)
     return;
   pthread_mutex_lock(&lock);

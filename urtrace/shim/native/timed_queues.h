@@ -138,7 +138,8 @@ static ur_result_t profile_timed_event(ur_event_handle_t event, ur_profiling_inf
   ur_queue_handle_t queue;
   ur_command_t type;
   __auto_type ask = REAL(urEventGetInfo);
-  if (event && is_timing() && !ask(event, UR_EVENT_INFO_COMMAND_QUEUE, sizeof queue, &queue, NULL) &&
+  if (event && is_timing() &&
+      !ask(event, UR_EVENT_INFO_COMMAND_QUEUE, sizeof queue, &queue, NULL) &&
       is_secretly_timed(queue) &&
       (ask(event, UR_EVENT_INFO_COMMAND_TYPE, sizeof type, &type, NULL) ||
        type != UR_COMMAND_TIMESTAMP_RECORDING_EXP)) /* which needs no profiling queue */

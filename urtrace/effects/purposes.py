@@ -5,7 +5,7 @@ from enum import Enum
 from functools import cache
 
 
-class Role(Enum):
+class Purpose(Enum):
     POLL = r"urEventGet(Profiling)?Info"
     QUERY = r"ur\w+Get\w*Info(Exp)?"
     FLUSH = r"urQueueFlush"
@@ -18,9 +18,9 @@ class Role(Enum):
 
 
 @cache
-def role_of(function: str) -> Role:
-    return next(role for role in Role if re.fullmatch(role.value, function))
+def purpose_of(function: str) -> Purpose:
+    return next(purpose for purpose in Purpose if re.fullmatch(purpose.value, function))
 
 
 def is_query(function: str) -> bool:
-    return role_of(function) in (Role.POLL, Role.QUERY)
+    return purpose_of(function) in (Purpose.POLL, Purpose.QUERY)

@@ -1,0 +1,53 @@
+"""urtrace as a user installs it: in its own environment, far from the checkout and the program."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from world import ROOT, execute, outcome_of
+
+
+def must(*command):
+    subprocess.run([str(word) for word in command], check=True)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """What is in the working tree, committed."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in ("urtrace", "layers", "configs"):
+        shutil.copytree(ROOT / name, folder / name)
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        must(*git, *words)
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_main_job_from_an_installed_copy(repository, device, tmp_path, source):
+    home = tmp_path / "a folder with spaces"
+    must(sys.executable, "-m", "venv", "--without-pip", home / "venv")
+    pip, package = [sys.executable, "-m", "pip", "--quiet"], f"git+file://{repository}"
+    if source == "wheel":
+        must(*pip, "wheel", "--no-deps", "--wheel-dir", home, repository)
+        (package,) = home.glob("*.whl")
+    must(*pip, "--python", home / "venv" / "bin" / "python", "install", package)
+
+    urtrace, program = home / "venv" / "bin" / "urtrace", [sys.executable, "my script.py"]
+    shutil.copy(ROOT / "tools" / "demo_program.py", home / "my script.py")
+    report = home / "report.json"
+    variables = {"URTRACE_CACHE": home / "cache", "URTRACE_REPORT": report, "URTRACE_LOG": 1}
+    variables |= {"OCL_ICD_FILENAMES": device["OCL_ICD_FILENAMES"], "cwd": home}
+    shim = execute(urtrace, "shim", "--runtime", sys.prefix, **variables).stdout.strip()
+    for command, extra in (
+        ([urtrace, "run", "--", *program], {}),
+        (program, {"UR_ADAPTERS_FORCE_LOAD": shim}),
+    ):
+        outcome = outcome_of(execute(*command, **variables, **extra), report)
+        report.unlink()
+        assert outcome.status == 23, outcome.stderr
+        assert "urEnqueueUSMMemcpy(" in outcome.stderr
+        assert outcome.alarms[0]["stack"][0]["file"].endswith("my script.py")

@@ -1,0 +1,79 @@
+# Functions that need no description of their own.
+
+# Using and creating handles is all that these do, or else their command only waits.
+handles_only:
+  - urAdapterGetLastError
+  - urAdapterSetLoggerCallback
+  - urAdapterSetLoggerCallbackLevel
+  - urBindlessImagesGetImageMemoryHandleTypeSupportExp
+  - urBindlessImagesGetImageSampledHandleSupportExp
+  - urBindlessImagesGetImageUnsampledHandleSupportExp
+  - urBindlessImagesImageGetInfoExp
+  - urBindlessImagesImportExternalMemoryExp
+  - urBindlessImagesImportExternalSemaphoreExp
+  - urBindlessImagesImportExternalSemaphoreOpaqueFDExp
+  - urBindlessImagesImportOpaqueFDExp
+  - urBindlessImagesSupportsImportingHandleTypeExp
+  - urBindlessImagesUnsampledImageCreateExp
+  - urBindlessImagesWaitExternalSemaphoreExp
+  - urCommandBufferCommandGetInfoExp
+  - urCommandBufferGetInfoExp
+  - urCommandBufferGetNativeHandleExp
+  - urContextGetInfo
+  - urContextSetExtendedDeleter
+  - urDeviceGetGlobalTimestamps
+  - urDevicePartition
+  - urDeviceSelectBinary
+  - urEnqueueTimestampRecordingExp
+  - urEventGetProfilingInfo
+  - urGraphDumpContentsExp
+  - urGraphExecutableGraphGetNativeHandleExp
+  - urGraphGetIdExp
+  - urGraphGetNativeHandleExp
+  - urGraphIsEmptyExp
+  - urGraphSetDestructionCallbackExp
+  - urIPCOpenPhysMemHandleExp
+  - urKernelGetInfo
+  - urKernelGetSubGroupInfo
+  - urKernelGetSuggestedLocalWorkSize
+  - urKernelGetSuggestedLocalWorkSizeWithArgs
+  - urKernelSetSpecializationConstants
+  - urKernelSuggestMaxCooperativeGroupCount
+  - urKernelSuggestMaxCooperativeGroupCountExp
+  - urMemGetInfo
+  - urMemImageGetInfo
+  - urPhysicalMemGetInfo
+  - urPlatformGetApiVersion
+  - urPlatformGetBackendOption
+  - urPlatformGetLastError
+  - urPlatformGetNativeHandle
+  - urProgramCreateWithBinary
+  - urProgramGetBuildInfo
+  - urProgramGetFunctionPointer
+  - urProgramGetInfo
+  - urProgramSetSpecializationConstants
+  - urQueueFlush
+  - urQueueIsGraphCaptureEnabledExp
+  - urSamplerGetInfo
+  - urUSMPoolCreate
+  - urUSMPoolCreateExp
+  - urUSMPoolSetDevicePoolExp
+  - urUSMPoolSetInfoExp
+  - urUSMPoolSetThresholdExp
+  - urVirtualMemGranularityGetInfo
+
+# Their handles are checked like any others. What else they do is recorded and not modelled.
+trace_only:
+  # Memory that another process or API owns, and of which UR states no size.
+  - urBindlessImagesFreeMappedLinearMemoryExp
+  - urIPCCloseMemHandleExp
+  - urIPCGetPhysMemHandleExp
+  - urIPCPutEventHandleExp
+  - urIPCPutMemHandleExp
+  - urIPCPutPhysMemHandleExp
+  # Hints. Using memory beyond what they name is no fault.
+  - urKernelSetExecInfo
+  - urUSMHostAllocRegisterExp
+  - urUSMHostAllocUnregisterExp
+  - urUSMImportExp
+  - urUSMReleaseExp
