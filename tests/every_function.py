@@ -53,7 +53,10 @@ static void call_{name}(void) {{
 
 def adapter_source(table_sizes):
     slots = [(getter, slot) for getter, size in table_sizes.items() for slot in range(size)]
-    lines = ["extern void *receiver; extern int slot_reached;"]
+    lines = [
+        "extern void *receiver; extern int slot_reached, loads __attribute__((weak));",
+        "__attribute__((constructor)) static void count(void) { if (&loads) loads++; }",
+    ]
     for number in range(len(slots)):
         jump = (
             f"mov slot_reached@GOTPCREL(%rip), %r11; movl ${number}, (%r11); "

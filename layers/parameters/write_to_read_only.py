@@ -41,7 +41,7 @@ _REMAP = "Map it with UR_MAP_FLAG_WRITE."
 def check_kernel(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
     for index, bound in launched.arguments.items():
         buffer = bound.thing
-        if not isinstance(buffer, Object) or "READ_ONLY" not in buffer.flags | bound.argument.flags:
+        if not isinstance(buffer, Object) or not _is_declared(buffer, bound.argument.flags, state):
             continue
         uses = (launched.code.uses or {}).get(Slot(index), []) if launched.code else []
         if any(each.writes and not each.is_guess for each in launched.work_items().extents(uses)):
@@ -79,6 +79,14 @@ def check_host(changed: MappingChanged, state: State, call: Call) -> Iterator[Pr
             [Related("this had happened by", call)],
             call=changed.mapping.created,
         )
+
+
+def _is_declared(buffer: Object, access: frozenset[str], state: State) -> bool:
+    """SYCL makes a buffer of const data read-only, and still lets an accessor write it."""
+    if "READ_ONLY" in access or "READ_ONLY" not in buffer.flags:
+        return "READ_ONLY" in access
+    stack = buffer.created.stack  # 0 if none was taken
+    return not access or bool(stack and not state.stacks.is_sycl(stack))
 
 
 def _is_only_read(mapping: Mapping, state: State) -> bool:

@@ -98,3 +98,10 @@ def test_an_adapters_own_error_is_shown_and_left_for_the_program(with_test_adapt
     assert traced.stdout == plain.stdout == "-1057 no such part\n"
     said = r'urPlatformGet failed with ADAPTER_SPECIFIC: CL_\w+ \(-1057\), "no such part"'
     assert re.search(said, traced.stderr)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_adapter_is_reloaded_whenever_the_loader_would(with_test_adapter, release):
+    plain, traced = with_test_adapter(release, '#include "again.c"')
+    assert traced.stdout == plain.stdout
+    assert release != NEWEST or plain.stdout == "3\n"

@@ -30,3 +30,8 @@ def test_break_on_error_traps_at_the_call(urtrace, client):
     assert outcome.stderr.startswith("urtrace: stopping at error[usm-use-after-free]: ")
     places = {place_of(finding) for finding in outcome.report["findings"]}
     assert places == {("client.c", line_of(SOURCE, "usm-use-after-free"))}
+
+
+def test_red_zones_are_not_read_once_the_driver_may_have_gone(urtrace, client):
+    outcome = urtrace("run", "--redzone", "64", "--", client, "outlive-driver")
+    assert set(outcome.rules) == {"handle-leak", "usm-leak"}

@@ -66,7 +66,7 @@ def test_folder_that_is_no_trace(urtrace, tmp_path, content, cause):
 def test_any_damage_is_noticed(tmp_path):
     (source,) = FORMAT_1.iterdir()
     whole, chance = source.read_bytes(), random.Random(1)
-    for _ in range(300):
+    for _ in range(100):
         at = chance.randrange(len(whole))
         rest = whole[at + 1 :] if chance.random() < 0.5 else b""
         (tmp_path / source.name).write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + rest)

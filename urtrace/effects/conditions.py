@@ -1,10 +1,12 @@
 """Tests a call against its header's conditions. They are walked as data, and never executed."""
 
+import contextlib
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from urtrace.api.model import Api, Condition, Field, Function, Kind, Shape, index_of
+from urtrace.api.overlay import overlay
 from urtrace.effects.kinds import Violation
 from urtrace.effects.operands import Getter, Values
 
@@ -120,8 +122,9 @@ def _as_number(value: Any) -> int:
 
 
 def tests_of(api: Api, function: Function) -> Iterator[Test]:
+    unused = overlay().meaning(function.name).unused
     for condition in function.conditions:
-        try:
-            yield Test(api, function, condition)
-        except (ValueError, RecursionError):
-            continue
+        with contextlib.suppress(ValueError, RecursionError):
+            test = Test(api, function, condition)
+            if all(operand.text != unused for operand in test.operands):
+                yield test

@@ -134,8 +134,7 @@ def _check_leaks(checker: Checker, after: int, reports: bool) -> bool:
         if not leak.call or leak.call.number <= after:
             return False
         # SYCL and dpctl keep contexts, queues, kernels and events for later tests to use.
-        libraries = checker.state.stacks.libraries(leak.call.stack)
-        return rule.id != "handle-leak" or not any(each.startswith("libsycl") for each in libraries)
+        return rule.id != "handle-leak" or not checker.state.stacks.is_sycl(leak.call.stack)
 
     leaks = [pair for pair in checker.leaks() if is_new(*pair)]
     for rule, leak in leaks if reports else ():

@@ -35,6 +35,10 @@ class Stacks:
         modules = filter(None, map(self.module_at, addresses))
         return [os.fsdecode(os.path.basename(module.path)) for module in modules]
 
+    def is_sycl(self, number: int) -> bool:
+        """Whether the SYCL runtime made this call."""
+        return any(name.startswith("libsycl") for name in self.libraries(number))
+
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""
         names = self.libraries(self.at_exit)[:-1]  # the last frame is the program's entry point

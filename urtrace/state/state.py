@@ -123,9 +123,7 @@ class State:
 
     def may_be_in_scope(self, created: Call) -> bool:
         """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""
-        return self.stacks.exit_skips_destructors() and any(
-            name.startswith("libsycl") for name in self.stacks.libraries(created.stack)
-        )
+        return self.stacks.exit_skips_destructors() and self.stacks.is_sycl(created.stack)
 
     def is_intact(self, allocation: Allocation) -> bool:
         """False once it is freed, or may have gone with its context."""

@@ -75,6 +75,15 @@ static void pass_wild_arguments(void) {
   urContextRelease(crowded);
 }
 
+/* As when a driver's exit handler has freed its memory, and something else has taken the place. */
+static char *lost_memory;
+__attribute__((destructor)) static void tear_down_late(void) {
+  if (lost_memory) {
+    memset(lost_memory, 0, 16);
+    urTearDown(NULL);
+  }
+}
+
 static void wait_for_signal(void) {
   puts("waiting");
   fflush(stdout);
@@ -113,6 +122,8 @@ int main(int argc, char **argv) {
       printf("%c\n", getchar()), fflush(stdout);
     else if (IS("no-children"))
       status = wait(NULL) != -1;
+    else if (IS("outlive-driver"))
+      exit(urUSMHostAlloc(context, 1, (void **)&lost_memory));
     else if (IS("vanish"))
       _exit(0);
   }

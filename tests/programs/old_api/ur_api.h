@@ -64,6 +64,9 @@ urInit(
     uint32_t device_flags ///< [in] ignored
 );
 
+/// @returns
+///     - ::UR_RESULT_ERROR_INVALID_NULL_POINTER
+///         + `NULL == pParams`
 UR_APIEXPORT ur_result_t UR_APICALL
 urTearDown(
     void *pParams ///< [in] ignored

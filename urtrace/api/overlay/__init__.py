@@ -7,6 +7,7 @@ Every call uses the handles that it is given, and creates those that it returns.
   outputs              how returned handles are held: an `Ownership` of effects/kinds.py
   creates_on_failure   a failed call may still return a handle
   any_context          its handles may belong to different contexts
+  unused               a parameter that may be anything, whatever the header's conditions say
   command              the role of the command that it submits: a `Role` of state/commands.py.
                        Whatever takes a queue and can return an event submits one.
   effects              classes of effects/kinds.py. An operand is a parameter, with `.member`
@@ -42,6 +43,7 @@ class Meaning(Struct, frozen=True, forbid_unknown_fields=True):
     outputs: str = "owned"
     creates_on_failure: bool = False
     any_context: bool = False
+    unused: str | None = None
     command: str | None = None
     effects: tuple[dict[str, Operands], ...] = ()
     shim: Hooks = Hooks()

@@ -3,6 +3,7 @@ functions:
   # Adapters, platforms and devices
   urInit: {effects: [StartRuntime: {}]}
   urTearDown:
+    unused: pParams  # which the runtime's own examples leave null
     effects: [StopRuntime: {}]
     shim: {before: "redzone_adapter_goes(); quarantine_drain(NULL)"}
   urAdapterGet:
@@ -10,13 +11,13 @@ functions:
     shim:
       before: char *injection = injection_hide()
       returned: injection_restore(injection)
-      after: failure_got_adapters(phAdapters, NumEntries, pNumAdapters)
-  urAdapterRetain: {retains: hAdapter, shim: {after: "failure_count_adapter(hAdapter, +1)"}}
+      after: adapters_got(phAdapters, NumEntries, pNumAdapters)
+  urAdapterRetain: {retains: hAdapter, shim: {after: "adapters_count(hAdapter, +1)"}}
   urAdapterRelease:
     releases: hAdapter
     shim:
       before: >-
-        if (!failure_count_adapter(hAdapter, -1)) redzone_adapter_goes(); quarantine_drain(NULL)
+        if (!adapters_count(hAdapter, -1)) redzone_adapter_goes(); quarantine_drain(NULL)
   urAdapterGetInfo:
     effects:
       - Answer:

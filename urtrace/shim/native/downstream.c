@@ -13,6 +13,7 @@
 #define SEARCH_PATH "UR_ADAPTERS_SEARCH_PATH"
 
 static void *downstream;
+static bool is_private_loader;
 
 /* Puts another entry in a variable's place, and returns the old one. Unlike setenv, this moves
    nothing, so other threads can go on reading the environment. */
@@ -72,11 +73,23 @@ static void *open_private_loader(const char *adapters) {
 
 static void open_downstream(void) {
   const char *adapters = getenv("URTRACE_ADAPTER");
-  if (!adapters || !*adapters || strchr(adapters, ','))
+  is_private_loader = !adapters || !*adapters || strchr(adapters, ',');
+  if (is_private_loader)
     downstream = open_private_loader(adapters && *adapters ? adapters : NULL);
   else if (!dlsym(downstream = open_library(adapters), "urGetPlatformProcAddrTable"))
     refuse("%s is not a Unified Runtime adapter. Name a libur_adapter_*.so file.", adapters);
   log_ready();
+}
+
+/* A loader that is torn down unloads its adapters, and CUDA's cannot start again without that.
+   The shim stays loaded, and learns of it when it is next asked for its tables. */
+static void reload_downstream(void) {
+  int (*tear_down)(void) = is_private_loader ? dlsym(downstream, "urLoaderTearDown") : NULL;
+  if (tear_down)
+    tear_down();
+  if (!is_private_loader)
+    dlclose(downstream);
+  open_downstream();
 }
 
 /* The adapter fills the caller's own table, which may be longer than the header says. Then each
@@ -85,6 +98,8 @@ int downstream_fill(const struct table *table, uint32_t version, void **slots, c
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   runtime_verify(version, caller);
   pthread_once(&once, open_downstream);
+  if (adapters_have_gone())
+    reload_downstream();
   int (*fill)(uint32_t, void **) = dlsym(downstream, table->getter);
   for (size_t i = 0; slots && i < table->slot_count; i++)
     slots[table->slots[i].position] = NULL;

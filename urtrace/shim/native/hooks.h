@@ -8,11 +8,18 @@
 void *callback_wrap(void *function, const void *event);
 void code_record(const void *program, const void *code, size_t size);
 
-/* ---- failure.c ---- */
+/* ---- adapters.c ---- */
 
 /* Returns how many references the program has left. */
-long failure_count_adapter(void *adapter, int change);
-void failure_got_adapters(const void *handles, size_t room, const uint32_t *count);
+long adapters_count(void *adapter, int change);
+void adapters_got(const void *handles, size_t room, const uint32_t *count);
+/* None can go meanwhile. It does nothing if another thread is at work on them. */
+void adapters_visit(void (*visit)(void *adapter));
+/* True once, after the program has released its last. */
+bool adapters_have_gone(void);
+
+/* ---- failure.c ---- */
+
 void failure_ask_adapters(void);
 void failure_ask_build_log(void *program, int devices_query, int log_query);
 

@@ -29,6 +29,7 @@ static struct context *contexts;
 static void *zones; /* by address */
 static size_t width;
 static uint8_t *pattern, *found;
+static bool is_exiting; /* the driver may have gone, and its memory with it */
 
 static void set_up(void) {
   size_t wanted = strtoul(setting("URTRACE_REDZONE") ?: "0", NULL, 10);
@@ -72,8 +73,6 @@ static void drop_queue(struct context *context) {
 }
 
 static bool copy(struct zone *zone, void *to, const void *from) {
-  static int (*create)(void *, void *, const void *, void **);
-  static int (*enqueue)(void *, bool, void *, const void *, size_t, uint32_t, void *, void *);
   struct context *context = zone->context;
   if (!zone->device) { /* which may have gone with its pool, or natively */
     bool is_there = readable(zone->start + zone->size, width);
@@ -81,8 +80,9 @@ static bool copy(struct zone *zone, void *to, const void *from) {
       copy_unchecked(to, from, width);
     return is_there;
   }
-  create = create ?: real_function("urQueueCreate");
-  enqueue = enqueue ?: real_function("urEnqueueUSMMemcpy");
+  int (*create)(void *, void *, const void *, void **) = real_function("urQueueCreate");
+  int (*enqueue)(void *, bool, void *, const void *, size_t, uint32_t, void *, void *) =
+      real_function("urEnqueueUSMMemcpy");
   if (context->device != zone->device)
     drop_queue(context);
   context->device = zone->device;
@@ -101,7 +101,8 @@ static void discard(struct zone *zone) {
 }
 
 static void check(struct zone *zone) {
-  if (!copy(zone, found, zone->start + zone->size) || memcmp(found, pattern, width) == 0)
+  if (is_exiting || !copy(zone, found, zone->start + zone->size) ||
+      memcmp(found, pattern, width) == 0)
     return;
   size_t first = 0, end = width;
   while (found[first] == pattern[first])
@@ -127,6 +128,13 @@ static void check_all(void) {
   pthread_mutex_lock(&lock);
   for (struct context *context = contexts; context; context = context->next)
     check_context(context);
+  pthread_mutex_unlock(&lock);
+}
+
+static void check_at_exit(void) {
+  pthread_mutex_lock(&lock);
+  check_all();
+  is_exiting = true;
   pthread_mutex_unlock(&lock);
 }
 
@@ -177,7 +185,7 @@ size_t redzone_padded(const void *context, size_t size) {
   if (!is_on() || !size || size + width < size)
     return size;
   pthread_mutex_lock(&lock);
-  bool is_known = context_of(context);
+  bool is_known = !is_exiting && context_of(context);
   pthread_mutex_unlock(&lock);
   return is_known ? size + width : size;
 }
@@ -200,7 +208,7 @@ void redzone_allocated(const void *handle, void *device, void *start, size_t siz
     if (!tsearch(zone, &zones, compare) || !copy(zone, zone->start + size, pattern))
       discard(zone);
     /* Registered after the runtime's own handlers, so that it runs before them. */
-    checks_at_exit = checks_at_exit || atexit(check_all) == 0;
+    checks_at_exit = checks_at_exit || atexit(check_at_exit) == 0;
   }
   pthread_mutex_unlock(&lock);
 }
