@@ -5,6 +5,11 @@ suppressions:
     library: libsycl.so.8*
     reason: SYCL 2025 retains each sub-device, and never releases the partition's own reference.
   - rule: handle-leak
+    call: urContextCreateWithNativeHandle
+    library: libsycl*.so*
+    function: "*make_context*"
+    reason: SYCL retains the handle that wraps an OpenCL context, and never releases that reference.
+  - rule: handle-leak
     call: urContextCreate
     library: libsycl*.so*
     function: "*platform*_get_default_context*"
