@@ -21,6 +21,7 @@ class Uses(Struct):
     others: list[tuple[int, Callable[[Any], list[Handle]]]]  # a position, and the handles there
     named: Callable[[Values], Iterator[Use]]
     any_context: bool
+    only: tuple[int, str] | None  # for the many functions that take one handle
 
 
 class UseFinder:
@@ -50,7 +51,9 @@ class UseFinder:
                     yield from self._in_field(param, values[index], param.name)
 
         others = [(index, self._lister(param)) for index, param in given if index not in plain]
-        return Uses(list(plain.items()), others, named, meaning.any_context) if given else None
+        only = next(iter(plain.items()), None) if len(given) == 1 else None
+        uses = Uses(list(plain.items()), others, named, meaning.any_context, only)
+        return uses if given else None
 
     def _lister(self, param: Field) -> Callable[[Any], list[Handle]]:
         name, holders = noun(param.type), self._holders(param.type)

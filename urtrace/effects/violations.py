@@ -57,7 +57,15 @@ def violation_finder(api: Api, function: Function) -> Callable[[Values], Violati
         passed[key] = [content, *passed.get(key, [])[:_MAX_CONTENTS]]
         return None
 
-    return violation if tests else None
+    def flat_violation(values: Values) -> Violation | None:
+        for index in required:
+            if not values[index]:
+                return violation(values)
+        return None if get_numbers(values) in passed else violation(values)
+
+    if not tests:
+        return None
+    return violation if pointers or contents else flat_violation
 
 
 def _content(root: int, member: int | None) -> Getter:

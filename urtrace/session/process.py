@@ -82,7 +82,8 @@ class ProcessCheck:
         if self.has_stopped:
             return
         try:
-            self.checker.feed(batch.decode())
+            for piece in batch.pieces():
+                self.checker.feed(piece)
         except Exception as error:  # the program must run on, whatever its records hold
             self._stop(error)
         self._session.end_step()

@@ -130,7 +130,7 @@ def _begin(session: Session, start: saved.Start, batch: Batch) -> ProcessCheck:
 
 def first_process(batch: Batch) -> Process:
     try:
-        first = batch.decode()[0]
+        first = next(batch.pieces())[0]
     except (msgspec.DecodeError, IndexError, OverflowError, RecursionError) as error:
         raise DamagedTraceError("its first records cannot be read") from error
     if not isinstance(first, Process):

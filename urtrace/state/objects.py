@@ -75,6 +75,10 @@ class Objects:
 
     def use(self, uses: Uses, call: Call) -> None:
         live, values, context = self.live, call.values, None
+        if uses.only:
+            index, name = uses.only
+            if (thing := live.get((name, values[index]))) and not thing.native_owner:
+                return None
         things = []
         for index, name in uses.plain:
             things.append(live.get((name, values[index])))

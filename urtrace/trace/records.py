@@ -1,5 +1,6 @@
 """What the shim writes. docs/trace-format.md has the grammar."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -162,6 +163,8 @@ Record = (
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])
+_SPLITTER = msgspec.msgpack.Decoder(list[msgspec.Raw])
+_PIECE = 4096  # records
 
 
 class Batch(NamedTuple):
@@ -171,4 +174,17 @@ class Batch(NamedTuple):
     data: bytes
 
     def decode(self) -> list[Record]:
-        return _DECODER.decode(b"\xdd" + self.length.to_bytes(4) + self.data)
+        return _DECODER.decode(self._array())
+
+    def pieces(self) -> Iterator[list[Record]]:
+        """Decoded a few at a time, since that takes fifteen times the room."""
+        if self.length <= _PIECE:
+            yield self.decode()
+            return
+        encoded = _SPLITTER.decode(self._array())
+        for start in range(0, len(encoded), _PIECE):
+            piece = encoded[start : start + _PIECE]
+            yield Batch(len(piece), b"".join(piece)).decode()
+
+    def _array(self) -> bytes:
+        return b"\xdd" + self.length.to_bytes(4) + self.data
