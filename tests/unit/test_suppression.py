@@ -5,8 +5,8 @@ from urtrace.suppression import Suppression, plain_name
 from urtrace.trace.saved import Frame
 
 OWN = (
-    Frame("void app::upload<int>(int*)", "/work/src/io[2].cpp", 4, "/work/build/libio.so.1"),
-    Frame("main", "/work/src/main.cpp", 9, "/work/build/app"),
+    Frame("void app::upload<int>(int*)", "/project/src/io[2].cpp", 4, "/project/build/libio.so.1"),
+    Frame("main", "/project/src/main.cpp", 9, "/project/build/app"),
 )
 SITE = Site("", "urUSMHostAlloc", 1, OWN)
 TEST = "tests/test_io.py::TestIo::test_up[a/b-1]"
@@ -25,7 +25,7 @@ FINDING = Finding(
         ("function", "*upload<int>*", "*upload<float>*"),
         ("library", "libio.so*", "io.so*"),
         ("file", "./src/main.cpp", "ain.cpp"),
-        ("file", "/work/src/io[2].cpp", "/work/src/io[3].cpp"),
+        ("file", "/project/src/io[2].cpp", "/project/src/io[3].cpp"),
         ("test", TEST, TEST.replace("1", "2")),
         ("test", "test_up", "test_u"),
         ("test", "test_io.py", "io.py"),

@@ -158,6 +158,14 @@ def flood(rounds: int) -> Iterator[str]:
 
 
 @benchmark
+def reading(rounds: int) -> Iterator[str]:
+    timed([URTRACE, "run", "--trace", "trace", "--", *dpnp_suite()])
+    for words in ("show trace", "stats trace", "export trace -o t.pftrace", "diff trace trace"):
+        (timing,) = race(rounds, command := [URTRACE, *words.split()])
+        yield f"{words}: {timing.wall:.1f} s, {peak_megabytes(command):.0f} MB"
+
+
+@benchmark
 def start(rounds: int) -> Iterator[str]:
     program = ["./calls", "retain", "0"]
     plain, ours = race(5 * rounds, program, RUN + program)

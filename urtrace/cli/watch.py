@@ -36,6 +36,8 @@ def command(folder: Path) -> None:
             for path in spool.new_logs():
                 log = LiveLog(path)
                 return log.answer(_check(log, job))
+            if spool.was_dismissed:
+                return None
             idle()
     finally:
         spool.remove()

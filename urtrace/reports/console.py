@@ -92,10 +92,11 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     for gap in verdict.gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
     if verdict.is_empty:
-        yield (
-            f"{paint('failure', 'nothing was traced')}. The command never called Unified Runtime, "
-            "or it cleared its environment. If that is expected, pass --allow-empty."
+        guess = (
+            " The command never called Unified Runtime, or it cleared its environment."
+            " If that is expected, pass --allow-empty."
         )
+        yield f"{paint('failure', 'nothing was traced')}.{'' if verdict.gaps else guess}"
         return
     counts = Counter(finding.severity for finding in findings)
     parts = [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]

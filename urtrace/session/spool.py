@@ -30,6 +30,11 @@ class Spool:
         """Whether a shim ended its process, and said why."""
         return (self.folder / "refused").exists()
 
+    @property
+    def was_dismissed(self) -> bool:
+        """Whether the process that started this checker has found no room for its log."""
+        return not (self.folder / "checker").exists()
+
     def publish(self, settings: Mapping[str, str]) -> None:
         """Every shim waits for these before it opens its log."""
         draft = self.folder / "settings.new"

@@ -43,6 +43,8 @@ bool checker_await(unsigned *naps) {
   return *naps < NAPS_OF_PATIENCE && is_alive();
 }
 
+void checker_dismiss(void) { unlink(lock_path); }
+
 bool checker_bury(const char *log) {
   static const char *const files[] = {"settings", "service", "checker"};
   if (access(lock_path, F_OK) != 0 || is_alive())

@@ -176,6 +176,8 @@ bool log_ready(void) {
       if (!opened)
         dprintf(STDERR_FILENO, "urtrace: cannot open a log (%m), so this process is not traced. "
                                "Set TMPDIR to a writable folder with free space.\n");
+      if (!opened && own_checker)
+        checker_dismiss();
       STORE(status, opened ? OPEN : BROKEN);
     }
     pthread_mutex_unlock(&open_lock);

@@ -143,6 +143,8 @@ const char *setting(const char *name);
 const char *checker_folder(bool *is_own);
 /* Sleeps a little. False once the checker is dead, or has been silent for too long. */
 bool checker_await(unsigned *naps);
+/* Tells a checker that this process started that no log will come. */
+void checker_dismiss(void);
 /* True if the checker was killed. This then removes the folder that it left. */
 bool checker_bury(const char *log);
 
