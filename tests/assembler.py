@@ -15,7 +15,8 @@ OPCODES = {
     "Branch": 249, "BranchConditional": 250, "Switch": 251, "Return": 253, "GroupAsyncCopy": 259,
     "UntypedPtrAccessChainKHR": 4423, "CooperativeMatrixLoadKHR": 4457,
     "CooperativeMatrixStoreKHR": 4458, "JointMatrixLoadINTEL": 6120, "JointMatrixStoreINTEL": 6121,
-    "MemoryModel": 14, "Capability": 17, "TypeFunction": 33, "Unheard": 9999,
+    "MemoryModel": 14, "Capability": 17, "TypeFunction": 33, "UDiv": 134, "ULessThan": 176,
+    "Unheard": 9999,
 }
 # fmt: on
 

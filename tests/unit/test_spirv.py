@@ -75,6 +75,12 @@ def test_switch_follows_the_argument():
     assert extents(kernel(SWITCH), n=2) == {"a": [], "b": ["w0+4"]}
 
 
+def test_the_last_work_item_that_passes_a_guard_is_found():
+    body = """UDiv long row i eight; ULessThan bool c row eight; BranchConditional c yes end
+        Label yes; PtrAccessChain global p a i; Store p two; Branch end; Label end"""
+    assert extents(kernel(body)) == {"a": ["w0+4", "w4+4", "w200+4", "w252+4"]}
+
+
 def test_pointers_that_swap_in_a_loop_are_both_written():
     assert all(
         "w?" in found or "w0+4" in found for found in extents(kernel(SWAPPING_LOOP)).values()

@@ -89,8 +89,6 @@ class Launch:
         end = beyond + (1 if beyond < passing else -1)
         if self._may_do(use, end):
             return end
-        if not all(guard.condition.is_linear for guard in use.guards):
-            return passing
         while abs(end - passing) > 1:
             middle = (passing + end) // 2
             passing, end = (middle, end) if self._does(use, middle) else (passing, middle)
