@@ -252,3 +252,12 @@ def test_repeats_are_counted(s):
     for _ in range(1000):
         s.urQueueFlush(hQueue=0x10)
     assert [finding.count for finding in s.findings()] == [1000]
+
+
+def test_many_events_do_not_crowd_out_a_released_queue(s):
+    queue = s.new_queue()
+    s.urQueueRelease(hQueue=queue)
+    for _ in range(5000):
+        s.urEventRelease(hEvent=s.urEnqueueEventsWait(hQueue=s.queue, phEvent=s.fresh()))
+    s.urQueueFinish(hQueue=queue)
+    assert s.rules() == ["use-after-release"]

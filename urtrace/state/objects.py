@@ -1,6 +1,6 @@
 """Handles: which objects are alive, and who holds them."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 
 from urtrace.effects.handles import CONTEXTLESS
@@ -24,7 +24,7 @@ from urtrace.state.facts import Action, Cause, Dangling, ManyContexts, Orphaned
 from urtrace.state.things import Object, Tally
 from urtrace.trace.call import Call
 
-_MAX_DEAD = 1 << 14
+_MAX_DEAD = 1 << 12  # of each type, so that events do not crowd out the rest
 _MAX_HISTORY = 32
 # Python 3.11 is slow to look up an enum's member.
 _BORROWED, _UNCOUNTED, _REUSABLE = Ownership.BORROWED, Ownership.UNCOUNTED, Ownership.REUSABLE
@@ -37,7 +37,7 @@ class Objects:
         self._announce = announce
         self._could_be_unseen = could_be_unseen
         self.live: dict[Handle, Object] = {}
-        self._dead: OrderedDict[Handle, Object] = OrderedDict()
+        self._dead: defaultdict[str, OrderedDict[int, Object]] = defaultdict(OrderedDict)
         self._torn_down: dict[Handle, tuple[Object, Call]] = {}
         self._stranded: list[Object] = []  # still referenced when their adapter went
         self._failures: dict[tuple[int, str], tuple[int, Call]] = {}  # by thread and noun
@@ -52,7 +52,9 @@ class Objects:
             return None
         if found := self.live.get(handle):
             return found
-        return self._torn_down[handle][0] if handle in self._torn_down else self._dead.get(handle)
+        if handle in self._torn_down:
+            return self._torn_down[handle][0]
+        return self._dead[handle[0]].get(handle[1])
 
     def context_of(self, handle: Handle | None) -> Object | None:
         found = self.live.get(handle) if handle else None
@@ -230,14 +232,14 @@ class Objects:
 
     def _revive(self, thing: Object) -> None:
         self.live[thing.handle] = thing
-        self._dead.pop(thing.handle, None)
+        self._dead[thing.noun].pop(thing.handle[1], None)
         if self._torn_down:
             self._torn_down.pop(thing.handle, None)
 
     def _lend(self, handle: Handle, lender: Object | None, call: Call) -> None:
         thing = self.live.get(handle)
         if not thing:
-            former = self._dead.get(handle)
+            former = self._dead[handle[0]].get(handle[1])
             # A child may keep its parent alive after the program has let go of it.
             is_same = former and lender and former.created.number < lender.created.number
             thing = former if former and is_same else self._new(handle, lender, call)
@@ -267,9 +269,10 @@ class Objects:
             return
         if self.live.get(thing.handle) is thing:
             del self.live[thing.handle]
-            self._dead[thing.handle] = thing
-            if len(self._dead) > _MAX_DEAD:
-                self._dead.popitem(last=False)
+            dead = self._dead[thing.noun]
+            dead[thing.handle[1]] = thing
+            if len(dead) > _MAX_DEAD:
+                dead.popitem(last=False)
         thing.released = thing.released or call
         thing.program = thing.arguments = thing.recording = None
         kept, thing.keeps = thing.keeps, None
