@@ -68,7 +68,7 @@ class Checker:
         self._checks.setdefault(kind, []).insert(0, (None, check))
 
     def feed(self, batch: Iterable[Record]) -> None:
-        """The work for a call stands in this one loop, since a function would double it."""
+        """The work for a call stands in this one loop, to spare a function call for each record."""
         plans, appliers, unreturned = self._plans, self._appliers, self._open
         unmapped, listener, faults = (
             self.state.allocations.not_host_memory,

@@ -83,8 +83,10 @@ def check_host(changed: MappingChanged, state: State, call: Call) -> Iterator[Pr
 
 def _is_declared(buffer: Object, access: frozenset[str], state: State) -> bool:
     """SYCL makes a buffer of const data read-only, and still lets an accessor write it."""
-    if "READ_ONLY" in access or "READ_ONLY" not in buffer.flags:
-        return "READ_ONLY" in access
+    if "READ_ONLY" in access:
+        return True
+    if "READ_ONLY" not in buffer.flags:
+        return False
     stack = buffer.created.stack  # 0 if none was taken
     return not access or bool(stack and not state.stacks.is_sycl(stack))
 

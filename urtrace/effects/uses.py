@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -11,7 +10,7 @@ from urtrace.api.model import Api, Field, Function, Shape, noun
 from urtrace.api.overlay import Meaning
 from urtrace.effects.handles import counted_parameter
 from urtrace.effects.kinds import Handle, Use
-from urtrace.effects.operands import Values
+from urtrace.effects.operands import Values, tuple_getter
 
 
 class Uses(Struct):
@@ -44,9 +43,10 @@ class UseFinder:
             and self._api.types[param.type].is_handle
             and not param.optional
         }
+        given.sort(key=lambda each: each[0] not in plain)
 
         def named(values: Values) -> Iterator[Use]:
-            for index, param in sorted(given, key=lambda each: each[0] not in plain):
+            for index, param in given:
                 if values[index] or index in plain:
                     yield from self._in_field(param, values[index], param.name)
 
@@ -62,7 +62,7 @@ class UseFinder:
             return lambda value: [use.handle for use in walk(value)]
         if not holders:
             return lambda array: [(name, each) for each in array] if type(array) is list else []
-        held = itemgetter(*(index for index, _ in holders), holders[0][0])  # always a tuple
+        held = tuple_getter([index for index, _ in holders])
         return lambda structs: (
             [use.handle for use in walk(structs)]
             if type(structs) is list and any(map(any, map(held, structs)))

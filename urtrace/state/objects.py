@@ -267,7 +267,7 @@ class Objects:
     def _bury_if_unheld(self, thing: Object, call: Call) -> None:
         if thing.references or thing.keepers or not thing.is_counted:
             return
-        if self.live.get(thing.handle) is thing:
+        if self.is_live(thing):
             del self.live[thing.handle]
             dead = self._dead[thing.noun]
             dead[thing.handle[1]] = thing

@@ -121,7 +121,7 @@ class Submissions:
         for reach in command.reaches:
             if unordered:
                 self._find_race(command, reach, unordered)
-            is_changing = not reach.writes and others & footprints.writers.get(reach.space, 0)
+            is_changing = not reach.writes and others & footprints.rivals(reach)
             if is_changing and command.role == Role.COPY and _is_host(reach.space):
                 command.source_may_change = any(footprints.conflicts(reach, others))
             footprints.add(reach, command)

@@ -176,16 +176,20 @@ static void look_at_event(ur_event_handle_t e, ur_execution_info_t status, void 
   __atomic_store_n((bool *)done, true, __ATOMIC_RELEASE);
 }
 
-CASE(callback_calls_back) {
-  ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
-  char *p = new_usm();
+static void copy_until_told(ur_queue_handle_t q, char *p, ur_event_callback_t callback) {
   bool done = false;
   ur_event_handle_t e = start_copy(q, p, ones);
-  TRY(urEventSetCallback(e, UR_EXECUTION_INFO_COMPLETE, look_at_event, &done));
+  TRY(urEventSetCallback(e, UR_EXECUTION_INFO_COMPLETE, callback, &done));
   TRY(urQueueFlush(q));
   while (!__atomic_load_n(&done, __ATOMIC_ACQUIRE))
     sched_yield();
   TRY(urEventRelease(e));
+}
+
+CASE(callback_calls_back) {
+  ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
+  char *p = new_usm();
+  copy_until_told(q, p, look_at_event);
   end_queue(q);
   TRY(urUSMFree(ctx, p));
 }
@@ -226,13 +230,7 @@ static void *churn_with_callbacks(void *unused) {
   ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
   for (int i = 0; i < 50; i++) {
     char *p = new_usm();
-    bool done = false;
-    ur_event_handle_t e = start_copy(q, p, ones);
-    TRY(urEventSetCallback(e, UR_EXECUTION_INFO_COMPLETE, reenter, &done));
-    TRY(urQueueFlush(q));
-    while (!__atomic_load_n(&done, __ATOMIC_ACQUIRE))
-      sched_yield();
-    TRY(urEventRelease(e));
+    copy_until_told(q, p, reenter);
     TRY(urUSMFree(ctx, p));
   }
   end_queue(q);

@@ -84,11 +84,11 @@ static void open_downstream(void) {
 /* A loader that is torn down unloads its adapters, and CUDA's cannot start again without that.
    The shim stays loaded, and learns of it when it is next asked for its tables. */
 static void reload_downstream(void) {
-  int (*tear_down)(void) = is_private_loader ? dlsym(downstream, "urLoaderTearDown") : NULL;
-  if (tear_down)
-    tear_down();
+  int (*tear_down)(void);
   if (!is_private_loader)
     dlclose(downstream);
+  else if ((tear_down = dlsym(downstream, "urLoaderTearDown")))
+    tear_down();
   open_downstream();
 }
 

@@ -37,7 +37,7 @@ struct header {
 enum status { UNOPENED, OPEN, BROKEN };
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_t writer; /* a lock, at half a mutex's cost, that knows its holder */
+static pthread_t writer; /* a lock that knows its holder */
 static enum status status;
 static struct header *header;
 static char log_path[PATH_MAX + 64];
@@ -216,10 +216,9 @@ static void finish(int program_status, void *unused) {
   if (own_checker)
     fflush(NULL);
   int verdict = own_checker ? await_verdict() : 0;
-  if (header && (!own_checker || verdict == NO_VERDICT)) {
-    if (checker_bury(log_path) || own_checker)
-      dprintf(STDERR_FILENO, "urtrace: the checker stopped, so this run is incomplete.\n");
-  }
+  bool may_be_dead = header && (!own_checker || verdict == NO_VERDICT);
+  if (may_be_dead && (checker_bury(log_path) || own_checker))
+    dprintf(STDERR_FILENO, "urtrace: the checker stopped, so this run is incomplete.\n");
   if (verdict && (program_status & 0xff) == 0) /* glibc goes on with the remaining handlers */
     exit(verdict == NO_VERDICT ? EXIT_INCOMPLETE : verdict);
 }
