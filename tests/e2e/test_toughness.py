@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import signal
 import struct
 import subprocess
@@ -22,6 +23,13 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def kill_and_await(pid):
+    """A dying process keeps its file locks for a while after /proc has lost its command line."""
+    with open(os.pidfd_open(pid)) as process:
+        os.kill(pid, signal.SIGKILL)
+        assert select.select([process], [], [], 120)[0]
 
 
 @pytest.fixture
@@ -94,8 +102,7 @@ def test_exit_from_a_signal_handler_does_not_hang(interrupted, seed):
 @pytest.mark.parametrize("how", ["run", "bare"])
 def test_killed_checker(start, scratch, how, guard, words):
     process, checker = start(how, *words, URTRACE_GUARD=guard)
-    os.kill(checker, signal.SIGKILL)
-    wait_until(lambda: checker not in processes_that_name("urtrace"))
+    kill_and_await(checker)
     output, errors = process.communicate(b"b", timeout=120)
     assert (process.returncode, output) == (-9 if how == "run" else 24, b"b\nold device\n")
     assert STOPPED in errors.decode()
