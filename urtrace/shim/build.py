@@ -57,7 +57,7 @@ def build(runtime: Runtime, folder: Path, scratch: Path) -> None:
         sources=[str(path) for path in sorted(NATIVE.glob("*.c"))],
         include_dirs=[str(NATIVE), str(runtime.header.parent)],
         libraries=["dl", "pthread"],
-        extra_compile_args=[*COMPILE_FLAGS, *_SECTION_FLAGS],
+        extra_compile_args=[*COMPILE_FLAGS, *_SECTION_FLAGS, "-fno-plt"],
         extra_link_args=_LINK_FLAGS,
     )
     built = Path(builder.compile(tmpdir=str(scratch), target=LIBRARY))

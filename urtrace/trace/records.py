@@ -164,7 +164,7 @@ Record = (
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])
 _SPLITTER = msgspec.msgpack.Decoder(list[msgspec.Raw])
-_PIECE = 4096  # records
+_PIECE = 512  # records, which once decoded still fit the processor's cache
 
 
 class Batch(NamedTuple):

@@ -48,8 +48,11 @@ void put_float(struct record *, double);
 void put_bytes(struct record *, const void *data, size_t size);
 void put_text(struct record *, const char *text);
 
+/* Inlined, a record's size can stay in a register from one field to the next. */
+#define INLINE static inline __attribute__((always_inline))
+
 /* A marker byte, then `width` bytes of the value, most significant first. */
-static inline void put_marked(struct record *record, uint8_t marker, uint64_t value, size_t width) {
+INLINE void put_marked(struct record *record, uint8_t marker, uint64_t value, size_t width) {
   if (record->size + 1 + sizeof value > record->capacity && !record_grow(record, 1 + sizeof value))
     return;
   uint8_t *out = record->data + record->size;
@@ -59,13 +62,13 @@ static inline void put_marked(struct record *record, uint8_t marker, uint64_t va
   memcpy(out + 1, &value, width);
 }
 
-static inline void put_nil(struct record *record) { put_marked(record, 0xc0, 0, 0); }
+INLINE void put_nil(struct record *record) { put_marked(record, 0xc0, 0, 0); }
 
-static inline void put_bool(struct record *record, bool value) {
+INLINE void put_bool(struct record *record, bool value) {
   put_marked(record, value ? 0xc3 : 0xc2, 0, 0);
 }
 
-static inline void put_unsigned(struct record *record, uint64_t value) {
+INLINE void put_unsigned(struct record *record, uint64_t value) {
   if (value < 0x80)
     put_marked(record, (uint8_t)value, 0, 0);
   else if (value <= UINT16_MAX)
@@ -76,14 +79,14 @@ static inline void put_unsigned(struct record *record, uint64_t value) {
     put_marked(record, 0xcf, value, 8);
 }
 
-static inline void put_array(struct record *record, size_t count) {
+INLINE void put_array(struct record *record, size_t count) {
   if (count < 16)
     put_marked(record, (uint8_t)(0x90 | count), 0, 0);
   else
     put_marked(record, 0xdd, count, 4);
 }
 
-static inline void record_begin(struct record *record, enum record_tag tag, size_t field_count) {
+INLINE void record_begin(struct record *record, enum record_tag tag, size_t field_count) {
   record->data = record->small;
   record->size = 0;
   record->capacity = sizeof record->small;
