@@ -92,8 +92,5 @@ def _is_declared(buffer: Object, access: frozenset[str], state: State) -> bool:
 
 
 def _is_only_read(mapping: Mapping, state: State) -> bool:
-    others = state.mappings.of_all_buffers()
-    return not mapping.is_written and not any(
-        other.is_written and other.start < mapping.end and mapping.start < other.end
-        for other in others
-    )
+    others = state.mappings.within(None, Region(mapping.start, mapping.end))
+    return not mapping.is_written and not any(other.is_written for other in others)

@@ -94,7 +94,7 @@ class ForeignPointer(Effect):
 
 
 class MappedReach(Effect):
-    """A command reaches a buffer while it is mapped, or the host memory of a mapping."""
+    """A command comes near the mapped part of a buffer, or the host memory of a mapping."""
 
     role: str
     reach: Reach

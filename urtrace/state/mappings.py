@@ -1,11 +1,13 @@
 """Mapped parts of buffers, and of virtual ranges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from urtrace.effects.kinds import Map, MapVirtual, ProtectVirtual, Unmap, UnmapVirtual
 from urtrace.state.objects import Objects
+from urtrace.state.overlaps import Overlaps
 from urtrace.state.ranges import Ranges
+from urtrace.state.regions import Region
 from urtrace.state.things import Mapping, Object
 from urtrace.trace.call import Call
 
@@ -14,12 +16,18 @@ class Mappings:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         # One part of a buffer may be mapped several times, at one address.
-        self.by_buffer: dict[Object, dict[int, list[Mapping]]] = {}
+        self._by_buffer: dict[Object, dict[int, list[Mapping]]] = {}
+        # Each covers bytes of a whole buffer, and of host memory, which is None.
+        self.by_space: dict[Object | None, Overlaps[Mapping]] = {}
+        self._by_entry: dict[tuple[int, int], Mapping] = {}  # its call's thread and time
         self._virtual: Ranges[Mapping] = Ranges()
-        self._last_unmapped: dict[int, tuple[Call, Mapping]] = {}  # by thread
+        self._unmapping: dict[Call, Mapping] = {}
 
     def of(self, buffer: Object) -> dict[int, list[Mapping]]:
-        return self.by_buffer.get(buffer, {})
+        return self._by_buffer.get(buffer, {})
+
+    def within(self, space: Object | None, region: Region) -> Iterable[Mapping]:
+        return self.by_space[space].within(region) if space in self.by_space else ()
 
     def virtual_within(self, start: int, end: int) -> list[Mapping]:
         return list(self._virtual.overlapping(start, end))
@@ -31,19 +39,15 @@ class Mappings:
 
     def made_by(self, thread: int, time: int) -> Mapping | None:
         """The mapping from this call, if it stands or is being unmapped."""
-        ending = (mapping for call, mapping in self._last_unmapped.values() if call.is_open)
-        for mapping in (*self.of_all_buffers(), *ending):
-            if (mapping.created.thread, mapping.created.time) == (thread, time):
+        for call, mapping in self._unmapping.items():
+            if call.is_open and _entry_of(mapping) == (thread, time):
                 return mapping
-        return None
-
-    def of_all_buffers(self) -> Iterator[Mapping]:
-        for by_start in self.by_buffer.values():
-            for mappings in by_start.values():
-                yield from mappings
+        return self._by_entry.get((thread, time))
 
     def remaining(self) -> Iterator[Mapping]:
-        yield from self.of_all_buffers()
+        for by_start in self._by_buffer.values():
+            for mappings in by_start.values():
+                yield from mappings
         yield from self._virtual.by_start.values()
 
     def map(self, map: Map, call: Call) -> None:
@@ -54,15 +58,20 @@ class Mappings:
         buffer = self._objects.find(unmap.buffer)
         if not buffer or unmap.pointer not in (by_start := self.of(buffer)):
             return
-        self._last_unmapped[call.thread] = call, by_start[unmap.pointer].pop()
+        mapping = by_start[unmap.pointer].pop()
+        self._unmapping = {c: m for c, m in self._unmapping.items() if c.is_open} | {call: mapping}
+        self._by_entry.pop(_entry_of(mapping), None)
         if not by_start[unmap.pointer]:
             del by_start[unmap.pointer]
         if not by_start:
-            del self.by_buffer[buffer]
+            del self._by_buffer[buffer]
+        for space, region in _places(buffer, mapping):
+            self.by_space[space].remove(mapping, region)
+            if not self.by_space[space]:
+                del self.by_space[space]
 
     def undo_unmap(self, unmap: Unmap, call: Call) -> None:
-        unmapping, mapping = self._last_unmapped.pop(call.thread, (None, None))
-        if unmapping is call and mapping and mapping.buffer:
+        if (mapping := self._unmapping.pop(call, None)) and mapping.buffer:
             self._add(mapping.buffer, mapping)
 
     def map_virtual(self, map: MapVirtual, call: Call) -> None:
@@ -85,4 +94,17 @@ class Mappings:
                 self._virtual.add(replace(mapping, start=end, size=mapping.end - end))
 
     def _add(self, buffer: Object, mapping: Mapping) -> None:
-        self.by_buffer.setdefault(buffer, {}).setdefault(mapping.start, []).append(mapping)
+        self._by_buffer.setdefault(buffer, {}).setdefault(mapping.start, []).append(mapping)
+        self._by_entry[_entry_of(mapping)] = mapping
+        for space, region in _places(buffer, mapping):
+            self.by_space.setdefault(space, Overlaps()).add(mapping, region)
+
+
+def _entry_of(mapping: Mapping) -> tuple[int, int]:
+    return mapping.created.thread, mapping.created.time
+
+
+def _places(buffer: Object, mapping: Mapping) -> Iterator[tuple[Object | None, Region]]:
+    root, base = buffer.place
+    yield root, Region(base + mapping.offset, base + mapping.offset + mapping.size)
+    yield None, Region(mapping.start, mapping.end)

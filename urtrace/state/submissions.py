@@ -31,6 +31,8 @@ class Submissions:
         self.queues = Queues(objects, self.timeline)
         self.recordings = Recordings(objects)
         self._unseen_writers: dict[None, int] = self.timeline.new_table()
+        # By their call's thread and time. None holds all that have been indexed.
+        self._by_entry: dict[tuple[int, int] | None, int] = self.timeline.new_table()
         self._open: dict[Call, Command | Step] = {}
         # What the current call's other effects have said of its command.
         self.reaches: list[Reach] = []
@@ -97,11 +99,13 @@ class Submissions:
         return sorted(commands, key=lambda command: command.number)
 
     def pending_from(self, thread: int, time: int) -> list[Command]:
-        return [
-            command
-            for command in self.timeline.commands.values()
-            if command.call.time == time and command.call.thread == thread
-        ]
+        """Commands are indexed only once somebody asks, which in most programs is never."""
+        known = self._by_entry
+        for command in self.timeline.members(~known.get(None, 0)):
+            entry = command.call.thread, command.call.time
+            known[entry] = known.get(entry, 0) | command.bit
+        known[None] = self.timeline.pending
+        return list(self.timeline.members(known.get((thread, time), 0)))
 
     def allocated(self, allocation: Allocation, call: Call) -> None:
         """Stream-ordered memory is valid only behind its allocation."""

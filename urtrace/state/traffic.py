@@ -1,6 +1,7 @@
 """Turns memory effects into what their command reaches, and notices memory that goes too soon."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from urtrace.effects import images, kinds
 from urtrace.effects.kinds import Access, BufferAccess, Effect, Free, ImageAccess, Unmap
@@ -103,10 +104,10 @@ class Traffic:
             if isinstance(space, Allocation):
                 if space.kind == "virtual" and not submit.recording:
                     self._announce(VirtualReach(reach, space))
-            elif self._mappings.by_buffer and not submit.recording:
-                for mapping in self._mappings.of_all_buffers():
-                    if not space or (mapping.buffer and mapping.buffer.place[0] is space):
-                        self._announce(MappedReach(submit.role, reach, mapping))
+            elif space in self._mappings.by_space and not submit.recording:
+                near = (self._mappings.within(space, touch.region) for touch in reach.touches())
+                for mapping in dict.fromkeys(chain.from_iterable(near)):
+                    self._announce(MappedReach(submit.role, reach, mapping))
         self._submissions.submit(submit, call)
 
     def withdraw(self, withdraw: kinds.ChangeVirtual, call: Call) -> None:
