@@ -4,6 +4,8 @@ import struct
 from collections import defaultdict
 from itertools import count
 
+from urtrace.trace import records
+
 # fmt: off
 OPCODES = {
     "ExtInstImport": 11, "ExtInst": 12, "EntryPoint": 15, "TypeVoid": 19, "TypeBool": 20,
@@ -37,6 +39,15 @@ def kernel(body, parameters="global a; global b; int n", declarations="", after=
         Load long3 all ids; CompositeExtract long i all 0
         {body}; Return; FunctionEnd; {after}
     """)
+
+
+def loaded(s, code):
+    """The handle of a module's kernel `k`, in a scenario."""
+    program = s.fresh()
+    leave = s.enter("urProgramCreateWithIL", hContext=s.context, pIL=1, length=1, phProgram=program)
+    s.checker.feed([records.Code(program, code)])
+    leave()
+    return s.urKernelCreate(hProgram=program, pKernelName=b"k")
 
 
 def runnable(is_resolved=True):

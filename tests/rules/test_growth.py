@@ -4,6 +4,7 @@ import itertools
 import sys
 
 import pytest
+from assembler import kernel, loaded
 from world import NEWEST, lenient_rules
 
 from urtrace.testing import Scenario
@@ -11,6 +12,10 @@ from urtrace.trace import records
 
 PATTERN = {"size": 64, "patternSize": 1, "pPattern": b"x"}
 READ, WRITE = 1, 2
+BODIES = {
+    "count": "AtomicIAdd int x a two zero n",
+    "scatter": "Load int x b; PtrAccessChain global p a x; Store p n",
+}
 
 
 class Process(Scenario):
@@ -28,12 +33,27 @@ class Process(Scenario):
         self.offsets = itertools.count(0, 64)
         self.big = self.usm(1 << 20)
         self.reserved = self.urVirtualMemReserve(hContext=self.context, size=1 << 20)
+        self.matrix = self.usm(1 << 20)
+        self.kernels = {
+            name: (loaded(self, kernel(body)), self.usm()) for name, body in BODIES.items()
+        }
 
     def _feed(self, *batch):
         for record in batch:
             if isinstance(record, records.Enter):
                 self.time = record.time = next(self.clock)
         super()._feed(*batch)
+
+    def launch(self, name):
+        handle, output = self.kernels[name]
+        arguments = [
+            {"type": "POINTER", "index": 0, "value.pointer": output},
+            {"type": "POINTER", "index": 1, "value.pointer": self.shared_input},
+            {"type": "VALUE", "index": 2, "size": 4, "value.value": bytes(4)},
+        ]
+        self.urEnqueueKernelLaunchWithArgsExp(
+            hQueue=self.loose, hKernel=handle, pGlobalWorkSize=[64], pArgs=arguments
+        )
 
     def map(self, buffer, flags, offset=0):
         return self.urEnqueueMemBufferMap(
@@ -58,6 +78,20 @@ def fill_a_buffer(p):
     p.urEnqueueMemBufferFill(
         hQueue=p.loose, hBuffer=p.big_buffer, offset=next(p.offsets), **PATTERN
     )
+
+
+def fill_a_column(p):
+    column = p.matrix + next(p.offsets)
+    shape = {"pitch": 1 << 16, "width": 64, "height": 16}
+    p.urEnqueueUSMFill2D(hQueue=p.loose, pMem=column, patternSize=1, pPattern=b"x", **shape)
+
+
+def count_atomically(p):
+    p.launch("count")
+
+
+def scatter(p):
+    p.launch("scatter")
 
 
 def work_on_a_new_queue(p):
@@ -101,6 +135,9 @@ DEEDS = [
     download,
     fill_a_slice,
     fill_a_buffer,
+    fill_a_column,
+    count_atomically,
+    scatter,
     work_on_a_new_queue,
     wait_for_a_command,
     allocate_and_free,
@@ -133,7 +170,7 @@ def lines_run_by(deed, process):
 @pytest.mark.parametrize("habit", DEEDS)
 def test_a_call_costs_no_more_after_many_others(api_of, habit):
     few, many = Process(api_of(NEWEST)), Process(api_of(NEWEST))
-    for process, times in ((few, 10), (many, 600)):
+    for process, times in ((few, 20), (many, 600)):
         for _ in range(times):
             habit(process)
     growth = {deed.__name__: lines_run_by(deed, many) - lines_run_by(deed, few) for deed in DEEDS}

@@ -3,7 +3,7 @@
 import struct
 
 import pytest
-from assembler import kernel
+from assembler import kernel, loaded
 from world import RELEASES
 
 from urtrace.effects.conditions import tests_of as checks_of
@@ -19,11 +19,7 @@ def twins(rule, words):
 
 
 def new_kernel(s, parameters="global a; int n"):
-    program, code = s.fresh(), kernel("Store a n", parameters, "TypePointer local 4 int")
-    leave = s.enter("urProgramCreateWithIL", hContext=s.context, pIL=1, length=1, phProgram=program)
-    s.checker.feed([records.Code(program, code)])
-    leave()
-    return s.urKernelCreate(hProgram=program, pKernelName=b"k")
+    return loaded(s, kernel("Store a n", parameters, "TypePointer local 4 int"))
 
 
 def launch(s, kernel, pointer, *more, **given):

@@ -1,35 +1,11 @@
-"""The memory of pending commands, indexed so that a new one meets only its neighbours."""
+"""The memory that pending commands use, and which of them a new one collides with."""
 
 from collections.abc import Iterator
 
 from urtrace.state.commands import Command, Reach, Space, Touch
+from urtrace.state.grid import Grid
 from urtrace.state.regions import Region
 from urtrace.state.timeline import Timeline
-
-
-class _Grid:
-    """A region lies in at most two cells of the level whose cells are just as large as it."""
-
-    def __init__(self) -> None:
-        self.indexed = 0
-        self._levels: dict[tuple[int, bool], dict[int, int]] = {}  # apart for writes
-
-    def add(self, touch: Touch, command: int) -> None:
-        start, end = touch.region.start, touch.region.end
-        level = (end - start - 1).bit_length()
-        cells = self._levels.setdefault((level, touch.writes), {})
-        for cell in {start >> level, end - 1 >> level}:
-            cells[cell] = cells.get(cell, 0) | command
-
-    def near(self, touch: Touch) -> int:
-        found = 0
-        for (level, writes), cells in self._levels.items():
-            if writes or touch.writes:
-                first, last = touch.region.start >> level, touch.region.end - 1 >> level
-                for cell in range(first, last + 1) if last - first < len(cells) else cells:
-                    if first <= cell <= last and cell in cells:
-                        found |= cells[cell]
-        return found
 
 
 class Footprints:
@@ -37,7 +13,7 @@ class Footprints:
         self._timeline = timeline
         self.users: dict[Space, int] = timeline.new_table()
         self.writers: dict[Space, int] = timeline.new_table()
-        self._grids: dict[Space, _Grid] = {}
+        self._grids: dict[Space, Grid] = {}
         timeline.on_reuse = self._grids.clear
 
     def add(self, reach: Reach, command: Command) -> None:
@@ -68,8 +44,8 @@ class Footprints:
         everything = Reach(space, "", True, [Touch(region, writes=True)])
         return sum({command.bit for _, command, _, _ in self.conflicts(everything, among)})
 
-    def _grid(self, space: Space, wanted: int) -> _Grid:
-        grid = self._grids.get(space) or self._grids.setdefault(space, _Grid())
+    def _grid(self, space: Space, wanted: int) -> Grid:
+        grid = self._grids.get(space) or self._grids.setdefault(space, Grid())
         for command in self._timeline.members(wanted & ~grid.indexed):
             for reach in command.reaches:
                 for touch in reach.touches() if reach.space is space else ():
