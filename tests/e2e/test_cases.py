@@ -82,7 +82,9 @@ def test_guard_keeps_the_program_alive(run_case, case):
 
 
 @pytest.mark.parametrize(
-    "case", [c for c in CASES if c.source.stem in ("correct", "features", "edges")], ids=str
+    "case",
+    [c for c in CASES if c.source.stem in ("correct", "features", "edges", "globals")],
+    ids=str,
 )
 def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):
     assert_silent(run_case(case, "ok", flags=["--guard", "--redzone", "256"]))

@@ -90,16 +90,6 @@ CASE(kernel_bundles) {
   check_and_free(q, d, 6);
 }
 
-ext::device_global<int[4]> counters;
-
-CASE(device_globals) {
-  int in[4] = {1, 2, 3, 4}, back[4] = {};
-  q.copy(in, counters).wait();
-  q.single_task([] { counters[3] += 1; }).wait();
-  q.copy(counters, back).wait();
-  expect(back[3] == 5);
-}
-
 CASE(streams_and_local_memory) {
   q.submit([&](sycl::handler &cgh) {
     sycl::stream text{256, 64, cgh};
