@@ -1,6 +1,6 @@
 """The outcome of a run: every process's findings, folded into one list, and the exit status."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from urtrace.config import Config
@@ -9,6 +9,7 @@ from urtrace.finding import Finding, Severity
 from urtrace.suppression import NAMED_FRAMES, Suppression, describe, functions_of
 from urtrace.symbols import own_frames
 from urtrace.trace.saved import Frame
+from urtrace.unchecked import Counts
 
 BY_TEST = Suppression(reason="The test expects or ignores this rule.")
 BASELINE_REASON = "It was there when the baseline was written."
@@ -51,7 +52,7 @@ class Verdict:
     calls: int = 0
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
-    blind_spots: Counter[str] = field(default_factory=Counter)  # where the check saw less
+    unchecked: Counts = field(default_factory=Counts)
     program_status: int = 0
     _folded: Folded = field(default_factory=Folded)
     _places: defaultdict[Suppression, set[object]] = field(default_factory=lambda: defaultdict(set))

@@ -118,5 +118,5 @@ def test_a_program_that_never_waits_keeps_a_bounded_window(s, monkeypatch):
     for offset in (*range(3000), 2900):
         s.urEnqueueUSMFill(hQueue=queue, pMem=memory + offset, size=1, patternSize=1, pPattern=b"x")
     assert s.checker.state.submissions.timeline.pending.bit_length() <= 450
-    assert s.checker.state.blind_spots()["commands_forgotten"] > 2500
+    assert s.checker.state.unchecked["commands_forgotten"] > 2500
     assert s.rules() == ["data-race"]

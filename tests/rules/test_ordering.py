@@ -209,6 +209,6 @@ def test_kernel_without_spirv_is_taken_to_read(s, loose):
         s.urEnqueueKernelLaunchWithArgsExp(
             hQueue=loose, hKernel=kernel, workDim=1, pGlobalWorkSize=[8], pArgs=arguments
         )
-    assert (s.rules(), s.checker.state.blind_spots()) == ([], {"kernels_without_spirv": 1})
+    assert (s.rules(), s.checker.state.unchecked) == ([], {"kernels_without_spirv": 1})
     fill(s, loose, memory)
     assert [(f.rule, f.severity) for f in s.findings()] == [("possible-race", "warning")]

@@ -85,10 +85,8 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     unused = verdict.unused
     for entry, place in unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
-    if verdict.config.run_rules and (kernels := verdict.blind_spots["kernels_without_spirv"]):
-        yield f"{counted(kernels, 'kernel')} had no SPIR-V to read, so fewer races can be found"
-    if verdict.config.run_rules and (commands := verdict.blind_spots["commands_forgotten"]):
-        yield f"so many commands were pending that the oldest {commands:,} counted as complete"
+    if unchecked := [kind.in_words(count) for kind, count in verdict.unchecked.items()]:
+        yield f"{paint('warning', 'unchecked')}: {'; '.join(unchecked)}"
     for gap in verdict.gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
     if verdict.is_empty:

@@ -7,6 +7,7 @@ import msgspec
 from urtrace.finding import Finding, Site
 from urtrace.reports.repository import fingerprints
 from urtrace.text import printable
+from urtrace.unchecked import Unchecked
 from urtrace.verdict import Verdict
 
 
@@ -18,8 +19,9 @@ def render(verdict: Verdict) -> bytes:
         "processes": verdict.processes,
         "complete": not verdict.gaps,
         "gaps": [printable(gap) for gap in verdict.gaps],
-        "kernels_without_spirv": verdict.blind_spots["kernels_without_spirv"],
-        "commands_forgotten": verdict.blind_spots["commands_forgotten"],
+        "kernels_without_spirv": verdict.unchecked[Unchecked.KERNELS_WITHOUT_SPIRV],
+        "commands_forgotten": verdict.unchecked[Unchecked.COMMANDS_FORGOTTEN],
+        "unchecked": verdict.unchecked,
         "status": int(verdict.status),
         "findings": [
             _finding(finding) | {"fingerprint": name}

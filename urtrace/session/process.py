@@ -134,7 +134,7 @@ class ProcessCheck:
         self._frames |= saved
         self.deliver()
         self._verdict.calls += self.checker.calls
-        self._verdict.blind_spots.update(self.checker.state.blind_spots())
+        self._verdict.unchecked += self.checker.state.unchecked
         self._session.end_step()
         return self._frames
 

@@ -1,7 +1,6 @@
 """Checking a saved trace."""
 
 import os
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -15,6 +14,7 @@ from urtrace.session.process import ProcessCheck, Session
 from urtrace.trace import saved
 from urtrace.trace.records import Batch, Process
 from urtrace.trace.saved import DamagedTraceError, Frame
+from urtrace.unchecked import Counts
 from urtrace.verdict import Verdict
 
 LOST_RECORDS = "the shim could not deliver all of its calls"
@@ -50,14 +50,14 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> No
     with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
         try:
             for path, outcome in zip(files, pool.map(_Worker.check, files), strict=True):
-                findings, calls, processes, gaps, blind_spots = outcome
+                findings, calls, processes, gaps, unchecked = outcome
                 session.advance(steps_in(path))
                 for finding in findings:
                     session.add(finding)
                 verdict.calls += calls
                 verdict.processes += processes
                 verdict.gaps += gaps
-                verdict.blind_spots += blind_spots
+                verdict.unchecked += unchecked
         except BrokenProcessPool:
             verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
         finally:
@@ -79,12 +79,12 @@ class _Worker(Session):
         cls.current = cls(Verdict(config))
 
     @classmethod
-    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str], Counter[str]]:
+    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str], Counts]:
         worker = cls.current
         worker.verdict, worker.findings = Verdict(worker.verdict.config), []
         _replay_file(path, worker)
         verdict = worker.verdict
-        return worker.findings, verdict.calls, verdict.processes, verdict.gaps, verdict.blind_spots
+        return worker.findings, verdict.calls, verdict.processes, verdict.gaps, verdict.unchecked
 
 
 def _replay_file(path: Path, session: Session) -> None:

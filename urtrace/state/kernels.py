@@ -21,6 +21,7 @@ from urtrace.state.regions import Region
 from urtrace.state.submissions import Submissions
 from urtrace.state.things import Allocation, Bound, Object, Writer
 from urtrace.trace.call import Call
+from urtrace.unchecked import Unchecked
 
 _MAX_WRITERS = 6
 _READS = (memory.Use(None, 1, (), writes=False),)
@@ -72,7 +73,6 @@ class Kernels:
         self._objects, self._allocations, self._submissions = objects, allocations, submissions
         self.programs = Programs(objects)
         self._replaced: dict[int, Bound | None] = {}  # by thread
-        self.unread = 0  # launched kernels whose code is not known
 
     def set_argument(self, given: SetArgument, call: Call) -> None:
         if kernel := self._objects.live.get(given.kernel):
@@ -99,7 +99,8 @@ class Kernels:
         code = self.programs.code_of(kernel) if kernel else None
         if kernel and not kernel.was_launched:
             kernel.was_launched = True
-            self.unread += not code or code.uses is None
+            if not code or code.uses is None:
+                self._submissions.unchecked[Unchecked.KERNELS_WITHOUT_SPIRV] += 1
         if kernel and code and launch.arguments:
             self._announce(ArgumentsGiven(kernel, code, launch.arguments))
         launched = Launched(launch, kernel, code, arguments)

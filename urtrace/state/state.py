@@ -17,6 +17,7 @@ from urtrace.state.things import Allocation
 from urtrace.state.traffic import Traffic
 from urtrace.trace import records
 from urtrace.trace.call import Call
+from urtrace.unchecked import Counts
 
 Change = Callable[[Any, Call], None]
 
@@ -26,6 +27,7 @@ class State:
         self, api: Api, process: records.Process, announce: Callable[[Effect], None]
     ) -> None:
         self.api = api
+        self.unchecked = Counts()
         self.is_forked = process.forked  # it holds whatever its parent did
         self.has_native_work = False  # memory may come and go behind the API's back
         self._tokens = {noun(name) for name, type in api.types.items() if type.kind is Kind.TOKEN}
@@ -36,7 +38,7 @@ class State:
         self.objects = objects = Objects(announce, self._could_be_unseen)
         self.allocations = allocations = Allocations(objects)
         self.mappings = mappings = Mappings(objects)
-        self.submissions = submissions = Submissions(announce, objects)
+        self.submissions = submissions = Submissions(announce, objects, self.unchecked)
         self.kernels = kernels = Kernels(
             announce, objects, allocations, submissions, process.has_red_zones
         )
@@ -113,13 +115,6 @@ class State:
     @property
     def may_hold_unseen_memory(self) -> bool:
         return self.has_native_work or self.is_forked
-
-    def blind_spots(self) -> dict[str, int]:
-        counts = {
-            "kernels_without_spirv": self.kernels.unread,
-            "commands_forgotten": self.submissions.timeline.forgotten,
-        }
-        return {name: count for name, count in counts.items() if count}
 
     def may_be_in_scope(self, created: Call) -> bool:
         """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""

@@ -16,6 +16,7 @@ from urtrace.state.regions import Region
 from urtrace.state.things import Allocation, Object
 from urtrace.state.timeline import Timeline
 from urtrace.trace.call import Call
+from urtrace.unchecked import Counts
 
 _MAX_CONFLICTS = 16  # looked at for one reach, so that a racy program is not quadratic
 _WRITE_UNSEEN = {Role.NATIVE, Role.IMAGE_COPY}
@@ -23,10 +24,13 @@ _WAIT_FOR_ALL = {Role.MARKER, Role.BARRIER}
 
 
 class Submissions:
-    def __init__(self, announce: Callable[[Effect], None], objects: Objects) -> None:
+    def __init__(
+        self, announce: Callable[[Effect], None], objects: Objects, unchecked: Counts
+    ) -> None:
         self._announce = announce
         self._objects = objects
-        self.timeline = Timeline()
+        self.unchecked = unchecked
+        self.timeline = Timeline(unchecked)
         self.footprints = Footprints(self.timeline)
         self.queues = Queues(objects, self.timeline)
         self.recordings = Recordings(objects)

@@ -9,20 +9,25 @@ from operator import attrgetter
 from typing import Any
 
 from urtrace.state.commands import Command
+from urtrace.unchecked import Counts, Unchecked
 
-MAX_PENDING = 1 << 13
+MAX_PENDING = 1 << 13  # older ones are taken as complete, to keep time and memory flat
 _MIN_BITS = 256
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, unchecked: Counts) -> None:
         self.pending = 0
-        self.forgotten = 0  # commands taken as complete, to keep time and memory flat
+        self._unchecked = unchecked
         self.on_reuse: Callable[[], None] = lambda: None
         self._count = 0
         self.commands: dict[int, Command] = {}  # by the length of their bit
         self._free: list[int] = []
         self._tables: list[dict[Any, int]] = []
+
+    @property
+    def forgotten(self) -> int:
+        return self._unchecked[Unchecked.COMMANDS_FORGOTTEN]
 
     def new_table(self) -> dict[Any, int]:
         """Sets kept here lose a command's bit before it goes to another."""
@@ -62,7 +67,7 @@ class Timeline:
     def _reuse_bits(self) -> None:
         if len(self.commands) > MAX_PENDING:
             oldest = list(self.commands.values())[:-MAX_PENDING]
-            self.forgotten += len(oldest)
+            self._unchecked[Unchecked.COMMANDS_FORGOTTEN] += len(oldest)
             self.complete(sum(command.bit for command in oldest))
         pending = self.pending
         for command in self.commands.values():
