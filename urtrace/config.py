@@ -11,10 +11,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
-from urtrace.document import Document, Keys, suggestion
+from urtrace.document import Document, Keys
 from urtrace.finding import Severity
 from urtrace.log_filter import LogFilter
 from urtrace.rule import Rule, all_rules
+from urtrace.spelling import suggestion
 from urtrace.suppression import Suppression
 
 PROFILES = ("default", "strict", "trace")

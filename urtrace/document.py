@@ -3,9 +3,7 @@
 The wanted type says how a scalar is read, so a bare `off` or `1.10` means what it looks like.
 """
 
-import difflib
-import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -16,6 +14,8 @@ import yaml
 from yaml.composer import Composer
 
 from urtrace.errors import InputError
+from urtrace.paths import shown_path
+from urtrace.spelling import suggestion
 
 _MAX_BYTES = 2 << 20
 _MAX_VALUES = 200_000  # aliases can make a small file mean a great deal
@@ -34,11 +34,6 @@ class _Loader(Composer, yaml.CSafeLoader):
         Composer.__init__(self)
 
 
-def suggestion(name: str, valid: Collection[str]) -> str:
-    (nearest,) = difflib.get_close_matches(name[:100].lower(), valid, n=1, cutoff=0)
-    return f"Did you mean {nearest}?"
-
-
 class Document:
     def __init__(self, path: Path, shape: type[msgspec.Struct]) -> None:
         """`values` holds the keys that the file sets. A struct with defaults stays a dict there."""
@@ -54,8 +49,7 @@ class Document:
     def place(self, keys: Keys) -> str:
         while keys and keys not in self._lines:
             keys = keys[:-1]
-        name = str(self.path).removeprefix(os.getcwd() + os.sep)
-        return f"{name}:{self._lines.get(keys, 1)}"
+        return f"{shown_path(self.path)}:{self._lines.get(keys, 1)}"
 
     def error(self, keys: Keys, message: str) -> InputError:
         return InputError(f"{self.place(keys)}: {message}")
@@ -152,8 +146,7 @@ class Document:
             return choices[text.lower()]
         complaint = f"{_name(keys)} cannot be {text[:100] or 'empty'}"
         if choices:
-            every = "true or false" if shape is bool else ", ".join(choices)
-            raise self.error(keys, f"{complaint}. {suggestion(text, choices)} It takes {every}.")
+            raise self.error(keys, f"{complaint}. {suggestion(text, choices)}")
         try:
             return msgspec.convert(text, shape, strict=False)
         except msgspec.ValidationError as error:

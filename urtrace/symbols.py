@@ -122,14 +122,17 @@ def _ask_symbolizer(
     tool = find_symbolizer()
     if not tool or not _is_unchanged(module):
         return
-    answer = subprocess.run(
-        [tool, *_TOOLS[PurePath(tool).name], "-a", "-f", "-i", "-C", "-e", module.path],
-        input="".join(f"{offset:#x}\n" for offset in offsets),
-        env=os.environ | {"DEBUGINFOD_URLS": ""},  # a report must not wait for the network
-        capture_output=True,
-        errors="replace",
-        check=False,
-    )
+    try:
+        answer = subprocess.run(
+            [tool, *_TOOLS[PurePath(tool).name], "-a", "-f", "-i", "-C", "-e", module.path],
+            input="".join(f"{offset:#x}\n" for offset in offsets),
+            env=os.environ | {"DEBUGINFOD_URLS": ""},  # a report must not wait for the network
+            capture_output=True,
+            errors="replace",
+            check=False,
+        )
+    except OSError:  # the findings count without their lines
+        return
     parts = re.split(r"^(0x[0-9a-f]+)\n", answer.stdout, flags=re.M)
     for offset, text in zip(parts[1::2], parts[2::2], strict=True):
         lines = text.splitlines()

@@ -1,6 +1,11 @@
 """Wording that every report shares."""
 
+import contextlib
+import sys
+
 import pycxxfilt
+
+from urtrace.actions import guarded
 
 
 def printable(text: str | bytes) -> str:
@@ -10,6 +15,12 @@ def printable(text: str | bytes) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def say(message: str) -> None:
+    """One line on stderr, which may have no room or no reader."""
+    with contextlib.suppress(OSError):
+        print(guarded(f"urtrace: {printable(message)}\n"), end="", file=sys.stderr, flush=True)
 
 
 def demangled(name: bytes) -> str:

@@ -8,8 +8,9 @@ from typing import Any
 
 import click
 
-from urtrace.errors import ExitStatus, InputError
-from urtrace.text import printable
+from urtrace.errors import ExitStatus, InputError, complaint_of
+from urtrace.streams import prepare_streams
+from urtrace.text import say
 
 _COMMANDS = (
     *("run", "check", "show", "stats", "export", "diff"),
@@ -39,11 +40,12 @@ class _Commands(click.Group):
         is_plain = args and args[0] not in _OWN_WORDS
         return super().parse_args(ctx, ["trace", *args] if is_plain else args)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        prepare_streams()
         try:
-            return super().invoke(ctx)
-        except InputError as error:
-            print(f"urtrace: {printable(str(error))}", file=sys.stderr)
+            return super().main(*arguments, **options)
+        except (InputError, OSError) as error:
+            say(complaint_of(error))
             sys.exit(ExitStatus.BAD_INPUT)
 
 

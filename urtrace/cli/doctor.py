@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
+from urtrace.api.header import Header
 from urtrace.cli import options
-from urtrace.errors import ExitStatus, InputError
+from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.reports.terminal import Terminal
 from urtrace.shim.cache import ensure_shim, find_compiler, find_python_headers
 from urtrace.shim.discover import find_runtime
@@ -30,8 +31,8 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
     def examine(name: str, find: Callable[[], object], if_missing: str = "error") -> bool:
         try:
             role, state, detail = "success", "found", find()
-        except InputError as error:
-            role, state, detail = if_missing, "missing", error
+        except (InputError, OSError) as error:
+            role, state, detail = if_missing, "missing", complaint_of(error)
         terminal.add(f"{terminal.paint(role, f'{state:7}')}  {name:14}  {printable(str(detail))}")
         terminal.flush()
         return state == "found"
@@ -55,9 +56,18 @@ def _symbolizer() -> str:
 
 
 def _devices(runtime: Runtime) -> str:
+    header = Header(runtime.header, find_compiler())
+    functions = header.declarations.functions
+    facts = (
+        int("urAdapterGet" in functions),
+        int(functions["urPlatformGet"][0].stars),
+        header.constants("ur_device_type_t")["UR_DEVICE_TYPE_ALL"],
+        header.constants("ur_device_info_t")["UR_DEVICE_INFO_NAME"],
+    )
     try:
         listing = subprocess.run(
-            [sys.executable, "-Pm", "urtrace.shim.devices", runtime.loader, runtime.header],
+            [sys.executable, "-Pm", "urtrace.shim.devices", runtime.loader, *map(str, facts)],
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_DEVICE_SECONDS,
             check=False,

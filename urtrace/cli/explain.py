@@ -1,4 +1,3 @@
-import difflib
 from pathlib import Path
 
 import click
@@ -6,6 +5,8 @@ import click
 from urtrace.cli import options
 from urtrace.config import find_config, load_config
 from urtrace.errors import InputError
+from urtrace.paths import working_folder
+from urtrace.spelling import suggestion
 
 
 @click.command("explain")
@@ -13,11 +14,8 @@ from urtrace.errors import InputError
 @options.config
 def command(name: str, config: Path | None) -> None:
     """Say what a rule finds and why that matters, with examples."""
-    rules = load_config(config or find_config(Path.cwd())).known_rules
+    rules = load_config(config or find_config(working_folder())).known_rules
     if name not in rules:
-        (nearest,) = difflib.get_close_matches(name, rules, n=1, cutoff=0)
-        raise InputError(
-            f"there is no rule {name}. Did you mean {nearest}? `urtrace rules` lists them all."
-        )
+        raise InputError(f"there is no rule {name}. {suggestion(name, rules)}")
     rule = rules[name]
     click.echo(f"{rule.id} ({rule.severity})\n\n{rule.manual.strip()}")

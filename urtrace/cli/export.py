@@ -16,6 +16,7 @@ from urtrace.reading.reader import conclude, read
 from urtrace.reading.timeline import Timeline
 from urtrace.reading.trace_event import TraceEventWriter
 from urtrace.reading.tracks import TimelineWriter
+from urtrace.text import say
 from urtrace.trace.saved import clock_offsets
 from urtrace.verdict import Verdict
 
@@ -66,8 +67,7 @@ def _dot(folder: Path, config: Config, file: BinaryIO) -> Verdict:
     verdict = read(folder, config, graph, Progress())
     file.writelines(f"{line}\n".encode() for line in graph.lines(verdict.findings))
     if not graph.races_drawn:
-        note = f"the trace has no race, so the graph is of its first {MAX_WITHOUT_RACE} commands"
-        print(f"urtrace: {note}", file=sys.stderr)
+        say(f"the trace has no race, so the graph is of its first {MAX_WITHOUT_RACE} commands")
     return verdict
 
 

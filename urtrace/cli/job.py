@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from urtrace.actions import is_on_github
 from urtrace.config import find_config, load_config
 from urtrace.errors import InputError
 from urtrace.log_filter import LogFilter
+from urtrace.paths import working_folder
 from urtrace.reports import baseline as baselines
 from urtrace.reports.console import verdict_lines
 from urtrace.reports.files import prepare_file, prepare_reports, write_file, write_reports
@@ -39,7 +41,7 @@ class Job:
                 "and then run `urtrace check DIR --write-baseline FILE`."
             )
         flags = {name: value for name, value in settings.items() if value is not None}
-        path = config or find_config(project or Path.cwd())
+        path = config or find_config(project or working_folder())
         self.config = load_config(path, profile, baseline, flags, unread=write_baseline)
         self.trace = trace
         self._reports = [ranks.own_file(path) for path in reports]
@@ -65,28 +67,24 @@ class Job:
 
     def conclude(self) -> int:
         terminal = Terminal(sys.stderr)
-        lines = verdict_lines(self.verdict, self.verdict.findings, terminal.paint)
-        for line in self.annotated(lines):
-            (terminal.add_whole if _is_on_github() else terminal.add)(line)
+        for line in verdict_lines(self.verdict, self.verdict.findings, terminal.paint):
+            (terminal.add_whole if is_on_github() else terminal.add)(line)
         terminal.flush()
+        terminal.write(self.annotations())
         self.write_files()
         return self.verdict.status
 
-    def annotated(self, lines: Iterable[str]) -> Iterable[str]:
-        if not _is_on_github():
-            return lines
+    def annotations(self) -> str:
+        if not is_on_github():
+            return ""
         from urtrace.reports import github
 
-        return github.annotated(lines, self.verdict)
+        return "".join(f"{line}\n" for line in github.annotations(self.verdict))
 
     def write_files(self) -> None:
         write_reports(self.verdict, self._reports)
         if self._baseline:
             write_file(self._baseline, baselines.render(self.verdict, self._old_entries))
-
-
-def _is_on_github() -> bool:
-    return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
 def _log_viewer(log_filter: LogFilter) -> Viewer:

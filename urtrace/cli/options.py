@@ -1,6 +1,7 @@
 """Options that several commands take. Each has a twin in the environment."""
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +12,15 @@ from urtrace.cli.filters import filter_options
 from urtrace.config import MAX_REDZONE, PROFILES
 
 F = TypeVar("F", bound=Callable[..., Any])
-PATH = click.Path(path_type=Path, readable=False)
+
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """A shell leaves the `~` of `--baseline=~/b.yaml`, and a CI job that of a variable."""
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
+PATH = _Path(path_type=Path, readable=False)
 
 
 def _option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:

@@ -9,6 +9,7 @@ import click
 
 from urtrace.cli import options
 from urtrace.config import find_config, load_config
+from urtrace.paths import working_folder
 
 folder = click.argument("folder", metavar="DIR", type=options.PATH)
 no_pager = click.option("--no-pager", is_flag=True, help="Do not page on a terminal.")
@@ -21,6 +22,8 @@ def configured(command: Callable[..., Any]) -> Callable[..., Any]:
     @options.config
     @functools.wraps(command)
     def with_config(profile: str | None, config: Path | None, **others: Any) -> Any:
-        return command(config=load_config(config or find_config(Path.cwd()), profile), **others)
+        return command(
+            config=load_config(config or find_config(working_folder()), profile), **others
+        )
 
     return with_config

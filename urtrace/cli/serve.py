@@ -12,16 +12,18 @@ from typing import Any
 import click
 import msgspec
 
+from urtrace.actions import guarded
 from urtrace.arguments import unpainted
 from urtrace.cli import options
 from urtrace.cli.job import Job
-from urtrace.errors import ExitStatus, InputError
+from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.reports.console import verdict_lines
 from urtrace.session import messages
 from urtrace.session.follower import Follower
 from urtrace.session.launch import Target
 from urtrace.session.service import Service
 from urtrace.session.spool import Spool, new_spool
+from urtrace.streams import prepare_streams
 from urtrace.text import printable
 from urtrace.verdict import identity
 
@@ -45,7 +47,8 @@ class _RunnersService(Service):
         verdict = self._job.verdict
         verdict.program_status, verdict.allow_empty = request.status, not request.ran_tests
         rest = [finding for finding in verdict.findings if identity(finding) not in self.shown]
-        lines = list(self._job.annotated(verdict_lines(verdict, rest, unpainted)))
+        text = "".join(f"{line}\n" for line in verdict_lines(verdict, rest, unpainted))
+        lines = (guarded(text) + self._job.annotations()).splitlines()
         try:
             self._job.write_files()
         except InputError as error:
@@ -81,10 +84,11 @@ def _say(message: object) -> None:
 
 
 if __name__ == "__main__":
+    prepare_streams()
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit())
     try:
         _serve.main(standalone_mode=False)
     except click.ClickException as error:
         _say(printable(error.format_message().replace("'--", "'--urtrace-")))
-    except InputError as error:
-        _say(printable(str(error)))
+    except (InputError, OSError) as error:
+        _say(printable(complaint_of(error)))

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -16,4 +17,4 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
 
     With a command, the shim is for the runtime which that command uses.
     """
-    click.echo(force_load_entry(ensure_shim(find_runtime(words, runtime, headers))))
+    click.echo(os.fsencode(force_load_entry(ensure_shim(find_runtime(words, runtime, headers)))))

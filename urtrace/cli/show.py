@@ -12,7 +12,7 @@ from urtrace.reading.output import standard_output
 from urtrace.reading.reader import conclude, read
 from urtrace.reports.call_log import LogViewer
 from urtrace.reports.console import verdict_lines
-from urtrace.text import counted
+from urtrace.text import counted, say
 from urtrace.trace.saved import trace_files
 
 
@@ -40,6 +40,6 @@ def command(log_filter: LogFilter, config: Config, no_pager: bool, folder: Path)
     if not verdict:  # the reader left first
         return
     if verdict.calls and not viewer.shown:
-        print(f"urtrace: the filter left none of {counted(verdict.calls, 'call')}", file=sys.stderr)
+        say(f"the filter left none of {counted(verdict.calls, 'call')}")
     is_said = has_report and sys.stdout.isatty()
     sys.exit(ExitStatus.INCOMPLETE if verdict.gaps and is_said else conclude(verdict))

@@ -1,5 +1,5 @@
 import contextlib
-import difflib
+import os
 import re
 import shutil
 import sys
@@ -19,6 +19,8 @@ from urtrace.session.command import find_program
 from urtrace.session.launch import Target, run_command
 from urtrace.session.process import Session
 from urtrace.shim.discover import find_runtime
+from urtrace.spelling import closest
+from urtrace.text import say
 from urtrace.verdict import Verdict
 
 _MOCK = "libur_adapter_mock.so"
@@ -69,14 +71,14 @@ def command(
     files = [_find_adapter(name, libpath, recursive, beside_loader) for name in names]
     verdict = Verdict(load_profile("trace"))
     with _destination(file, stdout) as stream:
-        tracer = PlainTracer(stream, style)
+        tracer = PlainTracer(stream, style, is_shown=not file)
         target = Target(runtime, headers, ",".join(map(str, files)) or None)
         run_command(words, Session(verdict, tracer), target)
         tracer.close()
     if tracer.failure:
         verdict.gaps.append(f"the calls could not be written: {tracer.failure.strerror}")
     if not verdict.calls:
-        print("urtrace: the command never called Unified Runtime", file=sys.stderr)
+        say("the command never called Unified Runtime")
     status = conclude(verdict)
     sys.exit(verdict.program_status or status)
 
@@ -85,16 +87,15 @@ def _require_program(name: str) -> None:
     """A word that names no program may be a command of urtrace's, misspelt."""
     group = click.get_current_context().find_root()
     commands = group.command.list_commands(group) if isinstance(group.command, click.Group) else []
-    if not shutil.which(name) and not Path(name).exists():
-        for nearest in difflib.get_close_matches(name, commands, n=1, cutoff=0.7):
-            raise InputError(f"there is no command {name}. Did you mean `urtrace {nearest}`?")
+    if not (shutil.which(name) or os.path.exists(name)) and (nearest := closest(name, commands)):
+        raise InputError(f"there is no command {name}. Did you mean `urtrace {nearest}`?")
     find_program(name)
 
 
 def _compiled(pattern: str | None) -> re.Pattern[str]:
     try:
         return re.compile(pattern or ".*")
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InputError(f"--filter {pattern} is no regular expression: {error}.") from error
 
 
@@ -103,10 +104,10 @@ def _find_adapter(name: str, libpath: Sequence[Path], recursive: bool, beside_lo
         return Path(name)
     for folder in libpath:
         for each in [folder, *(sorted(folder.glob("**/")) if recursive else ())]:
-            if (each / name).is_file():
+            if os.path.isfile(each / name):
                 return each / name
     for folder in (*map(Path, _USUAL_FOLDERS), beside_loader):
-        if (folder / name).is_file():
+        if os.path.isfile(folder / name):
             return folder / name
     raise InputError(f"cannot find the adapter {name}. Name its folder with --libpath.")
 

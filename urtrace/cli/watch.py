@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +11,10 @@ import click
 
 from urtrace.cli import options
 from urtrace.cli.job import Job
-from urtrace.errors import ExitStatus, InputError
+from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.session.follower import FollowedProcess
 from urtrace.session.spool import Pace, Spool, idle
-from urtrace.text import printable
+from urtrace.text import say
 from urtrace.trace.live import LiveLog
 
 _LOCK_DESCRIPTOR = 3
@@ -47,10 +46,10 @@ def command(folder: Path) -> None:
 def _complaining() -> Iterator[None]:
     try:
         yield
-    except (click.ClickException, InputError) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        with contextlib.suppress(OSError):
-            print(f"urtrace: {printable(message)}", file=sys.stderr, flush=True)
+    except click.ClickException as error:
+        say(error.format_message())
+    except (InputError, OSError) as error:
+        say(complaint_of(error))
 
 
 @click.command

@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from urtrace.actions import escaped
 from urtrace.errors import ExitStatus
 from urtrace.pytest_plugin.link import Link
 from urtrace.pytest_plugin.marker import Wishes, wishes_of
@@ -82,7 +83,7 @@ class Hooks:
             failures += [f"urtrace: {name} was expected, and did not fire" for name in missed]
         if not failures:
             return
-        text = "\n\n".join(failures)
+        text = escaped("\n\n".join(failures))
         if not report.failed:
             report.outcome, report.longrepr = "failed", text
             vars(report).pop("wasxfail", None)

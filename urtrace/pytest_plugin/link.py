@@ -13,6 +13,7 @@ import msgspec
 import pytest
 
 from urtrace.session.messages import Address, Join, Request
+from urtrace.streams import sparing_streams
 
 T = TypeVar("T")
 
@@ -25,10 +26,11 @@ class Link:
         self._cleanup.callback(self._environment.undo)
         is_injected = "liburtrace.so" in os.environ.get("UR_ADAPTERS_FORCE_LOAD", "")
         self.is_own = not (is_injected and os.path.isdir(os.environ.get("URTRACE_SPOOL", "")))
-        if self.is_own:
-            self._start_checker(flags, project)
+        with sparing_streams():
+            if self.is_own:
+                self._start_checker(flags, project)
+            self._address = Address(Path(os.environ["URTRACE_SPOOL"]))
         self.has_stopped = False
-        self._address = Address(Path(os.environ["URTRACE_SPOOL"]))
         self._cleanup.callback(self._address.close)
         self._shim = ctypes.CDLL(os.environ["UR_ADAPTERS_FORCE_LOAD"].strip("'"))
         self._outer = [

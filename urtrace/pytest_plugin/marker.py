@@ -1,10 +1,11 @@
 """What the `urtrace` markers of a test, its class and its module ask for."""
 
-import difflib
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import pytest
+
+from urtrace.spelling import suggestion
 
 _KEYS = ("expect", "ignore", "leaks")
 
@@ -37,5 +38,4 @@ def wishes_of(item: pytest.Item, rules: Collection[str]) -> Wishes:
 
 
 def _misspelt(kind: str, name: str, valid: Collection[str]) -> Wishes:
-    (nearest,) = difflib.get_close_matches(name, valid, n=1, cutoff=0)
-    return Wishes(mistake=f"there is no {kind} {name}. Did you mean {nearest}?")
+    return Wishes(mistake=f"there is no {kind} {name}. {suggestion(name, valid)}")

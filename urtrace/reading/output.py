@@ -1,7 +1,6 @@
 """Standard output for a command that reads a trace: paged on a terminal, and quiet under `head`."""
 
 import contextlib
-import io
 import os
 import stat
 import sys
@@ -48,16 +47,12 @@ class Output(Terminal):
 @contextlib.contextmanager
 def standard_output(may_page: bool) -> Iterator[Output]:
     """The block is left early, and quietly, if the reader goes."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with contextlib.ExitStack() as pager:
             output = Output(pager, may_page)
             yield output
             output.flush()
     except (_CannotWrite, BrokenPipeError) as stop:
-        # Python would try the rest of its buffer again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         error = stop.__cause__
         if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
             raise InputError(f"cannot write the output: {error.strerror}.") from error

@@ -5,6 +5,7 @@ from typing import NamedTuple, TextIO
 
 import msgspec
 
+from urtrace.actions import escaped, guarded
 from urtrace.arguments import Arguments, Members, written
 from urtrace.checker import Checker
 from urtrace.finding import Severity
@@ -23,7 +24,9 @@ class PlainStyle(NamedTuple):
 
 
 class PlainTracer:
-    def __init__(self, stream: TextIO, style: PlainStyle) -> None:
+    def __init__(self, stream: TextIO, style: PlainStyle, is_shown: bool) -> None:
+        """`is_shown` is false for a file, which GitHub's runner does not read."""
+        self._is_shown = is_shown
         self.failure: OSError | None = None
         self._stream = stream
         self._style = style
@@ -38,13 +41,13 @@ class PlainTracer:
 
     def add_event(self, event: dict[str, object]) -> None:
         lead = ",\n" if self._events else '{"traceEvents": [\n'
-        self._parts.append(lead + msgspec.json.encode(event).decode())
+        self._parts.append(lead + escaped(msgspec.json.encode(event).decode()))
         self._events += 1
 
     def flush(self) -> None:
         text, self._parts = "".join(self._parts), []
         try:
-            self._stream.write(text)
+            self._stream.write(guarded(text) if self._is_shown else text)
             self._stream.flush()
         except BrokenPipeError:
             pass  # the program runs on without its reader

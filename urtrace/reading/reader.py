@@ -1,6 +1,5 @@
 """Reading a saved trace through a viewer."""
 
-import sys
 from pathlib import Path
 
 from urtrace.config import Config
@@ -8,7 +7,7 @@ from urtrace.errors import ExitStatus
 from urtrace.reading.progress import Progress
 from urtrace.session.process import Session, Viewer
 from urtrace.session.replay import replay, steps_in
-from urtrace.text import printable
+from urtrace.text import say
 from urtrace.trace import saved
 from urtrace.verdict import Verdict
 
@@ -28,5 +27,5 @@ def replay_with_progress(folder: Path, session: Session, progress: Progress) -> 
 def conclude(verdict: Verdict) -> ExitStatus:
     """Say where the trace stopped, if it did. Findings are no failure of a reading."""
     for gap in verdict.gaps:
-        print(f"urtrace: incomplete: {printable(gap)}", file=sys.stderr)
+        say(f"incomplete: {gap}")
     return ExitStatus.INCOMPLETE if verdict.gaps else ExitStatus.PASSED

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from urtrace.actions import escaped
 from urtrace.arguments import Members, Paint, as_data, unpainted, written
 from urtrace.finding import Severity
 from urtrace.reports.console import frame_line
@@ -91,7 +92,7 @@ class JsonLines:
         }
         if entry.stack is not None:
             line["stack"] = [msgspec.structs.asdict(frame) for frame in entry.stack]
-        self._terminal.add_whole(msgspec.json.encode(line).decode())
+        self._terminal.add_whole(escaped(msgspec.json.encode(line).decode()))
 
 
 def call_text(entry: Entry, paint: Paint = unpainted) -> str:

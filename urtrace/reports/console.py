@@ -1,12 +1,12 @@
 """The findings and the summary, for a person."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
 from urtrace.arguments import Paint, shortened, unpainted
 from urtrace.finding import Finding, Severity, Site
+from urtrace.paths import shown_path
 from urtrace.text import counted, printable
 from urtrace.trace.saved import Frame
 from urtrace.verdict import Verdict
@@ -72,7 +72,7 @@ def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
 def frame_line(frame: Frame, paint: Paint) -> str:
     function = shortened(printable(frame.function or "?"), _NAME_LETTERS)
     if frame.file:
-        file = frame.file.removeprefix(os.getcwd() + os.sep)
+        file = shown_path(frame.file)
         place = f"{file}:{frame.line}" if frame.line else file
         return f"{paint('place', printable(place))} in {function}"
     return f"{printable(PurePath(frame.library or '?').name)} in {function}"

@@ -1,7 +1,6 @@
 """Annotations for GitHub Actions, whose runner reads commands out of a step's output."""
 
-import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from urtrace.finding import Finding, Severity
 from urtrace.reports.console import finding_lines, shortfalls
@@ -14,13 +13,7 @@ _MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def annotated(lines: Iterable[str], verdict: Verdict) -> Iterator[str]:
-    """The console's lines, in which the program's text can be no command; then the annotations."""
-    lines = list(lines)
-    if any("##[" in line or line.lstrip().startswith("::") for line in lines):
-        token = secrets.token_hex(16)
-        lines = [f"::stop-commands::{token}", *lines, f"::{token}::"]
-    yield from lines
+def annotations(verdict: Verdict) -> Iterator[str]:
     repository = Repository()
     for finding in verdict.findings[: verdict.config.limits.shown_findings]:
         yield _annotation(finding, verdict, repository)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from urtrace.finding import Finding, Site
+from urtrace.paths import real_path, working_folder
 from urtrace.suppression import NAMED_FRAMES, functions_of
 from urtrace.trace.saved import Frame
 
@@ -15,9 +16,9 @@ class Repository:
     """The checkout around the current folder; failing that, the job's or the current folder."""
 
     def __init__(self) -> None:
-        here = Path.cwd()
+        here = working_folder()
         checkouts = (folder for folder in (here, *here.parents) if os.path.exists(folder / ".git"))
-        self.root = Path(next(checkouts, os.environ.get("GITHUB_WORKSPACE") or here)).resolve()
+        self.root = real_path(Path(next(checkouts, os.environ.get("GITHUB_WORKSPACE") or here)))
 
     def relative(self, file: str | None) -> str | None:
         """None for a file outside, and for Python's `<string>` and its like."""

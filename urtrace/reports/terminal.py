@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TextIO
 
+from urtrace.actions import guarded
 from urtrace.arguments import Paint, unpainted
 
 _STYLES = {
@@ -57,7 +58,7 @@ class Terminal:
     def flush(self) -> None:
         text, self._lines = "".join(self._lines), []
         if text:
-            self.write(text)
+            self.write(guarded(text))
 
     def write(self, text: str) -> None:
         # A reader that has gone, such as `head`, must not end the check.

@@ -1,7 +1,5 @@
 """One process's records, on their way to the checker, the call log and the verdict."""
 
-import contextlib
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -11,7 +9,7 @@ from urtrace.api.model import Api
 from urtrace.checker import Checker, Fault
 from urtrace.finding import Finding, Severity
 from urtrace.suppression import Suppression
-from urtrace.text import printable
+from urtrace.text import say
 from urtrace.trace.call import Call
 from urtrace.trace.records import Batch, Process
 from urtrace.trace.saved import Frame
@@ -115,9 +113,7 @@ class ProcessCheck:
         finding = self.checker.ledger.finding(fault.repeats, lambda n: self._frames.get(n, ()))
         is_standing = finding.severity is Severity.ERROR and not self._verdict.hides(finding)
         if is_standing and self._verdict.config.break_on_error:
-            with contextlib.suppress(OSError):
-                text = f"stopping at error[{finding.rule}]: {printable(finding.message)}"
-                print(f"urtrace: {text}", file=sys.stderr, flush=True)
+            say(f"stopping at error[{finding.rule}]: {finding.message}")
         return is_standing
 
     def _resolve(self, stacks: set[int]) -> None:

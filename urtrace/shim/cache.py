@@ -16,7 +16,7 @@ import platformdirs
 
 from urtrace.errors import ExitStatus, InputError
 from urtrace.shim.runtime import Runtime
-from urtrace.text import printable
+from urtrace.text import say
 
 LIBRARY = "liburtrace.so"
 MODEL = "api.msgpack"
@@ -31,7 +31,10 @@ def cache_folder() -> Path:
 
 
 def find_compiler() -> list[str]:
-    chosen = shlex.split(os.environ.get("CC", ""))
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise InputError(f"CC is no command: {error}. Set it to a compiler.") from error
     for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
         if shutil.which(command[0]):
             return command
@@ -93,7 +96,7 @@ def shim_for_this_run(runtime: Runtime) -> Path:
     try:
         return ensure_shim(runtime)
     except UnwritableCacheError as error:
-        print(f"urtrace: {printable(str(error))} This run builds its own.", file=sys.stderr)
+        say(f"{error} This run builds its own.")
     try:
         folder = tempfile.mkdtemp(prefix="urtrace-shim-")
     except OSError as error:
@@ -131,7 +134,7 @@ def _build_once(runtime: Runtime, shim: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700)
         if sys.stderr.isatty():
-            print("urtrace: building the shim for this runtime, once", file=sys.stderr)
+            say("building the shim for this runtime, once")
         # Flags meant for the user's project, such as -fsanitize, must not reach the shim.
         ignored = ("CFLAGS", "CPPFLAGS", "LDFLAGS", "LD_PRELOAD")
         environment = {name: value for name, value in os.environ.items() if name not in ignored}

@@ -1,20 +1,22 @@
-"""Print the names of a runtime's devices. Run as a program, because it loads the drivers."""
+"""Print the names of a runtime's devices. Run as a program, because it loads the drivers.
+
+It imports nothing of urtrace's, whose packages would load the system's libstdc++ before the
+runtime can load its own.
+"""
 
 import ctypes
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-
-from urtrace.api.header import Header
-from urtrace.shim.cache import find_compiler
 
 _NAME_BYTES = 256
 
 
-def device_names(loader: Path, header: Header) -> Iterator[bytes]:
-    library = ctypes.CDLL(str(loader))
-    functions = header.declarations.functions
+def device_names(
+    loader: str, has_adapters: int, takes_list: int, every_type: int, name_query: int
+) -> Iterator[bytes]:
+    """The numbers are what the runtime's header says."""
+    library = ctypes.CDLL(loader)
 
     def listed(function: str, *arguments: Any) -> list[ctypes.c_void_p]:
         count = ctypes.c_uint32()
@@ -24,14 +26,11 @@ def device_names(loader: Path, header: Header) -> Iterator[bytes]:
         return [ctypes.c_void_p(handle) for handle in handles if handle]
 
     sources: list[tuple[Any, ...]] = [()]
-    if "urAdapterGet" in functions:
+    if has_adapters:
         library["urLoaderInit"](0, None)
-        takes_list = functions["urPlatformGet"][0].stars
         sources = [(ctypes.byref(a), 1) if takes_list else (a,) for a in listed("urAdapterGet")]
     else:
         library["urInit"](0)
-    every_type = header.constants("ur_device_type_t")["UR_DEVICE_TYPE_ALL"]
-    name_query = header.constants("ur_device_info_t")["UR_DEVICE_INFO_NAME"]
     for source in sources:
         for platform in listed("urPlatformGet", *source):
             for device in listed("urDeviceGet", platform, every_type):
@@ -42,6 +41,5 @@ def device_names(loader: Path, header: Header) -> Iterator[bytes]:
 
 
 if __name__ == "__main__":
-    loader_path, header_path = map(Path, sys.argv[1:])
-    for device_name in device_names(loader_path, Header(header_path, find_compiler())):
+    for device_name in device_names(sys.argv[1], *map(int, sys.argv[2:])):
         sys.stdout.buffer.write(device_name + b"\n")

@@ -13,11 +13,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from urtrace.errors import InputError
+from urtrace.paths import working_folder
 from urtrace.shim.runtime import Runtime, loader_under, runtime_of
 
 _PREFIX_VARIABLES = ("CMPLR_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX", "ONEAPI_ROOT")
 _LINKED_RUNTIME = re.compile(r"^\s*lib(?:ur_loader|sycl[\w-]*)\.so\S* => (/.*) \(0x", re.M)
 _PYTHON = re.compile(r"python[\d.]*")
+_CTEST_FILE = "CTestTestfile.cmake"
 _SCRIPT_BYTES = 1 << 16
 _MAX_PROGRAMS = 64
 
@@ -28,6 +30,8 @@ def find_runtime(
     if prefix:
         if loader := loader_under(prefix):
             return runtime_of(loader, headers)
+        if os.path.isdir(prefix) and not os.access(prefix, os.X_OK):
+            raise InputError(f"cannot look for a runtime in {prefix}: permission denied.")
         raise InputError(
             f"there is no runtime in {prefix}: it has no lib/libur_loader.so.0. "
             "Give --runtime the folder above the one that holds that file."
@@ -51,13 +55,13 @@ def _prefixes(command: Sequence[str]) -> Iterator[Path]:
     yield Path(sys.prefix)
     for name in ("python3", "icpx", "sycl-ls"):
         if found := shutil.which(name):
-            yield Path(found).parents[1]
+            yield (working_folder() / found).parent.parent
     yield from map(Path, (site.getuserbase(), "/opt/intel/oneapi", "/usr/local", "/usr"))
 
 
 def _prefixes_of(program: Path) -> Iterator[Path]:
     if _PYTHON.fullmatch(program.name):
-        yield program.parents[1]  # unresolved: a virtual environment links to its base
+        yield program.parent.parent  # unresolved: a virtual environment links to its base
     elif _start_of(program).startswith(b"\x7fELF"):
         for library in _LINKED_RUNTIME.findall(_output_of("ldd", str(program))):
             yield Path(library).resolve().parent
@@ -65,7 +69,7 @@ def _prefixes_of(program: Path) -> Iterator[Path]:
 
 def _programs(command: Sequence[str]) -> Iterator[Path]:
     """Every program that the command names: directly, in shell text, in scripts or to CTest."""
-    words, folders = deque(command), [Path.cwd()]
+    words, folders = deque(command), [working_folder()]
     seen_words: set[str] = set()
     programs, ctest = 0, None
     while words and programs < _MAX_PROGRAMS:
@@ -73,7 +77,7 @@ def _programs(command: Sequence[str]) -> Iterator[Path]:
         if word in seen_words:
             pass
         elif os.path.isdir(word):
-            folders.append(Path(word).absolute())
+            folders.append(folders[0] / word)
         elif program := _program_named(word, folders):
             programs += 1
             yield program
@@ -92,7 +96,7 @@ def _programs(command: Sequence[str]) -> Iterator[Path]:
 
 def _program_named(word: str, folders: list[Path]) -> Path | None:
     if found := shutil.which(word):
-        return Path(found).absolute()
+        return folders[0] / found
     if "/" not in word and not word.endswith(".sh"):
         return None
     relative = re.sub(r"^.*\$\{?\w+\}?/|^/(?=[^/]+$)", "", word)  # "$here/app", "$(...)/app"
@@ -112,7 +116,7 @@ def _words_in(text: str) -> Iterator[str]:
 
 def _ctest_words(ctest: Path, folders: list[Path], command: Sequence[str]) -> list[str]:
     """Ask for the tests of each folder in sight, or of the command's preset."""
-    queries = [["--test-dir", str(f)] for f in folders if (f / "CTestTestfile.cmake").is_file()]
+    queries = [["--test-dir", str(f)] for f in folders if os.path.isfile(f / _CTEST_FILE)]
     queries += [["--preset", name] for name in re.findall(r"--preset[ =](\S+)", " ".join(command))]
     listings = (_output_of(str(ctest), "--show-only=json-v1", *query) for query in queries)
     return [
@@ -133,5 +137,8 @@ def _start_of(path: Path) -> bytes:
 
 
 def _output_of(*command: str) -> str:
-    run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    try:
+        run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError:  # the tool is missing, and the other evidence decides
+        return ""
     return os.fsdecode(run.stdout)

@@ -1,5 +1,6 @@
 """An installed or built Unified Runtime: its loader and its header."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,14 +21,14 @@ class Runtime:
 
 def loader_under(prefix: Path) -> Path | None:
     candidates = (prefix / folder / LOADER for folder in _LIBRARY_FOLDERS)
-    return next((path.resolve() for path in candidates if path.is_file()), None)
+    return next((path.resolve() for path in candidates if os.path.isfile(path)), None)
 
 
 def runtime_of(loader: Path, headers: Path | None = None) -> Runtime:
-    folders = [headers] if headers else [loader.parents[1] / name for name in _HEADER_FOLDERS]
+    folders = [headers] if headers else [loader.parent.parent / name for name in _HEADER_FOLDERS]
     for folder in folders:
         for name in _HEADER_NAMES:
-            if (folder / name).is_file():
+            if os.path.isfile(folder / name):
                 return Runtime(loader, (folder / name).resolve())
     raise InputError(
         f"the runtime in {loader.parent} has no header: there is no ur_api.h in {folders[0]}. "
