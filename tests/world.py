@@ -139,3 +139,13 @@ def lenient_rules():
     """For scenarios that leave out the arguments they are not about, and fail calls on purpose."""
     strict = ("invalid-argument", "invalid-fill", "failed-call")
     return [rule for name, rule in built_in_rules().items() if name not in strict]
+
+
+def in_shell(script, *command):
+    """The command is the script's "$@"."""
+    return ["bash", "-c", script, "bash", *command]
+
+
+def unprivileged(*command):
+    """Permissions hold for it, even where the tests run as root."""
+    return ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0) + [*command]

@@ -4,7 +4,7 @@ import glob
 import importlib.resources
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fnmatch import filter as matching
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,12 +14,19 @@ from msgspec import Meta, Struct, structs
 from urtrace.document import Document, Keys
 from urtrace.finding import Severity
 from urtrace.log_filter import LogFilter
+from urtrace.outputs import start_of
+from urtrace.paths import real_path
 from urtrace.rule import Rule, all_rules
 from urtrace.spelling import suggestion
 from urtrace.suppression import Suppression
 
 PROFILES = ("default", "strict", "trace")
 MAX_REDZONE = 1 << 20
+BASELINE_HEADING = (
+    "# Written by `urtrace --write-baseline`, which keeps a reason that you have edited."
+)
+_MAX_MEBIBYTES, _MAX_BASELINE_MEBIBYTES = 2, 256
+_MAX_NAME = 4096
 _FILE_NAMES = ("urtrace.yaml", "urtrace.yml", ".urtrace.yaml", ".urtrace.yml")
 _BUILT_IN = Path(str(importlib.resources.files("urtrace.configs")))
 
@@ -75,7 +82,16 @@ class Config(_Settings, frozen=True):
         return self.guard or self.break_on_error
 
     def rule_names(self) -> dict[str, list[str]]:
-        return _rule_names(self.known_rules)
+        """The name of each family and of each rule, with the rules that it stands for."""
+        names: dict[str, list[str]] = {}
+        for rule in self.known_rules.values():
+            for name in filter(None, (rule.family, rule.id)):
+                names.setdefault(name, []).append(rule.id)
+        return names
+
+    def rules_named(self, pattern: str) -> set[str]:
+        names = self.rule_names()
+        return {rule for name in matching(names, pattern) for rule in names[name]}
 
     def fails(self, severity: Severity) -> bool:
         return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
@@ -112,26 +128,33 @@ def load_config(
     baseline: Path | None = None,
     flags: Mapping[str, Any] = {},
     unread: Path | None = None,
+    note_input: Callable[[Path], None] = lambda path: None,
 ) -> Config:
     """From weakest to strongest: the default profile, the file, the named profile, the flags.
 
-    `unread` is a baseline that is about to be written, and so is left out.
+    `unread` is a baseline that is about to be written, and so is left out. `note_input` is told
+    of every file that is read.
     """
-    seen = {unread.resolve()} if unread else set()
+    written = real_path(unread) if unread else None
+    # A file of the user's own is read even so, and the caller can then refuse to replace it.
+    is_ours = written and (has_baseline_heading(written) or not os.path.exists(written))
+    seen = {written} if written and is_ours else set()
     chosen = list(_with_bases(_BUILT_IN / f"{profile or 'default'}.yaml", seen, False))
     project = list(_with_bases(path, seen, bool(profile))) if path else []
     documents = [*chosen[:-1], *project, chosen[-1]] if profile else [*chosen, *project]
     named = [each for each in documents if "baseline" in each.values]
     if named and not baseline:
-        baseline = named[-1].path.parent / named[-1].values["baseline"]
-        if baseline.resolve() not in seen and not baseline.exists():
+        baseline = _path_in(named[-1], ("baseline",), named[-1].values["baseline"])
+        if real_path(baseline) != written and not os.path.exists(baseline):
             cure = "Write it with --write-baseline."
             raise named[-1].error(("baseline",), f"there is no file {baseline}. {cure}")
-    if baseline and baseline.resolve() not in seen:
+    if baseline and real_path(baseline) not in {*seen, written}:
         documents.append(read_baseline(baseline))
 
-    rules = _rules_of(documents)
-    config = Config(known_rules=rules)
+    rule_files = _rule_files(documents)
+    for file in (*(document.path for document in documents), *rule_files):
+        note_input(file)
+    config = Config(known_rules=all_rules(rule_files))
     for document in documents:
         config = _overlaid(config, document)
     return structs.replace(config, **flags)
@@ -142,15 +165,20 @@ class _Baseline(Struct):
 
 
 def read_baseline(path: Path) -> Document:
-    return Document(path, _Baseline)
+    return Document(path, _Baseline, _MAX_BASELINE_MEBIBYTES)
+
+
+def has_baseline_heading(path: Path) -> bool:
+    return BASELINE_HEADING.encode() in start_of(path)
 
 
 def _with_bases(path: Path, seen: set[Path], skips_profiles: bool) -> Iterator[Document]:
     """A file after all that it extends. Each is read once, so a cycle does no harm."""
-    if path.resolve() in seen:
+    if real_path(path) in seen:
         return
-    seen.add(path.resolve())
-    document = Document(path, ConfigFile)
+    seen.add(real_path(path))
+    limit = _MAX_BASELINE_MEBIBYTES if has_baseline_heading(path) else _MAX_MEBIBYTES
+    document = Document(path, ConfigFile, limit)
     for index, name in enumerate(document.values.get("extends", ())):
         if name.lower() in PROFILES:
             if not skips_profiles:
@@ -161,43 +189,39 @@ def _with_bases(path: Path, seen: set[Path], skips_profiles: bool) -> Iterator[D
     yield document
 
 
+def _path_in(document: Document, keys: Keys, name: str) -> Path:
+    if "\0" in name or len(name) > _MAX_NAME:
+        raise document.error(keys, "no file can have this name.")
+    return document.path.parent / os.path.expanduser(name)
+
+
 def _file_named(
     document: Document, keys: Keys, name: str, seen: set[Path], others: tuple[str, ...] = ()
 ) -> Path:
-    path = document.path.parent / os.path.expanduser(name)
-    if os.path.isfile(path) or os.path.realpath(path) in map(str, seen):
+    path = _path_in(document, keys, name)
+    if os.path.isfile(path) or real_path(path) in seen:
         return path
-    beside = [each.name for each in document.path.parent.glob(f"*{glob.escape(path.suffix)}")]
-    valid = [*others, *(beside if path.suffix else ())]
+    beside = glob.glob(f"*{glob.escape(path.suffix)}", root_dir=document.path.parent)
+    valid = [*others, *(sorted(set(beside) - {document.path.name}) if path.suffix else ())]
     cure = suggestion(name, valid) if valid else "Name it relative to this file."
     raise document.error(keys, f"there is no {'profile or ' * bool(others)}file {name}. {cure}")
 
 
-def _rules_of(documents: list[Document]) -> dict[str, Rule]:
-    files = [
+def _rule_files(documents: list[Document]) -> list[Path]:
+    return [
         _file_named(document, ("rule_files", index), name, set())
         for document in documents
         for index, name in enumerate(document.values.get("rule_files", ()))
     ]
-    return all_rules(files)
-
-
-def _rule_names(rules: Mapping[str, Rule]) -> dict[str, list[str]]:
-    """The name of each family and of each rule, with the rules that it stands for."""
-    names: dict[str, list[str]] = {}
-    for rule in rules.values():
-        for name in filter(None, (rule.family, rule.id)):
-            names.setdefault(name, []).append(rule.id)
-    return names
 
 
 def _overlaid(config: Config, document: Document) -> Config:
     values, names = document.values, config.rule_names()
 
-    def rules_named(pattern: str, *keys: str | int) -> list[str]:
-        if found := [rule for name in matching(names, pattern) for rule in names[name]]:
+    def rules_named(pattern: str, *keys: str | int) -> set[str]:
+        if found := config.rules_named(pattern):
             return found
-        complaint = f"there is no rule or family {pattern}. {suggestion(pattern, names)}"
+        complaint = f"there is no rule or family {pattern[:100]}. {suggestion(pattern, names)}"
         raise document.error(keys, complaint)
 
     changes = {name: values[name] for name in _Settings.__struct_fields__ if name in values}

@@ -17,8 +17,10 @@ from urtrace.errors import InputError
 from urtrace.paths import shown_path
 from urtrace.spelling import suggestion
 
-_MAX_BYTES = 2 << 20
-_MAX_VALUES = 200_000  # aliases can make a small file mean a great deal
+# Aliases can make a small file mean a great deal. Without them, none has more values than bytes.
+_MIN_VALUES, _MIN_LETTERS = 200_000, 64 << 20
+_MAX_MERGED = 10_000_000
+_SHOWN_LETTERS = 100
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -35,13 +37,17 @@ class _Loader(Composer, yaml.CSafeLoader):
 
 
 class Document:
-    def __init__(self, path: Path, shape: type[msgspec.Struct]) -> None:
+    def __init__(self, path: Path, shape: type[msgspec.Struct], max_mebibytes: int) -> None:
         """`values` holds the keys that the file sets. A struct with defaults stays a dict there."""
         self.path = path
         self._lines: dict[Keys, int] = {}
         self._entries: dict[yaml.Node, Entries] = {}
+        content = self._content(max_mebibytes)
+        self._max_values = max(_MIN_VALUES, len(content))
+        self._merged_values = 0
+        self._letters_left = _MIN_LETTERS + len(content)
         try:
-            root = self._compose()
+            root = self._compose(content)
             self.values = self._fields(root, shape, ()) if root and root.tag != _NULL else {}
         except RecursionError as error:
             raise self.error((), "it nests too deeply, or an alias holds itself.") from error
@@ -54,14 +60,18 @@ class Document:
     def error(self, keys: Keys, message: str) -> InputError:
         return InputError(f"{self.place(keys)}: {message}")
 
-    def _compose(self) -> yaml.Node | None:
+    def _content(self, max_mebibytes: int) -> bytes:
         try:
             with self.path.open("rb") as file:
-                content = file.read(_MAX_BYTES + 1)
+                content = file.read((max_mebibytes << 20) + 1)
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from error
-        if len(content) > _MAX_BYTES:
-            raise self.error((), "the file is over 2 MiB. Split it, and use `extends`.")
+        if len(content) > max_mebibytes << 20:
+            cure = "Split it, and use `extends`."
+            raise self.error((), f"the file is over {max_mebibytes} MiB. {cure}")
+        return content
+
+    def _compose(self, content: bytes) -> yaml.Node | None:
         try:
             return _Loader(content).get_single_node()
         except yaml.reader.ReaderError as error:
@@ -102,9 +112,12 @@ class Document:
         for name, (key, value) in self._mapping(node, keys).items():
             self._note((*keys, name), key)
             if name not in shapes:
-                raise self.error(
-                    (*keys, name), f"there is no key {name}. {suggestion(name, shapes)}"
-                )
+                complaint = f"there is no key {name[:_SHOWN_LETTERS]}."
+                raise self.error((*keys, name), f"{complaint} {suggestion(name, shapes)}")
+            # In an entry of a list, a key that is lost by mistake would make it fit more.
+            if keys and isinstance(keys[-1], int) and _is_blank(value):
+                cure = "Give it a value." if name in required else "Give it a value, or remove it."
+                raise self.error((*keys, name), f"{name} cannot be empty. {cure}")
             if value.tag != _NULL:
                 fields[name] = self._read(value, shapes[name], (*keys, name))
         for name in required - fields.keys():
@@ -122,6 +135,8 @@ class Document:
                 if key.tag == _MERGE:
                     for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                         merged = self._mapping(other, keys) | merged
+                        self._merged_values += len(merged)
+                        self._note(keys, node)
                 elif (name := self._scalar(key, str, keys)) in own:
                     self._note((*keys, name), key)
                     first = own[name][0].start_mark.line + 1
@@ -134,6 +149,9 @@ class Document:
     def _scalar(self, node: yaml.Node, shape: Any, keys: Keys) -> Any:
         if not isinstance(node, yaml.ScalarNode):
             raise self.error(keys, f"{_name(keys)} takes one plain value. Put quotes around it.")
+        self._letters_left -= len(node.value)
+        if self._letters_left < 0:
+            raise self.error(keys, "its aliases repeat too much text. Use fewer, or shorter ones.")
         text: str = node.value.strip()
         if shape is str:
             return text
@@ -144,7 +162,7 @@ class Document:
                 return "off"
         if choices and text.lower() in choices:
             return choices[text.lower()]
-        complaint = f"{_name(keys)} cannot be {text[:100] or 'empty'}"
+        complaint = f"{_name(keys)} cannot be {text[:_SHOWN_LETTERS] or 'empty'}"
         if choices:
             raise self.error(keys, f"{complaint}. {suggestion(text, choices)}")
         try:
@@ -156,8 +174,16 @@ class Document:
 
     def _note(self, keys: Keys, node: yaml.Node) -> None:
         self._lines[keys] = node.start_mark.line + 1
-        if len(self._lines) > _MAX_VALUES:
-            raise self.error(keys, f"the file has over {_MAX_VALUES:,} values. Split it.")
+        if len(self._lines) > self._max_values or self._merged_values > _MAX_MERGED:
+            raise self.error(keys, f"the file has over {self._max_values:,} values. Split it.")
+
+
+def _is_blank(node: yaml.Node) -> bool:
+    """A `null` that is written out is not."""
+    if isinstance(node, yaml.SequenceNode):
+        scalars = (item for item in node.value if isinstance(item, yaml.ScalarNode))
+        return not node.value or any(map(_is_blank, scalars))
+    return isinstance(node, yaml.ScalarNode) and (not node.value or node.value.isspace())
 
 
 def _name(keys: Keys) -> str:

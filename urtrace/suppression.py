@@ -36,10 +36,6 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
     max_places: Count | None = None
     reason: str
 
-    def __post_init__(self) -> None:
-        if not self.reason:
-            raise ValueError("this entry needs a reason")
-
     def matches(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
         """`own` are the program's own frames, of the finding's whole stack."""
         return (
@@ -73,7 +69,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
 
     def _is_source(self, line: str | None) -> bool:
         """Where the sources are not at hand, the other keys decide."""
-        return not line or "".join(line.split()) == "".join((self.source or "").split())
+        return not line or unspaced(line) == unspaced(self.source or "")
 
 
 def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppression:
@@ -82,12 +78,20 @@ def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppressi
     return Suppression(
         rule=finding.rule,
         call=finding.site.function,
-        file=glob.escape(PurePath(file).name) if file else None,
-        library=glob.escape(PurePath(library).name) if library and not file else None,
+        file=_pattern_for(file),
+        library=None if file else _pattern_for(library),
         stack=functions_of(own[:NAMED_FRAMES]),
         source=source_of(own),
         reason=reason,
     )
+
+
+def unspaced(line: str) -> str:
+    return "".join(line.split())
+
+
+def _pattern_for(path: str | None) -> str | None:
+    return glob.escape(PurePath(path or "").name.strip()) or None
 
 
 def functions_of(frames: tuple[Frame, ...]) -> tuple[str, ...]:

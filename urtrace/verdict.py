@@ -1,18 +1,19 @@
 """The outcome of a run: every process's findings, folded into one list, and the exit status."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from urtrace.config import Config
 from urtrace.errors import ExitStatus
 from urtrace.finding import Finding, Severity
-from urtrace.suppression import NAMED_FRAMES, Suppression, describe, functions_of
+from urtrace.suppression import Suppression, describe
+from urtrace.suppression_index import SuppressionIndex
 from urtrace.symbols import own_frames
 from urtrace.trace.saved import Frame
 from urtrace.unchecked import Counts
 
 BY_TEST = Suppression(reason="The test expects or ignores this rule.")
 BASELINE_REASON = "It was there when the baseline was written."
+_NEEDS_A_FLAG = {"redzone-overwritten"}
 _ORDER = list(Severity)
 
 
@@ -48,20 +49,21 @@ class Verdict:
     config: Config
     allow_empty: bool = False
     is_baseline: bool = False  # every finding gets a suppression, made for it if need be
-    is_partial: bool = False  # it is of one rank or one process, out of a larger run
+    is_partial: bool = False  # it is of one rank, one process or some tests, out of a larger run
+    unjudged_rules: set[str] = field(default_factory=set)  # which some process escaped
+    skipped_tests: set[str] = field(default_factory=set)  # the names of their functions
     calls: int = 0
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
     unchecked: Counts = field(default_factory=Counts)
     program_status: int = 0
+    signal: str | None = None  # the name of the one that ended the command
+    has_died: bool = False  # the program has, though nothing could see of what
     _folded: Folded = field(default_factory=Folded)
-    _places: defaultdict[Suppression, set[object]] = field(default_factory=lambda: defaultdict(set))
 
     def __post_init__(self) -> None:
-        # By innermost function, since a baseline may have thousands.
-        self._entries: defaultdict[tuple[str, ...], list[Suppression]] = defaultdict(list)
-        for entry in self.config.suppressions:
-            self._entries[entry.stack[:1]].append(entry)
+        self._index = SuppressionIndex(self.config.suppressions)
+        self._running_rules = {rule.id for rule in self.config.rules()}
 
     def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
         """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
@@ -73,8 +75,20 @@ class Verdict:
         return shown, suppression
 
     def hides(self, finding: Finding) -> bool:
-        own = own_frames(finding.site.stack)
-        return any(entry.matches(finding, own) for entry in self.config.suppressions)
+        return bool(self._index.find(finding, own_frames(finding.site.stack)))
+
+    def has_judged(self, entry: Suppression) -> bool:
+        """Whether this run would have met the entry's finding, had it still been there."""
+        if self.is_partial or self.gaps or self.program_status or not self.calls:
+            return False
+        rules = self.config.rules_named(entry.rule)
+        if entry.rule == "*":  # it is for the rules that a project usually runs
+            rules = self._running_rules - _NEEDS_A_FLAG
+        if not rules or not rules <= self._running_rules - self.unjudged_rules:
+            return False
+        # An entry does not say whose it is, so it may be a skipped test's unless it names another.
+        tests = {name for name in entry.stack if name.startswith("test")}
+        return not self.skipped_tests or (bool(tests) and tests.isdisjoint(self.skipped_tests))
 
     @property
     def findings(self) -> list[Finding]:
@@ -87,20 +101,30 @@ class Verdict:
     @property
     def unused(self) -> list[tuple[Suppression, str]]:
         """The project's entries that matched nothing, each with its file and line."""
-        if self.is_partial or not self.calls or not self.config.run_rules:
-            return []
-        entries = self.config.suppressions.items()
-        return [(entry, place) for entry, place in entries if place and entry not in self._places]
+        return [
+            (entry, place)
+            for entry, place in self.config.suppressions.items()
+            if place and entry not in self._index.places and self.has_judged(entry)
+        ]
 
     @property
     def new_entries(self) -> dict[Suppression, int]:
         """For a baseline: each entry that was made, and how many places it covers."""
-        known = self.config.suppressions
-        return {entry: len(places) for entry, places in self._places.items() if entry not in known}
+        known, used = self.config.suppressions, self._index.places
+        return {entry: len(places) for entry, places in used.items() if entry not in known}
 
     @property
     def is_empty(self) -> bool:
         return not self.calls and not (self.allow_empty or self.config.allow_empty)
+
+    @property
+    def failure(self) -> str | None:
+        """How the program ended, if not well."""
+        if self.signal:
+            return f"the program died of {self.signal}"
+        if self.program_status:
+            return f"the command failed with status {self.program_status}"
+        return "the program died" if self.has_died else None
 
     @property
     def status(self) -> int:
@@ -113,16 +137,9 @@ class Verdict:
     def _suppression_of(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
         if any(map(finding.is_of, finding.ignores)):
             return BY_TEST
-        place = tuple((frame.file, frame.line) for frame in own[:NAMED_FRAMES])
-        likely = [*self._entries[()], *self._entries[functions_of(own[:1])]]
-        matching = (entry for entry in likely if entry.matches(finding, own))
-        found = next((entry for entry in matching if self._has_room(entry, place)), None)
+        found = self._index.find(finding, own)
         if not found and self.is_baseline:
             found = describe(finding, own, BASELINE_REASON)
         if found:
-            self._places[found].add(place)
+            self._index.use(found, own)
         return found
-
-    def _has_room(self, entry: Suppression, place: object) -> bool:
-        places = self._places.get(entry, ())
-        return entry.max_places is None or place in places or len(places) < entry.max_places

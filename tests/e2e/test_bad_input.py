@@ -3,7 +3,17 @@
 import shutil
 
 import pytest
-from world import NEWEST, URTRACE, execute, outcome_of, prefix_of
+from world import (
+    NEWEST,
+    RUNTIMES,
+    URTRACE,
+    execute,
+    in_shell,
+    outcome_of,
+    prefix_of,
+    require,
+    unprivileged,
+)
 
 
 def assert_refused(outcome, *phrases):
@@ -113,3 +123,72 @@ def test_doctor(old_runtime, tmp_path):
     ill = execute(URTRACE, "doctor", "--runtime", tmp_path, PATH=tmp_path)
     missing = [line.split()[1] for line in ill.stdout.splitlines() if line.startswith("missing")]
     assert (ill.returncode, missing) == (2, ["C", "symbolizer", "runtime"])
+
+
+def test_doctor_loads_the_runtimes_own_libraries():
+    prefix = require(RUNTIMES / "dpcpp")
+    run = execute(
+        URTRACE, "doctor", "--runtime", prefix, OCL_ICD_FILENAMES=prefix / "lib" / "libintelocl.so"
+    )
+    assert "found    devices" in run.stdout
+
+
+def test_empty_value_hides_nothing(urtrace, client, tmp_path):
+    (tmp_path / "urtrace.yaml").write_text('suppressions: [{source: "", reason: Known.}]')
+    assert_refused(urtrace("run", "--", client, "leak"), "urtrace.yaml:1: source cannot be empty")
+
+
+def test_unreadable_folder(client, old_runtime, tmp_path):
+    (shut := tmp_path / "shut").mkdir(mode=0)
+
+    def run(*words, **variables):
+        command = unprivileged(URTRACE, *words)
+        return outcome_of(execute(*command, cwd=tmp_path, **variables), tmp_path / "none")
+
+    libraries = f"{shut}:{old_runtime}/lib"
+    assert run("run", "--allow-empty", "true", shut, LD_LIBRARY_PATH=libraries).status == 0
+    for flag in ("--report", "--write-baseline", "--baseline", "--config", "--trace", "--adapter"):
+        assert_refused(run("run", flag, "shut/a/b.json", client), "shut/a/b.json", "denied")
+    assert_refused(run("run", "--runtime", shut, client), "denied")
+
+
+@pytest.mark.parametrize("name", ["x" * 300 + ".json", "loop.json", "/dev/null/x.json"])
+def test_impossible_path(client, tmp_path, name):
+    (tmp_path / "loop.json").symlink_to("loop.json")
+    flags = [
+        "report",
+        "config",
+        "baseline",
+        "write-baseline",
+        "trace",
+        "runtime",
+        "headers",
+        "adapter",
+    ]
+    commands = [["run", f"--{flag}", name, client] for flag in flags]
+    commands += [["--file", name, client], ["check", name], ["export", name, "-o", name], [name]]
+    for words in commands:
+        assert_refused(outcome_of(execute(URTRACE, *words, cwd=tmp_path), tmp_path / "none"))
+
+
+def test_command_removes_the_working_folder(client, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    flags = ["--report", "r.json", "--report", "out/r.sarif"]
+    script = f"rm -r {folder}; {client} leak"
+    run = execute(URTRACE, "run", *flags, "sh", "-c", script, cwd=folder, GITHUB_ACTIONS="true")
+    assert outcome_of(run, folder / "r.json").rules == ["usm-leak"]
+    assert (run.returncode, (folder / "out" / "r.sarif").exists()) == (23, True)
+    script = 'rm -r "$PWD"; exec "$@"'
+    assert execute(*in_shell(script, URTRACE, "run", client), cwd=folder).returncode == 0
+
+
+def test_missing_or_broken_tools(urtrace, client, old_runtime, tmp_path):
+    urtrace("shim", "--", client)
+    (tmp_path / "addr2line").touch(0o755)
+    outcome = urtrace("run", "--", client, "leak", PATH=tmp_path, CMPLR_ROOT=old_runtime)
+    assert (outcome.status, outcome.rules) == (23, ["usm-leak"])
+    assert_refused(urtrace("shim", "--", client, CC="'cc", URTRACE_CACHE=tmp_path / "new"), "CC")
+
+
+def test_unlike_rule_gets_the_choices(urtrace):
+    assert_refused(urtrace("explain", "speed"), "The choices are", "usm-leak")

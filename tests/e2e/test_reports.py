@@ -1,11 +1,14 @@
 """Each format, read back by a library that is not ours."""
 
+import json
+import re
+import sys
 from urllib.parse import unquote
 
 import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 from sarif_pydantic import Sarif
-from world import APP, NEWEST, line_of
+from world import APP, NEWEST, URTRACE, execute, line_of
 
 from urtrace.config import load_profile
 from urtrace.finding import Finding, Severity, Site
@@ -122,3 +125,85 @@ def test_sarif_message_holds_no_link_or_placeholder():
     verdict.add(Finding("usm-leak", Severity.ERROR, text, "Help.", site, None, [], None, 1))
     (result,) = Sarif.model_validate_json(sarif.render(verdict)).runs[0].results
     assert result.message.text == r"kernel {{0}} in a\[1\](2)\\n. Help."
+
+
+def commands_in(output):
+    """The lines that GitHub's runner would obey."""
+    obeyed = re.sub(r"^::stop-commands::(\w+)\n.*?^::\1::\n", "", output, flags=re.M | re.S)
+    lines = [line for line in obeyed.splitlines() if not re.match(r"::\w+ .*title=urtrace", line)]
+    return [line for line in lines if "##[" in line or line.lstrip().startswith("::")]
+
+
+def test_no_output_carries_a_command_for_github(client, old_runtime, tmp_path):
+    program = [client, "kernel", "##[error]x"]
+    (tmp_path / "test_it.py").write_text(
+        "import os\ndef test_it(): os.system(os.environ['APP'] + \" kernel '##[error]x'\")"
+    )
+    variables = {"GITHUB_ACTIONS": "true", "URTRACE_RUNTIME": old_runtime, "APP": client, "CI": 1}
+    for command in (
+        [URTRACE, "run", "--trace", "t", "--log", *program],
+        [URTRACE, "run", "--json", *program],
+        [URTRACE, *program],
+        [URTRACE, "--json", "--stdout", *program],
+        [URTRACE, "show", "t"],
+        [URTRACE, "check", "##[error]x"],
+        [sys.executable, "-m", "pytest", "--urtrace"],
+    ):
+        run = execute(*command, cwd=tmp_path, **variables)
+        assert "error]x" in run.stdout + run.stderr
+        assert commands_in(run.stdout + run.stderr) == []
+    lines = execute(URTRACE, "show", "--json", "t", cwd=tmp_path, **variables).stdout
+    assert commands_in(lines) == []
+    assert "##[error]x" in str([json.loads(line) for line in lines.splitlines()])
+
+
+def test_sarif_names_a_file_whose_name_is_not_utf8(run, c_program, tmp_path):
+    (source := tmp_path / "d\udcff" / "caf\udce9.c").parent.mkdir()
+    source.write_text(APP.read_text())
+    run(*BOTH, "--", c_program(source), "leak")
+    (result,) = sarif_in(tmp_path).results
+    assert result.locations[0].physical_location.artifact_location.uri == "d%FF/caf%E9.c"
+
+
+def test_sarif_result_without_a_stack_has_a_place(urtrace, client, tmp_path):
+    urtrace("run", "--profile", "trace", "--trace", "t", "--", client, "kernel", "k")
+    urtrace("check", "t", *BOTH)
+    (result,) = sarif_in(tmp_path).results
+    (location,) = result.locations
+    assert location.physical_location.artifact_location.uri == "."
+    assert result.related_locations == []
+
+
+def test_unchecked_is_in_every_format_and_fails_nothing(urtrace, client, tmp_path):
+    (tmp_path / "urtrace.yaml").write_text("rules: {usm-use-after-free: note}")
+    outcome = urtrace("run", *BOTH, "--", client, "freed-pointer")
+    assert (outcome.status, outcome.report["unchecked"]) == (0, {"kernels_without_spirv": 1})
+    (log,) = json.loads((tmp_path / "out" / "r.sarif").read_text())["runs"]
+    assert log["properties"]["unchecked"] == outcome.report["unchecked"]
+    (invocation,) = log["invocations"]
+    (note,) = invocation["toolExecutionNotifications"]
+    assert (invocation["executionSuccessful"], note["level"]) == (True, "note")
+    suite, (whole, _) = cases_in(tmp_path)
+    assert (whole.is_passed, whole.system_out) == (True, note["message"]["text"])
+    assert [(p.name, p.value) for p in suite.properties()] == [
+        ("unchecked.kernels_without_spirv", "1")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ending", "signal", "words"),
+    [
+        ("kill -SEGV $$", "SIGSEGV", "the program died of SIGSEGV"),
+        ("kill -RTMIN+2 $$", "SIGRTMIN+2", "the program died of SIGRTMIN+2"),
+        ("exit 139", None, "the command failed with status 139"),
+        ("exit 0", None, "no findings"),
+    ],
+)
+def test_last_line_says_how_the_program_ended(urtrace, client, ending, signal, words):
+    outcome = urtrace("run", "--", "bash", "-c", f"{client}; {ending}")
+    assert (outcome.report["signal"], outcome.stderr) == (signal, f"urtrace: 8 calls: {words}\n")
+
+
+def test_death_before_any_call_is_named(urtrace, old_runtime):
+    outcome = urtrace("run", "--runtime", old_runtime, "--", "bash", "-c", "kill -ABRT $$")
+    assert outcome.stderr == "urtrace: nothing was traced, and the program died of SIGABRT.\n"

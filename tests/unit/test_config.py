@@ -93,6 +93,18 @@ def test_empty_file_changes_nothing(load, content):
         ("suppressions:\n- {rule: leaks, reason: a}\n- rule: leaks", 3, "needs a reason"),
         ("suppressions:\n- reason: a\n  rule: leak", 3, "Did you mean leaks?"),
         ("suppressions:\n- reason: a", 2, "hide everything"),
+        ("fail_on: off", 1, "off. The choices are error, warning, note, never."),
+        ("fail_on: none", 1, "The choices are"),
+        ("rules: {leaks: on}", 1, "on. The choices are error, warning, note, off."),
+        ("colour: on", 1, "The choices are fail_on, "),
+        ("suppressions:\n- reason: a\n  source: ''", 3, "source cannot be empty"),
+        ("suppressions:\n- reason: a\n  function:\n  rule: leaks", 3, "function cannot be empty"),
+        ("suppressions:\n- {reason: a, rule: leaks, stack: []}", 2, "stack cannot be empty"),
+        ("suppressions:\n- {reason: a, rule: leaks, max_count: }", 2, "max_count cannot be empty"),
+        ("suppressions:\n- {reason: ' ', rule: leaks}", 2, "reason cannot be empty"),
+        ('baseline: "a\\0"', 1, "no file can have this name"),
+        ("extends: " + "x" * 300, 1, "no profile or file"),
+        (f"log: {{tests: [&a '{'x' * 500_000} '{', *a' * 50_000}]}}", 1, "too much text"),
         ("guard: on\n\nguard: off", 3, "on line 1 too"),
         ("rules:\n\tleaks: off", 2, "Use plain spaces"),
         ("suppressions:\n- reason: a\n  function: *upload", 3, "quotes"),
@@ -109,6 +121,12 @@ def test_mistake_is_named_with_its_line(load, content, line, phrase):
         load(content)
     assert str(error.value).startswith(f"urtrace.yaml:{line}: ")
     assert phrase in str(error.value)
+
+
+def test_null_unsets_a_key(load):
+    entries = "[&a {rule: leaks, function: f, reason: r}, {<<: *a, function: null}]"
+    *_, first, second = load(f"suppressions: {entries}").suppressions
+    assert (first.function, second.function) == ("f", None)
 
 
 def test_aliases_cannot_blow_a_file_up(load):

@@ -8,6 +8,7 @@ from urtrace.cli import options
 from urtrace.cli.job import Job
 from urtrace.reading.progress import Progress
 from urtrace.reading.reader import replay_with_progress
+from urtrace.trace.saved import trace_files
 
 
 @click.command("check")
@@ -15,7 +16,8 @@ from urtrace.reading.reader import replay_with_progress
 @click.argument("folder", metavar="DIR", type=options.PATH)
 def command(folder: Path, **given: Any) -> None:
     """Check a saved trace. This needs no runtime."""
-    job = Job(**given)
+    job = Job(**given, inputs=trace_files(folder))
+    job.withdraw_reports()
     progress = Progress()
     if job.session.viewer:
         progress.give_way()

@@ -1,15 +1,14 @@
-import contextlib
-import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
+from urtrace import outputs
 from urtrace.cli import options, reading
-from urtrace.config import Config
+from urtrace.config import Config, find_config, load_config
 from urtrace.errors import InputError
+from urtrace.paths import working_folder
 from urtrace.reading.progress import Progress
 from urtrace.reading.race_graph import MAX_WITHOUT_RACE, RaceGraph
 from urtrace.reading.reader import conclude, read
@@ -17,7 +16,7 @@ from urtrace.reading.timeline import Timeline
 from urtrace.reading.trace_event import TraceEventWriter
 from urtrace.reading.tracks import TimelineWriter
 from urtrace.text import say
-from urtrace.trace.saved import clock_offsets
+from urtrace.trace.saved import clock_offsets, trace_files
 from urtrace.verdict import Verdict
 
 
@@ -31,17 +30,22 @@ from urtrace.verdict import Verdict
     metavar="FILE",
     help="A timeline if it ends in .pftrace or .json, and a graph if in .dot.",
 )
-@reading.configured
+@options.profile
+@options.config
 @reading.folder
-def command(path: Path, config: Config, folder: Path) -> None:
+def command(path: Path, profile: str | None, config: Path | None, folder: Path) -> None:
     """Write a saved trace's timeline, or the graph of its races."""
+    inputs: list[Path] = []
+    chosen = load_config(config or find_config(working_folder()), profile, note_input=inputs.append)
     export = _FORMATS.get(path.suffix.lower())
     if not export:
         raise InputError(
             f"cannot tell the format of {path}. End its name in .pftrace, .json or .dot."
         )
-    with _replacing(path) as file:
-        verdict = export(folder, config, file)
+    outputs.require_apart([path], inputs + trace_files(folder))
+    outputs.prepare(path)
+    with outputs.replacing(path) as file:
+        verdict = export(folder, chosen, file)
     sys.exit(conclude(verdict))
 
 
@@ -72,22 +76,3 @@ def _dot(folder: Path, config: Config, file: BinaryIO) -> Verdict:
 
 
 _FORMATS = {".pftrace": _pftrace, ".json": _json, ".dot": _dot}
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that was there stays as it is, unless the new one is written whole."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".urtrace-{os.getpid()}.part")
-    try:
-        if target.is_dir():
-            raise InputError(f"cannot write {path}: it is a folder. Name a file.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            yield file
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}. Name another file.") from error
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()

@@ -1,18 +1,21 @@
 """What the options ask of a check: its session, and the outputs that end it."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from urtrace import outputs
 from urtrace.actions import is_on_github
+from urtrace.cli.command_line import files_named, selects_tests
 from urtrace.config import find_config, load_config
 from urtrace.errors import InputError
 from urtrace.log_filter import LogFilter
 from urtrace.paths import working_folder
 from urtrace.reports import baseline as baselines
 from urtrace.reports.console import verdict_lines
-from urtrace.reports.files import prepare_file, prepare_reports, write_file, write_reports
+from urtrace.reports.files import require_format, withdraw_report, write_report
 from urtrace.reports.terminal import Terminal
 from urtrace.session import ranks
 from urtrace.session.process import Session, Viewer
@@ -32,6 +35,8 @@ class Job:
         log_filter: LogFilter,
         trace: Path | None = None,
         project: Path | None = None,
+        command: Sequence[str] = (),
+        inputs: Iterable[Path] = (),
         **settings: object,
     ) -> None:
         """Refuses now what would go wrong later. `settings` beat the config's, unless None."""
@@ -42,18 +47,23 @@ class Job:
             )
         flags = {name: value for name, value in settings.items() if value is not None}
         path = config or find_config(project or working_folder())
-        self.config = load_config(path, profile, baseline, flags, unread=write_baseline)
+        read = [*inputs, *files_named(command)]
+        self.config = load_config(path, profile, baseline, flags, write_baseline, read.append)
         self.trace = trace
-        self._reports = [ranks.own_file(path) for path in reports]
+        self._reports = [ranks.own_file(path) for path in dict.fromkeys(reports)]
         self._baseline = write_baseline
+        for report in self._reports:
+            require_format(report)
+        files = [*self._reports, *filter(None, [write_baseline])]
+        outputs.require_apart([*filter(None, [trace]), *files], read)
+        for file in files:
+            outputs.prepare(file)
         if write_baseline:
-            prepare_file(write_baseline)
-        self._old_entries = baselines.entries_in(write_baseline) if write_baseline else ()
-        prepare_reports(self._reports)
+            baselines.entries_in(write_baseline)
         if trace:
             _prepare_trace(trace)
         self.verdict = Verdict(self.config, is_baseline=bool(write_baseline))
-        self.verdict.is_partial = ranks.is_one_of_many()
+        self.verdict.is_partial = ranks.is_one_of_many() or selects_tests(command)
         is_logged = log or log_filter != LogFilter()
         viewer = _log_viewer(self.config.log.overridden_by(log_filter)) if is_logged else None
         self.session = Session(self.verdict, viewer)
@@ -64,6 +74,11 @@ class Job:
             raise InputError(
                 f"{self.trace} already holds a trace. Remove it, or name another folder."
             )
+
+    def withdraw_reports(self) -> None:
+        """Call before the check begins."""
+        for path in self._reports:
+            withdraw_report(path, self.config)
 
     def conclude(self) -> int:
         terminal = Terminal(sys.stderr)
@@ -82,9 +97,12 @@ class Job:
         return "".join(f"{line}\n" for line in github.annotations(self.verdict))
 
     def write_files(self) -> None:
-        write_reports(self.verdict, self._reports)
-        if self._baseline:
-            write_file(self._baseline, baselines.render(self.verdict, self._old_entries))
+        """One that cannot be written does not keep the others back."""
+        with contextlib.ExitStack() as writes:
+            for path in self._reports:
+                writes.callback(write_report, path, self.verdict)
+            if self._baseline:
+                writes.callback(baselines.write_baseline, self._baseline, self.verdict)
 
 
 def _log_viewer(log_filter: LogFilter) -> Viewer:

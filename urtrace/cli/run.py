@@ -24,7 +24,8 @@ def command(
 ) -> None:
     """Run a command, and check its calls."""
     find_program(words[0])
-    job = Job(**given)
+    job = Job(**given, command=words)
     job.require_fresh_trace()
+    job.withdraw_reports()
     run_command(words, job.session, Target(runtime, headers, adapter), job.trace)
     sys.exit(job.conclude())

@@ -15,6 +15,7 @@ import msgspec
 from urtrace.actions import guarded
 from urtrace.arguments import unpainted
 from urtrace.cli import options
+from urtrace.cli.command_line import command_of, files_named
 from urtrace.cli.job import Job
 from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.reports.console import verdict_lines
@@ -63,8 +64,9 @@ class _RunnersService(Service):
 @click.argument("project", type=options.PATH)
 def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **given: Any) -> None:
     runner = os.getppid()
-    job = Job(**given)
+    job = Job(**given, inputs=files_named(command_of(runner)))
     job.require_fresh_trace()
+    job.withdraw_reports()
     injection = Target(runtime, headers, adapter).injection([sys.executable])
     with new_spool() as spool:
         settings = job.config.shim_settings()
@@ -76,6 +78,7 @@ def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **gi
         if not service.has_concluded:
             service.follower.finish()
             job.verdict.gaps.append("pytest died before its session ended")
+            job.verdict.has_died = True
             job.conclude()
 
 

@@ -1,17 +1,17 @@
-import contextlib
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TextIO
 
 import click
 
+from urtrace import outputs
 from urtrace.cli import options
+from urtrace.cli.command_line import files_named
 from urtrace.config import load_profile
-from urtrace.errors import InputError
+from urtrace.errors import InputError, complaint_of
 from urtrace.reading.plain import PlainStyle, PlainTracer
 from urtrace.reading.reader import conclude
 from urtrace.reports.call_lines import UNITS
@@ -70,17 +70,38 @@ def command(
     beside_loader = find_runtime(words, runtime, headers).loader.parent if names else Path()
     files = [_find_adapter(name, libpath, recursive, beside_loader) for name in names]
     verdict = Verdict(load_profile("trace"))
-    with _destination(file, stdout) as stream:
-        tracer = PlainTracer(stream, style, is_shown=not file)
-        target = Target(runtime, headers, ",".join(map(str, files)) or None)
-        run_command(words, Session(verdict, tracer), target)
-        tracer.close()
-    if tracer.failure:
-        verdict.gaps.append(f"the calls could not be written: {tracer.failure.strerror}")
+    target = Target(runtime, headers, ",".join(map(str, files)) or None)
+    if file:
+        outputs.require_apart([file], files_named(words))
+    destination = file or Path("/dev/stdout" if stdout else "/dev/stderr")
+    _trace(words, target, style, destination, verdict)
     if not verdict.calls:
         say("the command never called Unified Runtime")
     status = conclude(verdict)
+    if verdict.signal and verdict.failure:
+        say(verdict.failure)
     sys.exit(verdict.program_status or status)
+
+
+def _trace(
+    words: Sequence[str], target: Target, style: PlainStyle, destination: Path, verdict: Verdict
+) -> None:
+    """Once the command has run, a failed write is a gap, and the status stays the command's."""
+    has_run = False
+    try:
+        with outputs.replacing(destination) as stream:
+            tracer = PlainTracer(stream, style, is_shown=outputs.is_stream(destination))
+            try:
+                run_command(words, Session(verdict, tracer), target)
+            except OSError as error:  # which is not the destination's
+                raise InputError(complaint_of(error)) from error
+            has_run = True
+            tracer.close()
+    except InputError as error:
+        if not has_run:
+            raise
+        if not isinstance(error.__cause__, BrokenPipeError):  # a reader such as `head` may go
+            verdict.gaps.append(str(error))
 
 
 def _require_program(name: str) -> None:
@@ -110,18 +131,3 @@ def _find_adapter(name: str, libpath: Sequence[Path], recursive: bool, beside_lo
         if os.path.isfile(folder / name):
             return folder / name
     raise InputError(f"cannot find the adapter {name}. Name its folder with --libpath.")
-
-
-@contextlib.contextmanager
-def _destination(file: Path | None, stdout: bool) -> Iterator[TextIO]:
-    """A stream of its own, so that what a closed pipe refuses is not tried again at exit."""
-    standard = (sys.stdout if stdout else sys.stderr).fileno()
-    try:
-        stream = open(file or standard, "w", encoding="utf-8", closefd=bool(file))  # noqa: SIM115
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}. Name another file.") from error
-    try:
-        yield stream
-    finally:
-        with contextlib.suppress(OSError):
-            stream.close()

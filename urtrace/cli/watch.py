@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import click
 
 from urtrace.cli import options
+from urtrace.cli.command_line import command_of
 from urtrace.cli.job import Job
 from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.session.follower import FollowedProcess
@@ -57,9 +59,18 @@ def _complaining() -> Iterator[None]:
 @options.checking
 def _plan(reports: tuple[Path, ...], **given: Any) -> Job:
     """Each process has its own checker, so `%p` in a report's name keeps their reports apart."""
-    job = Job([Path(str(path).replace("%p", str(os.getpid()))) for path in reports], **given)
+    own = [Path(str(path).replace("%p", str(os.getpid()))) for path in reports]
+    job = Job(own, **given, command=_program_words())
     job.verdict.is_partial = True
+    job.withdraw_reports()
     return job
+
+
+def _program_words() -> list[str]:
+    """The program is not this process's parent, but it took the lock that this process holds."""
+    lock = Path(f"/proc/self/fdinfo/{_LOCK_DESCRIPTOR}").read_text()
+    holder = re.search(r"FLOCK +ADVISORY +WRITE +(\d+)", lock)
+    return command_of(int(holder[1])) if holder else []
 
 
 def _check(live: LiveLog, job: Job | None) -> int:

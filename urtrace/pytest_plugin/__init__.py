@@ -1,6 +1,8 @@
 """`pytest --urtrace`. pytest loads this in every run, so it does and imports little until asked."""
 
+import os
 from collections.abc import Generator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -53,6 +55,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         flags = [f"--{name}={value}" for name in _VALUES for value in value_of(name) or ()]
         flags += [f"--{name}" for name in _SWITCHES if value_of(name)]
         early_config.pluginmanager.register(Hooks(early_config, flags), _NAME)
+    if spool := os.environ.get("URTRACE_SPOOL"):  # under `urtrace run`, even without --urtrace
+        from urtrace.pytest_plugin.selection import Selection
+
+        early_config.pluginmanager.register(Selection(Path(spool)))
     yield
 
 

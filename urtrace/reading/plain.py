@@ -1,7 +1,7 @@
 """Calls in the shapes that UR's own tracer gives them, for the people and scripts that know it."""
 
 import re
-from typing import NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 
@@ -24,10 +24,10 @@ class PlainStyle(NamedTuple):
 
 
 class PlainTracer:
-    def __init__(self, stream: TextIO, style: PlainStyle, is_shown: bool) -> None:
+    def __init__(self, stream: BinaryIO, style: PlainStyle, is_shown: bool) -> None:
         """`is_shown` is false for a file, which GitHub's runner does not read."""
         self._is_shown = is_shown
-        self.failure: OSError | None = None
+        self._failure: OSError | None = None
         self._stream = stream
         self._style = style
         self._parts: list[str] = []
@@ -47,17 +47,18 @@ class PlainTracer:
     def flush(self) -> None:
         text, self._parts = "".join(self._parts), []
         try:
-            self._stream.write(guarded(text) if self._is_shown else text)
+            self._stream.write((guarded(text) if self._is_shown else text).encode())
             self._stream.flush()
-        except BrokenPipeError:
-            pass  # the program runs on without its reader
-        except OSError as error:
-            self.failure = error
+        except OSError as error:  # the program must run on
+            self._failure = error
 
     def close(self) -> None:
+        """Raises the error of any write that failed."""
         if self._style.json:
             self.add_line("\n]}" if self._events else '{"traceEvents": []}')
         self.flush()
+        if self._failure:
+            raise self._failure
 
 
 class _Process:

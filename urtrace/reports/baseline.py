@@ -1,40 +1,67 @@
 """A baseline: today's findings, written as suppressions."""
 
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 import yaml
 from msgspec import structs
 
-from urtrace.config import read_baseline
+from urtrace import outputs
+from urtrace.config import BASELINE_HEADING, has_baseline_heading, read_baseline
 from urtrace.errors import InputError
+from urtrace.paths import real_path
 from urtrace.suppression import Suppression
 from urtrace.verdict import BASELINE_REASON, Verdict
-
-_HEADING = "# Written by `urtrace --write-baseline`, which keeps a reason that you have edited.\n"
 
 
 def entries_in(path: Path) -> tuple[Suppression, ...]:
     """Refuses a file that a baseline must not replace."""
-    if not path.exists() or not path.stat().st_size:
+    if not os.path.isfile(path) or outputs.is_stream(path) or not path.stat().st_size:
         return ()
-    entries: tuple[Suppression, ...] = read_baseline(path).values.get("suppressions", ())
-    if any(entry.max_places is None for entry in entries):
-        raise InputError(f"{path} has entries that are no baseline's. Name another file.")
+    refusal = f"{path} holds something that is no baseline. Name another file."
+    try:
+        values = read_baseline(path).values
+    except InputError as error:
+        if has_baseline_heading(path):
+            raise
+        raise InputError(f"{refusal} ({error})") from error
+    entries: tuple[Suppression, ...] = values.get("suppressions", ())
+    if not (values or has_baseline_heading(path)) or any(e.max_places is None for e in entries):
+        raise InputError(refusal)
     return entries
 
 
-def render(verdict: Verdict, old: tuple[Suppression, ...]) -> bytes:
+def write_baseline(path: Path, verdict: Verdict) -> None:
+    """The old entries are read now, since another process may have added to them."""
+    outputs.prepare(path)
+    with _locked(real_path(path).parent):
+        outputs.write(path, _render(verdict, entries_in(path)))
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The file is replaced, so it cannot hold the lock; and a lock file would be left behind."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # some file systems have no locks
+            descriptor = os.open(folder, os.O_RDONLY)
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _render(verdict: Verdict, old: tuple[Suppression, ...]) -> bytes:
     former = {structs.replace(e, reason=BASELINE_REASON, max_places=None): e for e in old}
-    # A run that stopped early says nothing about the findings that it did not reach.
-    is_whole = verdict.calls and verdict.config.run_rules and not verdict.status
-    entries = {} if is_whole else dict(former)
+    entries = {bare: entry for bare, entry in former.items() if not verdict.has_judged(entry)}
     for entry, places in verdict.new_entries.items():
         most = max(places, entries[entry].max_places or 0) if entry in entries else places
         entries[entry] = structs.replace(former.get(entry, entry), max_places=most)
     ordered = sorted(entries.values(), key=lambda e: (e.file or "", e.stack, repr(e)))
     content = {"suppressions": msgspec.json.decode(msgspec.json.encode(ordered))}
-    text = yaml.safe_dump(
-        content, sort_keys=False, default_flow_style=False, allow_unicode=True, width=1000
+    text = yaml.dump(
+        content, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1000
     )
-    return (_HEADING + text).encode()
+    return f"{BASELINE_HEADING}\n{text}".encode()

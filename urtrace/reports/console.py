@@ -30,6 +30,10 @@ def shortfalls(verdict: Verdict) -> list[str]:
     return [*verdict.gaps, *["nothing was traced"] * verdict.is_empty]
 
 
+def unchecked_words(verdict: Verdict) -> list[str]:
+    return [kind.in_words(count) for kind, count in verdict.unchecked.items()]
+
+
 def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) -> Iterator[str]:
     title = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
     yield f"{title}: {paint('emphasis', printable(finding.message))}"
@@ -85,19 +89,22 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     unused = verdict.unused
     for entry, place in unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
-    if unchecked := [kind.in_words(count) for kind, count in verdict.unchecked.items()]:
+    if unchecked := unchecked_words(verdict):
         yield f"{paint('warning', 'unchecked')}: {'; '.join(unchecked)}"
     for gap in verdict.gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
+    failure = [paint("failure", verdict.failure)] if verdict.failure else []
     if verdict.is_empty:
         guess = (
             " The command never called Unified Runtime, or it cleared its environment."
             " If that is expected, pass --allow-empty."
         )
-        yield f"{paint('failure', 'nothing was traced')}.{'' if verdict.gaps else guess}"
+        ending = ", and ".join([paint("failure", "nothing was traced"), *failure])
+        yield f"{ending}.{'' if verdict.gaps or verdict.signal else guess}"
         return
     counts = Counter(finding.severity for finding in findings)
-    parts = [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]
+    parts = failure or [paint("failure", "incomplete")] * bool(verdict.gaps)
+    parts += [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]
     if not parts:
         parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
     if verdict.suppressed:

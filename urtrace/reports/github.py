@@ -17,7 +17,8 @@ def annotations(verdict: Verdict) -> Iterator[str]:
     repository = Repository()
     for finding in verdict.findings[: verdict.config.limits.shown_findings]:
         yield _annotation(finding, verdict, repository)
-    for text in shortfalls(verdict):
+    death = verdict.signal and verdict.failure
+    for text in filter(None, [*shortfalls(verdict), death]):
         yield f"::error title=urtrace::{printable(text).translate(_MESSAGE)}"
 
 

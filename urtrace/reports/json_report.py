@@ -23,6 +23,7 @@ def render(verdict: Verdict) -> bytes:
         "commands_forgotten": verdict.unchecked[Unchecked.COMMANDS_FORGOTTEN],
         "unchecked": verdict.unchecked,
         "status": int(verdict.status),
+        "signal": verdict.signal,
         "findings": [
             _finding(finding) | {"fingerprint": name}
             for finding, name in zip(findings, fingerprints(findings), strict=True)

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from urtrace.finding import Finding
-from urtrace.reports.console import finding_lines, shortfalls
+from urtrace.reports.console import finding_lines, shortfalls, unchecked_words
 from urtrace.reports.repository import Repository, fingerprints
 from urtrace.suppression import plain_name
 from urtrace.text import printable
@@ -20,10 +20,15 @@ _COUNTS = {
 def render(verdict: Verdict) -> bytes:
     root = Element("testsuites", name="urtrace")
     suite = SubElement(root, "testsuite", name="urtrace")
+    if verdict.unchecked:
+        properties = SubElement(suite, "properties")
+        for kind, count in verdict.unchecked.items():
+            SubElement(properties, "property", name=f"unchecked.{kind}", value=str(count))
     run = SubElement(suite, "testcase", classname="urtrace", name="the run is complete")
-    status = verdict.program_status
-    if problems := shortfalls(verdict) + [f"the command ended with status {status}"] * bool(status):
+    if problems := [*shortfalls(verdict), *filter(None, [verdict.failure])]:
         SubElement(run, "error", message=printable("; ".join(problems)))
+    if unchecked := unchecked_words(verdict):
+        SubElement(run, "system-out").text = f"unchecked: {'; '.join(unchecked)}"
 
     repository, findings, suppressed = Repository(), verdict.findings, verdict.suppressed
     names = fingerprints([*findings, *(finding for finding, _ in suppressed)])

@@ -1,7 +1,9 @@
 """Where in the repository a finding is, and a name for it that outlasts edits."""
 
+import glob
 import hashlib
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePath
@@ -10,6 +12,9 @@ from urtrace.finding import Finding, Site
 from urtrace.paths import real_path, working_folder
 from urtrace.suppression import NAMED_FRAMES, functions_of
 from urtrace.trace.saved import Frame
+
+_REPLACEMENT = "\ufffd"
+_UNDECODED = re.compile("[\udc80-\udcff\ufffd]+")
 
 
 class Repository:
@@ -24,7 +29,7 @@ class Repository:
         """None for a file outside, and for Python's `<string>` and its like."""
         if not file or file.startswith("<") or "\0" in file:
             return None
-        path = Path(os.path.realpath(self.root / file))
+        path = Path(os.path.realpath(on_disk(str(self.root / file))))
         return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else None
 
     def frame_of(self, site: Site) -> Frame | None:
@@ -32,6 +37,17 @@ class Repository:
         lined = [frame for frame in site.stack if frame.line]
         inside = (frame for frame in lined if self.relative(frame.file))
         return next(inside, next(iter(lined or site.stack), None))
+
+
+def on_disk(path: str) -> str:
+    """A frame has U+FFFD for the bytes of a name that are not UTF-8. The disk still has them."""
+    if _REPLACEMENT not in path or "\0" in path:
+        return path
+    found = glob.glob(glob.escape(path).replace(_REPLACEMENT, "*"), include_hidden=True)
+    wanted = _UNDECODED.sub(_REPLACEMENT, path)
+    return min(
+        (each for each in found if _UNDECODED.sub(_REPLACEMENT, each) == wanted), default=path
+    )
 
 
 def fingerprints(findings: Sequence[Finding]) -> list[str]:

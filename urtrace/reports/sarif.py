@@ -10,8 +10,8 @@ from urllib.parse import quote
 import msgspec
 
 from urtrace.finding import Finding, Site
-from urtrace.reports.console import shortfalls
-from urtrace.reports.repository import Repository, fingerprints
+from urtrace.reports.console import shortfalls, unchecked_words
+from urtrace.reports.repository import Repository, fingerprints, on_disk
 from urtrace.rule import Rule
 from urtrace.text import printable
 from urtrace.trace.saved import Frame
@@ -25,7 +25,9 @@ def render(verdict: Verdict) -> bytes:
     """Suppressed findings stay out: not every viewer honours a result's `suppressions`."""
     repository, config, findings = Repository(), verdict.config, verdict.findings
     indices = {name: index for index, name in enumerate(config.known_rules)}
-    problems = [{"level": "error", "message": _message(text)} for text in shortfalls(verdict)]
+    problems = [_notification("error", text) for text in shortfalls(verdict)]
+    remarks = [_notification("note", f"unchecked: {text}") for text in unchecked_words(verdict)]
+    remarks += [_notification("warning", verdict.failure)] if verdict.failure else []
     run = {
         "tool": {
             "driver": {
@@ -39,9 +41,10 @@ def render(verdict: Verdict) -> bytes:
             {
                 "executionSuccessful": not problems,
                 "exitCode": int(verdict.status),
-                "toolExecutionNotifications": problems,
+                "toolExecutionNotifications": problems + remarks,
             }
         ],
+        "properties": {"unchecked": verdict.unchecked},
         "results": [
             _result(finding, repository)
             | {"ruleIndex": indices[finding.rule], "partialFingerprints": {"urtrace/v1": name}}
@@ -49,6 +52,10 @@ def render(verdict: Verdict) -> bytes:
         ],
     }
     return msgspec.json.format(msgspec.json.encode({"version": "2.1.0", "runs": [run]})) + b"\n"
+
+
+def _notification(level: str, text: str) -> Json:
+    return {"level": level, "message": _message(text)}
 
 
 def _rule(rule: Rule) -> Json:
@@ -65,19 +72,24 @@ def _rule(rule: Rule) -> Json:
 
 
 def _result(finding: Finding, repository: Repository) -> Json:
-    def location(site: Site) -> Json:
-        frame = repository.frame_of(site)
-        return _location(frame, repository) if frame else {}
+    """GitHub refuses a result, or a related location, that has no physical location."""
 
+    def location(site: Site) -> Json | None:
+        frame = repository.frame_of(site)
+        return _location(frame, repository) if frame and (frame.file or frame.library) else None
+
+    related = [(place, site) for site in finding.related if (place := location(site))]
     frames = [{"location": _location(frame, repository)} for frame in finding.site.stack]
+    places = (location(site) for site in (finding.site, *finding.related))
+    root = {"physicalLocation": {"artifactLocation": {"uri": ".", "uriBaseId": _ROOT}}}
     return {
         "ruleId": finding.rule,
         "level": finding.severity,
         "message": _message(f"{finding.message}. {finding.help}"),
-        "locations": [location(finding.site)] if frames else [],
+        "locations": [next(filter(None, places), root)],
         "relatedLocations": [
-            location(site) | {"id": number, "message": _message(site.label)}
-            for number, site in enumerate(finding.related, 1)
+            place | {"id": number, "message": _message(site.label)}
+            for number, (place, site) in enumerate(related, 1)
         ],
         "stacks": [{"frames": frames}] if frames else [],
         "occurrenceCount": finding.count,
@@ -89,7 +101,7 @@ def _location(frame: Frame, repository: Repository) -> Json:
     location: Json = {}
     if path := frame.file or frame.library:
         inside = repository.relative(path)
-        uri = f"file://{quote(path)}" if os.path.isabs(path) else quote(path)
+        uri = "file://" * os.path.isabs(path) + quote(os.fsencode(on_disk(path)))
         artifact = (
             {"uri": quote(os.fsencode(inside)), "uriBaseId": _ROOT} if inside else {"uri": uri}
         )

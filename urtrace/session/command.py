@@ -52,6 +52,7 @@ class Command:
         self, words: Sequence[str], environment: Mapping[str, str], mask: set[int]
     ) -> None:
         self.status: int | None = None
+        self.signal: str | None = None
         self.is_abandoned = False  # a signal came after the command had ended
         self._lock = threading.Lock()  # so that no signal goes to a pid that has been reaped
         program = find_program(words[0])
@@ -76,6 +77,7 @@ class Command:
                 if ended[0] == self._pid and self.status is None:
                     code = os.waitstatus_to_exitcode(ended[1])
                     self.status = code if code >= 0 else 128 - code
+                    self.signal = _signal_name(-code) if code < 0 else None
         return self.status is None
 
     def orphans(self) -> set[int]:
@@ -90,6 +92,13 @@ class Command:
                     self.is_abandoned = True
                 elif received.si_code != _SENT_BY_KERNEL:
                     os.kill(self._pid, received.si_signo)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"SIGRTMIN{number - signal.SIGRTMIN:+}"
 
 
 def _children() -> set[int]:

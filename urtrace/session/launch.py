@@ -66,7 +66,7 @@ def run_command(
         follower.finish()
         if spool.was_refused and not verdict.calls:
             sys.exit(ExitStatus.BAD_INPUT)
-    verdict.program_status = program.status or 0
+    verdict.program_status, verdict.signal = program.status or 0, program.signal
 
 
 def _await_orphans(program: Command, follower: Follower, service: Service) -> None:

@@ -73,6 +73,13 @@ class GetFindings(_Request):
     is_last: bool = False
 
 
+class LeaveOut(_Request):
+    """What the runner did not run: a part of the suite, or the test functions that it skipped."""
+
+    is_partial: bool
+    skipped: set[str]
+
+
 class Conclude(_Request):
     """Ends a checker that the runner started. The answer is its summary and the status."""
 
@@ -80,7 +87,7 @@ class Conclude(_Request):
     ran_tests: bool
 
 
-Request = Join | CountCalls | CheckLeaks | KeepCalls | GetCalls | GetFindings | Conclude
+Request = Join | CountCalls | CheckLeaks | KeepCalls | GetCalls | GetFindings | LeaveOut | Conclude
 
 
 class Address:

@@ -8,10 +8,11 @@ from urtrace import symbols
 from urtrace.api.model import Api
 from urtrace.checker import Checker, Fault
 from urtrace.finding import Finding, Severity
+from urtrace.state.facts import Exited
 from urtrace.suppression import Suppression
 from urtrace.text import say
 from urtrace.trace.call import Call
-from urtrace.trace.records import Batch, Process
+from urtrace.trace.records import Batch, Overrun, Process
 from urtrace.trace.saved import Frame
 from urtrace.verdict import Verdict
 
@@ -131,8 +132,18 @@ class ProcessCheck:
         self.deliver()
         self._verdict.calls += self.checker.calls
         self._verdict.unchecked += self.checker.state.unchecked
+        self._verdict.unjudged_rules |= self._unjudged_rules(bool(exited))
         self._session.end_step()
         return self._frames
+
+    def _unjudged_rules(self, exited: bool) -> set[str]:
+        """Those whose suppressions this process could not have used."""
+        process, rules = self.checker.process, self._verdict.config.rules()
+        if self.checker.calls and not self.checker.state.stacks.by_number:  # it was only recorded
+            return {rule.id for rule in rules}
+        unseen: set[type] = set() if exited and not process.forked else {Exited, Overrun}
+        unseen |= set() if process.has_red_zones else {Overrun}
+        return {rule.id for rule in rules if any(kind in unseen for kind, _ in rule.checks)}
 
     def _stop(self, error: Exception) -> None:
         self.has_stopped = True

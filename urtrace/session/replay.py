@@ -50,7 +50,7 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> No
     with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
         try:
             for path, outcome in zip(files, pool.map(_Worker.check, files), strict=True):
-                findings, calls, processes, gaps, unchecked = outcome
+                findings, calls, processes, gaps, unchecked, unjudged = outcome
                 session.advance(steps_in(path))
                 for finding in findings:
                     session.add(finding)
@@ -58,6 +58,7 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> No
                 verdict.processes += processes
                 verdict.gaps += gaps
                 verdict.unchecked += unchecked
+                verdict.unjudged_rules |= unjudged
         except BrokenProcessPool:
             verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
         finally:
@@ -79,12 +80,13 @@ class _Worker(Session):
         cls.current = cls(Verdict(config))
 
     @classmethod
-    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str], Counts]:
+    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str], Counts, set[str]]:
         worker = cls.current
         worker.verdict, worker.findings = Verdict(worker.verdict.config), []
         _replay_file(path, worker)
         verdict = worker.verdict
-        return worker.findings, verdict.calls, verdict.processes, verdict.gaps, verdict.unchecked
+        shortfalls = verdict.gaps, verdict.unchecked, verdict.unjudged_rules
+        return worker.findings, verdict.calls, verdict.processes, *shortfalls
 
 
 def _replay_file(path: Path, session: Session) -> None:

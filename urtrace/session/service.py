@@ -94,6 +94,9 @@ class Service:
                 if is_last and self._calls.pop(test, None) is not None:
                     self._attach_all()
                 return self._findings_of(test, takes)
+            case messages.LeaveOut(is_partial, skipped):
+                self._verdict.is_partial |= is_partial
+                self._verdict.skipped_tests |= skipped
         return None
 
     def _checkers(self, pid: int) -> list[Checker]:

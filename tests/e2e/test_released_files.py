@@ -1,0 +1,48 @@
+"""Files that a release made or read, each beside the report that it wrote for them."""
+
+import json
+import shutil
+
+import pytest
+from world import ROOT
+
+KEPT = ("rule", "severity", "count", "function", "call", "stack", "fingerprint", "reason")
+
+
+@pytest.fixture(params=sorted((ROOT / "tests" / "released").iterdir()), ids=lambda path: path.name)
+def then(request, tmp_path):
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    return json.loads((tmp_path / "report.json").read_text())
+
+
+def essence(report, keys=KEPT):
+    """A project's own rule has its own words, which show what the interface gave it."""
+    own = ("small-allocation", "tour")
+    return [
+        [
+            [finding.get(key) for key in keys] + [finding["message"]] * (finding["rule"] in own)
+            for finding in report[part]
+        ]
+        for part in ("findings", "suppressed")
+    ]
+
+
+def test_trace_config_baseline_and_rules_give_the_same_findings(urtrace, then):
+    now = urtrace("check", "trace", "--config", "config.yaml").report
+    assert essence(now) == essence(then)
+    for field in ("calls", "complete", "status", "unused_suppressions"):
+        assert now[field] == then[field]
+
+
+def test_they_serve_a_live_run(urtrace, client, then):
+    words = ["leak", "freed-pointer", "kernel", "k", "query"]
+    now = urtrace("run", "--config", "config.yaml", "--", client, *words).report
+    keys = ("rule", "severity", "count", "reason")
+    assert essence(now, keys) == essence(then, keys)
+
+
+@pytest.mark.usefixtures("then")
+def test_baseline_is_rewritten_as_it_was(urtrace, client, tmp_path):
+    before = (tmp_path / "baseline.yaml").read_text()
+    outcome = urtrace("run", "--write-baseline=baseline.yaml", "--", client, "leak", "kernel", "k")
+    assert (outcome.status, (tmp_path / "baseline.yaml").read_text()) == (0, before)

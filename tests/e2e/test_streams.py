@@ -1,0 +1,62 @@
+"""Standard streams that are closed or full change nothing else."""
+
+import json
+import sys
+
+import pytest
+from world import URTRACE, execute, in_shell
+
+CLOSINGS = ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"]
+
+
+def redirected(redirections, *command):
+    return in_shell(f'exec "$@" {redirections}', *command)
+
+
+@pytest.mark.parametrize("redirections", [*CLOSINGS, "2>/dev/full"])
+@pytest.mark.parametrize("how", ["run", "bare"])
+def test_run_ends_as_ever(urtrace, client, tmp_path, how, redirections):
+    shim = urtrace("shim", "--", client).stdout.strip()
+    command = [URTRACE, "run", "--", client] if how == "run" else [client]
+    variables = {"UR_ADAPTERS_FORCE_LOAD": shim, "URTRACE_REPORT": "r.json", "URTRACE_LOG": 1}
+    for words, status in ([], 0), (["leak"], 23):
+        run = execute(*redirected(redirections, *command, *words), cwd=tmp_path, **variables)
+        assert (run.returncode, run.stdout) == (status, "")
+        assert json.loads((tmp_path / "r.json").read_text())["status"] == status
+
+
+def test_program_finds_them_closed_and_no_file_takes_their_place(old_runtime, tmp_path):
+    script = """
+for n in 0 1 2; do [ -e /proc/$$/fd/$n ] && exit 9; done
+readlink /proc/$PPID/fd/[012] > held
+"""
+    command = [URTRACE, "run", "--allow-empty", "--runtime", old_runtime, "--", *in_shell(script)]
+    assert execute(*redirected(CLOSINGS[-1], *command), cwd=tmp_path).returncode == 0
+    assert (tmp_path / "held").read_text().split() == ["/dev/null"] * 3
+
+
+def test_every_command(urtrace, client, tmp_path):
+    urtrace("run", "--trace", "t", "--", client)
+    commands = {
+        **dict.fromkeys(["check t", "show t", "stats t", "diff t t", "export t -o t.dot"], 0),
+        **dict.fromkeys(["rules", f"shim -- {client}", f"doctor -- {client}", str(client)], 0),
+        **dict.fromkeys(["explain nothing", "run --no-such-flag"], 2),
+    }
+    for words, status in commands.items():
+        run = execute(*redirected(CLOSINGS[-1], URTRACE, *words.split()), cwd=tmp_path)
+        assert run.returncode == status, words
+
+
+def test_output_without_room_gets_a_sentence():
+    run = execute(*redirected(">/dev/full", URTRACE, "rules"))
+    assert (run.returncode, run.stderr) == (2, "urtrace: cannot go on: No space left on device.\n")
+
+
+@pytest.mark.parametrize("redirections", ["<&-", "2>&-", "<&- 2>&-"])
+def test_pytest(client, old_runtime, tmp_path, redirections):
+    (tmp_path / "test_it.py").write_text(f"import os\ndef test_it(): os.system('{client}')")
+    flags = ["--urtrace", "--urtrace-report=r.json", f"--urtrace-runtime={old_runtime}"]
+    command = [sys.executable, "-m", "pytest", "-p", "no:faulthandler", *flags]
+    run = execute(*redirected(redirections, *command), cwd=tmp_path)
+    assert (run.returncode, "8 calls: no findings" in run.stdout) == (0, True), run.stdout
+    assert json.loads((tmp_path / "r.json").read_text())["status"] == 0

@@ -1,0 +1,59 @@
+"""What the words of the traced command say about its run."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+_OWN_FLAG = re.compile(r"--urtrace-(?:report|baseline|write-baseline)\b|\bURTRACE_\w+=")
+_SELECTING = {
+    "ctest": re.compile(
+        r"-[RELI]|--(?:tests|exclude|label)-(?:regex|exclude|information|from-file)|--rerun-failed"
+    ),
+    "pytest": re.compile(r"-[km]|--(?:lf|last-failed|deselect|ignore)|[^-].*::"),
+}
+
+
+def files_named(command: Sequence[str]) -> Iterator[Path]:
+    """The program, its standard input, and each file in its words or in a part of one."""
+    names = {"/dev/stdin", *filter(None, map(shutil.which, command))}
+    for words in (command, _shell_words(command)):
+        for before, word in pairwise(["", *words]):
+            # These name urtrace's own files, as the flags of `urtrace run` do.
+            if not (_OWN_FLAG.search(word) or _OWN_FLAG.fullmatch(before)):
+                names |= {word, word.partition("=")[2], *re.split("[=,:@]", word)}
+                names |= {word[2:]} if word.startswith("-") else set()
+    return map(Path, filter(os.path.isfile, names))
+
+
+def selects_tests(command: Sequence[str]) -> bool:
+    """Whether it tells a test runner to leave some out. urtrace's pytest plugin knows more."""
+    words = _shell_words(command)
+    return any(
+        any(map(flags.match, words[at + 1 :]))
+        for at, word in enumerate(words)
+        if (flags := _SELECTING.get(os.path.basename(word)))
+    )
+
+
+def _shell_words(command: Sequence[str]) -> list[str]:
+    """Any word may be text for a shell."""
+    words: list[str] = []
+    for word in command:
+        lexer = shlex.shlex(word, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        try:
+            words += list(lexer)
+        except ValueError:  # a quote that is not closed
+            words.append(word)
+    return words
+
+
+def command_of(pid: int) -> list[str]:
+    try:
+        return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
+    except OSError:
+        return []
