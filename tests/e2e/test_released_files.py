@@ -46,3 +46,12 @@ def test_baseline_is_rewritten_as_it_was(urtrace, client, tmp_path):
     before = (tmp_path / "baseline.yaml").read_text()
     outcome = urtrace("run", "--write-baseline=baseline.yaml", "--", client, "leak", "kernel", "k")
     assert (outcome.status, (tmp_path / "baseline.yaml").read_text()) == (0, before)
+
+
+@pytest.mark.usefixtures("then")
+def test_baseline_keeps_its_entries_where_the_sources_are_missing(urtrace, tmp_path):
+    before = (tmp_path / "baseline.yaml").read_text()
+    assert urtrace("check", "trace", "--write-baseline=baseline.yaml").status == 0
+    after = (tmp_path / "baseline.yaml").read_text()
+    assert all(entry in after for entry in before.split("- rule: "))
+    assert after.count("usm-leak\n  call") == 1

@@ -68,9 +68,11 @@ def _plan(reports: tuple[Path, ...], **given: Any) -> Job:
 
 def _program_words() -> list[str]:
     """The program is not this process's parent, but it took the lock that this process holds."""
-    lock = Path(f"/proc/self/fdinfo/{_LOCK_DESCRIPTOR}").read_text()
-    holder = re.search(r"FLOCK +ADVISORY +WRITE +(\d+)", lock)
-    return command_of(int(holder[1])) if holder else []
+    with contextlib.suppress(OSError):
+        lock = Path(f"/proc/self/fdinfo/{_LOCK_DESCRIPTOR}").read_text()
+        if holder := re.search(r"FLOCK +ADVISORY +WRITE +(\d+)", lock):
+            return command_of(int(holder[1]))
+    return []
 
 
 def _check(live: LiveLog, job: Job | None) -> int:

@@ -42,7 +42,8 @@ class Link:
         """None once the checker has stopped. The tests go on, and the run is incomplete."""
         if not self.has_stopped:
             try:
-                return self._address.ask(request, answer)
+                with sparing_streams():
+                    return self._address.ask(request, answer)
             except OSError:
                 self.has_stopped = True
         return None

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -56,7 +57,14 @@ def _locked(folder: Path) -> Iterator[None]:
 def _render(verdict: Verdict, old: tuple[Suppression, ...]) -> bytes:
     former = {structs.replace(e, reason=BASELINE_REASON, max_places=None): e for e in old}
     entries = {bare: entry for bare, entry in former.items() if not verdict.has_judged(entry)}
-    for entry, places in verdict.new_entries.items():
+    found = verdict.new_entries
+    # Where the sources are not at hand, the old entries that name their lines stand for them.
+    sourceless = {entry for entry in found if not entry.source}
+    for bare, entry in former.items():
+        if bare.source and (blind := structs.replace(bare, source=None)) in sourceless:
+            entries[bare] = entry
+            found[blind] -= entry.max_places or 0
+    for entry, places in (+Counter(found)).items():
         most = max(places, entries[entry].max_places or 0) if entry in entries else places
         entries[entry] = structs.replace(former.get(entry, entry), max_places=most)
     ordered = sorted(entries.values(), key=lambda e: (e.file or "", e.stack, repr(e)))
