@@ -156,3 +156,10 @@ def test_mistake_is_a_usage_error(job, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("fail_on: eror")
     run = job(*PYTEST, "--urtrace")
     assert run.stderr.startswith("ERROR: urtrace: urtrace.yaml:1: fail_on cannot be eror.")
+
+
+def test_temporary_folder_whose_name_is_not_utf8(old_runtime, tmp_path):
+    (folder := tmp_path / "caf\udce9").mkdir()
+    (tmp_path / "test_it.py").write_text("def test_it(): pass")
+    flags = ["--urtrace", "--urtrace-allow-empty", f"--urtrace-runtime={old_runtime}"]
+    assert execute(*PYTEST, *flags, cwd=tmp_path, TMPDIR=folder).returncode == 0

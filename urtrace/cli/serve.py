@@ -3,6 +3,7 @@
 Its output is one line of JSON: the variables that inject the shim, or else an error's text.
 """
 
+import json
 import os
 import signal
 import sys
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from urtrace.actions import guarded
 from urtrace.arguments import unpainted
@@ -83,7 +83,7 @@ def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **gi
 
 
 def _say(message: object) -> None:
-    click.echo(msgspec.json.encode(message))
+    click.echo(json.dumps(message))  # which, unlike msgspec, takes paths that are not UTF-8
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import subprocess
 import sys
@@ -9,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 import pytest
 
 from urtrace.session.messages import Address, Join, Request
@@ -72,7 +72,7 @@ class Link:
         self._cleanup.callback(checker.terminate)
         assert checker.stdout
         line = checker.stdout.readline() or b'"the checker could not start."'
-        answer = msgspec.json.decode(line, type=dict[str, str] | str)
+        answer: dict[str, str] | str = json.loads(line)
         if isinstance(answer, str):
             self.close()
             raise pytest.UsageError(f"urtrace: {answer}")
