@@ -18,7 +18,10 @@ OPCODES = {
     "UntypedPtrAccessChainKHR": 4423, "CooperativeMatrixLoadKHR": 4457,
     "CooperativeMatrixStoreKHR": 4458, "JointMatrixLoadINTEL": 6120, "JointMatrixStoreINTEL": 6121,
     "MemoryModel": 14, "Capability": 17, "TypeFunction": 33, "UDiv": 134, "ULessThan": 176,
-    "Unheard": 9999,
+    "ExecutionMode": 16, "ExecutionModeId": 331, "SpecConstantTrue": 48,
+    "SpecConstant": 50, "SpecConstantOp": 52, "VectorShuffle": 79, "CompositeInsert": 82,
+    "IMul": 132, "UMod": 137, "BitwiseXor": 198, "GroupBroadcast": 263, "AsmCallINTEL": 5611,
+    "SubgroupShuffleINTEL": 5571, "Subgroup2DBlockLoadINTEL": 6231, "Undef": 1, "Unheard": 9999,
 }
 # fmt: on
 
@@ -27,6 +30,7 @@ DECLARATIONS = """
     TypeVoid void; TypeBool bool; TypeInt byte 8 0; TypeInt int 32 0; TypeInt long 64 0
     TypeVector long3 long 3; TypePointer input 1 long3; TypePointer global 5 int
     Constant int zero 0; Constant int two 2; Constant long eight 8 0; Variable input ids 1
+    Constant long one 1 0; Constant long hundred 100 0
 """
 
 
@@ -41,13 +45,18 @@ def kernel(body, parameters="global a; global b; int n", declarations="", after=
     """)
 
 
-def loaded(s, code):
-    """The handle of a module's kernel `k`, in a scenario."""
+def program_of(s, code):
+    """The handle of a module's program, in a scenario."""
     program = s.fresh()
     leave = s.enter("urProgramCreateWithIL", hContext=s.context, pIL=1, length=1, phProgram=program)
     s.checker.feed([records.Code(program, code)])
     leave()
-    return s.urKernelCreate(hProgram=program, pKernelName=b"k")
+    return program
+
+
+def loaded(s, code):
+    """The handle of a module's kernel `k`."""
+    return s.urKernelCreate(hProgram=program_of(s, code), pKernelName=b"k")
 
 
 def runnable(is_resolved=True):

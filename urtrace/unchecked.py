@@ -20,6 +20,10 @@ class Unchecked(StrEnum):
 
     # Kernels
     KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "without SPIR-V"
+    KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly read"
+    KERNELS_LOADING_POINTERS = "kernels_loading_pointers", "kernel", "using pointers from memory"
+    KERNELS_UPDATED = "kernels_updated", "update", "of a recorded kernel"
+    RACES_UNDECIDED = "races_undecided", "command", "that may or may not race"
 
     # Commands
     COMMANDS_FORGOTTEN = "commands_forgotten", "command", "taken as complete, with too many pending"

@@ -1,6 +1,8 @@
 """A launch's work-group is larger than the kernel or the device allows, or not the required one.
 
-A limit counts once the program has asked for it: urtrace does not ask on its behalf.
+The required size is read from the kernel's SPIR-V. A launch that gives no work-group is left alone,
+since the runtime then takes the required one. A limit counts once the program has asked for it:
+urtrace does not ask on its behalf.
 
 Bad:
 
@@ -29,20 +31,30 @@ rule = Rule("invalid-work-size", Severity.ERROR, __doc__, refusal="ERROR_INVALID
 @rule.on(Launched)
 def check(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
     group, kernel = launched.launch.group, launched.kernel
-    queue = state.objects.find(launched.launch.owner) if group else None
-    if not kernel or not queue or not (device := queue.device) or state.faulted is call:
+    if not group or not kernel or state.faulted is call:
         return
-    if fault := _fault(group, kernel, device):
+    queue = state.objects.find(launched.launch.owner)
+    device = queue.device if queue else None
+    required: Sequence[object] = launched.code.group_size if launched.code else ()
+    required = required or kernel.answer("COMPILE_WORK_GROUP_SIZE", device)
+    if fault := _mismatch(group, required) or (device and _excess(group, kernel, device)):
         yield Problem(
             f"a work-group of {_shape(group)} {fault}",
             "Choose a work-group that fits, or leave it to the runtime.",
         )
 
 
-def _fault(group: Sequence[int], kernel: Object, device: Object) -> str | None:
-    required, items = kernel.answer("COMPILE_WORK_GROUP_SIZE", device), prod(group)
-    if any(required) and list(required[: len(group)]) != list(group):
+def _mismatch(group: Sequence[int], required: Sequence[object]) -> str | None:
+    """A dimension that the launch lacks has one work-item. A size of 0 requires nothing."""
+    if any(
+        wanted and wanted != size for wanted, size in zip(required, (*group, 1, 1), strict=False)
+    ):
         return f"is not the {_shape(required)} that the kernel was compiled for"
+    return None
+
+
+def _excess(group: Sequence[int], kernel: Object, device: Object) -> str | None:
+    items = prod(group)
     for axis, limit in enumerate(device.answer("MAX_WORK_ITEM_SIZES")[: len(group)]):
         if group[axis] > int(limit):
             return f"is over the device's limit of {limit} in dimension {axis}"

@@ -20,6 +20,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
 from urtrace.sites import created
+from urtrace.spirv.extents import Claim
 from urtrace.spirv.values import Slot
 from urtrace.state.commands import Role
 from urtrace.state.facts import (
@@ -34,6 +35,7 @@ from urtrace.trace.call import Call
 
 rule = Rule("write-to-read-only", Severity.WARNING, __doc__)
 
+_SURE = (Claim.EXACT, Claim.SOMEWHERE)
 _REMAP = "Map it with UR_MAP_FLAG_WRITE."
 
 
@@ -43,8 +45,8 @@ def check_kernel(launched: Launched, state: State, call: Call) -> Iterator[Probl
         buffer = bound.thing
         if not isinstance(buffer, Object) or not _is_declared(buffer, bound.argument.flags, state):
             continue
-        uses = (launched.code.uses or {}).get(Slot(index), []) if launched.code else []
-        if any(each.writes and not each.is_guess for each in launched.work_items().extents(uses)):
+        uses = (launched.code.uses or {}).get(Slot(index), ()) if launched.code else ()
+        if any(each.writes and each.claim in _SURE for each in launched.extents(uses)):
             yield Problem(
                 f"the kernel writes through argument {index}, {buffer}, which is read-only",
                 "Create the buffer, and pass it, with UR_MEM_FLAG_READ_WRITE.",

@@ -1,36 +1,69 @@
+import itertools
 import random
 import struct
 
 import pytest
 from assembler import DECLARATIONS, assemble, kernel
 
-from urtrace.spirv.extents import Launch
+from urtrace.spirv import flow, terms
+from urtrace.spirv.boxes import Launch
+from urtrace.spirv.extents import Claim
+from urtrace.spirv.extents import extents as extents_of
 from urtrace.spirv.kernel import read_kernel, read_module
+from urtrace.spirv.memory import Use
 
 SWAPPING_LOOP = """
     Branch head; Label head; Phi global from a entry to head; Phi global to b entry from head
     Load int x from; Store to x; IEqual bool done x n; BranchConditional done end head; Label end
 """
 SWITCH = """
-    Switch n end 1 one 2 other; Label one; Store a n; Branch end
+    Switch n end 1 first 2 other; Label first; Store a n; Branch end
     Label other; Store b n; Branch end; Label end
 """
 HELPER = "Function void helper 0 0; FunctionParameter global p; Label top; Store p two; Return"
 IMPORTED = "Function void helper 0 0; FunctionParameter global p; FunctionEnd"
 
 
-def extents(*binaries, n=0):
-    """For each pointer that is used, its extents in a launch of 100 work-items."""
-    code = read_kernel([read_module(binary) for binary in binaries], b"k")
-    launch = Launch({2: struct.pack("<i", n)}, [100], [], [], code.subgroup_size)
+def read(*binaries, constants=None):
+    return read_kernel({read_module(binary): constants or {} for binary in binaries}, b"k")
+
+
+def found(*binaries, n=0, items=100, group=(), constants=None):
+    code = read(*binaries, constants=constants)
+    launch = Launch(((2, struct.pack("<i", n)),), (items,), group, (), code.subgroup_size)
+    return {"ab"[slot.argument]: extents_of(launch, uses) for slot, uses in code.uses.items()}
+
+
+def extents(*binaries, **launch):
+    """For each pointer that is used, what is known of a launch of 100 work-items."""
+
+    def words(extent):
+        rows = "".join(f" {count}x{pitch}" for pitch, count in extent.repeats)
+        place = f"{extent.offset}+{extent.size}{rows}" if extent.size else "?"
+        return "rw"[extent.writes] + place
+
     return {
-        "ab"[slot.argument]: [
-            f"{'w' if e.writes else 'r'}{'?' if e.is_somewhere else f'{e.offset}+{e.size}'}"
-            for e in launch.extents(uses)
-            if not e.is_guess
-        ]
-        for slot, uses in code.uses.items()
+        name: [words(each) for each in all_ if each.claim in (Claim.EXACT, Claim.SOMEWHERE)]
+        for name, all_ in found(*binaries, **launch).items()
     }
+
+
+def loop(body, limit="n", name="pass"):
+    """Runs the body with the counter from 0 up to the limit, as unoptimised code would."""
+    return f"""Branch {name}_in; Label {name}_in; Branch {name}_head; Label {name}_head
+        Phi long {name} zero {name}_in {name}_next {name}_latch
+        ULessThan bool {name}_more {name} {limit}
+        BranchConditional {name}_more {name}_body {name}_end; Label {name}_body; {body}
+        Branch {name}_latch; Label {name}_latch; IAdd long {name}_next {name} one
+        Branch {name}_head; Label {name}_end"""
+
+
+def when(condition, body):
+    return f"BranchConditional {condition} yes no; Label yes; {body}; Branch no; Label no"
+
+
+def store(index, pointer="a"):
+    return f"PtrAccessChain global at_{index} {pointer} {index}; Store at_{index} two"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +96,14 @@ def extents(*binaries, n=0):
             "ExtInst int x cl 173 two a; ExtInst void y cl 175 x two b",
             {"a": ["r8+4"], "b": ["w8+4"]},
         ),
-        ("Unheard int x a; Store b x", {"a": [], "b": ["w0+4"]}),
+        ("Unheard int x a; Store b x", {"a": ["r?"], "b": ["w0+4"]}),
+        ("GroupBroadcast global p two a zero; Store p n", {"a": ["w0+4"]}),
+        (
+            "PtrAccessChain global p a i; SubgroupShuffleINTEL global q p n; Store q n",
+            {"a": ["w?"]},
+        ),
+        ("Subgroup2DBlockLoadINTEL n n n n a n n n n b", {"a": ["r?"], "b": ["w?"]}),
+        ("IMul long k i two; PtrAccessChain global p a k; Store p n", {"a": ["w0+4 100x8"]}),
         (SWITCH, {"a": [], "b": []}),
     ],
 )
@@ -78,13 +118,11 @@ def test_switch_follows_the_argument():
 def test_the_last_work_item_that_passes_a_guard_is_found():
     body = """UDiv long row i eight; ULessThan bool c row eight; BranchConditional c yes end
         Label yes; PtrAccessChain global p a i; Store p two; Branch end; Label end"""
-    assert extents(kernel(body)) == {"a": ["w0+4", "w4+4", "w200+4", "w252+4"]}
+    assert extents(kernel(body)) == {"a": ["w0+256"]}
 
 
 def test_pointers_that_swap_in_a_loop_are_both_written():
-    assert all(
-        "w?" in found or "w0+4" in found for found in extents(kernel(SWAPPING_LOOP)).values()
-    )
+    assert extents(kernel(SWAPPING_LOOP)) == {"a": ["r0+4", "w?"], "b": ["w0+4", "r?"]}
 
 
 def test_calls_are_followed_into_a_linked_module():
@@ -93,7 +131,7 @@ def test_calls_are_followed_into_a_linked_module():
     )
     library = assemble(f'Decorate helper 41 "h" 0; {DECLARATIONS}; {HELPER}; FunctionEnd')
     assert extents(caller, library) == {"b": ["w0+4"]}
-    assert extents(caller) == {"b": []}
+    assert extents(caller) == {"b": ["r?"]}
 
 
 @pytest.mark.parametrize(("packed", "size", "offset"), [("", 24, 8), ("Decorate pair 10", 13, 1)])
@@ -101,14 +139,15 @@ def test_pointers_in_a_struct_are_found_by_its_layout(packed, size, offset):
     declarations = (
         f"{packed}; Decorate s 38 2; TypeStruct pair byte global int; TypePointer own 7 pair"
     )
-    code = read_kernel([read_module(kernel("", "own s", declarations))], b"k")
+    code = read(kernel("", "own s", declarations))
     assert code.parameters[0][1:] == (size, (offset,))
 
 
 def test_recursion_ends():
     recursive = HELPER.replace("Store p two", "Store p two; FunctionCall void again helper p")
     binary = kernel("FunctionCall void r helper a", after=f"{recursive}; FunctionEnd")
-    assert extents(binary) == {"a": ["w0+4"]}
+    assert extents(binary) == {"a": ["w0+4", "r?"]}
+    assert read(binary).is_partly_read
 
 
 def damaged(binary, chance):
@@ -122,7 +161,7 @@ def damaged(binary, chance):
 
 
 def test_damage_never_raises():
-    chance, read = random.Random(1), 0
+    chance, readable = random.Random(1), 0
     body = f"""{SWITCH.replace("end", "joined")}; PtrAccessChain global q a i; Store q n
         Variable own copy 7; CopyMemorySized copy s eight; AccessChain own member s zero
         Load global inner member; FunctionCall void r helper inner; {SWAPPING_LOOP}"""
@@ -130,18 +169,186 @@ def test_damage_never_raises():
     whole = kernel(body, "global a; global b; int n; own s", declarations, f"{HELPER}; FunctionEnd")
     for _ in range(4000):
         module = read_module(damaged(whole, chance))
-        code = module and read_kernel([module], b"k")
+        code = module and read_kernel({module: {}}, b"k")
         if code and code.uses:
-            read += 1
-            launch = Launch({2: b"\1\0\0\0", 3: bytes(64)}, [10, 3], [5], [1], code.subgroup_size)
+            readable += 1
+            launch = Launch(((2, b"\1\0\0\0"), (3, bytes(64))), (10, 3), (5,), (1,), 16)
             for uses in code.uses.values():
-                launch.extents(uses)
-    assert 500 < read < 4000
+                extents_of(launch, uses)
+    assert 500 < readable < 4000
 
 
-def test_a_store_that_only_a_later_pass_makes_is_not_lost():
-    body = """Branch head; Label head; Phi int pass zero entry next latch; IEqual bool late pass two
-        BranchConditional late store latch; Label store; Store a n; Branch latch
-        Label latch; IAdd int next pass two; BranchConditional late end head; Label end"""
-    (uses,) = read_kernel([read_module(kernel(body))], b"k").uses.values()
-    assert [(e.writes, e.is_guess) for e in Launch({}, [4], [], [], 1).extents(uses)] == [(1, 1)]
+GRID_STRIDE = f"""IMul long skipped pass hundred; IAdd long k skipped i; ULessThan bool c k n
+    {when("c", store("k"))}"""
+TILE = f"IMul long row pass hundred; IAdd long k row column; {store('k')}"
+
+
+@pytest.mark.parametrize(
+    ("body", "n", "expected"),
+    [
+        (loop(store("pass")), 0, []),
+        (loop(store("pass")), 1_000_000, ["w0+4000000"]),
+        (loop(f"IEqual bool c pass hundred; {when('c', store('i'))}"), 100, []),
+        (loop(f"IEqual bool c pass hundred; {when('c', store('i'))}"), 5000, ["w0+400"]),
+        (loop(GRID_STRIDE), 1234, ["w0+4936"]),
+        (loop(loop(TILE, "eight", "column")), 50, ["w0+32 50x400"]),
+        (f"{loop('')}; {store('pass')}", 7, ["w28+4"]),
+        (f"Load int x b; {loop(store('pass'), 'x')}", 0, ["w0+4"]),
+    ],
+)
+def test_every_pass_of_a_loop_is_seen(body, n, expected):
+    assert extents(kernel(body), n=n)["a"] == expected
+
+
+def test_a_counter_in_private_memory_is_followed():
+    count = f"Load long k cell; {store('k')}; IAdd long more k two; Store cell more"
+    body = f"Variable own cell 7; Store cell eight; {loop(count)}"
+    assert extents(kernel(body, declarations="TypePointer own 7 long"), n=500) == {
+        "a": ["w32+4 500x8"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "doubt"),
+    [
+        (loop(store("pass")), []),
+        (f"Load int x b; {store('x')}", [(0, 0)]),
+        (f"Load int x b; IEqual bool c x n; {when('c', store('i'))}", [(0, 400)]),
+        (f"UMod long k i two; IEqual bool c k zero; {when('c', store('i'))}", []),
+        ("GroupAsyncCopy int e two a b n n zero", [(0, 0)]),
+    ],
+)
+def test_what_is_not_worked_out_is_a_doubt(body, doubt):
+    all_ = found(kernel(body), n=9)["a"]
+    assert [(each.offset, each.size) for each in all_ if each.claim is Claim.DOUBT] == doubt
+
+
+def test_a_loop_that_is_too_long_to_work_out_is_a_doubt():
+    square = f"Load long k cell; {store('k')}; IMul long more k k; Store cell more"
+    body = f"Variable own cell 7; Store cell eight; {loop(square)}"
+    (all_,) = found(kernel(body, declarations="TypePointer own 7 long"), n=10**9).values()
+    assert {each.claim for each in all_} == {Claim.EXACT, Claim.DOUBT}
+
+
+def test_no_store_is_dropped():
+    declarations = "".join(f"Constant long k{n} {2 * n} 0;" for n in range(300))
+    body = ";".join(store(f"k{n}") for n in range(300))
+    assert len(extents(kernel(body, declarations=declarations))["a"]) == 300
+
+
+def test_no_target_of_a_pointer_is_dropped():
+    body = "PtrAccessChain global p0 b zero"
+    for n in range(1, 20):
+        body += f"""; IEqual bool c{n} n k{n}; PtrAccessChain global q{n} a k{n}
+            Select global p{n} c{n} q{n} p{n - 1}"""
+    declarations = "".join(f"Constant int k{n} {n};" for n in range(20))
+    binary = kernel(f"{body}; Store p19 n", declarations=declarations)
+    assert extents(binary, n=0) == {"a": [], "b": ["w0+4"]}
+    assert extents(binary, n=3) == {"a": ["w12+4"], "b": []}
+
+
+VECTOR_OF_ADDRESSES = """ConvertPtrToU long u a; Undef long3 none; CompositeInsert long3 v u none 0
+    VectorShuffle long3 splat v none 0 0 0; IAdd long3 addresses splat all"""
+SCRAMBLED = "ConvertPtrToU long u a; BitwiseXor long v u n"
+IRREDUCIBLE = """IEqual bool c n zero; BranchConditional c left right
+    Label left; Branch right; Label right; BranchConditional c left end; Label end"""
+
+
+@pytest.mark.parametrize(
+    ("body", "a", "is_partly_read", "has_stray_pointers"),
+    [
+        ("ConvertPtrToU long u a; AsmCallINTEL void x asm u", ["r?"], True, False),
+        (f"{VECTOR_OF_ADDRESSES}; Unheard int x addresses", ["r?"], True, False),
+        ("Variable own cell 7; Store cell a; Unheard int x cell", ["r?"], True, False),
+        (IRREDUCIBLE, ["r?"], True, False),
+        (f"{SCRAMBLED}; ConvertUToPtr global p v; Store p n", ["r?"], False, True),
+        (SCRAMBLED, None, False, False),
+        ("Store b a", [], False, False),
+        ("Store b a; Load global p b; Store p n", ["r?"], False, True),
+        ("Load global p b; IEqual bool c n two; Select global q c a p; Store q n", [], False, True),
+        ("Unheard int x n i", None, False, False),
+    ],
+)
+def test_pointers_that_cannot_be_followed(body, a, is_partly_read, has_stray_pointers):
+    binary = kernel(body, declarations="TypePointer own 7 global")
+    code = read(binary)
+    assert extents(binary).get("a") == a
+    assert (code.is_partly_read, code.has_stray_pointers) == (is_partly_read, has_stray_pointers)
+
+
+@pytest.mark.parametrize(
+    ("constants", "expected"),
+    [({}, ["w12+4"]), ({5: b"\0"}, None), ({5: b"\1", 6: b"\7\0\0\0"}, ["w36+4"])],
+)
+def test_specialization_constants(constants, expected):
+    declarations = """Decorate on 1 5; Decorate k 1 6; SpecConstantTrue bool on
+        SpecConstant int k 1; SpecConstantOp int sum 128 k two"""
+    binary = kernel(when("on", store("sum")), declarations=declarations)
+    assert extents(binary, constants=constants).get("a") == expected
+
+
+@pytest.mark.parametrize(
+    ("mode", "size"),
+    [
+        ("ExecutionMode k 17 8 4 1", (8, 4, 1)),
+        ("ExecutionModeId k 38 two eight one", (2, 8, 1)),
+        ("ExecutionMode k 18 8 4 1", ()),  # only a hint
+    ],
+)
+def test_required_group_size(mode, size):
+    assert read(kernel("", declarations=mode)).group_size == size
+
+
+OPERATIONS = [*"+++-**/%&|^<", "u%", "<<", ">>", "u>>", "min", "umax", "u<", ">=", "==", "!="]
+
+
+def formula(chance, leaves, depth):
+    if not depth:
+        return chance.choice([*leaves, *leaves, chance.choice([0, 1, 2, 3, 4, 7, 12, -1, -4, 255])])
+    operation = chance.choice(OPERATIONS)
+    a, b = formula(chance, leaves, depth - 1), formula(chance, leaves, chance.randrange(depth))
+    return terms.combine(operation, a, b, chance.choice([8, 32, 64, 64]))
+
+
+def worked_out(term, values):
+    if not isinstance(term, terms.Node):
+        return term
+    if term in values:
+        return values[term]
+    return terms.compute(term.operation, *(worked_out(n, values) for n in term.operands), term.bits)
+
+
+def bytes_in(extent):
+    starts = [extent.offset]
+    for pitch, count in extent.repeats:
+        starts = [start + n * pitch for start in starts for n in range(count)]
+    return {start + n for start in starts for n in range(extent.size)}
+
+
+def test_extents_agree_with_running_every_work_item():
+    """Exact bytes are touched, and touched bytes are exact or in doubt."""
+    chance, decided = random.Random(1), 0
+    for _ in range(600):
+        item, around = terms.Node(terms.BUILT_IN, (28, 0), varies=True), terms.Loop(1)
+        counter, step = around.carry(0, 64), chance.randint(1, 3)
+        around.hand_on(counter, terms.combine("+", counter, step))
+        around.repeats = terms.combine("<", counter, chance.choice([0, 5, item]))
+        offset, condition = (formula(chance, [item, counter], n) for n in (2, chance.randint(1, 2)))
+        use = Use(offset, 2, flow.under((), condition, True) or (), True, loops=(around,))
+        launch = Launch((), (chance.randint(1, 30),), (chance.choice([1, 4]),), (), 1)
+        touched = set()
+        for number in range(launch.sizes[0]):
+            for count in itertools.count(0, step):
+                values = {item: number, counter: count}
+                if all(worked_out(guard.condition, values) for guard in use.guards):
+                    touched |= {worked_out(offset, values) + n for n in range(2)}
+                if not worked_out(around.repeats, values):
+                    break
+        all_ = extents_of(launch, (use,))
+        exact = {n for each in all_ if each.claim is Claim.EXACT for n in bytes_in(each)}
+        doubts = [each for each in all_ if each.claim is Claim.DOUBT]
+        assert exact <= touched
+        for n in touched - exact:
+            assert any(not each.size or 0 <= n - each.offset < each.size for each in doubts)
+        decided += not doubts
+    assert decided > 300

@@ -214,6 +214,18 @@ class Compile(Result):
     program: Handle
 
 
+class Specialize(Result):
+    """A specialization constant gets a value: a kernel's at once, a program's at its next build."""
+
+    handle: Handle
+    id: int
+    value: bytes = b""  # empty if it could not be read
+
+
+class Build(Result):
+    program: Handle
+
+
 class Link(Result):
     parts: Sequence[int]
     program: Handle | None = None  # None if the parts are linked to each other

@@ -1,150 +1,197 @@
-"""Which bytes one launch touches, found by working out a few work-items' addresses.
+"""Which bytes one launch touches, and which it may.
 
-Each extent is bytes that a work-item names, and never a bound on what the kernel may touch.
+The launch's work-items and passes are cut into boxes in which an access goes in even steps, and
+those give exact bytes. Of any other box, a few points are worked out, and the rest is a doubt.
 So kernels on separate slices stay apart, however they come by their offsets.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from math import prod
+from collections import deque
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
-from urtrace.spirv import terms
+from urtrace.spirv import spans
+from urtrace.spirv.boxes import ITEM_AXES, Box, Boxes, ExhaustedError, Launch, Ranges
 from urtrace.spirv.memory import Use
-from urtrace.spirv.terms import Evaluator, Node
+from urtrace.spirv.spans import Cut, Result, Span
+from urtrace.spirv.terms import Loop
+
+_MAX_CUTS = 24  # for one access
+_MAX_TERMS, _MIN_TERMS = 8000, 400  # that are worked out: for a pointer, and for each access
+
+
+class Claim(Enum):
+    EXACT = auto()
+    SOMEWHERE = auto()  # the address depends on data
+    GUESS = auto()  # that it happens here, or at all
+    DOUBT = auto()  # any of these bytes may be touched, or none
 
 
 class Extent(NamedTuple):
-    offset: int  # from the pointer
-    size: int
+    claim: Claim
     writes: bool
-    is_atomic: bool = False
-    is_somewhere: bool = False  # the address depends on data
-    is_guess: bool = False  # that it happens here, or at all
+    is_atomic: bool
+    offset: int = 0  # from the pointer
+    size: int = 0  # 0 for the whole allocation
+    repeats: tuple[tuple[int, int], ...] = ()  # the pitch and the count of rows, then of slices
 
 
-class Launch:
-    def __init__(
+@lru_cache(maxsize=256)
+def extents(launch: Launch, uses: tuple[Use, ...]) -> Sequence[Extent]:
+    boxes, estimates = Boxes(launch), Boxes(launch, estimates=True)
+    found = (extent for use in uses for extent in _Search(use, boxes, estimates, len(uses)).run())
+    return _joined(set(found))
+
+
+class _Search:
+    def __init__(self, use: Use, boxes: Boxes, estimates: Boxes, sharers: int) -> None:
+        self._use, self._boxes, self._estimates = use, boxes, estimates
+        self._fuel = max(_MAX_TERMS // sharers, _MIN_TERMS)
+        self._found: list[Extent] = []
+        self._unplaced: list[Ranges] = []  # where it may happen, at an address that is not known
+
+    def run(self) -> list[Extent]:
+        for attempt in (self._cover, self._sample_first_passes):
+            self._boxes.fuel = self._estimates.fuel = self._fuel
+            try:
+                attempt()
+                break
+            except (ExhaustedError, RecursionError):
+                self._add(Claim.DOUBT)
+        if self._found and self._use.is_partial:
+            self._add(Claim.DOUBT)
+        return self._found
+
+    def _cover(self) -> None:
+        use, cuts = self._use, _MAX_CUTS
+        # Each box, and whether its passes are sure to be made.
+        waiting = deque((ranges, True) for ranges in self._boxes.whole())
+        while waiting:
+            ranges, is_sure = waiting.popleft()
+            box, level = self._boxes.at(ranges, use.loops), len(ranges) - ITEM_AXES
+            if (met := box.meets(use.guards)) is False:
+                continue
+            cut = met if isinstance(met, Cut) else None
+            if not cut and level < len(use.loops):
+                if not isinstance(passes := box.passes(use.loops[level]), Cut):
+                    parts = (range(passes.least), is_sure), (range(*passes), False)
+                    waiting += [((*ranges, part), sure) for part, sure in parts if part]
+                    continue
+                cut = passes
+            offset, size = box.value(use.offset), box.value(use.size)
+            if not cut and met and is_sure:
+                if self._add_exact(offset, size):
+                    continue
+                cut = next((spans.cut_of(n) for n in (size, offset) if isinstance(n, Span)), None)
+            if cut and cuts and (is_sure or not self._unplaced):
+                cuts -= 1
+                before, after = ranges[: cut.axis], ranges[cut.axis + 1 :]
+                waiting += [((*before, n, *after), is_sure) for n in cut.parts(ranges[cut.axis])]
+                continue
+            self._add_doubt(offset, size)
+            if is_sure:
+                self._sample(ranges, (0, 1) if cut else (0, 0.5, 1))
+            elif not cut:
+                self._unplaced.append(ranges)
+        self._guess()
+
+    def _sample_first_passes(self) -> None:
+        for ranges in self._boxes.whole():
+            self._sample((*ranges, *[range(1)] * len(self._use.loops)), (0, 0.5, 1))
+        self._guess()
+
+    def _sample(self, ranges: Ranges, fractions: Sequence[float]) -> None:
+        use = self._use
+        for point in dict.fromkeys(self._points(ranges, fractions)):
+            box = self._boxes.at(point, use.loops)
+            if (met := box.meets(use.guards)) is False:
+                continue
+            # A test of data in a loop is often what bounds it.
+            is_likely = met or _is_first_pass(point)
+            if not is_likely or not self._add_exact(box.value(use.offset), box.value(use.size)):
+                self._unplaced.append(point)
+
+    def _points(self, ranges: Ranges, fractions: Sequence[float]) -> Iterator[Ranges]:
+        """Along the box's diagonal: in its first passes, and in those that are as far along."""
+        for fraction in fractions:
+            for of_passes in (0, fraction):
+                point = tuple(_one_of(values, fraction) for values in ranges[:ITEM_AXES])
+                for axis, loop in enumerate(self._use.loops, ITEM_AXES):
+                    box = self._boxes.at(point, self._use.loops)
+                    passes = ranges[axis] if axis < len(ranges) else self._sure_passes(box, loop)
+                    point = (*point, _one_of(passes, of_passes))
+                yield point
+
+    def _sure_passes(self, box: Box, loop: Loop) -> range:
+        if not box.meets(self._use.guards) or isinstance(passes := box.passes(loop), Cut):
+            return range(1)
+        return range(passes.least)
+
+    def _guess(self) -> None:
+        """For an access that may happen, and of which no address is known."""
+        use = self._use
+        if not self._unplaced or any(each.claim is Claim.EXACT for each in self._found):
+            return
+        self._add(Claim.SOMEWHERE)
+        self._add(Claim.GUESS, 0, 1)
+        for number, point in enumerate(filter(_is_first_pass, self._unplaced)):
+            if not number or self._boxes.at(point, use.loops).meets(use.guards):
+                self._add_exact(self._estimates.at(point, use.loops).value(use.offset), 1)
+
+    def _add_exact(self, offset: Result, size: Result) -> bool:
+        if offset is None or type(size) is not int or (span := spans.spread(offset)).slack:
+            return False
+        if size <= 0:
+            return True
+        repeats: list[tuple[int, int]] = []
+        for pitch, count in sorted((abs(step), axis.length) for axis, step in span.steps.items()):
+            if not repeats and pitch <= size:
+                size += pitch * (count - 1)
+            elif not repeats or pitch > repeats[-1][0] * repeats[-1][1]:
+                repeats.append((pitch, count))
+            elif pitch % (inner := repeats[-1][0]):
+                return False
+            else:
+                repeats[-1] = inner, repeats[-1][1] + pitch // inner * (count - 1)
+        if len(repeats) <= 2:
+            self._add(Claim.EXACT, span.low, size, tuple(repeats))
+        return len(repeats) <= 2
+
+    def _add_doubt(self, offset: Result, size: Result) -> None:
+        if offset is None or size is None:
+            return self._add(Claim.DOUBT)
+        span = spans.spread(offset)
+        return self._add(Claim.DOUBT, span.low, span.high - span.low + spans.spread(size).high)
+
+    def _add(
         self,
-        values: Mapping[int, bytes],
-        sizes: Sequence[int],
-        group: Sequence[int],
-        origin: Sequence[int],
-        subgroup_size: int,
+        claim: Claim,
+        offset: int = 0,
+        size: int = 0,
+        repeats: tuple[tuple[int, int], ...] = (),
     ) -> None:
-        self._values = values
-        self._dimensions = len(sizes)
-        self._sizes = (*sizes, 1, 1, 1)[:3]
-        # Where the runtime picks the group's size, the kernel has to be right for any.
-        self._group = (*(size or 1 for size in group), 1, 1, 1)[:3]
-        self._origin = (*origin, 0, 0, 0)[:3]
-        self._subgroup_size = min(subgroup_size, prod(self._group))
-        self._count = prod(self._sizes)
-        self._items: dict[int, Evaluator] = {}
+        use = self._use
+        self._found.append(Extent(claim, use.writes, use.is_atomic, offset, max(size, 0), repeats))
 
-    def extents(self, uses: Sequence[Use]) -> list[Extent]:
-        return list(dict.fromkeys(extent for use in uses for extent in self._extents(use)))
 
-    def rules_out(self, use: Use) -> bool:
-        """Whether the launch's arguments alone keep every work-item from it."""
-        fixed = tuple(guard for guard in use.guards if not guard.condition.varies)
-        return not self._count or self._item(0).passes(fixed) is False
+def _one_of(values: range, fraction: float) -> range:
+    chosen = values[min(int(len(values) * fraction), len(values) - 1)]
+    return range(chosen, chosen + 1)
 
-    def _extents(self, use: Use) -> Iterator[Extent]:
-        samples = sorted({0, self._count // 2, self._count - 1}) if self._count else []
-        passing = [n for n in samples if self._may_do(use, n)]
-        if not passing:
-            settled = tuple(g for g in use.guards if g.condition.operation != terms.FIRST_PASS)
-            if any(self._item(n).passes(settled) is not False for n in samples):
-                yield Extent(0, 1, use.writes, use.is_atomic, is_guess=True)
-            return
-        first = self._farthest(use, passing[0], -1)
-        last = self._farthest(use, passing[-1], self._count)
-        found = {n: self._extent(use, n) for n in (first, min(first + 1, last), *passing, last)}
-        if (one := found[first]) and self._is_dense(use, first, one, found):
-            yield one._replace(size=one.size * (last - first + 1))
-            return
-        known = [each for n, each in found.items() if each and self._may_do(use, n)]
-        yield from known
-        if known:
-            return
-        yield Extent(0, 0, use.writes, use.is_atomic, is_somewhere=True)
-        yield Extent(0, 1, use.writes, use.is_atomic, is_guess=True)
-        for n in found if self._has_sure_guards(use) else [first]:
-            near = Evaluator(partial(self._leaf, n), estimates=True).value(use.offset)
-            if near is not None and self._may_do(use, n):
-                yield Extent(near, 1, use.writes, use.is_atomic)
 
-    def _has_sure_guards(self, use: Use) -> bool:
-        return all(self._item(0).value(guard.condition) is not None for guard in use.guards)
+def _is_first_pass(ranges: Ranges) -> bool:
+    return not any(passes.start for passes in ranges[ITEM_AXES:])
 
-    def _may_do(self, use: Use, item: int) -> bool:
-        return self._item(item).passes(use.guards) is not False
 
-    def _does(self, use: Use, item: int) -> bool:
-        return bool(self._item(item).passes(use.guards))
-
-    def _farthest(self, use: Use, passing: int, beyond: int) -> int:
-        """Bisects for the end of a run of work-items that pass the guards."""
-        end = beyond + (1 if beyond < passing else -1)
-        if self._may_do(use, end):
-            return end
-        while abs(end - passing) > 1:
-            middle = (passing + end) // 2
-            passing, end = (middle, end) if self._does(use, middle) else (passing, middle)
-        return passing
-
-    def _is_dense(self, use: Use, first: int, one: Extent, found: dict[int, Extent | None]) -> bool:
-        varying = [guard.condition for guard in use.guards if guard.condition.varies]
-        if varying and (self._count != self._sizes[0] or not all(c.is_linear for c in varying)):
-            return False
-        if type(use.offset) is not Node or not use.offset.is_linear:
-            return False
-        return all(
-            self._does(use, n) and each and each.offset == one.offset + (n - first) * one.size
-            for n, each in found.items()
-        )
-
-    def _extent(self, use: Use, item: int) -> Extent | None:
-        offset, size = self._item(item).value(use.offset), self._item(item).value(use.size)
-        return (
-            None
-            if offset is None or size is None
-            else Extent(offset, size, use.writes, use.is_atomic)
-        )
-
-    def _item(self, number: int) -> Evaluator:
-        if number not in self._items:
-            self._items[number] = Evaluator(partial(self._leaf, number))
-        return self._items[number]
-
-    def _leaf(self, item: int, leaf: Node) -> int | None:
-        if leaf.operation == terms.BUILT_IN:
-            return self._built_in(item, *leaf.operands)
-        index, offset = leaf.operands
-        data = self._values.get(index, b"")[offset : offset + leaf.bits // 8]
-        return int.from_bytes(data, "little", signed=True) if data else None
-
-    def _built_in(self, item: int, which: int, axis: int) -> int | None:
-        sizes, group, subgroup = self._sizes, self._group, self._subgroup_size
-        ids = item % sizes[0], item // sizes[0] % sizes[1], item // (sizes[0] * sizes[1])
-        x, y, z = (id % size for id, size in zip(ids, group, strict=True))
-        in_group = x + group[0] * (y + group[1] * z)
-        return {
-            24: -(-sizes[axis] // group[axis]),  # NumWorkgroups
-            25: group[axis],  # WorkgroupSize
-            26: ids[axis] // group[axis],  # WorkgroupId
-            27: ids[axis] % group[axis],  # LocalInvocationId
-            28: ids[axis] + self._origin[axis],  # GlobalInvocationId
-            29: in_group,  # LocalInvocationIndex
-            30: self._dimensions,  # WorkDim
-            31: sizes[axis],  # GlobalSize
-            32: group[axis],  # EnqueuedWorkgroupSize
-            33: self._origin[axis],  # GlobalOffset
-            34: item,  # GlobalLinearId
-            36: subgroup,  # SubgroupSize
-            37: subgroup,  # SubgroupMaxSize
-            38: -(-prod(group) // subgroup),  # NumSubgroups
-            40: in_group // subgroup,  # SubgroupId
-            41: in_group % subgroup,  # SubgroupLocalInvocationId
-        }.get(which)
+def _joined(found: set[Extent]) -> list[Extent]:
+    """Neighbours become one, so that a kernel is seen to cover a whole allocation."""
+    joined: list[Extent] = []
+    for each in sorted(found, key=lambda each: (each.claim.value, each.repeats, *each[1:])):
+        last = joined[-1] if joined else None
+        is_alike = last and last[:3] == each[:3] and not last.repeats and not each.repeats
+        if last and is_alike and last.size and each.size and each.offset <= last.offset + last.size:
+            joined[-1] = last._replace(size=max(last.size, each.offset + each.size - last.offset))
+        else:
+            joined.append(each)
+    return joined

@@ -33,6 +33,7 @@ class Function:
                 self.parameters.append((operands[0], operands[1]))
         if len(self.blocks) > _MAX_BLOCKS:
             raise ValueError("too many blocks")
+        # Empty if the function cannot be followed.
         self.order = self._ordered(next(iter(self.blocks.values()))) if self.blocks else []
 
     def cases(self, operands: Sequence[int]) -> list[tuple[int, int]]:
@@ -49,6 +50,8 @@ class Function:
 
     def _ordered(self, entry: Block) -> list[Block]:
         self._find_loops(entry)
+        if entry.loops:  # some loop has a second way in, and so no passes to count
+            return []
         unmet = Counter(label for block in self.blocks.values() for label in block.successors)
         order, ready = [], [entry]
         while ready:

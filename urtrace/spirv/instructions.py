@@ -6,18 +6,32 @@ from urtrace.spirv import terms
 from urtrace.spirv.flow import under
 from urtrace.spirv.memory import Memory
 from urtrace.spirv.module import Module
-from urtrace.spirv.terms import Term, combine
-from urtrace.spirv.types import OPAQUE, Form, Type
-from urtrace.spirv.values import Pointer, Target, Value, Variable, either, term
+from urtrace.spirv.terms import Node, Term, combine
+from urtrace.spirv.types import GLOBAL_STORAGE, OPAQUE, Form, Type
+from urtrace.spirv.values import (
+    NULL,
+    STRAY,
+    UNFOLLOWED,
+    Pointer,
+    Target,
+    Value,
+    Variable,
+    as_pointer,
+    cells_of,
+    changed,
+    either,
+    term,
+)
 
 # fmt: off
 _ARITHMETIC = {
     128: "+", 130: "-", 132: "*", 134: "u/", 135: "/", 137: "u%", 138: "%", 164: "==", 165: "!=",
     166: "or", 167: "and", 170: "==", 171: "!=", 172: "u>", 173: ">", 174: "u>=", 175: ">=",
     176: "u<", 177: "<", 178: "u<=", 179: "<=", 194: "u>>", 195: ">>", 196: "<<", 197: "|",
-    198: "^", 199: "&",
+    198: "^", 199: "&", 401: "==", 402: "!=",
 }
 # fmt: on
+_OF_TWO_POINTERS = {"-", "==", "!=", "u<", "u<=", "u>", "u>=", "<", "<=", ">", ">="}
 _UNARY = {126: ("*", -1), 168: ("==", 0), 200: ("^", -1)}  # SNegate, LogicalNot, Not
 # CopyObject, the pointer casts, Bitcast, CopyLogical, FreezeKHR, ExpectKHR and Intel's casts.
 _IDENTITIES = {83, 117, 120, 121, 122, 123, 124, 400, 5159, 5631, 5934, 5938}
@@ -41,12 +55,22 @@ _TRANSFERS = {
     **dict.fromkeys((4458, 6121, 6194), ((0, _WRITE),)),  # and their stores
     **dict.fromkeys((5575, 6258), ((2, _READ),)),  # sub-group block and predicated reads
     **dict.fromkeys((5576, 6259), ((0, _WRITE),)),  # and their writes
+    **dict.fromkeys((6231, 6232, 6233), ((4, _READ), (9, _WRITE))),  # 2D block loads
+    6235: ((4, _READ), (5, _WRITE)),  # and the store
 }
 # These take coordinates beside the pointer, so the place is not known.
-_BLOCKS_2D = {**dict.fromkeys((6231, 6232, 6233), (4, _READ)), 6235: (5, _WRITE)}
-_CHECKED_MATRICES = (6193, 6194)
-_PREFETCHES = {4426, 6221, 6234, 6449}
+_UNPLACED = {6193, 6194, 6231, 6232, 6233, 6235}
+# Broadcasts and shuffles, and where the values stand that they take from other work-items.
+_EXCHANGES = {
+    **dict.fromkeys((263, 337, 338, 345, 346, 347, 348, 365, 366, 4431), (3,)),
+    **dict.fromkeys((4422, 4432, 5571, 5574), (2,)),
+    **dict.fromkeys((5572, 5573), (2, 3)),
+}
+# PtrDiff, prefetches, and hints for loops.
+_HARMLESS = {403, 4426, 5887, 6221, 6234, 6449}
+_PIPES_AND_LAUNCHES = {274, 275, 276, 277, 292}
 _FIRST_EXTENSION = 4096
+_MAX_CELLS = 64  # of a variable whose layout is known before it is stored to
 
 # OpenCL's extended instructions.
 _EXTREMES = {156: "max", 157: "umax", 158: "min", 159: "umin"}
@@ -58,17 +82,29 @@ _ALIGNED_HALVES = {179, 180, 181}
 class Frame:
     """The values of one activation of a function."""
 
-    def __init__(self, module: Module, memory: Memory, shared: dict[int, Value]) -> None:
-        self._module, self._memory, self._shared = module, memory, shared
+    def __init__(self, module: Module, memory: Memory, constants: "Frame | None") -> None:
+        self._module, self._memory, self._constants = module, memory, constants
         self.values: dict[int, Value] = {}
+        self.variables: list[Variable] = []
+        self._level = len(memory.loops)
         self._types: dict[int, Type] = {}
 
     def value(self, id: int) -> Value:
-        return self.values[id] if id in self.values else self._shared.get(id)
+        if id in self.values or not self._constants:
+            return self.values.get(id)
+        return self._constants.value(id)
 
     def define(self, operands: Sequence[int], value: Value) -> None:
-        self._types[operands[1]] = self._module.types.get(operands[0], OPAQUE)
+        defined = self._types[operands[1]] = self._module.types.get(operands[0], OPAQUE)
+        if defined.form is Form.POINTER and type(value) is not Pointer:
+            value = as_pointer(value) if defined.storage in GLOBAL_STORAGE else UNFOLLOWED
         self.values[operands[1]] = value
+
+    def escape(self, ids: Sequence[int]) -> None:
+        """They go to code that is not read, where any unknown 64 bits may be an address."""
+        for id in filter(self.values.__contains__, ids):
+            for size, value in cells_of(self.values[id], self._type(id)).values():
+                self._memory.escape(STRAY if size == 8 and value is None else value)
 
     def execute(self, opcode: int, operands: Sequence[int]) -> None:
         result = self._effect(opcode, operands)
@@ -76,7 +112,9 @@ class Frame:
             self.define(operands, result)
 
     def _type(self, id: int) -> Type:
-        return self._types.get(id) or self._module.type_of.get(id, OPAQUE)
+        if id in self._types or id not in self._module.declared:
+            return self._types.get(id, OPAQUE)
+        return self._module.types.get(self._module.declared[id][1][0], OPAQUE)
 
     def _pointee(self, id: int) -> Type:
         return self._type(id).element or OPAQUE
@@ -85,8 +123,11 @@ class Frame:
         memory, value = self._memory, self.value
         result = self._module.types.get(operands[0], OPAQUE) if operands else OPAQUE
         if opcode in _IDENTITIES:
-            same = value(operands[2])
-            return same if (type(same) is dict) == result.is_composite else None
+            same, layout = value(operands[2]), self._type(operands[2])
+            if (layout.is_composite, layout.count) == (result.is_composite, result.count):
+                return same
+            memory.lose(same)
+            return None
         if opcode in _CHAINS:
             return self._chain(operands[2:], *_CHAINS[opcode])
         if opcode in _ARITHMETIC:
@@ -100,7 +141,9 @@ class Frame:
                 size = term(value(operands[2])) if opcode == 64 else self._pointee(operands[0]).size
                 memory.copy(value(operands[0]), value(operands[1]), size)
             case 59 | 4418:  # Variable, UntypedVariableKHR
-                return Pointer([Target(Variable(guards=len(memory.guards)))])
+                return self._variable(result.element or OPAQUE)
+            case 113 | 114 if type(converted := value(operands[2])) in (Pointer, dict):
+                memory.lose(converted)
             case 113:  # UConvert
                 bits = 8 * min(self._type(operands[2]).size or 8, result.size or 8)
                 return combine(
@@ -122,33 +165,60 @@ class Frame:
             case _ if opcode in _UNARY:
                 operation, constant = _UNARY[opcode]
                 return combine(operation, term(value(operands[2])), constant, 8 * result.size or 64)
+            case _ if opcode in _EXCHANGES:
+                sent = [changed(value(operands[at]), _if_uniform) for at in _EXCHANGES[opcode]]
+                return either(under((), None, True) or (), sent[0], sent[-1])
             case _:
-                self._other_access(opcode, operands)
+                self._other(opcode, operands, result)
         return None
 
-    def _other_access(self, opcode: int, operands: Sequence[int]) -> None:
+    def _variable(self, held: Type) -> Pointer:
+        if len(self._memory.loops) > self._level:
+            raise ValueError("a variable that is not in its function's first block")
+        leaves = held.leaves if len(held.leaves) <= _MAX_CELLS else []
+        cells = {at: (t.size, NULL if t.form is Form.POINTER else None) for at, t in leaves}
+        self.variables.append(Variable(dict(cells)))
+        return Pointer([Target(self.variables[-1])])
+
+    def _other(self, opcode: int, operands: Sequence[int], result: Type) -> None:
         memory = self._memory
         if opcode in _ATOMICS:
             at, writes = _ATOMICS[opcode]
-            memory.touch(self.value(operands[at]), self._pointee(operands[at]).size, writes, True)
-        elif opcode in _TRANSFERS or opcode in _BLOCKS_2D:
-            is_placed = opcode not in _BLOCKS_2D and opcode not in _CHECKED_MATRICES
-            for at, writes in _TRANSFERS.get(opcode) or [_BLOCKS_2D[opcode]]:
-                pointer = _moved(self.value(operands[at]), 0 if is_placed else None)
-                memory.touch(pointer, 1, writes)
-        elif opcode >= _FIRST_EXTENSION and opcode not in _PREFETCHES:
-            for operand in operands:
-                memory.escape(self.values.get(operand))
+            memory.access(self.value(operands[at]), self._pointee(operands[at]).size, writes, True)
+            for operand in operands[at + 1 :]:
+                memory.lose(self.values.get(operand), is_stored=True)
+        elif opcode in _TRANSFERS:
+            for at, writes in _TRANSFERS[opcode]:
+                pointer = as_pointer(self.value(operands[at]))
+                moved = pointer.moved(None if opcode in _UNPLACED else 0)
+                memory.access(moved, 1, writes, is_partial=True)
+        elif opcode in _HARMLESS:
+            pass
+        elif opcode >= _FIRST_EXTENSION or opcode in _PIPES_AND_LAUNCHES:
+            self.escape(operands)
+        elif result.leaves:
+            self._lose(operands[2:])
+
+    def _lose(self, ids: Sequence[int]) -> None:
+        for id in ids:
+            if type(value := self.values.get(id)) in (Pointer, dict):
+                self._memory.lose(value)
 
     def _arithmetic(self, operation: str, left: int, right: int, result: Type) -> Value:
         a, b = self.value(left), self.value(right)
         if type(b) is Pointer and operation == "+":
             a, b = b, a
+        if type(a) is Pointer and type(b) is Pointer and operation in _OF_TWO_POINTERS:
+            if len(a) == len(b) == 1 and a[0].base == b[0].base:
+                return combine(operation.removeprefix("u"), a[0].offset, b[0].offset)
+            return None
         if type(a) is Pointer and type(b) is not Pointer and result.size == 8:
             # An address as an integer. Masks align it, which moves it by an unknown amount.
             distance = combine("*", term(b), -1) if operation == "-" else term(b)
             if operation in "+-&|":
                 return a.moved(distance if operation in "+-" else None)
+        if result.size >= 8:
+            self._lose((left, right))
         if result.form is not Form.INTEGER:
             return None
         size = self._type(left).size or self._type(right).size or result.size
@@ -198,6 +268,8 @@ class Frame:
         return leaves
 
     def _opencl(self, number: int, operands: Sequence[int], result: Type) -> Value:
+        if result.size >= 8 and result.leaves and number not in _VECTOR_LOADS:
+            self._lose(operands)
         if number in _EXTREMES and result.form is Form.INTEGER:
             a, b = (term(self.value(operand)) for operand in operands[:2])
             return terms.combine(_EXTREMES[number], a, b, 8 * result.size)
@@ -210,12 +282,13 @@ class Frame:
             element = self._pointee(pointer).size
             stride = element * (4 if count == 3 and number in _ALIGNED_HALVES else count)
             distance = combine("*", term(self.value(index)), stride or None)
-            self._memory.touch(_moved(self.value(pointer), distance), element * count, writes)
+            moved = as_pointer(self.value(pointer)).moved(distance)
+            self._memory.access(moved, element * count, writes)
         return None
 
 
-def _moved(pointer: Value, distance: Term) -> Value:
-    return pointer.moved(distance) if type(pointer) is Pointer else None
+def _if_uniform(value: Term) -> Term:
+    return None if type(value) is Node and value.varies else value
 
 
 def _locate(composite: Type, indexes: Sequence[int]) -> tuple[int, Type]:

@@ -1,17 +1,26 @@
 """A kernel's signature, and what its code does with each pointer that it is given."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from urtrace.spirv import terms
-from urtrace.spirv.memory import Use
+from urtrace.spirv.memory import ASSUMED_READ, Memory, Use
 from urtrace.spirv.module import Module
 from urtrace.spirv.types import FUNCTION, GLOBAL_STORAGE, OPAQUE, WORKGROUP, Form, Type
-from urtrace.spirv.values import Pointer, Slot, Target, Value, Variable
-from urtrace.spirv.walk import Walk
+from urtrace.spirv.values import (
+    ELSEWHERE,
+    UNFOLLOWED,
+    Pointer,
+    Slot,
+    Target,
+    Value,
+    Variable,
+    value_of,
+)
+from urtrace.spirv.walk import Modules, Walk
 
 _MALFORMED = (LookupError, ValueError, RecursionError)
 _USUAL_SUBGROUP = 16
@@ -42,10 +51,13 @@ class Parameter(NamedTuple):
 @dataclass
 class Kernel:
     parameters: list[Parameter]
-    # By the slot of each pointer that it uses. None if its code is not read.
-    uses: dict[tuple[int, int], list[Use]] | None
-    writes_elsewhere: bool
     subgroup_size: int
+    group_size: tuple[int, ...]  # that it requires, if any
+    # By the slot of each pointer that it uses, or only stores. None if its code is not read.
+    uses: dict[tuple[int, int], tuple[Use, ...]] | None = None
+    writes_elsewhere: bool = True
+    is_partly_read: bool = False  # it gives an address to code that is not read
+    has_stray_pointers: bool = False  # it uses one that is not known to be an argument
 
     @cached_property
     def written(self) -> set[tuple[int, int]]:
@@ -60,38 +72,58 @@ def read_module(binary: bytes) -> Module | None:
         return None
 
 
-def read_kernel(modules: Sequence[Module], name: bytes) -> Kernel | None:
-    """`modules` are those of one program, which may call each other."""
+def read_kernel(modules: Modules, name: bytes) -> Kernel | None:
     module = next((each for each in modules if name in each.entry_points), None)
     if not module:
         return None
     entry, walk = module.entry_points[name], Walk(modules)
     try:
+        function = walk.function(module, entry)
+        types = [module.types.get(type, OPAQUE) for type, _ in function.parameters]
         declared = [
-            _parameter(index, module.types.get(type, OPAQUE), id in module.by_value)
-            for index, (type, id) in enumerate(walk.function(module, entry).parameters)
+            _parameter(index, types[index], id in module.by_value)
+            for index, (_, id) in enumerate(function.parameters)
         ]
+        group_size = _group_size(module, entry, walk)
     except _MALFORMED:
         return None
     subgroup_size = module.subgroup_sizes.get(entry) or _USUAL_SUBGROUP
-    kernel = Kernel([parameter for parameter, _ in declared], None, True, subgroup_size)
+    kernel = Kernel([parameter for parameter, _ in declared], subgroup_size, group_size)
     try:
-        walk.call(module, entry, [value for _, value in declared])
+        walk.run(module, function, [value for _, value in declared])
     except _MALFORMED:
         return kernel
-    kernel.uses = dict(walk.memory.uses.items())
-    kernel.writes_elsewhere = walk.memory.writes_elsewhere
-    for index, (type, _) in enumerate(walk.function(module, entry).parameters):
-        if (image := module.types.get(type, OPAQUE)).form is Form.IMAGE:
-            kernel.uses[Slot(index)] = [Use(None, 1, (), image.is_written)]
+    for index, type in enumerate(types):
+        if type.form is Form.IMAGE:
+            walk.memory.uses.append((Slot(index), Use(None, 1, (), type.is_written)))
+    _take_uses(kernel, walk.memory)
     return kernel
+
+
+def _group_size(module: Module, entry: int, walk: Walk) -> tuple[int, ...]:
+    named = map(walk.constants[module].value, module.group_size_ids.get(entry, ()))
+    sizes = tuple(n for n in module.group_sizes.get(entry, named) if type(n) is int and n > 0)
+    return sizes if len(sizes) == 3 else ()
+
+
+def _take_uses(kernel: Kernel, memory: Memory) -> None:
+    uses: dict[Slot, dict[Use, None]] = defaultdict(dict, {slot: {} for slot in memory.stored})
+    for slot, use in memory.uses:
+        uses[slot][use] = None
+    strays = uses.pop(ELSEWHERE, {})
+    for slot in memory.lost - {ELSEWHERE} if strays else ():
+        uses[slot][ASSUMED_READ] = None
+    kernel.uses = {slot: tuple(found) for slot, found in uses.items()}
+    kernel.is_partly_read = any(use.is_assumed for _, use in memory.uses)
+    kernel.has_stray_pointers = not all(use.is_assumed for use in strays)
+    kernel.writes_elsewhere = kernel.is_partly_read or any(use.writes for use in strays)
 
 
 def _parameter(index: int, type: Type, is_by_value: bool) -> tuple[Parameter, Value]:
     if type.form is Form.POINTER and type.storage in GLOBAL_STORAGE and not is_by_value:
         return Parameter(Passing.GLOBAL, 0, (0,)), Pointer([Target(Slot(index))])
     if type.form is Form.POINTER and type.storage == WORKGROUP:
-        return Parameter(Passing.LOCAL), Pointer([Target(Variable(None))])
+        return Parameter(Passing.LOCAL), UNFOLLOWED
     is_copy = type.form is Form.POINTER and (is_by_value or type.storage == FUNCTION)
     held = (type.element or OPAQUE) if is_copy else type
     if not held.size or (held.form is Form.POINTER and not is_copy):
@@ -99,15 +131,17 @@ def _parameter(index: int, type: Type, is_by_value: bool) -> tuple[Parameter, Va
         return Parameter(passing.get(held.form, Passing.OTHER)), None
 
     cells = {at: (leaf.size, _leaf(index, at, leaf)) for at, leaf in held.leaves}
-    pointers = tuple(at for at, (_, value) in cells.items() if isinstance(value, Pointer))
+    pointers = tuple(
+        at for at, t in held.leaves if t.form is Form.POINTER and t.storage != WORKGROUP
+    )
     parameter = Parameter(Passing.VALUE, held.size, pointers)
     if is_copy:
         return parameter, Pointer([Target(Variable(cells))])
     leaves = {at: value for at, (_, value) in cells.items()}
-    return parameter, leaves if held.is_composite else leaves.get(0)
+    return parameter, value_of(leaves, held)
 
 
 def _leaf(index: int, offset: int, type: Type) -> Value:
     if type.form is Form.INTEGER:
         return terms.Node(terms.ARGUMENT, (index, offset), 8 * type.size)
-    return Pointer([Target(Slot(index, offset))]) if type.storage != WORKGROUP else None
+    return Pointer([Target(Slot(index, offset))]) if type.storage != WORKGROUP else UNFOLLOWED

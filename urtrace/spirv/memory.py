@@ -1,128 +1,255 @@
 """Loads and stores: followed in private memory, and noted where they reach an argument's."""
 
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from urtrace.spirv import terms
-from urtrace.spirv.terms import Guards, Node, Term
+from urtrace.spirv import flow, terms
+from urtrace.spirv.terms import Guards, Loop, Node, Term
 from urtrace.spirv.types import Form, Type
-from urtrace.spirv.values import Pointer, Slot, Target, Value, Variable, blurred, either
+from urtrace.spirv.values import (
+    Cells,
+    Pointer,
+    Slot,
+    Target,
+    Value,
+    Variable,
+    as_pointer,
+    cells_of,
+    either,
+    merged,
+    term,
+    value_of,
+)
 
-_MAX_USES = 16  # of each direction, for one pointer
+_MAX_CHOICES = 16  # of integers that an index picks from. With more, they are unknown.
+
+# The variables that have been stored to. It is replaced and never changed, so paths can share it.
+Private = dict[Variable, Cells]
 
 
 class Use(NamedTuple):
-    """One instruction's access, as the first pass of each loop around it makes it."""
+    """One instruction's access."""
 
     offset: Term
     size: Term
     guards: Guards
     writes: bool
     is_atomic: bool = False
+    loops: tuple[Loop, ...] = ()  # around it
+    is_partial: bool = False  # it touches more than this
+    is_assumed: bool = False  # the code that has the pointer is not read
+
+
+ASSUMED_READ = Use(None, 1, (), writes=False, is_assumed=True)
 
 
 class Memory:
     def __init__(self) -> None:
-        self.uses: dict[Slot, list[Use]] = defaultdict(list)  # empty where it only escapes
-        self.writes_elsewhere = False  # through a pointer that no argument holds
-        self.stored: list[tuple[Variable, int]] = []
-        self.guards: Guards = ()  # of the instruction at hand
+        self.uses: list[tuple[Slot, Use]] = []
+        self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
+        self.stored: set[Slot] = set()  # those of them that were left in memory
+        # At the instruction at hand.
+        self.guards: Guards = ()
+        self.loops: tuple[Loop, ...] = ()
+        self.private: Private = {}
 
-    def touch(self, pointer: Value, size: Term, writes: bool, is_atomic: bool = False) -> None:
-        if type(pointer) is not Pointer:
-            self.writes_elsewhere |= writes
-            return
-        for base, offset, guards in pointer:
-            if type(base) is Slot:
-                self.note(base, Use(offset, size, self.guards + guards, writes, is_atomic))
-
-    def note(self, slot: Slot, use: Use) -> None:
-        uses = self.uses[slot]
-        if sum(each.writes == use.writes for each in uses) < _MAX_USES:
-            uses.append(use)
+    def access(
+        self,
+        pointer: Value,
+        size: Term,
+        writes: bool,
+        is_atomic: bool = False,
+        is_partial: bool = False,
+    ) -> None:
+        """One whose values are not followed."""
+        self._note(pointer, Use(0, size, (), writes, is_atomic, is_partial=is_partial))
+        self._lose_contents(pointer)
+        if writes:
+            self._write(pointer, None if is_partial else size, {})
 
     def escape(self, value: Value) -> None:
-        """The pointer goes where it cannot be followed."""
-        for pointer in value.values() if type(value) is dict else [value]:
-            for target in pointer if type(pointer) is Pointer else ():
-                if type(target.base) is Slot:
-                    self.uses.setdefault(target.base, [])
-                    self.writes_elsewhere = True
+        """The value goes to code that is not read, which is assumed to read what it can reach."""
+        for target in list(self._reachable(value)):
+            self._note(Pointer([target._replace(offset=None)]), ASSUMED_READ)
+            if type(base := target.base) is Variable and (cells := self.cells(base)):
+                self.private = self.private | {base: _forgotten(cells)}
+
+    def lose(self, value: Value, is_stored: bool = False) -> None:
+        """The value goes into something that is not followed."""
+        slots = {each.base for each in self._reachable(value) if type(each.base) is Slot}
+        self.lost |= slots
+        if is_stored:
+            self.stored |= slots
 
     def load(self, pointer: Value, loaded: Type) -> Value:
-        self.touch(pointer, loaded.size, writes=False)
+        self._note(pointer, Use(0, loaded.size, (), writes=False))
         result: Value = None
-        for n, target in enumerate(pointer if type(pointer) is Pointer else ()):
-            value = _read(target, loaded)
+        for n, target in enumerate(as_pointer(pointer) if loaded.leaves else ()):
+            value = self._read(target, loaded)
             result = either(target.guards, value, result) if n else value
         return result
 
     def store(self, pointer: Value, value: Value, stored: Type) -> None:
-        self.touch(pointer, stored.size, writes=True)
-        leaves = value if type(value) is dict else {} if stored.is_composite else {0: value}
-        self._write(pointer, [(at, leaf.size, leaves.get(at)) for at, leaf in stored.leaves])
+        self._note(pointer, Use(0, stored.size, (), writes=True))
+        self._write(pointer, stored.size, cells_of(value, stored))
 
     def copy(self, target: Value, source: Value, size: Term) -> None:
-        self.touch(source, size, writes=False)
-        self.touch(target, size, writes=True)
-        cells: dict[int, tuple[int, Value]] = {}
-        if type(size) is int:
-            cells = {at: (width, None) for at, (width, _) in _cells(target, size).items()}
-            cells |= _cells(source, size)
-        self._write(target, [(at, width, value) for at, (width, value) in cells.items()])
+        self._note(source, Use(0, size, (), writes=False))
+        self._note(target, Use(0, size, (), writes=True))
+        match as_pointer(source):
+            case [Target(Variable() as base, int(start))] if type(size) is int:
+                held = self.cells(base).items()
+                cells = {at - start: cell for at, cell in held if 0 <= at - start <= size - cell[0]}
+                if size < 8:
+                    self._lose_contents(source)
+            case _:
+                cells = {}
+                self._lose_contents(source)
+        self._write(target, size, cells)
 
-    def forget_stores(self, since: int) -> None:
-        for variable, at in dict.fromkeys(self.stored[since:]):
-            if variable.cells:
-                size, value = variable.cells[at]
-                variable.cells[at] = size, blurred(value)
+    def cells(self, variable: Variable) -> Cells:
+        return self.private.get(variable, variable.cells) or {}
 
-    def _write(self, pointer: Value, cells: list[tuple[int, int, Value]]) -> None:
-        for base, offset, guards in pointer if type(pointer) is Pointer else ():
-            if type(base) is not Variable or base.cells is None or type(offset) is not int:
-                self.escape({at: value for at, _, value in cells})
-                continue
-            for at, size, value in cells:
-                if old := base.cells.get(offset + at):
-                    value = either(self.guards[base.guards :] + guards, value, old[1])
-                base.cells[offset + at] = size, value
-                self.stored.append((base, offset + at))
+    def end(self, variables: Sequence[Variable]) -> None:
+        self.private = dict(self.private)
+        for variable in variables:
+            variable.has_ended = True
+            self.private.pop(variable, None)
 
+    def _note(self, pointer: Value, use: Use) -> None:
+        for base, offset, guards in as_pointer(pointer):
+            if type(base) is Slot:
+                placed = use._replace(offset=offset, guards=self.guards + guards, loops=self.loops)
+                self.uses.append((base, placed))
 
-def _cells(pointer: Value, size: int) -> dict[int, tuple[int, Value]]:
-    if type(pointer) is not Pointer or len(pointer) != 1:
-        return {}
-    base, start, _ = pointer[0]
-    if type(base) is not Variable or not base.cells or type(start) is not int:
-        return {}
-    return {at - start: cell for at, cell in base.cells.items() if 0 <= at - start < size}
+    def _reachable(self, value: Value) -> Iterator[Target]:
+        waiting, seen = [value], set()
+        while waiting:
+            if type(each := waiting.pop()) is dict:
+                waiting += each.values()
+            for target in each if type(each) is Pointer else ():
+                yield target
+                if type(base := target.base) is Variable and base not in seen:
+                    seen.add(base)
+                    waiting += (held for _, held in self.cells(base).values())
 
+    def _lose_contents(self, pointer: Value) -> None:
+        self.lose(Pointer(each for each in as_pointer(pointer) if type(each.base) is Variable))
 
-def _read(target: Target, loaded: Type) -> Value:
-    base, offset, _ = target
-    if type(base) is not Variable or not base.cells:
+    def _read(self, target: Target, loaded: Type) -> Value:
+        base, offset, _ = target
+        if type(base) is not Variable or not (cells := self.cells(base)):
+            return None
+        leaves = {
+            at: self._cell(cells, offset + at, leaf.size)
+            if type(offset) is int
+            else self._any_cell(cells, terms.combine("+", offset, at), leaf)
+            for at, leaf in loaded.leaves
+        }
+        return value_of(leaves, loaded)
+
+    def _cell(self, cells: Cells, at: int, size: int) -> Value:
+        width, value = cells.get(at, (0, None))
+        if width == size:
+            return value
+        if type(value) is Node and value.operation == terms.ARGUMENT:  # its bytes, as another type
+            return Node(terms.ARGUMENT, value.operands, 8 * size)
+        self.lose(value)
         return None
-    if type(offset) is not int:
-        return _any_pointer(base.cells, offset) if loaded.form is Form.POINTER else None
-    leaves = {at: _cell(base.cells, offset + at, leaf.size) for at, leaf in loaded.leaves}
-    return leaves if loaded.is_composite else leaves.get(0)
+
+    def _any_cell(self, cells: Cells, offset: Term, leaf: Type) -> Value:
+        """One of an array, by an index that is not constant."""
+        choices = {at: value for at, (size, value) in cells.items() if size == leaf.size}
+        if leaf.form is Form.POINTER:
+            return (
+                Pointer(
+                    target
+                    for at, value in choices.items()
+                    if term(value) is None
+                    for target in as_pointer(value).under(terms.combine("==", offset, at))
+                )
+                or None
+            )
+        self.lose({at: value for at, (_, value) in cells.items()})
+        result: Term = None
+        for at, value in choices.items() if len(choices) <= _MAX_CHOICES else ():
+            result = terms.choose(terms.combine("==", offset, at), term(value), result)
+        return result
+
+    def _write(self, pointer: Value, size: Term, new: Cells) -> None:
+        targets = as_pointer(pointer)
+        for base, offset, guards in targets:
+            if type(base) is not Variable or base.cells is None:
+                self.lose({at: value for at, (_, value) in new.items()}, is_stored=True)
+                continue
+            old = self.cells(base)
+            if type(offset) is int and type(size) is int:
+                cells = _overwritten(old, offset, size, new)
+            else:
+                cells = self._indexed(old, offset, new)
+            if len(targets) > 1:
+                cells = _merged_cells([(guards, cells), ((), old)])
+            self.private = self.private | {base: cells}
+
+    def _indexed(self, old: Cells, offset: Term, new: Cells) -> Cells:
+        """After a store by an index that is not constant. Pointers replace only pointers."""
+        if not new:
+            return _forgotten(old)
+        cells = dict(old)
+        for start, (width, value) in new.items():
+            is_pointer = type(value) is Pointer
+            places = [
+                at
+                for at, (n, held) in old.items()
+                if n == width and (type(held) is Pointer) == is_pointer
+            ]
+            if not places:
+                self.lose(value)
+            for at in places:
+                guards = flow.under((), terms.combine("==", offset, at - start), True)
+                if not is_pointer and len(places) > _MAX_CHOICES:
+                    cells[at] = width, None
+                elif guards is not None:
+                    cells[at] = width, either(guards, value, cells[at][1])
+        return cells
 
 
-def _cell(cells: dict[int, tuple[int, Value]], at: int, size: int) -> Value:
-    width, value = cells.get(at, (0, None))
-    if width == size:
-        return value
-    if type(value) is Node and value.operation == terms.ARGUMENT:  # its bytes, as another type
-        return Node(terms.ARGUMENT, value.operands, 8 * size)
-    return None
+def merged_private(arrived: Sequence[tuple[Guards, Private]]) -> Private:
+    """Private memory where paths meet."""
+    first, *others = (private for _, private in arrived)
+    differing = {
+        variable: None
+        for other in others
+        if other is not first
+        for variable in first | other
+        if first.get(variable) is not other.get(variable)
+    }
+    return first | {
+        each: _merged_cells([(g, private.get(each, each.cells or {})) for g, private in arrived])
+        for each in differing
+    }
 
 
-def _any_pointer(cells: dict[int, tuple[int, Value]], offset: Term) -> Value:
-    """One of an array of pointers, by an index that is not constant."""
-    result: Value = None
-    for at, (_, value) in cells.items():
-        if type(value) is Pointer:
-            is_here = terms.combine("==", offset, at)
-            condition = is_here if type(is_here) is Node else terms.unknown_condition()
-            result = either((terms.Guard(condition, True),), value, result)
+def _merged_cells(arrived: Sequence[tuple[Guards, Cells]]) -> Cells:
+    result = {at: cell for _, cells in arrived for at, cell in cells.items()}
+    for at, cell in result.items():
+        if any(cells.get(at) is not cell for _, cells in arrived):
+            found = ((guards, cells.get(at, (0, None))) for guards, cells in arrived)
+            result[at] = cell[0], merged([(g, v if n == cell[0] else None) for g, (n, v) in found])
     return result
+
+
+def _overwritten(old: Cells, offset: int, size: int, new: Cells) -> Cells:
+    cells = dict(old)
+    if old.get(offset, (0,))[0] != size or not new:
+        cells |= {at: (n, None) for at, (n, _) in old.items() if offset - n < at < offset + size}
+    return cells | {offset + at: cell for at, cell in new.items()}
+
+
+def _forgotten(cells: Cells) -> Cells:
+    """What a kernel has captured is constant, and so outlasts a store that is not followed."""
+    return {at: (size, value if _is_given(value) else None) for at, (size, value) in cells.items()}
+
+
+def _is_given(value: Value) -> bool:
+    return type(value) is Pointer or (type(value) is Node and value.operation == terms.ARGUMENT)

@@ -9,8 +9,9 @@ from urtrace.spirv.types import OPAQUE, Form, Type
 Instruction = tuple[int, Sequence[int]]  # an opcode and its operands
 
 _MAGIC, _HEADER_WORDS = 0x07230203, 5
-_PACKED, _BUILT_IN, _ATTRIBUTE, _LINKAGE = 10, 11, 38, 41  # decorations
-_BY_VALUE, _IMPORT, _WRITE_ONLY, _SUBGROUP_SIZE = 2, 1, 1, 35
+_SPEC_ID, _PACKED, _BUILT_IN, _ATTRIBUTE, _LINKAGE = 1, 10, 11, 38, 41  # decorations
+_BY_VALUE, _IMPORT, _WRITE_ONLY = 2, 1, 1
+_LOCAL_SIZE, _SUBGROUP_SIZE, _LOCAL_SIZE_ID = 17, 35, 38  # execution modes
 _FUNCTION, _FUNCTION_END = 54, 56
 _TYPED = {1, *range(41, 53), 59, 4418}  # Undef, constants and variables
 _EXTENDED, _LINES = 12, (8, 317)
@@ -26,13 +27,15 @@ class Module:
         if words[0] != _MAGIC:
             raise ValueError("not SPIR-V")
         self.types: dict[int, Type] = {}
-        self.constants: dict[int, int] = {}
-        self.variables: list[int] = []
-        self.type_of: dict[int, Type] = {}  # each constant's and variable's
+        self.constants: dict[int, int] = {}  # the integers, with the defaults of those below
+        self.spec_ids: dict[int, int] = {}  # of the specialization constants
+        self.declared: dict[int, Instruction] = {}  # every constant and variable
         self.built_ins: dict[int, int] = {}
         self.by_value: set[int] = set()
         self.entry_points: dict[bytes, int] = {}
         self.subgroup_sizes: dict[int, int] = {}
+        self.group_sizes: dict[int, Sequence[int]] = {}  # that entry points require
+        self.group_size_ids: dict[int, Sequence[int]] = {}  # the same, as constants
         self.exports: dict[bytes, int] = {}
         self.imports: dict[int, bytes] = {}
         self.opencl_set = 0  # the id under which OpenCL's extended instructions are imported
@@ -65,7 +68,7 @@ class Module:
 
     def _declare(self, opcode: int, operands: "array[int]") -> None:
         if opcode in _TYPED:
-            self.type_of[operands[1]] = self.types.get(operands[0], OPAQUE)
+            self.declared[operands[1]] = opcode, operands
         match opcode:
             case 11 if _text(operands[1:]) == b"OpenCL.std":  # ExtInstImport
                 self.opencl_set = operands[0]
@@ -73,18 +76,20 @@ class Module:
                 self.entry_points[_text(operands[2:])] = operands[1]
             case 16 if operands[1] == _SUBGROUP_SIZE:  # ExecutionMode
                 self.subgroup_sizes[operands[0]] = operands[2]
+            case 16 if operands[1] == _LOCAL_SIZE:
+                self.group_sizes[operands[0]] = operands[2:]
+            case 331 if operands[1] == _LOCAL_SIZE_ID:  # ExecutionModeId
+                self.group_size_ids[operands[0]] = operands[2:]
             case 71:  # Decorate
                 self._decorate(operands[0], operands[1], operands[2:])
             case 74:  # GroupDecorate
                 for decorated in (self._packed, self.by_value):
                     decorated.update(operands[1:] if operands[0] in decorated else ())
-            case 41 | 42 | 46 if self._is_integer(operands[0]):  # ConstantTrue, False and Null
-                self.constants[operands[1]] = int(opcode == 41)
-            case 43 if self._is_integer(operands[0]):  # Constant
+            case 41 | 42 | 46 | 48 | 49 if self._is_integer(operands[0]):  # true, false and null
+                self.constants[operands[1]] = int(opcode in (41, 48))
+            case 43 | 50 if self._is_integer(operands[0]):  # Constant, SpecConstant
                 data = operands[2:].tobytes()[: self.types[operands[0]].size]
                 self.constants[operands[1]] = int.from_bytes(data, "little", signed=True)
-            case 59 | 4418:  # Variable, UntypedVariableKHR
-                self.variables.append(operands[1])
             case _ if declared := self._type(opcode, operands):
                 self.types[operands[0]] = declared
 
@@ -94,6 +99,8 @@ class Module:
     def _decorate(self, target: int, decoration: int, values: "array[int]") -> None:
         if decoration == _PACKED:
             self._packed.add(target)
+        elif decoration == _SPEC_ID:
+            self.spec_ids[target] = values[0]
         elif decoration == _BUILT_IN:
             self.built_ins[target] = values[0]
         elif decoration == _ATTRIBUTE and values[0] == _BY_VALUE:
@@ -119,7 +126,8 @@ class Module:
             case 26:  # TypeSampler
                 return Type(Form.SAMPLER)
             case 28:  # TypeArray
-                return types.array(named(1), max(self.constants.get(operands[2], 0), 0))
+                count = 0 if operands[2] in self.spec_ids else self.constants.get(operands[2], 0)
+                return types.array(named(1), max(count, 0))
             case 30:  # TypeStruct
                 parts = [named(position) for position in range(1, len(operands))]
                 return types.struct(parts, operands[0] in self._packed)

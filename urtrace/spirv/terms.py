@@ -1,21 +1,22 @@
-"""Integers as a kernel computes them: from its arguments and the work-item's ids."""
+"""Integers as a kernel computes them: from its arguments, the work-item's ids and loops."""
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-_MAX_DEPTH = 100
+_MAX_DEPTH = 100  # a deeper term is unknown
 
 
 class Node(Struct, eq=False, gc=False):
     operation: str
-    operands: tuple[Any, ...] = ()  # terms, except in the two kinds of leaf
+    operands: tuple[Any, ...] = ()  # terms, except in the two kinds of leaf, and a loop in AFTER
     bits: int = 64
     depth: int = 0
     varies: bool = False  # from one work-item to another
-    is_linear: bool = True  # so that it only rises or only falls with an id
+    level: int = 0  # of the innermost loop with whose passes it may change
 
 
 Term: TypeAlias = int | Node | None  # None is unknown, as is whatever global memory holds
@@ -29,8 +30,47 @@ class Guard(NamedTuple):
 Guards = tuple[Guard, ...]
 
 ARGUMENT, BUILT_IN = "argument", "built-in"  # the leaves
-FIRST_PASS = "first pass"
-_CHOICE, _ESTIMATE, _UNKNOWN = "choice", "estimate", "unknown"
+CHOICE, CARRIED, AFTER, UNKNOWN = "choice", "carried", "after", "unknown"
+
+
+@dataclass(eq=False)
+class Loop:
+    level: int  # 1 for an outermost loop, also through calls
+    repeats: Term = 0  # whether a pass is followed by another
+    following: dict[Node, Term] = field(default_factory=dict)  # what each is in the next pass
+    steps: dict[Node, Term] = field(default_factory=dict)  # of those that only count
+
+    def carry(self, first: Term, bits: int) -> Node:
+        """A value that each pass gets from the one before."""
+        depth = first.depth if type(first) is Node else 0
+        return Node(CARRIED, (first,), bits, depth + 1, True, self.level)
+
+    def hand_on(self, carried: Node, following: Term) -> None:
+        self.following[carried] = following
+        if (step := self._step(carried, following)) is not None:
+            self.steps[carried] = step
+
+    def after(self, term: Term) -> Term:
+        """Its value in the last pass."""
+        if type(term) is not Node or term.level < self.level:
+            return term
+        if term.depth >= _MAX_DEPTH:
+            return None
+        return Node(AFTER, (self, term), 64, term.depth + 1, True, self.level - 1)
+
+    def _step(self, carried: Node, term: Term) -> Term:
+        if term is carried:
+            return 0
+        if type(term) is not Node or term.operation not in ("+", "-") or term.bits < carried.bits:
+            return None
+        rest, added = term.operands
+        if term.operation == "+" and self._changes(added):
+            rest, added = added, rest
+        step = None if self._changes(added) else self._step(carried, rest)
+        return None if step is None else combine(term.operation, step, added, carried.bits)
+
+    def _changes(self, term: Term) -> bool:
+        return type(term) is Node and term.level >= self.level
 
 
 def _quotient(a: int, b: int) -> int:
@@ -61,37 +101,25 @@ _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "max": max,
 }
 _OPERATIONS |= {f"u{name}": function for name, function in _OPERATIONS.items()}
-_LINEAR = {"+", "-", "*", "<<", "and", "u&", "<", "<=", ">", ">=", "u<", "u<=", "u>", "u>="}
 _ZERO_IF_EITHER_IS, _ZERO_IF_FIRST_IS = {"*", "&", "and"}, {"/", "u/", "%", "u%", "<<", ">>", "u>>"}
 
 
 def combine(operation: str, a: Term, b: Term, bits: int = 64) -> Term:
     if not isinstance(a, Node) and not isinstance(b, Node):
-        return _compute(operation, a, b, bits)
+        return compute(operation, a, b, bits)
     if (operation == "+" and b == 0 and bits == 64) or (operation == "*" and b == 1):
         return a
-    return _node(operation, (a, b), bits, operation in _LINEAR)
+    return _node(operation, (a, b), bits)
 
 
 def choose(condition: Term, chosen: Term, otherwise: Term) -> Term:
     if type(condition) is int or chosen == otherwise:
         return chosen if condition else otherwise
-    return _node(_CHOICE, (condition, chosen, otherwise), 64, False)
-
-
-def estimate(term: Term) -> Term:
-    """A loop's first pass stands in for its last: near enough for an address, not for a guard."""
-    is_estimate = type(term) is Node and term.operation == _ESTIMATE
-    return term if term is None or is_estimate else _node(_ESTIMATE, (term,), 64, False)
-
-
-def first_pass(condition: Term) -> Term:
-    """A test inside a loop, which a later pass may answer otherwise."""
-    return None if condition is None else _node(FIRST_PASS, (condition,), 64, True)
+    return _node(CHOICE, (condition, chosen, otherwise), 64)
 
 
 def unknown_condition() -> Node:
-    return Node(_UNKNOWN, varies=True, is_linear=False)
+    return Node(UNKNOWN, varies=True)
 
 
 def conjunction(guards: Guards) -> Term:
@@ -102,21 +130,16 @@ def conjunction(guards: Guards) -> Term:
     return result
 
 
-def _node(operation: str, operands: tuple[Term, ...], bits: int, is_linear: bool) -> Term:
-    depth, varies, stays_linear = 0, False, True
+def _node(operation: str, operands: tuple[Term, ...], bits: int) -> Term:
+    depth, varies, level = 0, False, 0
     for operand in operands:
         if type(operand) is Node:
-            depth = max(depth, operand.depth)
+            depth, level = max(depth, operand.depth), max(level, operand.level)
             varies |= operand.varies
-            stays_linear &= operand.is_linear
-    if depth >= _MAX_DEPTH:
-        return None
-    return Node(
-        operation, operands, bits, depth + 1, varies, stays_linear and (is_linear or not varies)
-    )
+    return Node(operation, operands, bits, depth + 1, varies, level) if depth < _MAX_DEPTH else None
 
 
-def _compute(operation: str, a: int | None, b: int | None, bits: int) -> int | None:
+def compute(operation: str, a: int | None, b: int | None, bits: int) -> int | None:
     if a is None or b is None:
         if operation == "or":
             return 1 if a or b else None
@@ -127,43 +150,3 @@ def _compute(operation: str, a: int | None, b: int | None, bits: int) -> int | N
         a, b = a % (1 << bits), b % (1 << bits)
     half = 1 << bits - 1
     return (_OPERATIONS[operation](a, b) + half) % (2 * half) - half
-
-
-class Evaluator:
-    """The values of terms for one work-item."""
-
-    def __init__(self, leaf: Callable[[Node], int | None], estimates: bool = False) -> None:
-        self._estimates = estimates
-        self._leaf = leaf
-        self._known: dict[Node, int | None] = {}
-
-    def value(self, term: Term) -> int | None:
-        if not isinstance(term, Node):
-            return term
-        if term not in self._known:
-            self._known[term] = self._evaluate(term)
-        return self._known[term]
-
-    def passes(self, guards: Guards) -> bool | None:
-        result: bool | None = True
-        for condition, holds in guards:
-            if (value := self.value(condition)) is None:
-                result = None
-            elif bool(value) != holds:
-                return False
-        return result
-
-    def _evaluate(self, node: Node) -> int | None:
-        operation, operands = node.operation, node.operands
-        if operation in _OPERATIONS:
-            return _compute(operation, self.value(operands[0]), self.value(operands[1]), node.bits)
-        if operation == _CHOICE:
-            if (condition := self.value(operands[0])) is not None:
-                return self.value(operands[1 if condition else 2])
-            first = self.value(operands[1])
-            return first if self._estimates or first == self.value(operands[2]) else None
-        if operation == FIRST_PASS:
-            return self.value(operands[0])
-        if operation == _ESTIMATE:
-            return self.value(operands[0]) if self._estimates else None
-        return None if operation == _UNKNOWN else self._leaf(node)

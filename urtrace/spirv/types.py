@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 _MAX_SIZE = 1 << 48
-_MAX_LEAVES = 4096
+_MAX_LEAVES = 4096  # the rest are unknown, as if they were loaded from global memory
 
 # Storage classes
 CONSTANT, WORKGROUP, GLOBAL, FUNCTION, GENERIC = 0, 4, 5, 7, 8

@@ -62,6 +62,10 @@ class Reach(Struct, gc=False, eq=False):
     def find(self) -> list[Touch]:
         return []
 
+    def doubts(self) -> Sequence[Touch]:
+        """Where a kernel may touch more than it is known to."""
+        return ()
+
     def is_real(self) -> bool:
         """False if a kernel's other arguments keep it from using this one."""
         return True

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from urtrace.effects.kinds import Access, Argument, Effect, Launch, Use
-from urtrace.spirv import extents
+from urtrace.spirv import boxes, extents, memory
 from urtrace.spirv.kernel import Kernel
 from urtrace.state.commands import Command, Reach, Role, Touch
 from urtrace.state.things import Allocation, Bound, Mapping, Object
@@ -72,10 +72,13 @@ class Launched(Effect):
     code: Kernel | None
     arguments: dict[int, Bound]
 
-    def work_items(self) -> extents.Launch:
-        values = {index: each.argument.value for index, each in self.arguments.items()}
-        launch, subgroup = self.launch, self.code.subgroup_size if self.code else 1
-        return extents.Launch(values, launch.sizes, launch.group, launch.origin, subgroup)
+    def extents(self, uses: Sequence[memory.Use]) -> Sequence[extents.Extent]:
+        launch, code = self.launch, self.code
+        values = tuple((index, each.argument.value) for index, each in self.arguments.items())
+        group = launch.group or (code.group_size if code else ())
+        shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
+        work = boxes.Launch(values, *shape, code.subgroup_size if code else 1)
+        return extents.extents(work, tuple(uses))
 
 
 class ArgumentsGiven(Effect):

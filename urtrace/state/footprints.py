@@ -1,11 +1,15 @@
 """The memory that pending commands use, and which of them a new one collides with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import methodcaller
 
 from urtrace.state.commands import Command, Reach, Space, Touch
 from urtrace.state.grid import Grid
 from urtrace.state.regions import Region
 from urtrace.state.timeline import Timeline
+
+_View = Callable[[Reach], Sequence[Touch]]
+_touches, _doubts = methodcaller("touches"), methodcaller("doubts")
 
 
 class Footprints:
@@ -13,7 +17,7 @@ class Footprints:
         self._timeline = timeline
         self.users: dict[Space, int] = timeline.new_table()
         self.writers: dict[Space, int] = timeline.new_table()
-        self._grids: dict[Space, Grid] = {}
+        self._grids: dict[tuple[Space, _View], Grid] = {}
         timeline.on_reuse = self._grids.clear
 
     def add(self, reach: Reach, command: Command) -> None:
@@ -28,27 +32,37 @@ class Footprints:
 
     def conflicts(self, reach: Reach, among: int) -> Iterator[tuple[Touch, Command, Reach, Touch]]:
         """This reach's touch, and the other command's, for each that meet with a write."""
-        space = reach.space
+        if among := among & self.rivals(reach):
+            yield from self._meetings(reach.space, reach.touches(), _touches, among)
+
+    def is_in_doubt(self, reach: Reach, among: int) -> bool:
+        """Whether it may collide with one of them, in bytes that a kernel may or may not touch."""
         among &= self.rivals(reach)
-        if not among:
-            return
-        grid = self._grid(space, among)
-        for touch in reach.touches():
-            for command in self._timeline.members(grid.near(touch) & among):
-                for other in command.reaches:
-                    for met in other.touches() if other.space is space else ():
-                        if touch.conflict(met):
-                            yield touch, command, other, met
+        space, doubts = reach.space, reach.doubts()
+        return any(self._meetings(space, doubts, _touches, among)) or any(
+            self._meetings(space, [*doubts, *reach.touches()], _doubts, among)
+        )
 
     def users_of(self, space: Space, region: Region, among: int) -> int:
         everything = Reach(space, "", True, [Touch(region, writes=True)])
         return sum({command.bit for _, command, _, _ in self.conflicts(everything, among)})
 
-    def _grid(self, space: Space, wanted: int) -> Grid:
-        grid = self._grids.get(space) or self._grids.setdefault(space, Grid())
+    def _meetings(
+        self, space: Space, touches: Sequence[Touch], theirs: _View, among: int
+    ) -> Iterator[tuple[Touch, Command, Reach, Touch]]:
+        grid = self._grid(space, theirs, among)
+        for touch in touches:
+            for command in self._timeline.members(grid.near(touch) & among):
+                for other in command.reaches:
+                    for met in theirs(other) if other.space is space else ():
+                        if touch.conflict(met):
+                            yield touch, command, other, met
+
+    def _grid(self, space: Space, view: _View, wanted: int) -> Grid:
+        grid = self._grids.get((space, view)) or self._grids.setdefault((space, view), Grid())
         for command in self._timeline.members(wanted & ~grid.indexed):
             for reach in command.reaches:
-                for touch in reach.touches() if reach.space is space else ():
+                for touch in view(reach) if reach.space is space else ():
                     grid.add(touch, command.bit)
         grid.indexed |= wanted
         return grid

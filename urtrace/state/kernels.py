@@ -2,8 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
-from urtrace.effects.kinds import Argument, Effect, Launch, PassPointer, SetArgument, Use
+from urtrace.effects.kinds import (
+    Argument,
+    Effect,
+    Launch,
+    PassPointer,
+    SetArgument,
+    UpdateCommand,
+    Use,
+)
 from urtrace.spirv import memory
+from urtrace.spirv.extents import Claim, Extent
+from urtrace.spirv.kernel import Kernel
 from urtrace.state.allocations import Allocations
 from urtrace.state.commands import Reach, Touch
 from urtrace.state.facts import (
@@ -24,8 +34,7 @@ from urtrace.trace.call import Call
 from urtrace.unchecked import Unchecked
 
 _MAX_WRITERS = 6
-_READS = (memory.Use(None, 1, (), writes=False),)
-_WRITES = (memory.Use(None, 1, (), writes=True),)
+_READS = (memory.ASSUMED_READ,)
 
 
 class KernelReach(Reach):
@@ -33,25 +42,29 @@ class KernelReach(Reach):
     pointer: int
     buffer_size: int | None
     launched: Launched
+    doubted: tuple[Touch, ...] = ()
 
     def may_write(self) -> bool:
-        code = self.launched.code
-        return self.writes or not self.uses or not code or code.uses is None
+        return self.writes or not self.uses or any(use.is_assumed for use in self.uses)
 
     def is_real(self) -> bool:
-        items = self.launched.work_items()
-        return not self.launched.code or not self.uses or not all(map(items.rules_out, self.uses))
+        return not self.launched.code or not self.uses or bool(self.launched.extents(self.uses))
 
     def find(self) -> list[Touch]:
-        touches, bounds = [], self._bounds()
-        for each in self.launched.work_items().extents(self.uses):
-            start = self.pointer + each.offset
-            if each.size > 0:
-                region = Region(start, start + each.size)
-                touches.append(Touch(region, each.writes, each.is_atomic, is_guess=each.is_guess))
-            elif bounds and each.is_somewhere:
-                touches.append(Touch(bounds, each.writes, each.is_atomic, is_somewhere=True))
+        touches: list[Touch] = []
+        for each in self.launched.extents(self.uses):
+            if region := _region(each, self.pointer) if each.size else self._bounds():
+                is_somewhere, is_guess = each.claim is Claim.SOMEWHERE, each.claim is Claim.GUESS
+                touch = Touch(region, each.writes, each.is_atomic, is_somewhere, is_guess)
+                if each.claim is Claim.DOUBT:
+                    self.doubted += (touch,)
+                else:
+                    touches.append(touch)
         return touches
+
+    def doubts(self) -> Sequence[Touch]:
+        self.touches()
+        return self.doubted
 
     def _bounds(self) -> Region | None:
         if isinstance(self.space, Allocation):
@@ -99,8 +112,7 @@ class Kernels:
         code = self.programs.code_of(kernel) if kernel else None
         if kernel and not kernel.was_launched:
             kernel.was_launched = True
-            if not code or code.uses is None:
-                self._submissions.unchecked[Unchecked.KERNELS_WITHOUT_SPIRV] += 1
+            self._count_gaps(code)
         if kernel and code and launch.arguments:
             self._announce(ArgumentsGiven(kernel, code, launch.arguments))
         launched = Launched(launch, kernel, code, arguments)
@@ -123,6 +135,20 @@ class Kernels:
         if isinstance(thing := bound.thing, Allocation):
             context, is_certain = self._objects.context_of(passed.owner), bound.is_certain
             self._announce(KernelPointer(passed.index, passed.pointer, thing, is_certain, context))
+
+    def update(self, update: UpdateCommand, call: Call) -> None:
+        if not update.rewires:
+            self._submissions.unchecked[Unchecked.KERNELS_UPDATED] += 1
+        self._submissions.recordings.update(update, call)
+
+    def _count_gaps(self, code: Kernel | None) -> None:
+        unchecked = self._submissions.unchecked
+        if not code or code.uses is None:
+            unchecked[Unchecked.KERNELS_WITHOUT_SPIRV] += 1
+        if code and code.is_partly_read:
+            unchecked[Unchecked.KERNELS_PARTLY_READ] += 1
+        if code and code.has_stray_pointers:
+            unchecked[Unchecked.KERNELS_LOADING_POINTERS] += 1
 
     def _set_on(self, kernel: Object) -> dict[int, Bound]:
         arguments = dict(kernel.arguments or ())
@@ -152,14 +178,14 @@ class Kernels:
         argument, thing, code = bound.argument, bound.thing, launched.code
         slot, pointer = (argument.index, offset), argument.pointer
         uses: Sequence[memory.Use] | None = _READS
-        writes, is_read = False, False
+        writes = False
         if code and code.uses is not None:
-            uses, writes, is_read = code.uses.get(slot), slot in code.written, True
+            uses, writes = code.uses.get(slot), slot in code.written
         if uses is None:
             return
         name = f"argument {argument.index}"
         if isinstance(thing, Object):
-            uses, (root, base) = _within_flags(uses if is_read else None, argument), thing.place
+            uses, (root, base) = _within_flags(uses, argument), thing.place
             writes = any(use.writes for use in uses)
             reach = KernelReach(root, name, writes, None, uses, base, thing.size, launched)
             self._submissions.reaches.append(reach)
@@ -176,6 +202,15 @@ class Kernels:
             _note_writer(space, Writer(call, launched.kernel, reach))
 
 
+def _region(extent: Extent, pointer: int) -> Region:
+    start = pointer + extent.offset
+    end = start + extent.size + sum(pitch * (count - 1) for pitch, count in extent.repeats)
+    if not extent.repeats:
+        return Region(start, end)
+    (row_pitch, height), (slice_pitch, _), *_ = *extent.repeats, (0, 0)
+    return Region(start, end, extent.size, row_pitch, height, slice_pitch)
+
+
 def _note_writer(allocation: Allocation, writer: Writer) -> None:
     writers = allocation.writers = allocation.writers or {}
     writers.pop(writer.call.stack, None)
@@ -184,8 +219,8 @@ def _note_writer(allocation: Allocation, writer: Writer) -> None:
         del writers[next(iter(writers))]
 
 
-def _within_flags(uses: Sequence[memory.Use] | None, argument: Argument) -> Sequence[memory.Use]:
+def _within_flags(uses: Sequence[memory.Use], argument: Argument) -> Sequence[memory.Use]:
     """An accessor's flags say what may be done. Read-write is also what saying nothing means."""
-    if uses is None:
-        return _WRITES if "WRITE_ONLY" in argument.flags else _READS
+    if "WRITE_ONLY" in argument.flags:
+        return [use._replace(writes=True) if use.is_assumed else use for use in uses]
     return [use for use in uses if not use.writes or "READ_ONLY" not in argument.flags]

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import zstandard
 
-from urtrace.effects.kinds import Compile, Link, NameKernel
+from urtrace.effects.kinds import Build, Compile, Link, NameKernel, Specialize
 from urtrace.spirv.kernel import Kernel, read_kernel, read_module
 from urtrace.spirv.module import Module
 from urtrace.state.objects import Objects
@@ -24,7 +24,8 @@ class Programs:
         if not program or not name:
             return None
         if name not in program.kernels:
-            modules = list(filter(None, map(self._module, program.modules)))
+            unpacked = ((self._module(each), given) for each, given in program.modules.items())
+            modules = {module: given for module, given in unpacked if module}
             program.kernels[name] = read_kernel(modules, name)
         return program.kernels[name]
 
@@ -34,12 +35,25 @@ class Programs:
     def compile(self, compile: Compile, call: Call) -> None:
         # Libraries hold thousands of programs for as long as they run.
         packed = zstandard.compress(self._arriving.pop(compile.program[1], b""), 1)
-        self._objects.live[compile.program].program = Program((packed,))
+        self._objects.live[compile.program].program = Program({packed: {}})
+
+    def specialize(self, given: Specialize, call: Call) -> None:
+        if not (thing := self._objects.live.get(given.handle)) or not thing.program:
+            return
+        if thing.noun == "kernel":
+            thing.program = _specialized(thing.program, {given.id: given.value})
+        else:
+            thing.program.constants[given.id] = given.value
+
+    def build(self, build: Build, call: Call) -> None:
+        thing = self._objects.live.get(build.program)
+        if thing and thing.program and thing.program.constants:
+            thing.program = _specialized(thing.program, thing.program.constants)
 
     def link(self, link: Link, call: Call) -> None:
         parts = list(filter(None, (self._objects.live.get(("program", n)) for n in link.parts)))
-        modules = (module for part in parts if part.program for module in part.program.modules)
-        linked = Program(tuple(dict.fromkeys(modules)))
+        modules = (each for part in parts if part.program for each in part.program.modules.items())
+        linked = Program(dict(modules))
         for program in [self._objects.live[link.program]] if link.program else parts:
             program.program = linked
 
@@ -48,6 +62,11 @@ class Programs:
         kernel.label, kernel.program = name.name, program.program if program else None
         if kernel.created is call:
             kernel.arguments = {}
+
+
+def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
+    """A new one, since the kernels that were made of the old one keep their values."""
+    return Program({module: given | constants for module, given in program.modules.items()})
 
 
 def _unpacked(packed: bytes) -> Module | None:

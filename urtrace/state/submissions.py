@@ -16,7 +16,7 @@ from urtrace.state.regions import Region
 from urtrace.state.things import Allocation, Object
 from urtrace.state.timeline import Timeline
 from urtrace.trace.call import Call
-from urtrace.unchecked import Counts
+from urtrace.unchecked import Counts, Unchecked
 
 _MAX_CONFLICTS = 16  # looked at for one reach, so that a racy program is not quadratic
 _WRITE_UNSEEN = {Role.NATIVE, Role.IMAGE_COPY}
@@ -126,17 +126,20 @@ class Submissions:
             command.follows_unseen_writes = self.has_unseen_writers
         if command.writes_unseen:
             self._unseen_writers[None] = self._unseen_writers.get(None, 0) | command.bit
+        is_undecided = False
         for reach in command.reaches:
-            if unordered:
-                self._find_race(command, reach, unordered)
+            if unordered and footprints.rivals(reach) & unordered:
+                is_found = self._find_race(command, reach, unordered)
+                is_undecided |= not is_found and footprints.is_in_doubt(reach, unordered)
             is_changing = not reach.writes and others & footprints.rivals(reach)
             if is_changing and command.role == Role.COPY and _is_host(reach.space):
                 command.source_may_change = any(footprints.conflicts(reach, others))
             footprints.add(reach, command)
+        if is_undecided:
+            self.unchecked[Unchecked.RACES_UNDECIDED] += 1
 
-    def _find_race(self, command: Command, reach: Reach, unordered: int) -> None:
-        if not self.footprints.rivals(reach) & unordered:
-            return
+    def _find_race(self, command: Command, reach: Reach, unordered: int) -> bool:
+        """Whether there is one that is more than a guess."""
         conflicts = islice(self.footprints.conflicts(reach, unordered), _MAX_CONFLICTS)
         races = (
             Race(
@@ -149,6 +152,7 @@ class Submissions:
         )
         if race := max(races, key=_weight, default=None):
             self._announce(race)
+        return bool(race and not race.is_guess)
 
     def _launch(self, recording: Recording, launch: Command, after: list[Command]) -> list[Command]:
         """Start the recorded commands, and return them for the launch's own command to follow."""

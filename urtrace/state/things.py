@@ -26,7 +26,9 @@ class Tally:
 
 @dataclass(slots=True, eq=False)
 class Program:
-    modules: tuple[bytes, ...]  # of SPIR-V, compressed
+    # Of SPIR-V, compressed, each with the values of its specialization constants by their ids.
+    modules: dict[bytes, dict[int, bytes]]
+    constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
     kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
 
 

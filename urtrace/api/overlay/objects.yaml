@@ -131,7 +131,15 @@ functions:
   urProgramCreateWithIL:
     effects: [Compile: {program: phProgram}]
     shim: {after: "code_record(phProgram, pIL, length)"}
-  urProgramBuild: &build {shim: {returned: EXPLAIN_BUILD(hProgram)}}
+  urProgramSetSpecializationConstants:
+    effects:
+      - Specialize:
+          <<: &constants {each: pSpecConstants, id: id, value: pValue}
+          handle: hProgram
+  urKernelSetSpecializationConstants: {effects: [Specialize: {<<: *constants, handle: hKernel}]}
+  urProgramBuild: &build
+    effects: [Build: {program: hProgram}]
+    shim: {returned: EXPLAIN_BUILD(hProgram)}
   urProgramBuildExp: *build
   urProgramCompile: *build
   urProgramCompileExp: *build

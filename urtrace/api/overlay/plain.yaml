@@ -37,7 +37,6 @@ handles_only:
   - urKernelGetSubGroupInfo
   - urKernelGetSuggestedLocalWorkSize
   - urKernelGetSuggestedLocalWorkSizeWithArgs
-  - urKernelSetSpecializationConstants
   - urKernelSuggestMaxCooperativeGroupCount
   - urKernelSuggestMaxCooperativeGroupCountExp
   - urMemGetInfo
@@ -51,7 +50,6 @@ handles_only:
   - urProgramGetBuildInfo
   - urProgramGetFunctionPointer
   - urProgramGetInfo
-  - urProgramSetSpecializationConstants
   - urQueueFlush
   - urQueueIsGraphCaptureEnabledExp
   - urSamplerGetInfo
