@@ -287,6 +287,16 @@ def test_specialization_constants(constants, expected):
     assert extents(binary, constants=constants).get("a") == expected
 
 
+@pytest.mark.parametrize(("scale", "expected"), [(-0.5, None), (0.5, ["w8+4"])])
+def test_a_float_constant_decides_a_guard(scale, expected):
+    declarations = "TypeFloat real 32; Constant real nil 0; Decorate s 1 5; SpecConstant real s 0"
+    body = f"FOrdLessThan bool c nil s; {when('c', store('two'))}"
+    constants = {5: struct.pack("<f", scale)}
+    assert (
+        extents(kernel(body, declarations=declarations), constants=constants).get("a") == expected
+    )
+
+
 @pytest.mark.parametrize(
     ("mode", "size"),
     [

@@ -28,7 +28,8 @@ _ARITHMETIC = {
     128: "+", 130: "-", 132: "*", 134: "u/", 135: "/", 137: "u%", 138: "%", 164: "==", 165: "!=",
     166: "or", 167: "and", 170: "==", 171: "!=", 172: "u>", 173: ">", 174: "u>=", 175: ">=",
     176: "u<", 177: "<", 178: "u<=", 179: "<=", 194: "u>>", 195: ">>", 196: "<<", 197: "|",
-    198: "^", 199: "&", 401: "==", 402: "!=",
+    198: "^", 199: "&", 401: "==", 402: "!=", 180: "f==", 181: "f==", 182: "f!=", 183: "f!=",
+    184: "f<", 185: "f<", 186: "f>", 187: "f>", 188: "f<=", 189: "f<=", 190: "f>=", 191: "f>=",
 }
 # fmt: on
 _OF_TWO_POINTERS = {"-", "==", "!=", "u<", "u<=", "u>", "u>=", "<", "<=", ">", ">="}
@@ -103,8 +104,10 @@ class Frame:
     def escape(self, ids: Sequence[int]) -> None:
         """They go to code that is not read, where any unknown 64 bits may be an address."""
         for id in filter(self.values.__contains__, ids):
-            for size, value in cells_of(self.values[id], self._type(id)).values():
-                self._memory.escape(STRAY if size == 8 and value is None else value)
+            cells = cells_of(self.values[id], self._type(id))
+            for at, leaf in self._type(id).leaves:
+                is_unknown = cells[at] == (8, None) and leaf.form is not Form.FLOAT
+                self._memory.escape(STRAY if is_unknown else cells[at][1])
 
     def execute(self, opcode: int, operands: Sequence[int]) -> None:
         result = self._effect(opcode, operands)
@@ -196,7 +199,7 @@ class Frame:
             pass
         elif opcode >= _FIRST_EXTENSION or opcode in _PIPES_AND_LAUNCHES:
             self.escape(operands)
-        elif result.leaves:
+        elif result.leaves and result.form is not Form.FLOAT:
             self._lose(operands[2:])
 
     def _lose(self, ids: Sequence[int]) -> None:

@@ -142,6 +142,6 @@ def _parameter(index: int, type: Type, is_by_value: bool) -> tuple[Parameter, Va
 
 
 def _leaf(index: int, offset: int, type: Type) -> Value:
-    if type.form is Form.INTEGER:
+    if type.form is not Form.POINTER:
         return terms.Node(terms.ARGUMENT, (index, offset), 8 * type.size)
     return Pointer([Target(Slot(index, offset))]) if type.storage != WORKGROUP else UNFOLLOWED

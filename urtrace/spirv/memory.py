@@ -170,7 +170,9 @@ class Memory:
                 )
                 or None
             )
-        self.lose({at: value for at, (_, value) in cells.items()})
+        if leaf.form is Form.FLOAT:
+            return None
+        self.lose(choices)
         result: Term = None
         for at, value in choices.items() if len(choices) <= _MAX_CHOICES else ():
             result = terms.choose(terms.combine("==", offset, at), term(value), result)

@@ -27,7 +27,7 @@ class Module:
         if words[0] != _MAGIC:
             raise ValueError("not SPIR-V")
         self.types: dict[int, Type] = {}
-        self.constants: dict[int, int] = {}  # the integers, with the defaults of those below
+        self.constants: dict[int, int] = {}  # the numbers, with the defaults of those below
         self.spec_ids: dict[int, int] = {}  # of the specialization constants
         self.declared: dict[int, Instruction] = {}  # every constant and variable
         self.built_ins: dict[int, int] = {}
@@ -85,16 +85,16 @@ class Module:
             case 74:  # GroupDecorate
                 for decorated in (self._packed, self.by_value):
                     decorated.update(operands[1:] if operands[0] in decorated else ())
-            case 41 | 42 | 46 | 48 | 49 if self._is_integer(operands[0]):  # true, false and null
+            case 41 | 42 | 46 | 48 | 49 if self._is_number(operands[0]):  # true, false and null
                 self.constants[operands[1]] = int(opcode in (41, 48))
-            case 43 | 50 if self._is_integer(operands[0]):  # Constant, SpecConstant
+            case 43 | 50 if self._is_number(operands[0]):  # Constant, SpecConstant
                 data = operands[2:].tobytes()[: self.types[operands[0]].size]
                 self.constants[operands[1]] = int.from_bytes(data, "little", signed=True)
             case _ if declared := self._type(opcode, operands):
                 self.types[operands[0]] = declared
 
-    def _is_integer(self, type: int) -> bool:
-        return self.types.get(type, OPAQUE).form is Form.INTEGER
+    def _is_number(self, type: int) -> bool:
+        return self.types.get(type, OPAQUE).form in (Form.INTEGER, Form.FLOAT)
 
     def _decorate(self, target: int, decoration: int, values: "array[int]") -> None:
         if decoration == _PACKED:

@@ -1,6 +1,8 @@
 """Integers as a kernel computes them: from its arguments, the work-item's ids and loops."""
 
+import math
 import operator
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -77,8 +79,8 @@ def _quotient(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
 
 
-# A name that starts with "u" takes its operands as unsigned.
-_OPERATIONS: dict[str, Callable[[int, int], int]] = {
+# A name that starts with "u" takes its operands as unsigned, and with "f" as floats.
+_OPERATIONS: dict[str, Callable[[Any, Any], int]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -146,7 +148,17 @@ def compute(operation: str, a: int | None, b: int | None, bits: int) -> int | No
         if operation in _ZERO_IF_EITHER_IS and 0 in (a, b):
             return 0
         return 0 if a == 0 and operation in _ZERO_IF_FIRST_IS else None
+    if operation[0] == "f":
+        x, y = _float(a, bits), _float(b, bits)
+        return None if math.isnan(x) or math.isnan(y) else int(_OPERATIONS[operation[1:]](x, y))
     if operation[0] == "u":
         a, b = a % (1 << bits), b % (1 << bits)
     half = 1 << bits - 1
     return (_OPERATIONS[operation](a, b) + half) % (2 * half) - half
+
+
+def _float(pattern: int, bits: int) -> float:
+    if bits not in (32, 64):
+        return math.nan
+    data = (pattern % (1 << bits)).to_bytes(bits // 8, "little")
+    return float(struct.unpack("<f" if bits == 32 else "<d", data)[0])

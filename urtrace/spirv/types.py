@@ -45,13 +45,13 @@ class Type:
 
     @cached_property
     def leaves(self) -> "list[tuple[int, Type]]":
-        """The integers and pointers in it, with their offsets."""
+        """The numbers and pointers in it, with their offsets. Arrays of floats are only data."""
         return list(islice(self._all_leaves(), _MAX_LEAVES))
 
     def _all_leaves(self) -> "Iterator[tuple[int, Type]]":
-        if self.form in (Form.INTEGER, Form.POINTER):
+        if self.form in (Form.INTEGER, Form.FLOAT, Form.POINTER):
             yield 0, self
-        elif not self.element or self.element.leaves:
+        elif not self.element or (self.element.leaves and self.element.form is not Form.FLOAT):
             for index in range(self.count):
                 start, part = self.part(index)
                 yield from ((start + offset, leaf) for offset, leaf in part.leaves)

@@ -1,0 +1,125 @@
+"""Kernels that the CPU device cannot run, and what is counted of those that are not seen whole."""
+
+import pytest
+from assembler import kernel, loaded, program_of
+
+OPAQUE = "ConvertPtrToU long u a; AsmCallINTEL void x asm u"
+STORE = "PtrAccessChain global p a i; Store p n"
+SCATTER = "Load int x b; PtrAccessChain global p a x; Store p n"
+OPTIONAL = kernel(
+    f"BranchConditional on yes no; Label yes; {STORE}; Branch no; Label no",
+    declarations="Decorate on 1 5; SpecConstantTrue bool on",
+)
+OFF = {"pSpecConstants": [{"id": 5, "size": 1, "pValue": b"\0"}]}
+
+
+@pytest.fixture
+def loose(s):
+    return s.new_queue(out_of_order=True)
+
+
+def launch(s, queue, made, a, **given):
+    arguments = [
+        {"type": "POINTER", "index": 0, "value.pointer": a},
+        {"type": "POINTER", "index": 1, "value.pointer": s.usm()},
+        {"type": "VALUE", "index": 2, "size": 4, "value.value": bytes(4)},
+    ]
+    shape = {"workDim": 1, "pGlobalWorkSize": [8]} | given
+    s.urEnqueueKernelLaunchWithArgsExp(hQueue=queue, hKernel=made, pArgs=arguments, **shape)
+
+
+def fill(s, queue, pointer, size):
+    s.urEnqueueUSMFill(hQueue=queue, pMem=pointer, size=size, patternSize=1, pPattern=b"x")
+
+
+@pytest.mark.parametrize("rule", ["possible-race", "free-while-in-use", "usm-use-after-free"])
+def test_an_escaped_pointer_is_checked_as_if_there_were_no_code(s, loose, rule):
+    memory = s.usm(64)
+    if rule == "usm-use-after-free":
+        s.free(memory)
+    launch(s, loose, loaded(s, kernel(OPAQUE)), memory)
+    if rule == "possible-race":
+        fill(s, loose, memory, 64)
+    elif rule == "free-while-in-use":
+        s.free(memory, held=False)
+    assert [(f.rule, f.severity != "note") for f in s.findings()] == [(rule, True)]
+    assert s.checker.state.unchecked == {"kernels_partly_read": 1}
+
+
+def test_a_kernel_that_loads_pointers_is_counted_once(s):
+    made = loaded(s, kernel("Load global p a; Store p n"))
+    for _ in range(2):
+        launch(s, s.queue, made, s.usm())
+    assert s.checker.state.unchecked == {"kernels_loading_pointers": 1}
+
+
+@pytest.mark.parametrize("is_kernel_first", [True, False])
+@pytest.mark.parametrize(("body", "counts"), [(STORE, {}), (SCATTER, {"races_undecided": 1})])
+def test_a_pair_that_data_decides_is_counted(s, loose, body, counts, is_kernel_first):
+    memory = s.usm(64)
+    if not is_kernel_first:
+        fill(s, loose, memory + 32, 32)
+    launch(s, loose, loaded(s, kernel(body)), memory)
+    if is_kernel_first:
+        fill(s, loose, memory + 32, 32)
+    assert (s.rules(), s.checker.state.unchecked) == ([], counts)
+
+
+def test_an_ordered_pair_is_not_counted(s):
+    memory = s.usm(64)
+    launch(s, s.queue, loaded(s, kernel(SCATTER)), memory)
+    fill(s, s.queue, memory + 32, 32)
+    assert s.checker.state.unchecked == {}
+
+
+@pytest.mark.parametrize(
+    ("steps", "rules"),
+    [
+        ("build create", ["possible-race"]),
+        ("set build create", []),
+        ("set build build create", []),
+        ("set compile link create", []),
+        ("build set create", ["possible-race"]),
+        ("build create set build", ["possible-race"]),
+        ("build create set_on_kernel", []),
+    ],
+)
+def test_a_constant_counts_from_when_the_runtime_applies_it(s, loose, steps, rules):
+    program, memory = program_of(s, OPTIONAL), s.usm(64)
+    for step in steps.split():
+        if step == "set":
+            s.urProgramSetSpecializationConstants(hProgram=program, **OFF)
+        elif step == "build":
+            s.urProgramBuild(hContext=s.context, hProgram=program)
+        elif step == "compile":
+            s.urProgramCompile(hContext=s.context, hProgram=program)
+        elif step == "link":
+            program = s.urProgramLink(hContext=s.context, phPrograms=[program])
+        elif step == "create":
+            made = s.urKernelCreate(hProgram=program, pKernelName=b"k")
+        else:
+            s.urKernelSetSpecializationConstants(hKernel=made, **OFF)
+    launch(s, loose, made, memory)
+    fill(s, loose, memory, 64)
+    assert s.rules() == rules
+
+
+@pytest.mark.parametrize(
+    ("group", "rules"),
+    [([4, 2], []), (None, []), ([2, 4], ["invalid-work-size"]), ([4], ["invalid-work-size"])],
+)
+def test_the_required_group_needs_no_query(s, group, rules):
+    made = loaded(s, kernel(STORE, declarations="ExecutionMode k 17 4 2 1"))
+    sizes = [8] * len(group or "xy")
+    launch(
+        s, s.queue, made, s.usm(), workDim=len(sizes), pGlobalWorkSize=sizes, pLocalWorkSize=group
+    )
+    assert s.rules() == rules
+
+
+def test_an_update_of_a_recorded_kernel_is_counted(s):
+    s.urCommandBufferUpdateKernelLaunchExp(
+        hCommandBuffer=s.urCommandBufferCreateExp(hContext=s.context, hDevice=s.device),
+        pUpdateKernelLaunch=[{"hCommand": s.fresh()}],
+    )
+    assert s.checker.state.unchecked == {"kernels_updated": 1}
