@@ -65,7 +65,9 @@ def test_older_release(run_case, case, release):
 
 
 @pytest.mark.parametrize("optimisation", ["-O0", "-O3"])
-@pytest.mark.parametrize("case", list(cases_in("sycl/ordering.cpp")), ids=str)
+@pytest.mark.parametrize(
+    "case", [*cases_in("sycl/ordering.cpp"), *cases_in("sycl/kernels.cpp")], ids=str
+)
 def test_kernels_are_read_however_they_were_optimised(run_case, case, optimisation):
     if case.rule:
         assert_caught(run_case(case, "bug", optimisation=optimisation), case)
@@ -88,6 +90,20 @@ def test_guard_keeps_the_program_alive(run_case, case):
 )
 def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):
     assert_silent(run_case(case, "ok", flags=["--guard", "--redzone", "256"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "unchecked"),
+    [
+        ("rounded_range", {}),
+        ("red_and_black", {}),
+        ("halo_by_index_list", {"races_undecided": 1}),
+        ("pointer_from_a_table", {"kernels_loading_pointers": 1}),
+    ],
+)
+def test_what_a_kernel_hides_is_counted(run_case, name, unchecked):
+    outcome = run_case(next(case for case in CASES if case.name == name), "ok")
+    assert outcome.report["unchecked"] == unchecked
 
 
 def test_a_failed_build_shows_its_log(run_case):

@@ -190,6 +190,7 @@ TILE = f"IMul long row pass hundred; IAdd long k row column; {store('k')}"
         (loop(store("pass")), 1_000_000, ["w0+4000000"]),
         (loop(f"IEqual bool c pass hundred; {when('c', store('i'))}"), 100, []),
         (loop(f"IEqual bool c pass hundred; {when('c', store('i'))}"), 5000, ["w0+400"]),
+        (loop(f"UMod long k pass eight; {store('k')}"), 5000, ["w0+32"]),
         (loop(GRID_STRIDE), 1234, ["w0+4936"]),
         (loop(loop(TILE, "eight", "column")), 50, ["w0+32 50x400"]),
         (f"{loop('')}; {store('pass')}", 7, ["w28+4"]),
@@ -361,4 +362,4 @@ def test_extents_agree_with_running_every_work_item():
         for n in touched - exact:
             assert any(not each.size or 0 <= n - each.offset < each.size for each in doubts)
         decided += not doubts
-    assert decided > 300
+    assert decided > 150

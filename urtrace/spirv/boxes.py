@@ -87,7 +87,8 @@ class Box:
         for condition, holds in guards:
             value = self.value(condition) if condition.level <= len(self._loops) else holds
             if isinstance(value, Span):
-                result = result if isinstance(result, Cut) else spans.cut_of(value)
+                cut = spans.cut_of(value)
+                result = result if isinstance(result, Cut) and result.cost <= cut.cost else cut
             elif value is None:
                 result = None if result is True else result
             elif bool(value) != holds:
@@ -159,7 +160,7 @@ class Box:
             return compute("+", outer.value(first), distance, node.bits)
         if len(passes) > 1:
             is_known = outer._inside(loop, passes[:1]).value(node) is not None
-            return spans.anything(Cut(axis, 1), node.bits) if is_known else None
+            return spans.anything(spans.first_apart(axis), node.bits) if is_known else None
         if (following := loop.following.get(node)) is None:
             return None
         before = outer._inside(loop, range(passes.start - 1, passes.start))

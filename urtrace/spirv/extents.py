@@ -5,7 +5,7 @@ those give exact bytes. Of any other box, a few points are worked out, and the r
 So kernels on separate slices stay apart, however they come by their offsets.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
@@ -17,7 +17,7 @@ from urtrace.spirv.memory import Use
 from urtrace.spirv.spans import Cut, Result, Span
 from urtrace.spirv.terms import Loop
 
-_MAX_CUTS = 24  # for one access
+_MAX_COST = 63  # of the cuts for one access
 _MAX_TERMS, _MIN_TERMS = 8000, 400  # that are worked out: for a pointer, and for each access
 
 
@@ -40,8 +40,8 @@ class Extent(NamedTuple):
 @lru_cache(maxsize=256)
 def extents(launch: Launch, uses: tuple[Use, ...]) -> Sequence[Extent]:
     boxes, estimates = Boxes(launch), Boxes(launch, estimates=True)
-    found = (extent for use in uses for extent in _Search(use, boxes, estimates, len(uses)).run())
-    return _joined(set(found))
+    found = {extent for use in uses for extent in _Search(use, boxes, estimates, len(uses)).run()}
+    return _joined({*found, *_interleaved(found)})
 
 
 class _Search:
@@ -64,7 +64,7 @@ class _Search:
         return self._found
 
     def _cover(self) -> None:
-        use, cuts = self._use, _MAX_CUTS
+        use, budget = self._use, _MAX_COST
         # Each box, and whether its passes are sure to be made.
         waiting = deque((ranges, True) for ranges in self._boxes.whole())
         while waiting:
@@ -84,26 +84,30 @@ class _Search:
                 if self._add_exact(offset, size):
                     continue
                 cut = next((spans.cut_of(n) for n in (size, offset) if isinstance(n, Span)), None)
-            if cut and cuts and (is_sure or not self._unplaced):
-                cuts -= 1
+                if cut and cut.axis < ITEM_AXES and cut.cost > 1:
+                    cut = None  # bisection finds the edge of a guard, but evens out no address
+            if cut and cut.axis >= ITEM_AXES and cut.cost == spans.BLIND:
+                cut = spans.first_apart(cut.axis)  # early passes tend to show what later ones do
+            if cut and cut.cost <= budget and (is_sure or not self._unplaced):
+                budget -= cut.cost
                 before, after = ranges[: cut.axis], ranges[cut.axis + 1 :]
                 waiting += [((*before, n, *after), is_sure) for n in cut.parts(ranges[cut.axis])]
                 continue
             self._add_doubt(offset, size)
             if is_sure:
-                self._sample(ranges, (0, 1) if cut else (0, 0.5, 1))
+                self._sample(ranges)
             elif not cut:
                 self._unplaced.append(ranges)
         self._guess()
 
     def _sample_first_passes(self) -> None:
         for ranges in self._boxes.whole():
-            self._sample((*ranges, *[range(1)] * len(self._use.loops)), (0, 0.5, 1))
+            self._sample((*ranges, *[range(1)] * len(self._use.loops)))
         self._guess()
 
-    def _sample(self, ranges: Ranges, fractions: Sequence[float]) -> None:
+    def _sample(self, ranges: Ranges) -> None:
         use = self._use
-        for point in dict.fromkeys(self._points(ranges, fractions)):
+        for point in dict.fromkeys(self._points(ranges)):
             box = self._boxes.at(point, use.loops)
             if (met := box.meets(use.guards)) is False:
                 continue
@@ -112,10 +116,10 @@ class _Search:
             if not is_likely or not self._add_exact(box.value(use.offset), box.value(use.size)):
                 self._unplaced.append(point)
 
-    def _points(self, ranges: Ranges, fractions: Sequence[float]) -> Iterator[Ranges]:
+    def _points(self, ranges: Ranges) -> Iterator[Ranges]:
         """Along the box's diagonal: in its first passes, and in those that are as far along."""
-        for fraction in fractions:
-            for of_passes in (0, fraction):
+        for fraction in (0, 0.5, 1):
+            for of_passes in (0, fraction) if self._use.loops else (0,):
                 point = tuple(_one_of(values, fraction) for values in ranges[:ITEM_AXES])
                 for axis, loop in enumerate(self._use.loops, ITEM_AXES):
                     box = self._boxes.at(point, self._use.loops)
@@ -182,6 +186,21 @@ def _one_of(values: range, fraction: float) -> range:
 
 def _is_first_pass(ranges: Ranges) -> bool:
     return not any(passes.start for passes in ranges[ITEM_AXES:])
+
+
+def _interleaved(found: set[Extent]) -> Iterator[Extent]:
+    """Columns that fill each other's gaps, as a grid-stride loop leaves them, without the gaps."""
+    matrices: dict[tuple[Claim, bool, bool, int], list[Extent]] = defaultdict(list)
+    for each in found:
+        if len(each.repeats) == 1:
+            matrices[each.claim, each.writes, each.is_atomic, each.repeats[0][0]].append(each)
+    for (*_, pitch), columns in matrices.items():
+        row, *others = _joined({each._replace(repeats=()) for each in columns})
+        if not others and row.size >= pitch:
+            heights = [each.repeats[0][1] for each in columns]
+            yield row._replace(size=row.size + pitch * (min(heights) - 1))
+            for each, height in zip(columns, heights, strict=True):
+                yield each._replace(offset=each.offset + pitch * (height - 1), repeats=())
 
 
 def _joined(found: set[Extent]) -> list[Extent]:

@@ -146,6 +146,8 @@ class Frame:
             case 59 | 4418:  # Variable, UntypedVariableKHR
                 return self._variable(result.element or OPAQUE)
             case 113 | 114 if type(converted := value(operands[2])) in (Pointer, dict):
+                if type(converted) is Pointer:  # ESIMD names a buffer by part of its address
+                    return converted
                 memory.lose(converted)
             case 113:  # UConvert
                 bits = 8 * min(self._type(operands[2]).size or 8, result.size or 8)

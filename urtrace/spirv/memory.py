@@ -120,7 +120,8 @@ class Memory:
         for base, offset, guards in as_pointer(pointer):
             if type(base) is Slot:
                 placed = use._replace(offset=offset, guards=self.guards + guards, loops=self.loops)
-                self.uses.append((base, placed))
+                # A type whose layout is not known has a size of 0.
+                self.uses.append((base, placed if use.size else placed._replace(size=None)))
 
     def _reachable(self, value: Value) -> Iterator[Target]:
         waiting, seen = [value], set()

@@ -12,6 +12,7 @@ from msgspec import Struct
 from urtrace.spirv import terms
 
 _MAX_PERIOD = 4
+_PEELING, _BISECTING, BLIND = 2, 4, 32  # costs
 
 
 class Axis(NamedTuple):
@@ -23,6 +24,7 @@ class Cut(NamedTuple):
     axis: int
     at: int
     is_period: bool = False  # the parts take turns
+    cost: int = 1  # higher where the parts are likely to need cuts of their own
 
     def parts(self, values: range) -> list[range]:
         if self.is_period:
@@ -53,6 +55,10 @@ def anything(cut: Cut, bits: int = 64) -> Known:
     return _between(-(1 << bits - 1), (1 << bits - 1) - 1, cut)
 
 
+def first_apart(axis: int) -> Cut:
+    return Cut(axis, 1, cost=_PEELING)
+
+
 def spread(value: Known) -> Span:
     return value if isinstance(value, Span) else Span(value, {}, value, value)
 
@@ -61,7 +67,7 @@ def cut_of(span: Span) -> Cut:
     if span.cut:
         return span.cut
     widest = max(span.steps, key=lambda axis: abs(span.steps[axis]) * (axis.length - 1))
-    return Cut(widest.number, widest.length // 2)
+    return Cut(widest.number, widest.length // 2, cost=BLIND)
 
 
 def compute(operation: str, a: Result, b: Result, bits: int = 64) -> Result:
@@ -186,10 +192,11 @@ def _divided(value: Known, divisor: int) -> tuple[Known, Known]:
     if low == high:
         return _span(low, whole), _sum(rest, low, -divisor)
     cut = _crossing(rest, (low + high + 1) // 2 * divisor)
-    for axis, step in uneven.items():
+    cuts = [cut._replace(cost=cost) if high - low > 1 else cut for cost in (_BISECTING, BLIND)]
+    for axis, step in uneven.items() if not span.cut else ():
         if (period := divisor // gcd(step, divisor)) <= min(_MAX_PERIOD, axis.length):
-            cut = span.cut or Cut(axis.number, period, is_period=True)
-    return _span(low, whole, high - low, cut), _between(0, divisor - 1, cut)
+            cuts = [Cut(axis.number, period, is_period=True)] * 2
+    return _span(low, whole, high - low, cuts[0]), _between(0, divisor - 1, cuts[1])
 
 
 def _masked(value: Known, mask: int) -> Known | None:

@@ -94,6 +94,18 @@ CASE(grid_stride_loop) {
   drop(q, d);
 }
 
+CASE(gather_behind_a_grid_stride_loop) {
+  size_t n = 20 * N + three;
+  int *d = zeroed(q, n), *indexes = filled(q, 9);
+  sycl::event made = q.parallel_for(GROUPS, [=](Item it) {
+    for (size_t i = it.get_global_id(0); i < n; i += it.get_global_range(0))
+      d[i] = 1;
+  });
+  auto gather = [=](Id i) { indexes[i] = d[indexes[i]]; };
+  q.parallel_for(ALL, only_if_ok(made), gather); // possible-race
+  drop(q, d, indexes);
+}
+
 CASE(tile_by_nested_loops) {
   int *d = filled(q, 0), side = 3 * three, one;
   q.single_task([=] {
@@ -172,6 +184,14 @@ CASE(table_of_pointers_beside_a_fill) {
   q.parallel_for(ALL, [=](Id i) { table[i] = d + i; });
   q.fill(d, 1, N);
   drop(q, d, table);
+}
+
+CASE(pointer_from_a_table) {
+  int *d = filled(q, 0), **table = sycl::malloc_device<int *>(1, q);
+  q.memcpy(table, &d, sizeof d).wait();
+  q.parallel_for(ALL, [=](Id i) { table[0][i] = 1; });
+  check_and_free(q, d, 1);
+  drop(q, table);
 }
 
 constexpr sycl::specialization_id<bool> writes_back{true};
