@@ -3,11 +3,13 @@ suppressions:
   - rule: handle-leak
     call: urDevicePartition
     library: libsycl.so.8*
+    max_references: 1
     reason: SYCL 2025 retains each sub-device, and never releases the partition's own reference.
   - rule: handle-leak
     call: urContextCreateWithNativeHandle
     library: libsycl*.so*
     function: "*make_context*"
+    max_references: 1
     reason: SYCL retains the handle that wraps an OpenCL context, and never releases that reference.
   - rule: handle-leak
     call: urContextCreate

@@ -110,7 +110,6 @@ class Recording(Scenario):
             writer.add(records.Batch(len(part), b"".join(map(msgspec.msgpack.encode, part))))
             writer.flush()
         writer.write(saved.End(exited=True, lost_records=False))
-        writer.close()
         return folder
 
 

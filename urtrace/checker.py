@@ -13,9 +13,10 @@ from urtrace.ledger import Ledger, Repeats
 from urtrace.rule import BY_HANDLE, Check, Rule, failure_of
 from urtrace.state.facts import Called, Dangling, Exited, Failed, Refused, Unfinished
 from urtrace.state.state import Change, State
+from urtrace.state.things import Object
 from urtrace.trace import records
 from urtrace.trace.call import Call
-from urtrace.trace.records import Enter, Exit, Process, Record
+from urtrace.trace.records import Enter, Exit, Explained, Process, Record
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ class Checker:
         self._appliers = Lazy(self._applier)
         self._plans = plans_of(api)
         self._open: dict[int, list[tuple[Call, Plan]]] = defaultdict(list)  # callbacks nest calls
-        self._explained: dict[int, list[records.Explained]] = defaultdict(list)
+        self._explained: dict[int, list[Explained]] = defaultdict(list)
         self._call = Call(0, 0, Function("exit", ()), 0, [], 0)
 
     def watch(self, kind: type[T], watcher: Callable[[T, Call], None]) -> None:
@@ -103,9 +104,8 @@ class Checker:
                 values = call.values
                 for position, index in plan.outputs:
                     values[index] = record.outputs[position]
-                if record.result != 0:
-                    self._fail(plan, call)
-                for extract in plan.on_success if record.result == 0 else plan.on_failure:
+                has_failed = record.result != 0 and self._settle_failure(plan, call)
+                for extract in plan.on_failure if has_failed else plan.on_success:
                     for effect in extract(values):
                         appliers[type(effect)](effect, call)
                 if faults:
@@ -115,7 +115,7 @@ class Checker:
             elif type(record) is records.Test:
                 self.test = record.name.decode(errors="replace") or None
                 self.ledger.begin_test(record, self.calls)
-            elif type(record) is records.Explained:
+            elif type(record) is Explained:
                 self._explained[record.thread].append(record)
             elif type(record) is records.Guarded:
                 self._note_refusal(unreturned[record.thread][-1][0])
@@ -161,8 +161,13 @@ class Checker:
 
         return inspect_and_change if kind in self._checks else change
 
-    def _fail(self, plan: Plan, call: Call) -> None:
+    def _settle_failure(self, plan: Plan, call: Call) -> bool:
+        """False if the call has only warned, as some adapters do of a hint that they ignore."""
         result = self.state.api.result_name(call.result or 0)
+        owner = self.state.objects.find(plan.owner(call.values))
+        explanations = _of_adapter(owner, self._explained.pop(call.thread, []))
+        if any(each.adapter and each.text and not each.code for each in explanations):
+            return False
         is_explained = call in self.faults
         for extract in reversed(plan.on_enter):
             for effect in extract(call.values):
@@ -171,10 +176,9 @@ class Checker:
                 if not is_explained:
                     is_about_value = result.endswith(("INVALID_VALUE", "INVALID_MEM_OBJECT"))
                     self.inspect(Refused(effect, is_about_value))
-        explanations = self._explained.pop(call.thread, ())
         if call.result and not is_explained:
-            owner = self.state.objects.find(plan.owner(call.values))
             self.inspect(Failed(result, owner, plan.is_query, explanations))
+        return True
 
     def _note_refusal(self, call: Call) -> None:
         for fault in self.faults.get(call, ()):
@@ -219,6 +223,15 @@ class Checker:
             name = "ERROR_INVALID_MEM_OBJECT" if noun == "MEM" else f"ERROR_INVALID_{noun}"
         named = self.state.api.result_named
         return (named(name) or named("ERROR_INVALID_VALUE")) if name else None
+
+
+def _of_adapter(owner: Object | None, every: list[Explained]) -> list[Explained]:
+    """Each adapter is asked, and the others' answers are about earlier calls. Build logs stay."""
+    adapter = (owner.adapter or owner).handle[1] if owner else None
+    said = [each for each in every if each.adapter and (each.code or each.text)]
+    is_known = any(each.adapter == adapter for each in every)
+    own = [each for each in said if each.adapter == adapter] if is_known else said[: len(said) == 1]
+    return own + [each for each in every if not each.adapter]
 
 
 def _severity(rule: Rule, problem: Problem, level: Severity | None) -> Severity:

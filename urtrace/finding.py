@@ -40,6 +40,7 @@ class Problem:
     bytes: int = 0
     details: list[str] = field(default_factory=list)  # lines to quote, such as a build log's
     refusal: str | None = None  # if not the rule's own
+    references: int = 0  # that a leaked handle still has
 
 
 @dataclass(slots=True)
@@ -72,6 +73,7 @@ class Finding:
     ignores: tuple[str, ...] = ()  # the rules that its test lets fire
     details: list[str] = field(default_factory=list)
     was_refused: bool = False  # by --guard
+    references: int = 0
 
     def is_of(self, pattern: str) -> bool:
         return fnmatchcase(self.rule, pattern) or fnmatchcase(self.family, pattern)

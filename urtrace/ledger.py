@@ -48,6 +48,10 @@ class Ledger:
         self._repeats: dict[tuple[object, ...], Repeats] = {}
         self._tests = [(-1, records.Test(b""))]  # each with the number of calls before it
 
+    @property
+    def test(self) -> records.Test:
+        return self._tests[-1][1]
+
     def begin_test(self, test: records.Test, calls: int) -> None:
         self._tests.append((calls, test))
 
@@ -57,7 +61,8 @@ class Ledger:
         call, (_, test) = problem.call or now, self._tests[-1]
         if at_exit:  # a leak belongs to the test that made the object
             _, test = self._tests[bisect_left(self._tests, call.number, key=lambda t: t[0]) - 1]
-        key = rule, severity, call.function.name, call.stack, problem.subject, test.name
+        place = call.function.name, call.stack, problem.subject
+        key = rule, severity, place, problem.references, test.name, test.ignores
         if key not in self._repeats:
             # An earlier call's handles may name other objects by now.
             arguments = self._arguments.inputs(call) if call is now else None
@@ -100,4 +105,5 @@ class Ledger:
             tuple(filter(None, each.test.ignores.decode(errors="replace").split(","))),
             each.first.details,
             each.was_refused,
+            each.first.references,
         )

@@ -7,6 +7,7 @@ from urtrace.finding import Problem, Related, Severity
 from urtrace.state.state import State
 from urtrace.state.things import Allocation, Object
 from urtrace.text import counted
+from urtrace.trace.call import Call
 
 
 def created(thing: Object) -> Related:
@@ -38,8 +39,31 @@ def life_of_memory(allocation: Allocation) -> list[Related]:
     return [allocated(allocation), *freed]
 
 
-def tempered(leak: Problem, state: State, is_shared_natively: bool = False) -> Problem:
+def blamed(problem: Problem, thing: Object, state: State, call: Call) -> Problem:
+    """A program never holds the handles of SYCL's objects, so it cannot have miscounted them."""
+    calls = [call, *(entry.call for entry in life_of(thing))]
+    if thing.is_native or not all(state.stacks.is_sycl(each.stack) for each in calls):
+        return problem
+    return replace(
+        problem,
+        message=f"{problem.message}, by a fault inside the SYCL runtime",
+        help="The runtime made each of these calls by itself. Unless the program has corrupted "
+        "a SYCL object, report this to the runtime's makers.",
+        severity=Severity.NOTE,
+    )
+
+
+def tempered(
+    leak: Problem, state: State, is_shared_natively: bool = False, is_owned: bool = False
+) -> Problem:
     """A leak, lowered as far as it is in doubt."""
+    if is_owned:
+        return replace(
+            leak,
+            message=f"{leak.message}, but the program still owned it",
+            help="A variable led to it when the exit began, as in a cache. It is not lost.",
+            severity=Severity.NOTE,
+        )
     if leak.call and state.may_be_in_scope(leak.call):
         help = "exit() skips the destructors of local objects. Return from main for a full check."
         return replace(leak, severity=Severity.NOTE, help=help)

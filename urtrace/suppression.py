@@ -33,16 +33,14 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
     source: str | None = None
     max_count: Count | None = None
     max_bytes: Count | None = None
+    max_references: Count | None = None
     max_places: Count | None = None
     reason: str
 
     def matches(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
         """`own` are the program's own frames, of the finding's whole stack."""
         return (
-            finding.is_of(self.rule)
-            and fnmatchcase(finding.site.function, self.call)
-            and (self.max_count is None or finding.count <= self.max_count)
-            and (self.max_bytes is None or finding.bytes <= self.max_bytes)
+            self.fits_call(finding)
             and (self.test is None or any(self._is_test(name) for name in finding.tests))
             and (not self.stack or self.stack == functions_of(own[: len(self.stack)]))
             and (
@@ -50,6 +48,16 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
                 or any(map(self._is_frame, finding.site.stack))
             )
             and self._is_source(source_of(own) if self.source else None)
+        )
+
+    def fits_call(self, finding: Finding) -> bool:
+        """By the keys that need no stack."""
+        return (
+            finding.is_of(self.rule)
+            and fnmatchcase(finding.site.function, self.call)
+            and (self.max_count is None or finding.count <= self.max_count)
+            and (self.max_bytes is None or finding.bytes <= self.max_bytes)
+            and (self.max_references is None or finding.references <= self.max_references)
         )
 
     def _is_frame(self, frame: Frame) -> bool:

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
-from urtrace.state.stacks import INTERPRETER, Stacks
+from urtrace.state.stacks import INTERPRETER, SYCL, Stacks
 from urtrace.trace.records import Module, PythonFrame, Stack
 from urtrace.trace.saved import Frame
 
 _TOOLS = {"llvm-symbolizer": ["--output-style=GNU"], "addr2line": []}
 _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
+_MAX_SYMBOLIZERS = 4  # at once, since each takes descriptors
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 _RUNTIME_LIBRARY = re.compile(
     r"lib(?:urtrace|ur_\w+|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
@@ -39,13 +40,13 @@ def resolve(
 ) -> dict[int, tuple[Frame, ...]]:
     """`earlier` keeps the answers, since a run's tests and processes share their libraries."""
     earlier = {} if earlier is None else earlier
-    stacks = [every.by_number[number] for number in numbers & every.by_number.keys()]
+    stacks = list(filter(None, map(every.find, numbers)))
     wanted: dict[Module, list[int]] = defaultdict(list)
     for address in {address for stack in stacks for address in stack.addresses}:
         if module := every.module_at(address):
             wanted[module].append(address)
     known: dict[int, list[Frame]] = {}
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(_MAX_SYMBOLIZERS) as pool:
         answers = [earlier.setdefault((m.path, m.size, m.mtime), {}) for m in wanted]
         for frames in pool.map(_resolve_in, wanted, wanted.values(), answers):
             known |= frames
@@ -58,13 +59,22 @@ def own_frames(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
     return tuple(frame for frame in frames if _distance(frame) == nearest)
 
 
+def lacks_names(frames: tuple[Frame, ...]) -> bool:
+    """Whether no stack was taken, or it passes through SYCL and no function there is named."""
+    in_sycl = [frame for frame in frames if PurePath(frame.library or "").name.startswith(SYCL)]
+    return not frames or (bool(in_sycl) and not any(frame.function for frame in in_sycl))
+
+
+def is_runtime_library(name: str) -> bool:
+    return bool(_RUNTIME_LIBRARY.match(name) or INTERPRETER.fullmatch(name))
+
+
 def _distance(frame: Frame) -> int:
     library, file = PurePath(frame.library or "").name, frame.file or ""
     if library.startswith("liburtrace"):
         return 4
     if (
-        _RUNTIME_LIBRARY.match(library)
-        or INTERPRETER.fullmatch(library)
+        is_runtime_library(library)
         or _STANDARD_EXTENSION in (frame.library or "")
         or _RUNTIME_FILE.search(file)
         or (not file and _RUNTIME_FUNCTION.match(frame.function or ""))

@@ -7,9 +7,9 @@ from urtrace.errors import ExitStatus
 from urtrace.finding import Finding, Severity
 from urtrace.suppression import Suppression, describe
 from urtrace.suppression_index import SuppressionIndex
-from urtrace.symbols import own_frames
+from urtrace.symbols import lacks_names, own_frames
 from urtrace.trace.saved import Frame
-from urtrace.unchecked import Counts
+from urtrace.unchecked import Counts, Unchecked
 
 BY_TEST = Suppression(reason="The test expects or ignores this rule.")
 BASELINE_REASON = "It was there when the baseline was written."
@@ -55,10 +55,11 @@ class Verdict:
     calls: int = 0
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
-    unchecked: Counts = field(default_factory=Counts)
+    passed_over: Counts = field(default_factory=Counts)
     program_status: int = 0
     signal: str | None = None  # the name of the one that ended the command
     has_died: bool = False  # the program has, though nothing could see of what
+    has_lost_a_process: bool = False  # which crashed, or left without its exit handlers
     _folded: Folded = field(default_factory=Folded)
 
     def __post_init__(self) -> None:
@@ -68,6 +69,7 @@ class Verdict:
     def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
         """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
         own, depth = own_frames(finding.site.stack), self.config.stack_depth
+        finding = self._weighed(finding)
         suppression = self._suppression_of(finding, own)
         related = [replace(each, stack=own_frames(each.stack)[:depth]) for each in finding.related]
         shown = replace(finding, site=replace(finding.site, stack=own[:depth]), related=related)
@@ -114,6 +116,11 @@ class Verdict:
         return {entry: len(places) for entry, places in used.items() if entry not in known}
 
     @property
+    def unchecked(self) -> Counts:
+        counts = self.passed_over + Counts({Unchecked.GAPS: len(self.gaps)})
+        return Counts({kind: counts[kind] for kind in Unchecked if counts[kind]})
+
+    @property
     def is_empty(self) -> bool:
         return not self.calls and not (self.allow_empty or self.config.allow_empty)
 
@@ -133,6 +140,17 @@ class Verdict:
         if any(self.config.fails(finding.severity) for finding in self.findings):
             return ExitStatus.FINDINGS
         return ExitStatus.INCOMPLETE if self.gaps or self.is_empty else ExitStatus.PASSED
+
+    def _weighed(self, finding: Finding) -> Finding:
+        """It takes names in the stack to tell a program's leak from one of SYCL's known ones."""
+        if not lacks_names(finding.site.stack):
+            return finding
+        shipped = (entry for entry, place in self.config.suppressions.items() if not place)
+        if not any(entry.fits_call(finding) for entry in shipped if entry.call != "*"):
+            return finding
+        self.passed_over[Unchecked.LEAKS_WITHOUT_STACK] += finding.count
+        help = "SYCL and dpctl leave such things behind, and only a resolved stack can tell."
+        return replace(finding, severity=Severity.NOTE, help=help)
 
     def _suppression_of(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
         if any(map(finding.is_of, finding.ignores)):

@@ -1,8 +1,9 @@
 """USM or a virtual range is never freed.
 
 Device memory is scarce, and a leak in a loop ends in a failed allocation far from its cause.
-Leaks are grouped by where the memory was allocated. This is a warning if the program shared a
-context or a queue with its native API, which may have freed the memory.
+Leaks are grouped by where the memory was allocated. This is a warning if the program shared the
+context with its native API, which may have freed the memory. It is a note if the program's
+variables still lead to the memory when it exits, as they do to a cache.
 
 Bad:
 
@@ -39,4 +40,5 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             call=allocation.created,
             bytes=allocation.size,
         )
-        yield tempered(leak, state, state.has_native_work)
+        is_shared = bool(allocation.context and allocation.context.has_native_work)
+        yield tempered(leak, state, is_shared, allocation.start in state.owned)

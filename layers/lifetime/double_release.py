@@ -3,6 +3,8 @@
 The extra release destroys the object a second time, or takes a reference that the runtime
 holds for itself.
 
+It is a note if the SYCL runtime made every call on the handle, since the fault is then its own.
+
 Bad:
 
     urEventRelease(event);
@@ -19,7 +21,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import BY_HANDLE, Rule
-from urtrace.sites import life_of
+from urtrace.sites import blamed, life_of
 from urtrace.state.facts import Action, Cause, Dangling
 from urtrace.state.state import State
 from urtrace.trace.call import Call
@@ -30,8 +32,9 @@ rule = Rule("double-release", Severity.ERROR, __doc__, refusal=BY_HANDLE)
 @rule.on(Dangling)
 def check(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
     if fact.cause is Cause.RELEASED and fact.action is Action.RELEASE and fact.object:
-        yield Problem(
+        problem = Problem(
             f"{fact.object} is released again after its last release",
             f"Remove one release, or have each owner retain {fact.object}.",
             life_of(fact.object),
         )
+        yield blamed(problem, fact.object, state, call)

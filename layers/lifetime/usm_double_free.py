@@ -27,7 +27,7 @@ rule = Rule("usm-double-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_M
 
 @rule.on(Free)
 def check(free: Free, state: State, call: Call) -> Iterator[Problem]:
-    if allocation := state.allocations.freed_before(free.pointer, state.has_native_work):
+    if allocation := state.allocations.freed_before(free):
         yield Problem(
             f"{allocation} is freed a second time",
             f"Give {allocation} one owner, and clear the pointer when it is freed.",

@@ -1,8 +1,8 @@
 """A free is given a pointer that no allocation returned.
 
-It points inside an allocation, or to memory from `malloc`, `new` or the stack. Once a program
-shares a context or a queue with its native API, an unknown pointer may be good, and is reported
-only if the runtime refuses it.
+It points inside an allocation, or to memory from `malloc`, `new` or the stack. In a context that
+the program has shared with its native API, an unknown pointer may be good, and is reported only if
+the runtime refuses it.
 
 Bad:
 
@@ -30,7 +30,7 @@ rule = Rule("usm-invalid-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_
 
 @rule.on(Free)
 def check(free: Free, state: State, call: Call) -> Iterator[Problem]:
-    if not free.pointer or state.allocations.freed_before(free.pointer, state.has_native_work):
+    if not free.pointer or state.allocations.freed_before(free):
         return
     allocation = state.allocations.meant_by(free.pointer)
     if allocation and allocation.start != free.pointer:
@@ -40,17 +40,21 @@ def check(free: Free, state: State, call: Call) -> Iterator[Problem]:
             "Free the pointer that the allocation returned.",
             [allocated(allocation)],
         )
-    elif not allocation and not state.may_hold_unseen_memory:
+    elif not allocation and not _may_be_native(free, state):
         yield _foreign(free)
 
 
 @rule.on(Refused)
 def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Problem]:
     free = refused.effect
-    if not isinstance(free, Free) or not free.pointer or not state.may_hold_unseen_memory:
+    if not isinstance(free, Free) or not free.pointer or not _may_be_native(free, state):
         return
     if not state.allocations.meant_by(free.pointer):
         yield _foreign(free)
+
+
+def _may_be_native(free: Free, state: State) -> bool:
+    return state.may_hold_unseen_memory(state.objects.context_of(free.owner))
 
 
 def _foreign(free: Free) -> Problem:

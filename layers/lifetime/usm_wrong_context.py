@@ -1,7 +1,8 @@
-"""USM is freed, or device memory is used, in a context that did not allocate it.
+"""USM is freed or used in a context that did not allocate it.
 
 Another context does not know the allocation. A free there fails and leaks it, and a command
-takes the pointer for host memory.
+takes the pointer for plain host memory. For host and shared USM that often works, so using those
+is a warning.
 
 Bad:
 
@@ -42,27 +43,33 @@ def check_free(free: Free, state: State, call: Call) -> Iterator[Problem]:
 def check_access(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
     access = stray.access
     allocation = state.allocations.live_at(access.pointer)
-    if allocation and allocation.kind == "device":
+    if allocation and allocation.kind != "virtual":
         context = state.objects.context_of(access.owner)
         if are_different(allocation.context, context) and state.is_intact(allocation):
-            yield _problem(allocation, "used", context)
+            yield _used(allocation, "used", context)
 
 
 @rule.on(KernelPointer)
 def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Problem]:
     allocation = passed.allocation
     if (
-        allocation.kind == "device"
+        allocation.kind != "virtual"
         and are_different(allocation.context, passed.context)
         and state.is_intact(allocation)
         and not state.allocations.ending_at(passed.pointer)
     ):
-        yield _problem(allocation, "passed to a kernel", passed.context)
+        yield _used(allocation, "passed to a kernel", passed.context)
+
+
+def _used(allocation: Allocation, verb: str, context: Object | None) -> Problem:
+    problem = _problem(allocation, verb, context)
+    problem.severity = None if allocation.kind == "device" else Severity.WARNING
+    return problem
 
 
 def _problem(allocation: Allocation, verb: str, context: Object | None) -> Problem:
     return Problem(
         f"{allocation} belongs to {allocation.context} and is {verb} in {context}",
-        f"Use {allocation.context}, or a queue of it. Across contexts, copy through the host.",
+        f"Use {allocation.context}, or a queue of it. Between contexts, use plain host memory.",
         [allocated(allocation)],
     )

@@ -4,7 +4,8 @@ A non-blocking copy reads its source, or writes its destination, at any time up 
 completion. The CPU device often does so at once, and a GPU much later. The usual causes are a
 local array whose function returns, a temporary vector, and a staging buffer that is refilled too
 early. A sample of the source is compared when the host next waits, so a change elsewhere in a
-large source is missed.
+large source is missed. It is a note if a host task, a user event or a kernel that cannot be read is
+ordered with the copy.
 
 Bad:
 
@@ -47,4 +48,9 @@ def check(changed: HostChanged, state: State, call: Call) -> Iterator[Problem]:
         [Related("this had happened by", call)],
         call=changed.command.call,
     )
+    if changed.may_be_device:
+        problem.severity = Severity.NOTE
+        problem.help += (
+            " A host task, or a kernel that cannot be read, may have written it in time."
+        )
     yield in_doubt(problem, changed.is_doubtful)

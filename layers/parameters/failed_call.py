@@ -2,7 +2,7 @@
 
 Programs often drop a result, or turn it into an exception that names no cause. The note shows an
 adapter's own message and code, and a failed build's log. Asking whether a feature or a query is
-supported is routine, and stays quiet.
+supported is routine, and stays quiet. So does an adapter's warning that it has ignored a hint.
 
 Bad:
 
@@ -49,9 +49,7 @@ def check(failed: Failed, state: State, call: Call) -> Iterator[Problem]:
         or (failed.is_query and result.startswith("INVALID"))
     ):
         return
-    adapter = (owner.adapter or owner).handle[1] if owner else None
-    messages = [each for each in failed.explanations if each.adapter and (each.code or each.text)]
-    own = [each for each in messages if each.adapter == adapter] or messages[: len(messages) == 1]
+    own = [each for each in failed.explanations if each.adapter]
     logs = [each.text for each in failed.explanations if not each.adapter]
     lines = [printable(line) for log in logs for line in log.expandtabs().strip().splitlines()]
     more = [f"and {counted(len(lines) - _LOG_LINES, 'more line')}"] * (len(lines) > _LOG_LINES)

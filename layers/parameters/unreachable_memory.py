@@ -1,8 +1,8 @@
 """A kernel uses a pointer to memory that its device cannot reach.
 
-That is plain host memory on a device without system USM, or another device's memory without peer
-access. It works on the CPU device, and faults on most GPUs. It is a warning when the program has
-itself been told that the device lacks the access, and a note on a GPU that it never asked.
+That is unregistered host memory on a device without system USM, or another device's memory while
+peer access is not enabled. It works on the CPU device, and faults on most GPUs. It is a warning
+when the program has asked about that access, and a note on a GPU that it never asked.
 
 Bad:
 
@@ -31,26 +31,39 @@ rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
 
 
 @rule.on(ForeignPointer)
-def check(fact: ForeignPointer, state: State, call: Call) -> Iterator[Problem]:
+def check_peer(fact: ForeignPointer, state: State, call: Call) -> Iterator[Problem]:
     device, memory = fact.device, fact.reach.space
-    if isinstance(memory, Allocation) and (owner := memory.device):
-        # Sub-devices are counted, and share their parent's memory.
-        if device.is_counted or owner.is_counted or (device.handle, owner.handle) in state.peers:
-            return
-        access, what = device.answer("PEER_ACCESS", owner), f"{memory}, which is on {owner}"
-        cure, related = "Enable peer access, or copy the data over.", [allocated(memory)]
-    elif state.may_hold_unseen_memory or state.allocations.has_revealed:
+    if not isinstance(memory, Allocation) or not (owner := memory.device):
         return
-    else:
-        access, what = device.answer("USM_SYSTEM_SHARED_SUPPORT"), "plain host memory"
-        cure, related = "Allocate it as USM, or copy it to the device.", []
-    is_lacking = not any(access) if access else "GPU" in device.answer("TYPE")
-    if is_lacking and fact.reach.touches():
+    # Sub-devices are counted, and share their parent's memory.
+    if device.is_counted or owner.is_counted or (device.handle, owner.handle) in state.peers:
+        return
+    support = device.answer("PEER_ACCESS", owner)
+    # Native code may have enabled what is supported.
+    is_told = bool(support) and not (any(support) and state.may_hold_unseen_memory(fact.context))
+    cure = "Enable peer access, or copy the data over."
+    yield from _unreachable(fact, f"{memory}, which is on {owner}", is_told, cure, memory)
+
+
+@rule.on(ForeignPointer)
+def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Problem]:
+    allocations, support = state.allocations, fact.device.answer("USM_SYSTEM_SHARED_SUPPORT")
+    if fact.reach.space or any(support) or allocations.registered.at(fact.pointer):
+        return
+    if not state.may_hold_unseen_memory(fact.context) and not allocations.has_revealed:
+        cure = "Allocate it as USM, or copy it to the device."
+        yield from _unreachable(fact, "plain host memory", bool(support), cure)
+
+
+def _unreachable(
+    fact: ForeignPointer, what: str, is_told: bool, cure: str, *memory: Allocation
+) -> Iterator[Problem]:
+    if (is_told or "GPU" in fact.device.answer("TYPE")) and fact.reach.touches():
         yield Problem(
-            f"kernel {fact.reach.parameter} points to {what}, and {device} "
-            f"{'cannot' if access else 'may not be able to'} reach that",
+            f"kernel {fact.reach.parameter} points to {what}, and {fact.device} "
+            f"{'cannot' if is_told else 'may not be able to'} reach that",
             cure,
-            related,
-            severity=None if access else Severity.NOTE,
+            [allocated(each) for each in memory],
+            severity=None if is_told else Severity.NOTE,
             subject=fact.reach.parameter,
         )

@@ -35,8 +35,7 @@ def check(fact: MappedReach, state: State, call: Call) -> Iterator[Problem]:
     mapping, buffer = fact.mapping, fact.mapping.buffer
     if not buffer or not fact.reach.space or fact.role == Role.UNMAP or buffer.is_native:
         return
-    start = buffer.place[1] + mapping.offset
-    mapped = Region(start, start + mapping.size)
+    mapped = Region(mapping.offset, mapping.offset + mapping.size)
     for touch in fact.reach.touches():
         is_sure = not touch.is_guess and (not touch.is_somewhere or mapped.covers(touch.region))
         if is_sure and (touch.writes or mapping.is_written) and mapped.meets(touch.region):

@@ -1,7 +1,7 @@
 """A virtual range is used out of order: reserve, map, give access, use, unmap, free.
 
 A device faults on an address with no memory behind it or without access, and most drivers then
-lose the whole context.
+lose the whole context. It is a note in a context that the program has shared with its native API.
 
 Bad:
 
@@ -29,6 +29,7 @@ from urtrace.state.facts import (
 )
 from urtrace.state.regions import Region
 from urtrace.state.state import State
+from urtrace.state.things import Object
 from urtrace.trace.call import Call
 
 rule = Rule("virtual-memory-order", Severity.ERROR, __doc__, refusal="ERROR_INVALID_OPERATION")
@@ -38,10 +39,14 @@ _HELP = "Reserve a range, map it and give it access before its use. Unmap it bef
 
 @rule.on(ChangeVirtual)
 def check_change(change: ChangeVirtual, state: State, call: Call) -> Iterator[Problem]:
+    if state.faulted is not call:
+        context = state.objects.context_of(change.owner)
+        yield from (_weighed(problem, context, state) for problem in _misorder(change, state))
+
+
+def _misorder(change: ChangeVirtual, state: State) -> Iterator[Problem]:
     start, end = change.pointer, change.pointer + change.size
     reserved, mapped = state.allocations.live_at(start), state.mappings.virtual_within(start, end)
-    if state.faulted is call or state.may_hold_unseen_memory:
-        return
     if not reserved or reserved.kind != "virtual":
         if change.action != "free":
             yield Problem(f"{start:#x} is not in a reserved range", _HELP)
@@ -57,13 +62,13 @@ def check_change(change: ChangeVirtual, state: State, call: Call) -> Iterator[Pr
 
 @rule.on(VirtualReach)
 def check_use(fact: VirtualReach, state: State, call: Call) -> Iterator[Problem]:
-    if fact.allocation.freed or state.faulted is call or state.may_hold_unseen_memory:
+    if fact.allocation.freed or state.faulted is call:
         return
     # Only a kernel's are inferred.
     severity = Severity.WARNING if state.submissions.kernel else None
     for touch in fact.reach.touches():
         if not (touch.is_guess or touch.is_somewhere) and (fault := _fault(touch, state)):
-            yield Problem(
+            problem = Problem(
                 f"{fact.reach.parameter} {'writes' if touch.writes else 'reads'} "
                 f"{fact.allocation.name_of(fault[0])}, which {fault[1]}",
                 _HELP,
@@ -71,7 +76,15 @@ def check_use(fact: VirtualReach, state: State, call: Call) -> Iterator[Problem]
                 severity=severity,
                 subject=fact.reach.parameter,
             )
+            yield _weighed(problem, fact.allocation.context, state)
             return
+
+
+def _weighed(problem: Problem, context: Object | None, state: State) -> Problem:
+    if state.may_hold_unseen_memory(context):
+        problem.severity = Severity.NOTE
+        problem.help += " Native code, or a parent process, may have done that unseen."
+    return problem
 
 
 def _fault(touch: Touch, state: State) -> tuple[int, str] | None:

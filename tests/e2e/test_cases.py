@@ -8,8 +8,10 @@ from assembler import runnable
 from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cases_in, cpu_device, prefix_of
 
 CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp")]
+TEMPTING = ("correct", "features", "edges", "globals", "frees", "native")
 SAMPLED = {"event_double_release", "usm_fill_after_free", "leak_event", "buffer_rect_past_end"}
-SAMPLED |= {"copy_raw", "told_by_callback"}
+SAMPLED |= {"copy_raw", "told_by_callback", "freed_in_a_shared_context"}
+SAMPLED |= {"shared_queues_of_two_contexts_take_turns"}
 
 
 @pytest.fixture
@@ -32,13 +34,13 @@ def run_case(urtrace, c_program, sycl_program, tmp_path):
 
 
 def assert_caught(outcome, case):
-    (finding,) = [each for each in outcome.report["findings"] if each["rule"] == case.rule]
+    findings = outcome.report["findings"] if case.rule == "failed-call" else outcome.alarms
+    (finding,) = [each for each in findings if each["rule"] == case.rule]
     sites = [finding, *finding["related"]] if case.rule.endswith("-leak") else [finding]
     places = [(Path(f["file"]).name, f["line"]) for s in sites for f in s["stack"] if f["file"]]
     assert (case.source.name, case.line) in places
     assert Path(finding["stack"][0]["file"]).parent == case.source.parent
     assert outcome.status != 0 or finding["severity"] != "error"
-    assert finding["severity"] != "note" or case.rule == "failed-call"
 
 
 def assert_silent(outcome):
@@ -60,7 +62,8 @@ def test_correct_program_is_left_alone(run_case, case):
 @pytest.mark.parametrize("release", RELEASES[:-1])
 @pytest.mark.parametrize("case", [case for case in CASES if case.name in SAMPLED], ids=str)
 def test_older_release(run_case, case, release):
-    assert_caught(run_case(case, "bug", release), case)
+    if case.rule:
+        assert_caught(run_case(case, "bug", release), case)
     assert_silent(run_case(case, "ok", release))
 
 
@@ -85,7 +88,7 @@ def test_guard_keeps_the_program_alive(run_case, case):
 
 @pytest.mark.parametrize(
     "case",
-    [c for c in CASES if c.source.stem in ("correct", "features", "edges", "globals")],
+    [c for c in CASES if c.source.stem in TEMPTING],
     ids=str,
 )
 def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):

@@ -44,13 +44,13 @@ def test_every_kind_of_child_is_followed(run, app, words, processes, rules):
     assert outcome.report["processes"] == processes
 
 
-def test_daemon_does_not_hold_the_run_and_checks_itself_later(app, device, tmp_path):
+def test_daemon_leaves_the_run_incomplete_and_checks_itself_later(app, device, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("limits: {linger_seconds: 0}")
     script = f"{app}; exec 3<&0; (read line <&3; {app} leak; echo $?) &"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     command = [URTRACE, "run", "--", "sh", "-c", script]
     with subprocess.Popen(command, env=environment(**device), cwd=tmp_path, **pipes) as run:
-        assert run.wait(timeout=300) == 0
+        assert run.wait(timeout=300) == 24
         stdout, stderr = run.communicate(b"go\n")
     assert (stdout, b"error[usm-leak]" in stderr) == (b"23\n", True)
 

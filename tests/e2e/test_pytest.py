@@ -163,3 +163,61 @@ def test_temporary_folder_whose_name_is_not_utf8(old_runtime, tmp_path):
     (tmp_path / "test_it.py").write_text("def test_it(): pass")
     flags = ["--urtrace", "--urtrace-allow-empty", f"--urtrace-runtime={old_runtime}"]
     assert execute(*PYTEST, *flags, cwd=tmp_path, TMPDIR=folder).returncode == 0
+
+
+IN_A_CHILD = """
+import multiprocessing, pytest
+def bug():
+    import suite
+    suite.use_freed_memory()
+def in_a_child(method):
+    child = multiprocessing.get_context(method).Process(target=bug)
+    child.start()
+    child.join()
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
+def test_forked_child_belongs_to_the_running_test(job, tmp_path, method):
+    (tmp_path / "conftest.py").unlink()
+    tests = f"""{IN_A_CHILD}
+@pytest.mark.urtrace(ignore="lifetime")
+def test_ignores(): in_a_child("{method}")
+def test_has_the_bug(): in_a_child("{method}")
+@pytest.mark.urtrace(expect="lifetime")
+def test_expects(): in_a_child("{method}")
+"""
+    run = job(*PYTEST, "--urtrace", tests=tests)
+    assert "FAILED test_it.py::test_has_the_bug" in run.stdout
+    assert "1 failed, 2 passed" in run.stdout
+
+
+def test_a_tests_ignores_end_with_it(job, tmp_path):
+    tests = f"""{IN_A_CHILD}
+pools = []
+@pytest.mark.urtrace(ignore="lifetime")
+def test_ignores():
+    pools.append(multiprocessing.get_context("spawn").Pool(1))
+    pools[0].apply(bug)
+def test_has_the_bug():
+    with pools[0] as pool: pool.apply(bug)
+"""
+    run = job(*PYTEST, "--urtrace", tests=tests)
+    assert (run.returncode, "error[usm-use-after-free]" in run.stdout) == (23, True)
+
+
+@pytest.mark.parametrize(("between", "status"), [("", 24), ("def test_later():", 1)])
+def test_worker_that_clears_its_environment(job, tmp_path, between, status):
+    (tmp_path / "conftest.py").unlink()
+    tests = f"""
+import os, subprocess
+def test_traced(): subprocess.run(os.environ["APP"], check=True)
+def test_clears():
+    device = {{name: os.environ[name] for name in ("OCL_ICD_FILENAMES",)}}
+    os.environ.clear()
+    os.environ.update(device, PYTEST_CURRENT_TEST="")
+{between}
+    import suite
+    suite.use_freed_memory()
+"""
+    assert job(*PYTEST, "--urtrace", "-n", "1", tests=tests).returncode == status

@@ -166,7 +166,7 @@ def test_sarif_names_a_file_whose_name_is_not_utf8(run, c_program, tmp_path):
 
 
 def test_sarif_result_without_a_stack_has_a_place(urtrace, client, tmp_path):
-    urtrace("run", "--profile", "trace", "--trace", "t", "--", client, "kernel", "k")
+    urtrace("run", "--profile", "trace", "--trace", "t", "--", client, "stranger")
     urtrace("check", "t", *BOTH)
     (result,) = sarif_in(tmp_path).results
     (location,) = result.locations

@@ -146,7 +146,7 @@ def test_signal_reaches_the_program(client, tmp_path):
     with subprocess.Popen(command, env=environment(TMPDIR=tmp_path), **pipes) as run:
         assert run.stdout.readline() == b"waiting\n"
         run.terminate()
-        assert run.stderr.read() == b"urtrace: 5 calls: the program died of SIGTERM\n"
+        assert run.stderr.readlines()[-1] == b"urtrace: 5 calls: the program died of SIGTERM\n"
     assert run.returncode == 128 + signal.SIGTERM
     assert list(tmp_path.iterdir()) == []
 

@@ -60,3 +60,9 @@ def test_pytest(client, old_runtime, tmp_path, redirections):
     run = execute(*redirected(redirections, *command), cwd=tmp_path)
     assert (run.returncode, "8 calls: no findings" in run.stdout) == (0, True), run.stdout
     assert json.loads((tmp_path / "r.json").read_text())["status"] == 0
+
+
+def test_a_programs_file_on_descriptor_2_is_left_alone(urtrace, client, old_runtime, tmp_path):
+    shim, output = urtrace("shim", "--runtime", old_runtime).stdout.strip(), tmp_path / "output"
+    run = execute("sh", "-c", f"{client} leak 2>&-", UR_ADAPTERS_FORCE_LOAD=shim, OUTPUT=output)
+    assert (run.returncode, output.read_text()) == (23, "results")

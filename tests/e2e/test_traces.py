@@ -8,6 +8,7 @@ from urtrace.config import load_profile
 from urtrace.errors import InputError
 from urtrace.session.process import Session
 from urtrace.session.replay import replay
+from urtrace.trace.saved import VERSION
 from urtrace.verdict import Verdict
 
 FORMAT_1 = Path(__file__).parents[1] / "traces" / "format-1"
@@ -31,8 +32,9 @@ def test_trace_is_private_and_never_overwritten(urtrace, client, tmp_path):
     assert (again.status, list((tmp_path / "t").iterdir())) == (2, [file])
 
 
-def test_format_1_opens_whole(urtrace):
-    outcome = urtrace("check", FORMAT_1)
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_every_format_opens_whole(urtrace, version):
+    outcome = urtrace("check", FORMAT_1.with_name(f"format-{version}"))
     assert (outcome.report["calls"], outcome.report["complete"]) == (24, True)
     assert outcome.rules == ["usm-use-after-free", "double-release", "usm-leak", "failed-call"]
     assert [finding["stack"][0]["line"] for finding in outcome.alarms] == [28, 37, 18]
@@ -77,3 +79,46 @@ def test_any_damage_is_noticed(tmp_path):
             assert at < 12  # the signature
         else:
             assert session.verdict.gaps
+
+
+def chunks_of(file):
+    content, at = file.read_bytes(), 12
+    while at < len(content):
+        size = 4 + int.from_bytes(content[at : at + 4], "little")
+        yield content[at : at + size]
+        at += size
+
+
+def test_trace_that_has_lost_any_chunk_is_incomplete_and_draws_no_error(urtrace, client, tmp_path):
+    urtrace("run", "--trace", "t", "--", client, "finish", "200000")
+    (file,) = (tmp_path / "t").iterdir()
+    signature, chunks = file.read_bytes()[:12], list(chunks_of(file))
+    assert len(chunks) > 5
+    for lost in (0, 1, 2, len(chunks) - 2, len(chunks) - 1):
+        file.write_bytes(b"".join([signature, *chunks[:lost], *chunks[lost + 1 :]]))
+        outcome = urtrace("check", "t")
+        assert (outcome.status, outcome.rules) == (24, []), lost
+
+
+def test_trace_that_has_lost_any_file_is_incomplete(urtrace, client, tmp_path):
+    urtrace("run", "--trace", "t", "--", "sh", "-c", f"{client}; {client}")
+    assert urtrace("check", "t").status == 0
+    for number, file in enumerate((tmp_path / "t").iterdir()):
+        part = shutil.copytree(tmp_path / "t", tmp_path / f"part{number}")
+        (part / file.name).unlink()
+        assert [urtrace("check", part).status, urtrace("diff", "t", part).status] == [24, 24]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [lambda rank: {"PMI_RANK": rank, "PMI_SIZE": 3}, lambda rank: {"PALS_RANKID": rank}],
+    ids=["with a size", "with none"],
+)
+def test_trace_that_has_lost_a_rank_is_incomplete(urtrace, client, tmp_path, job):
+    for rank in range(3):
+        assert urtrace("run", "--trace", "t", "--", client, **job(rank)).status == 0
+    assert (tmp_path / "report0.rank0.json").exists()
+    assert urtrace("check", "t").status == 0
+    next((tmp_path / "t").glob("rank1-*")).unlink()
+    assert urtrace("check", "t").status == 24
+    assert urtrace("check", "--allow-empty", "t").status == 0

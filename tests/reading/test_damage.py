@@ -38,7 +38,7 @@ def test_a_cut_trace_gives_what_it_has(read, cut, tmp_path):
     assert read("stats", cut).stdout.startswith("23 calls")
     read("export", cut, "-o", "out.json")
     assert "data-race" in str(json.loads((tmp_path / "out.json").read_text()))
-    assert read("diff", "bad", cut).returncode == 1
+    assert read("diff", "bad", cut).returncode == 24
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -117,9 +117,15 @@ def test_the_required_group_needs_no_query(s, group, rules):
     assert s.rules() == rules
 
 
-def test_an_update_of_a_recorded_kernel_is_counted(s):
-    s.urCommandBufferUpdateKernelLaunchExp(
-        hCommandBuffer=s.urCommandBufferCreateExp(hContext=s.context, hDevice=s.device),
-        pUpdateKernelLaunch=[{"hCommand": s.fresh()}],
+def test_each_run_of_an_updated_kernel_is_counted(s):
+    commands = s.urCommandBufferCreateExp(hContext=s.context, hDevice=s.device)
+    recorded = s.urCommandBufferAppendKernelLaunchWithArgsExp(
+        hCommandBuffer=commands, hKernel=loaded(s, kernel(STORE)), phCommand=s.fresh()
     )
-    assert s.checker.state.unchecked == {"kernels_updated": 1}
+    s.urCommandBufferFinalizeExp(hCommandBuffer=commands)
+    s.urCommandBufferUpdateKernelLaunchExp(
+        hCommandBuffer=commands, pUpdateKernelLaunch=[{"hCommand": recorded}]
+    )
+    for _ in range(2):
+        s.urEnqueueCommandBufferExp(hQueue=s.queue, hCommandBuffer=commands)
+    assert s.checker.state.unchecked == {"commands_not_followed": 2}

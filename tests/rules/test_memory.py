@@ -237,12 +237,14 @@ def test_native_memory_may_be_freed_once_the_context_is_shared(s):
     assert s.rules() == ["usm-invalid-free"]
 
 
-def test_only_device_memory_is_tied_to_its_context(s):
+def test_only_device_memory_is_certain_to_fail_in_another_context(s):
     other = s.new_queue(s.new_context())
     copy(s, s.urUSMHostAlloc(hContext=s.context, size=64), hQueue=other)
-    assert s.rules() == []
     copy(s, s.usm(), hQueue=other)
-    assert s.messages() == ["usm#2 belongs to context#1 and is used in context#2"]
+    assert [(finding.severity, finding.message) for finding in s.findings()] == [
+        ("warning", "usm#1 belongs to context#1 and is used in context#2"),
+        ("error", "usm#2 belongs to context#1 and is used in context#2"),
+    ]
 
 
 def test_each_map_allows_one_unmap(s):

@@ -212,3 +212,25 @@ def test_kernel_without_spirv_is_taken_to_read(s, loose):
     assert (s.rules(), s.checker.state.unchecked) == ([], {"kernels_without_spirv": 1})
     fill(s, loose, memory)
     assert [(f.rule, f.severity) for f in s.findings()] == [("possible-race", "warning")]
+
+
+def captured_upload(s, device):
+    s.urQueueBeginGraphCaptureExp(hQueue=s.queue)
+    s.urEnqueueUSMMemcpy(hQueue=s.queue, pDst=device, pSrc=0x7000_0000, size=64)
+    return s.urGraphInstantiateGraphExp(hGraph=s.urQueueEndGraphCaptureExp(hQueue=s.queue))
+
+
+@pytest.mark.parametrize(("result", "rules"), [("SUCCESS", ["data-race"]), ("ERROR_UNKNOWN", [])])
+def test_a_failed_graph_launch_touches_nothing(s, loose, result, rules):
+    device = s.usm()
+    s.urEnqueueGraphExp(hQueue=s.queue, hGraph=captured_upload(s, device), result=result)
+    s.urEnqueueUSMMemcpy(hQueue=loose, pDst=0x7100_0000, pSrc=device, size=64)
+    assert s.rules() == rules
+
+
+def test_a_graphs_input_may_be_refilled_after_its_capture(s):
+    graph = captured_upload(s, s.usm())
+    s.urEnqueueGraphExp(hQueue=s.queue, hGraph=graph, thread=2)
+    s.checker.feed([records.Changed(1, 0, 0)])
+    assert s.rules() == []
+    assert s.checker.state.unchecked["copies_not_watched"] == 1

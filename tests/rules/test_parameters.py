@@ -183,9 +183,21 @@ def host_pointer(s, bug):
 @twins("unreachable-memory", "usm#1, which is on device#2, and device#1 cannot reach that")
 def memory_of_another_device(s, bug):
     pair = {"commandDevice": s.device, "peerDevice": s.new_device()}
-    answer = struct.pack("<I", not bug)
+    answer = struct.pack("<I", True)
     s.urUsmP2PPeerAccessGetInfoExp(**pair, propName="UR_PEER_ACCESS_SUPPORT", pPropValue=answer)
+    if not bug:
+        s.urUsmP2PEnablePeerAccessExp(**pair)
     launch(s, new_kernel(s), s.usm(hDevice=pair["peerDevice"]))
+
+
+@twins("unreachable-memory", "points to plain host memory, and device#1 cannot reach that")
+def registered_host_memory(s, bug):
+    tell(s, "USM_SYSTEM_SHARED_SUPPORT", 0, size="I")
+    host = s.fresh()
+    s.urUSMHostAllocRegisterExp(hContext=s.context, pHostMem=host, size=4096)
+    if bug:
+        s.urUSMHostAllocUnregisterExp(hContext=s.context, pHostMem=host)
+    launch(s, new_kernel(s), host + 64)
 
 
 @twins("invalid-sampler", "cubemapFilterMode is 7, which is no mode")

@@ -50,10 +50,3 @@ def _shell_words(command: Sequence[str]) -> list[str]:
         except ValueError:  # a quote that is not closed
             words.append(word)
     return words
-
-
-def command_of(pid: int) -> list[str]:
-    try:
-        return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
-    except OSError:
-        return []

@@ -33,4 +33,4 @@ def command(config: Config, no_pager: bool, folders: tuple[Path, Path]) -> None:
         diff = Diff(*traces)
         diff.print(output)
     status = max(conclude(trace.verdict) for trace in traces)
-    sys.exit(_DIFFERENT if diff.count else status)
+    sys.exit(status or (_DIFFERENT if diff.count else 0))

@@ -15,13 +15,15 @@ import click
 from urtrace.actions import guarded
 from urtrace.arguments import unpainted
 from urtrace.cli import options
-from urtrace.cli.command_line import command_of, files_named
+from urtrace.cli.command_line import files_named
 from urtrace.cli.job import Job
 from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.reports.console import verdict_lines
 from urtrace.session import messages
 from urtrace.session.follower import Follower
 from urtrace.session.launch import Target
+from urtrace.session.lookout import Lookout
+from urtrace.session.procfs import command_of
 from urtrace.session.service import Service
 from urtrace.session.spool import Spool, new_spool
 from urtrace.streams import prepare_streams
@@ -30,8 +32,8 @@ from urtrace.verdict import identity
 
 
 class _RunnersService(Service):
-    def __init__(self, spool: Spool, job: Job) -> None:
-        self.follower = Follower(spool, job.session, job.trace)
+    def __init__(self, spool: Spool, job: Job, lookout: Lookout) -> None:
+        self.follower = Follower(spool, job.session, job.trace, lookout)
         super().__init__(self.follower)
         self.follower.spared = self.runners
         self.has_concluded = False
@@ -44,9 +46,9 @@ class _RunnersService(Service):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # pytest's must not cut the clean-up short
         # A server that a fixture started may well run until pytest exits.
         self.runners |= {each.check.pid for each in self.follower.processes}
-        self.follower.finish()
         verdict = self._job.verdict
         verdict.program_status, verdict.allow_empty = request.status, not request.ran_tests
+        self.follower.finish()
         rest = [finding for finding in verdict.findings if identity(finding) not in self.shown]
         text = "".join(f"{line}\n" for line in verdict_lines(verdict, rest, unpainted))
         lines = (guarded(text) + self._job.annotations()).splitlines()
@@ -71,13 +73,13 @@ def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **gi
     with new_spool() as spool:
         settings = job.config.shim_settings()
         spool.publish(settings)
-        service = _RunnersService(spool, job)
+        service = _RunnersService(spool, job, Lookout(runner, injection))
         _say(injection | spool.variables(settings))
         while not service.has_concluded and os.getppid() == runner:
             service.step()
         if not service.has_concluded:
+            service.follower.gaps.append("pytest died before its session ended")
             service.follower.finish()
-            job.verdict.gaps.append("pytest died before its session ended")
             job.verdict.has_died = True
             job.conclude()
 

@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 from urtrace.cli import options
-from urtrace.cli.command_line import command_of
 from urtrace.cli.job import Job
 from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.session.follower import FollowedProcess
+from urtrace.session.procfs import command_of
 from urtrace.session.spool import Pace, Spool, idle
 from urtrace.text import say
 from urtrace.trace.live import LiveLog
@@ -77,13 +77,14 @@ def _program_words() -> list[str]:
 
 def _check(live: LiveLog, job: Job | None) -> int:
     if not job:
-        while live.is_alive and not live.exited:  # the program runs on, unchecked
+        while live.is_running:  # the program runs on, unchecked
             live.read()
+            live.release_waiters()
             idle()
         return ExitStatus.BAD_INPUT
     process = FollowedProcess(live, job.session, job.trace)
     pace = Pace(job.config.is_awaited)
-    while live.is_alive and not live.exited:
+    while live.is_running:
         time.sleep(pace.rest(process.drain()))
     process.end()
     with _complaining():

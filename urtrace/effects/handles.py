@@ -60,6 +60,8 @@ class HandleFinder:
                 ownership = Ownership(meaning.outputs)
                 if ownership is Ownership.OWNED and param.type not in self._releasable:
                     ownership = Ownership.BORROWED
+                elif ownership is Ownership.OWNED and meaning.has("Import"):
+                    ownership = Ownership.WRAPPED
                 yield _creating(function, index, ownership, owner)
 
     def failed_outputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:

@@ -31,11 +31,16 @@ class Violation(Effect):
     operands: dict[str, str]  # the values that the condition names
 
 
+class Unmodelled(Effect):
+    """A call does more than its other effects say."""
+
+
 # ---- Handles ----
 
 
 class Ownership(StrEnum):
     OWNED = "owned"  # the caller gains a reference
+    WRAPPED = "wrapped"  # owned, and made of a native object that may have a handle already
     UNCOUNTED = "uncounted"  # lives as long as its adapter
     BORROWED = "borrowed"  # lives as long as the object that was asked
     REUSABLE = "reusable"  # owned, and a later call may fill it again
@@ -299,6 +304,17 @@ class Reveal(Result):
     pointer: int
 
 
+class Register(Result):
+    """Plain host memory that devices can reach from now on."""
+
+    pointer: int
+    size: int
+
+
+class Unregister(Result):
+    pointer: int
+
+
 class Box(Effect):
     """`width` bytes, in each of `height` rows of `depth` slices. A pitch of 0 leaves no gap."""
 
@@ -395,6 +411,7 @@ class ChangeVirtual(Effect):
     action: str  # map, protect, unmap or free
     pointer: int
     size: int
+    owner: Handle | None
 
 
 class ImageShape(Result):

@@ -10,7 +10,7 @@ from urtrace.api.overlay import overlay
 from urtrace.effects.commands import submission
 from urtrace.effects.described import compile_effect
 from urtrace.effects.handles import HandleFinder, counting, owner_getter
-from urtrace.effects.kinds import Result, Violation
+from urtrace.effects.kinds import Result, Unmodelled, Violation
 from urtrace.effects.operands import Extractor, Getter, Values
 from urtrace.effects.uses import UseFinder, Uses
 from urtrace.effects.violations import violation_finder
@@ -52,4 +52,6 @@ def _plan(api: Api, handles: HandleFinder, uses: UseFinder, number: int) -> Plan
         for name, operands in entry.items():
             kind, extractor = compile_effect(api, function, name, operands, owner)
             (plan.on_success if issubclass(kind, Result) else plan.on_enter).append(extractor)
+    if function.name in overlay().trace_only or not overlay().knows(function.name):
+        plan.on_enter.append(lambda values: [Unmodelled()])
     return plan

@@ -12,10 +12,11 @@ from typing import TypeVar
 
 import pytest
 
-from urtrace.session.messages import Address, Join, Request
+from urtrace.session.messages import Address, EnterTest, Join, Request
 from urtrace.streams import sparing_streams
 
 T = TypeVar("T")
+_INJECTION = ("UR_ADAPTERS_FORCE_LOAD", "URTRACE_SPOOL", "URTRACE_ADAPTER")
 
 
 class Link:
@@ -33,6 +34,7 @@ class Link:
         self.has_stopped = False
         self._cleanup.callback(self._address.close)
         self._shim = ctypes.CDLL(os.environ["UR_ADAPTERS_FORCE_LOAD"].strip("'"))
+        self._injection = {name: os.environ[name] for name in _INJECTION if name in os.environ}
         self._outer = [
             os.environ.get(name, "") for name in ("URTRACE_TEST", "URTRACE_TEST_IGNORES")
         ]
@@ -49,8 +51,11 @@ class Link:
         return None
 
     def enter_test(self, name: str, ignores: Iterable[str]) -> None:
-        os.environ.update(URTRACE_TEST=name, URTRACE_TEST_IGNORES=",".join(ignores))
+        """The injection is put back, since the last test may have cleared the environment."""
+        listed = ",".join(ignores)
+        os.environ.update(self._injection, URTRACE_TEST=name, URTRACE_TEST_IGNORES=listed)
         self._shim.urtraceTestChanged()
+        self.ask(EnterTest(os.getpid(), name, listed), type(None))
 
     def leave_test(self) -> None:
         """This pytest may itself be part of a test."""

@@ -89,7 +89,7 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     unused = verdict.unused
     for entry, place in unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
-    if unchecked := unchecked_words(verdict):
+    if verdict.config.run_rules and (unchecked := unchecked_words(verdict)):
         yield f"{paint('warning', 'unchecked')}: {'; '.join(unchecked)}"
     for gap in verdict.gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
@@ -107,6 +107,8 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     parts += [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]
     if not parts:
         parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
+    if verdict.has_lost_a_process and not failure:
+        parts.insert(0, paint("warning", "a process died, or left by _exit or exec"))
     if verdict.suppressed:
         parts.append(f"{len(verdict.suppressed)} suppressed")
     if unused:

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from urtrace.errors import InputError
+from urtrace.session.procfs import every_pid, parent_of
 
 _FORWARDED = {
     signal.SIGALRM,
@@ -106,10 +107,4 @@ def _children() -> set[int]:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return set()
-    found = set()
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError):
-            parent = Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()[1]
-            if int(parent) == os.getpid():
-                found.add(int(name))
-    return found
+    return {pid for pid in every_pid() if parent_of(pid) == os.getpid()}

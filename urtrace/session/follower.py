@@ -2,74 +2,94 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+import resource
+import secrets
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from urtrace.api.model import Api
+from urtrace.session import ranks
+from urtrace.session.census import census_of
+from urtrace.session.lookout import Lookout
 from urtrace.session.process import ProcessCheck, Session
-from urtrace.session.ranks import trace_prefix
 from urtrace.session.replay import LOST_RECORDS, first_process
 from urtrace.session.spool import Spool
-from urtrace.trace import saved
+from urtrace.trace import records, saved
 from urtrace.trace.live import LiveLog
 from urtrace.trace.records import Batch
+from urtrace.unchecked import Counts
+
+_HEAD_RECORDS = 2  # the process, and its test
+_SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports
 
 
 class FollowedProcess:
-    def __init__(self, log: LiveLog, session: Session, trace: Path | None) -> None:
+    def __init__(self, log: LiveLog, session: Session, trace: Path | None, run: str = "") -> None:
+        """Takes the records that come before any call. The others wait for `drain`."""
         self.log = log
-        batch = self.log.read()
-        process = first_process(batch)
+        head, self._unread = log.read().split(_HEAD_RECORDS)
+        process = first_process(head)
         api = _model(process.model)
         self.check = ProcessCheck(session, api, process)
+        self.runner: int | None = None  # of the test that started it
         self._is_awaited = session.verdict.config.is_awaited
         self._is_decoded = session.wants_calls
-        self._writer: saved.TraceWriter | None = None
+        self.writer: saved.TraceWriter | None = None
         if trace:
             with self._saving():
-                prefix = trace_prefix(process.rank)
-                self._writer = saved.TraceWriter(trace, process.pid, api, prefix)
-        self._take(batch)
+                prefix = ranks.trace_prefix(process.rank)
+                self.writer = saved.TraceWriter(trace, process.pid, api, prefix, run)
+        self._take(head)
 
     def drain(self) -> int:
         """How many bytes were new."""
-        batch = self.log.read()
-        if batch.length:
-            self._take(batch)
-        return len(batch.data)
+        batches, self._unread = (self._unread, self.log.read()), Batch(0, b"")
+        for batch in batches:
+            if batch.length:
+                self._take(batch)
+        self._answer()
+        return sum(len(batch.data) for batch in batches)
+
+    def enter_test(self, test: records.Test) -> None:
+        """As if the process had said so itself."""
+        self._take(Batch(1, msgspec.msgpack.encode(test)))
 
     def end(self, is_spared: bool = False) -> None:
         """A spared process may still be running, and what it leaves behind is no leak."""
-        exited = self.log.exited
-        is_cut = self.log.is_alive and not exited
+        is_cut, exited = self.log.is_running, self.log.exited
         lost = self.log.lost_records or (is_cut and not is_spared)
         self.drain()
         if lost:
             self.check.note_gap(LOST_RECORDS if self.log.lost_records else "it was still running")
         is_judged = not (lost or is_cut or (exited and is_spared))
         symbols = self.check.end(exited if is_judged else None, {})
-        if writer := self._writer:
+        if writer := self.writer:
             with self._saving():
                 writer.flush()
                 for stack, frames in symbols.items():
                     writer.write(saved.Symbols(stack, frames))
-                writer.write(saved.End(exited and not is_spared, lost))
-                writer.close()
+                writer.write(saved.End(exited and not is_spared, lost, is_spared))
 
     def _take(self, batch: Batch) -> None:
-        if self._writer:
+        if self.writer:
             with self._saving():
-                self._writer.add(batch)
+                self.writer.add(batch)
         if self._is_decoded:
             self.check.feed(batch)
         else:
             self.check.checker.calls = self.log.calls
+
+    def _answer(self) -> None:
+        """Give the threads that wait for the checker what they wait for."""
+        state = self.check.checker.state
         if self._is_awaited:
             for call, refusal in self.check.rulings():
                 self.log.rule(call.thread, call.time, refusal)
+        if state.is_exiting and not self.log.has_census:
+            self.log.give_census(census_of(state))
         self.log.release_waiters()
 
     @contextlib.contextmanager
@@ -77,44 +97,107 @@ class FollowedProcess:
         try:
             yield
         except OSError as error:
-            self._writer = None
+            self.writer = None
             self.check.note_gap(f"its trace could not be saved: {error.strerror}")
 
 
 class Follower:
-    def __init__(self, spool: Spool, session: Session, trace: Path | None) -> None:
+    def __init__(
+        self, spool: Spool, session: Session, trace: Path | None, lookout: Lookout
+    ) -> None:
         self.spool = spool
         self.session = session
+        self.lookout = lookout
         self.processes: list[FollowedProcess] = []
         self.spared: set[int] = set()  # test runners, whose exits are not this checker's to judge
-        self._trace = trace
+        self.on_start: Callable[[FollowedProcess], None] = lambda process: None
+        # What is true of the run, and of no process that it has followed.
+        self.gaps: list[str] = []
+        self.unchecked = Counts()
+        self._trace, self._run = trace, secrets.token_hex(8)
+        self._writers: list[saved.TraceWriter] = []
+        self._count = self._dismissed = 0
 
     def step(self) -> int:
         """Check all that has been logged so far, and say how many bytes that was."""
         for path in self.spool.new_logs():
-            self.processes.append(FollowedProcess(LiveLog(path), self.session, self._trace))
-        taken = 0
-        for process in list(self.processes):
-            taken += process.drain()
-            if not process.log.is_alive:
-                self._end(process)
-        return taken
+            self._begin(LiveLog(path))
+        return sum(map(self._follow, list(self.processes)))
 
     def finish(self) -> None:
         """Whatever still runs goes on unchecked."""
+        self.lookout.stop()
         self.step()
         for process in list(self.processes):
             self._end(process)
-        gaps = self.session.verdict.gaps
-        for draft in self.spool.folder.glob("*-*"):
-            gaps.append(f"process {draft.name.rpartition('-')[2]}: it could not open its log")
-        if self.spool.was_refused:
-            gaps.append("a process was refused, for the reason that it gave")
+        self.gaps += self._unfollowed()
+        verdict = self.session.verdict
+        verdict.gaps += self.gaps
+        verdict.passed_over += self.unchecked
+        if self._trace:
+            self._close_trace(self._trace)
+
+    def _begin(self, log: LiveLog) -> None:
+        """The command has its own limits by now, so this process may raise its."""
+        _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+        if log.descriptor >= max(limit - _SPARE_DESCRIPTORS, limit // 2) and log.is_alive:
+            self._dismissed += 1
+            log.dismiss()
+            log.close()
+            return
+        process = FollowedProcess(log, self.session, self._trace, self._run)
+        self._count += 1
+        self.processes.append(process)
+        self.lookout.followed.add(process.check.pid)
+        self.on_start(process)
+        self._follow(process)
+
+    def _follow(self, process: FollowedProcess) -> int:
+        taken = process.drain()
+        if not process.log.is_alive:
+            self._end(process)
+        return taken
 
     def _end(self, process: FollowedProcess) -> None:
         process.end(is_spared=process.check.pid in self.spared)
         process.log.close()
         self.processes.remove(process)
+        self.lookout.followed.discard(process.check.pid)
+        self._writers += filter(None, [process.writer])
+
+    def _unfollowed(self) -> Iterator[str]:
+        for pid in self.spool.unopened_logs():
+            yield f"process {pid}: it could not open its log"
+        if self.spool.was_refused:
+            yield "a process was refused, for the reason that it gave"
+        for number, program in self.lookout.untraced.items():
+            yield (
+                f"process {number} ({program}): it used the runtime untraced. "
+                "Keep UR_ADAPTERS_FORCE_LOAD and URTRACE_* in its environment"
+            )
+        if self._dismissed:
+            yield (
+                f"there were too few file descriptors to follow {self._dismissed:,} of the "
+                "processes. Raise `ulimit -n`"
+            )
+
+    def _close_trace(self, folder: Path) -> None:
+        """Each file is told how many there are, so that the loss of any one can be noticed."""
+        verdict, size = self.session.verdict, 0
+        if ranks.is_one_of_many():
+            present = set(map(ranks.rank_of, saved.trace_files(folder))) - {None}
+            size = ranks.job_size() or len(present)
+        unchecked = {kind.value: count for kind, count in self.unchecked.items()}
+        # A rank is a part of its job, whose trace is whole.
+        is_partial = (verdict.is_partial and not size) or bool(verdict.program_status)
+        ending = verdict.signal, size, is_partial, verdict.skipped_tests
+        run = saved.Run(self._count, self.gaps, unchecked, *ending)
+        try:
+            for writer in self._writers:
+                writer.write(run)
+        except OSError as error:
+            verdict.gaps.append(f"the trace could not be closed: {error.strerror}")
 
 
 @cache

@@ -11,11 +11,14 @@ from pathlib import Path
 from urtrace.errors import ExitStatus, InputError
 from urtrace.session.command import Command, find_program, hold_signals, original_environment
 from urtrace.session.follower import Follower
+from urtrace.session.lookout import ADAPTER_VARIABLE, Lookout
 from urtrace.session.process import Session
+from urtrace.session.procfs import command_of, descendants_of
 from urtrace.session.service import Service
 from urtrace.session.spool import new_spool
 from urtrace.shim.cache import LIBRARY, force_load_entry, shim_for_this_run
-from urtrace.shim.discover import find_runtime
+from urtrace.shim.discover import find_runtime, names_runtime
+from urtrace.unchecked import Unchecked
 
 FORCE_LOAD = "UR_ADAPTERS_FORCE_LOAD"
 _QUIET_SECONDS, _STEPS_PER_LOOK = 3, 10
@@ -34,7 +37,7 @@ class Target:
         """The variables that load the shim into this command. It is built if need be."""
         adapters = _adapters(self.adapter)
         shim = shim_for_this_run(find_runtime(words, self.runtime, self.headers))
-        named = {"URTRACE_ADAPTER": adapters} if adapters else {}
+        named = {ADAPTER_VARIABLE: adapters} if adapters else {}
         return {FORCE_LOAD: force_load_entry(shim), **named}
 
 
@@ -57,16 +60,16 @@ def run_command(
     with new_spool() as spool:
         spool.publish(settings)
         environment = original_environment() | injection | spool.variables(settings)
-        follower = Follower(spool, session, trace)
+        follower = Follower(spool, session, trace, Lookout(os.getpid(), injection))
         with contextlib.closing(Service(follower)) as service:
             program = Command(words, environment, mask)
             while program.is_running():
                 service.step()
             _await_orphans(program, follower, service)
+        verdict.program_status, verdict.signal = program.status or 0, program.signal
         follower.finish()
         if spool.was_refused and not verdict.calls:
             sys.exit(ExitStatus.BAD_INPUT)
-    verdict.program_status, verdict.signal = program.status or 0, program.signal
 
 
 def _await_orphans(program: Command, follower: Follower, service: Service) -> None:
@@ -84,7 +87,7 @@ def _await_orphans(program: Command, follower: Follower, service: Service) -> No
         if follower.processes:
             last_traced = now
         elif not orphans or now - last_traced >= patience:
-            return
+            break
         if not has_told and now - ended > _QUIET_SECONDS:
             has_told = True
             pids = sorted(orphans | {process.check.pid for process in follower.processes})
@@ -92,6 +95,21 @@ def _await_orphans(program: Command, follower: Follower, service: Service) -> No
                 print(f"urtrace: {_WAITING}: {', '.join(map(str, pids))}", file=sys.stderr)
         for _ in range(_STEPS_PER_LOOK):
             service.step()
+    program.is_running()
+    followed = {process.check.pid for process in follower.processes}
+    for pid in descendants_of(program.orphans()) - followed:
+        _leave_running(pid, follower)
+
+
+def _leave_running(pid: int, follower: Follower) -> None:
+    """A build's daemon or an agent is no reason to fail, unless it may yet use the runtime."""
+    words = command_of(pid)
+    follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
+    if names_runtime([os.path.realpath(f"/proc/{pid}/exe"), *words]):
+        follower.gaps.append(
+            f"process {pid}: it was still running, and may yet use the runtime. "
+            "Stop it before the command ends, or raise limits.linger_seconds"
+        )
 
 
 def _adapters(named: str | None) -> str:

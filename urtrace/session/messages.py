@@ -45,6 +45,14 @@ class Join(_Request):
     pid: int
 
 
+class EnterTest(_Request):
+    """The runner has left its last test, and begins this one unless the name is empty."""
+
+    pid: int
+    test: str
+    ignores: str
+
+
 class CountCalls(_Request):
     pid: int
 
@@ -87,7 +95,17 @@ class Conclude(_Request):
     ran_tests: bool
 
 
-Request = Join | CountCalls | CheckLeaks | KeepCalls | GetCalls | GetFindings | LeaveOut | Conclude
+Request = (
+    Join
+    | EnterTest
+    | CountCalls
+    | CheckLeaks
+    | KeepCalls
+    | GetCalls
+    | GetFindings
+    | LeaveOut
+    | Conclude
+)
 
 
 class Address:

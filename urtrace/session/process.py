@@ -14,6 +14,7 @@ from urtrace.text import say
 from urtrace.trace.call import Call
 from urtrace.trace.records import Batch, Overrun, Process
 from urtrace.trace.saved import Frame
+from urtrace.unchecked import Counts, Unchecked
 from urtrace.verdict import Verdict
 
 Symbols = Mapping[int, tuple[Frame, ...]]
@@ -131,15 +132,28 @@ class ProcessCheck:
         self._frames |= saved
         self.deliver()
         self._verdict.calls += self.checker.calls
-        self._verdict.unchecked += self.checker.state.unchecked
+        self._verdict.passed_over += self._passed_over(exited)
+        self._verdict.has_lost_a_process |= exited is False
         self._verdict.unjudged_rules |= self._unjudged_rules(bool(exited))
         self._session.end_step()
         return self._frames
 
+    def _passed_over(self, exited: bool | None) -> Counts:
+        checker = self.checker
+        if not self._verdict.config.run_rules:
+            return Counts({Unchecked.CALLS_ONLY_RECORDED: checker.calls})
+        counts = checker.state.unchecked.copy()
+        counts[Unchecked.PROCESSES_WITHOUT_LEAK_CHECK] += not exited or checker.process.forked
+        counts[Unchecked.PROCESSES_ONLY_RECORDED] += checker.process.is_only_recorded
+        return counts
+
     def _unjudged_rules(self, exited: bool) -> set[str]:
         """Those whose suppressions this process could not have used."""
         process, rules = self.checker.process, self._verdict.config.rules()
-        if self.checker.calls and not self.checker.state.stacks.by_number:  # it was only recorded
+        # Format 1 does not say that a process was only recorded, but it then has no libraries.
+        if process.is_only_recorded or (
+            self.checker.calls and not self.checker.state.stacks.modules
+        ):
             return {rule.id for rule in rules}
         unseen: set[type] = set() if exited and not process.forked else {Exited, Overrun}
         unseen |= set() if process.has_red_zones else {Overrun}

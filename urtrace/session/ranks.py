@@ -26,9 +26,17 @@ def own_rank() -> int | None:
 
 
 def is_one_of_many() -> bool:
-    """A batch script is Slurm's rank 0 as well, and is alone."""
-    rank = own_rank()
-    return rank is not None and (rank > 0 or (_first_number(_SIZE_VARIABLES) or 1) > 1)
+    """Some launchers give no size. A batch script is Slurm's rank 0 as well, and is alone."""
+    rank, size = own_rank(), job_size()
+    if rank != 0:
+        return rank is not None
+    return size > 1 if size else _first_number(RANK_VARIABLES[:-1]) is not None
+
+
+def job_size() -> int | None:
+    """Slurm's is of its own tasks, in one of which another launcher may run."""
+    is_slurms = _first_number(RANK_VARIABLES[:-1]) is None or "PMIX_RANK" in os.environ
+    return _first_number(_SIZE_VARIABLES if is_slurms else _SIZE_VARIABLES[:-1])
 
 
 def own_file(path: Path) -> Path:
@@ -43,9 +51,13 @@ def trace_prefix(rank: int | None) -> str:
     return "" if rank is None else f"rank{rank}-"
 
 
-def is_of_another_rank(trace_file: Path) -> bool:
+def rank_of(trace_file: Path) -> int | None:
     named = re.match(r"rank(\d+)-", trace_file.name)
-    return bool(named and own_rank() not in (None, int(named[1])))
+    return int(named[1]) if named else None
+
+
+def is_of_another_rank(trace_file: Path) -> bool:
+    return rank_of(trace_file) is not None and own_rank() not in (None, rank_of(trace_file))
 
 
 def _first_number(names: tuple[str, ...]) -> int | None:

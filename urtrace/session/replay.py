@@ -1,9 +1,11 @@
 """Checking a saved trace."""
 
+import operator
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -11,13 +13,18 @@ from urtrace.config import Config
 from urtrace.errors import InputError
 from urtrace.finding import Finding
 from urtrace.session.process import ProcessCheck, Session
+from urtrace.session.roll import Member, call_roll
 from urtrace.trace import saved
 from urtrace.trace.records import Batch, Process
 from urtrace.trace.saved import DamagedTraceError, Frame
-from urtrace.unchecked import Counts
 from urtrace.verdict import Verdict
 
 LOST_RECORDS = "the shim could not deliver all of its calls"
+# The fields of a verdict that each process adds to, and how.
+_TOTALS: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("calls", "processes", "gaps", "passed_over"), operator.iadd),
+    **dict.fromkeys(("unjudged_rules", "has_lost_a_process"), operator.ior),
+}
 
 
 def replay(folder: Path, session: Session) -> None:
@@ -29,10 +36,10 @@ def replay(folder: Path, session: Session) -> None:
         )
     workers = min(len(files), len(os.sched_getaffinity(0)))
     if session.viewer or workers == 1:
-        for path in files:
-            _replay_file(path, session)
+        members = [_replay_file(path, session) for path in files]
     else:
-        _replay_in_parallel(files, session, workers)
+        members = _replay_in_parallel(files, session, workers)
+    call_roll(members, session.verdict)
 
 
 def steps_in(file: Path) -> int:
@@ -40,29 +47,28 @@ def steps_in(file: Path) -> int:
     return saved.count_full_chunks(file) + 2
 
 
-def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> None:
+def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> list[Member]:
     """The verdict takes the files in order, so it is the same however they were shared out."""
     import multiprocessing  # slow to import, and a live run does not need it
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    verdict = session.verdict
+    verdict, members = session.verdict, []
     fork = multiprocessing.get_context("fork")  # a config holds rules, which cannot be pickled
     with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
         try:
             for path, outcome in zip(files, pool.map(_Worker.check, files), strict=True):
-                findings, calls, processes, gaps, unchecked, unjudged = outcome
+                findings, part, member = outcome
+                members.append(member)
                 session.advance(steps_in(path))
                 for finding in findings:
                     session.add(finding)
-                verdict.calls += calls
-                verdict.processes += processes
-                verdict.gaps += gaps
-                verdict.unchecked += unchecked
-                verdict.unjudged_rules |= unjudged
+                for name, value in part.items():
+                    setattr(verdict, name, _TOTALS[name](getattr(verdict, name), value))
         except BrokenProcessPool:
             verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
         finally:
             pool.shutdown(cancel_futures=True)
+    return members
 
 
 @dataclass
@@ -80,24 +86,22 @@ class _Worker(Session):
         cls.current = cls(Verdict(config))
 
     @classmethod
-    def check(cls, path: Path) -> tuple[list[Finding], int, int, list[str], Counts, set[str]]:
+    def check(cls, path: Path) -> tuple[list[Finding], dict[str, Any], Member]:
         worker = cls.current
         worker.verdict, worker.findings = Verdict(worker.verdict.config), []
-        _replay_file(path, worker)
-        verdict = worker.verdict
-        shortfalls = verdict.gaps, verdict.unchecked, verdict.unjudged_rules
-        return worker.findings, verdict.calls, verdict.processes, *shortfalls
+        member = _replay_file(path, worker)
+        return worker.findings, {name: getattr(worker.verdict, name) for name in _TOTALS}, member
 
 
-def _replay_file(path: Path, session: Session) -> None:
+def _replay_file(path: Path, session: Session) -> Member:
     try:
-        _replay_process(path, session)
+        return _replay_process(path, session)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from error
 
 
-def _replay_process(path: Path, session: Session) -> None:
-    start, check, end = None, None, None
+def _replay_process(path: Path, session: Session) -> Member:
+    start, check, end, run = None, None, None, None
     symbols: dict[int, tuple[Frame, ...]] = {}
     gap = "it stops before its process did"
     try:
@@ -108,18 +112,24 @@ def _replay_process(path: Path, session: Session) -> None:
                 symbols[chunk.stack] = chunk.frames
             elif isinstance(chunk, saved.End):
                 end = chunk
+            elif isinstance(chunk, saved.Run):
+                run = chunk
             elif start:
                 batch = Batch(chunk.length, chunk.data)
                 check = check or _begin(session, start, batch)
                 check.feed(batch)
     except DamagedTraceError as error:
-        gap = str(error)
+        gap, end = str(error), None
     if not end:
         session.verdict.gaps.append(f"{path.name}: {gap}")
     if check and end and end.lost_records:
         check.note_gap(LOST_RECORDS)
+    if end and start and start.run and not run:
+        session.verdict.gaps.append(f"{path.name}: it stops before its run did")
     if check:
-        check.end(end.exited if end and not end.lost_records else None, symbols)
+        is_judged = end and not (end.lost_records or end.is_spared)
+        check.end(end.exited if end and is_judged else None, symbols)
+    return Member(start.run if start else "", run, check.checker.rank if check else None)
 
 
 def _begin(session: Session, start: saved.Start, batch: Batch) -> ProcessCheck:

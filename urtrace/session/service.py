@@ -15,6 +15,7 @@ from urtrace.rule import Rule
 from urtrace.session import messages
 from urtrace.session.follower import Follower
 from urtrace.session.spool import Pace
+from urtrace.session.tests import Tests
 from urtrace.suppression import Suppression
 from urtrace.trace.call import Call
 from urtrace.verdict import BY_TEST, Folded, identity
@@ -31,7 +32,8 @@ class Service:
         self.shown: set[object] = set()  # findings that have failed a test
         self._findings: defaultdict[str, Folded] = defaultdict(Folded)
         self._calls: dict[str, list[messages.Call]] = {}
-        follower.session.witness = self
+        self._tests = Tests()
+        follower.session.witness, follower.on_start = self, self._tests.assign
         self._socket = socket(AF_UNIX)
         self._listening: list[socket] = []
         # Some file systems hold no sockets, and only a test runner would miss this one.
@@ -81,6 +83,11 @@ class Service:
                 running = {rule.id for rule in self._verdict.config.rules()}
                 names = self._verdict.config.rule_names().items()
                 return {name: not running.isdisjoint(rules) for name, rules in names}
+            case messages.EnterTest(pid, test, ignores):
+                self._follower.lookout.look_at(pid)
+                self._tests.enter(pid, test, ignores)
+                for process in self._follower.processes:
+                    self._tests.assign(process)
             case messages.CountCalls(pid):
                 return sum(checker.calls for checker in self._checkers(pid))
             case messages.CheckLeaks(pid, after, reports):

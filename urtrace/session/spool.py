@@ -54,6 +54,11 @@ class Spool:
             self.folder / name for name in sorted(os.listdir(self.folder)) if name[-4:] == ".log"
         ]
 
+    def unopened_logs(self) -> list[str]:
+        """The pid of each process that left only the draft of a log."""
+        drafts = (path.name for path in self.folder.glob("*-*") if not path.suffix)
+        return [name.rpartition("-")[2] for name in drafts]
+
     def remove(self) -> None:
         self._stopped.set()
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -9,7 +9,7 @@ import msgspec
 
 from urtrace.api.header import Header
 from urtrace.errors import ExitStatus, InputError
-from urtrace.shim.cache import LIBRARY, MODEL, find_compiler
+from urtrace.shim.cache import LIBRARY, MODEL, PRIVATE_LOADER, find_compiler
 from urtrace.shim.generate import generate
 from urtrace.shim.layout import probe_layout
 from urtrace.shim.private_loader import copy_loader
@@ -32,7 +32,7 @@ def build(runtime: Runtime, folder: Path, scratch: Path) -> None:
     layout = probe_layout(runtime.loader, declared, header.version, compiler, scratch)
     api = header.api([name for table in layout.values() for name in table])
 
-    private_loader = folder / "libur_private_loader.so"
+    private_loader = folder / PRIVATE_LOADER
     copy_loader(runtime.loader, private_loader)
     (folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
     loader = runtime.loader.stat()

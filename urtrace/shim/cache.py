@@ -19,6 +19,7 @@ from urtrace.shim.runtime import Runtime
 from urtrace.text import say
 
 LIBRARY = "liburtrace.so"
+PRIVATE_LOADER = "libur_private_loader.so"
 MODEL = "api.msgpack"
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = ("api/*.py", "api/overlay/*.*", "shim/*.py", "shim/native/*.*")

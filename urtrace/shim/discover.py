@@ -46,6 +46,11 @@ def find_runtime(
     )
 
 
+def names_runtime(command: Sequence[str]) -> bool:
+    """Whether a program in the command links to a runtime, or is a Python that has one."""
+    return any(loader_under(prefix) for each in _programs(command) for prefix in _prefixes_of(each))
+
+
 def _prefixes(command: Sequence[str]) -> Iterator[Path]:
     """The places to look, the best evidence first."""
     for program in _programs(command):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from urtrace.api.declarations import Member
 from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of
-from urtrace.api.overlay import overlay
+from urtrace.api.overlay import Meaning, overlay
 from urtrace.shim.layout import Layout
 
 _PROLOGUE = """\
@@ -34,7 +34,7 @@ _WRAPPER = """\
 static ur_result_t UR_APICALL wrap_{name}({parameters}) {{
   const struct {name}_arguments arguments = {{{arguments}}};
   struct call call __attribute__((cleanup(call_unwound)));
-  int refusal = call_enter(&call, ID_{name}, &type_{name}, &arguments, {names_memory});
+  int refusal = call_enter(&call, ID_{name}, &type_{name}, &arguments, {traits});
   if (refusal)
     return (ur_result_t)call_exit(&call, refusal);
   {before};
@@ -63,6 +63,15 @@ __attribute__((visibility("default"))) int {getter}(uint32_t version, void **slo
   return downstream_fill(&table, version, slots, __builtin_return_address(0));
 }}
 """
+
+# The OpenCL adapter turns CL_MEM_OBJECT_ALLOCATION_FAILURE into UNKNOWN.
+_NO_MEMORY = (
+    "ERROR_OUT_OF_HOST_MEMORY",
+    "ERROR_OUT_OF_DEVICE_MEMORY",
+    "ERROR_OUT_OF_RESOURCES",
+    "ERROR_MEM_OBJECT_ALLOCATION_FAILURE",
+    "ERROR_UNKNOWN",
+)
 
 _C_KINDS = {
     Kind.SIGNED: "K_SIGNED",
@@ -146,18 +155,33 @@ def _wrapper(api: Api, function: Function, members: list[Member]) -> Iterator[st
         name=name,
         parameters=", ".join(member.code for member in members),
         arguments=", ".join(member.name for member in members),
-        names_memory=int(
-            any("pointer" in kind for each in meaning.effects for kind in each.values())
-            or meaning.command == "kernel"
-        ),
+        traits=" | ".join(_traits(api, function, meaning)) or "0",
         before=meaning.shim.before or "",
         skip_if=meaning.shim.skip_if or "false",
-        retry_if=meaning.shim.retry_if or "false",
+        retry_if=meaning.shim.retry_if or _retry(api, meaning),
         returned=meaning.shim.returned or "",
         after=meaning.shim.after or "",
         submitted=_submission(function),
         timed="TIMED" if _submission(function) else "",
     )
+
+
+def _traits(api: Api, function: Function, meaning: Meaning) -> Iterator[str]:
+    names_pointer = any("pointer" in kind for each in meaning.effects for kind in each.values())
+    if names_pointer or meaning.command == "kernel":
+        yield "NAMES_MEMORY"
+    # A command's event is left out, since commands are most of the calls.
+    makes_handle = any(api.types[output.type].is_handle for output in function.outputs)
+    if meaning.has("Allocate") or (makes_handle and not _submission(function)):
+        yield "MAY_LEAK"
+
+
+def _retry(api: Api, meaning: Meaning) -> str:
+    """Adapters allocate lazily, so almost any call may be the one that needs a buffer's memory."""
+    codes = [code for name in _NO_MEMORY if (code := api.result_named(name))]
+    if not codes or meaning.releases or meaning.has("Free", "Await"):
+        return "false"
+    return f"({' || '.join(f'outcome == {code}' for code in codes)}) && quarantine_drain(NULL)"
 
 
 def _submission(function: Function) -> str:

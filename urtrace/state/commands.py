@@ -94,7 +94,6 @@ class Command(Struct, gc=False, eq=False):
     bit: int = 0
     past: int = 0
     source_may_change: bool = False  # another command writes the host memory that it reads
-    follows_unseen_writes: bool = False
 
 
 class Step(Struct, eq=False):
@@ -104,6 +103,7 @@ class Step(Struct, eq=False):
     after: "list[Step | Object]"  # earlier steps, and events
     recording: "Recording"
     launched: Command | None = None  # its latest instance
+    is_updated: bool = False  # its arguments have changed in ways that are not followed
 
 
 class Recording(Struct, eq=False):

@@ -93,7 +93,9 @@ class ForeignPointer(Effect):
     """A kernel uses memory that is plain host memory, or that belongs to another device."""
 
     reach: Reach
+    pointer: int
     device: Object
+    context: Object | None
 
 
 class MappedReach(Effect):
@@ -179,6 +181,7 @@ class HostChange(Enum):
     REWRITTEN = 0
     UNMAPPED = 1
     RETURNED = 2  # the function whose stack it was
+    UNWATCHED = 3  # the shim has stopped looking
 
 
 class HostChanged(Effect):
@@ -187,7 +190,8 @@ class HostChanged(Effect):
     command: Command
     reach: Reach
     how: HostChange
-    is_doubtful: bool
+    is_doubtful: bool  # native code may have waited for the copy
+    may_be_device: bool  # a command whose writes are not known may have made the change
 
 
 class Refused(Effect):

@@ -5,15 +5,17 @@ from operator import methodcaller
 
 from urtrace.state.commands import Command, Reach, Space, Touch
 from urtrace.state.grid import Grid
-from urtrace.state.regions import Region
+from urtrace.state.regions import UNDECIDED, Region
 from urtrace.state.timeline import Timeline
+from urtrace.unchecked import Counts, Unchecked
 
 _View = Callable[[Reach], Sequence[Touch]]
 _touches, _doubts = methodcaller("touches"), methodcaller("doubts")
 
 
 class Footprints:
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, unchecked: Counts) -> None:
+        self._unchecked = unchecked
         self._timeline = timeline
         self.users: dict[Space, int] = timeline.new_table()
         self.writers: dict[Space, int] = timeline.new_table()
@@ -55,8 +57,10 @@ class Footprints:
             for command in self._timeline.members(grid.near(touch) & among):
                 for other in command.reaches:
                     for met in theirs(other) if other.space is space else ():
-                        if touch.conflict(met):
+                        if common := touch.conflict(met):
                             yield touch, command, other, met
+                        elif common is UNDECIDED:
+                            self._unchecked[Unchecked.COMPARISONS_GIVEN_UP] += 1
 
     def _grid(self, space: Space, view: _View, wanted: int) -> Grid:
         grid = self._grids.get((space, view)) or self._grids.setdefault((space, view), Grid())

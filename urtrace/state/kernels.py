@@ -8,7 +8,6 @@ from urtrace.effects.kinds import (
     Launch,
     PassPointer,
     SetArgument,
-    UpdateCommand,
     Use,
 )
 from urtrace.spirv import memory
@@ -136,11 +135,6 @@ class Kernels:
             context, is_certain = self._objects.context_of(passed.owner), bound.is_certain
             self._announce(KernelPointer(passed.index, passed.pointer, thing, is_certain, context))
 
-    def update(self, update: UpdateCommand, call: Call) -> None:
-        if not update.rewires:
-            self._submissions.unchecked[Unchecked.KERNELS_UPDATED] += 1
-        self._submissions.recordings.update(update, call)
-
     def _count_gaps(self, code: Kernel | None) -> None:
         unchecked = self._submissions.unchecked
         if not code or code.uses is None:
@@ -191,13 +185,15 @@ class Kernels:
             self._submissions.reaches.append(reach)
             return
         space = thing or self._allocations.ending_at(pointer)
+        if not space:
+            self._allocations.note_unknown(pointer)
         reach = KernelReach(space, name, writes, None, uses, pointer, None, launched)
         self._submissions.reaches.append(reach)
         if thing and (reach.is_real() if thing.freed else thing.context is not context):
             self._announce(KernelPointer(argument.index, pointer, thing, bound.is_certain, context))
         device = queue.device if queue else None
         if device and (not space or (space.device and space.device is not device)):
-            self._announce(ForeignPointer(reach, device))
+            self._announce(ForeignPointer(reach, pointer, device, context))
         if self._has_red_zones and space and reach.may_write():
             _note_writer(space, Writer(call, launched.kernel, reach))
 

@@ -52,7 +52,9 @@ class Mappings:
 
     def map(self, map: Map, call: Call) -> None:
         if buffer := self._objects.live.get(map.buffer):
-            self._add(buffer, Mapping(map.pointer, map.size, call, buffer, map.offset, map.flags))
+            root, base = buffer.place
+            offset = base + map.offset
+            self._add(buffer, Mapping(map.pointer, map.size, call, buffer, root, offset, map.flags))
 
     def unmap(self, unmap: Unmap, call: Call) -> None:
         buffer = self._objects.find(unmap.buffer)
@@ -65,7 +67,7 @@ class Mappings:
             del by_start[unmap.pointer]
         if not by_start:
             del self._by_buffer[buffer]
-        for space, region in _places(buffer, mapping):
+        for space, region in _places(mapping):
             self.by_space[space].remove(mapping, region)
             if not self.by_space[space]:
                 del self.by_space[space]
@@ -96,7 +98,7 @@ class Mappings:
     def _add(self, buffer: Object, mapping: Mapping) -> None:
         self._by_buffer.setdefault(buffer, {}).setdefault(mapping.start, []).append(mapping)
         self._by_entry[_entry_of(mapping)] = mapping
-        for space, region in _places(buffer, mapping):
+        for space, region in _places(mapping):
             self.by_space.setdefault(space, Overlaps()).add(mapping, region)
 
 
@@ -104,7 +106,6 @@ def _entry_of(mapping: Mapping) -> tuple[int, int]:
     return mapping.created.thread, mapping.created.time
 
 
-def _places(buffer: Object, mapping: Mapping) -> Iterator[tuple[Object | None, Region]]:
-    root, base = buffer.place
-    yield root, Region(base + mapping.offset, base + mapping.offset + mapping.size)
+def _places(mapping: Mapping) -> Iterator[tuple[Object | None, Region]]:
+    yield mapping.root, Region(mapping.offset, mapping.offset + mapping.size)
     yield None, Region(mapping.start, mapping.end)

@@ -1,6 +1,6 @@
 """Handles: which objects are alive, and who holds them."""
 
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 
 from urtrace.effects.handles import CONTEXTLESS
@@ -21,8 +21,9 @@ from urtrace.effects.kinds import (
 )
 from urtrace.effects.uses import Uses
 from urtrace.state.facts import Action, Cause, Dangling, ManyContexts, Orphaned
-from urtrace.state.things import Object, Tally
+from urtrace.state.things import Object, Tally, are_different
 from urtrace.trace.call import Call
+from urtrace.trace.records import CalledBack
 
 _MAX_DEAD = 1 << 12  # of each type, so that events do not crowd out the rest
 _MAX_HISTORY = 32
@@ -43,6 +44,8 @@ class Objects:
         self._failures: dict[tuple[int, str], tuple[int, Call]] = {}  # by thread and noun
         self._numbers: dict[str, int] = {}
         self._runtime_starts = 0
+        self.misuses: dict[str, Call] = {}  # by noun, the latest call that was given a released one
+        self._callbacks: Counter[int] = Counter()  # that are yet to run, by their event's address
 
     # ---- Questions ----
 
@@ -141,7 +144,7 @@ class Objects:
             (thing or self._new(handle, owner, call)).is_counted = False
         elif thing and ownership is Ownership.REUSED and thing.is_reusable:
             return
-        elif thing and thing.references:  # some adapters hand out one object again, retained
+        elif thing and thing.references and (call.result or _may_return(thing, ownership, owner)):
             if not call.result:
                 self._count(thing, call, +1)
         else:
@@ -158,8 +161,22 @@ class Objects:
         self._failures.pop((thread, noun), None)
 
     def pin(self, pin: Pin, call: Call) -> None:
-        if thing := self.live.get(pin.handle):
+        self._callbacks[pin.handle[1]] += 1
+        if (thing := self.live.get(pin.handle)) and not thing.is_pinned:
+            thing.is_pinned = True
             thing.keepers += 1
+
+    def unpin(self, done: CalledBack | Pin, call: Call) -> None:
+        """A callback may outlive its event, so every one at an address must have run."""
+        address = done.handle[1] if isinstance(done, Pin) else done.event
+        self._callbacks[address] -= 1
+        if self._callbacks[address] > 0:
+            return
+        del self._callbacks[address]
+        if (thing := self.live.get(("event", address))) and thing.is_pinned:
+            thing.is_pinned = False
+            thing.keepers -= 1
+            self._bury_if_unheld(thing, call)
 
     def share(self, effect: Import | Export, call: Call) -> None:
         if thing := self.live.get(effect.handle):
@@ -199,6 +216,8 @@ class Objects:
             return
         elif former:
             cause = Cause.TORN_DOWN if origin else Cause.RELEASED
+            if not origin:
+                self.misuses[handle[0]] = call
             self._announce(Dangling(use, action, cause, former, ending))
         else:
             others = (self.live.get((name, handle[1])) for name in self._numbers)
@@ -291,3 +310,12 @@ class Objects:
                 self._torn_down[thing.handle] = thing, call
                 if thing.references:
                     self._stranded.append(thing)
+
+
+def _may_return(thing: Object, ownership: Ownership, owner: Object | None) -> bool:
+    """Some adapters hand out one object again, retained. One whose count native code shares may
+    have gone unseen, and only an import can mean it again."""
+    if thing.is_counted:
+        return True
+    context = owner.context if owner else None
+    return ownership is Ownership.WRAPPED and not are_different(context, thing.context)

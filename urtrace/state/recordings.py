@@ -104,4 +104,4 @@ class Recordings:
         if handle and isinstance(step := handle.signal, Step):
             step.recording.is_rewired |= update.rewires
             if not update.rewires:
-                step.command.reaches, step.command.writes_unseen = (), True
+                step.command.reaches, step.is_updated = (), True

@@ -1,46 +1,86 @@
-"""The process's call stacks, and the libraries that they pass through."""
+"""The process's call stacks, and the libraries that it has loaded."""
 
 import os
 import re
-from functools import cache
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from urtrace.trace.records import Ending, Module, Stack
+from urtrace.unchecked import Counts, Unchecked
+
+if TYPE_CHECKING:
+    import sqlite3
 
 INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
+SYCL = "libsycl"
+_ONEMKL = ("libmkl_sycl", "libonemkl", "libonemath")
+_BELOW_THE_CALLER = ("liburtrace.", "libur_")
+_MAX_IN_MEMORY = 4096
+
+
+def name_of(module: Module) -> str:
+    return os.fsdecode(os.path.basename(module.path))
 
 
 class Stacks:
-    def __init__(self) -> None:
-        self.by_number: dict[int, Stack] = {}
+    def __init__(self, unchecked: Counts) -> None:
+        self._unchecked = unchecked
+        self._latest: dict[int, Stack] = {}
         self.modules: list[Module] = []
+        self._has_sycl = False
         self.at_exit = 0
-        self.libraries = cache(self._libraries)
+        self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
 
     def add(self, stack: Stack, call: object) -> None:
-        self.by_number[stack.number] = stack
+        if len(self._latest) >= _MAX_IN_MEMORY:
+            rows = ((n, msgspec.msgpack.encode(each)) for n, each in self._latest.items())
+            self._older.executemany("REPLACE INTO stacks VALUES (?, ?)", rows)
+            self._latest.clear()
+        self._latest[stack.number] = stack
 
     def add_module(self, module: Module, call: object) -> None:
         self.modules.append(module)
+        self._has_sycl |= name_of(module).startswith(SYCL)
+        if name_of(module).startswith(_ONEMKL):
+            self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1
 
     def end(self, ending: Ending, call: object) -> None:
         self.at_exit = ending.stack
+
+    def find(self, number: int) -> Stack | None:
+        if number in self._latest or "_older" not in vars(self):
+            return self._latest.get(number)
+        row = self._older.execute("SELECT stack FROM stacks WHERE number = ?", [number]).fetchone()
+        return msgspec.msgpack.decode(row[0], type=Stack) if row else None
 
     def module_at(self, address: int) -> Module | None:
         # Where a library was unloaded, the later one at its address is the better guess.
         return next((m for m in reversed(self.modules) if m.start <= address < m.end), None)
 
-    def _libraries(self, number: int) -> list[str]:
-        """The file name of each frame's library, innermost first."""
-        addresses = self.by_number[number].addresses if number in self.by_number else ()
-        modules = filter(None, map(self.module_at, addresses))
-        return [os.fsdecode(os.path.basename(module.path)) for module in modules]
-
     def is_sycl(self, number: int) -> bool:
-        """Whether the SYCL runtime made this call."""
-        return any(name.startswith("libsycl") for name in self.libraries(number))
+        """Whether the SYCL runtime made this call. With no stack, it did if it is loaded."""
+        names = map(name_of, self.modules_of(number))
+        caller = next((name for name in names if not name.startswith(_BELOW_THE_CALLER)), "")
+        return caller.startswith(SYCL) if number else self._has_sycl
 
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""
-        names = self.libraries(self.at_exit)[:-1]  # the last frame is the program's entry point
+        names = map(name_of, self.modules_of(self.at_exit)[:-1])  # but for the entry point
         callers = [name for name in names if not name.startswith(("liburtrace.", "libc.", "libc-"))]
         return bool(callers) and not INTERPRETER.fullmatch(callers[0])
+
+    def _modules_of(self, number: int) -> list[Module]:
+        """Each frame's library, innermost first."""
+        stack = self.find(number)
+        return list(filter(None, map(self.module_at, stack.addresses if stack else ())))
+
+    @cached_property
+    def _older(self) -> "sqlite3.Connection":
+        """Any later call may name a stack again, so the older ones go to a temporary file."""
+        import sqlite3  # slow to import, and most processes have few stacks
+
+        database = sqlite3.connect("")
+        database.execute("CREATE TABLE stacks (number INTEGER PRIMARY KEY, stack BLOB)")
+        return database

@@ -13,11 +13,11 @@ from urtrace.state.natives import Natives
 from urtrace.state.objects import Objects
 from urtrace.state.stacks import Stacks
 from urtrace.state.submissions import Submissions
-from urtrace.state.things import Allocation
+from urtrace.state.things import Allocation, Object
 from urtrace.state.traffic import Traffic
 from urtrace.trace import records
 from urtrace.trace.call import Call
-from urtrace.unchecked import Counts
+from urtrace.unchecked import Counts, Unchecked
 
 Change = Callable[[Any, Call], None]
 
@@ -29,14 +29,15 @@ class State:
         self.api = api
         self.unchecked = Counts()
         self.is_forked = process.forked  # it holds whatever its parent did
-        self.has_native_work = False  # memory may come and go behind the API's back
         self._tokens = {noun(name) for name, type in api.types.items() if type.kind is Kind.TOKEN}
-        self.stacks = Stacks()
+        self.stacks = Stacks(self.unchecked)
+        self.is_exiting = False
+        self.owned: set[int] = set()  # what the program's variables led to as the exit began
         self.natives = Natives()
         self.peers: set[tuple[Handle, Handle]] = set()  # devices that may use the second's memory
         self.faulted: Call | None = None  # the latest call in which a rule found an error
         self.objects = objects = Objects(announce, self._could_be_unseen)
-        self.allocations = allocations = Allocations(objects)
+        self.allocations = allocations = Allocations(objects, self.unchecked, process.has_red_zones)
         self.mappings = mappings = Mappings(objects)
         self.submissions = submissions = Submissions(announce, objects, self.unchecked)
         self.kernels = kernels = Kernels(
@@ -63,6 +64,9 @@ class State:
             kinds.Free: traffic.free,
             kinds.ChangeVirtual: traffic.withdraw,
             kinds.Reveal: allocations.reveal,
+            kinds.Register: allocations.register,
+            kinds.Unregister: allocations.unregister,
+            kinds.Unmodelled: self._count_unmodelled,
             kinds.Map: mappings.map,
             kinds.Unmap: traffic.unmap,
             kinds.MapVirtual: mappings.map_virtual,
@@ -91,21 +95,26 @@ class State:
             kinds.BeginCapture: recordings.begin_capture,
             kinds.EndCapture: recordings.end_capture,
             kinds.Instantiate: recordings.instantiate,
-            kinds.UpdateCommand: kernels.update,
+            kinds.UpdateCommand: recordings.update,
             records.Stack: self.stacks.add,
             records.Module: self.stacks.add_module,
             records.Ending: self.stacks.end,
             records.Unmapped: allocations.note_unmapped,
-            records.Held: allocations.set_reserved,
-            records.Evicted: allocations.set_reserved,
+            records.Held: allocations.hold,
+            records.Evicted: allocations.evict,
             records.Code: programs.receive,
             records.Notified: queues.notify,
             records.Changed: traffic.host_changed,
+            records.CalledBack: objects.unpin,
+            records.Skipped: self._count_skipped,
+            records.Exiting: self._begin_exit,
+            records.Owned: self._mark_owned,
         }
         self.undoings: dict[type[Effect], Change] = {
             kinds.Retain: objects.undo_retain,
             kinds.Release: objects.undo_release,
             kinds.StopRuntime: objects.undo_stop_runtime,
+            kinds.Pin: objects.unpin,
             kinds.Free: allocations.undo_free,
             kinds.Unmap: mappings.undo_unmap,
             kinds.Submit: submissions.withdraw,
@@ -114,9 +123,8 @@ class State:
             kinds.SetArgument: kernels.undo_set_argument,
         }
 
-    @property
-    def may_hold_unseen_memory(self) -> bool:
-        return self.has_native_work or self.is_forked
+    def may_hold_unseen_memory(self, context: Object | None) -> bool:
+        return self.is_forked or bool(context and context.has_native_work)
 
     def may_be_in_scope(self, created: Call) -> bool:
         """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""
@@ -135,12 +143,28 @@ class State:
         return self.is_forked and not was_known
 
     def _share(self, effect: kinds.Import | kinds.Export, call: Call) -> None:
+        if not (thing := self.objects.live.get(effect.handle)):
+            return
+        if not thing.is_native and thing.context:
+            self.unchecked[Unchecked.NATIVE_OBJECTS] += 1
+        if thing.noun in ("context", "queue") and thing.context:
+            thing.context.has_native_work = True
         self.objects.share(effect, call)
-        self.has_native_work |= effect.handle[0] in ("context", "queue")
         self.submissions.queues.share(effect)
-        if thing := self.objects.live.get(effect.handle):
-            self.natives.share(thing, effect)
-            thing.arguments = None if isinstance(effect, kinds.Import) else thing.arguments
+        self.natives.share(thing, effect)
+        thing.arguments = None if isinstance(effect, kinds.Import) else thing.arguments
+
+    def _count_unmodelled(self, unmodelled: kinds.Unmodelled, call: Call) -> None:
+        self.unchecked[Unchecked.CALLS_NOT_MODELLED] += 1
+
+    def _count_skipped(self, skipped: records.Skipped, call: Call) -> None:
+        self.unchecked[Unchecked(skipped.kind.decode())] += 1
+
+    def _begin_exit(self, exiting: records.Exiting, call: Call) -> None:
+        self.is_exiting = True
+
+    def _mark_owned(self, owned: records.Owned, call: Call) -> None:
+        self.owned.add(owned.address)
 
     def _remember(self, answer: kinds.Answer, call: Call) -> None:
         if thing := self.objects.live.get(answer.handle):

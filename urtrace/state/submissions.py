@@ -31,10 +31,11 @@ class Submissions:
         self._objects = objects
         self.unchecked = unchecked
         self.timeline = Timeline(unchecked)
-        self.footprints = Footprints(self.timeline)
+        self.footprints = Footprints(self.timeline, unchecked)
         self.queues = Queues(objects, self.timeline)
         self.recordings = Recordings(objects)
         self._unseen_writers: dict[None, int] = self.timeline.new_table()
+        self._ordered_with_unseen: dict[None, int] = self.timeline.new_table()
         # By their call's thread and time. None holds all that have been indexed.
         self._by_entry: dict[tuple[int, int] | None, int] = self.timeline.new_table()
         self._open: dict[Call, Command | Step] = {}
@@ -44,9 +45,9 @@ class Submissions:
         self.writes_unseen = False
         self._replayed: Recording | None = None
 
-    @property
-    def has_unseen_writers(self) -> bool:
-        return bool(self._unseen_writers.get(None, 0) & self.timeline.pending)
+    def is_ordered_with_unseen_writes(self, command: Command) -> bool:
+        """Whether anything may be written, in good order, while it is pending."""
+        return bool(self._ordered_with_unseen.get(None, 0) & command.bit)
 
     def replay(self, replay: Replay, call: Call) -> None:
         self._replayed = self.recordings.of(replay.recording)
@@ -65,8 +66,11 @@ class Submissions:
         for value in submit.events:
             if event := live.get(("event", value)):
                 events.append(event)
+                command.writes_unseen |= event.is_imported  # as a host task behind it may
                 if earlier := command_of(event):
                     after.append(earlier)
+        if role in _WRITE_UNSEEN:
+            self.unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
         if step := self.recordings.keep(submit, command, events):
             self._open[call] = step
             return
@@ -90,7 +94,12 @@ class Submissions:
     def withdraw(self, submit: Submit, call: Call) -> None:
         """The call failed. Its place in the order stays, which can only hide a race."""
         command = self._open.pop(call)
-        (command.command if isinstance(command, Step) else command).reaches = ()
+        if isinstance(command, Step):
+            command = command.command
+        command.reaches = ()
+        for earlier in self.timeline.members(command.past if command.role == Role.REPLAY else 0):
+            if earlier.launch is call:
+                earlier.reaches = ()
 
     def command_of(self, call: Call) -> Command | None:
         """The command that this call is submitting."""
@@ -106,7 +115,8 @@ class Submissions:
         """Commands are indexed only once somebody asks, which in most programs is never."""
         known = self._by_entry
         for command in self.timeline.members(~known.get(None, 0)):
-            entry = command.call.thread, command.call.time
+            # A recorded copy takes its source as it is at each launch.
+            entry = (call := command.launch or command.call).thread, call.time
             known[entry] = known.get(entry, 0) | command.bit
         known[None] = self.timeline.pending
         return list(self.timeline.members(known.get((thread, time), 0)))
@@ -122,21 +132,27 @@ class Submissions:
         self._announce(Submitted(command, after, waits_for_all))
         footprints, others = self.footprints, self.timeline.pending ^ command.bit
         unordered = others & ~command.past
-        if self._unseen_writers:
-            command.follows_unseen_writes = self.has_unseen_writers
-        if command.writes_unseen:
-            self._unseen_writers[None] = self._unseen_writers.get(None, 0) | command.bit
+        if command.writes_unseen or self._unseen_writers:
+            self._note_unseen_writes(command)
         is_undecided = False
         for reach in command.reaches:
             if unordered and footprints.rivals(reach) & unordered:
                 is_found = self._find_race(command, reach, unordered)
                 is_undecided |= not is_found and footprints.is_in_doubt(reach, unordered)
             is_changing = not reach.writes and others & footprints.rivals(reach)
-            if is_changing and command.role == Role.COPY and _is_host(reach.space):
+            if is_changing and command.role == Role.COPY and _is_host_source(reach):
                 command.source_may_change = any(footprints.conflicts(reach, others))
             footprints.add(reach, command)
         if is_undecided:
             self.unchecked[Unchecked.RACES_UNDECIDED] += 1
+
+    def _note_unseen_writes(self, command: Command) -> None:
+        writers, ordered = self._unseen_writers, self._ordered_with_unseen
+        if command.writes_unseen:
+            writers[None] = writers.get(None, 0) | command.bit
+            ordered[None] = ordered.get(None, 0) | command.past
+        elif writers[None] & command.past & self.timeline.pending:
+            ordered[None] = ordered.get(None, 0) | command.bit
 
     def _find_race(self, command: Command, reach: Reach, unordered: int) -> bool:
         """Whether there is one that is more than a guess."""
@@ -169,8 +185,11 @@ class Submissions:
                 is_gone = isinstance(space, Allocation) and space.freed not in own_frees
                 if isinstance(space, Allocation) and is_gone and reach.is_real():
                     self._announce(StaleMemory(command, reach, space))
-            if recording.is_rewired:
+            if recording.is_rewired or step.is_updated:
                 command.reaches, command.writes_unseen = (), True
+                self.unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
+            elif command.role == Role.COPY and any(map(_is_host_source, command.reaches)):
+                self.unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
             self._start(command, [opening, *filter(None, earlier)], False)
             step.launched = command
             started.append(command)
@@ -181,8 +200,10 @@ def whole(allocation: Allocation) -> Reach:
     return Reach(allocation, "", True, [Touch(Region(allocation.start, allocation.end), True)])
 
 
-def _is_host(space: object) -> bool:
-    return space is None or (isinstance(space, Allocation) and space.kind == "host")
+def _is_host_source(reach: Reach) -> bool:
+    space = reach.space
+    is_host = space is None or (isinstance(space, Allocation) and space.kind == "host")
+    return is_host and not reach.writes
 
 
 def _weight(race: Race) -> tuple[int, ...]:

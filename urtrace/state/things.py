@@ -65,6 +65,8 @@ class Object(Struct, eq=False):
     is_reusable: bool = False
     is_native: bool = False  # it was imported or exported
     is_imported: bool = False
+    has_native_work: bool = False  # of a context, in which memory may then come and go unseen
+    is_pinned: bool = False  # a callback has yet to be given it
     native_owner: "Object | None" = None  # the handle that owns what this one only wraps
     signal: "Command | Step | None" = None  # what an event or a command handle stands for
     answers: "dict[tuple[str, Object | None], Sequence[int | str]] | None" = None
@@ -143,6 +145,7 @@ class Mapping:
     size: int
     created: Call
     buffer: Object | None = None  # None for a virtual range
+    root: Object | None = None  # the whole buffer, which the offset is in
     offset: int = 0
     flags: frozenset[str] = frozenset()
 

@@ -24,6 +24,7 @@ from urtrace.state.submissions import Submissions, whole
 from urtrace.state.things import Allocation, Object
 from urtrace.trace.call import Call
 from urtrace.trace.records import Changed
+from urtrace.unchecked import Unchecked
 
 
 class Traffic:
@@ -50,6 +51,8 @@ class Traffic:
             or space.context is not self._objects.context_of(access.owner)
         ):
             self._announce(Stray(access))
+            if not space:
+                self._allocations.note_unknown(pointer)
         if (access.reads or access.writes) and pointer and span:
             reach = BoxReach(space, access.parameter, access.writes, None, access, pointer)
             self._submissions.reaches.append(reach)
@@ -66,6 +69,8 @@ class Traffic:
         image = self._objects.live.get(access.image)
         if not image or not image.image:
             return
+        if image.image.mip_levels:
+            self._submissions.unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
         pixels = images.pixel_box(access, image.image)
         if not pixels.is_empty and not image.image.mip_levels:
             reach = BoxReach(image, access.parameter, access.writes, None, pixels, 0)
@@ -121,41 +126,43 @@ class Traffic:
         buffer = self._objects.live.get(unmap.buffer)
         mappings = self._mappings.of(buffer).get(unmap.pointer) if buffer else None
         if buffer and mappings and (mapping := mappings[-1]).size:
-            root, base = buffer.place
-            start, reaches = base + mapping.offset, self._submissions.reaches
+            root, start, reaches = mapping.root, mapping.offset, self._submissions.reaches
             if all(each.is_written for each in mappings):
                 touch = Touch(Region(start, start + mapping.size), writes=True)
                 reaches.append(Reach(root, "the mapping", True, [touch]))
             # Memory that the program lent the buffer stays the program's.
-            if len(mappings) == 1 and not root.host_pointer:
+            if len(mappings) == 1 and not (root and root.host_pointer):
                 touch = Touch(Region(mapping.start, mapping.end), writes=True)
                 reaches.append(Reach(None, "the mapping", True, [touch]))
         self._mappings.unmap(unmap, call)
 
     def host_changed(self, changed: Changed, call: Call) -> None:
-        identity = changed.thread, changed.entered
-        if (mapping := self._mappings.made_by(*identity)) and HostChange(
-            changed.how
-        ) is HostChange.REWRITTEN:
+        identity, how = (changed.thread, changed.entered), HostChange(changed.how)
+        mapping, commands = (
+            self._mappings.made_by(*identity),
+            self._submissions.pending_from(*identity),
+        )
+        if how is HostChange.UNWATCHED:
+            if mapping or commands:
+                self._submissions.unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
+            return
+        is_rewritten = how is HostChange.REWRITTEN
+        if mapping and is_rewritten:
             self._announce(MappingChanged(mapping))
-        for command in self._submissions.pending_from(*identity):
-            how = HostChange(changed.how)
+        for command in commands:
             on_host = [reach for reach in command.reaches if not isinstance(reach.space, Object)]
             sources = [reach for reach in on_host if not reach.writes]
             if how is HostChange.RETURNED:
                 sources = [reach for reach in on_host if not reach.space]
             others = self._timeline.pending ^ command.bit
             for reach in sources[:1]:
-                is_written = command.source_may_change or any(
-                    self._footprints.conflicts(reach, others)
-                )
-                if how is HostChange.REWRITTEN and is_written:
+                if is_rewritten and (
+                    command.source_may_change or any(self._footprints.conflicts(reach, others))
+                ):
                     continue
-                unseen = command.follows_unseen_writes or self._submissions.has_unseen_writers
-                is_doubtful = self._submissions.queues.is_exposed(command) or (
-                    how is HostChange.REWRITTEN and unseen and reach.space is not None
-                )
-                self._announce(HostChanged(command, reach, how, is_doubtful))
+                is_exposed = self._submissions.queues.is_exposed(command)
+                unseen = is_rewritten and self._submissions.is_ordered_with_unseen_writes(command)
+                self._announce(HostChanged(command, reach, how, is_exposed, unseen))
 
     def _lose(self, loss: Loss, space: Space, users: int) -> None:
         commands = [

@@ -1,5 +1,7 @@
 """Reading a running process's log. The other side is shim/native/log.c."""
 
+import contextlib
+import ctypes
 import fcntl
 import mmap
 import os
@@ -8,17 +10,28 @@ from pathlib import Path
 from urtrace.trace.records import Batch
 
 _HEADER_SIZE, _RING_SIZE = 4096, 4 << 20
-_PUBLISHED, _EXITED, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
+_PUBLISHED, _ENDING, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
 _CHECKED, _RULINGS, _RULING_COUNT, _ERROR_ONLY = 10, 16, 248, 0xFFFFFFFF
 _BYTE_COUNTS, _RECORD_COUNTS = 1 << 40, 1 << 24  # where the two halves of `published` wrap
+_EXITED = 1  # of the endings; the other is by quick_exit
+
+# Python's own mmap would keep a second descriptor for each process.
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_LIBC.mmap.restype = ctypes.c_long
+_LIBC.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
 
 
 class LiveLog:
     def __init__(self, path: Path) -> None:
-        self._file = os.open(path, os.O_RDWR)
-        self._header = mmap.mmap(self._file, _HEADER_SIZE)
-        self._words = memoryview(self._header).cast("Q")
+        self._path = path
+        self.descriptor = os.open(path, os.O_RDWR)
+        access = mmap.PROT_READ | mmap.PROT_WRITE
+        address = _LIBC.mmap(None, _HEADER_SIZE, access, mmap.MAP_SHARED, self.descriptor, 0)
+        if address == -1:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        self._words = (ctypes.c_uint64 * (_HEADER_SIZE // 8)).from_address(address)
         self._records = 0
+        self.has_census = False
         path.unlink()  # so that its space comes back however the run ends
 
     def read(self) -> Batch:
@@ -26,9 +39,9 @@ class LiveLog:
         records, end = divmod(self._words[_PUBLISHED], _BYTE_COUNTS)
         start = self._words[_CONSUMED]
         size, at = (end - start) % _BYTE_COUNTS, start % _RING_SIZE
-        data = os.pread(self._file, size, _HEADER_SIZE + at)
+        data = os.pread(self.descriptor, size, _HEADER_SIZE + at)
         if len(data) < size:
-            data += os.pread(self._file, size - len(data), _HEADER_SIZE)
+            data += os.pread(self.descriptor, size - len(data), _HEADER_SIZE)
         batch = Batch((records - self._records) % _RECORD_COUNTS, data)
         self._records, self._words[_CONSUMED] = records, end
         return batch
@@ -45,7 +58,7 @@ class LiveLog:
     @property
     def is_alive(self) -> bool:
         try:
-            fcntl.flock(self._file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(self.descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
         return False
@@ -53,12 +66,17 @@ class LiveLog:
     @property
     def exited(self) -> bool:
         """Whether the process ran its exit handlers to the end."""
-        return bool(self._words[_EXITED])
+        return bool(self._words[_ENDING] == _EXITED)
+
+    @property
+    def is_running(self) -> bool:
+        """Whether it may yet make calls."""
+        return self.is_alive and not self._words[_ENDING]
 
     @property
     def calls(self) -> int:
         """How many have begun."""
-        return self._words[_CALLS]
+        return int(self._words[_CALLS])
 
     @property
     def lost_records(self) -> bool:
@@ -68,7 +86,17 @@ class LiveLog:
         """Give a process that started its own checker the status to exit with."""
         self._words[_VERDICT] = status + 1
 
+    def give_census(self, census: bytes) -> None:
+        """Without one, all that the process leaves behind counts as lost."""
+        self.has_census = True
+        with contextlib.suppress(OSError):
+            Path(f"{self._path}.census").write_bytes(census)
+
+    def dismiss(self) -> None:
+        """Let the process go on without waiting for this checker."""
+        self._words[_LOST] = 1
+
     def close(self) -> None:
-        self._words.release()
-        self._header.close()
-        os.close(self._file)
+        _LIBC.munmap(self._words, ctypes.c_size_t(_HEADER_SIZE))
+        del self._words
+        os.close(self.descriptor)

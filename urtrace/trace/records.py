@@ -18,6 +18,8 @@ class Process(_Record, tag=0):
     forked: bool
     rank: int | None = None  # in an MPI job
     has_red_zones: bool = False
+    is_only_recorded: bool = False
+    is_clone: bool = False  # it was forked, and has run no program since
 
 
 class Enter(_Record, tag=1):
@@ -116,7 +118,7 @@ class Changed(_Record, tag=13):
 
     thread: int
     entered: int  # the time of that call's ENTER
-    how: int  # 0: rewritten, 1: unmapped, 2: its function has returned
+    how: int  # 0: rewritten, 1: unmapped, 2: its function has returned, 3: no longer watched
 
 
 class Explained(_Record, tag=14):
@@ -142,6 +144,30 @@ class Guarded(_Record, tag=16):
     thread: int
 
 
+class CalledBack(_Record, tag=17):
+    """A callback of this event has returned."""
+
+    event: int
+
+
+class Skipped(_Record, tag=18):
+    """The shim has passed over a check."""
+
+    kind: bytes  # a key of the report's `unchecked`
+
+
+class Exiting(_Record, tag=19):
+    """The process begins to exit, and this thread waits for a census of what it holds."""
+
+    thread: int
+
+
+class Owned(_Record, tag=20):
+    """The program's variables still lead to this handle or allocation."""
+
+    address: int
+
+
 Record = (
     Process
     | Enter
@@ -160,6 +186,10 @@ Record = (
     | Explained
     | Overrun
     | Guarded
+    | CalledBack
+    | Skipped
+    | Exiting
+    | Owned
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])
@@ -183,8 +213,15 @@ class Batch(NamedTuple):
             return
         encoded = _SPLITTER.decode(self._array())
         for start in range(0, len(encoded), _PIECE):
-            piece = encoded[start : start + _PIECE]
-            yield Batch(len(piece), b"".join(piece)).decode()
+            yield _joined(encoded[start : start + _PIECE]).decode()
+
+    def split(self, length: int) -> "tuple[Batch, Batch]":
+        encoded = _SPLITTER.decode(self._array())
+        return _joined(encoded[:length]), _joined(encoded[length:])
 
     def _array(self) -> bytes:
         return b"\xdd" + self.length.to_bytes(4) + self.data
+
+
+def _joined(encoded: list[msgspec.Raw]) -> Batch:
+    return Batch(len(encoded), b"".join(encoded))

@@ -1,6 +1,7 @@
 """Saved traces: a folder with a file for each process. docs/trace-format.md has the layout."""
 
 import contextlib
+import itertools
 import os
 import socket
 import struct
@@ -17,7 +18,7 @@ from urtrace.api.model import Api
 from urtrace.errors import InputError
 from urtrace.trace.records import Batch
 
-VERSION = 1
+VERSION = 2
 SUFFIX = ".urtrace"
 _MAGIC = b"urtrace\0"
 _NUMBER = struct.Struct("<I")
@@ -32,31 +33,49 @@ class Frame(Struct, frozen=True, array_like=True):
     library: str | None  # None in Python
 
 
-class Start(Struct, tag="start"):
+class _Chunk(Struct, kw_only=True):
+    number: int | None = None  # its place in its file, which format 1 does not give
+
+
+class Start(_Chunk, tag="start"):
     api: Api
     host: str
     pid: int = 0
     epoch: int = 0  # when the clock of the records was at 0, in nanoseconds since 1970
+    run: str = ""  # shared by the files of one run, each of which ends in a `Run`
 
 
-class Records(Struct, tag="records"):
+class Records(_Chunk, tag="records"):
     length: int
     data: bytes
 
 
-class Symbols(Struct, tag="symbols"):
+class Symbols(_Chunk, tag="symbols"):
     """One stack, resolved while its libraries were at hand."""
 
     stack: int
     frames: tuple[Frame, ...]
 
 
-class End(Struct, tag="end"):
+class End(_Chunk, tag="end"):
     exited: bool
     lost_records: bool
+    is_spared: bool = False  # a test runner that was still running, and so has no leaks
 
 
-Chunk = Start | Records | Symbols | End
+class Run(_Chunk, tag="run"):
+    """What is known once all of a run's processes have ended."""
+
+    files: int
+    gaps: list[str]
+    unchecked: dict[str, int]
+    signal: str | None
+    ranks: int  # if the run is one rank of a job, how many that has at least
+    is_partial: bool  # the command failed, or ran only some tests
+    skipped_tests: set[str]
+
+
+Chunk = Start | Records | Symbols | End | Run
 
 
 class DamagedTraceError(Exception):
@@ -68,14 +87,15 @@ def trace_files(folder: Path) -> list[Path]:
 
 
 class TraceWriter:
-    def __init__(self, folder: Path, pid: int, api: Api, prefix: str = "") -> None:
+    """It keeps no file open, since a run may have more processes than descriptors."""
+
+    def __init__(self, folder: Path, pid: int, api: Api, prefix: str = "", run: str = "") -> None:
         host = socket.gethostname()
-        descriptor, _ = tempfile.mkstemp(SUFFIX, f"{prefix}{host}-{pid}-", folder)
-        self._file = os.fdopen(descriptor, "wb")
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        self._length, self._data = 0, bytearray()
-        self._file.write(_MAGIC + _NUMBER.pack(VERSION))
-        self.write(Start(api, host, pid, time.time_ns() - time.monotonic_ns()))
+        descriptor, self._path = tempfile.mkstemp(SUFFIX, f"{prefix}{host}-{pid}-", folder)
+        with open(descriptor, "wb") as file:
+            file.write(_MAGIC + _NUMBER.pack(VERSION))
+        self._chunks, self._length, self._data = 0, 0, bytearray()
+        self.write(Start(api, host, pid, time.time_ns() - time.monotonic_ns(), run))
 
     def add(self, batch: Batch) -> None:
         self._length += batch.length
@@ -89,18 +109,18 @@ class TraceWriter:
             self._length, self._data = 0, bytearray()
 
     def write(self, chunk: Chunk) -> None:
-        packed = self._compressor.compress(msgspec.msgpack.encode(chunk))
-        self._file.write(_NUMBER.pack(len(packed)) + packed)
-        self._file.flush()
-
-    def close(self) -> None:
-        self._file.close()
+        content = msgspec.msgpack.encode(msgspec.structs.replace(chunk, number=self._chunks))
+        packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
+        self._chunks += 1
+        with open(os.open(self._path, os.O_WRONLY | os.O_APPEND), "ab") as file:
+            file.write(_NUMBER.pack(len(packed)) + packed)
 
 
 def read_chunks(path: Path) -> Iterator[Chunk]:
     decoder, decompressor = msgspec.msgpack.Decoder(Chunk), zstandard.ZstdDecompressor()
     with path.open("rb") as file:
         _check_signature(path, file.read(len(_MAGIC) + _NUMBER.size))
+        numbers = itertools.count()
         while prefix := file.read(_NUMBER.size):
             offset = file.tell() - len(prefix)
             try:
@@ -116,6 +136,8 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
                 RecursionError,
             ) as error:
                 raise DamagedTraceError(f"it is cut short or damaged at byte {offset}") from error
+            if chunk.number not in (next(numbers), None):
+                raise DamagedTraceError(f"a chunk is missing or out of place at byte {offset}")
             yield chunk
 
 

@@ -91,6 +91,8 @@ static void wait_for_signal(void) {
 }
 
 int main(int argc, char **argv) {
+  if (getenv("OUTPUT"))
+    fputs("results", fopen(getenv("OUTPUT"), "w"));
   urInit(0);
   urPlatformGet(1, &platform, NULL);
   urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 1, &device, NULL);
@@ -124,6 +126,12 @@ int main(int argc, char **argv) {
       status = wait(NULL) != -1;
     else if (IS("outlive-driver"))
       exit(urUSMHostAlloc(context, 1, (void **)&lost_memory));
+    else if (IS("stranger"))
+      urQueueFinish((ur_queue_handle_t)8);
+    else if (IS("say"))
+      puts("here"), fflush(stdout);
+    else if (IS("quick-exit"))
+      quick_exit(atoi(argv[++i]));
     else if (IS("vanish"))
       _exit(0);
   }

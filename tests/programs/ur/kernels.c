@@ -105,3 +105,38 @@ CASE(host_overruns_aligned_memory_that_leaks) {
   if (!bug)
     TRY(urUSMFree(ctx, p));
 }
+
+static ur_kernel_handle_t kernel_from_binary(void) {
+  ur_program_handle_t built = new_program("KERNEL"), loaded = NULL;
+  ur_kernel_handle_t kernel = NULL;
+  size_t size = 0;
+  TRY(urProgramBuild(ctx, built, ""));
+  TRY(urProgramGetInfo(built, UR_PROGRAM_INFO_BINARY_SIZES, sizeof size, &size, NULL));
+  const uint8_t *binary = malloc(size);
+  TRY(urProgramGetInfo(built, UR_PROGRAM_INFO_BINARIES, sizeof binary, &binary, NULL));
+  TRY(urProgramCreateWithBinary(ctx, 1, &dev, &size, &binary, NULL, &loaded));
+  TRY(urProgramBuild(ctx, loaded, ""));
+  TRY(urKernelCreate(loaded, "k", &kernel));
+  TRY(urProgramRelease(built));
+  TRY(urProgramRelease(loaded));
+  free((void *)binary);
+  return kernel;
+}
+
+/* The fills keep the kernel from running until the copy has been enqueued. */
+CASE(binary_kernel_writes_a_copys_source) {
+  enum { BIG = 64 << 20 };
+  static _Alignas(N) int source[N / sizeof(int)];
+  ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
+  ur_kernel_handle_t k = kernel_from_binary();
+  char *p = NULL;
+  TRY(urUSMDeviceAlloc(ctx, dev, NULL, NULL, BIG, (void **)&p));
+  for (int i = 0; i < 8; i++)
+    TRY(urEnqueueUSMFill(q, p, 4, ones, BIG, NO_DEPS, NULL));
+  argument arguments[] = {OUT(source), VALUE(sizeof(int))};
+  LAUNCH(q, k, 1, NULL, 2, arguments);
+  TRY(urEnqueueUSMMemcpy(q, false, p, source, N, NO_DEPS, NULL));
+  while (!__atomic_load_n(source, __ATOMIC_RELAXED))
+    TRY(urQueueFlush(q));
+  TEAR_DOWN;
+}

@@ -60,3 +60,27 @@ CASE(leak_mapping) {
   end_queue(q);
   TRY(urMemRelease(m));
 }
+
+struct block {
+  struct block *next;
+  char *memory;
+};
+static struct block *pool;
+static ur_queue_handle_t pools_queue;
+
+CASE(pool_kept_until_exit) {
+  pools_queue = new_queue(ctx, IN_ORDER);
+  for (int i = 0; i < 100; i++) {
+    struct block *block = malloc(sizeof *block);
+    *block = (struct block){pool, new_usm() + 8 * i};
+    pool = block;
+  }
+  void *lost = NULL;
+  if (bug)
+    TRY(urUSMDeviceAlloc(ctx, dev, NULL, NULL, 1, &lost)); // usm-leak
+}
+
+CASE(extra_retain_of_a_global) {
+  if (bug)
+    TRY(urContextRetain(ctx)); // handle-leak
+}

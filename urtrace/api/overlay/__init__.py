@@ -16,7 +16,8 @@ Every call uses the handles that it is given, and creates those that it returns.
                        array, and `when` asks for an enumerator.
   shim                 C for the function's wrapper, declared in shim/native/hooks.h: run
                        `before` the call, `skip_if` true, `retry_if` true after a failure,
-                       `after` success, or once it has `returned`
+                       `after` success, or once it has `returned`. With no `retry_if`, a call
+                       that ran out of memory is made again once the put-off frees are made up.
 """
 
 from collections import ChainMap
@@ -47,6 +48,9 @@ class Meaning(Struct, frozen=True, forbid_unknown_fields=True):
     command: str | None = None
     effects: tuple[dict[str, Operands], ...] = ()
     shim: Hooks = Hooks()
+
+    def has(self, *effects: str) -> bool:
+        return any(name in effects for entry in self.effects for name in entry)
 
 
 class Overlay(Struct, frozen=True, forbid_unknown_fields=True):

@@ -27,10 +27,11 @@ functions:
     command: allocation
     effects:
       - Allocate: &enqueued {pointer: ppMem, size: size, kind: =host, enqueued: true, pool: pPool}
+    shim: *needs_memory
   urEnqueueUSMDeviceAllocExp:
-    {command: allocation, effects: [Allocate: {<<: *enqueued, kind: =device}]}
+    {command: allocation, effects: [Allocate: {<<: *enqueued, kind: =device}], shim: *needs_memory}
   urEnqueueUSMSharedAllocExp:
-    {command: allocation, effects: [Allocate: {<<: *enqueued, kind: =shared}]}
+    {command: allocation, effects: [Allocate: {<<: *enqueued, kind: =shared}], shim: *needs_memory}
   urEnqueueUSMFreeExp:
     command: free
     effects: [Free: {pointer: pMem, enqueued: true}]
@@ -40,6 +41,8 @@ functions:
   urMemoryExportExportMemoryHandleExp: &names_memory {effects: [Access: {pointer: pMem}]}
   urIPCGetMemHandleExp: *names_memory
   urIPCOpenMemHandleExp: {effects: [Reveal: {pointer: ppMem}]}
+  urUSMHostAllocRegisterExp: {effects: [Register: {pointer: pHostMem, size: size}]}
+  urUSMHostAllocUnregisterExp: {effects: [Unregister: {pointer: pHostMem}]}
   urUSMPoolRetain: {retains: pPool}
   urUSMPoolRelease: {releases: pPool, shim: &drain {before: quarantine_drain(NULL)}}
   urUSMPoolDestroyExp: {releases: hPool, shim: *drain}

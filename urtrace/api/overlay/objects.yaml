@@ -17,7 +17,8 @@ functions:
     releases: hAdapter
     shim:
       before: >-
-        if (!adapters_count(hAdapter, -1)) redzone_adapter_goes(); quarantine_drain(NULL)
+        if (!adapters_count(hAdapter, -1)) redzone_adapter_goes(), native_queues_forget(NULL);
+        quarantine_drain(NULL)
   urAdapterGetInfo:
     effects:
       - Answer:
@@ -54,21 +55,30 @@ functions:
     shim: {before: "if (IS_FREE_MEMORY_QUERY(propName)) quarantine_drain(NULL)"}
 
   # Contexts and queues
-  urContextCreate: {shim: {after: redzone_new_context(phContext)}}
-  urContextRetain: {retains: hContext, shim: {after: "redzone_count_context(hContext, +1)"}}
+  urContextCreate:
+    shim: {after: "contexts_count(HANDLE_AT(phContext), +1), redzone_new_context(phContext)"}
+  urContextRetain:
+    retains: hContext
+    shim: {after: "if (contexts_count(hContext, 0)) contexts_count(hContext, +1)"}
   urContextRelease:
     releases: hContext
-    shim: {before: "redzone_count_context(hContext, -1); quarantine_drain(hContext)"}
+    shim:
+      before: >-
+        if (!contexts_count(hContext, -1)) redzone_context_goes(hContext);
+        quarantine_drain(hContext)
   urContextCreateWithNativeHandle:
     effects:
       - Import:
           <<: &wrap {is_owned: pProperties.isNativeHandleOwned|}
           handle: phContext
           native: hNativeContext
-    shim: &native_work {after: pending_lose_track()}
+    shim:
+      after: >-
+        contexts_count(HANDLE_AT(phContext), +1);
+        contexts_shared(HANDLE_AT(phContext), (void *)hNativeContext)
   urContextGetNativeHandle:
     effects: [Export: {handle: hContext, native: phNativeContext}]
-    shim: *native_work
+    shim: {after: "contexts_shared(hContext, HANDLE_AT(phNativeContext))"}
   urQueueCreate:
     effects: [NewQueue: {queue: phQueue, device: hDevice, flags: pProperties.flags|}]
     shim: {after: "pending_new_queue(HANDLE_AT(phQueue), IS_IN_ORDER(pProperties))"}
@@ -76,19 +86,19 @@ functions:
     effects:
       - Await: {when: propName=EMPTY, queue: hQueue}
       - Awaited: {when: propName=EMPTY, answer: pPropValue}
-    shim: {after: "if (SAYS_EMPTY(propName, pPropValue)) host_look()"}
+    shim: {after: "if (SAYS_EMPTY(propName, pPropValue)) host_look(), pending_finished(&call, hQueue)"}
   urDeviceWaitExp: {effects: [Await: {device: hDevice}, Awaited: {}], shim: {before: host_look()}}
   urQueueRetain: {retains: hQueue}
-  urQueueRelease: {releases: hQueue}
+  urQueueRelease: {releases: hQueue, shim: {before: "if (hQueue) native_queues_forget(hQueue)"}}
   urQueueFinish:
     effects: [Await: {queue: hQueue}, Awaited: {}]
     shim: {before: host_look(), after: "pending_finished(&call, hQueue)"}
   urQueueCreateWithNativeHandle:
     effects: [Import: {<<: *wrap, handle: phQueue, native: hNativeQueue}]
-    shim: *native_work
+    shim: {after: SHARE_QUEUE(HANDLE_AT(phQueue))}
   urQueueGetNativeHandle:
     effects: [Export: {handle: hQueue, native: phNativeQueue}]
-    shim: *native_work
+    shim: {after: SHARE_QUEUE(hQueue)}
 
   # Events
   urEventCreateExp: &reusable {outputs: reusable}
@@ -107,10 +117,10 @@ functions:
     effects:
       - Pin: {handle: hEvent}
       - Subscribe: {when: execStatus=COMPLETE|EXECUTION_INFO_COMPLETE, event: hEvent}
-    shim: {before: "if (IS_COMPLETION(execStatus)) pfnNotify = callback_wrap(pfnNotify, hEvent)"}
+    shim: {before: "pfnNotify = callback_wrap(pfnNotify, hEvent, execStatus)"}
   urEventCreateWithNativeHandle:
     effects: [Import: {<<: *wrap, handle: phEvent, native: hNativeEvent}]
-    shim: *native_work
+    shim: {after: "pending_submitted(&call, NULL, false, 0, NULL, phEvent)"}
   urEventGetNativeHandle: {effects: [Export: {handle: hEvent, native: phNativeEvent}]}
   urEnqueueEventsWait: &marker
     command: marker

@@ -59,8 +59,12 @@ handles_only:
   - urUSMPoolSetInfoExp
   - urUSMPoolSetThresholdExp
   - urVirtualMemGranularityGetInfo
+  # Hints. Using memory beyond what they name is no fault.
+  - urKernelSetExecInfo
+  - urUSMImportExp
+  - urUSMReleaseExp
 
-# Their handles are checked like any others. What else they do is recorded and not modelled.
+# Their handles are checked like any others. What else they do is recorded, and counted as unchecked.
 trace_only:
   # Memory that another process or API owns, and of which UR states no size.
   - urBindlessImagesFreeMappedLinearMemoryExp
@@ -69,9 +73,3 @@ trace_only:
   - urIPCPutEventHandleExp
   - urIPCPutMemHandleExp
   - urIPCPutPhysMemHandleExp
-  # Hints. Using memory beyond what they name is no fault.
-  - urKernelSetExecInfo
-  - urUSMHostAllocRegisterExp
-  - urUSMHostAllocUnregisterExp
-  - urUSMImportExp
-  - urUSMReleaseExp

@@ -13,7 +13,7 @@ static bool were_held;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 long adapters_count(void *adapter, int change) {
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct held *held = NULL;
   for (size_t i = 0; i < MAX_ADAPTERS; i++)
     if (adapters[i].references ? adapters[i].adapter == adapter : !held && change > 0)
@@ -22,7 +22,7 @@ long adapters_count(void *adapter, int change) {
     *held = (struct held){adapter, held->references + change};
   were_held |= change > 0;
   long left = held ? held->references : 0;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
   return left;
 }
 
@@ -37,21 +37,21 @@ void adapters_got(const void *handles, size_t room, const uint32_t *count) {
 }
 
 void adapters_visit(void (*visit)(void *adapter)) {
-  if (pthread_mutex_trylock(&lock) != 0)
+  if (!lock_try(&lock))
     return;
   for (size_t i = 0; i < MAX_ADAPTERS; i++)
     if (adapters[i].references > 0)
       visit(adapters[i].adapter);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 bool adapters_have_gone(void) {
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   bool gone = were_held;
   for (size_t i = 0; i < MAX_ADAPTERS; i++)
     gone &= adapters[i].references == 0;
   were_held &= !gone;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
   return gone;
 }
 

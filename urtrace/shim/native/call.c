@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <time.h>
 
-static uint64_t now(void) {
+uint64_t clock_now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
@@ -16,8 +16,12 @@ static uint64_t now(void) {
 uint32_t call_thread(void) {
   static uint32_t threads;
   static __thread uint32_t number;
-  if (!number)
+  if (!number) {
+    signals_defer();
     number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
+    exit_watch();
+    signals_resume();
+  }
   return number;
 }
 
@@ -41,7 +45,7 @@ static int guard(const struct call *call) {
 }
 
 int call_enter(struct call *call, size_t function, const struct type *parameters,
-               const void *arguments, bool names_memory) {
+               const void *arguments, unsigned traits) {
   *call = (struct call){.parameters = parameters, .arguments = arguments, .saved_errno = errno};
   call->commands_before = pending_commands_so_far();
   call->recorded = log_ready();
@@ -52,9 +56,10 @@ int call_enter(struct call *call, size_t function, const struct type *parameters
   record_begin(&record, R_ENTER, 5);
   put_unsigned(&record, call->thread = call_thread());
   put_unsigned(&record, function);
-  put_unsigned(&record, checked ? stack_current() : 0);
-  capture_inputs(&record, parameters, arguments, names_memory && checked);
-  call->started = now();
+  /* Only its stack tells the program's leak from one that the runtime is known for. */
+  put_unsigned(&record, checked || traits & MAY_LEAK ? stack_current() : 0);
+  capture_inputs(&record, parameters, arguments, checked && traits & NAMES_MEMORY);
+  call->started = clock_now();
   put_unsigned(&record, call->started);
   log_publish(&record);
   return checked ? guard(call) : 0;
@@ -67,7 +72,7 @@ static void publish_exit(struct call *call, const int *result) {
   struct record record;
   record_begin(&record, R_EXIT, 4);
   put_unsigned(&record, call->thread);
-  put_unsigned(&record, now() - call->started);
+  put_unsigned(&record, clock_now() - call->started);
   if (result)
     put_unsigned(&record, (uint32_t)*result);
   else

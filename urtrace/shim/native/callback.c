@@ -1,4 +1,5 @@
-/* A completion callback tells the host that a command has ended, so the log must show it.
+/* A callback may tell the host that a command has ended, and it may use an event that the program
+   has released. So the log must show when it runs.
 
    An adapter may drop a second registration of one function on one event. So each of the
    program's functions gets a relay of its own, and its user data passes untouched. */
@@ -18,10 +19,14 @@ static callback targets[RELAYS];
 
 static void relay(size_t number, void *event, int status, void *data) {
   int error = errno;
-  host_look();
-  log_number(R_NOTIFIED, (uintptr_t)event);
+  if (status == COMPLETE) {
+    host_look();
+    pending_waited(1, &event);
+    log_number(R_NOTIFIED, (uintptr_t)event);
+  }
   errno = error;
   __atomic_load_n(&targets[number], __ATOMIC_ACQUIRE)(event, status, data);
+  log_number(R_CALLED_BACK, (uintptr_t)event);
 }
 
 #define DEFINE(number)                                                                             \
@@ -32,14 +37,19 @@ static void relay(size_t number, void *event, int status, void *data) {
 EVERY(DEFINE)
 static const callback relays[RELAYS] = {EVERY(LIST)};
 
-void *callback_wrap(void *function, const void *event) {
-  for (size_t i = 0; function && i < RELAYS; i++) {
+void *callback_wrap(void *function, const void *event, int status) {
+  if (!function || status < COMPLETE || status > QUEUED)
+    return function;
+  for (size_t i = 0; i < RELAYS; i++) {
     callback found = NULL;
     if (__atomic_compare_exchange_n(&targets[i], &found, (callback)function, false,
                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
         found == (callback)function)
       return (void *)relays[i];
   }
-  log_number(R_NOTIFIED, (uintptr_t)event); /* too early, which can only hide a race */
+  if (status == COMPLETE) {
+    log_skipped("callbacks_not_relayed");
+    log_number(R_NOTIFIED, (uintptr_t)event); /* too early, which can only hide a race */
+  }
   return function;
 }

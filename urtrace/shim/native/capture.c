@@ -10,12 +10,11 @@ enum {
   MAX_DEPTH = 16,
   /* A recorded value is at most three times its size, which keeps a record under its limit. */
   MAX_COPIED = RECORD_LIMIT / 3 - 4096,
-  PAGE = 4096,
 };
 
 struct capture {
   struct record *record;
-  bool names_memory;
+  bool names_memory, is_cut;
   size_t copied;
   unsigned depth;
 };
@@ -55,8 +54,9 @@ static bool may_follow(struct capture *capture, const void *pointer, size_t size
     put_nil(capture->record);
     return false;
   }
-  if (capture->depth > MAX_DEPTH || capture->copied + size > MAX_COPIED ||
-      !readable(pointer, size)) {
+  bool is_too_much = capture->depth > MAX_DEPTH || capture->copied + size > MAX_COPIED;
+  if (is_too_much || !readable(pointer, size)) {
+    capture->is_cut |= is_too_much;
     put_unsigned(capture->record, (uintptr_t)pointer);
     return false;
   }
@@ -69,7 +69,7 @@ static void put_string(struct capture *capture, const char *text) {
   if (text && readable(text, 1))
     while (length < MAX_BYTES && ((const volatile char *)text)[length]) {
       length++;
-      if ((uintptr_t)(text + length) % PAGE == 0 && !readable(text + length, 1))
+      if ((uintptr_t)(text + length) % SMALLEST_PAGE == 0 && !readable(text + length, 1))
         break;
     }
   if (may_follow(capture, text, length ? length : 1))
@@ -89,8 +89,8 @@ static void put_value(struct capture *capture, const struct type *type, const ch
   switch (type->kind) {
   case K_ADDRESS:
     /* Tells freed device memory from host memory that has taken its address. */
-    if (capture->names_memory && bits && !quarantine_knows((void *)bits) &&
-        !readable((void *)bits, 1))
+    if (capture->names_memory && bits && !readable((void *)bits, 1) &&
+        !quarantine_knows((void *)bits))
       log_number(R_UNMAPPED, bits);
     return put_unsigned(record, bits);
   case K_UNSIGNED:
@@ -162,6 +162,7 @@ static void put_field(struct capture *capture, const struct field *field, const 
   case S_POINTER:
   case S_ARRAY:
     length = field->shape == S_POINTER ? 1 : smaller(length_of(field, owner), MAX_ELEMENTS);
+    capture->is_cut |= length == MAX_ELEMENTS;
     if (may_follow(capture, pointer_in(field, owner), length * type->size))
       put_values(capture, type, pointer_in(field, owner), length);
     return;
@@ -183,6 +184,8 @@ void capture_inputs(struct record *record, const struct type *parameters, const 
     else
       put_field(&capture, field, arguments);
   }
+  if (capture.is_cut)
+    log_skipped("calls_cut_short");
 }
 
 void capture_outputs(struct record *record, const struct type *parameters, const void *arguments,

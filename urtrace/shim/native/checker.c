@@ -62,18 +62,21 @@ bool checker_bury(const char *log) {
 /* No fork handlers run, no SIGCHLD is sent, and a plain wait() does not see the child. */
 static long fork_unseen(void) { return syscall(SYS_clone, 0, 0, 0, 0, 0); }
 
-static _Noreturn void become_checker(int lock, char **environment) {
+static _Noreturn void become_checker(int lock, bool has_stderr, char **environment) {
   char *arguments[] = {(char *)build.python, "-E", "-P", "-m", "urtrace", "watch", folder, NULL};
   setsid(); /* Ctrl-C ends the program, and the checker then reports on it */
   int kept = fcntl(lock, F_DUPFD, LOCK_FD + 1), nothing = open("/dev/null", O_RDWR);
   dup2(nothing, STDIN_FILENO);
   dup2(nothing, STDOUT_FILENO);
+  if (!has_stderr)
+    dup2(nothing, STDERR_FILENO);
   dup2(kept, LOCK_FD);
   execve(build.python, arguments, environment);
   _exit(127);
 }
 
 static bool start_checker(void) {
+  bool has_stderr = stderr_is_open();
   int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (lock < 0)
     return false;
@@ -90,7 +93,7 @@ static bool start_checker(void) {
   if (child == 0) {
     /* exec would make this child visible again, so the checker is its orphan. */
     if (fork_unseen() == 0)
-      become_checker(lock, environment);
+      become_checker(lock, has_stderr, environment);
     syscall(SYS_exit_group, 0);
   }
   if (child > 0)

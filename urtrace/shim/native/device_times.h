@@ -9,7 +9,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { READ_EVERY = 32, MAX_KEPT = 1 << 16, CLOCK_LIFETIME = 1000000000 };
 
@@ -35,23 +34,17 @@ static pthread_mutex_t timing_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct timed_queue *timed_queues;
 static int open_captures; /* a captured command does not run, so its event says nothing */
 
-static uint64_t host_time(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
 static bool is_timing(void) { return __atomic_load_n(&timed_queues, __ATOMIC_RELAXED); }
 
 /* Returns with the lock held, unless it returns null. */
 static struct timed_queue *lock_queue(ur_queue_handle_t handle) {
   if (!is_timing())
     return NULL;
-  pthread_mutex_lock(&timing_lock);
+  lock_take(&timing_lock);
   for (struct timed_queue *queue = timed_queues; queue; queue = queue->next)
     if (queue->handle == handle)
       return queue;
-  pthread_mutex_unlock(&timing_lock);
+  lock_leave(&timing_lock);
   return NULL;
 }
 
@@ -59,7 +52,7 @@ static bool is_secretly_timed(ur_queue_handle_t handle) {
   struct timed_queue *queue = lock_queue(handle);
   bool is_secret = queue && queue->is_secret;
   if (queue)
-    pthread_mutex_unlock(&timing_lock);
+    lock_leave(&timing_lock);
   return is_secret;
 }
 
@@ -67,10 +60,10 @@ static bool is_secretly_timed(ur_queue_handle_t handle) {
 static bool read_clock_offset(ur_device_handle_t device, uint64_t *offset) {
   uint64_t quickest = UINT64_MAX;
   for (int attempt = 0; attempt < 3; attempt++) {
-    uint64_t on_device = 0, unused, before = host_time();
+    uint64_t on_device = 0, unused, before = clock_now();
     if (REAL(urDeviceGetGlobalTimestamps)(device, &on_device, &unused))
       return false;
-    uint64_t took = host_time() - before;
+    uint64_t took = clock_now() - before;
     if (took < quickest)
       quickest = took, *offset = before + took / 2 - on_device;
   }
@@ -108,10 +101,10 @@ static void read_times(ur_queue_handle_t handle, bool keep_the_rest) {
   struct timed_queue seen = *queue;
   queue->commands = NULL;
   queue->kept = 0;
-  pthread_mutex_unlock(&timing_lock);
+  lock_leave(&timing_lock);
 
-  if (seen.commands && host_time() - seen.clock_read > CLOCK_LIFETIME) /* clocks drift */
-    read_clock_offset(seen.device, &seen.clock_offset), seen.clock_read = host_time();
+  if (seen.commands && clock_now() - seen.clock_read > CLOCK_LIFETIME) /* clocks drift */
+    read_clock_offset(seen.device, &seen.clock_offset), seen.clock_read = clock_now();
   struct timed_command *rest = NULL, **end = &rest;
   size_t kept = 0;
   for (struct timed_command *command = seen.commands, *next; command; command = next) {
@@ -133,7 +126,7 @@ static void read_times(ur_queue_handle_t handle, bool keep_the_rest) {
   queue->kept += kept;
   queue->read_at = 2 * kept + READ_EVERY; /* so that a long backlog is not polled quadratically */
   queue->clock_offset = seen.clock_offset, queue->clock_read = seen.clock_read;
-  pthread_mutex_unlock(&timing_lock);
+  lock_leave(&timing_lock);
 }
 
 /* ---- Commands ---- */
@@ -142,7 +135,7 @@ static bool wants_event(ur_queue_handle_t handle) {
   struct timed_queue *queue = lock_queue(handle);
   bool has_room = queue && queue->kept < MAX_KEPT;
   if (queue)
-    pthread_mutex_unlock(&timing_lock);
+    lock_leave(&timing_lock);
   return has_room && !__atomic_load_n(&open_captures, __ATOMIC_RELAXED);
 }
 
@@ -160,7 +153,7 @@ static void keep_event(const struct call *call, ur_queue_handle_t handle, ur_eve
   *command = (struct timed_command){queue->commands, event, call_thread(), call->started};
   queue->commands = command;
   bool is_due = ++queue->kept >= queue->read_at || queue->kept >= MAX_KEPT;
-  pthread_mutex_unlock(&timing_lock);
+  lock_leave(&timing_lock);
   if (is_due)
     read_times(handle, true);
 }

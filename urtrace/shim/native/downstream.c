@@ -25,8 +25,13 @@ static char *swap_variable(const char *name, char *replacement) {
   return NULL;
 }
 
+static const char *named_adapters(void) {
+  const char *adapters = getenv("URTRACE_ADAPTER");
+  return adapters && *adapters ? adapters : NULL;
+}
+
 char *injection_hide(void) {
-  return getenv("URTRACE_ADAPTER") ? NULL : swap_variable(FORCE_LOAD, "URTRACE_HIDDEN=");
+  return named_adapters() ? NULL : swap_variable(FORCE_LOAD, "URTRACE_HIDDEN=");
 }
 
 void injection_restore(char *entry) { swap_variable("URTRACE_HIDDEN", entry); }
@@ -72,10 +77,10 @@ static void *open_private_loader(const char *adapters) {
 }
 
 static void open_downstream(void) {
-  const char *adapters = getenv("URTRACE_ADAPTER");
-  is_private_loader = !adapters || !*adapters || strchr(adapters, ',');
+  const char *adapters = named_adapters();
+  is_private_loader = !adapters || strchr(adapters, ',');
   if (is_private_loader)
-    downstream = open_private_loader(adapters && *adapters ? adapters : NULL);
+    downstream = open_private_loader(adapters);
   else if (!dlsym(downstream = open_library(adapters), "urGetPlatformProcAddrTable"))
     refuse("%s is not a Unified Runtime adapter. Name a libur_adapter_*.so file.", adapters);
   log_ready();
@@ -120,4 +125,9 @@ void *real_function(const char *name) {
     if (strcmp(function_names[i], name) == 0)
       return real_functions[i];
   return NULL;
+}
+
+bool real_call(const char *name, void *handle) {
+  int (*function)(void *) = real_function(name);
+  return function && handle && function(handle) == 0;
 }

@@ -25,13 +25,13 @@ static void ask_adapter(void *adapter) {
   const char *text = NULL;
   int32_t code = 0;
   if (ask) {
-    ask(adapter, &text, &code); /* some return the code, and not success */
-    explain(adapter, code, text);
+    int result = ask(adapter, &text, &code); /* some return the code, and not success */
+    explain(adapter, code ?: result, text);
   }
 }
 
 void failure_ask_adapters(void) {
-  if (log_is_checked())
+  if (log_ready())
     adapters_visit(ask_adapter);
 }
 

@@ -3,9 +3,12 @@
 
 #include "shim.h"
 
+/* These numbers are the same in every release. */
+enum { COMPLETE = 0, QUEUED = 3, OPENCL_BACKEND = 2 };
+
 /* ---- callback.c, code.c ---- */
 
-void *callback_wrap(void *function, const void *event);
+void *callback_wrap(void *function, const void *event, int status);
 void code_record(const void *program, const void *code, size_t size);
 
 /* ---- adapters.c ---- */
@@ -17,6 +20,13 @@ void adapters_got(const void *handles, size_t room, const uint32_t *count);
 void adapters_visit(void (*visit)(void *adapter));
 /* True once, after the program has released its last. */
 bool adapters_have_gone(void);
+
+/* ---- contexts.c ---- */
+
+/* Returns how many references the program has left. */
+long contexts_count(const void *context, int change);
+void contexts_shared(const void *context, const void *native);
+bool contexts_is_native(const void *context);
 
 /* ---- failure.c ---- */
 
@@ -32,7 +42,7 @@ void failure_ask_build_log(void *program, int devices_query, int log_query);
 /* ---- redzone.c ---- */
 
 void redzone_new_context(const void *output);
-void redzone_count_context(const void *context, int change);
+void redzone_context_goes(const void *context);
 void redzone_adapter_goes(void);
 size_t redzone_padded(const void *context, size_t size);
 void redzone_allocated(const void *context, void *device, void *start, size_t size, bool is_padded);
@@ -65,7 +75,23 @@ void pending_submitted(const struct call *, const void *queue, bool blocking, si
                        const void *wait_list, const void *event);
 void pending_waited(size_t count, const void *events);
 void pending_finished(const struct call *, const void *queue);
-void pending_lose_track(void);
+
+/* ---- native_queues.c ---- */
+
+/* The numbers of queries, which differ between releases. */
+struct queue_queries {
+  int device, platform, backend, status;
+};
+void native_queues_add(const struct call *, void *queue, struct queue_queries);
+/* Any release may be the last. Null forgets them all. */
+void native_queues_forget(const void *queue);
+bool native_queues_are_idle(void);
+
+#define SHARE_QUEUE(queue)                                                                         \
+  native_queues_add(&call, queue,                                                                  \
+                    (struct queue_queries){UR_QUEUE_INFO_DEVICE, UR_DEVICE_INFO_PLATFORM,          \
+                                           UR_PLATFORM_INFO_BACKEND,                               \
+                                           UR_EVENT_INFO_COMMAND_EXECUTION_STATUS})
 
 /* ---- quarantine.c ---- */
 
@@ -88,7 +114,6 @@ bool quarantine_drain(const void *context);
    *(const uint32_t *)(answer) == UR_EVENT_STATUS_COMPLETE)
 #define SAYS_EMPTY(name, answer)                                                                   \
   ((name) == UR_QUEUE_INFO_EMPTY && readable(answer, 1) && *(const char *)(answer))
-#define IS_COMPLETION(status) ((int)(status) == UR_EVENT_STATUS_COMPLETE)
 #define FIRST_ROW(base, origin, region, row, slice)                                                \
   ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (region).width) +                    \
    (origin).z * ((slice) ?: ((row) ?: (region).width) * (region).height))

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum { CAPACITY = 64, MAX_LOOKS = 4, WINDOWS = 4, WINDOW = 128, SAMPLE = WINDOWS * WINDOW };
-enum change { REWRITTEN, UNMAPPED, RETURNED };
+enum change { REWRITTEN, UNMAPPED, RETURNED, UNWATCHED };
 
 struct watch {
   const char *address;
@@ -58,11 +58,13 @@ static bool is_unchanged(const struct watch *watch, pid_t self) {
   struct iovec windows[WINDOWS], into = {sample, watch->size < SAMPLE ? watch->size : SAMPLE};
   long read = syscall(SYS_process_vm_readv, self, &into, 1, windows, windows_of(watch, windows), 0);
   if (read < 0 && errno != EFAULT)
-    return false;
+    return report(watch, UNWATCHED), false;
   bool is_whole = (size_t)read == into.iov_len;
   if (is_whole && fingerprint(sample, into.iov_len) == watch->fingerprint)
     return true;
-  if (is_whole || !readable(watch->address, 1)) /* some mappings are closed to that call */
+  if (!is_whole && readable(watch->address, 1)) /* some mappings are closed to that call */
+    report(watch, UNWATCHED);
+  else
     report(watch, watch->is_frame ? RETURNED : is_whole ? REWRITTEN : UNMAPPED);
   return false;
 }
@@ -86,18 +88,20 @@ static void add(const struct call *call, const void *address, size_t size, bool 
   struct watch new = {address, size, 0, call->started, call->thread, 0, is_frame};
   if (!take_fingerprint(&new))
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   size_t at = 0;
   while (at < count && (watches[at].address != address || watches[at].size != size))
     at++;
-  if (at == CAPACITY)
-    is_unchanged(&watches[at = next_victim++ % CAPACITY], getpid());
-  else if (at == count)
+  if (at == CAPACITY) {
+    if (is_unchanged(&watches[at = next_victim++ % CAPACITY], getpid()))
+      report(&watches[at], UNWATCHED);
+  } else if (at == count) {
     __atomic_store_n(&count, count + 1, __ATOMIC_RELAXED);
-  else if (watches[at].fingerprint != new.fingerprint)
+  } else if (watches[at].fingerprint != new.fingerprint) {
     report(&watches[at], is_frame ? RETURNED : REWRITTEN);
+  }
   watches[at] = new;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 void host_watch_frame(const struct call *call, const void *address) {
@@ -116,14 +120,19 @@ void host_watch(const struct call *call, const void *source, size_t size) {
 void host_look(void) {
   if (!__atomic_load_n(&count, __ATOMIC_RELAXED))
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   size_t kept = 0;
   pid_t self = getpid();
-  for (size_t i = 0; i < count; i++)
-    if (is_unchanged(&watches[i], self) && ++watches[i].looks < MAX_LOOKS)
+  for (size_t i = 0; i < count; i++) {
+    if (!is_unchanged(&watches[i], self))
+      continue;
+    if (++watches[i].looks < MAX_LOOKS)
       watches[kept++] = watches[i];
+    else
+      report(&watches[i], UNWATCHED);
+  }
   __atomic_store_n(&count, kept, __ATOMIC_RELAXED);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 static void forget_in_child(void) {

@@ -25,13 +25,20 @@ enum { RULINGS = 248, SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 10
 #define BYTE_MASK (ONE_RECORD - 1)
 
 struct header {
-  uint64_t published, exited, lost, calls;
+  uint64_t published, ending, lost, calls;
   _Alignas(64) uint64_t consumed; /* from here on, the words are the checker's */
   uint64_t verdict;               /* the status plus one */
   uint64_t checked;               /* the bytes on which it has ruled */
   _Alignas(64) struct ruling {
     uint64_t entered, result;
   } rulings[RULINGS]; /* by thread */
+};
+
+struct write {
+  const uint8_t *data;
+  size_t size;
+  uint64_t published; /* before it */
+  bool is_done;
 };
 
 enum status { UNOPENED, OPEN, BROKEN };
@@ -45,59 +52,77 @@ static bool forked, checked, own_checker;
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+#define SWAP(word, old, new) __sync_bool_compare_and_swap(&(word), old, new)
 
 static void give_up(void) {
   STORE(header->lost, 1);
   STORE(status, BROKEN);
 }
 
+/* A checker that cannot follow this process says so by marking its records lost. */
+static bool may_wait(unsigned *naps) { return !LOAD(header->lost) && checker_await(naps); }
+
 static bool wait_for_room(size_t size) {
   unsigned naps = 0;
-  while (((header->published - LOAD(header->consumed)) & BYTE_MASK) + size > RING_SIZE)
-    if (!checker_await(&naps))
+  while (((LOAD(header->published) - LOAD(header->consumed)) & BYTE_MASK) + size > RING_SIZE)
+    if (!may_wait(&naps))
       return false;
   return true;
 }
 
-static void append(const struct record *record) {
-  if (record->overflowed || !wait_for_room(record->size))
-    return give_up();
+/* Doing this twice does no harm: the bytes are the same, and they are published once. */
+static void append(struct write *write) {
   uint8_t *ring = (uint8_t *)header + HEADER_SIZE;
-  size_t at = header->published % RING_SIZE;
-  size_t first = record->size < RING_SIZE - at ? record->size : RING_SIZE - at;
-  memcpy(ring + at, record->data, first);
-  if (first < record->size)
-    memcpy(ring, record->data + first, record->size - first);
-  header->calls += record->data[1] == R_ENTER;
-  uint64_t records = (header->published & ~BYTE_MASK) + ONE_RECORD;
-  STORE(header->published, records | ((header->published + record->size) & BYTE_MASK));
+  uint64_t before = write->published;
+  size_t at = before % RING_SIZE;
+  size_t first = write->size < RING_SIZE - at ? write->size : RING_SIZE - at;
+  memcpy(ring + at, write->data, first);
+  if (first < write->size)
+    memcpy(ring, write->data + first, write->size - first);
+  uint64_t after = ((before & ~BYTE_MASK) + ONE_RECORD) | ((before + write->size) & BYTE_MASK);
+  write->is_done = true;
+  if (SWAP(header->published, before, after))
+    header->calls += write->data[1] == R_ENTER;
 }
 
-/* False once the log is broken, or in a signal handler that interrupted its own thread here. */
-static bool begin_writing(void) {
+/* False once the log is broken. A signal handler takes the lock over from its own thread. */
+static bool begin_writing(pthread_t self) {
   const struct timespec nap = {0, NAP_NANOSECONDS};
-  pthread_t self = pthread_self();
-  for (unsigned tries = 0;; tries++) {
-    pthread_t holder = 0;
-    if (__atomic_compare_exchange_n(&writer, &holder, self, false, __ATOMIC_ACQUIRE,
-                                    __ATOMIC_RELAXED))
+  for (unsigned tries = 0; LOAD(status) == OPEN; tries++) {
+    if (SWAP(writer, 0, self) || LOAD(writer) == self)
       return true;
-    if (holder == self || LOAD(status) != OPEN)
-      return false;
     if (tries >= TRIES_BEFORE_NAP)
       syscall(SYS_nanosleep, &nap, NULL);
   }
+  return false;
 }
 
+/* Deferring signals would double the cost of a call. So a handler that interrupts a write finishes
+   it, and leaves the lock free, since it may exit and never return. */
 void log_publish(struct record *record) {
-  if (LOAD(status) == OPEN && begin_writing()) {
-    if (LOAD(status) == OPEN)
-      append(record);
-    STORE(writer, 0);
-  } else if (LOAD(status) == OPEN) {
-    give_up();
+  static __thread struct write *unfinished;
+  struct write *interrupted = LOAD(unfinished), write = {record->data, record->size, 0, false};
+  pthread_t self = pthread_self();
+  while (!LOAD(write.is_done) && begin_writing(self)) {
+    if (interrupted && interrupted->published == LOAD(header->published))
+      append(interrupted);
+    write.published = LOAD(header->published);
+    if (record->overflowed || !wait_for_room(record->size))
+      give_up();
+    STORE(unfinished, &write);
+    if (LOAD(status) == OPEN && LOAD(writer) == self && write.published == LOAD(header->published))
+      append(&write);
+    STORE(unfinished, interrupted);
+    SWAP(writer, self, 0);
   }
   record_free(record);
+}
+
+void log_skipped(const char *kind) {
+  struct record record;
+  record_begin(&record, R_SKIPPED, 1);
+  put_text(&record, kind);
+  log_publish(&record);
 }
 
 void log_number(enum record_tag tag, uint64_t number) {
@@ -130,14 +155,17 @@ static bool map_file(const char *path) {
   return true;
 }
 
+static void append_first(struct record *record) {
+  append(&(struct write){record->data, record->size, header->published, false});
+  record_free(record);
+}
+
 static void describe_process(void) {
   struct record record;
   process_describe(&record, forked);
-  append(&record);
-  record_free(&record);
+  append_first(&record);
   process_describe_test(&record);
-  append(&record);
-  record_free(&record);
+  append_first(&record);
 }
 
 /* A test runner calls this once it has changed URTRACE_TEST. */
@@ -173,7 +201,7 @@ bool log_ready(void) {
     pthread_mutex_lock(&open_lock);
     if (LOAD(status) == UNOPENED) {
       bool opened = open_log();
-      if (!opened)
+      if (!opened && stderr_is_open())
         dprintf(STDERR_FILENO, "urtrace: cannot open a log (%m), so this process is not traced. "
                                "Set TMPDIR to a writable folder with free space.\n");
       if (!opened && own_checker)
@@ -187,15 +215,21 @@ bool log_ready(void) {
 
 bool log_is_checked(void) { return LOAD(status) == OPEN && checked; }
 
-int log_await_ruling(uint32_t thread, uint64_t entered) {
+const char *log_file(void) { return log_path; }
+
+bool log_await_checker(void) {
   uint64_t written = LOAD(header->published);
   for (unsigned spins = 0, naps = 0; (LOAD(header->checked) - written) & ONE_RECORD / 2; spins++)
     if (spins < SPINS)
       sched_yield();
-    else if (LOAD(status) != OPEN || !checker_await(&naps))
-      return give_up(), 0;
+    else if (LOAD(status) != OPEN || !may_wait(&naps))
+      return give_up(), false;
+  return true;
+}
+
+int log_await_ruling(uint32_t thread, uint64_t entered) {
   struct ruling *ruling = &header->rulings[thread % RULINGS];
-  return LOAD(ruling->entered) == entered ? (int)LOAD(ruling->result) : 0;
+  return log_await_checker() && LOAD(ruling->entered) == entered ? (int)LOAD(ruling->result) : 0;
 }
 
 static int await_verdict(void) {
@@ -205,32 +239,27 @@ static int await_verdict(void) {
   return header && LOAD(header->verdict) ? (int)LOAD(header->verdict) - 1 : NO_VERDICT;
 }
 
-static void finish(int program_status, void *unused) {
-  (void)unused;
+int log_close(enum ending ending) {
   if (LOAD(status) == UNOPENED)
-    return;
-  if (log_is_checked())
+    return 0;
+  modules_log();
+  if (LOAD(status) == OPEN && ending == EXITED)
     log_number(R_ENDING, stack_current());
   if (header)
-    STORE(header->exited, 1);
-  if (own_checker)
+    STORE(header->ending, ending);
+  if (own_checker && ending == EXITED)
     fflush(NULL);
   int verdict = own_checker ? await_verdict() : 0;
   bool may_be_dead = header && (!own_checker || verdict == NO_VERDICT);
   if (may_be_dead && (checker_bury(log_path) || own_checker))
-    dprintf(STDERR_FILENO, "urtrace: the checker stopped, so this run is incomplete.\n");
-  if (verdict && (program_status & 0xff) == 0) /* glibc goes on with the remaining handlers */
-    exit(verdict == NO_VERDICT ? EXIT_INCOMPLETE : verdict);
+    say("the checker stopped, so this run is incomplete.");
+  return verdict == NO_VERDICT ? EXIT_INCOMPLETE : verdict;
 }
-
-/* A handler registered this late runs after every destructor, and so after the runtime's last
-   releases. */
-__attribute__((destructor)) static void finish_last(void) { on_exit(finish, NULL); }
 
 static void start_afresh_in_child(void) {
   pthread_mutex_init(&open_lock, NULL);
   writer = 0;
-  forked = true;
+  forked |= status != UNOPENED; /* a test runner loads the shim before it starts the runtime */
   status = UNOPENED;
   header = NULL;
 }

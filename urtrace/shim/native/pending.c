@@ -1,7 +1,8 @@
 /* Whether any command may still be running, for the quarantine to ask.
 
    Only the frontier is kept: a command that a later one waits for is dropped, since the later
-   one stands for it. Every doubt leaves a command pending. */
+   one stands for it. Every doubt leaves a command pending. That holds up only the memory which is
+   older than the command. */
 #include "hooks.h"
 
 #include <pthread.h>
@@ -18,7 +19,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct command frontier[CAPACITY];
 static size_t count;
 static uint64_t submitted;
-static bool lost_track;
+static uint64_t lost; /* the latest command for which there was no room */
 static void *in_order_queues;
 
 static int compare(const void *a, const void *b) { return (a > b) - (a < b); }
@@ -47,27 +48,21 @@ static void add(struct command command) {
       frontier[i--] = frontier[--count];
   }
   if (count == CAPACITY)
-    pending_lose_track();
+    lost = command.number;
   else
     frontier[count++] = command;
 }
 
 uint64_t pending_commands_so_far(void) { return __atomic_load_n(&submitted, __ATOMIC_RELAXED); }
 
-void pending_lose_track(void) { __atomic_store_n(&lost_track, true, __ATOMIC_RELAXED); }
-
-static bool is_tracking(void) {
-  return log_is_checked() && !__atomic_load_n(&lost_track, __ATOMIC_RELAXED);
-}
-
 static bool can_read(const void *events, size_t event_count) {
   return readable(events, event_count * sizeof(void *));
 }
 
 void pending_new_queue(const void *queue, bool in_order) {
-  if (!is_tracking())
+  if (!log_is_checked())
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   for (size_t i = 0; i < count; i++)
     if (frontier[i].queue == queue)
       frontier[i].queue = NULL; /* an earlier queue at this address */
@@ -75,16 +70,16 @@ void pending_new_queue(const void *queue, bool in_order) {
     tsearch(queue, &in_order_queues, compare);
   else
     tdelete(queue, &in_order_queues, compare);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 void pending_submitted(const struct call *call, const void *queue, bool blocking, size_t wait_count,
                        const void *wait_list, const void *event) {
   if (blocking)
     host_look();
-  if (!is_tracking())
+  if (!log_is_checked())
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   if (count && can_read(wait_list, wait_count))
     drop_events(wait_count, wait_list);
   if (tfind(queue, &in_order_queues, compare))
@@ -92,34 +87,41 @@ void pending_submitted(const struct call *call, const void *queue, bool blocking
   if (!blocking)
     add((struct command){queue, event && can_read(event, 1) ? *(const void *const *)event : NULL,
                          __atomic_add_fetch(&submitted, 1, __ATOMIC_RELAXED)});
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 void pending_waited(size_t event_count, const void *events) {
-  if (!is_tracking() || !can_read(events, event_count))
+  if (!log_is_checked() || !can_read(events, event_count))
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   drop_events(event_count, events);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 void pending_finished(const struct call *call, const void *queue) {
-  if (!is_tracking())
+  if (!log_is_checked())
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   drop_earlier(call, queue);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
-bool pending_none(void) {
-  if (!is_tracking())
-    return false;
-  pthread_mutex_lock(&lock);
-  bool none = count == 0;
-  pthread_mutex_unlock(&lock);
+bool pending_none_since(uint64_t commands) {
+  lock_take(&lock);
+  bool none = lost <= commands;
+  for (size_t i = 0; i < count; i++)
+    none &= frontier[i].number <= commands;
+  lock_leave(&lock);
   return none;
 }
 
+/* The parent's commands cannot use the child's allocations. */
+static void forget_in_child(void) {
+  pthread_mutex_init(&lock, NULL);
+  count = 0;
+  in_order_queues = NULL;
+}
+
 __attribute__((constructor)) static void watch_forks(void) {
-  pthread_atfork(NULL, NULL, pending_lose_track);
+  pthread_atfork(NULL, NULL, forget_in_child);
 }

@@ -2,7 +2,10 @@
 #include "shim.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* As in urtrace/session/ranks.py. Slurm's is last: mpiexec may run inside one of its tasks. */
@@ -22,14 +25,28 @@ static void put_rank(struct record *record) {
   put_nil(record);
 }
 
+/* Whether it was forked and has run no program since, as the workers of a pool are. */
+static bool is_clone(void) {
+  enum { FORKED_WITHOUT_EXEC = 0x40 }; /* among the kernel's flags for a task */
+  char text[512] = "";
+  unsigned flags = 0;
+  int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+  const char *fields = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+  close(file);
+  sscanf(fields ?: "", ") %*c %*d %*d %*d %*d %*d %u", &flags);
+  return flags & FORKED_WITHOUT_EXEC;
+}
+
 void process_describe(struct record *record, bool forked) {
-  record_begin(record, R_PROCESS, 6);
+  record_begin(record, R_PROCESS, 8);
   put_unsigned(record, (uint64_t)getpid());
   put_text(record, program_invocation_name);
   put_text(record, build.model);
   put_bool(record, forked);
   put_rank(record);
   put_bool(record, setting("URTRACE_REDZONE"));
+  put_bool(record, setting("URTRACE_RECORD_ONLY"));
+  put_bool(record, is_clone());
 }
 
 /* The test lives in the environment, so that children inherit it however they are started. */

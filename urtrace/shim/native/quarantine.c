@@ -1,6 +1,6 @@
 /* Puts off frees, so that nothing else can take a freed address and a later use of it is
    certainly a bug. A real free waits for the commands that use the memory, so one is put off
-   only while no command may be running. */
+   only while no such command may be running. */
 #include "hooks.h"
 
 #include <pthread.h>
@@ -10,10 +10,12 @@
 enum { MAX_BLOCKS = 4096, MAX_BYTES = 256 << 20 };
 
 struct block {
+  const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
   char *address;
   size_t size;
   void *context;
-  bool held, is_host;
+  uint64_t commands_before;
+  bool held, is_host, keeps_context;
   struct block *newer;
 };
 
@@ -48,9 +50,9 @@ static bool is_full(void) { return held_blocks > MAX_BLOCKS || held_bytes > MAX_
 /* Really frees the held blocks that match, oldest first. Null matches any. */
 static bool evict(const void *context, const void *address, bool only_while_full) {
   bool any = false;
-  pthread_mutex_lock(&freeing);
+  lock_take(&freeing);
   for (;;) {
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct block **link = &oldest;
     while (*link && ((context && (*link)->context != context) ||
                      (address && (*link)->address != address)))
@@ -65,83 +67,108 @@ static bool evict(const void *context, const void *address, bool only_while_full
     held_bytes -= victim.size;
     log_number(R_EVICTED, (uintptr_t)victim.address);
     free_function release = real_free;
-    pthread_mutex_unlock(&lock);
+    lock_leave(&lock);
     release(victim.context, victim.address);
+    if (victim.keeps_context)
+      real_call("urContextRelease", victim.context);
     any = true;
   }
-  pthread_mutex_unlock(&lock);
-  pthread_mutex_unlock(&freeing);
+  lock_leave(&lock);
+  lock_leave(&freeing);
   return any;
 }
 
 bool quarantine_drain(const void *context) { return evict(context, NULL, false); }
 
 void quarantine_evict(const void *address) {
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct block *block = find(address, 1);
   const void *start = block && block->held ? block->address : NULL;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
   if (start)
     evict(NULL, start, false);
 }
 
 void quarantine_forget(const void *address) {
   quarantine_evict(address);
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct block *block = find(address, 1);
   if (block && !block->held && block->address == address)
     discard(block);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 void quarantine_allocated(void *context, void *address, size_t size, bool is_host) {
-  struct block *block = address && size && log_is_checked() ? malloc(sizeof *block) : NULL, *stale;
-  if (!block)
+  if (!address || !size || !log_is_checked())
     return;
-  *block = (struct block){.address = address, .size = size, .context = context, .is_host = is_host};
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
+  struct block *block = malloc(sizeof *block), *stale;
+  if (!block)
+    return lock_leave(&lock);
+  *block = (struct block){&lock, address, size, context, pending_commands_so_far(), .is_host = is_host};
   while ((stale = find(address, size)) && !stale->held)
     discard(stale);
   if (stale || !tsearch(block, &blocks, compare))
     free(block);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 bool quarantine_knows(const void *address) {
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   bool known = find(address, 1);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
   return known;
 }
 
 bool quarantine_is_device(const void *address) {
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct block *block = find(address, 1);
   bool is_device = block && !block->is_host;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
   return is_device;
+}
+
+/* A free that comes after a context's last release is not put off, since the context may go with
+   any call. */
+static bool may_hold(const void *context, const void *address) {
+  lock_take(&lock);
+  const struct block *block = find(address, 1);
+  bool fits = block && !block->held && block->address == address && block->context == context &&
+              block->size <= MAX_BYTES;
+  uint64_t commands_before = fits ? block->commands_before : 0;
+  lock_leave(&lock);
+  return fits && contexts_count(context, 0) && pending_none_since(commands_before) &&
+         native_queues_are_idle();
+}
+
+static bool hold(free_function release, void *context, void *address) {
+  bool keeps_context = contexts_is_native(context);
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  bool held = block && !block->held;
+  if (held) {
+    real_free = release;
+    block->held = true;
+    block->keeps_context = keeps_context && real_call("urContextRetain", context);
+    *after_newest = block;
+    after_newest = &block->newer;
+    held_blocks++;
+    held_bytes += block->size;
+    log_number(R_HELD, (uintptr_t)address);
+  }
+  lock_leave(&lock);
+  return held;
 }
 
 bool quarantine_hold(free_function release, void *context, void *address) {
   bool held = false;
+  if (!log_is_checked())
+    return false;
   /* Never queue behind another thread's free, which may be waiting for this thread. */
-  if (pending_none() && pthread_mutex_trylock(&freeing) == 0) {
-    pthread_mutex_lock(&lock);
-    struct block *block = find(address, 1);
-    held = block && !block->held && block->address == address && block->context == context &&
-           block->size <= MAX_BYTES;
-    if (held) {
-      real_free = release;
-      block->held = true;
-      *after_newest = block;
-      after_newest = &block->newer;
-      held_blocks++;
-      held_bytes += block->size;
-      log_number(R_HELD, (uintptr_t)address);
-    }
-    pthread_mutex_unlock(&lock);
+  if (lock_try(&freeing)) {
+    held = may_hold(context, address) && hold(release, context, address);
     evict(NULL, NULL, true);
-    pthread_mutex_unlock(&freeing);
+    lock_leave(&freeing);
   }
   if (!held)
     quarantine_forget(address);

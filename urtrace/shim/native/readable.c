@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SMALLEST_PAGE = 4096, KERNEL_SIGSET_SIZE = 8 };
+enum { KERNEL_SIGSET_SIZE = 8 };
 
 static __thread uintptr_t stack_low, stack_high;
 
@@ -25,8 +25,11 @@ static void find_stack(void) {
 }
 
 size_t stack_room(const void *address) {
-  if (!stack_high)
+  if (!stack_high) {
+    signals_defer();
     find_stack();
+    signals_resume();
+  }
   uintptr_t here = (uintptr_t)__builtin_frame_address(0), start = (uintptr_t)address;
   return stack_low <= here && here <= start && start < stack_high ? stack_high - start : 0;
 }

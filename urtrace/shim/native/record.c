@@ -1,4 +1,4 @@
-#include "record.h"
+#include "shim.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,9 @@
 bool record_grow(struct record *record, size_t size) {
   size_t needed = record->size + size;
   size_t capacity = 2 * needed < RECORD_LIMIT ? 2 * needed : RECORD_LIMIT;
+  signals_defer();
   uint8_t *larger = needed <= capacity ? malloc(capacity) : NULL;
+  signals_resume();
   record->overflowed |= !larger;
   if (!larger)
     return false;
@@ -18,8 +20,11 @@ bool record_grow(struct record *record, size_t size) {
 }
 
 void record_free(struct record *record) {
-  if (record->data != record->small)
-    free(record->data);
+  if (record->data == record->small)
+    return;
+  signals_defer();
+  free(record->data);
+  signals_resume();
 }
 
 __attribute__((no_sanitize("address", "thread"))) void copy_unchecked(void *to, const void *from,

@@ -25,6 +25,10 @@ enum record_tag {
   R_EXPLAINED,
   R_OVERRUN,
   R_GUARDED,
+  R_CALLED_BACK,
+  R_SKIPPED,
+  R_EXITING,
+  R_OWNED,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };

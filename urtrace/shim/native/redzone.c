@@ -9,6 +9,7 @@
 #include <string.h>
 
 struct zone {
+  const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
   char *start; /* of the allocation */
   size_t size;
   struct context *context;
@@ -18,7 +19,6 @@ struct zone {
 
 struct context {
   void *handle;
-  long references;
   struct zone *zones;
   void *queue, *device; /* the last queue that was made to reach a device's memory */
   struct context *next;
@@ -66,9 +66,7 @@ static struct context *context_of(const void *handle) {
 }
 
 static void drop_queue(struct context *context) {
-  int (*release)(void *) = real_function("urQueueRelease");
-  if (context->queue && release)
-    release(context->queue);
+  real_call("urQueueRelease", context->queue);
   context->queue = NULL;
 }
 
@@ -101,8 +99,11 @@ static void discard(struct zone *zone) {
 }
 
 static void check(struct zone *zone) {
-  if (is_exiting || !copy(zone, found, zone->start + zone->size) ||
-      memcmp(found, pattern, width) == 0)
+  if (is_exiting)
+    return;
+  if (!copy(zone, found, zone->start + zone->size))
+    return log_skipped("allocations_without_red_zone");
+  if (memcmp(found, pattern, width) == 0)
     return;
   size_t first = 0, end = width;
   while (found[first] == pattern[first])
@@ -125,17 +126,17 @@ static void check_context(struct context *context) {
 }
 
 static void check_all(void) {
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   for (struct context *context = contexts; context; context = context->next)
     check_context(context);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 static void check_at_exit(void) {
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   check_all();
   is_exiting = true;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 static void forget(struct context *context) {
@@ -153,40 +154,40 @@ void redzone_new_context(const void *handle) {
       is_on() && readable(handle, sizeof handle) ? malloc(sizeof *context) : NULL;
   if (!context)
     return;
-  pthread_mutex_lock(&lock);
-  *context = (struct context){.handle = *(void *const *)handle, .references = 1, .next = contexts};
+  lock_take(&lock);
+  *context = (struct context){.handle = *(void *const *)handle, .next = contexts};
   contexts = context;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
-void redzone_count_context(const void *handle, int change) {
+void redzone_context_goes(const void *handle) {
   if (!is_on())
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct context *context = context_of(handle);
-  if (context && (context->references += change) == 0) {
+  if (context) {
     check_context(context);
     forget(context);
   }
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 void redzone_adapter_goes(void) {
   if (!is_on())
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   check_all();
   while (contexts)
     forget(contexts);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 size_t redzone_padded(const void *context, size_t size) {
   if (!is_on() || !size || size + width < size)
     return size;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   bool is_known = !is_exiting && context_of(context);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
   return is_known ? size + width : size;
 }
 
@@ -194,45 +195,49 @@ void redzone_allocated(const void *handle, void *device, void *start, size_t siz
   static bool checks_at_exit;
   if (!is_on() || !start)
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct zone key = {.start = start, .size = size ? size : 1}, **stale;
   while ((stale = tfind(&key, &zones, compare))) /* freed natively */
     discard(*stale);
   struct context *context = is_padded ? context_of(handle) : NULL;
   struct zone *zone = context ? malloc(sizeof *zone) : NULL;
+  bool is_watched = zone;
   if (zone) {
-    *zone = (struct zone){start, size, context, device, context->zones, &context->zones};
+    *zone = (struct zone){&lock, start, size, context, device, context->zones, &context->zones};
     if (zone->next)
       zone->next->link = &zone->next;
     context->zones = zone;
-    if (!tsearch(zone, &zones, compare) || !copy(zone, zone->start + size, pattern))
+    is_watched = tsearch(zone, &zones, compare) && copy(zone, zone->start + size, pattern);
+    if (!is_watched)
       discard(zone);
     /* Registered after the runtime's own handlers, so that it runs before them. */
     checks_at_exit = checks_at_exit || atexit(check_at_exit) == 0;
   }
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
+  if (!is_watched)
+    log_skipped("allocations_without_red_zone");
 }
 
 void redzone_freeing(const void *start) {
   if (!is_on())
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct zone *zone = zone_at(start);
   if (zone && zone->start == start) {
     check(zone);
     discard(zone);
   }
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 void redzone_hide(const void *address, size_t *answer) {
   if (!is_on() || !answer || !readable(answer, sizeof *answer))
     return;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   struct zone *zone = zone_at(address);
   if (zone)
     *answer = zone->size;
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
 }
 
 /* The devices are the parent's to use. */

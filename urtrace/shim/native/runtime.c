@@ -24,7 +24,7 @@ void refuse(const char *format, ...) {
     if ((unsigned char)*letter < ' ')
       *letter = '?';
   fflush(NULL);
-  dprintf(STDERR_FILENO, "urtrace: %s\n", message);
+  say(message);
 
   const char *spool = getenv("URTRACE_SPOOL");
   if (spool && snprintf(marker, sizeof marker, "%s/refused", spool) > 0)

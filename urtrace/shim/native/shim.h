@@ -1,6 +1,7 @@
 /* What the generated code and the hand-written code promise each other. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -73,9 +74,13 @@ struct call {
   uint64_t commands_before;
 };
 
+/* What a function does, as far as that decides what is recorded. */
+enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2 };
+
 /* Returns 0, or under --guard the result with which to refuse the call. */
 int call_enter(struct call *call, size_t function, const struct type *parameters,
-               const void *arguments, bool names_memory);
+               const void *arguments, unsigned traits);
+uint64_t clock_now(void);
 uint32_t call_thread(void);
 int call_exit(struct call *call, int result);
 /* A cleanup handler, because adapters may throw through the shim. */
@@ -86,7 +91,19 @@ void call_unwound(struct call *call);
 void capture_inputs(struct record *, const struct type *, const void *arguments, bool names_memory);
 void capture_outputs(struct record *, const struct type *, const void *arguments, bool succeeded);
 
+/* ---- lock.c ---- */
+
+/* Signals wait from the one until the other. Pairs may nest. */
+void signals_defer(void);
+void signals_resume(void);
+/* These defer signals for as long as the lock is held. */
+void lock_take(pthread_mutex_t *);
+bool lock_try(pthread_mutex_t *);
+void lock_leave(pthread_mutex_t *);
+
 /* ---- readable.c ---- */
+
+enum { SMALLEST_PAGE = 4096 };
 
 /* Whether reading these bytes is safe. It never faults itself. */
 bool readable(const void *address, size_t size);
@@ -95,8 +112,10 @@ bool on_stack(const void *address, size_t size);
 /* How many bytes of that part there are from here on. */
 size_t stack_room(const void *address);
 
-/* ---- stack.c, python.c ---- */
+/* ---- modules.c, stack.c, python.c ---- */
 
+/* Logs the libraries that were loaded since the last time. */
+void modules_log(void);
 /* The number of the calling stack, which is logged the first time it is seen. */
 uint32_t stack_current(void);
 /* Where the function that owns this part of the stack keeps its return address, or null. */
@@ -118,17 +137,36 @@ bool log_ready(void);
 /* Appends the record and frees it. */
 void log_publish(struct record *);
 void log_number(enum record_tag, uint64_t number);
-/* False under the `trace` profile, which wants no stacks and no quarantine. */
+/* Says that a check was passed over. `kind` is a key in urtrace/unchecked.py. */
+void log_skipped(const char *kind);
+const char *log_file(void);
+/* False under the `trace` profile, which wants few stacks and no quarantine. */
 bool log_is_checked(void);
+/* Waits until the checker has seen all the records so far. False if it is gone. */
+bool log_await_checker(void);
 /* Waits until the checker has seen this thread's latest call. Returns 0 if it found no error in
    it, or is gone; else a result to refuse it with, or ERROR_ONLY. */
 enum { ERROR_ONLY = -1 };
 int log_await_ruling(uint32_t thread, uint64_t entered);
+/* Tells the checker of the end. Returns its verdict under bare injection, and otherwise 0. */
+enum ending { EXITED = 1, EXITED_QUICKLY };
+int log_close(enum ending);
+
+/* ---- exit.c, owned.c ---- */
+
+/* Each thread calls this once. */
+void exit_watch(void);
+void owned_find(void);
 
 /* ---- process.c ---- */
 
 void process_describe(struct record *, bool forked);
 void process_describe_test(struct record *);
+
+/* ---- stderr.c ---- */
+
+bool stderr_is_open(void);
+void say(const char *text);
 
 /* ---- settings.c ---- */
 
@@ -153,6 +191,8 @@ bool checker_bury(const char *log);
 int downstream_fill(const struct table *, uint32_t version, void **slots, const void *caller);
 /* The adapter's own, for calls that the shim makes itself. Null if it has none. */
 void *real_function(const char *name);
+/* Calls one that takes only a handle, unless that is null. True if it succeeded. */
+bool real_call(const char *name, void *handle);
 void runtime_verify(uint32_t version, const void *caller);
 /* Says why the program cannot be traced, and ends it. */
 _Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, ...);
@@ -160,7 +200,8 @@ _Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, 
 /* ---- pending.c, quarantine.c: see also hooks.h ---- */
 
 uint64_t pending_commands_so_far(void);
-bool pending_none(void);
+/* Whether every command that came after so many is known to be complete. */
+bool pending_none_since(uint64_t commands);
 bool quarantine_knows(const void *address);
 /* Device or shared memory, which the host should leave alone. */
 bool quarantine_is_device(const void *address);

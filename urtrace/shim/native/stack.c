@@ -5,18 +5,15 @@
    recognises a known stack with one load a frame; anything unexpected falls back to unwinding. */
 #include "shim.h"
 
-#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <unwind.h>
 
 /* A stack is cut after the program's own frames, and as many as the runtime may have below them. */
 enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FRAMES = 8 };
 enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
 enum { MAX_PYTHON_FRAMES = MAX_DEPTH + LIBRARY_PYTHON_FRAMES };
-enum { MAX_MODULES = 1024, NODES = 1 << 20, PLACES = 2 * NODES, ROOT = 0 };
+enum { NODES = 1 << 20, PLACES = 2 * NODES, ROOT = 0 };
 
 struct node {
   uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
@@ -41,10 +38,7 @@ struct native_stack {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tree *tree;
 static uint32_t node_count, stack_count;
-static struct module {
-  uintptr_t start, end;
-} modules[MAX_MODULES];
-static size_t module_count, depth = USUAL_DEPTH;
+static size_t depth = USUAL_DEPTH;
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
@@ -97,46 +91,6 @@ static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *
   return _URC_NO_REASON;
 }
 
-static int describe_module(struct dl_phdr_info *info, size_t size, void *argument) {
-  (void)size;
-  struct module module = {UINTPTR_MAX, 0};
-  for (size_t i = 0; i < info->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-    uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
-    if (segment->p_type == PT_LOAD) {
-      module.start = start < module.start ? start : module.start;
-      module.end = end > module.end ? end : module.end;
-    }
-  }
-  uintptr_t address = *(uintptr_t *)argument;
-  if (address < module.start || address >= module.end)
-    return 0;
-
-  pthread_mutex_lock(&lock);
-  bool known = false;
-  for (size_t i = 0; i < module_count && !known; i++)
-    known = modules[i].start == module.start && modules[i].end == module.end;
-  if (!known) {
-    modules[module_count < MAX_MODULES ? module_count++ : 0] = module;
-    const char *name = info->dlpi_name[0] ? info->dlpi_name : "/proc/self/exe";
-    char *path = realpath(name, NULL);
-    struct stat file = {0};
-    stat(name, &file);
-    struct record record;
-    record_begin(&record, R_MODULE, 6);
-    put_text(&record, path ? path : name);
-    put_unsigned(&record, info->dlpi_addr);
-    put_unsigned(&record, module.start);
-    put_unsigned(&record, module.end);
-    put_signed(&record, file.st_size);
-    put_signed(&record, file.st_mtime);
-    log_publish(&record);
-    free(path);
-  }
-  pthread_mutex_unlock(&lock);
-  return 1;
-}
-
 /* False once the tree is full: such stacks are logged every time. */
 static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
   uint32_t parent = *node;
@@ -157,7 +111,7 @@ static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
 static uint32_t *number_of(const struct native_stack *native, const struct python_frame *python,
                            size_t python_count) {
   uint32_t node = ROOT;
-  pthread_mutex_lock(&lock);
+  lock_take(&lock);
   if (!tree)
     STORE(tree, calloc(1, sizeof *tree));
   bool kept = tree && native->count;
@@ -165,21 +119,20 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
     kept = grow(&node, native->addresses[i], native->slots[i + 1]);
   for (size_t i = 0; kept && i < python_count; i++)
     kept = grow(&node, python[i].identity, 0);
-  pthread_mutex_unlock(&lock);
+  lock_leave(&lock);
   return kept ? &tree->nodes[node].stack : NULL;
 }
 
 static uint32_t publish(struct native_stack *native, const struct python_frame *python,
                         size_t python_count) {
   uint32_t number = __atomic_add_fetch(&stack_count, 1, __ATOMIC_RELAXED);
+  modules_log();
   struct record record;
   record_begin(&record, R_STACK, 3);
   put_unsigned(&record, number);
   put_array(&record, native->count);
-  for (size_t i = 0; i < native->count; i++) {
-    dl_iterate_phdr(describe_module, &native->addresses[i]);
+  for (size_t i = 0; i < native->count; i++)
     put_unsigned(&record, native->addresses[i]);
-  }
   put_array(&record, python_count);
   for (size_t i = 0; i < python_count; i++)
     python_describe(&record, &python[i]);
@@ -202,13 +155,14 @@ __attribute__((noinline)) uint32_t stack_current(void) {
     return number;
 
   struct native_stack native = {.anchor = anchor, .addresses = {first}};
+  signals_defer(); /* the unwinder takes locks of its own */
   _Unwind_Backtrace(collect_frame, &native);
   uint32_t *kept = number_of(&native, python, python_count);
-  if (kept && (number = LOAD(*kept)))
-    return number;
-  number = publish(&native, python, python_count);
+  if (!kept || !(number = LOAD(*kept)))
+    number = publish(&native, python, python_count);
   if (kept)
     STORE(*kept, number);
+  signals_resume();
   return number;
 }
 
@@ -223,7 +177,9 @@ static _Unwind_Reason_Code find_owner(struct _Unwind_Context *context, void *arg
 
 const void *stack_return_slot(const void *address) {
   uintptr_t sought[2] = {(uintptr_t)address, 0};
+  signals_defer();
   _Unwind_Backtrace(find_owner, sought);
+  signals_resume();
   return (const void *)sought[1];
 }
 
@@ -232,7 +188,6 @@ static void forget_in_child(void) {
   pthread_mutex_init(&lock, NULL);
   tree = NULL;
   node_count = stack_count = 0;
-  module_count = 0;
 }
 
 __attribute__((constructor)) static void watch_forks(void) {

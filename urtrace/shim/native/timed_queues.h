@@ -30,8 +30,11 @@ static ur_result_t create_timed_queue(ur_context_handle_t context, ur_device_han
   if (can_time && given)
     wanted = *given;
   bool is_secret = !(wanted.flags & UR_QUEUE_FLAG_PROFILING_ENABLE);
+  /* The CUDA and HIP adapters honour these two only when no other flag is set. */
+  bool must_stand_alone = wanted.flags == UR_QUEUE_FLAG_USE_DEFAULT_STREAM ||
+                          wanted.flags == UR_QUEUE_FLAG_SYNC_WITH_DEFAULT_STREAM;
   wanted.flags |= UR_QUEUE_FLAG_PROFILING_ENABLE;
-  if (!can_time || wanted.flags & UR_QUEUE_FLAG_DISCARD_EVENTS ||
+  if (!can_time || must_stand_alone || wanted.flags & UR_QUEUE_FLAG_DISCARD_EVENTS ||
       REAL(urQueueCreate)(context, device, &wanted, made))
     return REAL(urQueueCreate)(context, device, given, made);
 
@@ -41,12 +44,12 @@ static ur_result_t create_timed_queue(ur_context_handle_t context, ur_device_han
     REAL(urQueueRelease)(*made);
     return REAL(urQueueCreate)(context, device, given, made);
   }
-  pthread_mutex_lock(&timing_lock);
+  lock_take(&timing_lock);
   *queue = (struct timed_queue){timed_queues, *made, context, device, is_secret, .references = 1,
                                 .read_at = READ_EVERY, .clock_offset = offset,
-                                .clock_read = host_time()};
+                                .clock_read = clock_now()};
   __atomic_store_n(&timed_queues, queue, __ATOMIC_RELAXED);
-  pthread_mutex_unlock(&timing_lock);
+  lock_leave(&timing_lock);
   return UR_RESULT_SUCCESS;
 }
 
@@ -54,7 +57,7 @@ static ur_result_t create_timed_queue(ur_context_handle_t context, ur_device_han
 static ur_result_t retain_timed_queue(ur_queue_handle_t handle) {
   struct timed_queue *queue = lock_queue(handle);
   if (queue)
-    queue->references++, pthread_mutex_unlock(&timing_lock);
+    queue->references++, lock_leave(&timing_lock);
   return REAL(urQueueRetain)(handle);
 }
 
@@ -63,15 +66,15 @@ static ur_result_t release_timed_queue(ur_queue_handle_t handle) {
   struct timed_queue *queue = lock_queue(handle);
   bool is_last = queue && --queue->references == 0;
   if (queue)
-    pthread_mutex_unlock(&timing_lock);
+    lock_leave(&timing_lock);
   if (is_last) {
     read_times(handle, false);
-    pthread_mutex_lock(&timing_lock);
+    lock_take(&timing_lock);
     struct timed_queue **link = &timed_queues;
     while (*link != queue)
       link = &(*link)->next;
     __atomic_store_n(link, queue->next, __ATOMIC_RELAXED);
-    pthread_mutex_unlock(&timing_lock);
+    lock_leave(&timing_lock);
     free(queue);
   }
   return REAL(urQueueRelease)(handle);
@@ -88,7 +91,7 @@ static ur_result_t finish_timed_queue(ur_queue_handle_t handle) {
 static void let_events_go(ur_context_handle_t context) {
   for (uintptr_t done = 0; is_timing();) {
     struct timed_queue *next = NULL;
-    pthread_mutex_lock(&timing_lock);
+    lock_take(&timing_lock);
     for (struct timed_queue *queue = timed_queues; queue; queue = queue->next)
       if (queue->commands && queue->references && (!context || queue->context == context) &&
           (uintptr_t)queue->handle > done && (!next || queue->handle < next->handle))
@@ -96,7 +99,7 @@ static void let_events_go(ur_context_handle_t context) {
     ur_queue_handle_t handle = next ? next->handle : NULL;
     if (next) /* so that no other thread ends it meanwhile; a retain runs none of their code */
       next->references++, REAL(urQueueRetain)(handle);
-    pthread_mutex_unlock(&timing_lock);
+    lock_leave(&timing_lock);
     if (!handle)
       return;
     read_times(handle, false);
@@ -124,11 +127,11 @@ static ur_result_t describe_timed_event(ur_event_handle_t event, ur_event_info_t
   ur_result_t result = REAL(urEventGetInfo)(event, query, room, answer, size);
   if (result || !answer || query != UR_EVENT_INFO_REFERENCE_COUNT || !is_timing())
     return result;
-  pthread_mutex_lock(&timing_lock);
+  lock_take(&timing_lock);
   for (struct timed_queue *queue = timed_queues; queue; queue = queue->next)
     for (struct timed_command *command = queue->commands; command; command = command->next)
       *(uint32_t *)answer -= command->event == event;
-  pthread_mutex_unlock(&timing_lock);
+  lock_leave(&timing_lock);
   return result;
 }
 

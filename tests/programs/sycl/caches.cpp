@@ -1,0 +1,46 @@
+// What a program keeps until it exits, and what it loses beside that.
+#include "harness.hpp"
+
+#include <memory>
+#include <set>
+#include <unordered_map>
+
+class Cached;
+
+// As in a tensor library, the allocator has a destructor and its blocks do not.
+struct Block {
+  int *memory;
+};
+struct DeviceAllocator {
+  std::set<Block *> idle;
+};
+static std::vector<std::unique_ptr<DeviceAllocator>> allocators;
+
+static sycl::queue &default_queue(const sycl::queue &like) {
+  static auto *queue = new sycl::queue(in_order(like));
+  return *queue;
+}
+
+CASE(blocks_and_kernels_cached_until_exit) {
+  sycl::queue &stream = default_queue(q);
+  allocators.push_back(std::make_unique<DeviceAllocator>());
+  for (int i = 0; i < 20; i++)
+    allocators[0]->idle.insert(new Block{filled(stream, i)});
+
+  static auto &kernels = *new std::unordered_map<std::string, sycl::kernel>;
+  auto id = sycl::get_kernel_id<Cached>();
+  auto bundle = sycl::get_kernel_bundle<sycl::bundle_state::executable>(q.get_context(), {id});
+  kernels.emplace("set", bundle.get_kernel(id));
+
+  int *d = sycl::malloc_device<int>(N, stream); // usm-leak
+  stream.parallel_for<Cached>(ALL, [=](Id i) { d[i] = 1; }).wait();
+  if (!bug)
+    sycl::free(d, stream);
+}
+
+CASE(leak_sub_devices) {
+  constexpr auto EQUALLY = sycl::info::partition_property::partition_equally;
+  auto *parts = new auto(q.get_device().create_sub_devices<EQUALLY>(1)); // handle-leak
+  if (!bug)
+    delete parts;
+}
