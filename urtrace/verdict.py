@@ -58,7 +58,7 @@ class Verdict:
     passed_over: Counts = field(default_factory=Counts)
     program_status: int = 0
     signal: str | None = None  # the name of the one that ended the command
-    has_died: bool = False  # the program has, though nothing could see of what
+    death: str | None = None  # how the program ended, where its status could not be seen
     has_lost_a_process: bool = False  # which crashed, or left without its exit handlers
     _folded: Folded = field(default_factory=Folded)
 
@@ -131,7 +131,7 @@ class Verdict:
             return f"the program died of {self.signal}"
         if self.program_status:
             return f"the command failed with status {self.program_status}"
-        return "the program died" if self.has_died else None
+        return self.death
 
     @property
     def status(self) -> int:

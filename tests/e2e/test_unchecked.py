@@ -17,6 +17,7 @@ from world import (
     execute,
 )
 
+from urtrace.session.lookout import Lookout
 from urtrace.shim.build import NATIVE
 from urtrace.unchecked import Unchecked
 
@@ -62,6 +63,28 @@ def test_a_process_that_never_exits_is_no_plain_pass(run, app, ending):
     outcome = run("--", "sh", "-c", f"{app} {ending}; true")
     assert outcome.report["unchecked"] == {"processes_without_leak_check": 1}
     assert "a process died, or left by _exit or exec" in outcome.stderr.splitlines()[-1]
+
+
+def test_a_death_under_bare_injection_is_the_last_word(urtrace, app, device):
+    shim = urtrace("shim").stdout.strip()
+    run = execute(app, "abort", UR_ADAPTERS_FORCE_LOAD=shim, **device)
+    assert run.stderr.endswith(" calls: the program died, or left by _exit or exec\n")
+
+
+def test_a_process_that_only_reads_an_adapter_is_not_untraced(tmp_path):
+    adapter = tmp_path / "libur_adapter_opencl.so"
+    adapter.write_bytes(b"x")
+    script = (
+        "import mmap, sys; file = open(sys.argv[1]); "
+        "view = mmap.mmap(file.fileno(), 1, prot=mmap.PROT_READ); print(flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, adapter], **PIPES) as reader:
+        reader.stdout.readline()
+        lookout = Lookout(reader.pid, {})
+        lookout.look_at(reader.pid)
+        lookout.stop()
+        reader.communicate(b"\n")
+    assert lookout.untraced == {}
 
 
 @pytest.mark.parametrize(("words", "status"), [(["0"], 0), (["0", "bug"], 23), (["7", "bug"], 7)])

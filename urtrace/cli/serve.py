@@ -28,6 +28,7 @@ from urtrace.session.service import Service
 from urtrace.session.spool import Spool, new_spool
 from urtrace.streams import prepare_streams
 from urtrace.text import printable
+from urtrace.unchecked import Unchecked
 from urtrace.verdict import identity
 
 
@@ -45,7 +46,9 @@ class _RunnersService(Service):
         self.has_concluded = True
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # pytest's must not cut the clean-up short
         # A server that a fixture started may well run until pytest exits.
-        self.runners |= {each.check.pid for each in self.follower.processes}
+        servers = {each.check.pid for each in self.follower.processes} - self.runners
+        self.follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += len(servers)
+        self.runners |= servers
         verdict = self._job.verdict
         verdict.program_status, verdict.allow_empty = request.status, not request.ran_tests
         self.follower.finish()
@@ -80,7 +83,7 @@ def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **gi
         if not service.has_concluded:
             service.follower.gaps.append("pytest died before its session ended")
             service.follower.finish()
-            job.verdict.has_died = True
+            job.verdict.death = "the program died"
             job.conclude()
 
 

@@ -87,6 +87,8 @@ def _check(live: LiveLog, job: Job | None) -> int:
     while live.is_running:
         time.sleep(pace.rest(process.drain()))
     process.end()
+    if job.verdict.has_lost_a_process:
+        job.verdict.death = "the program died, or left by _exit or exec"
     with _complaining():
         return job.conclude()
     return ExitStatus.BAD_INPUT

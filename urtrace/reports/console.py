@@ -107,11 +107,11 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     parts += [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]
     if not parts:
         parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
-    if verdict.has_lost_a_process and not failure:
-        parts.insert(0, paint("warning", "a process died, or left by _exit or exec"))
     if verdict.suppressed:
         parts.append(f"{len(verdict.suppressed)} suppressed")
     if unused:
         parts.append(counted(len(unused), "unused suppression"))
+    if verdict.has_lost_a_process and not failure:
+        parts.append(paint("warning", "but a process died, or left by _exit or exec"))
     processes = f" in {counted(verdict.processes, 'process')}" if verdict.processes > 1 else ""
     yield f"{counted(verdict.calls, 'call')}{processes}: {', '.join(parts)}"

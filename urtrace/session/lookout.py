@@ -6,6 +6,7 @@ that lives for less than the time between two looks can pass unseen.
 
 import contextlib
 import os
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ from urtrace.shim.cache import LIBRARY, PRIVATE_LOADER
 from urtrace.text import say
 
 ADAPTER_VARIABLE = "URTRACE_ADAPTER"
+# A debugger or a linker maps an adapter too, but not as code.
+_RUNNING_ADAPTER = re.compile(rb" r-xp .*/libur_adapter_")
 _LEAST_REST_SECONDS = 0.01
 _RESTS_PER_LOOK = 30  # so that looking takes a small share of one core
 
@@ -36,7 +39,8 @@ class Lookout:
         with contextlib.suppress(OSError):
             maps = Path(f"/proc/{pid}/maps").read_bytes()
             # The stack comes last, and is missing if the process ended during the reading.
-            if b"/libur_adapter_" in maps and b"[stack]" in maps and not self._has_shim(pid, maps):
+            is_whole = b"[stack]" in maps
+            if is_whole and _RUNNING_ADAPTER.search(maps) and not self._has_shim(pid, maps):
                 self.untraced[pid] = os.path.basename(os.readlink(f"/proc/{pid}/exe"))
                 say(f"process {pid} uses the runtime untraced")
 
