@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import pytest
+from filelock import FileLock
 from world import (
     APP,
     NEWEST,
@@ -23,9 +24,16 @@ from urtrace.shim.discover import find_runtime
 from urtrace.testing import api_in
 
 
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory, worker_id):
+    """A folder that all workers share, so that what is slow to build is built once."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def shim_cache(tmp_path_factory):
-    os.environ["URTRACE_CACHE"] = str(tmp_path_factory.mktemp("shims"))
+def shim_cache(builds):
+    os.environ["URTRACE_CACHE"] = str(builds / "shims")
 
 
 @pytest.fixture(scope="session")
@@ -78,12 +86,15 @@ def c_program(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def sycl_program(tmp_path_factory):
-    @functools.cache
+def sycl_program(builds):
     def build(source, optimisation="-O1"):
-        prefix, binary = require(RUNTIMES / "dpcpp"), tmp_path_factory.mktemp("sycl") / source.stem
+        prefix = require(RUNTIMES / "dpcpp")
+        binary = builds / f"{source.parent.name}{optimisation}" / source.stem
         compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", "-g", optimisation]
-        subprocess.run([*compiler, source, f"-Wl,-rpath,{prefix}/lib", "-o", binary], check=True)
+        with FileLock(binary.with_suffix(".lock")):
+            if not binary.exists():
+                linkage = f"-Wl,-rpath,{prefix}/lib"
+                subprocess.run([*compiler, source, linkage, "-o", binary], check=True)
         return binary
 
     return build

@@ -24,17 +24,12 @@ def test_host_built_with_address_sanitizer(run, c_program):
     assert (outcome.status, outcome.rules) == (23, ["buffer-out-of-bounds"])
 
 
-@pytest.fixture(scope="module")
-def caches(tmp_path_factory):
-    return tmp_path_factory.mktemp("sanitized")
-
-
 @pytest.mark.parametrize("flags", [[], ["--guard", "--redzone", "64", "--device-times"]], ids=len)
 @pytest.mark.parametrize(
     ("sanitizer", "case"), [(name, case) for name, cases in SANITIZERS.items() for case in cases]
 )
-def test_shim_runs_clean(run, c_program, caches, sanitizer, case, flags):
-    flag, cache = f"-fsanitize={sanitizer}", caches / sanitizer.partition(",")[0]
+def test_shim_runs_clean(run, c_program, builds, sanitizer, case, flags):
+    flag, cache = f"-fsanitize={sanitizer}", builds / sanitizer.partition(",")[0]
     program = c_program(CORRECT, NEWEST, flag)
     build = {"CC": f"cc {flag}", "URTRACE_CACHE": cache}
     outcome = run(*flags, "--", program, case, "ok", **build, **OPTIONS)

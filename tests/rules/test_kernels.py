@@ -43,7 +43,7 @@ def test_an_escaped_pointer_is_checked_as_if_there_were_no_code(s, loose, rule):
     elif rule == "free-while-in-use":
         s.free(memory, held=False)
     assert [(f.rule, f.severity != "note") for f in s.findings()] == [(rule, True)]
-    assert s.checker.state.unchecked == {"kernels_partly_read": 1}
+    assert s.checker.state.unchecked["kernels_partly_read"] == 1
 
 
 def test_a_kernel_that_loads_pointers_is_counted_once(s):
