@@ -91,6 +91,8 @@ def sycl_program(builds):
         prefix = require(RUNTIMES / "dpcpp")
         binary = builds / f"{source.parent.name}{optimisation}" / source.stem
         compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", "-g", optimisation]
+        # A run is faster if it need not compile the other cases' kernels. -O3 keeps them together.
+        compiler += ["-fsycl-device-code-split=per_kernel"] * (optimisation != "-O3")
         with FileLock(binary.with_suffix(".lock")):
             if not binary.exists():
                 linkage = f"-Wl,-rpath,{prefix}/lib"
