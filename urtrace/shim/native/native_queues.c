@@ -14,7 +14,7 @@ static struct native_queue {
   void *handle;
   void *marker; /* one that was not reached in time, so that a busy queue is waited for once */
 } queues[CAPACITY];
-static size_t count;
+static _Atomic size_t count; /* read first, since the lock costs two system calls */
 static struct queue_queries queries;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -57,6 +57,8 @@ static bool is_idle(struct native_queue *queue) {
 }
 
 bool native_queues_are_idle(void) {
+  if (!count)
+    return true;
   bool idle = true;
   lock_take(&lock);
   for (size_t i = 0; idle && i < count; i++)
@@ -79,6 +81,8 @@ void native_queues_add(const struct call *call, void *queue, struct queue_querie
 }
 
 void native_queues_forget(const void *queue) {
+  if (!count)
+    return;
   lock_take(&lock);
   for (size_t i = 0; i < count; i++)
     if (!queue || queues[i].handle == queue) {
