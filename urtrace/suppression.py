@@ -94,6 +94,13 @@ def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppressi
     )
 
 
+def keys_without_symbols(own: tuple[Frame, ...]) -> set[str]:
+    """Those that cannot be compared with this stack, as in a build without -g."""
+    frame = own[0] if own else Frame(None, None, None, None)
+    known = {"stack": frame.function, "file": frame.file, "source": frame.line}
+    return {key for key, value in known.items() if not value}
+
+
 def unspaced(line: str) -> str:
     return "".join(line.split())
 

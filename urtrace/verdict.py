@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from urtrace.config import Config
 from urtrace.errors import ExitStatus
 from urtrace.finding import Finding, Severity
-from urtrace.suppression import Suppression, describe
+from urtrace.suppression import Suppression, describe, keys_without_symbols
 from urtrace.suppression_index import SuppressionIndex
 from urtrace.symbols import lacks_names, own_frames
 from urtrace.trace.saved import Frame
@@ -65,6 +65,7 @@ class Verdict:
     def __post_init__(self) -> None:
         self._index = SuppressionIndex(self.config.suppressions)
         self._running_rules = {rule.id for rule in self.config.rules()}
+        self._unknown_keys: dict[tuple[str, str], set[str]] = {}  # by rule and call
 
     def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
         """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
@@ -87,6 +88,8 @@ class Verdict:
         if entry.rule == "*":  # it is for the rules that a project usually runs
             rules = self._running_rules - _NEEDS_A_FLAG
         if not rules or not rules <= self._running_rules - self.unjudged_rules:
+            return False
+        if any(getattr(entry, key) for key in self._unknown_keys.get((entry.rule, entry.call), ())):
             return False
         # An entry does not say whose it is, so it may be a skipped test's unless it names another.
         tests = {name for name in entry.stack if name.startswith("test")}
@@ -156,6 +159,9 @@ class Verdict:
         if any(map(finding.is_of, finding.ignores)):
             return BY_TEST
         found = self._index.find(finding, own)
+        if not found:
+            kind = finding.rule, finding.site.function
+            self._unknown_keys.setdefault(kind, set()).update(keys_without_symbols(own))
         if not found and self.is_baseline:
             found = describe(finding, own, BASELINE_REASON)
         if found:

@@ -13,7 +13,7 @@ from urtrace.finding import Finding, Severity, Site
 from urtrace.reports.baseline import write_baseline
 from urtrace.suppression import Suppression
 from urtrace.trace.saved import Frame
-from urtrace.verdict import Verdict
+from urtrace.verdict import BASELINE_REASON, Verdict
 
 BUGS = ["leak", "kernel", "k"]
 BOTH = ["double-release", "usm-leak"]
@@ -102,6 +102,20 @@ def test_process_whose_leaks_were_not_judged(rewrite, urtrace, client):
     urtrace("run", "--trace", "t", "--", "sh", "-c", f"{client}; {client} leak vanish")
     assert rewrite(URTRACE, "check", "t") == (1, ["usm-leak"])
     assert rewrite(URTRACE, "run", client, "leak", "vanish") == (0, ["usm-leak"])
+
+
+@pytest.mark.parametrize("stripping", ["--strip-debug", "--strip-all", None])
+def test_finding_without_symbols_keeps_the_entry_that_may_be_its_own(
+    rewrite, client, tmp_path, stripping
+):
+    path, program = tmp_path / "b.yaml", tmp_path / "client"
+    path.write_text(path.read_text().replace(BASELINE_REASON, "Edited."))
+    subprocess.run(["objcopy", *filter(None, [stripping]), client, program], check=True)
+    without_symbolizer = [] if stripping else ["env", f"PATH={tmp_path}"]
+    unused, rules = rewrite(*without_symbolizer, URTRACE, "run", program, "leak")
+    assert (unused, set(rules), path.read_text().count("Edited.")) == (1, {"usm-leak"}, 1)
+    assert rewrite(URTRACE, "run", client, "leak")[1] == ["usm-leak"]
+    assert "Edited." in path.read_text()
 
 
 def test_bare_processes_add_to_one_baseline(urtrace, client, entries, tmp_path):
