@@ -118,7 +118,10 @@ static void search_from_variables(struct search *search) {
 }
 
 static void search_for(enum role sought, struct range *listed, size_t count) {
-  struct search *search = map_pages(sizeof *search);
+  bool is_listed = false;
+  for (size_t i = 0; i < count && !is_listed; i++)
+    is_listed = listed[i].value == sought;
+  struct search *search = is_listed ? map_pages(sizeof *search) : NULL;
   if (search && (search->heaps = heaps_open())) {
     search->sought = sought;
     search->listed = listed;
