@@ -23,7 +23,6 @@ from urtrace.state.commands import Role
 from urtrace.state.facts import (
     MappedReach,
 )
-from urtrace.state.regions import Region
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
@@ -35,7 +34,7 @@ def check(fact: MappedReach, state: State, call: Call) -> Iterator[Problem]:
     mapping, buffer = fact.mapping, fact.mapping.buffer
     if not buffer or not fact.reach.space or fact.role == Role.UNMAP or buffer.is_native:
         return
-    mapped = Region(mapping.offset, mapping.offset + mapping.size)
+    mapped = mapping.region_in_root
     for touch in fact.reach.touches():
         is_sure = not touch.is_guess and (not touch.is_somewhere or mapped.covers(touch.region))
         if is_sure and (touch.writes or mapping.is_written) and mapped.meets(touch.region):

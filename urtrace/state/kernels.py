@@ -2,14 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from urtrace.effects.kinds import (
-    Argument,
-    Effect,
-    Launch,
-    PassPointer,
-    SetArgument,
-    Use,
-)
+from urtrace.effects.kinds import Argument, Effect, Launch, PassPointer, SetArgument, Use
 from urtrace.spirv import memory
 from urtrace.spirv.extents import Claim, Extent
 from urtrace.spirv.kernel import Kernel

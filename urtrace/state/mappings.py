@@ -107,5 +107,5 @@ def _entry_of(mapping: Mapping) -> tuple[int, int]:
 
 
 def _places(mapping: Mapping) -> Iterator[tuple[Object | None, Region]]:
-    yield mapping.root, Region(mapping.offset, mapping.offset + mapping.size)
+    yield mapping.root, mapping.region_in_root
     yield None, Region(mapping.start, mapping.end)

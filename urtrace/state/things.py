@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from urtrace.effects.kinds import Argument, Handle, ImageShape
 from urtrace.spirv.kernel import Kernel
+from urtrace.state.regions import Region
 from urtrace.text import counted
 from urtrace.trace.call import Call
 
@@ -152,6 +153,10 @@ class Mapping:
     @property
     def is_written(self) -> bool:
         return bool(self.flags - {"READ"})
+
+    @property
+    def region_in_root(self) -> Region:
+        return Region(self.offset, self.offset + self.size)
 
     @property
     def end(self) -> int:

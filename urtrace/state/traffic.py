@@ -126,9 +126,9 @@ class Traffic:
         buffer = self._objects.live.get(unmap.buffer)
         mappings = self._mappings.of(buffer).get(unmap.pointer) if buffer else None
         if buffer and mappings and (mapping := mappings[-1]).size:
-            root, start, reaches = mapping.root, mapping.offset, self._submissions.reaches
+            root, reaches = mapping.root, self._submissions.reaches
             if all(each.is_written for each in mappings):
-                touch = Touch(Region(start, start + mapping.size), writes=True)
+                touch = Touch(mapping.region_in_root, writes=True)
                 reaches.append(Reach(root, "the mapping", True, [touch]))
             # Memory that the program lent the buffer stays the program's.
             if len(mappings) == 1 and not (root and root.host_pointer):
