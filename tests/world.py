@@ -21,6 +21,7 @@ APP = PROGRAMS / "jobs" / "app.c"
 URTRACE = Path(sys.executable).with_name("urtrace")
 NEWEST = "2026.2.1"
 RELEASES = ["2025.0.5", "2025.1.1", "2025.2.2", "2025.3.3", "2026.0.0", "2026.1.2", NEWEST]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 _INHERITED = ("PATH", "HOME", "URTRACE_CACHE")
 
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from world import APP, NEWEST, URTRACE, environment, execute, line_of, place_of, require
+from world import APP, NEWEST, PIPES, URTRACE, environment, execute, line_of, place_of, require
 
 from urtrace.session.ranks import RANK_VARIABLES
 from urtrace.shim.build import NATIVE
@@ -47,9 +47,8 @@ def test_every_kind_of_child_is_followed(run, app, words, processes, rules):
 def test_daemon_leaves_the_run_incomplete_and_checks_itself_later(app, device, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("limits: {linger_seconds: 0}")
     script = f"{app}; exec 3<&0; (read line <&3; {app} leak; echo $?) &"
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     command = [URTRACE, "run", "--", "sh", "-c", script]
-    with subprocess.Popen(command, env=environment(**device), cwd=tmp_path, **pipes) as run:
+    with subprocess.Popen(command, env=environment(**device), cwd=tmp_path, **PIPES) as run:
         assert run.wait(timeout=300) == 24
         stdout, stderr = run.communicate(b"go\n")
     assert (stdout, b"error[usm-leak]" in stderr) == (b"23\n", True)
@@ -63,8 +62,7 @@ def test_the_shells_own_children_are_not_waited_for(app, device, tmp_path):
 
 def test_signal_ends_the_wait_for_an_orphan(client, tmp_path):
     command = [URTRACE, "run", "--", "sh", "-c", f"exec 3<&0; {client} read read <&3 &"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment(), bufsize=0, **pipes) as run:
+    with subprocess.Popen(command, env=environment(), bufsize=0, **PIPES) as run:
         assert b"waiting for the processes" in run.stderr.readline()
         run.stdin.write(b"a")
         assert run.stdout.readline() == b"a\n"

@@ -11,10 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from world import URTRACE, environment, execute, outcome_of, processes_that_name
+from world import PIPES, URTRACE, environment, execute, outcome_of, processes_that_name
 
 MORE_THAN_THE_RING = ["finish", "400000"]
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 STOPPED = "the checker stopped, so this run is incomplete"
 
 

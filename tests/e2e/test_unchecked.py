@@ -7,21 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from world import (
-    NEWEST,
-    PROGRAMS,
-    ROOT,
-    URTRACE,
-    compile_c,
-    environment,
-    execute,
-)
+from world import NEWEST, PIPES, PROGRAMS, ROOT, URTRACE, compile_c, environment, execute
 
 from urtrace.session.lookout import Lookout
 from urtrace.shim.build import NATIVE
 from urtrace.unchecked import Unchecked
-
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
 def test_every_kind_is_documented_and_the_shims_are_known():

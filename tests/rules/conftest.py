@@ -10,6 +10,11 @@ def s(api_of):
 
 
 @pytest.fixture
+def loose(s):
+    return s.new_queue(out_of_order=True)
+
+
+@pytest.fixture
 def whole(api_of):
     return Scenario(api=api_of(NEWEST))
 

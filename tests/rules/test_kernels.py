@@ -13,11 +13,6 @@ OPTIONAL = kernel(
 OFF = {"pSpecConstants": [{"id": 5, "size": 1, "pValue": b"\0"}]}
 
 
-@pytest.fixture
-def loose(s):
-    return s.new_queue(out_of_order=True)
-
-
 def launch(s, queue, made, a, **given):
     arguments = [
         {"type": "POINTER", "index": 0, "value.pointer": a},

@@ -7,11 +7,6 @@ from urtrace.trace import records
 PATTERN = {"size": 64, "patternSize": 1, "pPattern": b"x"}
 
 
-@pytest.fixture
-def loose(s):
-    return s.new_queue(out_of_order=True)
-
-
 def after(*events):
     return {"numEventsInWaitList": len(events), "phEventWaitList": list(events) or None}
 
