@@ -21,7 +21,7 @@ OPCODES = {
     "ExecutionMode": 16, "ExecutionModeId": 331, "SpecConstantTrue": 48,
     "SpecConstant": 50, "SpecConstantOp": 52, "VectorShuffle": 79, "CompositeInsert": 82,
     "IMul": 132, "UMod": 137, "BitwiseXor": 198, "GroupBroadcast": 263, "AsmCallINTEL": 5611,
-    "TypeFloat": 22, "FOrdLessThan": 184,
+    "TypeFloat": 22, "Line": 8, "NoLine": 317, "FOrdLessThan": 184,
     "SubgroupShuffleINTEL": 5571, "Subgroup2DBlockLoadINTEL": 6231, "Undef": 1, "Unheard": 9999,
 }
 # fmt: on

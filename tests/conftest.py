@@ -19,8 +19,8 @@ from world import (
     require,
 )
 
-from urtrace.api.header import Header
-from urtrace.shim.discover import find_runtime
+from urtrace.api.ur.discover import find_runtime
+from urtrace.api.ur.header import Header
 from urtrace.testing import api_in
 
 

@@ -1,12 +1,11 @@
-"""What a rule reports, and what becomes of that once its stacks are resolved."""
+"""Problems, which rules report, and findings, which those become once stacks are resolved."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from urtrace.trace.call import Call
-from urtrace.trace.saved import Frame
+from urtrace.trace.location import Frame, Location
 
 MAX_RELATED = 12
 
@@ -22,10 +21,10 @@ class Severity(StrEnum):
 
 
 class Related(NamedTuple):
-    """An earlier call that explains a problem."""
+    """An earlier call, or another location, that explains a problem."""
 
     label: str
-    call: Call
+    call: Location
     times: int | None = None  # an entry of a history, which adds up over repeats
 
 
@@ -35,7 +34,7 @@ class Problem:
     help: str
     related: list[Related] = field(default_factory=list)
     severity: Severity | None = None  # if not the rule's own
-    call: Call | None = None  # if not the call in progress
+    location: Location | None = None  # if not the call in progress
     subject: object = None  # tells apart the problems that one rule finds in one call
     bytes: int = 0
     details: list[str] = field(default_factory=list)  # lines to quote, such as a build log's
@@ -45,11 +44,20 @@ class Problem:
 
 @dataclass(slots=True)
 class Site:
+    """A location, with its stack resolved."""
+
     label: str
     function: str
     call: int
-    stack: tuple[Frame, ...]
+    stack: tuple[Frame, ...]  # the host's
     times: int | None = None
+    kind: str = "call"
+    inner_frames: tuple[Frame, ...] = ()
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        """All that a person is shown."""
+        return self.inner_frames + self.stack
 
 
 @dataclass(slots=True)
@@ -92,8 +100,8 @@ class Finding:
         for entry in other.related:
             if entry.times is None:
                 continue
-            place = entry.label, entry.stack
-            same = next((site for site in self.related if (site.label, site.stack) == place), None)
+            place = entry.label, entry.frames
+            same = next((site for site in self.related if (site.label, site.frames) == place), None)
             if same:
                 same.times = (same.times or 0) + entry.times
             elif len(self.related) < MAX_RELATED:

@@ -1,4 +1,4 @@
-"""What a rule is, and how the rules are found."""
+"""Rules: what one is, and how they are found."""
 
 import importlib
 import pkgutil
@@ -11,9 +11,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from urtrace.errors import InputError
 from urtrace.finding import Problem, Severity
 from urtrace.state.state import State
+from urtrace.terminal.errors import InputError
 from urtrace.trace.call import Call
 
 E = TypeVar("E")  # an effect, a fact or a side record
@@ -31,6 +31,10 @@ class Rule:
     refusal: str | None = None  # the result with which --guard refuses a call for its errors
     family: str = ""
     checks: list[tuple[type, Check[Any]]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.severity in list(Severity):  # which may be given as its text
+            self.severity = Severity(self.severity)
 
     @property
     def summary(self) -> str:
@@ -51,7 +55,7 @@ def built_in_rules() -> dict[str, Rule]:
     layers = importlib.import_module("urtrace.layers")
     rules = {}
     for module in pkgutil.walk_packages(layers.__path__, "urtrace.layers."):
-        if not module.ispkg:
+        if not module.ispkg and ".wording." not in module.name:
             rule: Rule = importlib.import_module(module.name).rule
             rule.family = module.name.split(".")[-2]
             rules[rule.id] = rule
@@ -95,7 +99,7 @@ def _add(rules: dict[str, Rule], source: str, load: Callable[[], Mapping[str, ob
             )
         if rules.setdefault(rule.id, rule) is not rule:
             raise InputError(f"{source} defines {rule.id}, which is taken. Give it another id.")
-        rule.severity, rule.family = Severity(rule.severity), rule.family or "custom"
+        rule.family = rule.family or "custom"
 
 
 def failure_of(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""Tests for rules: calls as the shim would record them, fed to the checker with no device."""
+"""The test kit for rules: feeds calls to the checker as the shim would, with no device."""
 
 import itertools
 import sys
@@ -7,15 +7,15 @@ from functools import cache, partial
 from types import FrameType
 from typing import Any
 
-from urtrace.api.header import Header
 from urtrace.api.model import Api, Field, Kind, Shape
-from urtrace.checker import Checker
+from urtrace.api.ur.discover import find_runtime
+from urtrace.api.ur.header import Header
+from urtrace.check.checker import Checker
 from urtrace.finding import Finding
 from urtrace.rule import Rule, built_in_rules
 from urtrace.shim.cache import find_compiler
-from urtrace.shim.discover import find_runtime
 from urtrace.trace import records
-from urtrace.trace.saved import Frame
+from urtrace.trace.location import Frame
 
 _NEVER_REACH_AN_ADAPTER = ("urLoader", "urDeviceGetSelected")
 
@@ -97,7 +97,8 @@ class Scenario:
         self, name: str, /, thread: int = 1, result: str = "SUCCESS", **given: Any
     ) -> Callable[[], Any]:
         """Begin a call. What this returns ends it."""
-        params = self.params(name)
+        function = self.api.functions[self._numbers[name]]
+        params = function.params
         if unknown := set(given) - {param.name for param in params}:
             raise TypeError(f"{name} has no parameter {min(unknown)}")
         for param in params:
@@ -112,11 +113,11 @@ class Scenario:
         self._feed(records.Enter(thread, self._numbers[name], _line(), arguments, 0))
         outputs = {p.name: values[p.name] for p in params if p.output}
         returned = [given[each] for each in outputs if each in given]
-        leaving = records.Exit(thread, 1, self._value("ur_result_t", result), [*outputs.values()])
+        leaving = records.Exit(thread, 1, self._value(function.result, result), [*outputs.values()])
         return partial(self._leave, leaving, returned)
 
     def findings(self) -> list[Finding]:
-        return self.checker.ledger.findings(lambda line: (Frame("test", "test.py", line, None),))
+        return self.checker.problems.findings(lambda line: (Frame("test", "test.py", line, None),))
 
     def rules(self) -> list[str]:
         return [finding.rule for finding in self.findings()]

@@ -17,27 +17,26 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import BufferAccess
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import created, extent_of
+from urtrace.state.facts import BufferOverrun
 from urtrace.state.state import State
-from urtrace.text import counted
+from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
+
+from ..wording.history import created, extent_of
 
 rule = Rule("buffer-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
 
-@rule.on(BufferAccess)
-def check(access: BufferAccess, state: State, call: Call) -> Iterator[Problem]:
-    buffer, span = state.objects.live.get(access.buffer), access.span()
-    if not buffer or buffer.size is None or span.stop <= buffer.size:
-        return
-    size = counted(buffer.size, "byte")
+@rule.on(BufferOverrun)
+def check(overrun: BufferOverrun, state: State, call: Call) -> Iterator[Problem]:
+    access, buffer, span = overrun.access, overrun.buffer, overrun.access.span()
+    size = counted(overrun.size, "byte")
     if 1 << 63 <= span.start < 1 << 64:
         fault = f"at offset {span.start - (1 << 64)} starts before the {size}"
     else:
-        excess = counted(span.stop - buffer.size, "byte")
+        excess = counted(span.stop - overrun.size, "byte")
         fault = f"at offset {span.start} ends {excess} past the {size}"
     yield Problem(
         f"{extent_of(access)} {fault} of {buffer} ({access.parameter})",

@@ -20,9 +20,10 @@ from urtrace.effects.images import extents
 from urtrace.effects.kinds import ImageAccess
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import created
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import created
 
 rule = Rule("image-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 

@@ -20,14 +20,15 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.sites import allocated
-from urtrace.state.commands import Reach
-from urtrace.state.regions import Region
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Writer
+from urtrace.state.memory.uses import MemoryUse
 from urtrace.state.state import State
-from urtrace.state.things import Writer
-from urtrace.text import counted, demangled
+from urtrace.terminal.text import counted, demangled
 from urtrace.trace.call import Call
 from urtrace.trace.records import Overrun
+
+from ..wording.history import allocated
 
 rule = Rule("redzone-overwritten", Severity.ERROR, __doc__)
 
@@ -44,7 +45,7 @@ def check(overrun: Overrun, state: State, call: Call) -> Iterator[Problem]:
     damage = Region(allocation.end + overrun.start, allocation.end + overrun.end)
     writers = sorted(
         (allocation.writers or {}).values(),
-        key=lambda writer: (not _is_seen_to_write(writer.reach, damage), -writer.call.number),
+        key=lambda writer: (not _is_seen_to_write(writer.use, damage), -writer.call.number),
     )
     suspects = [Related(_label(writer), writer.call) for writer in writers]
     culprit = f"; {_label(writers[0])}" if writers else ", and no kernel was seen to write it"
@@ -53,12 +54,14 @@ def check(overrun: Overrun, state: State, call: Call) -> Iterator[Problem]:
         f"{allocation.size + overrun.start}..{allocation.size + overrun.end}{culprit}",
         "Check the kernel's range and its indexes, and any host code that writes this memory.",
         [allocated(allocation), *suspects[1:]],
-        call=writers[0].call if writers else allocation.created,
+        location=writers[0].call if writers else allocation.created,
     )
 
 
-def _is_seen_to_write(reach: Reach, damage: Region) -> bool:
-    return any(touch.writes and touch.region.meets(damage) for touch in reach.touches())
+def _is_seen_to_write(use: MemoryUse, damage: Region) -> bool:
+    return any(
+        footprint.writes and footprint.region.meets(damage) for footprint in use.footprints()
+    )
 
 
 def _label(writer: Writer) -> str:

@@ -21,28 +21,26 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import allocated, extent_of
-from urtrace.state.facts import Stray
+from urtrace.state.facts import StrayAccess
+from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
-from urtrace.state.things import Allocation
-from urtrace.text import counted
+from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
+
+from ..wording.history import allocated, extent_of
 
 rule = Rule("usm-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
 
-@rule.on(Stray)
-def check(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(StrayAccess)
+def check(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
     access = stray.access
     span, allocations = access.span(), state.allocations
     if not span or not access.pointer:
         return
     start, end = access.pointer + span.start, access.pointer + span.stop
     if allocation := allocations.meant_by(access.pointer):
-        limit = allocation.end
-        if end > limit and allocation.kind == "virtual":  # reservations may be joined end to end
-            while (after := allocations.live_at(limit)) and after.kind == "virtual":
-                limit = after.end
+        limit = allocation.end if end <= allocation.end else allocations.end_of(allocation)
         if end > limit and state.is_intact(allocation):
             yield _problem(access, allocation, f"ends {counted(end - limit, 'byte')} past")
     elif access.host_side or allocations.meant_by(access.other_side):

@@ -22,12 +22,13 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import blamed, history_of, tempered
 from urtrace.state.facts import Exited
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
-from urtrace.state.things import Object
-from urtrace.text import counted
+from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
+
+from ..wording.history import blamed, history_of, tempered
 
 rule = Rule("handle-leak", Severity.ERROR, __doc__)
 
@@ -36,26 +37,26 @@ rule = Rule("handle-leak", Severity.ERROR, __doc__)
 def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
     if state.is_forked:
         return
-    for thing in state.objects.still_referenced():
-        history = history_of(thing)
+    for obj in state.objects.still_referenced():
+        history = history_of(obj)
         leak = Problem(
-            f"{thing} still has {counted(thing.references, 'reference')} at exit",
+            f"{obj} still has {counted(obj.references, 'reference')} at exit",
             "Match the creation, and each retain, with a release."
             if history
-            else f"Release the {thing.noun} when it is no longer needed.",
+            else f"Release the {obj.noun} when it is no longer needed.",
             history,
-            call=thing.created,
-            subject=thing.noun,
-            bytes=0 if thing.part_of else thing.size or 0,
-            references=thing.references,
+            location=obj.created,
+            subject=obj.noun,
+            bytes=0 if obj.part_of else obj.size or 0,
+            references=obj.references,
         )
-        leak = tempered(leak, state, is_owned=_is_owned(thing, state))
+        leak = tempered(leak, state, is_owned=_is_owned(obj, state))
         # A runtime that releases the wrong handle also leaks the right one.
-        misuse = state.objects.misuses.get(thing.noun)
-        yield blamed(leak, thing, state, misuse) if misuse else leak
+        misuse = state.objects.misuses.get(obj.handle[0])
+        yield blamed(leak, obj, state, misuse) if misuse else leak
 
 
-def _is_owned(thing: Object, state: State) -> bool:
+def _is_owned(obj: Object, state: State) -> bool:
     """A variable keeps a handle's value after it is released. SYCL's objects hold a reference."""
-    has_one_owner = not thing.history or state.stacks.is_sycl(thing.created.stack)
-    return has_one_owner and thing.handle[1] in state.owned
+    has_one_owner = not obj.history or state.stacks.is_sycl(obj.created.stack)
+    return has_one_owner and obj.handle[1] in state.owned

@@ -18,11 +18,12 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.sites import tempered
 from urtrace.state.facts import Exited
 from urtrace.state.state import State
-from urtrace.text import counted
+from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
+
+from ..wording.history import tempered
 
 rule = Rule("mapping-leak", Severity.ERROR, __doc__)
 
@@ -40,7 +41,7 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             [Related(f"{buffer} was released here", buffer.released)]
             if buffer and buffer.released
             else [],
-            call=mapping.created,
+            location=mapping.created,
             bytes=mapping.size,
         )
         yield tempered(leak, state, bool(buffer and buffer.is_native))

@@ -21,10 +21,11 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import tempered
 from urtrace.state.facts import Exited
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import tempered
 
 rule = Rule("usm-leak", Severity.ERROR, __doc__)
 
@@ -37,7 +38,7 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
         leak = Problem(
             f"{allocation}, {allocation.description}, is never freed",
             "Free it once the last command that uses it has completed.",
-            call=allocation.created,
+            location=allocation.created,
             bytes=allocation.size,
         )
         is_shared = bool(allocation.context and allocation.context.has_native_work)

@@ -17,25 +17,26 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import created
 from urtrace.state.facts import ManyContexts
+from urtrace.state.objects.object import are_different
 from urtrace.state.state import State
-from urtrace.state.things import are_different
 from urtrace.trace.call import Call
+
+from ..wording.history import created
 
 rule = Rule("context-mismatch", Severity.ERROR, __doc__, refusal="ERROR_INVALID_CONTEXT")
 
 
 @rule.on(ManyContexts)
 def check(given: ManyContexts, state: State, call: Call) -> Iterator[Problem]:
-    for use, thing in given.each:
+    for use, obj in given.each:
         first = given.each[0][1]
-        if thing.context is not first.context and are_different(thing.context, first.context):
+        if obj.context is not first.context and are_different(obj.context, first.context):
             is_given = first is first.context
             yield Problem(
-                f"{thing} ({use.parameter}) belongs to {thing.context}, but "
+                f"{obj} ({use.parameter}) belongs to {obj.context}, but "
                 + (f"the call is for {first}" if is_given else f"{first} to {first.context}"),
                 "Create both in one context. Across contexts, wait and copy through the host.",
-                [created(thing), created(first)],
+                [created(obj), created(first)],
             )
             return

@@ -16,12 +16,13 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
-from urtrace.races import sites_of
 from urtrace.rule import Rule
 from urtrace.state.facts import Unfinished
 from urtrace.state.state import State
-from urtrace.text import counted
+from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
+
+from ..wording.races import sites_of
 
 rule = Rule("died-in-call", Severity.NOTE, __doc__)
 
@@ -30,7 +31,7 @@ _SHOWN = 6
 
 @rule.on(Unfinished)
 def check(fact: Unfinished, state: State, call: Call) -> Iterator[Problem]:
-    awaited = state.submissions.awaited_by(call)
+    awaited = fact.awaited
     waiting = f", waiting for {counted(len(awaited), 'command')}" if awaited else ""
     shown = awaited if len(awaited) <= _SHOWN else awaited[: _SHOWN // 2] + awaited[-_SHOWN // 2 :]
     yield Problem(

@@ -16,10 +16,10 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import POINTER
+from urtrace.effects.handles import POINTER
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import BY_HANDLE, Rule
-from urtrace.state.facts import Cause, Dangling, Stray
+from urtrace.state.facts import Cause, Dangling, StrayAccess
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
@@ -32,8 +32,8 @@ def check_handle(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
         yield _problem(fact.use.parameter, fact.origin, state)
 
 
-@rule.on(Stray)
-def check_pointer(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(StrayAccess)
+def check_pointer(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
     access = stray.access
     if access.pointer or not access.span() or not (access.reads or access.writes):
         return
@@ -43,7 +43,7 @@ def check_pointer(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
 
 def _problem(parameter: str, failure: Call, state: State) -> Problem:
     name = failure.function.name
-    result = "an exception" if failure.result is None else state.api.result_name(failure.result)
+    result = failure.result_name(state.api) or "an exception"
     return Problem(
         f"{parameter} comes from a call to {name} that failed with {result}",
         f"Check the result of {name} before using its output.",

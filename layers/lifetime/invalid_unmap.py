@@ -16,9 +16,10 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Unmap
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.sites import created
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import created
 
 rule = Rule("invalid-unmap", Severity.ERROR, __doc__, refusal="ERROR_INVALID_VALUE")
 

@@ -19,29 +19,26 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import (
-    Import,
-)
+from urtrace.effects.kinds import Import
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import life_of
-from urtrace.state.facts import (
-    Orphaned,
-)
+from urtrace.state.facts import Orphaned
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
-from urtrace.state.things import Object
 from urtrace.trace.call import Call
+
+from ..wording.history import life_of
 
 rule = Rule("native-ownership", Severity.WARNING, __doc__)
 
 
 @rule.on(Import)
 def check_second_owner(imported: Import, state: State, call: Call) -> Iterator[Problem]:
-    thing = state.objects.live.get(imported.handle)
+    obj = state.objects.live.get(imported.handle)
     owner = state.natives.owner_of(imported.handle[0], imported.native)
-    if imported.is_owned and owner and thing is not owner:
+    if imported.is_owned and owner and obj is not owner:
         yield from _problem(
-            f"{thing} takes ownership of a native object that {owner} owns",
+            f"{obj} takes ownership of a native object that {owner} owns",
             "Set isNativeHandleOwned to false, or both will destroy it.",
             owner,
         )
@@ -57,5 +54,5 @@ def check_use(orphaned: Orphaned, state: State, call: Call) -> Iterator[Problem]
 
 
 def _problem(message: str, help: str, owner: Object) -> Iterator[Problem]:
-    if owner.backend != "OPENCL":
+    if owner.backend != "opencl":
         yield Problem(message, help, life_of(owner), None if owner.backend else Severity.NOTE)

@@ -20,10 +20,11 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import BY_HANDLE, Rule
-from urtrace.sites import blamed, life_of
 from urtrace.state.facts import Action, Cause, Dangling
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import blamed, life_of
 
 rule = Rule("use-after-release", Severity.ERROR, __doc__, refusal=BY_HANDLE)
 

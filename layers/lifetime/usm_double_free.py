@@ -15,19 +15,20 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import Free
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import life_of_memory
+from urtrace.state.facts import StrayFree
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import life_of_memory
 
 rule = Rule("usm-double-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
 
-@rule.on(Free)
-def check(free: Free, state: State, call: Call) -> Iterator[Problem]:
-    if allocation := state.allocations.freed_before(free):
+@rule.on(StrayFree)
+def check(stray: StrayFree, state: State, call: Call) -> Iterator[Problem]:
+    if allocation := state.allocations.freed_before(stray.free):
         yield Problem(
             f"{allocation} is freed a second time",
             f"Give {allocation} one owner, and clear the pointer when it is freed.",

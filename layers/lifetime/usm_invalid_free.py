@@ -20,16 +20,18 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Free
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import allocated
-from urtrace.state.facts import Refused
+from urtrace.state.facts import Refused, StrayFree
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import allocated
 
 rule = Rule("usm-invalid-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
 
-@rule.on(Free)
-def check(free: Free, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(StrayFree)
+def check(stray: StrayFree, state: State, call: Call) -> Iterator[Problem]:
+    free = stray.free
     if not free.pointer or state.allocations.freed_before(free):
         return
     allocation = state.allocations.meant_by(free.pointer)

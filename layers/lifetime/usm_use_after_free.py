@@ -22,17 +22,18 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import life_of_memory
-from urtrace.state.facts import KernelPointer, Refused, Stray
+from urtrace.state.facts import KernelPointer, Refused, StrayAccess
+from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
-from urtrace.state.things import Allocation
 from urtrace.trace.call import Call
+
+from ..wording.history import life_of_memory
 
 rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
 
-@rule.on(Stray)
-def check_access(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(StrayAccess)
+def check_access(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
     access = stray.access
     allocation = state.allocations.meant_by(access.pointer)
     if allocation and allocation.freed and access.span():

@@ -17,30 +17,29 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import Free
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import allocated
-from urtrace.state.facts import KernelPointer, Stray
+from urtrace.state.facts import KernelPointer, StrayAccess, StrayFree
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.objects.object import Object, are_different
 from urtrace.state.state import State
-from urtrace.state.things import Allocation, Object, are_different
 from urtrace.trace.call import Call
+
+from ..wording.history import allocated
 
 rule = Rule("usm-wrong-context", Severity.ERROR, __doc__, refusal="ERROR_INVALID_CONTEXT")
 
 
-@rule.on(Free)
-def check_free(free: Free, state: State, call: Call) -> Iterator[Problem]:
-    allocation, context = (
-        state.allocations.live_at(free.pointer),
-        state.objects.context_of(free.owner),
-    )
+@rule.on(StrayFree)
+def check_free(stray: StrayFree, state: State, call: Call) -> Iterator[Problem]:
+    allocation = state.allocations.live_at(stray.free.pointer)
+    context = state.objects.context_of(stray.free.owner)
     if allocation and are_different(allocation.context, context):
         yield _problem(allocation, "freed", context)
 
 
-@rule.on(Stray)
-def check_access(stray: Stray, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(StrayAccess)
+def check_access(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
     access = stray.access
     allocation = state.allocations.live_at(access.pointer)
     if allocation and allocation.kind != "virtual":

@@ -17,10 +17,11 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import BY_HANDLE, Rule
-from urtrace.sites import created
 from urtrace.state.facts import Cause, Dangling
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import created
 
 rule = Rule("wrong-handle-type", Severity.ERROR, __doc__, refusal=BY_HANDLE)
 

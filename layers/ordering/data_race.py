@@ -20,13 +20,12 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
-from urtrace.races import (
-    race_problem,
-)
 from urtrace.rule import Rule
 from urtrace.state.facts import Race
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.races import race_problem
 
 rule = Rule("data-race", Severity.ERROR, __doc__)
 

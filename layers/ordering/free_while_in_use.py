@@ -19,18 +19,13 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
-from urtrace.races import (
-    a_command,
-    how_to_wait,
-    in_doubt,
-    race_problem,
-    sites_of,
-)
 from urtrace.rule import Rule
-from urtrace.sites import allocated
 from urtrace.state.facts import InUse, Loss, Race
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import allocated
+from ..wording.races import a_command, how_to_wait, in_doubt, race_problem, sites_of
 
 rule = Rule("free-while-in-use", Severity.WARNING, __doc__)
 

@@ -21,14 +21,12 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
-from urtrace.races import (
-    how_to_wait,
-    in_doubt,
-)
 from urtrace.rule import Rule
 from urtrace.state.facts import HostChange, HostChanged
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.races import how_to_wait, in_doubt
 
 rule = Rule("host-memory-changed", Severity.ERROR, __doc__)
 
@@ -41,12 +39,12 @@ _FATES = {
 
 @rule.on(HostChanged)
 def check(changed: HostChanged, state: State, call: Call) -> Iterator[Problem]:
-    end = "destination" if changed.reach.writes else "source"
+    end = "destination" if changed.use.writes else "source"
     problem = Problem(
         f"the {end} of a copy {_FATES[changed.how]} before the copy was known to be complete",
         f"Leave the {end} alive and unchanged until you {how_to_wait(changed.command)}.",
         [Related("this had happened by", call)],
-        call=changed.command.call,
+        location=changed.command.call,
     )
     if changed.may_be_device:
         problem.severity = Severity.NOTE

@@ -20,10 +20,11 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.sites import life_of_memory
 from urtrace.state.facts import StaleMemory
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import life_of_memory
 
 rule = Rule("replay-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 

@@ -17,43 +17,39 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import (
-    Finalize,
-    Handle,
-    Replay,
-    Submit,
-)
+from urtrace.effects.kinds import Finalize, Replay
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.sites import created
+from urtrace.state.facts import Recorded
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import created
 
 rule = Rule("command-buffer-order", Severity.ERROR, __doc__, refusal="ERROR_INVALID_OPERATION")
 
 _HELP = "Append every command, then finalize once, and then launch."
 
 
-@rule.on(Submit)
-def check_append(submit: Submit, state: State, call: Call) -> Iterator[Problem]:
-    if submit.recording:
-        yield from _too_late(submit.recording, "appended to", state)
+@rule.on(Recorded)
+def check_append(recorded: Recorded, state: State, call: Call) -> Iterator[Problem]:
+    yield from _too_late(recorded.buffer, "appended to")
 
 
 @rule.on(Finalize)
 def check_finalize(finalize: Finalize, state: State, call: Call) -> Iterator[Problem]:
-    yield from _too_late(finalize.recording, "finalized again", state)
+    yield from _too_late(state.objects.live.get(finalize.graph), "finalized again")
 
 
 @rule.on(Replay)
 def check_launch(replay: Replay, state: State, call: Call) -> Iterator[Problem]:
-    buffer = state.objects.live.get(replay.recording)
-    if buffer and buffer.recording and not buffer.recording.finalized:
+    buffer = state.objects.live.get(replay.graph)
+    if buffer and buffer.graph and not buffer.graph.finalized:
         yield Problem(f"{buffer} is launched before it is finalized", _HELP, [created(buffer)])
 
 
-def _too_late(handle: Handle, deed: str, state: State) -> Iterator[Problem]:
-    buffer = state.objects.live.get(handle)
-    if buffer and buffer.recording and (finalized := buffer.recording.finalized):
+def _too_late(buffer: Object | None, deed: str) -> Iterator[Problem]:
+    if buffer and buffer.graph and (finalized := buffer.graph.finalized):
         related = [Related("finalized here", finalized)]
         yield Problem(f"{buffer} is {deed} after it was finalized", _HELP, related)

@@ -15,40 +15,24 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.api.opencl.error_codes import OPENCL_CODES
 from urtrace.finding import Problem, Severity
-from urtrace.opencl_codes import OPENCL_CODES
 from urtrace.rule import Rule
-from urtrace.state.facts import (
-    Failed,
-)
+from urtrace.state.facts import UnexpectedFailure
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
-from urtrace.state.things import Object
-from urtrace.text import counted, printable
+from urtrace.terminal.text import counted, printable
 from urtrace.trace.call import Call
 from urtrace.trace.records import Explained
 
 rule = Rule("failed-call", Severity.NOTE, __doc__)
 
-_PROBES = ("UNSUPPORTED_FEATURE", "UNSUPPORTED_ENUMERATION")
-# How a query says that it has no answer, or a search that it found nothing.
-_NO_ANSWER = {
-    "UNSUPPORTED_VERSION",
-    "PROFILING_INFO_NOT_AVAILABLE",
-    "DEVICE_NOT_FOUND",
-    "FUNCTION_ADDRESS_NOT_AVAILABLE",
-}
 _LOG_LINES = 40
 
 
-@rule.on(Failed)
-def check(failed: Failed, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(UnexpectedFailure)
+def check(failed: UnexpectedFailure, state: State, call: Call) -> Iterator[Problem]:
     result, owner = failed.result.removeprefix("ERROR_"), failed.owner
-    if (
-        result in _PROBES
-        or result in _NO_ANSWER
-        or (failed.is_query and result.startswith("INVALID"))
-    ):
-        return
     own = [each for each in failed.explanations if each.adapter]
     logs = [each.text for each in failed.explanations if not each.adapter]
     lines = [printable(line) for log in logs for line in log.expandtabs().strip().splitlines()]
@@ -63,7 +47,7 @@ def check(failed: Failed, state: State, call: Call) -> Iterator[Problem]:
 
 def _words(explained: Explained, owner: Object | None) -> str:
     name = (
-        OPENCL_CODES.get(explained.code) if not owner or owner.backend in (None, "OPENCL") else None
+        OPENCL_CODES.get(explained.code) if not owner or owner.backend in (None, "opencl") else None
     )
     code = f"{name} ({explained.code})" if name else f"code {explained.code}"
     return f": {code}" + (f', "{printable(explained.text.strip())}"' if explained.text else "")

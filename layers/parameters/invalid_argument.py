@@ -18,7 +18,7 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import Violation
+from urtrace.effects.conditions import Violation
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.state import State
@@ -32,7 +32,7 @@ def check(violation: Violation, state: State, call: Call) -> Iterator[Problem]:
     is_sycl = state.stacks.is_sycl(call.stack)
     if is_sycl and "0" in violation.operands.values():
         return
-    result = state.api.result_name(violation.result)
+    result = state.api.types[call.function.result].name_of(violation.result)
     values = " and ".join(f"{name} is {value}" for name, value in violation.operands.items())
     yield Problem(
         f"{values}, and the specification forbids `{violation.condition}`",

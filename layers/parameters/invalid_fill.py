@@ -14,13 +14,13 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import (
-    Pattern,
-)
+from urtrace.effects.kinds import Pattern
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+
+from ..wording.history import is_forbidden
 
 rule = Rule("invalid-fill", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
@@ -28,7 +28,7 @@ rule = Rule("invalid-fill", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE
 @rule.on(Pattern)
 def check(pattern: Pattern, state: State, call: Call) -> Iterator[Problem]:
     for name, value in (("size", pattern.length), ("offset", pattern.offset)):
-        if (value % pattern.size if pattern.size else value) and state.faulted is not call:
+        if (value % pattern.size if pattern.size else value) and not is_forbidden(call, state):
             yield Problem(
                 f"a fill's {name}, {value:,}, is not a multiple of its {pattern.size}-byte pattern",
                 "Give the size and the offset in bytes, and in whole patterns.",

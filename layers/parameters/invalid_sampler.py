@@ -17,22 +17,22 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import (
-    DescribeSampler,
-)
+from urtrace.effects.kinds import NewSampler
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
+from ..wording.history import is_forbidden
+
 rule = Rule("invalid-sampler", Severity.ERROR, __doc__, refusal="ERROR_INVALID_ENUMERATION")
 
 
-@rule.on(DescribeSampler)
-def check(sampler: DescribeSampler, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(NewSampler)
+def check(sampler: NewSampler, state: State, call: Call) -> Iterator[Problem]:
     invalid = next((each for each in sampler.settings if not each.is_valid), None)
-    repeating = next((each for each in sampler.settings if each.value.endswith("REPEAT")), None)
-    if invalid and state.faulted is not call:
+    repeating = next((each for each in sampler.settings if each.repeats), None)
+    if invalid and not is_forbidden(call, state):
         yield Problem(
             f"{invalid.name} is {invalid.value}, which is no mode", "Use one of its enumerators."
         )

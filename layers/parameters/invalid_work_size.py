@@ -18,25 +18,23 @@ from math import prod
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import (
-    Launched,
-)
+from urtrace.state.facts import Launched
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
-from urtrace.state.things import Object
 from urtrace.trace.call import Call
+
+from ..wording.history import is_forbidden
 
 rule = Rule("invalid-work-size", Severity.ERROR, __doc__, refusal="ERROR_INVALID_WORK_GROUP_SIZE")
 
 
 @rule.on(Launched)
 def check(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
-    group, kernel = launched.launch.group, launched.kernel
-    if not group or not kernel or state.faulted is call:
+    group, kernel, device = launched.launch.group, launched.kernel, launched.device
+    if not group or not kernel or (0 in group and is_forbidden(call, state)):
         return
-    queue = state.objects.find(launched.launch.owner)
-    device = queue.device if queue else None
     required: Sequence[object] = launched.code.group_size if launched.code else ()
-    required = required or kernel.answer("COMPILE_WORK_GROUP_SIZE", device)
+    required = required or kernel.answer("required group size", device)
     if fault := _mismatch(group, required) or (device and _excess(group, kernel, device)):
         yield Problem(
             f"a work-group of {_shape(group)} {fault}",
@@ -55,12 +53,12 @@ def _mismatch(group: Sequence[int], required: Sequence[object]) -> str | None:
 
 def _excess(group: Sequence[int], kernel: Object, device: Object) -> str | None:
     items = prod(group)
-    for axis, limit in enumerate(device.answer("MAX_WORK_ITEM_SIZES")[: len(group)]):
+    for axis, limit in enumerate(device.answer("max item sizes")[: len(group)]):
         if group[axis] > int(limit):
             return f"is over the device's limit of {limit} in dimension {axis}"
-    if (limits := kernel.answer("WORK_GROUP_SIZE", device)) and items > int(limits[0]):
+    if (limits := kernel.answer("max group size", device)) and items > int(limits[0]):
         return f"is over the kernel's limit of {limits[0]} work-items"
-    if (limits := device.answer("MAX_WORK_GROUP_SIZE")) and items > int(limits[0]):
+    if (limits := device.answer("max group size")) and items > int(limits[0]):
         return f"is over the device's limit of {limits[0]} work-items"
     return None
 

@@ -16,20 +16,16 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import (
-    Argument,
-)
+from urtrace.effects.kinds import Argument
 from urtrace.finding import Problem, Severity
+from urtrace.kernels.kernel import Parameter, Passing
 from urtrace.rule import Rule
-from urtrace.sites import created
-from urtrace.spirv.kernel import Parameter, Passing
-from urtrace.state.facts import (
-    ArgumentsGiven,
-    Launched,
-)
+from urtrace.state.facts import ArgumentsGiven, Launched
 from urtrace.state.state import State
-from urtrace.text import counted
+from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
+
+from ..wording.history import created
 
 rule = Rule(
     "kernel-argument-mismatch",
@@ -40,18 +36,18 @@ rule = Rule(
 
 _HELP = "Match the kernel's parameters. A compiler may have dropped those that it does not use."
 _WORDS = {
-    "VALUE": "a value",
-    "POINTER": "a USM pointer",
-    "MEM_OBJ": "a memory object",
-    "LOCAL": "local memory",
-    "SAMPLER": "a sampler",
+    "value": "a value",
+    "pointer": "a USM pointer",
+    "memory": "a memory object",
+    "local": "local memory",
+    "sampler": "a sampler",
 }
 _FITTING = {
-    Passing.GLOBAL: ("POINTER", "MEM_OBJ"),
-    Passing.LOCAL: ("LOCAL",),
+    Passing.GLOBAL: ("pointer", "memory"),
+    Passing.LOCAL: ("local",),
     Passing.VALUE: (),
-    Passing.IMAGE: ("MEM_OBJ",),
-    Passing.SAMPLER: ("SAMPLER",),
+    Passing.IMAGE: ("memory",),
+    Passing.SAMPLER: ("sampler",),
     Passing.OTHER: tuple(_WORDS),
 }
 _HANDLE_SIZE = 8
@@ -70,7 +66,7 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
                 refusal="ERROR_INVALID_KERNEL_ARGUMENT_INDEX",
             )
         elif not _fits(argument, parameter := parameters[index]) and argument.kind in _WORDS:
-            size = f" of {counted(argument.size, 'byte')}" * (argument.kind == "VALUE")
+            size = f" of {counted(argument.size, 'byte')}" * (argument.kind == "value")
             wanted = f" of {counted(parameter.size, 'byte')}" * bool(parameter.size)
             yield Problem(
                 f"argument {index} is {_WORDS[argument.kind]}{size}, "
@@ -85,7 +81,7 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
 def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
     kernel, count = launched.kernel, len(launched.code.parameters) if launched.code else 0
     if len(launched.arguments) < count and kernel and not kernel.is_native:
-        unset = min(set(range(count)) - launched.arguments.keys())
+        unset = min(set(range(count)) - {each.index for each in launched.arguments})
         yield Problem(
             f"argument {unset} of the kernel's {count} was never set",
             _HELP,
@@ -98,9 +94,9 @@ def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Proble
 def _fits(argument: Argument, parameter: Parameter) -> bool:
     """A pointer and a value of its size are the same bytes, whichever way they are given."""
     passing = parameter.passing
-    if argument.kind != "VALUE":
+    if argument.kind != "value":
         return argument.kind in _FITTING[passing] or (
-            argument.kind == "POINTER" and parameter.size == _HANDLE_SIZE
+            argument.kind == "pointer" and parameter.size == _HANDLE_SIZE
         )
     if parameter.size:
         return argument.size == parameter.size

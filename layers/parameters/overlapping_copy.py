@@ -15,29 +15,29 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import (
-    Submit,
-)
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import allocated
-from urtrace.state.commands import Role
+from urtrace.state.facts import CopyInOneSpace
+from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
-from urtrace.state.things import Allocation
 from urtrace.trace.call import Call
+
+from ..wording.history import allocated
 
 rule = Rule("overlapping-copy", Severity.ERROR, __doc__, refusal="ERROR_OVERLAPPING_REGIONS")
 
 
-@rule.on(Submit)
-def check(submit: Submit, state: State, call: Call) -> Iterator[Problem]:
-    reaches = state.submissions.reaches
-    if len(reaches) != 2 or reaches[0].space is not reaches[1].space or submit.role != Role.COPY:
-        return
-    (one,), (other,) = (reach.touches() for reach in reaches)
-    if (common := one.conflict(other)) and state.faulted is not call:
-        space = reaches[0].space
-        start = space.start if isinstance(space, Allocation) else 0
+@rule.on(CopyInOneSpace)
+def check(copy: CopyInOneSpace, state: State, call: Call) -> Iterator[Problem]:
+    (one,), (other,), space = copy.one.footprints(), copy.other.footprints(), copy.one.space
+    end: int | None
+    if isinstance(space, Allocation):
+        start, end = space.start, 0 if space.freed else space.end
+    else:
+        start, end = 0, space.size if space else None
+    # A copy that leaves its memory has a worse fault, of which the overlap may be a symptom.
+    is_inside = end is None or max(one.region.end, other.region.end) <= end
+    if is_inside and (common := one.conflict(other)):
         place = f"byte {common.start - start} of {space}" if space else f"{common.start:#x}"
         yield Problem(
             f"a copy's source and destination overlap, from {place}",

@@ -19,26 +19,29 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.sites import allocated
-from urtrace.state.facts import (
-    ForeignPointer,
-)
+from urtrace.state.facts import ForeignPointer
+from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
-from urtrace.state.things import Allocation
 from urtrace.trace.call import Call
+
+from ..wording.history import allocated
 
 rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
 
 
 @rule.on(ForeignPointer)
 def check_peer(fact: ForeignPointer, state: State, call: Call) -> Iterator[Problem]:
-    device, memory = fact.device, fact.reach.space
+    device, memory = fact.device, fact.use.space
     if not isinstance(memory, Allocation) or not (owner := memory.device):
         return
     # Sub-devices are counted, and share their parent's memory.
-    if device.is_counted or owner.is_counted or (device.handle, owner.handle) in state.peers:
+    if (
+        device.is_counted
+        or owner.is_counted
+        or (device.handle, owner.handle) in state.properties.peers
+    ):
         return
-    support = device.answer("PEER_ACCESS", owner)
+    support = device.answer("peer access", owner)
     # Native code may have enabled what is supported.
     is_told = bool(support) and not (any(support) and state.may_hold_unseen_memory(fact.context))
     cure = "Enable peer access, or copy the data over."
@@ -47,8 +50,8 @@ def check_peer(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
 
 @rule.on(ForeignPointer)
 def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Problem]:
-    allocations, support = state.allocations, fact.device.answer("USM_SYSTEM_SHARED_SUPPORT")
-    if fact.reach.space or any(support) or allocations.registered.at(fact.pointer):
+    allocations, support = state.allocations, fact.device.answer("system memory access")
+    if fact.use.space or any(support) or allocations.registered.at(fact.pointer):
         return
     if not state.may_hold_unseen_memory(fact.context) and not allocations.has_revealed:
         cure = "Allocate it as USM, or copy it to the device."
@@ -58,12 +61,12 @@ def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
 def _unreachable(
     fact: ForeignPointer, what: str, is_told: bool, cure: str, *memory: Allocation
 ) -> Iterator[Problem]:
-    if (is_told or "GPU" in fact.device.answer("TYPE")) and fact.reach.touches():
+    if (is_told or "gpu" in fact.device.answer("device type")) and fact.use.footprints():
         yield Problem(
-            f"kernel {fact.reach.parameter} points to {what}, and {fact.device} "
+            f"kernel {fact.use.parameter} points to {what}, and {fact.device} "
             f"{'cannot' if is_told else 'may not be able to'} reach that",
             cure,
             [allocated(each) for each in memory],
             severity=None if is_told else Severity.NOTE,
-            subject=fact.reach.parameter,
+            subject=fact.use.parameter,
         )

@@ -19,27 +19,26 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.state.commands import Role
-from urtrace.state.facts import (
-    MappedReach,
-)
+from urtrace.state.facts import MappedUse
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 rule = Rule("used-while-mapped", Severity.WARNING, __doc__)
 
 
-@rule.on(MappedReach)
-def check(fact: MappedReach, state: State, call: Call) -> Iterator[Problem]:
+@rule.on(MappedUse)
+def check(fact: MappedUse, state: State, call: Call) -> Iterator[Problem]:
     mapping, buffer = fact.mapping, fact.mapping.buffer
-    if not buffer or not fact.reach.space or fact.role == Role.UNMAP or buffer.is_native:
+    if not buffer or not fact.use.space or fact.role == "unmap" or buffer.is_native:
         return
     mapped = mapping.region_in_root
-    for touch in fact.reach.touches():
-        is_sure = not touch.is_guess and (not touch.is_somewhere or mapped.covers(touch.region))
-        if is_sure and (touch.writes or mapping.is_written) and mapped.meets(touch.region):
+    for footprint in fact.use.footprints():
+        is_sure = not footprint.is_guess and (
+            not footprint.is_somewhere or mapped.covers(footprint.region)
+        )
+        if is_sure and (footprint.writes or mapping.is_written) and mapped.meets(footprint.region):
             yield Problem(
-                f"a {fact.role} {'writes' if touch.writes else 'reads'} {buffer} while it is "
+                f"a {fact.role} {'writes' if footprint.writes else 'reads'} {buffer} while it is "
                 f"mapped for {'writing' if mapping.is_written else 'reading'}",
                 "Unmap it first, and make this command depend on the unmap.",
                 [Related("mapped here", mapping.created)],

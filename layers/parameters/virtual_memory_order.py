@@ -17,20 +17,18 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.effects.kinds import (
-    ChangeVirtual,
-)
+from urtrace.effects.kinds import ChangeVirtual
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.sites import allocated
-from urtrace.state.commands import Touch
-from urtrace.state.facts import (
-    VirtualReach,
-)
-from urtrace.state.regions import Region
+from urtrace.state.facts import VirtualUse
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.memory.uses import Footprint
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
-from urtrace.state.things import Object
 from urtrace.trace.call import Call
+
+from ..wording.history import allocated
 
 rule = Rule("virtual-memory-order", Severity.ERROR, __doc__, refusal="ERROR_INVALID_OPERATION")
 
@@ -39,7 +37,9 @@ _HELP = "Reserve a range, map it and give it access before its use. Unmap it bef
 
 @rule.on(ChangeVirtual)
 def check_change(change: ChangeVirtual, state: State, call: Call) -> Iterator[Problem]:
-    if state.faulted is not call:
+    # A range that is null, freed or out of bounds has a fault of another kind.
+    meant, end = state.allocations.meant_by(change.pointer), change.pointer + change.size
+    if change.pointer and not (meant and (meant.freed or not _is_reserved_to(end, meant, state))):
         context = state.objects.context_of(change.owner)
         yield from (_weighed(problem, context, state) for problem in _misorder(change, state))
 
@@ -48,36 +48,44 @@ def _misorder(change: ChangeVirtual, state: State) -> Iterator[Problem]:
     start, end = change.pointer, change.pointer + change.size
     reserved, mapped = state.allocations.live_at(start), state.mappings.virtual_within(start, end)
     if not reserved or reserved.kind != "virtual":
-        if change.action != "free":
+        if change.change != "free":
             yield Problem(f"{start:#x} is not in a reserved range", _HELP)
-    elif change.action in ("map", "free") and mapped:
-        fault = "is mapped already" if change.action == "map" else "is freed while it is mapped"
+    elif change.change in ("map", "free") and mapped:
+        fault = "is mapped already" if change.change == "map" else "is freed while it is mapped"
         related = [Related("mapped here", mapped[0].created)]
         yield Problem(f"{reserved.name_of(max(start, mapped[0].start))} {fault}", _HELP, related)
-    elif change.action in ("protect", "unmap") and (
+    elif change.change in ("protect", "unmap") and (
         gap := state.mappings.first_unmapped(start, end)
     ):
         yield Problem(f"{reserved.name_of(gap)} is not mapped", _HELP, [allocated(reserved)])
 
 
-@rule.on(VirtualReach)
-def check_use(fact: VirtualReach, state: State, call: Call) -> Iterator[Problem]:
-    if fact.allocation.freed or state.faulted is call:
+@rule.on(VirtualUse)
+def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
+    kernel, footprints = fact.command.kernel, fact.use.footprints()
+    is_inside = kernel or _is_reserved_to(footprints[0].region.end, fact.allocation, state)
+    if fact.allocation.freed or not is_inside:
         return
     # Only a kernel's are inferred.
-    severity = Severity.WARNING if state.submissions.kernel else None
-    for touch in fact.reach.touches():
-        if not (touch.is_guess or touch.is_somewhere) and (fault := _fault(touch, state)):
+    severity = Severity.WARNING if kernel else None
+    for footprint in footprints:
+        if not (footprint.is_guess or footprint.is_somewhere) and (
+            fault := _fault(footprint, state)
+        ):
             problem = Problem(
-                f"{fact.reach.parameter} {'writes' if touch.writes else 'reads'} "
+                f"{fact.use.parameter} {'writes' if footprint.writes else 'reads'} "
                 f"{fact.allocation.name_of(fault[0])}, which {fault[1]}",
                 _HELP,
                 [allocated(fact.allocation)],
                 severity=severity,
-                subject=fact.reach.parameter,
+                subject=fact.use.parameter,
             )
             yield _weighed(problem, fact.allocation.context, state)
             return
+
+
+def _is_reserved_to(end: int, allocation: Allocation, state: State) -> bool:
+    return end <= state.allocations.end_of(allocation)
 
 
 def _weighed(problem: Problem, context: Object | None, state: State) -> Problem:
@@ -87,14 +95,14 @@ def _weighed(problem: Problem, context: Object | None, state: State) -> Problem:
     return problem
 
 
-def _fault(touch: Touch, state: State) -> tuple[int, str] | None:
-    region, at = touch.region, touch.region.start
+def _fault(footprint: Footprint, state: State) -> tuple[int, str] | None:
+    region, at = footprint.region, footprint.region.start
     for mapping in [*state.mappings.virtual_within(region.start, region.end), None]:
         if gap := region.meets(Region(at, mapping.start if mapping else region.end)):
             return gap.start, "is not mapped"
-        if mapping and "READ_WRITE" not in mapping.flags:
-            is_readable = "READ_ONLY" in mapping.flags
-            if (touch.writes or not is_readable) and (
+        if mapping and "read-write" not in mapping.flags:
+            is_readable = "read-only" in mapping.flags
+            if (footprint.writes or not is_readable) and (
                 met := region.meets(Region(mapping.start, mapping.end))
             ):
                 return met.start, "is read-only" if is_readable else "has no access"

@@ -18,52 +18,46 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
+from urtrace.kernels.bytes.extents import Claim
 from urtrace.rule import Rule
-from urtrace.sites import created
-from urtrace.spirv.extents import Claim
-from urtrace.spirv.values import Slot
-from urtrace.state.commands import Role
-from urtrace.state.facts import (
-    Launched,
-    MappedReach,
-    MappingChanged,
-)
-from urtrace.state.regions import Region
+from urtrace.state.facts import BufferWritten, MappedUse, MappingChanged
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Mapping
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
-from urtrace.state.things import Mapping, Object
 from urtrace.trace.call import Call
+
+from ..wording.history import created
 
 rule = Rule("write-to-read-only", Severity.WARNING, __doc__)
 
 _SURE = (Claim.EXACT, Claim.SOMEWHERE)
-_REMAP = "Map it with UR_MAP_FLAG_WRITE."
+_REMAP = "Map it for writing."
 
 
-@rule.on(Launched)
-def check_kernel(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
-    for index, bound in launched.arguments.items():
-        buffer = bound.thing
-        if not isinstance(buffer, Object) or not _is_declared(buffer, bound.argument.flags, state):
-            continue
-        uses = (launched.code.uses or {}).get(Slot(index), ()) if launched.code else ()
-        if any(each.writes and each.claim in _SURE for each in launched.extents(uses)):
-            yield Problem(
-                f"the kernel writes through argument {index}, {buffer}, which is read-only",
-                "Create the buffer, and pass it, with UR_MEM_FLAG_READ_WRITE.",
-                [created(buffer)],
-                subject=index,
-            )
+@rule.on(BufferWritten)
+def check_kernel(fact: BufferWritten, state: State, call: Call) -> Iterator[Problem]:
+    buffer, index = fact.buffer, fact.argument.index
+    if _is_declared(buffer, fact.argument.flags, state) and any(
+        each.writes and each.claim in _SURE for each in fact.launched.extents(fact.accesses)
+    ):
+        yield Problem(
+            f"the kernel writes through argument {index}, {buffer}, which is read-only",
+            "Create the buffer, and pass it, for both reading and writing.",
+            [created(buffer)],
+            subject=index,
+        )
 
 
-@rule.on(MappedReach)
-def check_command(fact: MappedReach, state: State, call: Call) -> Iterator[Problem]:
-    mapping, reach = fact.mapping, fact.reach
-    if reach.space or fact.role == Role.UNMAP or not _is_only_read(fact.mapping, state):
+@rule.on(MappedUse)
+def check_command(fact: MappedUse, state: State, call: Call) -> Iterator[Problem]:
+    mapping, use = fact.mapping, fact.use
+    if use.space or fact.role == "unmap" or not _is_only_read(fact.mapping, state):
         return
     view = Region(mapping.start, mapping.end)
     if any(
-        touch.writes and not touch.is_guess and view.meets(touch.region)
-        for touch in reach.touches()
+        footprint.writes and not footprint.is_guess and view.meets(footprint.region)
+        for footprint in use.footprints()
     ):
         yield Problem(
             f"a {fact.role} writes into a read-only mapping of {mapping.buffer}",
@@ -79,16 +73,14 @@ def check_host(changed: MappingChanged, state: State, call: Call) -> Iterator[Pr
             f"a read-only mapping of {changed.mapping.buffer} was written",
             _REMAP,
             [Related("this had happened by", call)],
-            call=changed.mapping.created,
+            location=changed.mapping.created,
         )
 
 
 def _is_declared(buffer: Object, access: frozenset[str], state: State) -> bool:
     """SYCL makes a buffer of const data read-only, and still lets an accessor write it."""
-    if "READ_ONLY" in access:
+    if "read-only" in access:
         return True
-    if "READ_ONLY" not in buffer.flags:
-        return False
     stack = buffer.created.stack  # 0 if none was taken
     return not access or bool(stack and not state.stacks.is_sycl(stack))
 

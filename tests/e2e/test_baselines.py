@@ -8,12 +8,12 @@ import pytest
 import yaml
 from world import URTRACE, environment, execute
 
-from urtrace.config import load_config
+from urtrace.check.verdict import BASELINE_REASON, Verdict
+from urtrace.config.profiles import load_config
+from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Severity, Site
 from urtrace.reports.baseline import write_baseline
-from urtrace.suppression import Suppression
-from urtrace.trace.saved import Frame
-from urtrace.verdict import BASELINE_REASON, Verdict
+from urtrace.trace.location import Frame
 
 BUGS = ["leak", "kernel", "k"]
 BOTH = ["double-release", "usm-leak"]

@@ -9,7 +9,8 @@ _LEFT_OUT = "not test_context_multi_device and not test_submit_async and not tes
 
 def test_its_own_suite_passes_and_draws_no_alarm(urtrace):
     command = [sys.executable, "-m", "pytest", "-q", "--pyargs", "dpctl.tests", "-k", _LEFT_OUT]
-    outcome = urtrace("run", "--profile", "strict", "--", *command, **cpu_device(prefix_of(NEWEST)))
+    flags = ["--profile", "strict", "--config", ROOT / "tools" / "benchmark" / "dpctl.yaml"]
+    outcome = urtrace("run", *flags, "--", *command, **cpu_device(prefix_of(NEWEST)))
     assert (outcome.status, outcome.alarms) == (0, []), outcome.stdout[-2000:]
     assert outcome.report["calls"] > 10_000
 

@@ -8,7 +8,7 @@ import pytest
 from every_function import FAILURES, Client, adapter_source
 from world import NEWEST, PROGRAMS, RELEASES, compile_c, cpu_device, execute, prefix_of
 
-from urtrace.shim.discover import find_runtime
+from urtrace.api.ur.discover import find_runtime
 from urtrace.trace import saved
 from urtrace.trace.records import Batch, Enter, Exit
 

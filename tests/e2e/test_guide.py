@@ -8,9 +8,9 @@ from pathlib import Path
 
 from world import NEWEST, ROOT, execute, prefix_of, require
 
-from urtrace.config import ConfigFile, Limits, load_config
-from urtrace.log_filter import LogFilter
-from urtrace.suppression import Suppression
+from urtrace.config.log_filter import LogFilter
+from urtrace.config.profiles import ConfigFile, Limits, load_config
+from urtrace.config.suppression import Suppression
 
 DOCS = ROOT / "docs"
 _FILE = re.compile(r"^Save this as `(.+?)`.*?^```\w+\n(.*?)^```", re.M | re.S)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from world import APP, NEWEST, PIPES, URTRACE, environment, execute, line_of, place_of, require
 
-from urtrace.session.ranks import RANK_VARIABLES
+from urtrace.run.ranks import RANK_VARIABLES
 from urtrace.shim.build import NATIVE
 
 OVERFLOW = "usm-out-of-bounds"
@@ -122,7 +122,9 @@ def test_rank_is_named_from_each_launchers_variable(urtrace, client, variable):
 
 
 def test_shim_and_checker_prefer_the_same_variables():
-    listed = re.search(r"rank_variables\[\] = {(.*?)}", (NATIVE / "process.c").read_text(), re.S)
+    listed = re.search(
+        r"rank_variables\[\] = {(.*?)}", (NATIVE / "record/process.c").read_text(), re.S
+    )
     assert tuple(re.findall(r"\w+", listed[1])) == RANK_VARIABLES
 
 

@@ -69,7 +69,7 @@ def test_it_does_nothing_unless_asked(job, tmp_path):
 import os, sys, pytest
 @pytest.mark.urtrace(expect="no-such-rule")
 def test_plain():
-    assert "UR_ADAPTERS_FORCE_LOAD" not in os.environ and "urtrace.session" not in sys.modules
+    assert "UR_ADAPTERS_FORCE_LOAD" not in os.environ and "urtrace.run" not in sys.modules
 def test_fixture(urtrace):
     assert urtrace.calls() == []
 """

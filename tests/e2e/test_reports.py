@@ -10,10 +10,10 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from sarif_pydantic import Sarif
 from world import APP, NEWEST, URTRACE, execute, line_of
 
-from urtrace.config import load_profile
+from urtrace.check.verdict import Verdict
+from urtrace.config.profiles import load_profile
 from urtrace.finding import Finding, Severity, Site
 from urtrace.reports import sarif
-from urtrace.verdict import Verdict
 
 BOTH = ["--report", "out/r.sarif", "--report", "out/r.xml"]
 FILE = "src dir/a,b:100%.c"

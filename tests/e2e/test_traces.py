@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from urtrace.config import load_profile
-from urtrace.errors import InputError
-from urtrace.session.process import Session
-from urtrace.session.replay import replay
+from urtrace.check.verdict import Verdict
+from urtrace.config.profiles import load_profile
+from urtrace.run.process import Session
+from urtrace.run.replay import replay
+from urtrace.terminal.errors import InputError
 from urtrace.trace.saved import VERSION
-from urtrace.verdict import Verdict
 
 FORMAT_1 = Path(__file__).parents[1] / "traces" / "format-1"
 

@@ -9,15 +9,15 @@ import sys
 import pytest
 from world import NEWEST, PIPES, PROGRAMS, ROOT, URTRACE, compile_c, environment, execute
 
-from urtrace.session.lookout import Lookout
+from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.build import NATIVE
-from urtrace.unchecked import Unchecked
+from urtrace.state.unchecked import Unchecked
 
 
 def test_every_kind_is_documented_and_the_shims_are_known():
     documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "unchecked.md").read_text(), re.M)
     assert sorted(documented) == sorted(Unchecked)
-    sources = "".join(path.read_text() for path in NATIVE.glob("*.[ch]"))
+    sources = "".join(path.read_text() for path in NATIVE.glob("*/*.[ch]"))
     assert set() < set(re.findall(r'log_skipped\("(\w+)"', sources)) <= set(Unchecked)
 
 
@@ -70,7 +70,7 @@ def test_a_process_that_only_reads_an_adapter_is_not_untraced(tmp_path):
     )
     with subprocess.Popen([sys.executable, "-c", script, adapter], **PIPES) as reader:
         reader.stdout.readline()
-        lookout = Lookout(reader.pid, {})
+        lookout = UntracedSearch(reader.pid, {})
         lookout.look_at(reader.pid)
         lookout.stop()
         reader.communicate(b"\n")

@@ -5,7 +5,7 @@ import struct
 import pytest
 from recording import COMPLETE, RUNNING, pipeline
 
-from urtrace.reading.alignment import equal_positions
+from urtrace.views.diff_alignment import equal_positions
 
 HOST, OTHER_HOST = 0x7000_0000, 0x7100_0000
 

@@ -12,10 +12,10 @@ import termios
 import pytest
 from world import URTRACE, environment
 
-from urtrace.reports.terminal import Terminal
+from urtrace.terminal.screen import Terminal
 
 IMPATIENT = (
-    "import urtrace.cli, urtrace.reading.progress as p; p.PATIENCE_SECONDS = 0; urtrace.cli.main()"
+    "import urtrace.cli, urtrace.terminal.progress as p; p.PATIENCE_SECONDS = 0; urtrace.cli.main()"
 )
 
 

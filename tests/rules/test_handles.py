@@ -1,8 +1,8 @@
 import pytest
 from world import NEWEST, RELEASES, lenient_rules
 
-from urtrace.api.model import Shape, noun
-from urtrace.effects.handles import counted_parameter
+from urtrace.api.model import Shape
+from urtrace.effects.handles import counted_parameter, type_of
 from urtrace.testing import Scenario
 
 
@@ -21,7 +21,7 @@ def creator_and_releaser(api):
         param.type: (function.name, param.name)
         for function in api.functions
         for param in function.params
-        if param.name == counted_parameter(function, "release")
+        if param is counted_parameter(api, function, "Release")
     }
     uncounted = ("NativeHandle", "MapExternal", "GetLevel", "DevicePool", "GetGraph", "DeviceGet")
     creators = {
@@ -31,7 +31,7 @@ def creator_and_releaser(api):
         if param.type in releasers and not any(word in function.name for word in uncounted)
     }
     assert creators.keys() == releasers.keys()
-    return [(noun(name), creators[name], releasers[name]) for name in creators]
+    return [(type_of(api, creators[name][1]), creators[name], releasers[name]) for name in creators]
 
 
 @pytest.mark.parametrize("release", RELEASES)

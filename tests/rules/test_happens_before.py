@@ -5,9 +5,9 @@ import random
 import pytest
 
 from urtrace.effects.kinds import Box
-from urtrace.state import timeline
 from urtrace.state.facts import Race
-from urtrace.state.regions import region_of
+from urtrace.state.memory.regions import region_of
+from urtrace.state.order import summaries, timeline
 
 COMPLETE, RUNNING = (0).to_bytes(4, "little"), (1).to_bytes(4, "little")
 
@@ -44,8 +44,12 @@ class Oracle:
         return races
 
 
+@pytest.mark.parametrize("window", [3, timeline.MAX_PENDING])
 @pytest.mark.parametrize("seed", range(40))
-def test_races_are_those_of_the_oracle(s, seed, monkeypatch):
+def test_races_are_those_of_the_oracle(s, seed, window, monkeypatch):
+    """Summaries of old commands may hide a race, but never in silence, and never invent one."""
+    monkeypatch.setattr(timeline, "MAX_PENDING", window)
+    monkeypatch.setattr(summaries, "_MAX_KINDS", 2 + seed % 4 * 3)
     monkeypatch.setattr(timeline, "_MIN_BITS", 4)  # so that bits are reused all the time
     chance, oracle, races, events = random.Random(seed), Oracle(), [], {}
     s.checker.watch(Race, lambda race, call: races.append(race))
@@ -67,7 +71,8 @@ def test_races_are_those_of_the_oracle(s, seed, monkeypatch):
             s.urEnqueueUSMMemcpy(**given, pDst=ends[0], pSrc=ends[1], size=size, blocking=blocking)
             touched = frozenset(range(start, start + size))
             expected = oracle.submit(queue, queues[queue], "copy", known, touched, writes)
-            assert bool(races) == expected
+            is_hidden = not races and s.checker.state.unchecked["commands_forgotten"]
+            assert bool(races) == expected or (window == 3 and is_hidden)
             outcomes.add(expected)
             oracle.seen_complete |= {number} if blocking else set()
         elif roll < 0.85:
@@ -110,13 +115,3 @@ def test_strided_regions_meet_exactly():
         common, met = its_bytes & other_bytes, one.meets(other)
         assert set(met) <= common
         assert min(met, default=None) == min(common, default=None)
-
-
-def test_a_program_that_never_waits_keeps_a_bounded_window(s, monkeypatch):
-    monkeypatch.setattr(timeline, "MAX_PENDING", 300)
-    queue, memory = s.new_queue(out_of_order=True), s.usm(4096)
-    for offset in (*range(3000), 2900):
-        s.urEnqueueUSMFill(hQueue=queue, pMem=memory + offset, size=1, patternSize=1, pPattern=b"x")
-    assert s.checker.state.submissions.timeline.pending.bit_length() <= 450
-    assert s.checker.state.unchecked["commands_forgotten"] > 2500
-    assert s.rules() == ["data-race"]

@@ -6,7 +6,7 @@ import pytest
 from assembler import kernel, loaded
 from world import RELEASES
 
-from urtrace.effects.conditions import tests_of as checks_of
+from urtrace.effects.conditions import checks_of
 from urtrace.trace import records
 
 TWINS = []

@@ -1,14 +1,18 @@
 """The overlay against every release's own header."""
 
 import re
+from pathlib import Path
 
 import pytest
 from world import NEWEST, RELEASES
 
 from urtrace.api.model import Shape
-from urtrace.api.overlay import overlay
-from urtrace.effects.operands import resolve
-from urtrace.effects.plan import plans_of
+from urtrace.api.operands import resolve
+from urtrace.api.overlay import FOLDERS, meaning_of, overlay
+from urtrace.check.plans import Plan
+from urtrace.effects import kinds
+from urtrace.state.state import State
+from urtrace.trace.records import Process
 
 
 def field(fields, name):
@@ -20,21 +24,50 @@ def test_every_function_is_modelled_or_trace_only(api_of, release):
     assert [f.name for f in api_of(release).functions if not overlay().knows(f.name)] == []
 
 
+def unresolved(api, function, effect):
+    operands, fields = effect.operands, function.params
+    if "each" in operands:
+        if not (array := resolve(api, function, fields, operands["each"])):
+            return [operands["each"]]
+        fields = api.types[array.field.type].fields
+    named = (each for key, each in operands.items() if key != "each" and isinstance(each, str))
+    return [
+        choice
+        for operand in named
+        if not re.search(r"^=|\|$|\|=|^$", operand)
+        for choice in operand.split(" or ")
+        if not resolve(api, function, fields, choice)
+    ]
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_operand_names_a_parameter(api_of, release):
-    plans = plans_of(api_of(release))
-    for number, function in enumerate(api_of(release).functions):
-        meaning, names = overlay().meaning(function.name), {p.name for p in function.params}
-        assert plans[number].function is function
-        for operands in (each for entry in meaning.effects for each in entry.values()):
-            array = resolve(api_of(release), function.params, operands.get("each", ""))
-            members = api_of(release).types[array.steps[-1][1].type].fields if array else ()
-            for key, operand in operands.items():
-                if key != "when" and isinstance(operand, str) and not re.search(r"^=|\|$", operand):
-                    assert resolve(api_of(release), function.params + members, operand), (
-                        function.name
-                    )
-        assert {meaning.retains, meaning.releases} <= {None, *names}
+    api = api_of(release)
+    state = State(api, Process(1, b"", b"", False), bool, ())
+    for function in api.functions:
+        assert Plan(function, state, bool, ()).function is function
+        described = meaning_of(function).effect
+        for effect in described.parts() if described else ():
+            assert unresolved(api, function, effect) == [], function.name
+            fields = {*getattr(kinds, effect.kind).__struct_fields__, "each", "when"}
+            assert effect.operands.keys() <= fields, function.name
+
+
+def test_the_overlay_speaks_the_words_of_the_effects():
+    literals = re.findall(r"Literal\[(.*?)\]", Path(kinds.__file__).read_text(), re.S)
+    known = {"repeat", *re.findall(r'"(.*?)"', "".join(literals))}
+    text = "".join(path.read_text() for path in FOLDERS["ur"].glob("*.yaml"))
+    words = {word for each in overlay().words.values() for word in each.values()}
+    words |= set(re.findall(r": =([a-z ]+)", text))
+    assert len(words) > 40
+    assert {word for word in words if isinstance(word, str)} <= known
+
+
+def test_only_the_2023_file_names_what_no_release_has(api_of):
+    shipped = {function.name for release in RELEASES for function in api_of(release).functions}
+    for path in FOLDERS["ur"].glob("*.yaml"):
+        named = set(re.findall(r"^  (?:- )?(ur[A-Z]\w+)(?::|$)", path.read_text(), re.M))
+        assert named.isdisjoint(shipped) if path.stem == "2023" else named <= shipped, path
 
 
 @pytest.mark.parametrize("release", RELEASES)

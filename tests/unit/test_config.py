@@ -4,12 +4,12 @@ import os
 import pytest
 from world import NEWEST
 
-from urtrace.checker import Checker
-from urtrace.config import find_config, load_config, load_profile
-from urtrace.errors import InputError
+from urtrace.check.checker import Checker
+from urtrace.config.profiles import find_config, load_config, load_profile
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Exited
+from urtrace.terminal.errors import InputError
 from urtrace.trace.records import Process
 
 SAMPLE = """\
@@ -195,4 +195,4 @@ def test_level_does_not_raise_what_a_rule_doubts(api_of, level, severities):
         api_of(NEWEST), Process(1, b"", b"", False), {rule: level and Severity(level)}
     )
     checker.end(exited=True)
-    assert [finding.severity for finding in checker.ledger.findings(lambda _: ())] == severities
+    assert [finding.severity for finding in checker.problems.findings(lambda _: ())] == severities

@@ -1,7 +1,7 @@
 import random
 
 from urtrace.effects.kinds import Box
-from urtrace.state.regions import region_of
+from urtrace.state.memory.regions import region_of
 
 
 def random_box(chance):

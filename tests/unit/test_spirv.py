@@ -5,12 +5,12 @@ import struct
 import pytest
 from assembler import DECLARATIONS, assemble, kernel
 
-from urtrace.spirv import flow, terms
-from urtrace.spirv.boxes import Launch
-from urtrace.spirv.extents import Claim
-from urtrace.spirv.extents import extents as extents_of
-from urtrace.spirv.kernel import read_kernel, read_module
-from urtrace.spirv.memory import Use
+from urtrace.kernels.analysis import flow, terms
+from urtrace.kernels.analysis.memory import KernelAccess
+from urtrace.kernels.bytes.boxes import LaunchInputs
+from urtrace.kernels.bytes.extents import Claim
+from urtrace.kernels.bytes.extents import extents as extents_of
+from urtrace.kernels.kernel import read_kernel, read_module
 
 SWAPPING_LOOP = """
     Branch head; Label head; Phi global from a entry to head; Phi global to b entry from head
@@ -30,8 +30,8 @@ def read(*binaries, constants=None):
 
 def found(*binaries, n=0, items=100, group=(), constants=None):
     code = read(*binaries, constants=constants)
-    launch = Launch(((2, struct.pack("<i", n)),), (items,), group, (), code.subgroup_size)
-    return {"ab"[slot.argument]: extents_of(launch, uses) for slot, uses in code.uses.items()}
+    launch = LaunchInputs(((2, struct.pack("<i", n)),), (items,), group, (), code.subgroup_size)
+    return {"ab"[slot.argument]: extents_of(launch, uses) for slot, uses in code.accesses.items()}
 
 
 def extents(*binaries, **launch):
@@ -170,10 +170,10 @@ def test_damage_never_raises():
     for _ in range(4000):
         module = read_module(damaged(whole, chance))
         code = module and read_kernel({module: {}}, b"k")
-        if code and code.uses:
+        if code and code.accesses:
             readable += 1
-            launch = Launch(((2, b"\1\0\0\0"), (3, bytes(64))), (10, 3), (5,), (1,), 16)
-            for uses in code.uses.values():
+            launch = LaunchInputs(((2, b"\1\0\0\0"), (3, bytes(64))), (10, 3), (5,), (1,), 16)
+            for uses in code.accesses.values():
                 extents_of(launch, uses)
     assert 500 < readable < 4000
 
@@ -340,13 +340,13 @@ def test_extents_agree_with_running_every_work_item():
     """Exact bytes are touched, and touched bytes are exact or in doubt."""
     chance, decided = random.Random(1), 0
     for _ in range(600):
-        item, around = terms.Node(terms.BUILT_IN, (28, 0), varies=True), terms.Loop(1)
+        item, around = terms.Node(terms.BUILT_IN, ("global id", 0), varies=True), terms.Loop(1)
         counter, step = around.carry(0, 64), chance.randint(1, 3)
         around.hand_on(counter, terms.combine("+", counter, step))
         around.repeats = terms.combine("<", counter, chance.choice([0, 5, item]))
         offset, condition = (formula(chance, [item, counter], n) for n in (2, chance.randint(1, 2)))
-        use = Use(offset, 2, flow.under((), condition, True) or (), True, loops=(around,))
-        launch = Launch((), (chance.randint(1, 30),), (chance.choice([1, 4]),), (), 1)
+        use = KernelAccess(offset, 2, flow.under((), condition, True) or (), True, loops=(around,))
+        launch = LaunchInputs((), (chance.randint(1, 30),), (chance.choice([1, 4]),), (), 1)
         touched = set()
         for number in range(launch.sizes[0]):
             for count in itertools.count(0, step):

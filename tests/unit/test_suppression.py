@@ -1,8 +1,8 @@
 import pytest
 
+from urtrace.config.suppression import Suppression, plain_name
 from urtrace.finding import Finding, Severity, Site
-from urtrace.suppression import Suppression, plain_name
-from urtrace.trace.saved import Frame
+from urtrace.trace.location import Frame
 
 OWN = (
     Frame("void app::upload<int>(int*)", "/project/src/io[2].cpp", 4, "/project/build/libio.so.1"),

@@ -1,7 +1,7 @@
 import pytest
 
-from urtrace.symbols import own_frames
-from urtrace.trace.saved import Frame
+from urtrace.check.symbols import own_frames
+from urtrace.trace.location import Frame
 
 SHIM = Frame(None, None, None, "/cache/liburtrace.so")
 SYCL = Frame("sycl::_V1::queue::wait()", None, None, "/opt/lib/libsycl.so.9")

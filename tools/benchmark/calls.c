@@ -1,4 +1,4 @@
-/* Usage: calls retain|copies|flood COUNT. Prints the seconds that the loop took. */
+/* Usage: calls retain|copies|flood|kernels COUNT. Prints the seconds that the loop took. */
 #include <stdbool.h> /* ur_api.h needs this first */
 
 #include <stdio.h>
@@ -36,6 +36,48 @@ static void copy(ur_queue_handle_t queue, char *to, char *from, long count, bool
   MUST(urQueueFinish(queue));
 }
 
+/* kernel void k(global int *unused) {}, in SPIR-V. Each instruction starts a line. */
+static const uint32_t EMPTY_KERNEL[] = {
+    0x07230203, 0x10000, 0, 8, 0,
+    2 << 16 | 17, 4,          /* Capability Addresses */
+    2 << 16 | 17, 6,          /* Capability Kernel */
+    3 << 16 | 14, 2, 2,       /* MemoryModel Physical64 OpenCL */
+    4 << 16 | 15, 6, 1, 'k',  /* EntryPoint */
+    2 << 16 | 19, 2,          /* TypeVoid */
+    4 << 16 | 21, 3, 32, 0,   /* TypeInt */
+    4 << 16 | 32, 4, 5, 3,    /* TypePointer CrossWorkgroup */
+    4 << 16 | 33, 5, 2, 4,    /* TypeFunction */
+    5 << 16 | 54, 2, 1, 0, 5, /* Function */
+    3 << 16 | 55, 4, 6,       /* FunctionParameter */
+    2 << 16 | 248, 7,         /* Label */
+    1 << 16 | 253,            /* Return */
+    1 << 16 | 56,             /* FunctionEnd */
+};
+
+static void launch(ur_context_handle_t context, ur_queue_handle_t queue, void *memory, long count) {
+  ur_program_handle_t program;
+  ur_kernel_handle_t kernel;
+  size_t items = 1;
+  ur_exp_kernel_arg_properties_t argument = {.stype = UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES,
+                                             .type = UR_EXP_KERNEL_ARG_TYPE_POINTER,
+                                             .size = sizeof memory,
+                                             .value.pointer = memory};
+  MUST(urProgramCreateWithIL(context, EMPTY_KERNEL, sizeof EMPTY_KERNEL, NULL, &program));
+  MUST(urProgramBuild(context, program, NULL));
+  MUST(urKernelCreate(program, "k", &kernel));
+  for (long i = 1; i <= count; i++) {
+    ur_event_handle_t event;
+    MUST(urEnqueueKernelLaunchWithArgsExp(queue, kernel, 1, NULL, &items, NULL, 1, &argument, NULL,
+                                          0, NULL, &event));
+    MUST(urEventRelease(event));
+    if (i % BATCH == 0)
+      MUST(urQueueFinish(queue));
+  }
+  MUST(urQueueFinish(queue));
+  MUST(urKernelRelease(kernel));
+  MUST(urProgramRelease(program));
+}
+
 int main(int argc, char **argv) {
   ur_adapter_handle_t adapter;
   ur_platform_handle_t platform;
@@ -57,6 +99,8 @@ int main(int argc, char **argv) {
   double start = now();
   if (strcmp(argv[1], "retain") == 0)
     retain(queue, atol(argv[2]));
+  else if (strcmp(argv[1], "kernels") == 0)
+    launch(context, queue, to, atol(argv[2]));
   else
     copy(queue, to, from, atol(argv[2]), strcmp(argv[1], "copies") == 0);
   printf("%f\n", now() - start);

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import click
 
-from urtrace.shim.discover import find_runtime
+from urtrace.api.ur.discover import find_runtime
 
 HERE, PREFIX = Path(__file__).absolute().parent, Path(sys.prefix)
 URTRACE = str(PREFIX / "bin" / "urtrace")
@@ -36,6 +36,8 @@ DPNP_TESTS = [
     "test_sort.py::TestSearchSorted",
     "test_sort.py::TestPartition",
 ]
+DPCTL_TESTS = "not test_context_multi_device and not test_submit_async and not test_cython_api"
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 LOOP, STEPS = [sys.executable, str(HERE / "dpnp_loop.py")], 20_000
 MEGABYTE = 1e6
 
@@ -87,8 +89,7 @@ def dpnp_suite() -> Command:
     package = importlib.util.find_spec("dpnp")
     assert package
     tests = Path(str(package.origin)).with_name("tests")
-    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    return [*pytest, *(f"{tests}/{name}" for name in DPNP_TESTS)]
+    return [*PYTEST, *(f"{tests}/{name}" for name in DPNP_TESTS)]
 
 
 @benchmark
@@ -114,10 +115,15 @@ def copies(rounds: int) -> Iterator[str]:
     )
 
 
-def slowdown(rounds: int, program: Command) -> str:
-    timings = race(rounds, program, VALIDATION + program, RUN + program)
+def slowdown(rounds: int, program: Command, *flags: str) -> str:
+    timings = race(rounds, program, VALIDATION + program, [URTRACE, "run", *flags, "--", *program])
     plain, peer, ours = (each.wall for each in timings)
     return f"{ours / plain:.2f}x of a plain {plain:.1f} s; the validation layer {peer / plain:.2f}x"
+
+
+@benchmark
+def kernels(rounds: int) -> Iterator[str]:
+    yield slowdown(rounds, ["./calls", "kernels", "200000"])
 
 
 @benchmark
@@ -128,6 +134,12 @@ def loop(rounds: int) -> Iterator[str]:
 @benchmark
 def suite(rounds: int) -> Iterator[str]:
     yield slowdown(rounds, dpnp_suite())
+
+
+@benchmark
+def dpctl(rounds: int) -> Iterator[str]:
+    suite = [*PYTEST, "--pyargs", "dpctl.tests", "-k", DPCTL_TESTS]
+    yield slowdown(rounds, suite, "--config", str(HERE / "dpctl.yaml"))
 
 
 @benchmark

@@ -1,1 +1,1 @@
-"""What the API looks like: its header, read into a model, and the overlay that completes it."""
+"""APIs as data: each one's header read into a model, and the overlay that completes it."""

@@ -1,9 +1,12 @@
-"""One release of the API as data. The shim is generated from it and every trace carries it."""
+"""The API model: functions and types as data. The shim is made from it, and traces carry it."""
 
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
+
+UR = "ur"
+STRUCT_TAG = "stype"  # the member with which a chained struct names its own type
 
 
 class Kind(StrEnum):
@@ -60,6 +63,7 @@ class Type(Struct, frozen=True, omit_defaults=True):
     fields: tuple[Field, ...] = ()
     enumerators: dict[int, Enumerator] = {}
     stype: int | None = None
+    api: str = UR
 
     @property
     def is_handle(self) -> bool:
@@ -78,10 +82,12 @@ class Condition(Struct, frozen=True, array_like=True):
     tree: Any  # a number, a parameter's name, or a list of a C operator and its operands
 
 
-class Function(Struct, frozen=True):
+class Function(Struct, frozen=True, omit_defaults=True):
     name: str
     params: tuple[Field, ...]
     conditions: tuple[Condition, ...] = ()
+    api: str = UR
+    result: str = "ur_result_t"  # its type
 
     @property
     def outputs(self) -> tuple[Field, ...]:
@@ -89,26 +95,28 @@ class Function(Struct, frozen=True):
 
 
 class Api(Struct, frozen=True):
+    """One release of an API, or several APIs that one shim serves."""
+
     version: tuple[int, int]
     functions: tuple[Function, ...]
     types: dict[str, Type]
 
-    def result_name(self, result: int) -> str:
-        return self.types["ur_result_t"].name_of(result)
-
-    def result_named(self, name: str) -> int | None:
-        results = self.types["ur_result_t"].enumerators
-        return next((value for value, each in results.items() if each.name == name), None)
+    def __add__(self, other: "Api") -> "Api":
+        return Api(self.version, self.functions + other.functions, other.types | self.types)
 
     def chained_types(self) -> dict[int, str]:
         """The structs that a `pNext` may point to, by the number each one starts with."""
         return {type.stype: name for name, type in self.types.items() if type.stype is not None}
 
 
+class Binding(Struct, frozen=True):
+    """One API's part of a shim."""
+
+    api: Api
+    parameters: dict[str, list[str]]  # of each function, as C declares them
+    prologue: str  # C that declares the API
+    epilogue: str  # C that hands out `wrap_NAME`, and puts the real ones in `real_functions`
+
+
 def index_of(fields: tuple[Field, ...], name: str) -> int:
     return [field.name for field in fields].index(name)
-
-
-def noun(handle_type: str) -> str:
-    """`ur_exp_command_buffer_handle_t` is a `command_buffer`."""
-    return handle_type.removeprefix("ur_").removeprefix("exp_").removesuffix("_handle_t")

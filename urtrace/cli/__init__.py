@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from urtrace.errors import ExitStatus, InputError, complaint_of
-from urtrace.streams import prepare_streams
-from urtrace.text import say
+from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
+from urtrace.terminal.streams import prepare_streams
+from urtrace.terminal.text import say
 
 _COMMANDS = (
     *("run", "check", "show", "stats", "export", "diff"),

@@ -1,3 +1,5 @@
+"""The `check` command: runs the rules over a saved trace."""
+
 import sys
 from pathlib import Path
 from typing import Any
@@ -6,9 +8,9 @@ import click
 
 from urtrace.cli import options
 from urtrace.cli.job import Job
-from urtrace.reading.progress import Progress
-from urtrace.reading.reader import replay_with_progress
+from urtrace.terminal.progress import Progress
 from urtrace.trace.saved import trace_files
+from urtrace.views.reader import replay_with_progress
 
 
 @click.command("check")

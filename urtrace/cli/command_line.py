@@ -1,4 +1,4 @@
-"""What the words of the traced command say about its run."""
+"""The traced command's words: what they say about its run."""
 
 import os
 import re

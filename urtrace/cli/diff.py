@@ -1,3 +1,6 @@
+"""The `diff` command: says what changed between two traces."""
+
+import gc
 import sys
 from collections.abc import Hashable
 from pathlib import Path
@@ -5,11 +8,11 @@ from pathlib import Path
 import click
 
 from urtrace.cli import options, reading
-from urtrace.config import Config
-from urtrace.reading.diff import Diff, Trace
-from urtrace.reading.output import standard_output
-from urtrace.reading.reader import conclude, read
-from urtrace.reading.steps import Runs
+from urtrace.config.profiles import Config
+from urtrace.terminal.pager import standard_output
+from urtrace.views.diff import Diff, Trace
+from urtrace.views.diff_steps import StepCollector
+from urtrace.views.reader import conclude, read
 
 _DIFFERENT = 1
 
@@ -27,9 +30,10 @@ def command(config: Config, no_pager: bool, folders: tuple[Path, Path]) -> None:
     traces = []
     with standard_output(not no_pager) as output:
         for folder in folders:
-            runs = Runs(keys)
+            runs = StepCollector(keys)
             verdict = read(folder, config, runs, output.progress)
             traces.append(Trace(str(folder), verdict, runs.each))
+            gc.collect()  # the state of its processes, which refers to itself
         diff = Diff(*traces)
         diff.print(output)
     status = max(conclude(trace.verdict) for trace in traces)

@@ -1,3 +1,5 @@
+"""The `doctor` command: says what urtrace has found on this machine, and what is missing."""
+
 import os
 import shlex
 import subprocess
@@ -7,15 +9,15 @@ from pathlib import Path
 
 import click
 
-from urtrace.api.header import Header
+from urtrace.api.ur.discover import find_runtime
+from urtrace.api.ur.header import Header
+from urtrace.api.ur.runtime import Runtime
+from urtrace.check.symbols import find_symbolizer
 from urtrace.cli import options
-from urtrace.errors import ExitStatus, InputError, complaint_of
-from urtrace.reports.terminal import Terminal
 from urtrace.shim.cache import ensure_shim, find_compiler, find_python_headers
-from urtrace.shim.discover import find_runtime
-from urtrace.shim.runtime import Runtime
-from urtrace.symbols import find_symbolizer
-from urtrace.text import printable
+from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
+from urtrace.terminal.screen import Terminal
+from urtrace.terminal.text import printable
 
 _DEVICE_SECONDS = 60
 
@@ -56,17 +58,10 @@ def _symbolizer() -> str:
 
 
 def _devices(runtime: Runtime) -> str:
-    header = Header(runtime.header, find_compiler())
-    functions = header.declarations.functions
-    facts = (
-        int("urAdapterGet" in functions),
-        int(functions["urPlatformGet"][0].stars),
-        header.constants("ur_device_type_t")["UR_DEVICE_TYPE_ALL"],
-        header.constants("ur_device_info_t")["UR_DEVICE_INFO_NAME"],
-    )
+    facts = Header(runtime.header, find_compiler()).listing_facts()
     try:
         listing = subprocess.run(
-            [sys.executable, "-Pm", "urtrace.shim.devices", runtime.loader, *map(str, facts)],
+            [sys.executable, "-Pm", "urtrace.api.ur.devices", runtime.loader, *map(str, facts)],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_DEVICE_SECONDS,

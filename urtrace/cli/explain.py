@@ -1,12 +1,14 @@
+"""The `explain` command: prints a rule's manual."""
+
 from pathlib import Path
 
 import click
 
 from urtrace.cli import options
-from urtrace.config import find_config, load_config
-from urtrace.errors import InputError
-from urtrace.paths import working_folder
-from urtrace.spelling import suggestion
+from urtrace.config.profiles import find_config, load_config
+from urtrace.config.spelling import suggestion
+from urtrace.files.paths import working_folder
+from urtrace.terminal.errors import InputError
 
 
 @click.command("explain")

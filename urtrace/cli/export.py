@@ -1,23 +1,25 @@
+"""The `export` command: writes a trace as a timeline or a graph."""
+
 import sys
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
-from urtrace import outputs
+from urtrace.check.verdict import Verdict
 from urtrace.cli import options, reading
-from urtrace.config import Config, find_config, load_config
-from urtrace.errors import InputError
-from urtrace.paths import working_folder
-from urtrace.reading.progress import Progress
-from urtrace.reading.race_graph import MAX_WITHOUT_RACE, RaceGraph
-from urtrace.reading.reader import conclude, read
-from urtrace.reading.timeline import Timeline
-from urtrace.reading.trace_event import TraceEventWriter
-from urtrace.reading.tracks import TimelineWriter
-from urtrace.text import say
+from urtrace.config.profiles import Config, find_config, load_config
+from urtrace.files import outputs
+from urtrace.files.paths import working_folder
+from urtrace.terminal.errors import InputError
+from urtrace.terminal.progress import Progress
+from urtrace.terminal.text import say
 from urtrace.trace.saved import clock_offsets, trace_files
-from urtrace.verdict import Verdict
+from urtrace.views.race_graph import MAX_WITHOUT_RACE, RaceGraph
+from urtrace.views.reader import conclude, read
+from urtrace.views.timeline import TimelineExport
+from urtrace.views.trace_event import TraceEventWriter
+from urtrace.views.tracks import TimelineWriter
 
 
 @click.command("export")
@@ -50,7 +52,7 @@ def command(path: Path, profile: str | None, config: Path | None, folder: Path) 
 
 
 def _pftrace(folder: Path, config: Config, file: BinaryIO) -> Verdict:
-    from urtrace.reading.pftrace import PerfettoWriter  # its package is optional
+    from urtrace.views.pftrace import PerfettoWriter  # its package is optional
 
     return _timeline(folder, config, PerfettoWriter(file))
 
@@ -60,7 +62,7 @@ def _json(folder: Path, config: Config, file: BinaryIO) -> Verdict:
 
 
 def _timeline(folder: Path, config: Config, writer: TimelineWriter) -> Verdict:
-    timeline = Timeline(writer, clock_offsets(folder))
+    timeline = TimelineExport(writer, clock_offsets(folder))
     verdict = read(folder, config, timeline, Progress())
     timeline.finish(verdict.findings)
     return verdict

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from urtrace.errors import InputError
-from urtrace.log_filter import LogFilter
+from urtrace.config.log_filter import LogFilter
+from urtrace.terminal.errors import InputError
 
 
 def _flag(flag: str, field: str, help: str, **settings: Any) -> Callable[[Any], Any]:

@@ -1,4 +1,4 @@
-"""What the options ask of a check: its session, and the outputs that end it."""
+"""Jobs: the session that the options ask for, and the outputs that end it."""
 
 import contextlib
 import os
@@ -6,21 +6,21 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from urtrace import outputs
-from urtrace.actions import is_on_github
+from urtrace.check.verdict import Verdict
 from urtrace.cli.command_line import files_named, selects_tests
-from urtrace.config import find_config, load_config
-from urtrace.errors import InputError
-from urtrace.log_filter import LogFilter
-from urtrace.paths import working_folder
+from urtrace.config.log_filter import LogFilter
+from urtrace.config.profiles import find_config, load_config
+from urtrace.files import outputs
+from urtrace.files.paths import working_folder
 from urtrace.reports import baseline as baselines
 from urtrace.reports.console import verdict_lines
 from urtrace.reports.files import require_format, withdraw_report, write_report
-from urtrace.reports.terminal import Terminal
-from urtrace.session import ranks
-from urtrace.session.process import Session, Viewer
+from urtrace.run import ranks
+from urtrace.run.process import Session, Viewer
+from urtrace.terminal.errors import InputError
+from urtrace.terminal.github_commands import is_on_github
+from urtrace.terminal.screen import Terminal
 from urtrace.trace.saved import trace_files
-from urtrace.verdict import Verdict
 
 
 class Job:
@@ -106,7 +106,7 @@ class Job:
 
 
 def _log_viewer(log_filter: LogFilter) -> Viewer:
-    from urtrace.reports.call_log import LogViewer  # most runs do not need it
+    from urtrace.views.call_log import LogViewer  # most runs do not need it
 
     return LogViewer(Terminal(sys.stderr), log_filter)
 

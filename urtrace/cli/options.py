@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from urtrace.cli.filters import filter_options
-from urtrace.config import MAX_REDZONE, PROFILES
+from urtrace.config.profiles import MAX_REDZONE, PROFILES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,7 +46,7 @@ config = _file("--config", help="Use this file, and not the nearest urtrace.yaml
 runtime = _option("--runtime", type=PATH, metavar="PREFIX", help="Where the runtime is installed.")
 headers = _option("--headers", type=PATH, metavar="DIR", help="The folder of its ur_api.h.")
 
-# These two groups are the arguments of `Job`, and the third those of `Target`.
+# These two groups are the arguments of `Job`, and the third those of `ChosenRuntime`.
 checking = _together(
     _file("--report", "reports", multiple=True, help="Write a .json, .sarif or .xml report."),
     profile,

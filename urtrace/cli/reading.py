@@ -1,4 +1,4 @@
-"""The options that the commands which read a trace share."""
+"""Reading options: those that `show`, `stats`, `export` and `diff` share."""
 
 import functools
 from collections.abc import Callable
@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from urtrace.cli import options
-from urtrace.config import find_config, load_config
-from urtrace.paths import working_folder
+from urtrace.config.profiles import find_config, load_config
+from urtrace.files.paths import working_folder
 
 folder = click.argument("folder", metavar="DIR", type=options.PATH)
 no_pager = click.option("--no-pager", is_flag=True, help="Do not page on a terminal.")

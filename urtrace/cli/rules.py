@@ -1,10 +1,12 @@
+"""The `rules` command: lists the rules."""
+
 from pathlib import Path
 
 import click
 
 from urtrace.cli import options
-from urtrace.config import find_config, load_config
-from urtrace.paths import working_folder
+from urtrace.config.profiles import find_config, load_config
+from urtrace.files.paths import working_folder
 
 
 @click.command("rules")

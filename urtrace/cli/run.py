@@ -1,3 +1,5 @@
+"""The `run` command: checks a command as it runs."""
+
 import sys
 from pathlib import Path
 from typing import Any
@@ -6,8 +8,8 @@ import click
 
 from urtrace.cli import options
 from urtrace.cli.job import Job
-from urtrace.session.command import find_program
-from urtrace.session.launch import Target, run_command
+from urtrace.run.command import find_program
+from urtrace.run.launch import ChosenRuntime, run_command
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -27,5 +29,5 @@ def command(
     job = Job(**given, command=words)
     job.require_fresh_trace()
     job.withdraw_reports()
-    run_command(words, job.session, Target(runtime, headers, adapter), job.trace)
+    run_command(words, job.session, ChosenRuntime(runtime, headers, adapter), job.trace)
     sys.exit(job.conclude())

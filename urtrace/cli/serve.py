@@ -1,4 +1,4 @@
-"""The checker that pytest starts for itself, when there is no `urtrace run`.
+"""The `serve` program: the checker that pytest starts for itself, without `urtrace run`.
 
 Its output is one line of JSON: the variables that inject the shim, or else an error's text.
 """
@@ -12,29 +12,28 @@ from typing import Any
 
 import click
 
-from urtrace.actions import guarded
-from urtrace.arguments import unpainted
+from urtrace.check.verdict import identity
 from urtrace.cli import options
 from urtrace.cli.command_line import files_named
 from urtrace.cli.job import Job
-from urtrace.errors import ExitStatus, InputError, complaint_of
 from urtrace.reports.console import verdict_lines
-from urtrace.session import messages
-from urtrace.session.follower import Follower
-from urtrace.session.launch import Target
-from urtrace.session.lookout import Lookout
-from urtrace.session.procfs import command_of
-from urtrace.session.service import Service
-from urtrace.session.spool import Spool, new_spool
-from urtrace.streams import prepare_streams
-from urtrace.text import printable
-from urtrace.unchecked import Unchecked
-from urtrace.verdict import identity
+from urtrace.run import messages
+from urtrace.run.follower import Follower
+from urtrace.run.launch import ChosenRuntime
+from urtrace.run.procfs import command_of
+from urtrace.run.service import Service
+from urtrace.run.spool import Spool, new_spool
+from urtrace.run.untraced import UntracedSearch
+from urtrace.state.unchecked import Unchecked
+from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
+from urtrace.terminal.github_commands import guarded
+from urtrace.terminal.streams import prepare_streams
+from urtrace.terminal.text import printable, unpainted
 
 
 class _RunnersService(Service):
-    def __init__(self, spool: Spool, job: Job, lookout: Lookout) -> None:
-        self.follower = Follower(spool, job.session, job.trace, lookout)
+    def __init__(self, spool: Spool, job: Job, search: UntracedSearch) -> None:
+        self.follower = Follower(spool, job.session, job.trace, search)
         super().__init__(self.follower)
         self.follower.spared = self.runners
         self.has_concluded = False
@@ -72,11 +71,11 @@ def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **gi
     job = Job(**given, inputs=files_named(command_of(runner)))
     job.require_fresh_trace()
     job.withdraw_reports()
-    injection = Target(runtime, headers, adapter).injection([sys.executable])
+    injection = ChosenRuntime(runtime, headers, adapter).injection([sys.executable])
     with new_spool() as spool:
         settings = job.config.shim_settings()
         spool.publish(settings)
-        service = _RunnersService(spool, job, Lookout(runner, injection))
+        service = _RunnersService(spool, job, UntracedSearch(runner, injection))
         _say(injection | spool.variables(settings))
         while not service.has_concluded and os.getppid() == runner:
             service.step()

@@ -1,11 +1,13 @@
+"""The `shim` command: prints the library to inject."""
+
 import os
 from pathlib import Path
 
 import click
 
+from urtrace.api.ur.discover import find_runtime
 from urtrace.cli import options
 from urtrace.shim.cache import ensure_shim, force_load_entry
-from urtrace.shim.discover import find_runtime
 
 
 @click.command("shim")

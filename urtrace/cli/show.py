@@ -1,3 +1,5 @@
+"""The `show` command: prints the calls of a trace."""
+
 import sys
 from pathlib import Path
 
@@ -5,15 +7,15 @@ import click
 
 from urtrace.cli import reading
 from urtrace.cli.filters import filter_options
-from urtrace.config import Config
-from urtrace.errors import ExitStatus
-from urtrace.log_filter import LogFilter
-from urtrace.reading.output import standard_output
-from urtrace.reading.reader import conclude, read
-from urtrace.reports.call_log import LogViewer
+from urtrace.config.log_filter import LogFilter
+from urtrace.config.profiles import Config
 from urtrace.reports.console import verdict_lines
-from urtrace.text import counted, say
+from urtrace.terminal.errors import ExitStatus
+from urtrace.terminal.pager import standard_output
+from urtrace.terminal.text import counted, say
 from urtrace.trace.saved import trace_files
+from urtrace.views.call_log import LogViewer
+from urtrace.views.reader import conclude, read
 
 
 @click.command("show")

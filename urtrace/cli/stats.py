@@ -1,14 +1,16 @@
+"""The `stats` command: prints where a trace's time and memory went."""
+
 import sys
 from pathlib import Path
 
 import click
 
 from urtrace.cli import reading
-from urtrace.config import load_profile
-from urtrace.reading.output import standard_output
-from urtrace.reading.reader import conclude, read
-from urtrace.reading.stats import print_stats
-from urtrace.reading.totals import Totals
+from urtrace.config.profiles import load_profile
+from urtrace.terminal.pager import standard_output
+from urtrace.views.reader import conclude, read
+from urtrace.views.stats import print_stats
+from urtrace.views.stats_totals import Totals
 
 
 @click.command("stats")

@@ -1,3 +1,5 @@
+"""The `trace` command: prints a command's calls as UR's own tracer does."""
+
 import os
 import re
 import shutil
@@ -7,21 +9,21 @@ from pathlib import Path
 
 import click
 
-from urtrace import outputs
+from urtrace.api.ur.discover import find_runtime
+from urtrace.check.verdict import Verdict
 from urtrace.cli import options
 from urtrace.cli.command_line import files_named
-from urtrace.config import load_profile
-from urtrace.errors import InputError, complaint_of
-from urtrace.reading.plain import PlainStyle, PlainTracer
-from urtrace.reading.reader import conclude
+from urtrace.config.profiles import load_profile
+from urtrace.config.spelling import closest
+from urtrace.files import outputs
 from urtrace.reports.call_lines import UNITS
-from urtrace.session.command import find_program
-from urtrace.session.launch import Target, run_command
-from urtrace.session.process import Session
-from urtrace.shim.discover import find_runtime
-from urtrace.spelling import closest
-from urtrace.text import say
-from urtrace.verdict import Verdict
+from urtrace.run.command import find_program
+from urtrace.run.launch import ChosenRuntime, run_command
+from urtrace.run.process import Session
+from urtrace.terminal.errors import InputError, complaint_of
+from urtrace.terminal.text import say
+from urtrace.views.reader import conclude
+from urtrace.views.ur_tracer import PlainStyle, PlainTracer
 
 _MOCK = "libur_adapter_mock.so"
 _USUAL_FOLDERS = (".", "../lib", "/lib", "/usr/local/lib", "/usr/lib")  # as in UR's tracer
@@ -70,7 +72,7 @@ def command(
     beside_loader = find_runtime(words, runtime, headers).loader.parent if names else Path()
     files = [_find_adapter(name, libpath, recursive, beside_loader) for name in names]
     verdict = Verdict(load_profile("trace"))
-    target = Target(runtime, headers, ",".join(map(str, files)) or None)
+    target = ChosenRuntime(runtime, headers, ",".join(map(str, files)) or None)
     if file:
         outputs.require_apart([file], files_named(words))
     destination = file or Path("/dev/stdout" if stdout else "/dev/stderr")
@@ -84,7 +86,11 @@ def command(
 
 
 def _trace(
-    words: Sequence[str], target: Target, style: PlainStyle, destination: Path, verdict: Verdict
+    words: Sequence[str],
+    target: ChosenRuntime,
+    style: PlainStyle,
+    destination: Path,
+    verdict: Verdict,
 ) -> None:
     """Once the command has run, a failed write is a gap, and the status stays the command's."""
     has_run = False

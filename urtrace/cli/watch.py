@@ -1,4 +1,4 @@
-"""The checker that a shim starts for its own process, when there is no `urtrace run`."""
+"""The `watch` command: the checker that a shim starts for itself, without `urtrace run`."""
 
 import contextlib
 import os
@@ -12,11 +12,11 @@ import click
 
 from urtrace.cli import options
 from urtrace.cli.job import Job
-from urtrace.errors import ExitStatus, InputError, complaint_of
-from urtrace.session.follower import FollowedProcess
-from urtrace.session.procfs import command_of
-from urtrace.session.spool import Pace, Spool, idle
-from urtrace.text import say
+from urtrace.run.follower import FollowedProcess
+from urtrace.run.procfs import command_of
+from urtrace.run.spool import Pace, Spool, idle
+from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
+from urtrace.terminal.text import say
 from urtrace.trace.live import LiveLog
 
 _LOCK_DESCRIPTOR = 3

@@ -1,1 +1,1 @@
-"""What a call means, in terms that name no function of the API."""
+"""Effects: what a call means, in words that name nothing of any one API."""

@@ -1,130 +1,134 @@
-"""Tests a call against its header's conditions. They are walked as data, and never executed."""
+"""Conditions: the header's tests for a call that is to fail, as source, and their violations."""
 
 import contextlib
-import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from urtrace.api.model import Api, Condition, Field, Function, Kind, Shape, index_of
-from urtrace.api.overlay import overlay
-from urtrace.effects.kinds import Violation
-from urtrace.effects.operands import Getter, Values
+from urtrace.api.overlay import meaning_of
+from urtrace.effects.kinds import Effect
+from urtrace.effects.source import DOUBT, Source, Values
 
-_WORD = (1 << 64) - 1
-_BINARY: dict[str, Callable[[int, int], int]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "&": operator.and_,
-    "|": operator.or_,
-    "%": operator.mod,
-    "/": operator.floordiv,
-    "+": lambda a, b: a + b & _WORD,
-    "-": lambda a, b: a - b & _WORD,
-    "*": lambda a, b: a * b & _WORD,
-}
+_LOGICAL = {"&&": "and", "||": "or"}
+_PLAIN = {each: each for each in ("==", "!=", "<", "<=", ">", ">=", "&", "|", "%")} | {"/": "//"}
+_WRAPPING = {each: each for each in "+-*"}
 # The shim could not read what a pointer leads to, or an earlier condition would have caught this.
-_UNDECIDED = (TypeError, IndexError, ZeroDivisionError)
+UNDECIDED = (TypeError, LookupError, ZeroDivisionError)
 
 
-class _Operand(NamedTuple):
-    text: str
-    field: Field
-    get: Getter
-    root: int  # the parameter that it is, or is found through
+class Violation(Effect):
+    """A call meets one of its header's conditions for failing."""
+
+    result: int
+    condition: str
+    operands: dict[str, str]  # the values that the condition names
 
 
-class Test:
+class ConditionCheck:
     """Raises a ValueError if the condition names what the function does not have."""
 
     def __init__(self, api: Api, function: Function, condition: Condition) -> None:
-        self._api, self._params, self.condition = api, function.params, condition
-        self.operands: list[_Operand] = []
-        self.array: int | None = None  # a parameter of which the header tests only the first
-        self.members: list[int] = []  # those that it reads of that array's structs
-        self.is_broken = self._number(condition.tree)
+        self._api, self._params, self._condition = api, function.params, condition
+        self.operands: dict[str, tuple[Field, str]] = {}  # by their text, each with its source
+        self._array: str | None = None  # of structs, of which the header tests only the first
+        self._code = self._truth(condition.tree)
 
-    def violations(self, values: Values) -> Iterator[Violation]:
-        array = values[self.array] if self.array is not None else None
-        for position in range(len(array)) if type(array) is list else [0]:
-            seen = values
-            if position and self.array is not None and array:
-                seen = [*values[: self.array], [array[position]], *values[self.array + 1 :]]
-            try:
-                is_broken = self.is_broken(seen)
-            except _UNDECIDED:
-                continue
-            if is_broken:
-                shown = dict(self._shown(seen, f"[{position}]." if array else "->"))
-                yield Violation(self.condition.result, self.condition.text, shown)
+    def screening(self) -> list[str]:
+        """Lines that raise a doubt if it is met."""
+        test = f"if {self._code}: {DOUBT}"
+        return [f"for e in {self._array} or (None,):", f" {test}"] if self._array else [test]
 
-    def _shown(self, values: Values, arrow: str) -> Iterator[tuple[str, str]]:
-        for text, field, get, _ in self.operands:
-            try:
-                value = get(values)
-            except _UNDECIDED:
-                continue
-            kind, text = self._api.types[field.type].kind, text.replace("->", arrow)
-            if field.shape is not Shape.VALUE or kind in (Kind.HANDLE, Kind.ADDRESS, Kind.STRING):
-                yield text, "not null" if _as_number(value) else "null"
-            elif kind is Kind.ENUM:
-                yield text, self._api.types[field.type].name_of(value)
-            else:
-                yield text, f"{value:#x}" if kind is Kind.FLAGS else str(value)
+    def violation(self, values: Values) -> Violation | None:
+        array = _value(self._array, values) if self._array else None
+        for position, struct in enumerate(array if type(array) is list else [None]):
+            if _value(self._code, values, struct):
+                arrow = f"[{position}]." if array else "->"
+                shown = {
+                    text.replace("->", arrow): self._shown(field, value)
+                    for text, (field, code) in self.operands.items()
+                    if (value := _value(f"[{code}]", values, struct))
+                }
+                return Violation(self._condition.result, self._condition.text, shown)
+        return None
 
-    def _number(self, tree: Any) -> Getter:
+    def _shown(self, field: Field, boxed: list[Any]) -> str:
+        (value,), described = boxed, self._api.types[field.type]
+        if self._is_followed(field):
+            return "null" if value is None else "not null"
+        if described.kind in (Kind.HANDLE, Kind.ADDRESS) or field.shape is not Shape.VALUE:
+            return "not null" if value else "null"
+        if described.kind is Kind.ENUM:
+            return described.name_of(value)
+        return f"{value:#x}" if described.kind is Kind.FLAGS else str(value)
+
+    def _truth(self, tree: Any) -> str:
+        match tree:
+            case [str(which), left, right] if which in _LOGICAL:
+                return f"({self._truth(left)} {_LOGICAL[which]} {self._truth(right)})"
+            case ["!", operand] | ["==", 0, operand] | ["==", operand, 0]:
+                return f"(not {self._truth(operand)})"
+            case ["!=", 0, operand] | ["!=", operand, 0]:
+                return self._truth(operand)
+        return self._number(tree)
+
+    def _number(self, tree: Any) -> str:
         match tree:
             case int():
-                return lambda values: tree
-            case ["&&" | "||" as which, left, right]:
-                a, b = self._number(left), self._number(right)
-                if which == "&&":
-                    return lambda values: bool(a(values) and b(values))
-                return lambda values: bool(a(values) or b(values))
-            case ["!", operand]:
-                return self._number(["==", operand, 0])
-            case ["?", *parts]:
-                test, chosen, otherwise = map(self._number, parts)
-                return lambda values: chosen(values) if test(values) else otherwise(values)
-            case [str(which), left, right] if which in _BINARY:
-                function, a, b = _BINARY[which], self._number(left), self._number(right)
-                return lambda values: function(a(values), b(values))
-        self.operands.append(found := self._operand(tree))
-        return lambda values: _as_number(found.get(values))
+                return f"({tree:d})"
+            case ["&&" | "||" | "!", *_]:
+                return f"bool({self._truth(tree)})"
+            case ["?", test, chosen, otherwise]:
+                test = self._truth(test)
+                return f"({self._number(chosen)} if {test} else {self._number(otherwise)})"
+            case [str(which), left, right] if which in _PLAIN:
+                return f"({self._number(left)} {_PLAIN[which]} {self._number(right)})"
+            case [str(which), left, right] if which in _WRAPPING:
+                return (
+                    f"({self._number(left)} {_WRAPPING[which]} {self._number(right)} & 2**64 - 1)"
+                )
+        text, field, code = self._operand(tree)
+        self.operands[text] = field, code
+        return f"({code} is not None)" if self._is_followed(field) else code
 
-    def _operand(self, tree: Any) -> _Operand:
+    def _operand(self, tree: Any) -> tuple[str, Field, str]:
         match tree:
             case str():
                 index = index_of(self._params, tree)
-                return _Operand(tree, self._params[index], operator.itemgetter(index), index)
+                return tree, self._params[index], f"v[{index}]"
             case ["[]", array, int(at)]:
-                text, field, get, root = self._operand(array)
-                return _Operand(f"{text}[{at}]", Field("", field.type), lambda v: get(v)[at], root)
+                text, field, code = self._operand(array)
+                return f"{text}[{at}]", Field("", field.type), f"{code}[{at:d}]"
             case ["." | "->" as which, struct, str(name)]:
-                text, field, get, root = self._operand(struct)
+                text, field, code = self._operand(struct)
                 members = self._api.types[field.type].fields
+                if which == "->" and field.shape is Shape.ARRAY and field in self._params:
+                    self._array, code = code, "e"
+                elif which == "->":
+                    code += "[0]"
                 at = index_of(members, name)
-                if which == ".":
-                    return _Operand(f"{text}.{name}", members[at], lambda v: get(v)[at], root)
-                if field.shape is Shape.ARRAY and field in self._params:
-                    self.array = root
-                    self.members.append(at)
-                return _Operand(f"{text}->{name}", members[at], lambda v: get(v)[0][at], root)
+                return f"{text}{which}{name}", members[at], f"{code}[{at}]"
         raise ValueError("not an operand")
 
+    def _is_followed(self, field: Field) -> bool:
+        """What such a pointer led to is recorded in its place."""
+        is_string = self._api.types[field.type].kind is Kind.STRING
+        return not field.output and (field.shape is not Shape.VALUE or is_string)
 
-def _as_number(value: Any) -> int:
-    """What a pointer led to stands for an address that is not null."""
-    return value if type(value) is int else int(value is not None)
 
-
-def tests_of(api: Api, function: Function) -> Iterator[Test]:
-    unused = overlay().meaning(function.name).unused
+def checks_of(api: Api, function: Function) -> Iterator[ConditionCheck]:
+    unused = meaning_of(function).unused
     for condition in function.conditions:
         with contextlib.suppress(ValueError, RecursionError):
-            test = Test(api, function, condition)
-            if all(operand.text != unused for operand in test.operands):
-                yield test
+            if unused not in (check := ConditionCheck(api, function, condition)).operands:
+                yield check
+
+
+def _value(code: str, values: Values, struct: object = None) -> Any:
+    with contextlib.suppress(*UNDECIDED):
+        return _compiled(code)(values, struct)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(code: str) -> Callable[[Values, object], Any]:
+    return Source().function("v, e", [f"return {code}"])

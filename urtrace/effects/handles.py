@@ -1,166 +1,136 @@
-"""The handles that a call returns, retains or releases."""
+"""Returned handles: which ones a call makes, who holds them, and what a failure leaves behind."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
-from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of, noun
-from urtrace.api.overlay import Meaning, overlay
-from urtrace.effects.kinds import (
-    POINTER,
-    Create,
-    Effect,
-    FailedOutput,
-    Handle,
-    Ownership,
-    Release,
-    Retain,
-    Use,
-)
-from urtrace.effects.operands import Extractor, Values
+from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of
+from urtrace.api.operands import resolve
+from urtrace.api.overlay import HandleType, Ownership, handle_type, meaning_of, overlay
+from urtrace.effects.kinds import Create, Handle
+from urtrace.effects.source import Source, Values
 
 CONTEXTLESS = frozenset({"adapter", "platform", "device"})
+POINTER = HandleType("ur", "pointer")  # stands for a handle's type where a failure leaves one
 
 
-def owner_getter(api: Api, function: Function) -> Callable[[Values], Handle | None]:
-    """The handle from which what a call makes gets its context, or at least its adapter."""
+def type_of(api: Api, field: Field) -> HandleType:
+    return handle_type(field.type, api.types[field.type])
+
+
+def counted_parameter(api: Api, function: Function, *effects: str) -> Field | None:
+    """The handle that a `Retain` or a `Release` names."""
+    effect = meaning_of(function).part(*effects)
+    operand = str(effect.operands["handle"]) if effect else ""
+    path = resolve(api, function, function.params, operand)
+    return path.field if path and api.types[path.field.type].is_handle else None
+
+
+def owner_of(api: Api, function: Function, source: Source) -> str:
+    """Source for the handle from which what a call makes gets its context, or its adapter."""
     handles = [
-        (index, noun(param.type), param.shape is Shape.VALUE)
+        (index, type_of(api, param), param.shape)
         for index, param in enumerate(function.params)
         if api.types[param.type].kind is Kind.HANDLE and not param.output
     ]
     if not handles:
-        return lambda values: None
-    index, name, is_single = min(handles, key=lambda handle: handle[1] in CONTEXTLESS)
-    if is_single:
-        return lambda values: (name, values[index])
-
-    def first(values: Values) -> Handle | None:
-        array = values[index] if type(values[index]) is list else []
-        # A platform's adapter cannot be told when several were asked at once.
-        return (name, array[0]) if array and (name != "adapter" or len(array) == 1) else None
-
-    return first
+        return "None"
+    index, type, shape = min(handles, key=lambda handle: handle[1].noun in CONTEXTLESS)
+    if shape is Shape.VALUE:
+        return f"({source.constant(type)}, v[{index}])"
+    return f"{source.constant(partial(_first, type))}(v[{index}])"
 
 
-class HandleFinder:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._releasable = {
-            param.type
-            for function in api.functions
-            for param in function.params
-            if param.name == counted_parameter(function, "release")
-        }
+def _first(kind: HandleType, array: object) -> Handle | None:
+    # A platform's adapter cannot be told when several were asked at once.
+    if type(array) is list and array and (kind.noun != "adapter" or len(array) == 1):
+        return kind, array[0]
+    return None
 
-    def outputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:
-        owner = owner_getter(self._api, function)
+
+class Outputs:
+    """`lines` call `create` for each handle. None is returned unless one of `tests` is true."""
+
+    def __init__(self, api: Api, function: Function, source: Source, create: str) -> None:
+        self._api, self._function = api, function
+        self.lines: list[str] = []
+        self.tests: list[str] = []
+        constant, owner = source.constant, owner_of(api, function, source)
         for index, param in enumerate(function.params):
-            if param.output and param.typed_by:
-                yield from self._answers(function, index, owner)
-            elif param.output and self._api.types[param.type].is_handle:
-                ownership = Ownership(meaning.outputs)
-                if ownership is Ownership.OWNED and param.type not in self._releasable:
-                    ownership = Ownership.BORROWED
-                elif ownership is Ownership.OWNED and meaning.has("Import"):
-                    ownership = Ownership.WRAPPED
-                yield _creating(function, index, ownership, owner)
+            made = f"v[{index}]"
+            if param.output and param.typed_by and (types := self._answers(param.typed_by)):
+                query = f"v[{index_of(function.params, param.typed_by)}]"
+                self.tests.append(f"{query} in {constant(types)}")
+                each = f"{constant(_lent)}({constant(types)}.get({query}), {made}, {owner})"
+            elif not (param.output and api.types[param.type].is_handle):
+                continue
+            elif param.shape is Shape.POINTER:
+                self.tests.append("True")
+                handle, held = constant(type_of(api, param)), constant(self._ownership(param))
+                one = f"{constant(Create)}(({handle}, {made}[0]), {held}, {owner})"
+                self.lines.append(f"if type({made}) is list and {made}[0]: {create}({one}, call)")
+                continue
+            else:
+                self.tests.append("True")
+                count = index_of(function.params, param.written) if param.written else None
+                array = _Array(type_of(api, param), self._ownership(param), count)
+                each = f"{constant(array.created)}(v, {made}, {owner})"
+            self.lines.append(f"for made in {each}: {create}(made, call)")
 
-    def failed_outputs(self, function: Function, meaning: Meaning) -> Iterator[Extractor]:
-        if meaning.creates_on_failure:
-            yield from self.outputs(function, meaning)
-        left = [
-            (index, noun(param.type) if self._api.types[param.type].is_handle else POINTER)
-            for index, param in enumerate(function.params)
-            if param.output and param.shape is Shape.POINTER
-            if self._api.types[param.type].kind in (Kind.HANDLE, Kind.TOKEN, Kind.ADDRESS)
-        ]
-        if left:
-            yield lambda values: [
-                FailedOutput((name, values[index][0]))
-                for index, name in left
-                if type(values[index]) is list
-            ]
+    def leftovers(self, values: Values) -> Iterator[Handle]:
+        """What a failed call left where it would have put a handle or a pointer."""
+        for param, value in zip(self._function.params, values, strict=True):
+            if param.output and param.shape is Shape.POINTER and type(value) is list:
+                if (described := self._api.types[param.type]).is_handle:
+                    yield type_of(self._api, param), value[0]
+                elif described.kind is Kind.ADDRESS:
+                    yield POINTER, value[0]
 
-    def _answers(
-        self, function: Function, index: int, owner: Callable[[Values], Handle | None]
-    ) -> Iterator[Extractor]:
-        query = index_of(function.params, function.params[index].typed_by or "")
-        nouns = {
-            value: noun(enumerator.answer)
-            for value, enumerator in self._api.types[
-                function.params[query].type
-            ].enumerators.items()
-            if enumerator.answer and self._api.types[enumerator.answer].kind is Kind.HANDLE
+    def _ownership(self, param: Field) -> Ownership:
+        api, meaning = self._api, meaning_of(self._function)
+        if (
+            not overlay(self._function.api).knows(self._function.name)
+            and param.ownership != "alloc"
+        ):
+            return "uncounted"
+        if meaning.outputs != "owned":
+            return meaning.outputs
+        takers = (f for f in api.functions if any(p.type == param.type for p in f.params))
+        released = (counted_parameter(api, function, "Release") for function in takers)
+        if not any(each and each.type == param.type for each in released):
+            return "borrowed"
+        return "wrapped" if meaning.part("Import") else "owned"
+
+    def _answers(self, query: str) -> dict[int, HandleType]:
+        params, types = self._function.params, self._api.types
+        return {
+            value: handle_type(each.answer, types[each.answer])
+            for value, each in types[params[index_of(params, query)].type].enumerators.items()
+            if each.answer and types[each.answer].kind is Kind.HANDLE
         }
 
-        def lent(name: str, answer: object, lender: Handle | None) -> list[Effect]:
-            data = answer if type(answer) is bytes else b""
-            handles = memoryview(data[: len(data) // 8 * 8]).cast("Q")
-            return [Create((name, each), Ownership.BORROWED, lender) for each in handles if each]
 
-        if nouns:
-            yield (
-                lambda values: (
-                    lent(nouns[values[query]], values[index], owner(values))
-                    if values[query] in nouns
-                    else ()
-                )
-            )
+def _lent(kind: HandleType | None, answer: object, lender: Handle | None) -> list[Create]:
+    if not kind or type(answer) is not bytes:
+        return []
+    values = memoryview(answer[: len(answer) // 8 * 8]).cast("Q")
+    return [Create((kind, value), "borrowed", lender) for value in values if value]
 
 
-def counted_parameter(function: Function, ownership: str) -> str | None:
-    """The parameter that gains or loses a reference. A function that is newer than the overlay
-    is taken at its header's word."""
-    if overlay().knows(function.name):
-        meaning = overlay().meaning(function.name)
-        return meaning.retains if ownership == "retain" else meaning.releases
-    return next((param.name for param in function.params if param.ownership == ownership), None)
+class _Array:
+    """It may be longer than the answer. Past the last count that the runtime gave, its entries
+    may be leftovers, of which nobody owes a release."""
 
+    def __init__(self, kind: HandleType, ownership: Ownership, count: int | None) -> None:
+        self._kind, self._ownership, self._count = kind, ownership, count
+        self._available = 1
 
-def counting(api: Api, function: Function) -> Iterator[Extractor]:
-    kinds: dict[str | None, type[Retain | Release]] = {
-        counted_parameter(function, "retain"): Retain,
-        counted_parameter(function, "release"): Release,
-    }
-    for index, param in enumerate(function.params):
-        if param.name in kinds and api.types[param.type].is_handle:
-            yield _counting(kinds[param.name], index, param)
-
-
-def _counting(kind: type[Retain | Release], index: int, param: Field) -> Extractor:
-    name = noun(param.type)
-    return lambda values: [kind(Use((name, values[index]), param.name))]
-
-
-def _creating(
-    function: Function, index: int, ownership: Ownership, owner: Callable[[Values], Handle | None]
-) -> Extractor:
-    param = function.params[index]
-    name = noun(param.type)
-    if not overlay().knows(function.name) and param.ownership != "alloc":
-        ownership = Ownership.UNCOUNTED
-    if param.shape is Shape.POINTER:
-        return lambda values: (
-            [Create((name, one[0]), ownership, owner(values))]
-            if type(one := values[index]) is list and one[0]
-            else ()
-        )
-    counter = index_of(function.params, param.written) if param.written else None
-    available = 1
-
-    def created(values: Values) -> list[Effect]:
-        # An array may be longer than the answer. Past the last count that the runtime gave,
-        # its entries may be leftovers, of which nobody owes a release.
-        nonlocal available
-        if counter is not None and type(values[counter]) is list:
-            available = values[counter][0]
-        if type(values[index]) is not list:
-            return []
+    def created(self, values: Values, array: object, owner: Handle | None) -> list[Create]:
+        if self._count is not None and type(values[self._count]) is list:
+            self._available = values[self._count][0]
         return [
             Create(
-                (name, value), ownership if n < available else Ownership.UNCOUNTED, owner(values)
+                (self._kind, value), self._ownership if n < self._available else "uncounted", owner
             )
-            for n, value in enumerate(values[index])
+            for n, value in enumerate(array if type(array) is list else ())
             if value
         ]
-
-    return created

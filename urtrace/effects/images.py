@@ -1,39 +1,28 @@
-"""The geometry of images."""
+"""Image geometry: an image's size, and the bytes that a read or a write of it covers."""
 
-import re
-
-from urtrace.effects.kinds import Access, Box, ImageAccess, ImageShape
-
-_PACKED_BYTES = {"UNORM_SHORT_565": 2, "UNORM_SHORT_555": 2, "INT_101010": 4}
-_FLOAT_BYTES = {"HALF_FLOAT": 2, "FLOAT": 4}
+from urtrace.effects.kinds import Access, Box, ImageAccess, NewImage
 
 
-def extents(image: ImageShape) -> tuple[int, ...]:
+def extents(image: NewImage) -> tuple[int, ...]:
     """The size in pixels, along each axis that the image has."""
     return {
-        "IMAGE1D": (image.width,),
-        "IMAGE1D_BUFFER": (image.width,),
-        "IMAGE1D_ARRAY": (image.width, image.layers),
-        "IMAGE2D": (image.width, image.height),
-        "IMAGE2D_ARRAY": (image.width, image.height, image.layers),
-        "IMAGE3D": (image.width, image.height, image.depth),
+        "1d": (image.width,),
+        "1d array": (image.width, image.layers),
+        "2d": (image.width, image.height),
+        "2d array": (image.width, image.height, image.layers),
+        "3d": (image.width, image.height, image.depth),
     }.get(image.type, ())
 
 
-def pixel_bytes(image: ImageShape) -> int:
+def pixel_bytes(image: NewImage) -> int:
     """At least this many: a padding channel is not counted. 0 for an unknown format."""
-    if image.channel_type in _PACKED_BYTES:
-        return _PACKED_BYTES[image.channel_type]
-    bits = re.search(r"INT(8|16|32)$", image.channel_type)
-    channel = int(bits[1]) // 8 if bits else _FLOAT_BYTES.get(image.channel_type, 0)
-    letters = re.fullmatch(r"S?([RGBA]+)X?", image.channel_order)
-    return channel * (len(letters[1]) if letters else 1)
+    return image.channel_bytes * (1 if image.is_packed else image.channels)
 
 
-def host_access(access: ImageAccess, image: ImageShape) -> Access:
+def host_access(access: ImageAccess, image: NewImage) -> Access:
     """The other side of an image's read or write."""
     width, height, depth = access.region
-    is_row_per_layer = image.type == "IMAGE1D_ARRAY"
+    is_row_per_layer = image.type == "1d array"
     return Access(
         pointer=access.host,
         owner=access.owner,
@@ -49,7 +38,7 @@ def host_access(access: ImageAccess, image: ImageShape) -> Access:
     )
 
 
-def pixel_box(access: ImageAccess, image: ImageShape) -> Box:
+def pixel_box(access: ImageAccess, image: NewImage) -> Box:
     """The access, as if the image were an array with a byte for each pixel."""
     width, height, *_ = *extents(image), 1, 1
     columns, rows, slices = access.region

@@ -1,78 +1,72 @@
-"""The effects. The overlay names these classes and their fields.
+"""The kinds of effect. A call has one at most, which may hold others as its parts.
 
-An effect takes hold when its call is entered, and is undone if the call fails. A `Result` takes
-hold when the call has succeeded. Two fields fill themselves: `owner` is the handle that gives the
-call its context, and `parameter` is the name of the effect's first operand.
+An effect begins when its call is entered, and is committed or aborted when the call returns. Its
+outputs are filled in then. A `Result` exists only once its call has succeeded.
+
+The overlay names these classes and their fields. Two fields fill themselves: `owner` is the handle
+that gives the call its context, and `parameter` is the name of the effect's first operand.
 """
 
 from collections.abc import Sequence
-from enum import StrEnum
+from typing import Literal, Self
 
 from msgspec import Struct
 
-Handle = tuple[str, int]  # what it is, such as "queue", and its value
+from urtrace.api.overlay import HandleType, Ownership
+
+Handle = tuple[HandleType, int]  # what it is, such as "queue", and its value
 Point = tuple[int, int, int]
-Flags = frozenset[str]
+Flags = frozenset[Literal["read-write", "read-only", "write-only"]]
+MapFlags = frozenset[Literal["read", "write", "discard"]]
+ArgumentKind = Literal["value", "pointer", "memory", "local", "sampler", "unknown"]
+MemoryKind = Literal["host", "device", "shared", "virtual"]
+# fmt: off
+Role = Literal[
+    "command", "copy", "fill", "kernel", "map", "unmap", "allocation", "free", "marker", "barrier",
+    "replay", "image copy", "native command",
+]
+Query = Literal[
+    "backend", "device type", "max group size", "max item sizes", "required group size",
+    "system memory access", "peer access",
+]
+# fmt: on
 
 
 class Effect(Struct, gc=False):
-    pass
+    def parts(self) -> "Sequence[Effect | None]":
+        return ()
 
 
 class Result(Effect):
     pass
 
 
-class Violation(Effect):
-    """A call meets one of its header's conditions for failing."""
-
-    result: int
-    condition: str
-    operands: dict[str, str]  # the values that the condition names
-
-
-class Unmodelled(Effect):
-    """A call does more than its other effects say."""
-
-
 # ---- Handles ----
 
 
-class Ownership(StrEnum):
-    OWNED = "owned"  # the caller gains a reference
-    WRAPPED = "wrapped"  # owned, and made of a native object that may have a handle already
-    UNCOUNTED = "uncounted"  # lives as long as its adapter
-    BORROWED = "borrowed"  # lives as long as the object that was asked
-    REUSABLE = "reusable"  # owned, and a later call may fill it again
-    REUSED = "reused"  # a reusable object that is filled again, or else a new one
-
-
-class Use(Struct, gc=False):
+class HandleUse(Effect):
     handle: Handle
     parameter: str
 
+    @property
+    def use(self) -> Self:
+        return self
 
-class Retain(Effect):
-    use: Use
+
+class Retain(HandleUse):
+    pass
 
 
-class Release(Effect):
-    use: Use
+class Release(HandleUse):
+    pass
 
 
 class Create(Result):
+    """A call returns a handle. It may return several, beside its effect."""
+
     handle: Handle
     ownership: Ownership
     owner: Handle | None
-
-
-class FailedOutput(Result):
-    """What a failed call left where it would have put a handle, or a `POINTER`."""
-
-    handle: Handle
-
-
-POINTER = "pointer"
 
 
 class StartRuntime(Result):
@@ -87,8 +81,8 @@ class Answer(Result):
     """What the program was told of a limit or a capability."""
 
     handle: Handle
-    query: str
-    decoded: Sequence[int | str]
+    query: Query
+    decoded: Sequence[int | Literal["opencl", "gpu", "other"]]
     about: Handle | None = None  # a second object that the question named
 
 
@@ -102,9 +96,10 @@ class Setting(Struct, gc=False):
     name: str
     value: str
     is_valid: bool
+    repeats: bool
 
 
-class DescribeSampler(Effect):
+class NewSampler(Effect):
     settings: Sequence[Setting]
     is_normalized: bool
 
@@ -120,182 +115,32 @@ class Export(Result):
     native: int
 
 
-class Pin(Effect):
-    """The runtime may hand this object to a callback, after the program's last release."""
-
-    handle: Handle
-
-
-# ---- Commands ----
-
-
-class NewQueue(Result):
-    queue: Handle
-    device: Handle | None = None
-    flags: Flags = frozenset()
-
-
-class Submit(Effect):
-    """A command, which does what the call's other effects say. Its role is the overlay's."""
-
-    role: str
-    queue: Handle | None = None
-    recording: Handle | None = None  # a command buffer, which keeps the command for later
-    events: Sequence[int] = ()
-    sync_points: Sequence[int] = ()
-    is_blocking: bool = False
-
-
-class Accept(Result):
-    """The names by which the submitted command is known from now on."""
-
-    event: Handle | None = None
-    sync_point: int | None = None
-    command: Handle | None = None
-
-
-class Await(Effect):
-    """The host asks after these. Its call tells it of their end if it has `Awaited`."""
-
-    events: Sequence[int] = ()
-    queue: Handle | None = None
-    device: Handle | None = None
-
-
-class Awaited(Result):
-    answer: bytes = b"\1"  # of a query, which must be true
-
-
-class Poll(Result):
-    event: Handle
-    status: bytes
-
-
-class Subscribe(Effect):
-    """A callback will tell the host when this event has completed."""
-
-    event: Handle
-
-
-class NewRecording(Result):
-    recording: Handle
-    is_in_order: bool = False
-
-
-class Finalize(Effect):
-    recording: Handle
-
-
-class BeginCapture(Result):
-    queue: Handle
-    recording: Handle | None = None
-
-
-class EndCapture(Result):
-    queue: Handle
-    recording: Handle
-
-
-class Instantiate(Result):
-    recording: Handle
-    executable: Handle
-
-
-class Replay(Effect):
-    recording: Handle
-
-
-class UpdateCommand(Result):
-    command: Handle
-    rewires: bool = False  # its events change, and not its arguments
-
-
-# ---- Kernels ----
-
-
-class Compile(Result):
-    """A program is made of the code that the shim has just recorded."""
-
-    program: Handle
-
-
-class Specialize(Result):
-    """A specialization constant gets a value: a kernel's at once, a program's at its next build."""
-
-    handle: Handle
-    id: int
-    value: bytes = b""  # empty if it could not be read
-
-
-class Build(Result):
-    program: Handle
-
-
-class Link(Result):
-    parts: Sequence[int]
-    program: Handle | None = None  # None if the parts are linked to each other
-
-
-class NameKernel(Result):
-    kernel: Handle
-    name: bytes
-    program: Handle | None = None
-
-
-class Argument(Struct, gc=False):
-    index: int
-    kind: str  # VALUE, POINTER, MEM_OBJ, LOCAL or SAMPLER
-    size: int = 0
-    value: bytes = b""
-    pointer: int = 0
-    handle: Handle | None = None
-    flags: Flags = frozenset()  # how a memory object is accessed
-
-
-class SetArgument(Effect):
-    kernel: Handle
-    index: int
-    kind: str
-    size: int = 0
-    value: bytes = b""
-    pointer: int = 0
-    handle: Handle | None = None
-    flags: Flags = frozenset()
-
-
-class Launch(Effect):
-    kernel: Handle
-    owner: Handle | None
-    sizes: Sequence[int] = ()
-    group: Sequence[int] = ()
-    origin: Sequence[int] = ()
-    arguments: Sequence[Argument] = ()  # beside those that are set on the kernel
-
-
-class PassPointer(Effect):
-    pointer: int
-    index: int
-    owner: Handle | None
-
-
 # ---- Memory ----
 
 
 class Allocate(Result):
     pointer: int
     size: int
-    kind: str
+    kind: MemoryKind
     owner: Handle | None
     rows: int = 1
-    enqueued: bool = False
     pool: Handle | None = None
     device: Handle | None = None
+    is_plain: bool = False  # the shim may pad it, and put its free off
 
 
 class Free(Effect):
     pointer: int
     owner: Handle | None
-    enqueued: bool = False
+    is_plain: bool = False
+
+
+class DescribeAllocation(Effect):
+    """A query whose answer must show neither padding nor a free that was put off."""
+
+    pointer: int
+    asks_size: bool
+    answer: bytes = b""
 
 
 class Reveal(Result):
@@ -329,19 +174,13 @@ class Box(Effect):
     reads: bool = False
     writes: bool = False
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.width and self.height and self.depth)
-
     def pitches(self) -> tuple[int, int]:
         row = self.row_pitch or self.width
         return row, self.slice_pitch or row * self.height
 
     def span(self) -> range:
         """From the first byte to the last. Python's integers do not wrap."""
-        if self.height == 1 == self.depth and self.origin == (0, 0, 0) and self.width:
-            return range(self.offset, self.offset + self.width)
-        if self.is_empty:
+        if not (self.width and self.height and self.depth):
             return range(0)
         (x, y, z), (row, slice) = self.origin, self.pitches()
         start = self.offset + x + y * row + z * slice
@@ -356,17 +195,54 @@ class Access(Box):
 
 
 class BufferAccess(Box):
-    buffer: Handle = ("mem", 0)
-    map_flags: Flags | None = None  # if it is mapped
+    buffer: Handle | None = None
+    is_mapped: bool = False  # with its contents
 
 
-class Size(Result):
-    handle: Handle
-    size: int
+class ImageAccess(Effect):
+    image: Handle
+    origin: Point
+    region: Point
+    owner: Handle | None
+    parameter: str
+    host: int = 0
+    row_pitch: int = 0
+    slice_pitch: int = 0
+    writes: bool = False
+
+
+class Accessing(Effect):
+    accesses: Sequence[Access | BufferAccess | ImageAccess] = ()
+
+    def parts(self) -> Sequence[Effect | None]:
+        return self.accesses
+
+
+class NewBuffer(Accessing):
+    handle: Handle | None = None
+    size: int | None = None
     flags: Flags = frozenset()
     host_pointer: int = 0
+    keeps_host_memory: bool = False
     part_of: Handle | None = None
     offset: int = 0
+
+
+class NewImage(Result):
+    handle: Handle
+    width: int
+    height: int
+    depth: int
+    layers: int
+    mip_levels: int
+    type: Literal["1d", "1d array", "2d", "2d array", "3d", "other"] = "other"
+    channels: int = 1
+    channel_bytes: int = 0
+    is_packed: bool = False  # all channels share those bytes
+    imported: Import | None = None
+
+    def parts(self) -> Sequence[Effect | None]:
+        return [self.imported]
 
 
 class Map(Result):
@@ -374,7 +250,7 @@ class Map(Result):
     pointer: int
     size: int
     offset: int = 0
-    flags: Flags = frozenset()
+    flags: MapFlags = frozenset()
 
 
 class Unmap(Effect):
@@ -390,49 +266,167 @@ class Pattern(Effect):
     offset: int = 0  # in a buffer
 
 
-class MapVirtual(Result):
-    pointer: int
-    size: int
+class ChangeVirtual(Accessing):
+    change: Literal["map", "protect", "unmap", "free"] = "map"
+    pointer: int = 0
+    size: int = 0
+    owner: Handle | None = None
     flags: Flags = frozenset()
+    free: Free | None = None
+
+    def parts(self) -> Sequence[Effect | None]:
+        return *self.accesses, self.free
 
 
-class ProtectVirtual(Result):
-    pointer: int
+# ---- Kernels ----
+
+
+class NewProgram(Result):
+    """It is made of the code that the shim has just recorded."""
+
+    program: Handle
+    code: int
     size: int
-    flags: Flags
 
 
-class UnmapVirtual(Result):
-    pointer: int
-    size: int
+class ConstantValue(Struct, gc=False):
+    id: int
+    value: bytes = b""  # empty if it could not be read
 
 
-class ChangeVirtual(Effect):
-    action: str  # map, protect, unmap or free
-    pointer: int
-    size: int
-    owner: Handle | None
+class Specialize(Result):
+    """Specialization constants get values: a kernel's at once, a program's at its next build."""
 
-
-class ImageShape(Result):
     handle: Handle
-    type: str
-    width: int
-    height: int
-    depth: int
-    layers: int
-    mip_levels: int
-    channel_order: str
-    channel_type: str
+    constants: Sequence[ConstantValue] = ()
 
 
-class ImageAccess(Effect):
-    image: Handle
-    origin: Point
-    region: Point
+class Build(Result):
+    program: Handle
+
+
+class Link(Result):
+    inputs: Sequence[Handle] = ()
+    program: Handle | None = None  # None if the inputs are linked to each other
+
+
+class NewKernel(Result):
+    kernel: Handle
+    name: bytes
+    program: Handle | None = None
+
+
+class Argument(Effect):
+    index: int
+    kind: ArgumentKind = "unknown"
+    size: int = 0
+    value: bytes = b""
+    pointer: int = 0
+    handle: Handle | None = None
+    flags: Flags = frozenset()  # how a memory object is accessed
+
+
+class SetArgument(Argument):
+    kernel: Handle | None = None
+
+
+class Launch(Effect):
+    kernel: Handle
     owner: Handle | None
-    parameter: str
-    host: int = 0
-    row_pitch: int = 0
-    slice_pitch: int = 0
-    writes: bool = False
+    sizes: Sequence[int] = ()
+    group: Sequence[int] = ()
+    origin: Sequence[int] = ()
+    arguments: Sequence[Argument] = ()  # beside those that are set on the kernel
+
+
+# ---- Command buffers and graphs, which are both called graphs here ----
+
+
+class NewGraph(Result):
+    graph: Handle
+    is_in_order: bool = False
+
+
+class Finalize(Effect):
+    graph: Handle
+
+
+class BeginCapture(Result):
+    queue: Handle
+    graph: Handle | None = None
+
+
+class EndCapture(Result):
+    queue: Handle
+    graph: Handle
+
+
+class Instantiate(Result):
+    graph: Handle
+    executable: Handle
+
+
+class Replay(Effect):
+    graph: Handle
+
+
+class Rewire(Result):
+    """A recorded command gets other events."""
+
+    handle: Handle
+
+
+class UpdateLaunches(Effect):
+    owner: Handle | None
+    commands: Sequence[Handle] = ()
+    pointers: Sequence[Argument] = ()
+
+
+# ---- Commands ----
+
+
+class NewQueue(Result):
+    queue: Handle
+    device: Handle | None = None
+    is_out_of_order: bool = False
+
+
+class Submit(Accessing):
+    """A command. The last three fields are the names by which it is known from then on."""
+
+    role: Role = "command"
+    action: Launch | Replay | Pattern | Allocate | Free | Map | Unmap | None = None
+    queue: Handle | None = None
+    graph: Handle | None = None  # which keeps the command for later
+    events: Sequence[Handle] = ()
+    sync_points: Sequence[int] = ()
+    is_blocking: bool = False
+    event: Handle | None = None
+    sync_point: int | None = None
+    handle: Handle | None = None
+
+    def parts(self) -> Sequence[Effect | None]:
+        return *self.accesses, self.action
+
+
+class Wait(Effect):
+    """The host waits for these, or asks after them."""
+
+    events: Sequence[Handle] = ()
+    queue: Handle | None = None
+    device: Handle | None = None
+    is_over: bool | None = None  # a query's answer
+
+
+class Poll(Result):
+    event: Handle
+    is_over: bool
+
+
+class SetCallback(Effect):
+    """The runtime may hand the event to the function, even after the program's last release."""
+
+    event: Handle
+    function: int = 0
+    status: int = 0
+    is_for_end: bool = False

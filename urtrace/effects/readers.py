@@ -1,47 +1,52 @@
-"""Operands that take more than a path to read: a query's answer, and a chain of descriptions."""
+"""Readers for the operands that take a loop: nested arrays, answers and chains of structs."""
 
 from typing import Any
 
-from urtrace.api.model import Api, Field, Kind, Shape, index_of
+from urtrace.api.model import STRUCT_TAG, Api, Field, Kind, Shape, index_of
+from urtrace.api.operands import OperandPath
+from urtrace.api.overlay import word_for
 from urtrace.effects.kinds import Setting
-from urtrace.effects.operands import Getter, Values
+from urtrace.effects.source import Values
 
 
-def answer_getter(api: Api, fields: tuple[Field, ...], name: str) -> Getter:
-    """The answer's numbers, or its enumerators' names."""
-    position = index_of(fields, name)
-    query = index_of(fields, fields[position].typed_by or "")
-    queries = api.types[fields[query].type].enumerators
-
-    def answer(values: Values) -> list[int | str] | None:
-        data, described = values[position], api.types.get(queries[values[query]].answer or "")
-        if type(data) is not bytes or not described:
-            return None
-        starts = range(0, len(data) - described.size + 1, described.size)
-        numbers = [int.from_bytes(data[at : at + described.size], "little") for at in starts]
-        return [described.name_of(n) if described.kind is Kind.ENUM else n for n in numbers] or None
-
-    return answer
+def elements(path: OperandPath, values: Values) -> list[Any]:
+    """Every value at the end of a path, through any pointers and arrays on the way."""
+    found = [values]
+    for index, field in path.steps:
+        found = [struct[index] for struct in found]
+        if field.shape in (Shape.POINTER, Shape.ARRAY, Shape.INLINE):
+            found = [element for array in found if type(array) is list for element in array]
+    return found
 
 
-def settings_getter(api: Api, fields: tuple[Field, ...], name: str) -> Getter:
-    """The enumerators in a struct, and in those along its `pNext`."""
-    position, chained = index_of(fields, name.removesuffix("|")), api.chained_types()
+def answer(api: Api, fields: tuple[Field, ...], at: int, values: Values, data: Any) -> list[Any]:
+    """A query's answer: its numbers, or the words for its enumerators."""
+    query = index_of(fields, fields[at].typed_by or "")
+    name = api.types[fields[query].type].enumerators[values[query]].answer
+    if type(data) is not bytes or not name:
+        return []
+    described = api.types[name]
+    starts = range(0, len(data) - described.size + 1, described.size)
+    numbers = [int.from_bytes(data[n : n + described.size], "little") for n in starts]
+    if described.kind is not Kind.ENUM:
+        return numbers
+    return [word_for(name, described, number) or "other" for number in numbers]
 
-    def settings_in(type_name: str, struct: list[Any]) -> list[Setting]:
-        found = []
-        for field, value in zip(api.types[type_name].fields, struct, strict=True):
-            described = api.types[field.type]
-            if field.shape is Shape.CHAIN and type(value) is list and value[0] in chained:
-                found += settings_in(chained[value[0]], value)
-            elif described.kind is Kind.ENUM and field.name != "stype":
-                for each in value if field.shape is Shape.INLINE else [value]:
-                    is_valid = each in described.enumerators
-                    found.append(Setting(field.name, described.name_of(each), is_valid))
-        return found
 
-    return lambda values: (
-        settings_in(fields[position].type, one[0])
-        if type(one := values[position]) is list
-        else None
-    )
+def settings(api: Api, fields: tuple[Field, ...], at: int, _: Values, one: Any) -> list[Setting]:
+    """The enumerators in a struct, and in those that are chained to it."""
+    return _settings_in(api, fields[at].type, one[0]) if type(one) is list else []
+
+
+def _settings_in(api: Api, type_name: str, struct: list[Any]) -> list[Setting]:
+    found, chained = [], api.chained_types()
+    for field, value in zip(api.types[type_name].fields, struct, strict=True):
+        described = api.types[field.type]
+        if field.shape is Shape.CHAIN and type(value) is list and value[0] in chained:
+            found += _settings_in(api, chained[value[0]], value)
+        elif described.kind is Kind.ENUM and field.name != STRUCT_TAG:
+            for each in value if field.shape is Shape.INLINE else [value]:
+                repeats = word_for(field.type, described, each) == "repeat"
+                is_valid = each in described.enumerators
+                found.append(Setting(field.name, described.name_of(each), is_valid, repeats))
+    return found

@@ -1,83 +1,76 @@
-"""The handles that a call is given, but for one that it retains or releases."""
+"""Given handles: those that a call uses, but for one that it retains or releases."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
-
-from urtrace.api.model import Api, Field, Function, Shape, noun
-from urtrace.api.overlay import Meaning
-from urtrace.effects.handles import counted_parameter
-from urtrace.effects.kinds import Handle, Use
-from urtrace.effects.operands import Values, tuple_getter
+from urtrace.api.model import Api, Field, Function, Shape
+from urtrace.api.overlay import handle_type, meaning_of
+from urtrace.effects.handles import CONTEXTLESS, counted_parameter, type_of
+from urtrace.effects.kinds import HandleUse
+from urtrace.effects.source import DOUBT, Source, Values, indented
 
 
-class Uses(Struct):
-    """Where a function's handles are. Naming each is slow, and is left until one is in doubt."""
-
-    plain: list[tuple[int, str]]  # the position and the noun of those that cannot be left out
-    others: list[tuple[int, Callable[[Any], list[Handle]]]]  # a position, and the handles there
-    named: Callable[[Values], Iterator[Use]]
-    any_context: bool
-    only: tuple[int, str] | None  # for the many functions that take one handle
-
-
-class UseFinder:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._chained = api.chained_types()
-        self._holders = cache(self._holders_uncached)
-
-    def of(self, function: Function, meaning: Meaning) -> Uses | None:
-        counted = counted_parameter(function, "retain"), counted_parameter(function, "release")
-        given = [
+class GivenHandles:
+    def __init__(self, api: Api, function: Function) -> None:
+        self._api, self._chained = api, api.chained_types()
+        self._holders: dict[str, list[tuple[int, Field]]] = {}
+        self.any_context = meaning_of(function).any_context
+        counted = counted_parameter(api, function, "Retain", "Release")
+        self._given = [
             (index, param)
             for index, param in enumerate(function.params)
-            if not param.output and self._may_hold_handles(param) and param.name not in counted
+            if not param.output and self._may_hold_handles(param) and param is not counted
         ]
-        plain = {
-            index: noun(param.type)
-            for index, param in given
-            if param.shape is Shape.VALUE
-            and self._api.types[param.type].is_handle
-            and not param.optional
-        }
-        given.sort(key=lambda each: each[0] not in plain)
+        self._given.sort(key=lambda each: not self._is_required(each[1]))
 
-        def named(values: Values) -> Iterator[Use]:
-            for index, param in given:
-                if values[index] or index in plain:
-                    yield from self._in_field(param, values[index], param.name)
+    def named(self, values: Values) -> Iterator[HandleUse]:
+        for index, param in self._given:
+            if values[index] or self._is_required(param):
+                yield from self._in_field(param, values[index], param.name)
 
-        others = [(index, self._lister(param)) for index, param in given if index not in plain]
-        only = next(iter(plain.items()), None) if len(given) == 1 else None
-        uses = Uses(list(plain.items()), others, named, meaning.any_context, only)
-        return uses if given else None
+    def screening(self, source: Source, find: str) -> Iterator[str]:
+        """Lines that raise a doubt unless each is plainly live, and all are of one context.
 
-    def _lister(self, param: Field) -> Callable[[Any], list[Handle]]:
-        name, holders = noun(param.type), self._holders(param.type)
-        walk = partial(self._in_field, param, name="")
-        if param.shape not in (Shape.POINTER, Shape.ARRAY):
-            return lambda value: [use.handle for use in walk(value)]
-        if not holders:
-            return lambda array: [(name, each) for each in array] if type(array) is list else []
-        held = tuple_getter([index for index, _ in holders])
-        return lambda structs: (
-            [use.handle for use in walk(structs)]
-            if type(structs) is list and any(map(any, map(held, structs)))
-            else []
-        )
+        Naming each handle is slow, and is left until one is in doubt.
+        """
+        has_context = False
+        for index, param in self._given:
+            value, is_single = f"v[{index}]", param.shape is Shape.VALUE
+            if self._api.types[param.type].is_handle:
+                kind = type_of(self._api, param)
+                found = f"{find}(({source.constant(kind)}, {value if is_single else 'e'}))"
+                lines = [f"x = {found}", f"if x is None or x.native_owner: {DOUBT}"]
+                if has_context and kind.noun not in CONTEXTLESS:
+                    lines.append(f"if x.context is not context: {DOUBT}")
+                elif not self.any_context and kind.noun not in CONTEXTLESS:
+                    has_context = self._is_required(param)
+                    lines.append("context = x.context" if has_context else DOUBT)
+            elif param.shape in (Shape.POINTER, Shape.ARRAY):
+                held = " or ".join(f"e[{at}]" for at, _ in self._holders_in(param.type))
+                lines = [f"if {held}: {DOUBT}"]
+            else:
+                lines, is_single = [DOUBT], True
+            if self._is_required(param):
+                yield from lines
+            else:
+                yield f"if {value}:" if is_single else f"for e in {value} or ():"
+                yield from indented(lines)
+
+    def _is_required(self, param: Field) -> bool:
+        is_handle = self._api.types[param.type].is_handle
+        return is_handle and param.shape is Shape.VALUE and not param.optional
 
     def _may_hold_handles(self, field: Field) -> bool:
         is_handle = self._api.types[field.type].is_handle
-        return is_handle or field.shape is Shape.CHAIN or bool(self._holders(field.type))
+        return is_handle or field.shape is Shape.CHAIN or bool(self._holders_in(field.type))
 
-    def _holders_uncached(self, type_name: str) -> list[tuple[int, Field]]:
-        fields = enumerate(self._api.types[type_name].fields)
-        return [(index, field) for index, field in fields if self._may_hold_handles(field)]
+    def _holders_in(self, type_name: str) -> list[tuple[int, Field]]:
+        if type_name not in self._holders:
+            fields = enumerate(self._api.types[type_name].fields)
+            self._holders[type_name] = [each for each in fields if self._may_hold_handles(each[1])]
+        return self._holders[type_name]
 
-    def _in_field(self, field: Field, value: Any, name: str) -> Iterator[Use]:
+    def _in_field(self, field: Field, value: Any, name: str) -> Iterator[HandleUse]:
         if field.shape is Shape.VALUE:
             yield from self._in_value(field.type, value, name)
         elif type(value) is not list:
@@ -92,9 +85,9 @@ class UseFinder:
         else:
             yield from self._in_field(field, value[1], name)
 
-    def _in_value(self, type_name: str, value: Any, name: str) -> Iterator[Use]:
-        if self._api.types[type_name].is_handle:
-            yield Use((noun(type_name), value), name)
-        for index, field in self._holders(type_name):
+    def _in_value(self, type_name: str, value: Any, name: str) -> Iterator[HandleUse]:
+        if (described := self._api.types[type_name]).is_handle:
+            yield HandleUse((handle_type(type_name, described), value), name)
+        for index, field in self._holders_in(type_name):
             if value[index]:
                 yield from self._in_field(field, value[index], f"{name}.{field.name}")

@@ -47,14 +47,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     given = vars(early_config.known_args_namespace)
     is_wanted = early_config.getini("urtrace") if given["urtrace"] is None else given["urtrace"]
     if is_wanted and not given.get("help") and not given.get("version"):
-        from urtrace.pytest_plugin.hooks import Hooks
+        from urtrace.pytest_plugin.hooks import SessionHooks
 
         def value_of(name: str) -> Any:
             return given[f"urtrace_{name.replace('-', '_')}"]
 
         flags = [f"--{name}={value}" for name in _VALUES for value in value_of(name) or ()]
         flags += [f"--{name}" for name in _SWITCHES if value_of(name)]
-        early_config.pluginmanager.register(Hooks(early_config, flags), _NAME)
+        early_config.pluginmanager.register(SessionHooks(early_config, flags), _NAME)
     if spool := os.environ.get("URTRACE_SPOOL"):  # under `urtrace run`, even without --urtrace
         from urtrace.pytest_plugin.selection import Selection
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import pytest
 
-from urtrace.actions import escaped
-from urtrace.errors import ExitStatus
-from urtrace.pytest_plugin.link import Link
+from urtrace.pytest_plugin.link import CheckerLink
 from urtrace.pytest_plugin.marker import Wishes, wishes_of
 from urtrace.pytest_plugin.watcher import Watcher
-from urtrace.session.messages import CheckLeaks, Conclude, CountCalls, Finding, GetFindings
+from urtrace.run.messages import CheckLeaks, Conclude, CountCalls, GetFindings, ShownFinding
+from urtrace.terminal.errors import ExitStatus
+from urtrace.terminal.github_commands import escaped
 
 Wrapper = Generator[None, Any, None]
 _MAX_NAME = 2000
@@ -22,15 +22,17 @@ _INTERRUPTIONS = (KeyboardInterrupt, pytest.exit.Exception)
 _STOPPED = "urtrace: incomplete: the checker stopped"
 
 
-class Hooks:
+class SessionHooks:
     def __init__(self, config: pytest.Config, flags: Sequence[str]) -> None:
         here = config.invocation_params.dir
-        self._link = Link(flags, here if here.is_relative_to(config.rootpath) else config.rootpath)
+        self._link = CheckerLink(
+            flags, here if here.is_relative_to(config.rootpath) else config.rootpath
+        )
         config.add_cleanup(self._link.close)
         self._ignores_flags = bool(flags) and not self._link.is_own
         self._test = ""
         self._wishes = Wishes()
-        self._findings: list[Finding] | None = None  # of a phase that is yet to be reported
+        self._findings: list[ShownFinding] | None = None  # of a phase that is yet to be reported
         self._summary: list[str] = []
 
     def watcher(self) -> Watcher:
@@ -113,7 +115,9 @@ class Hooks:
     def _take_findings(self, outcome: Any, is_last: bool) -> None:
         """An interrupted test gets no report, so its findings stay for the summary."""
         if not (outcome.excinfo and isinstance(outcome.excinfo[1], _INTERRUPTIONS)):
-            self._findings = self._link.ask(GetFindings(self._test, True, is_last), list[Finding])
+            self._findings = self._link.ask(
+                GetFindings(self._test, True, is_last), list[ShownFinding]
+            )
 
     def _check_leaks(self, after: int) -> None:
         """dpctl's arrays are freed by a host task, a moment after their last command."""

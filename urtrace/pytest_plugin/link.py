@@ -12,20 +12,21 @@ from typing import TypeVar
 
 import pytest
 
-from urtrace.session.messages import Address, EnterTest, Join, Request
-from urtrace.streams import sparing_streams
+from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.run.messages import Address, EnterTest, Join, Request
+from urtrace.terminal.streams import sparing_streams
 
 T = TypeVar("T")
-_INJECTION = ("UR_ADAPTERS_FORCE_LOAD", "URTRACE_SPOOL", "URTRACE_ADAPTER")
+_INJECTION = (FORCE_LOAD, "URTRACE_SPOOL", "URTRACE_ADAPTER")
 
 
-class Link:
+class CheckerLink:
     def __init__(self, flags: Sequence[str], project: Path) -> None:
         """Joins the checker of `urtrace run` or of xdist's controller, or else starts one."""
         self._environment = pytest.MonkeyPatch()
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._environment.undo)
-        is_injected = "liburtrace.so" in os.environ.get("UR_ADAPTERS_FORCE_LOAD", "")
+        is_injected = "liburtrace.so" in os.environ.get(FORCE_LOAD, "")
         self.is_own = not (is_injected and os.path.isdir(os.environ.get("URTRACE_SPOOL", "")))
         with sparing_streams():
             if self.is_own:
@@ -33,7 +34,7 @@ class Link:
             self._address = Address(Path(os.environ["URTRACE_SPOOL"]))
         self.has_stopped = False
         self._cleanup.callback(self._address.close)
-        self._shim = ctypes.CDLL(os.environ["UR_ADAPTERS_FORCE_LOAD"].strip("'"))
+        self._shim = ctypes.CDLL(os.environ[FORCE_LOAD].strip("'"))
         self._injection = {name: os.environ[name] for name in _INJECTION if name in os.environ}
         self._outer = [
             os.environ.get(name, "") for name in ("URTRACE_TEST", "URTRACE_TEST_IGNORES")

@@ -1,11 +1,11 @@
-"""What the `urtrace` markers of a test, its class and its module ask for."""
+"""Markers: what those of a test, its class and its module ask of urtrace."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import pytest
 
-from urtrace.spelling import suggestion
+from urtrace.config.spelling import suggestion
 
 _KEYS = ("expect", "ignore", "leaks")
 

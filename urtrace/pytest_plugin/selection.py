@@ -1,4 +1,4 @@
-"""Tells the checker which tests did not run, so that it keeps their suppressions."""
+"""Test selection: tells the checker which tests did not run, so that their entries stay."""
 
 import contextlib
 import os
@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from urtrace.session.messages import Address, LeaveOut
-from urtrace.streams import sparing_streams
+from urtrace.run.messages import Address, LeaveOut
+from urtrace.terminal.streams import sparing_streams
 
 _NARROWING = ("collectonly", "setuponly", "lf", "ignore", "ignore_glob", "pyargs")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")

@@ -5,8 +5,15 @@ from typing import TypeVar
 
 import pytest
 
-from urtrace.pytest_plugin.link import Link
-from urtrace.session.messages import Call, Finding, GetCalls, GetFindings, KeepCalls, Request
+from urtrace.pytest_plugin.link import CheckerLink
+from urtrace.run.messages import (
+    GetCalls,
+    GetFindings,
+    KeepCalls,
+    Request,
+    ReturnedCall,
+    ShownFinding,
+)
 
 T = TypeVar("T")
 
@@ -14,19 +21,19 @@ T = TypeVar("T")
 class Watcher:
     """What this test and its subprocesses have done since the fixture was set up."""
 
-    def __init__(self, link: Link, test: str) -> None:
+    def __init__(self, link: CheckerLink, test: str) -> None:
         self._link = link
         self._test = test
         self.clear()
 
-    def calls(self, function: str = "*") -> list[Call]:
+    def calls(self, function: str = "*") -> list[ReturnedCall]:
         """The calls that have returned, of the functions that match: "urUSM*Alloc"."""
-        calls = self._ask(GetCalls(self._test), list[Call])
+        calls = self._ask(GetCalls(self._test), list[ReturnedCall])
         return [call for call in calls if fnmatchcase(call.function, function)]
 
-    def findings(self, rule: str = "*") -> list[Finding]:
+    def findings(self, rule: str = "*") -> list[ShownFinding]:
         """The findings of the rules or families that match, expected and ignored ones too."""
-        findings = self._ask(GetFindings(self._test), list[Finding])
+        findings = self._ask(GetFindings(self._test), list[ShownFinding])
         return [f for f in findings if fnmatchcase(f.rule, rule) or fnmatchcase(f.family, rule)]
 
     def clear(self) -> None:

@@ -1,1 +1,1 @@
-"""What a person or a program reads: the call log, the console report and report files."""
+"""Reports: the console's, the files, and the lines of the call log."""

@@ -11,12 +11,12 @@ import msgspec
 import yaml
 from msgspec import structs
 
-from urtrace import outputs
-from urtrace.config import BASELINE_HEADING, has_baseline_heading, read_baseline
-from urtrace.errors import InputError
-from urtrace.paths import real_path
-from urtrace.suppression import Suppression
-from urtrace.verdict import BASELINE_REASON, Verdict
+from urtrace.check.verdict import BASELINE_REASON, Verdict
+from urtrace.config.profiles import BASELINE_HEADING, has_baseline_heading, read_baseline
+from urtrace.config.suppression import Suppression
+from urtrace.files import outputs
+from urtrace.files.paths import real_path
+from urtrace.terminal.errors import InputError
 
 
 def entries_in(path: Path) -> tuple[Suppression, ...]:

@@ -1,4 +1,4 @@
-"""One call of the log, as text or as JSON."""
+"""Call lines: one call of the log, as text or as JSON."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from urtrace.actions import escaped
-from urtrace.arguments import Members, Paint, as_data, unpainted, written
+from urtrace.check.arguments import Members, as_data, written
 from urtrace.finding import Severity
 from urtrace.reports.console import frame_line
-from urtrace.reports.terminal import Terminal
-from urtrace.text import printable
+from urtrace.terminal.github_commands import escaped
+from urtrace.terminal.screen import Terminal
+from urtrace.terminal.text import Paint, printable, unpainted
 from urtrace.trace.call import Call
-from urtrace.trace.saved import Frame
+from urtrace.trace.location import Frame
 
 UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _PACKAGES = re.compile(r"^.*/(?:site|dist)-packages/")

@@ -1,15 +1,15 @@
-"""The findings and the summary, for a person."""
+"""The console report: the findings and the summary, for a person."""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from urtrace.arguments import Paint, shortened, unpainted
+from urtrace.check.arguments import shortened
+from urtrace.check.verdict import Verdict
+from urtrace.files.paths import shown_path
 from urtrace.finding import Finding, Severity, Site
-from urtrace.paths import shown_path
-from urtrace.text import counted, printable
-from urtrace.trace.saved import Frame
-from urtrace.verdict import Verdict
+from urtrace.terminal.text import Paint, counted, printable, unpainted
+from urtrace.trace.location import Frame
 
 _FRAMES, _RELATED_FRAMES, _NAME_LETTERS, _TESTS, _UNUSED = 6, 2, 100, 3, 10
 
@@ -39,12 +39,12 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
     yield f"{title}: {paint('emphasis', printable(finding.message))}"
     arguments = "" if finding.arguments is None else f"({printable(finding.arguments)})"
     process = f" of process {finding.pid}" if verdict.processes > 1 else ""
-    number = paint("aside", f"call {finding.site.call}{process}")
+    number = paint("aside", f"{_place(finding.site)}{process}")
     yield f"  {paint('function', printable(finding.site.function))}{arguments}  {number}"
     yield from _stack(finding.site, verdict.config.stack_depth or _FRAMES, paint)
     for site in finding.related:
         times = f" {counted(site.times, 'time')}" if site.times and site.times > 1 else ""
-        number = paint("aside", f"call {site.call}")
+        number = paint("aside", _place(site))
         yield f"  {printable(site.label)}{times}: {printable(site.function)}  {number}"
         yield from _stack(site, _RELATED_FRAMES, paint)
     yield from (f"  | {printable(line.expandtabs())}" for line in finding.details)
@@ -61,6 +61,10 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
     yield f"  {paint('help', 'help')}: {printable(finding.help)}"
 
 
+def _place(site: Site) -> str:
+    return f"call {site.call}" if site.kind == "call" else f"{site.kind}, at call {site.call}"
+
+
 def _spans(numbers: set[int]) -> str:
     starts = sorted(number for number in numbers if number - 1 not in numbers)
     ends = sorted(number for number in numbers if number + 1 not in numbers)
@@ -68,7 +72,7 @@ def _spans(numbers: set[int]) -> str:
 
 
 def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
-    frames = [frame for frame in site.stack if frame.line or frame.function] or site.stack
+    frames = [frame for frame in site.frames if frame.line or frame.function] or site.frames
     for frame in frames[:limit]:
         yield f"      {frame_line(frame, paint)}"
 

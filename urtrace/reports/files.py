@@ -5,11 +5,11 @@ import importlib
 import os
 from pathlib import Path
 
-from urtrace import outputs
-from urtrace.config import Config
-from urtrace.errors import InputError
-from urtrace.paths import real_path
-from urtrace.verdict import Verdict
+from urtrace.check.verdict import Verdict
+from urtrace.config.profiles import Config
+from urtrace.files import outputs
+from urtrace.files.paths import real_path
+from urtrace.terminal.errors import InputError
 
 _FORMATS = {".json": "json_report", ".sarif": "sarif", ".xml": "junit"}  # imported if asked for
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity
 from urtrace.reports.console import finding_lines, shortfalls
 from urtrace.reports.repository import Repository
-from urtrace.text import printable
-from urtrace.verdict import Verdict
+from urtrace.terminal.text import printable
 
 _COMMANDS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
 _MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
+from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Site
 from urtrace.reports.repository import fingerprints
-from urtrace.text import printable
-from urtrace.unchecked import Unchecked
-from urtrace.verdict import Verdict
+from urtrace.state.unchecked import Unchecked
+from urtrace.terminal.text import printable
 
 
 def render(verdict: Verdict) -> bytes:
@@ -62,5 +62,5 @@ def _finding(finding: Finding) -> dict[str, Any]:
 
 
 def _site(site: Site) -> dict[str, Any]:
-    stack = [msgspec.structs.asdict(frame) for frame in site.stack]
-    return {"function": site.function, "call": site.call, "stack": stack}
+    stack = [msgspec.structs.asdict(frame) for frame in site.frames]
+    return {"location": site.kind, "function": site.function, "call": site.call, "stack": stack}

@@ -2,12 +2,12 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from urtrace.check.verdict import Verdict
+from urtrace.config.suppression import plain_name
 from urtrace.finding import Finding
 from urtrace.reports.console import finding_lines, shortfalls, unchecked_words
 from urtrace.reports.repository import Repository, fingerprints
-from urtrace.suppression import plain_name
-from urtrace.text import printable
-from urtrace.verdict import Verdict
+from urtrace.terminal.text import printable
 
 _COUNTS = {
     "tests": "testcase",

@@ -1,10 +1,10 @@
-"""Where in the program a call was made."""
+"""Places: where in the program each call was made."""
 
 from collections.abc import Iterable
 
-from urtrace import symbols
+from urtrace.check import symbols
 from urtrace.state.stacks import Stacks
-from urtrace.trace.saved import Frame
+from urtrace.trace.location import Frame
 
 
 class Places(dict[int, tuple[Frame, ...]]):

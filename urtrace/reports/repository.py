@@ -1,4 +1,4 @@
-"""Where in the repository a finding is, and a name for it that outlasts edits."""
+"""The repository: where a finding is in it, and a fingerprint that outlasts edits."""
 
 import glob
 import hashlib
@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
+from urtrace.config.suppression import NAMED_FRAMES, functions_of
+from urtrace.files.paths import real_path, working_folder
 from urtrace.finding import Finding, Site
-from urtrace.paths import real_path, working_folder
-from urtrace.suppression import NAMED_FRAMES, functions_of
-from urtrace.trace.saved import Frame
+from urtrace.trace.location import Frame
 
 _REPLACEMENT = "\ufffd"
 _UNDECODED = re.compile("[\udc80-\udcff\ufffd]+")
@@ -34,9 +34,9 @@ class Repository:
 
     def frame_of(self, site: Site) -> Frame | None:
         """The innermost frame that a reviewer can be shown."""
-        lined = [frame for frame in site.stack if frame.line]
+        lined = [frame for frame in site.frames if frame.line]
         inside = (frame for frame in lined if self.relative(frame.file))
-        return next(inside, next(iter(lined or site.stack), None))
+        return next(inside, next(iter(lined or site.frames), None))
 
 
 def on_disk(path: str) -> str:

@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 import msgspec
 
+from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Site
 from urtrace.reports.console import shortfalls, unchecked_words
 from urtrace.reports.repository import Repository, fingerprints, on_disk
 from urtrace.rule import Rule
-from urtrace.text import printable
-from urtrace.trace.saved import Frame
-from urtrace.verdict import Verdict
+from urtrace.terminal.text import printable
+from urtrace.trace.location import Frame
 
 _ROOT = "SRCROOT"
 Json = dict[str, Any]
@@ -79,7 +79,7 @@ def _result(finding: Finding, repository: Repository) -> Json:
         return _location(frame, repository) if frame and (frame.file or frame.library) else None
 
     related = [(place, site) for site in finding.related if (place := location(site))]
-    frames = [{"location": _location(frame, repository)} for frame in finding.site.stack]
+    frames = [{"location": _location(frame, repository)} for frame in finding.site.frames]
     places = (location(site) for site in (finding.site, *finding.related))
     root = {"physicalLocation": {"artifactLocation": {"uri": ".", "uriBaseId": _ROOT}}}
     return {

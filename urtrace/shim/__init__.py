@@ -1,1 +1,1 @@
-"""Finding a runtime, and generating and building the shim for it."""
+"""The shim: generating, building and caching the library that records a program's calls."""

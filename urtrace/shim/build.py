@@ -1,36 +1,42 @@
-"""Build a shim into a folder. Run as a program, because it loads the runtime and is noisy."""
+"""The shim builder: runs as a program, because it loads the runtime and is noisy."""
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import cffi
 import msgspec
 
-from urtrace.api.header import Header
-from urtrace.errors import ExitStatus, InputError
+from urtrace.api.model import Binding
+from urtrace.api.ur.binding import binding_of
+from urtrace.api.ur.header import Header
+from urtrace.api.ur.layout import probe_layout
+from urtrace.api.ur.private_loader import copy_loader
+from urtrace.api.ur.runtime import Runtime
 from urtrace.shim.cache import LIBRARY, MODEL, PRIVATE_LOADER, find_compiler
 from urtrace.shim.generate import generate
-from urtrace.shim.layout import probe_layout
-from urtrace.shim.private_loader import copy_loader
-from urtrace.shim.runtime import Runtime
+from urtrace.terminal.errors import ExitStatus, InputError
 
 NATIVE = Path(__file__).with_name("native")
 COMPILE_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-O2", "-fexceptions", "-fvisibility=hidden"]
+COMPILE_FLAGS += ["-Wall", "-Wextra", f"-I{NATIVE}"]
 # Dropping unused sections removes cffi's glue, and with it every reference to Python.
-_SECTION_FLAGS = ["-g0", "-ffunction-sections", "-fdata-sections", "-w"]
+_SECTION_FLAGS = ["-g0", "-ffunction-sections", "-fdata-sections"]
 _LINK_FLAGS = [
     "-Wl,--gc-sections,-z,defs,-z,nodelete,-z,now",
     *("-Xlinker", f"--version-script={NATIVE / 'exports.map'}"),
 ]
 
 
-def build(runtime: Runtime, folder: Path, scratch: Path) -> None:
+def build(runtime: Runtime, folder: Path, scratch: Path, others: Sequence[Binding] = ()) -> None:
+    """One library serves UR and the other APIs, which so share its recorder."""
     compiler = find_compiler()
     header = Header(runtime.header, compiler)
     declared = header.declarations.functions
     layout = probe_layout(runtime.loader, declared, header.version, compiler, scratch)
-    api = header.api([name for table in layout.values() for name in table])
+    ur = binding_of(header, layout)
+    api = sum((other.api for other in others), ur.api)
 
     private_loader = folder / PRIVATE_LOADER
     copy_loader(runtime.loader, private_loader)
@@ -38,7 +44,6 @@ def build(runtime: Runtime, folder: Path, scratch: Path) -> None:
     loader = runtime.loader.stat()
     facts: dict[str, int | Path] = {
         "api_version": header.version,
-        "adapter_specific": api.result_named("ERROR_ADAPTER_SPECIFIC") or 0,
         "loader": runtime.loader,
         "loader_size": loader.st_size,
         "loader_mtime": int(loader.st_mtime),
@@ -47,15 +52,15 @@ def build(runtime: Runtime, folder: Path, scratch: Path) -> None:
         "model": folder / MODEL,
         "python": Path(sys.executable),
     }
-    source = generate(api, layout, declared, facts)
+    source = generate(api, [ur, *others], facts)
     (folder / "generated.c").write_text(source)
 
     builder = cffi.FFI()
     builder.set_source(
         "urtrace_shim",
         source,
-        sources=[str(path) for path in sorted(NATIVE.glob("*.c"))],
-        include_dirs=[str(NATIVE), str(runtime.header.parent)],
+        sources=[str(path) for path in sorted(NATIVE.glob("*/*.c"))],
+        include_dirs=[str(runtime.header.parent)],
         libraries=["dl", "pthread"],
         extra_compile_args=[*COMPILE_FLAGS, *_SECTION_FLAGS, "-fno-plt"],
         extra_link_args=_LINK_FLAGS,

@@ -1,4 +1,4 @@
-"""Built shims, each in a folder named by a hash of everything that went into it."""
+"""The shim cache: each in a folder named by a hash of everything that went into it."""
 
 import atexit
 import hashlib
@@ -14,15 +14,15 @@ from pathlib import Path
 
 import platformdirs
 
-from urtrace.errors import ExitStatus, InputError
-from urtrace.shim.runtime import Runtime
-from urtrace.text import say
+from urtrace.api.ur.runtime import Runtime
+from urtrace.terminal.errors import ExitStatus, InputError
+from urtrace.terminal.text import say
 
 LIBRARY = "liburtrace.so"
 PRIVATE_LOADER = "libur_private_loader.so"
 MODEL = "api.msgpack"
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("api/*.py", "api/overlay/*.*", "shim/*.py", "shim/native/*.*")
+_SOURCES = ("api/**/*.py", "api/**/*.yaml", "shim/*.py", "shim/native/**/*.[chm]*")
 
 
 def cache_folder() -> Path:

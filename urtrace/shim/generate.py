@@ -1,77 +1,50 @@
-"""The shim's generated C: the API as data, a thin wrapper for each function, and the getters."""
+"""The shim's generated C: each API as data, and a thin wrapper for each of its functions."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from urtrace.api.declarations import Member
-from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of
-from urtrace.api.overlay import Meaning, overlay
-from urtrace.shim.layout import Layout
+from urtrace.api.model import Api, Binding, Field, Function, Kind, Shape, index_of
+from urtrace.shim.hooks import Hooks
 
 _PROLOGUE = """\
-#include "hooks.h"
+#include "hooks/hooks.h"
 #include <errno.h>
-#include <ur_api.h>
 
 #define REAL(name) ((__typeof__(&name))real_functions[ID_##name])
 enum {{ {ids}, FUNCTION_COUNT }};
 void *real_functions[FUNCTION_COUNT];
 const char *const function_names[] = {{{names}, NULL}};
 const struct build build = {{{build}}};
-
-#if {can_time}
-#include "timed_queues.h"
-#else
-#define TIMED(forward) forward
-#endif
 """
 
 _WRAPPER = """\
 #ifndef FORWARD_{name}
 #define FORWARD_{name} REAL({name})
 #endif
-static ur_result_t UR_APICALL wrap_{name}({parameters}) {{
+static {result} wrap_{name}({parameters}) {{
   const struct {name}_arguments arguments = {{{arguments}}};
   struct call call __attribute__((cleanup(call_unwound)));
   int refusal = call_enter(&call, ID_{name}, &type_{name}, &arguments, {traits});
   if (refusal)
-    return (ur_result_t)call_exit(&call, refusal);
-  {before};
-  ur_result_t outcome = UR_RESULT_SUCCESS;
+    return ({result})call_exit(&call, refusal);
+{before}
+  {result} outcome = 0;
   for (int attempt = 0; attempt == 0 ? !({skip_if}) : attempt == 1 && outcome && ({retry_if});
        attempt++) {{
     errno = call.saved_errno;
     outcome = {timed}(FORWARD_{name}({arguments}));
     call.saved_errno = errno;
   }}
-  {returned};
-  if (outcome == UR_RESULT_SUCCESS) {{
-    {after};
-    {submitted};
-  }} else if ((int)outcome == build.adapter_specific) {{
-    failure_ask_adapters();
+{returned}
+  if (outcome == 0) {{
+{succeeded}
+  }} else {{
+{failed}
   }}
-  return (ur_result_t)call_exit(&call, (int)outcome);
+  return ({result})call_exit(&call, (int)outcome);
 }}
 """
-
-_GETTER = """\
-__attribute__((visibility("default"))) int {getter}(uint32_t version, void **slots) {{
-  static const struct slot known[] = {{{slots}}};
-  static const struct table table = {{"{getter}", known, {count}}};
-  return downstream_fill(&table, version, slots, __builtin_return_address(0));
-}}
-"""
-
-# The OpenCL adapter turns CL_MEM_OBJECT_ALLOCATION_FAILURE into UNKNOWN.
-_NO_MEMORY = (
-    "ERROR_OUT_OF_HOST_MEMORY",
-    "ERROR_OUT_OF_DEVICE_MEMORY",
-    "ERROR_OUT_OF_RESOURCES",
-    "ERROR_MEM_OBJECT_ALLOCATION_FAILURE",
-    "ERROR_UNKNOWN",
-)
 
 _C_KINDS = {
     Kind.SIGNED: "K_SIGNED",
@@ -82,25 +55,17 @@ _C_KINDS = {
 }
 
 
-def generate(
-    api: Api,
-    layout: Layout,
-    declared: Mapping[str, list[Member]],
-    build: Mapping[str, int | Path],
-) -> str:
+def generate(api: Api, bindings: Sequence[Binding], build: Mapping[str, int | Path]) -> str:
+    """`api` is the sum of the bindings' own."""
     ids = ", ".join(f"ID_{function.name}" for function in api.functions)
     settings = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
     names = ", ".join(f'"{function.name}"' for function in api.functions)
-    can_time = int(api.version >= (0, 10))
-    parts = [
-        _PROLOGUE.format(ids=ids, names=names, build=settings, can_time=can_time),
-        *_types(api),
-    ]
-    for function in api.functions:
-        parts += _wrapper(api, function, declared[function.name])
-    for getter, slots in layout.items():
-        known = ", ".join(f"{{{slot}, ID_{name}, wrap_{name}}}" for name, slot in slots.items())
-        parts.append(_GETTER.format(getter=getter, slots=known, count=len(slots)))
+    parts = [_PROLOGUE.format(ids=ids, names=names, build=settings)]
+    parts += [*(binding.prologue for binding in bindings), *_types(api)]
+    for binding in bindings:
+        for function in binding.api.functions:
+            parts += _wrapper(api, function, binding.parameters[function.name])
+        parts.append(binding.epilogue)
     return "\n".join(parts)
 
 
@@ -147,48 +112,25 @@ def _struct(api: Api, name: str, c_type: str, fields: tuple[Field, ...]) -> Iter
     yield f"const struct type {_symbol(name)} = {{{description}}};"
 
 
-def _wrapper(api: Api, function: Function, members: list[Member]) -> Iterator[str]:
-    name, meaning = function.name, overlay().meaning(function.name)
-    yield f"struct {name}_arguments {{ {' '.join(f'{member.code};' for member in members)} }};"
+def _wrapper(api: Api, function: Function, parameters: list[str]) -> Iterator[str]:
+    name, hooks = function.name, Hooks(api, function)
+    yield f"struct {name}_arguments {{ {' '.join(f'{each};' for each in parameters)} }};"
     yield from _struct(api, name, f"struct {name}_arguments", function.params)
     yield _WRAPPER.format(
         name=name,
-        parameters=", ".join(member.code for member in members),
-        arguments=", ".join(member.name for member in members),
-        traits=" | ".join(_traits(api, function, meaning)) or "0",
-        before=meaning.shim.before or "",
-        skip_if=meaning.shim.skip_if or "false",
-        retry_if=meaning.shim.retry_if or _retry(api, meaning),
-        returned=meaning.shim.returned or "",
-        after=meaning.shim.after or "",
-        submitted=_submission(function),
-        timed="TIMED" if _submission(function) else "",
+        result=function.result,
+        parameters=", ".join(parameters),
+        arguments=", ".join(param.name for param in function.params),
+        traits=f"{hooks.names_memory:d} * NAMES_MEMORY | {hooks.may_leak:d} * MAY_LEAK",
+        before=_statements(hooks.before),
+        skip_if=hooks.skip_if,
+        retry_if=hooks.retry_if,
+        returned=_statements(hooks.returned),
+        succeeded=_statements(hooks.succeeded),
+        failed=_statements(hooks.failed),
+        timed="TIMED" * hooks.is_timed,
     )
 
 
-def _traits(api: Api, function: Function, meaning: Meaning) -> Iterator[str]:
-    names_pointer = any("pointer" in kind for each in meaning.effects for kind in each.values())
-    if names_pointer or meaning.command == "kernel":
-        yield "NAMES_MEMORY"
-    # A command's event is left out, since commands are most of the calls.
-    makes_handle = any(api.types[output.type].is_handle for output in function.outputs)
-    if meaning.has("Allocate") or (makes_handle and not _submission(function)):
-        yield "MAY_LEAK"
-
-
-def _retry(api: Api, meaning: Meaning) -> str:
-    """Adapters allocate lazily, so almost any call may be the one that needs a buffer's memory."""
-    codes = [code for name in _NO_MEMORY if (code := api.result_named(name))]
-    if not codes or meaning.releases or meaning.has("Free", "Await"):
-        return "false"
-    return f"({' || '.join(f'outcome == {code}' for code in codes)}) && quarantine_drain(NULL)"
-
-
-def _submission(function: Function) -> str:
-    """A function that can return an event, and is no command buffer's, submits a command."""
-    names = [param.name for param in function.params]
-    if "phEvent" not in names or "hQueue" not in names:
-        return ""
-    blocking = next((name for name in names if name.startswith("blocking")), "false")
-    waits = "numEventsInWaitList, phEventWaitList" if "phEventWaitList" in names else "0, NULL"
-    return f"pending_submitted(&call, hQueue, {blocking}, {waits}, phEvent)"
+def _statements(lines: list[str]) -> str:
+    return "\n".join(f"  {line};" for line in lines)

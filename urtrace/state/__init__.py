@@ -1,1 +1,1 @@
-"""What the program holds, as its calls have left it. Only this package mutates."""
+"""The state: what the program holds, as its calls have left it. Only this package mutates."""

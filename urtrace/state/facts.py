@@ -1,16 +1,76 @@
-"""What the state notices while it applies effects. Rules subscribe to these as to effects."""
+"""Facts: what the state notices while it applies effects. Rules subscribe to them as to effects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from urtrace.effects.kinds import Access, Argument, Effect, Launch, Use
-from urtrace.spirv import boxes, extents, memory
-from urtrace.spirv.kernel import Kernel
-from urtrace.state.commands import Command, Reach, Role, Touch
-from urtrace.state.things import Allocation, Bound, Mapping, Object
+from msgspec import Struct
+
+from urtrace.effects.kinds import (
+    Access,
+    Argument,
+    BufferAccess,
+    Effect,
+    Free,
+    HandleUse,
+    Launch,
+    Role,
+)
+from urtrace.kernels.analysis import memory
+from urtrace.kernels.bytes import boxes, extents
+from urtrace.kernels.kernel import Kernel
+from urtrace.state.memory.spaces import Allocation, Mapping
+from urtrace.state.memory.uses import Footprint, MemoryUse
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
 from urtrace.trace.call import Call
 from urtrace.trace.records import Explained
+
+Announce = Callable[[object], bool]  # shows a fact to the rules, and says if any found a problem
+
+
+class Fact(Struct, gc=False):
+    pass
+
+
+# ---- Calls ----
+
+
+class Called(Fact):
+    """A call begins. This comes before its effect."""
+
+
+class Failed(Fact):
+    """A call has returned an error."""
+
+    result: str
+
+
+class UnexpectedFailure(Failed):
+    """It is not just the answer to a probe or a search, and the call has drawn no error."""
+
+    owner: Object | None  # the first object that the call was given
+    explanations: Sequence[Explained]
+
+
+class Refused(Fact):
+    """A call that has drawn no error failed, and this effect, or part of one, is aborted."""
+
+    effect: Effect
+    is_about_value: bool  # an argument was called invalid, rather than a feature missing
+
+
+class Unfinished(Fact):
+    """The process died inside the call."""
+
+    awaited: list[Command]
+
+
+class Exited(Fact):
+    """The process has ended normally, after all its exit handlers."""
+
+
+# ---- Handles ----
 
 
 class Action(Enum):
@@ -27,36 +87,118 @@ class Cause(Enum):
     UNKNOWN = auto()
 
 
-class Dangling(Effect):
+class Dangling(Fact):
     """A call is given a handle that names no live object of its type."""
 
-    use: Use
+    use: HandleUse
     action: Action
     cause: Cause
     object: Object | None = None  # what the handle named, or names
     origin: Call | None = None  # the release, teardown or failure
 
 
-class ManyContexts(Effect):
+class ManyContexts(Fact):
     """A call that works in one context is given these objects, which may be of several."""
 
-    each: Sequence[tuple[Use, Object]]
+    each: Sequence[tuple[HandleUse, Object]]
 
 
-class Stray(Effect):
-    """An access is not plainly inside live memory of its own context. Host memory never is."""
-
-    access: Access
-
-
-class Orphaned(Effect):
+class Orphaned(Fact):
     """A call uses a wrapper of a native object whose owning handle has been released."""
 
     wrapper: Object
     owner: Object
 
 
-class KernelPointer(Effect):
+# ---- Memory ----
+
+
+class StrayAccess(Fact):
+    """An access is not plainly inside live memory of its own context. Host memory never is."""
+
+    access: Access
+
+
+class BufferOverrun(Fact):
+    """An access ends past the size of its buffer."""
+
+    access: BufferAccess
+    buffer: Object
+    size: int
+
+
+class StrayFree(Fact):
+    """A free's pointer is not plainly the start of live memory of its own context."""
+
+    free: Free
+
+
+class CopyInOneSpace(Fact):
+    one: MemoryUse
+    other: MemoryUse
+
+
+class MappedUse(Fact):
+    """A command comes near the mapped part of a buffer, or the host memory of a mapping."""
+
+    role: Role
+    use: MemoryUse
+    mapping: Mapping
+
+
+class MappingChanged(Fact):
+    """The contents of a mapping that is only for reading have changed."""
+
+    mapping: Mapping
+
+
+class VirtualUse(Fact):
+    command: Command
+    use: MemoryUse
+    allocation: Allocation
+
+
+# ---- Kernels ----
+
+
+class ArgumentsGiven(Fact):
+    """Arguments are set on a kernel whose signature is known, or passed with its launch.
+
+    Once no rule finds fault with them, others of the same kinds and sizes are not announced.
+    """
+
+    kernel: Object
+    code: Kernel
+    arguments: Sequence[Argument]
+
+
+class Launched(Fact):
+    """A launch, with all its arguments. Once no rule finds fault with it, those that differ only
+    in their values and their range are not announced."""
+
+    launch: Launch
+    kernel: Object | None
+    code: Kernel | None
+    arguments: Sequence[Argument]
+    owner: Object | None  # its queue or graph
+
+    @property
+    def device(self) -> Object | None:
+        return self.owner.device if self.owner else None
+
+    def inputs(self) -> boxes.LaunchInputs:
+        """All that decides which bytes it touches."""
+        launch, code = self.launch, self.code
+        values = tuple((each.index, each.value) for each in self.arguments)
+        group = launch.group or (code.group_size if code else ())
+        shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
+        return boxes.LaunchInputs(values, *shape, code.subgroup_size if code else 1)
+
+    def extents(self, accesses: Sequence[memory.KernelAccess]) -> Sequence[extents.Extent]:
+        return extents.extents(self.inputs(), tuple(accesses))
+
+
+class KernelPointer(Fact):
     """A kernel is given a pointer into an allocation that may be freed, or another context's."""
 
     index: int
@@ -66,92 +208,72 @@ class KernelPointer(Effect):
     context: Object | None
 
 
-class Launched(Effect):
-    launch: Launch
-    kernel: Object | None
-    code: Kernel | None
-    arguments: dict[int, Bound]
-
-    def extents(self, uses: Sequence[memory.Use]) -> Sequence[extents.Extent]:
-        launch, code = self.launch, self.code
-        values = tuple((index, each.argument.value) for index, each in self.arguments.items())
-        group = launch.group or (code.group_size if code else ())
-        shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
-        work = boxes.Launch(values, *shape, code.subgroup_size if code else 1)
-        return extents.extents(work, tuple(uses))
-
-
-class ArgumentsGiven(Effect):
-    """Arguments are set on a kernel whose signature is known, or passed with its launch."""
-
-    kernel: Object
-    code: Kernel
-    arguments: Sequence[Argument]
-
-
-class ForeignPointer(Effect):
+class ForeignPointer(Fact):
     """A kernel uses memory that is plain host memory, or that belongs to another device."""
 
-    reach: Reach
+    use: MemoryUse
     pointer: int
     device: Object
     context: Object | None
 
 
-class MappedReach(Effect):
-    """A command comes near the mapped part of a buffer, or the host memory of a mapping."""
+class BufferWritten(Fact):
+    """A kernel has code that writes a buffer, which it or the argument calls read-only."""
 
-    role: str
-    reach: Reach
-    mapping: Mapping
-
-
-class MappingChanged(Effect):
-    """The contents of a mapping that is only for reading have changed."""
-
-    mapping: Mapping
+    launched: Launched
+    argument: Argument
+    buffer: Object
+    accesses: Sequence[memory.KernelAccess]
 
 
-class VirtualReach(Effect):
-    reach: Reach
-    allocation: Allocation
+# ---- Order ----
 
 
-class Submitted(Effect):
-    """A command has taken its place: behind these, and behind what its queue demands."""
+class Submitted(Fact):
+    """A command has taken its place."""
 
     command: Command
-    after: Sequence[Command]
-    waits_for_all: bool  # the earlier commands of its queue
+    after: Sequence[Command]  # those of its wait list
+    behind: Sequence[Command]  # those that its queue puts directly before it
+
+
+class Recorded(Fact):
+    """A command is kept for later: by this command buffer, or else by a capture."""
+
+    command: Command
+    buffer: Object | None
 
 
 class Side(NamedTuple):
     command: Command
-    reach: Reach
-    touch: Touch
+    use: MemoryUse
+    footprint: Footprint
 
 
-class Race(Effect):
+class Race(Fact):
     """Two unordered commands touch the same bytes, and one of them writes."""
 
     later: Side
     earlier: Side
-    bytes: range
     is_doubtful: bool  # native code may have ordered them
 
     @property
+    def bytes(self) -> range:
+        return self.later.footprint.conflict(self.earlier.footprint)
+
+    @property
     def is_guess(self) -> bool:
-        return self.later.touch.is_guess or self.earlier.touch.is_guess
+        return self.later.footprint.is_guess or self.earlier.footprint.is_guess
 
     @property
     def has_kernel(self) -> bool:
-        return Role.KERNEL in (self.later.command.role, self.earlier.command.role)
+        return "kernel" in (self.later.command.role, self.earlier.command.role)
 
     @property
     def takes_memory(self) -> bool:
         """Whether the later command frees or unmaps what the earlier one uses."""
         role = self.later.command.role
-        return role == Role.FREE or (role == Role.UNMAP and not self.later.reach.space)
+        return role == "free" or (role == "unmap" and not self.later.use.space)
 
 
 class Loss(Enum):
@@ -160,7 +282,7 @@ class Loss(Enum):
     UNMAP = auto()
 
 
-class InUse(Effect):
+class InUse(Fact):
     """Memory goes while a command that uses it may be running."""
 
     loss: Loss
@@ -169,11 +291,11 @@ class InUse(Effect):
     is_doubtful: bool
 
 
-class StaleMemory(Effect):
+class StaleMemory(Fact):
     """A recorded command is launched after its memory was freed."""
 
     command: Command
-    reach: Reach
+    use: MemoryUse
     allocation: Allocation
 
 
@@ -184,39 +306,11 @@ class HostChange(Enum):
     UNWATCHED = 3  # the shim has stopped looking
 
 
-class HostChanged(Effect):
+class HostChanged(Fact):
     """Host memory changed under a pending copy, and no command explains that."""
 
     command: Command
-    reach: Reach
+    use: MemoryUse
     how: HostChange
     is_doubtful: bool  # native code may have waited for the copy
     may_be_device: bool  # a command whose writes are not known may have made the change
-
-
-class Refused(Effect):
-    """The call failed, and this effect of it has been undone."""
-
-    effect: Effect
-    is_about_value: bool  # an argument was called invalid, rather than a feature missing
-
-
-class Called(Effect):
-    """A call begins. This comes before its effects."""
-
-
-class Failed(Effect):
-    """A call has returned an error, for which no rule has an explanation."""
-
-    result: str
-    owner: Object | None  # the first object that it was given
-    is_query: bool
-    explanations: Sequence[Explained]
-
-
-class Unfinished(Effect):
-    """The process died inside the call."""
-
-
-class Exited(Effect):
-    """The process has ended normally, after all its exit handlers."""

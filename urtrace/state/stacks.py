@@ -1,4 +1,4 @@
-"""The process's call stacks, and the libraries that it has loaded."""
+"""Stacks: the process's call stacks, and the libraries that it has loaded."""
 
 import os
 import re
@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from urtrace.api.ur.runtime import LIBRARY_PREFIX
+from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.records import Ending, Module, Stack
-from urtrace.unchecked import Counts, Unchecked
 
 if TYPE_CHECKING:
     import sqlite3
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
 SYCL = "libsycl"
 _ONEMKL = ("libmkl_sycl", "libonemkl", "libonemath")
-_BELOW_THE_CALLER = ("liburtrace.", "libur_")
+_BELOW_THE_CALLER = ("liburtrace.", LIBRARY_PREFIX)
 _MAX_IN_MEMORY = 4096
 
 
@@ -27,7 +28,7 @@ def name_of(module: Module) -> str:
 class Stacks:
     def __init__(self, unchecked: Counts) -> None:
         self._unchecked = unchecked
-        self._latest: dict[int, Stack] = {}
+        self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
         self._has_sycl = False
         self.at_exit = 0
@@ -35,10 +36,9 @@ class Stacks:
 
     def add(self, stack: Stack, call: object) -> None:
         if len(self._latest) >= _MAX_IN_MEMORY:
-            rows = ((n, msgspec.msgpack.encode(each)) for n, each in self._latest.items())
-            self._older.executemany("REPLACE INTO stacks VALUES (?, ?)", rows)
+            self._older.executemany("REPLACE INTO stacks VALUES (?, ?)", self._latest.items())
             self._latest.clear()
-        self._latest[stack.number] = stack
+        self._latest[stack.number] = msgspec.msgpack.encode(stack)
 
     def add_module(self, module: Module, call: object) -> None:
         self.modules.append(module)
@@ -50,10 +50,11 @@ class Stacks:
         self.at_exit = ending.stack
 
     def find(self, number: int) -> Stack | None:
-        if number in self._latest or "_older" not in vars(self):
-            return self._latest.get(number)
-        row = self._older.execute("SELECT stack FROM stacks WHERE number = ?", [number]).fetchone()
-        return msgspec.msgpack.decode(row[0], type=Stack) if row else None
+        data = self._latest.get(number)
+        if not data and "_older" in vars(self):
+            query = "SELECT stack FROM stacks WHERE number = ?"
+            (data,) = self._older.execute(query, [number]).fetchone() or [None]
+        return msgspec.msgpack.decode(data, type=Stack) if data else None
 
     def module_at(self, address: int) -> Module | None:
         # Where a library was unloaded, the later one at its address is the better guess.

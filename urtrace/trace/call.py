@@ -1,26 +1,36 @@
-"""A call: an ENTER record, and its EXIT once that comes."""
+"""Calls: an ENTER record, and its EXIT once that comes."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from msgspec import Struct
+from urtrace.api.model import Api, Function, index_of
+from urtrace.trace.location import Location
 
-from urtrace.api.model import Function, index_of
 
-
-class Call(Struct, gc=False, eq=False):
-    number: int
-    thread: int
+class Call(Location):
+    kind: ClassVar[str] = "call"
     function: Function
-    stack: int
     values: list[Any]  # one for each parameter; an output is its address until the call returns
     time: int
     duration: int | None = None
     result: int | None = None
+    is_invalid: bool = False  # it meets one of its header's conditions for failing
 
-    def argument(self, name: str) -> Any:
-        """As it was recorded: docs/trace-format.md says how."""
-        return self.values[index_of(self.function.params, name)]
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @property
+    def api(self) -> str:
+        return self.function.api
 
     @property
     def is_open(self) -> bool:
         return self.duration is None
+
+    def result_name(self, api: Api) -> str | None:
+        """None until it has returned, and if an exception has passed through it."""
+        return None if self.result is None else api.types[self.function.result].name_of(self.result)
+
+    def argument(self, name: str) -> Any:
+        """As it was recorded: docs/trace-format.md says how."""
+        return self.values[index_of(self.function.params, name)]

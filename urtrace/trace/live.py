@@ -1,17 +1,17 @@
-"""Reading a running process's log. The other side is shim/native/log.c."""
+"""Live logs: reads that of a running process, which shim/native/record/log.c writes."""
 
-import contextlib
 import ctypes
 import fcntl
 import mmap
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from urtrace.trace.records import Batch
 
-_HEADER_SIZE, _RING_SIZE = 4096, 4 << 20
+_HEADER_SIZE, _RING_SIZE, _STRETCH = 4096, 4 << 20, 32 << 10
 _PUBLISHED, _ENDING, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
-_CHECKED, _RULINGS, _RULING_COUNT, _ERROR_ONLY = 10, 16, 248, 0xFFFFFFFF
+_CHECKED, _REPLIES, _MARKS = 10, 11, 16
 _BYTE_COUNTS, _RECORD_COUNTS = 1 << 40, 1 << 24  # where the two halves of `published` wrap
 _EXITED = 1  # of the endings; the other is by quick_exit
 
@@ -31,12 +31,23 @@ class LiveLog:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         self._words = (ctypes.c_uint64 * (_HEADER_SIZE // 8)).from_address(address)
         self._records = 0
-        self.has_census = False
         path.unlink()  # so that its space comes back however the run ends
 
-    def read(self) -> Batch:
-        """Take what has been published, which frees its part of the ring."""
-        records, end = divmod(self._words[_PUBLISHED], _BYTE_COUNTS)
+    def batches(self) -> Iterator[Batch]:
+        """What has been published so far, in parts that fit the processor's cache once decoded."""
+        published, start = self._words[_PUBLISHED], self._words[_CONSUMED]
+        size = (published - start) % _BYTE_COUNTS
+        for at in range(start + _STRETCH, start + size, _STRETCH):
+            mark = self._words[_MARKS + at % _RING_SIZE // _STRETCH]
+            if 0 < (mark - start) % _BYTE_COUNTS < size:  # or else it is of an earlier lap
+                yield self.read(mark)
+        yield self.read(published)
+
+    def read(self, published: int | None = None) -> Batch:
+        """Take what is new up to there, which frees its part of the ring."""
+        records, end = divmod(
+            self._words[_PUBLISHED] if published is None else published, _BYTE_COUNTS
+        )
         start = self._words[_CONSUMED]
         size, at = (end - start) % _BYTE_COUNTS, start % _RING_SIZE
         data = os.pread(self.descriptor, size, _HEADER_SIZE + at)
@@ -46,13 +57,14 @@ class LiveLog:
         self._records, self._words[_CONSUMED] = records, end
         return batch
 
-    def rule(self, thread: int, entered: int, refusal: int | None) -> None:
-        """Tell a waiting call that it has an error."""
-        at = _RULINGS + 2 * (thread % _RULING_COUNT)
-        self._words[at + 1], self._words[at] = refusal or _ERROR_ONLY, entered
+    def reply(self, question: int, payload: bytes) -> None:
+        draft = Path(f"{self._path}.reply")
+        draft.write_bytes(payload)
+        draft.replace(f"{self._path}.{question}")
+        self._words[_REPLIES] += 1
 
     def release_waiters(self) -> None:
-        """All that has been read has had its ruling."""
+        """All that has been read has had any reply that it gets."""
         self._words[_CHECKED] = self._words[_CONSUMED]
 
     @property
@@ -85,12 +97,6 @@ class LiveLog:
     def answer(self, status: int) -> None:
         """Give a process that started its own checker the status to exit with."""
         self._words[_VERDICT] = status + 1
-
-    def give_census(self, census: bytes) -> None:
-        """Without one, all that the process leaves behind counts as lost."""
-        self.has_census = True
-        with contextlib.suppress(OSError):
-            Path(f"{self._path}.census").write_bytes(census)
 
     def dismiss(self) -> None:
         """Let the process go on without waiting for this checker."""

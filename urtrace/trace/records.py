@@ -1,4 +1,4 @@
-"""What the shim writes. docs/trace-format.md has the grammar."""
+"""Records: what the shim writes, as docs/trace-format.md lays it down."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -156,10 +156,13 @@ class Skipped(_Record, tag=18):
     kind: bytes  # a key of the report's `unchecked`
 
 
-class Exiting(_Record, tag=19):
-    """The process begins to exit, and this thread waits for a census of what it holds."""
+class Question(_Record, tag=19):
+    """This thread waits for the checker's reply."""
 
     thread: int
+    number: int = 0  # among the process's questions
+    topic: bytes = b""
+    data: bytes = b""
 
 
 class Owned(_Record, tag=20):
@@ -188,13 +191,13 @@ Record = (
     | Guarded
     | CalledBack
     | Skipped
-    | Exiting
+    | Question
     | Owned
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])
 _SPLITTER = msgspec.msgpack.Decoder(list[msgspec.Raw])
-_PIECE = 512  # records, which once decoded still fit the processor's cache
+_PIECE = 4096  # records
 
 
 class Batch(NamedTuple):

@@ -15,22 +15,17 @@ import zstandard
 from msgspec import Struct
 
 from urtrace.api.model import Api
-from urtrace.errors import InputError
+from urtrace.terminal.errors import InputError
+from urtrace.trace.location import Frame
 from urtrace.trace.records import Batch
 
 VERSION = 2
 SUFFIX = ".urtrace"
 _MAGIC = b"urtrace\0"
 _NUMBER = struct.Struct("<I")
-_CHUNK_TARGET, _CHUNK_LIMIT = 1 << 20, 6 << 20
+_CHUNK_TARGET, _CHUNK_LIMIT = 30 << 10, 6 << 20
 _FRAME_HEADER_LIMIT = 18
-
-
-class Frame(Struct, frozen=True, array_like=True):
-    function: str | None
-    file: str | None
-    line: int | None
-    library: str | None  # None in Python
+_COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
 class _Chunk(Struct, kw_only=True):
@@ -110,7 +105,7 @@ class TraceWriter:
 
     def write(self, chunk: Chunk) -> None:
         content = msgspec.msgpack.encode(msgspec.structs.replace(chunk, number=self._chunks))
-        packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
+        packed = _COMPRESSOR.compress(content)
         self._chunks += 1
         with open(os.open(self._path, os.O_WRONLY | os.O_APPEND), "ab") as file:
             file.write(_NUMBER.pack(len(packed)) + packed)
@@ -156,12 +151,14 @@ def clock_offsets(folder: Path) -> dict[int, list[int]]:
 
 
 def count_full_chunks(path: Path) -> int:
-    """From their headers alone, to measure progress by. It stops at any damage."""
+    """Of records. From their headers alone, to measure progress by. It stops at any damage."""
     count = 0
     with contextlib.suppress(OSError, struct.error, zstandard.ZstdError), path.open("rb") as file:
         at = len(_MAGIC) + _NUMBER.size
         while head := os.pread(file.fileno(), _NUMBER.size + _FRAME_HEADER_LIMIT, at):
-            count += zstandard.frame_content_size(head[_NUMBER.size :]) >= _CHUNK_TARGET
+            is_start = at == len(_MAGIC) + _NUMBER.size
+            size = zstandard.frame_content_size(head[_NUMBER.size :])
+            count += size >= _CHUNK_TARGET and not is_start
             at += _NUMBER.size + _NUMBER.unpack_from(head)[0]
     return count
 

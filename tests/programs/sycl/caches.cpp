@@ -38,6 +38,16 @@ CASE(blocks_and_kernels_cached_until_exit) {
     sycl::free(d, stream);
 }
 
+// Each queue's block points into itself, and at one address in sixteen resembles a node of a map.
+CASE(many_queues_cached_until_exit) {
+  static auto &queues = *new std::vector<sycl::queue>;
+  for (size_t i = 0; i < 200; i++) {
+    queues.push_back(in_order(q));
+    static void *volatile spacer;
+    spacer = new char[1000 + 16 * i];
+  }
+}
+
 CASE(leak_sub_devices) {
   constexpr auto EQUALLY = sycl::info::partition_property::partition_equally;
   auto *parts = new auto(q.get_device().create_sub_devices<EQUALLY>(1)); // handle-leak

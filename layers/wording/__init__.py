@@ -1,0 +1,1 @@
+"""Message fragments shared by rules."""

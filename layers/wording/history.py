@@ -1,0 +1,85 @@
+"""Wording for objects and allocations: their earlier calls, and who is to blame for a fault."""
+
+from dataclasses import replace
+
+from urtrace.effects.kinds import Box
+from urtrace.finding import Problem, Related, Severity
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.objects.object import Object
+from urtrace.state.state import State
+from urtrace.terminal.text import counted
+from urtrace.trace.call import Call
+
+
+def created(obj: Object) -> Related:
+    return Related(f"{obj} was created here", obj.created)
+
+
+def history_of(obj: Object) -> list[Related]:
+    return [
+        Related("retained here" if tally.change > 0 else "released here", tally.first, tally.times)
+        for tally in (obj.history or {}).values()
+        if tally.times
+    ]
+
+
+def life_of(obj: Object) -> list[Related]:
+    last = [Related("its last release was here", obj.released)] if obj.released else []
+    earlier = [entry._replace(times=None) for entry in history_of(obj)]
+    return [created(obj), *earlier, *last]
+
+
+def allocated(allocation: Allocation) -> Related:
+    return Related(
+        f"{allocation}, {allocation.description}, was allocated here", allocation.created
+    )
+
+
+def life_of_memory(allocation: Allocation) -> list[Related]:
+    freed = [Related("freed here", allocation.freed)] if allocation.freed else []
+    return [allocated(allocation), *freed]
+
+
+def blamed(problem: Problem, obj: Object, state: State, call: Call) -> Problem:
+    """A program never holds the handles of SYCL's objects, so it cannot have miscounted them."""
+    calls = [call, *(entry.call for entry in life_of(obj))]
+    if obj.is_native or not all(state.stacks.is_sycl(each.stack) for each in calls):
+        return problem
+    return replace(
+        problem,
+        message=f"{problem.message}, by a fault inside the SYCL runtime",
+        help="The runtime made each of these calls by itself. Unless the program has corrupted "
+        "a SYCL object, report this to the runtime's makers.",
+        severity=Severity.NOTE,
+    )
+
+
+def tempered(
+    leak: Problem, state: State, is_shared_natively: bool = False, is_owned: bool = False
+) -> Problem:
+    """A leak, lowered as far as it is in doubt."""
+    if is_owned:
+        return replace(
+            leak,
+            message=f"{leak.message}, but the program still owned it",
+            help="A variable led to it when the exit began, as in a cache. It is not lost.",
+            severity=Severity.NOTE,
+        )
+    if leak.location and state.may_be_in_scope(leak.location):
+        help = "exit() skips the destructors of local objects. Return from main for a full check."
+        return replace(leak, severity=Severity.NOTE, help=help)
+    return replace(leak, severity=Severity.WARNING) if is_shared_natively else leak
+
+
+def is_forbidden(call: Call, state: State) -> bool:
+    """Whether the program has broken a condition of the header, which is a fault of its own."""
+    return call.is_invalid and not state.stacks.is_sycl(call.stack)
+
+
+def extent_of(box: Box) -> str:
+    kind = "a write" if box.writes else "a read" if box.reads else "a range"
+    width = counted(box.width, "byte")
+    if box.height == box.depth == 1:
+        return f"{kind} of {width}"
+    slices = f"{box.depth} slices of " if box.depth > 1 else ""
+    return f"{kind} of {slices}{counted(box.height, 'row')} of {width} (pitch {box.pitches()[0]})"

@@ -1,0 +1,94 @@
+"""Wording for races: the messages that the ordering rules share."""
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.state.facts import Race, Side
+from urtrace.state.memory.spaces import Allocation, Space
+from urtrace.state.order.command import Command
+from urtrace.terminal.text import demangled
+
+from ..wording.history import allocated, created
+
+_NAME_LETTERS = 80
+_DOUBT = " Native code has had this queue or event, and may have done that unseen."
+
+
+def a_command(command: Command) -> str:
+    return f"{'an' if command.role[0] in 'aeiou' else 'a'} {command.role}"
+
+
+def sites_of(command: Command, label: str) -> list[Related]:
+    """Where a command came from. The label says what it does."""
+    kernel = command.kernel.label if command.kernel else None
+    name = f" {demangled(kernel)[:_NAME_LETTERS]}" if kernel else ""
+    queue = f" on {command.queue}" if command.queue else ""
+    event = f", as event#{command.event}" if command.event else ""
+    text = f"the {command.role}{name} {label}{queue}{event}"
+    if not command.launch:
+        return [Related(text, command.call)]
+    return [Related(f"{text}, recorded here", command.call), *launch_of(command)]
+
+
+def launch_of(command: Command) -> list[Related]:
+    return [Related("and launched here", command.launch)] if command.launch else []
+
+
+def how_to_wait(earlier: Command) -> str:
+    if earlier.event:
+        return f"wait for event#{earlier.event}"
+    return f"wait for the {earlier.role}'s event, or finish {earlier.queue}"
+
+
+def in_doubt(problem: Problem, is_doubtful: bool) -> Problem:
+    if is_doubtful:
+        problem.severity, problem.help = Severity.NOTE, problem.help + _DOUBT
+    return problem
+
+
+def race_problem(race: Race) -> Problem:
+    later, earlier, space = race.later.command, race.earlier.command, race.later.use.space
+    problem = Problem(
+        f"{a_command(later)} {_verb(race.later)} {space or 'host memory'} while an unordered "
+        f"{earlier.role} {_verb(race.earlier)} it ({_place(race, space)})",
+        _cure(later, earlier),
+        [
+            *(sites_of(later, "runs")[1:]),
+            *sites_of(earlier, f"that {_verb(race.earlier)} it"),
+            *([allocated(space)] if isinstance(space, Allocation) else []),
+            *([created(space)] if space and not isinstance(space, Allocation) else []),
+        ],
+        severity=Severity.NOTE if race.is_guess else None,
+        location=later.call,
+        subject=(race.later.use.parameter, earlier.call.function.name),
+    )
+    return in_doubt(problem, race.is_doubtful)
+
+
+def _verb(side: Side) -> str:
+    special = {"free": "frees", "allocation": "allocates"}
+    if side.command.role == "unmap" and not side.use.space:
+        return "takes away"
+    return special.get(side.command.role) or ("writes" if side.footprint.writes else "reads")
+
+
+def _place(race: Race, space: Space) -> str:
+    if race.is_guess or race.later.footprint.is_somewhere or race.earlier.footprint.is_somewhere:
+        return "which bytes depends on data"
+    if not space:
+        return f"{race.bytes.stop - race.bytes.start:,} bytes at {race.bytes.start:#x}"
+    start = space.start if isinstance(space, Allocation) else 0
+    unit = "pixels" if not isinstance(space, Allocation) and space.image else "bytes"
+    return f"{unit} {race.bytes.start - start}..{race.bytes.stop - start}"
+
+
+def _cure(later: Command, earlier: Command) -> str:
+    if later.launch and later.launch is earlier.launch:
+        return "Both are in one recording. Make the later one depend on the earlier one."
+    if later.queue is earlier.queue:
+        cause = f"{later.queue} is out-of-order."
+    else:
+        cause = f"Nothing orders {later.queue or 'this call'} behind {earlier.queue}."
+    if earlier.event:
+        event = f"event#{earlier.event}"
+    else:
+        event = f"the event of the {'launch' if earlier.launch else f'earlier {earlier.role}'}"
+    return f"{cause} Pass {event} as a dependency, or wait for it first."

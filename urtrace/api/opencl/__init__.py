@@ -1,0 +1,1 @@
+"""OpenCL: the names of its error codes."""

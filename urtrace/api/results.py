@@ -1,0 +1,33 @@
+"""Result codes: their names, and what the overlay says that each means."""
+
+import re
+
+from urtrace.api.model import Api, Function
+from urtrace.api.overlay import overlay
+
+
+class ResultCodes:
+    """Those that one function can return."""
+
+    def __init__(self, api: Api, function: Function) -> None:
+        self.name_of = api.types[function.result].name_of
+        self._names = {each.name: n for n, each in api.types[function.result].enumerators.items()}
+        self._results = results = overlay(function.api).results
+        is_query = any(param.typed_by for param in function.outputs)
+        self.expected = self.matching(results.expected, results.expected_of_query * is_query)
+
+    def matching(self, *patterns: str) -> frozenset[int]:
+        pattern = re.compile("|".join(patterns))
+        return frozenset(n for name, n in self._names.items() if pattern.fullmatch(name))
+
+    def blames_a_value(self, result: int) -> bool:
+        """Whether it calls an argument invalid, rather than a feature missing."""
+        return bool(re.fullmatch(self._results.bad_value, self.name_of(result)))
+
+    def for_bad_handle(self, noun: str) -> str:
+        names = self._results.bad_handle
+        return names.get(noun, names.get("", "")).format(noun.upper())
+
+    def refusal(self, name: str) -> int | None:
+        """The result of this name, or else one for a bad value."""
+        return self._names.get(name) or min(self.matching(self._results.bad_value), default=None)

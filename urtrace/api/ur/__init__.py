@@ -1,0 +1,1 @@
+"""Unified Runtime: finding a runtime, reading its header, and its overlay."""

@@ -1,0 +1,74 @@
+# Functions that need no description of their own.
+
+# Using and creating handles is all that these do, or else their command only waits.
+handles_only:
+  - urAdapterGet
+  - urAdapterGetLastError
+  - urAdapterSetLoggerCallback
+  - urAdapterSetLoggerCallbackLevel
+  - urBindlessImagesGetImageMemoryHandleTypeSupportExp
+  - urBindlessImagesGetImageSampledHandleSupportExp
+  - urBindlessImagesGetImageUnsampledHandleSupportExp
+  - urBindlessImagesImageGetInfoExp
+  - urBindlessImagesImportExternalMemoryExp
+  - urBindlessImagesImportExternalSemaphoreExp
+  - urBindlessImagesSupportsImportingHandleTypeExp
+  - urBindlessImagesUnsampledImageCreateExp
+  - urBindlessImagesWaitExternalSemaphoreExp
+  - urCommandBufferCommandGetInfoExp
+  - urCommandBufferGetInfoExp
+  - urCommandBufferGetNativeHandleExp
+  - urContextCreate
+  - urContextGetInfo
+  - urContextSetExtendedDeleter
+  - urDeviceGetGlobalTimestamps
+  - urDevicePartition
+  - urDeviceSelectBinary
+  - urEnqueueTimestampRecordingExp
+  - urEventGetProfilingInfo
+  - urGraphDumpContentsExp
+  - urGraphExecutableGraphGetNativeHandleExp
+  - urGraphGetIdExp
+  - urGraphGetNativeHandleExp
+  - urGraphIsEmptyExp
+  - urGraphSetDestructionCallbackExp
+  - urIPCOpenPhysMemHandleExp
+  - urKernelGetInfo
+  - urKernelGetSubGroupInfo
+  - urKernelGetSuggestedLocalWorkSize
+  - urKernelGetSuggestedLocalWorkSizeWithArgs
+  - urKernelSuggestMaxCooperativeGroupCount
+  - urKernelSuggestMaxCooperativeGroupCountExp
+  - urMemGetInfo
+  - urMemImageGetInfo
+  - urPhysicalMemGetInfo
+  - urPlatformGetApiVersion
+  - urPlatformGetBackendOption
+  - urPlatformGetNativeHandle
+  - urProgramCreateWithBinary
+  - urProgramGetBuildInfo
+  - urProgramGetFunctionPointer
+  - urProgramGetInfo
+  - urQueueFlush
+  - urQueueIsGraphCaptureEnabledExp
+  - urSamplerGetInfo
+  - urUSMPoolCreate
+  - urUSMPoolCreateExp
+  - urUSMPoolSetDevicePoolExp
+  - urUSMPoolSetInfoExp
+  - urUSMPoolSetThresholdExp
+  - urVirtualMemGranularityGetInfo
+  # Hints. Using memory beyond what they name is no fault.
+  - urKernelSetExecInfo
+  - urUSMImportExp
+  - urUSMReleaseExp
+
+# Their handles are checked like any others. What else they do is recorded, and counted as unchecked.
+trace_only:
+  # Memory that another process or API owns, and of which UR states no size.
+  - urBindlessImagesFreeMappedLinearMemoryExp
+  - urIPCCloseMemHandleExp
+  - urIPCGetPhysMemHandleExp
+  - urIPCPutEventHandleExp
+  - urIPCPutMemHandleExp
+  - urIPCPutPhysMemHandleExp

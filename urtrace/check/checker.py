@@ -1,0 +1,256 @@
+"""The checker: takes one process's records to its state and its rules, live or from a trace."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple, TypeVar
+
+from urtrace.api.model import Api, Function
+from urtrace.check.arguments import Arguments
+from urtrace.check.plans import Begun, Plan
+from urtrace.check.problems import Problems, Repeats
+from urtrace.finding import Problem, Severity
+from urtrace.rule import BY_HANDLE, Check, Rule, failure_of
+from urtrace.state.facts import Dangling, Exited, Failed, Refused, UnexpectedFailure, Unfinished
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
+from urtrace.state.state import State
+from urtrace.trace import records
+from urtrace.trace.call import Call
+from urtrace.trace.records import Enter, Exit, Explained, Process, Record
+
+T = TypeVar("T")
+_EXIT = Function("exit", ())
+
+
+class Listener:
+    """Is told of every call, and of each problem as it is found."""
+
+    def entered(self, call: Call) -> None: ...
+    def left(self, call: Call) -> None: ...
+    def found(self, call: Call, rule: str, severity: Severity, message: str) -> None: ...
+
+
+class Fault(NamedTuple):
+    """An error in a call that has not returned."""
+
+    repeats: Repeats
+    refusal: int | None
+
+
+class Checker:
+    def __init__(self, api: Api, process: Process, rules: Mapping[Rule, Severity | None]) -> None:
+        """Each rule comes with the severity that the configuration gives it, if any."""
+        self.process = process
+        self._checks: dict[type, list[tuple[Rule | None, Check[Any]]]] = {}
+        for rule in rules:
+            for kind, check in rule.checks:
+                self._checks.setdefault(kind, []).append((rule, check))
+        self.state = State(api, process, self.inspect, self._checks)
+        self.problems = Problems(process, Arguments(self.state))
+        self.listener: Listener | None = None
+        self.calls = 0
+        self.test: str | None = None  # the one that is running
+        self.rank = process.rank
+        self.faults: dict[Call, list[Fault]] = {}
+        self.questions: list[records.Question] = []  # that are yet to be answered
+        self.broken_rules: list[str] = []  # what each raised
+        self._has_exited = False
+        self._early_leaks: set[tuple[Rule, int]] = set()
+        self._levels = rules
+        self._plans: list[Plan | None] = [None] * len(api.functions)
+        # By thread. Callbacks nest calls.
+        self._open: dict[int, list[tuple[Call, Plan, Begun]]] = defaultdict(list)
+        self._explained: dict[int, list[Explained]] = defaultdict(list)
+        self._call = Call(0, 0, 0, _EXIT, [], 0)
+        self._plan: Plan | None = None  # of the call that was entered last
+
+    def watch(self, kind: type[T], watcher: Callable[[T, Call], None]) -> None:
+        """Show a viewer each effect, fact or record of one kind."""
+
+        def check(subject: T, state: State, call: Call) -> Iterable[Problem]:
+            watcher(subject, call)
+            return ()
+
+        self._checks.setdefault(kind, []).insert(0, (None, check))
+        self._plans = [None] * len(self._plans)
+
+    def open_call(self, thread: int) -> Call | None:
+        return calls[-1][0] if (calls := self._open[thread]) else None
+
+    def feed(self, batch: Sequence[Record]) -> None:
+        """The work for a call stands in this one loop, to spare a function call for each record."""
+        plans, unreturned, listener, faults = self._plans, self._open, self.listener, self.faults
+        unmapped, changes = self.state.allocations.not_host_memory, self.state.changes
+        passed = None
+        for record, following in zip_longest(batch, batch[1:]):
+            if type(record) is Enter:
+                self.calls = number = self.calls + 1
+                plan, thread = plans[record.function] or self._new_plan(record), record.thread
+                if (
+                    (passes := plan.passes)
+                    and type(following) is Exit
+                    and following.thread == thread
+                    and not (listener or unmapped)
+                    and passes(record.arguments, following.outputs, following.result)
+                ):
+                    passed = following
+                    continue
+                self._call = call = Call(
+                    number, thread, record.stack, plan.function, record.arguments, record.time
+                )
+                self._plan = plan
+                if listener:
+                    listener.entered(call)
+                unreturned[thread].append((call, plan, plan.enter(call)))
+                if unmapped:
+                    unmapped.clear()
+            elif record is passed:
+                pass
+            elif type(record) is Exit:
+                call, plan, begun = unreturned[record.thread].pop()
+                self._call, call.duration, call.result = call, record.duration, record.result
+                is_done = record.result == 0 or self._fail(call, plan, record.outputs, begun)
+                if is_done and (commit := plan.commit):
+                    commit(call, record.outputs, begun)
+                if faults:
+                    faults.pop(call, None)
+                if listener:
+                    listener.left(call)
+            else:
+                if type(record) in self._checks:
+                    self.inspect(record)
+                changes.get(type(record), self._note)(record, self._call)
+
+    def end(self, exited: bool | None) -> None:
+        """`exited` is False if the process died, and None if the records stop short of its end."""
+        for calls in self._open.values():
+            for call, _, begun in reversed(calls):
+                self._call = call
+                if exited is False:
+                    self.inspect(Unfinished(self._awaited(begun[1] if begun else None)))
+                if self.listener:
+                    self.listener.left(call)
+        self.listener = self._plan = None
+        if exited:
+            self._has_exited = True
+            self._call = Call(self.calls + 1, 0, 0, _EXIT, [], 0)
+            self.inspect(Exited())
+
+    def leaks(self) -> list[tuple[Rule, Problem]]:
+        """What would be a leak if the process ended now."""
+        return [
+            (rule, problem)
+            for rule, check in self._checks.get(Exited, ())
+            if rule and rule.family == "leaks"
+            for problem in check(Exited(), self.state, self._call)
+        ]
+
+    def report_leak(self, rule: Rule, problem: Problem) -> None:
+        """Report one of `leaks` now, and not again at exit."""
+        self._record(rule, problem, None)
+        self._early_leaks.add((rule, (problem.location or self._call).number))
+
+    def inspect(self, subject: object) -> bool:
+        """Show an effect, a fact or a record to the rules. True if any has found a problem."""
+        is_faulty = False
+        for rule, check in self._checks.get(type(subject), ()):
+            try:
+                for problem in check(subject, self.state, self._call):
+                    assert rule
+                    self._record(rule, problem, subject)
+                    is_faulty = True
+            except Exception as error:
+                if not rule:
+                    raise
+                self._retire(rule, error)
+        return is_faulty
+
+    def _new_plan(self, record: Enter) -> Plan:
+        function = self.state.api.functions[record.function]
+        plan = self._plans[record.function] = Plan(function, self.state, self.inspect, self._checks)
+        return plan
+
+    def _note(self, record: Record, call: Call) -> None:
+        """A record that leaves the state as it is."""
+        if type(record) is records.Test:
+            self.test = record.name.decode(errors="replace") or None
+            self.problems.begin_test(record, self.calls)
+        elif type(record) is Explained:
+            self._explained[record.thread].append(record)
+        elif type(record) is records.Question:
+            self.questions.append(record)
+        elif type(record) is records.Guarded:
+            refused = self._open[record.thread][-1][0]
+            for fault in self.faults.get(refused, ()):
+                fault.repeats.was_refused = True
+            if self.listener:
+                self.listener.found(
+                    refused, "guard", Severity.NOTE, "the call was refused, not forwarded"
+                )
+
+    def _fail(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
+        """True if it has only warned, as some adapters do of a hint that they ignore."""
+        owner = self.state.objects.find(plan.owner(call.values))
+        explanations = _of_adapter(owner, self._explained.pop(call.thread, []))
+        if any(each.adapter and each.text and not each.code for each in explanations):
+            return True
+        plan.abort(call, outputs, begun)
+        result, name = call.result, plan.results.name_of(call.result or 0)
+        if result:
+            self.inspect(Failed(name))
+        if call in self.faults:  # an error that was found in the call says more than its result
+            return False
+        for effect in filter(None, (*begun[0].parts(), begun[0]) if begun else ()):
+            self.inspect(Refused(effect, plan.results.blames_a_value(result or 0)))
+        if result and result not in plan.results.expected:
+            self.inspect(UnexpectedFailure(name, owner, explanations))
+        return False
+
+    def _awaited(self, begun: object) -> list[Command]:
+        """What a wait or a blocking command is waiting for."""
+        timeline, commands = self.state.timeline, 0
+        if isinstance(begun, Command) and begun.is_blocking:
+            commands = begun.ancestors ^ begun.bit
+        elif isinstance(begun, list):
+            commands = timeline.ancestors_of(begun)
+        return sorted(timeline.members(commands), key=lambda command: command.number)
+
+    def _retire(self, rule: Rule, error: Exception) -> None:
+        self.broken_rules.append(
+            f"the rule {rule.id} stopped at call {self.calls}: {failure_of(error)}"
+        )
+        for kind, checks in self._checks.items():
+            self._checks[kind] = [each for each in checks if each[0] is not rule]
+
+    def _record(self, rule: Rule, problem: Problem, subject: object) -> None:
+        now, severity = self._call, _severity(rule, problem, self._levels[rule])
+        if self._has_exited and (rule, (problem.location or now).number) in self._early_leaks:
+            return
+        repeats = self.problems.add(rule, severity, problem, now, self._has_exited)
+        is_certain = (problem.severity or rule.severity) is Severity.ERROR
+        if is_certain and now.is_open and problem.location in (None, now):
+            name, refusal = problem.refusal or rule.refusal, None
+            if name and self._plan:
+                if name == BY_HANDLE and isinstance(subject, Dangling):
+                    name = self._plan.results.for_bad_handle(subject.use.handle[0].noun)
+                refusal = self._plan.results.refusal(name)
+            self.faults.setdefault(now, []).append(Fault(repeats, refusal))
+        if self.listener:
+            self.listener.found(now, rule.id, severity, problem.message)
+
+
+def _of_adapter(owner: Object | None, every: list[Explained]) -> list[Explained]:
+    """Each adapter is asked, and the others' answers are about earlier calls. Build logs stay."""
+    adapter = (owner.adapter or owner).handle[1] if owner else None
+    said = [each for each in every if each.adapter and (each.code or each.text)]
+    is_known = any(each.adapter == adapter for each in every)
+    own = [each for each in said if each.adapter == adapter] if is_known else said[: len(said) == 1]
+    return own + [each for each in every if not each.adapter]
+
+
+def _severity(rule: Rule, problem: Problem, level: Severity | None) -> Severity:
+    """A problem that its rule has doubts about is not raised to the rule's configured level."""
+    own = problem.severity or rule.severity
+    is_in_doubt = not own.is_at_least(rule.severity)
+    return own if not level or (is_in_doubt and level.is_at_least(own)) else level

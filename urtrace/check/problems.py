@@ -1,0 +1,110 @@
+"""Problems: those that the rules have found in one process, with their repeats counted."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from urtrace.check.arguments import Arguments
+from urtrace.finding import MAX_RELATED, Finding, Problem, Severity, Site
+from urtrace.rule import Rule
+from urtrace.trace import records
+from urtrace.trace.call import Call
+from urtrace.trace.location import Frame, Location
+
+
+@dataclass(slots=True)
+class Repeats:
+    """The problems that one rule found at one stack."""
+
+    rule: Rule
+    severity: Severity
+    first: Problem
+    location: Location
+    arguments: str | None
+    test: records.Test
+    count: int = 0
+    was_refused: bool = False
+    bytes: int = 0
+    history: dict[tuple[str, int], tuple[Location, int]] = field(default_factory=dict)
+
+    def add(self, problem: Problem) -> None:
+        self.count += 1
+        self.bytes += problem.bytes
+        for label, call, times in problem.related:
+            key = label, call.stack
+            if times is not None and (key in self.history or len(self.history) < MAX_RELATED):
+                first, so_far = self.history.get(key, (call, 0))
+                self.history[key] = first, so_far + times
+
+    def related(self) -> list[tuple[str, Location, int | None]]:
+        once = [entry for entry in self.first.related if entry.times is None]
+        return [*once, *((key[0], call, times) for key, (call, times) in self.history.items())]
+
+
+class Problems:
+    def __init__(self, process: records.Process, arguments: Arguments) -> None:
+        self._process = process
+        self._arguments = arguments
+        self._repeats: dict[tuple[object, ...], Repeats] = {}
+        self._tests = [(-1, records.Test(b""))]  # each with the number of calls before it
+
+    @property
+    def test(self) -> records.Test:
+        return self._tests[-1][1]
+
+    def begin_test(self, test: records.Test, calls: int) -> None:
+        self._tests.append((calls, test))
+
+    def add(
+        self, rule: Rule, severity: Severity, problem: Problem, now: Call, at_exit: bool
+    ) -> Repeats:
+        at, (_, test) = problem.location or now, self._tests[-1]
+        if at_exit:  # a leak belongs to the test that made the object
+            _, test = self._tests[bisect_left(self._tests, at.number, key=lambda t: t[0]) - 1]
+        place = at.name, at.stack, at.inner_frames, problem.subject
+        key = rule, severity, place, problem.references, test.name, test.ignores
+        if key not in self._repeats:
+            # An earlier call's handles may name other objects by now.
+            arguments = self._arguments.inputs(now) if at is now else None
+            self._repeats[key] = Repeats(rule, severity, problem, at, arguments, test)
+        self._repeats[key].add(problem)
+        return self._repeats[key]
+
+    def clear(self) -> None:
+        self._repeats.clear()
+
+    def stacks(self) -> set[int]:
+        return {
+            call.stack
+            for repeats in self._repeats.values()
+            for call in (repeats.location, *(call for _, call, _ in repeats.related()))
+        }
+
+    def findings(self, frames_of: Callable[[int], tuple[Frame, ...]]) -> list[Finding]:
+        return [self.finding(each, frames_of) for each in self._repeats.values()]
+
+    def finding(self, each: Repeats, frames_of: Callable[[int], tuple[Frame, ...]]) -> Finding:
+        def site(label: str, at: Location, times: int | None = None) -> Site:
+            stack = frames_of(at.stack)
+            return Site(label, at.name, at.number, stack, times, at.kind, at.inner_frames)
+
+        return Finding(
+            each.rule.id,
+            each.severity,
+            each.first.message,
+            each.first.help,
+            site("", each.location),
+            each.arguments,
+            [site(*entry) for entry in each.related()],
+            str(each.first.subject),
+            self._process.pid,
+            each.count,
+            each.bytes,
+            each.rule.family,
+            {each.test.name.decode(errors="replace"): None} if each.test.name else {},
+            set() if self._process.rank is None else {self._process.rank},
+            tuple(filter(None, each.test.ignores.decode(errors="replace").split(","))),
+            each.first.details,
+            each.was_refused,
+            each.first.references,
+        )

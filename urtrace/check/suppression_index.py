@@ -1,0 +1,66 @@
+"""The suppression index: finds the entry that hides a finding, however many there are."""
+
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import product
+from os.path import basename
+
+from urtrace.config.suppression import NAMED_FRAMES, Suppression, functions_of, source_of, unspaced
+from urtrace.finding import Finding
+from urtrace.trace.location import Frame
+
+_PATTERN = re.compile(r"[*?\[]")
+_ANY_SOURCE = None  # the shelf for a finding whose source is not at hand
+# A stack's start, a call, a file's name and a source line. Each is empty where any will do.
+Key = tuple[tuple[str, ...], str, str, str | None]
+
+
+class SuppressionIndex:
+    def __init__(self, entries: Iterable[Suppression]) -> None:
+        self.places: dict[Suppression, set[object]] = {}  # of each entry that was used
+        self._holders: defaultdict[object, list[Suppression]] = defaultdict(list)
+        ordered = sorted(entries, key=lambda entry: bool(entry.stack))
+        self._rank = {entry: rank for rank, entry in enumerate(ordered)}
+        # Only entries with room for another place stay here, in the order of their ranks.
+        self._shelves: defaultdict[Key, dict[Suppression, None]] = defaultdict(dict)
+        for entry in ordered:
+            for key in _keys_of(entry) if entry.max_places != 0 else ():
+                self._shelves[key][entry] = None
+
+    def find(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
+        """The first that fits, and that has room for this place or holds it already."""
+        shelves = filter(None, map(self._shelves.get, _keys_for(finding, own)))
+        holders = filter(self._rank.__contains__, self._holders.get(_place(own), ()))
+        rank = self._rank.__getitem__
+        likely = heapq.merge(sorted(holders, key=rank), *shelves, key=rank)
+        return next((entry for entry in likely if entry.matches(finding, own)), None)
+
+    def use(self, entry: Suppression, own: tuple[Frame, ...]) -> None:
+        places, place = self.places.setdefault(entry, set()), _place(own)
+        if place not in places:
+            places.add(place)
+            self._holders[place].append(entry)
+            for key in _keys_of(entry) if len(places) == entry.max_places else ():
+                del self._shelves[key][entry]
+
+
+def _place(own: tuple[Frame, ...]) -> object:
+    return tuple((frame.file, frame.line) for frame in own[:NAMED_FRAMES])
+
+
+def _keys_of(entry: Suppression) -> Iterator[Key]:
+    call, file = ("" if _PATTERN.search(text) else text for text in (entry.call, entry.file or ""))
+    for source in (unspaced(entry.source or ""), _ANY_SOURCE):
+        yield entry.stack[:NAMED_FRAMES], call, basename(file), source
+
+
+def _keys_for(finding: Finding, own: tuple[Frame, ...]) -> Iterator[Key]:
+    names, line = functions_of(own[:NAMED_FRAMES]), source_of(own)
+    return product(
+        [names[:length] for length in range(len(names) + 1)],
+        ("", finding.site.function),
+        {"", *(basename(frame.file or "") for frame in finding.site.stack)},
+        ("", unspaced(line)) if line else (_ANY_SOURCE,),
+    )

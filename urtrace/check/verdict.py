@@ -1,0 +1,169 @@
+"""The verdict: every process's findings, folded into one list, and the exit status."""
+
+from dataclasses import dataclass, field, replace
+
+from urtrace.check.suppression_index import SuppressionIndex
+from urtrace.check.symbols import lacks_names, own_frames
+from urtrace.config.profiles import Config
+from urtrace.config.suppression import Suppression, describe, keys_without_symbols
+from urtrace.finding import Finding, Severity
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.terminal.errors import ExitStatus
+from urtrace.trace.location import Frame
+
+BY_TEST = Suppression(reason="The test expects or ignores this rule.")
+BASELINE_REASON = "It was there when the baseline was written."
+_NEEDS_A_FLAG = {"redzone-overwritten"}
+_ORDER = list(Severity)
+
+
+def identity(finding: Finding) -> tuple[object, ...]:
+    site = finding.site
+    return finding.rule, finding.severity, finding.subject, site.function, site.frames
+
+
+class Folded:
+    """Findings, of which those from one place are one."""
+
+    def __init__(self) -> None:
+        self._groups: dict[tuple[object, ...], tuple[Finding, Suppression | None]] = {}
+
+    def add(self, finding: Finding, suppression: Suppression | None) -> None:
+        key = identity(finding), suppression
+        if key not in self._groups:
+            self._groups[key] = finding.emptied(), suppression
+        self._groups[key][0].absorb(finding)
+
+    @property
+    def findings(self) -> list[Finding]:
+        shown = (finding for finding, suppression in self._groups.values() if not suppression)
+        return sorted(shown, key=lambda finding: _ORDER.index(finding.severity))
+
+    @property
+    def suppressed(self) -> list[tuple[Finding, Suppression]]:
+        return [(finding, known) for finding, known in self._groups.values() if known]
+
+
+@dataclass
+class Verdict:
+    config: Config
+    allow_empty: bool = False
+    is_baseline: bool = False  # every finding gets a suppression, made for it if need be
+    is_partial: bool = False  # it is of one rank, one process or some tests, out of a larger run
+    unjudged_rules: set[str] = field(default_factory=set)  # which some process escaped
+    skipped_tests: set[str] = field(default_factory=set)  # the names of their functions
+    calls: int = 0
+    processes: int = 0
+    gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
+    passed_over: Counts = field(default_factory=Counts)
+    program_status: int = 0
+    signal: str | None = None  # the name of the one that ended the command
+    death: str | None = None  # how the program ended, where its status could not be seen
+    has_lost_a_process: bool = False  # which crashed, or left without its exit handlers
+    _folded: Folded = field(default_factory=Folded)
+
+    def __post_init__(self) -> None:
+        self._index = SuppressionIndex(self.config.suppressions)
+        self._running_rules = {rule.id for rule in self.config.rules()}
+        self._unknown_keys: dict[tuple[str, str], set[str]] = {}  # by rule and call
+
+    def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
+        """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
+        own, depth = own_frames(finding.site.stack), self.config.stack_depth
+        finding = self._weighed(finding)
+        suppression = self._suppression_of(finding, own)
+        related = [replace(each, stack=own_frames(each.stack)[:depth]) for each in finding.related]
+        shown = replace(finding, site=replace(finding.site, stack=own[:depth]), related=related)
+        self._folded.add(shown, suppression)
+        return shown, suppression
+
+    def hides(self, finding: Finding) -> bool:
+        return bool(self._index.find(finding, own_frames(finding.site.stack)))
+
+    def has_judged(self, entry: Suppression) -> bool:
+        """Whether this run would have met the entry's finding, had it still been there."""
+        if self.is_partial or self.gaps or self.program_status or not self.calls:
+            return False
+        rules = self.config.rules_named(entry.rule)
+        if entry.rule == "*":  # it is for the rules that a project usually runs
+            rules = self._running_rules - _NEEDS_A_FLAG
+        if not rules or not rules <= self._running_rules - self.unjudged_rules:
+            return False
+        if any(getattr(entry, key) for key in self._unknown_keys.get((entry.rule, entry.call), ())):
+            return False
+        # An entry does not say whose it is, so it may be a skipped test's unless it names another.
+        tests = {name for name in entry.stack if name.startswith("test")}
+        return not self.skipped_tests or (bool(tests) and tests.isdisjoint(self.skipped_tests))
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._folded.findings
+
+    @property
+    def suppressed(self) -> list[tuple[Finding, Suppression]]:
+        return self._folded.suppressed
+
+    @property
+    def unused(self) -> list[tuple[Suppression, str]]:
+        """The project's entries that matched nothing, each with its file and line."""
+        return [
+            (entry, place)
+            for entry, place in self.config.suppressions.items()
+            if place and entry not in self._index.places and self.has_judged(entry)
+        ]
+
+    @property
+    def new_entries(self) -> dict[Suppression, int]:
+        """For a baseline: each entry that was made, and how many places it covers."""
+        known, used = self.config.suppressions, self._index.places
+        return {entry: len(places) for entry, places in used.items() if entry not in known}
+
+    @property
+    def unchecked(self) -> Counts:
+        counts = self.passed_over + Counts({Unchecked.GAPS: len(self.gaps)})
+        return Counts({kind: counts[kind] for kind in Unchecked if counts[kind]})
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.calls and not (self.allow_empty or self.config.allow_empty)
+
+    @property
+    def failure(self) -> str | None:
+        """How the program ended, if not well."""
+        if self.signal:
+            return f"the program died of {self.signal}"
+        if self.program_status:
+            return f"the command failed with status {self.program_status}"
+        return self.death
+
+    @property
+    def status(self) -> int:
+        if self.program_status:
+            return self.program_status
+        if any(self.config.fails(finding.severity) for finding in self.findings):
+            return ExitStatus.FINDINGS
+        return ExitStatus.INCOMPLETE if self.gaps or self.is_empty else ExitStatus.PASSED
+
+    def _weighed(self, finding: Finding) -> Finding:
+        """It takes names in the stack to tell a program's leak from one of SYCL's known ones."""
+        if not lacks_names(finding.site.stack):
+            return finding
+        shipped = (entry for entry, place in self.config.suppressions.items() if not place)
+        if not any(entry.fits_call(finding) for entry in shipped if entry.call != "*"):
+            return finding
+        self.passed_over[Unchecked.LEAKS_WITHOUT_STACK] += finding.count
+        help = "SYCL and dpctl leave such things behind, and only a resolved stack can tell."
+        return replace(finding, severity=Severity.NOTE, help=help)
+
+    def _suppression_of(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
+        if any(map(finding.is_of, finding.ignores)):
+            return BY_TEST
+        found = self._index.find(finding, own)
+        if not found:
+            kind = finding.rule, finding.site.function
+            self._unknown_keys.setdefault(kind, set()).update(keys_without_symbols(own))
+        if not found and self.is_baseline:
+            found = describe(finding, own, BASELINE_REASON)
+        if found:
+            self._index.use(found, own)
+        return found

@@ -1,0 +1,1 @@
+"""Configuration: profiles, urtrace.yaml, suppressions and log filters."""

@@ -1,0 +1,139 @@
+"""Suppressions: entries for known findings, which survive an edit of the source."""
+
+import glob
+import linecache
+import os
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from urtrace.finding import Finding
+from urtrace.trace.location import Frame
+
+NAMED_FRAMES = 3  # of the program's own, which tell one place from another
+Count = Annotated[int, Meta(ge=0, le=10**18)]
+_BRACKETED = re.compile(r"(?<=.)(?:<[^<>]*>|\([^()]*\)|\[[^\[\]]+\]|\{[^{}]*\})")
+_DECORATION = re.compile(r"::(?:\$_\d+|'lambda\d*'|(?=::))|\.[\w.]+$| (?:const\b|volatile\b|&+)")
+
+
+class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_hash=True):
+    """Every key that is given must match: `function`, `library` and `file` in one frame."""
+
+    rule: str = "*"
+    call: str = "*"
+    function: str | None = None
+    library: str | None = None
+    file: str | None = None
+    test: str | None = None
+    stack: tuple[str, ...] = ()
+    source: str | None = None
+    max_count: Count | None = None
+    max_bytes: Count | None = None
+    max_references: Count | None = None
+    max_places: Count | None = None
+    reason: str
+
+    def matches(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
+        """`own` are the program's own frames, of the finding's whole stack."""
+        return (
+            self.fits_call(finding)
+            and (self.test is None or any(self._is_test(name) for name in finding.tests))
+            and (not self.stack or self.stack == functions_of(own[: len(self.stack)]))
+            and (
+                self.function is self.library is self.file is None
+                or any(map(self._is_frame, finding.site.stack))
+            )
+            and self._is_source(source_of(own) if self.source else None)
+        )
+
+    def fits_call(self, finding: Finding) -> bool:
+        """By the keys that need no stack."""
+        return (
+            finding.is_of(self.rule)
+            and fnmatchcase(finding.site.function, self.call)
+            and (self.max_count is None or finding.count <= self.max_count)
+            and (self.max_bytes is None or finding.bytes <= self.max_bytes)
+            and (self.max_references is None or finding.references <= self.max_references)
+        )
+
+    def _is_frame(self, frame: Frame) -> bool:
+        names = (frame.function or "", plain_name(frame.function))
+        return (
+            (self.function is None or any(_fits(name, self.function) for name in names))
+            and (self.library is None or _is_path(frame.library, self.library))
+            and (self.file is None or _is_path(frame.file, self.file))
+        )
+
+    def _is_test(self, name: str) -> bool:
+        """pytest's `folder/file.py::Class::test[case]`, or any run of its parts."""
+        pattern = self.test or ""
+        starts = [0, *(match.end() for match in re.finditer("/|::", name))]
+        ends = [*(match.start() for match in re.finditer(r"::|\[", name)), len(name)]
+        return any(_fits(name[a:b], pattern) for a in starts[:16] for b in ends[:8] + ends[-1:])
+
+    def _is_source(self, line: str | None) -> bool:
+        """Where the sources are not at hand, the other keys decide."""
+        return not line or unspaced(line) == unspaced(self.source or "")
+
+
+def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppression:
+    """An entry for this finding that names no address, line number or folder."""
+    file, library = (own[0].file, own[0].library) if own else (None, None)
+    return Suppression(
+        rule=finding.rule,
+        call=finding.site.function,
+        file=_pattern_for(file),
+        library=None if file else _pattern_for(library),
+        stack=functions_of(own[:NAMED_FRAMES]),
+        source=source_of(own),
+        reason=reason,
+    )
+
+
+def keys_without_symbols(own: tuple[Frame, ...]) -> set[str]:
+    """Those that cannot be compared with this stack, as in a build without -g."""
+    frame = own[0] if own else Frame(None, None, None, None)
+    known = {"stack": frame.function, "file": frame.file, "source": frame.line}
+    return {key for key, value in known.items() if not value}
+
+
+def unspaced(line: str) -> str:
+    return "".join(line.split())
+
+
+def _pattern_for(path: str | None) -> str | None:
+    return glob.escape(PurePath(path or "").name.strip()) or None
+
+
+def functions_of(frames: tuple[Frame, ...]) -> tuple[str, ...]:
+    return tuple(plain_name(frame.function) for frame in frames)
+
+
+def source_of(frames: tuple[Frame, ...]) -> str | None:
+    if not frames or not (file := frames[0].file) or not os.path.isfile(file):
+        return None
+    return " ".join(linecache.getline(file, frames[0].line or 0).split()) or None
+
+
+@lru_cache(maxsize=4096)
+def plain_name(function: str | None) -> str:
+    """`void app::upload<int>(int*) [clone .cold]` is `app::upload`, whichever tools built it."""
+    name, removed = (function or "").replace("(anonymous namespace)::", "")[:4096], 1
+    while removed:
+        name, removed = _BRACKETED.subn("", name)
+    return (_DECORATION.sub("", name).split() or ["?"])[-1]
+
+
+def _fits(text: str, pattern: str) -> bool:
+    """Names hold brackets, which as a pattern would not match themselves."""
+    return text == pattern or fnmatchcase(text, pattern)
+
+
+def _is_path(path: str | None, pattern: str) -> bool:
+    """A pattern may leave out any number of the path's leading folders."""
+    pattern = pattern.removeprefix("./")
+    return path is not None and (_fits(path, pattern) or fnmatchcase(path, f"*/{pattern}"))

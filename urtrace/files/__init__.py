@@ -1,0 +1,1 @@
+"""File handling: paths, and output files that are replaced whole."""

@@ -1,0 +1,20 @@
+"""Paths: keeps them usable when the traced command removes the working folder."""
+
+import os
+from pathlib import Path
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path(os.readlink("/proc/self/cwd").removesuffix(" (deleted)"))
+
+
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve`, it leaves a loop of links for the next system call to name."""
+    return Path(os.path.realpath(working_folder() / path))
+
+
+def shown_path(path: str | Path) -> str:
+    return str(path).removeprefix(f"{working_folder()}{os.sep}")

@@ -1,0 +1,260 @@
+"""Memory: follows loads and stores in private memory, and notes those of arguments."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from urtrace.kernels.analysis import flow, terms
+from urtrace.kernels.analysis.terms import Guards, Loop, Node, Term
+from urtrace.kernels.analysis.values import (
+    Cells,
+    Pointer,
+    Slot,
+    Target,
+    Value,
+    Variable,
+    as_pointer,
+    cells_of,
+    either,
+    merged,
+    term,
+    value_of,
+)
+from urtrace.kernels.types import Form, IrType
+
+_MAX_CHOICES = 16  # of integers that an index picks from. With more, they are unknown.
+
+# The variables that have been stored to. It is replaced and never changed, so paths can share it.
+Private = dict[Variable, Cells]
+
+
+class KernelAccess(NamedTuple):
+    """One instruction's access."""
+
+    offset: Term
+    size: Term
+    guards: Guards
+    writes: bool
+    is_atomic: bool = False
+    loops: tuple[Loop, ...] = ()  # around it
+    is_partial: bool = False  # it touches more than this
+    is_assumed: bool = False  # the code that has the pointer is not read
+
+
+ASSUMED_READ = KernelAccess(None, 1, (), writes=False, is_assumed=True)
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.accesses: list[tuple[Slot, KernelAccess]] = []
+        self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
+        self.stored: set[Slot] = set()  # those of them that were left in memory
+        # At the instruction at hand.
+        self.guards: Guards = ()
+        self.loops: tuple[Loop, ...] = ()
+        self.private: Private = {}
+
+    def access(
+        self,
+        pointer: Value,
+        size: Term,
+        writes: bool,
+        is_atomic: bool = False,
+        is_partial: bool = False,
+    ) -> None:
+        """One whose values are not followed."""
+        self._note(pointer, KernelAccess(0, size, (), writes, is_atomic, is_partial=is_partial))
+        self._lose_contents(pointer)
+        if writes:
+            self._write(pointer, None if is_partial else size, {})
+
+    def escape(self, value: Value) -> None:
+        """The value goes to code that is not read, which is assumed to read what it can reach."""
+        for target in list(self._reachable(value)):
+            self._note(Pointer([target._replace(offset=None)]), ASSUMED_READ)
+            if type(base := target.base) is Variable and (cells := self.cells(base)):
+                self.private = self.private | {base: _forgotten(cells)}
+
+    def lose(self, value: Value, is_stored: bool = False) -> None:
+        """The value goes into something that is not followed."""
+        slots = {each.base for each in self._reachable(value) if type(each.base) is Slot}
+        self.lost |= slots
+        if is_stored:
+            self.stored |= slots
+
+    def load(self, pointer: Value, loaded: IrType) -> Value:
+        self._note(pointer, KernelAccess(0, loaded.size, (), writes=False))
+        result: Value = None
+        for n, target in enumerate(as_pointer(pointer) if loaded.leaves else ()):
+            value = self._read(target, loaded)
+            result = either(target.guards, value, result) if n else value
+        return result
+
+    def store(self, pointer: Value, value: Value, stored: IrType) -> None:
+        self._note(pointer, KernelAccess(0, stored.size, (), writes=True))
+        self._write(pointer, stored.size, cells_of(value, stored))
+
+    def copy(self, target: Value, source: Value, size: Term) -> None:
+        self._note(source, KernelAccess(0, size, (), writes=False))
+        self._note(target, KernelAccess(0, size, (), writes=True))
+        match as_pointer(source):
+            case [Target(Variable() as base, int(start))] if type(size) is int:
+                held = self.cells(base).items()
+                cells = {at - start: cell for at, cell in held if 0 <= at - start <= size - cell[0]}
+                if size < 8:
+                    self._lose_contents(source)
+            case _:
+                cells = {}
+                self._lose_contents(source)
+        self._write(target, size, cells)
+
+    def cells(self, variable: Variable) -> Cells:
+        return self.private.get(variable, variable.cells) or {}
+
+    def end(self, variables: Sequence[Variable]) -> None:
+        self.private = dict(self.private)
+        for variable in variables:
+            variable.has_ended = True
+            self.private.pop(variable, None)
+
+    def _note(self, pointer: Value, access: KernelAccess) -> None:
+        for base, offset, guards in as_pointer(pointer):
+            if type(base) is Slot:
+                placed = access._replace(
+                    offset=offset, guards=self.guards + guards, loops=self.loops
+                )
+                # A type whose layout is not known has a size of 0.
+                self.accesses.append((base, placed if access.size else placed._replace(size=None)))
+
+    def _reachable(self, value: Value) -> Iterator[Target]:
+        waiting, seen = [value], set()
+        while waiting:
+            if type(each := waiting.pop()) is dict:
+                waiting += each.values()
+            for target in each if type(each) is Pointer else ():
+                yield target
+                if type(base := target.base) is Variable and base not in seen:
+                    seen.add(base)
+                    waiting += (held for _, held in self.cells(base).values())
+
+    def _lose_contents(self, pointer: Value) -> None:
+        self.lose(Pointer(each for each in as_pointer(pointer) if type(each.base) is Variable))
+
+    def _read(self, target: Target, loaded: IrType) -> Value:
+        base, offset, _ = target
+        if type(base) is not Variable or not (cells := self.cells(base)):
+            return None
+        leaves = {
+            at: self._cell(cells, offset + at, leaf.size)
+            if type(offset) is int
+            else self._any_cell(cells, terms.combine("+", offset, at), leaf)
+            for at, leaf in loaded.leaves
+        }
+        return value_of(leaves, loaded)
+
+    def _cell(self, cells: Cells, at: int, size: int) -> Value:
+        width, value = cells.get(at, (0, None))
+        if width == size:
+            return value
+        if type(value) is Node and value.operation == terms.ARGUMENT:  # its bytes, as another type
+            return Node(terms.ARGUMENT, value.operands, 8 * size)
+        self.lose(value)
+        return None
+
+    def _any_cell(self, cells: Cells, offset: Term, leaf: IrType) -> Value:
+        """One of an array, by an index that is not constant."""
+        choices = {at: value for at, (size, value) in cells.items() if size == leaf.size}
+        if leaf.form is Form.POINTER:
+            return (
+                Pointer(
+                    target
+                    for at, value in choices.items()
+                    if term(value) is None
+                    for target in as_pointer(value).under(terms.combine("==", offset, at))
+                )
+                or None
+            )
+        if leaf.form is Form.FLOAT:
+            return None
+        self.lose(choices)
+        result: Term = None
+        for at, value in choices.items() if len(choices) <= _MAX_CHOICES else ():
+            result = terms.choose(terms.combine("==", offset, at), term(value), result)
+        return result
+
+    def _write(self, pointer: Value, size: Term, new: Cells) -> None:
+        targets = as_pointer(pointer)
+        for base, offset, guards in targets:
+            if type(base) is not Variable or base.cells is None:
+                self.lose({at: value for at, (_, value) in new.items()}, is_stored=True)
+                continue
+            old = self.cells(base)
+            if type(offset) is int and type(size) is int:
+                cells = _overwritten(old, offset, size, new)
+            else:
+                cells = self._indexed(old, offset, new)
+            if len(targets) > 1:
+                cells = _merged_cells([(guards, cells), ((), old)])
+            self.private = self.private | {base: cells}
+
+    def _indexed(self, old: Cells, offset: Term, new: Cells) -> Cells:
+        """After a store by an index that is not constant. Pointers replace only pointers."""
+        if not new:
+            return _forgotten(old)
+        cells = dict(old)
+        for start, (width, value) in new.items():
+            is_pointer = type(value) is Pointer
+            places = [
+                at
+                for at, (n, held) in old.items()
+                if n == width and (type(held) is Pointer) == is_pointer
+            ]
+            if not places:
+                self.lose(value)
+            for at in places:
+                guards = flow.under((), terms.combine("==", offset, at - start), True)
+                if not is_pointer and len(places) > _MAX_CHOICES:
+                    cells[at] = width, None
+                elif guards is not None:
+                    cells[at] = width, either(guards, value, cells[at][1])
+        return cells
+
+
+def merged_private(arrived: Sequence[tuple[Guards, Private]]) -> Private:
+    """Private memory where paths meet."""
+    first, *others = (private for _, private in arrived)
+    differing = {
+        variable: None
+        for other in others
+        if other is not first
+        for variable in first | other
+        if first.get(variable) is not other.get(variable)
+    }
+    return first | {
+        each: _merged_cells([(g, private.get(each, each.cells or {})) for g, private in arrived])
+        for each in differing
+    }
+
+
+def _merged_cells(arrived: Sequence[tuple[Guards, Cells]]) -> Cells:
+    result = {at: cell for _, cells in arrived for at, cell in cells.items()}
+    for at, cell in result.items():
+        if any(cells.get(at) is not cell for _, cells in arrived):
+            found = ((guards, cells.get(at, (0, None))) for guards, cells in arrived)
+            result[at] = cell[0], merged([(g, v if n == cell[0] else None) for g, (n, v) in found])
+    return result
+
+
+def _overwritten(old: Cells, offset: int, size: int, new: Cells) -> Cells:
+    cells = dict(old)
+    if old.get(offset, (0,))[0] != size or not new:
+        cells |= {at: (n, None) for at, (n, _) in old.items() if offset - n < at < offset + size}
+    return cells | {offset + at: cell for at, cell in new.items()}
+
+
+def _forgotten(cells: Cells) -> Cells:
+    """What a kernel has captured is constant, and so outlasts a store that is not followed."""
+    return {at: (size, value if _is_given(value) else None) for at, (size, value) in cells.items()}
+
+
+def _is_given(value: Value) -> bool:
+    return type(value) is Pointer or (type(value) is Node and value.operation == terms.ARGUMENT)

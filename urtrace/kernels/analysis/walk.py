@@ -1,0 +1,199 @@
+"""The walk: follows a kernel through every branch, every call, and each loop for any pass."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from urtrace.kernels import ir
+from urtrace.kernels.analysis import flow, terms
+from urtrace.kernels.analysis.flow import Flow, under
+from urtrace.kernels.analysis.loops import Carried, Held
+from urtrace.kernels.analysis.memory import Memory, Private, merged_private
+from urtrace.kernels.analysis.registers import Globals, Registers
+from urtrace.kernels.analysis.terms import Guards, Loop
+from urtrace.kernels.analysis.values import (
+    Value,
+    Variable,
+    cells_of,
+    changed,
+    merged,
+    term,
+    value_of,
+)
+
+_MAX_INSTRUCTIONS = 600_000  # beyond which the kernel is not read
+_MAX_CALL_DEPTH = 100  # beyond which a call is not followed
+
+# The modules of one program, each with the values of its specialization constants by their ids.
+Modules = Mapping[ir.IrModule, Mapping[int, bytes]]
+
+
+class _Edge(NamedTuple):
+    guards: Guards
+    private: Private
+
+
+_Edges = defaultdict[int, dict[int, _Edge]]  # by target, then by source
+
+
+@dataclass
+class _Activation:
+    module: ir.IrModule
+    function: Flow
+    registers: Registers
+    carried: dict[ir.Block, Carried] = field(default_factory=lambda: defaultdict(Carried))
+    returned: list[tuple[_Edge, Value]] = field(default_factory=list)
+
+
+class Walk:
+    def __init__(self, modules: Modules) -> None:
+        self.memory = Memory()
+        self.globals = {each: Globals(each, self.memory, modules[each]) for each in modules}
+        self._functions: dict[tuple[ir.IrModule, int], Flow] = {}
+        self._active: list[_Activation] = []
+        self._budget = _MAX_INSTRUCTIONS
+
+    def function(self, module: ir.IrModule, id: ir.Id) -> Flow:
+        if (module, id) not in self._functions:
+            self._functions[module, id] = Flow(module.function(id))
+        return self._functions[module, id]
+
+    def run(self, module: ir.IrModule, function: Flow, arguments: Sequence[Value]) -> Value:
+        memory, guards = self.memory, self.memory.guards
+        registers = Registers(memory, self.globals[module])
+        for parameter, argument in zip(function.parameters, arguments, strict=True):
+            registers.define(parameter.id, parameter.type, argument)
+        if not function.order:
+            registers.escape(each.id for each in function.parameters)
+            return None
+        self._active.append(_Activation(module, function, registers))
+        edges = _Edges(dict, {function.order[0].label: {0: _Edge(guards, memory.private)}})
+        self._follow(function.order, edges)
+        returned = self._active.pop().returned
+        if returned:
+            memory.private = merged_private([edge for edge, _ in returned])
+        memory.guards = guards
+        memory.end(registers.variables)
+        return merged([(edge.guards, value) for edge, value in returned])
+
+    def _call(self, id: int, arguments: Sequence[int]) -> Value:
+        module, registers = self._active[-1].module, self._active[-1].registers
+        if name := module.imports.get(id):
+            exporters = ((m, m.exports[name]) for m in self.globals if name in m.exports)
+            module, id = next(exporters, (module, id))
+        function = self.function(module, id)
+        is_recursive = any(each.function is function for each in self._active)
+        if is_recursive or len(self._active) > _MAX_CALL_DEPTH:
+            registers.escape(arguments)
+            return None
+        return self.run(module, function, [registers.value(each) for each in arguments])
+
+    def _follow(self, blocks: Sequence[ir.Block], edges: _Edges) -> None:
+        for block in blocks:
+            if not (entries := edges.pop(block.label, None)):
+                continue
+            self.memory.guards = flow.joined(edge.guards for edge in entries.values())
+            held = self._arrive(block, entries)
+            if block.label in self._active[-1].function.loops[block.label]:
+                self._repeat(block, held, edges)
+            else:
+                self._execute(block, held, edges)
+
+    def _arrive(self, block: ir.Block, entries: dict[int, _Edge]) -> Held:
+        """Private memory and the block's phis, where these edges meet."""
+        active = self._active[-1]
+        held: Held = dict(merged_private(list(entries.values())).items())
+        for phi in (each for each in block.code if type(each) is ir.Phi):
+            sources = ((entries.get(label), id) for id, label in phi.sources)
+            values = [(edge.guards, active.registers.value(id)) for edge, id in sources if edge]
+            held[phi.result] = cells_of(merged(values), phi.type)
+        return held
+
+    def _execute(self, block: ir.Block, held: Held, edges: _Edges) -> None:
+        active, memory = self._active[-1], self.memory
+        registers = active.registers
+        memory.private = {each: cells for each, cells in held.items() if type(each) is Variable}
+        self._budget -= len(block.code)
+        if self._budget < 0:
+            raise ValueError("too long to follow")
+        for op in block.code:
+            if type(op) is ir.Phi:
+                leaves = {at: value for at, (_, value) in held[op.result].items()}
+                registers.define(op.result, op.type, value_of(leaves, op.type))
+            elif type(op) is ir.FunctionCall:
+                registers.define(op.result, op.type, self._call(op.function, op.arguments))
+            elif type(op) is ir.Return:
+                value = None if op.value is None else registers.value(op.value)
+                active.returned.append((_Edge(memory.guards, memory.private), value))
+            else:
+                registers.execute(op)
+        for label, guards in _branches(block, registers, memory.guards):
+            if guards is not None:
+                earlier = edges[label].get(block.label)
+                guards = flow.joined([earlier.guards, guards]) if earlier else guards
+                edges[label][block.label] = _Edge(guards, memory.private)
+
+    def _repeat(self, header: ir.Block, first: Held, edges: _Edges) -> None:
+        active, memory = self._active[-1], self.memory
+        values, carried = active.registers.values, active.carried[header]
+        body = [
+            each
+            for each in active.function.order
+            if header.label in active.function.loops[each.label]
+        ][1:]
+        guards, outer = memory.guards, memory.loops
+        accesses, known = len(memory.accesses), len(values)
+        while True:
+            loop, inside = Loop(len(outer) + 1), _Edges(dict)
+            memory.guards, memory.loops = guards, (*outer, loop)
+            begun = carried.begin(loop, first)
+            self._execute(header, begun, inside)
+            self._follow(body, inside)
+            again = inside.pop(header.label, None)
+            if again:
+                back = flow.joined(edge.guards for edge in again.values())
+                loop.repeats = terms.conjunction(back[len(guards) :])
+            if not again or carried.end(loop, begun, self._arrive(header, again)):
+                break
+            del memory.accesses[accesses:]
+            while len(values) > known:
+                values.popitem()
+        memory.loops = outer
+        values |= {id: changed(values[id], loop.after) for id in list(values)[known:]}
+        _leave(loop, guards, first, inside, edges)
+
+
+def _leave(loop: Loop, guards: Guards, first: Held, exits: _Edges, edges: _Edges) -> None:
+    """A loop ends sooner or later, so its last exit is taken if no other is."""
+    found = [(to, at, edge) for to, sources in exits.items() for at, edge in sources.items()]
+    rest: Guards | None = guards
+    last: dict[int, tuple[int, Value]] = {}  # by identity, so that exits still share their cells
+    for number, (target, source, edge) in enumerate(found, 1):
+        if rest is None:
+            break
+        condition = loop.after(terms.conjunction(edge.guards[len(guards) :]))
+        condition = 1 if number == len(found) else condition
+        condition = terms.unknown_condition() if condition is None else condition
+        taken, rest = under(rest, condition, True), under(rest, condition, False)
+        private = edge.private | {
+            variable: {
+                at: last.setdefault(id(cell), (cell[0], changed(cell[1], loop.after)))
+                for at, cell in cells.items()
+            }
+            for variable, cells in edge.private.items()
+            if cells is not first.get(variable)
+        }
+        if taken is not None:
+            edges[target][source] = _Edge(taken, private)
+
+
+def _branches(
+    block: ir.Block, registers: Registers, guards: Guards
+) -> Iterator[tuple[int, Guards | None]]:
+    rest: Guards | None = guards
+    for id, label in block.branches:
+        test = 1 if id is None else term(registers.value(id))
+        condition = terms.unknown_condition() if test is None else test
+        yield label, None if rest is None else under(rest, condition, True)
+        rest = None if rest is None else under(rest, condition, False)

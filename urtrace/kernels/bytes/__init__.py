@@ -1,0 +1,1 @@
+"""Bytes: which of them a kernel's accesses touch, in one launch."""

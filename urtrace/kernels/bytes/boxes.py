@@ -1,0 +1,216 @@
+"""Boxes: the values of terms over many of a launch's work-items and loop passes."""
+
+from collections.abc import Sequence
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from urtrace.kernels.analysis import terms
+from urtrace.kernels.analysis.terms import Guard, Loop, Node, Term
+from urtrace.kernels.bytes import spans
+from urtrace.kernels.bytes.spans import Cut, Result, Span, compute
+from urtrace.kernels.ir import BuiltIn
+
+# A box has an axis for each local id, then for each group id, and then for each loop.
+Axes = tuple[range, ...]
+ITEM_AXES = 6
+_ENDLESS = 1 << 40
+
+
+class ExhaustedError(Exception):
+    """Too much has been worked out for one access."""
+
+
+class LaunchInputs(NamedTuple):
+    values: tuple[tuple[int, bytes], ...]  # of the arguments, with their indexes
+    sizes: tuple[int, ...]
+    group: tuple[int, ...]
+    origin: tuple[int, ...]
+    subgroup_size: int
+
+
+class Passes(NamedTuple):
+    """How many a loop makes. The two differ where data decides."""
+
+    least: int
+    most: int
+
+
+class ItemBoxes:
+    """Each box is made once, so that accesses share what has been worked out for it."""
+
+    def __init__(self, launch: LaunchInputs, estimates: bool = False) -> None:
+        self.launch, self.estimates = launch, estimates
+        self.values = dict(launch.values)
+        self.sizes = (*(min(size, _ENDLESS) for size in launch.sizes), 1, 1, 1)[:3]
+        # Where the runtime picks the group's size, the kernel has to be right for any.
+        self.group = (*(min(size or 1, _ENDLESS) for size in launch.group), 1, 1, 1)[:3]
+        self.fuel = 0
+        self._boxes: dict[tuple[Axes, tuple[Loop, ...]], ItemBox] = {}
+
+    def whole(self) -> list[Axes]:
+        """Every work-item. The last group along an axis may be short."""
+        halves = []
+        for size, group in zip(self.sizes, self.group, strict=True):
+            full, rest = divmod(size, group)
+            halves.append([(range(group), range(full)), (range(rest), range(full, full + 1))])
+        boxes = ((x, y, z, i, j, k) for (x, i), (y, j), (z, k) in product(*halves))
+        return [box for box in boxes if all(box)]
+
+    def at(self, ranges: Axes, loops: tuple[Loop, ...]) -> "ItemBox":
+        key = ranges, loops[: len(ranges) - ITEM_AXES]
+        if key not in self._boxes:
+            self._boxes[key] = ItemBox(self, *key)
+        return self._boxes[key]
+
+
+class ItemBox:
+    def __init__(self, boxes: ItemBoxes, ranges: Axes, loops: tuple[Loop, ...]) -> None:
+        self._boxes, self._ranges, self._loops = boxes, ranges, loops
+        self._outer = boxes.at(ranges[:-1], loops) if loops else self
+        self._known: dict[Node, Result] = {}
+        self._passes: dict[Loop, Passes | Cut] = {}
+
+    def value(self, term: Term) -> Result:
+        if not isinstance(term, Node):
+            return term
+        if term.level != len(self._loops):
+            return self._outer.value(term) if term.level < len(self._loops) else None
+        if term not in self._known:
+            self._boxes.fuel -= 1
+            if self._boxes.fuel < 0:
+                raise ExhaustedError
+            self._known[term] = self._evaluate(term)
+        return self._known[term]
+
+    def meets(self, guards: Sequence[Guard]) -> bool | Cut | None:
+        """A cut if only some of it may. The guards of further loops are left out."""
+        result: bool | Cut | None = True
+        for condition, holds in guards:
+            value = self.value(condition) if condition.level <= len(self._loops) else holds
+            if isinstance(value, Span):
+                cut = spans.cut_of(value)
+                result = result if isinstance(result, Cut) and result.cost <= cut.cost else cut
+            elif value is None:
+                result = None if result is True else result
+            elif bool(value) != holds:
+                return False
+        return result
+
+    def passes(self, loop: Loop) -> Passes | Cut:
+        """A cut if they are not the same all over the box."""
+        if loop not in self._passes:
+            self._passes[loop] = self._count(loop)
+        return self._passes[loop]
+
+    def _count(self, loop: Loop) -> Passes | Cut:
+        ahead, least = range(_ENDLESS), 0
+        while ahead:
+            repeats = self._inside(loop, ahead).value(loop.repeats)
+            if isinstance(repeats, Span):
+                cut = spans.cut_of(repeats)
+                if cut.axis < len(self._ranges):
+                    return Passes(least, _ENDLESS) if least else cut
+                ahead = ahead[: 1 if cut.is_period else cut.at]
+            elif repeats == 0:
+                return Passes(least or ahead.start + 1, ahead.start + 1)
+            elif repeats is None and least and len(ahead) == 1:
+                break  # one pass at a time, this might never end
+            else:
+                least = least or (ahead.start + 1 if repeats is None else 0)
+                ahead = range(ahead.stop, _ENDLESS)
+        return Passes(least or 1, _ENDLESS)
+
+    def _inside(self, loop: Loop, passes: range) -> "ItemBox":
+        return self._boxes.at((*self._ranges, passes), (*self._loops, loop))
+
+    def _evaluate(self, node: Node) -> Result:
+        operands = node.operands
+        match node.operation:
+            case terms.ARGUMENT:
+                index, offset = operands
+                data = self._boxes.values.get(index, b"")[offset : offset + node.bits // 8]
+                return int.from_bytes(data, "little", signed=True) if data else None
+            case terms.BUILT_IN:
+                return self._built_in(*operands)
+            case terms.CHOICE:
+                return self._choice(*operands)
+            case terms.CARRIED:
+                return self._carried(node)
+            case terms.AFTER:
+                return self._after(*operands)
+            case terms.UNKNOWN:
+                return None
+        return compute(node.operation, self.value(operands[0]), self.value(operands[1]), node.bits)
+
+    def _choice(self, condition: Term, chosen: Term, otherwise: Term) -> Result:
+        decider = self.value(condition)
+        if isinstance(decider, Span):
+            return spans.anything(spans.cut_of(decider))
+        if decider is not None:
+            return self.value(chosen if decider else otherwise)
+        first = self.value(chosen)
+        return first if self._boxes.estimates or first == self.value(otherwise) else None
+
+    def _carried(self, node: Node) -> Result:
+        outer, loop, passes = self._outer, self._loops[-1], self._ranges[-1]
+        first, axis = node.operands[0], len(self._ranges) - 1
+        if passes == range(1):
+            return outer.value(first)
+        if (step := outer.value(loop.steps.get(node))) is not None:
+            distance = compute("*", spans.along(axis, passes), step)
+            return compute("+", outer.value(first), distance, node.bits)
+        if len(passes) > 1:
+            is_known = outer._inside(loop, passes[:1]).value(node) is not None
+            return spans.anything(spans.first_apart(axis), node.bits) if is_known else None
+        if (following := loop.following.get(node)) is None:
+            return None
+        before = outer._inside(loop, range(passes.start - 1, passes.start))
+        if node not in before._known:  # from the start, so that the recursion stays shallow
+            for number in range(passes.start):
+                outer._inside(loop, range(number, number + 1)).value(node)
+        return before.value(following)
+
+    def _after(self, loop: Loop, term: Term) -> Result:
+        passes = self.passes(loop)
+        if isinstance(passes, Cut):
+            return spans.anything(passes)
+        if passes.least < passes.most and not self._boxes.estimates:
+            return None
+        return self._inside(loop, range(passes.least - 1, passes.least)).value(term)
+
+    def _built_in(self, which: BuiltIn, axis: int) -> Result:
+        launch, sizes, group = self._boxes.launch, self._boxes.sizes, self._boxes.group
+        origin = (*launch.origin, 0, 0, 0)[axis]
+        subgroup = min(launch.subgroup_size, prod(group))
+        match which:
+            case "group id":
+                return spans.along(3 + axis, self._ranges[3 + axis])
+            case "local id":
+                return spans.along(axis, self._ranges[axis])
+            case "global id":
+                return self._weighted({axis: 1, 3 + axis: group[axis]}, origin)
+            case "local index":
+                return self._weighted({n: prod(group[:n]) for n in range(3)})
+            case "global index":
+                weights = {n: prod(sizes[:n]) for n in range(3)}
+                return self._weighted(weights | {3 + n: weights[n] * group[n] for n in range(3)})
+            case "subgroup id" | "lane":
+                return compute(
+                    "%" if which == "lane" else "/", self._built_in("local index", 0), subgroup
+                )
+        return {
+            "groups": -(-sizes[axis] // group[axis]),
+            "group size": group[axis],
+            "dimensions": len(launch.sizes),
+            "global size": sizes[axis],
+            "global offset": origin,
+            "subgroup size": subgroup,
+            "subgroups": -(-prod(group) // subgroup),
+        }[which]
+
+    def _weighted(self, weights: dict[int, int], start: int = 0) -> Result:
+        total: Result = start
+        for axis, weight in weights.items():
+            total = compute("+", total, compute("*", spans.along(axis, self._ranges[axis]), weight))
+        return total

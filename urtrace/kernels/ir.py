@@ -1,0 +1,184 @@
+"""The kernel IR: what a reader makes of a kernel's code, and all that the analysis sees of it.
+
+It keeps what bears on addresses: integers, pointers, memory and control flow. Operands are ids.
+Each id is defined once, by an operation or a parameter, or else by the module.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from urtrace.kernels.types import IrType
+
+Id = int
+# fmt: off
+BuiltIn = Literal[
+    "group id", "local id", "global id", "local index", "global index", "subgroup id", "lane",
+    "groups", "group size", "dimensions", "global size", "global offset", "subgroup size",
+    "subgroups",
+]
+# fmt: on
+
+
+class Operation(Struct, gc=False):
+    """On its own, one whose result is not followed."""
+
+    result: Id  # 0 if it has none
+    type: IrType
+
+
+class Constant(Operation):
+    """Each number in it has this value, unless the program has specialized it."""
+
+    value: int | None
+    spec_id: int | None = None
+    is_bool: bool = False
+
+
+class Global(Operation):
+    """A pointer to a variable outside any function."""
+
+    built_in: BuiltIn | None
+
+
+class Local(Operation):
+    """A pointer to a new private variable."""
+
+
+class Copy(Operation):
+    value: Id
+
+
+class Arithmetic(Operation):
+    operator: str  # see analysis/terms.py
+    left: Id
+    right: Id
+    bits: int
+
+
+class Convert(Operation):
+    value: Id
+    kept_bits: int | None  # None if the sign is extended
+
+
+class Offset(Operation):
+    pointer: Id
+    steps: Sequence[tuple[Id, int | None]]  # an index, and the bytes for each
+
+
+class Select(Operation):
+    condition: Id
+    chosen: Id
+    otherwise: Id
+
+
+class Extract(Operation):
+    composite: Id
+    offset: Id
+
+
+class Insert(Operation):
+    composite: Id | None
+    parts: Sequence[tuple[int, Id]]  # each at its offset
+
+
+class Exchange(Operation):
+    """One of these values, as another work-item has it."""
+
+    values: Sequence[Id]
+
+
+class Load(Operation):
+    pointer: Id
+
+
+class Store(Operation):
+    pointer: Id
+    value: Id
+
+
+class CopyMemory(Operation):
+    target: Id
+    source: Id
+    size: Id
+
+
+class Touch(Operation):
+    """An access whose values are not followed."""
+
+    pointer: Id
+    size: int
+    writes: bool
+    is_atomic: bool = False
+    is_partial: bool = False  # it touches more than this
+    step: tuple[Id, int | None] | None = None  # from the pointer
+
+
+class Lose(Operation):
+    """These go into something that is not followed."""
+
+    values: Sequence[Id]
+    is_stored: bool = False
+
+
+class Escape(Operation):
+    """These go to code that is not read."""
+
+    values: Sequence[Id]
+
+
+class Phi(Operation):
+    sources: Sequence[tuple[Id, int]]  # a value, and the block that it comes from
+
+
+class FunctionCall(Operation):
+    function: Id
+    arguments: Sequence[Id]
+
+
+class Return(Operation):
+    value: Id | None
+
+
+class Malformed(Operation):
+    """A kernel that gets here is not read."""
+
+
+@dataclass(eq=False)
+class Block:
+    label: int
+    code: list[Operation] = field(default_factory=list)
+    # It goes to the label of the first condition that holds, and None always does.
+    branches: list[tuple[Id | None, int]] = field(default_factory=list)
+
+
+class IrParameter(NamedTuple):
+    id: Id
+    type: IrType
+    is_by_value: bool  # a pointer to a copy of the argument
+
+
+class IrFunction(NamedTuple):
+    parameters: list[IrParameter]
+    blocks: list[Block]  # the entry comes first; none if the function is only declared
+
+
+class EntryPoint(NamedTuple):
+    function: Id
+    subgroup_size: int | None
+    group_size: Sequence[Id]  # that it requires, if any
+
+
+class IrModule(Protocol):
+    """What a reader gives. Malformed code raises a ValueError or a LookupError."""
+
+    @property
+    def imports(self) -> Mapping[Id, bytes]: ...
+    @property
+    def exports(self) -> Mapping[bytes, Id]: ...
+    def entry_point(self, name: bytes) -> EntryPoint | None: ...
+    def function(self, id: Id) -> IrFunction: ...
+    def definition(self, id: Id) -> Sequence[Operation]:
+        """Those that define an id outside any function."""

@@ -1,0 +1,153 @@
+"""Kernels: the signature of one, and what its code does with each pointer that it is given."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from urtrace.kernels.analysis import terms
+from urtrace.kernels.analysis.memory import ASSUMED_READ, KernelAccess, Memory
+from urtrace.kernels.analysis.values import (
+    ELSEWHERE,
+    UNFOLLOWED,
+    Pointer,
+    Slot,
+    Target,
+    Value,
+    Variable,
+    value_of,
+)
+from urtrace.kernels.analysis.walk import Modules, Walk
+from urtrace.kernels.ir import IrModule
+from urtrace.kernels.spirv.binary import Binary
+from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.kernels.types import OPAQUE, Form, IrType
+
+_MALFORMED = (LookupError, ValueError, RecursionError)
+_USUAL_SUBGROUP = 16
+
+
+class Passing(StrEnum):
+    GLOBAL = "a global pointer"
+    LOCAL = "local memory"
+    VALUE = "a value"
+    IMAGE = "an image"
+    SAMPLER = "a sampler"
+    OTHER = "something else"
+
+
+class Parameter(NamedTuple):
+    passing: Passing
+    size: int = 0  # of a value
+    pointers: tuple[int, ...] = ()  # where its bytes hold them
+
+    def pointers_in(self, value: bytes) -> list[tuple[int, int]]:
+        """Each that is not null, with its offset, if the value is of the right size."""
+        if not self.pointers or len(value) != (self.size or 8):
+            return []
+        found = ((at, int.from_bytes(value[at : at + 8], "little")) for at in self.pointers)
+        return [(at, pointer) for at, pointer in found if pointer]
+
+
+@dataclass
+class Kernel:
+    parameters: list[Parameter]
+    subgroup_size: int
+    group_size: tuple[int, ...]  # that it requires, if any
+    # By the slot of each pointer that it uses, or only stores. None if its code is not read.
+    accesses: dict[tuple[int, int], tuple[KernelAccess, ...]] | None = None
+    writes_elsewhere: bool = True
+    is_partly_read: bool = False  # it gives an address to code that is not read
+    has_stray_pointers: bool = False  # it uses one that is not known to be an argument
+
+    @cached_property
+    def slots(self) -> dict[tuple[int, int], tuple[tuple[KernelAccess, ...], bool]]:
+        """The accesses through each pointer, and whether any of them writes."""
+        every = (self.accesses or {}).items()
+        return {
+            slot: (accesses, any(access.writes for access in accesses)) for slot, accesses in every
+        }
+
+    @cached_property
+    def pointer_holders(self) -> set[int]:
+        """The parameters whose bytes may hold pointers."""
+        return {index for index, each in enumerate(self.parameters) if each.pointers}
+
+
+def read_module(binary: bytes) -> IrModule | None:
+    try:
+        return SpirvModule(Binary(binary))
+    except _MALFORMED:
+        return None
+
+
+def read_kernel(modules: Modules, name: bytes) -> Kernel | None:
+    entries = ((each, found) for each in modules if (found := each.entry_point(name)))
+    if not (first := next(entries, None)):
+        return None
+    (module, entry), walk = first, Walk(modules)
+    try:
+        function = walk.function(module, entry.function)
+        types = [each.type for each in function.parameters]
+        declared = [
+            _parameter(index, each.type, each.is_by_value)
+            for index, each in enumerate(function.parameters)
+        ]
+        sizes = map(walk.globals[module].value, entry.group_size)
+        group_size = tuple(n for n in sizes if type(n) is int and n > 0)
+    except _MALFORMED:
+        return None
+    subgroup_size = entry.subgroup_size or _USUAL_SUBGROUP
+    group_size = group_size if len(group_size) == 3 else ()
+    kernel = Kernel([parameter for parameter, _ in declared], subgroup_size, group_size)
+    try:
+        walk.run(module, function, [value for _, value in declared])
+    except _MALFORMED:
+        return kernel
+    for index, image in enumerate(types):
+        if image.form is Form.IMAGE:
+            walk.memory.accesses.append((Slot(index), KernelAccess(None, 1, (), image.is_written)))
+    _take_accesses(kernel, walk.memory)
+    return kernel
+
+
+def _take_accesses(kernel: Kernel, memory: Memory) -> None:
+    accesses: dict[Slot, dict[KernelAccess, None]] = defaultdict(
+        dict, {slot: {} for slot in memory.stored}
+    )
+    for slot, access in memory.accesses:
+        accesses[slot][access] = None
+    strays = accesses.pop(ELSEWHERE, {})
+    for slot in memory.lost - {ELSEWHERE} if strays else ():
+        accesses[slot][ASSUMED_READ] = None
+    kernel.accesses = {slot: tuple(found) for slot, found in accesses.items()}
+    kernel.is_partly_read = any(access.is_assumed for _, access in memory.accesses)
+    kernel.has_stray_pointers = not all(access.is_assumed for access in strays)
+    kernel.writes_elsewhere = kernel.is_partly_read or any(access.writes for access in strays)
+
+
+def _parameter(index: int, type: IrType, is_by_value: bool) -> tuple[Parameter, Value]:
+    if type.form is Form.POINTER and type.storage == "global" and not is_by_value:
+        return Parameter(Passing.GLOBAL, 0, (0,)), Pointer([Target(Slot(index))])
+    if type.form is Form.POINTER and type.storage == "local":
+        return Parameter(Passing.LOCAL), UNFOLLOWED
+    is_copy = type.form is Form.POINTER and (is_by_value or type.storage == "private")
+    held = (type.element or OPAQUE) if is_copy else type
+    if not held.size or (held.form is Form.POINTER and not is_copy):
+        passing = {Form.IMAGE: Passing.IMAGE, Form.SAMPLER: Passing.SAMPLER}
+        return Parameter(passing.get(held.form, Passing.OTHER)), None
+
+    cells = {at: (leaf.size, _leaf(index, at, leaf)) for at, leaf in held.leaves}
+    pointers = tuple(at for at, t in held.leaves if t.form is Form.POINTER and t.storage != "local")
+    parameter = Parameter(Passing.VALUE, held.size, pointers)
+    if is_copy:
+        return parameter, Pointer([Target(Variable(cells))])
+    leaves = {at: value for at, (_, value) in cells.items()}
+    return parameter, value_of(leaves, held)
+
+
+def _leaf(index: int, offset: int, type: IrType) -> Value:
+    if type.form is not Form.POINTER:
+        return terms.Node(terms.ARGUMENT, (index, offset), 8 * type.size)
+    return Pointer([Target(Slot(index, offset))]) if type.storage != "local" else UNFOLLOWED

@@ -1,1 +1,0 @@
-"""Questions that a person asks of a saved trace."""

@@ -1,0 +1,1 @@
+"""Runs: the processes of one, followed live or read from a trace."""

@@ -1,0 +1,211 @@
+"""The follower: checks each log in a spool, and saves it if a trace is wanted."""
+
+import contextlib
+import itertools
+import os
+import resource
+import secrets
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from urtrace.api.model import Api
+from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.run import ranks
+from urtrace.run.process import ProcessCheck, Session
+from urtrace.run.replay import LOST_RECORDS, first_process
+from urtrace.run.replies import REPLIERS
+from urtrace.run.spool import Spool
+from urtrace.run.untraced import UntracedSearch
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace import records, saved
+from urtrace.trace.live import LiveLog
+from urtrace.trace.records import Batch
+
+_HEAD_RECORDS = 2  # the process, and its test
+_SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports
+
+
+class FollowedProcess:
+    def __init__(self, log: LiveLog, session: Session, trace: Path | None, run: str = "") -> None:
+        """Takes the records that come before any call. The others wait for `drain`."""
+        self.log = log
+        head, self._unread = log.read().split(_HEAD_RECORDS)
+        process = first_process(head)
+        api = _model(process.model)
+        self.check = ProcessCheck(session, api, process)
+        self.runner: int | None = None  # of the test that started it
+        self._is_decoded = session.wants_calls
+        self.writer: saved.TraceWriter | None = None
+        if trace:
+            with self._saving():
+                prefix = ranks.trace_prefix(process.rank)
+                self.writer = saved.TraceWriter(trace, process.pid, api, prefix, run)
+        self._take(head)
+
+    def drain(self) -> int:
+        """How many bytes were new."""
+        unread, self._unread, size = self._unread, Batch(0, b""), 0
+        # What is only saved is taken whole, which leaves more of the machine to the program.
+        new = self.log.batches() if self._is_decoded else [self.log.read()]
+        for batch in itertools.chain([unread], new):
+            if batch.length:
+                self._take(batch)
+                size += len(batch.data)
+        self._answer()
+        return size
+
+    def enter_test(self, test: records.Test) -> None:
+        """As if the process had said so itself."""
+        self._take(Batch(1, msgspec.msgpack.encode(test)))
+
+    def end(self, is_spared: bool = False) -> None:
+        """A spared process may still be running, and what it leaves behind is no leak."""
+        is_cut, exited = self.log.is_running, self.log.exited
+        lost = self.log.lost_records or (is_cut and not is_spared)
+        self.drain()
+        if lost:
+            self.check.note_gap(LOST_RECORDS if self.log.lost_records else "it was still running")
+        is_judged = not (lost or is_cut or (exited and is_spared))
+        symbols = self.check.end(exited if is_judged else None, {})
+        if writer := self.writer:
+            with self._saving():
+                writer.flush()
+                for stack, frames in symbols.items():
+                    writer.write(saved.Symbols(stack, frames))
+                writer.write(saved.End(exited and not is_spared, lost, is_spared))
+
+    def _take(self, batch: Batch) -> None:
+        if self.writer:
+            with self._saving():
+                self.writer.add(batch)
+        if self._is_decoded:
+            self.check.feed(batch)
+        else:
+            self.check.checker.calls = self.log.calls
+
+    def _answer(self) -> None:
+        """Give the threads that wait for the checker what they wait for."""
+        checker = self.check.checker
+        while checker.questions:
+            question = checker.questions.pop()
+            if payload := REPLIERS[question.topic](self.check, question):
+                try:
+                    self.log.reply(question.number, payload)
+                except OSError:
+                    checker.state.unchecked[Unchecked.REPLIES_LOST] += 1
+        self.log.release_waiters()
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.writer = None
+            self.check.note_gap(f"its trace could not be saved: {error.strerror}")
+
+
+class Follower:
+    def __init__(
+        self, spool: Spool, session: Session, trace: Path | None, search: UntracedSearch
+    ) -> None:
+        self.spool = spool
+        self.session = session
+        self.search = search
+        self.processes: list[FollowedProcess] = []
+        self.spared: set[int] = set()  # test runners, whose exits are not this checker's to judge
+        self.on_start: Callable[[FollowedProcess], None] = lambda process: None
+        # What is true of the run, and of no process that it has followed.
+        self.gaps: list[str] = []
+        self.unchecked = Counts()
+        self._trace, self._run = trace, secrets.token_hex(8)
+        self._writers: list[saved.TraceWriter] = []
+        self._count = self._dismissed = 0
+
+    def step(self) -> int:
+        """Check all that has been logged so far, and say how many bytes that was."""
+        for path in self.spool.new_logs():
+            self._begin(LiveLog(path))
+        return sum(map(self._follow, list(self.processes)))
+
+    def finish(self) -> None:
+        """Whatever still runs goes on unchecked."""
+        self.search.stop()
+        self.step()
+        for process in list(self.processes):
+            self._end(process)
+        self.gaps += self._unfollowed()
+        verdict = self.session.verdict
+        verdict.gaps += self.gaps
+        verdict.passed_over += self.unchecked
+        if self._trace:
+            self._close_trace(self._trace)
+
+    def _begin(self, log: LiveLog) -> None:
+        """The command has its own limits by now, so this process may raise its."""
+        _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+        if log.descriptor >= max(limit - _SPARE_DESCRIPTORS, limit // 2) and log.is_alive:
+            self._dismissed += 1
+            log.dismiss()
+            log.close()
+            return
+        process = FollowedProcess(log, self.session, self._trace, self._run)
+        self._count += 1
+        self.processes.append(process)
+        self.search.followed.add(process.check.pid)
+        self.on_start(process)
+        self._follow(process)
+
+    def _follow(self, process: FollowedProcess) -> int:
+        taken = process.drain()
+        if not process.log.is_alive:
+            self._end(process)
+        return taken
+
+    def _end(self, process: FollowedProcess) -> None:
+        process.end(is_spared=process.check.pid in self.spared)
+        process.log.close()
+        self.processes.remove(process)
+        self.search.followed.discard(process.check.pid)
+        self._writers += filter(None, [process.writer])
+
+    def _unfollowed(self) -> Iterator[str]:
+        for pid in self.spool.unopened_logs():
+            yield f"process {pid}: it could not open its log"
+        if self.spool.was_refused:
+            yield "a process was refused, for the reason that it gave"
+        for number, program in self.search.untraced.items():
+            yield (
+                f"process {number} ({program}): it used the runtime untraced. "
+                f"Keep {FORCE_LOAD} and URTRACE_* in its environment"
+            )
+        if self._dismissed:
+            yield (
+                f"there were too few file descriptors to follow {self._dismissed:,} of the "
+                "processes. Raise `ulimit -n`"
+            )
+
+    def _close_trace(self, folder: Path) -> None:
+        """Each file is told how many there are, so that the loss of any one can be noticed."""
+        verdict, size = self.session.verdict, 0
+        if ranks.is_one_of_many():
+            present = set(map(ranks.rank_of, saved.trace_files(folder))) - {None}
+            size = ranks.job_size() or len(present)
+        unchecked = {kind.value: count for kind, count in self.unchecked.items()}
+        # A rank is a part of its job, whose trace is whole.
+        is_partial = (verdict.is_partial and not size) or bool(verdict.program_status)
+        ending = verdict.signal, size, is_partial, verdict.skipped_tests
+        run = saved.Run(self._count, self.gaps, unchecked, *ending)
+        try:
+            for writer in self._writers:
+                writer.write(run)
+        except OSError as error:
+            verdict.gaps.append(f"the trace could not be closed: {error.strerror}")
+
+
+@cache
+def _model(path: bytes) -> Api:
+    return msgspec.msgpack.decode(Path(os.fsdecode(path)).read_bytes(), type=Api)

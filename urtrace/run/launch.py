@@ -1,0 +1,122 @@
+"""Launching: runs a command under the shim."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from urtrace.api.ur.discover import find_runtime, names_runtime
+from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.run.command import UserCommand, find_program, hold_signals, original_environment
+from urtrace.run.follower import Follower
+from urtrace.run.process import Session
+from urtrace.run.procfs import command_of, descendants_of
+from urtrace.run.service import Service
+from urtrace.run.spool import new_spool
+from urtrace.run.untraced import ADAPTER_VARIABLE, UntracedSearch
+from urtrace.shim.cache import LIBRARY, force_load_entry, shim_for_this_run
+from urtrace.state.unchecked import Unchecked
+from urtrace.terminal.errors import ExitStatus, InputError
+
+_QUIET_SECONDS, _STEPS_PER_LOOK = 3, 10
+_WAITING = "waiting for the processes that the command left running (Ctrl-C stops waiting)"
+
+
+@dataclass(frozen=True)
+class ChosenRuntime:
+    """The runtime to trace, as far as the user has named it."""
+
+    runtime: Path | None = None
+    headers: Path | None = None
+    adapter: str | None = None
+
+    def injection(self, words: Sequence[str]) -> dict[str, str]:
+        """The variables that load the shim into this command. It is built if need be."""
+        adapters = _adapters(self.adapter)
+        shim = shim_for_this_run(find_runtime(words, self.runtime, self.headers))
+        named = {ADAPTER_VARIABLE: adapters} if adapters else {}
+        return {FORCE_LOAD: force_load_entry(shim), **named}
+
+
+def run_command(
+    words: Sequence[str],
+    session: Session,
+    target: ChosenRuntime,
+    trace: Path | None = None,
+    variables: Mapping[str, str] = {},
+) -> None:
+    """Fill the session's verdict. This takes over the process's signals, so call it once.
+
+    `trace` is a folder that exists. `variables` are settings for the shim, beside the config's.
+    """
+    find_program(words[0])
+    injection = target.injection(words)
+    verdict = session.verdict
+    settings = verdict.config.shim_settings() | dict(variables)
+    mask = hold_signals()
+    with new_spool() as spool:
+        spool.publish(settings)
+        environment = original_environment() | injection | spool.variables(settings)
+        follower = Follower(spool, session, trace, UntracedSearch(os.getpid(), injection))
+        with contextlib.closing(Service(follower)) as service:
+            program = UserCommand(words, environment, mask)
+            while program.is_running():
+                service.step()
+            _await_orphans(program, follower, service)
+        verdict.program_status, verdict.signal = program.status or 0, program.signal
+        follower.finish()
+        if spool.was_refused and not verdict.calls:
+            sys.exit(ExitStatus.BAD_INPUT)
+
+
+def _await_orphans(program: UserCommand, follower: Follower, service: Service) -> None:
+    """A traced process is followed to its end. Any other gets a while to load the runtime, and
+    no more, since it may be a daemon."""
+    verdict = follower.session.verdict
+    patience = verdict.config.limits.linger_seconds
+    ended = last_traced = time.monotonic()
+    has_told = False
+    while not program.is_abandoned:
+        program.is_running()  # which reaps
+        orphans = program.orphans()
+        follower.step()
+        now = time.monotonic()
+        if follower.processes:
+            last_traced = now
+        elif not orphans or now - last_traced >= patience:
+            break
+        if not has_told and now - ended > _QUIET_SECONDS:
+            has_told = True
+            pids = sorted(orphans | {process.check.pid for process in follower.processes})
+            with contextlib.suppress(OSError):
+                print(f"urtrace: {_WAITING}: {', '.join(map(str, pids))}", file=sys.stderr)
+        for _ in range(_STEPS_PER_LOOK):
+            service.step()
+    program.is_running()
+    followed = {process.check.pid for process in follower.processes}
+    for pid in descendants_of(program.orphans()) - followed:
+        _leave_running(pid, follower)
+
+
+def _leave_running(pid: int, follower: Follower) -> None:
+    """A build's daemon or an agent is no reason to fail, unless it may yet use the runtime."""
+    words = command_of(pid)
+    follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
+    if names_runtime([os.path.realpath(f"/proc/{pid}/exe"), *words]):
+        follower.gaps.append(
+            f"process {pid}: it was still running, and may yet use the runtime. "
+            "Stop it before the command ends, or raise limits.linger_seconds"
+        )
+
+
+def _adapters(named: str | None) -> str:
+    """Adapters that the user force-loads already now go behind the shim."""
+    entries = [entry.strip("'\"") for entry in (named or os.environ.get(FORCE_LOAD, "")).split(",")]
+    files = [Path(entry).absolute() for entry in entries if entry and Path(entry).name != LIBRARY]
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"there is no adapter {file}. Name a libur_adapter_*.so file.")
+    return ",".join(map(str, files)) if len(files) < 2 else ",".join(map(force_load_entry, files))

@@ -1,0 +1,136 @@
+"""Messages: what a test runner may ask the checker, through a socket in the spool."""
+
+import os
+from pathlib import Path
+from socket import AF_UNIX, SHUT_WR, socket
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+T = TypeVar("T")
+_PATIENCE_SECONDS = 300
+
+
+class ReturnedCall(Struct, frozen=True):
+    """A call that a test made. docs/ci.md lists the fields, which are a promise."""
+
+    function: str
+    arguments: dict[str, Any]
+    result: str | None
+    pid: int
+
+
+class ShownFinding(Struct, frozen=True):
+    """A finding in a test. docs/ci.md lists the fields, which are a promise."""
+
+    rule: str
+    family: str
+    severity: str
+    message: str
+    file: str | None
+    line: int | None
+    count: int
+    fails: bool
+    text: str
+
+
+class _Request(Struct, tag=True):
+    """Each is answered once all the calls that came before it have been checked."""
+
+
+class Join(_Request):
+    """The answer says of each rule and family whether it runs."""
+
+    pid: int
+
+
+class EnterTest(_Request):
+    """The runner has left its last test, and begins this one unless the name is empty."""
+
+    pid: int
+    test: str
+    ignores: str
+
+
+class CountCalls(_Request):
+    pid: int
+
+
+class CheckLeaks(_Request):
+    """The answer says whether anything that was made after that call is still there."""
+
+    pid: int
+    after: int
+    reports: bool
+
+
+class KeepCalls(_Request):
+    """Starts afresh."""
+
+    test: str
+
+
+class GetCalls(_Request):
+    test: str
+
+
+class GetFindings(_Request):
+    test: str
+    takes: bool = False  # the runner shows them, so they are not given again
+    is_last: bool = False
+
+
+class LeaveOut(_Request):
+    """What the runner did not run: a part of the suite, or the test functions that it skipped."""
+
+    is_partial: bool
+    skipped: set[str]
+
+
+class Conclude(_Request):
+    """Ends a checker that the runner started. The answer is its summary and the status."""
+
+    status: int
+    ran_tests: bool
+
+
+Request = (
+    Join
+    | EnterTest
+    | CountCalls
+    | CheckLeaks
+    | KeepCalls
+    | GetCalls
+    | GetFindings
+    | LeaveOut
+    | Conclude
+)
+
+
+class Address:
+    """A socket's path has room for 107 bytes, so this one goes through a descriptor."""
+
+    def __init__(self, spool: Path) -> None:
+        self._folder = os.open(spool, os.O_PATH)
+        self.path = f"/proc/self/fd/{self._folder}/service"
+
+    def ask(self, request: Request, answer: type[T]) -> T:
+        """Raises OSError if the checker has stopped."""
+        with socket(AF_UNIX) as connection:
+            connection.settimeout(_PATIENCE_SECONDS)
+            connection.connect(self.path)
+            connection.sendall(msgspec.msgpack.encode(request))
+            connection.shutdown(SHUT_WR)
+            content = receive(connection)
+        try:
+            return msgspec.msgpack.decode(content, type=answer)
+        except msgspec.DecodeError as error:
+            raise ConnectionError("the checker did not answer") from error
+
+    def close(self) -> None:
+        os.close(self._folder)
+
+
+def receive(connection: socket) -> bytes:
+    return b"".join(iter(lambda: connection.recv(1 << 16), b""))

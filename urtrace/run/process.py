@@ -1,0 +1,160 @@
+"""A process's check: takes its records to the checker, the viewer and the verdict."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from urtrace.api.model import Api
+from urtrace.check import symbols
+from urtrace.check.checker import Checker, Fault
+from urtrace.check.verdict import Verdict
+from urtrace.config.suppression import Suppression
+from urtrace.finding import Finding, Severity
+from urtrace.state.facts import Exited
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.terminal.text import say
+from urtrace.trace.location import Frame
+from urtrace.trace.records import Batch, Overrun, Process
+
+Symbols = Mapping[int, tuple[Frame, ...]]
+
+
+class Viewer:
+    """Something that follows the calls beside the rules, such as the call log."""
+
+    def attach(self, checker: Checker) -> None:
+        """A process begins. Set its listener, or watch its effects."""
+
+    def flush(self) -> None:
+        """A batch of records is done."""
+
+
+class Witness(Protocol):
+    """Something that is told of each finding as the verdict takes it."""
+
+    @property
+    def may_want_calls(self) -> bool: ...
+    def attach(self, checker: Checker) -> None: ...
+    def found(self, finding: Finding, suppression: Suppression | None) -> None: ...
+
+
+@dataclass
+class Session:
+    verdict: Verdict
+    viewer: Viewer | None = None
+    witness: Witness | None = None
+    known_frames: symbols.KnownFrames = field(default_factory=dict)
+    advance: Callable[[int], None] = lambda steps: None  # to show progress by
+
+    @property
+    def wants_calls(self) -> bool:
+        is_witnessed = self.witness and self.witness.may_want_calls
+        return bool(self.verdict.config.run_rules or self.viewer or is_witnessed)
+
+    def end_step(self) -> None:
+        if self.viewer:
+            self.viewer.flush()
+        self.advance(1)
+
+    def add(self, finding: Finding) -> None:
+        judged = self.verdict.add(finding)
+        if self.witness:
+            self.witness.found(*judged)
+
+
+class ProcessCheck:
+    def __init__(self, session: Session, api: Api, process: Process) -> None:
+        self._session = session
+        self._verdict = verdict = session.verdict
+        self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
+        self.checker = Checker(api, process, verdict.config.rules())
+        self.has_stopped = False
+        self.pid = process.pid
+        verdict.processes += 1
+        if session.viewer:
+            session.viewer.attach(self.checker)
+        if session.witness:
+            session.witness.attach(self.checker)
+
+    def feed(self, batch: Batch) -> None:
+        if self.has_stopped:
+            return
+        try:
+            for piece in batch.pieces():
+                self.checker.feed(piece)
+        except Exception as error:  # the program must run on, whatever its records hold
+            self._stop(error)
+        self._session.end_step()
+
+    def note_gap(self, reason: str) -> None:
+        rank = "" if self.checker.rank is None else f" (rank {self.checker.rank})"
+        self._verdict.gaps.append(f"process {self.pid}{rank}: {reason}")
+
+    def deliver(self) -> None:
+        """Hand the findings so far to the verdict."""
+        checker, frames = self.checker, self._frames
+        self._resolve(checker.problems.stacks())
+        for finding in checker.problems.findings(lambda stack: frames.get(stack, ())):
+            self._session.add(finding)
+        checker.problems.clear()
+        while checker.broken_rules:
+            self.note_gap(checker.broken_rules.pop(0))
+
+    def standing_faults(self, thread: int) -> list[Fault]:
+        """The errors in the call that this thread is making."""
+        call = self.checker.open_call(thread)
+        return [*filter(self._stands, self.checker.faults.get(call, ()))] if call else []
+
+    def _stands(self, fault: Fault) -> bool:
+        """What the configuration lowers or suppresses is let through."""
+        self._resolve({fault.repeats.location.stack})
+        finding = self.checker.problems.finding(fault.repeats, lambda n: self._frames.get(n, ()))
+        is_standing = finding.severity is Severity.ERROR and not self._verdict.hides(finding)
+        if is_standing and self._verdict.config.break_on_error:
+            say(f"stopping at error[{finding.rule}]: {finding.message}")
+        return is_standing
+
+    def _resolve(self, stacks: set[int]) -> None:
+        if wanted := stacks - self._frames.keys():
+            known = self._session.known_frames
+            self._frames |= symbols.resolve(wanted, self.checker.state.stacks, known)
+
+    def end(self, exited: bool | None, saved: Symbols) -> Symbols:
+        """Deliver the last findings, and return the stacks of them all."""
+        try:
+            self.checker.end(None if self.has_stopped else exited)
+        except Exception as error:  # the other processes still count
+            self._stop(error)
+        self._frames |= saved
+        self.deliver()
+        self._verdict.calls += self.checker.calls
+        self._verdict.passed_over += self._passed_over(exited)
+        self._verdict.has_lost_a_process |= exited is False
+        self._verdict.unjudged_rules |= self._unjudged_rules(bool(exited))
+        self._session.end_step()
+        return self._frames
+
+    def _passed_over(self, exited: bool | None) -> Counts:
+        checker = self.checker
+        if not self._verdict.config.run_rules:
+            return Counts({Unchecked.CALLS_ONLY_RECORDED: checker.calls})
+        counts = checker.state.unchecked.copy()
+        counts[Unchecked.PROCESSES_WITHOUT_LEAK_CHECK] += not exited or checker.process.forked
+        counts[Unchecked.PROCESSES_ONLY_RECORDED] += checker.process.is_only_recorded
+        return counts
+
+    def _unjudged_rules(self, exited: bool) -> set[str]:
+        """Those whose suppressions this process could not have used."""
+        process, rules = self.checker.process, self._verdict.config.rules()
+        # Format 1 does not say that a process was only recorded, but it then has no libraries.
+        if process.is_only_recorded or (
+            self.checker.calls and not self.checker.state.stacks.modules
+        ):
+            return {rule.id for rule in rules}
+        unseen: set[type] = set() if exited and not process.forked else {Exited, Overrun}
+        unseen |= set() if process.has_red_zones else {Overrun}
+        return {rule.id for rule in rules if any(kind in unseen for kind, _ in rule.checks)}
+
+    def _stop(self, error: Exception) -> None:
+        self.has_stopped = True
+        self.note_gap(f"the check stopped at call {self.checker.calls}: {error!r}")

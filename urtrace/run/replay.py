@@ -1,0 +1,152 @@
+"""Replay: checks a saved trace."""
+
+import operator
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from urtrace.check.verdict import Verdict
+from urtrace.config.profiles import Config
+from urtrace.finding import Finding
+from urtrace.run.process import ProcessCheck, Session
+from urtrace.run.trace_files import TraceFile, note_missing_files
+from urtrace.terminal.errors import InputError
+from urtrace.trace import saved
+from urtrace.trace.location import Frame
+from urtrace.trace.records import Batch, Process
+from urtrace.trace.saved import DamagedTraceError
+
+LOST_RECORDS = "the shim could not deliver all of its calls"
+# The fields of a verdict that each process adds to, and how.
+_TOTALS: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("calls", "processes", "gaps", "passed_over"), operator.iadd),
+    **dict.fromkeys(("unjudged_rules", "has_lost_a_process"), operator.ior),
+}
+
+
+def replay(folder: Path, session: Session) -> None:
+    files = saved.trace_files(folder)
+    if not files:
+        cause = f"it holds no {saved.SUFFIX} file" if folder.is_dir() else "there is no such folder"
+        raise InputError(
+            f"{folder} is not a trace: {cause}. Record one with `urtrace run --trace DIR`."
+        )
+    workers = min(len(files), len(os.sched_getaffinity(0)))
+    if session.viewer or workers == 1:
+        members = [_replay_file(path, session) for path in files]
+    else:
+        members = _replay_in_parallel(files, session, workers)
+    note_missing_files(members, session.verdict)
+
+
+def steps_in(file: Path) -> int:
+    """How far it advances a session: at each full chunk, at its last chunk, and at its end."""
+    return saved.count_full_chunks(file) + 2
+
+
+def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> list[TraceFile]:
+    """The verdict takes the files in order, so it is the same however they were shared out."""
+    import multiprocessing  # slow to import, and a live run does not need it
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    verdict, members = session.verdict, []
+    fork = multiprocessing.get_context("fork")  # a config holds rules, which cannot be pickled
+    with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
+        try:
+            for path, outcome in zip(files, pool.map(_Worker.check, files), strict=True):
+                findings, part, member = outcome
+                members.append(member)
+                session.advance(steps_in(path))
+                for finding in findings:
+                    session.add(finding)
+                for name, value in part.items():
+                    setattr(verdict, name, _TOTALS[name](getattr(verdict, name), value))
+        except BrokenProcessPool:
+            verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return members
+
+
+@dataclass
+class _Worker(Session):
+    """Keeps its findings whole, for the real verdict to judge."""
+
+    current: ClassVar["_Worker"]  # in a worker process
+    findings: list[Finding] = field(default_factory=list)
+
+    def add(self, finding: Finding) -> None:
+        self.findings.append(finding)
+
+    @classmethod
+    def start(cls, config: Config) -> None:
+        cls.current = cls(Verdict(config))
+
+    @classmethod
+    def check(cls, path: Path) -> tuple[list[Finding], dict[str, Any], TraceFile]:
+        worker = cls.current
+        worker.verdict, worker.findings = Verdict(worker.verdict.config), []
+        member = _replay_file(path, worker)
+        return worker.findings, {name: getattr(worker.verdict, name) for name in _TOTALS}, member
+
+
+def _replay_file(path: Path, session: Session) -> TraceFile:
+    try:
+        return _replay_process(path, session)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from error
+
+
+def _replay_process(path: Path, session: Session) -> TraceFile:
+    start, check, end, run = None, None, None, None
+    symbols: dict[int, tuple[Frame, ...]] = {}
+    gap = "it stops before its process did"
+    try:
+        for chunk in saved.read_chunks(path):
+            if isinstance(chunk, saved.Start):
+                start = chunk
+            elif isinstance(chunk, saved.Symbols):
+                symbols[chunk.stack] = chunk.frames
+            elif isinstance(chunk, saved.End):
+                end = chunk
+            elif isinstance(chunk, saved.Run):
+                run = chunk
+            elif start:
+                batch = Batch(chunk.length, chunk.data)
+                check = check or _begin(session, start, batch)
+                check.feed(batch)
+                check.checker.questions.clear()  # nobody waits for a reply
+    except DamagedTraceError as error:
+        gap, end = str(error), None
+    if not end:
+        session.verdict.gaps.append(f"{path.name}: {gap}")
+    if check and end and end.lost_records:
+        check.note_gap(LOST_RECORDS)
+    if end and start and start.run and not run:
+        session.verdict.gaps.append(f"{path.name}: it stops before its run did")
+    if check:
+        is_judged = end and not (end.lost_records or end.is_spared)
+        check.end(end.exited if end and is_judged else None, symbols)
+    return TraceFile(start.run if start else "", run, check.checker.rank if check else None)
+
+
+def _begin(session: Session, start: saved.Start, batch: Batch) -> ProcessCheck:
+    process = first_process(batch)
+    try:
+        return ProcessCheck(session, start.api, process)
+    except (LookupError, ValueError) as error:
+        raise DamagedTraceError("its description of the API contradicts itself") from error
+
+
+def first_process(batch: Batch) -> Process:
+    try:
+        first = next(batch.pieces())[0]
+    except (msgspec.DecodeError, IndexError, OverflowError, RecursionError) as error:
+        raise DamagedTraceError("its first records cannot be read") from error
+    if not isinstance(first, Process):
+        raise DamagedTraceError("it does not say which process it is of")
+    return first

@@ -1,0 +1,64 @@
+"""Replies: what the checker says to a shim's questions. See shim/native/record/question.c."""
+
+from array import array
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+
+from urtrace.check.symbols import is_runtime_library
+from urtrace.run.process import ProcessCheck
+from urtrace.state.stacks import SYCL, name_of
+from urtrace.state.state import State
+from urtrace.trace.records import Question
+
+_LOWEST_ADDRESS = 1 << 16  # a handle below it is a plain number, which any variable may hold
+_LIBC = ("libc.", "libc-")  # left out, since the allocator leaves its addresses in blocks
+
+
+class _Role(IntEnum):
+    OWNER = 0  # a library whose variables are searched
+    SYCL = 1
+    FOREIGN = 2  # any other library
+    MEMORY = 3
+    HANDLE = 4
+    UNCOUNTED_HANDLE = 5
+
+
+def ruling(check: ProcessCheck, question: Question) -> bytes:
+    """If the thread's call has an error: the result to refuse it with, or 0."""
+    faults = check.standing_faults(question.thread)
+    refusal = next((fault.refusal for fault in faults if fault.refusal), 0)
+    return array("I", [refusal]).tobytes() if faults else b""
+
+
+def holdings(check: ProcessCheck, question: Question) -> bytes:
+    """What the process holds as it begins to exit, for shim/native/hooks/owned.c to look for:
+    ranges of addresses in order, each as its start, its end and its role."""
+    state = check.checker.state
+    ranges = sorted(
+        each for each in _ranges(state) if _LOWEST_ADDRESS <= each[0] < each[1] < 1 << 64
+    )
+    return array("Q", (number for each in ranges for number in each)).tobytes()
+
+
+# By topic. An empty payload is no reply.
+REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
+    b"ruling": ruling,
+    b"holdings": holdings,
+}
+
+
+def _ranges(state: State) -> Iterator[tuple[int, int, _Role]]:
+    allocations, held = list(state.allocations.unfreed()), list(state.objects.still_referenced())
+    roles = {each.handle[1]: _Role.UNCOUNTED_HANDLE for each in state.objects.live.values()}
+    roles |= {each.handle[1]: _Role.HANDLE for each in held}
+    yield from ((each.start, each.end, _Role.MEMORY) for each in allocations)
+    yield from ((value, value + 1, role) for value, role in roles.items())
+    made_at = {each.created.stack for each in allocations} | {each.created.stack for each in held}
+    stacks = state.stacks
+    makers = {module for stack in made_at for module in stacks.modules_of(stack)}
+    for module in stacks.modules:
+        name = name_of(module)
+        is_owner = module in makers and not is_runtime_library(name)
+        role = _Role.SYCL if name.startswith(SYCL) else _Role.OWNER if is_owner else _Role.FOREIGN
+        if not name.startswith(_LIBC):
+            yield module.start, module.end, role

@@ -1,0 +1,180 @@
+"""The test service: gives test runners each test's findings, calls and leaks."""
+
+import contextlib
+import select
+from collections import defaultdict
+from dataclasses import replace
+from socket import AF_UNIX, SOMAXCONN, socket
+
+import msgspec
+
+from urtrace.check.checker import Checker, Listener
+from urtrace.check.verdict import BY_TEST, Folded, identity
+from urtrace.config.suppression import Suppression
+from urtrace.finding import Finding, Problem, Severity
+from urtrace.reports.console import finding_lines
+from urtrace.rule import Rule
+from urtrace.run import messages
+from urtrace.run.current_tests import Tests
+from urtrace.run.follower import Follower
+from urtrace.run.spool import Pace
+from urtrace.trace.call import Call
+
+_PATIENCE_SECONDS = 10
+
+
+class Service:
+    def __init__(self, follower: Follower) -> None:
+        self._follower = follower
+        self._pace = Pace(follower.session.verdict.config.is_awaited)
+        self._verdict = follower.session.verdict
+        self.runners: set[int] = set()
+        self.shown: set[object] = set()  # findings that have failed a test
+        self._findings: defaultdict[str, Folded] = defaultdict(Folded)
+        self._calls: dict[str, list[messages.ReturnedCall]] = {}
+        self._tests = Tests()
+        follower.session.witness, follower.on_start = self, self._tests.assign
+        self._socket = socket(AF_UNIX)
+        self._listening: list[socket] = []
+        # Some file systems hold no sockets, and only a test runner would miss this one.
+        address = messages.Address(follower.spool.folder)
+        with contextlib.closing(address), contextlib.suppress(OSError):
+            self._socket.bind(address.path)
+            self._socket.listen(SOMAXCONN)
+            self._listening.append(self._socket)
+
+    def step(self) -> None:
+        """Check what is new, or wait a little; and answer whoever asks."""
+        rest = self._pace.rest(self._follower.step())
+        while select.select(self._listening, [], [], rest)[0]:
+            rest = 0
+            connection, _ = self._socket.accept()
+            with connection, contextlib.suppress(OSError, msgspec.DecodeError):  # its runner died
+                connection.settimeout(_PATIENCE_SECONDS)
+                content = messages.receive(connection)
+                request = msgspec.msgpack.decode(content, type=messages.Request)
+                self._follower.step()
+                connection.sendall(msgspec.msgpack.encode(self.answer(request)))
+
+    def close(self) -> None:
+        self._socket.close()
+
+    @property
+    def may_want_calls(self) -> bool:
+        return bool(self.runners)
+
+    def attach(self, checker: Checker) -> None:
+        """Listening costs time, so it lasts only while a test wants its calls."""
+        listener = checker.listener
+        if self._calls and not isinstance(listener, _CallKeeper):
+            checker.listener = _CallKeeper(checker, self._calls)
+        elif not self._calls and isinstance(listener, _CallKeeper):
+            checker.listener = listener.other
+
+    def found(self, finding: Finding, suppression: Suppression | None) -> None:
+        if self.runners and suppression in (None, BY_TEST):
+            for test in finding.tests:
+                self._findings[test].add(finding, suppression)
+
+    def answer(self, request: messages.Request) -> object:
+        match request:
+            case messages.Join(pid):
+                self.runners.add(pid)
+                running = {rule.id for rule in self._verdict.config.rules()}
+                names = self._verdict.config.rule_names().items()
+                return {name: not running.isdisjoint(rules) for name, rules in names}
+            case messages.EnterTest(pid, test, ignores):
+                self._follower.search.look_at(pid)
+                self._tests.enter(pid, test, ignores)
+                for process in self._follower.processes:
+                    self._tests.assign(process)
+            case messages.CountCalls(pid):
+                return sum(checker.calls for checker in self._checkers(pid))
+            case messages.CheckLeaks(pid, after, reports):
+                return any(_check_leaks(checker, after, reports) for checker in self._checkers(pid))
+            case messages.KeepCalls(test):
+                self._calls[test] = []
+                self._attach_all()
+            case messages.GetCalls(test):
+                return self._calls.get(test, [])
+            case messages.GetFindings(test, takes, is_last):
+                if is_last and self._calls.pop(test, None) is not None:
+                    self._attach_all()
+                return self._findings_of(test, takes)
+            case messages.LeaveOut(is_partial, skipped):
+                self._verdict.is_partial |= is_partial
+                self._verdict.skipped_tests |= skipped
+        return None
+
+    def _checkers(self, pid: int) -> list[Checker]:
+        checks = (process.check for process in self._follower.processes)
+        return [check.checker for check in checks if check.pid == pid and not check.has_stopped]
+
+    def _attach_all(self) -> None:
+        for process in self._follower.processes:
+            self.attach(process.check.checker)
+
+    def _findings_of(self, test: str, takes: bool) -> list[messages.ShownFinding]:
+        for process in self._follower.processes:
+            process.check.deliver()
+        folded = (self._findings.pop if takes else self._findings.get)(test, Folded())
+        failing = [each for each in folded.findings if self._verdict.config.fails(each.severity)]
+        if takes:
+            self.shown |= set(map(identity, failing))
+        every = [*folded.findings, *(finding for finding, _ in folded.suppressed)]
+        return [self._describe(each, any(each is other for other in failing)) for each in every]
+
+    def _describe(self, finding: Finding, fails: bool) -> messages.ShownFinding:
+        frame = next((frame for frame in finding.site.frames if frame.line), None)
+        return messages.ShownFinding(
+            finding.rule,
+            finding.family,
+            finding.severity,
+            finding.message,
+            frame.file if frame else None,
+            frame.line if frame else None,
+            finding.count,
+            fails,
+            "\n".join(finding_lines(replace(finding, tests={}), self._verdict)),
+        )
+
+
+def _check_leaks(checker: Checker, after: int, reports: bool) -> bool:
+    def is_new(rule: Rule, leak: Problem) -> bool:
+        if not leak.location or leak.location.number <= after:
+            return False
+        # SYCL and dpctl keep contexts, queues, kernels and events for later tests to use.
+        return rule.id != "handle-leak" or not checker.state.stacks.is_sycl(leak.location.stack)
+
+    leaks = [pair for pair in checker.leaks() if is_new(*pair)]
+    for rule, leak in leaks if reports else ():
+        message = f"the test leaks: {leak.message.removesuffix(' at exit')}"
+        checker.report_leak(rule, replace(leak, message=message))
+    return bool(leaks)
+
+
+class _CallKeeper(Listener):
+    def __init__(self, checker: Checker, calls: dict[str, list[messages.ReturnedCall]]) -> None:
+        self._checker = checker
+        self._calls = calls
+        self.other: Listener | None = checker.listener
+
+    def entered(self, call: Call) -> None:
+        if self.other:
+            self.other.entered(call)
+
+    def found(self, call: Call, rule: str, severity: Severity, message: str) -> None:
+        if self.other:
+            self.other.found(call, rule, severity, message)
+
+    def left(self, call: Call) -> None:
+        if self.other:
+            self.other.left(call)
+        checker = self._checker
+        if (kept := self._calls.get(checker.test or "")) is not None:
+            names = (param.name for param in call.function.params)
+            result = call.result_name(checker.state.api)
+            arguments = dict(zip(names, call.values, strict=True))
+            kept.append(
+                messages.ReturnedCall(call.function.name, arguments, result, checker.process.pid)
+            )

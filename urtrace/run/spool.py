@@ -1,0 +1,112 @@
+"""The spool: the folder where traced processes put their logs, and find their settings."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from urtrace.run.watchdog import Watchdog
+from urtrace.terminal.errors import InputError
+
+IDLE_SECONDS, _DOZE_SECONDS, _AWAKE_SECONDS = 0.004, 0.0005, 0.002
+_BUSY_BYTES = 1 << 17
+_TWINS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", "URTRACE_REDZONE")
+
+
+class Spool:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._stopped = threading.Event()
+        self._watchdog = Watchdog()
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether a shim ended its process, and said why."""
+        return (self.folder / "refused").exists()
+
+    @property
+    def was_dismissed(self) -> bool:
+        """Whether the process that started this checker has found no room for its log."""
+        return not (self.folder / "checker").exists()
+
+    def publish(self, settings: Mapping[str, str]) -> None:
+        """Every shim waits for these before it opens its log."""
+        draft = self.folder / "settings.new"
+        try:
+            draft.write_text("".join(f"{name}={value}\0" for name, value in settings.items()))
+        except OSError as error:
+            raise _no_room(error) from error
+        draft.replace(self.folder / "settings")
+
+    def variables(self, settings: Mapping[str, str]) -> dict[str, str]:
+        """A variable that a flag has overruled must not reach the shim as it is."""
+        overruled = {name: "0" for name in _TWINS if name in os.environ}
+        return {"URTRACE_SPOOL": str(self.folder), **overruled, **settings}
+
+    def new_logs(self) -> list[Path]:
+        return [
+            self.folder / name for name in sorted(os.listdir(self.folder)) if name[-4:] == ".log"
+        ]
+
+    def unopened_logs(self) -> list[str]:
+        """The pid of each process that left only the draft of a log."""
+        drafts = (path.name for path in self.folder.glob("*-*") if not path.suffix)
+        return [name.rpartition("-")[2] for name in drafts]
+
+    def remove(self) -> None:
+        self._stopped.set()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _beat(self) -> None:
+        """Tell waiting shims that this checker is slow, not stuck."""
+        while not self._stopped.wait(1):
+            self._watchdog.tick()
+            with contextlib.suppress(OSError):
+                os.utime(self.folder / "checker")
+
+
+@contextlib.contextmanager
+def new_spool() -> Iterator[Spool]:
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="urtrace-")).absolute()
+    except OSError as error:
+        raise _no_room(error) from error
+    with (folder / "checker").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        spool = Spool(folder)
+        try:
+            yield spool
+        finally:
+            spool.remove()
+
+
+def _no_room(error: OSError) -> InputError:
+    return InputError(
+        f"cannot write temporary files: {error.strerror}. Set TMPDIR to a folder with free space."
+    )
+
+
+def idle() -> None:
+    time.sleep(IDLE_SECONDS)
+
+
+class Pace:
+    """How long the checker rests between looks. Calls that wait for it need it awake."""
+
+    def __init__(self, is_awaited: bool) -> None:
+        self._is_awaited = is_awaited
+        self._last_work = 0.0
+
+    def rest(self, bytes_taken: int) -> float:
+        if not self._is_awaited:  # small batches cost both sides more than they save
+            return 0 if bytes_taken > _BUSY_BYTES else IDLE_SECONDS
+        now = time.monotonic()
+        self._last_work = now if bytes_taken else self._last_work
+        os.sched_yield()
+        return 0 if now - self._last_work < _AWAKE_SECONDS else _DOZE_SECONDS

@@ -1,1 +1,0 @@
-"""A whole run: its processes, followed live or read from a trace, and its verdict."""

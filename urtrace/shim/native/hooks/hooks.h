@@ -1,0 +1,30 @@
+/* The hooks that serve any API. urtrace/shim/hooks.py generates the calls of them. */
+#pragma once
+
+#include "record/shim.h"
+
+enum { COMPLETE = 0, QUEUED = 3 }; /* the first and the last status of an event */
+
+#define HANDLE_AT(output) (readable(output, sizeof(void *)) ? (void *)*(output) : NULL)
+#define FIRST_ROW(base, origin, width, height, row, slice)                                         \
+  ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (width)) +                           \
+   (origin).z * ((slice) ?: ((row) ?: (width)) * (height)))
+
+/* ---- callback.c, code.c ---- */
+
+void *callback_wrap(void *function, const void *event, int status);
+void code_record(const void *program, const void *code, size_t size);
+
+/* ---- host.c ---- */
+
+void host_watch(const struct call *, const void *source, size_t size);
+void host_watch_frame(const struct call *, const void *address);
+void host_look(void);
+
+/* ---- pending.c ---- */
+
+void pending_new_queue(const void *queue, bool in_order);
+void pending_submitted(const struct call *, const void *queue, bool blocking, size_t wait_count,
+                       const void *wait_list, const void *event);
+void pending_waited(size_t count, const void *events);
+void pending_finished(const struct call *, const void *queue);

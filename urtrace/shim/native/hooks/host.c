@@ -1,0 +1,142 @@
+/* Host memory under pending copies. A sample of each source is fingerprinted, and looked at again
+   when the host next waits. Whether a change was too early is for the checker to say. */
+#include "hooks.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { CAPACITY = 64, MAX_LOOKS = 4, WINDOWS = 4, WINDOW = 128, SAMPLE = WINDOWS * WINDOW };
+enum change { REWRITTEN, UNMAPPED, RETURNED, UNWATCHED };
+
+struct watch {
+  const char *address;
+  size_t size;
+  uint64_t fingerprint, entered;
+  uint32_t thread;
+  uint8_t looks;
+  bool is_frame; /* the return address of the function that owns the memory */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct watch watches[CAPACITY];
+static size_t count, next_victim;
+
+static size_t windows_of(const struct watch *watch, struct iovec *windows) {
+  if (watch->size <= SAMPLE) {
+    windows[0] = (struct iovec){(void *)watch->address, watch->size};
+    return 1;
+  }
+  for (size_t i = 0; i < WINDOWS; i++) {
+    size_t at = (watch->size - WINDOW) * i / (WINDOWS - 1);
+    windows[i] = (struct iovec){(void *)(watch->address + at), WINDOW};
+  }
+  return WINDOWS;
+}
+
+static uint64_t fingerprint(const uint64_t *sample, size_t size) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < (size + 7) / 8; i++)
+    hash = ((hash << 23 | hash >> 41) ^ sample[i]) * UINT64_C(0x9e3779b97f4a7c15);
+  return hash;
+}
+
+static void report(const struct watch *watch, enum change change) {
+  struct record record;
+  record_begin(&record, R_CHANGED, 3);
+  put_unsigned(&record, watch->thread);
+  put_unsigned(&record, watch->entered);
+  put_unsigned(&record, change);
+  log_publish(&record);
+}
+
+/* The memory may be gone by now, so the kernel reads it. False once there is no more to learn. */
+static bool is_unchanged(const struct watch *watch, pid_t self) {
+  uint64_t sample[SAMPLE / 8] = {0};
+  struct iovec windows[WINDOWS], into = {sample, watch->size < SAMPLE ? watch->size : SAMPLE};
+  long read = syscall(SYS_process_vm_readv, self, &into, 1, windows, windows_of(watch, windows), 0);
+  if (read < 0 && errno != EFAULT)
+    return report(watch, UNWATCHED), false;
+  bool is_whole = (size_t)read == into.iov_len;
+  if (is_whole && fingerprint(sample, into.iov_len) == watch->fingerprint)
+    return true;
+  if (!is_whole && readable(watch->address, 1)) /* some mappings are closed to that call */
+    report(watch, UNWATCHED);
+  else
+    report(watch, watch->is_frame ? RETURNED : is_whole ? REWRITTEN : UNMAPPED);
+  return false;
+}
+
+/* The program has just handed this memory over, so nothing unmaps it meanwhile. */
+static bool take_fingerprint(struct watch *watch) {
+  uint64_t sample[SAMPLE / 8] = {0};
+  struct iovec windows[WINDOWS];
+  size_t size = 0;
+  for (size_t i = 0, parts = windows_of(watch, windows); i < parts; i++) {
+    if (!readable(windows[i].iov_base, windows[i].iov_len))
+      return false;
+    copy_unchecked((char *)sample + size, windows[i].iov_base, windows[i].iov_len);
+    size += windows[i].iov_len;
+  }
+  watch->fingerprint = fingerprint(sample, size);
+  return true;
+}
+
+static void add(const struct call *call, const void *address, size_t size, bool is_frame) {
+  struct watch new = {address, size, 0, call->started, call->thread, 0, is_frame};
+  if (!take_fingerprint(&new))
+    return;
+  lock_take(&lock);
+  size_t at = 0;
+  while (at < count && (watches[at].address != address || watches[at].size != size))
+    at++;
+  if (at == CAPACITY) {
+    if (is_unchanged(&watches[at = next_victim++ % CAPACITY], getpid()))
+      report(&watches[at], UNWATCHED);
+  } else if (at == count) {
+    __atomic_store_n(&count, count + 1, __ATOMIC_RELAXED);
+  } else if (watches[at].fingerprint != new.fingerprint) {
+    report(&watches[at], is_frame ? RETURNED : REWRITTEN);
+  }
+  watches[at] = new;
+  lock_leave(&lock);
+}
+
+void host_watch_frame(const struct call *call, const void *address) {
+  const void *slot = log_is_checked() && on_stack(address, 1) ? stack_return_slot(address) : NULL;
+  if (slot)
+    add(call, slot, sizeof slot, true);
+}
+
+void host_watch(const struct call *call, const void *source, size_t size) {
+  if (!log_is_checked() || !source || !size || quarantine_is_device(source))
+    return;
+  host_watch_frame(call, source);
+  add(call, source, size, false);
+}
+
+void host_look(void) {
+  if (!__atomic_load_n(&count, __ATOMIC_RELAXED))
+    return;
+  lock_take(&lock);
+  size_t kept = 0;
+  pid_t self = getpid();
+  for (size_t i = 0; i < count; i++) {
+    if (!is_unchanged(&watches[i], self))
+      continue;
+    if (++watches[i].looks < MAX_LOOKS)
+      watches[kept++] = watches[i];
+    else
+      report(&watches[i], UNWATCHED);
+  }
+  __atomic_store_n(&count, kept, __ATOMIC_RELAXED);
+  lock_leave(&lock);
+}
+
+static void forget_in_child(void) {
+  pthread_mutex_init(&lock, NULL);
+  count = 0;
+}
+IN_CHILD(forget_in_child)

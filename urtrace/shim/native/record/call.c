@@ -1,0 +1,95 @@
+/* The two records of a call. The first is published before the call is forwarded, so that it
+   survives a crash. */
+#include "shim.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+uint64_t clock_now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+uint32_t call_thread(void) {
+  static uint32_t threads;
+  static __thread uint32_t number;
+  if (!number) {
+    signals_defer();
+    number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
+    exit_watch();
+    signals_resume();
+  }
+  return number;
+}
+
+static bool refuses, breaks;
+
+static void read_settings(void) {
+  refuses = setting("URTRACE_GUARD");
+  breaks = setting("URTRACE_BREAK_ON_ERROR");
+}
+
+static int guard(const struct call *call) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_settings);
+  if (!refuses && !breaks)
+    return 0;
+  /* If the call has an error, the reply is a result to refuse it with, or else 0. */
+  struct reply reply = checker_ask("ruling", NULL, 0);
+  int ruling = reply.data ? *(const int *)reply.data : 0;
+  reply_free(reply);
+  if (reply.data && breaks)
+    raise(SIGTRAP); /* the bad call is a few frames up */
+  if (!refuses || ruling == 0)
+    return 0;
+  log_number(R_GUARDED, call->thread);
+  return ruling;
+}
+
+int call_enter(struct call *call, size_t function, const struct type *parameters,
+               const void *arguments, unsigned traits) {
+  *call = (struct call){.parameters = parameters, .arguments = arguments, .saved_errno = errno};
+  call->recorded = log_ready();
+  if (!call->recorded)
+    return 0;
+  bool checked = log_is_checked();
+  call->commands_before = checked ? pending_commands_so_far() : 0;
+  struct record record;
+  record_begin(&record, R_ENTER, 5);
+  put_unsigned(&record, call->thread = call_thread());
+  put_unsigned(&record, function);
+  /* Only its stack tells the program's leak from one that the runtime is known for. */
+  put_unsigned(&record, checked || traits & MAY_LEAK ? stack_current() : 0);
+  capture_inputs(&record, parameters, arguments, checked && traits & NAMES_MEMORY);
+  call->started = clock_now();
+  put_unsigned(&record, call->started);
+  log_publish(&record);
+  return checked ? guard(call) : 0;
+}
+
+static void publish_exit(struct call *call, const int *result) {
+  if (!call->recorded)
+    return;
+  call->recorded = false;
+  struct record record;
+  record_begin(&record, R_EXIT, 4);
+  put_unsigned(&record, call->thread);
+  put_unsigned(&record, clock_now() - call->started);
+  if (result)
+    put_unsigned(&record, (uint32_t)*result);
+  else
+    put_nil(&record);
+  capture_outputs(&record, call->parameters, call->arguments, result && *result == 0);
+  log_publish(&record);
+}
+
+int call_exit(struct call *call, int result) {
+  publish_exit(call, &result);
+  errno = call->saved_errno;
+  return result;
+}
+
+void call_unwound(struct call *call) { publish_exit(call, NULL); }

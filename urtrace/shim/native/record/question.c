@@ -1,0 +1,47 @@
+/* Questions to the checker. One goes through the log like any record, so the checker has seen all
+   that came before it. A reply is a file beside the log, and so may be of any size. This may run in
+   a signal handler. The other side is urtrace/run/replies.py. */
+#include "shim.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct reply take_reply(uint64_t number) {
+  char path[PATH_MAX + 96];
+  struct stat found;
+  snprintf(path, sizeof path, "%s.%llu", log_file(), (unsigned long long)number);
+  if (stat(path, &found) != 0)
+    return (struct reply){0};
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  void *data = mmap(NULL, (size_t)found.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+  close(file);
+  unlink(path);
+  if (data == MAP_FAILED)
+    return log_skipped("replies_lost"), (struct reply){0};
+  return (struct reply){data, (size_t)found.st_size};
+}
+
+struct reply checker_ask(const char *topic, const void *data, size_t size) {
+  static uint64_t questions;
+  if (!log_is_checked())
+    return (struct reply){0};
+  uint64_t number = __atomic_add_fetch(&questions, 1, __ATOMIC_RELAXED), replies = log_replies();
+  struct record record;
+  record_begin(&record, R_QUESTION, 4);
+  put_unsigned(&record, call_thread());
+  put_unsigned(&record, number);
+  put_text(&record, topic);
+  put_bytes(&record, data, size);
+  log_publish(&record);
+  /* Most questions get no reply, and then cost no system call. */
+  return log_await_checker() && log_replies() != replies ? take_reply(number) : (struct reply){0};
+}
+
+void reply_free(struct reply reply) {
+  if (reply.data)
+    munmap(reply.data, reply.size);
+}

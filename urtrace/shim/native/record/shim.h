@@ -1,0 +1,199 @@
+/* The recorder, which all the APIs of a process share, and what generated code promises it. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "record.h"
+
+/* Runs a function in the child of each fork. */
+#define IN_CHILD(function)                                                                         \
+  __attribute__((constructor)) static void register_##function(void) {                             \
+    pthread_atfork(NULL, NULL, function);                                                          \
+  }
+
+/* ---- Generated: the API as data. These mirror urtrace/api/model.py. ---- */
+
+enum kind { K_UNSIGNED, K_SIGNED, K_FLOAT, K_ADDRESS, K_STRING, K_STRUCT };
+enum shape { S_VALUE, S_INLINE, S_POINTER, S_ARRAY, S_BYTES, S_CHAIN };
+
+struct type {
+  enum kind kind;
+  size_t size;
+  const struct field *fields;
+  size_t field_count;
+};
+
+/* `length`, `written` and `tag` point at siblings, or are null. */
+struct field {
+  const struct type *type;
+  enum shape shape;
+  size_t offset;
+  bool output;
+  bool output_on_failure;
+  size_t count;
+  const struct field *length, *written, *tag;
+  uint64_t tag_value;
+};
+
+struct chained_type {
+  uint32_t stype;
+  const struct type *type;
+};
+
+/* What this shim was built for, and by. */
+struct build {
+  uint32_t api_version;
+  const char *loader, *library_folder, *private_loader, *model, *python;
+  int64_t loader_size, loader_mtime;
+};
+
+extern const struct build build;
+extern const struct chained_type chained_types[]; /* ends with a null type */
+extern void *real_functions[];
+extern const char *const function_names[]; /* ends with a null */
+
+/* ---- call.c ---- */
+
+struct call {
+  const struct type *parameters;
+  const void *arguments;
+  int saved_errno;
+  bool recorded;
+  uint32_t thread;
+  uint64_t started;
+  uint64_t commands_before;
+};
+
+/* What a function does, as far as that decides what is recorded. */
+enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2 };
+
+/* Returns 0, or under --guard the result with which to refuse the call. */
+int call_enter(struct call *call, size_t function, const struct type *parameters,
+               const void *arguments, unsigned traits);
+uint64_t clock_now(void);
+uint32_t call_thread(void);
+int call_exit(struct call *call, int result);
+/* A cleanup handler, because adapters may throw through the shim. */
+void call_unwound(struct call *call);
+
+/* ---- capture.c ---- */
+
+void capture_inputs(struct record *, const struct type *, const void *arguments, bool names_memory);
+void capture_outputs(struct record *, const struct type *, const void *arguments, bool succeeded);
+
+/* ---- lock.c ---- */
+
+/* Signals wait from the one until the other. Pairs may nest. */
+void signals_defer(void);
+void signals_resume(void);
+/* These defer signals for as long as the lock is held. */
+void lock_take(pthread_mutex_t *);
+bool lock_try(pthread_mutex_t *);
+void lock_leave(pthread_mutex_t *);
+
+/* ---- readable.c ---- */
+
+enum { SMALLEST_PAGE = 4096 };
+
+/* Whether reading these bytes is safe. It never faults itself. */
+bool readable(const void *address, size_t size);
+/* Whether they are in the part of this thread's stack that its callers use. */
+bool on_stack(const void *address, size_t size);
+/* How many bytes of that part there are from here on. */
+size_t stack_room(const void *address);
+
+/* ---- modules.c, stack.c, python.c ---- */
+
+/* Logs the libraries that were loaded since the last time. */
+void modules_log(void);
+/* The number of the calling stack, which is logged the first time it is seen. */
+uint32_t stack_current(void);
+/* Where the function that owns this part of the stack keeps its return address, or null. */
+const void *stack_return_slot(const void *address);
+void stack_configure(void);
+
+struct python_frame {
+  void *code;
+  int instruction;
+  uint64_t identity;
+};
+size_t python_frames(struct python_frame *frames, size_t capacity);
+void python_describe(struct record *, const struct python_frame *frame);
+
+/* ---- log.c ---- */
+
+/* Opens this process's log if need be. False when nothing can be recorded. */
+bool log_ready(void);
+/* Appends the record and frees it. */
+void log_publish(struct record *);
+void log_number(enum record_tag, uint64_t number);
+/* Says that a check was passed over. `kind` is a key in urtrace/state/unchecked.py. */
+void log_skipped(const char *kind);
+const char *log_file(void);
+/* False under the `trace` profile, which wants few stacks and no quarantine. */
+bool log_is_checked(void);
+/* Waits until the checker has seen all the records so far. False if it is gone. */
+bool log_await_checker(void);
+/* How many replies it has written. */
+uint64_t log_replies(void);
+/* Tells the checker of the end. Returns its verdict under bare injection, and otherwise 0. */
+enum ending { EXITED = 1, EXITED_QUICKLY };
+int log_close(enum ending);
+
+/* ---- question.c ---- */
+
+struct reply {
+  void *data; /* null if the checker has nothing to say, or is gone */
+  size_t size;
+};
+/* The data must fit in a record. */
+struct reply checker_ask(const char *topic, const void *data, size_t size);
+void reply_free(struct reply);
+
+/* ---- exit.c, owned.c ---- */
+
+/* Each thread calls this once. */
+void exit_watch(void);
+void owned_find(void);
+
+/* ---- process.c ---- */
+
+void process_describe(struct record *, bool forked);
+void process_describe_test(struct record *);
+
+/* ---- stderr.c ---- */
+
+bool stderr_is_open(void);
+void say(const char *text);
+
+/* ---- settings.c ---- */
+
+void settings_load(const char *folder);
+/* The value of a setting such as "URTRACE_GUARD", or null if it is off. Unlike getenv, this knows
+   what urtrace.yaml and the profile say under bare injection. The log must have been opened. */
+const char *setting(const char *name);
+
+/* ---- checker.c ---- */
+
+/* The folder that a checker watches, starting one if there is none. Null on failure. */
+const char *checker_folder(bool *is_own);
+/* Sleeps a little. False once the checker is dead, or has been silent for too long. */
+bool checker_await(unsigned *naps);
+/* Tells a checker that this process started that no log will come. */
+void checker_dismiss(void);
+/* True if the checker was killed. This then removes the folder that it left. */
+bool checker_bury(const char *log);
+
+/* ---- runtime.c, pending.c, quarantine.c: what the recorder needs of them ---- */
+
+/* Says why the program cannot be traced, and ends it. */
+_Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, ...);
+uint64_t pending_commands_so_far(void);
+/* Whether every command that came after so many is known to be complete. */
+bool pending_none_since(uint64_t commands);
+bool quarantine_knows(const void *address);
+/* Device or shared memory, which the host should leave alone. */
+bool quarantine_is_device(const void *address);

@@ -1,0 +1,192 @@
+/* Call stacks, each logged once and known by its number from then on.
+
+   Unwinding costs microseconds, so known stacks are kept as a tree of return addresses. A node
+   also knows where on the stack its caller's return address was. Following those slots
+   recognises a known stack with one load a frame; anything unexpected falls back to unwinding. */
+#include "shim.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <unwind.h>
+
+/* A stack is cut after the program's own frames, and as many as the runtime may have below them. */
+enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FRAMES = 8 };
+enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
+enum { MAX_PYTHON_FRAMES = MAX_DEPTH + LIBRARY_PYTHON_FRAMES };
+enum { NODES = 1 << 20, PLACES = 2 * NODES, ROOT = 0 };
+
+struct node {
+  uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
+  uint32_t parent;
+  uint32_t next_slot; /* bytes above the anchor; 0 where the native stack ends */
+  uint32_t stack;     /* the number of the stack that ends here, if one does */
+};
+
+/* A node's first child is usually the next node, so a walk stays in the cache. */
+struct tree {
+  struct node nodes[NODES + 1];
+  uint32_t others[PLACES]; /* a hash table of the other children */
+};
+
+struct native_stack {
+  uintptr_t anchor;
+  size_t count;
+  uintptr_t addresses[MAX_FRAMES];
+  uint32_t slots[MAX_FRAMES + 1];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct tree *tree;
+static uint32_t node_count, stack_count;
+static size_t depth = USUAL_DEPTH;
+
+#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+#define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+
+static bool is_child(uint32_t node, uint32_t parent, uint64_t key) {
+  return LOAD(tree->nodes[node].key) == key && tree->nodes[node].parent == parent;
+}
+
+/* Where the table has this child, or else would have it. */
+static uint32_t *place_of(uint32_t parent, uint64_t key) {
+  uint32_t place = (uint32_t)(((key + parent) * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % PLACES;
+  for (uint32_t node; (node = LOAD(tree->others[place])) && !is_child(node, parent, key);)
+    place = (place + 1) % PLACES;
+  return &tree->others[place];
+}
+
+/* 0 if there is none. */
+static uint32_t child_of(uint32_t parent, uint64_t key) {
+  if (key && is_child(parent + 1, parent, key))
+    return parent + 1;
+  uint32_t found = LOAD(*place_of(parent, key));
+  return found && is_child(found, parent, key) ? found : 0;
+}
+
+static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python_frame *python,
+                          size_t python_count) {
+  size_t room = stack_room((const void *)anchor);
+  uint32_t node = child_of(ROOT, first);
+  for (uint32_t slot; node && (slot = tree->nodes[node].next_slot);) {
+    uintptr_t address = 0;
+    if (slot + sizeof address <= room)
+      copy_unchecked(&address, (const char *)anchor + slot, sizeof address);
+    node = child_of(node, address);
+  }
+  for (size_t i = 0; node && i < python_count; i++)
+    node = child_of(node, python[i].identity);
+  return node ? LOAD(tree->nodes[node].stack) : 0;
+}
+
+static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *argument) {
+  struct native_stack *stack = argument;
+  uintptr_t address = _Unwind_GetIP(context), above_slot = _Unwind_GetCFA(context);
+  if (!address || stack->count == depth + RUNTIME_FRAMES)
+    return _URC_END_OF_STACK;
+  if (stack->count == 0 && address != stack->addresses[0])
+    return _URC_NO_REASON; /* still below the anchor */
+  /* x86-64 keeps a return address there. Elsewhere the slot does not match, which is safe. */
+  stack->slots[stack->count] = (uint32_t)(above_slot - sizeof address - stack->anchor);
+  stack->addresses[stack->count++] = address;
+  return _URC_NO_REASON;
+}
+
+/* False once the tree is full: such stacks are logged every time. */
+static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
+  uint32_t parent = *node;
+  if ((*node = child_of(parent, key)))
+    return true;
+  if (node_count + 1 == NODES)
+    return false;
+  *node = ++node_count;
+  tree->nodes[*node].parent = parent;
+  tree->nodes[*node].next_slot = next_slot;
+  STORE(tree->nodes[*node].key, key);
+  if (*node != parent + 1)
+    STORE(*place_of(parent, key), *node);
+  return true;
+}
+
+/* Where this stack's number is kept, or null if it cannot be. */
+static uint32_t *number_of(const struct native_stack *native, const struct python_frame *python,
+                           size_t python_count) {
+  uint32_t node = ROOT;
+  lock_take(&lock);
+  if (!tree)
+    STORE(tree, calloc(1, sizeof *tree));
+  bool kept = tree && native->count;
+  for (size_t i = 0; kept && i < native->count; i++)
+    kept = grow(&node, native->addresses[i], native->slots[i + 1]);
+  for (size_t i = 0; kept && i < python_count; i++)
+    kept = grow(&node, python[i].identity, 0);
+  lock_leave(&lock);
+  return kept ? &tree->nodes[node].stack : NULL;
+}
+
+static uint32_t publish(struct native_stack *native, const struct python_frame *python,
+                        size_t python_count) {
+  uint32_t number = __atomic_add_fetch(&stack_count, 1, __ATOMIC_RELAXED);
+  modules_log();
+  struct record record;
+  record_begin(&record, R_STACK, 3);
+  put_unsigned(&record, number);
+  put_array(&record, native->count);
+  for (size_t i = 0; i < native->count; i++)
+    put_unsigned(&record, native->addresses[i]);
+  put_array(&record, python_count);
+  for (size_t i = 0; i < python_count; i++)
+    python_describe(&record, &python[i]);
+  log_publish(&record);
+  return number;
+}
+
+void stack_configure(void) {
+  size_t wanted = strtoul(setting("URTRACE_STACK_DEPTH") ?: "", NULL, 10);
+  depth = wanted > USUAL_DEPTH && wanted <= MAX_DEPTH ? wanted : USUAL_DEPTH;
+}
+
+__attribute__((noinline)) uint32_t stack_current(void) {
+  uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
+  uintptr_t first = (uintptr_t)__builtin_return_address(0);
+  struct python_frame python[MAX_PYTHON_FRAMES];
+  size_t python_count = python_frames(python, depth + LIBRARY_PYTHON_FRAMES);
+  uint32_t number = LOAD(tree) ? recognise(anchor, first, python, python_count) : 0;
+  if (number)
+    return number;
+
+  struct native_stack native = {.anchor = anchor, .addresses = {first}};
+  signals_defer(); /* the unwinder takes locks of its own */
+  _Unwind_Backtrace(collect_frame, &native);
+  uint32_t *kept = number_of(&native, python, python_count);
+  if (!kept || !(number = LOAD(*kept)))
+    number = publish(&native, python, python_count);
+  if (kept)
+    STORE(*kept, number);
+  signals_resume();
+  return number;
+}
+
+static _Unwind_Reason_Code find_owner(struct _Unwind_Context *context, void *argument) {
+  uintptr_t *sought = argument, *slot = (uintptr_t *)_Unwind_GetCFA(context) - 1;
+  if ((uintptr_t)slot <= sought[0])
+    return _URC_NO_REASON;
+  if (on_stack(slot, sizeof *slot) && *slot == _Unwind_GetIP(context))
+    sought[1] = (uintptr_t)slot;
+  return _URC_END_OF_STACK;
+}
+
+const void *stack_return_slot(const void *address) {
+  uintptr_t sought[2] = {(uintptr_t)address, 0};
+  signals_defer();
+  _Unwind_Backtrace(find_owner, sought);
+  signals_resume();
+  return (const void *)sought[1];
+}
+
+/* The child has a log of its own, which knows none of these stacks. */
+static void forget_in_child(void) {
+  pthread_mutex_init(&lock, NULL);
+  tree = NULL;
+  node_count = stack_count = 0;
+}
+IN_CHILD(forget_in_child)

@@ -1,0 +1,133 @@
+/* Where calls go: the adapter that the user names, or else a private copy of the runtime's
+   loader, which finds adapters as it would have without urtrace. */
+#include "ur.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FORCE_LOAD "UR_ADAPTERS_FORCE_LOAD"
+#define SEARCH_PATH "UR_ADAPTERS_SEARCH_PATH"
+
+static void *downstream;
+static bool is_private_loader;
+
+/* Puts another entry in a variable's place, and returns the old one. Unlike setenv, this moves
+   nothing, so other threads can go on reading the environment. */
+static char *swap_variable(const char *name, char *replacement) {
+  size_t length = strlen(name);
+  for (char **entry = environ; replacement && entry && *entry; entry++)
+    if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+      return __atomic_exchange_n(entry, replacement, __ATOMIC_RELAXED);
+  return NULL;
+}
+
+static const char *named_adapters(void) {
+  const char *adapters = getenv("URTRACE_ADAPTER");
+  return adapters && *adapters ? adapters : NULL;
+}
+
+char *injection_hide(void) {
+  return named_adapters() ? NULL : swap_variable(FORCE_LOAD, "URTRACE_HIDDEN=");
+}
+
+void injection_restore(char *entry) { swap_variable("URTRACE_HIDDEN", entry); }
+
+static void *open_library(const char *path) {
+  void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+  if (!library)
+    refuse("cannot load %s: %s. Check the path, and that its libraries are on LD_LIBRARY_PATH.",
+           path, dlerror());
+  return library;
+}
+
+static void initialise(void *loader) {
+  int (*init)(uint32_t flags, void *config) = dlsym(loader, "urLoaderInit");
+  int (*old_init)(uint32_t flags) = init ? NULL : dlsym(loader, "urInit");
+  if (init)
+    init(0, NULL);
+  else if (old_init)
+    old_init(0);
+}
+
+/* `adapters` is a list to force-load, or null to search. The copy lives in the cache, so it is
+   told where its neighbours are. The entries made here are never freed: a reader may hold one. */
+static void *open_private_loader(const char *adapters) {
+  const char *searched = getenv(SEARCH_PATH);
+  char *entry;
+  int size = adapters ? asprintf(&entry, FORCE_LOAD "=%s", adapters)
+                      : asprintf(&entry, SEARCH_PATH "=%s%s'%s'", searched ? searched : "",
+                                 searched && *searched ? "," : "", build.library_folder);
+  if (size < 0)
+    refuse("out of memory.");
+  char *users_search = adapters ? NULL : swap_variable(SEARCH_PATH, entry);
+  char *injection = swap_variable(FORCE_LOAD, users_search ? "URTRACE_HIDDEN=" : entry);
+  char *layers = swap_variable("UR_ENABLE_LAYERS", "URTRACE_HIDDEN_LAYERS="); /* once is enough */
+
+  void *loader = open_library(build.private_loader);
+  initialise(loader);
+
+  swap_variable("URTRACE_HIDDEN_LAYERS", layers);
+  swap_variable(adapters ? FORCE_LOAD : users_search ? "URTRACE_HIDDEN" : SEARCH_PATH, injection);
+  swap_variable(SEARCH_PATH, users_search);
+  return loader;
+}
+
+static void open_downstream(void) {
+  const char *adapters = named_adapters();
+  is_private_loader = !adapters || strchr(adapters, ',');
+  if (is_private_loader)
+    downstream = open_private_loader(adapters);
+  else if (!dlsym(downstream = open_library(adapters), "urGetPlatformProcAddrTable"))
+    refuse("%s is not a Unified Runtime adapter. Name a libur_adapter_*.so file.", adapters);
+  log_ready();
+}
+
+/* A loader that is torn down unloads its adapters, and CUDA's cannot start again without that.
+   The shim stays loaded, and learns of it when it is next asked for its tables. */
+static void reload_downstream(void) {
+  int (*tear_down)(void);
+  if (!is_private_loader)
+    dlclose(downstream);
+  else if ((tear_down = dlsym(downstream, "urLoaderTearDown")))
+    tear_down();
+  open_downstream();
+}
+
+/* The adapter fills the caller's own table, which may be longer than the header says. Then each
+   function that it has is swapped for its wrapper. */
+int downstream_fill(const struct table *table, uint32_t version, void **slots, const void *caller) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  runtime_verify(version, caller);
+  pthread_once(&once, open_downstream);
+  if (adapters_have_gone())
+    reload_downstream();
+  int (*fill)(uint32_t, void **) = dlsym(downstream, table->getter);
+  for (size_t i = 0; slots && i < table->slot_count; i++)
+    slots[table->slots[i].position] = NULL;
+  int result = fill ? fill(version, slots) : 0;
+  for (size_t i = 0; slots && result == 0 && i < table->slot_count; i++) {
+    const struct slot *slot = &table->slots[i];
+    if (slots[slot->position]) {
+      real_functions[slot->function] = slots[slot->position];
+      slots[slot->position] = slot->wrapper;
+    }
+  }
+  dlerror();
+  return result;
+}
+
+void *real_function(const char *name) {
+  for (size_t i = 0; function_names[i]; i++)
+    if (strcmp(function_names[i], name) == 0)
+      return real_functions[i];
+  return NULL;
+}
+
+bool real_call(const char *name, void *handle) {
+  int (*function)(void *) = real_function(name);
+  return function && handle && function(handle) == 0;
+}

@@ -1,0 +1,186 @@
+/* Puts off frees, so that nothing else can take a freed address and a later use of it is
+   certainly a bug. A real free waits for the commands that use the memory, so one is put off
+   only while no such command may be running. */
+#include "ur.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+
+enum { MAX_BLOCKS = 4096, MAX_BYTES = 256 << 20 };
+
+struct block {
+  const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
+  char *address;
+  size_t size;
+  void *context;
+  uint64_t commands_before;
+  bool held, is_host, keeps_context;
+  struct block *newer;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Held across real frees, so that no context goes while one is under way. */
+static pthread_mutex_t freeing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static void *blocks; /* live and held ones, by address */
+static struct block *oldest, **after_newest = &oldest;
+static size_t held_blocks, held_bytes;
+static free_function real_free;
+
+/* Blocks that overlap compare equal. */
+static int compare(const void *left, const void *right) {
+  const struct block *a = left, *b = right;
+  uintptr_t start_a = (uintptr_t)a->address, start_b = (uintptr_t)b->address;
+  return start_a < start_b ? -(start_b - start_a >= a->size) : start_a - start_b >= b->size;
+}
+
+static struct block *find(const void *address, size_t size) {
+  struct block key = {.address = (char *)address, .size = size};
+  struct block **found = tfind(&key, &blocks, compare);
+  return found ? *found : NULL;
+}
+
+static void discard(struct block *block) {
+  tdelete(block, &blocks, compare);
+  free(block);
+}
+
+static bool is_full(void) { return held_blocks > MAX_BLOCKS || held_bytes > MAX_BYTES; }
+
+/* Really frees the held blocks that match, oldest first. Null matches any. */
+static bool evict(const void *context, const void *address, bool only_while_full) {
+  bool any = false;
+  lock_take(&freeing);
+  for (;;) {
+    lock_take(&lock);
+    struct block **link = &oldest;
+    while (*link && ((context && (*link)->context != context) ||
+                     (address && (*link)->address != address)))
+      link = &(*link)->newer;
+    if (!*link || (only_while_full && !is_full()))
+      break;
+    struct block victim = **link;
+    discard(*link);
+    if (!(*link = victim.newer))
+      after_newest = link;
+    held_blocks--;
+    held_bytes -= victim.size;
+    log_number(R_EVICTED, (uintptr_t)victim.address);
+    free_function release = real_free;
+    lock_leave(&lock);
+    release(victim.context, victim.address);
+    if (victim.keeps_context)
+      real_call("urContextRelease", victim.context);
+    any = true;
+  }
+  lock_leave(&lock);
+  lock_leave(&freeing);
+  return any;
+}
+
+bool quarantine_drain(const void *context) { return evict(context, NULL, false); }
+
+void quarantine_evict(const void *address) {
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  const void *start = block && block->held ? block->address : NULL;
+  lock_leave(&lock);
+  if (start)
+    evict(NULL, start, false);
+}
+
+void quarantine_forget(const void *address) {
+  quarantine_evict(address);
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  if (block && !block->held && block->address == address)
+    discard(block);
+  lock_leave(&lock);
+}
+
+void quarantine_allocated(void *context, void *address, size_t size, bool is_host) {
+  if (!address || !size || !log_is_checked())
+    return;
+  lock_take(&lock);
+  struct block *block = malloc(sizeof *block), *stale;
+  if (!block)
+    return lock_leave(&lock);
+  *block = (struct block){&lock, address, size, context, pending_commands_so_far(), .is_host = is_host};
+  while ((stale = find(address, size)) && !stale->held)
+    discard(stale);
+  if (stale || !tsearch(block, &blocks, compare))
+    free(block);
+  lock_leave(&lock);
+}
+
+bool quarantine_knows(const void *address) {
+  lock_take(&lock);
+  bool known = find(address, 1);
+  lock_leave(&lock);
+  return known;
+}
+
+bool quarantine_is_device(const void *address) {
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  bool is_device = block && !block->is_host;
+  lock_leave(&lock);
+  return is_device;
+}
+
+/* A free that comes after a context's last release is not put off, since the context may go with
+   any call. */
+static bool may_hold(const void *context, const void *address) {
+  lock_take(&lock);
+  const struct block *block = find(address, 1);
+  bool fits = block && !block->held && block->address == address && block->context == context &&
+              block->size <= MAX_BYTES;
+  uint64_t commands_before = fits ? block->commands_before : 0;
+  lock_leave(&lock);
+  return fits && contexts_count(context, 0) && pending_none_since(commands_before) &&
+         native_queues_are_idle();
+}
+
+static bool hold(free_function release, void *context, void *address) {
+  bool keeps_context = contexts_is_native(context);
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  bool held = block && !block->held;
+  if (held) {
+    real_free = release;
+    block->held = true;
+    block->keeps_context = keeps_context && real_call("urContextRetain", context);
+    *after_newest = block;
+    after_newest = &block->newer;
+    held_blocks++;
+    held_bytes += block->size;
+    log_number(R_HELD, (uintptr_t)address);
+  }
+  lock_leave(&lock);
+  return held;
+}
+
+bool quarantine_hold(free_function release, void *context, void *address) {
+  bool held = false;
+  if (!log_is_checked())
+    return false;
+  /* Never queue behind another thread's free, which may be waiting for this thread. */
+  if (lock_try(&freeing)) {
+    held = may_hold(context, address) && hold(release, context, address);
+    evict(NULL, NULL, true);
+    lock_leave(&freeing);
+  }
+  if (!held)
+    quarantine_forget(address);
+  return held;
+}
+
+/* Another thread may have been changing the blocks, and they are the parent's to free. */
+static void forget_in_child(void) {
+  lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  freeing = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+  blocks = oldest = NULL;
+  after_newest = &oldest;
+  held_blocks = held_bytes = 0;
+}
+IN_CHILD(forget_in_child)

@@ -1,1 +1,0 @@
-"""What a kernel does with its parameters, read from its SPIR-V."""

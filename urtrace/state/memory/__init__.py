@@ -1,0 +1,1 @@
+"""Memory: allocations, mappings, and the bytes that commands use."""

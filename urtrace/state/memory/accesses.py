@@ -1,0 +1,69 @@
+"""Accesses: finds the space that each names, and notices those that stray."""
+
+from collections.abc import Sequence
+
+from urtrace.effects import images
+from urtrace.effects.kinds import Access, BufferAccess, ImageAccess
+from urtrace.state.facts import Announce, BufferOverrun, StrayAccess
+from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.uses import BoxUse, MemoryUse
+from urtrace.state.objects.handles import Objects
+from urtrace.state.unchecked import Counts, Unchecked
+
+
+class Accesses:
+    def __init__(
+        self, announce: Announce, objects: Objects, allocations: Allocations, unchecked: Counts
+    ) -> None:
+        self._announce, self._unchecked = announce, unchecked
+        self._live, self._allocations = objects.live, allocations
+
+    def resolve(self, accesses: Sequence[Access | BufferAccess | ImageAccess]) -> list[MemoryUse]:
+        uses: list[MemoryUse] = []
+        for access in accesses:
+            if type(access) is Access:
+                pointer, size = access.pointer, access.width
+                if access.height != 1 or access.depth != 1 or access.origin != (0, 0, 0):
+                    size = access.span().stop
+                space, owner = self._allocations.live_at(pointer), self._live.get(access.owner)
+                if not (
+                    space
+                    and owner
+                    and pointer + size <= space.end
+                    and space.context is owner.context
+                ):
+                    self._announce(StrayAccess(access))
+                    if not (space := self._allocations.meant_by(pointer)):
+                        self._allocations.note_unknown(pointer)
+                if size and pointer and (access.reads or access.writes):
+                    uses.append(
+                        BoxUse(space, access.parameter, access.writes, None, None, access, pointer)
+                    )
+            elif type(access) is BufferAccess:
+                uses += self._in_buffer(access)
+            elif type(access) is ImageAccess:
+                uses += self._in_image(access)
+        return uses
+
+    def _in_buffer(self, access: BufferAccess) -> list[MemoryUse]:
+        buffer, span = self._live.get(access.buffer), access.span()
+        if buffer and buffer.size is not None and span.stop > buffer.size:
+            self._announce(BufferOverrun(access, buffer, buffer.size))
+        if not (buffer and (access.reads or access.writes or access.is_mapped) and span):
+            return []
+        root, base = buffer.place
+        return [BoxUse(root, access.parameter, access.writes, None, None, access, base)]
+
+    def _in_image(self, access: ImageAccess) -> list[MemoryUse]:
+        image = self._live.get(access.image)
+        if not image or not image.image:
+            return []
+        uses: list[MemoryUse] = []
+        if image.image.mip_levels:
+            self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
+        elif (pixels := images.pixel_box(access, image.image)).span():
+            uses.append(BoxUse(image, access.parameter, access.writes, None, None, pixels, 0))
+        if access.host:
+            self._announce(host_side := images.host_access(access, image.image))
+            uses += self.resolve([host_side])
+        return uses

@@ -1,0 +1,239 @@
+"""Launches: a kernel's arguments, the pointers among them, and what it does through each."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from urtrace.effects.kinds import Argument, HandleUse, Launch, SetArgument, UpdateLaunches
+from urtrace.kernels.analysis import memory
+from urtrace.kernels.bytes.extents import Claim, Extent
+from urtrace.kernels.kernel import Kernel
+from urtrace.state import facts
+from urtrace.state.facts import Action, Announce, Cause, Launched
+from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Allocation, Writer
+from urtrace.state.memory.uses import Footprint, MemoryUse
+from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.object import BoundArgument, Object
+from urtrace.state.objects.programs import Programs
+from urtrace.state.objects.properties import Properties
+from urtrace.state.order.command import Command
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace.call import Call
+
+_MAX_WRITERS = 6
+_UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
+_NAMES = [f"argument {index}" for index in range(256)]
+
+
+class KernelUse(MemoryUse):
+    accesses: Sequence[memory.KernelAccess]
+    pointer: int
+    launched: Launched
+    buffer_size: int | None = None
+    doubted: tuple[Footprint, ...] = ()
+
+    def may_write(self) -> bool:
+        return self.writes or not self.accesses or any(each.is_assumed for each in self.accesses)
+
+    def is_real(self) -> bool:
+        launched = self.launched
+        return not launched.code or not self.accesses or bool(launched.extents(self.accesses))
+
+    def find(self) -> list[Footprint]:
+        found: list[Footprint] = []
+        for each in self.launched.extents(self.accesses):
+            if region := _region(each, self.pointer) if each.size else self._bounds():
+                is_somewhere, is_guess = each.claim is Claim.SOMEWHERE, each.claim is Claim.GUESS
+                footprint = Footprint(region, each.writes, each.is_atomic, is_somewhere, is_guess)
+                if each.claim is Claim.DOUBT:
+                    self.doubted += (footprint,)
+                else:
+                    found.append(footprint)
+        return found
+
+    def doubts(self) -> Sequence[Footprint]:
+        self.footprints()
+        return self.doubted
+
+    def absorb(self, later: MemoryUse) -> bool:
+        """Only a repeat, since it takes long to work out a kernel's bytes."""
+        return (
+            isinstance(later, KernelUse)
+            and (self.pointer, self.accesses) == (later.pointer, later.accesses)
+            and self.launched.inputs() == later.launched.inputs()
+        )
+
+    def _bounds(self) -> Region | None:
+        if isinstance(self.space, Allocation):
+            return Region(self.space.start, self.space.end)
+        return Region(self.pointer, self.pointer + self.buffer_size) if self.buffer_size else None
+
+
+class Launches:
+    def __init__(
+        self,
+        announce: Announce,
+        objects: Objects,
+        properties: Properties,
+        allocations: Allocations,
+        unchecked: Counts,
+    ) -> None:
+        self._announce, self._unchecked = announce, unchecked
+        self._objects, self._properties, self._allocations = objects, properties, allocations
+        self.programs = Programs(objects)
+
+    def set_argument(self, given: SetArgument, call: Call) -> BoundArgument | None:
+        """Returns the one that it replaces."""
+        if not (kernel := self._objects.live.get(given.kernel)):
+            return None
+        arguments = kernel.arguments = kernel.arguments or {}
+        old = arguments.get(given.index)
+        new = arguments[given.index] = BoundArgument(*structs.astuple(given)[:-1])
+        if given.handle:
+            new.object = self._objects.live.get(given.handle)
+        elif given.pointer and (allocation := self._allocations.meant_by(given.pointer)):
+            new.allocation, new.is_certain = allocation, allocation.is_certain
+        shape = new.kind, new.size, not new.value
+        if old and old.is_accepted and (old.kind, old.size, not old.value) == shape:
+            new.is_accepted = True
+        elif code := self.programs.code_of(kernel):
+            new.is_accepted = not self._announce(facts.ArgumentsGiven(kernel, code, [new]))
+        return old
+
+    def abort_argument(self, given: SetArgument, old: BoundArgument | None, call: Call) -> None:
+        if (kernel := self._objects.live.get(given.kernel)) and kernel.arguments:
+            kernel.arguments.pop(given.index, None)
+            if old:
+                kernel.arguments[given.index] = old
+
+    def launch(self, launch: Launch, command: Command) -> None:
+        """Tell the command its kernel, and the memory that this uses."""
+        live, arguments = self._objects.live, launch.arguments
+        kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
+        code = self.programs.code_of(kernel) if kernel else None
+        if kernel and kernel.arguments:
+            arguments = self._with_those_set(kernel.arguments, arguments)
+        launched = Launched(launch, kernel, code, arguments, owner)
+        # Most launches have the shape of the last, and the rules would say the same of it.
+        shape: list[object] = [code, owner and owner.device, self._properties.answers, launch.group]
+        for each in launch.arguments:
+            shape += each.index, each.kind, each.size, not each.value
+        if kernel and shape != kernel.accepted_launch:
+            self._examine(kernel, launched, shape)
+        command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
+        for argument in launched.arguments:
+            if argument.pointer:
+                self._follow(argument, 0, argument.pointer, launched, command)
+            elif argument.kind == "memory":
+                self._follow_buffer(argument, launched, command)
+            elif code and argument.index in code.pointer_holders:
+                for offset, pointer in code.parameters[argument.index].pointers_in(argument.value):
+                    self._follow(Argument(argument.index), offset, pointer, launched, command)
+
+    def update(self, update: UpdateLaunches, call: Call) -> None:
+        context = self._objects.context_of(update.owner)
+        for each in update.pointers:
+            if allocation := self._allocations.meant_by(each.pointer):
+                is_certain = allocation.is_certain
+                self._announce(
+                    facts.KernelPointer(each.index, each.pointer, allocation, is_certain, context)
+                )
+
+    def _examine(self, kernel: Object, launched: Launched, shape: object) -> None:
+        launch, code = launched.launch, launched.code
+        if kernel.accepted_launch is None:
+            self._count_gaps(code)
+        given = code and facts.ArgumentsGiven(kernel, code, launch.arguments)
+        is_faulty = bool(given and self._announce(given)) | self._announce(launched)
+        latest = {each.index: each for each in launched.arguments}
+        if is_repeating := len(latest) < len(launched.arguments):
+            launched.arguments = list(latest.values())
+        kernel.accepted_launch = () if is_faulty or is_repeating else shape
+
+    def _count_gaps(self, code: Kernel | None) -> None:
+        if not code or code.accesses is None:
+            self._unchecked[Unchecked.KERNELS_WITHOUT_SPIRV] += 1
+        if code and code.is_partly_read:
+            self._unchecked[Unchecked.KERNELS_PARTLY_READ] += 1
+        if code and code.has_stray_pointers:
+            self._unchecked[Unchecked.KERNELS_LOADING_POINTERS] += 1
+
+    def _with_those_set(
+        self, on_kernel: dict[int, BoundArgument], given: Sequence[Argument]
+    ) -> list[Argument]:
+        for index, bound in on_kernel.items():
+            if (obj := bound.object) and not self._objects.is_live(obj):
+                use = HandleUse(obj.handle, f"argument {index}")
+                self._announce(facts.Dangling(use, Action.USE, Cause.RELEASED, obj, obj.released))
+        return [
+            *(on_kernel | {each.index: each for each in given} if given else on_kernel).values()
+        ]
+
+    def _follow(
+        self, argument: Argument, offset: int, pointer: int, launched: Launched, command: Command
+    ) -> None:
+        """Add what the kernel does through one pointer, which is at this offset of an argument."""
+        index, code, allocations = argument.index, launched.code, self._allocations
+        found = code.slots.get((index, offset)) if code and code.accesses is not None else _UNREAD
+        if not found:
+            return
+        bound = argument if type(argument) is BoundArgument else None
+        target = bound.allocation if bound else allocations.by_start.get(pointer)
+        if not bound and (not target or target.freed):
+            target = allocations.meant_by(pointer)
+        if not (space := target or allocations.ending_at(pointer)):
+            allocations.note_unknown(pointer)
+        name = _NAMES[index] if index < len(_NAMES) else f"argument {index}"
+        use = KernelUse(space, name, found[1], None, None, found[0], pointer, launched)
+        command.uses.append(use)
+        owner = launched.owner
+        context, device = (owner.context, owner.device) if owner else (None, None)
+        if target and (use.is_real() if target.freed else target.context is not context):
+            is_certain = (bound or target).is_certain
+            self._announce(facts.KernelPointer(index, pointer, target, is_certain, context))
+        if device and (not space or (space.device and space.device is not device)):
+            self._announce(facts.ForeignPointer(use, pointer, device, context))
+        if allocations.has_red_zones and space and use.may_write():
+            _note_writer(space, Writer(command.call, launched.kernel, use))
+
+    def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
+        index, code = argument.index, launched.code
+        buffer = self._objects.live.get(argument.handle)
+        buffer = argument.object if isinstance(argument, BoundArgument) else buffer
+        found = code.slots.get((index, 0)) if code and code.accesses is not None else _UNREAD
+        if not buffer or not found:
+            return
+        if found[1] and "read-only" in argument.flags | buffer.flags:
+            self._announce(facts.BufferWritten(launched, argument, buffer, found[0]))
+        accesses, (root, base) = _within_flags(found[0], argument), buffer.place
+        writes, name = any(each.writes for each in accesses), f"argument {index}"
+        use = KernelUse(root, name, writes, None, None, accesses, base, launched, buffer.size)
+        command.uses.append(use)
+
+
+def _region(extent: Extent, pointer: int) -> Region:
+    start = pointer + extent.offset
+    end = start + extent.size + sum(pitch * (count - 1) for pitch, count in extent.repeats)
+    if not extent.repeats:
+        return Region(start, end)
+    (row_pitch, height), (slice_pitch, _), *_ = *extent.repeats, (0, 0)
+    return Region(start, end, extent.size, row_pitch, height, slice_pitch)
+
+
+def _note_writer(allocation: Allocation, writer: Writer) -> None:
+    writers = allocation.writers = allocation.writers or {}
+    writers.pop(writer.call.stack, None)
+    writers[writer.call.stack] = writer
+    if len(writers) > _MAX_WRITERS:
+        del writers[next(iter(writers))]
+
+
+def _within_flags(
+    accesses: Sequence[memory.KernelAccess], argument: Argument
+) -> Sequence[memory.KernelAccess]:
+    """An accessor's flags say what may be done. Read-write is also what saying nothing means."""
+    if "write-only" in argument.flags:
+        return [each._replace(writes=True) if each.is_assumed else each for each in accesses]
+    return [each for each in accesses if not each.writes or "read-only" not in argument.flags]

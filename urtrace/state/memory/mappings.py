@@ -1,0 +1,114 @@
+"""Mappings: the mapped parts of buffers, and of virtual ranges."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from urtrace.effects.kinds import ChangeVirtual, Map, Unmap
+from urtrace.state.memory.index import Cells
+from urtrace.state.memory.ranges import Ranges
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Mapping, Space
+from urtrace.state.memory.uses import MemoryUse, write_of
+from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.object import Object
+from urtrace.trace.call import Call
+
+
+class Mappings:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        # One part of a buffer may be mapped several times, at one address.
+        self._by_buffer: dict[Object | None, dict[int, list[Mapping]]] = {}
+        # Each covers bytes of a whole buffer, and of host memory, which is None.
+        self.by_space: dict[Space, Cells[frozenset[Any]]] = {}
+        self._by_entry: dict[tuple[int, int], Mapping] = {}  # its call's thread and time
+        self._virtual: Ranges[Mapping] = Ranges()
+
+    def of(self, buffer: Object | None) -> dict[int, list[Mapping]]:
+        return self._by_buffer.get(buffer, {})
+
+    def within(self, space: Space, region: Region) -> list[Mapping]:
+        near = self.by_space[space].near(region.start, region.end) if space in self.by_space else ()
+        found = (each for each in near if _is_over(_places(each)[bool(space)][1], region))
+        return sorted(found, key=lambda mapping: mapping.created.number)
+
+    def virtual_within(self, start: int, end: int) -> list[Mapping]:
+        return list(self._virtual.overlapping(start, end))
+
+    def first_unmapped(self, start: int, end: int) -> int | None:
+        for mapping in self._virtual.overlapping(start, end):
+            start = mapping.end if mapping.start <= start else start
+        return start if start < end else None
+
+    def made_by(self, thread: int, time: int) -> Mapping | None:
+        """The mapping from this call, if it stands or is being unmapped."""
+        return self._by_entry.get((thread, time))
+
+    def remaining(self) -> Iterator[Mapping]:
+        for by_start in self._by_buffer.values():
+            for mappings in by_start.values():
+                yield from mappings
+        yield from self._virtual.by_start.values()
+
+    def map(self, map: Map, call: Call) -> None:
+        if buffer := self._objects.live.get(map.buffer):
+            root, base = buffer.place
+            self.add(
+                Mapping(map.pointer, map.size, call, buffer, root, base + map.offset, map.flags)
+            )
+
+    def add(self, mapping: Mapping) -> None:
+        self._by_buffer.setdefault(mapping.buffer, {}).setdefault(mapping.start, []).append(mapping)
+        self._by_entry[mapping.created.thread, mapping.created.time] = mapping
+        for space, region in _places(mapping):
+            cells = self.by_space.setdefault(space, Cells(frozenset()))
+            cells.add(region.start, region.end, frozenset([mapping]))
+
+    def unmap(self, unmap: Unmap, uses: list[MemoryUse]) -> Mapping | None:
+        """It writes back what the host may have changed, and takes the host's view away."""
+        buffer = self._objects.find(unmap.buffer)
+        if not (mappings := (by_start := self.of(buffer)).get(unmap.pointer)):
+            return None
+        is_written = all(each.is_written for each in mappings)
+        mapping = mappings.pop()
+        if not mappings:
+            del by_start[unmap.pointer]
+        if not by_start:
+            del self._by_buffer[buffer]
+        (_, view), (root, region) = places = _places(mapping)
+        if mapping.size and is_written:
+            uses.append(write_of(root, region, "the mapping"))
+        # Memory that the program lent the buffer stays the program's.
+        if mapping.size and not mappings and not (root and root.host_pointer):
+            uses.append(write_of(None, view, "the mapping"))
+        for space, region in places:
+            self.by_space[space].remove(region.start, region.end, frozenset([mapping]))
+            if not self.by_space[space]:
+                del self.by_space[space]
+        return mapping
+
+    def forget(self, mapping: Mapping) -> None:
+        """Its unmap has returned."""
+        self._by_entry.pop((mapping.created.thread, mapping.created.time), None)
+
+    def change_virtual(self, change: ChangeVirtual, call: Call) -> None:
+        start, end = change.pointer, change.pointer + change.size
+        for old in self.virtual_within(start, end) if change.change != "free" else ():
+            self._virtual.remove(old)
+            low, high = max(start, old.start), min(end, old.end)
+            parts = [(old.start, low, old.flags), (high, old.end, old.flags)]
+            parts += [(low, high, change.flags)] * (change.change == "protect")
+            for first, last, flags in parts:
+                if first < last:
+                    self._virtual.add(replace(old, start=first, size=last - first, flags=flags))
+        if change.change == "map":
+            self._virtual.add(Mapping(start, change.size, call, flags=change.flags))
+
+
+def _places(mapping: Mapping) -> list[tuple[Object | None, Region]]:
+    return [(None, Region(mapping.start, mapping.end)), (mapping.root, mapping.region_in_root)]
+
+
+def _is_over(one: Region, other: Region) -> bool:
+    return one.start < other.end and other.start < one.end

@@ -1,0 +1,82 @@
+"""Spaces: the pieces of memory that commands use, and the mapped parts of them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
+
+from urtrace.effects.kinds import MemoryKind
+from urtrace.state.memory.regions import Region
+from urtrace.state.objects.object import Object
+from urtrace.terminal.text import counted
+from urtrace.trace.call import Call
+
+if TYPE_CHECKING:
+    from urtrace.state.memory.uses import MemoryUse
+
+
+class Writer(NamedTuple):
+    call: Call
+    kernel: Object | None
+    use: "MemoryUse"
+
+
+class Allocation(Struct, eq=False):
+    number: int
+    start: int
+    end: int
+    kind: MemoryKind
+    context: Object | None
+    created: Call
+    pool: Object | None = None
+    device: Object | None = None
+    writers: dict[int, Writer] | None = None  # its latest kernels, by stack, if it has a red zone
+    outer: "Allocation | None" = None  # the memory of the pool that it was cut from
+    is_pool: bool = False  # others were cut from it
+    freed: Call | None = None
+    is_reserved: bool = False  # freed, and nothing else can have taken its address
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether a pointer into it means it now, and not a successor at its address."""
+        return not self.freed or self.is_reserved
+
+    def __str__(self) -> str:
+        return f"usm#{self.number}"
+
+    def name_of(self, pointer: int) -> str:
+        return f"{self}{pointer - self.start:+}" if pointer != self.start else str(self)
+
+    @property
+    def description(self) -> str:
+        return f"{counted(self.size, 'byte')} of {self.kind} memory"
+
+
+Space = Allocation | Object | None  # USM, a whole buffer or image, or else plain host memory
+
+
+@dataclass(slots=True, eq=False)
+class Mapping:
+    start: int
+    size: int
+    created: Call
+    buffer: Object | None = None  # None for a virtual range
+    root: Object | None = None  # the whole buffer, which the offset is in
+    offset: int = 0
+    flags: frozenset[str] = frozenset()
+
+    @property
+    def is_written(self) -> bool:
+        return bool(self.flags - {"read"})
+
+    @property
+    def region_in_root(self) -> Region:
+        return Region(self.offset, self.offset + self.size)
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size

@@ -1,0 +1,80 @@
+"""Memory uses: what a command does through one of its pointers or buffers, and to which bytes."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from urtrace.effects.kinds import Box
+from urtrace.state.memory.regions import Region, region_of
+from urtrace.state.memory.spaces import Allocation, Space
+
+if TYPE_CHECKING:
+    from urtrace.state.order.command import Command
+
+
+class Footprint(Struct, gc=False):
+    region: Region
+    writes: bool
+    is_atomic: bool = False
+    is_somewhere: bool = False  # in the region, rather than all over it
+    is_guess: bool = False
+
+    def conflict(self, other: "Footprint") -> range:
+        if not (self.writes or other.writes) or (self.is_atomic and other.is_atomic):
+            return range(0)
+        for vague, exact in ((self, other), (other, self)):
+            if vague.is_somewhere and (exact.is_somewhere or not exact.region.covers(vague.region)):
+                return range(0)
+        return self.region.meets(other.region)
+
+
+class MemoryUse(Struct, gc=False, eq=False):
+    space: Space
+    parameter: str
+    writes: bool
+    found: list[Footprint] | None
+    command: "Command | None"  # once a summary holds this use for it
+
+    def footprints(self) -> list[Footprint]:
+        """Worked out when first asked for, which for most commands is never."""
+        if self.found is None:
+            self.found = self.find()
+        return self.found
+
+    def find(self) -> list[Footprint]:
+        return []
+
+    def doubts(self) -> Sequence[Footprint]:
+        """Where a kernel may touch more than it is known to."""
+        return ()
+
+    def is_real(self) -> bool:
+        """False if a kernel's other arguments keep it from using this one."""
+        return True
+
+    def absorb(self, later: "MemoryUse") -> bool:
+        """Stand for a later use from the same place too, if that loses no byte and adds none."""
+        (mine,), (its,) = self.footprints(), later.footprints()
+        one, other = mine.region, its.region
+        if one.width or other.width or one.start > other.end or other.start > one.end:
+            return one == other
+        both = Region(min(one.start, other.start), max(one.end, other.end))
+        self.found = [Footprint(both, self.writes)]
+        return True
+
+
+class BoxUse(MemoryUse):
+    box: Box
+    base: int
+
+    def find(self) -> list[Footprint]:
+        return [Footprint(region_of(self.box, self.base), self.writes)]
+
+
+def write_of(space: Space, region: Region, parameter: str = "") -> MemoryUse:
+    return MemoryUse(space, parameter, True, [Footprint(region, writes=True)], None)
+
+
+def whole(allocation: Allocation) -> MemoryUse:
+    return write_of(allocation, Region(allocation.start, allocation.end))

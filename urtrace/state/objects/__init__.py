@@ -1,0 +1,1 @@
+"""Objects: what handles name, who holds them, and the code of programs."""

@@ -1,0 +1,104 @@
+"""Objects: what the state knows of one handle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from urtrace.effects.kinds import Argument, Flags, Handle, NewImage, Query
+from urtrace.kernels.kernel import Kernel
+from urtrace.trace.call import Call
+
+if TYPE_CHECKING:
+    from urtrace.state.memory.spaces import Allocation
+    from urtrace.state.order.command import Command, Graph, GraphNode, QueueOrder
+
+
+@dataclass(slots=True)
+class CountChanges:
+    """The retains or releases of one object that were made from one place."""
+
+    first: Call
+    change: int
+    times: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Program:
+    # Of SPIR-V, compressed, each with the values of its specialization constants by their ids.
+    modules: dict[bytes, dict[int, bytes]]
+    constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
+    kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
+
+
+class BoundArgument(Argument):
+    """One that is set on a kernel, with what it named then."""
+
+    object: "Object | None" = None
+    allocation: "Allocation | None" = None
+    is_certain: bool = True  # that it means this allocation, and not a successor at its address
+    is_accepted: bool = False  # no rule has found fault with it
+
+
+class Object(Struct, eq=False):
+    """One generation of a handle: a later object at the same address is another."""
+
+    handle: Handle
+    number: int
+    created: Call
+    noun: str
+    references: int = 0
+    context: "Object | None" = None
+    adapter: "Object | None" = None
+    released: Call | None = None  # the call that took the last reference
+    history: dict[int, CountChanges] | None = None  # by stack
+    keepers: int = 0  # reasons, other than references, for which it may still be used
+    keeps: "set[Object] | None" = None
+    is_counted: bool = True
+    is_borrowed: bool = False
+    is_reusable: bool = False
+    is_native: bool = False  # it was imported or exported
+    is_imported: bool = False
+    has_native_work: bool = False  # of a context, in which memory may then come and go unseen
+    native_owner: "Object | None" = None  # the handle that owns what this one only wraps
+    signal: "Command | GraphNode | None" = None  # what an event or a command handle stands for
+    answers: "dict[tuple[Query, Object | None], Sequence[int | str]] | None" = None
+    graph: "Graph | None" = None
+    # Queues
+    order: "QueueOrder[Command] | None" = None
+    device: "Object | None" = None
+    # Programs and kernels
+    program: Program | None = None
+    label: bytes | None = None  # a kernel's name
+    arguments: dict[int, BoundArgument] | None = None
+    accepted_launch: object = None  # the shape of the last with which no rule found fault
+    # Buffers and images
+    flags: Flags = frozenset()
+    host_pointer: int = 0
+    size: int | None = None
+    part_of: "tuple[Object, int] | None" = None  # a sub-buffer's place
+    image: NewImage | None = None
+
+    def answer(self, query: Query, about: "Object | None" = None) -> Sequence[int | str]:
+        """What the program was told when it asked this. Empty if it never did."""
+        return self.answers.get((query, about), ()) if self.answers else ()
+
+    @property
+    def backend(self) -> str | None:
+        return str(found[0]) if self.adapter and (found := self.adapter.answer("backend")) else None
+
+    @property
+    def place(self) -> "tuple[Object, int]":
+        """The buffer that holds this one's bytes, and where they begin in it."""
+        return self.part_of or (self, 0)
+
+    def __str__(self) -> str:
+        return f"{self.handle[0]}#{self.number}"
+
+
+def are_different(one: Object | None, other: Object | None) -> bool:
+    """Whether two contexts are known to differ. Imported ones may wrap one native context."""
+    if not one or not other or one.is_imported or other.is_imported:
+        return False
+    return one.handle != other.handle

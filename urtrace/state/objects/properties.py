@@ -1,0 +1,36 @@
+"""Properties of objects: the sizes of buffers and images, and what queries have answered."""
+
+from urtrace.effects.kinds import Answer, Handle, NewBuffer, Peer
+from urtrace.state.objects.handles import Objects
+from urtrace.trace.call import Call
+
+
+class Properties:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self.peers: set[tuple[Handle, Handle]] = set()  # devices that may use the second's memory
+        self.answers = 0  # how many have told something new
+
+    def is_known(self, answer: Answer) -> bool:
+        obj = self._objects.live.get(answer.handle)
+        return (
+            not obj or obj.answer(answer.query, self._objects.find(answer.about)) == answer.decoded
+        )
+
+    def remember(self, answer: Answer, call: Call) -> None:
+        if not self.is_known(answer):
+            obj = self._objects.live[answer.handle]
+            obj = (obj.adapter or obj) if answer.query == "backend" else obj
+            obj.answers = obj.answers or {}
+            obj.answers[answer.query, self._objects.find(answer.about)] = answer.decoded
+            self.answers += answer.query != "backend"
+
+    def set_peer(self, peer: Peer, call: Call) -> None:
+        (self.peers.add if peer.is_enabled else self.peers.discard)((peer.device, peer.peer))
+
+    def describe_buffer(self, new: NewBuffer, begun: object, call: Call) -> None:
+        if buffer := self._objects.live.get(new.handle):
+            parent = self._objects.find(new.part_of)
+            buffer.size, buffer.flags = new.size, new.flags
+            buffer.host_pointer = new.host_pointer if new.keeps_host_memory else 0
+            buffer.part_of = (parent.place[0], parent.place[1] + new.offset) if parent else None

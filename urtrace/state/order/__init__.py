@@ -1,0 +1,1 @@
+"""Order: which commands may still be running, and which come before which."""

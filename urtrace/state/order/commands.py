@@ -1,0 +1,199 @@
+"""Submitting commands: each is begun when its call is entered, and committed or aborted later."""
+
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from urtrace.effects.kinds import Allocate, Free, Launch, Map, Replay, Submit, Unmap
+from urtrace.state import facts
+from urtrace.state.facts import Announce
+from urtrace.state.memory.spaces import Allocation, Mapping
+from urtrace.state.memory.uses import MemoryUse, whole
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command, Graph, GraphNode
+from urtrace.state.order.queues import clear_out, order_of
+from urtrace.state.unchecked import Unchecked
+from urtrace.trace.call import Call
+
+if TYPE_CHECKING:
+    from urtrace.state.state import State
+
+
+class Replayed(Command):
+    """The command that ends a graph's launch, with what the launch has replaced."""
+
+    graph: Graph | None = None
+    started: Sequence[Command] = ()
+    replaced: Sequence[Command | None] = ()  # the graph's last launch, and each node's
+
+
+class Commands:
+    def __init__(self, state: "State", announce: Announce, wanted: Container[type]) -> None:
+        self._state, self._announce, self._wanted = state, announce, wanted
+        self._live, self._timeline = state.objects.live, state.timeline
+
+    def begin(self, submit: Submit, call: Call) -> Command | GraphNode:
+        state, role, action = self._state, submit.role, submit.action
+        uses = state.accesses.resolve(submit.accesses) if submit.accesses else []
+        kind = Replayed if type(action) is Replay else Command
+        command = kind(role, call, uses, self._live.get(submit.queue), submit.is_blocking)
+        if action is None:
+            if len(uses) == 2 and uses[0].space is uses[1].space:
+                self._announce(facts.CopyInOneSpace(*uses))
+            elif role in ("native command", "image copy"):
+                command.writes_unseen = True
+                state.unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
+        elif type(action) is Launch:
+            state.launches.launch(action, command)
+        elif type(action) is Unmap:
+            command.takes = state.mappings.unmap(action, uses)
+        elif type(action) is Free and (freed := state.free(action, call, is_enqueued=True)):
+            command.takes = freed
+            uses.append(whole(freed))
+        if Submit in self._wanted:
+            self._announce(submit)
+        if (state.mappings.by_space or state.allocations.has_virtual) and not submit.graph:
+            self._note_mapped(command)
+
+        events: list[Object] = []
+        after: list[Command] = []
+        for handle in submit.events:
+            if event := self._live.get(handle):
+                events.append(event)
+                command.writes_unseen |= event.is_imported  # as a host task behind it may
+                if earlier := self._timeline.signalled_by(event):
+                    after.append(earlier)
+        is_recording = submit.graph or state.graphs.captures
+        if is_recording and (node := state.graphs.record(submit, command, events)):
+            self._announce(facts.Recorded(command, self._live.get(submit.graph)))
+            return node
+        if type(command) is Replayed and type(action) is Replay:
+            after = self._replay(state.graphs.of(action.graph), command, after)
+        behind: Sequence[Command] = ()
+        if queue := command.queue:
+            order = queue.order or order_of(queue)
+            if not order.is_in_order and len(order.loose) > order.room:
+                clear_out(order)
+            behind = order.place(command, role, bool(submit.events))
+        self._start(command, after, behind)
+        return command
+
+    def commit(self, submit: Submit, begun: Command | GraphNode, call: Call) -> None:
+        state, action = self._state, submit.action
+        command = begun.command if isinstance(begun, GraphNode) else begun
+        if action is None or type(action) is Launch:
+            pass
+        elif type(action) is Allocate:
+            self._allocate(action, command, call)
+        elif type(action) is Map:
+            state.mappings.map(action, call)
+        elif isinstance(command.takes, Mapping):
+            state.mappings.forget(command.takes)
+        elif isinstance(command, Replayed):
+            command.graph, command.started, command.replaced = None, (), ()
+        if isinstance(begun, GraphNode):
+            return state.graphs.name(submit, begun)
+        if submit.event and (event := self._live.get(submit.event)):
+            event.signal, command.event = command, event.number
+            if event.is_native:
+                self._timeline.native |= command.holder().ancestors
+        if command.is_blocking:
+            self._timeline.complete(command.holder().ancestors)
+        return None
+
+    def abort(self, submit: Submit, begun: Command | GraphNode, call: Call) -> None:
+        command = begun.command if isinstance(begun, GraphNode) else begun
+        if isinstance(command.takes, Mapping):
+            self._state.mappings.add(command.takes)
+        elif command.takes:
+            self._state.allocations.abort_free(submit, command.takes, call)
+        started = [command]
+        if isinstance(command, Replayed) and (graph := command.graph):
+            started += command.started
+            graph.last_launch, *launched = command.replaced
+            for node, earlier in zip(graph.nodes, launched, strict=False):
+                node.launched = earlier
+        for each in started:
+            each.uses = []
+        # If anything has come behind it, its place stays, which can only hide a race.
+        if command.queue and order_of(command.queue).withdraw(command):
+            self._timeline.complete(sum(each.bit for each in started))
+
+    def _allocate(self, allocate: Allocate, command: Command, call: Call) -> None:
+        """Stream-ordered memory is valid only behind its allocation."""
+        self._state.allocations.allocate(allocate, call, is_enqueued=True)
+        if command.bit and (allocation := self._state.allocations.live_at(allocate.pointer)):
+            command.uses = [whole(allocation)]
+            self._state.hazards.conflicts.list_again(command)
+
+    def _note_mapped(self, command: Command) -> None:
+        mappings = self._state.mappings
+        for use in command.uses:
+            if isinstance(space := use.space, Allocation):
+                if space.kind == "virtual":
+                    self._announce(facts.VirtualUse(command, use, space))
+            elif space in mappings.by_space:
+                near = (mappings.within(space, each.region) for each in use.footprints())
+                for mapping in dict.fromkeys(each for found in near for each in found):
+                    self._announce(facts.MappedUse(command.role, use, mapping))
+
+    def _start(self, command: Command, after: Sequence[Command], behind: Sequence[Command]) -> None:
+        timeline, hazards, queue = self._timeline, self._state.hazards, command.queue
+        timeline.add(command, [*after, *behind] if after else behind)
+        ancestors = command.ancestors
+        if queue and (queue.is_native or command.role == "native command") and not command.launch:
+            timeline.native |= ancestors
+        if facts.Submitted in self._wanted:
+            self._announce(facts.Submitted(command, after, tuple(behind)))
+        if command.writes_unseen:
+            timeline.unseen_writers |= command.bit
+            timeline.with_unseen_writers |= ancestors
+        elif timeline.unseen_writers and timeline.unseen_writers & ancestors & timeline.pending:
+            timeline.with_unseen_writers |= command.bit
+        if not command.uses or timeline.pending == command.bit:
+            return
+        if timeline.pending != ancestors and (unordered := timeline.pending & ~ancestors):
+            hazards.find_races(command, unordered)
+        for use in command.uses if command.role == "copy" else ():
+            if not use.writes and _is_host_memory(use):
+                command.source_may_change = hazards.is_written_by_another(command, use)
+
+    def _replay(self, graph: Graph | None, ending: Replayed, after: list[Command]) -> list[Command]:
+        """Start a graph's commands, and return them for the launch's own command to follow."""
+        if not graph:
+            return after
+        queue, unchecked = ending.queue, self._state.unchecked
+        ending.graph = graph
+        ending.replaced = [graph.last_launch, *(node.launched for node in graph.nodes)]
+        opening = Command(ending.role, ending.call, [], queue, writes_unseen=ending.writes_unseen)
+        behind = order_of(queue).next_behind() if queue else ()
+        self._start(opening, [*after, *filter(None, [graph.last_launch])], behind)
+        graph.last_launch = ending
+        own_frees = {None, *(node.command.call for node in graph.nodes)}
+        ending.started = started = [opening]
+        for node in graph.nodes:
+            uses = [structs.replace(use) for use in node.command.uses]
+            command = structs.replace(node.command, uses=uses, queue=queue, launch=ending.call)
+            for use in uses:
+                space = use.space
+                if isinstance(space, Allocation) and space.freed not in own_frees and use.is_real():
+                    self._announce(facts.StaleMemory(command, use, space))
+            if graph.is_rewired or node.is_updated:
+                command.uses, command.writes_unseen = [], True
+                unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
+            elif command.role == "copy" and any(not u.writes and _is_host_memory(u) for u in uses):
+                unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
+            earlier = (
+                each.launched if isinstance(each, GraphNode) else self._timeline.signalled_by(each)
+                for each in node.after
+            )
+            self._start(command, [opening, *filter(None, earlier)], ())
+            node.launched = command
+            started.append(command)
+        return started
+
+
+def _is_host_memory(use: MemoryUse) -> bool:
+    space = use.space
+    return space is None or (type(space) is Allocation and space.kind == "host")

@@ -1,0 +1,109 @@
+"""Hazards: races between commands, and memory that goes or changes under a pending one."""
+
+from itertools import islice
+
+from urtrace.effects.kinds import ChangeVirtual
+from urtrace.state import facts
+from urtrace.state.facts import Announce, HostChange, Loss, Race, Side
+from urtrace.state.memory.mappings import Mappings
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.memory.uses import MemoryUse, write_of
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
+from urtrace.state.order.conflicts import Conflicts
+from urtrace.state.order.timeline import Timeline
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace.call import Call
+from urtrace.trace.records import Changed
+
+_MAX_CONFLICTS = 16  # looked at for one use, so that a racy program is not quadratic
+
+
+class Hazards:
+    def __init__(
+        self, announce: Announce, timeline: Timeline, mappings: Mappings, unchecked: Counts
+    ) -> None:
+        self._announce, self._unchecked = announce, unchecked
+        self._timeline, self._mappings = timeline, mappings
+        self.conflicts = Conflicts(timeline, unchecked)
+
+    def find_races(self, command: Command, unordered: int) -> None:
+        is_undecided = False
+        for use in command.uses:
+            if self.conflicts.in_space_of(use) & unordered:
+                is_found = self._find_race(command, use, unordered)
+                is_undecided |= not is_found and self.conflicts.is_in_doubt(use, unordered)
+        if is_undecided:
+            self._unchecked[Unchecked.RACES_UNDECIDED] += 1
+
+    def is_written_by_another(self, command: Command, use: MemoryUse) -> bool:
+        return any(self.conflicts.of(use, self._timeline.pending & ~command.bit))
+
+    def free(self, allocation: Allocation) -> None:
+        if users := self.conflicts.users().get(allocation, 0) & self._timeline.pending:
+            self._lose(Loss.FREE, allocation, users)
+
+    def end_pool(self, pool: Object) -> None:
+        for space, users in list(self.conflicts.users().items()):
+            if isinstance(space, Allocation) and space.pool is pool:
+                self._lose(Loss.POOL, space, users)
+
+    def unmap_virtual(self, unmap: ChangeVirtual, space: Allocation) -> None:
+        everything = write_of(space, Region(unmap.pointer, unmap.pointer + unmap.size))
+        met = self.conflicts.of(everything, self._timeline.pending)
+        self._lose(Loss.UNMAP, space, sum({side.command.holder().bit for _, side in met}))
+
+    def host_changed(self, changed: Changed, call: Call) -> None:
+        entry, how = (changed.thread, changed.entered), HostChange(changed.how)
+        mapping, submitted = self._mappings.made_by(*entry), self.conflicts.submitted_at(*entry)
+        if how is HostChange.UNWATCHED:
+            if mapping or submitted:
+                self._unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
+            return
+        is_rewritten = how is HostChange.REWRITTEN
+        if mapping and is_rewritten:
+            self._announce(facts.MappingChanged(mapping))
+        for command, uses in submitted:
+            watched = [use for use in uses if not use.writes and not isinstance(use.space, Object)]
+            if how is HostChange.RETURNED:
+                watched = [use for use in uses if not use.space]
+            for use in watched[:1]:
+                if is_rewritten and (
+                    command.source_may_change or self.is_written_by_another(command, use)
+                ):
+                    continue
+                unseen = is_rewritten and self._timeline.with_unseen_writers & command.holder().bit
+                self._announce(
+                    facts.HostChanged(command, use, how, self._is_native(command), bool(unseen))
+                )
+
+    def _is_native(self, command: Command) -> bool:
+        return bool(self._timeline.native & command.holder().bit)
+
+    def _find_race(self, command: Command, use: MemoryUse, unordered: int) -> bool:
+        """Whether there is one that is more than a guess."""
+        races = (
+            Race(Side(command, use, own), other, self._is_native(other.command))
+            for own, other in islice(self.conflicts.of(use, unordered), _MAX_CONFLICTS)
+        )
+        if race := max(races, key=_weight, default=None):
+            self._announce(race)
+        return bool(race and not race.is_guess)
+
+    def _lose(self, loss: Loss, allocation: Allocation, users: int) -> None:
+        using = (
+            use.command or holder
+            for holder in self._timeline.members(users)
+            for use in holder.uses
+            if use.space is allocation and use.is_real()
+        )
+        if commands := [each for each in using if each.role not in ("allocation", "free")]:
+            latest = max(commands, key=lambda each: (not self._is_native(each), each.number))
+            self._announce(facts.InUse(loss, allocation, latest, self._is_native(latest)))
+
+
+def _weight(race: Race) -> tuple[int, ...]:
+    """The surest, and of those the latest, since waiting for it is the likeliest cure."""
+    earlier = race.earlier.command
+    return not (race.is_doubtful or race.is_guess), not race.has_kernel, earlier.number

@@ -1,0 +1,104 @@
+"""Queues: where each puts its commands, and what the host has learnt of their ends."""
+
+from collections.abc import Sequence
+
+from urtrace.effects.kinds import NewQueue, Poll, SetCallback, Wait
+from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import MIN_ROOM, Command, QueueOrder
+from urtrace.state.order.timeline import Timeline
+from urtrace.trace.call import Call
+from urtrace.trace.records import CalledBack, Notified
+
+
+def order_of(queue: Object) -> QueueOrder[Command]:
+    """One that was made natively is taken to be in order."""
+    queue.order = queue.order or QueueOrder(is_in_order=True)
+    return queue.order
+
+
+def clear_out(order: QueueOrder[Command]) -> None:
+    holders = (command.holder() for command in order.loose)
+    order.loose = list(dict.fromkeys(holder for holder in holders if holder.bit))
+    order.room = 2 * len(order.loose) + MIN_ROOM
+
+
+class Queues:
+    def __init__(self, objects: Objects, timeline: Timeline) -> None:
+        self._objects, self._timeline = objects, timeline
+        self._subscribed: dict[int, Object] = {}  # by the event's address
+
+    def create(self, new: NewQueue, call: Call) -> None:
+        queue = self._objects.live[new.queue]
+        queue.order = QueueOrder(not new.is_out_of_order)
+        queue.device = self._objects.find(new.device)
+
+    def share(self, obj: Object) -> None:
+        """Native code has this queue or event from now on."""
+        signalled = filter(None, [self._timeline.signalled_by(obj)])
+        self._timeline.native |= self._timeline.ancestors_of(
+            obj.order.loose if obj.order else signalled
+        )
+
+    def begin_wait(self, wait: Wait, call: Call) -> Sequence[Command]:
+        """The commands that it is for. Those that come while it waits are not among them."""
+        live, timeline = self._objects.live, self._timeline
+        if not timeline.pending:
+            return ()
+        commands = []
+        for event in wait.events:
+            if command := timeline.signalled_by(live.get(event)):
+                commands.append(command)
+        if wait.queue and (queue := live.get(wait.queue)) and queue.order:
+            commands += queue.order.awaited()
+        if wait.device and (device := self._objects.find(wait.device)):
+            pending = timeline.members(timeline.pending)
+            commands += (each for each in pending if each.queue and _may_run(each.queue, device))
+        return commands
+
+    def end_wait(self, wait: Wait, commands: Sequence[Command], call: Call) -> None:
+        if commands and wait.is_over is not False:
+            self._timeline.complete(self._timeline.ancestors_of(commands))
+            queue = wait.queue and self._objects.live.get(wait.queue)
+            if queue and queue.order and len(commands) > MIN_ROOM:
+                clear_out(queue.order)
+
+    def is_known(self, poll: Poll) -> bool:
+        if not (poll.is_over and self._timeline.pending):
+            return True
+        event = self._objects.live.get(poll.event)
+        command = event.signal if event else None
+        return type(command) is Command and not (command.bit or command.summary)
+
+    def poll(self, poll: Poll, call: Call) -> None:
+        if poll.is_over:
+            self._complete(self._objects.live.get(poll.event))
+
+    def set_callback(self, callback: SetCallback, call: Call) -> None:
+        self._objects.pin(callback.event)
+        if callback.is_for_end and (event := self._objects.live.get(callback.event)):
+            self._subscribed[callback.event[1]] = event
+
+    def abort_callback(self, callback: SetCallback, begun: None, call: Call) -> None:
+        self._objects.unpin(callback.event[1], call)
+
+    def end_callback(self, done: CalledBack, call: Call) -> None:
+        self._objects.unpin(done.event, call)
+
+    def notify(self, notified: Notified, call: Call) -> None:
+        address, any_event = notified.event, next(iter(self._subscribed.values()), None)
+        if address in self._subscribed:
+            self._complete(self._subscribed.pop(address))
+        elif any_event and not self._objects.find((any_event.handle[0], address)):
+            # A loader that wraps handles lets the adapter's own through, so it may be any of them.
+            while self._subscribed:
+                self._complete(self._subscribed.popitem()[1])
+
+    def _complete(self, event: Object | None) -> None:
+        if command := self._timeline.signalled_by(event):
+            self._timeline.complete(command.holder().ancestors)
+
+
+def _may_run(queue: Object, device: Object) -> bool:
+    """A counted device is a part of another."""
+    return not queue.device or queue.device is device or queue.device.is_counted

@@ -1,0 +1,101 @@
+"""The timeline: which commands may still be running, and which of them come before which.
+
+Each pending command holds one bit, so a set of commands is an integer and "comes before" is an
+AND. A command that the host has seen complete comes before all later ones, and needs no bit.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command, GraphNode
+from urtrace.state.order.summaries import Summaries, Summary, blur
+from urtrace.state.unchecked import Counts
+
+MAX_PENDING = 1 << 13  # older ones are summarised, to keep time and memory flat
+_MIN_BITS = 256
+
+
+class Timeline:
+    def __init__(self, unchecked: Counts) -> None:
+        self._unchecked = unchecked
+        # Sets that are kept elsewhere than here or in a command do not outlast this.
+        self.on_reuse: Callable[[], None] = lambda: None
+        self.on_retire: Callable[[Command, bool], object] | None = None  # and if it is complete
+        self.pending = 0
+        self.native = 0  # which native code could have waited for, or made other work wait for
+        self.unseen_writers = 0  # which write memory that is not known
+        self.with_unseen_writers = 0  # which are ordered with one of those
+        self._commands: dict[int, Command] = {}  # by the length of their bit, oldest first
+        self._free: list[int] = []
+        self._count = 0
+
+    def members(self, commands: int) -> Iterator[Command]:
+        commands &= self.pending
+        while commands:
+            command = self._commands[commands.bit_length()]
+            commands ^= command.bit
+            yield command
+
+    def ancestors_of(self, commands: Iterable[Command]) -> int:
+        found = 0
+        for command in commands:
+            found |= command.holder().ancestors if command.summary else command.ancestors
+        return found
+
+    def signalled_by(self, event: Object | None) -> Command | None:
+        """The command that a wait for this event would be for."""
+        command = event.signal if event else None
+        if isinstance(command, GraphNode):
+            command = command.launched
+        if command and command.summary:
+            blur(command.holder(), self._unchecked)
+        return command
+
+    def add(self, command: Command, after: Iterable[Command]) -> None:
+        if not self._free:
+            self._reuse_bits()
+        position = self._free.pop()
+        self._commands[position] = command
+        command.number = self._count = self._count + 1
+        command.bit = ancestors = 1 << position - 1
+        self.pending |= ancestors
+        for earlier in after:
+            ancestors |= earlier.holder().ancestors if earlier.summary else earlier.ancestors
+        command.ancestors = ancestors
+
+    def complete(self, commands: int) -> None:
+        commands &= self.pending
+        if commands == self.pending:
+            done, self._commands = list(self._commands.values()), {}
+        else:
+            done = list(self.members(commands))
+            for command in done:
+                del self._commands[command.bit.bit_length()]
+        self.pending ^= commands
+        for command in done:
+            command.bit = command.ancestors = 0
+            command.uses = []
+            if self.on_retire:
+                self.on_retire(command, type(command) is not Summary)
+
+    def _reuse_bits(self) -> None:
+        pending, commands = self.pending, list(self._commands.values())
+        for command in commands:
+            command.ancestors &= pending
+        marks = [
+            each & pending for each in (self.native, self.unseen_writers, self.with_unseen_writers)
+        ]
+        old, recent = commands[:-MAX_PENDING], commands[-MAX_PENDING:]
+        if old and type(recent[0]) is not Summary:
+            summaries = Summaries(old, recent, self._unchecked)
+            marks = list(map(summaries.widened, marks))
+            self._commands = {each.bit.bit_length(): each for each in (*summaries.made, *recent)}
+            self.pending = summaries.widened(pending)
+            for command in old:
+                if self.on_retire:
+                    self.on_retire(command, False)
+        self.native, self.unseen_writers, self.with_unseen_writers = marks
+        count = len(self._commands)
+        bits = max(_MIN_BITS, count + min(count, MAX_PENDING // 2))
+        self._free = [n for n in range(bits, 0, -1) if n not in self._commands]
+        self.on_reuse()

@@ -1,0 +1,63 @@
+"""Unchecked work: the kinds of thing that a check can pass over, each of which is counted."""
+
+from collections import Counter
+from enum import StrEnum
+from typing import Self
+
+from urtrace.terminal.text import counted
+
+
+class Unchecked(StrEnum):
+    """The value is a key of the report's `unchecked`. docs/unchecked.md explains each."""
+
+    noun: str
+    qualifier: str
+
+    def __new__(cls, key: str, noun: str = "", qualifier: str = "") -> Self:
+        kind = str.__new__(cls, key)
+        kind._value_, kind.noun, kind.qualifier = key, noun, qualifier
+        return kind
+
+    # Kernels
+    KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "without SPIR-V"
+    KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly read"
+    KERNELS_LOADING_POINTERS = "kernels_loading_pointers", "kernel", "using pointers from memory"
+    RACES_UNDECIDED = "races_undecided", "command", "that may or may not race"
+
+    # Commands
+    COMMANDS_FORGOTTEN = "commands_forgotten", "command", "not followed, with too many pending"
+    COMMANDS_NOT_FOLLOWED = "commands_not_followed", "command", "on memory that is not known"
+    COPIES_NOT_WATCHED = "copies_not_watched", "transfer", "whose host memory was not watched"
+    COMPARISONS_GIVEN_UP = "comparisons_given_up", "comparison", "of strided copies given up"
+    CALLBACKS_NOT_RELAYED = "callbacks_not_relayed", "callback", "taken to have run at once"
+
+    # Objects and memory
+    NATIVE_OBJECTS = "native_objects", "object", "shared with native code"
+    FREES_NOT_PUT_OFF = "frees_not_put_off", "free", "after which a use may pass"
+    FREED_ADDRESSES_USED = "freed_addresses_used", "use", "of what may be freed USM or host memory"
+    MEMORY_OF_UNKNOWN_SIZE = "memory_of_unknown_size", "allocation", "of unknown size"
+    ALLOCATIONS_WITHOUT_RED_ZONE = "allocations_without_red_zone", "allocation", "with no red zone"
+
+    # Calls
+    CALLS_ONLY_RECORDED = "calls_only_recorded", "call", "recorded under the trace profile"
+    CALLS_NOT_MODELLED = "calls_not_modelled", "call", "checked only for handles and arguments"
+    CALLS_CUT_SHORT = "calls_cut_short", "call", "with more arguments than a record holds"
+    REPLIES_LOST = "replies_lost", "answer", "of the checker that did not reach the shim"
+
+    # Processes
+    PROCESSES_WITH_ONEMKL = "processes_with_onemkl", "process", "with oneMKL, which may work unseen"
+    PROCESSES_ONLY_RECORDED = "processes_only_recorded", "process", "recorded with no memory watch"
+    PROCESSES_WITHOUT_LEAK_CHECK = (
+        "processes_without_leak_check",
+        "process",
+        "not checked for leaks",
+    )
+    PROCESSES_LEFT_RUNNING = "processes_left_running", "process", "left running"
+    LEAKS_WITHOUT_STACK = "leaks_without_stack", "leak", "with no stack to tell whose it is"
+    GAPS = "gaps", "gap", "in the trace"
+
+    def in_words(self, count: int) -> str:
+        return f"{counted(count, self.noun)} {self.qualifier}"
+
+
+Counts = Counter[Unchecked]

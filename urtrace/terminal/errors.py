@@ -1,0 +1,22 @@
+"""Errors: those that are the user's to fix, and the exit statuses."""
+
+from enum import IntEnum
+
+
+class InputError(Exception):
+    """Bad usage, configuration or input. The message names the cause and the cure."""
+
+
+def complaint_of(error: InputError | OSError) -> str:
+    """The system may refuse any path, so its error is put in words where it ends a command."""
+    if isinstance(error, InputError):
+        return str(error)
+    subject = f"cannot use {error.filename}" if error.filename else "cannot go on"
+    return f"{subject}: {error.strerror or error}."
+
+
+class ExitStatus(IntEnum):
+    PASSED = 0
+    BAD_INPUT = 2
+    FINDINGS = 23
+    INCOMPLETE = 24

@@ -1,0 +1,45 @@
+"""Text: makes the program's strings safe to print, and counts in words."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+
+import pycxxfilt
+
+from urtrace.terminal.github_commands import guarded
+
+Paint = Callable[[str, str], str]  # a role and its text
+
+
+def unpainted(role: str, text: str) -> str:
+    return text
+
+
+def printable(text: str | bytes) -> str:
+    """The program's text, with nothing left in it that a terminal would act on."""
+    if isinstance(text, bytes):
+        text = text.decode(errors="backslashreplace")
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def say(message: str) -> None:
+    """One line on stderr, which may have no room or no reader."""
+    with contextlib.suppress(OSError):
+        print(guarded(f"urtrace: {printable(message)}\n"), end="", file=sys.stderr, flush=True)
+
+
+def demangled(name: bytes) -> str:
+    text = printable(name)
+    try:
+        readable = pycxxfilt.demangle(text) if text.startswith("_Z") else None
+    except ValueError:
+        return text
+    # SYCL names a kernel by the symbol of its type's name.
+    return readable.removeprefix("typeinfo name for ") if readable else text
+
+
+def counted(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"

@@ -1,0 +1,31 @@
+"""Locations: the places in a run at which a finding can point."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+
+class Frame(Struct, frozen=True, array_like=True):
+    function: str | None
+    file: str | None
+    line: int | None
+    library: str | None  # None in Python
+
+
+class Location(Struct, gc=False, eq=False):
+    """A call is one kind. Any other has the number of the call that it belongs to, or follows."""
+
+    kind: ClassVar[str]
+    number: int
+    thread: int
+    stack: int  # the host's. Fingerprints and suppressions go by it.
+
+    @property
+    def name(self) -> str:
+        """What happens there. A report gives it as the `function`."""
+        raise NotImplementedError
+
+    @property
+    def inner_frames(self) -> tuple[Frame, ...]:
+        """Those that come before the host's stack, such as a kernel's own."""
+        return ()

@@ -1,0 +1,1 @@
+"""Views: the call log, statistics, timelines and diffs that a person reads."""

@@ -1,0 +1,89 @@
+"""Command times: when each was submitted, when it ran, and when the host knew that it had."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from urtrace.check.arguments import kernel_name
+from urtrace.check.checker import Checker
+from urtrace.state.facts import Submitted
+from urtrace.state.order.command import Command
+from urtrace.trace.call import Call
+from urtrace.trace.records import DeviceTimes
+
+_MAX_KEPT_BY_SHIM = 1 << 16  # see device_times.h
+
+
+class CommandTimes(Struct, gc=False, eq=False):
+    number: int
+    name: str  # its kernel's, or else what kind of command it is
+    is_kernel: bool
+    queue: str | None
+    call: int
+    thread: int
+    stack: int
+    submitted: int
+    after: tuple[int, ...]  # the commands of its wait list
+    event: int | None = None
+    has_failed: bool = False
+    seen_complete: int | None = None
+    on_device: tuple[int, int] | None = None
+
+
+def _ignore(*arguments: object) -> None:
+    pass
+
+
+class CommandClock:
+    """Tell it of each call that returns. It keeps only the commands that it may yet hear about."""
+
+    def __init__(self, checker: Checker) -> None:
+        self.on_submitted: Callable[[CommandTimes, Submitted], None] = _ignore
+        self.on_complete: Callable[[CommandTimes], None] = _ignore
+        self.on_timed: Callable[[CommandTimes], None] = _ignore
+        checker.state.timeline.on_retire = self._retired
+        self._open: dict[int, list[tuple[CommandTimes, Command]]] = {}  # by call
+        self._pending: dict[int, CommandTimes] = {}  # by number
+        self._complete: list[CommandTimes] = []  # since the time was last known
+        self._untimed: dict[tuple[int, int], CommandTimes] = {}
+        self._has_times = False
+        checker.watch(Submitted, self._submitted)
+        checker.watch(DeviceTimes, self._timed)
+
+    def left(self, call: Call) -> None:
+        for work, command in self._open.pop(call.number, ()):
+            work.event, work.has_failed = command.event, bool(call.result)
+        self._settle(call.time + (call.duration or 0))
+
+    def _submitted(self, submitted: Submitted, call: Call) -> None:
+        command = submitted.command
+        label = command.kernel.label if command.kernel else None
+        name = kernel_name(label) if label else str(command.kernel or command.role)
+        queue = str(command.queue) if command.queue else None
+        origin = call.number, call.thread, command.call.stack, call.time
+        after = tuple(dict.fromkeys(earlier.number for earlier in submitted.after))
+        work = CommandTimes(command.number, name, bool(command.kernel), queue, *origin, after)
+        self._settle(call.time)
+        self._pending[command.number] = work
+        self._open.setdefault(call.number, []).append((work, command))
+        if self._has_times or len(self._untimed) <= 2 * _MAX_KEPT_BY_SHIM:
+            self._untimed[call.thread, call.time] = work  # a launch comes after its recorded steps
+        self.on_submitted(work, submitted)
+
+    def _retired(self, command: Command, is_complete: bool) -> None:
+        if (work := self._pending.pop(command.number, None)) and is_complete:
+            self._complete.append(work)
+
+    def _settle(self, now: int) -> None:
+        while self._complete:
+            work = self._complete.pop()
+            work.seen_complete = max(now, work.submitted)
+            self.on_complete(work)
+
+    def _timed(self, times: DeviceTimes, call: Call) -> None:
+        self._has_times = True
+        if work := self._untimed.pop((times.thread, times.entered), None):
+            # The two clocks agree to a microsecond or so, which could put it before its call.
+            start = max(times.start, work.submitted)
+            work.on_device = start, start + max(times.end - times.start, 0)
+            self.on_timed(work)

@@ -1,0 +1,31 @@
+"""The trace reader: takes a saved trace through a viewer."""
+
+from pathlib import Path
+
+from urtrace.check.verdict import Verdict
+from urtrace.config.profiles import Config
+from urtrace.run.process import Session, Viewer
+from urtrace.run.replay import replay, steps_in
+from urtrace.terminal.errors import ExitStatus
+from urtrace.terminal.progress import Progress
+from urtrace.terminal.text import say
+from urtrace.trace import saved
+
+
+def read(folder: Path, config: Config, viewer: Viewer | None, progress: Progress) -> Verdict:
+    session = Session(Verdict(config, allow_empty=True), viewer)
+    replay_with_progress(folder, session, progress)
+    return session.verdict
+
+
+def replay_with_progress(folder: Path, session: Session, progress: Progress) -> None:
+    session.advance = progress.advance
+    with progress.task(f"reading {folder.name}", sum(map(steps_in, saved.trace_files(folder)))):
+        replay(folder, session)
+
+
+def conclude(verdict: Verdict) -> ExitStatus:
+    """Say where the trace stopped, if it did. Findings are no failure of a reading."""
+    for gap in verdict.gaps:
+        say(f"incomplete: {gap}")
+    return ExitStatus.INCOMPLETE if verdict.gaps else ExitStatus.PASSED

@@ -1,0 +1,185 @@
+"""Totals: where a trace's time and memory went."""
+
+from array import array
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from urtrace.api.overlay import purpose_of
+from urtrace.check.checker import Checker, Listener
+from urtrace.effects.images import pixel_bytes
+from urtrace.reports.places import Places
+from urtrace.run.process import Viewer
+from urtrace.state.facts import Submitted
+from urtrace.state.memory.spaces import Allocation, Space
+from urtrace.state.memory.uses import BoxUse
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
+from urtrace.trace.call import Call
+from urtrace.trace.location import Frame
+from urtrace.views.commands import CommandClock, CommandTimes
+from urtrace.views.usm import UsmBlock, UsmInUse
+
+Origin = tuple[str, Frame | None]  # what was called or allocated, and where
+
+
+@dataclass(slots=True)
+class Tally:
+    count: int = 0
+    total: int = 0
+    largest: int = 0
+
+    def add(self, amount: int) -> None:
+        self.count += 1
+        self.total += amount
+        self.largest = max(self.largest, amount)
+
+    def absorb(self, other: "Tally") -> None:
+        self.count += other.count
+        self.total += other.total
+        self.largest = max(self.largest, other.largest)
+
+
+@dataclass(slots=True)
+class KernelTimes:
+    launches: int = 0
+    observed: Tally = field(default_factory=Tally)
+    on_device: Tally = field(default_factory=Tally)
+
+
+class Totals(Viewer):
+    """A viewer. Call `finish` after the last process."""
+
+    def __init__(self) -> None:
+        self.functions: dict[str, Tally] = defaultdict(Tally)
+        self.failures: Counter[str] = Counter()
+        self.kernels: dict[str, KernelTimes] = defaultdict(KernelTimes)
+        self.copies: dict[str, Tally] = defaultdict(Tally)
+        # In these two, `largest` is the most that one process held at once.
+        self.usm_kinds: dict[str, Tally] = defaultdict(Tally)
+        self.usm_sites: dict[Origin, Tally] = defaultdict(Tally)
+        self.waits: dict[Origin, Tally] = defaultdict(Tally)
+        self.builds: dict[Origin, Tally] = defaultdict(Tally)
+        self.threads = self.longest_process = self.usm_peak = 0
+        self._process: _ProcessTotals | None = None
+
+    def attach(self, checker: Checker) -> None:
+        self.finish()
+        checker.listener = self._process = _ProcessTotals(self, checker)
+
+    def finish(self) -> None:
+        if self._process:
+            self._process.finish()
+        self._process = None
+
+
+class _ProcessTotals(Listener):
+    def __init__(self, totals: Totals, checker: Checker) -> None:
+        self._totals = totals
+        self._places = Places(checker.state.stacks)
+        self._usm = UsmInUse(checker)
+        self._commands = CommandClock(checker)
+        self._commands.on_submitted = self._submitted
+        self._commands.on_complete = self._complete
+        self._commands.on_timed = self._timed
+        self._submitting: dict[int, list[tuple[CommandTimes, tuple[str, int] | None]]] = {}
+        self._blocking: set[int] = set()
+        self._threads: set[int] = set()
+        self._first = self._last = 0
+        # By stack, since which stacks are one place is only known once they are resolved.
+        self._waits: dict[tuple[str, int], Tally] = defaultdict(Tally)
+        self._builds: dict[tuple[str, int], Tally] = defaultdict(Tally)
+        self._usm_origins: dict[tuple[str, int], int] = {}
+        self._usm_history = array("I"), array("d")  # each change's origin and bytes
+
+    def entered(self, call: Call) -> None:
+        self._first = self._first or call.time
+        self._threads.add(call.thread)
+
+    def left(self, call: Call) -> None:
+        totals, name, took = self._totals, call.function.name, call.duration or 0
+        self._last = max(self._last, call.time + took)
+        self._commands.left(call)
+        totals.functions[name].add(took)
+        if call.result != 0:
+            totals.failures[name] += 1
+        purpose = purpose_of(call.function)
+        if purpose in ("wait", "finish") or call.number in self._blocking:
+            self._blocking.discard(call.number)
+            self._waits[name, call.stack].add(took)
+        elif purpose == "build":
+            self._builds[name, call.stack].add(took)
+        for work, copy in self._submitting.pop(call.number, ()):
+            if work.is_kernel and not work.has_failed:
+                totals.kernels[work.name].launches += 1
+            elif copy and not work.has_failed:
+                totals.copies[copy[0]].add(copy[1])
+        for block, change in self._usm.left(call):
+            self._change_usm(block, change)
+
+    def finish(self) -> None:
+        totals, places = self._totals, self._places
+        totals.threads += len(self._threads)
+        totals.longest_process = max(totals.longest_process, self._last - self._first)
+        places.look_up(stack for _, stack in (*self._waits, *self._builds, *self._usm_origins))
+
+        def site(what: str, stack: int) -> Origin:
+            return what, next(iter(places[stack]), None)
+
+        for own, whole in ((self._waits, totals.waits), (self._builds, totals.builds)):
+            for origin, tally in own.items():
+                whole[site(*origin)].absorb(tally)
+        sites = [site(*origin) for origin in self._usm_origins]
+        held: Counter[Origin] = Counter()
+        for origin_number, change in zip(*self._usm_history, strict=True):
+            where = sites[origin_number]
+            held[where] += int(change)
+            _note_usm(totals.usm_sites[where], int(change), held[where])
+
+    def _change_usm(self, block: UsmBlock, change: int) -> None:
+        totals, held = self._totals, self._usm.by_kind
+        _note_usm(totals.usm_kinds[block.kind], change, held[block.kind])
+        totals.usm_peak = max(totals.usm_peak, held.total())
+        origins, changes = self._usm_history
+        origins.append(self._usm_origins.setdefault(block[::2], len(self._usm_origins)))
+        changes.append(change)
+
+    def _submitted(self, work: CommandTimes, submitted: Submitted) -> None:
+        command = submitted.command
+        if command.is_blocking:
+            self._blocking.add(work.call)
+        self._submitting.setdefault(work.call, []).append((work, _copy_of(command)))
+
+    def _complete(self, work: CommandTimes) -> None:
+        if work.is_kernel and not work.has_failed:
+            self._totals.kernels[work.name].observed.add((work.seen_complete or 0) - work.submitted)
+
+    def _timed(self, work: CommandTimes) -> None:
+        if work.is_kernel and work.on_device:
+            self._totals.kernels[work.name].on_device.add(work.on_device[1] - work.on_device[0])
+
+
+def _note_usm(tally: Tally, change: int, held: int) -> None:
+    if change > 0:
+        tally.absorb(Tally(1, change, held))
+
+
+def _copy_of(command: Command) -> tuple[str, int] | None:
+    """Its direction and its bytes. A side that is not named, such as a global, is the device."""
+    boxes = [use for use in command.uses if isinstance(use, BoxUse)]
+    if command.role != "copy" or not boxes:
+        return None
+    sides = {use.writes: _side(use.space) for use in boxes}
+    size = max(map(_bytes_of, boxes))
+    return f"{sides.get(False, 'device')} to {sides.get(True, 'device')}", size
+
+
+def _bytes_of(use: BoxUse) -> int:
+    image = use.space.image if isinstance(use.space, Object) else None
+    box = use.box  # an image's is in pixels
+    return box.width * box.height * box.depth * (pixel_bytes(image) if image else 1)
+
+
+def _side(space: Space) -> str:
+    if isinstance(space, Allocation) and space.kind in ("host", "shared"):
+        return space.kind
+    return "device" if space else "host"

@@ -1,0 +1,213 @@
+"""A trace as a timeline: a track for each thread and queue, with memory, tests and findings."""
+
+import itertools
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from urtrace.check.arguments import Arguments, shortened, written
+from urtrace.check.checker import Checker, Listener
+from urtrace.finding import Finding, Severity
+from urtrace.reports.call_lines import duration, frame_text
+from urtrace.run.process import Viewer
+from urtrace.state.facts import Submitted
+from urtrace.terminal.text import printable
+from urtrace.trace.call import Call
+from urtrace.views.commands import CommandClock, CommandTimes
+from urtrace.views.tracks import Slice, TimelineWriter, Track
+from urtrace.views.usm import UsmInUse
+
+_MAX_ROWS = 16  # of one queue's commands that overlap
+
+
+class TimelineExport(Viewer):
+    """A viewer. Call `finish` after the last process."""
+
+    def __init__(self, writer: TimelineWriter, clocks: Mapping[int, list[int]]) -> None:
+        """`clocks` holds, for each process of a pid in turn, what to add to its times."""
+        self._writer = writer
+        self._clocks = {pid: iter(offsets) for pid, offsets in clocks.items()}
+        self._numbers = itertools.count(1)
+        self._processes: dict[int, _ProcessTracks] = {}  # by the pid that is shown
+
+    def attach(self, checker: Checker) -> None:
+        self._finish_last()
+        pid, rank = checker.process.pid, checker.rank
+        # Processes of two hosts may share a pid, which a timeline cannot show.
+        shown = next(n for n in itertools.count(pid % (1 << 30) or 1) if n not in self._processes)
+        program = printable(checker.process.program)
+        name = program if rank is None else f"rank {rank}: {program}"
+        self._writer.process(
+            shown, name, len(self._processes) if rank is None else rank % (1 << 30)
+        )
+        offset = next(self._clocks.get(pid, iter(())), 0)
+        tracks = _Tracks(self._writer, self._numbers, shown, offset)
+        checker.listener = self._processes[shown] = _ProcessTracks(tracks, checker)
+
+    def finish(self, findings: Iterable[Finding]) -> None:
+        self._finish_last()
+        for finding in findings:
+            for process in self._processes.values():
+                process.mark_if_late(finding)
+        self._writer.close()
+
+    def _finish_last(self) -> None:
+        if self._processes:
+            next(reversed(self._processes.values())).finish()
+
+
+@dataclass
+class _Tracks:
+    """One process's, each made when it is first named."""
+
+    writer: TimelineWriter
+    numbers: Iterator[int]
+    pid: int
+    offset: int
+
+    def __post_init__(self) -> None:
+        self._made: dict[tuple[str, int], Track] = {}
+
+    def named(self, name: str, row: int = 0, is_counter: bool = False) -> Track:
+        if (name, row) not in self._made:
+            track = self._made[name, row] = Track(next(self.numbers), self.pid, name)
+            self.writer.track(track, is_counter)
+        return self._made[name, row]
+
+    def time(self, nanoseconds: int) -> int:
+        return (nanoseconds + self.offset) % (1 << 63)
+
+    def span(self, span: Slice) -> None:
+        self.writer.span(span._replace(start=self.time(span.start), end=self.time(span.end)))
+
+
+class _ProcessTracks(Listener):
+    def __init__(self, tracks: _Tracks, checker: Checker) -> None:
+        self._tracks = tracks
+        self._pid = checker.process.pid
+        self._checker = checker
+        self._arguments = Arguments(checker.state)
+        self._usm = UsmInUse(checker)
+        self._commands = CommandClock(checker)
+        self._commands.on_submitted = self._submitted
+        self._inputs: dict[int, str] = {}
+        self._submitting: dict[int, CommandTimes] = {}  # by call
+        self._work: dict[int, CommandTimes] = {}  # kept to the end, when its successors are known
+        self._arrows: dict[int, int] = {}  # from each command's call
+        self._times = array("Q")  # of every call, for the findings that come at exit
+        self._marked: set[tuple[str, int]] = set()
+        self._test: tuple[str | None, int] = None, 0
+        self._now = 0
+
+    def entered(self, call: Call) -> None:
+        self._times.append(call.time)
+        self._inputs[call.number] = self._arguments.inputs(call)
+        if self._checker.test != self._test[0]:
+            self._end_test(min(self._now, call.time))
+            self._test = self._checker.test, call.time
+        self._now = max(self._now, call.time)
+
+    def found(self, call: Call, rule: str, severity: Severity, message: str) -> None:
+        self._marked.add((rule, call.number))
+        self._mark(rule, severity, call.time, {"message": printable(message), "call": call.number})
+
+    def left(self, call: Call) -> None:
+        tracks = self._tracks
+        end = self._now if call.duration is None else call.time + call.duration
+        self._now = max(self._now, end)
+        self._commands.left(call)
+        result = call.result_name(self._checker.state.api) or "none"
+        details: dict[str, str | int] = {
+            "call": call.number,
+            "inputs": self._inputs.pop(call.number),
+            "result": printable(result),
+        }
+        if outputs := self._arguments.returned(call):
+            details["outputs"] = written(outputs)
+        arrows = []
+        if (work := self._submitting.pop(call.number, None)) and work.queue and not work.has_failed:
+            arrows.append(self._arrows.setdefault(work.number, next(tracks.numbers)))
+        track = tracks.named(f"thread {call.thread}")
+        tracks.span(Slice(track, printable(call.function.name), call.time, end, details, arrows))
+        for block, _ in self._usm.left(call):
+            counter = tracks.named(f"{block.kind} USM", is_counter=True)
+            tracks.writer.count(counter, tracks.time(self._now), self._usm.by_kind[block.kind])
+
+    def finish(self) -> None:
+        self._end_test(self._now)
+        work = {n: each for n, each in self._work.items() if each.queue and not each.has_failed}
+        into = {n: [self._arrows[n]] if n in self._arrows else [] for n in work}
+        out_of: dict[int, list[int]] = defaultdict(list)
+        for each in work.values():
+            for earlier in filter(work.__contains__, each.after):
+                out_of[earlier].append(arrow := next(self._tracks.numbers))
+                into[each.number].append(arrow)
+        for each, track, start, end, details in self._laid_out(work.values()):
+            arrows = out_of.get(each.number, ()), into[each.number]
+            self._tracks.span(Slice(track, shortened(each.name), start, end, details, *arrows))
+        del self._checker, self._arguments, self._commands, self._work, self._arrows
+
+    def mark_if_late(self, finding: Finding) -> None:
+        """A leak is found at exit, and marked at the call that made the object."""
+        call = finding.site.call
+        if finding.pid != self._pid or (finding.rule, call) in self._marked or not self._times:
+            return
+        details: dict[str, str | int] = {"message": printable(finding.message), "call": call}
+        if finding.site.stack:
+            details["at"] = frame_text(finding.site.stack[0])
+        time = self._times[min(call, len(self._times)) - 1]
+        self._mark(finding.rule, finding.severity, time, details)
+
+    def _laid_out(
+        self, work: Iterable[CommandTimes]
+    ) -> Iterator[tuple[CommandTimes, Track, int, int, dict[str, str | int]]]:
+        """Spans of one track may not overlap, so a queue has as many rows as it needs."""
+        rows: dict[str, list[tuple[CommandTimes, int, int]]] = defaultdict(list)
+        for each in sorted(work, key=lambda each: self._extent(each)[0]):
+            name = f"{each.queue} ({'device' if each.on_device else 'host-observed'})"
+            (start, end), latest = self._extent(each), rows[name]
+            free = (row for row, (_, _, busy) in enumerate(latest) if busy <= start)
+            row = next(free, len(latest))
+            if row == _MAX_ROWS:  # the oldest is drawn short, and its details keep the truth
+                row = min(range(_MAX_ROWS), key=lambda row: latest[row][1])
+            if row == len(latest):
+                latest.append((each, start, end))
+                continue
+            (before, begun, ended), latest[row] = latest[row], (each, start, end)
+            track = self._tracks.named(name, row)
+            yield before, track, begun, min(ended, start), _details(before, ended > start)
+        for name, latest in rows.items():
+            for row, (each, start, end) in enumerate(latest):
+                yield each, self._tracks.named(name, row), start, end, _details(each, False)
+
+    def _extent(self, work: CommandTimes) -> tuple[int, int]:
+        # Just after its call begins, so that an arrow can tell which of the two is first.
+        start, end = work.on_device or (work.submitted, work.seen_complete or self._now)
+        return max(start, work.submitted + 1), max(end, work.submitted + 2)
+
+    def _submitted(self, work: CommandTimes, submitted: Submitted) -> None:
+        self._work[work.number] = self._submitting[work.call] = work
+
+    def _end_test(self, now: int) -> None:
+        name, start = self._test
+        if name:
+            track = self._tracks.named("tests")
+            self._tracks.span(Slice(track, printable(name), start, max(now, start), {}))
+
+    def _mark(self, rule: str, level: Severity, time: int, details: dict[str, str | int]) -> None:
+        tracks = self._tracks
+        tracks.writer.mark(tracks.named("findings"), f"{level}[{rule}]", tracks.time(time), details)
+
+
+def _details(work: CommandTimes, is_drawn_short: bool) -> dict[str, str | int]:
+    seen = work.seen_complete
+    details: dict[str, str | int] = {
+        "call": work.call,
+        "seen complete": "never" if seen is None else f"after {duration(seen - work.submitted)}",
+    }
+    if work.event:
+        details["event"] = f"event#{work.event}"
+    if is_drawn_short:
+        details["drawn"] = "shorter than it was, for lack of rows"
+    return details

@@ -1,0 +1,31 @@
+"""Tracks: what a timeline is made of in any format, with times in nanoseconds."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+
+class Track(NamedTuple):
+    number: int  # unique in the file
+    pid: int
+    name: str
+
+
+class Slice(NamedTuple):
+    track: Track
+    name: str
+    start: int
+    end: int
+    details: Mapping[str, str | int]
+    arrows_out: Sequence[int] = ()  # each arrow has a number, which its two ends share
+    arrows_in: Sequence[int] = ()
+
+
+class TimelineWriter(Protocol):
+    def process(self, pid: int, name: str, position: int) -> None: ...
+    def track(self, track: Track, is_counter: bool) -> None: ...
+    def span(self, span: Slice) -> None: ...
+    def mark(
+        self, track: Track, name: str, time: int, details: Mapping[str, str | int]
+    ) -> None: ...
+    def count(self, track: Track, time: int, value: int) -> None: ...
+    def close(self) -> None: ...
