@@ -206,8 +206,16 @@ def test_has_the_bug():
     assert (run.returncode, "error[usm-use-after-free]" in run.stdout) == (23, True)
 
 
-@pytest.mark.parametrize(("between", "status"), [("", 24), ("def test_later():", 1)])
-def test_worker_that_clears_its_environment(job, tmp_path, between, status):
+@pytest.mark.parametrize(
+    ("then", "status", "is_found"),
+    [
+        # This call is not checked, so a real bug in it would corrupt the worker's heap.
+        ("    import dpctl.memory; dpctl.memory.MemoryUSMDevice(64).memset()", 24, False),
+        ("def test_later(): import suite; suite.use_freed_memory()", 1, True),
+    ],
+    ids=["in-that-test", "in-a-later-test"],
+)
+def test_worker_that_clears_its_environment(job, tmp_path, then, status, is_found):
     (tmp_path / "conftest.py").unlink()
     tests = f"""
 import os, subprocess
@@ -216,8 +224,7 @@ def test_clears():
     device = {{name: os.environ[name] for name in ("OCL_ICD_FILENAMES",)}}
     os.environ.clear()
     os.environ.update(device, PYTEST_CURRENT_TEST="")
-{between}
-    import suite
-    suite.use_freed_memory()
+{then}
 """
-    assert job(*PYTEST, "--urtrace", "-n", "1", tests=tests).returncode == status
+    run = job(*PYTEST, "--urtrace", "-n", "1", tests=tests)
+    assert (run.returncode, "error[usm-use-after-free]" in run.stdout) == (status, is_found)
