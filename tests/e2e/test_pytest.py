@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import tempfile
 
 import pytest
 from junitparser import JUnitXml
@@ -28,7 +29,8 @@ def job(tmp_path, device, app):
     def run(*command, tests=None, **variables):
         if tests:
             (tmp_path / "test_it.py").write_text(tests)
-        return execute(*command, cwd=tmp_path, APP=app, TMPDIR=temporary, **device, **variables)
+        variables.setdefault("TMPDIR", temporary)
+        return execute(*command, cwd=tmp_path, APP=app, **device, **variables)
 
     return run
 
@@ -187,7 +189,8 @@ def test_has_the_bug(): in_a_child("{method}")
 @pytest.mark.urtrace(expect="lifetime")
 def test_expects(): in_a_child("{method}")
 """
-    run = job(*PYTEST, "--urtrace", tests=tests)
+    # The fork server makes a socket there, and the test's own folder may be too deep for one.
+    run = job(*PYTEST, "--urtrace", tests=tests, TMPDIR=tempfile.gettempdir())
     assert "FAILED test_it.py::test_has_the_bug" in run.stdout
     assert "1 failed, 2 passed" in run.stdout
 
