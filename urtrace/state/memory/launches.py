@@ -1,6 +1,7 @@
 """Launches: a kernel's arguments, the pointers among them, and what it does through each."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec import structs
 
@@ -24,7 +25,6 @@ from urtrace.trace.call import Call
 
 _MAX_WRITERS = 6
 _UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
-_NAMES = [f"argument {index}" for index in range(256)]
 
 
 class KernelUse(MemoryUse):
@@ -165,7 +165,7 @@ class Launches:
     ) -> list[Argument]:
         for index, bound in on_kernel.items():
             if (obj := bound.object) and not self._objects.is_live(obj):
-                use = HandleUse(obj.handle, f"argument {index}")
+                use = HandleUse(obj.handle, _name(index))
                 self._announce(facts.Dangling(use, Action.USE, Cause.RELEASED, obj, obj.released))
         return [
             *(on_kernel | {each.index: each for each in given} if given else on_kernel).values()
@@ -175,18 +175,17 @@ class Launches:
         self, argument: Argument, offset: int, pointer: int, launched: Launched, command: Command
     ) -> None:
         """Add what the kernel does through one pointer, which is at this offset of an argument."""
-        index, code, allocations = argument.index, launched.code, self._allocations
-        found = code.slots.get((index, offset)) if code and code.accesses is not None else _UNREAD
-        if not found:
+        index, allocations = argument.index, self._allocations
+        if not (slot := _slot(launched.code, index, offset)):
             return
+        accesses, writes = slot
         bound = argument if type(argument) is BoundArgument else None
         target = bound.allocation if bound else allocations.by_start.get(pointer)
         if not bound and (not target or target.freed):
             target = allocations.meant_by(pointer)
         if not (space := target or allocations.ending_at(pointer)):
             allocations.note_unknown(pointer)
-        name = _NAMES[index] if index < len(_NAMES) else f"argument {index}"
-        use = KernelUse(space, name, found[1], None, None, found[0], pointer, launched)
+        use = KernelUse(space, _name(index), writes, None, None, accesses, pointer, launched)
         command.uses.append(use)
         owner = launched.owner
         context, device = (owner.context, owner.device) if owner else (None, None)
@@ -199,18 +198,30 @@ class Launches:
             _note_writer(space, Writer(command.call, launched.kernel, use))
 
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
-        index, code = argument.index, launched.code
         buffer = self._objects.live.get(argument.handle)
         buffer = argument.object if isinstance(argument, BoundArgument) else buffer
-        found = code.slots.get((index, 0)) if code and code.accesses is not None else _UNREAD
-        if not buffer or not found:
+        slot = _slot(launched.code, argument.index, 0)
+        if not buffer or not slot:
             return
-        if found[1] and "read-only" in argument.flags | buffer.flags:
-            self._announce(facts.BufferWritten(launched, argument, buffer, found[0]))
-        accesses, (root, base) = _within_flags(found[0], argument), buffer.place
-        writes, name = any(each.writes for each in accesses), f"argument {index}"
+        accesses, writes = slot
+        if writes and "read-only" in argument.flags | buffer.flags:
+            self._announce(facts.BufferWritten(launched, argument, buffer, accesses))
+        accesses, (root, base) = _within_flags(accesses, argument), buffer.place
+        writes, name = any(each.writes for each in accesses), _name(argument.index)
         use = KernelUse(root, name, writes, None, None, accesses, base, launched, buffer.size)
         command.uses.append(use)
+
+
+def _slot(
+    code: Kernel | None, index: int, offset: int
+) -> tuple[Sequence[memory.KernelAccess], bool] | None:
+    """The accesses through one pointer and whether any writes, or None if it is not used."""
+    return code.slots.get((index, offset)) if code and code.accesses is not None else _UNREAD
+
+
+@lru_cache(256)  # pending commands share the text
+def _name(index: int) -> str:
+    return f"argument {index}"
 
 
 def _region(extent: Extent, pointer: int) -> Region:
