@@ -1,6 +1,6 @@
 """Plans: for each function, generated code that takes a call from its values to the state."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import Any, NamedTuple
 
 from urtrace.api.model import Function
@@ -106,11 +106,7 @@ class Plan:
             return _EffectSource([], [], "True")
         kind, is_absent = decoder.kinds[0], f"not ({' and '.join(effect.guards) or True})"
         decoding = [f"if {is_absent}: return", f"effect = {effect.code}"]
-        show_begun, show_results = (
-            [f"{constant(self._show)}(effect, {results})"]
-            * any(issubclass(each, Result) == results for each in wanted)
-            for results in (False, True)
-        )
+        show_begun, show_results = self._showing(wanted, False), self._showing(wanted, True)
         if issubclass(kind, Result):
             change = f"{constant(state.changes[kind])}(effect, call)"
             is_known = None if wanted else state.is_known.get(kind)
@@ -119,10 +115,17 @@ class Plan:
         begin, commit, _ = state.phases.get(kind, Phases())
         beginning = f"{constant(begin)}(effect, call)" if begin else "None"
         committing = [*decoder.completion, *show_results]
-        committing += [f"{constant(commit)}(effect, begun, call)"] * bool(commit)
-        committing[:0] = ["if not begun: return", "effect, begun = begun"] * bool(committing)
+        if commit:
+            committing.append(f"{constant(commit)}(effect, begun, call)")
+        if committing:
+            committing = ["if not begun: return", "effect, begun = begun", *committing]
         entering = [*decoding, *show_begun, f"return effect, {beginning}"]
         return _EffectSource(entering, committing, is_absent if effect.guards else None)
+
+    def _showing(self, wanted: Iterable[type], results: bool) -> list[str]:
+        """The line that shows an effect's results, or else its other parts, if any is wanted."""
+        is_wanted = any(issubclass(kind, Result) == results for kind in wanted)
+        return [f"{self._source.constant(self._show)}(effect, {results})"] if is_wanted else []
 
     # ---- What the source calls ----
 
