@@ -2,3 +2,4 @@
 run_rules: false
 guard: false
 redzone: 0
+deep: false

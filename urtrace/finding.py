@@ -40,6 +40,7 @@ class Problem:
     details: list[str] = field(default_factory=list)  # lines to quote, such as a build log's
     refusal: str | None = None  # if not the rule's own
     references: int = 0  # that a leaked handle still has
+    sibling: str = ""  # the rule that reports it in a run where it is more certain, or less
 
 
 @dataclass(slots=True)
@@ -82,9 +83,11 @@ class Finding:
     details: list[str] = field(default_factory=list)
     was_refused: bool = False  # by --guard
     references: int = 0
+    sibling: str = ""  # a rule whose suppressions hide it too
 
     def is_of(self, pattern: str) -> bool:
-        return fnmatchcase(self.rule, pattern) or fnmatchcase(self.family, pattern)
+        names = self.rule, self.family, *filter(None, [self.sibling])
+        return any(fnmatchcase(name, pattern) for name in names)
 
     def emptied(self) -> "Finding":
         """The same words, ready to absorb this finding and its like."""

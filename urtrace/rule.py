@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from urtrace.finding import Problem, Severity
+from urtrace.state.facts import Probed
 from urtrace.state.state import State
 from urtrace.terminal.errors import InputError
 from urtrace.trace.call import Call
@@ -39,6 +40,11 @@ class Rule:
     @property
     def summary(self) -> str:
         return self.manual.strip().partition("\n")[0]
+
+    @property
+    def needs_deep(self) -> bool:
+        """Whether all that it looks at comes from the deep profile's probes."""
+        return bool(self.checks) and all(issubclass(kind, Probed) for kind, _ in self.checks)
 
     def on(self, kind: type[E]) -> Callable[[Check[E]], Check[E]]:
         """Run a check for each effect or fact of this kind, before the state has applied it."""

@@ -22,12 +22,14 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import KernelPointer, Refused, StrayAccess
+from urtrace.state.facts import KernelFault, KernelPointer, Refused, StrayAccess
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+from urtrace.trace.records import FaultKind
 
 from ..wording.history import life_of_memory
+from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
 
 rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
@@ -46,6 +48,18 @@ def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Pr
     if passed.allocation.freed and not state.allocations.ending_at(passed.pointer):
         argument = f"kernel argument {passed.index}"
         yield _problem(argument, passed.pointer, passed.allocation, passed.is_certain)
+
+
+@rule.on(KernelFault)
+def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    access, memory = fault.seen.access, fault.memory
+    # An argument is judged at its launch.
+    if fault.seen.kind is FaultKind.FREED and not fault.parameter:
+        yield kernel_problem(
+            fault,
+            f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}, which has been freed",
+            f"The kernel loads the pointer from memory. Free {memory} only after its last use.",
+        )
 
 
 @rule.on(Refused)

@@ -4,7 +4,8 @@ The result depends on which the device happens to run first, so the program pass
 and is wrong on the next. The verdict comes from the order that the program guarantees, and not
 from the timing of this run. It covers copies, fills and maps of USM, buffers, sub-buffers,
 images and plain host memory, and a use of stream-ordered memory that is not behind its
-allocation.
+allocation. It covers a kernel where its accesses are certain: by its code and its arguments, or
+under `--profile deep` by what it really touched. A suppression of `possible-race` hides those too.
 
 Bad:
 
@@ -32,5 +33,5 @@ rule = Rule("data-race", Severity.ERROR, __doc__)
 
 @rule.on(Race)
 def check(race: Race, state: State, call: Call) -> Iterator[Problem]:
-    if not race.has_kernel and not race.takes_memory:
+    if race.is_certain and not race.takes_memory:
         yield race_problem(race)

@@ -6,14 +6,17 @@ slices of one allocation are silent. Where the address depends on data, the othe
 the whole allocation, or else it is at most a note. Code that is not read, such as inline assembly
 or a kernel without SPIR-V, is taken to read somewhere behind each pointer that it is given.
 
+Where both accesses are certain, the finding is a `data-race`, and a suppression of either rule
+hides both.
+
 Bad:
 
-    queue.parallel_for(n, [=](auto i) { data[i] = 1; });
+    queue.parallel_for(n, [=](auto i) { data[index[i]] = 1; });
     queue.memcpy(host, data, bytes).wait();
 
 Good:
 
-    sycl::event done = queue.parallel_for(n, [=](auto i) { data[i] = 1; });
+    sycl::event done = queue.parallel_for(n, [=](auto i) { data[index[i]] = 1; });
     queue.memcpy(host, data, bytes, done).wait();
 """
 
@@ -32,5 +35,5 @@ rule = Rule("possible-race", Severity.WARNING, __doc__)
 
 @rule.on(Race)
 def check(race: Race, state: State, call: Call) -> Iterator[Problem]:
-    if race.has_kernel and not race.takes_memory:
+    if not race.is_certain and not race.takes_memory:
         yield race_problem(race)

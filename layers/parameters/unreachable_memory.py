@@ -1,8 +1,9 @@
-"""A kernel uses a pointer to memory that its device cannot reach.
+"""A kernel uses a pointer to memory that its device, or the next one, cannot reach.
 
-That is unregistered host memory on a device without system USM, or another device's memory while
-peer access is not enabled. It works on the CPU device, and faults on most GPUs. It is a warning
-when the program has asked about that access, and a note on a GPU that it never asked.
+Plain host memory works on the CPU device, and faults on most GPUs. So it is a warning on every
+device, unless the program has asked for `usm_system_allocations` and was told yes. `--profile deep`
+also finds it behind a pointer that the kernel loads from memory. Another device's memory, while
+peer access is not enabled, is a warning if the program has asked about that, and else a note.
 
 Bad:
 
@@ -19,14 +20,22 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import ForeignPointer
+from urtrace.state.facts import ForeignPointer, KernelFault
 from urtrace.state.memory.spaces import Allocation
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+from urtrace.trace.location import in_kernel
+from urtrace.trace.records import FaultKind
 
 from ..wording.history import allocated
+from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
 
 rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
+
+_HOST = "plain host memory, and most GPUs cannot reach that"
+_TO_USM = "Allocate it as USM, or copy it to the device."
+_NEAR = 64  # bytes by which a pointer may lie outside its allocation, as if it counted from one
 
 
 @rule.on(ForeignPointer)
@@ -44,29 +53,56 @@ def check_peer(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
     support = device.answer("peer access", owner)
     # Native code may have enabled what is supported.
     is_told = bool(support) and not (any(support) and state.may_hold_unseen_memory(fact.context))
-    cure = "Enable peer access, or copy the data over."
-    yield from _unreachable(fact, f"{memory}, which is on {owner}", is_told, cure, memory)
+    if is_told or "gpu" in device.answer("device type"):
+        verdict = "cannot" if is_told else "may not be able to"
+        what = f"{memory}, which is on {owner}, and {device} {verdict} reach that"
+        cure = "Enable peer access, or copy the data over."
+        yield from _unreachable(fact, what, is_told, cure, call, memory)
 
 
 @rule.on(ForeignPointer)
 def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Problem]:
-    allocations, support = state.allocations, fact.device.answer("system memory access")
-    if fact.use.space or any(support) or allocations.registered.at(fact.pointer):
+    use, allocations = fact.use, state.allocations
+    if use.space or not _is_plain(fact.pointer, fact.device, fact.context, state):
         return
-    if not state.may_hold_unseen_memory(fact.context) and not allocations.has_revealed:
-        cure = "Allocate it as USM, or copy it to the device."
-        yield from _unreachable(fact, "plain host memory", bool(support), cure)
+    is_placed = any(each.is_certain for each in use.footprints())
+    if not is_placed and allocations.live_within(fact.pointer - _NEAR, fact.pointer + _NEAR):
+        return
+    # Code that is not read may do nothing with the pointer.
+    is_likely = fact.is_read or bool(fact.device.answer("system memory access"))
+    if is_likely or "gpu" in fact.device.answer("device type"):
+        yield from _unreachable(fact, _HOST, is_likely, _TO_USM, call)
+
+
+@rule.on(KernelFault)
+def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    access, queue = fault.seen.access, fault.command.queue
+    if fault.seen.kind is not FaultKind.FOREIGN or not queue or not queue.device:
+        return
+    is_argument = any(not use.space and use.is_real() for use in fault.command.uses)
+    if not is_argument and _is_plain(access.address, queue.device, queue.context, state):
+        what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
+        yield kernel_problem(fault, f"{what}, which is {_HOST}", _TO_USM)
+
+
+def _is_plain(address: int, device: Object, context: Object | None, state: State) -> bool:
+    """Whether it is host memory that the program has not been told its kernels may use."""
+    allocations = state.allocations
+    if any(device.answer("system memory access")) or allocations.registered.at(address):
+        return False
+    is_unseen = state.may_hold_unseen_memory(context) or allocations.has_revealed
+    return not is_unseen and not allocations.live_at(address)
 
 
 def _unreachable(
-    fact: ForeignPointer, what: str, is_told: bool, cure: str, *memory: Allocation
+    fact: ForeignPointer, what: str, is_likely: bool, cure: str, call: Call, *memory: Allocation
 ) -> Iterator[Problem]:
-    if (is_told or "gpu" in fact.device.answer("device type")) and fact.use.footprints():
+    if footprints := fact.use.footprints():
         yield Problem(
-            f"kernel {fact.use.parameter} points to {what}, and {fact.device} "
-            f"{'cannot' if is_told else 'may not be able to'} reach that",
+            f"kernel {fact.use.parameter} points to {what}",
             cure,
             [allocated(each) for each in memory],
-            severity=None if is_told else Severity.NOTE,
+            severity=None if is_likely else Severity.NOTE,
+            location=in_kernel(call, fact.use.lines_of(footprints[0])),
             subject=fact.use.parameter,
         )

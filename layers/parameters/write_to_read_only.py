@@ -31,7 +31,7 @@ from ..wording.history import created
 
 rule = Rule("write-to-read-only", Severity.WARNING, __doc__)
 
-_SURE = (Claim.EXACT, Claim.SOMEWHERE)
+_SURE = (Claim.EXACT, Claim.LIKELY, Claim.SOMEWHERE)
 _REMAP = "Map it for writing."
 
 

@@ -1,14 +1,17 @@
 """Wording for races: the messages that the ordering rules share."""
 
 from urtrace.finding import Problem, Related, Severity
+from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Race, Side
 from urtrace.state.memory.spaces import Allocation, Space
+from urtrace.state.memory.uses import Footprint, meetings
 from urtrace.state.order.command import Command
-from urtrace.terminal.text import demangled
+from urtrace.trace.location import in_kernel
 
 from ..wording.history import allocated, created
+from ..wording.kernels import kernel_name
 
-_NAME_LETTERS = 80
+_RULES = {True: "data-race", False: "possible-race"}  # by whether it is certain
 _DOUBT = " Native code has had this queue or event, and may have done that unseen."
 
 
@@ -16,16 +19,15 @@ def a_command(command: Command) -> str:
     return f"{'an' if command.role[0] in 'aeiou' else 'a'} {command.role}"
 
 
-def sites_of(command: Command, label: str) -> list[Related]:
-    """Where a command came from. The label says what it does."""
-    kernel = command.kernel.label if command.kernel else None
-    name = f" {demangled(kernel)[:_NAME_LETTERS]}" if kernel else ""
+def sites_of(command: Command, label: str, lines: Lines = ()) -> list[Related]:
+    """Where a command came from. The label says what it does, at these lines if it is a kernel."""
+    name, at = kernel_name(command), in_kernel(command.call, lines)
     queue = f" on {command.queue}" if command.queue else ""
     event = f", as event#{command.event}" if command.event else ""
     text = f"the {command.role}{name} {label}{queue}{event}"
     if not command.launch:
-        return [Related(text, command.call)]
-    return [Related(f"{text}, recorded here", command.call), *launch_of(command)]
+        return [Related(text, at)]
+    return [Related(f"{text}, recorded here", at), *launch_of(command)]
 
 
 def launch_of(command: Command) -> list[Related]:
@@ -52,12 +54,13 @@ def race_problem(race: Race) -> Problem:
         _cure(later, earlier),
         [
             *(sites_of(later, "runs")[1:]),
-            *sites_of(earlier, f"that {_verb(race.earlier)} it"),
+            *sites_of(earlier, f"that {_verb(race.earlier)} it", _lines(race.earlier)),
             *([allocated(space)] if isinstance(space, Allocation) else []),
             *([created(space)] if space and not isinstance(space, Allocation) else []),
         ],
         severity=Severity.NOTE if race.is_guess else None,
-        location=later.call,
+        location=in_kernel(later.call, _lines(race.later)),
+        sibling=_RULES[not race.is_certain] if race.has_kernel and not race.takes_memory else "",
         subject=(race.later.use.parameter, earlier.call.function.name),
     )
     return in_doubt(problem, race.is_doubtful)
@@ -73,11 +76,42 @@ def _verb(side: Side) -> str:
 def _place(race: Race, space: Space) -> str:
     if race.is_guess or race.later.footprint.is_somewhere or race.earlier.footprint.is_somewhere:
         return "which bytes depends on data"
+    overlap, is_whole = _overlap(race)
+    some = "" if is_whole else "some of "
     if not space:
-        return f"{race.bytes.stop - race.bytes.start:,} bytes at {race.bytes.start:#x}"
+        return f"{some}{overlap.stop - overlap.start:,} bytes at {overlap.start:#x}"
     start = space.start if isinstance(space, Allocation) else 0
     unit = "pixels" if not isinstance(space, Allocation) and space.image else "bytes"
-    return f"{unit} {race.bytes.start - start}..{race.bytes.stop - start}"
+    return f"{some}{unit} {overlap.start - start}..{overlap.stop - start}"
+
+
+def _overlap(race: Race) -> tuple[range, bool]:
+    """From the first byte that both touch to the last, and whether they share all between."""
+    own, others = (
+        [
+            each
+            for each in (*use.footprints(), *use.doubts())
+            if not each.is_somewhere and not each.is_guess
+        ]
+        for use in (race.later.use, race.earlier.use)
+    )
+    parts = sorted(
+        (a.conflict(b).start, min(a.region.end, b.region.end), _is_dense(a) and _is_dense(b))
+        for a, b in meetings(own, others)
+    )
+    start = covered = parts[0][0]
+    for begin, end, is_dense in parts:
+        covered = max(covered, end) if is_dense and begin <= covered else covered
+    whole = range(start, max(end for _, end, _ in parts))
+    return whole, covered == whole.stop
+
+
+def _is_dense(footprint: Footprint) -> bool:
+    return footprint.is_certain and not footprint.region.width
+
+
+def _lines(side: Side) -> Lines:
+    return side.use.lines_of(side.footprint)
 
 
 def _cure(later: Command, earlier: Command) -> str:

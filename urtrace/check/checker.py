@@ -132,6 +132,7 @@ class Checker:
                 if self.listener:
                     self.listener.left(call)
         self.listener = self._plan = None
+        self.state.watches.end()
         if exited:
             self._has_exited = True
             self._call = Call(self.calls + 1, 0, 0, _EXIT, [], 0)
@@ -229,7 +230,7 @@ class Checker:
             return
         repeats = self.problems.add(rule, severity, problem, now, self._has_exited)
         is_certain = (problem.severity or rule.severity) is Severity.ERROR
-        if is_certain and now.is_open and problem.location in (None, now):
+        if is_certain and now.is_open and (problem.location or now).number == now.number:
             name, refusal = problem.refusal or rule.refusal, None
             if name and self._plan:
                 if name == BY_HANDLE and isinstance(subject, Dangling):

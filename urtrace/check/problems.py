@@ -107,4 +107,5 @@ class Problems:
             each.first.details,
             each.was_refused,
             each.first.references,
+            each.first.sibling,
         )

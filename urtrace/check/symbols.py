@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
+from urtrace.files.paths import is_runtime_header
 from urtrace.state.stacks import INTERPRETER, SYCL, Stacks
 from urtrace.trace.location import Frame
 from urtrace.trace.records import Module, PythonFrame, Stack
@@ -21,7 +22,6 @@ _RUNTIME_LIBRARY = re.compile(
     r"lib(?:urtrace|ur_\w+|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
     r"|ld-linux"
 )
-_RUNTIME_FILE = re.compile(r"/include/(?:sycl|c\+\+)/")
 _STANDARD_EXTENSION = "/lib-dynload/"  # such as ctypes, which may well have line tables
 _RUNTIME_FUNCTION = re.compile(r"(?:[\w:*&]+ )*(?:sycl::_V1|std)::|_start$")
 _INSTALLED = re.compile(
@@ -76,7 +76,7 @@ def _distance(frame: Frame) -> int:
     if (
         is_runtime_library(library)
         or _STANDARD_EXTENSION in (frame.library or "")
-        or _RUNTIME_FILE.search(file)
+        or is_runtime_header(file)
         or (not file and _RUNTIME_FUNCTION.match(frame.function or ""))
     ):
         return 3

@@ -52,6 +52,7 @@ class Verdict:
     is_partial: bool = False  # it is of one rank, one process or some tests, out of a larger run
     unjudged_rules: set[str] = field(default_factory=set)  # which some process escaped
     skipped_tests: set[str] = field(default_factory=set)  # the names of their functions
+    is_deep: bool = False  # some process ran with checks inside its kernels
     calls: int = 0
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
@@ -86,7 +87,7 @@ class Verdict:
             return False
         rules = self.config.rules_named(entry.rule)
         if entry.rule == "*":  # it is for the rules that a project usually runs
-            rules = self._running_rules - _NEEDS_A_FLAG
+            rules = {each.id for each in self.config.rules() if not each.needs_deep} - _NEEDS_A_FLAG
         if not rules or not rules <= self._running_rules - self.unjudged_rules:
             return False
         if any(getattr(entry, key) for key in self._unknown_keys.get((entry.rule, entry.call), ())):

@@ -19,8 +19,9 @@ from urtrace.files.outputs import start_of
 from urtrace.files.paths import real_path
 from urtrace.finding import Severity
 from urtrace.rule import Rule, all_rules
+from urtrace.trace.records import DeepCheck
 
-PROFILES = ("default", "strict", "trace")
+PROFILES = ("default", "strict", "deep", "trace")
 MAX_REDZONE = 1 << 20
 BASELINE_HEADING = (
     "# Written by `urtrace --write-baseline`, which keeps a reason that you have edited."
@@ -36,6 +37,13 @@ Level = Literal["error", "warning", "note", "off"]
 class Limits(Struct, frozen=True):
     shown_findings: Annotated[int, Meta(ge=0, le=1_000_000)] = 100
     linger_seconds: Annotated[int, Meta(ge=0, le=86_400)] = 10
+    shadow_mebibytes: Annotated[int, Meta(ge=1, le=1 << 20)] = 1024
+
+
+class DeepChecks(Struct, frozen=True):
+    bounds: bool = True
+    unwritten: bool = True
+    races: bool = True
 
 
 class _Settings(Struct, frozen=True):
@@ -46,6 +54,8 @@ class _Settings(Struct, frozen=True):
     break_on_error: bool = False
     device_times: bool = False
     redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
+    deep: bool = False
+    deep_checks: DeepChecks = DeepChecks()
     stack_depth: Annotated[int, Meta(ge=1, le=128)] | None = None
     log: LogFilter = LogFilter()
     limits: Limits = Limits()
@@ -97,7 +107,11 @@ class Config(_Settings, frozen=True):
         return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
 
     def shim_settings(self) -> dict[str, str]:
+        wanted = structs.asdict(self.deep_checks) if self.deep else {}
+        deep = sum(DeepCheck[name.upper()] for name, is_on in wanted.items() if is_on)
         settings = {
+            "URTRACE_DEEP": deep,
+            "URTRACE_SHADOW_MEBIBYTES": deep and self.limits.shadow_mebibytes,
             "URTRACE_RECORD_ONLY": not self.run_rules,
             "URTRACE_GUARD": self.guard,
             "URTRACE_BREAK_ON_ERROR": self.break_on_error,
@@ -225,7 +239,7 @@ def _overlaid(config: Config, document: Document) -> Config:
         raise document.error(keys, complaint)
 
     changes = {name: values[name] for name in _Settings.__struct_fields__ if name in values}
-    for name in changes.keys() & {"log", "limits"}:
+    for name in changes.keys() & {"log", "limits", "deep_checks"}:
         changes[name] = structs.replace(getattr(config, name), **changes[name])
 
     levels = dict(config.levels)

@@ -303,6 +303,7 @@ class Specialize(Result):
 
 class Build(Result):
     program: Handle
+    options: bytes = b""
 
 
 class Link(Result):

@@ -1,4 +1,4 @@
-"""Paths: keeps them usable when the traced command removes the working folder."""
+"""Paths: how they are shown, even once the traced command has removed the working folder."""
 
 import os
 from pathlib import Path
@@ -14,6 +14,11 @@ def working_folder() -> Path:
 def real_path(path: Path) -> Path:
     """Unlike `Path.resolve`, it leaves a loop of links for the next system call to name."""
     return Path(os.path.realpath(working_folder() / path))
+
+
+def is_runtime_header(path: str) -> bool:
+    """Whether it is SYCL's or the C++ library's, whose lines are of no help to a user."""
+    return "/include/sycl/" in path or "/include/c++/" in path
 
 
 def shown_path(path: str | Path) -> str:

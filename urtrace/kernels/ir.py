@@ -22,6 +22,15 @@ BuiltIn = Literal[
 # fmt: on
 
 
+class SourceLine(NamedTuple):
+    function: str
+    file: str
+    line: int
+
+
+Lines = tuple[SourceLine, ...]  # an instruction's, and then those of the calls that led to it
+
+
 class Operation(Struct, gc=False):
     """On its own, one whose result is not followed."""
 
@@ -140,6 +149,12 @@ class FunctionCall(Operation):
 
 class Return(Operation):
     value: Id | None
+
+
+class Locate(Operation):
+    """The next operation is from here."""
+
+    lines: Lines
 
 
 class Malformed(Operation):

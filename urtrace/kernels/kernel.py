@@ -19,13 +19,13 @@ from urtrace.kernels.analysis.values import (
     value_of,
 )
 from urtrace.kernels.analysis.walk import Modules, Walk
+from urtrace.kernels.bytes.reach import deciding_bytes
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.types import OPAQUE, Form, IrType
 
 _MALFORMED = (LookupError, ValueError, RecursionError)
-_USUAL_SUBGROUP = 16
 
 
 class Passing(StrEnum):
@@ -50,10 +50,10 @@ class Parameter(NamedTuple):
         return [(at, pointer) for at, pointer in found if pointer]
 
 
-@dataclass
+@dataclass(eq=False)
 class Kernel:
     parameters: list[Parameter]
-    subgroup_size: int
+    subgroup_size: int  # that it requires, or 0
     group_size: tuple[int, ...]  # that it requires, if any
     # By the slot of each pointer that it uses, or only stores. None if its code is not read.
     accesses: dict[tuple[int, int], tuple[KernelAccess, ...]] | None = None
@@ -68,6 +68,16 @@ class Kernel:
         return {
             slot: (accesses, any(access.writes for access in accesses)) for slot, accesses in every
         }
+
+    @cached_property
+    def deciding_bytes(self) -> dict[int, list[slice]]:
+        return deciding_bytes(each for accesses, _ in self.slots.values() for each in accesses)
+
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether it has an atomic in a loop, and so may order itself behind something else."""
+        every = (access for accesses, _ in self.slots.values() for access in accesses)
+        return any(access.is_atomic and access.loops for access in every)
 
     @cached_property
     def pointer_holders(self) -> set[int]:
@@ -98,9 +108,8 @@ def read_kernel(modules: Modules, name: bytes) -> Kernel | None:
         group_size = tuple(n for n in sizes if type(n) is int and n > 0)
     except _MALFORMED:
         return None
-    subgroup_size = entry.subgroup_size or _USUAL_SUBGROUP
     group_size = group_size if len(group_size) == 3 else ()
-    kernel = Kernel([parameter for parameter, _ in declared], subgroup_size, group_size)
+    kernel = Kernel([parameter for parameter, _ in declared], entry.subgroup_size or 0, group_size)
     try:
         walk.run(module, function, [value for _, value in declared])
     except _MALFORMED:

@@ -49,6 +49,13 @@ class IrType:
     def is_composite(self) -> bool:
         return self.form in (Form.ARRAY, Form.STRUCT)
 
+    @property
+    def accessed_size(self) -> int:
+        """What a load or a store of it touches. A vector of three leaves out its padding."""
+        if self.form is Form.ARRAY and self.element:
+            return min(self.size, self.element.size * self.count)
+        return self.size
+
     @cached_property
     def leaves(self) -> "list[tuple[int, IrType]]":
         """The numbers and pointers in it, with their offsets. Arrays of floats are only data."""

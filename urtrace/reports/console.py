@@ -12,6 +12,7 @@ from urtrace.terminal.text import Paint, counted, printable, unpainted
 from urtrace.trace.location import Frame
 
 _FRAMES, _RELATED_FRAMES, _NAME_LETTERS, _TESTS, _UNUSED = 6, 2, 100, 3, 10
+_NOT_DEEP = "for indexes from data, unwritten memory and races inside kernels, use --profile deep"
 
 
 def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:
@@ -111,6 +112,8 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     parts += [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]
     if not parts:
         parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
+        if verdict.config.run_rules and not verdict.is_deep:
+            yield paint("aside", _NOT_DEEP)
     if verdict.suppressed:
         parts.append(f"{len(verdict.suppressed)} suppressed")
     if unused:

@@ -14,7 +14,7 @@ from urtrace.state.facts import Exited
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.text import say
 from urtrace.trace.location import Frame
-from urtrace.trace.records import Batch, Overrun, Process
+from urtrace.trace.records import Batch, DeepCheck, Overrun, Process
 
 Symbols = Mapping[int, tuple[Frame, ...]]
 
@@ -71,6 +71,7 @@ class ProcessCheck:
         self.has_stopped = False
         self.pid = process.pid
         verdict.processes += 1
+        verdict.is_deep |= bool(process.deep_checks)
         if session.viewer:
             session.viewer.attach(self.checker)
         if session.witness:
@@ -141,6 +142,8 @@ class ProcessCheck:
         counts = checker.state.unchecked.copy()
         counts[Unchecked.PROCESSES_WITHOUT_LEAK_CHECK] += not exited or checker.process.forked
         counts[Unchecked.PROCESSES_ONLY_RECORDED] += checker.process.is_only_recorded
+        if self._verdict.config.deep:
+            counts[Unchecked.PROCESSES_NOT_DEEP] += not checker.process.deep_checks
         return counts
 
     def _unjudged_rules(self, exited: bool) -> set[str]:
@@ -153,7 +156,10 @@ class ProcessCheck:
             return {rule.id for rule in rules}
         unseen: set[type] = set() if exited and not process.forked else {Exited, Overrun}
         unseen |= set() if process.has_red_zones else {Overrun}
-        return {rule.id for rule in rules if any(kind in unseen for kind, _ in rule.checks)}
+        unjudged = {rule.id for rule in rules if any(kind in unseen for kind, _ in rule.checks)}
+        if process.deep_checks == ~DeepCheck(0):
+            return unjudged
+        return unjudged | {rule.id for rule in rules if rule.needs_deep}
 
     def _stop(self, error: Exception) -> None:
         self.has_stopped = True

@@ -3,8 +3,12 @@
 from array import array
 from collections.abc import Callable, Iterator
 from enum import IntEnum
+from itertools import accumulate
+
+from msgspec import msgpack
 
 from urtrace.check.symbols import is_runtime_library
+from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.run.process import ProcessCheck
 from urtrace.state.stacks import SYCL, name_of
 from urtrace.state.state import State
@@ -40,10 +44,27 @@ def holdings(check: ProcessCheck, question: Question) -> bytes:
     return array("Q", (number for each in ranges for number in each)).tobytes()
 
 
+def twin(check: ProcessCheck, question: Question) -> bytes:
+    """The twin of the kernel that the thread is launching, as shim/native/ur/twins.c takes it."""
+    state, call = check.checker.state, check.checker.open_call(question.thread)
+    kernel = state.watches.kernel_of(call) if call else None
+    if not kernel or not kernel.program or not kernel.label:
+        return b""
+    subgroup_size, *probes = array("Q", question.data)
+    modules = state.launches.programs.modules_of(kernel.program)
+    if not (made := twin_of(modules, kernel.label, probes, subgroup_size)):
+        return b""
+    options, each_place = kernel.program.options + b"\0", list(map(msgpack.encode, made.places))
+    places = array("I", accumulate(map(len, each_place))).tobytes() + b"".join(each_place)
+    sizes = made.parameters, len(made.code), len(options), len(places), len(each_place)
+    return array("I", sizes).tobytes() + made.code + options + places
+
+
 # By topic. An empty payload is no reply.
 REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
     b"ruling": ruling,
     b"holdings": holdings,
+    b"twin": twin,
 }
 
 

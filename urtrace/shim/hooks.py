@@ -10,9 +10,11 @@ from urtrace.api.overlay import Description, handle_type, meaning_of, overlay, w
 from urtrace.api.results import ResultCodes
 
 _DRAIN = "quarantine_drain(NULL)"
+_ARGUMENT_VALUES = ("pointer", "handle")
 _RETAINED = {
     "adapter": "adapters_count({0}, +1)",
     "context": "if (contexts_count({0}, 0)) contexts_count({0}, +1)",
+    "kernel": "twins_count({0}, +1)",
 }
 _RELEASING = {
     "adapter": "if (!adapters_count({0}, -1)) redzone_adapter_goes(), native_queues_forget(NULL);"
@@ -20,6 +22,7 @@ _RELEASING = {
     "context": "if (!contexts_count({0}, -1)) redzone_context_goes({0}); quarantine_drain({0})",
     "queue": "if ({0}) native_queues_forget({0})",
     "usm_pool": _DRAIN,
+    "kernel": "twins_count({0}, -1)",
 }
 
 
@@ -49,6 +52,7 @@ class Hooks:
             for part in parts:
                 self._hook_memory(part)
                 self._hook_object(part)
+                self._hook_kernel(part)
         for part in parts[:1]:
             self._hook_order(part)
 
@@ -117,6 +121,8 @@ class Hooks:
                     pointer = f"FIRST_ROW({pointer}, {', '.join(box)})"
                 watch = f"host_watch(&call, {pointer}, {width})"
             self.succeeded.append(f"if (!{blocking}) {watch}")
+            if "other_side" in operands and operands.get("reads"):
+                self.before.append(f"unwritten_copying({value('pointer')})")
 
     def _hook_function(self) -> None:
         meaning, results = self._meaning, ResultCodes(self._api, self._function)
@@ -157,6 +163,7 @@ class Hooks:
             self.succeeded += [
                 f"quarantine_allocated({context}, {pointer}, asked, {is_host:d})",
                 f"redzone_allocated({context}, {device}, {pointer}, asked, {size} != asked)",
+                *[f"twins_allocated({device}, {pointer}, asked)"] * (not is_host),
             ]
         elif part.kind == "Free" and is_plain:
             self.before.append(f"redzone_freeing({pointer})")
@@ -182,12 +189,48 @@ class Hooks:
             self.succeeded.append(f"contexts_shared({handle}, (void *){native})")
         elif part.kind in ("Import", "Export") and noun == "queue":
             self.succeeded.append(f"SHARE_QUEUE({handle})")
+        elif part.kind == "Export" and noun == "kernel":
+            self.succeeded.append(f"twins_shared({handle})")
         elif part.kind == "Build":
             self.returned.append(f"EXPLAIN_BUILD({self._name(part, 'program')})")
         elif part.kind == "Link" and "program" in part.operands:
             made = self._value(part, "program", "NULL")
             self.before.append(f"void *leftover = {made}")
             self.returned.append(f"EXPLAIN_BUILD({made} == leftover ? NULL : {made})")
+
+    def _hook_kernel(self, part: Description) -> None:
+        def name(operand: str) -> str:
+            return self._name(part, operand)
+
+        if part.kind == "NewKernel":
+            made = self._value(part, "kernel", "NULL")
+            self.succeeded.append(f"twins_new_kernel({made}, {name('name')})")
+        elif part.kind == "SetArgument":
+            kind = f"{str(part.operands['kind'])[1:].upper()}_ARGUMENT"
+            given = next((each for each in _ARGUMENT_VALUES if each in part.operands), "value")
+            operands = [name("kernel"), name("index"), kind, self._value(part, "size", "0")]
+            self.succeeded.append(f"twins_set_argument({', '.join(operands)}, {name(given)}, true)")
+        elif part.kind == "Launch" and self.is_enqueued:
+            self._hook_launch(part)
+
+    def _hook_launch(self, launch: Description) -> None:
+        """The kernel's twin takes its place, and gives it back if the driver refuses it."""
+        kernel, queue = self._name(launch, "kernel"), self._function.params[0].name
+        shape = ", ".join([*self._array(launch, "sizes"), self._name(launch, "origin")])
+        begin = [
+            "struct twin_launch twin __attribute__((cleanup(twins_launched))) = "
+            f"twins_launch(&call, {queue}, {kernel}, {shape})",
+            f"{kernel} = twin.kernel",
+        ]
+        swapped = [kernel]
+        if each := next((p.operands["each"] for p in launch.parts() if "each" in p.operands), None):
+            count = next(p.length for p in self._function.params if p.name == each)
+            note = f"NOTE_ARGUMENTS({kernel}, {count}, {each})"
+            begin = [note, *begin, f"ADD_ARGUMENT(twin, {count}, {each})"]
+            swapped += [str(count), str(each)]
+        self.before += begin
+        restore = "".join(f"{name} = arguments.{name}, " for name in swapped)
+        self.retry_if = f"({self.retry_if}) | (twins_refused(&twin) && ({restore}true))"
 
     def _path(self, effect: Description, name: str) -> OperandPath | None:
         operand, function = effect.operands.get(name), self._function

@@ -18,13 +18,14 @@ from urtrace.effects.kinds import (
 )
 from urtrace.kernels.analysis import memory
 from urtrace.kernels.bytes import boxes, extents
+from urtrace.kernels.bytes.reach import Reach
 from urtrace.kernels.kernel import Kernel
 from urtrace.state.memory.spaces import Allocation, Mapping
 from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.trace.call import Call
-from urtrace.trace.records import Explained
+from urtrace.trace.records import Explained, Faulted
 
 Announce = Callable[[object], bool]  # shows a fact to the rules, and says if any found a problem
 
@@ -192,7 +193,7 @@ class Launched(Fact):
         values = tuple((each.index, each.value) for each in self.arguments)
         group = launch.group or (code.group_size if code else ())
         shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
-        return boxes.LaunchInputs(values, *shape, code.subgroup_size if code else 1)
+        return boxes.LaunchInputs(values, *shape, code.subgroup_size if code else 0)
 
     def extents(self, accesses: Sequence[memory.KernelAccess]) -> Sequence[extents.Extent]:
         return extents.extents(self.inputs(), tuple(accesses))
@@ -215,6 +216,7 @@ class ForeignPointer(Fact):
     pointer: int
     device: Object
     context: Object | None
+    is_read: bool  # the code that uses the pointer, as against code that is assumed to
 
 
 class BufferWritten(Fact):
@@ -224,6 +226,36 @@ class BufferWritten(Fact):
     argument: Argument
     buffer: Object
     accesses: Sequence[memory.KernelAccess]
+
+
+class LaunchOverrun(Fact):
+    """A launch is certain to reach outside the memory that one of its pointers leads to."""
+
+    command: Command
+    parameter: str
+    memory: Allocation | Object  # or a buffer
+    size: int
+    reach: Reach  # from the start of that memory
+    sizes: Sequence[int]  # of its range
+
+
+# ---- Inside kernels ----
+
+
+class Probed(Fact):
+    """Something that only the deep profile sees."""
+
+
+class KernelFault(Probed):
+    command: Command
+    seen: Faulted
+    memory: Allocation | Object | None  # None for local memory too
+    parameter: str | None  # by which the launch was given that memory
+
+
+class UnwrittenDownload(Probed):
+    command: Command
+    allocation: Allocation
 
 
 # ---- Order ----
@@ -258,8 +290,11 @@ class Race(Fact):
     is_doubtful: bool  # native code may have ordered them
 
     @property
-    def bytes(self) -> range:
-        return self.later.footprint.conflict(self.earlier.footprint)
+    def is_certain(self) -> bool:
+        return all(
+            side.footprint.is_certain and not side.command.may_wait
+            for side in (self.later, self.earlier)
+        )
 
     @property
     def is_guess(self) -> bool:

@@ -22,6 +22,7 @@ from urtrace.state.order.graphs import Graphs
 from urtrace.state.order.hazards import Hazards
 from urtrace.state.order.queues import Queues
 from urtrace.state.order.timeline import Timeline
+from urtrace.state.order.watches import Watches
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace import records
@@ -54,11 +55,14 @@ class State:
         self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
         self.mappings = Mappings(objects)
         self.accesses = Accesses(announce, objects, allocations, unchecked)
-        self.launches = launches = Launches(announce, objects, properties, allocations, unchecked)
+        self.launches = launches = Launches(
+            announce, objects, properties, allocations, unchecked, process.deep_checks
+        )
         self.timeline = Timeline(unchecked)
         self.queues = queues = Queues(objects, self.timeline)
         self.graphs = graphs = Graphs(objects)
         self.hazards = Hazards(announce, self.timeline, self.mappings, unchecked)
+        self.watches = watches = Watches(self, announce, process.deep_checks)
         objects.on_pool_end = self.hazards.end_pool
         commands, programs = Commands(self, announce, wanted), launches.programs
         self.phases: dict[type, Phases] = {
@@ -113,6 +117,9 @@ class State:
             records.Notified: queues.notify,
             records.CalledBack: queues.end_callback,
             records.Changed: self.hazards.host_changed,
+            records.Faulted: watches.fault,
+            records.Touched: watches.settle,
+            records.Unwritten: watches.download,
             records.Skipped: lambda each, call: unchecked.update([Unchecked(each.kind.decode())]),
             records.Owned: lambda each, call: self.owned.add(each.address),
         }

@@ -22,6 +22,9 @@ class Unchecked(StrEnum):
     KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "without SPIR-V"
     KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly read"
     KERNELS_LOADING_POINTERS = "kernels_loading_pointers", "kernel", "using pointers from memory"
+    LAUNCHES_NOT_BOUNDED = "launches_not_bounded", "launch", "whose range was not checked"
+    LAUNCHES_NOT_REWRITTEN = "launches_not_rewritten", "launch", "run with no checks inside"
+    LAUNCHES_PARTLY_CHECKED = "launches_partly_checked", "launch", "only partly checked inside"
     RACES_UNDECIDED = "races_undecided", "command", "that may or may not race"
 
     # Commands
@@ -37,6 +40,7 @@ class Unchecked(StrEnum):
     FREED_ADDRESSES_USED = "freed_addresses_used", "use", "of what may be freed USM or host memory"
     MEMORY_OF_UNKNOWN_SIZE = "memory_of_unknown_size", "allocation", "of unknown size"
     ALLOCATIONS_WITHOUT_RED_ZONE = "allocations_without_red_zone", "allocation", "with no red zone"
+    ALLOCATIONS_NOT_POISONED = "allocations_not_poisoned", "allocation", "taken to be written"
 
     # Calls
     CALLS_ONLY_RECORDED = "calls_only_recorded", "call", "recorded under the trace profile"
@@ -47,6 +51,7 @@ class Unchecked(StrEnum):
     # Processes
     PROCESSES_WITH_ONEMKL = "processes_with_onemkl", "process", "with oneMKL, which may work unseen"
     PROCESSES_ONLY_RECORDED = "processes_only_recorded", "process", "recorded with no memory watch"
+    PROCESSES_NOT_DEEP = "processes_not_deep", "process", "recorded without the deep profile"
     PROCESSES_WITHOUT_LEAK_CHECK = (
         "processes_without_leak_check",
         "process",

@@ -4,6 +4,8 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from urtrace.kernels.ir import Lines
+
 
 class Frame(Struct, frozen=True, array_like=True):
     function: str | None
@@ -29,3 +31,26 @@ class Location(Struct, gc=False, eq=False):
     def inner_frames(self) -> tuple[Frame, ...]:
         """Those that come before the host's stack, such as a kernel's own."""
         return ()
+
+
+class KernelLine(Location):
+    """A line of a kernel, which has the number, the stack and the name of its launch."""
+
+    kind = "kernel"
+    launch: str
+    lines: Lines
+
+    @property
+    def name(self) -> str:
+        return self.launch
+
+    @property
+    def inner_frames(self) -> tuple[Frame, ...]:
+        return tuple(Frame(each.function or None, each.file, each.line, "") for each in self.lines)
+
+
+def in_kernel(launch: Location, lines: Lines) -> Location:
+    """The launch itself, where the kernel's code has no lines."""
+    if not lines:
+        return launch
+    return KernelLine(launch.number, launch.thread, launch.stack, launch.name, lines)

@@ -1,14 +1,23 @@
 """Records: what the shim writes, as docs/trace-format.md lays it down."""
 
 from collections.abc import Iterator
+from enum import IntEnum, IntFlag
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from urtrace.kernels.ir import Lines
+
 
 class _Record(Struct, array_like=True, gc=False):
     pass
+
+
+class DeepCheck(IntFlag):
+    BOUNDS = 1
+    UNWRITTEN = 2
+    RACES = 4
 
 
 class Process(_Record, tag=0):
@@ -20,6 +29,7 @@ class Process(_Record, tag=0):
     has_red_zones: bool = False
     is_only_recorded: bool = False
     is_clone: bool = False  # it was forked, and has run no program since
+    deep_checks: int = 0  # each `DeepCheck` that was on
 
 
 class Enter(_Record, tag=1):
@@ -171,6 +181,80 @@ class Owned(_Record, tag=20):
     address: int
 
 
+class FaultKind(IntEnum):
+    OUTSIDE = 0
+    FREED = 1
+    FOREIGN = 2  # memory that the shim does not know
+    WILD = 3  # no memory at all
+    UNWRITTEN = 4
+    RACE = 5
+    DIVERGENCE = 6
+
+
+class SpaceKind(IntEnum):
+    NONE = 0
+    USM = 1
+    FREED_USM = 2
+    BUFFER = 3
+    LOCAL = 4
+
+
+class ProbedSpace(_Record):
+    kind: SpaceKind
+    argument: int  # -1 if it is none
+    start: int
+    size: int
+
+
+class ProbedAccess(_Record):
+    item: list[int]  # its global id
+    lines: Lines
+    address: int
+    size: int
+    writes: bool
+    is_atomic: bool
+
+
+class Faulted(_Record, tag=21):
+    """A probe has seen something wrong in the kernel that an earlier call launched."""
+
+    thread: int
+    entered: int  # the time of that call's ENTER
+    kind: FaultKind
+    space: ProbedSpace
+    access: ProbedAccess
+    other: ProbedAccess | None  # the earlier side of a race, or the use of an unwritten value
+
+
+class Stretch(_Record):
+    """Rows of bytes, in the buffer of an argument or else in the allocation with this start."""
+
+    argument: int
+    start: int
+    offset: int
+    width: int
+    pitch: int
+    rows: int
+    writes: bool
+    is_atomic: bool
+    lines: Lines  # of the access to its first byte
+
+
+class Touched(_Record, tag=22):
+    """The last word on a launch under the deep profile: the bytes that it has used."""
+
+    thread: int
+    entered: int
+    stretches: list[Stretch]
+    is_whole: bool  # it has used no others
+
+
+class Unwritten(_Record, tag=23):
+    """A copy is about to read from this allocation, which is still all poison."""
+
+    address: int
+
+
 Record = (
     Process
     | Enter
@@ -193,6 +277,9 @@ Record = (
     | Skipped
     | Question
     | Owned
+    | Faulted
+    | Touched
+    | Unwritten
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])

@@ -7,9 +7,11 @@ from urtrace.api.ur.layout import Layout
 _PROLOGUE = """\
 #include "ur/ur.h"
 #include <ur_api.h>
-#if {can_time}
+#if {is_recent}
 #include "ur/timed_queues.h"
+const struct ur_numbers ur_numbers = UR_NUMBERS;
 #else
+const struct ur_numbers ur_numbers;
 #define TIMED(forward) forward
 #endif
 """
@@ -30,5 +32,5 @@ def binding_of(header: Header, layout: Layout) -> Binding:
     for getter, slots in layout.items():
         known = ", ".join(f"{{{slot}, ID_{name}, wrap_{name}}}" for name, slot in slots.items())
         getters.append(_GETTER.format(getter=getter, slots=known, count=len(slots)))
-    prologue = _PROLOGUE.format(can_time=int(api.version >= (0, 10)))
+    prologue = _PROLOGUE.format(is_recent=int(api.version >= (0, 10)))
     return Binding(api, parameters, prologue, "\n".join(getters))

@@ -19,6 +19,7 @@ from urtrace.kernels.analysis.values import (
     term,
     value_of,
 )
+from urtrace.kernels.ir import Lines
 from urtrace.kernels.types import Form, IrType
 
 _MAX_CHOICES = 16  # of integers that an index picks from. With more, they are unknown.
@@ -38,6 +39,7 @@ class KernelAccess(NamedTuple):
     loops: tuple[Loop, ...] = ()  # around it
     is_partial: bool = False  # it touches more than this
     is_assumed: bool = False  # the code that has the pointer is not read
+    lines: Lines = ()
 
 
 ASSUMED_READ = KernelAccess(None, 1, (), writes=False, is_assumed=True)
@@ -52,6 +54,8 @@ class Memory:
         self.guards: Guards = ()
         self.loops: tuple[Loop, ...] = ()
         self.private: Private = {}
+        self.lines: Lines = ()
+        self.call_lines: Lines = ()  # of the call of the function at hand
 
     def access(
         self,
@@ -82,7 +86,7 @@ class Memory:
             self.stored |= slots
 
     def load(self, pointer: Value, loaded: IrType) -> Value:
-        self._note(pointer, KernelAccess(0, loaded.size, (), writes=False))
+        self._note(pointer, KernelAccess(0, loaded.accessed_size, (), writes=False))
         result: Value = None
         for n, target in enumerate(as_pointer(pointer) if loaded.leaves else ()):
             value = self._read(target, loaded)
@@ -90,7 +94,7 @@ class Memory:
         return result
 
     def store(self, pointer: Value, value: Value, stored: IrType) -> None:
-        self._note(pointer, KernelAccess(0, stored.size, (), writes=True))
+        self._note(pointer, KernelAccess(0, stored.accessed_size, (), writes=True))
         self._write(pointer, stored.size, cells_of(value, stored))
 
     def copy(self, target: Value, source: Value, size: Term) -> None:
@@ -120,7 +124,7 @@ class Memory:
         for base, offset, guards in as_pointer(pointer):
             if type(base) is Slot:
                 placed = access._replace(
-                    offset=offset, guards=self.guards + guards, loops=self.loops
+                    offset=offset, guards=self.guards + guards, loops=self.loops, lines=self.lines
                 )
                 # A type whose layout is not known has a size of 0.
                 self.accesses.append((base, placed if access.size else placed._replace(size=None)))

@@ -68,6 +68,8 @@ class Registers:
         match op:
             case ir.Load():
                 return memory.load(value(op.pointer), op.type)
+            case ir.Locate():
+                memory.lines = op.lines + memory.call_lines
             case ir.Copy():
                 return value(op.value)
             case ir.Store():

@@ -69,7 +69,9 @@ class Walk:
             return None
         self._active.append(_Activation(module, function, registers))
         edges = _Edges(dict, {function.order[0].label: {0: _Edge(guards, memory.private)}})
+        outer_call, memory.call_lines = memory.call_lines, memory.lines
         self._follow(function.order, edges)
+        memory.call_lines = outer_call
         returned = self._active.pop().returned
         if returned:
             memory.private = merged_private([edge for edge, _ in returned])

@@ -15,6 +15,9 @@ from urtrace.kernels.ir import BuiltIn
 Axes = tuple[range, ...]
 ITEM_AXES = 6
 _ENDLESS = 1 << 40
+_USUAL_SUBGROUP = 16
+_OF_THE_GROUP = {"group id", "local id", "local index", "groups", "group size"}
+_OF_THE_SUBGROUP = {"subgroup id", "lane", "subgroup size", "subgroups"}
 
 
 class ExhaustedError(Exception):
@@ -26,7 +29,7 @@ class LaunchInputs(NamedTuple):
     sizes: tuple[int, ...]
     group: tuple[int, ...]
     origin: tuple[int, ...]
-    subgroup_size: int
+    subgroup_size: int  # 0 if the driver picks it, as `group` is then empty
 
 
 class Passes(NamedTuple):
@@ -46,6 +49,7 @@ class ItemBoxes:
         # Where the runtime picks the group's size, the kernel has to be right for any.
         self.group = (*(min(size or 1, _ENDLESS) for size in launch.group), 1, 1, 1)[:3]
         self.fuel = 0
+        self.has_assumed = False  # a size that the driver picks
         self._boxes: dict[tuple[Axes, tuple[Loop, ...]], ItemBox] = {}
 
     def whole(self) -> list[Axes]:
@@ -182,7 +186,14 @@ class ItemBox:
     def _built_in(self, which: BuiltIn, axis: int) -> Result:
         launch, sizes, group = self._boxes.launch, self._boxes.sizes, self._boxes.group
         origin = (*launch.origin, 0, 0, 0)[axis]
-        subgroup = min(launch.subgroup_size, prod(group))
+        subgroup = min(launch.subgroup_size or _USUAL_SUBGROUP, prod(group))
+        if which in _OF_THE_SUBGROUP:  # whose layout in a group of more axes is the driver's too
+            self._boxes.has_assumed |= (
+                not launch.subgroup_size or group[0] % launch.subgroup_size > 0
+            )
+        self._boxes.has_assumed |= which in _OF_THE_GROUP and not (
+            launch.group and all(launch.group)
+        )
         match which:
             case "group id":
                 return spans.along(3 + axis, self._ranges[3 + axis])

@@ -30,9 +30,13 @@ _MAX_TERMS, _MIN_TERMS = 8000, 400  # that are worked out: for a pointer, and fo
 
 class Claim(Enum):
     EXACT = auto()
+    LIKELY = auto()  # these bytes, unless data or the driver has it otherwise
     SOMEWHERE = auto()  # the address depends on data
     GUESS = auto()  # that it happens here, or at all
     DOUBT = auto()  # any of these bytes may be touched, or none
+
+
+_PLACED = (Claim.EXACT, Claim.LIKELY)
 
 
 class Extent(NamedTuple):
@@ -43,6 +47,10 @@ class Extent(NamedTuple):
     size: int = 0  # 0 for the whole allocation
     repeats: tuple[tuple[int, int], ...] = ()  # the pitch and the count of rows, then of slices
 
+    @property
+    def end(self) -> int:
+        return self.offset + self.size + sum(pitch * (count - 1) for pitch, count in self.repeats)
+
 
 @lru_cache(maxsize=256)
 def extents(launch: LaunchInputs, accesses: tuple[KernelAccess, ...]) -> Sequence[Extent]:
@@ -50,17 +58,20 @@ def extents(launch: LaunchInputs, accesses: tuple[KernelAccess, ...]) -> Sequenc
     found = {
         extent
         for access in accesses
-        for extent in _Search(access, boxes, estimates, len(accesses)).run()
+        for extent in Search(access, boxes, estimates, len(accesses)).run()
     }
     return _joined({*found, *_interleaved(found)})
 
 
-class _Search:
+class Search:
+    """For the extents of one access. `sharers` is how many share the fuel for a pointer."""
+
     def __init__(
         self, access: KernelAccess, boxes: ItemBoxes, estimates: ItemBoxes, sharers: int
     ) -> None:
         self._access, self._boxes, self._estimates = access, boxes, estimates
         self._fuel = max(_MAX_TERMS // sharers, _MIN_TERMS)
+        self.cost = 0  # in terms that were worked out
         self._found: list[Extent] = []
         self._unplaced: list[Axes] = []  # where it may happen, at an address that is not known
 
@@ -72,8 +83,14 @@ class _Search:
                 break
             except (ExhaustedError, RecursionError):
                 self._add(Claim.DOUBT)
+            finally:
+                self.cost += 2 * self._fuel - self._boxes.fuel - self._estimates.fuel
         if self._found and self._access.is_partial:
             self._add(Claim.DOUBT)
+        if self._access.is_partial or self._boxes.has_assumed:
+            return [
+                e._replace(claim=Claim.LIKELY) if e.claim is Claim.EXACT else e for e in self._found
+            ]
         return self._found
 
     def _cover(self) -> None:
@@ -94,7 +111,7 @@ class _Search:
                 cut = passes
             offset, size = box.value(access.offset), box.value(access.size)
             if not cut and met and is_sure:
-                if self._add_exact(offset, size):
+                if self._place(Claim.EXACT, offset, size):
                     continue
                 cut = next((spans.cut_of(n) for n in (size, offset) if isinstance(n, Span)), None)
                 if cut and cut.axis < ITEM_AXES and cut.cost > 1:
@@ -126,8 +143,9 @@ class _Search:
                 continue
             # A test of data in a loop is often what bounds it.
             is_likely = met or _is_first_pass(point)
-            if not is_likely or not self._add_exact(
-                box.value(access.offset), box.value(access.size)
+            claim = Claim.EXACT if met is True else Claim.LIKELY
+            if not is_likely or not self._place(
+                claim, box.value(access.offset), box.value(access.size)
             ):
                 self._unplaced.append(point)
 
@@ -150,15 +168,16 @@ class _Search:
     def _guess(self) -> None:
         """For an access that may happen, and of which no address is known."""
         access = self._access
-        if not self._unplaced or any(each.claim is Claim.EXACT for each in self._found):
+        if not self._unplaced or any(each.claim in _PLACED for each in self._found):
             return
         self._add(Claim.SOMEWHERE)
         self._add(Claim.GUESS, 0, 1)
         for number, point in enumerate(filter(_is_first_pass, self._unplaced)):
             if not number or self._boxes.at(point, access.loops).meets(access.guards):
-                self._add_exact(self._estimates.at(point, access.loops).value(access.offset), 1)
+                offset = self._estimates.at(point, access.loops).value(access.offset)
+                self._place(Claim.LIKELY, offset, 1)
 
-    def _add_exact(self, offset: Result, size: Result) -> bool:
+    def _place(self, claim: Claim, offset: Result, size: Result) -> bool:
         if offset is None or type(size) is not int or (span := spans.spread(offset)).slack:
             return False
         if size <= 0:
@@ -174,7 +193,7 @@ class _Search:
             else:
                 repeats[-1] = inner, repeats[-1][1] + pitch // inner * (count - 1)
         if len(repeats) <= 2:
-            self._add(Claim.EXACT, span.low, size, tuple(repeats))
+            self._add(claim, span.low, size, tuple(repeats))
         return len(repeats) <= 2
 
     def _add_doubt(self, offset: Result, size: Result) -> None:

@@ -1,11 +1,12 @@
 """A SPIR-V module: its types, constants and entry points, and its functions as kernel IR."""
 
 import itertools
-from array import array
 from collections.abc import Sequence
+from functools import cached_property
 
 from urtrace.kernels import ir, types
-from urtrace.kernels.spirv.binary import Binary, text_of
+from urtrace.kernels.spirv.binary import Binary, bytes_of, text_of
+from urtrace.kernels.spirv.lines import DebugInfo
 from urtrace.kernels.spirv.names import name_of
 from urtrace.kernels.spirv.reader import Reader
 from urtrace.kernels.types import OPAQUE, Form, IrType, Storage
@@ -37,17 +38,17 @@ class SpirvModule:
     """An `IrModule`. Code is translated when it is asked for, since one holds many kernels."""
 
     def __init__(self, binary: Binary) -> None:
-        self._binary = binary
+        self.binary = binary
         self.types: dict[int, IrType] = {}
         self.numbers: dict[int, int] = {}  # the constants, with the defaults of specialized ones
-        self.declared: dict[int, tuple[str, array[int]]] = {}  # every constant and variable
+        self.declared: dict[int, tuple[str, Sequence[int]]] = {}  # every constant and variable
         self.by_value: set[int] = set()
         self.imports: dict[int, bytes] = {}
         self.exports: dict[bytes, int] = {}
         self.opencl_set = 0  # the id under which OpenCL's extended instructions are imported
         self.new_ids = itertools.count(-1, -1)  # which the binary cannot have
         self._literals: dict[int, int] = {}
-        self._spec_ids: dict[int, int] = {}
+        self.spec_ids: dict[int, int] = {}
         self._built_ins: dict[int, ir.BuiltIn | None] = {}
         self._entry_points: dict[bytes, int] = {}
         self._subgroup_sizes: dict[int, int] = {}
@@ -57,13 +58,17 @@ class SpirvModule:
             if (name := name_of("Op", opcode)) not in ("", "ExtInst"):
                 self._declare(name, operands)
 
+    @cached_property
+    def debug(self) -> DebugInfo:
+        return DebugInfo(self.binary.declarations(), self.numbers)
+
     def entry_point(self, name: bytes) -> ir.EntryPoint | None:
         if (id := self._entry_points.get(name)) is None:
             return None
         return ir.EntryPoint(id, self._subgroup_sizes.get(id), self._group_sizes.get(id, ()))
 
     def function(self, id: int) -> ir.IrFunction:
-        return Reader(self).function(self._binary.functions[id])
+        return Reader(self).function(self.binary.functions[id])
 
     def definition(self, id: int) -> Sequence[ir.Operation]:
         if id not in self.declared:
@@ -72,7 +77,7 @@ class SpirvModule:
         type = self.types.get(operands[0], OPAQUE)
         if id in self.numbers:
             is_bool = name in ("SpecConstantTrue", "SpecConstantFalse")
-            return [ir.Constant(id, type, self.numbers[id], self._spec_ids.get(id), is_bool)]
+            return [ir.Constant(id, type, self.numbers[id], self.spec_ids.get(id), is_bool)]
         match name:
             case "Undef" | "ConstantNull":
                 return [ir.Constant(id, type, None if name == "Undef" else 0)]
@@ -80,7 +85,7 @@ class SpirvModule:
                 return Reader(self).operations("CompositeConstruct", operands)
             case "SpecConstantOp":
                 return Reader(self).operations(
-                    name_of("Op", operands[2]), operands[:2] + operands[3:]
+                    name_of("Op", operands[2]), [*operands[:2], *operands[3:]]
                 )
             case "Variable" | "UntypedVariableKHR":
                 return [ir.Global(id, type, self._built_ins.get(id))]
@@ -93,14 +98,14 @@ class SpirvModule:
             self.numbers[id] = number
         return self._literals[number]
 
-    def _declare(self, name: str, operands: "array[int]") -> None:
+    def _declare(self, name: str, operands: Sequence[int]) -> None:
         if name.startswith(_VALUES):
             self.declared[operands[1]] = name, operands
             type = self.types.get(operands[0], OPAQUE)
             if type.form not in (Form.INTEGER, Form.FLOAT):
                 return
             if name in ("Constant", "SpecConstant"):
-                data = operands[2:].tobytes()[: type.size]
+                data = bytes_of(operands[2:])[: type.size]
                 self.numbers[operands[1]] = int.from_bytes(data, "little", signed=True)
             elif name.endswith(("True", "False", "Null")):
                 self.numbers[operands[1]] = int(name.endswith("True"))
@@ -126,12 +131,12 @@ class SpirvModule:
         elif mode == "LocalSizeId":
             self._group_sizes[function] = values
 
-    def _decorate(self, target: int, decoration: str, values: "array[int]") -> None:
+    def _decorate(self, target: int, decoration: str, values: Sequence[int]) -> None:
         match decoration:
             case "CPacked":
                 self._packed.add(target)
             case "SpecId":
-                self._spec_ids[target] = values[0]
+                self.spec_ids[target] = values[0]
             case "BuiltIn":
                 self._built_ins[target] = _BUILT_INS.get(name_of("BuiltIn", values[0]))
             case "FuncParamAttr" if name_of("FunctionParameterAttribute", values[0]) == "ByVal":
@@ -158,7 +163,7 @@ class SpirvModule:
             case "TypeSampler":
                 return IrType(Form.SAMPLER)
             case "TypeArray":
-                count = 0 if operands[2] in self._spec_ids else self.numbers.get(operands[2], 0)
+                count = 0 if operands[2] in self.spec_ids else self.numbers.get(operands[2], 0)
                 return types.array(named(1), max(count, 0))
             case "TypeStruct":
                 parts = [named(position) for position in range(1, len(operands))]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from urtrace.kernels import ir
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.names import OPCODES, name_of
 from urtrace.kernels.types import BOOL, OPAQUE, WORD, Form, IrType
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 Operands = Sequence[int]
 Code = Iterator[ir.Operation]
+_LOCATED = {ir.Load, ir.Store, ir.CopyMemory, ir.Touch, ir.FunctionCall}
 
 
 class Reader:
@@ -22,18 +24,20 @@ class Reader:
     def __init__(self, module: "SpirvModule") -> None:
         self._module = module
         self._types: dict[int, IrType] = {}
+        self._cursor = Cursor(module.debug)
 
     def function(self, instructions: Iterable[Instruction]) -> ir.IrFunction:
         module, function = self._module, ir.IrFunction([], [])
         for opcode, operands in instructions:
             name = name_of("Op", opcode)
-            is_debug = name == "ExtInst" and operands[2] != module.opencl_set
-            if name == "Label":
+            if self._cursor.takes(name, operands):
+                pass
+            elif name == "Label":
                 function.blocks.append(ir.Block(operands[0]))
             elif name == "FunctionParameter":
                 id, type = self._define(operands)
                 function.parameters.append(ir.IrParameter(id, type, id in module.by_value))
-            elif function.blocks and not is_debug and name not in ("Line", "NoLine"):
+            elif function.blocks and (name != "ExtInst" or operands[2] == module.opencl_set):
                 try:
                     self._add(function.blocks[-1], name, opcode, operands)
                 except LookupError:
@@ -80,7 +84,10 @@ class Reader:
                 block.branches.append((test, label))
             block.branches.append((None, operands[1]))
         else:
-            block.code += self.operations(name, operands, opcode)
+            code = self.operations(name, operands, opcode)
+            if self._module.debug.has_lines and any(type(each) in _LOCATED for each in code):
+                block.code.append(ir.Locate(0, OPAQUE, self._cursor.lines))
+            block.code += code
 
     def _translate(self, name: str, opcode: int, given: Operands, id: int, type: IrType) -> Code:
         literal = self._module.literal

@@ -7,14 +7,13 @@ from msgspec import structs
 
 from urtrace.effects.kinds import Argument, HandleUse, Launch, SetArgument, UpdateLaunches
 from urtrace.kernels.analysis import memory
-from urtrace.kernels.bytes.extents import Claim, Extent
 from urtrace.kernels.kernel import Kernel
 from urtrace.state import facts
 from urtrace.state.facts import Action, Announce, Cause, Launched
 from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.regions import Region
+from urtrace.state.memory.bounds import Bounds
+from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.spaces import Allocation, Writer
-from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import BoundArgument, Object
 from urtrace.state.objects.programs import Programs
@@ -22,53 +21,10 @@ from urtrace.state.objects.properties import Properties
 from urtrace.state.order.command import Command
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
+from urtrace.trace.records import DeepCheck
 
 _MAX_WRITERS = 6
 _UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
-
-
-class KernelUse(MemoryUse):
-    accesses: Sequence[memory.KernelAccess]
-    pointer: int
-    launched: Launched
-    buffer_size: int | None = None
-    doubted: tuple[Footprint, ...] = ()
-
-    def may_write(self) -> bool:
-        return self.writes or not self.accesses or any(each.is_assumed for each in self.accesses)
-
-    def is_real(self) -> bool:
-        launched = self.launched
-        return not launched.code or not self.accesses or bool(launched.extents(self.accesses))
-
-    def find(self) -> list[Footprint]:
-        found: list[Footprint] = []
-        for each in self.launched.extents(self.accesses):
-            if region := _region(each, self.pointer) if each.size else self._bounds():
-                is_somewhere, is_guess = each.claim is Claim.SOMEWHERE, each.claim is Claim.GUESS
-                footprint = Footprint(region, each.writes, each.is_atomic, is_somewhere, is_guess)
-                if each.claim is Claim.DOUBT:
-                    self.doubted += (footprint,)
-                else:
-                    found.append(footprint)
-        return found
-
-    def doubts(self) -> Sequence[Footprint]:
-        self.footprints()
-        return self.doubted
-
-    def absorb(self, later: MemoryUse) -> bool:
-        """Only a repeat, since it takes long to work out a kernel's bytes."""
-        return (
-            isinstance(later, KernelUse)
-            and (self.pointer, self.accesses) == (later.pointer, later.accesses)
-            and self.launched.inputs() == later.launched.inputs()
-        )
-
-    def _bounds(self) -> Region | None:
-        if isinstance(self.space, Allocation):
-            return Region(self.space.start, self.space.end)
-        return Region(self.pointer, self.pointer + self.buffer_size) if self.buffer_size else None
 
 
 class Launches:
@@ -79,10 +35,13 @@ class Launches:
         properties: Properties,
         allocations: Allocations,
         unchecked: Counts,
+        deep_checks: int,
     ) -> None:
         self._announce, self._unchecked = announce, unchecked
         self._objects, self._properties, self._allocations = objects, properties, allocations
+        self._deep_checks = deep_checks
         self.programs = Programs(objects)
+        self.bounds = Bounds(announce, allocations, unchecked)
 
     def set_argument(self, given: SetArgument, call: Call) -> BoundArgument | None:
         """Returns the one that it replaces."""
@@ -108,7 +67,7 @@ class Launches:
             if old:
                 kernel.arguments[given.index] = old
 
-    def launch(self, launch: Launch, command: Command) -> None:
+    def launch(self, launch: Launch, command: Command) -> Launched:
         """Tell the command its kernel, and the memory that this uses."""
         live, arguments = self._objects.live, launch.arguments
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
@@ -123,6 +82,7 @@ class Launches:
         if kernel and shape != kernel.accepted_launch:
             self._examine(kernel, launched, shape)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
+        command.may_wait = bool(code and code.may_wait)
         for argument in launched.arguments:
             if argument.pointer:
                 self._follow(argument, 0, argument.pointer, launched, command)
@@ -131,6 +91,7 @@ class Launches:
             elif code and argument.index in code.pointer_holders:
                 for offset, pointer in code.parameters[argument.index].pointers_in(argument.value):
                     self._follow(Argument(argument.index), offset, pointer, launched, command)
+        return launched
 
     def update(self, update: UpdateLaunches, call: Call) -> None:
         context = self._objects.context_of(update.owner)
@@ -155,6 +116,8 @@ class Launches:
     def _count_gaps(self, code: Kernel | None) -> None:
         if not code or code.accesses is None:
             self._unchecked[Unchecked.KERNELS_WITHOUT_SPIRV] += 1
+        if self._deep_checks == ~DeepCheck(0):  # which counts its own gaps, launch by launch
+            return
         if code and code.is_partly_read:
             self._unchecked[Unchecked.KERNELS_PARTLY_READ] += 1
         if code and code.has_stray_pointers:
@@ -185,7 +148,12 @@ class Launches:
             target = allocations.meant_by(pointer)
         if not (space := target or allocations.ending_at(pointer)):
             allocations.note_unknown(pointer)
-        use = KernelUse(space, _name(index), writes, None, None, accesses, pointer, launched)
+        use = KernelUse(
+            space, _name(index), writes, None, None, accesses, pointer, launched, (index, offset)
+        )
+        if not space or pointer != space.start:
+            space = use.space = self.bounds.reached(use) or space
+            target = target and space
         command.uses.append(use)
         owner = launched.owner
         context, device = (owner.context, owner.device) if owner else (None, None)
@@ -193,7 +161,8 @@ class Launches:
             is_certain = (bound or target).is_certain
             self._announce(facts.KernelPointer(index, pointer, target, is_certain, context))
         if device and (not space or (space.device and space.device is not device)):
-            self._announce(facts.ForeignPointer(use, pointer, device, context))
+            is_read = not all(each.is_assumed for each in accesses)
+            self._announce(facts.ForeignPointer(use, pointer, device, context, is_read))
         if allocations.has_red_zones and space and use.may_write():
             _note_writer(space, Writer(command.call, launched.kernel, use))
 
@@ -208,7 +177,9 @@ class Launches:
             self._announce(facts.BufferWritten(launched, argument, buffer, accesses))
         accesses, (root, base) = _within_flags(accesses, argument), buffer.place
         writes, name = any(each.writes for each in accesses), _name(argument.index)
-        use = KernelUse(root, name, writes, None, None, accesses, base, launched, buffer.size)
+        use = KernelUse(
+            root, name, writes, None, None, accesses, base, launched, (argument.index, 0), buffer
+        )
         command.uses.append(use)
 
 
@@ -222,15 +193,6 @@ def _slot(
 @lru_cache(256)  # pending commands share the text
 def _name(index: int) -> str:
     return f"argument {index}"
-
-
-def _region(extent: Extent, pointer: int) -> Region:
-    start = pointer + extent.offset
-    end = start + extent.size + sum(pitch * (count - 1) for pitch, count in extent.repeats)
-    if not extent.repeats:
-        return Region(start, end)
-    (row_pitch, height), (slice_pitch, _), *_ = *extent.repeats, (0, 0)
-    return Region(start, end, extent.size, row_pitch, height, slice_pitch)
 
 
 def _note_writer(allocation: Allocation, writer: Writer) -> None:

@@ -35,6 +35,7 @@ class Allocation(Struct, eq=False):
     is_pool: bool = False  # others were cut from it
     freed: Call | None = None
     is_reserved: bool = False  # freed, and nothing else can have taken its address
+    may_be_written: bool = False  # by a command. It is kept only under the deep profile.
 
     @property
     def size(self) -> int:

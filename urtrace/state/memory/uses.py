@@ -1,11 +1,12 @@
 """Memory uses: what a command does through one of its pointers or buffers, and to which bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from urtrace.effects.kinds import Box
+from urtrace.kernels.ir import Lines
 from urtrace.state.memory.regions import Region, region_of
 from urtrace.state.memory.spaces import Allocation, Space
 
@@ -19,6 +20,8 @@ class Footprint(Struct, gc=False):
     is_atomic: bool = False
     is_somewhere: bool = False  # in the region, rather than all over it
     is_guess: bool = False
+    is_certain: bool = True  # that all of it is touched
+    lines: Lines = ()  # of a kernel, where a probe has told them
 
     def conflict(self, other: "Footprint") -> range:
         if not (self.writes or other.writes) or (self.is_atomic and other.is_atomic):
@@ -53,6 +56,10 @@ class MemoryUse(Struct, gc=False, eq=False):
         """False if a kernel's other arguments keep it from using this one."""
         return True
 
+    def lines_of(self, footprint: Footprint) -> Lines:
+        """Where a kernel touches it."""
+        return footprint.lines
+
     def absorb(self, later: "MemoryUse") -> bool:
         """Stand for a later use from the same place too, if that loses no byte and adds none."""
         (mine,), (its,) = self.footprints(), later.footprints()
@@ -70,6 +77,26 @@ class BoxUse(MemoryUse):
 
     def find(self) -> list[Footprint]:
         return [Footprint(region_of(self.box, self.base), self.writes)]
+
+
+class TouchedUse(MemoryUse):
+    """What a launch has really done, as its probes have seen it."""
+
+    def absorb(self, later: MemoryUse) -> bool:
+        return self.found == later.found
+
+
+def meetings(
+    own: Iterable[Footprint], others: Iterable[Footprint]
+) -> Iterator[tuple[Footprint, Footprint]]:
+    """Each of the first that conflicts with one of the second, with that."""
+    sided = [*((each, 0) for each in own), *((each, 1) for each in others)]
+    begun: list[list[Footprint]] = [[], []]
+    for footprint, side in sorted(sided, key=lambda each: each[0].region.start):
+        begun[1 - side] = [e for e in begun[1 - side] if e.region.end > footprint.region.start]
+        for other in filter(footprint.conflict, begun[1 - side]):
+            yield (other, footprint) if side else (footprint, other)
+        begun[side].append(footprint)
 
 
 def write_of(space: Space, region: Region, parameter: str = "") -> MemoryUse:

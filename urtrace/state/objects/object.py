@@ -29,6 +29,7 @@ class Program:
     # Of SPIR-V, compressed, each with the values of its specialization constants by their ids.
     modules: dict[bytes, dict[int, bytes]]
     constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
+    options: bytes = b""  # with which it was compiled
     kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 import zstandard
 
 from urtrace.effects.kinds import Build, Link, NewKernel, NewProgram, Specialize
+from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.kernel import Kernel, read_kernel, read_module
 from urtrace.state.objects.handles import Objects
@@ -24,10 +25,12 @@ class Programs:
         if not program or not name:
             return None
         if name not in program.kernels:
-            unpacked = ((self._module(each), given) for each, given in program.modules.items())
-            modules = {module: given for module, given in unpacked if module}
-            program.kernels[name] = read_kernel(modules, name)
+            program.kernels[name] = read_kernel(self.modules_of(program), name)
         return program.kernels[name]
+
+    def modules_of(self, program: Program) -> Modules:
+        unpacked = ((self._module(each), given) for each, given in program.modules.items())
+        return {module: given for module, given in unpacked if module}
 
     def receive(self, code: Code, call: Call) -> None:
         self._arriving.setdefault(code.program, bytearray()).extend(code.data)
@@ -48,13 +51,16 @@ class Programs:
 
     def build(self, build: Build, call: Call) -> None:
         obj = self._objects.live.get(build.program)
-        if obj and obj.program and obj.program.constants:
-            obj.program = _specialized(obj.program, obj.program.constants)
+        if obj and obj.program:
+            if obj.program.constants:
+                obj.program = _specialized(obj.program, obj.program.constants)
+            obj.program.options = build.options
 
     def link(self, link: Link, call: Call) -> None:
         parts = list(filter(None, map(self._objects.live.get, link.inputs)))
         modules = (each for part in parts if part.program for each in part.program.modules.items())
-        linked = Program(dict(modules))
+        options = next((part.program.options for part in parts if part.program), b"")
+        linked = Program(dict(modules), options=options)
         for program in [self._objects.live[link.program]] if link.program else parts:
             program.program = linked
 
@@ -67,7 +73,8 @@ class Programs:
 
 def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
     """A new one, since the kernels that were made of the old one keep their values."""
-    return Program({module: given | constants for module, given in program.modules.items()})
+    modules = {module: given | constants for module, given in program.modules.items()}
+    return Program(modules, options=program.options)
 
 
 def _unpacked(packed: bytes) -> IrModule | None:

@@ -23,6 +23,7 @@ class Command(Struct, gc=False, eq=False):
     is_blocking: bool = False
     kernel: Object | None = None
     writes_unseen: bool = False  # beyond its uses
+    may_wait: bool = False  # a kernel that may spin on a flag, and so order itself
     takes: Allocation | Mapping | None = None  # what it frees or unmaps
     launch: Call | None = None  # of the graph that holds it
     event: int | None = None  # the number of its event

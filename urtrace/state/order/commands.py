@@ -45,12 +45,16 @@ class Commands:
                 command.writes_unseen = True
                 state.unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
         elif type(action) is Launch:
-            state.launches.launch(action, command)
+            launched = state.launches.launch(action, command)
+            if not (state.watches.checks and state.watches.begin(launched, command, submit)):
+                state.launches.bounds.check(launched, command, uses)
         elif type(action) is Unmap:
             command.takes = state.mappings.unmap(action, uses)
         elif type(action) is Free and (freed := state.free(action, call, is_enqueued=True)):
             command.takes = freed
             uses.append(whole(freed))
+        if state.watches.checks:
+            state.watches.note(command)
         if Submit in self._wanted:
             self._announce(submit)
         if (state.mappings.by_space or state.allocations.has_virtual) and not submit.graph:
@@ -116,6 +120,7 @@ class Commands:
                 node.launched = earlier
         for each in started:
             each.uses = []
+            self._state.watches.abort(each)
         # If anything has come behind it, its place stays, which can only hide a race.
         if command.queue and order_of(command.queue).withdraw(command):
             self._timeline.complete(sum(each.bit for each in started))
@@ -154,6 +159,8 @@ class Commands:
         if not command.uses or timeline.pending == command.bit:
             return
         if timeline.pending != ancestors and (unordered := timeline.pending & ~ancestors):
+            if self._state.watches.checks:
+                unordered = self._state.watches.put_off_races(command, unordered)
             hazards.find_races(command, unordered)
         for use in command.uses if command.role == "copy" else ():
             if not use.writes and _is_host_memory(use):

@@ -5,6 +5,7 @@ Commands are indexed only once somebody asks, which on an in-order queue may be 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from operator import methodcaller
 
 from urtrace.state.facts import Side
@@ -42,8 +43,11 @@ class Conflicts:
         return users
 
     def list_again(self, command: Command) -> None:
-        """It has gained a use."""
+        """Its uses have changed."""
         self._listed &= ~command.bit
+        for key in product((use.space for use in command.uses), (_footprints, _doubts)):
+            if key in self._indexes:
+                self._indexes[key].indexed &= ~command.bit
 
     def in_space_of(self, use: MemoryUse) -> int:
         """The commands that it would collide with, if they touched the same bytes."""

@@ -1,6 +1,8 @@
 """Hazards: races between commands, and memory that goes or changes under a pending one."""
 
+from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from urtrace.effects.kinds import ChangeVirtual
 from urtrace.state import facts
@@ -8,7 +10,7 @@ from urtrace.state.facts import Announce, HostChange, Loss, Race, Side
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.regions import Region
 from urtrace.state.memory.spaces import Allocation
-from urtrace.state.memory.uses import MemoryUse, write_of
+from urtrace.state.memory.uses import Footprint, MemoryUse, meetings, write_of
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.state.order.conflicts import Conflicts
@@ -18,6 +20,14 @@ from urtrace.trace.call import Call
 from urtrace.trace.records import Changed
 
 _MAX_CONFLICTS = 16  # looked at for one use, so that a racy program is not quadratic
+
+
+class Other(NamedTuple):
+    """An earlier command, with what it loses once it is complete."""
+
+    command: Command
+    uses: Sequence[MemoryUse]
+    is_native: bool
 
 
 class Hazards:
@@ -34,6 +44,27 @@ class Hazards:
             if self.conflicts.in_space_of(use) & unordered:
                 is_found = self._find_race(command, use, unordered)
                 is_undecided |= not is_found and self.conflicts.is_in_doubt(use, unordered)
+        if is_undecided:
+            self._unchecked[Unchecked.RACES_UNDECIDED] += 1
+
+    def find_races_with(
+        self, command: Command, uses: Sequence[MemoryUse], others: Sequence[Other]
+    ) -> None:
+        """For commands that were unordered when this one came, and may be complete by now."""
+        is_undecided = False
+        for use in uses:
+            near = [(each, its) for each in others for its in each.uses if its.space is use.space]
+            races = (
+                Race(Side(command, use, own), Side(each.command, its, met), each.is_native)
+                for each, its in near
+                if use.writes or its.writes
+                for own, met in islice(meetings(use.footprints(), its.footprints()), _MAX_CONFLICTS)
+            )
+            is_undecided |= not self._report(races) and any(
+                any(meetings(_all_of(use), _all_of(its)))
+                for _, its in near
+                if use.writes or its.writes
+            )
         if is_undecided:
             self._unchecked[Unchecked.RACES_UNDECIDED] += 1
 
@@ -82,11 +113,14 @@ class Hazards:
         return bool(self._timeline.native & command.holder().bit)
 
     def _find_race(self, command: Command, use: MemoryUse, unordered: int) -> bool:
-        """Whether there is one that is more than a guess."""
         races = (
             Race(Side(command, use, own), other, self._is_native(other.command))
             for own, other in islice(self.conflicts.of(use, unordered), _MAX_CONFLICTS)
         )
+        return self._report(races)
+
+    def _report(self, races: Iterable[Race]) -> bool:
+        """Whether there is one that is more than a guess."""
         if race := max(races, key=_weight, default=None):
             self._announce(race)
         return bool(race and not race.is_guess)
@@ -103,7 +137,16 @@ class Hazards:
             self._announce(facts.InUse(loss, allocation, latest, self._is_native(latest)))
 
 
+def _all_of(use: MemoryUse) -> list[Footprint]:
+    return [*use.footprints(), *use.doubts()]
+
+
 def _weight(race: Race) -> tuple[int, ...]:
     """The surest, and of those the latest, since waiting for it is the likeliest cure."""
     earlier = race.earlier.command
-    return not (race.is_doubtful or race.is_guess), not race.has_kernel, earlier.number
+    return (
+        not (race.is_doubtful or race.is_guess),
+        race.is_certain,
+        not race.has_kernel,
+        earlier.number,
+    )

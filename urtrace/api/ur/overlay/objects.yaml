@@ -74,7 +74,7 @@ functions:
     Specialize: &constants
       {handle: hProgram, constants: {ConstantValue: {each: pSpecConstants, id: id, value: pValue}}}
   urKernelSetSpecializationConstants: {Specialize: {<<: *constants, handle: hKernel}}
-  urProgramBuild: &build {Build: {program: hProgram}}
+  urProgramBuild: &build {Build: {program: hProgram, options: pOptions|}}
   urProgramBuildExp: *build
   urProgramCompile: *build
   urProgramCompileExp: *build

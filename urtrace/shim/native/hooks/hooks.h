@@ -15,6 +15,11 @@ enum { COMPLETE = 0, QUEUED = 3 }; /* the first and the last status of an event 
 void *callback_wrap(void *function, const void *event, int status);
 void code_record(const void *program, const void *code, size_t size);
 
+/* ---- deep/unwritten.c ---- */
+
+/* Tells the checker if a copy's source is in an allocation that is all poison. */
+void unwritten_copying(const void *source);
+
 /* ---- host.c ---- */
 
 void host_watch(const struct call *, const void *source, size_t size);

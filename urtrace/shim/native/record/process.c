@@ -38,7 +38,7 @@ static bool is_clone(void) {
 }
 
 void process_describe(struct record *record, bool forked) {
-  record_begin(record, R_PROCESS, 8);
+  record_begin(record, R_PROCESS, 9);
   put_unsigned(record, (uint64_t)getpid());
   put_text(record, program_invocation_name);
   put_text(record, build.model);
@@ -47,6 +47,7 @@ void process_describe(struct record *record, bool forked) {
   put_bool(record, setting("URTRACE_REDZONE"));
   put_bool(record, setting("URTRACE_RECORD_ONLY"));
   put_bool(record, is_clone());
+  put_unsigned(record, strtoul(setting("URTRACE_DEEP") ?: "0", NULL, 10));
 }
 
 /* The test lives in the environment, so that children inherit it however they are started. */

@@ -50,12 +50,16 @@ void put_float(struct record *record, double value) {
   put_marked(record, 0xcb, bits, 8);
 }
 
-void put_bytes(struct record *record, const void *data, size_t size) {
-  put_marked(record, 0xc6, size, 4);
+void put_encoded(struct record *record, const void *data, size_t size) {
   if (record->size + size > record->capacity && !record_grow(record, size))
     return;
   copy_unchecked(record->data + record->size, data, size);
   record->size += size;
+}
+
+void put_bytes(struct record *record, const void *data, size_t size) {
+  put_marked(record, 0xc6, size, 4);
+  put_encoded(record, data, size);
 }
 
 void put_text(struct record *record, const char *text) { put_bytes(record, text, strlen(text)); }

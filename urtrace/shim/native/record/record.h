@@ -29,6 +29,9 @@ enum record_tag {
   R_SKIPPED,
   R_QUESTION,
   R_OWNED,
+  R_FAULTED,
+  R_TOUCHED,
+  R_UNWRITTEN,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };
@@ -49,6 +52,8 @@ void copy_unchecked(void *to, const void *from, size_t size);
 
 void put_signed(struct record *, int64_t);
 void put_float(struct record *, double);
+/* Something that is MessagePack already. */
+void put_encoded(struct record *, const void *data, size_t size);
 void put_bytes(struct record *, const void *data, size_t size);
 void put_text(struct record *, const char *text);
 

@@ -197,3 +197,15 @@ bool pending_none_since(uint64_t commands);
 bool quarantine_knows(const void *address);
 /* Device or shared memory, which the host should leave alone. */
 bool quarantine_is_device(const void *address);
+
+struct usm {
+  char *start;
+  size_t size;
+  bool is_freed;
+  unsigned poison_unit; /* see deep/deep.h */
+};
+/* False if no allocation is known to hold this address. */
+bool quarantine_describe(const void *address, struct usm *);
+void quarantine_set_poison(const void *address, unsigned unit);
+/* True only the first time that it is asked about an allocation. */
+bool quarantine_first_copy(const void *address);

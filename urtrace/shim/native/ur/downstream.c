@@ -1,5 +1,6 @@
 /* Where calls go: the adapter that the user names, or else a private copy of the runtime's
    loader, which finds adapters as it would have without urtrace. */
+#include "deep/deep.h"
 #include "ur.h"
 
 #include <dlfcn.h>
@@ -83,7 +84,8 @@ static void open_downstream(void) {
     downstream = open_private_loader(adapters);
   else if (!dlsym(downstream = open_library(adapters), "urGetPlatformProcAddrTable"))
     refuse("%s is not a Unified Runtime adapter. Name a libur_adapter_*.so file.", adapters);
-  log_ready();
+  if (log_ready() && deep_checks()) /* a binary from SYCL's cache has no SPIR-V to rewrite */
+    swap_variable("SYCL_CACHE_PERSISTENT", "SYCL_CACHE_PERSISTENT=0");
 }
 
 /* A loader that is torn down unloads its adapters, and CUDA's cannot start again without that.

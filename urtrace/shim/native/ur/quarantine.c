@@ -15,7 +15,8 @@ struct block {
   size_t size;
   void *context;
   uint64_t commands_before;
-  bool held, is_host, keeps_context;
+  bool held, is_host, keeps_context, was_copied;
+  unsigned poison_unit;
   struct block *newer;
 };
 
@@ -126,6 +127,33 @@ bool quarantine_is_device(const void *address) {
   bool is_device = block && !block->is_host;
   lock_leave(&lock);
   return is_device;
+}
+
+bool quarantine_describe(const void *address, struct usm *usm) {
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  if (block)
+    *usm = (struct usm){block->address, block->size, block->held, block->poison_unit};
+  lock_leave(&lock);
+  return block;
+}
+
+void quarantine_set_poison(const void *address, unsigned unit) {
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  if (block && unit > block->poison_unit)
+    block->poison_unit = unit;
+  lock_leave(&lock);
+}
+
+bool quarantine_first_copy(const void *address) {
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  bool is_first = block && !block->was_copied;
+  if (block)
+    block->was_copied = true;
+  lock_leave(&lock);
+  return is_first;
 }
 
 /* A free that comes after a context's last release is not put off, since the context may go with

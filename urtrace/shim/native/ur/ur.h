@@ -93,3 +93,65 @@ void quarantine_evict(const void *address);
 void quarantine_forget(const void *address);
 /* Frees what is held for a context, or for all if null. True if there was anything. */
 bool quarantine_drain(const void *context);
+
+/* ---- twins.c ---- */
+
+/* The enumerators that it needs. They are all 0 for a release that has no twins. */
+extern const struct ur_numbers {
+  uint32_t cpu, device_type, queue_context, queue_device, memory_size, subgroup_size,
+      indirect_access;
+} ur_numbers;
+#define UR_NUMBERS                                                                                 \
+  {UR_DEVICE_TYPE_CPU,   UR_DEVICE_INFO_TYPE, UR_QUEUE_INFO_CONTEXT,                               \
+   UR_QUEUE_INFO_DEVICE, UR_MEM_INFO_SIZE,    UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,         \
+   UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS}
+
+enum argument_kind {
+  UNKNOWN_ARGUMENT,
+  VALUE_ARGUMENT,
+  POINTER_ARGUMENT,
+  MEMORY_ARGUMENT,
+  LOCAL_ARGUMENT,
+  SAMPLER_ARGUMENT,
+};
+
+struct twin_launch {
+  const struct call *call;
+  struct twin *twin; /* null if the program's own kernel is to run */
+  void *kernel;
+  struct launch *launch; /* the twin's last argument */
+  uint32_t index;        /* of that */
+};
+
+bool twins_are_wanted(void);
+void twins_allocated(void *device, void *start, size_t size);
+void twins_new_kernel(const void *kernel, const char *name);
+void twins_count(const void *kernel, int change);
+/* Native code may set its arguments unseen, so it gets no twin. */
+void twins_shared(const void *kernel);
+void twins_set_argument(const void *kernel, size_t index, enum argument_kind, size_t size,
+                        const void *value, bool is_set);
+struct twin_launch twins_launch(const struct call *, void *queue, void *kernel, unsigned dimensions,
+                                const size_t *sizes, const size_t *offsets);
+void twins_launched(struct twin_launch *);
+/* True if it was the twin that failed, and the program's own kernel is yet to be tried. */
+bool twins_refused(struct twin_launch *);
+
+/* For a launch that has its arguments in an array, which then gets one more. */
+#define NOTE_ARGUMENTS(kernel, count, given)                                                       \
+  bool has_arguments = twins_are_wanted() && readable(given, count * sizeof *given);               \
+  for (size_t i = 0; has_arguments && i < count; i++)                                              \
+  twins_set_argument(kernel, given[i].index,                                                       \
+                     given[i].type == UR_EXP_KERNEL_ARG_TYPE_LOCAL     ? LOCAL_ARGUMENT            \
+                     : given[i].type == UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ ? MEMORY_ARGUMENT           \
+                                                                       : VALUE_ARGUMENT,           \
+                     given[i].size, given[i].value.memObjTuple.hMem, false)
+#define ADD_ARGUMENT(begun, count, given)                                                          \
+  ur_exp_kernel_arg_properties_t longer[begun.twin && has_arguments ? count + 1 : 1];              \
+  if (begun.twin && has_arguments) {                                                               \
+    memcpy(longer, given ?: longer, count * sizeof *given);                                        \
+    longer[count++] = (ur_exp_kernel_arg_properties_t){                                            \
+        UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES, NULL, UR_EXP_KERNEL_ARG_TYPE_VALUE,           \
+        begun.index, sizeof begun.launch, {.value = &begun.launch}};                               \
+    given = longer;                                                                                \
+  }

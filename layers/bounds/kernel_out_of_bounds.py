@@ -1,0 +1,71 @@
+"""A kernel reads or writes outside its allocation, its buffer or its local array.
+
+By default this is worked out from the kernel's SPIR-V, its arguments and its range, and is reported
+only where it is certain. Under `--profile deep` every access is checked as it is made, whatever its
+index comes from. That also finds one that lands in another allocation, or in no memory at all.
+
+Bad:
+
+    queue.parallel_for(nd_range<1>(1024, 64), [=](auto it) { thousand[it.get_global_id(0)] = 1; });
+
+Good:
+
+    queue.parallel_for(nd_range<1>(1024, 64), [=](auto it) {
+      if (it.get_global_id(0) < 1000)
+        thousand[it.get_global_id(0)] = 1;
+    });
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import KernelFault, LaunchOverrun
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.state import State
+from urtrace.terminal.text import counted
+from urtrace.trace.call import Call
+from urtrace.trace.location import in_kernel
+from urtrace.trace.records import FaultKind
+
+from ..wording.kernels import bytes_at, kernel_name, kernel_problem, origin_of, verb, work_item
+
+rule = Rule("kernel-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
+
+
+@rule.on(LaunchOverrun)
+def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Problem]:
+    (low, high, access), memory = fact.reach, fact.memory
+    if isinstance(memory, Allocation) and not state.is_intact(memory):
+        return
+    name = "" if access.lines else kernel_name(fact.command)
+    is_past = high - fact.size >= -low
+    place = f"up to offset {high:,}" if is_past else f"from offset {low:,}"
+    yield Problem(
+        f"the kernel{name} {'writes' if access.writes else 'reads'} {place} of {memory} "
+        f"({fact.parameter}), {_miss(low, high, fact.size, is_past)}",
+        f"The range is {' x '.join(map(str, fact.sizes))}. Check it against the kernel's guard, "
+        "and whether the memory's size counts bytes or elements.",
+        origin_of(memory),
+        location=in_kernel(fact.command.call, access.lines),
+        subject=fact.parameter,
+    )
+
+
+@rule.on(KernelFault)
+def check_access(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    space, access = fault.seen.space, fault.seen.access
+    what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
+    if fault.seen.kind is FaultKind.OUTSIDE:
+        low = access.address - space.start
+        where = _miss(low, low + access.size, space.size, is_past=low >= 0)
+        yield kernel_problem(fault, f"{what}, {where}", "Check the index, and the memory's size.")
+    elif fault.seen.kind is FaultKind.WILD:
+        help = "Check that the pointer was set, and that its memory is still there."
+        yield kernel_problem(fault, f"{what}, where there is no memory", help)
+
+
+def _miss(low: int, high: int, size: int, is_past: bool) -> str:
+    if is_past:
+        return f"which ends {counted(high - size, 'byte')} past its {counted(size, 'byte')}"
+    return f"which is {counted(-low, 'byte')} before its start"

@@ -1,0 +1,41 @@
+"""Only some work-items of a group reach a barrier.
+
+It needs `--profile deep`. On a GPU the others may wait for ever, or go on with no order. A return
+ahead of a barrier is the usual cause. The rest of that launch is not checked.
+
+Bad:
+
+    if (i >= n)
+      return;
+    tile[me] = in[i];
+    sycl::group_barrier(it.get_group());
+
+Good:
+
+    tile[me] = i < n ? in[i] : 0;
+    sycl::group_barrier(it.get_group());
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import KernelFault
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+from urtrace.trace.records import FaultKind
+
+from ..wording.kernels import kernel_problem, work_item
+
+rule = Rule("divergent-barrier", Severity.ERROR, __doc__)
+
+
+@rule.on(KernelFault)
+def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    if fault.seen.kind is FaultKind.DIVERGENCE:
+        yield kernel_problem(
+            fault,
+            f"{work_item(fault.seen.access)} ends without reaching a barrier at which others "
+            "of its group wait",
+            "Move the barrier out of the branch or the loop, and put no return ahead of it.",
+        )

@@ -1,0 +1,59 @@
+"""Two work-items of one launch touch the same bytes with no order, and one of them writes.
+
+It needs `--profile deep`. A barrier orders the work-items of one group, and only in the memory that
+it fences. Atomics, stores of one and the same value, and a hand-over through release and acquire
+are silent. The verdict does not depend on the order in which the work-items ran.
+
+Bad:
+
+    tile[me] = in[i];
+    out[i] = tile[size - 1 - me];
+
+Good:
+
+    tile[me] = in[i];
+    sycl::group_barrier(it.get_group());
+    out[i] = tile[size - 1 - me];
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import KernelFault
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+from urtrace.trace.location import in_kernel
+from urtrace.trace.records import FaultKind, SpaceKind
+
+from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
+
+rule = Rule("work-item-race", Severity.ERROR, __doc__)
+
+_IN_LOCAL = "Put a barrier that fences local memory between the two, or make both atomic."
+_IN_GLOBAL = (
+    "Make both atomic, or give each work-item bytes of its own. A barrier orders only one "
+    "work-group, and must fence global memory."
+)
+
+
+@rule.on(KernelFault)
+def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    seen = fault.seen
+    if seen.kind is not FaultKind.RACE or not seen.other:
+        return
+    # Either may have run first, and the finding is to be the same.
+    one, other = sorted(
+        (seen.access, seen.other), key=lambda each: (each.lines, not each.writes), reverse=True
+    )
+    its_line = Related(
+        f"{work_item(other)} {verb(other)} it here", in_kernel(fault.command.call, other.lines)
+    )
+    yield kernel_problem(
+        fault,
+        f"{work_item(one)} {verb(one)} {bytes_at(fault, seen.access)}, and {work_item(other)} "
+        f"{verb(other)} there with nothing to order them",
+        _IN_LOCAL if seen.space.kind is SpaceKind.LOCAL else _IN_GLOBAL,
+        *[its_line] if other.lines and other.lines != one.lines else (),
+        at=one,
+    )

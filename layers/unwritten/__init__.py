@@ -1,0 +1,1 @@
+"""Uses of memory that nothing has written."""

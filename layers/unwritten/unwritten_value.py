@@ -1,0 +1,47 @@
+"""A kernel uses a value from device, shared or local memory that nothing has written.
+
+It needs `--profile deep`. A value is used when it decides a branch or an address, or when a result
+that is computed from it goes to global memory. To copy it, as with padding, is no fault. Fresh
+memory is often zero on the CPU device, and seldom on a GPU.
+
+Bad:
+
+    int *sum = sycl::malloc_device<int>(n, queue);
+    queue.parallel_for(n, [=](auto i) { sum[i] += part[i]; });
+
+Good:
+
+    int *sum = sycl::malloc_device<int>(n, queue);
+    queue.fill(sum, 0, n).wait();
+    queue.parallel_for(n, [=](auto i) { sum[i] += part[i]; });
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import KernelFault
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+from urtrace.trace.location import in_kernel
+from urtrace.trace.records import FaultKind, SpaceKind
+
+from ..wording.kernels import bytes_at, kernel_problem, work_item
+
+rule = Rule("unwritten-value", Severity.ERROR, __doc__)
+
+
+@rule.on(KernelFault)
+def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    read, use = fault.seen.access, fault.seen.other
+    if fault.seen.kind is not FaultKind.UNWRITTEN or not use:
+        return
+    what = bytes_at(fault, read) if read.size else "memory"
+    is_elsewhere = use.lines and use.lines != read.lines
+    used = [Related("its value is used here", in_kernel(fault.command.call, use.lines))]
+    if fault.seen.space.kind is SpaceKind.LOCAL:
+        help = "Local memory starts out with no value. Write it, and pass a barrier, before this."
+    else:
+        help = "Fill it first, or check that the copy or the kernel that should have covers it all."
+    message = f"{work_item(read)} uses {what}, which nothing has written"
+    yield kernel_problem(fault, message, help, *used if is_elsewhere else ())

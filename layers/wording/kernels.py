@@ -1,0 +1,62 @@
+"""Wording for what happens inside a kernel: its name, its work-items and its memory."""
+
+from urtrace.finding import Problem, Related
+from urtrace.state.facts import KernelFault
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
+from urtrace.terminal.text import counted, demangled
+from urtrace.trace.location import in_kernel
+from urtrace.trace.records import ProbedAccess, SpaceKind
+
+from ..wording.history import created, life_of_memory
+
+_NAME_LETTERS = 80
+
+
+def kernel_name(command: Command) -> str:
+    """With a space before it, or else empty."""
+    label = command.kernel.label if command.kernel else None
+    return f" {demangled(label)[:_NAME_LETTERS]}" if label else ""
+
+
+def work_item(access: ProbedAccess) -> str:
+    """SYCL's last axis is the launch's first, so the order is said where there are several."""
+    ids = ", ".join(f"{axis}={id}" for axis, id in zip("xyz", access.item, strict=False))
+    return f"work-item {access.item[0]}" if len(access.item) == 1 else f"work-item ({ids})"
+
+
+def verb(access: ProbedAccess) -> str:
+    return f"{'atomically ' * access.is_atomic}{'writes' if access.writes else 'reads'}"
+
+
+def bytes_at(fault: KernelFault, access: ProbedAccess) -> str:
+    """As in "4 bytes at offset 16 of usm#1 (argument 0)"."""
+    space, size = fault.seen.space, counted(access.size, "byte")
+    if space.kind is SpaceKind.NONE:
+        return f"{size} at {access.address:#x}"
+    offset = (access.address - space.start + (1 << 63)) % (1 << 64) - (1 << 63)
+    memory = fault.memory or ("local memory" if space.kind is SpaceKind.LOCAL else "memory")
+    return (
+        f"{size} at offset {offset:,} of {memory}{f' ({fault.parameter})' * bool(fault.parameter)}"
+    )
+
+
+def origin_of(memory: Allocation | Object | None) -> list[Related]:
+    if isinstance(memory, Allocation):
+        return life_of_memory(memory)
+    return [created(memory)] if memory else []
+
+
+def kernel_problem(
+    fault: KernelFault, message: str, help: str, *related: Related, at: ProbedAccess | None = None
+) -> Problem:
+    """It is placed at the fault's access, unless another is given."""
+    command, lines = fault.command, (at or fault.seen.access).lines
+    return Problem(
+        message if lines else f"{message}, in the kernel{kernel_name(command)}",
+        help,
+        [*related, *origin_of(fault.memory)],
+        location=in_kernel(command.call, lines),
+        subject=fault.parameter,
+    )

@@ -1,0 +1,185 @@
+"""The builder: a twin's declarations, which are its module's and those that the probes need."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from urtrace.kernels.ir import Lines
+from urtrace.kernels.rewrite.probes import PLACES, PROBE_ARGUMENTS
+from urtrace.kernels.spirv.binary import Instruction, encoded, text_of, words_of
+from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
+
+_MAX_BOUND = 1 << 22
+_HEAD = ("Capability", "Extension", "ExtInstImport", "MemoryModel")
+_MODES = ("ExecutionMode", "ExecutionModeId")
+_ANNOTATIONS = (
+    "Decorate",
+    "DecorateId",
+    "DecorateString",
+    "MemberDecorate",
+    "MemberDecorateString",
+)
+# fmt: off
+_DROPPED = {
+    "EntryPoint", "SourceContinued", "SourceExtension", "Name", "MemberName", "String",
+    "Line", "NoLine", "ModuleProcessed", "ExtInst", "ExtInstWithForwardRefsKHR",
+    "AliasDomainDeclINTEL", "AliasScopeDeclINTEL", "AliasScopeListDeclINTEL",
+}
+# fmt: on
+_REFUSED = {"ConstantFunctionPointerINTEL", "DecorationGroup", "TypeUntypedPointerKHR"}
+_TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
+
+
+def instruction(name: str, *operands: int) -> Instruction:
+    return Instruction(OPCODES[name], operands)
+
+
+class Builder:
+    def __init__(
+        self, module: SpirvModule, constants: Mapping[int, bytes], probes: Sequence[int]
+    ) -> None:
+        """`constants` are the values of specialization constants, and `probes` are addresses."""
+        self.module, self.probes = module, probes
+        self.places: dict[Lines, int] = {(): 0}
+        self.decorations: dict[int, list[Instruction]] = defaultdict(list)  # by target
+        self.modes: list[Instruction] = []
+        self.type_names: dict[int, str] = {}
+        self.built_ins: dict[str, int] = {}  # the variables
+        self.used_built_ins: dict[int, None] = {}  # by the probes
+        self.needs_subgroup_size = False  # the kernel's results may depend on it
+        self._bound = module.binary.bound
+        self._head: dict[str, list[Instruction]] = {name: [] for name in _HEAD}
+        self._sources: list[Instruction] = []
+        self._declared: list[Instruction] = []
+        self._ids: dict[tuple[object, ...], int] = {}  # of types and numbers, by what they are
+        if self._bound > _MAX_BOUND:
+            raise ValueError("too many ids")
+        for each in module.binary.declarations():
+            self._take(name_of("Op", each.opcode), each, constants)
+        if name_of("AddressingModel", self._head["MemoryModel"][0].operands[0]) != "Physical64":
+            raise ValueError("its pointers are not of 64 bits")
+        for capability in ("Linkage", "Int64", "FunctionPointersINTEL"):
+            self.require(capability)
+        self._add_to_head("Extension", words_of(b"SPV_INTEL_function_pointers"))
+        self.word, self.bool = self.type("TypeInt", 64, 0), self.type("TypeBool")
+        signature = self.type("TypeFunction", *[self.word] * (1 + PROBE_ARGUMENTS))
+        self.probe_type = self.pointer_to(signature, "CodeSectionINTEL")
+
+    def new_id(self) -> int:
+        self._bound += 1
+        return self._bound - 1
+
+    def require(self, capability: str) -> None:
+        self._add_to_head("Capability", [ENUMERANTS["Capability"][capability]])
+
+    def type(self, name: str, *operands: int) -> int:
+        if (key := (name, *operands)) not in self._ids:
+            self._ids[key] = self.new_id()
+            self._declared.append(instruction(name, self._ids[key], *operands))
+        return self._ids[key]
+
+    def pointer_to(self, type: int, storage: str = "Function") -> int:
+        return self.type("TypePointer", ENUMERANTS["StorageClass"][storage], type)
+
+    def number(self, value: int) -> int:
+        if (key := ("Constant", value)) not in self._ids:
+            self._ids[key] = id = self.new_id()
+            high, low = divmod(value % (1 << 64), 1 << 32)
+            self._declared.append(instruction("Constant", self.word, id, low, high))
+        return self._ids[key]
+
+    def place(self, lines: Lines) -> int:
+        """Its number. Beyond the last, lines are not known."""
+        is_full = len(self.places) == PLACES
+        return (
+            self.places.get(lines, 0)
+            if is_full
+            else self.places.setdefault(lines, len(self.places))
+        )
+
+    def built_in(self, name: str, type: int) -> int:
+        if name not in self.built_ins:
+            self.built_ins[name] = id = self.new_id()
+            storage, numbers = ENUMERANTS["StorageClass"]["Input"], ENUMERANTS["Decoration"]
+            variable = instruction("Variable", self.pointer_to(type, "Input"), id, storage)
+            self._declared.append(variable)
+            linkage = (
+                *words_of(f"__spirv_BuiltIn{name}".encode()),
+                ENUMERANTS["LinkageType"]["Import"],
+            )
+            self.decorations[id] = [
+                instruction("Decorate", id, numbers["LinkageAttributes"], *linkage),
+                instruction("Decorate", id, numbers["Constant"]),
+                instruction("Decorate", id, numbers["BuiltIn"], ENUMERANTS["BuiltIn"][name]),
+            ]
+        self.used_built_ins[self.built_ins[name]] = None
+        return self.built_ins[name]
+
+    def is_decorated(self, id: int, decoration: str) -> bool:
+        number = ENUMERANTS["Decoration"][decoration]
+        return any(each.operands[1] == number for each in self.decorations.get(id, ()))
+
+    def finish(
+        self, entry: Sequence[Instruction], code: Sequence[Instruction], ids: Iterable[int]
+    ) -> bytes:
+        """`entry` is the entry point with its modes, and `ids` are those that `code` defines."""
+        kept = {*ids, *self.type_names, *self.module.declared, *self.used_built_ins}
+        annotations = (
+            each for id, found in self.decorations.items() if id in kept for each in found
+        )
+        head = (each for name in _HEAD for each in self._head[name])
+        whole = [*head, *entry, *self._sources, *annotations, *self._declared, *code]
+        return encoded(self.module.binary.version, self._bound, whole)
+
+    def _add_to_head(self, name: str, operands: Sequence[int]) -> None:
+        if all(list(each.operands) != operands for each in self._head[name]):
+            self._head[name].append(instruction(name, *operands))
+
+    def _take(self, name: str, each: Instruction, constants: Mapping[int, bytes]) -> None:
+        opcode, operands = each
+        if name in _REFUSED:
+            raise ValueError(f"it has {name}")
+        if name in _DROPPED or (name == "ExtInstImport" and b"DebugInfo" in text_of(operands[1:])):
+            return
+        if name in _HEAD:
+            self._head[name].append(each)
+        elif name == "Source":  # the driver picks its built-in functions by the language
+            self._sources.append(instruction(name, *operands[:2]))
+        elif name in _MODES:
+            self.modes.append(each)
+        elif name in _ANNOTATIONS:
+            self._annotate(name, each)
+        elif opcode in _TYPES:
+            self.type_names[operands[0]] = name
+            self._ids.setdefault((name, *operands[1:]), operands[0])
+            self._declared.append(each)
+        else:
+            spec_id = self.module.spec_ids.get(operands[1]) if name.startswith("Spec") else None
+            given = None if spec_id is None else constants.get(spec_id)
+            self._declared.append(each if given is None else _specialized(name, operands, given))
+
+    def _annotate(self, name: str, each: Instruction) -> None:
+        target, number, *values = each.operands
+        decoration = name_of("Decoration", number) if name.startswith("Decorate") else ""
+        if decoration == "BuiltIn":
+            self.built_ins[name_of("BuiltIn", values[0])] = target
+        if not _is_untrue(decoration, values):
+            self.decorations[target].append(each)
+
+
+def _is_untrue(decoration: str, values: Sequence[int]) -> bool:
+    """Whether it is a promise about pointers that the probes break, or an export."""
+    if decoration == "FuncParamAttr":
+        return not name_of("FunctionParameterAttribute", values[0])
+    if decoration == "LinkageAttributes":
+        return name_of("LinkageType", values[-1]) != "Import"
+    return decoration in ("Restrict", "AliasScopeINTEL", "NoAliasINTEL")
+
+
+def _specialized(name: str, operands: Sequence[int], given: bytes) -> Instruction:
+    if not given:
+        raise ValueError("a constant's value is not known")
+    if name != "SpecConstant":
+        return instruction("SpecConstantTrue" if any(given) else "SpecConstantFalse", *operands)
+    count = len(operands) - 2
+    return instruction(name, *operands[:2], *words_of(given + bytes(4 * count))[:count])

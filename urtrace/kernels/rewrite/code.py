@@ -1,0 +1,78 @@
+"""Code: a function of the twin while it is being written, with the small steps that probes need."""
+
+from urtrace.kernels.rewrite.builder import Builder, instruction
+from urtrace.kernels.rewrite.probes import COMPUTED, PROBE_ARGUMENTS, Probe
+from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.spirv.names import ENUMERANTS
+
+
+class Code:
+    """Operands and results are ids. Unless a type is named, they are words of 64 bits."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder, self.number = builder, builder.number
+        self.instructions: list[Instruction] = []
+        self.variables: list[Instruction] = []  # which belong at the start of the first block
+
+    def add(self, name: str, *operands: int) -> None:
+        self.instructions.append(instruction(name, *operands))
+
+    def typed(self, name: str, type: int, *operands: int) -> int:
+        self.add(name, type, id := self._builder.new_id(), *operands)
+        return id
+
+    def word(self, name: str, *operands: int) -> int:
+        return self.typed(name, self._builder.word, *operands)
+
+    def variable(self, type: int) -> int:
+        builder, storage = self._builder, ENUMERANTS["StorageClass"]["Function"]
+        id = builder.new_id()
+        self.variables.append(instruction("Variable", builder.pointer_to(type), id, storage))
+        return id
+
+    def address(self, pointer: int) -> int:
+        return self.word("ConvertPtrToU", pointer)
+
+    def probe(self, which: Probe, *arguments: int) -> int:
+        builder = self._builder
+        function = self.typed(
+            "ConvertUToPtr", builder.probe_type, self.number(builder.probes[which])
+        )
+        rest = [self.number(0)] * (PROBE_ARGUMENTS - len(arguments))
+        return self.word("FunctionPointerCallINTEL", function, *arguments, *rest)
+
+    def is_set(self, word: int) -> int:
+        return self.typed("INotEqual", self._builder.bool, word, self.number(0))
+
+    def first_set(self, *words: int) -> int:
+        """The first that is not 0."""
+        *others, result = [each for each in words if each != self.number(0)] or [self.number(0)]
+        for each in reversed(others):
+            result = self.word("Select", self.is_set(each), each, result)
+        return result
+
+    def if_all_set(self, *words: int) -> int:
+        """One of them, or 0 if any is."""
+        result, *others = [self.number(0)] if self.number(0) in words else words
+        for each in others:
+            result = self.word("Select", self.is_set(each), result, self.number(0))
+        return result
+
+    def computed(self, taint: int) -> int:
+        if taint == self.number(0):
+            return taint
+        shifted = self.word("ShiftRightLogical", taint, self.number(1))
+        return self.word(
+            "BitwiseOr", taint, self.word("BitwiseAnd", shifted, self.number(COMPUTED))
+        )
+
+    def built_in(self, name: str) -> int:
+        """One that is a single number."""
+        integer = self._builder.type("TypeInt", 32, 0)
+        value = self.typed("Load", integer, self._builder.built_in(name, integer))
+        return self.word("UConvert", value)
+
+    def axes(self, name: str) -> list[int]:
+        vector = self._builder.type("TypeVector", self._builder.word, 3)
+        value = self.typed("Load", vector, self._builder.built_in(name, vector))
+        return [self.word("CompositeExtract", value, axis) for axis in range(3)]

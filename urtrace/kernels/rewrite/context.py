@@ -1,0 +1,55 @@
+"""The context: what a probe is told within one function, such as the work-item and the tags."""
+
+from collections.abc import Iterable
+
+from urtrace.kernels.rewrite.builder import Builder
+from urtrace.kernels.rewrite.code import Code
+from urtrace.kernels.rewrite.excerpt import Step
+from urtrace.kernels.rewrite.probes import PRIVATE, SIZE_SHIFT, Probe, Trait
+from urtrace.kernels.rewrite.tags import Tags
+
+
+class Context:
+    def __init__(self, builder: Builder, code: Code, tags: Tags) -> None:
+        self._builder, self.code, self.tags = builder, code, tags
+        self.item = self.caller = 0  # two of the function's parameters
+        self._tags: dict[int, int] = {}
+        self._temporaries: dict[tuple[int, int], int] = {}
+
+    def tag(self, id: int) -> int:
+        if self.tags.has(id):
+            return self._tags[id]
+        return self.code.number(PRIVATE if self.tags.is_pointer(id) else 0)
+
+    def set_tag(self, id: int, tag: int) -> None:
+        self._tags[id] = tag
+
+    def tag_constants(self, used: Iterable[int]) -> None:
+        for id in dict.fromkeys(used):
+            if id in self._builder.module.declared and self.tags.has(id):
+                self._tags[id] = self.code.address(self.tags.root_of(id))
+
+    def temporary(self, type: int, owner: int = 0) -> int:
+        """A variable. Those that have no owner are shared, and so hold a value only briefly."""
+        if (type, owner) not in self._temporaries:
+            self._temporaries[type, owner] = self.code.variable(type)
+        return self._temporaries[type, owner]
+
+    def widened(self, integer: int) -> int:
+        is_word = self.tags.type_id(integer) == self._builder.word
+        return integer if is_word else self.code.word("UConvert", integer)
+
+    def place(self, step: Step) -> int:
+        """In SYCL's own functions it is that of the program's call."""
+        return self.code.number(self._builder.place(step.lines)) if step.lines else self.caller
+
+    def site(self, step: Step, size: int, traits: Trait) -> int:
+        code, rest = self.code, size << SIZE_SHIFT | traits
+        if step.lines:
+            return code.number(rest | self._builder.place(step.lines))
+        return code.word("BitwiseOr", self.caller, code.number(rest))
+
+    def use(self, step: Step, value: int) -> None:
+        """The value decides what the kernel does next."""
+        if self.tags.has(value):
+            self.code.probe(Probe.USE, self.item, self.place(step), self.tag(value))

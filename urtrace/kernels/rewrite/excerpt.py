@@ -1,0 +1,90 @@
+"""The excerpt: the functions and variables of a module that one kernel needs."""
+
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+from typing import NamedTuple
+
+from urtrace.kernels.ir import Lines
+from urtrace.kernels.spirv.lines import Cursor
+from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.kernels.spirv.names import name_of
+
+_MAX_INSTRUCTIONS = 600_000
+# Hints about loops, which the probes make untrue.
+_DROPPED = {"LoopMerge", "SelectionMerge", "LoopControlINTEL"}
+# These would run code that has no probes, or need memory that the probes cannot tell apart.
+_REFUSED = {"FunctionPointerCallINTEL", "AsmCallINTEL", "EnqueueKernel", "VariableLengthArrayINTEL"}
+# How many operands come before the literals of an instruction that ends in some.
+_LITERALS_FROM = {
+    **dict.fromkeys(("Function", "Variable"), 2),
+    **dict.fromkeys(("Switch", "BranchConditional", "LifetimeStart", "LifetimeStop"), 1),
+    **dict.fromkeys(("Load", "CompositeExtract", "CopyMemorySized"), 3),
+    **dict.fromkeys(("Store", "CopyMemory"), 2),
+    **dict.fromkeys(("CompositeInsert", "VectorShuffle"), 4),
+}
+_GROUP_OPERATIONS = {*range(264, 272), 342, *range(349, 365), *range(6401, 6409)}
+
+
+class Step(NamedTuple):
+    """An instruction, taken apart."""
+
+    name: str
+    opcode: int
+    operands: Sequence[int]
+    type: int  # 0 if it has no result
+    result: int
+    inputs: Sequence[int]  # ids, as far as the kind of instruction is known
+    lines: Lines
+
+
+class Excerpt:
+    """A kernel that cannot have a twin raises a ValueError."""
+
+    def __init__(self, module: SpirvModule, entry: int, type_ids: set[int]) -> None:
+        self._module, self._type_ids = module, type_ids
+        bodies: dict[int, list[Step]] = {}
+        callers: dict[int, set[int]] = {entry: set()}
+        waiting, room = [entry], _MAX_INSTRUCTIONS
+        while waiting:
+            bodies[id] = steps = self._steps(id := waiting.pop())
+            if (room := room - len(steps)) < 0:
+                raise ValueError("too long to rewrite")
+            for callee in (each.inputs[0] for each in steps if each.name == "FunctionCall"):
+                waiting += [callee] * (callee not in callers)
+                callers.setdefault(callee, set()).add(id)
+        # Each comes after its callers. Recursion raises a ValueError.
+        self.functions = {id: bodies[id] for id in TopologicalSorter(callers).static_order()}
+        self.variables = self._variables()
+
+    def _steps(self, function: int) -> list[Step]:
+        module, steps = self._module, []
+        cursor = Cursor(module.debug)
+        for opcode, operands in module.binary.functions[function]:
+            name = name_of("Op", opcode)
+            if cursor.takes(name, operands) or name in _DROPPED:
+                continue
+            if name in _REFUSED or name.startswith("Untyped"):
+                raise ValueError(f"it has {name}")
+            has_result = len(operands) > 1 and operands[0] in self._type_ids
+            type, result = operands[:2] if has_result else (0, 0)
+            inputs = operands[2 * has_result : _LITERALS_FROM.get(name)]
+            if name in ("ExtInst", "Variable"):
+                inputs = operands[4 if name == "ExtInst" else 3 :]
+            elif opcode in _GROUP_OPERATIONS:
+                inputs = [operands[2], *operands[4:]]
+            steps.append(Step(name, opcode, operands, type, result, inputs, cursor.lines))
+        return steps
+
+    def _variables(self) -> list[int]:
+        """Those of the module that it uses, also through constants and initial values."""
+        declared = self._module.declared
+        used = {id for steps in self.functions.values() for each in steps for id in each.inputs}
+        seen = used & declared.keys()
+        waiting = list(seen)
+        while waiting:
+            name, operands = declared[waiting.pop()]
+            has_literal = name in ("Variable", "SpecConstantOp")
+            parts = operands[3:] if has_literal else operands[2:] if "Composite" in name else ()
+            waiting += (new := {id for id in parts if id in declared} - seen)
+            seen |= new
+        return sorted(id for id in seen if declared[id][0] == "Variable")

@@ -1,0 +1,163 @@
+"""A twin's function: the original's instructions, with a tag for each value that needs one.
+
+Each gets more parameters: its work-item, its caller's place, a variable for its result's tag, and
+the tag of each of its own parameters. No block is added or split.
+"""
+
+from collections.abc import Sequence
+
+from urtrace.kernels.rewrite.accesses import Accesses
+from urtrace.kernels.rewrite.builder import Builder, instruction
+from urtrace.kernels.rewrite.code import Code
+from urtrace.kernels.rewrite.context import Context
+from urtrace.kernels.rewrite.excerpt import Step
+from urtrace.kernels.rewrite.probes import Probe
+from urtrace.kernels.rewrite.tags import Tagging, Tags
+from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.types import Form
+
+_NO_SIDE_EFFECTS = 0x4 | 0x8  # of a function's control
+Tagged = dict[int, set[int]]  # by function: the positions of the parameters that need a tag
+
+
+class Rewriting:
+    def __init__(self, builder: Builder, steps: Sequence[Step], tagged: Tagged) -> None:
+        """It adds its callees to `tagged`."""
+        self._builder, self._steps, self._tagged = builder, steps, tagged
+        self._parameters = [each for each in steps if each.name == "FunctionParameter"]
+        given = {self._parameters[at].result for at in tagged.get(steps[0].result, ())}
+        self._tags = Tags(builder.module, steps, given - builder.module.by_value)
+        self._code = Code(builder)
+        self._context = Context(builder, self._code, self._tags)
+        self._accesses = Accesses(builder, self._context)
+        self._result_tag = 0  # the caller's variable
+        self._phis: list[tuple[list[int], Step]] = []
+
+    def instructions(self) -> list[Instruction]:
+        code, body = self._code, self._steps[1 + len(self._parameters) :]
+        self._begin()
+        code.instructions.append(Instruction(body[0].opcode, body[0].operands))
+        start = len(code.instructions)
+        code.instructions += (
+            Instruction(s.opcode, s.operands) for s in body if s.name == "Variable"
+        )
+        self._context.tag_constants(id for step in body for id in step.inputs)
+        for step in body[1:]:
+            if step.name != "Variable":
+                self._rewrite(step)
+        for operands, phi in self._phis:
+            for value, block in zip(phi.inputs[::2], phi.inputs[1::2], strict=True):
+                operands += self._context.tag(value), block
+        code.instructions[start:start] = code.variables
+        return code.instructions
+
+    def _begin(self) -> None:
+        builder, code, context = self._builder, self._code, self._context
+        word, (returned, id, control, _) = builder.word, self._steps[0].operands
+        more = [word, word, builder.pointer_to(word), *[word] * len(self._parameters)]
+        own = [each.type for each in self._parameters]
+        signature = builder.type("TypeFunction", returned, *own, *more)
+        code.add("Function", returned, id, control & ~_NO_SIDE_EFFECTS, signature)
+        code.instructions += (instruction(each.name, *each.operands) for each in self._parameters)
+        added = [code.typed("FunctionParameter", type) for type in more]
+        context.item, context.caller, self._result_tag, *tags = added
+        for parameter, tag in zip(self._parameters, tags, strict=True):
+            context.set_tag(parameter.result, tag)
+
+    def _rewrite(self, step: Step) -> None:
+        code, context, tagging = self._code, self._context, self._tags.tagging(step)
+        if step.name == "FunctionCall" and step.inputs[0] not in self._builder.module.imports:
+            return self._call(step)
+        if step.name in ("BranchConditional", "Switch"):
+            context.use(step, step.inputs[0])
+        elif step.name == "ReturnValue":
+            code.add("Store", self._result_tag, context.tag(step.inputs[0]))
+        elif tagging not in (Tagging.CHOSEN, Tagging.OFFSET):
+            self._expose(step)
+        if not self._accesses.rewrite(step):
+            code.instructions.append(Instruction(step.opcode, step.operands))
+        if self._tags.has(step.result) and tagging is not Tagging.FETCHED:
+            context.set_tag(step.result, self._tag_of(step, tagging))
+        return None
+
+    def _expose(self, step: Step) -> None:
+        """A private pointer that goes where no tag can follow must be known when it comes back."""
+        code, tags, inputs = self._code, self._tags, step.inputs
+        if step.name == "Store":
+            inputs = () if inputs[0] in tags.holders else inputs[1:]
+        elif step.name.startswith("Atomic"):
+            inputs = inputs[1:]
+        elif not step.name.startswith(
+            ("Composite", "ConvertPtrToU", "Bitcast", "Group", "Subgroup")
+        ):
+            return
+        for pointer in filter(tags.is_pointer, inputs):
+            if tags.type(pointer).storage != "local":
+                origin = self._context.tag(pointer)
+                code.probe(Probe.EXPOSE, self._context.item, code.address(pointer), origin)
+
+    def _call(self, step: Step) -> None:
+        code, context, (callee, *arguments) = self._code, self._context, step.inputs
+        positions = {at for at, id in enumerate(arguments) if self._tags.has(id)}
+        self._tagged.setdefault(callee, set()).update(positions)
+        result_tag = context.temporary(self._builder.word)
+        more = context.item, context.place(step), result_tag, *map(context.tag, arguments)
+        code.add("FunctionCall", *step.operands, *more)
+        if self._tags.has(step.result):
+            context.set_tag(step.result, code.word("Load", result_tag))
+
+    def _tag_of(self, step: Step, tagging: Tagging) -> int:
+        code, context, inputs = self._code, self._context, step.inputs
+        match tagging:
+            case Tagging.ROOT:
+                return code.address(step.result)
+            case Tagging.MOVED:
+                return context.tag(inputs[0])
+            case Tagging.OFFSET:
+                return code.first_set(*map(context.tag, inputs[1:]), context.tag(inputs[0]))
+            case Tagging.MIXED:
+                return code.if_all_set(*map(context.tag, inputs))
+            case Tagging.CHOSEN if step.name == "Phi":
+                operands = [self._builder.word, self._builder.new_id()]
+                code.instructions.append(Instruction(step.opcode, operands))
+                self._phis.append((operands, step))  # its sources may be yet to come
+                return operands[1]
+            case Tagging.CHOSEN:
+                return self._select(step)
+        return code.computed(self._of_operands(step))
+
+    def _select(self, step: Step) -> int:
+        code, (condition, *choices) = self._code, step.inputs
+        tags = list(map(self._context.tag, choices))
+        if self._tags.type(condition).form is not Form.INTEGER:
+            return code.if_all_set(*tags)
+        chosen = code.word("Select", condition, *tags)
+        if self._tags.is_pointer(step.result):
+            return chosen
+        doubt = code.computed(self._context.tag(condition))
+        if self._tags.type_id(step.result) == self._builder.bool:  # an "and" or an "or" in disguise
+            doubt = self._unless(self._code.typed("LogicalEqual", step.type, *choices), doubt)
+        return code.first_set(chosen, doubt)
+
+    def _of_operands(self, step: Step) -> int:
+        """An operand's taint does not count where the other settles the result alone."""
+        code, tags = self._code, list(map(self._context.tag, step.inputs))
+        if step.name not in ("LogicalAnd", "LogicalOr", "IMul"):
+            return code.first_set(*tags)
+        both = code.if_all_set(*tags)
+        if self._tags.type(step.result).form is not Form.INTEGER:
+            return both
+        others = zip(reversed(step.inputs), tags, strict=True)
+        return code.first_set(
+            *(self._unless(self._settles(step, id), tag) for id, tag in others), both
+        )
+
+    def _settles(self, step: Step, operand: int) -> int:
+        code, boolean = self._code, self._builder.bool
+        if step.name == "IMul":
+            return code.typed("IEqual", boolean, self._context.widened(operand), code.number(0))
+        return operand if step.name == "LogicalOr" else code.typed("LogicalNot", boolean, operand)
+
+    def _unless(self, condition: int, taint: int) -> int:
+        none = self._code.number(0)
+        return none if taint == none else self._code.word("Select", condition, none, taint)

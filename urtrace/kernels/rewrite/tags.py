@@ -1,0 +1,138 @@
+"""Tags: the word that a twin keeps beside a value, which is its origin or else its taint.
+
+Most values need none, since it is known beforehand: a number has no taint, and a pointer leads to
+private memory. This finds the others.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+
+from urtrace.kernels.rewrite.excerpt import Step
+from urtrace.kernels.spirv import kinds
+from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.kernels.spirv.names import OPCODES, name_of
+from urtrace.kernels.types import OPAQUE, Form, IrType
+
+_CONVERSIONS = range(OPCODES["ConvertFToU"], OPCODES["Bitcast"] + 1)
+_ARITHMETIC = range(OPCODES["SNegate"], OPCODES["BitCount"] + 1)
+_EXTRACTS = ("CompositeExtract", "VectorExtractDynamic")
+# A part of the result may be good although an operand is not.
+_MIXES = ("CompositeConstruct", "CompositeInsert", "VectorShuffle", "BitwiseAnd", "BitwiseOr")
+
+
+class Tagging(Enum):
+    """How a result's tag follows from those of its inputs."""
+
+    NONE = auto()
+    MOVED = auto()  # from the first
+    MIXED = auto()  # only if all are tainted
+    COMPUTED = auto()  # if any is
+    CHOSEN = auto()  # by a select or a phi
+    OFFSET = auto()  # a pointer keeps its origin, unless an index is tainted
+    ROOT = auto()  # a pointer is its own origin
+    FETCHED = auto()  # from memory, or from a call
+
+
+class Tags:
+    def __init__(self, module: SpirvModule, steps: Sequence[Step], given: Iterable[int]) -> None:
+        """`given` are the parameters that need a tag."""
+        self._module = module
+        self._type_ids = {each.result: each.type for each in steps if each.result}
+        # Variables that only hold one value, by each of their names. They get a tag too.
+        self.holders = self._find_holders(steps)
+        feeds: dict[int, list[int]] = defaultdict(list)
+        waiting = list(given)
+        for step in steps:
+            tagged, sources = self._sources(step)
+            if sources is None or any(map(self._is_tagged_constant, sources)):
+                waiting.append(tagged)
+            for source in sources or ():
+                feeds[source].append(tagged)
+        self._tagged: set[int] = set()  # what a variable holds goes by its negative id
+        while waiting:
+            if (id := waiting.pop()) not in self._tagged:
+                self._tagged.add(id)
+                waiting += feeds[id]
+
+    def has(self, id: int) -> bool:
+        return id in self._tagged or self._is_tagged_constant(id)
+
+    def type_id(self, id: int) -> int:
+        declared = self._module.declared.get(id)
+        return declared[1][0] if declared else self._type_ids.get(id, 0)
+
+    def type(self, id: int) -> IrType:
+        return self._module.types.get(self.type_id(id), OPAQUE)
+
+    def is_pointer(self, id: int) -> bool:
+        return self.type(id).form is Form.POINTER
+
+    def root_of(self, constant: int) -> int:
+        """The variable that a constant pointer is derived from, or else the pointer."""
+        for _ in self._module.declared:
+            name, operands = self._module.declared[constant]
+            if name != "SpecConstantOp" or not self.is_pointer(operands[3]):
+                break
+            constant = operands[3]
+        return constant
+
+    def tagging(self, step: Step) -> Tagging:
+        name, inputs = step.name, step.inputs
+        if name in ("Phi", "Select"):
+            return Tagging.CHOSEN
+        if name == "Load" or (name == "FunctionCall" and inputs[0] not in self._module.imports):
+            return Tagging.FETCHED if step.type in self._module.types else Tagging.NONE
+        if name in ("Function", "FunctionParameter", "Variable") or not step.result:
+            return Tagging.NONE
+        if self.is_pointer(step.result):
+            is_cast = name in kinds.IDENTITIES and self.is_pointer(inputs[0])
+            return Tagging.OFFSET if is_cast or "AccessChain" in name else Tagging.ROOT
+        if not inputs or any(map(self.is_pointer, inputs)):
+            return Tagging.NONE
+        if name in kinds.IDENTITIES or name in _EXTRACTS or step.opcode in _CONVERSIONS:
+            return Tagging.MOVED
+        extended = name_of("OpenCL", step.operands[3]) if name == "ExtInst" else ""
+        if name in _MIXES or extended in ("shuffle", "shuffle2", "bitselect", "select"):
+            return Tagging.MIXED
+        return Tagging.COMPUTED if step.opcode in _ARITHMETIC or name == "ExtInst" else Tagging.NONE
+
+    def _sources(self, step: Step) -> tuple[int, Sequence[int] | None]:
+        """What it may give a tag, and the ids of which one must have a tag for that, if any."""
+        result, inputs = step.result, step.inputs
+        if step.name == "Store" and inputs[0] in self.holders:
+            return -self.holders[inputs[0]], inputs[1:]
+        if step.name == "Load" and inputs[0] in self.holders:
+            return result, [-self.holders[inputs[0]]]
+        match self.tagging(step):
+            case Tagging.NONE:
+                return result, ()
+            case Tagging.FETCHED if step.name == "Load" and not self.is_pointer(result):
+                return result, inputs
+            case Tagging.ROOT | Tagging.FETCHED:
+                return result, None
+            case Tagging.OFFSET | Tagging.MOVED:
+                return result, inputs[:1]
+            case Tagging.CHOSEN if step.name == "Select" and self.is_pointer(result):
+                return result, inputs[1:]
+        return result, inputs
+
+    def _is_tagged_constant(self, id: int) -> bool:
+        """A null pointer has a tag, and so has one to a local array."""
+        if id not in self._module.declared or not self.is_pointer(id):
+            return False
+        name, _ = self._module.declared[root := self.root_of(id)]
+        return self.type(root).storage == "local" or name != "Variable"
+
+    def _find_holders(self, steps: Sequence[Step]) -> dict[int, int]:
+        names: dict[int, int] = {}
+        escaped: set[int] = set()
+        for step in steps:
+            if step.name == "Variable" and not step.inputs:
+                names[step.result] = step.result
+            elif step.name == "PtrCastToGeneric" and step.inputs[0] in names:
+                names[step.result] = names[step.inputs[0]]
+            else:
+                escaped.update(step.inputs[step.name in ("Load", "Store") :])
+        escaped = {names[id] for id in escaped & names.keys()}
+        return {id: variable for id, variable in names.items() if variable not in escaped}

@@ -1,0 +1,106 @@
+"""Source lines: where each instruction came from, by a module's debug information."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from urtrace.files.paths import is_runtime_header
+from urtrace.kernels.ir import Lines, SourceLine
+from urtrace.kernels.spirv.binary import Instruction, text_of
+from urtrace.kernels.spirv.names import DEBUG, OPCODES, name_of
+
+_MAX_DEPTH = 256  # of scopes, and of inlined calls
+_KEPT = set(DEBUG.values())
+# Where a scope has its source, and the scope around it.
+_SOURCE = {"DebugFunction": 2, "DebugLexicalBlock": 0, "DebugLexicalBlockDiscriminator": 0}
+_PARENT = {"DebugLexicalBlock": 3, "DebugLexicalBlockDiscriminator": 2}
+
+
+class DebugInfo:
+    """It reads NonSemantic.Shader.DebugInfo and OpenCL.DebugInfo, which number things alike."""
+
+    def __init__(self, declarations: Iterable[Instruction], numbers: Mapping[int, int]) -> None:
+        self.sets: dict[int, bytes] = {}  # their names, by id
+        self._numbers = numbers
+        self._strings: dict[int, Sequence[int]] = {}
+        self._entities: dict[int, tuple[str, Sequence[int]]] = {}
+        self._known: dict[tuple[int, ...], Lines] = {}
+        for opcode, operands in declarations:
+            if opcode == OPCODES["String"]:
+                self._strings[operands[0]] = operands[1:]
+            elif opcode == OPCODES["ExtInstImport"] and b"DebugInfo" in text_of(operands[1:]):
+                self.sets[operands[0]] = text_of(operands[1:])
+            elif opcode == OPCODES["ExtInst"] and operands[2] in self.sets and operands[3] in _KEPT:
+                name, given = name_of("Debug", operands[3]), list(operands[4:])
+                if name == "DebugInlinedAt":
+                    has_column = self.sets[operands[2]].endswith(b".200")
+                    given[: 1 + has_column] = [self.number(operands[2], given[0])]
+                self._entities[operands[1]] = name, given
+
+    @property
+    def has_lines(self) -> bool:
+        return bool(self._strings)
+
+    def number(self, set: int, operand: int) -> int:
+        is_literal = self.sets[set].startswith(b"OpenCL")
+        return operand if is_literal else self._numbers.get(operand, 0)
+
+    def lines(self, source: int, line: int, scope: int, inlined_at: int) -> Lines:
+        """The program's own, from the innermost. SYCL's headers are left out."""
+        key = source, line, scope, inlined_at
+        if key not in self._known:
+            found = [SourceLine(self._function(scope), self._file(source), line)]
+            while inlined_at in self._entities and len(found) < _MAX_DEPTH:
+                line, scope, inlined_at, *_ = *self._entities[inlined_at][1], 0, 0, 0
+                found.append(SourceLine(self._function(scope), self._file(scope), line))
+            self._known[key] = tuple(
+                each
+                for each in found
+                if each.line > 0 and each.file and not is_runtime_header(each.file)
+            )
+        return self._known[key]
+
+    def _text(self, id: int) -> str:
+        return text_of(self._strings.get(id, ())).decode(errors="replace")
+
+    def _file(self, id: int) -> str:
+        """Of a scope, a source or a string."""
+        name, given = self._entities.get(id, ("", ()))
+        if name in _SOURCE:
+            name, given = self._entities.get(given[_SOURCE[name]], ("", ()))
+        return self._text(given[0] if name == "DebugSource" else id)
+
+    def _function(self, scope: int) -> str:
+        for _ in range(_MAX_DEPTH):
+            name, given = self._entities.get(scope, ("", ()))
+            if name not in _PARENT:
+                return self._text(given[0]) if name == "DebugFunction" else ""
+            scope = given[_PARENT[name]]
+        return ""
+
+
+class Cursor:
+    """Follows the instructions of one function."""
+
+    def __init__(self, debug: DebugInfo) -> None:
+        self._debug = debug
+        self._line = self._scope = (0, 0)
+
+    @property
+    def lines(self) -> Lines:
+        return self._debug.lines(*self._line, *self._scope)
+
+    def takes(self, name: str, operands: Sequence[int]) -> bool:
+        """Whether this instruction is only debug information."""
+        if name == "ExtInst" and operands[2] in self._debug.sets:
+            match name_of("Debug", operands[3]):
+                case "DebugLine":
+                    self._line = operands[4], self._debug.number(operands[2], operands[5])
+                case "DebugScope":
+                    self._scope = operands[4], operands[5] if len(operands) > 5 else 0
+                case "DebugNoLine":
+                    self._line = 0, 0
+                case "DebugNoScope":
+                    self._scope = 0, 0
+            return True
+        if name in ("Line", "NoLine", "Label"):
+            self._line = (operands[0], operands[1]) if name == "Line" else (0, 0)
+        return name in ("Line", "NoLine")

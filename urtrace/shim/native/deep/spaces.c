@@ -1,0 +1,147 @@
+/* Spaces: which piece of memory an address is in, as far as a running kernel can tell. */
+#include "deep.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+enum { FIRST_ROOM = 256 };
+
+/* Spaces that overlap compare equal. */
+static int compare(const void *left, const void *right) {
+  const struct space *a = left, *b = right;
+  return a->start < b->start ? -(b->start - a->start >= a->size) : a->start - b->start >= b->size;
+}
+
+static struct space *usm_at(struct launch *launch, uintptr_t address) {
+  pthread_mutex_lock(&launch->lock);
+  struct space **known = tfind(&(struct space){.start = address, .size = 1}, &launch->usm_tree, compare);
+  struct space *space = known ? *known : NULL;
+  struct usm found;
+  if (!space && quarantine_describe((const void *)address, &found)) {
+    space = deep_allocate(1, sizeof *space);
+    *space = (struct space){(uintptr_t)found.start, found.size, found.is_freed ? FREED_USM : USM,
+                            NO_ARGUMENT, found.poison_unit, .next = launch->usm};
+    launch->usm = space;
+    tsearch(space, &launch->usm_tree, compare);
+  }
+  pthread_mutex_unlock(&launch->lock);
+  return space;
+}
+
+struct space *space_at(struct group *group, uintptr_t address) {
+  struct launch *launch = group->launch;
+  for (struct space *local = group->locals; local; local = local->next)
+    if (holds(local, address, 1))
+      return local;
+  for (struct space *given = launch->arguments; given < launch->arguments + launch->argument_count;
+       given++)
+    if (given->kind == BUFFER && given->start && holds(given, address, 1))
+      return given;
+  for (size_t i = 0; i < RECENT_SPACES && group->recent[i]; i++)
+    if (holds(group->recent[i], address, 1))
+      return group->recent[i];
+  struct space *usm = usm_at(launch, address);
+  if (usm)
+    group->recent[group->recent_count++ % RECENT_SPACES] = usm;
+  return usm;
+}
+
+/* The first work-item of each group tells where its pointer arguments and local arrays are. */
+void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_t size) {
+  struct group *group = item->group;
+  if (argument != NO_ARGUMENT) {
+    struct space *given = &group->launch->arguments[argument];
+    if (given->kind == BUFFER && given->start != address)
+      given->start = address;
+    if (given->kind != LOCAL)
+      return;
+    size = given->size;
+  }
+  size_t taints = group->checks & UNWRITTEN ? size : 0;
+  struct space *local = deep_allocate(1, sizeof *local + taints * sizeof *local->taints);
+  *local = (struct space){address, size, LOCAL, (int)argument, .next = group->locals,
+                          .taints = taints ? (uint16_t *)(local + 1) : NULL};
+  group->locals = local;
+}
+
+static void free_list(struct space *first) {
+  for (struct space *space = first, *next; space; space = next) {
+    next = space->next;
+    shadow_free(space);
+    free(space);
+  }
+}
+
+void spaces_end_group(struct group *group) {
+  if (group->locals)
+    memset(group->hints, 0, sizeof group->hints);
+  free_list(group->locals);
+  group->locals = NULL;
+}
+
+void spaces_forget(struct group *group) {
+  memset(group->hints, 0, sizeof group->hints);
+  memset(group->recent, 0, sizeof group->recent);
+  memset(group->foreign, 0, sizeof group->foreign);
+  memset(group->unwritten_reads, 0, sizeof group->unwritten_reads);
+  free(group->private_addresses);
+  group->private_addresses = NULL;
+  group->recent_count = group->private_count = group->private_room = 0;
+}
+
+static void keep(void *node) { (void)node; }
+
+void spaces_end_launch(struct launch *launch) {
+  tdestroy(launch->usm_tree, keep);
+  free_list(launch->usm);
+  for (size_t i = 0; i < launch->argument_count; i++)
+    shadow_free(&launch->arguments[i]);
+}
+
+/* ---- Private memory. The driver keeps it on the stack or on the heap, so no address shows it.
+   A pointer to it is noted as it is stored, and is so known when it is loaded again. ---- */
+
+static uintptr_t page_key(uintptr_t address) { return ~(address / SMALLEST_PAGE); }
+
+static uintptr_t *entry_for(const struct group *group, uintptr_t key) {
+  for (size_t at = key * 0x9e3779b97f4a7c15 >> 32;; at++) {
+    uintptr_t *entry = &group->private_addresses[at & (group->private_room - 1)];
+    if (*entry == key || !*entry)
+      return entry;
+  }
+}
+
+static void add_private(struct group *group, uintptr_t key) {
+  if (2 * group->private_count >= group->private_room) {
+    uintptr_t *old = group->private_addresses;
+    size_t old_room = group->private_room;
+    group->private_addresses = deep_allocate(group->private_room = 2 * old_room ?: FIRST_ROOM, sizeof key);
+    for (size_t i = 0; i < old_room; i++)
+      *entry_for(group, old[i]) = old[i];
+    free(old);
+  }
+  uintptr_t *entry = entry_for(group, key);
+  group->private_count += !*entry;
+  *entry = key;
+}
+
+bool is_private(const struct group *group, uintptr_t address) {
+  return address == PRIVATE || (group->private_count && *entry_for(group, address));
+}
+
+/* For a pointer that was moved while it was an integer. */
+bool is_near_private(const struct group *group, uintptr_t address) {
+  for (int page = -1; page <= 1; page++)
+    if (is_private(group, page_key(address + (uintptr_t)(page * SMALLEST_PAGE))))
+      return true;
+  return false;
+}
+
+void probe_expose(struct item *item, uintptr_t address, uintptr_t origin, size_t size) {
+  struct group *group = item->group;
+  if (!is_private(group, origin) || is_private(group, address))
+    return;
+  add_private(group, address);
+  for (size_t at = 0; at <= size; at += SMALLEST_PAGE)
+    add_private(group, page_key(address + at));
+}

@@ -1,0 +1,279 @@
+/* Twins: under the deep profile, a kernel is launched as a copy of it that has probes.
+
+   The program's own kernel stays as it is, so its queries, its native handles and its cached
+   binaries are those of a plain run. The checker writes a twin's code at the first launch. */
+#include "deep/deep.h"
+#include "ur.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+enum { MAX_ARGUMENTS = 1 << 16 };
+
+struct argument {
+  enum argument_kind kind;
+  size_t size;
+  void *value; /* a copy of its bytes, or else the pointer or handle itself */
+  bool is_set; /* on the kernel, and not passed with a launch */
+};
+
+struct twin {
+  const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
+  const void *original;
+  long references;
+  char *name;
+  pthread_mutex_t lock; /* held from setting its arguments until it is launched */
+  bool is_tried;
+  void *kernel; /* null if it cannot be made */
+  struct places *places;
+  uint32_t parameters; /* the original's. The launch is passed after them. */
+  size_t argument_count;
+  struct argument *arguments;
+};
+
+/* How urtrace/run/replies.py begins its reply. The code, the options and the places follow. */
+struct order {
+  uint32_t parameters, code_size, options_size, places_size, place_count;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *twins;
+
+/* Calls a function of the adapter. Every parameter is passed as a word. */
+#define CALL(name, ...)                                                                            \
+  ({                                                                                               \
+    int (*function)(uintptr_t, ...) = real_function(name);                                         \
+    function && function((uintptr_t)__VA_ARGS__) == 0;                                             \
+  })
+
+static int compare(const void *left, const void *right) {
+  const struct twin *a = left, *b = right;
+  return (a->original > b->original) - (a->original < b->original);
+}
+
+static struct twin *twin_of(const void *kernel) {
+  if (!deep_checks())
+    return NULL;
+  lock_take(&lock);
+  struct twin **found = tfind(&(struct twin){.original = kernel}, &twins, compare);
+  struct twin *twin = found ? *found : NULL;
+  lock_leave(&lock);
+  return twin;
+}
+
+static bool is_cpu(void *device) {
+  uint32_t type = 0;
+  return ur_numbers.cpu &&
+         CALL("urDeviceGetInfo", device, ur_numbers.device_type, sizeof type, &type, NULL) &&
+         type == ur_numbers.cpu;
+}
+
+bool twins_are_wanted(void) { return deep_checks(); }
+
+void twins_allocated(void *device, void *start, size_t size) {
+  if (deep_checks() & UNWRITTEN && start)
+    is_cpu(device) ? unwritten_allocated(start, size) : log_skipped("allocations_not_poisoned");
+}
+
+/* ---- The program's kernels ---- */
+
+static void clear(struct argument *argument) {
+  if (argument->kind == VALUE_ARGUMENT)
+    free(argument->value);
+  *argument = (struct argument){0};
+}
+
+static void discard(struct twin *twin) {
+  lock_take(&lock);
+  tdelete(twin, &twins, compare);
+  lock_leave(&lock);
+  for (size_t i = 0; i < twin->argument_count; i++)
+    clear(&twin->arguments[i]);
+  places_release(twin->places);
+  free(twin->arguments);
+  free(twin->name);
+  free(twin);
+}
+
+void twins_new_kernel(const void *kernel, const char *name) {
+  struct twin *stale = twin_of(kernel), *twin = deep_checks() ? malloc(sizeof *twin) : NULL;
+  if (stale)
+    discard(stale);
+  if (!twin)
+    return;
+  *twin = (struct twin){&lock, kernel, 1, strdup(name), .lock = PTHREAD_MUTEX_INITIALIZER};
+  lock_take(&lock);
+  tsearch(twin, &twins, compare);
+  lock_leave(&lock);
+}
+
+void twins_count(const void *kernel, int change) {
+  struct twin *twin = twin_of(kernel);
+  if (twin && !__atomic_add_fetch(&twin->references, change, __ATOMIC_ACQ_REL)) {
+    real_call("urKernelRelease", twin->kernel);
+    discard(twin);
+  }
+}
+
+static void give_up(struct twin *twin) {
+  real_call("urKernelRelease", twin->kernel);
+  twin->kernel = NULL, twin->is_tried = true;
+}
+
+void twins_shared(const void *kernel) {
+  struct twin *twin = twin_of(kernel);
+  if (twin)
+    pthread_mutex_lock(&twin->lock), give_up(twin), pthread_mutex_unlock(&twin->lock);
+}
+
+static void keep_argument(struct twin *twin, size_t index, struct argument argument) {
+  if (index >= twin->argument_count) {
+    struct argument *more = index < MAX_ARGUMENTS ? realloc(twin->arguments, (index + 1) * sizeof *more) : NULL;
+    if (!more)
+      return give_up(twin);
+    memset(more + twin->argument_count, 0, (index + 1 - twin->argument_count) * sizeof *more);
+    twin->arguments = more, twin->argument_count = index + 1;
+  }
+  clear(&twin->arguments[index]);
+  if (argument.kind == VALUE_ARGUMENT) {
+    void *copy = argument.is_set && argument.value ? malloc(argument.size) : NULL;
+    argument.value = copy ? memcpy(copy, argument.value, argument.size) : NULL;
+  }
+  twin->arguments[index] = argument;
+}
+
+void twins_set_argument(const void *kernel, size_t index, enum argument_kind kind, size_t size,
+                        const void *value, bool is_set) {
+  struct twin *twin = twin_of(kernel);
+  if (!twin)
+    return;
+  pthread_mutex_lock(&twin->lock);
+  keep_argument(twin, index, (struct argument){kind, size, (void *)value, is_set});
+  pthread_mutex_unlock(&twin->lock);
+}
+
+/* ---- Making a twin ---- */
+
+static void *build_kernel(void *context, const char *name, const void *code, size_t size,
+                          const char *options) {
+  void *program = NULL, *kernel = NULL;
+  bool is_on = true;
+  if (!CALL("urProgramCreateWithIL", context, code, size, NULL, &program))
+    return NULL;
+  if (CALL("urProgramBuild", context, program, options) && CALL("urKernelCreate", program, name, &kernel))
+    (void)CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL, &is_on);
+  else
+    kernel = NULL;
+  real_call("urProgramRelease", program);
+  return kernel;
+}
+
+static void make(struct twin *twin, void *queue, void *device) {
+  uint32_t subgroup_size = 0;
+  void *context;
+  twin->is_tried = true;
+  if (!twin->name || !CALL("urQueueGetInfo", queue, ur_numbers.queue_context, sizeof context, &context, NULL))
+    return;
+  (void)CALL("urKernelGetSubGroupInfo", twin->original, device, ur_numbers.subgroup_size,
+             sizeof subgroup_size, &subgroup_size, NULL);
+  /* The probes are in the order of urtrace/kernels/rewrite/probes.py. */
+  const void *const question[] = {
+      (void *)(uintptr_t)subgroup_size, probe_enter, probe_leave, probe_declare, probe_expose,
+      probe_load, probe_store, probe_copy, probe_touch, probe_lose, probe_use, probe_barrier,
+      probe_collective, probe_fence};
+  struct reply reply = checker_ask("twin", question, sizeof question);
+  const struct order *order = reply.data;
+  if (order && (twin->places = malloc(sizeof *twin->places + order->places_size))) {
+    const char *code = (const char *)(order + 1), *options = code + order->code_size;
+    *twin->places = (struct places){1, order->place_count};
+    memcpy(twin->places->ends, options + order->options_size, order->places_size);
+    twin->parameters = order->parameters;
+    twin->kernel = build_kernel(context, twin->name, code, order->code_size, options);
+  }
+  reply_free(reply);
+}
+
+/* ---- Launching it ---- */
+
+static bool set_argument(void *kernel, size_t index, struct argument given) {
+  switch (given.kind) {
+  case VALUE_ARGUMENT:
+    return CALL("urKernelSetArgValue", kernel, index, given.size, NULL, given.value);
+  case LOCAL_ARGUMENT:
+    return CALL("urKernelSetArgLocal", kernel, index, given.size, NULL);
+  case POINTER_ARGUMENT:
+    return CALL("urKernelSetArgPointer", kernel, index, NULL, given.value);
+  case MEMORY_ARGUMENT:
+    return CALL("urKernelSetArgMemObj", kernel, index, NULL, given.value);
+  case SAMPLER_ARGUMENT:
+    return CALL("urKernelSetArgSampler", kernel, index, NULL, given.value);
+  default:
+    return false;
+  }
+}
+
+static bool pass_arguments(struct twin *twin, struct launch *launch) {
+  for (size_t i = 0; i < twin->parameters; i++) {
+    struct argument given = twin->arguments[i];
+    struct space *space = &launch->arguments[i];
+    space->argument = (int)i;
+    if (!given.kind || (given.is_set && !set_argument(twin->kernel, i, given)))
+      return false;
+    if (given.kind == LOCAL_ARGUMENT)
+      space->kind = LOCAL, space->size = given.size;
+    if (given.kind == MEMORY_ARGUMENT && given.value &&
+        CALL("urMemGetInfo", given.value, ur_numbers.memory_size, sizeof space->size, &space->size, NULL))
+      space->kind = BUFFER;
+  }
+  /* Where there is no such function, the wrapper passes it with the launch. */
+  return !real_function("urKernelSetArgValue") ||
+         set_argument(twin->kernel, twin->parameters, (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, true});
+}
+
+struct twin_launch twins_launch(const struct call *call, void *queue, void *kernel,
+                                unsigned dimensions, const size_t *sizes, const size_t *offsets) {
+  struct twin_launch begun = {call, .kernel = kernel};
+  struct twin *twin = twin_of(kernel);
+  void *device;
+  if (twin && CALL("urQueueGetInfo", queue, ur_numbers.queue_device, sizeof device, &device, NULL) &&
+      is_cpu(device)) {
+    pthread_mutex_lock(&twin->lock);
+    if (!twin->is_tried)
+      make(twin, queue, device);
+    if (twin->kernel && twin->argument_count == twin->parameters)
+      begun.launch = launch_new(call, twin->places, twin->parameters, dimensions, sizes, offsets);
+    if (begun.launch && !begun.launch->items) { /* which no work-item will end */
+      launch_end(begun.launch), launch_free(begun.launch), pthread_mutex_unlock(&twin->lock);
+      return (struct twin_launch){call, .kernel = kernel};
+    }
+    if (begun.launch && pass_arguments(twin, begun.launch))
+      return begun.twin = twin, begun.kernel = twin->kernel, begun.index = twin->parameters, begun;
+    if (begun.launch)
+      launch_free(begun.launch), begun.launch = NULL;
+    pthread_mutex_unlock(&twin->lock);
+  }
+  if (deep_checks())
+    launch_pass_over(call);
+  return begun;
+}
+
+void twins_launched(struct twin_launch *begun) {
+  if (begun->twin)
+    pthread_mutex_unlock(&begun->twin->lock);
+  begun->twin = NULL;
+}
+
+bool twins_refused(struct twin_launch *begun) {
+  if (!begun->twin)
+    return false;
+  twins_launched(begun);
+  launch_free(begun->launch);
+  launch_pass_over(begun->call);
+  return true;
+}
+
+static void forget_in_child(void) {
+  pthread_mutex_init(&lock, NULL);
+  twins = NULL;
+}
+IN_CHILD(forget_in_child)
