@@ -88,3 +88,13 @@ def assemble(text):
                 operands.append(int(token) if token.isdigit() else ids[token])
         words += [len(operands) + 1 << 16 | OPCODES[name], *operands]
     return struct.pack(f"<{len(words)}I", *words)
+
+
+def damaged(binary, chance):
+    words = list(struct.unpack(f"<{len(binary) // 4}I", binary))
+    for _ in range(chance.randint(1, 4)):
+        choices = [chance.choice(words), chance.randrange(8), chance.getrandbits(32)]
+        at = chance.randrange(len(words))
+        words[at] = chance.choice([*choices, words[at] & 0xFFFF0000 | chance.randrange(260)])
+    data = struct.pack(f"<{len(words)}I", *words)
+    return data[: chance.randrange(len(data))] if chance.random() < 0.1 else data

@@ -21,6 +21,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import ForeignPointer, KernelFault
+from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
 from urtrace.state.state import State
@@ -79,7 +80,7 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
     access, queue = fault.seen.access, fault.command.queue
     if fault.seen.kind is not FaultKind.FOREIGN or not queue or not queue.device:
         return
-    is_argument = any(not use.space and use.is_real() for use in fault.command.uses)
+    is_argument = any(type(use) is KernelUse and use.is_reported for use in fault.command.uses)
     if not is_argument and _is_plain(access.address, queue.device, queue.context, state):
         what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
         yield kernel_problem(fault, f"{what}, which is {_HOST}", _TO_USM)

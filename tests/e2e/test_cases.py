@@ -7,8 +7,9 @@ import pytest
 from assembler import runnable
 from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cases_in, cpu_device, prefix_of
 
-CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp")]
+CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp"), *cases_in("deep/*.cpp")]
 TEMPTING = ("correct", "features", "edges", "globals", "frees", "native")
+WITH_KERNELS = ("ordering", "kernels", "ranges", "addresses", "unwritten", "work_items")
 SAMPLED = {"event_double_release", "usm_fill_after_free", "leak_event", "buffer_rect_past_end"}
 SAMPLED |= {"copy_raw", "told_by_callback", "freed_in_a_shared_context"}
 SAMPLED |= {"shared_queues_of_two_contexts_take_turns"}
@@ -22,6 +23,7 @@ def run_case(urtrace, c_program, sycl_program, tmp_path):
 
     def run(case, variant, release=NEWEST, optimisation="-O1", flags=()):
         flags = [*flags, *["--redzone", "64"] * (case.rule == "redzone-overwritten")]
+        flags += ["--profile", "deep"] * (case.source.parent.name == "deep")
         if case.source.suffix == ".c":
             binary, prefix = c_program(case.source, release), prefix_of(release)
         else:
@@ -69,7 +71,9 @@ def test_older_release(run_case, case, release):
 
 @pytest.mark.parametrize("optimisation", ["-O0", "-O3"])
 @pytest.mark.parametrize(
-    "case", [*cases_in("sycl/ordering.cpp"), *cases_in("sycl/kernels.cpp")], ids=str
+    "case",
+    [case for case in CASES if case.source.stem in WITH_KERNELS and case.source.suffix == ".cpp"],
+    ids=str,
 )
 def test_kernels_are_read_however_they_were_optimised(run_case, case, optimisation):
     if case.rule:
@@ -115,5 +119,5 @@ def test_a_failed_build_shows_its_log(run_case):
 
 
 def test_every_case_was_found():
-    sources = [*PROGRAMS.glob("ur/*.c"), *PROGRAMS.glob("sycl/*.cpp")]
+    sources = [*PROGRAMS.glob("ur/*.c"), *PROGRAMS.glob("sycl/*.cpp"), *PROGRAMS.glob("deep/*.cpp")]
     assert len(CASES) == sum(source.read_text().count("\nCASE(") for source in sources)

@@ -70,12 +70,12 @@ def test_an_ordered_pair_is_not_counted(s):
 @pytest.mark.parametrize(
     ("steps", "rules"),
     [
-        ("build create", ["possible-race"]),
+        ("build create", ["data-race"]),
         ("set build create", []),
         ("set build build create", []),
         ("set compile link create", []),
-        ("build set create", ["possible-race"]),
-        ("build create set build", ["possible-race"]),
+        ("build set create", ["data-race"]),
+        ("build create set build", ["data-race"]),
         ("build create set_on_kernel", []),
     ],
 )

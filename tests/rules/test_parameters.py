@@ -174,7 +174,7 @@ def one_too_many(s, bug):
     launch(s, new_kernel(s), s.usm(), *[{"type": "LOCAL", "index": 2}] * bug)
 
 
-@twins("unreachable-memory", "points to plain host memory, and device#1 cannot reach that")
+@twins("unreachable-memory", "points to plain host memory, and most GPUs cannot reach that")
 def host_pointer(s, bug):
     tell(s, "USM_SYSTEM_SHARED_SUPPORT", not bug, size="I")
     launch(s, new_kernel(s), s.fresh())
@@ -190,7 +190,7 @@ def memory_of_another_device(s, bug):
     launch(s, new_kernel(s), s.usm(hDevice=pair["peerDevice"]))
 
 
-@twins("unreachable-memory", "points to plain host memory, and device#1 cannot reach that")
+@twins("unreachable-memory", "points to plain host memory, and most GPUs cannot reach that")
 def registered_host_memory(s, bug):
     tell(s, "USM_SYSTEM_SHARED_SUPPORT", 0, size="I")
     host = s.fresh()

@@ -3,7 +3,7 @@ import random
 import struct
 
 import pytest
-from assembler import DECLARATIONS, assemble, kernel
+from assembler import DECLARATIONS, assemble, damaged, kernel
 
 from urtrace.kernels.analysis import flow, terms
 from urtrace.kernels.analysis.memory import KernelAccess
@@ -43,7 +43,11 @@ def extents(*binaries, **launch):
         return "rw"[extent.writes] + place
 
     return {
-        name: [words(each) for each in all_ if each.claim in (Claim.EXACT, Claim.SOMEWHERE)]
+        name: [
+            words(each)
+            for each in all_
+            if each.claim in (Claim.EXACT, Claim.LIKELY, Claim.SOMEWHERE)
+        ]
         for name, all_ in found(*binaries, **launch).items()
     }
 
@@ -148,16 +152,6 @@ def test_recursion_ends():
     binary = kernel("FunctionCall void r helper a", after=f"{recursive}; FunctionEnd")
     assert extents(binary) == {"a": ["w0+4", "r?"]}
     assert read(binary).is_partly_read
-
-
-def damaged(binary, chance):
-    words = list(struct.unpack(f"<{len(binary) // 4}I", binary))
-    for _ in range(chance.randint(1, 4)):
-        choices = [chance.choice(words), chance.randrange(8), chance.getrandbits(32)]
-        at = chance.randrange(len(words))
-        words[at] = chance.choice([*choices, words[at] & 0xFFFF0000 | chance.randrange(260)])
-    data = struct.pack(f"<{len(words)}I", *words)
-    return data[: chance.randrange(len(data))] if chance.random() < 0.1 else data
 
 
 def test_damage_never_raises():

@@ -10,13 +10,13 @@ import pytest
 from assembler import kernel
 from world import RUNTIMES, require
 
-from urtrace.kernels.kernel import read_kernel, read_module
+from urtrace.kernels.rewrite import twin
 from urtrace.kernels.spirv import names
-from urtrace.kernels.spirv.binary import Binary, Instruction
+from urtrace.kernels.spirv.binary import Binary, encoded
 
 # Intel's compiler emits these, and only its own repository describes them.
 UNPUBLISHED = re.compile(r"(JointMatrix|CooperativeMatrix|Predicated)\w+INTEL")
-WITH_LINES = kernel("Line cl 7 1; Unheard int x a; Store a n; NoLine", after="Unheard 1 2 3")
+WITH_LINES = kernel("Line cl 7 1; Unheard int x a; Store a n; NoLine")
 
 
 def grammar(name):
@@ -45,33 +45,27 @@ def test_the_numbers_are_those_of_the_grammar():
         assert numbers.items() <= published(kinds[kind], "enumerant", "value").items(), kind
 
 
-def test_the_reader_uses_only_listed_names():
-    listed = " ".join([*names.OPCODES, *names.ENUMERANTS, *chain(*names.ENUMERANTS.values())])
-    text = "".join(path.read_text() for path in Path(names.__file__).parent.glob("*.py"))
-    used = set(re.findall(r'"([A-Z][a-z]\w+)"', text)) - {"Op", "OpenCL", "SpirvModule"}
+@pytest.mark.parametrize("name", ["nonsemantic.shader.debuginfo.100", "opencl.debuginfo.100"])
+def test_both_kinds_of_debug_information_have_these_numbers(name):
+    numbers = published(grammar(f"extinst.{name}.grammar.json")["instructions"], "opname", "opcode")
+    lacking = {"DebugLine", "DebugNoLine"} if name.startswith("opencl") else set()
+    assert {each for each, number in names.DEBUG.items() if numbers.get(each) != number} == lacking
+
+
+def test_only_listed_names_are_used():
+    listed = [*names.OPCODES, *names.DEBUG, *names.ENUMERANTS, *chain(*names.ENUMERANTS.values())]
+    folders = (Path(names.__file__).parent, Path(twin.__file__).parent)
+    text = "".join(path.read_text() for folder in folders for path in folder.glob("*.py"))
+    used = set(re.findall(r'(?<!b)"([A-Z][a-z]\w+)"', text)) - {"Op", "OpenCL", "SpirvModule"}
     assert len(used) > 100
-    assert [name for name in used if name not in listed] == []
+    assert [name for name in used if name not in " ".join(listed)] == []
 
 
-@pytest.mark.parametrize("is_decoded", [False, True])
 @pytest.mark.parametrize("is_swapped", [False, True])
-def test_a_binary_is_written_back_as_it_was(is_swapped, is_decoded):
+def test_a_binary_is_encoded_as_it_was_read(is_swapped):
     words = array("I", WITH_LINES)
     if is_swapped:
         words.byteswap()
-    binary = Binary(data := words.tobytes() + b"\1")
-    if is_decoded:
-        opcodes = [each.opcode for section in binary.sections for each in section.instructions]
-        assert names.OPCODES["Line"] in opcodes
-    assert binary.to_bytes() == data
-
-
-def test_an_edited_binary_can_be_read():
-    binary = Binary(kernel("Store a n"))
-    code = next(iter(binary.functions.values())).instructions
-    at = next(n for n, each in enumerate(code) if each.opcode == names.OPCODES["Store"])
-    integer, b = code[3].operands[0], code[2].operands[1]
-    code.insert(at, Instruction(names.OPCODES["Load"], array("I", [integer, binary.new_id(), b])))
-    edited = read_kernel({read_module(binary.to_bytes()): {}}, b"k")
-    assert {slot[0]: writes for slot, (_, writes) in edited.slots.items()} == {0: True, 1: False}
-    assert Binary(binary.to_bytes()).new_id() == Binary(kernel("Store a n")).new_id() + 1
+    binary = Binary(words.tobytes() + b"\1")
+    instructions = chain(binary.declarations(), *binary.functions.values())
+    assert encoded(binary.version, binary.bound, instructions) == WITH_LINES

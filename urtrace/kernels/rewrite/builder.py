@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.rewrite.probes import PLACES, PROBE_ARGUMENTS
+from urtrace.kernels.rewrite.probes import PLACES, Probe
 from urtrace.kernels.spirv.binary import Instruction, encoded, text_of, words_of
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
@@ -35,11 +35,10 @@ def instruction(name: str, *operands: int) -> Instruction:
 
 
 class Builder:
-    def __init__(
-        self, module: SpirvModule, constants: Mapping[int, bytes], probes: Sequence[int]
-    ) -> None:
-        """`constants` are the values of specialization constants, and `probes` are addresses."""
-        self.module, self.probes = module, probes
+    def __init__(self, module: SpirvModule, constants: Mapping[int, bytes]) -> None:
+        """`constants` are the values of specialization constants."""
+        self.module = module
+        self.relays: dict[Probe, int] = defaultdict(self.new_id)  # the function that calls each
         self.places: dict[Lines, int] = {(): 0}
         self.decorations: dict[int, list[Instruction]] = defaultdict(list)  # by target
         self.modes: list[Instruction] = []
@@ -62,8 +61,6 @@ class Builder:
             self.require(capability)
         self._add_to_head("Extension", words_of(b"SPV_INTEL_function_pointers"))
         self.word, self.bool = self.type("TypeInt", 64, 0), self.type("TypeBool")
-        signature = self.type("TypeFunction", *[self.word] * (1 + PROBE_ARGUMENTS))
-        self.probe_type = self.pointer_to(signature, "CodeSectionINTEL")
 
     def new_id(self) -> int:
         self._bound += 1

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from urtrace.kernels.rewrite.builder import Builder
-from urtrace.kernels.rewrite.code import Code
-from urtrace.kernels.rewrite.excerpt import Step
+from urtrace.kernels.rewrite.emitter import Emitter
+from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.probes import PRIVATE, SIZE_SHIFT, Probe, Trait
 from urtrace.kernels.rewrite.tags import Tags
 
 
 class Context:
-    def __init__(self, builder: Builder, code: Code, tags: Tags) -> None:
+    def __init__(self, builder: Builder, code: Emitter, tags: Tags) -> None:
         self._builder, self.code, self.tags = builder, code, tags
         self.item = self.caller = 0  # two of the function's parameters
         self._tags: dict[int, int] = {}
@@ -39,17 +39,21 @@ class Context:
         is_word = self.tags.type_id(integer) == self._builder.word
         return integer if is_word else self.code.word("UConvert", integer)
 
-    def place(self, step: Step) -> int:
+    def place(self, statement: Statement) -> int:
         """In SYCL's own functions it is that of the program's call."""
-        return self.code.number(self._builder.place(step.lines)) if step.lines else self.caller
+        return (
+            self.code.number(self._builder.place(statement.lines))
+            if statement.lines
+            else self.caller
+        )
 
-    def site(self, step: Step, size: int, traits: Trait) -> int:
+    def site(self, statement: Statement, size: int, traits: Trait) -> int:
         code, rest = self.code, size << SIZE_SHIFT | traits
-        if step.lines:
-            return code.number(rest | self._builder.place(step.lines))
+        if statement.lines:
+            return code.number(rest | self._builder.place(statement.lines))
         return code.word("BitwiseOr", self.caller, code.number(rest))
 
-    def use(self, step: Step, value: int) -> None:
+    def use(self, statement: Statement, value: int) -> None:
         """The value decides what the kernel does next."""
         if self.tags.has(value):
-            self.code.probe(Probe.USE, self.item, self.place(step), self.tag(value))
+            self.code.probe(Probe.USE, self.item, self.place(statement), self.tag(value))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.module import SpirvModule
-from urtrace.kernels.spirv.names import name_of
+from urtrace.kernels.spirv.names import OPCODES, name_of
 
 _MAX_INSTRUCTIONS = 600_000
 # Hints about loops, which the probes make untrue.
@@ -22,10 +22,14 @@ _LITERALS_FROM = {
     **dict.fromkeys(("Store", "CopyMemory"), 2),
     **dict.fromkeys(("CompositeInsert", "VectorShuffle"), 4),
 }
+# Opcodes whose first input is the scope of the work-items that take part.
+COLLECTIVES = {*range(OPCODES["GroupAsyncCopy"], OPCODES["GroupSMax"] + 1), *range(333, 367)}
+COLLECTIVES |= {OPCODES["GroupNonUniformRotateKHR"], *range(6401, 6409)}
+# Those of them whose second operand is a literal.
 _GROUP_OPERATIONS = {*range(264, 272), 342, *range(349, 365), *range(6401, 6409)}
 
 
-class Step(NamedTuple):
+class Statement(NamedTuple):
     """An instruction, taken apart."""
 
     name: str
@@ -42,22 +46,26 @@ class Excerpt:
 
     def __init__(self, module: SpirvModule, entry: int, type_ids: set[int]) -> None:
         self._module, self._type_ids = module, type_ids
-        bodies: dict[int, list[Step]] = {}
+        bodies: dict[int, list[Statement]] = {}
         callers: dict[int, set[int]] = {entry: set()}
         waiting, room = [entry], _MAX_INSTRUCTIONS
         while waiting:
-            bodies[id] = steps = self._steps(id := waiting.pop())
-            if (room := room - len(steps)) < 0:
+            bodies[id] = statements = self._statements(id := waiting.pop())
+            if (room := room - len(statements)) < 0:
                 raise ValueError("too long to rewrite")
-            for callee in (each.inputs[0] for each in steps if each.name == "FunctionCall"):
+            for callee in (each.inputs[0] for each in statements if each.name == "FunctionCall"):
                 waiting += [callee] * (callee not in callers)
                 callers.setdefault(callee, set()).add(id)
         # Each comes after its callers. Recursion raises a ValueError.
         self.functions = {id: bodies[id] for id in TopologicalSorter(callers).static_order()}
         self.variables = self._variables()
+        self.meeting: set[int] = set()  # the functions in which work-items wait for each other
+        for id, statements in reversed(self.functions.items()):
+            if id in self.meeting or any(map(_is_meeting, statements)):
+                self.meeting |= {id, *callers[id]}
 
-    def _steps(self, function: int) -> list[Step]:
-        module, steps = self._module, []
+    def _statements(self, function: int) -> list[Statement]:
+        module, statements = self._module, []
         cursor = Cursor(module.debug)
         for opcode, operands in module.binary.functions[function]:
             name = name_of("Op", opcode)
@@ -72,13 +80,18 @@ class Excerpt:
                 inputs = operands[4 if name == "ExtInst" else 3 :]
             elif opcode in _GROUP_OPERATIONS:
                 inputs = [operands[2], *operands[4:]]
-            steps.append(Step(name, opcode, operands, type, result, inputs, cursor.lines))
-        return steps
+            statements.append(Statement(name, opcode, operands, type, result, inputs, cursor.lines))
+        return statements
 
     def _variables(self) -> list[int]:
         """Those of the module that it uses, also through constants and initial values."""
         declared = self._module.declared
-        used = {id for steps in self.functions.values() for each in steps for id in each.inputs}
+        used = {
+            id
+            for statements in self.functions.values()
+            for each in statements
+            for id in each.inputs
+        }
         seen = used & declared.keys()
         waiting = list(seen)
         while waiting:
@@ -88,3 +101,8 @@ class Excerpt:
             waiting += (new := {id for id in parts if id in declared} - seen)
             seen |= new
         return sorted(id for id in seen if declared[id][0] == "Variable")
+
+
+def _is_meeting(statement: Statement) -> bool:
+    name = statement.name
+    return statement.opcode in COLLECTIVES or name.startswith(("ControlBarrier", "Subgroup"))

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
-from urtrace.kernels.rewrite.excerpt import Step
+from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import OPCODES, name_of
@@ -35,16 +35,18 @@ class Tagging(Enum):
 
 
 class Tags:
-    def __init__(self, module: SpirvModule, steps: Sequence[Step], given: Iterable[int]) -> None:
+    def __init__(
+        self, module: SpirvModule, statements: Sequence[Statement], given: Iterable[int]
+    ) -> None:
         """`given` are the parameters that need a tag."""
         self._module = module
-        self._type_ids = {each.result: each.type for each in steps if each.result}
+        self._type_ids = {each.result: each.type for each in statements if each.result}
         # Variables that only hold one value, by each of their names. They get a tag too.
-        self.holders = self._find_holders(steps)
+        self.holders = self._find_holders(statements)
         feeds: dict[int, list[int]] = defaultdict(list)
         waiting = list(given)
-        for step in steps:
-            tagged, sources = self._sources(step)
+        for statement in statements:
+            tagged, sources = self._sources(statement)
             if sources is None or any(map(self._is_tagged_constant, sources)):
                 waiting.append(tagged)
             for source in sources or ():
@@ -77,43 +79,47 @@ class Tags:
             constant = operands[3]
         return constant
 
-    def tagging(self, step: Step) -> Tagging:
-        name, inputs = step.name, step.inputs
+    def tagging(self, statement: Statement) -> Tagging:
+        name, inputs = statement.name, statement.inputs
         if name in ("Phi", "Select"):
             return Tagging.CHOSEN
         if name == "Load" or (name == "FunctionCall" and inputs[0] not in self._module.imports):
-            return Tagging.FETCHED if step.type in self._module.types else Tagging.NONE
-        if name in ("Function", "FunctionParameter", "Variable") or not step.result:
+            return Tagging.FETCHED if statement.type in self._module.types else Tagging.NONE
+        if name in ("Function", "FunctionParameter", "Variable") or not statement.result:
             return Tagging.NONE
-        if self.is_pointer(step.result):
+        if self.is_pointer(statement.result):
             is_cast = name in kinds.IDENTITIES and self.is_pointer(inputs[0])
             return Tagging.OFFSET if is_cast or "AccessChain" in name else Tagging.ROOT
         if not inputs or any(map(self.is_pointer, inputs)):
             return Tagging.NONE
-        if name in kinds.IDENTITIES or name in _EXTRACTS or step.opcode in _CONVERSIONS:
+        if name in kinds.IDENTITIES or name in _EXTRACTS or statement.opcode in _CONVERSIONS:
             return Tagging.MOVED
-        extended = name_of("OpenCL", step.operands[3]) if name == "ExtInst" else ""
+        extended = name_of("OpenCL", statement.operands[3]) if name == "ExtInst" else ""
         if name in _MIXES or extended in ("shuffle", "shuffle2", "bitselect", "select"):
             return Tagging.MIXED
-        return Tagging.COMPUTED if step.opcode in _ARITHMETIC or name == "ExtInst" else Tagging.NONE
+        return (
+            Tagging.COMPUTED
+            if statement.opcode in _ARITHMETIC or name == "ExtInst"
+            else Tagging.NONE
+        )
 
-    def _sources(self, step: Step) -> tuple[int, Sequence[int] | None]:
+    def _sources(self, statement: Statement) -> tuple[int, Sequence[int] | None]:
         """What it may give a tag, and the ids of which one must have a tag for that, if any."""
-        result, inputs = step.result, step.inputs
-        if step.name == "Store" and inputs[0] in self.holders:
+        result, inputs = statement.result, statement.inputs
+        if statement.name == "Store" and inputs[0] in self.holders:
             return -self.holders[inputs[0]], inputs[1:]
-        if step.name == "Load" and inputs[0] in self.holders:
+        if statement.name == "Load" and inputs[0] in self.holders:
             return result, [-self.holders[inputs[0]]]
-        match self.tagging(step):
+        match self.tagging(statement):
             case Tagging.NONE:
                 return result, ()
-            case Tagging.FETCHED if step.name == "Load" and not self.is_pointer(result):
+            case Tagging.FETCHED if statement.name == "Load" and not self.is_pointer(result):
                 return result, inputs
             case Tagging.ROOT | Tagging.FETCHED:
                 return result, None
             case Tagging.OFFSET | Tagging.MOVED:
                 return result, inputs[:1]
-            case Tagging.CHOSEN if step.name == "Select" and self.is_pointer(result):
+            case Tagging.CHOSEN if statement.name == "Select" and self.is_pointer(result):
                 return result, inputs[1:]
         return result, inputs
 
@@ -124,15 +130,15 @@ class Tags:
         name, _ = self._module.declared[root := self.root_of(id)]
         return self.type(root).storage == "local" or name != "Variable"
 
-    def _find_holders(self, steps: Sequence[Step]) -> dict[int, int]:
+    def _find_holders(self, statements: Sequence[Statement]) -> dict[int, int]:
         names: dict[int, int] = {}
         escaped: set[int] = set()
-        for step in steps:
-            if step.name == "Variable" and not step.inputs:
-                names[step.result] = step.result
-            elif step.name == "PtrCastToGeneric" and step.inputs[0] in names:
-                names[step.result] = names[step.inputs[0]]
+        for statement in statements:
+            if statement.name == "Variable" and not statement.inputs:
+                names[statement.result] = statement.result
+            elif statement.name == "PtrCastToGeneric" and statement.inputs[0] in names:
+                names[statement.result] = names[statement.inputs[0]]
             else:
-                escaped.update(step.inputs[step.name in ("Load", "Store") :])
+                escaped.update(statement.inputs[statement.name in ("Load", "Store") :])
         escaped = {names[id] for id in escaped & names.keys()}
         return {id: variable for id, variable in names.items() if variable not in escaped}

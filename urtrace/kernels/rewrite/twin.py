@@ -10,16 +10,16 @@ from typing import NamedTuple
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.rewrite.builder import Builder, instruction
-from urtrace.kernels.rewrite.code import Code
-from urtrace.kernels.rewrite.excerpt import Excerpt, Step
+from urtrace.kernels.rewrite.emitter import Emitter
+from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
-from urtrace.kernels.rewrite.probes import NO_ARGUMENT, PRIVATE, SHAPE_BITS, Probe
+from urtrace.kernels.rewrite.probes import NO_ARGUMENT, PRIVATE, PROBE_ARGUMENTS, SHAPE_BITS, Probe
 from urtrace.kernels.spirv.binary import Instruction, words_of
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, name_of
 from urtrace.kernels.types import OPAQUE, Form
 
-_KERNEL_MODEL = 6
+_KERNEL_MODEL, _DONT_INLINE = 6, 0x2
 _LISTS_ALL_VARIABLES = 0x10400  # from this version on. Before it, an entry point lists only inputs.
 
 
@@ -36,10 +36,12 @@ def twin_of(
     for module, constants in modules.items():
         if isinstance(module, SpirvModule) and (entry := module.entry_point(name)):
             try:
-                builder = Builder(module, constants, probes)
+                builder = Builder(module, constants)
                 excerpt = Excerpt(module, entry.function, set(builder.type_names))
                 _refuse_shared_state(builder, excerpt, modules)
-                return _twin(builder, excerpt, name, 0 if entry.subgroup_size else subgroup_size)
+                return _twin(
+                    builder, excerpt, name, probes, 0 if entry.subgroup_size else subgroup_size
+                )
             except (LookupError, ValueError, OverflowError):
                 return None
     return None
@@ -59,19 +61,22 @@ def _refuse_shared_state(builder: Builder, excerpt: Excerpt, modules: Modules) -
             raise ValueError("it needs another module")
 
 
-def _twin(builder: Builder, excerpt: Excerpt, name: bytes, subgroup_size: int) -> Twin:
-    module, (kernel, steps) = builder.module, next(iter(excerpt.functions.items()))
-    parameters = [each for each in steps if each.name == "FunctionParameter"]
+def _twin(
+    builder: Builder, excerpt: Excerpt, name: bytes, probes: Sequence[int], subgroup_size: int
+) -> Twin:
+    module, (kernel, statements) = builder.module, next(iter(excerpt.functions.items()))
+    parameters = [each for each in statements if each.name == "FunctionParameter"]
     tagged = {kernel: {at for at, each in enumerate(parameters) if _is_memory(module, each)}}
     imported, defined = [], []
     for id, body in excerpt.functions.items():
         if id in module.imports:
             imported += [Instruction(each.opcode, each.operands) for each in body]
         else:
-            defined += Rewriting(builder, body, tagged).instructions()
+            # The driver puts barriers of its own around a call that leads to one.
+            defined += Rewriting(builder, body, tagged).instructions(id in excerpt.meeting)
     used = {which for which, id in builder.built_ins.items() if id in excerpt.variables}
     builder.needs_subgroup_size |= any("ubgroup" in which for which in used)
-    entry = _entry(builder, excerpt, steps[0], parameters)
+    entry = _entry(builder, excerpt, statements[0], parameters)
     id = entry[0].operands[1]
 
     variables = [
@@ -89,11 +94,12 @@ def _twin(builder: Builder, excerpt: Excerpt, name: bytes, subgroup_size: int) -
         head.append(instruction("ExecutionMode", id, mode, subgroup_size))
     ids = [each.result for body in excerpt.functions.values() for each in body]
     ids += [each.operands[1] for each in entry[1 : 1 + len(parameters)]]
-    code = builder.finish(head, [*imported, *defined, *entry], ids)
+    relays = (each for which in builder.relays for each in _relay(builder, which, probes[which]))
+    code = builder.finish(head, [*imported, *relays, *defined, *entry], ids)
     return Twin(code, len(parameters), list(builder.places))
 
 
-def _is_memory(module: SpirvModule, parameter: Step) -> bool:
+def _is_memory(module: SpirvModule, parameter: Statement) -> bool:
     """Whether it points to global or local memory."""
     type = module.types.get(parameter.type, OPAQUE)
     is_pointer = type.form is Form.POINTER and parameter.result not in module.by_value
@@ -101,11 +107,14 @@ def _is_memory(module: SpirvModule, parameter: Step) -> bool:
 
 
 def _entry(
-    builder: Builder, excerpt: Excerpt, kernel: Step, parameters: Sequence[Step]
+    builder: Builder, excerpt: Excerpt, kernel: Statement, parameters: Sequence[Statement]
 ) -> list[Instruction]:
-    code, module, types = Code(builder), builder.module, [each.type for each in parameters]
+    code, module, types = Emitter(builder), builder.module, [each.type for each in parameters]
     code.typed(
-        "Function", kernel.type, 0, builder.type("TypeFunction", kernel.type, *types, builder.word)
+        "Function",
+        kernel.type,
+        kernel.operands[2],
+        builder.type("TypeFunction", kernel.type, *types, builder.word),
     )
     *arguments, launch = [code.typed("FunctionParameter", type) for type in (*types, builder.word)]
     for new, old in zip(arguments, parameters, strict=True):
@@ -146,7 +155,7 @@ def _entry(
     return code.instructions
 
 
-def _work_item(builder: Builder, code: Code) -> list[int]:
+def _work_item(builder: Builder, code: Emitter) -> list[int]:
     """Its group's number, its index there, the group's count and shape, and its sub-group."""
 
     def linear(ids: Sequence[int], sizes: Sequence[int]) -> int:
@@ -163,3 +172,17 @@ def _work_item(builder: Builder, code: Code) -> list[int]:
         linear(shape, [code.number(1 << SHAPE_BITS)] * 2),
         code.built_in("SubgroupId") if builder.needs_subgroup_size else code.number(0),
     ]
+
+
+def _relay(builder: Builder, probe: Probe, address: int) -> list[Instruction]:
+    """Intel's compiler crashes on a call through a pointer in code whose sub-groups it emulates."""
+    code, word = Emitter(builder), builder.word
+    signature = builder.type("TypeFunction", *[word] * (1 + PROBE_ARGUMENTS))
+    code.add("Function", word, builder.relays[probe], _DONT_INLINE, signature)
+    arguments = [code.word("FunctionParameter") for _ in range(PROBE_ARGUMENTS)]
+    code.add("Label", builder.new_id())
+    pointer = builder.pointer_to(signature, "CodeSectionINTEL")
+    function = code.typed("ConvertUToPtr", pointer, code.number(address))
+    code.add("ReturnValue", code.word("FunctionPointerCallINTEL", function, *arguments))
+    code.add("FunctionEnd")
+    return code.instructions

@@ -20,6 +20,7 @@ class KernelUse(MemoryUse):
     launched: Launched
     slot: tuple[int, int]  # the argument that has the pointer, and at which of its bytes
     buffer: Object | None = None
+    is_reported: bool = False  # a rule has found that its device cannot reach it
     doubted: tuple[Footprint, ...] = ()
 
     def may_write(self) -> bool:

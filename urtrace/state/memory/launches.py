@@ -162,7 +162,8 @@ class Launches:
             self._announce(facts.KernelPointer(index, pointer, target, is_certain, context))
         if device and (not space or (space.device and space.device is not device)):
             is_read = not all(each.is_assumed for each in accesses)
-            self._announce(facts.ForeignPointer(use, pointer, device, context, is_read))
+            foreign = facts.ForeignPointer(use, pointer, device, context, is_read)
+            use.is_reported = self._announce(foreign)
         if allocations.has_red_zones and space and use.may_write():
             _note_writer(space, Writer(command.call, launched.kernel, use))
 

@@ -28,7 +28,9 @@ _MAX_PUT_OFF = 64  # of the commands that one may race with. The rest are judged
 
 
 @dataclass(eq=False)
-class _Comparison:
+class _PutOff:
+    """The races that one command may have."""
+
     later: Other
     earlier: list[Other]
     awaited: int  # how many of them all are still watched
@@ -38,8 +40,8 @@ class _Comparison:
 class _Watch:
     command: Command
     launched: Launched
-    uses: list[MemoryUse]  # by its code, until they are known. Its comparisons share the list.
-    comparisons: list[_Comparison] = field(default_factory=list)
+    uses: list[MemoryUse]  # by its code, until they are known. Its races share the list.
+    put_off: list[_PutOff] = field(default_factory=list)
     has_overrun: bool = False
 
 
@@ -83,22 +85,20 @@ class Watches:
     def put_off_races(self, command: Command, unordered: int) -> int:
         """Returns those of the unordered commands that are to be judged now."""
         timeline, own = self._state.timeline, self._watch_of(command)
-        comparison, watches = (
-            _Comparison(Other(command, command.uses, False), [], 0),
+        put_off, watches = (
+            _PutOff(Other(command, command.uses, False), [], 0),
             [own] if own else [],
         )
         for other in islice(
             timeline.members(unordered), _MAX_PUT_OFF if self.checks & DeepCheck.RACES else 0
         ):
             if type(other) is not Summary and ((watch := self._watch_of(other)) or own):
-                comparison.earlier.append(
-                    Other(other, other.uses, bool(timeline.native & other.bit))
-                )
+                put_off.earlier.append(Other(other, other.uses, bool(timeline.native & other.bit)))
                 watches += filter(None, [watch])
                 unordered ^= other.bit
-        comparison.awaited = len(watches)
+        put_off.awaited = len(watches)
         for watch in watches:
-            watch.comparisons.append(comparison)
+            watch.put_off.append(put_off)
         return unordered
 
     def end(self) -> None:
@@ -146,11 +146,11 @@ class Watches:
             self._state.launches.bounds.check(watch.launched, watch.command, watch.uses)
 
     def _close(self, watch: _Watch) -> None:
-        for comparison in watch.comparisons:
-            comparison.awaited -= 1
-            if not comparison.awaited:
-                command, uses, _ = comparison.later
-                self._state.hazards.find_races_with(command, uses, comparison.earlier)
+        for put_off in watch.put_off:
+            put_off.awaited -= 1
+            if not put_off.awaited:
+                command, uses, _ = put_off.later
+                self._state.hazards.find_races_with(command, uses, put_off.earlier)
 
 
 def _is_to_host(use: MemoryUse) -> bool:

@@ -1,4 +1,4 @@
-"""Code: a function of the twin while it is being written, with the small steps that probes need."""
+"""The emitter: writes a function of the twin, and has the small steps that probes need."""
 
 from urtrace.kernels.rewrite.builder import Builder, instruction
 from urtrace.kernels.rewrite.probes import COMPUTED, PROBE_ARGUMENTS, Probe
@@ -6,7 +6,7 @@ from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import ENUMERANTS
 
 
-class Code:
+class Emitter:
     """Operands and results are ids. Unless a type is named, they are words of 64 bits."""
 
     def __init__(self, builder: Builder) -> None:
@@ -34,12 +34,8 @@ class Code:
         return self.word("ConvertPtrToU", pointer)
 
     def probe(self, which: Probe, *arguments: int) -> int:
-        builder = self._builder
-        function = self.typed(
-            "ConvertUToPtr", builder.probe_type, self.number(builder.probes[which])
-        )
         rest = [self.number(0)] * (PROBE_ARGUMENTS - len(arguments))
-        return self.word("FunctionPointerCallINTEL", function, *arguments, *rest)
+        return self.word("FunctionCall", self._builder.relays[which], *arguments, *rest)
 
     def is_set(self, word: int) -> int:
         return self.typed("INotEqual", self._builder.bool, word, self.number(0))

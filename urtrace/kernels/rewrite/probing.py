@@ -1,21 +1,18 @@
-"""Accesses and barriers: the probes that go before each, or take its place."""
+"""Probing: the probe that goes before each access and barrier, or takes its place."""
 
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.context import Context
-from urtrace.kernels.rewrite.excerpt import Step
+from urtrace.kernels.rewrite.excerpt import COLLECTIVES, Statement
 from urtrace.kernels.rewrite.probes import SIZE_SHIFT, Probe, Trait
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
-from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
+from urtrace.kernels.spirv.names import ENUMERANTS, name_of
 from urtrace.kernels.types import OPAQUE
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
 _VOLATILE, _ALIGNED, _ACQUIRE_RELEASE = 0x1, 0x2, 0x8
 _MAX_SIZE = (1 << SIZE_SHIFT) - 1
 _GROUP, _SUBGROUP = ENUMERANTS["Scope"]["Workgroup"], ENUMERANTS["Scope"]["Subgroup"]
-# Opcodes whose first input is the scope of the work-items that take part.
-_COLLECTIVES = {*range(OPCODES["GroupAsyncCopy"], OPCODES["GroupSMax"] + 1), *range(333, 367)}
-_COLLECTIVES |= {OPCODES["GroupNonUniformRotateKHR"], *range(6401, 6409)}
 _SPLIT_BARRIERS = ("ControlBarrierArriveINTEL", "ControlBarrierWaitINTEL")
 _ORDERING_WORDS = (b"group", b"barrier", b"fence", b"atomic")  # in an imported function's name
 _UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall"}
@@ -32,62 +29,69 @@ _ATOMICS = {
 }
 
 
-class Accesses:
+class Probing:
     def __init__(self, builder: Builder, context: Context) -> None:
         self._builder, self._context = builder, context
         self._code, self._tags = context.code, context.tags
 
-    def rewrite(self, step: Step) -> bool:
+    def rewrite(self, statement: Statement) -> bool:
         """False if the instruction itself is still to be added."""
-        name = step.name
+        name = statement.name
         if name in ("Load", "Store"):
-            (self._load if name == "Load" else self._store)(step)
+            (self._load if name == "Load" else self._store)(statement)
         elif name in ("CopyMemory", "CopyMemorySized"):
-            self._copy(step)
+            self._copy(statement)
         elif name.startswith("Atomic"):
-            self._atomic(step)
+            self._atomic(statement)
         elif name == "ExtInst":
-            self._extended(step)
+            self._extended(statement)
         else:
-            self._order(step)
-            self._other(step)
+            self._order(statement)
+            self._other(statement)
             return False
         return True
 
-    def _load(self, step: Step) -> None:
-        code, context, (pointer,) = self._code, self._context, step.inputs
-        size, taint = self._tags.type(step.result).accessed_size, code.number(0)
-        if self._tags.has(pointer) and self._is_simple(step.type):
-            value = context.temporary(step.type)
-            taint = self._probe(Probe.LOAD, step, pointer, size, Trait.READS, code.address(value))
-            code.add("Load", step.type, step.result, value)
+    def _load(self, statement: Statement) -> None:
+        code, context, (pointer,) = self._code, self._context, statement.inputs
+        size, taint = self._tags.type(statement.result).accessed_size, code.number(0)
+        if self._tags.has(pointer) and self._is_simple(statement.type):
+            value = context.temporary(statement.type)
+            taint = self._probe(
+                Probe.LOAD, statement, pointer, size, Trait.READS, code.address(value)
+            )
+            code.add("Load", statement.type, statement.result, value)
         else:
-            source = self._touched(step, pointer, size, Trait.READS)
-            code.add("Load", step.type, step.result, source, *_hints(step, 3))
-        if not self._tags.has(step.result):
+            source = self._touched(statement, pointer, size, Trait.READS)
+            code.add("Load", statement.type, statement.result, source, *_hints(statement, 3))
+        if not self._tags.has(statement.result):
             return
         if holder := self._tags.holders.get(pointer):
             taint = code.word("Load", context.temporary(self._builder.word, holder))
-        elif self._tags.is_pointer(step.result):
-            taint = code.first_set(taint, code.address(step.result))
-        context.set_tag(step.result, taint)
+        elif self._tags.is_pointer(statement.result):
+            taint = code.first_set(taint, code.address(statement.result))
+        context.set_tag(statement.result, taint)
 
-    def _store(self, step: Step) -> None:
-        code, context, (pointer, value) = self._code, self._context, step.inputs
+    def _store(self, statement: Statement) -> None:
+        code, context, (pointer, value) = self._code, self._context, statement.inputs
         type, size = self._tags.type_id(value), self._tags.type(value).accessed_size
         if self._tags.has(pointer) and self._is_simple(type):
             code.add("Store", held := context.temporary(type), value)
             more = code.address(held), context.tag(value)
-            self._probe(Probe.STORE, step, pointer, size, Trait.WRITES, *more)
+            self._probe(Probe.STORE, statement, pointer, size, Trait.WRITES, *more)
             return
-        code.add("Store", self._touched(step, pointer, size, Trait.WRITES), value, *_hints(step, 2))
+        code.add(
+            "Store",
+            self._touched(statement, pointer, size, Trait.WRITES),
+            value,
+            *_hints(statement, 2),
+        )
         if (holder := self._tags.holders.get(pointer)) and self._tags.has(-holder):
             code.add("Store", context.temporary(self._builder.word, holder), context.tag(value))
 
-    def _copy(self, step: Step) -> None:
-        code, context, (target, source, *given) = self._code, self._context, step.inputs
+    def _copy(self, statement: Statement) -> None:
+        code, context, (target, source, *given) = self._code, self._context, statement.inputs
         if not self._tags.has(target) and not self._tags.has(source):
-            code.add(step.name, *step.inputs, *_hints(step, len(step.inputs)))
+            code.add(statement.name, *statement.inputs, *_hints(statement, len(statement.inputs)))
             return
         size = context.widened(given[0]) if given else code.number(self._size_behind(target))
         fits = code.typed("ULessThan", self._builder.bool, size, code.number(_MAX_SIZE))
@@ -95,55 +99,67 @@ class Accesses:
         shifted = code.word("ShiftLeftLogical", size, code.number(SIZE_SHIFT))
         sides = (id for side in (target, source) for id in (code.address(side), context.tag(side)))
         code.probe(
-            Probe.COPY, context.item, code.word("BitwiseOr", shifted, context.place(step)), *sides
+            Probe.COPY,
+            context.item,
+            code.word("BitwiseOr", shifted, context.place(statement)),
+            *sides,
         )
 
-    def _atomic(self, step: Step) -> None:
-        pointer, _, semantics, *values = step.inputs
-        traits = _ATOMICS.get(step.name.removeprefix("Atomic"), Trait.WRITES) | Trait.ATOMIC
+    def _atomic(self, statement: Statement) -> None:
+        pointer, _, semantics, *values = statement.inputs
+        traits = _ATOMICS.get(statement.name.removeprefix("Atomic"), Trait.WRITES) | Trait.ATOMIC
         for value in values if Trait.COMPUTES in traits else ():
-            self._context.use(step, value)
+            self._context.use(statement, value)
         size = self._size_behind(pointer)
-        target = self._touched(step, pointer, size, traits, self._context.widened(semantics))
-        self._add_with(step, {2 * bool(step.result): target})
+        target = self._touched(statement, pointer, size, traits, self._context.widened(semantics))
+        self._add_with(statement, {2 * bool(statement.result): target})
 
-    def _extended(self, step: Step) -> None:
+    def _extended(self, statement: Statement) -> None:
         """OpenCL's own functions, of which a few take a pointer."""
-        code, name, inputs = self._code, name_of("OpenCL", step.operands[3]), step.inputs
-        first, changes = len(step.operands) - len(inputs), {}
+        code, name, inputs = self._code, name_of("OpenCL", statement.operands[3]), statement.inputs
+        first, changes = len(statement.operands) - len(inputs), {}
         if name in kinds.SECOND_RESULTS:
             size = self._size_behind(inputs[-1])
-            changes[first + len(inputs) - 1] = self._touched(step, inputs[-1], size, Trait.WRITES)
+            changes[first + len(inputs) - 1] = self._touched(
+                statement, inputs[-1], size, Trait.WRITES
+            )
         elif name.startswith(("vload", "vstore")):
             writes = name.startswith("vstore")
             index, pointer = inputs[writes : writes + 2]
-            count = self._tags.type(inputs[0] if writes else step.result).count or 1
+            count = self._tags.type(inputs[0] if writes else statement.result).count or 1
             element = self._size_behind(pointer)
             stride = code.number(element * (4 if count == 3 and "a_half" in name else count))
             distance = code.word("IMul", self._context.widened(index), stride)
             traits = Trait.WRITES if writes else Trait.READS
             if self._tags.has(pointer):
-                moved = self._touched(step, pointer, element * count, traits, distance=distance)
+                moved = self._touched(
+                    statement, pointer, element * count, traits, distance=distance
+                )
                 changes = {first + writes: code.number(0), first + writes + 1: moved}
-        self._add_with(step, changes)
+        self._add_with(statement, changes)
 
-    def _order(self, step: Step) -> None:
-        code, context, name = self._code, self._context, step.name
+    def _order(self, statement: Statement) -> None:
+        code, context, name = self._code, self._context, statement.name
         callee = (
-            self._builder.module.imports.get(step.inputs[0], b"") if name == "FunctionCall" else b""
+            self._builder.module.imports.get(statement.inputs[0], b"")
+            if name == "FunctionCall"
+            else b""
         )
         if name == "ControlBarrier":
             code.probe(
-                Probe.BARRIER, context.item, context.place(step), *map(context.widened, step.inputs)
+                Probe.BARRIER,
+                context.item,
+                context.place(statement),
+                *map(context.widened, statement.inputs),
             )
             self._builder.needs_subgroup_size |= (
-                self._builder.module.numbers.get(step.inputs[0]) != _GROUP
+                self._builder.module.numbers.get(statement.inputs[0]) != _GROUP
             )
         elif name == "MemoryBarrier":
-            code.probe(Probe.FENCE, context.item, context.widened(step.inputs[1]))
-        elif step.opcode in _COLLECTIVES or name.startswith("SubgroupShuffle"):
-            is_scoped = step.opcode in _COLLECTIVES
-            scope = context.widened(step.inputs[0]) if is_scoped else code.number(_SUBGROUP)
+            code.probe(Probe.FENCE, context.item, context.widened(statement.inputs[1]))
+        elif statement.opcode in COLLECTIVES or name.startswith("SubgroupShuffle"):
+            is_scoped = statement.opcode in COLLECTIVES
+            scope = context.widened(statement.inputs[0]) if is_scoped else code.number(_SUBGROUP)
             code.probe(Probe.COLLECTIVE, context.item, scope)
             self._builder.needs_subgroup_size = True
         elif name in _SPLIT_BARRIERS or any(word in callee.lower() for word in _ORDERING_WORDS):
@@ -151,39 +167,43 @@ class Accesses:
                 code.probe(Probe.FENCE, context.item, code.number(_ACQUIRE_RELEASE))
             self._builder.needs_subgroup_size |= b"Workgroup" not in callee
 
-    def _other(self, step: Step) -> None:
-        code, context, name = self._code, self._context, step.name
+    def _other(self, statement: Statement) -> None:
+        code, context, name = self._code, self._context, statement.name
         if name in ("SubgroupBlockReadINTEL", "SubgroupBlockWriteINTEL"):
-            self._block(step)
+            self._block(statement)
         elif name in ("MaskedGatherINTEL", "MaskedScatterINTEL"):
             code.probe(Probe.LOSE, context.item, code.number(1), code.number(0))
-        elif name in _UNSEEN or (not name and step.opcode >= kinds.FIRST_EXTENSION):
-            for pointer in filter(self._tags.has, filter(self._tags.is_pointer, step.inputs)):
+        elif name in _UNSEEN or (not name and statement.opcode >= kinds.FIRST_EXTENSION):
+            for pointer in filter(self._tags.has, filter(self._tags.is_pointer, statement.inputs)):
                 code.probe(Probe.LOSE, context.item, code.address(pointer), context.tag(pointer))
 
-    def _block(self, step: Step) -> None:
+    def _block(self, statement: Statement) -> None:
         """Each lane has one element of each row, and a row is as long as a whole sub-group."""
-        code, pointer, writes = self._code, step.inputs[0], not step.result
-        data = self._tags.type(step.inputs[1] if writes else step.result)
+        code, pointer, writes = self._code, statement.inputs[0], not statement.result
+        data = self._tags.type(statement.inputs[1] if writes else statement.result)
         size, traits = (data.element or data).size, Trait.WRITES if writes else Trait.READS
         index, row = code.built_in("SubgroupLocalInvocationId"), code.built_in("SubgroupMaxSize")
         for _ in range(data.count or 1):
             self._touched(
-                step, pointer, size, traits, distance=code.word("IMul", index, code.number(size))
+                statement,
+                pointer,
+                size,
+                traits,
+                distance=code.word("IMul", index, code.number(size)),
             )
             index = code.word("IAdd", index, row)
         self._builder.needs_subgroup_size = True
 
     def _probe(
-        self, which: Probe, step: Step, pointer: int, size: int, traits: Trait, *more: int
+        self, which: Probe, statement: Statement, pointer: int, size: int, traits: Trait, *more: int
     ) -> int:
         context = self._context
-        site, address = context.site(step, size, traits), self._code.address(pointer)
+        site, address = context.site(statement, size, traits), self._code.address(pointer)
         return self._code.probe(which, context.item, site, address, context.tag(pointer), *more)
 
     def _touched(
         self,
-        step: Step,
+        statement: Statement,
         pointer: int,
         size: int,
         traits: Trait,
@@ -196,13 +216,13 @@ class Accesses:
             return pointer
         address = code.address(pointer)
         address = code.word("IAdd", address, distance) if distance else address
-        where = context.site(step, size, traits), address, context.tag(pointer)
+        where = context.site(statement, size, traits), address, context.tag(pointer)
         target = code.probe(Probe.TOUCH, context.item, *where, semantics or code.number(0))
         return code.typed("ConvertUToPtr", self._tags.type_id(pointer), target)
 
-    def _add_with(self, step: Step, changes: dict[int, int]) -> None:
-        operands = [changes.get(at, old) for at, old in enumerate(step.operands)]
-        self._code.instructions.append(Instruction(step.opcode, operands))
+    def _add_with(self, statement: Statement, changes: dict[int, int]) -> None:
+        operands = [changes.get(at, old) for at, old in enumerate(statement.operands)]
+        self._code.instructions.append(Instruction(statement.opcode, operands))
 
     def _is_simple(self, type: int) -> bool:
         return self._builder.type_names.get(type) in _SIMPLE_TYPES
@@ -211,7 +231,7 @@ class Accesses:
         return (self._tags.type(pointer).element or OPAQUE).accessed_size
 
 
-def _hints(step: Step, at: int) -> list[int]:
+def _hints(statement: Statement, at: int) -> list[int]:
     """An access's memory operands, without those that name what the twin has dropped."""
-    mask, *values = step.operands[at:] or [0]
+    mask, *values = statement.operands[at:] or [0]
     return [mask & (_VOLATILE | _ALIGNED), *values[: bool(mask & _ALIGNED)]]
