@@ -87,10 +87,10 @@ def c_program(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sycl_program(builds):
-    def build(source, optimisation="-O1"):
+    def build(source, optimisation="-O1", debugging="-g"):
         prefix = require(RUNTIMES / "dpcpp")
-        binary = builds / f"{source.parent.name}{optimisation}" / source.stem
-        compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", "-g", optimisation]
+        binary = builds / f"{source.parent.name}{optimisation}{debugging}" / source.stem
+        compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", debugging, optimisation]
         # A run is faster if it need not compile the other cases' kernels. -O3 keeps them together.
         compiler += ["-fsycl-device-code-split=per_kernel"] * (optimisation != "-O3")
         with FileLock(binary.with_suffix(".lock")):

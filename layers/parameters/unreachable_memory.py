@@ -83,7 +83,8 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
     is_argument = any(type(use) is KernelUse and use.is_reported for use in fault.command.uses)
     if not is_argument and _is_plain(access.address, queue.device, queue.context, state):
         what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
-        yield kernel_problem(fault, f"{what}, which is {_HOST}", _TO_USM)
+        freed = f"{fault.memory} after its free, or else " if fault.memory else ""
+        yield kernel_problem(fault, f"{what}, which is {freed}{_HOST}", _TO_USM)
 
 
 def _is_plain(address: int, device: Object, context: Object | None, state: State) -> bool:

@@ -78,7 +78,9 @@ def test_older_release(run_case, case, release):
 def test_kernels_are_read_however_they_were_optimised(run_case, case, optimisation):
     if case.rule:
         assert_caught(run_case(case, "bug", optimisation=optimisation), case)
-    assert_silent(run_case(case, "ok", optimisation=optimisation))
+    outcome = run_case(case, "ok", optimisation=optimisation)
+    assert_silent(outcome)
+    assert "launches_not_rewritten" not in outcome.report["unchecked"]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +99,23 @@ def test_guard_keeps_the_program_alive(run_case, case):
 )
 def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):
     assert_silent(run_case(case, "ok", flags=["--guard", "--redzone", "256"]))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [c for c in CASES if c.source.suffix == ".cpp" and c.source.parent.name != "deep"],
+    ids=str,
+)
+def test_deep_leaves_a_correct_program_alone(run_case, case):
+    assert_silent(run_case(case, "ok", flags=["--profile", "deep"]))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_each_release_launches_a_twin(run_case, release):
+    (case,) = (each for each in cases_in("ur/kernels.c") if each.rule == "data-race")
+    outcome = run_case(case, "bug", release, flags=["--profile", "deep"])
+    assert_caught(outcome, case)
+    assert outcome.report["unchecked"] == {}
 
 
 @pytest.mark.parametrize(

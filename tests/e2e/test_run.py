@@ -33,7 +33,9 @@ def traced(request, urtrace, client, injected):
 def test_correct_program_passes_untouched(traced):
     outcome = traced("finish", "5", "read", "no-children", stdin="z")
     assert (outcome.status, outcome.stdout) == (0, "z\n")
-    assert outcome.stderr == "urtrace: 13 calls: no findings\n"
+    hint, summary = outcome.stderr.splitlines()
+    assert hint.endswith("inside kernels, use --profile deep")
+    assert summary == "urtrace: 13 calls: no findings"
 
 
 @pytest.mark.parametrize(

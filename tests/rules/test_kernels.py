@@ -1,7 +1,10 @@
-"""Kernels that the CPU device cannot run, and what is counted of those that are not seen whole."""
+"""Kernels, by their code alone: what is certain, and what is counted as not seen."""
 
 import pytest
 from assembler import kernel, loaded, program_of
+
+from urtrace.config.suppression import Suppression
+from urtrace.state.memory import bounds
 
 OPAQUE = "ConvertPtrToU long u a; AsmCallINTEL void x asm u"
 STORE = "PtrAccessChain global p a i; Store p n"
@@ -13,11 +16,11 @@ OPTIONAL = kernel(
 OFF = {"pSpecConstants": [{"id": 5, "size": 1, "pValue": b"\0"}]}
 
 
-def launch(s, queue, made, a, **given):
+def launch(s, queue, made, a, n=0, **given):
     arguments = [
         {"type": "POINTER", "index": 0, "value.pointer": a},
         {"type": "POINTER", "index": 1, "value.pointer": s.usm()},
-        {"type": "VALUE", "index": 2, "size": 4, "value.value": bytes(4)},
+        {"type": "VALUE", "index": 2, "size": 4, "value.value": n.to_bytes(4, "little")},
     ]
     shape = {"workDim": 1, "pGlobalWorkSize": [8]} | given
     s.urEnqueueKernelLaunchWithArgsExp(hQueue=queue, hKernel=made, pArgs=arguments, **shape)
@@ -124,3 +127,73 @@ def test_each_run_of_an_updated_kernel_is_counted(s):
     for _ in range(2):
         s.urEnqueueCommandBufferExp(hQueue=s.queue, hCommandBuffer=commands)
     assert s.checker.state.unchecked == {"commands_not_followed": 2}
+
+
+GUARDED = (
+    f"ULessThan bool c i n; BranchConditional c yes no; Label yes; {STORE}; Branch no; Label no"
+)
+IF_DATA = GUARDED.replace("ULessThan bool c i n", "Load int x b; IEqual bool c x n")
+BY_LOCAL_ID = (
+    "Load long3 lanes locals; CompositeExtract long me lanes 0; IAdd long k me hundred; "
+    "PtrAccessChain global p a k; Store p n"
+)
+LOCAL_IDS = "Decorate locals 11 27; Variable input locals 1"
+SPIN = "Branch head; Label head; AtomicLoad int x b two zero; IEqual bool c x n; "
+SPIN += f"BranchConditional c end head; Label end; {STORE}"
+
+
+@pytest.mark.parametrize(
+    ("body", "n", "group", "is_certain"),
+    [
+        (STORE, 0, None, True),
+        (GUARDED, 7, None, False),
+        (GUARDED, 8, None, True),
+        (IF_DATA, 0, None, False),
+        (BY_LOCAL_ID, 0, [4], True),
+        (BY_LOCAL_ID, 0, None, False),
+    ],
+)
+def test_an_overrun_is_reported_only_where_it_is_certain(s, body, n, group, is_certain):
+    made = loaded(s, kernel(body, declarations=LOCAL_IDS))
+    launch(s, s.queue, made, s.usm(28), n, pLocalWorkSize=group)
+    assert s.rules() == ["kernel-out-of-bounds"] * is_certain
+
+
+def test_an_overrun_says_how_far_it_goes(s):
+    launch(s, s.queue, loaded(s, kernel(STORE)), s.usm(64) + 40)
+    (message,) = s.messages()
+    assert "writes up to offset 72 of usm#1 (argument 0), which ends 8 bytes past its 64" in message
+
+
+def test_a_vector_of_three_ends_before_its_padding(s):
+    triples = "TypeVector int3 int 3; TypePointer global3 5 int3"
+    made = loaded(s, kernel("Load int3 x a", "global3 a; global b; int n", triples))
+    launch(s, s.queue, made, s.usm(12))
+    assert s.rules() == []
+
+
+def test_ranges_that_are_passed_over_are_counted(monkeypatch, request):
+    monkeypatch.setattr(bounds, "_FIRST_CREDIT", 0)
+    s = request.getfixturevalue("s")
+    made, memory = loaded(s, kernel(GUARDED)), s.usm(4)
+    for n in (1, 1, 2):
+        launch(s, s.queue, made, memory, n)
+    assert (s.rules(), s.checker.state.unchecked) == ([], {"launches_not_bounded": 1})
+
+
+@pytest.mark.parametrize(
+    ("body", "rule", "words"),
+    [
+        (STORE, "data-race", "(bytes 8..32)"),
+        (IF_DATA, "possible-race", "(some of bytes 8..32)"),
+        (SPIN, "possible-race", "(bytes 8..32)"),
+    ],
+)
+def test_a_race_gives_its_whole_overlap_and_either_rule_hides_it(s, loose, body, rule, words):
+    memory = s.usm(64)
+    launch(s, loose, loaded(s, kernel(body)), memory)
+    fill(s, loose, memory + 8, 56)
+    (finding,) = s.findings()
+    assert (finding.rule, finding.message[-len(words) :]) == (rule, words)
+    for name in ("data-race", "possible-race"):
+        assert Suppression(rule=name, reason="known").matches(finding, ())

@@ -40,6 +40,8 @@ DPCTL_TESTS = "not test_context_multi_device and not test_submit_async and not t
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 LOOP, STEPS = [sys.executable, str(HERE / "dpnp_loop.py")], 20_000
 MEGABYTE = 1e6
+COMPILER = HERE.parents[1] / "build" / "runtimes" / "dpcpp"
+SANITIZERS = ("address", "memory", "thread")
 
 Command = list[str]
 Benchmark = Callable[[int], Iterator[str]]
@@ -175,6 +177,30 @@ def reading(rounds: int) -> Iterator[str]:
     for words in ("show trace", "stats trace", "export trace -o t.pftrace", "diff trace trace"):
         (timing,) = race(rounds, command := [URTRACE, *words.split()])
         yield f"{words}: {timing.wall:.1f} s, {peak_megabytes(command):.0f} MB"
+
+
+@benchmark
+def deep(rounds: int) -> Iterator[str]:
+    """It needs the compiler of tools/install-runtimes."""
+    compiler = ["micromamba", "run", "-p", COMPILER, "icpx", "-fsycl", "-O2", HERE / "kernels.cpp"]
+    for build in ("plain", *SANITIZERS):
+        flags = ["-Xarch_device", f"-fsanitize={build}"] * (build != "plain")
+        subprocess.run([*compiler, *flags, f"-Wl,-rpath,{COMPILER}/lib", "-o", build], check=True)
+    driver = COMPILER / "lib" / "intel-ocl-cpu" / "libintelocl.so"
+    device = ["env", f"OCL_ICD_FILENAMES={driver}", f"OCL_ICD_VENDORS={driver}"]
+    Path("bounds.yaml").write_text("deep_checks: {unwritten: false, races: false}")
+    checked = [URTRACE, "run", "--profile", "deep"]
+    runs = [[f"./{build}"] for build in ("plain", *SANITIZERS)]
+    runs += [[*checked, "--config", "bounds.yaml", "--", "./plain"], [*checked, "--", "./plain"]]
+    for kernel in ("stream", "product", "histogram"):
+        timings = race(rounds, *([*device, *run, kernel] for run in runs))
+        plain, *peers, bounds, whole = (each.loop * 1e3 for each in timings)
+        yield (
+            f"{kernel}: plain {plain:.1f} ms; bounds {bounds:.0f}, ASan {peers[0]:.0f}: "
+            f"{bounds / peers[0]:.2f}x; all {whole:.0f}, ASan, MSan and TSan {sum(peers):.0f}: "
+            f"{whole / sum(peers):.2f}x"
+        )
+    yield f"dpnp's tests: {slowdown(rounds, dpnp_suite(), '--profile', 'deep')}"
 
 
 @benchmark

@@ -176,7 +176,9 @@ CASE(specialization_constant) {
   int *d = filled(q, 2);
   q.submit([&](sycl::handler &h) {
     h.set_specialization_constant<FACTOR>(7);
-    h.parallel_for(ALL, [=](Id i, sycl::kernel_handler k) { d[i] *= k.get_specialization_constant<FACTOR>(); });
+    h.parallel_for(ALL, [=](Id i, sycl::kernel_handler k) {
+      d[i] *= k.get_specialization_constant<FACTOR>();
+    });
   });
   check_and_free(q, d, 14);
 }

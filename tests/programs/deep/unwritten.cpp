@@ -107,11 +107,13 @@ CASE(every_byte_value_between_unwritten_ones) {
 CASE(written_by_a_host_task_and_an_async_copy) {
   int *in = sycl::malloc_shared<int>(N, q), *out = filled(q, 0);
   Host h(N);
-  auto made = q.submit([&](sycl::handler &group) { group.host_task([=] { std::fill_n(in, N, 2); }); });
+  auto made =
+      q.submit([&](sycl::handler &group) { group.host_task([=] { std::fill_n(in, N, 2); }); });
   q.copy(in, h.data(), N, made).wait();
   with_tile(q, GROUP, [=](Item it, Tile tile) {
     using sycl::access::decorated;
-    auto source = sycl::address_space_cast<sycl::access::address_space::global_space, decorated::yes>(in);
+    auto source =
+        sycl::address_space_cast<sycl::access::address_space::global_space, decorated::yes>(in);
     it.wait_for(it.async_work_group_copy(tile.get_multi_ptr<decorated::yes>(), source, GROUP));
     out[it.get_global_id(0)] = tile[it.get_local_id(0)] + 1;
   });

@@ -113,17 +113,21 @@ CASE(swap_loop_begins_with_a_plain_read) {
 
 CASE(sycls_own_algorithms) {
   int *in = counting(q), *out = filled(q, 0), *sums = counting(q);
-  q.parallel_for(ALL, sycl::reduction(sums, sycl::plus<>()), [=](Id i, auto &sum) { sum += in[i]; }).wait();
+  q.parallel_for(ALL, sycl::reduction(sums, sycl::plus<>()), [=](Id i, auto &sum) {
+     sum += in[i];
+   }).wait();
   auto larger = [](int a, int b) { return a < b ? b : a; };
-  q.parallel_for(GROUPS, sycl::reduction(sums + 1, 0, larger),
-                 [=](Item it, auto &most) { most.combine(in[it.get_global_id(0)]); }).wait();
+  q.parallel_for(GROUPS, sycl::reduction(sums + 1, 0, larger), [=](Item it, auto &most) {
+     most.combine(in[it.get_global_id(0)]);
+   }).wait();
   with_tile(q, GROUP, [=](Item it, Tile tile) {
     auto group = it.get_group();
     auto lanes = it.get_sub_group();
     int *first = tile.get_multi_ptr<sycl::access::decorated::no>().get();
     sycl::joint_inclusive_scan(group, in, in + GROUP, first, sycl::plus<>());
     sycl::group_barrier(group);
-    const int whole = sycl::reduce_over_group(lanes, 1, sycl::plus<>()) == lanes.get_local_range()[0];
+    const int whole =
+        sycl::reduce_over_group(lanes, 1, sycl::plus<>()) == lanes.get_local_range()[0];
     out[it.get_global_id(0)] = tile[3] + sycl::group_broadcast(group, whole);
   });
   check_and_free(q, out, 7);
@@ -134,13 +138,15 @@ CASE(sycls_own_algorithms) {
 CASE(hierarchy) {
   int *out = filled(q, 0);
   q.submit([&](sycl::handler &h) {
-    h.parallel_for_work_group(sycl::range<1>{N / GROUP}, sycl::range<1>{GROUP}, [=](sycl::group<1> group) {
-      int tile[GROUP];
-      group.parallel_for_work_item([&](sycl::h_item<1> it) { tile[it.get_local_id(0)] = 2; });
-      const int first = tile[0];
-      group.parallel_for_work_item(
-          [&](sycl::h_item<1> it) { out[it.get_global_id(0)] = first + tile[it.get_local_id(0) ^ 1]; });
-    });
+    h.parallel_for_work_group(
+        sycl::range<1>{N / GROUP}, sycl::range<1>{GROUP}, [=](sycl::group<1> group) {
+          int tile[GROUP];
+          group.parallel_for_work_item([&](sycl::h_item<1> it) { tile[it.get_local_id(0)] = 2; });
+          const int first = tile[0];
+          group.parallel_for_work_item([&](sycl::h_item<1> it) {
+            out[it.get_global_id(0)] = first + tile[it.get_local_id(0) ^ 1];
+          });
+        });
   });
   check_and_free(q, out, 4);
 }

@@ -32,7 +32,7 @@ sycl::event rotate(sycl::queue &q, int *a, int *b, int *c, int passes) {
 CASE(pointer_of_a_later_pass) {
   int *a = filled(q, 0), *b = filled(q, 0), *c = filled(q, 0), one;
   rotate(q, a, b, c, three - 1 + bug);
-  q.memcpy(&one, c + 77, sizeof one); // possible-race
+  q.memcpy(&one, c + 77, sizeof one); // data-race
   drop(q, a, b, c);
 }
 
@@ -54,7 +54,7 @@ CASE(pointers_by_loop_counter) {
     for (int row = 0; row < count; row++)
       table.rows[row][i] = row;
   });
-  q.memcpy(&one, table.rows[11] + 77, sizeof one); // possible-race
+  q.memcpy(&one, table.rows[11] + 77, sizeof one); // data-race
   for (int *row : table.rows)
     drop(q, row);
 }
@@ -65,7 +65,7 @@ CASE(bytes_of_a_later_pass) {
     for (int row = 0; row < rows; row++)
       d[row * N + i] = row;
   });
-  q.memcpy(&one, d + (bug ? 211 : rows) * N + 77, sizeof one); // possible-race
+  q.memcpy(&one, d + (bug ? 211 : rows) * N + 77, sizeof one); // data-race
   drop(q, d);
 }
 
@@ -78,7 +78,7 @@ CASE(store_in_one_pass) {
         log[i] = d[i];
     }
   });
-  q.memcpy(&one, log + 77, sizeof one); // possible-race
+  q.memcpy(&one, log + 77, sizeof one); // data-race
   drop(q, d, log);
 }
 
@@ -90,7 +90,7 @@ CASE(grid_stride_loop) {
     for (size_t i = first; i < n; i += it.get_global_range(0))
       d[i] = 1;
   });
-  q.memcpy(&one, d + n - bug, sizeof one); // possible-race
+  q.memcpy(&one, d + n - bug, sizeof one); // data-race
   drop(q, d);
 }
 
@@ -102,7 +102,7 @@ CASE(gather_behind_a_grid_stride_loop) {
       d[i] = 1;
   });
   auto gather = [=](Id i) { indexes[i] = d[indexes[i]]; };
-  q.parallel_for(ALL, only_if_ok(made), gather); // possible-race
+  q.parallel_for(ALL, only_if_ok(made), gather); // data-race
   drop(q, d, indexes);
 }
 
@@ -113,7 +113,7 @@ CASE(tile_by_nested_loops) {
       for (int column = 0; column < side; column++)
         d[row * 32 + column] = row;
   });
-  q.memcpy(&one, d + 5 * 32 + side - bug, sizeof one); // possible-race
+  q.memcpy(&one, d + 5 * 32 + side - bug, sizeof one); // data-race
   drop(q, d);
 }
 
@@ -123,7 +123,7 @@ CASE(chunks_by_moving_pointer) {
     for (int *p = d + i * chunk, *end = p + chunk; p != end; p++)
       *p = i;
   });
-  q.memcpy(&one, d + (bug ? 100 : 16 * chunk), sizeof one); // possible-race
+  q.memcpy(&one, d + (bug ? 100 : 16 * chunk), sizeof one); // data-race
   drop(q, d);
 }
 
@@ -135,7 +135,7 @@ CASE(store_after_a_loop) {
       size *= 2;
     d[size] = 1;
   });
-  q.memcpy(&one, d + (bug ? 512 : 2), sizeof one); // possible-race
+  q.memcpy(&one, d + (bug ? 512 : 2), sizeof one); // data-race
   drop(q, d);
 }
 
@@ -144,7 +144,7 @@ CASE(rounded_range) {
   size_t n = 4 * N + three;
   int *d = zeroed(q, n + 1), one;
   q.parallel_for(sycl::range<1>{n}, [=](Id i) { d[i] = 1; });
-  q.memcpy(&one, d + (bug ? 777 : n), sizeof one); // possible-race
+  q.memcpy(&one, d + (bug ? 777 : n), sizeof one); // data-race
   drop(q, d);
 }
 
@@ -153,7 +153,7 @@ CASE(last_of_many_stores) {
 #define FOUR(k) d[(k) * N + i] = d[(k + 1) * N + i] = d[(k + 2) * N + i] = d[(k + 3) * N + i] = k;
 #define TWENTY(k) FOUR(k) FOUR(k + 4) FOUR(k + 8) FOUR(k + 12) FOUR(k + 16)
   q.parallel_for(ALL, [=](Id i) { TWENTY(0) TWENTY(20) d[40 * N + i] = 1; });
-  q.memcpy(&one, d + (41 - bug) * N + 77, sizeof one); // possible-race
+  q.memcpy(&one, d + (41 - bug) * N + 77, sizeof one); // data-race
   drop(q, d);
 }
 
@@ -164,7 +164,7 @@ CASE(broadcast_pointer) {
     int *row = sycl::group_broadcast(it.get_group(), d + it.get_global_id(0));
     row[it.get_local_id(0)] = 1;
   });
-  q.memcpy(h.data(), d, BYTES, only_if_ok(e)); // possible-race
+  q.memcpy(h.data(), d, BYTES, only_if_ok(e)); // data-race
   drop(q, d);
 }
 
@@ -212,7 +212,7 @@ CASE(constant_left_on) {
       cgh.set_specialization_constant<writes_back>(false);
     add_one(cgh, in, out);
   });
-  q.memcpy(h.data(), in, BYTES); // possible-race
+  q.memcpy(h.data(), in, BYTES); // data-race
   drop(q, in, out);
 }
 
@@ -227,7 +227,7 @@ CASE(constant_through_a_link) {
     cgh.use_kernel_bundle(linked);
     add_one(cgh, in, out);
   });
-  q.memcpy(h.data(), in, BYTES); // possible-race
+  q.memcpy(h.data(), in, BYTES); // data-race
   drop(q, in, out);
 }
 
@@ -247,7 +247,7 @@ CASE(constant_in_a_struct) {
         d[row * N + i] = given.scale;
     });
   });
-  q.memcpy(&one, d + 2 * N + 77, sizeof one); // possible-race
+  q.memcpy(&one, d + 2 * N + 77, sizeof one); // data-race
   drop(q, d);
 }
 

@@ -15,7 +15,7 @@ CASE(kernel_before_upload) {
   Host h(N, 3);
   auto twice = [=](Id i) { out[i] = 2 * in[i]; };
   sycl::event upload = q.memcpy(in, h.data(), BYTES);
-  q.parallel_for(ALL, only_if_ok(upload), twice); // possible-race
+  q.parallel_for(ALL, only_if_ok(upload), twice); // data-race
   check_and_free(q, out, 6);
   sycl::free(in, q);
 }
@@ -27,7 +27,7 @@ CASE(tail_of_a_guarded_kernel) {
     if (size_t i = item.get_global_id(0); i < n)
       d[i] = 7;
   });
-  q.memcpy(&last, d + n - 5 * bug, sizeof last); // possible-race
+  q.memcpy(&last, d + n - 5 * bug, sizeof last); // data-race
   q.wait();
   sycl::free(d, q);
 }
@@ -35,7 +35,7 @@ CASE(tail_of_a_guarded_kernel) {
 CASE(slices_by_scalar_offset) {
   int *d = filled(q, 0);
   for (size_t offset : {size_t{0}, N / 2 - bug})
-    q.parallel_for(sycl::range<1>{N / 2}, [=](Id i) { d[offset + i] = 5; }); // possible-race
+    q.parallel_for(sycl::range<1>{N / 2}, [=](Id i) { d[offset + i] = 5; }); // data-race
   check_and_free(q, d, 5);
 }
 
@@ -85,7 +85,7 @@ CASE(gather_before_its_producer) {
   int *x = filled(q, 0), *indexes = filled(q, 9), *out = filled(q, 0);
   auto gather = [=](Id i) { out[i] = x[indexes[i]]; };
   sycl::event made = q.parallel_for(ALL, [=](Id i) { x[i] = 4; });
-  q.parallel_for(ALL, only_if_ok(made), gather); // possible-race
+  q.parallel_for(ALL, only_if_ok(made), gather); // data-race
   check_and_free(q, out, 4);
   sycl::free(x, q);
   sycl::free(indexes, q);
@@ -99,7 +99,7 @@ CASE(sum_after_a_loop) {
       so_far += in[i];
     sum[3] = so_far;
   });
-  q.memcpy(&total, sum + 3, sizeof total, only_if_ok(added)); // possible-race
+  q.memcpy(&total, sum + 3, sizeof total, only_if_ok(added)); // data-race
   q.wait();
   expect(total == 10);
   sycl::free(in, q);
@@ -111,7 +111,7 @@ CASE(atomics_share_a_counter) {
   int *d = filled(q, 0);
   q.parallel_for(ALL, [=](Id i) { Counter(d[i]) += 1; });
   auto add = [=, plain = bug](Id i) { plain ? d[i] += 1 : Counter(d[i]) += 1; };
-  q.parallel_for(ALL, add); // possible-race
+  q.parallel_for(ALL, add); // data-race
   check_and_free(q, d, 2);
 }
 
@@ -133,7 +133,7 @@ CASE(pointers_in_a_struct) {
   const Views views{'x', in, 4, {a, b}, gone};
   Host h(N);
   q.parallel_for(ALL, [=, which = int(bug)](Id i) { put(views, which, i); });
-  q.memcpy(h.data(), b, BYTES); // possible-race
+  q.memcpy(h.data(), b, BYTES); // data-race
   check_and_free(q, a, 3);
   sycl::free(b, q);
   sycl::free(in, q);
@@ -165,7 +165,7 @@ CASE(group_copy) {
   });
   Host h(N), other(N);
   q.memcpy(other.data(), d, BYTES);
-  q.memcpy(h.data(), out, BYTES, only_if_ok(copied)); // possible-race
+  q.memcpy(h.data(), out, BYTES, only_if_ok(copied)); // data-race
   check_and_free(q, out, 1);
   sycl::free(d, q);
 }
@@ -177,7 +177,7 @@ CASE(graph_nodes_without_an_edge) {
   auto then = graph.add([&](sycl::handler &cgh) { cgh.parallel_for(ALL, [=](Id i) { d[i] = 2; }); });
   if (!bug)
     graph.make_edge(first, then);
-  auto executable = graph.finalize(); // possible-race
+  auto executable = graph.finalize(); // data-race
   q.ext_oneapi_graph(executable);
   check_and_free(q, d, 2);
 }

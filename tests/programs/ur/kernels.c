@@ -41,7 +41,7 @@ CASE(linked_kernel_races) {
   SET_UP;
   argument arguments[] = {OUT(p), VALUE(sizeof(int))};
   LAUNCH(q, k, HALF / 4 + bug, NULL, 2, arguments);
-  TRY(urEnqueueUSMMemcpy(q, true, out, p + HALF, HALF, NO_DEPS, NULL)); // possible-race
+  TRY(urEnqueueUSMMemcpy(q, true, out, p + HALF, HALF, NO_DEPS, NULL)); // data-race
   TEAR_DOWN;
 }
 

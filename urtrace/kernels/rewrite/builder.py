@@ -10,6 +10,7 @@ from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
 
 _MAX_BOUND = 1 << 22
+_OPENCL_C_2 = (3, 200_000)  # a source's language and version. The later languages are C++.
 _HEAD = ("Capability", "Extension", "ExtInstImport", "MemoryModel")
 _MODES = ("ExecutionMode", "ExecutionModeId")
 _ANNOTATIONS = (
@@ -111,6 +112,11 @@ class Builder:
             ]
         self.used_built_ins[self.built_ins[name]] = None
         return self.built_ins[name]
+
+    @property
+    def allows_short_groups(self) -> bool:
+        """OpenCL C before 2.0 does not, and its driver then cannot tell a whole group's size."""
+        return any(tuple(each.operands) >= _OPENCL_C_2 for each in self._sources)
 
     def is_decorated(self, id: int, decoration: str) -> bool:
         number = ENUMERANTS["Decoration"][decoration]

@@ -164,7 +164,7 @@ def _work_item(builder: Builder, code: Emitter) -> list[int]:
             result = code.word("IAdd", code.word("IMul", result, sizes[axis]), ids[axis])
         return result
 
-    shape = code.axes("EnqueuedWorkgroupSize")
+    shape = code.axes("EnqueuedWorkgroupSize" if builder.allows_short_groups else "WorkgroupSize")
     return [
         linear(code.axes("WorkgroupId"), code.axes("NumWorkgroups")),
         linear(code.axes("LocalInvocationId"), shape),

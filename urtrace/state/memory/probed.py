@@ -8,15 +8,17 @@ from urtrace.state.memory.regions import Region
 from urtrace.state.memory.spaces import Allocation, Space
 from urtrace.state.memory.uses import Footprint, MemoryUse, TouchedUse
 from urtrace.state.objects.object import Object
-from urtrace.trace.records import ProbedSpace, SpaceKind, Stretch, Touched
+from urtrace.trace.records import Faulted, SpaceKind, Stretch, Touched
 
 _LOADED = "a pointer from memory"
 
 
 def memory_of(
-    space: ProbedSpace, given: Sequence[MemoryUse], allocations: Allocations
+    seen: Faulted, given: Sequence[MemoryUse], allocations: Allocations
 ) -> tuple[Allocation | Object | None, str | None]:
     """With the argument by which the launch was given it. `given` are its uses, by its code."""
+    if (space := seen.space).kind is SpaceKind.NONE:  # it may have been freed for good
+        return allocations.freed_at(seen.access.address), None
     if space.kind in (SpaceKind.USM, SpaceKind.FREED_USM):
         allocation = allocations.by_start.get(space.start)
         return allocation, _parameter(allocation, given) if allocation else None

@@ -112,7 +112,7 @@ class Watches:
     def fault(self, seen: Faulted, call: Call) -> None:
         if watch := self._open.get((seen.thread, seen.entered)):
             watch.has_overrun |= seen.kind is FaultKind.OUTSIDE
-            memory, parameter = memory_of(seen.space, watch.uses, self._state.allocations)
+            memory, parameter = memory_of(seen, watch.uses, self._state.allocations)
             self._announce(facts.KernelFault(watch.command, seen, memory, parameter))
 
     def settle(self, touched: Touched, call: Call) -> None:

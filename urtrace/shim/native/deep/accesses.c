@@ -29,9 +29,11 @@ static struct target judge(struct item *item, uint64_t site, uintptr_t address, 
   struct group *group = item->group;
   struct access access = {item->number, site, address};
   size_t size = size_of(site), hint = hint_of(origin);
-  uintptr_t page = address / SMALLEST_PAGE + 1, last_page = (address + size - 1) / SMALLEST_PAGE + 1;
+  uintptr_t page = address / SMALLEST_PAGE + 1,
+            last_page = (address + size - 1) / SMALLEST_PAGE + 1;
   if (!size || is_private(group, origin) ||
-      (group->foreign[hint].origin == origin && group->foreign[hint].page == page && page == last_page))
+      (group->foreign[hint].origin == origin && group->foreign[hint].page == page &&
+       page == last_page))
     return (struct target){0};
 
   struct space *meant = is_taint(origin) ? NULL : space_at(group, origin);
@@ -122,7 +124,8 @@ uintptr_t probe_touch(struct item *item, uint64_t site, uintptr_t address, uintp
   if (space && group->checks & UNWRITTEN && site & WRITES)
     unwritten_write(item, site, address, space, NULL, 0);
   if (space && group->checks & RACES)
-    site & WRITES ? races_write(item, site, address, space, NULL) : races_read(item, site, address, space);
+    site &WRITES ? races_write(item, site, address, space, NULL)
+                 : races_read(item, site, address, space);
   races_release(group, semantics);
   if (!target.is_left_out || size_of(site) > SCRATCH)
     return address;

@@ -92,8 +92,8 @@ struct group {
   unsigned checks;
   uint32_t first, span; /* the numbers of its items */
   uint32_t count, waiting, left;
-  uint32_t leaver;  /* the index of the last that left */
-  unsigned barrier; /* the place at which they wait */
+  uint32_t leaver;          /* the index of the last that left */
+  unsigned barrier;         /* the place at which they wait */
   uint32_t time, synced[2]; /* of the last barrier for global memory, and for local */
   bool has_stamped, has_acquired;
   struct item *items;

@@ -9,7 +9,8 @@ static void put_item(struct record *record, const struct launch *launch, uint64_
   put_array(record, launch->dimensions);
   for (unsigned axis = 0; axis < launch->dimensions; axis++) {
     uint64_t groups = (launch->sizes[axis] + shape[axis] - 1) / shape[axis];
-    put_unsigned(record, launch->offsets[axis] + group % groups * shape[axis] + index % shape[axis]);
+    put_unsigned(record,
+                 launch->offsets[axis] + group % groups * shape[axis] + index % shape[axis]);
     group /= groups, index /= shape[axis];
   }
 }
@@ -18,7 +19,8 @@ void put_place(struct record *record, const struct places *places, unsigned plac
   if (place >= places->count)
     return put_array(record, 0);
   uint32_t start = place ? places->ends[place - 1] : 0;
-  put_encoded(record, (const char *)(places->ends + places->count) + start, places->ends[place] - start);
+  put_encoded(record, (const char *)(places->ends + places->count) + start,
+              places->ends[place] - start);
 }
 
 static void put_access(struct record *record, const struct launch *launch, struct access access) {

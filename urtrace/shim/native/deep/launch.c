@@ -106,7 +106,8 @@ void launch_is_partial(struct launch *launch) {
 void launch_end(struct launch *launch) {
   if (__atomic_exchange_n(&launch->is_over, true, __ATOMIC_RELAXED))
     return;
-  if (!(launch->checks & RACES) || __atomic_load_n(&launch->finished, __ATOMIC_ACQUIRE) != launch->items)
+  if (!(launch->checks & RACES) ||
+      __atomic_load_n(&launch->finished, __ATOMIC_ACQUIRE) != launch->items)
     return publish_nothing(launch->thread, launch->entered);
   struct record record;
   begin_record(&record, launch->thread, launch->entered);
@@ -135,11 +136,13 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
     group->checks &= ~(unsigned)RACES, launch_is_partial(launch);
   if (group->serial != launch->serial) {
     pthread_mutex_lock(&launch->lock);
-    launch->group_shape = shape;
+    launch->group_shape = launch->group_shape ?: shape;
     if (group->checks & RACES && !launch->releases)
       launch->releases = deep_allocate(groups, sizeof *launch->releases);
     pthread_mutex_unlock(&launch->lock);
   }
+  if (shape != launch->group_shape) /* its work-items cannot be numbered */
+    group->checks &= ~(unsigned)RACES, launch_is_partial(launch);
   group->launch = launch, group->serial = launch->serial, group->number = number;
   group->first = (uint32_t)(number * span), group->span = (uint32_t)span;
   group->count = (uint32_t)count;

@@ -35,7 +35,8 @@ static inline bool comes_before(struct stamp earlier, const struct item *item, b
     return true;
   return group->has_acquired &&
          (earlier.is_atomic ||
-          earlier.time < __atomic_load_n(&group->launch->releases[group_of(group, earlier)], __ATOMIC_ACQUIRE));
+          earlier.time < __atomic_load_n(&group->launch->releases[group_of(group, earlier)],
+                                         __ATOMIC_ACQUIRE));
 }
 
 static inline struct stamp stamp_of(struct item *item, uint64_t site) {
@@ -77,7 +78,8 @@ static inline struct cell *cell_at(struct group *group, struct cells cells, size
 }
 
 /* Two readers are kept, so that any writer differs from one. They are of two groups if any are. */
-static inline void note_reader(struct cell *cell, struct item *item, struct stamp own, bool is_local) {
+static inline void note_reader(struct cell *cell, struct item *item, struct stamp own,
+                               bool is_local) {
   struct stamp first = peek(&cell->reads[0]), second = peek(&cell->reads[1]);
   const struct group *group = item->group;
   if (comes_before(first, item, is_local))
@@ -94,7 +96,8 @@ void races_read(struct item *item, uint64_t site, uintptr_t address, struct spac
   struct cell *cell;
   for (size_t i = 0; i < cells.count && (cell = cell_at(item->group, cells, i)); i++) {
     struct stamp write = peek(&cell->write);
-    if (!write.allows_reads && !(write.is_atomic && own.is_atomic) && !comes_before(write, item, is_local))
+    if (!write.allows_reads && !(write.is_atomic && own.is_atomic) &&
+        !comes_before(write, item, is_local))
       report(item, site, address, space, write, true);
     note_reader(cell, item, own, is_local);
   }
@@ -109,9 +112,12 @@ void races_write(struct item *item, uint64_t site, uintptr_t address, struct spa
   for (size_t i = 0, at = 0; i < cells.count && (cell = cell_at(item->group, cells, i));
        i++, at += cells.unit) {
     /* In this order, a reader's own write is never missed. */
-    struct stamp reads[] = {peek(&cell->reads[0]), peek(&cell->reads[1])}, write = peek(&cell->write);
+    struct stamp reads[] = {peek(&cell->reads[0]), peek(&cell->reads[1])},
+                 write = peek(&cell->write);
     if (!comes_before(write, item, is_local) && !(write.is_atomic && own.is_atomic)) {
-      bool may_be_same = !own.is_atomic && (!value || !memcmp((const char *)address + at, (const char *)value + at, cells.unit));
+      bool may_be_same =
+          !own.is_atomic &&
+          (!value || !memcmp((const char *)address + at, (const char *)value + at, cells.unit));
       if (!may_be_same)
         report(item, site, address, space, write, true);
       continue;
@@ -127,10 +133,12 @@ void races_write(struct item *item, uint64_t site, uintptr_t address, struct spa
     struct stamp last = peek(&cell->write), next = own;
     if (last.is_atomic && own.is_atomic && !is_local && !is_in_group(item->group, last))
       continue; /* it says as much, and threads would fight over the cell */
-    do /* where several store one value, each may read it back */
-      next.allows_reads = own.allows_reads || (!own.is_atomic && !comes_before(last, item, is_local));
+    do          /* where several store one value, each may read it back */
+      next.allows_reads =
+          own.allows_reads || (!own.is_atomic && !comes_before(last, item, is_local));
     while (is_local ? (cell->write = next, false)
-                    : !__atomic_compare_exchange(&cell->write, &last, &next, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED));
+                    : !__atomic_compare_exchange(&cell->write, &last, &next, false,
+                                                 __ATOMIC_RELEASE, __ATOMIC_RELAXED));
   }
 }
 
@@ -163,7 +171,8 @@ void probe_fence(struct item *item, uint64_t semantics) {
   races_release(item->group, semantics);
 }
 
-/* A shuffle, a scan or the like. No more is assumed than that its last caller follows the others. */
+/* A shuffle, a scan or the like. No more is assumed than that its last caller follows the others.
+ */
 void probe_collective(struct item *item, uint64_t scope) {
   struct group *group = item->group;
   if (scope == SCOPE_SUBGROUP)

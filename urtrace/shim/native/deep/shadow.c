@@ -111,7 +111,8 @@ static void find_stretches(struct stretches *found, const struct space *space, b
     unsigned use = use_of(cell);
     if (use != row.use) {
       add_row(found, row);
-      row = (struct stretch){space, use, (use & WRITE ? cell->write : cell->reads[0]).place, at * unit, .rows = 1};
+      row = (struct stretch){space, use, (use & WRITE ? cell->write : cell->reads[0]).place,
+                             at * unit, .rows = 1};
     }
     row.width += unit;
     at += chunk ? 0 : CHUNK_CELLS - 1;

@@ -14,13 +14,15 @@ static int compare(const void *left, const void *right) {
 
 static struct space *usm_at(struct launch *launch, uintptr_t address) {
   pthread_mutex_lock(&launch->lock);
-  struct space **known = tfind(&(struct space){.start = address, .size = 1}, &launch->usm_tree, compare);
+  struct space **known =
+      tfind(&(struct space){.start = address, .size = 1}, &launch->usm_tree, compare);
   struct space *space = known ? *known : NULL;
   struct usm found;
   if (!space && quarantine_describe((const void *)address, &found)) {
     space = deep_allocate(1, sizeof *space);
-    *space = (struct space){(uintptr_t)found.start, found.size, found.is_freed ? FREED_USM : USM,
-                            NO_ARGUMENT, found.poison_unit, .next = launch->usm};
+    *space = (struct space){
+        (uintptr_t)found.start, found.size,         found.is_freed ? FREED_USM : USM, NO_ARGUMENT,
+        found.poison_unit,      .next = launch->usm};
     launch->usm = space;
     tsearch(space, &launch->usm_tree, compare);
   }
@@ -59,7 +61,11 @@ void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_
   }
   size_t taints = group->checks & UNWRITTEN ? size : 0;
   struct space *local = deep_allocate(1, sizeof *local + taints * sizeof *local->taints);
-  *local = (struct space){address, size, LOCAL, (int)argument, .next = group->locals,
+  *local = (struct space){address,
+                          size,
+                          LOCAL,
+                          (int)argument,
+                          .next = group->locals,
                           .taints = taints ? (uint16_t *)(local + 1) : NULL};
   group->locals = local;
 }
@@ -115,7 +121,8 @@ static void add_private(struct group *group, uintptr_t key) {
   if (2 * group->private_count >= group->private_room) {
     uintptr_t *old = group->private_addresses;
     size_t old_room = group->private_room;
-    group->private_addresses = deep_allocate(group->private_room = 2 * old_room ?: FIRST_ROOM, sizeof key);
+    group->private_addresses =
+        deep_allocate(group->private_room = 2 * old_room ?: FIRST_ROOM, sizeof key);
     for (size_t i = 0; i < old_room; i++)
       *entry_for(group, old[i]) = old[i];
     free(old);

@@ -43,7 +43,7 @@ static void *twins;
 #define CALL(name, ...)                                                                            \
   ({                                                                                               \
     int (*function)(uintptr_t, ...) = real_function(name);                                         \
-    function && function((uintptr_t)__VA_ARGS__) == 0;                                             \
+    function &&function((uintptr_t)__VA_ARGS__) == 0;                                              \
   })
 
 static int compare(const void *left, const void *right) {
@@ -128,7 +128,8 @@ void twins_shared(const void *kernel) {
 
 static void keep_argument(struct twin *twin, size_t index, struct argument argument) {
   if (index >= twin->argument_count) {
-    struct argument *more = index < MAX_ARGUMENTS ? realloc(twin->arguments, (index + 1) * sizeof *more) : NULL;
+    struct argument *more =
+        index < MAX_ARGUMENTS ? realloc(twin->arguments, (index + 1) * sizeof *more) : NULL;
     if (!more)
       return give_up(twin);
     memset(more + twin->argument_count, 0, (index + 1 - twin->argument_count) * sizeof *more);
@@ -160,8 +161,10 @@ static void *build_kernel(void *context, const char *name, const void *code, siz
   bool is_on = true;
   if (!CALL("urProgramCreateWithIL", context, code, size, NULL, &program))
     return NULL;
-  if (CALL("urProgramBuild", context, program, options) && CALL("urKernelCreate", program, name, &kernel))
-    (void)CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL, &is_on);
+  if (CALL("urProgramBuild", context, program, options) &&
+      CALL("urKernelCreate", program, name, &kernel))
+    (void)CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL,
+               &is_on);
   else
     kernel = NULL;
   real_call("urProgramRelease", program);
@@ -172,15 +175,26 @@ static void make(struct twin *twin, void *queue, void *device) {
   uint32_t subgroup_size = 0;
   void *context;
   twin->is_tried = true;
-  if (!twin->name || !CALL("urQueueGetInfo", queue, ur_numbers.queue_context, sizeof context, &context, NULL))
+  if (!twin->name ||
+      !CALL("urQueueGetInfo", queue, ur_numbers.queue_context, sizeof context, &context, NULL))
     return;
   (void)CALL("urKernelGetSubGroupInfo", twin->original, device, ur_numbers.subgroup_size,
              sizeof subgroup_size, &subgroup_size, NULL);
   /* The probes are in the order of urtrace/kernels/rewrite/probes.py. */
-  const void *const question[] = {
-      (void *)(uintptr_t)subgroup_size, probe_enter, probe_leave, probe_declare, probe_expose,
-      probe_load, probe_store, probe_copy, probe_touch, probe_lose, probe_use, probe_barrier,
-      probe_collective, probe_fence};
+  const void *const question[] = {(void *)(uintptr_t)subgroup_size,
+                                  probe_enter,
+                                  probe_leave,
+                                  probe_declare,
+                                  probe_expose,
+                                  probe_load,
+                                  probe_store,
+                                  probe_copy,
+                                  probe_touch,
+                                  probe_lose,
+                                  probe_use,
+                                  probe_barrier,
+                                  probe_collective,
+                                  probe_fence};
   struct reply reply = checker_ask("twin", question, sizeof question);
   const struct order *order = reply.data;
   if (order && (twin->places = malloc(sizeof *twin->places + order->places_size))) {
@@ -222,12 +236,14 @@ static bool pass_arguments(struct twin *twin, struct launch *launch) {
     if (given.kind == LOCAL_ARGUMENT)
       space->kind = LOCAL, space->size = given.size;
     if (given.kind == MEMORY_ARGUMENT && given.value &&
-        CALL("urMemGetInfo", given.value, ur_numbers.memory_size, sizeof space->size, &space->size, NULL))
+        CALL("urMemGetInfo", given.value, ur_numbers.memory_size, sizeof space->size, &space->size,
+             NULL))
       space->kind = BUFFER;
   }
   /* Where there is no such function, the wrapper passes it with the launch. */
   return !real_function("urKernelSetArgValue") ||
-         set_argument(twin->kernel, twin->parameters, (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, true});
+         set_argument(twin->kernel, twin->parameters,
+                      (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, true});
 }
 
 struct twin_launch twins_launch(const struct call *call, void *queue, void *kernel,
@@ -235,7 +251,8 @@ struct twin_launch twins_launch(const struct call *call, void *queue, void *kern
   struct twin_launch begun = {call, .kernel = kernel};
   struct twin *twin = twin_of(kernel);
   void *device;
-  if (twin && CALL("urQueueGetInfo", queue, ur_numbers.queue_device, sizeof device, &device, NULL) &&
+  if (twin &&
+      CALL("urQueueGetInfo", queue, ur_numbers.queue_device, sizeof device, &device, NULL) &&
       is_cpu(device)) {
     pthread_mutex_lock(&twin->lock);
     if (!twin->is_tried)

@@ -1,0 +1,100 @@
+"""The deep profile, beyond its cases: its words, its switches, its limits and its traces."""
+
+import pytest
+from world import PROGRAMS, RUNTIMES, cpu_device, execute
+
+DEEP = ("--profile", "deep")
+BUGS = {
+    "bounds": ("addresses", "gather", "kernel-out-of-bounds"),
+    "unwritten": ("unwritten", "sum_into_fresh_memory", "unwritten-value"),
+    "races": ("work_items", "plain_sum", "work-item-race"),
+}
+
+
+@pytest.fixture
+def run_deep(urtrace, sycl_program):
+    def run(program, case, *flags, variant="bug", debugging="-g", **variables):
+        binary = sycl_program(PROGRAMS / "deep" / f"{program}.cpp", debugging=debugging)
+        variables |= cpu_device(RUNTIMES / "dpcpp")
+        return urtrace("run", *flags, "--", binary, case, variant, **variables)
+
+    return run
+
+
+def test_a_finding_names_the_work_item_the_bytes_the_launch_and_the_allocation(run_deep):
+    (finding,) = run_deep("addresses", "gather", *DEEP).report["findings"]
+    assert finding["message"].startswith("work-item 500 reads 4 bytes at offset 4,096 of usm#2")
+    assert finding["message"].endswith("which ends 4 bytes past its 4,096 bytes")
+    assert (finding["location"], finding["function"]) == ("kernel", "urEnqueueKernelLaunch")
+    assert [frame["line"] for frame in finding["stack"][:2]] == [8, 7]
+    (allocated,) = finding["related"]
+    assert allocated["function"] == "urUSMDeviceAlloc"
+
+
+def test_without_lines_it_names_the_kernel_and_the_argument(run_deep):
+    (finding,) = run_deep("addresses", "gather", *DEEP, debugging="-g0").report["findings"]
+    assert "of usm#2 (argument 1)" in finding["message"]
+    assert "in the kernel gather(" in finding["message"]
+
+
+def test_a_bad_access_is_left_out_and_the_program_goes_on(run_deep):
+    outcome = run_deep("addresses", "null_in_a_table", *DEEP)
+    assert (outcome.status, outcome.rules) == (23, ["kernel-out-of-bounds"])
+
+
+@pytest.mark.parametrize("check", BUGS)
+def test_a_trace_repeats_its_findings(run_deep, urtrace, check):
+    live = run_deep(*BUGS[check][:2], *DEEP, "--trace", "trace")
+    assert live.rules == [BUGS[check][2]]
+    assert urtrace("check", "trace").report["findings"] == live.report["findings"]
+
+
+def test_a_trace_without_probes_is_not_taken_for_a_deep_one(run_deep, urtrace):
+    assert (
+        "use --profile deep" in run_deep("addresses", "gather", "--trace", "t", variant="ok").stderr
+    )
+    assert urtrace("check", *DEEP, "t").report["unchecked"] == {"processes_not_deep": 1}
+
+
+@pytest.mark.parametrize("off", BUGS)
+def test_a_key_turns_off_one_check(run_deep, tmp_path, off):
+    (tmp_path / "urtrace.yaml").write_text(f"deep_checks: {{{off}: false}}")
+    for check, (program, case, rule) in BUGS.items():
+        assert (rule in run_deep(program, case, *DEEP).rules) == (check != off)
+
+
+def test_a_baseline_hides_a_finding_and_outlasts_a_shallow_run(run_deep, tmp_path):
+    program, case, rule = BUGS["races"]
+    run_deep(program, case, *DEEP, "--write-baseline", "known.yaml")
+    run_deep(program, case, "--write-baseline", "known.yaml")
+    outcome = run_deep(program, case, *DEEP, "--baseline", "known.yaml")
+    assert (outcome.rules, [each["rule"] for each in outcome.report["suppressed"]]) == ([], [rule])
+
+
+def test_sycls_cache_neither_hides_a_kernel_nor_keeps_a_twin(run_deep, sycl_program, tmp_path):
+    cache = {"SYCL_CACHE_PERSISTENT": 1, "SYCL_CACHE_DIR": tmp_path / "cache"}
+    binary = sycl_program(PROGRAMS / "deep" / "addresses.cpp")
+    plain = cpu_device(RUNTIMES / "dpcpp") | cache
+
+    def cached():
+        return {path: path.read_bytes() for path in tmp_path.glob("cache/**/*.bin")}
+
+    assert execute(binary, "gather", "ok", **plain).returncode == 0
+    before = cached()
+    assert run_deep("addresses", "gather", *DEEP, **cache).rules == ["kernel-out-of-bounds"]
+    assert cached() == before != {}
+
+
+def test_a_kernel_with_a_device_global_runs_as_it_was(run_deep):
+    outcome = run_deep("limits", "device_global", *DEEP)
+    assert (outcome.status, outcome.rules) == (0, [])
+    assert outcome.report["unchecked"]["launches_not_rewritten"] == 2
+
+
+def test_the_shadow_stops_at_its_limit(run_deep, tmp_path):
+    assert run_deep("limits", "two_mebibytes", *DEEP, variant="ok").report["unchecked"] == {}
+    (tmp_path / "urtrace.yaml").write_text("limits: {shadow_mebibytes: 1}")
+    outcome = run_deep("limits", "two_mebibytes", *DEEP, variant="ok")
+    assert (outcome.status, outcome.rules) == (0, [])
+    counts = {"launches_partly_checked": 1, "allocations_not_poisoned": 1}
+    assert outcome.report["unchecked"] == counts

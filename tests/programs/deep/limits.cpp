@@ -1,0 +1,20 @@
+// Correct programs of which the deep profile may check only a part.
+#include "harness.hpp"
+
+sycl::ext::oneapi::experimental::device_global<int> counter;
+
+CASE(device_global) {
+  for (int pass = 0; pass < 2; pass++)
+    q.single_task([] { counter += 3; }).wait();
+  int total;
+  q.copy(counter, &total).wait();
+  expect(total == 6);
+}
+
+CASE(two_mebibytes) {
+  const size_t count = (2 << 20) / sizeof(int);
+  int *d = sycl::malloc_shared<int>(count, q);
+  q.parallel_for(count, [=](Id i) { d[i] = i; }).wait();
+  expect(d[count - 1] == count - 1);
+  wait_and_free(q, {d});
+}
