@@ -11,6 +11,7 @@ from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
 
 _MAX_BOUND = 1 << 22
 _OPENCL_C_2 = (3, 200_000)  # a source's language and version. The later languages are C++.
+_HAS_SUBGROUP_SIZES = 0x10100  # the first version of SPIR-V that does
 _HEAD = ("Capability", "Extension", "ExtInstImport", "MemoryModel")
 _MODES = ("ExecutionMode", "ExecutionModeId")
 _ANNOTATIONS = (
@@ -50,6 +51,7 @@ class Builder:
         self._bound = module.binary.bound
         self._head: dict[str, list[Instruction]] = {name: [] for name in _HEAD}
         self._sources: list[Instruction] = []
+        self._pointees: dict[int, int] = {}  # by the type of a pointer
         self._declared: list[Instruction] = []
         self._ids: dict[tuple[object, ...], int] = {}  # of types and numbers, by what they are
         if self._bound > _MAX_BOUND:
@@ -132,7 +134,7 @@ class Builder:
         )
         head = (each for name in _HEAD for each in self._head[name])
         whole = [*head, *entry, *self._sources, *annotations, *self._declared, *code]
-        return encoded(self.module.binary.version, self._bound, whole)
+        return encoded(max(self.module.binary.version, _HAS_SUBGROUP_SIZES), self._bound, whole)
 
     def _add_to_head(self, name: str, operands: Sequence[int]) -> None:
         if all(list(each.operands) != operands for each in self._head[name]):
@@ -156,10 +158,23 @@ class Builder:
             self.type_names[operands[0]] = name
             self._ids.setdefault((name, *operands[1:]), operands[0])
             self._declared.append(each)
+            if name == "TypePointer":
+                self._pointees[operands[0]] = operands[2]
+        elif name == "SpecConstantOp" and operands[2] == OPCODES["PtrCastToGeneric"]:
+            self._cast_to_generic(*operands[:4])
         else:
             spec_id = self.module.spec_ids.get(operands[1]) if name.startswith("Spec") else None
             given = None if spec_id is None else constants.get(spec_id)
             self._declared.append(each if given is None else _specialized(name, operands, given))
+
+    def _cast_to_generic(self, type: int, id: int, cast: int, pointer: int) -> None:
+        """Compilers change what a constant points to in the same step, which is not valid."""
+        pointee = self._pointees[self.module.declared[pointer][1][0]]
+        if pointee != self._pointees[type]:
+            alike, between = self.pointer_to(pointee, "Generic"), self.new_id()
+            self._declared.append(instruction("SpecConstantOp", alike, between, cast, pointer))
+            cast, pointer = OPCODES["Bitcast"], between
+        self._declared.append(instruction("SpecConstantOp", type, id, cast, pointer))
 
     def _annotate(self, name: str, each: Instruction) -> None:
         target, number, *values = each.operands
