@@ -168,19 +168,20 @@ void probe_use(struct item *, uint64_t site, uint64_t taint);
 
 /* ---- shadow.c ---- */
 
-/* Who touched a word or a byte, when and where. A stamp that is all zeros stands for nobody. */
-struct stamp {
-  uint64_t place : PLACE_BITS, time : 20, item_after : 28;
-  uint64_t is_atomic : 1;
-  uint64_t allows_reads : 1; /* by other work-items, with no order */
-} __attribute__((aligned(8)));
+/* Who touched a word or a byte, when and where; or 0. From the top it has two flags, the number
+   after the work-item's, the time and the place. Bit fields would take twice as long. */
+typedef uint64_t stamp;
 enum { MAX_TIME = (1 << 20) - 1, MAX_ITEMS = (1 << 28) - 1, CHUNK_CELLS = 1024, WORD = 4 };
 
 struct cell {
-  struct stamp write, reads[2];
+  stamp write, reads[2];
 };
 
+/* What was done to a cell. Each stands for those before it too. */
+enum use { UNTOUCHED, ATOMIC_READ, PLAIN_READ, ATOMIC_WRITE, PLAIN_WRITE, USES };
+
 struct chunk {
+  uint8_t uses[CHUNK_CELLS]; /* which are far quicker to go through than the cells */
   struct cell cells[CHUNK_CELLS];
   struct chunk *next;
 };
@@ -193,6 +194,8 @@ bool shadow_describe(const struct launch *, struct record *);
 
 /* ---- races.c ---- */
 
+/* For the rest of this group. */
+void races_give_up(struct group *);
 void races_read(struct item *, uint64_t site, uintptr_t address, struct space *);
 /* This also stores the value, if there is one. */
 void races_write(struct item *, uint64_t site, uintptr_t address, struct space *,

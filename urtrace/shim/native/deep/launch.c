@@ -131,19 +131,17 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
     free(group->items);
     group->items = deep_allocate(group->item_room = span, sizeof *group->items);
   }
-  group->checks = launch->checks;
-  if (group->checks & RACES && span * groups > MAX_ITEMS)
-    group->checks &= ~(unsigned)RACES, launch_is_partial(launch);
   if (group->serial != launch->serial) {
     pthread_mutex_lock(&launch->lock);
     launch->group_shape = launch->group_shape ?: shape;
-    if (group->checks & RACES && !launch->releases)
+    if (launch->checks & RACES && span * groups <= MAX_ITEMS && !launch->releases)
       launch->releases = deep_allocate(groups, sizeof *launch->releases);
     pthread_mutex_unlock(&launch->lock);
   }
-  if (shape != launch->group_shape) /* its work-items cannot be numbered */
-    group->checks &= ~(unsigned)RACES, launch_is_partial(launch);
   group->launch = launch, group->serial = launch->serial, group->number = number;
+  group->checks = launch->checks;
+  if (group->checks & RACES && (!launch->releases || shape != launch->group_shape))
+    races_give_up(group); /* its work-items cannot be numbered */
   group->first = (uint32_t)(number * span), group->span = (uint32_t)span;
   group->count = (uint32_t)count;
   group->left = group->waiting = group->time = group->synced[0] = group->synced[1] = 0;

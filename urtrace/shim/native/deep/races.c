@@ -8,138 +8,166 @@ enum { SCOPE_DEVICE = 1, SCOPE_GROUP = 2, SCOPE_SUBGROUP = 3 };
 enum { ACQUIRES = 0x2 | 0x8 | 0x10, RELEASES = 0x4 | 0x8 | 0x10 };
 enum { FENCES_LOCAL = 0x100, FENCES_GLOBAL = 0x200 };
 
-static inline struct stamp peek(const struct stamp *stamp) {
-  struct stamp copy;
-  __atomic_load(stamp, &copy, __ATOMIC_ACQUIRE);
-  return copy;
+enum { ITEM_SHIFT = 34 };
+#define IS_ATOMIC (1ull << 62)
+#define ALLOWS_READS (1ull << 63) /* by other work-items, with no order */
+
+void races_give_up(struct group *group) {
+  launch_is_partial(group->launch);
+  group->checks &= ~(unsigned)RACES;
 }
 
-static inline bool is_in_group(const struct group *group, struct stamp stamp) {
-  return stamp.item_after - 1u - group->first < group->span;
-}
-
-static inline uint32_t group_of(const struct group *any, struct stamp stamp) {
-  return (stamp.item_after - 1u) / any->span;
+INLINE stamp peek(const stamp *where) { return __atomic_load_n(where, __ATOMIC_ACQUIRE); }
+INLINE uint32_t item_of(stamp made) { return (made >> ITEM_SHIFT & MAX_ITEMS) - 1; }
+INLINE uint32_t time_of(stamp made) { return made >> PLACE_BITS & MAX_TIME; }
+INLINE uint32_t group_of(const struct group *any, stamp made) { return item_of(made) / any->span; }
+INLINE bool is_in_group(const struct group *group, stamp made) {
+  return item_of(made) - group->first < group->span;
 }
 
 /* Which atomic hands over to which is not followed: any release comes before any acquire. */
-static inline bool comes_before(struct stamp earlier, const struct item *item, bool is_local) {
-  const struct group *group = item->group;
-  uint32_t other = earlier.item_after - 1u;
-  if (!earlier.item_after || other == item->number)
+INLINE bool comes_before(stamp earlier, const struct item *item, bool is_local) {
+  if (!earlier || item_of(earlier) == item->number)
     return true;
+  const struct group *group = item->group;
+  uint32_t time = time_of(earlier);
   if (is_in_group(group, earlier) &&
-      (earlier.time < group->synced[is_local] ||
-       (group->items[other - group->first].subgroup == item->subgroup &&
-        earlier.time < group->items[item->subgroup].subgroup_synced)))
+      (time < group->synced[is_local] ||
+       (time < group->items[item->subgroup].subgroup_synced &&
+        group->items[item_of(earlier) - group->first].subgroup == item->subgroup)))
     return true;
   return group->has_acquired &&
-         (earlier.is_atomic ||
-          earlier.time < __atomic_load_n(&group->launch->releases[group_of(group, earlier)],
-                                         __ATOMIC_ACQUIRE));
+         (earlier & IS_ATOMIC ||
+          time < __atomic_load_n(&group->launch->releases[group_of(group, earlier)],
+                                 __ATOMIC_ACQUIRE));
 }
 
-static inline struct stamp stamp_of(struct item *item, uint64_t site) {
+INLINE bool is_race(stamp earlier, stamp own, const struct item *item, bool is_local) {
+  return !(earlier & own & IS_ATOMIC) && !comes_before(earlier, item, is_local);
+}
+
+INLINE stamp stamp_of(struct item *item, uint64_t site) {
   item->group->has_stamped = true;
   /* A plain read ahead of a compare-and-swap, or of a minimum, only spares it work. */
-  return (struct stamp){place_of(site), item->group->time, item->number + 1, !!(site & ATOMIC),
-                        !!(site & COMPARES)};
+  stamp flags = (site & ATOMIC ? IS_ATOMIC : 0) | (site & COMPARES ? ALLOWS_READS : 0);
+  return flags | (item->number + 1ull) << ITEM_SHIFT | (stamp)item->group->time << PLACE_BITS |
+         place_of(site);
 }
 
-static void report(struct item *item, uint64_t site, uintptr_t address, const struct space *space,
-                   struct stamp earlier, bool wrote) {
-  uint64_t other = earlier.place | wrote * WRITES | earlier.is_atomic * ATOMIC;
+__attribute__((cold)) static void report(struct item *item, uint64_t site, uintptr_t address,
+                                         const struct space *space, stamp earlier, bool wrote) {
+  uint64_t other = place_of(earlier) | wrote * WRITES | (earlier & IS_ATOMIC ? ATOMIC : 0);
   fault_report(item->group, RACE, space, (struct access){item->number, site, address},
-               &(struct access){earlier.item_after - 1u, other, address});
+               &(struct access){item_of(earlier), other, address});
 }
 
+/* Those of one access. */
 struct cells {
   struct space *space;
   bool of_bytes;
   size_t first, count, unit;
+  enum use use;
 };
 
-static inline struct cells cells_of(struct space *space, uintptr_t address, size_t size) {
-  size_t offset = address - space->start;
+INLINE struct cells cells_of(struct space *space, uint64_t site, uintptr_t address) {
+  size_t offset = address - space->start, size = size_of(site);
+  enum use use = (site & WRITES ? PLAIN_WRITE : PLAIN_READ) - !!(site & ATOMIC);
   if ((offset | size) % WORD)
-    return (struct cells){space, true, offset, size, 1};
-  return (struct cells){space, false, offset / WORD, size / WORD, WORD};
+    return (struct cells){space, true, offset, size, 1, use};
+  return (struct cells){space, false, offset / WORD, size / WORD, WORD, use};
 }
 
-static inline struct cell *cell_at(struct group *group, struct cells cells, size_t number) {
-  size_t at = cells.first + number, index = at / CHUNK_CELLS;
+INLINE struct cell *use_cell(struct group *group, struct cells cells, size_t number) {
+  size_t index = (cells.first + number) / CHUNK_CELLS, at = (cells.first + number) % CHUNK_CELLS;
   struct chunk **shadow = __atomic_load_n(&cells.space->shadows[cells.of_bytes], __ATOMIC_ACQUIRE);
   struct chunk *chunk = shadow ? __atomic_load_n(&shadow[index], __ATOMIC_ACQUIRE) : NULL;
-  if (chunk || (chunk = shadow_grow(cells.space, cells.of_bytes, index)))
-    return &chunk->cells[at % CHUNK_CELLS];
-  launch_is_partial(group->launch);
-  group->checks &= ~(unsigned)RACES;
-  return NULL;
+  if (!chunk && !(chunk = shadow_grow(cells.space, cells.of_bytes, index)))
+    return races_give_up(group), NULL;
+  if (chunk->uses[at] < cells.use)
+    chunk->uses[at] = (uint8_t)cells.use;
+  return &chunk->cells[at];
 }
 
 /* Two readers are kept, so that any writer differs from one. They are of two groups if any are. */
-static inline void note_reader(struct cell *cell, struct item *item, struct stamp own,
-                               bool is_local) {
-  struct stamp first = peek(&cell->reads[0]), second = peek(&cell->reads[1]);
+INLINE void note_reader(struct cell *cell, struct item *item, stamp own, bool is_local) {
+  stamp first = peek(&cell->reads[0]), second = peek(&cell->reads[1]);
   const struct group *group = item->group;
   if (comes_before(first, item, is_local))
-    __atomic_store(&cell->reads[0], &own, __ATOMIC_RELEASE);
+    __atomic_store_n(&cell->reads[0], own, __ATOMIC_RELEASE);
   else if (comes_before(second, item, is_local) ||
            (!is_in_group(group, first) && group_of(group, first) == group_of(group, second)))
-    __atomic_store(&cell->reads[1], &own, __ATOMIC_RELEASE);
+    __atomic_store_n(&cell->reads[1], own, __ATOMIC_RELEASE);
 }
 
-void races_read(struct item *item, uint64_t site, uintptr_t address, struct space *space) {
-  struct cells cells = cells_of(space, address, size_of(site));
-  struct stamp own = stamp_of(item, site);
-  bool is_local = space->kind == LOCAL;
+INLINE void check_read(struct item *item, uint64_t site, uintptr_t address, struct cells cells) {
+  stamp own = stamp_of(item, site);
+  bool is_local = cells.space->kind == LOCAL;
   struct cell *cell;
-  for (size_t i = 0; i < cells.count && (cell = cell_at(item->group, cells, i)); i++) {
-    struct stamp write = peek(&cell->write);
-    if (!write.allows_reads && !(write.is_atomic && own.is_atomic) &&
-        !comes_before(write, item, is_local))
-      report(item, site, address, space, write, true);
+  for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++) {
+    stamp write = peek(&cell->write);
+    if (!(write & ALLOWS_READS) && is_race(write, own, item, is_local))
+      report(item, site, address, cells.space, write, true);
     note_reader(cell, item, own, is_local);
   }
 }
 
-void races_write(struct item *item, uint64_t site, uintptr_t address, struct space *space,
-                 const void *value) {
-  struct cells cells = cells_of(space, address, size_of(site));
-  struct stamp own = stamp_of(item, site);
-  bool is_local = space->kind == LOCAL;
+/* Where several store one value, each may read it back. */
+INLINE void note_writer(struct cell *cell, struct item *item, stamp own, bool is_local) {
+  stamp last = peek(&cell->write), next;
+  if (last & own & IS_ATOMIC && !is_in_group(item->group, last))
+    return; /* it says as much, and threads would fight over the cell */
+  do
+    next = own & IS_ATOMIC || comes_before(last, item, is_local) ? own : own | ALLOWS_READS;
+  while (!is_local && !__atomic_compare_exchange_n(&cell->write, &last, next, false,
+                                                   __ATOMIC_RELEASE, __ATOMIC_RELAXED));
+  if (is_local) /* which only this thread has */
+    cell->write = next;
+}
+
+INLINE void check_write(struct item *item, uint64_t site, uintptr_t address, struct cells cells,
+                        const char *value) {
+  stamp own = stamp_of(item, site);
+  bool is_local = cells.space->kind == LOCAL;
   struct cell *cell;
-  for (size_t i = 0, at = 0; i < cells.count && (cell = cell_at(item->group, cells, i));
-       i++, at += cells.unit) {
+  for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++) {
     /* In this order, a reader's own write is never missed. */
-    struct stamp reads[] = {peek(&cell->reads[0]), peek(&cell->reads[1])},
-                 write = peek(&cell->write);
-    if (!comes_before(write, item, is_local) && !(write.is_atomic && own.is_atomic)) {
-      bool may_be_same =
-          !own.is_atomic &&
-          (!value || !memcmp((const char *)address + at, (const char *)value + at, cells.unit));
-      if (!may_be_same)
-        report(item, site, address, space, write, true);
+    stamp reads[] = {peek(&cell->reads[0]), peek(&cell->reads[1])}, write = peek(&cell->write);
+    size_t at = i * cells.unit;
+    if (is_race(write, own, item, is_local)) {
+      if (own & IS_ATOMIC || (value && memcmp((const char *)address + at, value + at, cells.unit)))
+        report(item, site, address, cells.space, write, true);
       continue;
     }
-    for (size_t r = 0; r < 2 && !own.allows_reads; r++)
-      if (!comes_before(reads[r], item, is_local) && !(reads[r].is_atomic && own.is_atomic))
-        report(item, site, address, space, reads[r], false);
+    for (size_t r = 0; r < 2 && !(own & ALLOWS_READS); r++)
+      if (is_race(reads[r], own, item, is_local))
+        report(item, site, address, cells.space, reads[r], false);
   }
   /* The stamp follows the value, so that whoever finds the one can compare with the other. */
   if (value)
-    move_value((void *)address, value, size_of(site));
-  for (size_t i = 0; i < cells.count && (cell = cell_at(item->group, cells, i)); i++) {
-    struct stamp last = peek(&cell->write), next = own;
-    if (last.is_atomic && own.is_atomic && !is_local && !is_in_group(item->group, last))
-      continue; /* it says as much, and threads would fight over the cell */
-    do          /* where several store one value, each may read it back */
-      next.allows_reads =
-          own.allows_reads || (!own.is_atomic && !comes_before(last, item, is_local));
-    while (is_local ? (cell->write = next, false)
-                    : !__atomic_compare_exchange(&cell->write, &last, &next, false,
-                                                 __ATOMIC_RELEASE, __ATOMIC_RELAXED));
-  }
+    move_value((void *)address, value, cells.count * cells.unit);
+  for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++)
+    note_writer(cell, item, own, is_local);
+}
+
+/* Most accesses are of one word, and the compiler makes far less code for just those. */
+INLINE bool is_one_word(struct cells cells) { return !cells.of_bytes && cells.count == 1; }
+INLINE struct cells one_word(struct cells cells) {
+  return (struct cells){cells.space, false, cells.first, 1, WORD, cells.use};
+}
+
+void races_read(struct item *item, uint64_t site, uintptr_t address, struct space *space) {
+  struct cells cells = cells_of(space, site, address);
+  if (is_one_word(cells))
+    return check_read(item, site, address, one_word(cells));
+  check_read(item, site, address, cells);
+}
+
+void races_write(struct item *item, uint64_t site, uintptr_t address, struct space *space,
+                 const void *value) {
+  struct cells cells = cells_of(space, site, address);
+  if (is_one_word(cells))
+    return check_write(item, site, address, one_word(cells), value);
+  check_write(item, site, address, cells, value);
 }
 
 /* ---- Order ---- */
@@ -147,8 +175,7 @@ void races_write(struct item *item, uint64_t site, uintptr_t address, struct spa
 /* A time that is later than each of the group's stamps so far. */
 static uint32_t tick(struct group *group) {
   if (group->has_stamped && group->time == MAX_TIME) {
-    launch_is_partial(group->launch);
-    group->checks &= ~(unsigned)RACES;
+    races_give_up(group);
     return MAX_TIME + 1;
   }
   group->time += group->has_stamped;

@@ -33,31 +33,40 @@ static struct chunk *take_chunk(void) {
   return chunks++, &slab[--slab_room];
 }
 
+static void give_back(struct chunk *chunk) { chunk->next = spare, spare = chunk; }
+
+/* A chunk is cleared as it is taken, since it is then about to be in the cache anyway. */
 struct chunk *shadow_grow(struct space *space, bool of_bytes, size_t index) {
   pthread_mutex_lock(&lock);
   struct chunk **shadow = space->shadows[of_bytes];
   if (!shadow && (shadow = calloc(chunk_count(space, of_bytes), sizeof *shadow)))
     __atomic_store_n(&space->shadows[of_bytes], shadow, __ATOMIC_RELEASE);
-  struct chunk *chunk = shadow ? shadow[index] ?: take_chunk() : NULL;
-  if (chunk)
-    __atomic_store_n(&shadow[index], chunk, __ATOMIC_RELEASE);
+  struct chunk *chunk = shadow ? take_chunk() : NULL, *earlier = NULL;
   pthread_mutex_unlock(&lock);
-  return chunk;
+  if (!chunk)
+    return NULL;
+  size_t rest = space->size / unit_of(of_bytes) - index * CHUNK_CELLS;
+  memset(chunk->uses, 0, sizeof chunk->uses);
+  memset(chunk->cells, 0, (rest < CHUNK_CELLS ? rest : CHUNK_CELLS) * sizeof *chunk->cells);
+  if (__atomic_compare_exchange_n(&shadow[index], &earlier, chunk, false, __ATOMIC_ACQ_REL,
+                                  __ATOMIC_ACQUIRE))
+    return chunk;
+  pthread_mutex_lock(&lock);
+  give_back(chunk);
+  pthread_mutex_unlock(&lock);
+  return earlier;
 }
 
 void shadow_free(struct space *space) {
   for (int of_bytes = 0; of_bytes < 2; of_bytes++) {
     struct chunk **shadow = space->shadows[of_bytes];
-    size_t cells = space->size / unit_of(of_bytes);
-    for (size_t i = 0; shadow && i < chunk_count(space, of_bytes); i++) {
-      if (!shadow[i])
-        continue;
-      size_t rest = cells - i * CHUNK_CELLS;
-      memset(shadow[i]->cells, 0, (rest < CHUNK_CELLS ? rest : CHUNK_CELLS) * sizeof(struct cell));
-      pthread_mutex_lock(&lock);
-      shadow[i]->next = spare, spare = shadow[i];
-      pthread_mutex_unlock(&lock);
-    }
+    if (!shadow)
+      continue;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < chunk_count(space, of_bytes); i++)
+      if (shadow[i])
+        give_back(shadow[i]);
+    pthread_mutex_unlock(&lock);
     free(shadow);
   }
 }
@@ -67,11 +76,10 @@ void shadow_free(struct space *space) {
 /* Rows of bytes that were used in one way. */
 struct stretch {
   const struct space *space;
-  unsigned use, place;
+  enum use use;
+  unsigned place;
   size_t offset, width, pitch, rows;
 };
-
-enum { UNTOUCHED, READ = 1, WRITE = 2, ATOMICALLY = 4, USES = 8 };
 
 struct stretches {
   struct stretch *latest[USES]; /* in the space at hand */
@@ -79,12 +87,6 @@ struct stretches {
   bool is_cut;
   struct stretch all[MAX_STRETCHES];
 };
-
-static unsigned use_of(const struct cell *cell) {
-  if (cell->write.item_after)
-    return WRITE | cell->write.is_atomic * ATOMICALLY;
-  return cell->reads[0].item_after ? READ | cell->reads[0].is_atomic * ATOMICALLY : UNTOUCHED;
-}
 
 static void add_row(struct stretches *found, struct stretch row) {
   struct stretch *last = found->latest[row.use];
@@ -101,21 +103,23 @@ static void add_row(struct stretches *found, struct stretch row) {
 
 static void find_stretches(struct stretches *found, const struct space *space, bool of_bytes) {
   struct chunk **shadow = space->shadows[of_bytes];
-  static const struct cell nothing;
-  struct stretch row = {space, .rows = 1};
-  size_t unit = unit_of(of_bytes), cells = space->size / unit;
+  struct stretch row = {.use = UNTOUCHED};
+  size_t unit = unit_of(of_bytes);
   memset(found->latest, 0, sizeof found->latest);
-  for (size_t at = 0; shadow && at < cells && !found->is_cut; at++) {
-    const struct chunk *chunk = shadow[at / CHUNK_CELLS];
-    const struct cell *cell = chunk ? &chunk->cells[at % CHUNK_CELLS] : &nothing;
-    unsigned use = use_of(cell);
-    if (use != row.use) {
+  for (size_t index = 0; shadow && index < chunk_count(space, of_bytes) && !found->is_cut;
+       index++) {
+    const struct chunk *chunk = shadow[index];
+    if (!chunk)
+      add_row(found, row), row.use = UNTOUCHED;
+    for (size_t at = 0; chunk && at < CHUNK_CELLS; at++, row.width += unit) {
+      enum use use = chunk->uses[at];
+      if (use == row.use)
+        continue;
       add_row(found, row);
-      row = (struct stretch){space, use, (use & WRITE ? cell->write : cell->reads[0]).place,
-                             at * unit, .rows = 1};
+      stamp first = use >= ATOMIC_WRITE ? chunk->cells[at].write : chunk->cells[at].reads[0];
+      row = (struct stretch){space, use, place_of(first), (index * CHUNK_CELLS + at) * unit,
+                             .rows = 1};
     }
-    row.width += unit;
-    at += chunk ? 0 : CHUNK_CELLS - 1;
   }
   add_row(found, row);
 }
@@ -137,8 +141,8 @@ bool shadow_describe(const struct launch *launch, struct record *record) {
     put_unsigned(record, each->width);
     put_unsigned(record, each->pitch);
     put_unsigned(record, each->rows);
-    put_bool(record, each->use & WRITE);
-    put_bool(record, each->use & ATOMICALLY);
+    put_bool(record, each->use >= ATOMIC_WRITE);
+    put_bool(record, each->use == ATOMIC_READ || each->use == ATOMIC_WRITE);
     put_place(record, launch->places, each->place);
   }
   bool is_whole = !found->is_cut;
