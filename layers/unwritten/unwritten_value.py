@@ -1,4 +1,4 @@
-"""A kernel uses a value from device, shared or local memory that nothing has written.
+"""A kernel uses a value from USM, a buffer or local memory that nothing has written.
 
 It needs `--profile deep`. A value is used when it decides a branch or an address, or when a result
 that is computed from it goes to global memory. To copy it, as with padding, is no fault. Fresh

@@ -12,6 +12,7 @@ from urtrace.trace.records import ProbedAccess, SpaceKind
 from ..wording.history import created, life_of_memory
 
 _NAME_LETTERS = 80
+_UNNAMED = {SpaceKind.LOCAL: "local memory", SpaceKind.VARIABLE: "an array of the kernel's own"}
 
 
 def kernel_name(command: Command) -> str:
@@ -36,7 +37,7 @@ def bytes_at(fault: KernelFault, access: ProbedAccess) -> str:
     if space.kind is SpaceKind.NONE:
         return f"{size} at {access.address:#x}"
     offset = (access.address - space.start + (1 << 63)) % (1 << 64) - (1 << 63)
-    memory = fault.memory or ("local memory" if space.kind is SpaceKind.LOCAL else "memory")
+    memory = fault.memory or _UNNAMED.get(space.kind, "memory")
     return (
         f"{size} at offset {offset:,} of {memory}{f' ({fault.parameter})' * bool(fault.parameter)}"
     )

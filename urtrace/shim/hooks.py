@@ -163,8 +163,12 @@ class Hooks:
             self.succeeded += [
                 f"quarantine_allocated({context}, {pointer}, asked, {is_host:d})",
                 f"redzone_allocated({context}, {device}, {pointer}, asked, {size} != asked)",
-                *[f"twins_allocated({device}, {pointer}, asked)"] * (not is_host),
+                *[f"poison_usm({device}, {pointer}, asked)"] * (not is_host),
             ]
+        elif part.kind == "NewBuffer" and "host_pointer" in part.operands:
+            made, size = self._value(part, "handle", "NULL"), self._name(part, "size")
+            is_given = self._value(part, "host_pointer", "NULL")
+            self.succeeded.append(f"if (!{is_given}) poison_buffer({context}, {made}, {size})")
         elif part.kind == "Free" and is_plain:
             self.before.append(f"redzone_freeing({pointer})")
             real = f"(free_function)REAL({self._function.name})"

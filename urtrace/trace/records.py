@@ -197,6 +197,7 @@ class SpaceKind(IntEnum):
     FREED_USM = 2
     BUFFER = 3
     LOCAL = 4
+    VARIABLE = 5  # a private or a constant one
 
 
 class ProbedSpace(_Record):

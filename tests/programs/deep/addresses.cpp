@@ -77,6 +77,30 @@ CASE(past_a_static_local_array) {
   check_and_free(q, out, 7);
 }
 
+CASE(past_a_private_array) {
+  int *index = counting(q), *out = filled(q, 0);
+  const int last = 7 + bug;
+  q.parallel_for(ALL, [=](Id i) {
+    int window[8] = {};
+    window[index[last]] = 5; // kernel-out-of-bounds
+    out[i] = window[index[7]];
+  });
+  check_and_free(q, out, 5);
+  wait_and_free(q, {index});
+}
+
+constexpr int PRIMES[] = {2, 3, 5, 7, 11};
+
+CASE(past_a_constant_table) {
+  int *index = counting(q), *out = filled(q, 0);
+  const int last = 4 + bug;
+  q.parallel_for(ALL, [=](Id i) {
+    out[i] = PRIMES[index[last]]; // kernel-out-of-bounds
+  });
+  check_and_free(q, out, 11);
+  wait_and_free(q, {index});
+}
+
 CASE(null_in_a_table) {
   int **table = sycl::malloc_shared<int *>(1, q), *d = filled(q, 0);
   *table = bug ? nullptr : d;

@@ -20,6 +20,20 @@ CASE(last_element_decides_a_branch) {
   wait_and_free(q, {in});
 }
 
+CASE(half_of_a_buffer_is_filled) {
+  int *out = filled(q, 0);
+  sycl::buffer<int> buffer(ALL);
+  q.submit(
+      [&](sycl::handler &h) { h.fill(sycl::accessor(buffer, h, sycl::range<1>{N >> bug}), 4); });
+  q.submit([&](sycl::handler &h) {
+    sycl::accessor in(buffer, h, sycl::read_only);
+    h.parallel_for(ALL, [=](Id i) {
+      out[i] = in[i] + 1; // unwritten-value
+    });
+  });
+  check_and_free(q, out, 5);
+}
+
 CASE(fresh_index) {
   int *index = bug ? sycl::malloc_device<int>(N, q) : counting(q), *out = filled(q, 0);
   q.parallel_for(ALL, [=](Id i) {

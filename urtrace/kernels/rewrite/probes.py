@@ -25,6 +25,7 @@ class Probe(IntEnum):
     BARRIER = 10
     COLLECTIVE = 11
     FENCE = 12
+    CONFINE = 13
 
 
 class Trait(IntFlag):

@@ -212,12 +212,19 @@ class Probing:
     ) -> int:
         """The pointer to use instead, for an access that the kernel makes itself."""
         code, context = self._code, self._context
-        if not self._tags.has(pointer) or not 0 < size <= _MAX_SIZE:
+        variable = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
+        room = (self._tags.type(variable).element or OPAQUE).size if variable else 0
+        if not (room or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
             return pointer
         address = code.address(pointer)
         address = code.word("IAdd", address, distance) if distance else address
-        where = context.site(statement, size, traits), address, context.tag(pointer)
-        target = code.probe(Probe.TOUCH, context.item, *where, semantics or code.number(0))
+        where = context.item, context.site(statement, size, traits), address
+        if variable:
+            target = code.probe(Probe.CONFINE, *where, code.address(variable), code.number(room))
+        else:
+            target = code.probe(
+                Probe.TOUCH, *where, context.tag(pointer), semantics or code.number(0)
+            )
         return code.typed("ConvertUToPtr", self._tags.type_id(pointer), target)
 
     def _add_with(self, statement: Statement, changes: dict[int, int]) -> None:

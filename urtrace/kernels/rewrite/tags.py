@@ -40,7 +40,7 @@ class Tags:
     ) -> None:
         """`given` are the parameters that need a tag."""
         self._module = module
-        self._type_ids = {each.result: each.type for each in statements if each.result}
+        self._definitions = {each.result: each for each in statements if each.result}
         # Variables that only hold one value, by each of their names. They get a tag too.
         self.holders = self._find_holders(statements)
         feeds: dict[int, list[int]] = defaultdict(list)
@@ -61,8 +61,9 @@ class Tags:
         return id in self._tagged or self._is_tagged_constant(id)
 
     def type_id(self, id: int) -> int:
-        declared = self._module.declared.get(id)
-        return declared[1][0] if declared else self._type_ids.get(id, 0)
+        if id in self._definitions:
+            return self._definitions[id].type
+        return self._module.declared[id][1][0] if id in self._module.declared else 0
 
     def type(self, id: int) -> IrType:
         return self._module.types.get(self.type_id(id), OPAQUE)
@@ -78,6 +79,22 @@ class Tags:
                 break
             constant = operands[3]
         return constant
+
+    def indexed_variable(self, pointer: int) -> int | None:
+        """The private or constant one that this pointer leads into, by an index that varies."""
+        declared, varies = self._module.declared, False
+        for _ in self._definitions:
+            if (
+                not (made := self._definitions.get(pointer))
+                or self.tagging(made) is not Tagging.OFFSET
+            ):
+                break
+            pointer, *indexes = made.inputs
+            varies |= any(index not in declared for index in indexes)
+        pointer = self.root_of(pointer) if pointer in declared else pointer
+        name = made.name if made else declared[pointer][0] if pointer in declared else ""
+        is_own = name == "Variable" and pointer not in self._module.imports
+        return pointer if varies and is_own else None
 
     def tagging(self, statement: Statement) -> Tagging:
         name, inputs = statement.name, statement.inputs

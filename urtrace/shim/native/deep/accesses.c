@@ -111,10 +111,16 @@ void probe_copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t ta
                 check_read(item, site, source, from.space));
 }
 
+static uintptr_t address_for(struct target target, uint64_t site, uintptr_t address) {
+  static __thread char scratch[SCRATCH] __attribute__((aligned(128)));
+  if (!target.is_left_out || size_of(site) > SCRATCH)
+    return address;
+  return (uintptr_t)memset(scratch, 0, size_of(site));
+}
+
 /* For an access that the kernel makes itself, at the address that this returns. */
 uintptr_t probe_touch(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
                       uint64_t semantics) {
-  static __thread char scratch[SCRATCH] __attribute__((aligned(128)));
   struct group *group = item->group;
   struct target target = target_of(item, site, address, origin);
   struct space *space = target.space;
@@ -127,9 +133,17 @@ uintptr_t probe_touch(struct item *item, uint64_t site, uintptr_t address, uintp
     site &WRITES ? races_write(item, site, address, space, NULL)
                  : races_read(item, site, address, space);
   races_release(group, semantics);
-  if (!target.is_left_out || size_of(site) > SCRATCH)
+  return address_for(target, site, address);
+}
+
+/* Likewise, for an index into a private or a constant variable. */
+uintptr_t probe_confine(struct item *item, uint64_t site, uintptr_t address, uintptr_t start,
+                        size_t size) {
+  if (address - start < size && size_of(site) <= size - (address - start))
     return address;
-  return (uintptr_t)memset(scratch, 0, size_of(site));
+  struct space variable = {start, size, VARIABLE, NO_ARGUMENT, .next = NULL};
+  struct access access = {item->number, site, address};
+  return address_for(faulty(item, OUTSIDE, &variable, access, true), site, address);
 }
 
 /* The pointer goes to code that has no probes. */

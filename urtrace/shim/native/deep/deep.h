@@ -22,7 +22,7 @@ enum { PRIVATE = 1 };
 #define COMPUTED (1ull << 62)
 static inline bool is_taint(uint64_t word) { return (word & ~COMPUTED) - TAINTED < PLACES; }
 
-enum space_kind { NO_SPACE, USM, FREED_USM, BUFFER, LOCAL };
+enum space_kind { NO_SPACE, USM, FREED_USM, BUFFER, LOCAL, VARIABLE };
 enum { NO_ARGUMENT = -1 };
 
 /* A piece of memory, as one launch sees it, or for local memory one group. */
@@ -154,11 +154,16 @@ void probe_copy(struct item *, uint64_t site, uintptr_t target, uintptr_t target
                 uintptr_t source, uintptr_t source_origin);
 uintptr_t probe_touch(struct item *, uint64_t site, uintptr_t address, uintptr_t origin,
                       uint64_t semantics);
+uintptr_t probe_confine(struct item *, uint64_t site, uintptr_t address, uintptr_t start,
+                        size_t size);
 void probe_lose(struct item *, uintptr_t address, uintptr_t origin);
 
 /* ---- unwritten.c ---- */
 
-/* Fills new memory with poison, if that is wanted. */
+/* A tiny float and a wild index, with no byte that is common in text or flags. */
+static const uint32_t POISON = 0x9db7c5a3;
+
+/* Fills new USM with poison. */
 void unwritten_allocated(void *start, size_t size);
 uint64_t unwritten_read(struct item *, uint64_t site, uintptr_t address, const struct space *);
 /* `value` is null where it is not known. */

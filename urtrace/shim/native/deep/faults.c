@@ -62,8 +62,8 @@ void fault_report(struct group *group, enum fault fault, const struct space *spa
   space = space ?: &(struct space){.argument = NO_ARGUMENT};
   uint64_t one = place_of(access.site), two = fault == RACE ? place_of(other->site) : 0;
   uint64_t places = one < two ? one * PLACES + two : two * PLACES + one;
-  /* Each thread has its local memory elsewhere. */
-  uintptr_t where = space->kind == LOCAL ? (uintptr_t)space->argument : space->start;
+  /* Each thread has its local and private memory elsewhere. */
+  uintptr_t where = space->kind >= LOCAL ? (uintptr_t)space->argument : space->start;
   if (!is_new(launch, (struct fault_key){places << 8 | fault, where}))
     return;
   struct record record;

@@ -1,12 +1,10 @@
-/* Unwritten memory. New USM is filled with poison, which any writer clears and any copy carries,
+/* Unwritten memory. New memory is filled with poison, which any writer clears and any copy carries,
    whether it is seen or not. Local memory has no unseen writers, and so has a taint for each byte.
 
    A read of unwritten bytes is no fault. It taints its value, and the use of that is. */
 #include "deep.h"
 #include "hooks/hooks.h"
 
-/* A tiny float and a wild index, with no byte that is common in text or flags. */
-static const uint32_t POISON = 0x9db7c5a3;
 enum { NEVER_WRITTEN, WRITTEN, TAINT_SHIFT = 48, NEIGHBOURHOOD = 64, SURE_UNIT = 8 };
 
 static uint8_t poison_at(uintptr_t address) { return (uint8_t)(POISON >> address % WORD * 8); }
@@ -38,8 +36,6 @@ static bool is_poisoned(const struct space *space, uintptr_t address, size_t siz
 }
 
 void unwritten_allocated(void *start, size_t size) {
-  if (size > deep_limit() || !readable(start, 1))
-    return log_skipped("allocations_not_poisoned");
   uintptr_t at = (uintptr_t)start, end = at + size;
   for (; at < end && at % WORD; at++)
     *(uint8_t *)at = poison_at(at);

@@ -39,13 +39,6 @@ struct order {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *twins;
 
-/* Calls a function of the adapter. Every parameter is passed as a word. */
-#define CALL(name, ...)                                                                            \
-  ({                                                                                               \
-    int (*function)(uintptr_t, ...) = real_function(name);                                         \
-    function &&function((uintptr_t)__VA_ARGS__) == 0;                                              \
-  })
-
 static int compare(const void *left, const void *right) {
   const struct twin *a = left, *b = right;
   return (a->original > b->original) - (a->original < b->original);
@@ -61,19 +54,7 @@ static struct twin *twin_of(const void *kernel) {
   return twin;
 }
 
-static bool is_cpu(void *device) {
-  uint32_t type = 0;
-  return ur_numbers.cpu &&
-         CALL("urDeviceGetInfo", device, ur_numbers.device_type, sizeof type, &type, NULL) &&
-         type == ur_numbers.cpu;
-}
-
 bool twins_are_wanted(void) { return deep_checks(); }
-
-void twins_allocated(void *device, void *start, size_t size) {
-  if (deep_checks() & UNWRITTEN && start)
-    is_cpu(device) ? unwritten_allocated(start, size) : log_skipped("allocations_not_poisoned");
-}
 
 /* ---- The program's kernels ---- */
 
@@ -159,12 +140,12 @@ static void *build_kernel(void *context, const char *name, const void *code, siz
                           const char *options) {
   void *program = NULL, *kernel = NULL;
   bool is_on = true;
-  if (!CALL("urProgramCreateWithIL", context, code, size, NULL, &program))
+  if (!REAL_CALL("urProgramCreateWithIL", context, code, size, NULL, &program))
     return NULL;
-  if (CALL("urProgramBuild", context, program, options) &&
-      CALL("urKernelCreate", program, name, &kernel))
-    (void)CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL,
-               &is_on);
+  if (REAL_CALL("urProgramBuild", context, program, options) &&
+      REAL_CALL("urKernelCreate", program, name, &kernel))
+    (void)REAL_CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL,
+                    &is_on);
   else
     kernel = NULL;
   real_call("urProgramRelease", program);
@@ -176,10 +157,10 @@ static void make(struct twin *twin, void *queue, void *device) {
   void *context;
   twin->is_tried = true;
   if (!twin->name ||
-      !CALL("urQueueGetInfo", queue, ur_numbers.queue_context, sizeof context, &context, NULL))
+      !REAL_CALL("urQueueGetInfo", queue, ur_numbers.queue_context, sizeof context, &context, NULL))
     return;
-  (void)CALL("urKernelGetSubGroupInfo", twin->original, device, ur_numbers.subgroup_size,
-             sizeof subgroup_size, &subgroup_size, NULL);
+  (void)REAL_CALL("urKernelGetSubGroupInfo", twin->original, device, ur_numbers.subgroup_size,
+                  sizeof subgroup_size, &subgroup_size, NULL);
   /* The probes are in the order of urtrace/kernels/rewrite/probes.py. */
   const void *const question[] = {(void *)(uintptr_t)subgroup_size,
                                   probe_enter,
@@ -194,7 +175,8 @@ static void make(struct twin *twin, void *queue, void *device) {
                                   probe_use,
                                   probe_barrier,
                                   probe_collective,
-                                  probe_fence};
+                                  probe_fence,
+                                  probe_confine};
   struct reply reply = checker_ask("twin", question, sizeof question);
   const struct order *order = reply.data;
   if (order && (twin->places = malloc(sizeof *twin->places + order->places_size))) {
@@ -212,15 +194,15 @@ static void make(struct twin *twin, void *queue, void *device) {
 static bool set_argument(void *kernel, size_t index, struct argument given) {
   switch (given.kind) {
   case VALUE_ARGUMENT:
-    return CALL("urKernelSetArgValue", kernel, index, given.size, NULL, given.value);
+    return REAL_CALL("urKernelSetArgValue", kernel, index, given.size, NULL, given.value);
   case LOCAL_ARGUMENT:
-    return CALL("urKernelSetArgLocal", kernel, index, given.size, NULL);
+    return REAL_CALL("urKernelSetArgLocal", kernel, index, given.size, NULL);
   case POINTER_ARGUMENT:
-    return CALL("urKernelSetArgPointer", kernel, index, NULL, given.value);
+    return REAL_CALL("urKernelSetArgPointer", kernel, index, NULL, given.value);
   case MEMORY_ARGUMENT:
-    return CALL("urKernelSetArgMemObj", kernel, index, NULL, given.value);
+    return REAL_CALL("urKernelSetArgMemObj", kernel, index, NULL, given.value);
   case SAMPLER_ARGUMENT:
-    return CALL("urKernelSetArgSampler", kernel, index, NULL, given.value);
+    return REAL_CALL("urKernelSetArgSampler", kernel, index, NULL, given.value);
   default:
     return false;
   }
@@ -236,9 +218,9 @@ static bool pass_arguments(struct twin *twin, struct launch *launch) {
     if (given.kind == LOCAL_ARGUMENT)
       space->kind = LOCAL, space->size = given.size;
     if (given.kind == MEMORY_ARGUMENT && given.value &&
-        CALL("urMemGetInfo", given.value, ur_numbers.memory_size, sizeof space->size, &space->size,
-             NULL))
-      space->kind = BUFFER;
+        REAL_CALL("urMemGetInfo", given.value, ur_numbers.memory_size, sizeof space->size,
+                  &space->size, NULL))
+      space->kind = BUFFER, space->poison_unit = WORD; /* no byte that it was given is remembered */
   }
   /* Where there is no such function, the wrapper passes it with the launch. */
   return !real_function("urKernelSetArgValue") ||
@@ -252,8 +234,8 @@ struct twin_launch twins_launch(const struct call *call, void *queue, void *kern
   struct twin *twin = twin_of(kernel);
   void *device;
   if (twin &&
-      CALL("urQueueGetInfo", queue, ur_numbers.queue_device, sizeof device, &device, NULL) &&
-      is_cpu(device)) {
+      REAL_CALL("urQueueGetInfo", queue, ur_numbers.queue_device, sizeof device, &device, NULL) &&
+      device_is_cpu(device)) {
     pthread_mutex_lock(&twin->lock);
     if (!twin->is_tried)
       make(twin, queue, device);

@@ -24,6 +24,12 @@ int downstream_fill(const struct table *, uint32_t version, void **slots, const 
 void *real_function(const char *name);
 /* Calls one that takes only a handle, unless that is null. True if it succeeded. */
 bool real_call(const char *name, void *handle);
+/* Calls one whose parameters are all integers or pointers. True if it succeeded. */
+#define REAL_CALL(name, ...)                                                                       \
+  ({                                                                                               \
+    int (*function)(uintptr_t, ...) = real_function(name);                                         \
+    function &&function((uintptr_t)__VA_ARGS__) == 0;                                              \
+  })
 void runtime_verify(uint32_t version, const void *caller);
 char *injection_hide(void);
 void injection_restore(char *entry);
@@ -94,17 +100,28 @@ void quarantine_forget(const void *address);
 /* Frees what is held for a context, or for all if null. True if there was anything. */
 bool quarantine_drain(const void *context);
 
+/* ---- poison.c ---- */
+
+bool device_is_cpu(void *device);
+void poison_usm(void *device, void *start, size_t size);
+void poison_buffer(void *context, void *buffer, size_t size);
+
 /* ---- twins.c ---- */
 
-/* The enumerators that it needs. They are all 0 for a release that has no twins. */
+/* The enumerators that it and poison.c need. They are all 0 for a release that has no twins. */
 extern const struct ur_numbers {
   uint32_t cpu, device_type, queue_context, queue_device, memory_size, subgroup_size,
-      indirect_access;
+      indirect_access, context_devices;
 } ur_numbers;
 #define UR_NUMBERS                                                                                 \
-  {UR_DEVICE_TYPE_CPU,   UR_DEVICE_INFO_TYPE, UR_QUEUE_INFO_CONTEXT,                               \
-   UR_QUEUE_INFO_DEVICE, UR_MEM_INFO_SIZE,    UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,         \
-   UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS}
+  {UR_DEVICE_TYPE_CPU,                                                                             \
+   UR_DEVICE_INFO_TYPE,                                                                            \
+   UR_QUEUE_INFO_CONTEXT,                                                                          \
+   UR_QUEUE_INFO_DEVICE,                                                                           \
+   UR_MEM_INFO_SIZE,                                                                               \
+   UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,                                                    \
+   UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS,                                                        \
+   UR_CONTEXT_INFO_DEVICES}
 
 enum argument_kind {
   UNKNOWN_ARGUMENT,
@@ -124,7 +141,6 @@ struct twin_launch {
 };
 
 bool twins_are_wanted(void);
-void twins_allocated(void *device, void *start, size_t size);
 void twins_new_kernel(const void *kernel, const char *name);
 void twins_count(const void *kernel, int change);
 /* Native code may set its arguments unseen, so it gets no twin. */
@@ -150,8 +166,12 @@ bool twins_refused(struct twin_launch *);
   ur_exp_kernel_arg_properties_t longer[begun.twin && has_arguments ? count + 1 : 1];              \
   if (begun.twin && has_arguments) {                                                               \
     memcpy(longer, given ?: longer, count * sizeof *given);                                        \
-    longer[count++] = (ur_exp_kernel_arg_properties_t){                                            \
-        UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES, NULL, UR_EXP_KERNEL_ARG_TYPE_VALUE,           \
-        begun.index, sizeof begun.launch, {.value = &begun.launch}};                               \
+    longer[count++] =                                                                              \
+        (ur_exp_kernel_arg_properties_t){UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES,              \
+                                         NULL,                                                     \
+                                         UR_EXP_KERNEL_ARG_TYPE_VALUE,                             \
+                                         begun.index,                                              \
+                                         sizeof begun.launch,                                      \
+                                         {.value = &begun.launch}};                                \
     given = longer;                                                                                \
   }
