@@ -110,14 +110,6 @@ def test_deep_leaves_a_correct_program_alone(run_case, case):
     assert_silent(run_case(case, "ok", flags=["--profile", "deep"]))
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_each_release_launches_a_twin(run_case, release):
-    (case,) = (each for each in cases_in("ur/kernels.c") if each.rule == "data-race")
-    outcome = run_case(case, "bug", release, flags=["--profile", "deep"])
-    assert_caught(outcome, case)
-    assert outcome.report["unchecked"] == {}
-
-
 @pytest.mark.parametrize(
     ("name", "unchecked"),
     [

@@ -1,7 +1,8 @@
 """The deep profile, beyond its cases: its words, its switches, its limits and its traces."""
 
 import pytest
-from world import PROGRAMS, RUNTIMES, cpu_device, execute
+from assembler import runnable
+from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cpu_device, execute, prefix_of
 
 DEEP = ("--profile", "deep")
 BUGS = {
@@ -98,3 +99,31 @@ def test_the_shadow_stops_at_its_limit(run_deep, tmp_path):
     assert (outcome.status, outcome.rules) == (0, [])
     counts = {"launches_partly_checked": 1, "allocations_not_poisoned": 1}
     assert outcome.report["unchecked"] == counts
+
+
+@pytest.fixture
+def launch_once(urtrace, c_program, tmp_path):
+    def run(release, way, *flags):
+        (tmp_path / "k.spv").write_bytes(runnable())
+        binary = c_program(PROGRAMS / "one_launch.c", release, f"-D{way}_ARGUMENTS")
+        variables = cpu_device(prefix_of(release))
+        return urtrace("run", *flags, "--", binary, "launch", "bug", KERNEL="k.spv", **variables)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("release", "way"),
+    [(each, "SETS") for each in RELEASES[:-1]]
+    + [(each, "PASSES") for each in RELEASES if each > "2026"],
+)
+def test_each_release_launches_a_twin(launch_once, release, way):
+    report = launch_once(release, way, *DEEP).report
+    (finding,) = report["findings"]
+    assert finding["message"].startswith("work-item ")
+    assert (finding["rule"], report["unchecked"]) == ("kernel-out-of-bounds", {})
+
+
+def test_the_guard_refuses_a_launch_that_is_certain_to_overrun(launch_once):
+    (finding,) = launch_once(NEWEST, "PASSES", "--guard").report["findings"]
+    assert (finding["rule"], finding["refused"]) == ("kernel-out-of-bounds", True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from world import NEWEST, ROOT, execute, prefix_of, require
 
 from urtrace.config.log_filter import LogFilter
-from urtrace.config.profiles import ConfigFile, Limits, load_config
+from urtrace.config.profiles import ConfigFile, DeepChecks, Limits, load_config
 from urtrace.config.suppression import Suppression
 
 DOCS = ROOT / "docs"
@@ -44,7 +44,7 @@ def test_examples_load_and_every_key_is_explained(tmp_path):
         (tmp_path / "urtrace.yaml").write_text(example)
         assert any(load_config(tmp_path / "urtrace.yaml").suppressions.values())
     explained = set(re.findall(r"`(?:limits\.)?(\w+)`", (DOCS / "configuration.md").read_text()))
-    shapes = (ConfigFile, Limits, LogFilter, Suppression)
+    shapes = (ConfigFile, DeepChecks, Limits, LogFilter, Suppression)
     assert {key for shape in shapes for key in shape.__struct_fields__} - explained == {"limits"}
 
 

@@ -201,7 +201,9 @@ def test_unchecked_is_in_every_format_and_fails_nothing(urtrace, client, tmp_pat
 )
 def test_last_line_says_how_the_program_ended(urtrace, client, ending, signal, words):
     outcome = urtrace("run", "--", "bash", "-c", f"{client}; {ending}")
-    assert (outcome.report["signal"], outcome.stderr) == (signal, f"urtrace: 8 calls: {words}\n")
+    *hint, last = outcome.stderr.splitlines()
+    assert (outcome.report["signal"], last) == (signal, f"urtrace: 8 calls: {words}")
+    assert len(hint) == (words == "no findings")
 
 
 def test_death_before_any_call_is_named(urtrace, old_runtime):

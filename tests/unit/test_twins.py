@@ -1,4 +1,4 @@
-"""Twins: that they are valid, which kernels get none, and that no damage makes the rewriter raise."""
+"""Twins: that they are valid, which kernels get none, and that damage never raises."""
 
 import random
 import subprocess

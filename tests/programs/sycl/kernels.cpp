@@ -102,7 +102,7 @@ CASE(gather_behind_a_grid_stride_loop) {
       d[i] = 1;
   });
   auto gather = [=](Id i) { indexes[i] = d[indexes[i]]; };
-  q.parallel_for(ALL, only_if_ok(made), gather); // data-race
+  q.parallel_for(ALL, only_if_ok(made), gather); // possible-race
   drop(q, d, indexes);
 }
 
@@ -164,7 +164,7 @@ CASE(broadcast_pointer) {
     int *row = sycl::group_broadcast(it.get_group(), d + it.get_global_id(0));
     row[it.get_local_id(0)] = 1;
   });
-  q.memcpy(h.data(), d, BYTES, only_if_ok(e)); // data-race
+  q.memcpy(h.data(), d, BYTES, only_if_ok(e)); // possible-race
   drop(q, d);
 }
 

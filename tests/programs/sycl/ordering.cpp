@@ -85,7 +85,7 @@ CASE(gather_before_its_producer) {
   int *x = filled(q, 0), *indexes = filled(q, 9), *out = filled(q, 0);
   auto gather = [=](Id i) { out[i] = x[indexes[i]]; };
   sycl::event made = q.parallel_for(ALL, [=](Id i) { x[i] = 4; });
-  q.parallel_for(ALL, only_if_ok(made), gather); // data-race
+  q.parallel_for(ALL, only_if_ok(made), gather); // possible-race
   check_and_free(q, out, 4);
   sycl::free(x, q);
   sycl::free(indexes, q);
@@ -165,7 +165,7 @@ CASE(group_copy) {
   });
   Host h(N), other(N);
   q.memcpy(other.data(), d, BYTES);
-  q.memcpy(h.data(), out, BYTES, only_if_ok(copied)); // data-race
+  q.memcpy(h.data(), out, BYTES, only_if_ok(copied)); // possible-race
   check_and_free(q, out, 1);
   sycl::free(d, q);
 }

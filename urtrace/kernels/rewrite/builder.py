@@ -51,6 +51,7 @@ class Builder:
         self._bound = module.binary.bound
         self._head: dict[str, list[Instruction]] = {name: [] for name in _HEAD}
         self._sources: list[Instruction] = []
+        self._derived = {id for id, (name, _) in module.declared.items() if name.startswith("Spec")}
         self._pointees: dict[int, int] = {}  # by the type of a pointer
         self._declared: list[Instruction] = []
         self._ids: dict[tuple[object, ...], int] = {}  # of types and numbers, by what they are
@@ -162,6 +163,9 @@ class Builder:
                 self._pointees[operands[0]] = operands[2]
         elif name == "SpecConstantOp" and operands[2] == OPCODES["PtrCastToGeneric"]:
             self._cast_to_generic(*operands[:4])
+        elif name == "ConstantComposite" and not self._derived.isdisjoint(operands[2:]):
+            self._derived.add(operands[1])  # compilers call it a plain constant, which is not valid
+            self._declared.append(instruction("SpecConstantComposite", *operands))
         else:
             spec_id = self.module.spec_ids.get(operands[1]) if name.startswith("Spec") else None
             given = None if spec_id is None else constants.get(spec_id)
