@@ -19,7 +19,7 @@ from urtrace.kernels.analysis.values import (
     value_of,
 )
 from urtrace.kernels.analysis.walk import Modules, Walk
-from urtrace.kernels.bytes.reach import deciding_bytes
+from urtrace.kernels.bytes.reach import deciding_bytes, provable
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
@@ -70,8 +70,16 @@ class Kernel:
         }
 
     @cached_property
+    def provable(self) -> dict[tuple[int, int], list[KernelAccess]]:
+        """By slot, the accesses that are worth holding against the bounds of their memory."""
+        found = (
+            (slot, provable(each, self.subgroup_size)) for slot, (each, _) in self.slots.items()
+        )
+        return {slot: accesses for slot, accesses in found if accesses}
+
+    @cached_property
     def deciding_bytes(self) -> dict[int, list[slice]]:
-        return deciding_bytes(each for accesses, _ in self.slots.values() for each in accesses)
+        return deciding_bytes(each for accesses in self.provable.values() for each in accesses)
 
     @cached_property
     def may_wait(self) -> bool:

@@ -17,7 +17,7 @@ ITEM_AXES = 6
 _ENDLESS = 1 << 40
 _USUAL_SUBGROUP = 16
 _OF_THE_GROUP = {"group id", "local id", "local index", "groups", "group size"}
-_OF_THE_SUBGROUP = {"subgroup id", "lane", "subgroup size", "subgroups"}
+OF_THE_SUBGROUP = {"subgroup id", "lane", "subgroup size", "subgroups"}
 
 
 class ExhaustedError(Exception):
@@ -187,7 +187,7 @@ class ItemBox:
         launch, sizes, group = self._boxes.launch, self._boxes.sizes, self._boxes.group
         origin = (*launch.origin, 0, 0, 0)[axis]
         subgroup = min(launch.subgroup_size or _USUAL_SUBGROUP, prod(group))
-        if which in _OF_THE_SUBGROUP:  # whose layout in a group of more axes is the driver's too
+        if which in OF_THE_SUBGROUP:  # whose layout in a group of more axes is the driver's too
             self._boxes.has_assumed |= (
                 not launch.subgroup_size or group[0] % launch.subgroup_size > 0
             )

@@ -1,12 +1,13 @@
 """Reach: how far from each pointer a launch is certain to read or write."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from urtrace.kernels.analysis import terms
 from urtrace.kernels.analysis.memory import KernelAccess
-from urtrace.kernels.analysis.terms import Loop, Node
-from urtrace.kernels.bytes.boxes import ItemBoxes, LaunchInputs
+from urtrace.kernels.analysis.terms import Loop, Node, Term
+from urtrace.kernels.bytes.boxes import OF_THE_SUBGROUP, ItemBoxes, LaunchInputs
 from urtrace.kernels.bytes.extents import Claim, Search
 
 _SEARCH_COST = 20  # of beginning one, in terms
@@ -24,21 +25,47 @@ def reaches(launch: LaunchInputs, accesses: Sequence[KernelAccess]) -> tuple[lis
     """With what it cost to work them out."""
     boxes, estimates = ItemBoxes(launch), ItemBoxes(launch, estimates=True)
     found, cost = [], 0
-    placed = [each for each in accesses if each.offset is not None and each.size is not None]
-    for access in placed:
-        search = Search(access, boxes, estimates, len(placed))
+    for access in accesses:
+        search = Search(access, boxes, estimates, len(accesses))
         if exact := [each for each in search.run() if each.claim is Claim.EXACT]:
             found.append(Reach(min(e.offset for e in exact), max(e.end for e in exact), access))
         cost += search.cost + _SEARCH_COST
     return found, cost
 
 
+def provable(accesses: Iterable[KernelAccess], subgroup_size: int) -> list[KernelAccess]:
+    """Those that some launch may be certain to make at a known place."""
+
+    @cache
+    def is_knowable(term: Term) -> bool:
+        if not isinstance(term, Node):
+            return term is not None
+        match term.operation, term.operands:
+            case terms.BUILT_IN, (which, _):
+                return bool(subgroup_size) or which not in OF_THE_SUBGROUP
+            case terms.ARGUMENT | terms.UNKNOWN, _:
+                return term.operation == terms.ARGUMENT
+            case terms.CHOICE, (condition, *choices):
+                return is_knowable(condition) and any(map(is_knowable, choices))
+            case terms.AFTER, (_, last):
+                return is_knowable(last)
+            case "and" | "or", operands:
+                return any(map(is_knowable, operands))
+        return all(map(is_knowable, term.operands))
+
+    return [
+        each
+        for each in accesses
+        if not each.is_partial
+        and all(map(is_knowable, (each.offset, each.size, *(guard[0] for guard in each.guards))))
+    ]
+
+
 def deciding_bytes(accesses: Iterable[KernelAccess]) -> dict[int, list[slice]]:
     """The parts of each argument on which their places and guards depend."""
     waiting: list[object] = []
     for each in accesses:
-        if each.offset is not None:
-            waiting += each.offset, each.size, *each.loops, *(guard[0] for guard in each.guards)
+        waiting += each.offset, each.size, *each.loops, *(guard[0] for guard in each.guards)
     seen: set[object] = set()
     parts: dict[int, list[slice]] = {}
     while waiting:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.bytes.reach import Reach, reaches
 from urtrace.kernels.kernel import Kernel
 from urtrace.state.facts import Announce, Launched, LaunchOverrun
@@ -16,9 +15,9 @@ from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.state.unchecked import Counts, Unchecked
 
-# In terms that are worked out. This keeps the checker abreast of a program whose launches all
-# differ. A kernel's first launch is worked out whatever is left.
-_FIRST_CREDIT, _CREDIT_PER_LAUNCH = 1_000_000, 10
+# Terms may be worked out at a steady rate of the program's time, so that the checker keeps abreast
+# of one whose launches all differ. A kernel's first launch is not charged.
+_FIRST_CREDIT, _NANOSECONDS_PER_TERM = 300_000, 50_000
 _MAX_SHAPES = 1024  # that are remembered for a kernel
 
 
@@ -36,7 +35,8 @@ class Bounds:
     def __init__(self, announce: Announce, allocations: Allocations, unchecked: Counts) -> None:
         self._announce, self._allocations, self._unchecked = announce, allocations, unchecked
         self._shapes: WeakKeyDictionary[Kernel, dict[object, _Shape]] = WeakKeyDictionary()
-        self._credit = _FIRST_CREDIT
+        self._spent = 0
+        self._first_time = self._time = 0  # of the launches
         self._last: tuple[Launched | None, _Shape | None] = None, None
 
     def reached(self, use: KernelUse) -> Allocation | None:
@@ -51,7 +51,8 @@ class Bounds:
         return self._allocations.live_at(low) or self._allocations.live_at(high - 1)
 
     def check(self, launched: Launched, command: Command, uses: Sequence[MemoryUse]) -> None:
-        self._credit += _CREDIT_PER_LAUNCH
+        self._time = command.call.time
+        self._first_time = self._first_time or self._time
         if (shape := self._shape(launched)) is None:
             self._unchecked[Unchecked.LAUNCHES_NOT_BOUNDED] += 1
         if not shape:
@@ -84,7 +85,8 @@ class Bounds:
     def _shape(self, launched: Launched) -> _Shape | None:
         """None if there is no credit left to work it out."""
         if self._last[0] is not launched:
-            self._last = launched, self._find(launched, launched.code) if launched.code else {}
+            code = launched.code
+            self._last = launched, self._find(launched, code) if code and code.provable else {}
         return self._last[1]
 
     def _find(self, launched: Launched, code: Kernel) -> _Shape | None:
@@ -93,17 +95,19 @@ class Bounds:
         for argument in launched.arguments if deciding else ():
             key += (argument.value[part] for part in deciding.get(argument.index, ()))
         shapes = self._shapes.setdefault(code, {})
-        if (shape := shapes.get(tuple(key))) is not None or (shapes and self._credit < 0):
+        if (shape := shapes.get(tuple(key))) is not None:
             return shape
+        credit = _FIRST_CREDIT + (self._time - self._first_time) // _NANOSECONDS_PER_TERM
+        if shapes and self._spent >= credit:
+            return None
         if len(shapes) == _MAX_SHAPES:
             del shapes[next(iter(shapes))]
-        found = ((slot, self._reaches(launched, each)) for slot, (each, _) in code.slots.items())
-        shapes[tuple(key)] = shape = {slot: reach for slot, reach in found if reach.each}
+        shape, inputs = {}, launched.inputs()
+        for slot, accesses in code.provable.items():
+            found, cost = reaches(inputs, accesses)
+            self._spent += cost if shapes else 0
+            if found:
+                low, high = min(each.low for each in found), max(each.high for each in found)
+                shape[slot] = _Reaches(low, high, found)
+        shapes[tuple(key)] = shape
         return shape
-
-    def _reaches(self, launched: Launched, accesses: Sequence[KernelAccess]) -> _Reaches:
-        found, cost = reaches(launched.inputs(), accesses)
-        self._credit -= cost
-        if not found:
-            return _NOWHERE
-        return _Reaches(min(each.low for each in found), max(each.high for each in found), found)
