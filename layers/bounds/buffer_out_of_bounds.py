@@ -1,7 +1,7 @@
 """A command or a sub-buffer reaches outside a buffer.
 
 OpenCL refuses most of these. Other adapters go ahead, and read or corrupt a neighbour. The rule
-covers reads, writes, copies, fills and maps, their rectangular forms and command-buffer twins,
+covers reads, writes, copies, fills and maps, their rectangular and command-buffer forms,
 and physical memory that is mapped into a virtual range.
 
 Bad:

@@ -1,4 +1,4 @@
-"""The flags that filter the call log. Each has a twin in the environment: URTRACE_LOG_*."""
+"""The flags that filter the call log. Each has a variable in the environment: URTRACE_LOG_*."""
 
 import functools
 from collections.abc import Callable
@@ -11,8 +11,10 @@ from urtrace.terminal.errors import InputError
 
 
 def _flag(flag: str, field: str, help: str, **settings: Any) -> Callable[[Any], Any]:
-    twin = f"URTRACE_LOG_{flag.removeprefix('--').replace('-', '_').upper()}"
-    return click.option(flag, f"log_{field}", envvar=twin, show_envvar=True, help=help, **settings)
+    variable = f"URTRACE_LOG_{flag.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(
+        flag, f"log_{field}", envvar=variable, show_envvar=True, help=help, **settings
+    )
 
 
 _list = functools.partial(_flag, multiple=True)

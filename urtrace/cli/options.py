@@ -1,4 +1,4 @@
-"""Options that several commands take. Each has a twin in the environment."""
+"""Options that several commands take. Each has a variable in the environment."""
 
 import functools
 import os
@@ -24,8 +24,8 @@ PATH = _Path(path_type=Path, readable=False)
 
 
 def _option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
-    twin = f"URTRACE_{flag.partition('/')[0].removeprefix('--').replace('-', '_').upper()}"
-    return click.option(flag, *names, envvar=twin, show_envvar=True, **settings)
+    variable = f"URTRACE_{flag.partition('/')[0].removeprefix('--').replace('-', '_').upper()}"
+    return click.option(flag, *names, envvar=variable, show_envvar=True, **settings)
 
 
 def _switch(name: str, help: str) -> Callable[[F], F]:

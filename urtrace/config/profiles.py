@@ -107,7 +107,7 @@ class Config(_Settings, frozen=True):
         return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
 
     def shim_settings(self) -> dict[str, str]:
-        wanted = structs.asdict(self.deep_checks) if self.deep else {}
+        wanted = structs.asdict(self.deep_checks) if self.deep and self.run_rules else {}
         deep = sum(DeepCheck[name.upper()] for name, is_on in wanted.items() if is_on)
         settings = {
             "URTRACE_DEEP": deep,

@@ -57,6 +57,12 @@ class IrType:
         return self.size
 
     @cached_property
+    def is_laid_out(self) -> bool:
+        """Whether the size of each of its parts is known. That of an image or an event is not."""
+        parts = [self.element] if self.form is Form.ARRAY else [part for _, part in self.members]
+        return bool(self.size) and all(part and part.is_laid_out for part in parts)
+
+    @cached_property
     def leaves(self) -> "list[tuple[int, IrType]]":
         """The numbers and pointers in it, with their offsets. Arrays of floats are only data."""
         return list(islice(self._all_leaves(), _MAX_LEAVES))

@@ -15,7 +15,7 @@ from urtrace.terminal.errors import InputError
 
 IDLE_SECONDS, _DOZE_SECONDS, _AWAKE_SECONDS = 0.004, 0.0005, 0.002
 _BUSY_BYTES = 1 << 17
-_TWINS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", "URTRACE_REDZONE")
+_OF_FLAGS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", "URTRACE_REDZONE")
 
 
 class Spool:
@@ -46,7 +46,7 @@ class Spool:
 
     def variables(self, settings: Mapping[str, str]) -> dict[str, str]:
         """A variable that a flag has overruled must not reach the shim as it is."""
-        overruled = {name: "0" for name in _TWINS if name in os.environ}
+        overruled = {name: "0" for name in _OF_FLAGS if name in os.environ}
         return {"URTRACE_SPOOL": str(self.folder), **overruled, **settings}
 
     def new_logs(self) -> list[Path]:

@@ -86,12 +86,12 @@ class _Comparison:
 
     def _threads(self) -> Iterator[tuple[Thread, Thread]]:
         """Threads are numbered as they first call, so only what they do tells them apart."""
-        twins: dict[Hashable, list[Thread]] = defaultdict(list)
+        by_steps: dict[Hashable, list[Thread]] = defaultdict(list)
         for thread in self._new.run.threads.values():
-            twins[tuple(step.key for step in thread)].append(thread)
+            by_steps[tuple(step.key for step in thread)].append(thread)
         others = []
         for a in self._old.run.threads.values():
-            candidates = twins[tuple(step.key for step in a)]
+            candidates = by_steps[tuple(step.key for step in a)]
             if not candidates:
                 others.append(a)
                 continue
@@ -100,7 +100,7 @@ class _Comparison:
             for x, y in zip(a, b, strict=True):
                 self._rename(x, y)
             yield a, b
-        rest = [thread for threads in twins.values() for thread in threads]
+        rest = [thread for threads in by_steps.values() for thread in threads]
         yield from ((a or [], b or []) for a, b in most_alike(others, rest, keys_of))
 
     def _may_correspond(self, a: Thread, b: Thread) -> bool:

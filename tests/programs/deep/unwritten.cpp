@@ -85,7 +85,7 @@ CASE(garbage_that_is_thrown_away) {
     const int i = it.get_global_id(0), me = it.get_local_id(0);
     tile[me] = in[i] * 3;
     const bool is_valid = known[i] < N / 2, is_large = tile[me] > 5;
-    out[i] = (is_valid & is_large ? tile[me] : 6) + known[0] * in[i];
+    out[i] = ((is_valid & is_large) ? tile[me] : 6) + known[0] * in[i];
   });
   check_and_free(q, out, 6);
   wait_and_free(q, {in, known});

@@ -1,20 +1,19 @@
-"""Probing: the probe that goes before each access and barrier, or takes its place."""
+"""Probing: the probe that goes before each access, or takes its place."""
 
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.context import Context
-from urtrace.kernels.rewrite.excerpt import COLLECTIVES, Statement
+from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.order import probe_order
 from urtrace.kernels.rewrite.probes import SIZE_SHIFT, Probe, Trait
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
-from urtrace.kernels.spirv.names import ENUMERANTS, name_of
+from urtrace.kernels.spirv.names import name_of
 from urtrace.kernels.types import OPAQUE
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
-_VOLATILE, _ALIGNED, _ACQUIRE_RELEASE = 0x1, 0x2, 0x8
+_VOLATILE, _ALIGNED = 0x1, 0x2
+_ANYWHERE = 1  # an address that is not null, and in no space
 _MAX_SIZE = (1 << SIZE_SHIFT) - 1
-_GROUP, _SUBGROUP = ENUMERANTS["Scope"]["Workgroup"], ENUMERANTS["Scope"]["Subgroup"]
-_SPLIT_BARRIERS = ("ControlBarrierArriveINTEL", "ControlBarrierWaitINTEL")
-_ORDERING_WORDS = (b"group", b"barrier", b"fence", b"atomic")  # in an imported function's name
 _UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall"}
 _ATOMICS = {
     "Load": Trait.READS,
@@ -46,7 +45,7 @@ class Probing:
         elif name == "ExtInst":
             self._extended(statement)
         else:
-            self._order(statement)
+            probe_order(self._builder, self._context, statement)
             self._other(statement)
             return False
         return True
@@ -79,12 +78,8 @@ class Probing:
             more = code.address(held), context.tag(value)
             self._probe(Probe.STORE, statement, pointer, size, Trait.WRITES, *more)
             return
-        code.add(
-            "Store",
-            self._touched(statement, pointer, size, Trait.WRITES),
-            value,
-            *_hints(statement, 2),
-        )
+        target = self._touched(statement, pointer, size, Trait.WRITES)
+        code.add("Store", target, value, *_hints(statement, 2))
         if (holder := self._tags.holders.get(pointer)) and self._tags.has(-holder):
             code.add("Store", context.temporary(self._builder.word, holder), context.tag(value))
 
@@ -98,12 +93,8 @@ class Probing:
         size = code.word("Select", fits, size, code.number(_MAX_SIZE))
         shifted = code.word("ShiftLeftLogical", size, code.number(SIZE_SHIFT))
         sides = (id for side in (target, source) for id in (code.address(side), context.tag(side)))
-        code.probe(
-            Probe.COPY,
-            context.item,
-            code.word("BitwiseOr", shifted, context.place(statement)),
-            *sides,
-        )
+        site = code.word("BitwiseOr", shifted, context.place(statement))
+        code.probe(Probe.COPY, context.item, site, *sides)
 
     def _atomic(self, statement: Statement) -> None:
         pointer, _, semantics, *values = statement.inputs
@@ -138,41 +129,12 @@ class Probing:
                 changes = {first + writes: code.number(0), first + writes + 1: moved}
         self._add_with(statement, changes)
 
-    def _order(self, statement: Statement) -> None:
-        code, context, name = self._code, self._context, statement.name
-        callee = (
-            self._builder.module.imports.get(statement.inputs[0], b"")
-            if name == "FunctionCall"
-            else b""
-        )
-        if name == "ControlBarrier":
-            code.probe(
-                Probe.BARRIER,
-                context.item,
-                context.place(statement),
-                *map(context.widened, statement.inputs),
-            )
-            self._builder.needs_subgroup_size |= (
-                self._builder.module.numbers.get(statement.inputs[0]) != _GROUP
-            )
-        elif name == "MemoryBarrier":
-            code.probe(Probe.FENCE, context.item, context.widened(statement.inputs[1]))
-        elif statement.opcode in COLLECTIVES or name.startswith("SubgroupShuffle"):
-            is_scoped = statement.opcode in COLLECTIVES
-            scope = context.widened(statement.inputs[0]) if is_scoped else code.number(_SUBGROUP)
-            code.probe(Probe.COLLECTIVE, context.item, scope)
-            self._builder.needs_subgroup_size = True
-        elif name in _SPLIT_BARRIERS or any(word in callee.lower() for word in _ORDERING_WORDS):
-            if b"BuiltIn" not in callee:
-                code.probe(Probe.FENCE, context.item, code.number(_ACQUIRE_RELEASE))
-            self._builder.needs_subgroup_size |= b"Workgroup" not in callee
-
     def _other(self, statement: Statement) -> None:
         code, context, name = self._code, self._context, statement.name
         if name in ("SubgroupBlockReadINTEL", "SubgroupBlockWriteINTEL"):
             self._block(statement)
         elif name in ("MaskedGatherINTEL", "MaskedScatterINTEL"):
-            code.probe(Probe.LOSE, context.item, code.number(1), code.number(0))
+            code.probe(Probe.LOSE, context.item, code.number(_ANYWHERE))
         elif name in _UNSEEN or (not name and statement.opcode >= kinds.FIRST_EXTENSION):
             for pointer in filter(self._tags.has, filter(self._tags.is_pointer, statement.inputs)):
                 code.probe(Probe.LOSE, context.item, code.address(pointer), context.tag(pointer))
@@ -184,13 +146,8 @@ class Probing:
         size, traits = (data.element or data).size, Trait.WRITES if writes else Trait.READS
         index, row = code.built_in("SubgroupLocalInvocationId"), code.built_in("SubgroupMaxSize")
         for _ in range(data.count or 1):
-            self._touched(
-                statement,
-                pointer,
-                size,
-                traits,
-                distance=code.word("IMul", index, code.number(size)),
-            )
+            distance = code.word("IMul", index, code.number(size))
+            self._touched(statement, pointer, size, traits, distance=distance)
             index = code.word("IAdd", index, row)
         self._builder.needs_subgroup_size = True
 
@@ -213,14 +170,14 @@ class Probing:
         """The pointer to use instead, for an access that the kernel makes itself."""
         code, context = self._code, self._context
         variable = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
-        room = (self._tags.type(variable).element or OPAQUE).size if variable else 0
-        if not (room or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
+        if not (variable or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
             return pointer
         address = code.address(pointer)
         address = code.word("IAdd", address, distance) if distance else address
         where = context.item, context.site(statement, size, traits), address
         if variable:
-            target = code.probe(Probe.CONFINE, *where, code.address(variable), code.number(room))
+            room = code.number((self._tags.type(variable).element or OPAQUE).size)
+            target = code.probe(Probe.CONFINE, *where, code.address(variable), room)
         else:
             target = code.probe(
                 Probe.TOUCH, *where, context.tag(pointer), semantics or code.number(0)

@@ -42,7 +42,7 @@ def twin_of(
                 return _twin(
                     builder, excerpt, name, probes, 0 if entry.subgroup_size else subgroup_size
                 )
-            except (LookupError, ValueError, OverflowError):
+            except (LookupError, ValueError, OverflowError, RecursionError):
                 return None
     return None
 

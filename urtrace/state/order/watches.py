@@ -49,9 +49,8 @@ class Watches:
     def __init__(self, state: "State", announce: Announce, checks: int) -> None:
         self._state, self._announce, self.checks = state, announce, checks
         self._open: dict[tuple[int, int], _Watch] = {}  # by the thread and the time of the call
-        self._downloads: dict[
-            int, Command
-        ] = {}  # by thread: its last, of memory that nothing wrote
+        # By thread: its last download of memory that no command has written.
+        self._downloads: dict[int, Command] = {}
 
     def kernel_of(self, call: Call) -> Object | None:
         watch = self._open.get((call.thread, call.time))
@@ -73,25 +72,22 @@ class Watches:
     def note(self, command: Command) -> None:
         """Keep track of the allocations that no command has written."""
         timeline = self._state.timeline
+        is_download = command.role == "copy" and any(map(_is_to_host, command.uses))
+        may_follow_a_writer = timeline.unseen_writers & timeline.pending
         for use in command.uses:
             if isinstance(space := use.space, Allocation):
                 space.may_be_written |= use.writes or command.writes_unseen
-                is_download = command.role == "copy" and any(map(_is_to_host, command.uses))
-                if is_download and not (
-                    space.may_be_written or timeline.unseen_writers & timeline.pending
-                ):
+                if is_download and not space.may_be_written and not may_follow_a_writer:
                     self._downloads[command.call.thread] = command
 
     def put_off_races(self, command: Command, unordered: int) -> int:
         """Returns those of the unordered commands that are to be judged now."""
+        if not self.checks & DeepCheck.RACES:
+            return unordered
         timeline, own = self._state.timeline, self._watch_of(command)
-        put_off, watches = (
-            _PutOff(Other(command, command.uses, False), [], 0),
-            [own] if own else [],
-        )
-        for other in islice(
-            timeline.members(unordered), _MAX_PUT_OFF if self.checks & DeepCheck.RACES else 0
-        ):
+        put_off = _PutOff(Other(command, command.uses, False), [], 0)
+        watches = [own] if own else []
+        for other in islice(timeline.members(unordered), _MAX_PUT_OFF):
             if type(other) is not Summary and ((watch := self._watch_of(other)) or own):
                 put_off.earlier.append(Other(other, other.uses, bool(timeline.native & other.bit)))
                 watches += filter(None, [watch])
@@ -129,13 +125,10 @@ class Watches:
         self._close(watch)
 
     def download(self, unwritten: Unwritten, call: Call) -> None:
-        allocation = self._state.allocations.live_at(unwritten.address)
+        if not (allocation := self._state.allocations.live_at(unwritten.address)):
+            return
         for thread, command in list(self._downloads.items()):
-            if (
-                command.call.is_open
-                and allocation
-                and any(u.space is allocation for u in command.uses)
-            ):
+            if command.call.is_open and any(use.space is allocation for use in command.uses):
                 self._announce(facts.UnwrittenDownload(self._downloads.pop(thread), allocation))
 
     def _watch_of(self, command: Command) -> _Watch | None:

@@ -106,7 +106,7 @@ void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t 
 void probe_copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin,
                 uintptr_t source, uintptr_t source_origin) {
   struct target from = target_of(item, site, source, source_origin);
-  if (!from.is_left_out)
+  if (size_of(site) && !from.is_left_out)
     probe_store(item, site | WRITES, target, target_origin, (const void *)source,
                 check_read(item, site, source, from.space));
 }

@@ -139,7 +139,8 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
     pthread_mutex_unlock(&launch->lock);
   }
   group->launch = launch, group->serial = launch->serial, group->number = number;
-  group->checks = launch->checks;
+  group->checks =
+      launch->checks & (__atomic_load_n(&launch->is_over, __ATOMIC_RELAXED) ? BOUNDS : ~0u);
   if (group->checks & RACES && (!launch->releases || shape != launch->group_shape))
     races_give_up(group); /* its work-items cannot be numbered */
   group->first = (uint32_t)(number * span), group->span = (uint32_t)span;

@@ -214,7 +214,7 @@ static void diverge(struct item *item) {
     fault_report(group, DIVERGENCE, NULL, (struct access){item->number, group->barrier, 0}, NULL);
   launch_end(group->launch);
   launch_is_partial(group->launch);
-  group->checks = 0; /* the driver may now resume a work-item anywhere */
+  group->checks &= BOUNDS; /* the driver may now resume a work-item anywhere */
 }
 
 void probe_barrier(struct item *item, uint64_t site, uint64_t scope, uint64_t memory_scope,

@@ -1,0 +1,33 @@
+"""Order: the probes for barriers, fences and whatever else work-items do together."""
+
+from urtrace.kernels.rewrite.builder import Builder
+from urtrace.kernels.rewrite.context import Context
+from urtrace.kernels.rewrite.excerpt import COLLECTIVES, Statement
+from urtrace.kernels.rewrite.probes import Probe
+from urtrace.kernels.spirv.names import ENUMERANTS
+
+_GROUP, _SUBGROUP = ENUMERANTS["Scope"]["Workgroup"], ENUMERANTS["Scope"]["Subgroup"]
+_ACQUIRE_RELEASE = 0x8
+_SPLIT_BARRIERS = ("ControlBarrierArriveINTEL", "ControlBarrierWaitINTEL")
+_ORDERING_WORDS = (b"group", b"barrier", b"fence", b"atomic")  # in an imported function's name
+
+
+def probe_order(builder: Builder, context: Context, statement: Statement) -> None:
+    """What is not understood counts as a fence, which can only hide a race."""
+    code, item, name, inputs = context.code, context.item, statement.name, statement.inputs
+    callee = builder.module.imports.get(inputs[0], b"") if name == "FunctionCall" else b""
+    if name == "ControlBarrier":
+        code.probe(Probe.BARRIER, item, context.place(statement), *map(context.widened, inputs))
+        builder.needs_subgroup_size |= builder.module.numbers.get(inputs[0]) != _GROUP
+    elif name == "MemoryBarrier":
+        code.probe(Probe.FENCE, item, context.widened(inputs[1]))
+    elif statement.opcode in COLLECTIVES or name.startswith("SubgroupShuffle"):
+        is_scoped = statement.opcode in COLLECTIVES
+        scope = context.widened(inputs[0]) if is_scoped else code.number(_SUBGROUP)
+        code.probe(Probe.COLLECTIVE, item, scope)
+        builder.needs_subgroup_size = True
+    elif b"BuiltIn" in callee:
+        builder.needs_subgroup_size |= b"ubgroup" in callee
+    elif name in _SPLIT_BARRIERS or any(word in callee.lower() for word in _ORDERING_WORDS):
+        code.probe(Probe.FENCE, item, code.number(_ACQUIRE_RELEASE))
+        builder.needs_subgroup_size = True
