@@ -4,7 +4,7 @@ from urtrace.finding import Problem, Related, Severity
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Race, Side
 from urtrace.state.memory.spaces import Allocation, Space
-from urtrace.state.memory.uses import Footprint, meetings
+from urtrace.state.memory.uses import meetings
 from urtrace.state.order.command import Command
 from urtrace.trace.location import in_kernel
 
@@ -95,19 +95,13 @@ def _overlap(race: Race) -> tuple[range, bool]:
         ]
         for use in (race.later.use, race.earlier.use)
     )
-    parts = sorted(
-        (a.conflict(b).start, min(a.region.end, b.region.end), _is_dense(a) and _is_dense(b))
-        for a, b in meetings(own, others)
-    )
-    start = covered = parts[0][0]
-    for begin, end, is_dense in parts:
-        covered = max(covered, end) if is_dense and begin <= covered else covered
-    whole = range(start, max(end for _, end, _ in parts))
-    return whole, covered == whole.stop
-
-
-def _is_dense(footprint: Footprint) -> bool:
-    return footprint.is_certain and not footprint.region.width
+    pairs = sorted(meetings(own, others), key=lambda pair: pair[0].conflict(pair[1]).start)
+    start = covered = end = pairs[0][0].conflict(pairs[0][1]).start
+    for one, other in pairs:
+        shared, end = one.conflict(other), max(end, min(one.region.end, other.region.end))
+        if one.is_certain and other.is_certain and shared.start <= covered:
+            covered = max(covered, shared.stop)
+    return range(start, end), covered == end
 
 
 def _lines(side: Side) -> Lines:

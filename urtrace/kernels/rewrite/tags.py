@@ -94,11 +94,8 @@ class Tags:
         pointer = self.root_of(pointer) if pointer in declared else pointer
         name = made.name if made else declared[pointer][0] if pointer in declared else ""
         is_own = name == "Variable" and pointer not in self._module.imports
-        return (
-            pointer
-            if varies and is_own and (self.type(pointer).element or OPAQUE).is_laid_out
-            else None
-        )
+        is_sized = (self.type(pointer).element or OPAQUE).is_laid_out
+        return pointer if varies and is_own and is_sized else None
 
     def tagging(self, statement: Statement) -> Tagging:
         name, inputs = statement.name, statement.inputs
