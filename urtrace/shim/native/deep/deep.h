@@ -50,6 +50,11 @@ struct places {
 
 enum { MAX_FAULTS = 32, SHAPE_BITS = 20 };
 
+/* A group's shape has its size along each axis. */
+static inline uint64_t size_along(uint64_t shape, unsigned axis) {
+  return (shape >> axis * SHAPE_BITS) % (1 << SHAPE_BITS);
+}
+
 struct launch {
   uint64_t serial, entered;
   uint32_t thread;

@@ -4,7 +4,7 @@
 static void put_item(struct record *record, const struct launch *launch, uint64_t number) {
   uint64_t shape[3], span = 1;
   for (unsigned axis = 0; axis < 3; axis++)
-    span *= shape[axis] = (launch->group_shape >> axis * SHAPE_BITS) % (1 << SHAPE_BITS);
+    span *= shape[axis] = size_along(launch->group_shape, axis);
   uint64_t group = number / span, index = number % span;
   put_array(record, launch->dimensions);
   for (unsigned axis = 0; axis < launch->dimensions; axis++) {

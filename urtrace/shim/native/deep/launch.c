@@ -123,7 +123,7 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
   if (group->serial != launch->serial)
     spaces_forget(group);
   for (unsigned axis = 0; axis < 3; axis++) {
-    uint64_t size = (shape >> axis * SHAPE_BITS) % (1 << SHAPE_BITS);
+    uint64_t size = size_along(shape, axis);
     span *= size;
     groups *= (launch->sizes[axis] + size - 1) / size;
   }

@@ -6,10 +6,9 @@
 
 enum { FIRST_ROOM = 256 };
 
-/* Spaces that overlap compare equal. */
 static int compare(const void *left, const void *right) {
   const struct space *a = left, *b = right;
-  return a->start < b->start ? -(b->start - a->start >= a->size) : a->start - b->start >= b->size;
+  return compare_ranges(a->start, a->size, b->start, b->size);
 }
 
 static struct space *usm_at(struct launch *launch, uintptr_t address) {

@@ -22,8 +22,6 @@ static uint64_t submitted;
 static uint64_t lost; /* the latest command for which there was no room */
 static void *in_order_queues;
 
-static int compare(const void *a, const void *b) { return (a > b) - (a < b); }
-
 static void drop_events(size_t event_count, const void *const *events) {
   for (size_t e = 0; e < event_count; e++)
     for (size_t i = 0; i < count; i++)
@@ -67,9 +65,9 @@ void pending_new_queue(const void *queue, bool in_order) {
     if (frontier[i].queue == queue)
       frontier[i].queue = NULL; /* an earlier queue at this address */
   if (in_order)
-    tsearch(queue, &in_order_queues, compare);
+    tsearch(queue, &in_order_queues, compare_addresses);
   else
-    tdelete(queue, &in_order_queues, compare);
+    tdelete(queue, &in_order_queues, compare_addresses);
   lock_leave(&lock);
 }
 
@@ -82,7 +80,7 @@ void pending_submitted(const struct call *call, const void *queue, bool blocking
   lock_take(&lock);
   if (count && can_read(wait_list, wait_count))
     drop_events(wait_count, wait_list);
-  if (tfind(queue, &in_order_queues, compare))
+  if (tfind(queue, &in_order_queues, compare_addresses))
     drop_earlier(call, queue);
   if (!blocking)
     add((struct command){queue, event && can_read(event, 1) ? *(const void *const *)event : NULL,

@@ -14,6 +14,12 @@
     pthread_atfork(NULL, NULL, function);                                                          \
   }
 
+/* For the trees of <search.h>. Ranges that overlap compare equal. */
+static inline int compare_addresses(const void *a, const void *b) { return (a > b) - (a < b); }
+static inline int compare_ranges(uintptr_t a, size_t a_size, uintptr_t b, size_t b_size) {
+  return a < b ? -(b - a >= a_size) : a - b >= b_size;
+}
+
 /* ---- Generated: the API as data. These mirror urtrace/api/model.py. ---- */
 
 enum kind { K_UNSIGNED, K_SIGNED, K_FLOAT, K_ADDRESS, K_STRING, K_STRUCT };

@@ -15,7 +15,7 @@ static void *contexts;
 
 static int compare(const void *left, const void *right) {
   const struct context *a = left, *b = right;
-  return (a->handle > b->handle) - (a->handle < b->handle);
+  return compare_addresses(a->handle, b->handle);
 }
 
 static struct context *find(const void *handle) {

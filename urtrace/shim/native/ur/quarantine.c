@@ -28,11 +28,9 @@ static struct block *oldest, **after_newest = &oldest;
 static size_t held_blocks, held_bytes;
 static free_function real_free;
 
-/* Blocks that overlap compare equal. */
 static int compare(const void *left, const void *right) {
   const struct block *a = left, *b = right;
-  uintptr_t start_a = (uintptr_t)a->address, start_b = (uintptr_t)b->address;
-  return start_a < start_b ? -(start_b - start_a >= a->size) : start_a - start_b >= b->size;
+  return compare_ranges((uintptr_t)a->address, a->size, (uintptr_t)b->address, b->size);
 }
 
 static struct block *find(const void *address, size_t size) {

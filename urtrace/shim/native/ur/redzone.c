@@ -49,8 +49,7 @@ static bool is_on(void) {
 
 static int compare(const void *left, const void *right) {
   const struct zone *a = left, *b = right;
-  uintptr_t start_a = (uintptr_t)a->start, start_b = (uintptr_t)b->start;
-  return start_a < start_b ? -(start_b - start_a >= a->size) : start_a - start_b >= b->size;
+  return compare_ranges((uintptr_t)a->start, a->size, (uintptr_t)b->start, b->size);
 }
 
 static struct zone *zone_at(const void *address) {

@@ -41,7 +41,7 @@ static void *twins;
 
 static int compare(const void *left, const void *right) {
   const struct twin *a = left, *b = right;
-  return (a->original > b->original) - (a->original < b->original);
+  return compare_addresses(a->original, b->original);
 }
 
 static struct twin *twin_of(const void *kernel) {
