@@ -92,6 +92,11 @@ def test_a_kernel_with_a_device_global_runs_as_it_was(run_deep):
     assert outcome.report["unchecked"]["launches_not_rewritten"] == 2
 
 
+def test_races_that_too_many_stretches_may_hide_are_counted(run_deep):
+    outcome = run_deep("limits", "ragged_scatter_through_a_table", *DEEP, variant="ok")
+    assert (outcome.rules, outcome.report["unchecked"]) == ([], {"races_undecided": 1})
+
+
 def test_the_shadow_stops_at_its_limit(run_deep, tmp_path):
     assert run_deep("limits", "two_mebibytes", *DEEP, variant="ok").report["unchecked"] == {}
     (tmp_path / "urtrace.yaml").write_text("limits: {shadow_mebibytes: 1}")

@@ -18,3 +18,11 @@ CASE(two_mebibytes) {
   expect(d[count - 1] == count - 1);
   wait_and_free(q, {d});
 }
+
+CASE(ragged_scatter_through_a_table) {
+  const size_t count = 16 * N;
+  int **table = sycl::malloc_shared<int *>(1, q);
+  *table = sycl::malloc_device<int>(8 * count, q);
+  q.parallel_for(count, [=](Id i) { (*table)[8 * i + i * i % 7] = 1; });
+  wait_and_free(q, {*table, table});
+}

@@ -92,6 +92,8 @@ class Watches:
                 put_off.earlier.append(Other(other, other.uses, bool(timeline.native & other.bit)))
                 watches += filter(None, [watch])
                 unordered ^= other.bit
+        if own and unordered:
+            self._count_if_hidden(own)
         put_off.awaited = len(watches)
         for watch in watches:
             watch.put_off.append(put_off)
@@ -116,6 +118,8 @@ class Watches:
             return
         if not touched.is_whole:
             self._check_by_code(watch)
+            if touched.stretches:  # and there are more
+                self._count_if_hidden(watch)
         watch.uses[:] = touched_uses(touched, watch.uses, self._state.allocations)
         for use in watch.uses:
             if isinstance(use.space, Allocation):
@@ -133,6 +137,11 @@ class Watches:
 
     def _watch_of(self, command: Command) -> _Watch | None:
         return self._open.get((command.call.thread, command.call.time))
+
+    def _count_if_hidden(self, watch: _Watch) -> None:
+        """Its races are left to its code, which shows nothing behind a pointer that it loads."""
+        if (code := watch.launched.code) and code.has_stray_pointers:
+            self._state.unchecked[Unchecked.RACES_UNDECIDED] += 1
 
     def _check_by_code(self, watch: _Watch) -> None:
         if self.checks & DeepCheck.BOUNDS and not watch.has_overrun:
