@@ -2,7 +2,7 @@
 
 A crash inside the runtime most often comes from an argument that it could not check. With
 several threads in calls, each is listed, and only one of them need be the cause. If the call was
-waiting, as in a hang that was killed or interrupted, the commands that it waited for are listed.
+waiting, the commands that it waited for are listed.
 
 Bad:
 
@@ -22,20 +22,17 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
-from ..wording.races import sites_of
+from ..wording.races import pending_sites
 
 rule = Rule("died-in-call", Severity.NOTE, __doc__)
-
-_SHOWN = 6
 
 
 @rule.on(Unfinished)
 def check(fact: Unfinished, state: State, call: Call) -> Iterator[Problem]:
     awaited = fact.awaited
     waiting = f", waiting for {counted(len(awaited), 'command')}" if awaited else ""
-    shown = awaited if len(awaited) <= _SHOWN else awaited[: _SHOWN // 2] + awaited[-_SHOWN // 2 :]
     yield Problem(
         f"the process died while thread {call.thread} was in {call.function.name}{waiting}",
         "Fix any error above first. Then check this call's arguments, and the work it waits for.",
-        [site for command in shown for site in sites_of(command, "that is pending")],
+        pending_sites(awaited),
     )

@@ -1,8 +1,9 @@
-"""A free is given a pointer that no allocation returned.
+"""A free is given a pointer that its own allocator did not return.
 
-It points inside an allocation, or to memory from `malloc`, `new` or the stack. In a context that
-the program has shared with its native API, an unknown pointer may be good, and is reported only if
-the runtime refuses it.
+A USM free is given a pointer inside an allocation, or to memory from `malloc`, `new` or the stack.
+In a context that the program has shared with its native API, an unknown pointer may be good, and is
+reported only if the runtime refuses it. Under `--profile deep`, so is USM that goes to `free`,
+`realloc` or `delete`, and that call is left out.
 
 Bad:
 
@@ -20,11 +21,12 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Free
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import Refused, StrayFree
+from urtrace.state.facts import ForbiddenMemory, Refused, StrayFree
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+from urtrace.trace.records import HostUse
 
-from ..wording.history import allocated
+from ..wording.history import allocated, life_of_memory
 
 rule = Rule("usm-invalid-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
@@ -53,6 +55,18 @@ def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Proble
         return
     if not state.allocations.meant_by(free.pointer):
         yield _foreign(free)
+
+
+@rule.on(ForbiddenMemory)
+def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Problem]:
+    allocation = access.allocation
+    if access.seen.use is HostUse.FREES:
+        yield Problem(
+            f"{allocation.name_of(access.seen.address)} is given to free, realloc or delete",
+            "USM goes back by sycl::free. A smart pointer needs a deleter that calls that.",
+            life_of_memory(allocation),
+            location=access.location,
+        )
 
 
 def _may_be_native(free: Free, state: State) -> bool:

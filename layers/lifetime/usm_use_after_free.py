@@ -1,10 +1,11 @@
-"""A command or a kernel is given USM that has been freed.
+"""A command, a kernel or the host uses USM that has been freed.
 
 The memory may belong to another allocation by now, so the command reads or corrupts that one.
 
 Plain host memory can take a freed address, so an old address alone proves nothing. This is an
 error where nothing else can be there: the shim put off the free, or the pointer was set on the
-kernel before it. It is a warning where the address is unmapped, or the runtime refuses it.
+kernel before it. It is a warning where the address is unmapped, or the runtime refuses it. The
+host's own use is seen only by `--profile deep`.
 
 Bad:
 
@@ -22,13 +23,14 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import KernelFault, KernelPointer, Refused, StrayAccess
+from urtrace.state.facts import ForbiddenMemory, KernelFault, KernelPointer, Refused, StrayAccess
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.records import FaultKind
+from urtrace.trace.records import FaultKind, HostUse
 
 from ..wording.history import life_of_memory
+from ..wording.host import host_does, place_in
 from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
 
 rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
@@ -59,6 +61,19 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
             fault,
             f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}, which has been freed",
             f"The kernel loads the pointer from memory. Free {memory} only after its last use.",
+        )
+
+
+@rule.on(ForbiddenMemory)
+def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Problem]:
+    allocation, seen = access.allocation, access.seen
+    if allocation.freed and seen.use is not HostUse.FREES:
+        yield Problem(
+            f"{host_does(access)} {place_in(access, allocation, allocation.start)}, "
+            "which has been freed",
+            f"Free {allocation} only after its last use.",
+            life_of_memory(allocation),
+            location=access.location,
         )
 
 

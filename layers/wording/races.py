@@ -12,6 +12,7 @@ from ..wording.history import allocated, created
 from ..wording.kernels import kernel_name
 
 _RULES = {True: "data-race", False: "possible-race"}  # by whether it is certain
+_PENDING_SHOWN = 6
 _DOUBT = " Native code has had this queue or event, and may have done that unseen."
 
 
@@ -28,6 +29,13 @@ def sites_of(command: Command, label: str, lines: Lines = ()) -> list[Related]:
     if not command.launch:
         return [Related(text, at)]
     return [Related(f"{text}, recorded here", at), *launch_of(command)]
+
+
+def pending_sites(commands: list[Command]) -> list[Related]:
+    """Of the first few and the last few."""
+    half = _PENDING_SHOWN // 2
+    shown = commands if len(commands) <= _PENDING_SHOWN else commands[:half] + commands[-half:]
+    return [site for command in shown for site in sites_of(command, "that is pending")]
 
 
 def launch_of(command: Command) -> list[Related]:

@@ -9,14 +9,25 @@ from urtrace.api.model import Api, Function
 from urtrace.check.arguments import Arguments
 from urtrace.check.plans import Begun, Plan
 from urtrace.check.problems import Problems, Repeats
+from urtrace.effects.kinds import Submit, Wait
 from urtrace.finding import Problem, Severity
 from urtrace.rule import BY_HANDLE, Check, Rule, failure_of
-from urtrace.state.facts import Dangling, Exited, Failed, Refused, UnexpectedFailure, Unfinished
+from urtrace.state.facts import (
+    Crashed,
+    Dangling,
+    Exited,
+    Failed,
+    Hung,
+    Refused,
+    UnexpectedFailure,
+    Unfinished,
+)
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.state.state import State
 from urtrace.trace import records
 from urtrace.trace.call import Call
+from urtrace.trace.location import HostLine
 from urtrace.trace.records import Enter, Exit, Explained, Process, Record
 
 T = TypeVar("T")
@@ -54,6 +65,8 @@ class Checker:
         self.rank = process.rank
         self.faults: dict[Call, list[Fault]] = {}
         self.questions: list[records.Question] = []  # that are yet to be answered
+        self.samples: dict[int, records.Sampled] = {}  # by task, until they are taken
+        self._hung: set[Call] = set()
         self.broken_rules: list[str] = []  # what each raised
         self._has_exited = False
         self._early_leaks: set[tuple[Rule, int]] = set()
@@ -77,6 +90,9 @@ class Checker:
 
     def open_call(self, thread: int) -> Call | None:
         return calls[-1][0] if (calls := self._open[thread]) else None
+
+    def open_calls(self) -> list[Call]:
+        return [calls[-1][0] for calls in self._open.values() if calls]
 
     def feed(self, batch: Sequence[Record]) -> None:
         """The work for a call stands in this one loop, to spare a function call for each record."""
@@ -124,10 +140,12 @@ class Checker:
 
     def end(self, exited: bool | None) -> None:
         """`exited` is False if the process died, and None if the records stop short of its end."""
+        if exited is False and (crash := self.state.crashes.fatal(self._call)):
+            self._explain_crash(crash)
         for calls in self._open.values():
             for call, _, begun in reversed(calls):
                 self._call = call
-                if exited is False:
+                if exited is False and call not in self._hung:
                     self.inspect(Unfinished(self._awaited(begun[1] if begun else None)))
                 if self.listener:
                     self.listener.left(call)
@@ -181,6 +199,10 @@ class Checker:
             self._explained[record.thread].append(record)
         elif type(record) is records.Question:
             self.questions.append(record)
+        elif type(record) is records.Sampled:
+            self.samples[record.task] = record
+        elif type(record) is records.Stalled:
+            self._explain_hang(record)
         elif type(record) is records.Guarded:
             refused = self._open[record.thread][-1][0]
             for fault in self.faults.get(refused, ()):
@@ -207,6 +229,27 @@ class Checker:
         if result and result not in plan.results.expected:
             self.inspect(UnexpectedFailure(name, owner, explanations))
         return False
+
+    def _explain_crash(self, crash: Crashed) -> None:
+        """A thread that waits may be lent to the device."""
+        for call, _, begun in self._open[crash.seen.thread][-1:]:
+            if not self._awaited(begun[1] if begun else None):
+                crash.within = call
+        self.inspect(crash)
+
+    def _explain_hang(self, stalled: records.Stalled) -> None:
+        def line_of(waiter: records.Waiter) -> HostLine:
+            return HostLine(self.calls, waiter.thread, waiter.stack, "host wait")
+
+        others = list(map(line_of, stalled.others))
+        for waiter in stalled.waiters:
+            hung = Hung(line_of(waiter), waiter.seconds, stalled.is_interrupted, [], [], others)
+            for call, _, begun in self._open[waiter.thread][-1:]:
+                hung.location, hung.awaited = call, self._awaited(begun[1] if begun else None)
+                if begun and isinstance(effect := begun[0], Wait | Submit):
+                    hung.events = [*filter(None, map(self.state.objects.find, effect.events))]
+                self._hung.add(call)
+            self.inspect(hung)
 
     def _awaited(self, begun: object) -> list[Command]:
         """What a wait or a blocking command is waiting for."""

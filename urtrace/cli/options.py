@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from urtrace.cli.filters import filter_options
-from urtrace.config.profiles import MAX_REDZONE, PROFILES
+from urtrace.config.profiles import MAX_HANG_SECONDS, MAX_REDZONE, PROFILES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,6 +66,12 @@ tracing = _together(
         type=click.IntRange(0, MAX_REDZONE),
         metavar="BYTES",
         help="Watch this many bytes after each allocation.",
+    ),
+    _option(
+        "--hang-after",
+        type=click.FloatRange(0, MAX_HANG_SECONDS),
+        metavar="SECONDS",
+        help="Explain a wait that has lasted this long.",
     ),
     _switch("device-times", "Record when the device ran each command."),
 )

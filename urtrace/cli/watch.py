@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from urtrace.cli import options
 from urtrace.cli.job import Job
 from urtrace.run.follower import FollowedProcess
 from urtrace.run.procfs import command_of
-from urtrace.run.spool import Pace, Spool, idle
+from urtrace.run.spool import Spool, idle
 from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
 from urtrace.terminal.text import say
 from urtrace.trace.live import LiveLog
@@ -36,7 +35,7 @@ def command(folder: Path) -> None:
         for _ in range(_NAPS_FOR_LOG):
             for path in spool.new_logs():
                 log = LiveLog(path)
-                return log.answer(_check(log, job))
+                return log.answer(_check(log, job, spool))
             if spool.was_dismissed:
                 return None
             idle()
@@ -75,17 +74,17 @@ def _program_words() -> list[str]:
     return []
 
 
-def _check(live: LiveLog, job: Job | None) -> int:
+def _check(live: LiveLog, job: Job | None, spool: Spool) -> int:
     if not job:
         while live.is_running:  # the program runs on, unchecked
             live.read()
             live.release_waiters()
-            idle()
+            spool.rest(0)
         return ExitStatus.BAD_INPUT
     process = FollowedProcess(live, job.session, job.trace)
-    pace = Pace(job.config.is_awaited)
     while live.is_running:
-        time.sleep(pace.rest(process.drain()))
+        spool.rest(process.drain())
+        process.look_for_hangs()
     process.end()
     if job.verdict.has_lost_a_process:
         job.verdict.death = "the program died, or left by _exit or exec"

@@ -23,6 +23,7 @@ from urtrace.trace.records import DeepCheck
 
 PROFILES = ("default", "strict", "deep", "trace")
 MAX_REDZONE = 1 << 20
+MAX_HANG_SECONDS = 1_000_000
 BASELINE_HEADING = (
     "# Written by `urtrace --write-baseline`, which keeps a reason that you have edited."
 )
@@ -44,6 +45,7 @@ class DeepChecks(Struct, frozen=True):
     bounds: bool = True
     unwritten: bool = True
     races: bool = True
+    host: bool = True
 
 
 class _Settings(Struct, frozen=True):
@@ -56,6 +58,7 @@ class _Settings(Struct, frozen=True):
     redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
     deep: bool = False
     deep_checks: DeepChecks = DeepChecks()
+    hang_after: Annotated[float, Meta(ge=0, le=MAX_HANG_SECONDS)] = 0
     stack_depth: Annotated[int, Meta(ge=1, le=128)] | None = None
     log: LogFilter = LogFilter()
     limits: Limits = Limits()
@@ -85,11 +88,6 @@ class Config(_Settings, frozen=True):
             for rule, level in levels.items()
             if self.run_rules and level != "off"
         }
-
-    @property
-    def is_awaited(self) -> bool:
-        """Whether each call waits for the checker."""
-        return self.guard or self.break_on_error
 
     def rule_names(self) -> dict[str, list[str]]:
         """The name of each family and of each rule, with the rules that it stands for."""

@@ -125,6 +125,13 @@ class Touch(Operation):
     step: tuple[Id, int | None] | None = None  # from the pointer
 
 
+class Order(Operation):
+    """An atomic or a fence. Both operands are as SPIR-V numbers them."""
+
+    scope: Id
+    semantics: Id
+
+
 class Lose(Operation):
     """These go into something that is not followed."""
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from urtrace.kernels.analysis import terms
-from urtrace.kernels.analysis.memory import ASSUMED_READ, KernelAccess, Memory
+from urtrace.kernels.analysis.memory import ASSUMED_READ, HostSharing, KernelAccess, Memory
 from urtrace.kernels.analysis.values import (
     ELSEWHERE,
     UNFOLLOWED,
@@ -60,6 +60,7 @@ class Kernel:
     writes_elsewhere: bool = True
     is_partly_read: bool = False  # it gives an address to code that is not read
     has_stray_pointers: bool = False  # it uses one that is not known to be an argument
+    host_sharing: HostSharing = HostSharing.EVERYTHING
 
     @cached_property
     def slots(self) -> dict[tuple[int, int], tuple[tuple[KernelAccess, ...], bool]]:
@@ -139,6 +140,7 @@ def _take_accesses(kernel: Kernel, memory: Memory) -> None:
     for slot in memory.lost - {ELSEWHERE} if strays else ():
         accesses[slot][ASSUMED_READ] = None
     kernel.accesses = {slot: tuple(found) for slot, found in accesses.items()}
+    kernel.host_sharing = memory.host_sharing
     kernel.is_partly_read = any(access.is_assumed for _, access in memory.accesses)
     kernel.has_stray_pointers = not all(access.is_assumed for access in strays)
     kernel.writes_elsewhere = kernel.is_partly_read or any(access.writes for access in strays)

@@ -12,7 +12,7 @@ from urtrace.terminal.text import Paint, counted, printable, unpainted
 from urtrace.trace.location import Frame
 
 _FRAMES, _RELATED_FRAMES, _NAME_LETTERS, _TESTS, _UNUSED = 6, 2, 100, 3, 10
-_NOT_DEEP = "for indexes from data, unwritten memory and races inside kernels, use --profile deep"
+_NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile deep"
 
 
 def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:
@@ -63,7 +63,8 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
 
 
 def _place(site: Site) -> str:
-    return f"call {site.call}" if site.kind == "call" else f"{site.kind}, at call {site.call}"
+    before = {"call": "", "host": "after "}.get(site.kind, f"{site.kind}, at ")
+    return f"{before}call {site.call}"
 
 
 def _spans(numbers: set[int]) -> str:

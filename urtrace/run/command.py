@@ -6,21 +6,14 @@ import os
 import shutil
 import signal
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from urtrace.run.procfs import every_pid, parent_of
 from urtrace.terminal.errors import InputError
 
-_FORWARDED = {
-    signal.SIGALRM,
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-}
+_ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
+_FORWARDED = {*_ENDING, signal.SIGALRM, signal.SIGUSR1, signal.SIGUSR2}
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _SENT_BY_KERNEL = 0x80  # as by a terminal, which signals the program too
 _SET_CHILD_SUBREAPER = 36
@@ -50,8 +43,13 @@ def hold_signals() -> set[int]:
 
 class UserCommand:
     def __init__(
-        self, words: Sequence[str], environment: Mapping[str, str], mask: set[int]
+        self,
+        words: Sequence[str],
+        environment: Mapping[str, str],
+        mask: set[int],
+        on_interruption: Callable[[], None],
     ) -> None:
+        self._on_interruption = on_interruption
         self.status: int | None = None
         self.signal: str | None = None
         self.is_abandoned = False  # a signal came after the command had ended
@@ -88,6 +86,8 @@ class UserCommand:
     def _forward_signals(self) -> None:
         while True:
             received = signal.sigwaitinfo(_FORWARDED)
+            if received.si_signo in _ENDING:
+                self._on_interruption()
             with self._lock:
                 if self.status is not None:
                     self.is_abandoned = True

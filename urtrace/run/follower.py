@@ -5,6 +5,7 @@ import itertools
 import os
 import resource
 import secrets
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -13,13 +14,16 @@ import msgspec
 
 from urtrace.api.model import Api
 from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.reports.console import finding_lines
 from urtrace.run import ranks
+from urtrace.run.hangs import Hangs
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
 from urtrace.run.spool import Spool
 from urtrace.run.untraced import UntracedSearch
 from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.terminal.screen import Terminal
 from urtrace.trace import records, saved
 from urtrace.trace.live import LiveLog
 from urtrace.trace.records import Batch
@@ -37,7 +41,8 @@ class FollowedProcess:
         api = _model(process.model)
         self.check = ProcessCheck(session, api, process)
         self.runner: int | None = None  # of the test that started it
-        self._is_decoded = session.wants_calls
+        self._session, self._is_decoded = session, session.wants_calls
+        self._hangs = Hangs(self.check.checker, session.verdict.config.hang_after, log.name)
         self.writer: saved.TraceWriter | None = None
         if trace:
             with self._saving():
@@ -57,15 +62,27 @@ class FollowedProcess:
         self._answer()
         return size
 
+    def look_for_hangs(self) -> None:
+        """They are shown at once, since the process may never end."""
+        if stalled := self._hangs.look(self._session.interrupted):
+            self._add(stalled)
+            verdict, terminal = self._session.verdict, Terminal(sys.stderr)
+            for finding in (each for each in self.check.deliver() if each.rule == "hang"):
+                for line in (*finding_lines(finding, verdict, terminal.paint), ""):
+                    terminal.add(line)
+            terminal.flush()
+
     def enter_test(self, test: records.Test) -> None:
         """As if the process had said so itself."""
-        self._take(Batch(1, msgspec.msgpack.encode(test)))
+        self._add(test)
 
     def end(self, is_spared: bool = False) -> None:
         """A spared process may still be running, and what it leaves behind is no leak."""
         is_cut, exited = self.log.is_running, self.log.exited
         lost = self.log.lost_records or (is_cut and not is_spared)
         self.drain()
+        if not exited and (stalled := self._hangs.at_end(self._session.interrupted, not is_cut)):
+            self._add(stalled)
         if lost:
             self.check.note_gap(LOST_RECORDS if self.log.lost_records else "it was still running")
         is_judged = not (lost or is_cut or (exited and is_spared))
@@ -76,6 +93,9 @@ class FollowedProcess:
                 for stack, frames in symbols.items():
                     writer.write(saved.Symbols(stack, frames))
                 writer.write(saved.End(exited and not is_spared, lost, is_spared))
+
+    def _add(self, record: records.Record) -> None:
+        self._take(Batch(1, msgspec.msgpack.encode(record)))
 
     def _take(self, batch: Batch) -> None:
         if self.writer:
@@ -89,6 +109,8 @@ class FollowedProcess:
     def _answer(self) -> None:
         """Give the threads that wait for the checker what they wait for."""
         checker = self.check.checker
+        if self.check.has_stopped:
+            self.log.lose_reply()
         while checker.questions:
             question = checker.questions.pop()
             if payload := REPLIERS[question.topic](self.check, question):
@@ -96,6 +118,7 @@ class FollowedProcess:
                     self.log.reply(question.number, payload)
                 except OSError:
                     checker.state.unchecked[Unchecked.REPLIES_LOST] += 1
+                    self.log.lose_reply()
         self.log.release_waiters()
 
     @contextlib.contextmanager
@@ -161,7 +184,9 @@ class Follower:
 
     def _follow(self, process: FollowedProcess) -> int:
         taken = process.drain()
-        if not process.log.is_alive:
+        if process.log.is_alive:
+            process.look_for_hangs()
+        else:
             self._end(process)
         return taken
 

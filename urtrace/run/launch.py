@@ -62,7 +62,7 @@ def run_command(
         environment = original_environment() | injection | spool.variables(settings)
         follower = Follower(spool, session, trace, UntracedSearch(os.getpid(), injection))
         with contextlib.closing(Service(follower)) as service:
-            program = UserCommand(words, environment, mask)
+            program = UserCommand(words, environment, mask, session.interrupt)
             while program.is_running():
                 service.step()
             _await_orphans(program, follower, service)

@@ -1,5 +1,6 @@
 """A process's check: takes its records to the checker, the viewer and the verdict."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -44,6 +45,7 @@ class Session:
     viewer: Viewer | None = None
     witness: Witness | None = None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
+    interrupted: float = 0  # when a signal last came that was meant to end the run
     advance: Callable[[int], None] = lambda steps: None  # to show progress by
 
     @property
@@ -51,15 +53,20 @@ class Session:
         is_witnessed = self.witness and self.witness.may_want_calls
         return bool(self.verdict.config.run_rules or self.viewer or is_witnessed)
 
+    def interrupt(self) -> None:
+        self.interrupted = time.monotonic()
+
     def end_step(self) -> None:
         if self.viewer:
             self.viewer.flush()
         self.advance(1)
 
-    def add(self, finding: Finding) -> None:
-        judged = self.verdict.add(finding)
+    def add(self, finding: Finding) -> Finding | None:
+        """Returns it as it is shown, unless it is suppressed."""
+        shown, suppression = self.verdict.add(finding)
         if self.witness:
-            self.witness.found(*judged)
+            self.witness.found(shown, suppression)
+        return None if suppression else shown
 
 
 class ProcessCheck:
@@ -91,15 +98,16 @@ class ProcessCheck:
         rank = "" if self.checker.rank is None else f" (rank {self.checker.rank})"
         self._verdict.gaps.append(f"process {self.pid}{rank}: {reason}")
 
-    def deliver(self) -> None:
-        """Hand the findings so far to the verdict."""
+    def deliver(self) -> list[Finding]:
+        """Hand the findings so far to the verdict, and return those that it shows."""
         checker, frames = self.checker, self._frames
         self._resolve(checker.problems.stacks())
-        for finding in checker.problems.findings(lambda stack: frames.get(stack, ())):
-            self._session.add(finding)
+        findings = checker.problems.findings(lambda stack: frames.get(stack, ()))
+        shown = [*filter(None, map(self._session.add, findings))]
         checker.problems.clear()
         while checker.broken_rules:
             self.note_gap(checker.broken_rules.pop(0))
+        return shown
 
     def standing_faults(self, thread: int) -> list[Fault]:
         """The errors in the call that this thread is making."""
@@ -157,7 +165,7 @@ class ProcessCheck:
         unseen: set[type] = set() if exited and not process.forked else {Exited, Overrun}
         unseen |= set() if process.has_red_zones else {Overrun}
         unjudged = {rule.id for rule in rules if any(kind in unseen for kind, _ in rule.checks)}
-        if process.deep_checks == ~DeepCheck(0):
+        if process.deep_checks == DeepCheck.IN_KERNELS | DeepCheck.HOST:
             return unjudged
         return unjudged | {rule.id for rule in rules if rule.needs_deep}
 

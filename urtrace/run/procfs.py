@@ -2,7 +2,21 @@
 
 import contextlib
 import os
+import platform
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+_FUTEX = {"x86_64": "202"}.get(platform.machine(), "98")
+_SWITCHES = re.compile(r"^voluntary_ctxt_switches:\s*(\d+)", re.M)
+
+
+class TaskState(NamedTuple):
+    """It stays the same for as long as a thread stays in one wait, or runs without any."""
+
+    is_running: bool
+    detail: str
 
 
 def every_pid() -> list[int]:
@@ -29,3 +43,28 @@ def command_of(pid: int) -> list[str]:
         return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
     except OSError:
         return []
+
+
+def has_mapped(pid: int, name: str) -> bool:
+    """A process in another namespace knows itself by a number that is another's here."""
+    with contextlib.suppress(OSError):
+        return os.fsencode(name) in Path(f"/proc/{pid}/maps").read_bytes()
+    return False
+
+
+def steady_tasks(pid: int) -> Iterator[tuple[int, TaskState]]:
+    """The threads that are running, or that wait on a futex with no time limit."""
+    with contextlib.suppress(OSError):
+        for folder in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                if state := _steady_state(folder):
+                    yield int(folder.name), state
+
+
+def _steady_state(folder: Path) -> TaskState | None:
+    status = (folder / "status").read_text(errors="replace")
+    if "\nState:\tR" in status:
+        return TaskState(True, "".join(_SWITCHES.findall(status)))
+    call = (folder / "syscall").read_text()  # its number, its arguments, and where it was made
+    number, *arguments = call.split()
+    return TaskState(False, call) if number == _FUTEX and arguments[3] == "0x0" else None

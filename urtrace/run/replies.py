@@ -60,11 +60,23 @@ def twin(check: ProcessCheck, question: Question) -> bytes:
     return array("I", sizes).tobytes() + made.code + options + places
 
 
+def orders(check: ProcessCheck, question: Question) -> bytes:
+    """What shim/native/protect/leases.c is to protect, and to protect no longer."""
+    given = check.checker.state.leases.take_orders()
+    return array("q", (number for order in given for number in order)).tobytes()
+
+
+def page_bytes(check: ProcessCheck, question: Question) -> bytes:
+    return check.checker.state.traps.bytes_of(*array("Q", question.data))
+
+
 # By topic. An empty payload is no reply.
 REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
     b"ruling": ruling,
     b"holdings": holdings,
     b"twin": twin,
+    b"orders": orders,
+    b"bytes": page_bytes,
 }
 
 

@@ -1,7 +1,6 @@
 """The test service: gives test runners each test's findings, calls and leaks."""
 
 import contextlib
-import select
 from collections import defaultdict
 from dataclasses import replace
 from socket import AF_UNIX, SOMAXCONN, socket
@@ -17,7 +16,6 @@ from urtrace.rule import Rule
 from urtrace.run import messages
 from urtrace.run.current_tests import Tests
 from urtrace.run.follower import Follower
-from urtrace.run.spool import Pace
 from urtrace.trace.call import Call
 
 _PATIENCE_SECONDS = 10
@@ -26,7 +24,6 @@ _PATIENCE_SECONDS = 10
 class Service:
     def __init__(self, follower: Follower) -> None:
         self._follower = follower
-        self._pace = Pace(follower.session.verdict.config.is_awaited)
         self._verdict = follower.session.verdict
         self.runners: set[int] = set()
         self.shown: set[object] = set()  # findings that have failed a test
@@ -45,9 +42,7 @@ class Service:
 
     def step(self) -> None:
         """Check what is new, or wait a little; and answer whoever asks."""
-        rest = self._pace.rest(self._follower.step())
-        while select.select(self._listening, [], [], rest)[0]:
-            rest = 0
+        if self._follower.spool.rest(self._follower.step(), self._listening):
             connection, _ = self._socket.accept()
             with connection, contextlib.suppress(OSError, msgspec.DecodeError):  # its runner died
                 connection.settimeout(_PATIENCE_SECONDS)

@@ -3,24 +3,30 @@
 import contextlib
 import fcntl
 import os
+import select
 import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from socket import socket
 
 from urtrace.run.watchdog import Watchdog
 from urtrace.terminal.errors import InputError
 
-IDLE_SECONDS, _DOZE_SECONDS, _AWAKE_SECONDS = 0.004, 0.0005, 0.002
-_BUSY_BYTES = 1 << 17
+IDLE_SECONDS = 0.004
+_BUSY_BYTES, _BELL_BYTES = 1 << 17, 1 << 16
 _OF_FLAGS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", "URTRACE_REDZONE")
 
 
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._bells: list[int] = []  # which a shim rings when it has a question
+        with contextlib.suppress(OSError):  # some file systems hold no pipes
+            os.mkfifo(folder / "bell", 0o600)
+            self._bells.append(os.open(folder / "bell", os.O_RDWR | os.O_NONBLOCK))
         self._stopped = threading.Event()
         self._watchdog = Watchdog()
         threading.Thread(target=self._beat, daemon=True).start()
@@ -59,6 +65,16 @@ class Spool:
         drafts = (path.name for path in self.folder.glob("*-*") if not path.suffix)
         return [name.rpartition("-")[2] for name in drafts]
 
+    def rest(self, bytes_taken: int, sockets: Sequence[socket] = ()) -> bool:
+        """Between looks, since small batches cost both sides more than they save. It ends early
+        at a question. True if one of these sockets has something."""
+        seconds = 0 if bytes_taken > _BUSY_BYTES else IDLE_SECONDS
+        descriptors = [each.fileno() for each in sockets]
+        ready = select.select(self._bells + descriptors, [], [], seconds)[0]
+        for bell in (each for each in self._bells if each in ready):
+            os.read(bell, _BELL_BYTES)
+        return any(each in ready for each in descriptors)
+
     def remove(self) -> None:
         self._stopped.set()
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -94,19 +110,3 @@ def _no_room(error: OSError) -> InputError:
 
 def idle() -> None:
     time.sleep(IDLE_SECONDS)
-
-
-class Pace:
-    """How long the checker rests between looks. Calls that wait for it need it awake."""
-
-    def __init__(self, is_awaited: bool) -> None:
-        self._is_awaited = is_awaited
-        self._last_work = 0.0
-
-    def rest(self, bytes_taken: int) -> float:
-        if not self._is_awaited:  # small batches cost both sides more than they save
-            return 0 if bytes_taken > _BUSY_BYTES else IDLE_SECONDS
-        now = time.monotonic()
-        self._last_work = now if bytes_taken else self._last_work
-        os.sched_yield()
-        return 0 if now - self._last_work < _AWAKE_SECONDS else _DOZE_SECONDS

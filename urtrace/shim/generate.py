@@ -42,7 +42,10 @@ static {result} wrap_{name}({parameters}) {{
   }} else {{
 {failed}
   }}
-  return ({result})call_exit(&call, (int)outcome);
+  call_exit(&call, (int)outcome);
+{after}
+  errno = call.saved_errno;
+  return outcome;
 }}
 """
 
@@ -128,6 +131,7 @@ def _wrapper(api: Api, function: Function, parameters: list[str]) -> Iterator[st
         returned=_statements(hooks.returned),
         succeeded=_statements(hooks.succeeded),
         failed=_statements(hooks.failed),
+        after=_statements(hooks.after),
         timed="TIMED" * hooks.is_timed,
     )
 

@@ -19,7 +19,8 @@ _RETAINED = {
 _RELEASING = {
     "adapter": "if (!adapters_count({0}, -1)) redzone_adapter_goes(), native_queues_forget(NULL);"
     + _DRAIN,
-    "context": "if (!contexts_count({0}, -1)) redzone_context_goes({0}); quarantine_drain({0})",
+    "context": "if (!contexts_count({0}, -1)) "
+    "redzone_context_goes({0}), quarantine_unprotect({0}, true); quarantine_drain({0})",
     "queue": "if ({0}) native_queues_forget({0})",
     "usm_pool": _DRAIN,
     "kernel": "twins_count({0}, -1)",
@@ -34,6 +35,7 @@ class Hooks:
         self.returned: list[str] = []
         self.succeeded: list[str] = []
         self.failed: list[str] = []
+        self.after: list[str] = []  # the checker has heard of the result by then
         submit = self._meaning.part("Submit")
         self.is_enqueued = bool(
             submit and self._path(submit, "queue") and self._path(submit, "event")
@@ -55,6 +57,7 @@ class Hooks:
                 self._hook_kernel(part)
         for part in parts[:1]:
             self._hook_order(part)
+            self._hook_leases(part)
 
     def _hook_order(self, effect: Description) -> None:
         def value(name: str, default: str = "NULL") -> str:
@@ -82,10 +85,22 @@ class Hooks:
                     learnt = f"pending_waited({', '.join(self._array(effect, 'events'))})"
                 if "when" in effect.operands:
                     is_over = f"{value('when', 'false')} && {value('is_over', 'false')}"
+                    answer, polled = self._name(effect, "is_over"), value("event", value("queue"))
+                    running = f"*(char *){answer} = false"
+                    if effect.kind == "Poll":
+                        running = f"*(int *){answer} = *(int *){answer} ?: RUNNING"
+                    self.before.append("enum poll poll = OLD_NEWS")
+                    self.succeeded.append(f"if ({is_over}) poll = slow_poll(&call, {polled})")
+                    self.succeeded.append(f"if (poll == PLAYS_RUNNING) {running}")
                     self.succeeded.append(f"if ({is_over}) host_look(), {learnt}")
+                    self.after.append("if (poll == NEWS) leases_update()")
                 else:
-                    self.before.append("host_look()")
+                    awaited = ", ".join(self._array(effect, "events"))
+                    if "queue" in effect.operands:
+                        awaited = f"1, &{value('queue')}"
+                    self.before += ["host_look()", f"slow_before_wait(&call, {awaited})"]
                     self.succeeded.append(learnt)
+                    self.after.append("leases_update()")
             case "NewQueue":
                 is_in_order = f"!{value('is_out_of_order', 'false')}"
                 self.succeeded.append(f"pending_new_queue({value('queue')}, {is_in_order})")
@@ -98,6 +113,28 @@ class Hooks:
             case "Import" if self._noun(effect) == "event":
                 event = self._name(effect, "handle")
                 self.succeeded.append(f"pending_submitted(&call, NULL, false, 0, NULL, {event})")
+                self.succeeded.append(
+                    f"if (protect_is_on()) slow_add(NULL, HANDLE_AT({event}), false)"
+                )
+
+    def _hook_leases(self, effect: Description) -> None:
+        """What begins a lease or may end one, other than a wait."""
+        noun = self._noun(effect)
+        if self.is_timed:
+            queue, event = self._name(effect, "queue"), self._name(effect, "event")
+            blocking = self._value(effect, "is_blocking", "false")
+            awaited = ", ".join(self._array(effect, "events"))
+            self.before[:0] = [
+                f"struct settling settling = settle_begin({queue}, {blocking}, {awaited})",
+                f"if (settling.patience && !{event}) {event} = (void *)&settling.own_event",
+            ]
+            made = f"settling.is_begun && !outcome ? HANDLE_AT({event}) : NULL"
+            self.after.append(f"settle_end(&call, &settling, !outcome, {queue}, {awaited}, {made})")
+        elif effect.kind in ("NewProgram", "Build", "Link", "NewKernel"):
+            self.before.append("slow_pause(+1)")
+            self.after.append("slow_pause(-1)")
+        elif effect.kind in ("Import", "Export") or (effect.kind, noun) == ("Release", "mem"):
+            self.after.append("leases_update()")
 
     def _hook_host_memory(self, part: Description, blocking: str) -> None:
         def value(name: str) -> str:
@@ -115,6 +152,8 @@ class Hooks:
             pointer = value("host" if is_image else "pointer")
             width = f"{value('region')}.width" if is_image else value("width")
             watch = f"host_watch_frame(&call, {pointer})"
+            if not is_image and "origin" not in operands:
+                self.before.append(f"block_check(&call, {pointer}, {width})")
             if operands.get("writes" if is_image else "reads"):
                 if "origin" in operands and not is_image:
                     box = map(value, ("origin", "width", "height", "row_pitch", "slice_pitch"))
@@ -158,12 +197,18 @@ class Hooks:
         if part.kind == "Allocate" and is_plain:
             size, is_host = self._name(part, "size"), part.operands["kind"] == "=host"
             device = "NULL" if is_host else self._function.params[1].name
-            self.before.append(f"size_t asked = {size}; {size} = redzone_padded({context}, asked)")
-            self.retry_if = f"{_DRAIN} | ({size} != asked && ({size} = asked))"
+            is_device = part.operands["kind"] == "=device"
+            self.before += [
+                f"size_t asked = {size}, padded = {size} = redzone_padded({context}, asked)",
+                f"bool has_pages = false; ASK_FOR_PAGES({context})",
+            ]
+            self.retry_if = f"{_DRAIN} | ({size} != asked && ({size} = padded = asked))"
             self.succeeded += [
                 f"quarantine_allocated({context}, {pointer}, asked, {is_host:d})",
-                f"redzone_allocated({context}, {device}, {pointer}, asked, {size} != asked)",
+                f"redzone_allocated({context}, {device}, {pointer}, asked, padded != asked)",
                 *[f"poison_usm({device}, {pointer}, asked)"] * (not is_host),
+                f"if ({size} != asked || protect_is_on()) "
+                f"quarantine_padded({pointer}, {size}, has_pages, {is_device:d})",
             ]
         elif part.kind == "NewBuffer" and "host_pointer" in part.operands:
             made, size = self._value(part, "handle", "NULL"), self._name(part, "size")
@@ -177,7 +222,7 @@ class Hooks:
             self.before.append(f"redzone_freeing({pointer}); quarantine_forget({pointer})")
         elif part.kind == "DescribeAllocation":
             self.before.append(f"quarantine_evict({pointer})")
-            hide = f"redzone_hide({pointer}, {self._name(part, 'answer')})"
+            hide = f"quarantine_hide_padding({pointer}, {self._name(part, 'answer')})"
             self.succeeded.append(f"if ({self._value(part, 'asks_size', 'false')}) {hide}")
 
     def _hook_object(self, part: Description) -> None:
@@ -185,7 +230,7 @@ class Hooks:
         if part.kind == "Retain" and noun in _RETAINED:
             self.succeeded.append(_RETAINED[noun].format(handle))
         elif part.kind == "Release" and noun in _RELEASING:
-            self.before.append(_RELEASING[noun].format(handle))
+            self.before += ["settle_end_helpers()", _RELEASING[noun].format(handle)]
         elif part.kind == "StopRuntime":
             self.before.append(f"redzone_adapter_goes(); {_DRAIN}")
         elif part.kind in ("Import", "Export") and noun == "context":
@@ -233,6 +278,7 @@ class Hooks:
             begin = [note, *begin, f"ADD_ARGUMENT(twin, {count}, {each})"]
             swapped += [str(count), str(each)]
         self.before += begin
+        self.returned.append("twins_launched(&twin)")
         restore = "".join(f"{name} = arguments.{name}, " for name in swapped)
         self.retry_if = f"({self.retry_if}) | (twins_refused(&twin) && ({restore}true))"
 

@@ -20,12 +20,14 @@ from urtrace.kernels.analysis import memory
 from urtrace.kernels.bytes import boxes, extents
 from urtrace.kernels.bytes.reach import Reach
 from urtrace.kernels.kernel import Kernel
+from urtrace.state.memory.regions import Region
 from urtrace.state.memory.spaces import Allocation, Mapping
 from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.trace.call import Call
-from urtrace.trace.records import Explained, Faulted
+from urtrace.trace.location import Location
+from urtrace.trace.records import Explained, Faulted, Signalled, Trapped
 
 Announce = Callable[[object], bool]  # shows a fact to the rules, and says if any found a problem
 
@@ -65,6 +67,26 @@ class Unfinished(Fact):
     """The process died inside the call."""
 
     awaited: list[Command]
+
+
+class Crashed(Fact):
+    """The process died of a signal that a thread of its own has caused."""
+
+    location: Location
+    seen: Signalled
+    running: Sequence[tuple[Command, Sequence[MemoryUse]]]  # or pending, at least
+    within: Call | None = None  # the call that the thread was making, unless it only waited
+
+
+class Hung(Fact):
+    """A thread has long been waiting, in a call or else inside SYCL."""
+
+    location: Location
+    seconds: float
+    is_interrupted: bool
+    awaited: list[Command]
+    events: list[Object]  # that the wait names
+    others: Sequence[Location]  # where other threads wait, for something of the program's own
 
 
 class Exited(Fact):
@@ -349,3 +371,33 @@ class HostChanged(Fact):
     how: HostChange
     is_doubtful: bool  # native code may have waited for the copy
     may_be_device: bool  # a command whose writes are not known may have made the change
+
+
+class HostOverrun(Fact):
+    """A copy is larger than the block of the heap that is its source or its destination."""
+
+    command: Command
+    use: MemoryUse
+    region: Region
+    room: int
+
+
+# ---- The host's own accesses ----
+
+
+class HostAccess(Probed):
+    location: Location
+    seen: Trapped
+
+
+class HostRace(HostAccess):
+    """The host has touched leased bytes."""
+
+    earlier: Side
+    is_pending: bool  # if not, they are behind a buffer that still has them
+
+
+class ForbiddenMemory(HostAccess):
+    """The host has touched device or freed USM, or given any USM to the C library to free."""
+
+    allocation: Allocation

@@ -30,7 +30,7 @@ class Stacks:
         self._unchecked = unchecked
         self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
-        self._has_sycl = False
+        self.has_sycl = False
         self.at_exit = 0
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
 
@@ -42,7 +42,7 @@ class Stacks:
 
     def add_module(self, module: Module, call: object) -> None:
         self.modules.append(module)
-        self._has_sycl |= name_of(module).startswith(SYCL)
+        self.has_sycl |= name_of(module).startswith(SYCL)
         if name_of(module).startswith(_ONEMKL):
             self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1
 
@@ -64,7 +64,7 @@ class Stacks:
         """Whether the SYCL runtime made this call. With no stack, it did if it is loaded."""
         names = map(name_of, self.modules_of(number))
         caller = next((name for name in names if not name.startswith(_BELOW_THE_CALLER)), "")
-        return caller.startswith(SYCL) if number else self._has_sycl
+        return caller.startswith(SYCL) if number else self.has_sycl
 
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""

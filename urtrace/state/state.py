@@ -7,6 +7,7 @@ from urtrace.api.model import Api, Kind
 from urtrace.api.overlay import handle_type
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle
+from urtrace.state.crashes import Crashes
 from urtrace.state.facts import Announce, StrayFree
 from urtrace.state.memory.accesses import Accesses
 from urtrace.state.memory.allocations import Allocations
@@ -20,8 +21,10 @@ from urtrace.state.objects.properties import Properties
 from urtrace.state.order.commands import Commands
 from urtrace.state.order.graphs import Graphs
 from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.leases import Leases
 from urtrace.state.order.queues import Queues
 from urtrace.state.order.timeline import Timeline
+from urtrace.state.order.traps import Traps
 from urtrace.state.order.watches import Watches
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Counts, Unchecked
@@ -55,15 +58,19 @@ class State:
         self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
         self.mappings = Mappings(objects)
         self.accesses = Accesses(announce, objects, allocations, unchecked)
+        in_kernels = process.deep_checks & records.DeepCheck.IN_KERNELS
         self.launches = launches = Launches(
-            announce, objects, properties, allocations, unchecked, process.deep_checks
+            announce, objects, properties, allocations, unchecked, in_kernels
         )
         self.timeline = Timeline(unchecked)
         self.queues = queues = Queues(objects, self.timeline)
         self.graphs = graphs = Graphs(objects)
         self.hazards = Hazards(announce, self.timeline, self.mappings, unchecked)
-        self.watches = watches = Watches(self, announce, process.deep_checks)
-        objects.on_pool_end = self.hazards.end_pool
+        self.watches = watches = Watches(self, announce, in_kernels)
+        self.leases = leases = Leases(self, bool(process.deep_checks & records.DeepCheck.HOST))
+        self.crashes = Crashes(self.timeline, leases)
+        self.traps = traps = Traps(self, announce)
+        objects.on_last_release = {"usm_pool": self.hazards.end_pool, "mem": leases.end_buffer}
         commands, programs = Commands(self, announce, wanted), launches.programs
         self.phases: dict[type, Phases] = {
             kinds.Retain: Phases(objects.retain, abort=objects.abort_retain),
@@ -116,7 +123,11 @@ class State:
             records.Code: programs.receive,
             records.Notified: queues.notify,
             records.CalledBack: queues.end_callback,
-            records.Changed: self.hazards.host_changed,
+            records.Changed: self._note_change,
+            records.Outgrown: traps.outgrow,
+            records.Settled: leases.settle,
+            records.Trapped: traps.judge,
+            records.Signalled: self.crashes.note,
             records.Faulted: watches.fault,
             records.Touched: watches.settle,
             records.Unwritten: watches.download,
@@ -148,6 +159,8 @@ class State:
         if allocation:
             if self.timeline.pending and not is_enqueued:
                 self.hazards.free(allocation)
+            if self.leases.are_on:
+                self.leases.free(allocation)
             self.allocations.free(allocation, call, is_enqueued)
         return allocation
 
@@ -156,6 +169,10 @@ class State:
         if handle[0] in self._tokens:  # an image's memory may be given as a USM pointer
             return not was_known or self.allocations.live_at(handle[1]) is not None
         return self.is_forked and not was_known
+
+    def _note_change(self, changed: records.Changed, call: Call) -> None:
+        for command in self.hazards.host_changed(changed):
+            self.leases.waive(command)  # its memory may be something else by now
 
     def _access(self, effect: kinds.Accessing, call: Call) -> None:
         self.accesses.resolve(effect.accesses)
@@ -173,6 +190,7 @@ class State:
         if obj := self.objects.live.get(effect.handle):
             self.natives.share(obj, effect)
             self.queues.share(obj)
+            self.leases.end_buffer(obj)
 
     def _describe_image(self, image: kinds.NewImage, call: Call) -> None:
         self.objects.live[image.handle].image = image

@@ -31,6 +31,7 @@ class Unchecked(StrEnum):
     COMMANDS_FORGOTTEN = "commands_forgotten", "command", "not followed, with too many pending"
     COMMANDS_NOT_FOLLOWED = "commands_not_followed", "command", "on memory that is not known"
     COPIES_NOT_WATCHED = "copies_not_watched", "transfer", "whose host memory was not watched"
+    COPIES_NOT_MEASURED = "copies_not_measured", "transfer", "whose host memory was not measured"
     COMPARISONS_GIVEN_UP = "comparisons_given_up", "comparison", "of strided copies given up"
     CALLBACKS_NOT_RELAYED = "callbacks_not_relayed", "callback", "taken to have run at once"
 
@@ -41,6 +42,17 @@ class Unchecked(StrEnum):
     MEMORY_OF_UNKNOWN_SIZE = "memory_of_unknown_size", "allocation", "of unknown size"
     ALLOCATIONS_WITHOUT_RED_ZONE = "allocations_without_red_zone", "allocation", "with no red zone"
     ALLOCATIONS_NOT_POISONED = "allocations_not_poisoned", "allocation", "taken to be written"
+
+    # The host's own accesses
+    COMMANDS_NOT_PROTECTED = "commands_not_protected", "command", "whose memory was not protected"
+    COMMANDS_PARTLY_PROTECTED = "commands_partly_protected", "command", "only partly protected"
+    ALLOCATIONS_NOT_PROTECTED = "allocations_not_protected", "allocation", "open to the host"
+    PAGES_NOT_PROTECTED = "pages_not_protected", "page", "whose protection was given up"
+    WORDS_NOT_WATCHED = "words_not_watched", "word", "of plain memory with no watchpoint"
+    THREADS_WITHOUT_WATCHPOINTS = "threads_without_watchpoints", "thread", "with no watchpoints"
+    WAITS_NOT_HELD = "waits_not_held", "wait", "of SYCL's own that may hide a race"
+    PROCESSES_PARTLY_PROTECTED = "processes_partly_protected", "process", "only partly protected"
+    PROCESSES_NOT_PROTECTED = "processes_not_protected", "process", "with no memory protected"
 
     # Calls
     CALLS_ONLY_RECORDED = "calls_only_recorded", "call", "recorded under the trace profile"

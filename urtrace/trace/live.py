@@ -11,7 +11,7 @@ from urtrace.trace.records import Batch
 
 _HEADER_SIZE, _RING_SIZE, _STRETCH = 4096, 4 << 20, 32 << 10
 _PUBLISHED, _ENDING, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
-_CHECKED, _REPLIES, _MARKS = 10, 11, 16
+_CHECKED, _REPLIES, _LOST_REPLIES, _MARKS = 10, 11, 12, 16
 _BYTE_COUNTS, _RECORD_COUNTS = 1 << 40, 1 << 24  # where the two halves of `published` wrap
 _EXITED = 1  # of the endings; the other is by quick_exit
 
@@ -23,7 +23,7 @@ _LIBC.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ct
 
 class LiveLog:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self.name = path, path.stem
         self.descriptor = os.open(path, os.O_RDWR)
         access = mmap.PROT_READ | mmap.PROT_WRITE
         address = _LIBC.mmap(None, _HEADER_SIZE, access, mmap.MAP_SHARED, self.descriptor, 0)
@@ -62,6 +62,9 @@ class LiveLog:
         draft.write_bytes(payload)
         draft.replace(f"{self._path}.{question}")
         self._words[_REPLIES] += 1
+
+    def lose_reply(self) -> None:
+        self._words[_LOST_REPLIES] = 1
 
     def release_waiters(self) -> None:
         """All that has been read has had any reply that it gets."""

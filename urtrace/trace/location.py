@@ -49,6 +49,17 @@ class KernelLine(Location):
         return tuple(Frame(each.function or None, each.file, each.line, "") for each in self.lines)
 
 
+class HostLine(Location):
+    """A line of the host that makes no call."""
+
+    kind = "host"
+    action: str  # such as "host read"
+
+    @property
+    def name(self) -> str:
+        return self.action
+
+
 def in_kernel(launch: Location, lines: Lines) -> Location:
     """The launch itself, where the kernel's code has no lines."""
     if not lines:

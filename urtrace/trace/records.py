@@ -18,6 +18,8 @@ class DeepCheck(IntFlag):
     BOUNDS = 1
     UNWRITTEN = 2
     RACES = 4
+    HOST = 8
+    IN_KERNELS = BOUNDS | UNWRITTEN | RACES
 
 
 class Process(_Record, tag=0):
@@ -256,6 +258,83 @@ class Unwritten(_Record, tag=23):
     address: int
 
 
+class Settled(_Record, tag=24):
+    """The thread's last command has ended, and the program is yet to learn that."""
+
+    thread: int
+
+
+class Actor(IntEnum):
+    """Whose code it is."""
+
+    PROGRAM = 0
+    LIBRARY = 1  # which does the device's work on the host
+    RUNTIME = 2  # SYCL's
+    DEVICE = 3  # a driver's, an adapter's or a kernel's
+
+
+class HostUse(IntEnum):
+    READS = 0
+    WRITES = 1
+    FREES = 2
+
+
+class Trapped(_Record, tag=25):
+    """The host has touched protected memory."""
+
+    thread: int  # 0 if it has made no call
+    stack: int
+    address: int
+    size: int  # 1 where only the first byte is known
+    use: HostUse
+    actor: Actor
+
+
+class Outgrown(_Record, tag=26):
+    """A copy is larger than the block of the heap that is its source or its destination."""
+
+    thread: int
+    entered: int
+    address: int
+    room: int
+
+
+class Signalled(_Record, tag=27):
+    """A thread has had a signal that kills, unless the program handles it."""
+
+    thread: int
+    stack: int
+    number: int
+    code: int  # the kernel's reason. It is 0 or less if the signal was sent.
+    address: int
+    actor: Actor
+    is_handled: bool
+
+
+class Sampled(_Record, tag=28):
+    """Where a thread is that the checker has taken for waiting."""
+
+    thread: int
+    stack: int
+    task: int  # the kernel's number for the thread
+    calls: int  # that it has made
+    actor: Actor
+
+
+class Waiter(_Record):
+    thread: int
+    stack: int
+    seconds: float
+
+
+class Stalled(_Record, tag=29):
+    """The checker's own record of a hang."""
+
+    waiters: list[Waiter]  # in a call, or inside SYCL
+    others: list[Waiter]  # which wait for something of the program's own
+    is_interrupted: bool
+
+
 Record = (
     Process
     | Enter
@@ -281,6 +360,12 @@ Record = (
     | Faulted
     | Touched
     | Unwritten
+    | Settled
+    | Trapped
+    | Outgrown
+    | Signalled
+    | Sampled
+    | Stalled
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])

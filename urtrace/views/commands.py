@@ -41,7 +41,7 @@ class CommandClock:
         self.on_submitted: Callable[[CommandTimes, Submitted], None] = _ignore
         self.on_complete: Callable[[CommandTimes], None] = _ignore
         self.on_timed: Callable[[CommandTimes], None] = _ignore
-        checker.state.timeline.on_retire = self._retired
+        checker.state.timeline.on_retire.append(self._retired)
         self._open: dict[int, list[tuple[CommandTimes, Command]]] = {}  # by call
         self._pending: dict[int, CommandTimes] = {}  # by number
         self._complete: list[CommandTimes] = []  # since the time was last known

@@ -13,6 +13,8 @@ const struct ur_numbers ur_numbers = UR_NUMBERS;
 #else
 const struct ur_numbers ur_numbers;
 #define TIMED(forward) forward
+#undef ASK_FOR_PAGES
+#define ASK_FOR_PAGES(context)
 #endif
 """
 _GETTER = """\

@@ -1,6 +1,7 @@
 """Memory: follows loads and stores in private memory, and notes those of arguments."""
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from urtrace.kernels.analysis import flow, terms
@@ -23,6 +24,7 @@ from urtrace.kernels.ir import Lines
 from urtrace.kernels.types import Form, IrType
 
 _MAX_CHOICES = 16  # of integers that an index picks from. With more, they are unknown.
+_SYSTEM_SCOPE, _RELEASES = 0, 0x4 | 0x8 | 0x10
 
 # The variables that have been stored to. It is replaced and never changed, so paths can share it.
 Private = dict[Variable, Cells]
@@ -45,8 +47,17 @@ class KernelAccess(NamedTuple):
 ASSUMED_READ = KernelAccess(None, 1, (), writes=False, is_assumed=True)
 
 
+class HostSharing(IntEnum):
+    """What the host may touch while a kernel runs, thanks to its atomics of the system's scope."""
+
+    NOTHING = 0
+    ATOMICS = 1
+    EVERYTHING = 2  # it has a release, behind which the host may read all that came before
+
+
 class Memory:
     def __init__(self) -> None:
+        self.host_sharing = HostSharing.NOTHING
         self.accesses: list[tuple[Slot, KernelAccess]] = []
         self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
         self.stored: set[Slot] = set()  # those of them that were left in memory
@@ -56,6 +67,12 @@ class Memory:
         self.private: Private = {}
         self.lines: Lines = ()
         self.call_lines: Lines = ()  # of the call of the function at hand
+
+    def order(self, scope: Value, semantics: Value) -> None:
+        if type(scope) is not int or scope == _SYSTEM_SCOPE:
+            is_relaxed = type(semantics) is int and not semantics & _RELEASES
+            shared = HostSharing.ATOMICS if is_relaxed else HostSharing.EVERYTHING
+            self.host_sharing = max(self.host_sharing, shared)
 
     def access(
         self,

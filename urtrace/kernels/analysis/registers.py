@@ -107,6 +107,8 @@ class Registers:
             case ir.Touch():
                 moved = as_pointer(value(op.pointer)).moved(self._distance(filter(None, [op.step])))
                 memory.access(moved, op.size, op.writes, op.is_atomic, op.is_partial)
+            case ir.Order():
+                memory.order(value(op.scope), value(op.semantics))
             case ir.Lose():
                 for id in op.values:
                     memory.lose(value(id), op.is_stored)

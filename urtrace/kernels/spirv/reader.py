@@ -139,7 +139,10 @@ class Reader:
             at = 0 if name in ("AtomicStore", "AtomicFlagClear") else 2
             size, writes = self._pointee(given[at]).size, name != "AtomicLoad"
             yield ir.Touch(0, OPAQUE, given[at], size, writes, is_atomic=True)
+            yield ir.Order(0, OPAQUE, given[at + 1], given[at + 2])
             yield ir.Lose(0, OPAQUE, self._own(given[at + 1 :]), is_stored=True)
+        elif name in ("MemoryBarrier", "ControlBarrier"):
+            yield ir.Order(0, OPAQUE, given[-2], given[-1])
         elif name in kinds.TRANSFERS:
             step = (self._module.literal(1), None) if name in kinds.UNPLACED else None
             for writes, place in zip((False, True), kinds.TRANSFERS[name], strict=True):

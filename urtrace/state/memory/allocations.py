@@ -15,6 +15,7 @@ from urtrace.trace.records import Evicted, Held, Unmapped
 
 _MAX_FREED = 1 << 14
 _MAX_FREEING = 64  # frees that may be under way, with their red zones yet to be checked
+_UNDERRUN_ODDS = 4
 _NOT_PUT_OFF = Unchecked.FREES_NOT_PUT_OFF
 
 
@@ -75,6 +76,17 @@ class Allocations:
     def ending_at(self, pointer: int) -> Allocation | None:
         before = self.live_at(pointer - 1)
         return before if before and before.end == pointer else None
+
+    def nearest(self, address: int, within: int) -> Allocation | None:
+        """Live or freed. An overrun is likelier than an underrun, so one behind it counts less."""
+        near = self._known.overlapping(max(address - within, 0), address + within)
+        return self.live_at(address) or min(
+            near,
+            key=lambda each: max(
+                address - each.end + 1, _UNDERRUN_ODDS * (each.start - address), 0
+            ),
+            default=None,
+        )
 
     def end_of(self, allocation: Allocation) -> int:
         """Virtual ranges may be joined end to end."""

@@ -82,7 +82,7 @@ class Launches:
         if kernel and shape != kernel.accepted_launch:
             self._examine(kernel, launched, shape)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
-        command.may_wait = bool(code and code.may_wait)
+        command.code, command.sizes = code, launch.sizes
         for argument in launched.arguments:
             if argument.pointer:
                 self._follow(argument, 0, argument.pointer, launched, command)
@@ -116,7 +116,7 @@ class Launches:
     def _count_gaps(self, code: Kernel | None) -> None:
         if not code or code.accesses is None:
             self._unchecked[Unchecked.KERNELS_WITHOUT_SPIRV] += 1
-        if self._deep_checks == ~DeepCheck(0):  # which counts its own gaps, launch by launch
+        if self._deep_checks == DeepCheck.IN_KERNELS:  # which counts its own gaps, launch by launch
             return
         if code and code.is_partly_read:
             self._unchecked[Unchecked.KERNELS_PARTLY_READ] += 1

@@ -18,7 +18,7 @@ class Objects:
     def __init__(self, announce: Announce, could_be_unseen: Callable[[Handle, bool], bool]) -> None:
         self._announce = announce
         self._could_be_unseen = could_be_unseen
-        self.on_pool_end: Callable[[Object], None] = lambda pool: None
+        self.on_last_release: dict[str, Callable[[Object], None]] = {}  # by noun
         self.live: dict[Handle | None, Object] = {}
         self._dead: defaultdict[str, OrderedDict[int, Object]] = defaultdict(OrderedDict)
         self._torn_down: dict[Handle, tuple[Object, Call]] = {}
@@ -88,8 +88,8 @@ class Objects:
         elif not obj.is_counted:
             pass
         elif obj.references == 1:
-            if obj.noun == "usm_pool":
-                self.on_pool_end(obj)
+            if obj.noun in self.on_last_release:
+                self.on_last_release[obj.noun](obj)
             obj.references, obj.released = 0, call
             self._bury_if_unheld(obj, call)
         elif obj.references:

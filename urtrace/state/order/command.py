@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from urtrace.effects.kinds import Role
+from urtrace.kernels.kernel import Kernel
 from urtrace.state.memory.spaces import Allocation, Mapping
 from urtrace.state.memory.uses import MemoryUse
 from urtrace.state.objects.object import Object
@@ -23,8 +24,10 @@ class Command(Struct, gc=False, eq=False):
     is_blocking: bool = False
     kernel: Object | None = None
     writes_unseen: bool = False  # beyond its uses
-    may_wait: bool = False  # a kernel that may spin on a flag, and so order itself
+    code: Kernel | None = None
+    sizes: Sequence[int] = ()  # of a launch's range
     takes: Allocation | Mapping | None = None  # what it frees or unmaps
+    native_event: Object | None = None  # that it waits for, and that no command signals
     launch: Call | None = None  # of the graph that holds it
     event: int | None = None  # the number of its event
     number: int = 0
@@ -33,6 +36,12 @@ class Command(Struct, gc=False, eq=False):
     ancestors: int = 0
     summary: "Command | None" = None  # which stands for it, once it is old
     source_may_change: bool = False  # another command writes the host memory that it reads
+    is_reported: bool = False  # the host has been caught changing its memory
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether it is a kernel that may spin on a flag, and so order itself."""
+        return bool(self.code and self.code.may_wait)
 
     def holder(self) -> "Command":
         """The one whose bit stands for it."""

@@ -65,7 +65,8 @@ class Commands:
         for handle in submit.events:
             if event := self._live.get(handle):
                 events.append(event)
-                command.writes_unseen |= event.is_imported  # as a host task behind it may
+                if event.is_imported:  # a host task may be behind it
+                    command.writes_unseen, command.native_event = True, event
                 if earlier := self._timeline.signalled_by(event):
                     after.append(earlier)
         is_recording = submit.graph or state.graphs.captures
@@ -98,10 +99,12 @@ class Commands:
             command.graph, command.started, command.replaced = None, (), ()
         if isinstance(begun, GraphNode):
             return state.graphs.name(submit, begun)
-        if submit.event and (event := self._live.get(submit.event)):
+        if event := self._live.get(submit.event):
             event.signal, command.event = command, event.number
             if event.is_native:
                 self._timeline.native |= command.holder().ancestors
+        if state.leases.are_on:
+            state.leases.commit(command, event)
         if command.is_blocking:
             self._timeline.complete(command.holder().ancestors)
         return None

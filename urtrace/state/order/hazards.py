@@ -1,6 +1,6 @@
 """Hazards: races between commands, and memory that goes or changes under a pending one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from urtrace.state.order.command import Command
 from urtrace.state.order.conflicts import Conflicts
 from urtrace.state.order.timeline import Timeline
 from urtrace.state.unchecked import Counts, Unchecked
-from urtrace.trace.call import Call
 from urtrace.trace.records import Changed
 
 _MAX_CONFLICTS = 16  # looked at for one use, so that a racy program is not quadratic
@@ -85,7 +84,8 @@ class Hazards:
         met = self.conflicts.of(everything, self._timeline.pending)
         self._lose(Loss.UNMAP, space, sum({side.command.holder().bit for _, side in met}))
 
-    def host_changed(self, changed: Changed, call: Call) -> None:
+    def host_changed(self, changed: Changed) -> Iterator[Command]:
+        """Yields the commands that it has reported."""
         entry, how = (changed.thread, changed.entered), HostChange(changed.how)
         mapping, submitted = self._mappings.made_by(*entry), self.conflicts.submitted_at(*entry)
         if how is HostChange.UNWATCHED:
@@ -100,14 +100,16 @@ class Hazards:
             if how is HostChange.RETURNED:
                 watched = [use for use in uses if not use.space]
             for use in watched[:1]:
-                if is_rewritten and (
-                    command.source_may_change or self.is_written_by_another(command, use)
+                if command.is_reported or (
+                    is_rewritten
+                    and (command.source_may_change or self.is_written_by_another(command, use))
                 ):
                     continue
                 unseen = is_rewritten and self._timeline.with_unseen_writers & command.holder().bit
                 self._announce(
                     facts.HostChanged(command, use, how, self._is_native(command), bool(unseen))
                 )
+                yield command
 
     def _is_native(self, command: Command) -> bool:
         return bool(self._timeline.native & command.holder().bit)

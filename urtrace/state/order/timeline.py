@@ -20,7 +20,7 @@ class Timeline:
         self._unchecked = unchecked
         # Sets that are kept elsewhere than here or in a command do not outlast this.
         self.on_reuse: Callable[[], None] = lambda: None
-        self.on_retire: Callable[[Command, bool], object] | None = None  # and if it is complete
+        self.on_retire: list[Callable[[Command, bool], object]] = []  # and if it is complete
         self.pending = 0
         self.native = 0  # which native code could have waited for, or made other work wait for
         self.unseen_writers = 0  # which write memory that is not known
@@ -75,8 +75,8 @@ class Timeline:
         for command in done:
             command.bit = command.ancestors = 0
             command.uses = []
-            if self.on_retire:
-                self.on_retire(command, type(command) is not Summary)
+            for retire in self.on_retire:
+                retire(command, type(command) is not Summary)
 
     def _reuse_bits(self) -> None:
         pending, commands = self.pending, list(self._commands.values())
@@ -92,8 +92,8 @@ class Timeline:
             self._commands = {each.bit.bit_length(): each for each in (*summaries.made, *recent)}
             self.pending = summaries.widened(pending)
             for command in old:
-                if self.on_retire:
-                    self.on_retire(command, False)
+                for retire in self.on_retire:
+                    retire(command, False)
         self.native, self.unseen_writers, self.with_unseen_writers = marks
         count = len(self._commands)
         bits = max(_MIN_BITS, count + min(count, MAX_PENDING // 2))

@@ -95,6 +95,8 @@ uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr
 void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
                  const void *value, uint64_t taint) {
   struct target target = target_of(item, site, address, origin);
+  if (target.space)
+    note_advance();
   if (target.space && item->group->checks & UNWRITTEN)
     unwritten_write(item, site, address, target.space, value, taint);
   if (target.space && item->group->checks & RACES)

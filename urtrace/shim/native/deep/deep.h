@@ -6,7 +6,7 @@
 
 #include "record/shim.h"
 
-enum deep_check { BOUNDS = 1, UNWRITTEN = 2, RACES = 4 };
+enum deep_check { BOUNDS = 1, UNWRITTEN = 2, RACES = 4, HOST = 8 };
 
 /* A site is a number: an access's size, then its traits, then its place in the kernel's source. */
 enum access_trait { WRITES = 1 << 16, ATOMIC = 1 << 17, COMPUTES = 1 << 18, COMPARES = 1 << 19 };
@@ -121,7 +121,15 @@ static inline size_t hint_of(uintptr_t address) { return address * 0x9e3779b97f4
 
 /* ---- launch.c ---- */
 
+/* Those inside kernels. */
 unsigned deep_checks(void);
+/* Whether any kernel has stored a value or ended a group, since this was last asked. */
+bool deep_has_advanced(void);
+extern bool deep_advance;
+static inline void note_advance(void) {
+  if (!__atomic_load_n(&deep_advance, __ATOMIC_RELAXED))
+    __atomic_store_n(&deep_advance, true, __ATOMIC_RELAXED);
+}
 size_t deep_limit(void);
 /* Null if it cannot be checked. It frees itself when its last work-item leaves. */
 struct launch *launch_new(const struct call *, struct places *, size_t argument_count,

@@ -21,7 +21,7 @@ static void set_up(void) {
   if (!log_is_checked() || !setting("URTRACE_DEEP") || pthread_key_create(&group_key, free_group))
     return;
   limit = strtoul(setting("URTRACE_SHADOW_MEBIBYTES") ?: "0", NULL, 10) << 20;
-  checks = (unsigned)atoi(setting("URTRACE_DEEP"));
+  checks = (unsigned)atoi(setting("URTRACE_DEEP")) & ~HOST;
 }
 
 unsigned deep_checks(void) {
@@ -29,6 +29,10 @@ unsigned deep_checks(void) {
   pthread_once(&once, set_up);
   return log_is_checked() ? checks : 0;
 }
+
+bool deep_advance;
+
+bool deep_has_advanced(void) { return __atomic_exchange_n(&deep_advance, false, __ATOMIC_RELAXED); }
 
 size_t deep_limit(void) { return limit; }
 
@@ -169,6 +173,7 @@ void probe_leave(struct item *item) {
   /* After a divergent barrier a work-item may leave twice or never, so the launch is kept. */
   if (group->left != group->count || __atomic_load_n(&launch->is_over, __ATOMIC_RELAXED))
     return;
+  note_advance();
   uint64_t items = launch->items;
   if (__atomic_add_fetch(&launch->finished, group->count, __ATOMIC_ACQ_REL) == items) {
     launch_end(launch);

@@ -23,6 +23,7 @@ static void relay(size_t number, void *event, int status, void *data) {
     host_look();
     pending_waited(1, &event);
     log_number(R_NOTIFIED, (uintptr_t)event);
+    leases_update();
   }
   errno = error;
   __atomic_load_n(&targets[number], __ATOMIC_ACQUIRE)(event, status, data);
@@ -50,6 +51,7 @@ void *callback_wrap(void *function, const void *event, int status) {
   if (status == COMPLETE) {
     log_skipped("callbacks_not_relayed");
     log_number(R_NOTIFIED, (uintptr_t)event); /* too early, which can only hide a race */
+    leases_update();
   }
   return function;
 }

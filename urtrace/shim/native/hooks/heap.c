@@ -13,7 +13,8 @@
 enum { MAX_HEAPS = 1 << 16, MAPS_BYTES = 8 << 20, CACHED_PAGES = 4096, MAX_MISSTEPS = 1024 };
 enum { THREAD_HEAP_ALIGNMENT = 64 << 20 };
 /* A block follows a header, whose second word is their size and some flags. */
-enum { WORD = 8, HEADER = 16, SMALLEST = 32, PREVIOUS_IN_USE = 1, MAPPED = 2, FLAGS = 7 };
+enum { WORD = 8, HEADER = 16, SMALLEST = 32, PREVIOUS_IN_USE = 1, MAPPED = 2, OF_THREAD = 4, FLAGS = 7 };
+enum { SMALLEST_MAPPED = 128 << 10 };
 
 struct walk {
   uintptr_t header; /* the next one to look at */
@@ -39,12 +40,6 @@ uintptr_t heaps_word(struct heaps *heaps, uintptr_t address) {
     heaps->cached[place] = number;
   }
   return heaps->pages[place][address % SMALLEST_PAGE / WORD];
-}
-
-void *map_pages(size_t size) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-  void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
-  return pages == MAP_FAILED ? NULL : pages;
 }
 
 struct range *range_at(struct range *ranges, size_t count, uintptr_t address) {
@@ -150,4 +145,27 @@ uintptr_t heaps_take(struct heaps *heaps, uintptr_t address) {
     return header + size + (is_mapped ? 0 : WORD);
   flip(walk, heap, header);
   return 0;
+}
+
+size_t heaps_seeming_room(uintptr_t address) {
+  uintptr_t word;
+  if (address % HEADER || on_stack((const void *)address, 1) || !page_readable(address - WORD))
+    return 0;
+  copy_unchecked(&word, (const void *)(address - WORD), sizeof word);
+  uintptr_t size = word & ~(uintptr_t)FLAGS;
+  if (word & MAPPED)
+    return address % SMALLEST_PAGE == HEADER && word % SMALLEST_PAGE == MAPPED && size >= SMALLEST_MAPPED ? size - HEADER : 0;
+  return is_sound(size, UINTPTR_MAX) ? size - WORD : 0;
+}
+
+/* Outside glibc's own heaps, an array of numbers may walk like a row of blocks. */
+bool heaps_is_surely_block(struct heaps *heaps, uintptr_t address) {
+  const struct range *heap = range_at(heaps->each, heaps->count, address - HEADER);
+  uintptr_t word = heaps_word(heaps, address - WORD), top = (uintptr_t)sbrk(0) - 1;
+  return heap &&
+         (word & MAPPED      ? !heaps_word(heaps, address - HEADER)
+          : word & OF_THREAD ? heap->start % THREAD_HEAP_ALIGNMENT == 0 &&
+                                   heaps_word(heaps, heap->start) % THREAD_HEAP_ALIGNMENT - 1 < SMALLEST_PAGE
+                             : heap->start <= top && top < heap->end) &&
+         heaps_take(heaps, address);
 }

@@ -17,8 +17,9 @@ uintptr_t heaps_take(struct heaps *, uintptr_t address);
 /* The aligned word at any address, or 0 if it cannot be read. */
 uintptr_t heaps_word(struct heaps *, uintptr_t address);
 
-/* Zeroed pages, or null. */
-void *map_pages(size_t size);
+/* The bytes of the block that begins here, if what stands before it is a header. It is quick. */
+size_t heaps_seeming_room(uintptr_t address);
+bool heaps_is_surely_block(struct heaps *, uintptr_t address);
 
 struct range {
   uint64_t start, end, value;

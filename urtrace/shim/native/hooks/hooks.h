@@ -1,17 +1,18 @@
 /* The hooks that serve any API. urtrace/shim/hooks.py generates the calls of them. */
 #pragma once
 
-#include "record/shim.h"
+#include "protect/protect.h"
 
-enum { COMPLETE = 0, QUEUED = 3 }; /* the first and the last status of an event */
+enum { COMPLETE, RUNNING, SUBMITTED, QUEUED }; /* the statuses of an event, in each API */
 
 #define HANDLE_AT(output) (readable(output, sizeof(void *)) ? (void *)*(output) : NULL)
 #define FIRST_ROW(base, origin, width, height, row, slice)                                         \
   ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (width)) +                           \
    (origin).z * ((slice) ?: ((row) ?: (width)) * (height)))
 
-/* ---- callback.c, code.c ---- */
+/* ---- block.c, callback.c, code.c ---- */
 
+void block_check(const struct call *, const void *start, size_t size);
 void *callback_wrap(void *function, const void *event, int status);
 void code_record(const void *program, const void *code, size_t size);
 
@@ -25,6 +26,8 @@ void unwritten_copying(const void *source);
 void host_watch(const struct call *, const void *source, size_t size);
 void host_watch_frame(const struct call *, const void *address);
 void host_look(void);
+/* Only at whether their functions have returned. */
+void host_look_at_frames(void);
 
 /* ---- pending.c ---- */
 
@@ -33,3 +36,4 @@ void pending_submitted(const struct call *, const void *queue, bool blocking, si
                        const void *wait_list, const void *event);
 void pending_waited(size_t count, const void *events);
 void pending_finished(const struct call *, const void *queue);
+bool pending_has_queue(const void *queue);

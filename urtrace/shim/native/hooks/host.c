@@ -117,16 +117,16 @@ void host_watch(const struct call *call, const void *source, size_t size) {
   add(call, source, size, false);
 }
 
-void host_look(void) {
+static void look(bool only_at_frames) {
   if (!__atomic_load_n(&count, __ATOMIC_RELAXED))
     return;
   lock_take(&lock);
   size_t kept = 0;
   pid_t self = getpid();
   for (size_t i = 0; i < count; i++) {
-    if (!is_unchanged(&watches[i], self))
+    if ((watches[i].is_frame || !only_at_frames) && !is_unchanged(&watches[i], self))
       continue;
-    if (++watches[i].looks < MAX_LOOKS)
+    if (only_at_frames || ++watches[i].looks < MAX_LOOKS)
       watches[kept++] = watches[i];
     else
       report(&watches[i], UNWATCHED);
@@ -134,6 +134,10 @@ void host_look(void) {
   __atomic_store_n(&count, kept, __ATOMIC_RELAXED);
   lock_leave(&lock);
 }
+
+void host_look(void) { look(false); }
+
+void host_look_at_frames(void) { look(true); }
 
 static void forget_in_child(void) {
   pthread_mutex_init(&lock, NULL);

@@ -104,6 +104,15 @@ void pending_finished(const struct call *call, const void *queue) {
   lock_leave(&lock);
 }
 
+bool pending_has_queue(const void *queue) {
+  bool has = false;
+  lock_take(&lock);
+  for (size_t i = 0; i < count; i++)
+    has |= frontier[i].queue == queue;
+  lock_leave(&lock);
+  return has;
+}
+
 bool pending_none_since(uint64_t commands) {
   lock_take(&lock);
   bool none = lost <= commands;

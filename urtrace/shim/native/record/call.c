@@ -13,13 +13,20 @@ uint64_t clock_now(void) {
   return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
+static __thread uint32_t number;
+static __thread uint64_t calls;
+
+uint32_t call_thread_so_far(void) { return number; }
+
+uint64_t call_count(void) { return calls; }
+
 uint32_t call_thread(void) {
   static uint32_t threads;
-  static __thread uint32_t number;
   if (!number) {
     signals_defer();
     number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
     exit_watch();
+    signals_prepare_thread();
     signals_resume();
   }
   return number;
@@ -57,12 +64,13 @@ int call_enter(struct call *call, size_t function, const struct type *parameters
     return 0;
   bool checked = log_is_checked();
   call->commands_before = checked ? pending_commands_so_far() : 0;
+  calls++;
   struct record record;
   record_begin(&record, R_ENTER, 5);
   put_unsigned(&record, call->thread = call_thread());
   put_unsigned(&record, function);
   /* Only its stack tells the program's leak from one that the runtime is known for. */
-  put_unsigned(&record, checked || traits & MAY_LEAK ? stack_current() : 0);
+  put_unsigned(&record, call->stack = checked || traits & MAY_LEAK ? stack_current() : 0);
   capture_inputs(&record, parameters, arguments, checked && traits & NAMES_MEMORY);
   call->started = clock_now();
   put_unsigned(&record, call->started);

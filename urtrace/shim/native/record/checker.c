@@ -18,7 +18,7 @@
 
 enum { NAP_NANOSECONDS = 1000000, NAPS_PER_LOOK = 50, NAPS_OF_PATIENCE = 15000, LOCK_FD = 3 };
 
-static char folder[PATH_MAX], lock_path[PATH_MAX + 16];
+static char folder[PATH_MAX], lock_path[PATH_MAX + 16], bell_path[PATH_MAX + 16];
 
 static bool is_alive(void) {
   int lock = open(lock_path, O_RDONLY | O_CLOEXEC);
@@ -43,10 +43,17 @@ bool checker_await(unsigned *naps) {
   return *naps < NAPS_OF_PATIENCE && is_alive();
 }
 
+/* A pipe that is open for reading too raises no SIGPIPE. */
+void checker_wake(void) {
+  int bell = (int)syscall(SYS_openat, AT_FDCWD, bell_path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+  if (bell >= 0)
+    syscall(SYS_write, bell, "", 1), syscall(SYS_close, bell);
+}
+
 void checker_dismiss(void) { unlink(lock_path); }
 
 bool checker_bury(const char *log) {
-  static const char *const files[] = {"settings", "service", "checker"};
+  static const char *const files[] = {"settings", "service", "bell", "checker"};
   if (access(lock_path, F_OK) != 0 || is_alive())
     return false;
   unlink(log);
@@ -102,7 +109,10 @@ static bool start_checker(void) {
   return child > 0;
 }
 
-static void name_lock(void) { snprintf(lock_path, sizeof lock_path, "%s/checker", folder); }
+static void name_files(void) {
+  snprintf(lock_path, sizeof lock_path, "%s/checker", folder);
+  snprintf(bell_path, sizeof bell_path, "%s/bell", folder);
+}
 
 const char *checker_folder(bool *is_own) {
   const char *given = getenv("URTRACE_SPOOL"), *temporary = getenv("TMPDIR");
@@ -110,7 +120,7 @@ const char *checker_folder(bool *is_own) {
   *is_own = !given || access(given, F_OK) != 0;
   if (!*is_own) {
     snprintf(folder, sizeof folder, "%s", given);
-    name_lock();
+    name_files();
     return folder;
   }
   if (access(build.python, X_OK) != 0)
@@ -119,6 +129,6 @@ const char *checker_folder(bool *is_own) {
            temporary && temporary[0] == '/' ? temporary : "/tmp");
   if (!mkdtemp(folder))
     return NULL;
-  name_lock();
+  name_files();
   return start_checker() ? folder : NULL;
 }

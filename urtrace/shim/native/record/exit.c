@@ -1,5 +1,5 @@
 /* The end of the process: the last records, and under bare injection the exit status. */
-#include "shim.h"
+#include "protect/protect.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -17,6 +17,7 @@ static void begin(void *unused) {
   (void)unused;
   static bool has_begun;
   int error = errno;
+  protect_stop();
   if (log_is_checked() && !__atomic_exchange_n(&has_begun, true, __ATOMIC_RELAXED))
     owned_find();
   errno = error;

@@ -27,10 +27,10 @@ enum { SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 1000 };
 
 struct header {
   uint64_t published, ending, lost, calls;
-  _Alignas(64) uint64_t consumed; /* these four words are the checker's */
+  _Alignas(64) uint64_t consumed; /* these words are the checker's */
   uint64_t verdict;               /* the status plus one */
   uint64_t checked;               /* the bytes whose questions it has answered */
-  uint64_t replies;
+  uint64_t replies, lost_replies;
   /* What `published` was as it entered each stretch of the ring, to read that in parts. */
   _Alignas(64) uint64_t marks[MARKS];
 };
@@ -217,6 +217,8 @@ bool log_ready(void) {
   return LOAD(status) == OPEN;
 }
 
+bool log_is_open(void) { return LOAD(status) == OPEN; }
+
 bool log_is_checked(void) { return LOAD(status) == OPEN && checked; }
 
 const char *log_file(void) { return log_path; }
@@ -232,6 +234,13 @@ bool log_await_checker(void) {
 }
 
 uint64_t log_replies(void) { return LOAD(header->replies); }
+
+void log_lose_reply(void) {
+  STORE(header->lost_replies, 1);
+  log_skipped("replies_lost");
+}
+
+bool log_has_lost_a_reply(void) { return LOAD(header->lost_replies); }
 
 static int await_verdict(void) {
   unsigned naps = 0;

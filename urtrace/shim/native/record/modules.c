@@ -2,6 +2,7 @@
    some do the device's work where urtrace cannot see it. */
 #include "shim.h"
 
+#include <limits.h>
 #include <link.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,12 +12,45 @@ enum { MAX_MODULES = 4096 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module {
   uintptr_t start, end;
+  enum actor actor;
 } modules[MAX_MODULES];
-static size_t count;
+static _Atomic size_t count;
+static _Atomic bool has_mpi;
 static unsigned long long loads_logged;
 
+static bool is_among(const char *path, const char *const *prefixes) {
+  const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+  while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes)) != 0)
+    prefixes++;
+  return *prefixes;
+}
+#define IS_AMONG(path, ...) is_among(path, (const char *const[]){__VA_ARGS__, NULL})
+
+static enum actor actor_of(const char *path) {
+  if (IS_AMONG(path, "libc.so", "libm.so", "libpthread.so", "libstdc++.so", "libc++.so", "libgcc_s",
+               "ld-linux", "linux-vdso", "libtbb", "libiomp", "libintlc", "libirc.", "libimf.",
+               "libsvml.", "libasan.", "libtsan.", "libclang_rt."))
+    return SYSTEM;
+  if (IS_AMONG(path, "liburtrace", "libur_", "libumf.", "libOpenCL.", "libintelocl", "libocl_svml",
+               "libcpu_device", "libtask_executor", "libOclCpuBackEnd", "libpocl"))
+    return DEVICE;
+  if (IS_AMONG(path, "libmkl_", "libonemkl", "libonemath", "libdnnl", "libonedal", "libccl."))
+    return LIBRARY;
+  return IS_AMONG(path, "libsycl.", "libsycl-preview.") ? RUNTIME : PROGRAM;
+}
+
+/* Where a library was unloaded, the later one at its address is the one. */
+enum actor modules_actor_at(uintptr_t code) {
+  for (size_t i = count; i--;)
+    if (modules[i].start <= code && code < modules[i].end)
+      return modules[i].actor;
+  return NO_MODULE;
+}
+
+bool modules_have_mpi(void) { return has_mpi; }
+
 static struct module extent_of(const struct dl_phdr_info *info) {
-  struct module module = {UINTPTR_MAX, 0};
+  struct module module = {UINTPTR_MAX, 0, actor_of(info->dlpi_name)};
   for (size_t i = 0; i < info->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
     uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
@@ -30,7 +64,7 @@ static struct module extent_of(const struct dl_phdr_info *info) {
 
 static void publish(const struct dl_phdr_info *info, struct module module) {
   const char *name = info->dlpi_name[0] ? info->dlpi_name : "/proc/self/exe";
-  char *path = realpath(name, NULL);
+  char resolved[PATH_MAX], *path = realpath(name, resolved);
   struct stat file = {0};
   stat(name, &file);
   struct record record;
@@ -42,7 +76,6 @@ static void publish(const struct dl_phdr_info *info, struct module module) {
   put_signed(&record, file.st_size);
   put_signed(&record, file.st_mtime);
   log_publish(&record);
-  free(path);
 }
 
 static int log_if_new(struct dl_phdr_info *info, size_t size, void *loads) {
@@ -56,7 +89,9 @@ static int log_if_new(struct dl_phdr_info *info, size_t size, void *loads) {
   for (size_t i = 0; i < count && !known; i++)
     known = modules[i].start == module.start && modules[i].end == module.end;
   if (!known) {
-    modules[count < MAX_MODULES ? count++ : 0] = module;
+    modules[count % MAX_MODULES] = module;
+    count += count < MAX_MODULES;
+    has_mpi |= IS_AMONG(info->dlpi_name, "libmpi.", "libmpi_", "libmpich");
     publish(info, module);
   }
   lock_leave(&lock);

@@ -21,7 +21,7 @@ static struct reply take_reply(uint64_t number) {
   close(file);
   unlink(path);
   if (data == MAP_FAILED)
-    return log_skipped("replies_lost"), (struct reply){0};
+    return log_lose_reply(), (struct reply){0};
   return (struct reply){data, (size_t)found.st_size};
 }
 
@@ -32,11 +32,12 @@ struct reply checker_ask(const char *topic, const void *data, size_t size) {
   uint64_t number = __atomic_add_fetch(&questions, 1, __ATOMIC_RELAXED), replies = log_replies();
   struct record record;
   record_begin(&record, R_QUESTION, 4);
-  put_unsigned(&record, call_thread());
+  put_unsigned(&record, call_thread_so_far());
   put_unsigned(&record, number);
   put_text(&record, topic);
   put_bytes(&record, data, size);
   log_publish(&record);
+  checker_wake();
   /* Most questions get no reply, and then cost no system call. */
   return log_await_checker() && log_replies() != replies ? take_reply(number) : (struct reply){0};
 }

@@ -1,9 +1,12 @@
 /* A wild argument is the caller's bug. It must not become a crash inside urtrace. */
-#include "shim.h"
+#include "protect/protect.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { KERNEL_SIGSET_SIZE = 8 };
@@ -38,19 +41,40 @@ bool on_stack(const void *address, size_t size) { return size && size <= stack_r
 
 /* The kernel copies the new mask in before it rejects the invalid operation. That makes this
    the cheapest probe, and one that seccomp profiles allow. */
-static bool page_readable(uintptr_t page) {
+bool page_readable(uintptr_t address) {
+  uintptr_t page = page_start(address);
   return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, KERNEL_SIGSET_SIZE) == -1 &&
          errno != EFAULT;
 }
 
 bool readable(const void *address, size_t size) {
+  return size == 0 || on_stack(address, size) || mapped(address, size);
+}
+
+bool mapped(const void *address, size_t size) {
   uintptr_t start = (uintptr_t)address, end = start + size;
-  if (size == 0 || on_stack(address, size))
-    return true;
   if (end < start)
     return false;
-  for (uintptr_t page = start - start % SMALLEST_PAGE; page < end; page += SMALLEST_PAGE)
-    if (!page_readable(page))
+  for (uintptr_t page = page_start(start); page < end; page += SMALLEST_PAGE)
+    if (!page_readable(page) && !pages_at(page).protection && !page_readable(page))
       return false;
   return true;
+}
+
+/* The kernel adds 0 to a word there, atomically, and wakes nobody. */
+bool writable(void *address) {
+  static int unused;
+  return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, page_start((uintptr_t)address),
+                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0xabc)) >= 0;
+}
+
+bool copy_quietly(void *to, const void *from, size_t size) {
+  struct iovec local = {to, size}, remote = {(void *)from, size};
+  return syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0) == (long)size;
+}
+
+void *map_pages(size_t size) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+  return pages == MAP_FAILED ? NULL : pages;
 }

@@ -2,12 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
+/* A signal handler may have interrupted malloc. */
 bool record_grow(struct record *record, size_t size) {
   size_t needed = record->size + size;
   size_t capacity = 2 * needed < RECORD_LIMIT ? 2 * needed : RECORD_LIMIT;
   signals_defer();
-  uint8_t *larger = needed <= capacity ? malloc(capacity) : NULL;
+  uint8_t *larger = needed > capacity ? NULL : aside_is_running() ? map_pages(capacity) : malloc(capacity);
   signals_resume();
   record->overflowed |= !larger;
   if (!larger)
@@ -23,7 +25,7 @@ void record_free(struct record *record) {
   if (record->data == record->small)
     return;
   signals_defer();
-  free(record->data);
+  aside_is_running() ? (void)munmap(record->data, record->capacity) : free(record->data);
   signals_resume();
 }
 

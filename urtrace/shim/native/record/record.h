@@ -32,6 +32,11 @@ enum record_tag {
   R_FAULTED,
   R_TOUCHED,
   R_UNWRITTEN,
+  R_SETTLED,
+  R_TRAPPED,
+  R_OUTGROWN,
+  R_SIGNALLED,
+  R_SAMPLED,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "context.h"
 #include "record.h"
 
 /* Runs a function in the child of each fork. */
@@ -68,7 +69,7 @@ struct call {
   const void *arguments;
   int saved_errno;
   bool recorded;
-  uint32_t thread;
+  uint32_t thread, stack;
   uint64_t started;
   uint64_t commands_before;
 };
@@ -81,6 +82,10 @@ int call_enter(struct call *call, size_t function, const struct type *parameters
                const void *arguments, unsigned traits);
 uint64_t clock_now(void);
 uint32_t call_thread(void);
+/* 0 if this thread has made no call. */
+uint32_t call_thread_so_far(void);
+/* How many it has made. */
+uint64_t call_count(void);
 int call_exit(struct call *call, int result);
 /* A cleanup handler, because adapters may throw through the shim. */
 void call_unwound(struct call *call);
@@ -104,17 +109,43 @@ void lock_leave(pthread_mutex_t *);
 
 enum { SMALLEST_PAGE = 4096 };
 
-/* Whether reading these bytes is safe. It never faults itself. */
+/* Whether reading these bytes is safe, if only by way of a trap. It never faults itself. */
 bool readable(const void *address, size_t size);
+/* The same, more slowly, for where nothing may be allocated. */
+bool mapped(const void *address, size_t size);
+/* Whether that would not even trap. */
+bool page_readable(uintptr_t address);
+bool writable(void *address);
+/* Copies them through the kernel, and so sets off no watchpoint. */
+bool copy_quietly(void *to, const void *from, size_t size);
+/* Zeroed pages, or null. */
+void *map_pages(size_t size);
 /* Whether they are in the part of this thread's stack that its callers use. */
 bool on_stack(const void *address, size_t size);
 /* How many bytes of that part there are from here on. */
 size_t stack_room(const void *address);
 
-/* ---- modules.c, stack.c, python.c ---- */
+/* ---- modules.c, stack.c, actor.c, python.c ---- */
+
+/* Whose code something is. As in urtrace/trace/records.py, but for the last two. */
+enum actor {
+  PROGRAM,
+  LIBRARY, /* which does the device's work on the host */
+  RUNTIME, /* SYCL's */
+  DEVICE,  /* a driver, an adapter, a kernel or the shim */
+  SYSTEM,  /* which works for its caller */
+  NO_MODULE,
+};
 
 /* Logs the libraries that were loaded since the last time. */
 void modules_log(void);
+/* As far as they are logged. It takes no lock. */
+enum actor modules_actor_at(uintptr_t code);
+bool modules_have_mpi(void);
+/* For whom the interrupted code works, or with no context the caller of a stand-in. */
+enum actor stack_actor(ucontext_t *);
+/* The number of the interrupted stack. A trap may come after its instruction. */
+uint32_t stack_of(ucontext_t *, bool is_after);
 /* The number of the calling stack, which is logged the first time it is seen. */
 uint32_t stack_current(void);
 /* Where the function that owns this part of the stack keeps its return address, or null. */
@@ -139,12 +170,15 @@ void log_number(enum record_tag, uint64_t number);
 /* Says that a check was passed over. `kind` is a key in urtrace/state/unchecked.py. */
 void log_skipped(const char *kind);
 const char *log_file(void);
+bool log_is_open(void);
 /* False under the `trace` profile, which wants few stacks and no quarantine. */
 bool log_is_checked(void);
 /* Waits until the checker has seen all the records so far. False if it is gone. */
 bool log_await_checker(void);
 /* How many replies it has written. */
 uint64_t log_replies(void);
+void log_lose_reply(void);
+bool log_has_lost_a_reply(void);
 /* Tells the checker of the end. Returns its verdict under bare injection, and otherwise 0. */
 enum ending { EXITED = 1, EXITED_QUICKLY };
 int log_close(enum ending);
@@ -164,6 +198,25 @@ void reply_free(struct reply);
 /* Each thread calls this once. */
 void exit_watch(void);
 void owned_find(void);
+
+/* ---- signals.c, aside.c, crash.c ---- */
+
+/* Each thread calls this once. */
+void signals_prepare_thread(void);
+/* Puts the shim's handler in front of whichever is there now. */
+void signals_take(int number);
+/* Does the work of sigaction. False if the shim's handler need not stay in front. */
+bool signals_exchange(int number, const struct sigaction *new, struct sigaction *old);
+
+void aside_run(void (*work)(void *), void *argument);
+bool aside_is_running(void);
+/* A fault in this work only ends it, if the handler calls `aside_escape`. */
+void aside_try(void (*work)(void *), void *argument);
+void aside_escape(void);
+
+void crash_log(const siginfo_t *, ucontext_t *, bool is_handled);
+/* True if it was the checker that sent this signal. */
+bool crash_take_sample(const siginfo_t *, ucontext_t *);
 
 /* ---- process.c ---- */
 
@@ -188,6 +241,8 @@ const char *setting(const char *name);
 const char *checker_folder(bool *is_own);
 /* Sleeps a little. False once the checker is dead, or has been silent for too long. */
 bool checker_await(unsigned *naps);
+/* Ends its rest. */
+void checker_wake(void);
 /* Tells a checker that this process started that no log will come. */
 void checker_dismiss(void);
 /* True if the checker was killed. This then removes the folder that it left. */
@@ -201,6 +256,9 @@ uint64_t pending_commands_so_far(void);
 /* Whether every command that came after so many is known to be complete. */
 bool pending_none_since(uint64_t commands);
 bool quarantine_knows(const void *address);
+bool quarantine_is_freed(const void *address);
+/* Call it before the allocation that starts here is really freed. */
+void quarantine_forget(const void *address);
 /* Device or shared memory, which the host should leave alone. */
 bool quarantine_is_device(const void *address);
 

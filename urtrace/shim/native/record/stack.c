@@ -113,7 +113,7 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
   uint32_t node = ROOT;
   lock_take(&lock);
   if (!tree)
-    STORE(tree, calloc(1, sizeof *tree));
+    STORE(tree, map_pages(sizeof *tree));
   bool kept = tree && native->count;
   for (size_t i = 0; kept && i < native->count; i++)
     kept = grow(&node, native->addresses[i], native->slots[i + 1]);
@@ -145,6 +145,29 @@ void stack_configure(void) {
   depth = wanted > USUAL_DEPTH && wanted <= MAX_DEPTH ? wanted : USUAL_DEPTH;
 }
 
+static uint32_t number_for(struct native_stack *native, const struct python_frame *python,
+                           size_t python_count) {
+  uint32_t *kept = number_of(native, python, python_count), number;
+  if (!kept || !(number = LOAD(*kept)))
+    number = publish(native, python, python_count);
+  if (kept)
+    STORE(*kept, number);
+  return number;
+}
+
+static void unwind(void *native) { _Unwind_Backtrace(collect_frame, native); }
+
+/* Each address is a return address, and so lies just after its instruction's first byte. */
+uint32_t stack_of(ucontext_t *context, bool is_after) {
+  struct python_frame python[MAX_PYTHON_FRAMES];
+  size_t python_count = python_frames(python, depth + LIBRARY_PYTHON_FRAMES);
+  struct native_stack native = {.addresses = {(uintptr_t)PC_OF(context)}};
+  aside_try(unwind, &native);
+  native.count = native.count ?: 1;
+  native.addresses[0] += !is_after;
+  return number_for(&native, python, python_count);
+}
+
 __attribute__((noinline)) uint32_t stack_current(void) {
   uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
   uintptr_t first = (uintptr_t)__builtin_return_address(0);
@@ -156,12 +179,8 @@ __attribute__((noinline)) uint32_t stack_current(void) {
 
   struct native_stack native = {.anchor = anchor, .addresses = {first}};
   signals_defer(); /* the unwinder takes locks of its own */
-  _Unwind_Backtrace(collect_frame, &native);
-  uint32_t *kept = number_of(&native, python, python_count);
-  if (!kept || !(number = LOAD(*kept)))
-    number = publish(&native, python, python_count);
-  if (kept)
-    STORE(*kept, number);
+  unwind(&native);
+  number = number_for(&native, python, python_count);
   signals_resume();
   return number;
 }

@@ -7,6 +7,7 @@
 struct context {
   const void *handle;
   long references;
+  bool is_shared; /* with native code */
   bool is_native; /* the handle is the native object, whose count native code changes unseen */
 };
 
@@ -42,9 +43,20 @@ long contexts_count(const void *handle, int change) {
 void contexts_shared(const void *handle, const void *native) {
   lock_take(&lock);
   struct context *context = find(handle);
+  bool is_news = context && !context->is_shared;
   if (context)
-    context->is_native |= handle == native;
+    context->is_shared = true, context->is_native |= handle == native;
   lock_leave(&lock);
+  if (is_news)
+    quarantine_unprotect(handle, false);
+}
+
+bool contexts_is_shared(const void *handle) {
+  lock_take(&lock);
+  struct context *context = find(handle);
+  bool is_shared = context && context->is_shared;
+  lock_leave(&lock);
+  return is_shared;
 }
 
 bool contexts_is_native(const void *handle) {

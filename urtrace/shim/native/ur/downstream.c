@@ -84,7 +84,10 @@ static void open_downstream(void) {
     downstream = open_private_loader(adapters);
   else if (!dlsym(downstream = open_library(adapters), "urGetPlatformProcAddrTable"))
     refuse("%s is not a Unified Runtime adapter. Name a libur_adapter_*.so file.", adapters);
-  if (log_ready() && deep_checks()) /* a binary from SYCL's cache has no SPIR-V to rewrite */
+  if (!log_ready())
+    return;
+  protect_start();
+  if (deep_checks()) /* a binary from SYCL's cache has no SPIR-V to rewrite */
     swap_variable("SYCL_CACHE_PERSISTENT", "SYCL_CACHE_PERSISTENT=0");
 }
 

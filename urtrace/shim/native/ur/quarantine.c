@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 enum { MAX_BLOCKS = 4096, MAX_BYTES = 256 << 20 };
+/* Each takes two of the 65,530 mappings that Linux allows a process by default. */
+enum { MAX_FORBIDDEN = 12288 };
 
 struct block {
   const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
@@ -16,6 +18,8 @@ struct block {
   void *context;
   uint64_t commands_before;
   bool held, is_host, keeps_context, was_copied;
+  size_t room; /* with any padding */
+  enum owner owner;
   unsigned poison_unit;
   struct block *newer;
 };
@@ -25,7 +29,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t freeing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void *blocks; /* live and held ones, by address */
 static struct block *oldest, **after_newest = &oldest;
-static size_t held_blocks, held_bytes;
+static size_t held_blocks, held_bytes, forbidden_blocks;
 static free_function real_free;
 
 static int compare(const void *left, const void *right) {
@@ -39,7 +43,14 @@ static struct block *find(const void *address, size_t size) {
   return found ? *found : NULL;
 }
 
+static void set_owner(struct block *block, enum owner owner) {
+  forbidden_blocks += (owner == FORBIDDEN_USM) - (block->owner == FORBIDDEN_USM);
+  if (owner != block->owner)
+    pages_own(block->address, block->room, block->owner = owner);
+}
+
 static void discard(struct block *block) {
+  set_owner(block, PLAIN_MEMORY);
   tdelete(block, &blocks, compare);
   free(block);
 }
@@ -112,6 +123,62 @@ void quarantine_allocated(void *context, void *address, size_t size, bool is_hos
   lock_leave(&lock);
 }
 
+void quarantine_padded(void *address, size_t room, bool has_pages, bool is_device) {
+  if (protect_is_on())
+    protect_refresh();
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  if (block && block->address == address) {
+    block->room = room;
+    has_pages &= ((uintptr_t)address | room) % SMALLEST_PAGE == 0;
+    bool may_forbid = forbidden_blocks < MAX_FORBIDDEN && !contexts_is_shared(block->context);
+    if (has_pages)
+      set_owner(block, is_device && may_forbid ? FORBIDDEN_USM : HOST_USM);
+    if (protect_is_on() && (!has_pages || (is_device && !may_forbid)))
+      log_skipped("allocations_not_protected");
+  }
+  lock_leave(&lock);
+}
+
+static const void *unprotected_context;
+static bool is_context_going;
+
+static void unprotect(const void *node, VISIT visit, int depth) {
+  struct block *block = *(struct block *const *)node;
+  (void)depth;
+  if ((visit != postorder && visit != leaf) || block->context != unprotected_context)
+    return;
+  if (is_context_going)
+    set_owner(block, PLAIN_MEMORY);
+  else if (block->owner == FORBIDDEN_USM && !block->held)
+    set_owner(block, HOST_USM), log_skipped("allocations_not_protected");
+}
+
+void quarantine_unprotect(const void *context, bool is_going) {
+  if (!protect_has_begun())
+    return;
+  lock_take(&lock);
+  unprotected_context = context, is_context_going = is_going;
+  twalk(blocks, unprotect);
+  lock_leave(&lock);
+}
+
+void quarantine_hide_padding(const void *address, size_t *answer) {
+  if (!answer || !readable(answer, sizeof *answer))
+    return;
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  size_t size = block && block->room > block->size ? block->size : 0;
+  lock_leave(&lock);
+  if (size)
+    *answer = size;
+}
+
+bool quarantine_is_freed(const void *address) {
+  struct usm usm;
+  return quarantine_describe((const void *)page_start((uintptr_t)address), &usm) && usm.is_freed;
+}
+
 bool quarantine_knows(const void *address) {
   lock_take(&lock);
   bool known = find(address, 1);
@@ -175,6 +242,8 @@ static bool hold(free_function release, void *context, void *address) {
   if (held) {
     real_free = release;
     block->held = true;
+    if (block->owner)
+      set_owner(block, FORBIDDEN_USM);
     block->keeps_context = keeps_context && real_call("urContextRetain", context);
     *after_newest = block;
     after_newest = &block->newer;
@@ -190,6 +259,7 @@ bool quarantine_hold(free_function release, void *context, void *address) {
   bool held = false;
   if (!log_is_checked())
     return false;
+  leases_before_free(address);
   /* Never queue behind another thread's free, which may be waiting for this thread. */
   if (lock_try(&freeing)) {
     held = may_hold(context, address) && hold(release, context, address);
@@ -207,6 +277,6 @@ static void forget_in_child(void) {
   freeing = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
   blocks = oldest = NULL;
   after_newest = &oldest;
-  held_blocks = held_bytes = 0;
+  held_blocks = held_bytes = forbidden_blocks = 0;
 }
 IN_CHILD(forget_in_child)

@@ -229,16 +229,6 @@ void redzone_freeing(const void *start) {
   lock_leave(&lock);
 }
 
-void redzone_hide(const void *address, size_t *answer) {
-  if (!is_on() || !answer || !readable(answer, sizeof *answer))
-    return;
-  lock_take(&lock);
-  struct zone *zone = zone_at(address);
-  if (zone)
-    *answer = zone->size;
-  lock_leave(&lock);
-}
-
 /* The devices are the parent's to use. */
 static void forget_in_child(void) {
   lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

@@ -49,6 +49,7 @@ bool adapters_have_gone(void);
 /* Returns how many references the program has left. */
 long contexts_count(const void *context, int change);
 void contexts_shared(const void *context, const void *native);
+bool contexts_is_shared(const void *context);
 bool contexts_is_native(const void *context);
 
 /* ---- failure.c ---- */
@@ -69,7 +70,6 @@ void redzone_adapter_goes(void);
 size_t redzone_padded(const void *context, size_t size);
 void redzone_allocated(const void *context, void *device, void *start, size_t size, bool is_padded);
 void redzone_freeing(const void *start);
-void redzone_hide(const void *address, size_t *size_answer);
 
 /* ---- native_queues.c ---- */
 
@@ -93,10 +93,14 @@ bool native_queues_are_idle(void);
 typedef int (*free_function)(void *context, void *address);
 
 void quarantine_allocated(void *context, void *address, size_t size, bool is_host);
+/* Says that it was made larger, to whole pages if it may be protected. */
+void quarantine_padded(void *address, size_t room, bool has_pages, bool is_device);
+/* Its memory may go unseen from now on: with the context, or through its native handle. */
+void quarantine_unprotect(const void *context, bool is_going);
+void quarantine_hide_padding(const void *address, size_t *size_answer);
 /* True if the free is put off, and so must not be forwarded. */
 bool quarantine_hold(free_function, void *context, void *address);
 void quarantine_evict(const void *address);
-void quarantine_forget(const void *address);
 /* Frees what is held for a context, or for all if null. True if there was anything. */
 bool quarantine_drain(const void *context);
 
@@ -106,12 +110,41 @@ bool device_is_cpu(void *device);
 void poison_usm(void *device, void *start, size_t size);
 void poison_buffer(void *context, void *buffer, size_t size);
 
+/* ---- settle.c ---- */
+
+struct settling {
+  bool is_begun, is_blocking;
+  uint64_t patience; /* 0 if it is not to be waited for */
+  void *own_event;   /* where the program wants none */
+};
+
+/* Whether USM in this context gets pages of its own. */
+bool settle_wants_pages(void *context);
+struct settling settle_begin(void *queue, bool is_blocking, size_t wait_count, const void *wait_list);
+void settle_end(const struct call *, struct settling *, bool has_succeeded, void *queue,
+                size_t wait_count, const void *wait_list, void *event);
+
+/* Those whose commands have ended. None may outlive the adapter. */
+void settle_end_helpers(void);
+
+/* It names the parameters of an allocation, and leaves a wrong alignment as it is. */
+#define ASK_FOR_PAGES(context)                                                                     \
+  ur_usm_desc_t aligned = {.stype = UR_STRUCTURE_TYPE_USM_DESC};                                   \
+  has_pages = size && size + SMALLEST_PAGE > size && settle_wants_pages(context) &&                \
+              (!pUSMDesc || readable(pUSMDesc, sizeof aligned));                                   \
+  if (has_pages) {                                                                                 \
+    aligned = pUSMDesc ? *pUSMDesc : aligned;                                                      \
+    if (aligned.align < SMALLEST_PAGE && !(aligned.align & (aligned.align - 1)))                   \
+      aligned.align = SMALLEST_PAGE;                                                               \
+    pUSMDesc = &aligned, size = page_start(size + SMALLEST_PAGE - 1);                              \
+  }
+
 /* ---- twins.c ---- */
 
-/* The enumerators that it and poison.c need. They are all 0 for a release that has no twins. */
+/* The enumerators that it, poison.c and settle.c need. They are all 0 for a release that has no twins. */
 extern const struct ur_numbers {
   uint32_t cpu, device_type, queue_context, queue_device, memory_size, subgroup_size,
-      indirect_access, context_devices;
+      indirect_access, context_devices, device_platform, platform_name, event_status;
 } ur_numbers;
 #define UR_NUMBERS                                                                                 \
   {UR_DEVICE_TYPE_CPU,                                                                             \
@@ -121,7 +154,7 @@ extern const struct ur_numbers {
    UR_MEM_INFO_SIZE,                                                                               \
    UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,                                                    \
    UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS,                                                        \
-   UR_CONTEXT_INFO_DEVICES}
+   UR_CONTEXT_INFO_DEVICES, UR_DEVICE_INFO_PLATFORM, UR_PLATFORM_INFO_NAME, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS}
 
 enum argument_kind {
   UNKNOWN_ARGUMENT,

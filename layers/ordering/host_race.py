@@ -1,0 +1,69 @@
+"""The host touches memory that a command uses, before the program knows that it is complete.
+
+The host reads bytes that the command writes, or writes bytes that it reads or writes. It usually
+passes on a CPU, where the command is soon over. The memory may be shared or host USM, the plain
+memory of a copy, or that behind a buffer, which stays the buffer's even after a wait. A library
+that computes on the host, as oneMKL does for the CPU device, counts as the host. Only `--profile
+deep` sees this.
+
+Bad:
+
+    queue.parallel_for(n, [=](auto i) { shared[i] = 1; });
+    use(shared[0]);
+
+Good:
+
+    queue.parallel_for(n, [=](auto i) { shared[i] = 1; }).wait();
+    use(shared[0]);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import HostRace
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+from urtrace.trace.records import Actor
+
+from ..wording.host import host_does, place_in
+from ..wording.kernels import origin_of
+from ..wording.races import a_command, sites_of
+
+rule = Rule("host-race", Severity.ERROR, __doc__)
+
+
+@rule.on(HostRace)
+def check(race: HostRace, state: State, call: Call) -> Iterator[Problem]:
+    command, use, footprint = race.earlier
+    verb = "writes" if footprint.writes else "reads"
+    until = "before the program knows that it is complete"
+    yield Problem(
+        f"{host_does(race)} {_place(race)}, which {a_command(command) if use.space else 'the copy'} "
+        + (f"{verb}, {until}" if race.is_pending else "has written, while the buffer still has it"),
+        _cure(race),
+        [*sites_of(command, f"that {verb} it", use.lines_of(footprint)), *origin_of(use.space)],
+        location=race.location,
+        subject=command.call.name,
+    )
+
+
+def _place(race: HostRace) -> str:
+    _, use, footprint = race.earlier
+    if isinstance(use.space, Allocation):
+        return place_in(race, use.space, use.space.start)
+    if use.space:
+        return place_in(race, f"the memory behind {use.space}", use.space.host_pointer)
+    side = "destination" if footprint.writes else "source"
+    return place_in(race, f"a copy's {side}", footprint.region.start)
+
+
+def _cure(race: HostRace) -> str:
+    command, use, _ = race.earlier
+    if use.space and not isinstance(use.space, Allocation):
+        return "Use a host_accessor, or let the buffer be destroyed first."
+    event = f"event#{command.event}" if command.event else f"the {command.role}'s event"
+    if race.seen.actor is Actor.LIBRARY:
+        return f"Pass {event} to the library's call as a dependency, or wait for it first."
+    return f"A wait is missing. Call wait() on {event}, or on {command.queue}, before this line."

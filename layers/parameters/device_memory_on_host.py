@@ -1,0 +1,42 @@
+"""The host reads or writes device USM.
+
+That works on the CPU device, whose memory is the host's, and crashes on a GPU. Libraries that do
+the device's work on the host, such as oneMKL, are let in. Only `--profile deep` sees this.
+
+Bad:
+
+    int *data = sycl::malloc_device<int>(n, queue);
+    data[0] = 1;
+
+Good:
+
+    int *data = sycl::malloc_shared<int>(n, queue);
+    data[0] = 1;
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import ForbiddenMemory
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+from urtrace.trace.records import HostUse
+
+from ..wording.history import allocated
+from ..wording.host import host_does, place_in
+
+rule = Rule("device-memory-on-host", Severity.ERROR, __doc__)
+
+
+@rule.on(ForbiddenMemory)
+def check(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Problem]:
+    allocation = access.allocation
+    if not allocation.freed and access.seen.use is not HostUse.FREES:
+        yield Problem(
+            f"{host_does(access)} {place_in(access, allocation, allocation.start)}, "
+            "which is device memory",
+            "This crashes on a GPU. Copy the bytes with queue.memcpy, or use malloc_shared.",
+            [allocated(allocation)],
+            location=access.location,
+        )

@@ -1,0 +1,18 @@
+"""Wording for the host's own accesses."""
+
+from urtrace.state.facts import HostAccess
+from urtrace.trace.records import Actor
+
+
+def host_does(access: HostAccess) -> str:
+    """As in "the host reads"."""
+    actor = "a library on the host" if access.seen.actor is Actor.LIBRARY else "the host"
+    return f"{actor} {access.seen.use.name.lower()}"
+
+
+def place_in(access: HostAccess, memory: object, start: int) -> str:
+    """A watchpoint does not tell which of its bytes it was."""
+    offset, size = access.seen.address - start, access.seen.size
+    if size == 1:
+        return f"{memory} at offset {offset:,}"
+    return f"{memory} within bytes {max(offset, 0)}..{offset + size}"

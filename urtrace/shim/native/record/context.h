@@ -1,0 +1,47 @@
+/* The registers of the code that a signal has interrupted. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+#ifdef __x86_64__
+
+enum { CAN_STEP = true, TRAP_FLAG = 0x100, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
+enum { SYSTEM_CALL = 0x050f, SYSTEM_CALL_SIZE = 2, INFO_AFTER_CONTEXT = 304 };
+
+#define PC_OF(context) ((context)->uc_mcontext.gregs[REG_RIP])
+#define SP_OF(context) ((context)->uc_mcontext.gregs[REG_RSP])
+
+static inline unsigned fault_traits(const ucontext_t *context) {
+  return (unsigned)context->uc_mcontext.gregs[REG_ERR];
+}
+
+/* The code traps again after each instruction, or no longer. */
+static inline void set_stepping(ucontext_t *context, bool is_on) {
+  greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
+  *flags = is_on ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
+}
+
+/* Goes back to the caller, where a call has led to no code. */
+static inline void undo_call(ucontext_t *context) {
+  PC_OF(context) = *(const greg_t *)SP_OF(context) - 1;
+  SP_OF(context) += sizeof(greg_t);
+}
+
+#else
+
+enum { CAN_STEP = false, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
+enum { SYSTEM_CALL = (int)0xd4000001, SYSTEM_CALL_SIZE = 4, INFO_AFTER_CONTEXT = -128 };
+
+#define PC_OF(context) ((context)->uc_mcontext.pc)
+#define SP_OF(context) ((context)->uc_mcontext.sp)
+
+static inline unsigned fault_traits(const ucontext_t *context) { return (void)context, 0; }
+static inline void set_stepping(ucontext_t *context, bool is_on) { (void)context, (void)is_on; }
+static inline void undo_call(ucontext_t *context) {
+  PC_OF(context) = context->uc_mcontext.regs[30] - 4;
+}
+
+#endif

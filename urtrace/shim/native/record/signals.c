@@ -1,0 +1,136 @@
+/* The shim's one signal handler. A signal that is not the shim's own goes on to the action that the
+   program has asked for, as if the kernel had delivered it there. */
+#include "protect/protect.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { ALTERNATE_STACK = 256 << 10 };
+
+/* A handler that took the shim's place unseen holds that as its forerunner, which it may call or
+   put back. It then means the earlier action. */
+static struct disposition {
+  bool is_taken;
+  struct sigaction wanted, earlier;
+} dispositions[NSIG];
+
+static pthread_key_t stack_key;
+static bool has_stack_key;
+
+static bool is_function(const struct sigaction *action) {
+  return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+/* A fault that is returned from comes again. Any other signal has to be sent again. */
+static void die_of(int number, const siginfo_t *info) {
+  sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+  if (!info || info->si_code <= 0 || number == SIGTRAP || info->si_code == SI_KERNEL)
+    raise(number);
+}
+
+static void pass_on(int number, siginfo_t *info, ucontext_t *context, struct sigaction *wanted) {
+  struct sigaction action = *wanted;
+  bool is_fault = info && info->si_code > 0 && number != SIGURG;
+  if (!is_function(&action)) {
+    if (number != SIGURG && (action.sa_handler == SIG_DFL || is_fault))
+      die_of(number, info);
+    return;
+  }
+  if (action.sa_flags & SA_RESETHAND)
+    wanted->sa_handler = SIG_DFL;
+  if (!(action.sa_flags & SA_NODEFER))
+    sigaddset(&action.sa_mask, number);
+  pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
+  if (context)
+    context->uc_link = context; /* the kernel leaves it null, and never reads it */
+  action.sa_sigaction(number, info, context);
+}
+
+static bool is_own(int number, siginfo_t *info, ucontext_t *context) {
+  if (number == SIGURG)
+    return crash_take_sample(info, context);
+  if (number == SIGTRAP)
+    return traps_take_trap(info, context);
+  if (number == SIGSEGV && traps_take_fault(info, context))
+    return true;
+  aside_escape();
+  return false;
+}
+
+static void on_signal(int number, siginfo_t *info, void *given) {
+  struct disposition *disposition = &dispositions[number];
+  /* A program that chains handlers may pass the number alone. */
+  ucontext_t *context = (char *)info - (char *)given == INFO_AFTER_CONTEXT ? given : NULL;
+  if (context && context->uc_link)
+    return pass_on(number, info, context, &disposition->earlier);
+  int error = errno;
+  struct sigaction current;
+  /* signal() puts a handler back without this flag, and the kernel then says nothing. */
+  if (context && sigaction(number, NULL, &current) == 0 && current.sa_sigaction == on_signal &&
+      !(current.sa_flags & SA_SIGINFO))
+    *info = (siginfo_t){.si_signo = number};
+  bool is_done = context && is_own(number, info, context);
+  if (!is_done && context && number != SIGURG && number != SIGTRAP)
+    crash_log(info, context, disposition->wanted.sa_handler != SIG_DFL);
+  errno = error;
+  if (!is_done)
+    pass_on(number, context ? info : NULL, context, &disposition->wanted);
+}
+
+void signals_take(int number) {
+  struct disposition *disposition = &dispositions[number];
+  struct sigaction found, own = {.sa_sigaction = on_signal};
+  own.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
+  if (sigaction(number, NULL, &found) != 0)
+    return;
+  /* An ignored signal stays so, since the program's children inherit that. */
+  if (found.sa_handler == SIG_IGN && number != SIGSEGV && number != SIGTRAP)
+    return;
+  if (found.sa_sigaction != on_signal)
+    *disposition = (struct disposition){true, found, disposition->wanted};
+  if (found.sa_sigaction != on_signal || !(found.sa_flags & SA_SIGINFO))
+    sigaction(number, &own, NULL);
+}
+
+bool signals_exchange(int number, const struct sigaction *new, struct sigaction *old) {
+  struct disposition *disposition = &dispositions[number];
+  if ((number != SIGSEGV && number != SIGTRAP) || !disposition->is_taken)
+    return false;
+  struct sigaction before = disposition->wanted;
+  if (new)
+    disposition->wanted = new->sa_sigaction == on_signal ? disposition->earlier : *new;
+  if (old)
+    *old = before;
+  return true;
+}
+
+static void free_stack(void *pages) {
+  stack_t current;
+  if (sigaltstack(NULL, &current) == 0 && current.ss_sp == pages &&
+      sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0)
+    return;
+  munmap(pages, ALTERNATE_STACK);
+}
+
+static void set_up(void) {
+  static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+    signals_take(numbers[i]);
+  if (sigaction(SIGURG, NULL, &dispositions[SIGURG].wanted) == 0 &&
+      !is_function(&dispositions[SIGURG].wanted))
+    signals_take(SIGURG);
+  has_stack_key = pthread_key_create(&stack_key, free_stack) == 0;
+}
+
+/* A handler needs another stack where the thread's own has overflowed, or is protected. */
+void signals_prepare_thread(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, set_up);
+  stack_t stack;
+  if (!has_stack_key || sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
+    return;
+  stack = (stack_t){.ss_sp = map_pages(ALTERNATE_STACK), .ss_size = ALTERNATE_STACK};
+  if (stack.ss_sp && pthread_setspecific(stack_key, stack.ss_sp) == 0)
+    sigaltstack(&stack, NULL);
+}

@@ -1,0 +1,40 @@
+"""Crashes: the signal that may have ended the process, and what was running then."""
+
+from heapq import nsmallest
+
+from urtrace.state.facts import Crashed
+from urtrace.state.order.leases import Leases
+from urtrace.state.order.timeline import Timeline
+from urtrace.trace.call import Call
+from urtrace.trace.location import HostLine
+from urtrace.trace.records import Signalled
+
+_MAX_RUNNING = 256
+
+
+class Crashes:
+    def __init__(self, timeline: Timeline, leases: Leases) -> None:
+        self._timeline, self._leases = timeline, leases
+        self._last: Crashed | None = None
+
+    @property
+    def is_dying(self) -> bool:
+        return bool(self._last and not self._last.seen.is_handled)
+
+    def note(self, seen: Signalled, call: Call) -> None:
+        last = self._last
+        if self.is_dying:
+            return  # other threads may crash too, while the first is dying
+        if last and seen.code <= 0 < last.seen.code and last.location.number == call.number:
+            last.seen.is_handled = seen.is_handled  # the program's handler has given up
+            return
+        pending = self._timeline.members(~self._leases.leased)
+        oldest = nsmallest(_MAX_RUNNING, pending, key=lambda command: command.number)
+        running = [(each, each.uses) for each in oldest if each.uses or each.kernel]
+        self._last = Crashed(HostLine(call.number, seen.thread, seen.stack, "crash"), seen, running)
+
+    def fatal(self, last_call: Call) -> Crashed | None:
+        """For a process that has died. One that made another call has survived its handler."""
+        crash = self._last
+        is_survived = crash and crash.seen.is_handled and crash.location.number != last_call.number
+        return None if is_survived else crash

@@ -1,0 +1,105 @@
+"""Orders: which pages and words the shim is to protect, for some bytes that a command uses."""
+
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Allocation
+
+PAGE, WATCHPOINTS = 4096, 4
+_WORD_SIZES = (8, 4, 2, 1)  # a watchpoint's start is a multiple of its size
+
+
+class OrderKind(IntEnum):
+    SOME_USM = 0  # pages that have bytes of the program's outside the lease too
+    ALL_USM = 1
+    ALL_PLAIN = 2
+    WATCH = 3
+    COMPLETE_HANDLE = 4  # an event, or a queue
+
+
+class ShimOrder(NamedTuple):
+    """As shim/native/protect/leases.c takes it."""
+
+    kind: OrderKind
+    start: int
+    end: int
+    writes: bool = False  # the command does, and so the host may not even read
+    value: int = 1  # -1 to end a lease; or the number of a watchpoint
+
+
+class Cover(NamedTuple):
+    pages: list[ShimOrder]
+    words: list[ShimOrder]  # the likeliest to be touched come first
+    is_whole: bool
+
+
+def cover_of_usm(allocation: Allocation, regions: Iterable[Region], writes: bool) -> Cover:
+    """An allocation has its pages to itself, so any of them may be protected."""
+    some, whole = [], []
+    for region in _joined(regions):
+        start, end = max(region.start, allocation.start), min(region.end, allocation.end)
+        some.append(Region(_down(start), _up(end)))
+        if not region.width:
+            whole.append(Region(_up(start), _up(end) if end == allocation.end else _down(end)))
+    pages = [
+        ShimOrder(kind, each.start, each.end, writes)
+        for kind, found in ((OrderKind.SOME_USM, some), (OrderKind.ALL_USM, whole))
+        for each in _joined(found)
+    ]
+    return Cover(pages, [], True)
+
+
+def cover_of_plain(regions: Iterable[Region], writes: bool) -> Cover:
+    """A page that has a neighbour is never protected, since that may be a lock or a stack."""
+    pages, edges, is_whole = [], [], True
+    for region in _joined(regions):
+        first, last = _up(region.start), _down(region.end)
+        if region.width:
+            is_whole = False
+            edges += [range(region.start, region.start + region.width)]
+            edges += [range(region.end - region.width, region.end)]
+        elif first < last:
+            pages.append(ShimOrder(OrderKind.ALL_PLAIN, first, last, writes))
+            edges += filter(None, [range(region.start, first), range(last, region.end)])
+        else:
+            edges.append(range(region.start, region.end))
+    size = sum(map(len, edges))
+    if size <= WATCHPOINTS * _WORD_SIZES[0]:
+        words = [word for edge in edges for word in _words_in(edge)]
+    else:
+        words = [next(_words_in(edges[0])), _last_word(edges[-1])]
+    words = list(dict.fromkeys([*words[:1], *words[-1:], *words]))[:WATCHPOINTS]
+    watched = [ShimOrder(OrderKind.WATCH, each.start, each.stop, writes) for each in words]
+    return Cover(pages, watched, is_whole and sum(map(len, words)) == size)
+
+
+def _joined(regions: Iterable[Region]) -> list[Region]:
+    joined: list[Region] = []
+    for region in sorted(regions, key=lambda each: (bool(each.width), each.start)):
+        if joined and not region.width and region.start <= joined[-1].end:
+            joined[-1] = Region(joined[-1].start, max(joined[-1].end, region.end))
+        elif region.start < region.end:
+            joined.append(region)
+    return joined
+
+
+def _words_in(edge: range) -> Iterator[range]:
+    at = edge.start
+    while at < edge.stop:
+        size = next(size for size in _WORD_SIZES if not at % size and at + size <= edge.stop)
+        yield range(at, at := at + size)
+
+
+def _last_word(edge: range) -> range:
+    size = next(size for size in _WORD_SIZES if not edge.stop % size and size <= len(edge))
+    return range(edge.stop - size, edge.stop)
+
+
+def _down(address: int) -> int:
+    return address - address % PAGE
+
+
+def _up(address: int) -> int:
+    return _down(address + PAGE - 1)

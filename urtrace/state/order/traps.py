@@ -1,0 +1,86 @@
+"""Traps: judges the host's own accesses, which the shim has caught."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from urtrace.state import facts
+from urtrace.state.facts import Announce, Side
+from urtrace.state.memory.regions import Region
+from urtrace.state.memory.spaces import Space
+from urtrace.state.memory.uses import Footprint, MemoryUse
+from urtrace.state.objects.object import Object
+from urtrace.state.order.leases import is_leased
+from urtrace.state.order.orders import PAGE
+from urtrace.trace.call import Call
+from urtrace.trace.location import HostLine
+from urtrace.trace.records import Actor, HostUse, Outgrown, Trapped
+
+if TYPE_CHECKING:
+    from urtrace.state.state import State
+
+_MAX_CONFLICTS = 64  # that are looked through for the latest
+_ACTIONS = {HostUse.READS: "host read", HostUse.WRITES: "host write", HostUse.FREES: "host free"}
+_READ_ONLY, _CLOSED = 1, 2
+
+
+class Traps:
+    def __init__(self, state: "State", announce: Announce) -> None:
+        self._state, self._announce = state, announce
+
+    def judge(self, seen: Trapped, call: Call) -> None:
+        at = HostLine(call.number, seen.thread, seen.stack, _ACTIONS[seen.use])
+        allocations = self._state.allocations
+        allocation = allocations.meant_by(seen.address)
+        # The rest of an allocation's last page is its own too.
+        if (owner := allocation or allocations.meant_by(seen.address - seen.address % PAGE)) and (
+            (allocation and seen.use is HostUse.FREES)
+            or (owner.freed and not owner.start % PAGE)
+            or (owner.kind == "device" and seen.actor is Actor.PROGRAM and not owner.start % PAGE)
+        ):
+            self._announce(facts.ForbiddenMemory(at, seen, owner))
+            return
+        region, writes = Region(seen.address, seen.address + seen.size), seen.use != HostUse.READS
+        sides = islice(self._conflicts(allocation, region, writes), _MAX_CONFLICTS)
+        if side := max(sides, key=lambda each: each.command.number, default=None):
+            side.command.is_reported |= writes
+            self._announce(facts.HostRace(at, seen, side, is_pending=bool(side.command.bit)))
+
+    def outgrow(self, outgrown: Outgrown, call: Call) -> None:
+        conflicts = self._state.hazards.conflicts
+        for command, uses in conflicts.submitted_at(outgrown.thread, outgrown.entered):
+            for use in (each for each in uses if not each.space):
+                region = use.footprints()[0].region
+                if region.start == outgrown.address:
+                    command.is_reported = True
+                    self._announce(facts.HostOverrun(command, use, region, outgrown.room))
+
+    def bytes_of(self, page: int) -> bytes:
+        """The protection that each byte of this page of USM would need."""
+        needs = bytearray(PAGE)
+        allocation = self._state.allocations.live_at(page)
+        sides = self._pending(allocation, Region(page, page + PAGE), True) if allocation else ()
+        for _, _, footprint in sorted(sides, key=lambda side: side.footprint.writes):
+            at, region = page, footprint.region
+            while at < (limit := min(page + PAGE, region.end)):
+                start, end = region.run_from(at)
+                start, at = max(start, at), min(end, limit)
+                need = _CLOSED if footprint.writes else _READ_ONLY
+                needs[start - page : max(at, start) - page] = bytes([need]) * (at - start)
+        return bytes(needs)
+
+    def _conflicts(self, space: Space, region: Region, writes: bool) -> Iterator[Side]:
+        yield from self._pending(space, region, writes)
+        state = self._state
+        buffers = state.hazards.conflicts.users().keys() | state.leases.of_buffers.keys()
+        for buffer in (each for each in buffers if isinstance(each, Object) and each.host_pointer):
+            inside = Region(region.start - buffer.host_pointer, region.end - buffer.host_pointer)
+            if inside.end > 0 and inside.start < (buffer.size or 0):
+                yield from self._pending(buffer, inside, writes)
+                for lease in state.leases.of_buffers.get(buffer, {}).values():
+                    yield from (s for s in lease.written if s.footprint.region.meets(inside))
+
+    def _pending(self, space: Space, region: Region, writes: bool) -> Iterator[Side]:
+        use = MemoryUse(space, "", writes, [Footprint(region, writes)], None)
+        met = self._state.hazards.conflicts.of(use, self._state.leases.leased)
+        return (side for _, side in met if is_leased(side))
