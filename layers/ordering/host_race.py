@@ -39,8 +39,9 @@ def check(race: HostRace, state: State, call: Call) -> Iterator[Problem]:
     command, use, footprint = race.earlier
     verb = "writes" if footprint.writes else "reads"
     until = "before the program knows that it is complete"
+    user = a_command(command) if use.space else "the copy"
     yield Problem(
-        f"{host_does(race)} {_place(race)}, which {a_command(command) if use.space else 'the copy'} "
+        f"{host_does(race)} {_place(race)}, which {user} "
         + (f"{verb}, {until}" if race.is_pending else "has written, while the buffer still has it"),
         _cure(race),
         [*sites_of(command, f"that {verb} it", use.lines_of(footprint)), *origin_of(use.space)],

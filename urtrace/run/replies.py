@@ -15,6 +15,7 @@ from urtrace.state.state import State
 from urtrace.trace.records import Question
 
 _LOWEST_ADDRESS = 1 << 16  # a handle below it is a plain number, which any variable may hold
+_UNOPTIMISED = b" -cl-opt-disable"
 _LIBC = ("libc.", "libc-")  # left out, since the allocator leaves its addresses in blocks
 
 
@@ -50,13 +51,15 @@ def twin(check: ProcessCheck, question: Question) -> bytes:
     kernel = state.watches.kernel_of(call) if call else None
     if not kernel or not kernel.program or not kernel.label:
         return b""
-    subgroup_size, *probes = array("Q", question.data)
+    subgroup_size, wants_draft, *probes = array("Q", question.data)
     modules = state.launches.programs.modules_of(kernel.program)
     if not (made := twin_of(modules, kernel.label, probes, subgroup_size)):
         return b""
-    options, each_place = kernel.program.options + b"\0", list(map(msgpack.encode, made.places))
+    options, each_place = kernel.program.options, list(map(msgpack.encode, made.places))
+    is_draft = wants_draft and made.may_be_draft and _UNOPTIMISED.strip() not in options
+    options += _UNOPTIMISED * is_draft + b"\0"
     places = array("I", accumulate(map(len, each_place))).tobytes() + b"".join(each_place)
-    sizes = made.parameters, len(made.code), len(options), len(places), len(each_place)
+    sizes = made.parameters, len(made.code), len(options), len(places), len(each_place), is_draft
     return array("I", sizes).tobytes() + made.code + options + places
 
 

@@ -21,12 +21,15 @@ from urtrace.kernels.types import OPAQUE, Form
 
 _KERNEL_MODEL, _DONT_INLINE = 6, 0x2
 _LISTS_ALL_VARIABLES = 0x10400  # from this version on. Before it, an entry point lists only inputs.
+# Elect and Ballot, of which partial sub-groups are made. Only the vectorizer lets lanes part.
+_DIVERGENT = {333, 339}
 
 
 class Twin(NamedTuple):
     code: bytes
     parameters: int  # of the original
     places: Sequence[Lines]  # by their numbers
+    may_be_draft: bool  # and so be built without optimisation
 
 
 def twin_of(
@@ -96,7 +99,8 @@ def _twin(
     ids += [each.operands[1] for each in entry[1 : 1 + len(parameters)]]
     relays = (each for which in builder.relays for each in _relay(builder, which, probes[which]))
     code = builder.finish(head, [*imported, *relays, *defined, *entry], ids)
-    return Twin(code, len(parameters), list(builder.places))
+    opcodes = (each.opcode for body in excerpt.functions.values() for each in body)
+    return Twin(code, len(parameters), list(builder.places), _DIVERGENT.isdisjoint(opcodes))
 
 
 def _is_memory(module: SpirvModule, parameter: Statement) -> bool:

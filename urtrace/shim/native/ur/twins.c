@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 enum { MAX_ARGUMENTS = 1 << 16 };
+/* A draft builds in a tenth of the time and runs at half the speed. It serves this many items. */
+enum { DRAFT_ITEMS = 1 << 17 };
 
 struct argument {
   enum argument_kind kind;
@@ -23,7 +25,8 @@ struct twin {
   long references;
   char *name;
   pthread_mutex_t lock; /* held from setting its arguments until it is launched */
-  bool is_tried;
+  bool is_tried, is_draft;
+  uint64_t items; /* launched so far */
   void *kernel; /* null if it cannot be made */
   struct places *places;
   uint32_t parameters; /* the original's. The launch is passed after them. */
@@ -33,7 +36,7 @@ struct twin {
 
 /* How urtrace/run/replies.py begins its reply. The code, the options and the places follow. */
 struct order {
-  uint32_t parameters, code_size, options_size, places_size, place_count;
+  uint32_t parameters, code_size, options_size, places_size, place_count, is_draft;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -98,7 +101,7 @@ void twins_count(const void *kernel, int change) {
 
 static void give_up(struct twin *twin) {
   real_call("urKernelRelease", twin->kernel);
-  twin->kernel = NULL, twin->is_tried = true;
+  twin->kernel = NULL, twin->is_tried = true, twin->is_draft = false;
 }
 
 void twins_shared(const void *kernel) {
@@ -155,7 +158,8 @@ static void *build_kernel(void *context, const char *name, const void *code, siz
 static void make(struct twin *twin, void *queue, void *device) {
   uint32_t subgroup_size = 0;
   void *context;
-  twin->is_tried = true;
+  give_up(twin);
+  places_release(twin->places), twin->places = NULL;
   if (!twin->name ||
       !REAL_CALL("urQueueGetInfo", queue, ur_numbers.queue_context, sizeof context, &context, NULL))
     return;
@@ -163,6 +167,7 @@ static void make(struct twin *twin, void *queue, void *device) {
                   sizeof subgroup_size, &subgroup_size, NULL);
   /* The probes are in the order of urtrace/kernels/rewrite/probes.py. */
   const void *const question[] = {(void *)(uintptr_t)subgroup_size,
+(void *)(uintptr_t)(twin->items <= DRAFT_ITEMS),
                                   probe_enter,
                                   probe_leave,
                                   probe_declare,
@@ -183,7 +188,7 @@ static void make(struct twin *twin, void *queue, void *device) {
     const char *code = (const char *)(order + 1), *options = code + order->code_size;
     *twin->places = (struct places){1, order->place_count};
     memcpy(twin->places->ends, options + order->options_size, order->places_size);
-    twin->parameters = order->parameters;
+    twin->parameters = order->parameters, twin->is_draft = order->is_draft;
     twin->kernel = build_kernel(context, twin->name, code, order->code_size, options);
   }
   reply_free(reply);
@@ -228,6 +233,13 @@ static bool pass_arguments(struct twin *twin, struct launch *launch) {
                       (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, true});
 }
 
+static uint64_t items_in(unsigned dimensions, const size_t *sizes) {
+  uint64_t items = dimensions <= 3 && readable(sizes, dimensions * sizeof *sizes);
+  for (unsigned axis = 0; items && axis < dimensions; axis++)
+    items *= sizes[axis];
+  return items;
+}
+
 struct twin_launch twins_launch(const struct call *call, void *queue, void *kernel,
                                 unsigned dimensions, const size_t *sizes, const size_t *offsets) {
   struct twin_launch begun = {call, .kernel = kernel};
@@ -237,7 +249,12 @@ struct twin_launch twins_launch(const struct call *call, void *queue, void *kern
       REAL_CALL("urQueueGetInfo", queue, ur_numbers.queue_device, sizeof device, &device, NULL) &&
       device_is_cpu(device)) {
     pthread_mutex_lock(&twin->lock);
+    twin->items += items_in(dimensions, sizes);
     if (!twin->is_tried)
+      make(twin, queue, device);
+    if (twin->is_draft && !twin->kernel)
+      twin->items = DRAFT_ITEMS + 1;
+    if (twin->is_draft && twin->items > DRAFT_ITEMS)
       make(twin, queue, device);
     if (twin->kernel && twin->argument_count == twin->parameters)
       begun.launch = launch_new(call, twin->places, twin->parameters, dimensions, sizes, offsets);
