@@ -115,7 +115,7 @@ class FollowedProcess:
             question = checker.questions.pop()
             if payload := REPLIERS[question.topic](self.check, question):
                 try:
-                    self.log.reply(question.number, payload)
+                    self.log.reply(question, payload)
                 except OSError:
                     checker.state.unchecked[Unchecked.REPLIES_LOST] += 1
                     self.log.lose_reply()

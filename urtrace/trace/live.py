@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from urtrace.trace.records import Batch
+from urtrace.trace.records import Batch, Question
 
 _HEADER_SIZE, _RING_SIZE, _STRETCH = 4096, 4 << 20, 32 << 10
 _PUBLISHED, _ENDING, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
 _CHECKED, _REPLIES, _LOST_REPLIES, _MARKS = 10, 11, 12, 16
+_MAIL_SIZE, _MAIL = 257, 258 * 8  # a word of the mailbox, and the byte at which its data begins
 _BYTE_COUNTS, _RECORD_COUNTS = 1 << 40, 1 << 24  # where the two halves of `published` wrap
 _EXITED = 1  # of the endings; the other is by quick_exit
 
@@ -57,10 +58,14 @@ class LiveLog:
         self._records, self._words[_CONSUMED] = records, end
         return batch
 
-    def reply(self, question: int, payload: bytes) -> None:
+    def reply(self, question: Question, payload: bytes) -> None:
+        if question.has_mailbox and len(payload) <= _HEADER_SIZE - _MAIL:
+            ctypes.memmove(ctypes.addressof(self._words) + _MAIL, payload, len(payload))
+            self._words[_MAIL_SIZE] = len(payload)
+            return
         draft = Path(f"{self._path}.reply")
         draft.write_bytes(payload)
-        draft.replace(f"{self._path}.{question}")
+        draft.replace(f"{self._path}.{question.number}")
         self._words[_REPLIES] += 1
 
     def lose_reply(self) -> None:

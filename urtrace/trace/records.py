@@ -175,6 +175,7 @@ class Question(_Record, tag=19):
     number: int = 0  # among the process's questions
     topic: bytes = b""
     data: bytes = b""
+    has_mailbox: bool = False  # in which a small reply may be left
 
 
 class Owned(_Record, tag=20):

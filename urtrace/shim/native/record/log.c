@@ -33,6 +33,7 @@ struct header {
   uint64_t replies, lost_replies;
   /* What `published` was as it entered each stretch of the ring, to read that in parts. */
   _Alignas(64) uint64_t marks[MARKS];
+  _Alignas(HEADER_SIZE / 2) struct mailbox mailbox;
 };
 
 struct write {
@@ -234,6 +235,8 @@ bool log_await_checker(void) {
 }
 
 uint64_t log_replies(void) { return LOAD(header->replies); }
+
+struct mailbox *log_mailbox(void) { return &header->mailbox; }
 
 void log_lose_reply(void) {
   STORE(header->lost_replies, 1);

@@ -177,6 +177,12 @@ bool log_is_checked(void);
 bool log_await_checker(void);
 /* How many replies it has written. */
 uint64_t log_replies(void);
+/* Room for one small reply, which so needs no file. */
+struct mailbox {
+  _Atomic uint64_t is_taken, size;
+  char data[2032];
+};
+struct mailbox *log_mailbox(void);
 void log_lose_reply(void);
 bool log_has_lost_a_reply(void);
 /* Tells the checker of the end. Returns its verdict under bare injection, and otherwise 0. */
@@ -188,6 +194,7 @@ int log_close(enum ending);
 struct reply {
   void *data; /* null if the checker has nothing to say, or is gone */
   size_t size;
+  struct mailbox *mailbox; /* that holds it, if any */
 };
 /* The data must fit in a record. */
 struct reply checker_ask(const char *topic, const void *data, size_t size);
