@@ -120,7 +120,7 @@ def cases_in(pattern):
         for number, line in enumerate(source.read_text().splitlines(), 1):
             if opening := re.match(r"CASE\((\w+)\)", line):
                 name = opening[1]
-            elif marked := re.search(r"\S // ([a-z]+(?:-[a-z]+)+)$", line):
+            elif marked := re.search(r"\S // ([a-z]+(?:-[a-z]+)+|crash|hang)$", line):
                 mark = marked[1], number
             elif line == "}" and name:
                 yield Case(source, name, *mark)
@@ -150,3 +150,7 @@ def in_shell(script, *command):
 def unprivileged(*command):
     """Permissions hold for it, even where the tests run as root."""
     return ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0) + [*command]
+
+
+def has_watchpoints():
+    return execute(sys.executable, "-m", "urtrace.shim.watchpoints").returncode == 0

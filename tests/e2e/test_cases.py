@@ -5,11 +5,21 @@ from pathlib import Path
 
 import pytest
 from assembler import runnable
-from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cases_in, cpu_device, prefix_of
+from world import (
+    NEWEST,
+    PROGRAMS,
+    RELEASES,
+    RUNTIMES,
+    cases_in,
+    cpu_device,
+    has_watchpoints,
+    prefix_of,
+)
 
 CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp"), *cases_in("deep/*.cpp")]
 TEMPTING = ("correct", "features", "edges", "globals", "frees", "native")
 WITH_KERNELS = ("ordering", "kernels", "ranges", "addresses", "unwritten", "work_items")
+WITH_THE_HOST = ("correct", "frees", "native", "ordering")
 SAMPLED = {"event_double_release", "usm_fill_after_free", "leak_event", "buffer_rect_past_end"}
 SAMPLED |= {"copy_raw", "told_by_callback", "freed_in_a_shared_context"}
 SAMPLED |= {"shared_queues_of_two_contexts_take_turns"}
@@ -22,6 +32,8 @@ def run_case(urtrace, c_program, sycl_program, tmp_path):
         path.write_bytes(runnable(is_resolved))
 
     def run(case, variant, release=NEWEST, optimisation="-O1", flags=()):
+        if variant == "bug" and case.name.startswith("watched_") and not has_watchpoints():
+            pytest.skip("this machine forbids watchpoints")
         flags = [*flags, *["--redzone", "64"] * (case.rule == "redzone-overwritten")]
         flags += ["--profile", "deep"] * (case.source.parent.name == "deep")
         if case.source.suffix == ".c":
@@ -103,7 +115,7 @@ def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):
 
 @pytest.mark.parametrize(
     "case",
-    [c for c in CASES if c.source.suffix == ".cpp" and c.source.parent.name != "deep"],
+    [c for c in CASES if c.source.stem in WITH_THE_HOST or c.source.parent.name == "sycl"],
     ids=str,
 )
 def test_deep_leaves_a_correct_program_alone(run_case, case):

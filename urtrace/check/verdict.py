@@ -1,6 +1,7 @@
 """The verdict: every process's findings, folded into one list, and the exit status."""
 
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 
 from urtrace.check.suppression_index import SuppressionIndex
 from urtrace.check.symbols import lacks_names, own_frames
@@ -20,6 +21,13 @@ _ORDER = list(Severity)
 def identity(finding: Finding) -> tuple[object, ...]:
     site = finding.site
     return finding.rule, finding.severity, finding.subject, site.function, site.frames
+
+
+def _own_frames(finding: Finding) -> tuple[Frame, ...]:
+    """An access inside a library that has no lines, such as oneMKL, is its caller's."""
+    own = own_frames(finding.site.stack)
+    is_access = finding.site.kind == "host" and finding.rule != "crash"
+    return tuple(dropwhile(lambda frame: is_access and not frame.line, own)) or own
 
 
 class Folded:
@@ -70,7 +78,7 @@ class Verdict:
 
     def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
         """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
-        own, depth = own_frames(finding.site.stack), self.config.stack_depth
+        own, depth = _own_frames(finding), self.config.stack_depth
         finding = self._weighed(finding)
         suppression = self._suppression_of(finding, own)
         related = [replace(each, stack=own_frames(each.stack)[:depth]) for each in finding.related]
@@ -79,7 +87,7 @@ class Verdict:
         return shown, suppression
 
     def hides(self, finding: Finding) -> bool:
-        return bool(self._index.find(finding, own_frames(finding.site.stack)))
+        return bool(self._index.find(finding, _own_frames(finding)))
 
     def has_judged(self, entry: Suppression) -> bool:
         """Whether this run would have met the entry's finding, had it still been there."""

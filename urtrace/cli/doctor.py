@@ -1,6 +1,7 @@
 """The `doctor` command: says what urtrace has found on this machine, and what is missing."""
 
 import os
+import platform
 import shlex
 import subprocess
 import sys
@@ -42,6 +43,8 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
     can_build = examine("C compiler", lambda: shlex.join(find_compiler()))
     can_build &= examine("Python headers", find_python_headers)
     examine("symbolizer", _symbolizer, "warning")
+    examine("page traps", _page_traps, "warning")
+    examine("watchpoints", _watchpoints, "warning")
     is_ready = examine("runtime", lambda: find_runtime(words, runtime, headers).loader)
     if is_ready:
         found = find_runtime(words, runtime, headers)
@@ -55,6 +58,25 @@ def _symbolizer() -> str:
     if tool := find_symbolizer():
         return tool
     raise InputError("findings will have no lines. Install llvm-symbolizer or addr2line.")
+
+
+def _page_traps() -> str:
+    if platform.machine() != "x86_64":
+        raise InputError("--profile deep sees the host's own accesses only on x86-64.")
+    return "--profile deep protects USM, and the inner pages of plain memory"
+
+
+def _watchpoints() -> str:
+    _page_traps()
+    command = [sys.executable, "-Pm", "urtrace.shim.watchpoints"]
+    probe = subprocess.run(command, capture_output=True, text=True, check=False)
+    if not probe.returncode:
+        return "--profile deep watches small variables, and the ends of plain memory"
+    raise InputError(
+        f"perf_event_open is refused ({probe.stderr.strip() or 'it kills its caller'}), so "
+        "--profile deep misses small variables. It needs Linux 5.13, kernel.perf_event_paranoid "
+        "of 2 or less, and in a container CAP_PERFMON."
+    )
 
 
 def _devices(runtime: Runtime) -> str:

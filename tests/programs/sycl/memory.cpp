@@ -36,3 +36,21 @@ CASE(kernel_freed_pointer) {
     sycl::free(in, q);
   check_and_free(q, out, 1);
 }
+
+CASE(vector_smaller_than_its_upload) {
+  int *d = filled(q, 0);
+  const Host h(bug ? N / 4 : N, 1);
+  q.copy(h.data(), d, N).wait(); // host-out-of-bounds
+  sycl::free(d, q);
+}
+
+// Each element reads like the header of a small block of the heap.
+CASE(slices_of_numbers_that_look_like_headers) {
+  for (size_t count : {N, 256 * N}) {
+    const std::vector<long> h(count, 33);
+    long *d = sycl::malloc_device<long>(100, q);
+    for (size_t first = 0; first < 16; first++)
+      q.copy(h.data() + first, d, 100).wait();
+    sycl::free(d, q);
+  }
+}

@@ -132,7 +132,9 @@ bool imports_is_stand_in(uintptr_t code);
 /* Whether SYCL has started this thread, for its host tasks. */
 bool threads_is_worker(void);
 void threads_set_held(bool);
-bool threads_has_running_worker(void);
+enum activity { IDLE, BLOCKED, WORKING };
+/* One that is held counts as idle. */
+enum activity threads_busiest_worker(void);
 /* Whether the thread waits with no time limit, as it did when this was last asked. */
 bool threads_is_blocked(pid_t task);
 /* Whether another thread blocks a signal that the traps need. */

@@ -10,6 +10,7 @@
 
 enum { SITES = 1 << 14, MAX_HALVINGS = 10, MAX_LATER_COMMANDS = 64, MAX_POLLS = 256 };
 enum { NAPS_PER_DOUBLING = 32, LONGEST_NAP = 1000000, PATIENCE_NANOSECONDS = 200000000 };
+enum { BLOCKED_NANOSECONDS = 20000000 }; /* for a worker that may be waiting for this thread */
 #define MAX_HOLD_NANOSECONDS UINT64_C(30000000000)
 
 /* An event or a queue that the checker has not yet called complete. */
@@ -160,10 +161,15 @@ static void hold(const struct call *call, size_t count, const void *awaited) {
 
 /* A host task that has nothing to wait for runs before the program's next wait can hide that. */
 static void let_workers_run(const struct call *call) {
-  uint64_t began = clock_now();
-  for (; threads_has_running_worker(); nap_after(clock_now() - began))
-    if (clock_now() - began > patience_at(call->stack, PATIENCE_NANOSECONDS))
+  uint64_t began = clock_now(), worked = began;
+  for (enum activity activity; (activity = threads_busiest_worker()) != IDLE;) {
+    uint64_t now = clock_now();
+    worked = activity == WORKING ? now : worked;
+    if (now - began > patience_at(call->stack, PATIENCE_NANOSECONDS) ||
+        now - worked > patience_at(call->stack, BLOCKED_NANOSECONDS))
       return patience_ran_out(call->stack);
+    nap_after(now - began);
+  }
 }
 
 void slow_before_wait(const struct call *call, size_t count, const void *awaited) {

@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 enum { MAX_WORKERS = 64, MAX_LISTED = 1024, STARTING = -1, LINE = 256, STATUS = 4096 };
+enum { IDLE_DEPTH = 768 };
 enum { GLIBC_SIGNAL = 32 }; /* which only the C library blocks, as it starts a thread */
 
 static struct worker {
   _Atomic pid_t task;
   _Atomic bool is_held;
+  uintptr_t stack_top;
   void *(*start)(void *);
   void *argument;
 } workers[MAX_WORKERS];
@@ -22,6 +24,7 @@ static __thread struct worker *self;
 
 static __attribute__((section("stand_in_code"))) void *start_worker(void *given) {
   self = given;
+  self->stack_top = (uintptr_t)__builtin_frame_address(0);
   self->task = (pid_t)syscall(SYS_gettid);
   return self->start(self->argument);
 }
@@ -63,29 +66,45 @@ static uint64_t status_field(pid_t task, const char *name, int base) {
   return field ? strtoull(field + strlen(name), NULL, base) : 0;
 }
 
-bool threads_has_running_worker(void) {
+struct wait {
+  enum activity activity;
+  unsigned long long address, value, sp;
+  bool is_untimed; /* on a futex */
+};
+
+/* The line has the number of the system call, its six arguments, and where it was made. */
+static struct wait wait_of(pid_t task) {
   char line[LINE];
-  for (size_t i = 0; i < worker_count && i < MAX_WORKERS; i++) {
-    pid_t task = workers[i].task;
-    if (task == STARTING ||
-        (!workers[i].is_held && strcmp(read_file(task, "syscall", line, sizeof line), "running\n") == 0))
-      return true;
-  }
-  return false;
+  struct wait wait = {0};
+  unsigned long long number, timeout;
+  if (!*read_file(task, "syscall", line, sizeof line))
+    return wait; /* it has ended */
+  wait.activity = line[0] == 'r' || line[0] == '-' ? WORKING : BLOCKED;
+  wait.is_untimed = sscanf(line, "%llu %llx %*x %llx %llx %*x %*x %llx", &number, &wait.address,
+                           &wait.value, &timeout, &wait.sp) == 5 &&
+                    number == SYS_futex && !timeout;
+  return wait;
 }
 
-/* The line has the number of the system call, its arguments, and where it was made. */
+/* A worker waits for its next task a few frames from its start. */
+enum activity threads_busiest_worker(void) {
+  enum activity busiest = IDLE;
+  for (struct worker *each = workers; each < workers + worker_count && each < workers + MAX_WORKERS; each++) {
+    if (each->task == STARTING)
+      return WORKING;
+    struct wait wait = each->is_held ? (struct wait){0} : wait_of(each->task);
+    if (wait.activity > busiest && !(wait.is_untimed && each->stack_top - wait.sp < IDLE_DEPTH))
+      busiest = wait.activity;
+  }
+  return busiest;
+}
+
 bool threads_is_blocked(pid_t task) {
-  static __thread uint64_t last[2];
-  char line[LINE];
-  unsigned long long number, address, value, timeout;
-  if (!*read_file(task, "syscall", line, sizeof line))
-    return true; /* it has ended */
-  bool is_waiting = sscanf(line, "%llu %llx %*x %llx %llx", &number, &address, &value, &timeout) == 4 &&
-                    number == SYS_futex && !timeout;
-  bool is_same = is_waiting && last[0] == address && last[1] == value;
-  last[0] = is_waiting ? address : 0, last[1] = is_waiting ? value : 0;
-  return is_same;
+  static __thread struct wait last;
+  struct wait before = last;
+  last = wait_of(task);
+  return last.activity == IDLE || (last.is_untimed && before.is_untimed &&
+                                   last.address == before.address && last.value == before.value);
 }
 
 size_t threads_list(pid_t *tasks, size_t room) {

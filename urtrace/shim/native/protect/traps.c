@@ -19,6 +19,9 @@ struct trap {
 static bool is_host(enum actor actor) { return actor == PROGRAM || actor == LIBRARY; }
 
 static void report(enum actor actor, uint32_t stack, enum host_use use, uintptr_t start, size_t size) {
+  /* A library's own threads have no line of the program's. */
+  if (actor == LIBRARY && (threads_is_worker() || !call_thread_so_far()))
+    stack = stack_of_library_call() ?: stack;
   host_look_at_frames(); /* the memory may be a later function's by now */
   struct record record;
   record_begin(&record, R_TRAPPED, 6);

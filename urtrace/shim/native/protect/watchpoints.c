@@ -2,13 +2,15 @@
    every thread, and new threads inherit it. */
 #include "protect.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_TASKS = 16, USUAL_DESCRIPTORS = 1024 };
@@ -91,6 +93,21 @@ static bool add_task(pid_t task, int lowest) {
   return false;
 }
 
+/* A seccomp filter may kill the process that asks, so a child asks first. */
+static bool is_safe_to_ask(void) {
+  int status = 0;
+  if (prctl(PR_GET_SECCOMP) == 0)
+    return true;
+  long child = fork_unseen();
+  if (child == 0) {
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(SIGSYS, SIG_DFL);
+    syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0);
+    syscall(SYS_exit_group, 0);
+  }
+  return child > 0 && TEMP_FAILURE_RETRY(waitpid((pid_t)child, &status, __WALL)) == child && !status;
+}
+
 void watchpoints_start(void) {
   struct rlimit limit = {0, 0};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -98,7 +115,7 @@ void watchpoints_start(void) {
   pid_t tasks[MAX_TASKS - 1], self = (pid_t)syscall(SYS_gettid);
   size_t count = threads_list(tasks, MAX_TASKS - 1);
   owner = getpid();
-  if (!add_task(self, lowest))
+  if (!is_safe_to_ask() || !add_task(self, lowest))
     return;
   for (size_t i = 0; i < count; i++)
     if (i >= MAX_TASKS - 1 || (tasks[i] != self && !add_task(tasks[i], lowest)))

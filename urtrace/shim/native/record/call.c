@@ -71,6 +71,7 @@ int call_enter(struct call *call, size_t function, const struct type *parameters
   put_unsigned(&record, function);
   /* Only its stack tells the program's leak from one that the runtime is known for. */
   put_unsigned(&record, call->stack = checked || traits & MAY_LEAK ? stack_current() : 0);
+  stack_note_call(call->stack);
   capture_inputs(&record, parameters, arguments, checked && traits & NAMES_MEMORY);
   call->started = clock_now();
   put_unsigned(&record, call->started);

@@ -66,8 +66,7 @@ bool checker_bury(const char *log) {
   return true;
 }
 
-/* No fork handlers run, no SIGCHLD is sent, and a plain wait() does not see the child. */
-static long fork_unseen(void) { return syscall(SYS_clone, 0, 0, 0, 0, 0); }
+long fork_unseen(void) { return syscall(SYS_clone, 0, 0, 0, 0, 0); }
 
 static _Noreturn void become_checker(int lock, bool has_stderr, char **environment) {
   char *arguments[] = {(char *)build.python, "-E", "-P", "-m", "urtrace", "watch", folder, NULL};

@@ -148,6 +148,9 @@ enum actor stack_actor(ucontext_t *);
 uint32_t stack_of(ucontext_t *, bool is_after);
 /* The number of the calling stack, which is logged the first time it is seen. */
 uint32_t stack_current(void);
+void stack_note_call(uint32_t number);
+/* Of the program's last call of a library that went on to the runtime, or 0. */
+uint32_t stack_of_library_call(void);
 /* Where the function that owns this part of the stack keeps its return address, or null. */
 const void *stack_return_slot(const void *address);
 void stack_configure(void);
@@ -248,6 +251,8 @@ const char *setting(const char *name);
 const char *checker_folder(bool *is_own);
 /* Sleeps a little. False once the checker is dead, or has been silent for too long. */
 bool checker_await(unsigned *naps);
+/* No fork handlers run, no SIGCHLD is sent, and a plain wait() does not see the child. */
+long fork_unseen(void);
 /* Ends its rest. */
 void checker_wake(void);
 /* Tells a checker that this process started that no log will come. */

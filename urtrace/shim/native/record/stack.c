@@ -3,7 +3,7 @@
    Unwinding costs microseconds, so known stacks are kept as a tree of return addresses. A node
    also knows where on the stack its caller's return address was. Following those slots
    recognises a known stack with one load a frame; anything unexpected falls back to unwinding. */
-#include "shim.h"
+#include "protect/protect.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -39,6 +39,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tree *tree;
 static uint32_t node_count, stack_count;
 static size_t depth = USUAL_DEPTH;
+/* By their numbers, the stacks on which a library such as oneMKL calls the runtime. */
+static _Atomic bool is_from_library[1 << 16];
+static _Atomic uint32_t library_call;
+#define IS_FROM_LIBRARY(number) is_from_library[(number) % sizeof is_from_library]
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
@@ -131,8 +135,12 @@ static uint32_t publish(struct native_stack *native, const struct python_frame *
   record_begin(&record, R_STACK, 3);
   put_unsigned(&record, number);
   put_array(&record, native->count);
-  for (size_t i = 0; i < native->count; i++)
+  IS_FROM_LIBRARY(number) = false;
+  for (size_t i = 0; i < native->count; i++) {
     put_unsigned(&record, native->addresses[i]);
+    if (protect_has_begun() && modules_actor_at(native->addresses[i]) == LIBRARY)
+      IS_FROM_LIBRARY(number) = true;
+  }
   put_array(&record, python_count);
   for (size_t i = 0; i < python_count; i++)
     python_describe(&record, &python[i]);
@@ -184,6 +192,13 @@ __attribute__((noinline)) uint32_t stack_current(void) {
   signals_resume();
   return number;
 }
+
+void stack_note_call(uint32_t number) {
+  if (IS_FROM_LIBRARY(number) && !threads_is_worker())
+    library_call = number;
+}
+
+uint32_t stack_of_library_call(void) { return library_call; }
 
 static _Unwind_Reason_Code find_owner(struct _Unwind_Context *context, void *argument) {
   uintptr_t *sought = argument, *slot = (uintptr_t *)_Unwind_GetCFA(context) - 1;

@@ -74,6 +74,7 @@ struct settling settle_begin(void *queue, bool is_blocking, size_t wait_count, c
   void *device;
   if (!settling.is_begun)
     return settling;
+  checker_wake(); /* to catch up while the command runs */
   protect_refresh();
   if (is_blocking)
     return settling;

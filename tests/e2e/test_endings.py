@@ -1,0 +1,129 @@
+"""Crashes and hangs, on the real runtime."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+from itertools import takewhile
+
+import pytest
+from world import PROGRAMS, RUNTIMES, URTRACE, cases_in, cpu_device, environment, place_of
+
+SOURCE = PROGRAMS / "endings" / "cases.cpp"
+CASES = {case.name: case for case in cases_in("endings/cases.cpp")}
+CRASHES = {
+    "null_on_the_host": "of SIGSEGV at 0x0, which is a null pointer",
+    "freed_for_good": "at offset 4,000 of usm#1 (335,544,320 bytes of shared memory, freed)",
+    "aborted": "of SIGABRT",
+    "null_function": "of SIGSEGV at 0x0",
+    "stack_overflow": "of SIGSEGV",
+}
+HANGS = {
+    "behind_a_host_accessor": ("inside SYCL", "host_accessor"),
+    "behind_a_host_task": ("inside SYCL", "host task"),
+    "behind_a_spinning_kernel": ("for 1 command", "spinning on a flag"),
+}
+
+
+@pytest.fixture
+def run_case(urtrace, sycl_program):
+    def run(name, variant, *flags):
+        command = ["--", sycl_program(SOURCE), name, variant]
+        return urtrace("run", *flags, *command, **cpu_device(RUNTIMES / "dpcpp"))
+
+    return run
+
+
+@pytest.fixture
+def run_until_hung(sycl_program, tmp_path):
+    """Ends the run once it has shown a hang, and returns its findings."""
+
+    def run(name, *flags):
+        report = tmp_path / "hung.json"
+        command = [URTRACE, "run", "--hang-after", "1", "--report", report, *flags, "--"]
+        command += [sycl_program(SOURCE), name, "bug"]
+        variables = environment(**cpu_device(RUNTIMES / "dpcpp"))
+        with subprocess.Popen(command, env=variables, cwd=tmp_path, stderr=subprocess.PIPE) as job:
+            assert any(line.startswith(b"warning[hang]") for line in job.stderr)
+            job.terminate()
+            job.communicate()
+        return json.loads(report.read_text())["findings"]
+
+    return run
+
+
+@pytest.mark.parametrize("profile", ["default", "deep"])
+@pytest.mark.parametrize("name", CRASHES)
+def test_a_crash_is_explained_at_its_line(run_case, name, profile):
+    outcome = run_case(name, "bug", "--profile", profile)
+    (crash,) = outcome.alarms
+    assert (crash["rule"], place_of(crash)) == ("crash", (SOURCE.name, CASES[name].line))
+    assert CRASHES[name] in crash["message"]
+    assert outcome.status == 128 + (signal.SIGABRT if name == "aborted" else signal.SIGSEGV)
+
+
+def test_a_crash_on_the_device_names_the_launch_its_range_and_its_arguments(run_case):
+    (crash,) = run_case("far_index_in_a_kernel", "bug").alarms
+    assert "died on the device of SIGSEGV" in crash["message"]
+    assert place_of(crash) == (SOURCE.name, CASES["far_index_in_a_kernel"].line)
+    assert "over 1,024 work-items" in crash["related"][0]["label"]
+    assert "is usm#1, of 4,096 bytes" in crash["related"][0]["label"]
+
+
+def test_a_trace_that_was_only_recorded_explains_its_crash(run_case, urtrace):
+    run_case("null_on_the_host", "bug", "--profile", "trace", "--trace", "trace")
+    (crash,) = urtrace("check", "trace").alarms
+    assert place_of(crash) == (SOURCE.name, CASES["null_on_the_host"].line)
+
+
+@pytest.mark.parametrize("profile", ["default", "deep"])
+def test_faulthandler_still_has_its_say(run, profile):
+    script = "import ctypes, dpctl; q = dpctl.SyclQueue()\nctypes.string_at(8)"
+    outcome = run("--profile", profile, "--", sys.executable, "-X", "faulthandler", "-c", script)
+    assert "Fatal Python error: Segmentation fault" in outcome.stderr
+    (crash,) = outcome.report["findings"]
+    assert "SIGSEGV at 0x8" in crash["message"]
+    assert ("<string>", 2) in [(frame["file"], frame["line"]) for frame in crash["stack"]]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_correct_program_is_left_alone(run_case, name):
+    outcome = run_case(name, "ok")
+    assert (outcome.status, outcome.rules) == (0, [])
+
+
+@pytest.mark.parametrize("profile", ["default", "deep"])
+@pytest.mark.parametrize("name", HANGS)
+def test_a_hang_is_explained_while_it_lasts(run_until_hung, name, profile):
+    (hang,) = run_until_hung(name, "--profile", profile)
+    assert (hang["rule"], place_of(hang)) == ("hang", (SOURCE.name, CASES[name].line))
+    where, why = HANGS[name]
+    assert where in hang["message"]
+    assert why in hang["help"]
+
+
+def test_a_hang_names_the_host_task_that_waits_and_its_trace_repeats_it(run_until_hung, urtrace):
+    (hang,) = run_until_hung("behind_a_host_task", "--trace", "trace")
+    (task,) = hang["related"]
+    assert CASES["behind_a_host_task"].line - 5 <= place_of(task)[1] < hang["stack"][0]["line"]
+    assert urtrace("check", "trace").report["findings"] == [hang]
+
+
+def test_an_interruption_explains_a_wait_for_a_user_event(c_program, device):
+    """The program ignores it, as Python does while it is in a call."""
+    command = [URTRACE, "run", "--", c_program(PROGRAMS / "endings" / "user_event.c")]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [*command, "never_set", "bug"], env=environment(**device), **pipes
+    ) as job:
+        job.stdout.readline()
+        shown = []
+        reader = threading.Thread(target=lambda: shown.extend(takewhile(str.strip, job.stderr)))
+        reader.start()
+        while reader.is_alive():
+            job.send_signal(signal.SIGINT)
+            reader.join(2)
+        job.terminate()
+    assert "the run was interrupted when thread 1 had been waiting in urEventWait" in shown[0]
+    assert "only native code can complete" in shown[-1]

@@ -1,0 +1,103 @@
+// Programs that crash, or hang until they are ended.
+#include "../sycl/harness.hpp"
+
+#include <csetjmp>
+#include <csignal>
+#include <future>
+#include <optional>
+#include <sys/mman.h>
+#include <thread>
+#include <unistd.h>
+
+constexpr size_t LARGE = 80 << 20; // ints, and so too many for a free to be put off
+volatile int sink;
+
+CASE(null_on_the_host) {
+  int value = 0, *volatile p = bug ? nullptr : &value;
+  *p = 1; // crash
+}
+
+CASE(freed_for_good) {
+  int *s = sycl::malloc_shared<int>(LARGE, q);
+  if (bug)
+    sycl::free(s, q);
+  sink = s[1000]; // crash
+  sycl::free(s, q);
+}
+
+CASE(far_index_in_a_kernel) {
+  int *d = filled(q, 0), *index = filled(q, 0);
+  const size_t scale = bug ? 1ul << 44 : 0;
+  q.parallel_for(ALL, [=](Id i) { d[(index[i] + 1) * scale + i] = 1; }); // crash
+  check_and_free(q, d, 1);
+  sycl::free(index, q);
+}
+
+CASE(aborted) {
+  if (bug)
+    std::abort(); // crash
+}
+
+CASE(null_function) {
+  void (*volatile function)() = bug ? nullptr : +[] {};
+  function(); // crash
+  sink = 1;
+}
+
+static int descend(volatile int depth) { return depth ? sink = descend(depth - 1) : 0; } // crash
+
+CASE(stack_overflow) {
+  sink = descend(bug ? -1 : 1);
+}
+
+CASE(survives_a_fault) {
+  static sigjmp_buf resume;
+  static struct sigaction before;
+  struct sigaction action = {};
+  action.sa_handler = [](int) { siglongjmp(resume, 1); };
+  sigaction(SIGSEGV, &action, &before);
+  if (int *volatile p = nullptr; !sigsetjmp(resume, 1))
+    *p = 1;
+  sigaction(SIGSEGV, &before, nullptr);
+  check_and_free(q, filled(q, 1), 1);
+}
+
+CASE(behind_a_host_accessor) {
+  sycl::buffer<int> buffer(ALL);
+  std::optional<sycl::host_accessor<int>> view(buffer);
+  if (!bug)
+    view.reset();
+  q.submit([&](sycl::handler &h) {
+    sycl::accessor data(buffer, h);
+    h.single_task([=] { data[0] = 1; });
+  });
+  q.wait(); // hang
+}
+
+CASE(behind_a_host_task) {
+  std::promise<void> go;
+  sycl::event task = q.submit([&](sycl::handler &h) { h.host_task([&] { go.get_future().wait(); }); });
+  if (!bug)
+    go.set_value();
+  task.wait(); // hang
+}
+
+CASE(behind_a_spinning_kernel) {
+  using Flag = sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::system>;
+  int *flag = sycl::malloc_host<int>(1, q);
+  *flag = !bug;
+  q.single_task([=] {
+    while (!Flag(*flag).load()) {
+    }
+  });
+  q.wait(); // hang
+  sycl::free(flag, q);
+}
+
+CASE(sleeps_undisturbed) {
+  std::promise<void> go;
+  std::thread waiter([&] { go.get_future().wait(); });
+  check_and_free(q, filled(q, 1), 1);
+  expect(sleep(3) == 0);
+  go.set_value(), waiter.join();
+}
