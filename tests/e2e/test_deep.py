@@ -132,3 +132,22 @@ def test_each_release_launches_a_twin(launch_once, release, way):
 def test_the_guard_refuses_a_launch_that_is_certain_to_overrun(launch_once):
     (finding,) = launch_once(NEWEST, "PASSES", "--guard").report["findings"]
     assert (finding["rule"], finding["refused"]) == ("kernel-out-of-bounds", True)
+
+
+def test_a_twins_binary_serves_later_runs_unless_it_is_damaged(run_deep, tmp_path):
+    def run():
+        assert run_deep(*BUGS["races"][:2], *DEEP, **cache).rules == ["work-item-race"]
+        return {path: path.stat().st_ino for path in tmp_path.glob("cache/*/twins/*")}
+
+    cache = {"URTRACE_CACHE": tmp_path / "cache"}
+    (binary,) = first = run()
+    assert run() == first
+    whole = binary.read_bytes()
+    binary.write_bytes(whole[:-100])
+    run()
+    assert binary.stat().st_size == len(whole)
+
+
+def test_a_kernel_is_still_checked_once_its_draft_is_replaced(run_deep):
+    outcome = run_deep("limits", "overrun_after_many_launches", *DEEP)
+    assert (outcome.rules, outcome.report["unchecked"]) == (["kernel-out-of-bounds"], {})

@@ -8,12 +8,11 @@ from assembler import damaged, runnable
 from world import PROGRAMS, RUNTIMES, require
 
 from urtrace.kernels.kernel import read_module
-from urtrace.kernels.rewrite.probes import Probe
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.kernels.spirv.binary import Binary, text_of
 from urtrace.kernels.spirv.names import OPCODES
 
-PROBES = [0x1000 + each for each in Probe]
+PROBES = 0x7000_0000_0000
 BUILDS = [
     *((name, level) for name in ("addresses", "unwritten", "work_items") for level in "013"),
     *((name, "1") for name in ("kernels", "ordering", "ranges", "features", "correct", "edges")),

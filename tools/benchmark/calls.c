@@ -1,4 +1,5 @@
-/* Usage: calls retain|copies|flood|kernels COUNT. Prints the seconds that the loop took. */
+/* Usage: calls retain|copies|flood|kernels|waits COUNT [CROWD]. Prints the seconds that the loop
+   took. CROWD more allocations are live meanwhile. */
 #include <stdbool.h> /* ur_api.h needs this first */
 
 #include <stdio.h>
@@ -34,6 +35,11 @@ static void copy(ur_queue_handle_t queue, char *to, char *from, long count, bool
       MUST(urQueueFinish(queue));
   }
   MUST(urQueueFinish(queue));
+}
+
+static void copy_and_wait(ur_queue_handle_t queue, char *to, char *from, long count) {
+  for (long i = 0; i < count; i++)
+    copy(queue, to, from, 1, true);
 }
 
 /* kernel void k(global int *unused) {}, in SPIR-V. Each instruction starts a line. */
@@ -85,7 +91,7 @@ int main(int argc, char **argv) {
   ur_context_handle_t context;
   ur_queue_handle_t queue;
   void *to, *from;
-  if (argc != 3)
+  if (argc < 3)
     return 2;
   MUST(urLoaderInit(0, NULL));
   MUST(urAdapterGet(1, &adapter, NULL));
@@ -95,16 +101,24 @@ int main(int argc, char **argv) {
   MUST(urQueueCreate(context, device, NULL, &queue));
   MUST(urUSMDeviceAlloc(context, device, NULL, NULL, SIZE * BATCH, &to));
   MUST(urUSMDeviceAlloc(context, device, NULL, NULL, SIZE * BATCH, &from));
+  long crowd = argc > 3 ? atol(argv[3]) : 0;
+  void **others = calloc(crowd, sizeof *others);
+  for (long i = 0; i < crowd; i++)
+    MUST(urUSMDeviceAlloc(context, device, NULL, NULL, SIZE, &others[i]));
 
   double start = now();
   if (strcmp(argv[1], "retain") == 0)
     retain(queue, atol(argv[2]));
   else if (strcmp(argv[1], "kernels") == 0)
     launch(context, queue, to, atol(argv[2]));
+  else if (strcmp(argv[1], "waits") == 0)
+    copy_and_wait(queue, to, from, atol(argv[2]));
   else
     copy(queue, to, from, atol(argv[2]), strcmp(argv[1], "copies") == 0);
   printf("%f\n", now() - start);
 
+  for (long i = 0; i < crowd; i++)
+    MUST(urUSMFree(context, others[i]));
   MUST(urUSMFree(context, to));
   MUST(urUSMFree(context, from));
   MUST(urQueueRelease(queue));

@@ -21,6 +21,7 @@ from urtrace.api.ur.discover import find_runtime
 HERE, PREFIX = Path(__file__).absolute().parent, Path(sys.prefix)
 URTRACE = str(PREFIX / "bin" / "urtrace")
 RUN = [URTRACE, "run", "--"]
+DEEP = [URTRACE, "run", "--profile", "deep", "--"]
 VALIDATION = [
     "env",
     "UR_ENABLE_LAYERS=UR_LAYER_FULL_VALIDATION",
@@ -188,7 +189,7 @@ def deep(rounds: int) -> Iterator[str]:
         subprocess.run([*compiler, *flags, f"-Wl,-rpath,{COMPILER}/lib", "-o", build], check=True)
     driver = COMPILER / "lib" / "intel-ocl-cpu" / "libintelocl.so"
     device = ["env", f"OCL_ICD_FILENAMES={driver}", f"OCL_ICD_VENDORS={driver}"]
-    Path("bounds.yaml").write_text("deep_checks: {unwritten: false, races: false}")
+    Path("bounds.yaml").write_text("deep_checks: {unwritten: false, races: false, host: false}")
     checked = [URTRACE, "run", "--profile", "deep"]
     runs = [[f"./{build}"] for build in ("plain", *SANITIZERS)]
     runs += [[*checked, "--config", "bounds.yaml", "--", "./plain"], [*checked, "--", "./plain"]]
@@ -200,7 +201,25 @@ def deep(rounds: int) -> Iterator[str]:
             f"{bounds / peers[0]:.2f}x; all {whole:.0f}, ASan, MSan and TSan {sum(peers):.0f}: "
             f"{whole / sum(peers):.2f}x"
         )
-    yield f"dpnp's tests: {slowdown(rounds, dpnp_suite(), '--profile', 'deep')}"
+
+
+@benchmark
+def deep_suite(rounds: int) -> Iterator[str]:
+    """Each round of the first kind has no twins to begin with, and leaves them for the second."""
+    shim = Path(subprocess.check_output([URTRACE, "shim"], text=True).strip())
+    fresh = ["sh", "-c", 'rm -rf "$0"; exec "$@"', str(shim.with_name("twins"))]
+    suite = dpnp_suite()
+    plain, first, later = (e.wall for e in race(rounds, suite, fresh + DEEP + suite, DEEP + suite))
+    yield f"{later / plain:.2f}x of a plain {plain:.1f} s; {first / plain:.2f}x with no twin cached"
+
+
+@benchmark
+def deep_crowd(rounds: int) -> Iterator[str]:
+    count, crowds = 10_000, (0, 10_000, 100_000)
+    timings = race(rounds, *([*DEEP, "./calls", "waits", str(count), str(n)] for n in crowds))
+    for crowd, timing in zip(crowds, timings, strict=True):
+        each, ratio = timing.loop / count * 1e6, timing.loop / timings[0].loop
+        yield f"{each:.0f} us a copy and its wait, beside {crowd:,} allocations: {ratio:.2f}x"
 
 
 @benchmark
@@ -224,7 +243,7 @@ def main(rounds: int, names: tuple[str, ...]) -> None:
         timed([*RUN, "./calls", "retain", "0"])  # builds the shim
         for name in names or BENCHMARKS:
             for line in BENCHMARKS[name](rounds):
-                print(f"{name:8}{line}", flush=True)
+                print(f"{name:12}{line}", flush=True)
             shutil.rmtree("trace", ignore_errors=True)
             Path("text").unlink(missing_ok=True)
 

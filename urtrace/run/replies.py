@@ -10,6 +10,7 @@ from msgspec import msgpack
 from urtrace.check.symbols import is_runtime_library
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.run.process import ProcessCheck
+from urtrace.run.twin_cache import binary_path
 from urtrace.state.stacks import SYCL, name_of
 from urtrace.state.state import State
 from urtrace.trace.records import Question
@@ -51,16 +52,18 @@ def twin(check: ProcessCheck, question: Question) -> bytes:
     kernel = state.watches.kernel_of(call) if call else None
     if not kernel or not kernel.program or not kernel.label:
         return b""
-    subgroup_size, wants_draft, *probes = array("Q", question.data)
+    subgroup_size, wants_draft, probes = array("Q", question.data)
     modules = state.launches.programs.modules_of(kernel.program)
     if not (made := twin_of(modules, kernel.label, probes, subgroup_size)):
         return b""
     options, each_place = kernel.program.options, list(map(msgpack.encode, made.places))
     is_draft = wants_draft and made.may_be_draft and _UNOPTIMISED.strip() not in options
-    options += _UNOPTIMISED * is_draft + b"\0"
+    options += _UNOPTIMISED * is_draft
+    path = binary_path(check.checker.process.model, state.stacks, made.code, options)
+    texts = options + b"\0" + path + b"\0"
     places = array("I", accumulate(map(len, each_place))).tobytes() + b"".join(each_place)
-    sizes = made.parameters, len(made.code), len(options), len(places), len(each_place), is_draft
-    return array("I", sizes).tobytes() + made.code + options + places
+    sizes = made.parameters, len(made.code), len(texts), len(places), len(each_place), is_draft
+    return array("I", sizes).tobytes() + made.code + texts + places
 
 
 def orders(check: ProcessCheck, question: Question) -> bytes:

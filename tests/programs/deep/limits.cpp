@@ -26,3 +26,16 @@ CASE(ragged_scatter_through_a_table) {
   q.parallel_for(count, [=](Id i) { (*table)[8 * i + i * i % 7] = 1; });
   wait_and_free(q, {*table, table});
 }
+
+CASE(overrun_after_many_launches) {
+  int *index = counting(q), *d = filled(q, 0);
+  for (int pass = 0; pass < 200; pass++) {
+    index[N - 1] += bug && pass == 199;
+    q.parallel_for(ALL, [=](Id i) {
+      const int at = index[i];
+      d[at] = 1; // kernel-out-of-bounds
+    });
+    q.wait();
+  }
+  wait_and_free(q, {index, d});
+}

@@ -46,9 +46,7 @@ CASE(null_function) {
 
 static int descend(volatile int depth) { return depth ? sink = descend(depth - 1) : 0; } // crash
 
-CASE(stack_overflow) {
-  sink = descend(bug ? -1 : 1);
-}
+CASE(stack_overflow) { sink = descend(bug ? -1 : 1); }
 
 CASE(survives_a_fault) {
   static sigjmp_buf resume;
@@ -76,7 +74,8 @@ CASE(behind_a_host_accessor) {
 
 CASE(behind_a_host_task) {
   std::promise<void> go;
-  sycl::event task = q.submit([&](sycl::handler &h) { h.host_task([&] { go.get_future().wait(); }); });
+  sycl::event task =
+      q.submit([&](sycl::handler &h) { h.host_task([&] { go.get_future().wait(); }); });
   if (!bug)
     go.set_value();
   task.wait(); // hang

@@ -10,7 +10,7 @@ NO_ARGUMENT = -1
 
 
 class Probe(IntEnum):
-    """In the order in which the shim sends their addresses."""
+    """In the order of the shim's table."""
 
     ENTER = 0
     LEAVE = 1

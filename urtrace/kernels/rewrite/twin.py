@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.rewrite.builder import Builder, instruction
+from urtrace.kernels.rewrite.drafts import may_be_draft
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
@@ -21,8 +22,6 @@ from urtrace.kernels.types import OPAQUE, Form
 
 _KERNEL_MODEL, _DONT_INLINE = 6, 0x2
 _LISTS_ALL_VARIABLES = 0x10400  # from this version on. Before it, an entry point lists only inputs.
-# Elect and Ballot, of which partial sub-groups are made. Only the vectorizer lets lanes part.
-_DIVERGENT = {333, 339}
 
 
 class Twin(NamedTuple):
@@ -32,10 +31,9 @@ class Twin(NamedTuple):
     may_be_draft: bool  # and so be built without optimisation
 
 
-def twin_of(
-    modules: Modules, name: bytes, probes: Sequence[int], subgroup_size: int
-) -> Twin | None:
-    """None if the kernel cannot be rewritten. `subgroup_size` is what the driver gave it, or 0."""
+def twin_of(modules: Modules, name: bytes, probes: int, subgroup_size: int) -> Twin | None:
+    """None if the kernel cannot be rewritten. `probes` is the address of their table, and
+    `subgroup_size` is what the driver gave the kernel, or 0."""
     for module, constants in modules.items():
         if isinstance(module, SpirvModule) and (entry := module.entry_point(name)):
             try:
@@ -64,9 +62,7 @@ def _refuse_shared_state(builder: Builder, excerpt: Excerpt, modules: Modules) -
             raise ValueError("it needs another module")
 
 
-def _twin(
-    builder: Builder, excerpt: Excerpt, name: bytes, probes: Sequence[int], subgroup_size: int
-) -> Twin:
+def _twin(builder: Builder, excerpt: Excerpt, name: bytes, probes: int, subgroup_size: int) -> Twin:
     module, (kernel, statements) = builder.module, next(iter(excerpt.functions.items()))
     parameters = [each for each in statements if each.name == "FunctionParameter"]
     tagged = {kernel: {at for at, each in enumerate(parameters) if _is_memory(module, each)}}
@@ -97,10 +93,9 @@ def _twin(
         head.append(instruction("ExecutionMode", id, mode, subgroup_size))
     ids = [each.result for body in excerpt.functions.values() for each in body]
     ids += [each.operands[1] for each in entry[1 : 1 + len(parameters)]]
-    relays = (each for which in builder.relays for each in _relay(builder, which, probes[which]))
+    relays = (each for which in builder.relays for each in _relay(builder, which, probes))
     code = builder.finish(head, [*imported, *relays, *defined, *entry], ids)
-    opcodes = (each.opcode for body in excerpt.functions.values() for each in body)
-    return Twin(code, len(parameters), list(builder.places), _DIVERGENT.isdisjoint(opcodes))
+    return Twin(code, len(parameters), list(builder.places), may_be_draft(builder, excerpt))
 
 
 def _is_memory(module: SpirvModule, parameter: Statement) -> bool:
@@ -178,7 +173,7 @@ def _work_item(builder: Builder, code: Emitter) -> list[int]:
     ]
 
 
-def _relay(builder: Builder, probe: Probe, address: int) -> list[Instruction]:
+def _relay(builder: Builder, probe: Probe, table: int) -> list[Instruction]:
     """Intel's compiler crashes on a call through a pointer in code whose sub-groups it emulates."""
     code, word = Emitter(builder), builder.word
     signature = builder.type("TypeFunction", *[word] * (1 + PROBE_ARGUMENTS))
@@ -186,7 +181,10 @@ def _relay(builder: Builder, probe: Probe, address: int) -> list[Instruction]:
     arguments = [code.word("FunctionParameter") for _ in range(PROBE_ARGUMENTS)]
     code.add("Label", builder.new_id())
     pointer = builder.pointer_to(signature, "CodeSectionINTEL")
-    function = code.typed("ConvertUToPtr", pointer, code.number(address))
+    entry = code.typed(
+        "ConvertUToPtr", builder.pointer_to(word, "CrossWorkgroup"), code.number(table + 8 * probe)
+    )
+    function = code.typed("ConvertUToPtr", pointer, code.word("Load", entry))
     code.add("ReturnValue", code.word("FunctionPointerCallINTEL", function, *arguments))
     code.add("FunctionEnd")
     return code.instructions

@@ -13,7 +13,15 @@
 enum { MAX_HEAPS = 1 << 16, MAPS_BYTES = 8 << 20, CACHED_PAGES = 4096, MAX_MISSTEPS = 1024 };
 enum { THREAD_HEAP_ALIGNMENT = 64 << 20 };
 /* A block follows a header, whose second word is their size and some flags. */
-enum { WORD = 8, HEADER = 16, SMALLEST = 32, PREVIOUS_IN_USE = 1, MAPPED = 2, OF_THREAD = 4, FLAGS = 7 };
+enum {
+  WORD = 8,
+  HEADER = 16,
+  SMALLEST = 32,
+  PREVIOUS_IN_USE = 1,
+  MAPPED = 2,
+  OF_THREAD = 4,
+  FLAGS = 7
+};
 enum { SMALLEST_MAPPED = 128 << 10 };
 
 struct walk {
@@ -154,7 +162,10 @@ size_t heaps_seeming_room(uintptr_t address) {
   copy_unchecked(&word, (const void *)(address - WORD), sizeof word);
   uintptr_t size = word & ~(uintptr_t)FLAGS;
   if (word & MAPPED)
-    return address % SMALLEST_PAGE == HEADER && word % SMALLEST_PAGE == MAPPED && size >= SMALLEST_MAPPED ? size - HEADER : 0;
+    return address % SMALLEST_PAGE == HEADER && word % SMALLEST_PAGE == MAPPED &&
+                   size >= SMALLEST_MAPPED
+               ? size - HEADER
+               : 0;
   return is_sound(size, UINTPTR_MAX) ? size - WORD : 0;
 }
 
@@ -163,9 +174,10 @@ bool heaps_is_surely_block(struct heaps *heaps, uintptr_t address) {
   const struct range *heap = range_at(heaps->each, heaps->count, address - HEADER);
   uintptr_t word = heaps_word(heaps, address - WORD), top = (uintptr_t)sbrk(0) - 1;
   return heap &&
-         (word & MAPPED      ? !heaps_word(heaps, address - HEADER)
-          : word & OF_THREAD ? heap->start % THREAD_HEAP_ALIGNMENT == 0 &&
-                                   heaps_word(heaps, heap->start) % THREAD_HEAP_ALIGNMENT - 1 < SMALLEST_PAGE
-                             : heap->start <= top && top < heap->end) &&
+         (word & MAPPED ? !heaps_word(heaps, address - HEADER)
+          : word & OF_THREAD
+              ? heap->start % THREAD_HEAP_ALIGNMENT == 0 &&
+                    heaps_word(heaps, heap->start) % THREAD_HEAP_ALIGNMENT - 1 < SMALLEST_PAGE
+              : heap->start <= top && top < heap->end) &&
          heaps_take(heaps, address);
 }

@@ -28,7 +28,8 @@ static bool may_free(void *block, struct usm *usm) {
 }
 
 static inline bool is_of_concern(const void *block) {
-  return block && protect_reach() && (pages_have_plain_leases() || pages_peek((uintptr_t)block).owner);
+  return block && protect_reach() &&
+         (pages_have_plain_leases() || pages_peek((uintptr_t)block).owner);
 }
 
 STAND_IN(void, free, (void *block)) {

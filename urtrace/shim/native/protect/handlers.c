@@ -48,7 +48,8 @@ SETS_HANDLER(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 #define SETS_MASK(name)                                                                            \
   STAND_IN(int, name, (int how, const sigset_t *new, sigset_t *old)) {                             \
     sigset_t copy;                                                                                 \
-    return real_##name(how, how == SIG_UNBLOCK || IS_OWN_CALL() ? new : without_traps(new, &copy), old); \
+    return real_##name(how, how == SIG_UNBLOCK || IS_OWN_CALL() ? new : without_traps(new, &copy), \
+                       old);                                                                       \
   }
 SETS_MASK(pthread_sigmask)
 SETS_MASK(sigprocmask)

@@ -17,8 +17,10 @@ bool imports_is_own(const void *code) {
   return __ehdr_start <= (const char *)code && (const char *)code < etext;
 }
 
-static const ElfW(Phdr) * segment_at(const struct dl_phdr_info *module, ElfW(Word) type, const void *at) {
-  for (const ElfW(Phdr) *each = module->dlpi_phdr; each < module->dlpi_phdr + module->dlpi_phnum; each++)
+static const ElfW(Phdr) *
+    segment_at(const struct dl_phdr_info *module, ElfW(Word) type, const void *at) {
+  for (const ElfW(Phdr) *each = module->dlpi_phdr; each < module->dlpi_phdr + module->dlpi_phnum;
+       each++)
     if (each->p_type == type &&
         (!at || (uintptr_t)at - module->dlpi_addr - each->p_vaddr < each->p_memsz))
       return each;
@@ -67,11 +69,13 @@ static void redirect_symbol(const struct dl_phdr_info *module, struct stand_in *
     return;
   uint32_t bucket_count = table[0], first = table[1], filter_words = table[2];
   const uint32_t *buckets = table + 4 + 2 * filter_words, *chain = buckets + bucket_count - first;
-  for (uint32_t at = buckets[hash_of(stand_in->name) % bucket_count]; at; at = chain[at] & 1 ? 0 : at + 1) {
+  for (uint32_t at = buckets[hash_of(stand_in->name) % bucket_count]; at;
+       at = chain[at] & 1 ? 0 : at + 1) {
     ElfW(Sym) *symbol = &symbols[at];
     void *function = (void *)(module->dlpi_addr + symbol->st_value);
     if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
-        strcmp(names + symbol->st_name, stand_in->name) || (*stand_in->real && *stand_in->real != function))
+        strcmp(names + symbol->st_name, stand_in->name) ||
+        (*stand_in->real && *stand_in->real != function))
       continue;
     *stand_in->real = function;
     overwrite(module, &symbol->st_value, (uintptr_t)stand_in->function - module->dlpi_addr);
@@ -93,10 +97,12 @@ static void redirect_links_in(const struct dl_phdr_info *module, int table, int 
   for (size_t i = 0, count = dynamic_value(module, table_size) / sizeof *links; i < count; i++) {
     uintptr_t *word = (uintptr_t *)(module->dlpi_addr + links[i].r_offset);
     size_t symbol = ELF64_R_SYM(links[i].r_info);
-    if (!symbol || ELF64_ST_TYPE(symbols[symbol].st_info) != STT_FUNC || (uintptr_t)word % sizeof *word)
+    if (!symbol || ELF64_ST_TYPE(symbols[symbol].st_info) != STT_FUNC ||
+        (uintptr_t)word % sizeof *word)
       continue;
     for (struct stand_in *each = __start_stand_ins; each < __stop_stand_ins; each++)
-      if (*word && *word == (uintptr_t)*each->real && !strcmp(names + symbols[symbol].st_name, each->name))
+      if (*word && *word == (uintptr_t)*each->real &&
+          !strcmp(names + symbols[symbol].st_name, each->name))
         overwrite(module, word, (uintptr_t)each->function);
   }
 }

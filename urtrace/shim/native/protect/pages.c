@@ -20,7 +20,8 @@ static struct page *entry(uintptr_t address, bool may_grow) {
     return NULL;
   struct page *pages = __atomic_load_n(&leaves[leaf], __ATOMIC_ACQUIRE);
   if (!pages && may_grow)
-    __atomic_store_n(&leaves[leaf], pages = map_pages(LEAF_PAGES * sizeof *pages), __ATOMIC_RELEASE);
+    __atomic_store_n(&leaves[leaf], pages = map_pages(LEAF_PAGES * sizeof *pages),
+                     __ATOMIC_RELEASE);
   return pages ? &pages[number % LEAF_PAGES] : NULL;
 }
 

@@ -65,7 +65,7 @@ enum { WATCHPOINTS = 4 };
 
 struct word {
   uintptr_t start;
-  size_t size;  /* 0 if the watchpoint is not in use */
+  size_t size;    /* 0 if the watchpoint is not in use */
   bool is_closed; /* a read traps too */
   uint64_t value;
 };

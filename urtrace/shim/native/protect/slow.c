@@ -30,7 +30,9 @@ static _Atomic int pauses;
 static _Atomic pid_t submitter;
 static _Atomic uint8_t halvings[SITES];
 
-uint64_t patience_at(uint32_t stack, uint64_t at_first) { return at_first >> halvings[stack % SITES]; }
+uint64_t patience_at(uint32_t stack, uint64_t at_first) {
+  return at_first >> halvings[stack % SITES];
+}
 
 void patience_ran_out(uint32_t stack) {
   halvings[stack % SITES] += halvings[stack % SITES] < MAX_HALVINGS;

@@ -30,7 +30,8 @@ static __attribute__((section("stand_in_code"))) void *start_worker(void *given)
 }
 
 STAND_IN(int, pthread_create,
-         (pthread_t * thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument)) {
+         (pthread_t * thread, const pthread_attr_t *attributes, void *(*start)(void *),
+          void *argument)) {
   protect_unblock(); /* the new thread inherits the mask */
   bool is_worker = protect_is_on() && stack_actor(NULL) == RUNTIME;
   size_t number = is_worker ? worker_count++ : MAX_WORKERS;
@@ -89,7 +90,8 @@ static struct wait wait_of(pid_t task) {
 /* A worker waits for its next task a few frames from its start. */
 enum activity threads_busiest_worker(void) {
   enum activity busiest = IDLE;
-  for (struct worker *each = workers; each < workers + worker_count && each < workers + MAX_WORKERS; each++) {
+  for (struct worker *each = workers; each < workers + worker_count && each < workers + MAX_WORKERS;
+       each++) {
     if (each->task == STARTING)
       return WORKING;
     struct wait wait = each->is_held ? (struct wait){0} : wait_of(each->task);

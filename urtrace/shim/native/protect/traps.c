@@ -18,7 +18,8 @@ struct trap {
 
 static bool is_host(enum actor actor) { return actor == PROGRAM || actor == LIBRARY; }
 
-static void report(enum actor actor, uint32_t stack, enum host_use use, uintptr_t start, size_t size) {
+static void report(enum actor actor, uint32_t stack, enum host_use use, uintptr_t start,
+                   size_t size) {
   /* A library's own threads have no line of the program's. */
   if (actor == LIBRARY && (threads_is_worker() || !call_thread_so_far()))
     stack = stack_of_library_call() ?: stack;
@@ -84,7 +85,8 @@ static void judge_fault(void *given) {
     verdict = leases_judge(address, trap->writes, margin);
   }
   if (verdict == LEASED) {
-    report(actor, stack_of(trap->context, false), trap->writes ? HOST_WRITES : HOST_READS, address, 1);
+    report(actor, stack_of(trap->context, false), trap->writes ? HOST_WRITES : HOST_READS, address,
+           1);
     pages_lift(address, FOR_ALL);
   } else if (verdict == TOO_BUSY || is_atomic(trap->context)) {
     log_skipped("pages_not_protected");
@@ -121,7 +123,8 @@ static void judge_word(void *given) {
   if (is_host(actor) && !writes && may_read_around(trap->context))
     log_skipped("words_not_watched");
   else if (is_host(actor))
-    report(actor, stack_of(trap->context, true), writes ? HOST_WRITES : HOST_READS, word.start, word.size);
+    report(actor, stack_of(trap->context, true), writes ? HOST_WRITES : HOST_READS, word.start,
+           word.size);
 }
 
 bool traps_take_trap(const siginfo_t *info, ucontext_t *context) {

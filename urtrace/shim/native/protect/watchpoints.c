@@ -42,16 +42,17 @@ static union attributes attributes_of(const struct watchpoint *watchpoint) {
   const struct word *word = &watchpoint->word;
   union attributes made;
   memset(&made, 0, sizeof made);
-  made.named = (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
-                                        .size = ATTRIBUTES_SIZE,
-                                        .sample_period = 1,
-                                        .disabled = !word->size || watchpoint->is_lifted,
-                                        .inherit = 1,
-                                        .exclude_kernel = 1,
-                                        .exclude_hv = 1,
-                                        .bp_type = word->is_closed ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W,
-                                        .bp_addr = word->size ? word->start : (uintptr_t)word,
-                                        .bp_len = word->size ?: 1};
+  made.named =
+      (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
+                               .size = ATTRIBUTES_SIZE,
+                               .sample_period = 1,
+                               .disabled = !word->size || watchpoint->is_lifted,
+                               .inherit = 1,
+                               .exclude_kernel = 1,
+                               .exclude_hv = 1,
+                               .bp_type = word->is_closed ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W,
+                               .bp_addr = word->size ? word->start : (uintptr_t)word,
+                               .bp_len = word->size ?: 1};
   made.words[FLAGS_WORD] |= INHERITED_BY_THREADS_ONLY | REMOVED_ON_EXEC | SENDS_SIGTRAP;
   made.words[DATA_WORD] = (uintptr_t)watchpoint;
   return made;
@@ -105,7 +106,8 @@ static bool is_safe_to_ask(void) {
     syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0);
     syscall(SYS_exit_group, 0);
   }
-  return child > 0 && TEMP_FAILURE_RETRY(waitpid((pid_t)child, &status, __WALL)) == child && !status;
+  return child > 0 && TEMP_FAILURE_RETRY(waitpid((pid_t)child, &status, __WALL)) == child &&
+         !status;
 }
 
 void watchpoints_start(void) {

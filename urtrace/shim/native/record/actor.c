@@ -32,7 +32,8 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *given) {
   enum actor actor = search->has_begun && code ? actor_at(code) : SYSTEM;
   if (search->actor == SYSTEM || actor == DEVICE || actor == LIBRARY)
     search->actor = actor;
-  bool is_open = search->actor == PROGRAM ? search->callers++ < NEAR_CALLERS : search->actor == SYSTEM;
+  bool is_open =
+      search->actor == PROGRAM ? search->callers++ < NEAR_CALLERS : search->actor == SYSTEM;
   return is_open ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 

@@ -38,7 +38,8 @@ static void log_crash(void *given) {
 /* The crash may have left a lock of the C library taken, and must not turn into a hang. */
 void crash_log(const siginfo_t *info, ucontext_t *context, bool is_handled) {
   static unsigned handled; /* some programs live on their faults */
-  if (!log_is_open() || (is_handled && __atomic_add_fetch(&handled, 1, __ATOMIC_RELAXED) > MAX_HANDLED))
+  if (!log_is_open() ||
+      (is_handled && __atomic_add_fetch(&handled, 1, __ATOMIC_RELAXED) > MAX_HANDLED))
     return;
   struct sigevent ending = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
   const struct itimerspec patience = {.it_value.tv_sec = PATIENCE_SECONDS};
@@ -73,7 +74,8 @@ bool crash_take_sample(const siginfo_t *info, ucontext_t *context) {
     return false;
   uintptr_t pc = (uintptr_t)PC_OF(context);
   enum actor actor = modules_actor_at(pc);
-  bool is_waiting = actor == SYSTEM && (is_system_call(pc) || is_system_call(pc - SYSTEM_CALL_SIZE));
+  bool is_waiting =
+      actor == SYSTEM && (is_system_call(pc) || is_system_call(pc - SYSTEM_CALL_SIZE));
   if (log_is_open() && (actor == RUNTIME || is_waiting))
     aside_run(log_sample, context);
   return true;

@@ -1,6 +1,6 @@
 /* Questions to the checker. One goes through the log like any record, so the checker has seen all
-   that came before it. A small reply comes in the mailbox, and any other as a file beside the log. This may run in
-   a signal handler. The other side is urtrace/run/replies.py. */
+   that came before it. A small reply comes in the mailbox, and any other as a file beside the log.
+   This may run in a signal handler. The other side is urtrace/run/replies.py. */
 #include "shim.h"
 
 #include <fcntl.h>

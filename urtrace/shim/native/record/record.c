@@ -9,7 +9,9 @@ bool record_grow(struct record *record, size_t size) {
   size_t needed = record->size + size;
   size_t capacity = 2 * needed < RECORD_LIMIT ? 2 * needed : RECORD_LIMIT;
   signals_defer();
-  uint8_t *larger = needed > capacity ? NULL : aside_is_running() ? map_pages(capacity) : malloc(capacity);
+  uint8_t *larger = needed > capacity    ? NULL
+                    : aside_is_running() ? map_pages(capacity)
+                                         : malloc(capacity);
   signals_resume();
   record->overflowed |= !larger;
   if (!larger)

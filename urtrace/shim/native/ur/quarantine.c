@@ -64,8 +64,8 @@ static bool evict(const void *context, const void *address, bool only_while_full
   for (;;) {
     lock_take(&lock);
     struct block **link = &oldest;
-    while (*link && ((context && (*link)->context != context) ||
-                     (address && (*link)->address != address)))
+    while (*link &&
+           ((context && (*link)->context != context) || (address && (*link)->address != address)))
       link = &(*link)->newer;
     if (!*link || (only_while_full && !is_full()))
       break;
@@ -115,7 +115,8 @@ void quarantine_allocated(void *context, void *address, size_t size, bool is_hos
   struct block *block = malloc(sizeof *block), *stale;
   if (!block)
     return lock_leave(&lock);
-  *block = (struct block){&lock, address, size, context, pending_commands_so_far(), .is_host = is_host};
+  *block =
+      (struct block){&lock, address, size, context, pending_commands_so_far(), .is_host = is_host};
   while ((stale = find(address, size)) && !stale->held)
     discard(stale);
   if (stale || !tsearch(block, &blocks, compare))

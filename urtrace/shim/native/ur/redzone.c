@@ -10,7 +10,7 @@
 
 struct zone {
   const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
-  char *start; /* of the allocation */
+  char *start;      /* of the allocation */
   size_t size;
   struct context *context;
   void *device; /* null for host memory */

@@ -24,21 +24,25 @@ static bool is_intel_cpu(void *device) {
   char name[NAME_SIZE];
   void *platform;
   return device_is_cpu(device) &&
-         REAL_CALL("urDeviceGetInfo", device, ur_numbers.device_platform, sizeof platform, &platform, NULL) &&
-         REAL_CALL("urPlatformGetInfo", platform, ur_numbers.platform_name, sizeof name, name, NULL) &&
+         REAL_CALL("urDeviceGetInfo", device, ur_numbers.device_platform, sizeof platform,
+                   &platform, NULL) &&
+         REAL_CALL("urPlatformGetInfo", platform, ur_numbers.platform_name, sizeof name, name,
+                   NULL) &&
          strncmp(name, intel, strlen(intel)) == 0;
 }
 
 bool settle_wants_pages(void *context) {
   void *devices[MAX_DEVICES];
   return protect_is_on() && contexts_count(context, 0) &&
-         REAL_CALL("urContextGetInfo", context, ur_numbers.context_devices, sizeof devices, devices, NULL) &&
+         REAL_CALL("urContextGetInfo", context, ur_numbers.context_devices, sizeof devices, devices,
+                   NULL) &&
          is_intel_cpu(devices[0]);
 }
 
 static bool is_over(void *event) {
   int status;
-  return REAL_CALL("urEventGetInfo", event, ur_numbers.event_status, sizeof status, &status, NULL) &&
+  return REAL_CALL("urEventGetInfo", event, ur_numbers.event_status, sizeof status, &status,
+                   NULL) &&
          (status == COMPLETE || status > QUEUED || status < 0); /* which have failed */
 }
 
@@ -69,12 +73,12 @@ void settle_end_helpers(void) {
   lock_leave(&lock);
 }
 
-struct settling settle_begin(void *queue, bool is_blocking, size_t wait_count, const void *wait_list) {
+struct settling settle_begin(void *queue, bool is_blocking, size_t wait_count,
+                             const void *wait_list) {
   struct settling settling = {.is_begun = protect_is_on(), .is_blocking = is_blocking};
   void *device;
   if (!settling.is_begun)
     return settling;
-  checker_wake(); /* to catch up while the command runs */
   protect_refresh();
   if (is_blocking)
     return settling;

@@ -7,10 +7,12 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum { MAX_ARGUMENTS = 1 << 16 };
 /* A draft builds in a tenth of the time and runs at half the speed. It serves this many items. */
 enum { DRAFT_ITEMS = 1 << 17 };
+#define PROBES_ADDRESS UINT64_C(0x7ec000000000)
 
 struct argument {
   enum argument_kind kind;
@@ -27,20 +29,22 @@ struct twin {
   pthread_mutex_t lock; /* held from setting its arguments until it is launched */
   bool is_tried, is_draft;
   uint64_t items; /* launched so far */
-  void *kernel; /* null if it cannot be made */
+  void *kernel;   /* null if it cannot be made */
   struct places *places;
   uint32_t parameters; /* the original's. The launch is passed after them. */
   size_t argument_count;
   struct argument *arguments;
 };
 
-/* How urtrace/run/replies.py begins its reply. The code, the options and the places follow. */
+/* How urtrace/run/replies.py begins its reply. The code follows, then the options and the path
+   of its binary as strings, and then the places. */
 struct order {
-  uint32_t parameters, code_size, options_size, places_size, place_count, is_draft;
+  uint32_t parameters, code_size, texts_size, places_size, place_count, is_draft;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *twins;
+static const void *probes;
 
 static int compare(const void *left, const void *right) {
   const struct twin *a = left, *b = right;
@@ -139,20 +143,26 @@ void twins_set_argument(const void *kernel, size_t index, enum argument_kind kin
 
 /* ---- Making a twin ---- */
 
-static void *build_kernel(void *context, const char *name, const void *code, size_t size,
-                          const char *options) {
-  void *program = NULL, *kernel = NULL;
-  bool is_on = true;
-  if (!REAL_CALL("urProgramCreateWithIL", context, code, size, NULL, &program))
-    return NULL;
-  if (REAL_CALL("urProgramBuild", context, program, options) &&
-      REAL_CALL("urKernelCreate", program, name, &kernel))
+/* At the same address in each run if that is free, so that a twin's binary serves again. */
+static void map_probes(void) {
+  /* In the order of urtrace/kernels/rewrite/probes.py. */
+  static const void *const table[] = {probe_enter, probe_leave,  probe_declare, probe_expose,
+                                      probe_load,  probe_store,  probe_copy,    probe_touch,
+                                      probe_lose,  probe_use,    probe_barrier, probe_collective,
+                                      probe_fence, probe_confine};
+  void *page = mmap((void *)PROBES_ADDRESS, sizeof table, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  probes = page == MAP_FAILED ? table : memcpy(page, table, sizeof table);
+}
+
+static void *kernel_of(void *program, const char *name) {
+  void *kernel;
+  bool is_on = true, is_made = program && REAL_CALL("urKernelCreate", program, name, &kernel);
+  if (is_made)
     (void)REAL_CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL,
                     &is_on);
-  else
-    kernel = NULL;
   real_call("urProgramRelease", program);
-  return kernel;
+  return is_made ? kernel : NULL;
 }
 
 static void make(struct twin *twin, void *queue, void *device) {
@@ -165,31 +175,20 @@ static void make(struct twin *twin, void *queue, void *device) {
     return;
   (void)REAL_CALL("urKernelGetSubGroupInfo", twin->original, device, ur_numbers.subgroup_size,
                   sizeof subgroup_size, &subgroup_size, NULL);
-  /* The probes are in the order of urtrace/kernels/rewrite/probes.py. */
-  const void *const question[] = {(void *)(uintptr_t)subgroup_size,
-(void *)(uintptr_t)(twin->items <= DRAFT_ITEMS),
-                                  probe_enter,
-                                  probe_leave,
-                                  probe_declare,
-                                  probe_expose,
-                                  probe_load,
-                                  probe_store,
-                                  probe_copy,
-                                  probe_touch,
-                                  probe_lose,
-                                  probe_use,
-                                  probe_barrier,
-                                  probe_collective,
-                                  probe_fence,
-                                  probe_confine};
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, map_probes);
+  modules_log(); /* the driver's, on which the binary depends */
+  const uintptr_t question[] = {subgroup_size, twin->items <= DRAFT_ITEMS, (uintptr_t)probes};
   struct reply reply = checker_ask("twin", question, sizeof question);
   const struct order *order = reply.data;
   if (order && (twin->places = malloc(sizeof *twin->places + order->places_size))) {
     const char *code = (const char *)(order + 1), *options = code + order->code_size;
     *twin->places = (struct places){1, order->place_count};
-    memcpy(twin->places->ends, options + order->options_size, order->places_size);
+    memcpy(twin->places->ends, options + order->texts_size, order->places_size);
     twin->parameters = order->parameters, twin->is_draft = order->is_draft;
-    twin->kernel = build_kernel(context, twin->name, code, order->code_size, options);
+    const char *path = options + strlen(options) + 1;
+    twin->kernel =
+        kernel_of(binaries_build(context, code, order->code_size, options, path), twin->name);
   }
   reply_free(reply);
 }

@@ -44,6 +44,12 @@ void adapters_visit(void (*visit)(void *adapter));
 /* True once, after the program has released its last. */
 bool adapters_have_gone(void);
 
+/* ---- binaries.c ---- */
+
+/* Null if the driver refuses it. With an empty path, no binary is kept. */
+void *binaries_build(void *context, const void *code, size_t size, const char *options,
+                     const char *path);
+
 /* ---- contexts.c ---- */
 
 /* Returns how many references the program has left. */
@@ -120,7 +126,8 @@ struct settling {
 
 /* Whether USM in this context gets pages of its own. */
 bool settle_wants_pages(void *context);
-struct settling settle_begin(void *queue, bool is_blocking, size_t wait_count, const void *wait_list);
+struct settling settle_begin(void *queue, bool is_blocking, size_t wait_count,
+                             const void *wait_list);
 void settle_end(const struct call *, struct settling *, bool has_succeeded, void *queue,
                 size_t wait_count, const void *wait_list, void *event);
 
@@ -141,10 +148,11 @@ void settle_end_helpers(void);
 
 /* ---- twins.c ---- */
 
-/* The enumerators that it, poison.c and settle.c need. They are all 0 for a release that has no twins. */
+/* The enumerators that the deep profile needs. They are all 0 for a release that has no twins. */
 extern const struct ur_numbers {
   uint32_t cpu, device_type, queue_context, queue_device, memory_size, subgroup_size,
-      indirect_access, context_devices, device_platform, platform_name, event_status;
+      indirect_access, context_devices, device_platform, platform_name, event_status, binary_sizes,
+      binaries;
 } ur_numbers;
 #define UR_NUMBERS                                                                                 \
   {UR_DEVICE_TYPE_CPU,                                                                             \
@@ -154,7 +162,12 @@ extern const struct ur_numbers {
    UR_MEM_INFO_SIZE,                                                                               \
    UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,                                                    \
    UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS,                                                        \
-   UR_CONTEXT_INFO_DEVICES, UR_DEVICE_INFO_PLATFORM, UR_PLATFORM_INFO_NAME, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS}
+   UR_CONTEXT_INFO_DEVICES,                                                                        \
+   UR_DEVICE_INFO_PLATFORM,                                                                        \
+   UR_PLATFORM_INFO_NAME,                                                                          \
+   UR_EVENT_INFO_COMMAND_EXECUTION_STATUS,                                                         \
+   UR_PROGRAM_INFO_BINARY_SIZES,                                                                   \
+   UR_PROGRAM_INFO_BINARIES}
 
 enum argument_kind {
   UNKNOWN_ARGUMENT,

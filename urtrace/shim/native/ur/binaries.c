@@ -1,0 +1,94 @@
+/* Builds a twin's program, and keeps its binary for later runs. The checker names the file. */
+#include "ur.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FIRST_WITH_LISTS = 11 }; /* the version from which a program takes a list of binaries */
+
+/* A file has a checksum, since the driver trusts what it is given. */
+struct saved {
+  uint64_t checksum;
+  uint8_t binary[];
+};
+
+static uint64_t checksum_of(const struct saved *saved, size_t size) {
+  uint64_t sum = size;
+  for (size_t i = 0; i < size; i++)
+    sum = (sum ^ saved->binary[i]) * UINT64_C(0x100000001b3);
+  return sum;
+}
+
+static void *built(void *context, void *program, const char *options) {
+  if (program && !REAL_CALL("urProgramBuild", context, program, options))
+    return real_call("urProgramRelease", program), NULL;
+  return program;
+}
+
+static void *load(void *context, void *device, const char *path) {
+  struct stat status;
+  void *program = NULL;
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  bool is_there = fstat(file, &status) == 0 && (size_t)status.st_size > sizeof(struct saved);
+  struct saved *saved = is_there ? malloc((size_t)status.st_size) : NULL;
+  if (saved && read(file, saved, (size_t)status.st_size) == status.st_size) {
+    size_t size = (size_t)status.st_size - sizeof *saved;
+    const uint8_t *binary = saved->binary;
+    if (saved->checksum != checksum_of(saved, size) ||
+        !REAL_CALL("urProgramCreateWithBinary", context, 1, &device, &size, &binary, NULL,
+                   &program))
+      program = NULL;
+  }
+  free(saved);
+  close(file);
+  return program;
+}
+
+/* Passing the limit on a file's size would end the program with SIGXFSZ. */
+static void save(void *program, const char *path) {
+  size_t size;
+  struct rlimit limit;
+  char draft[PATH_MAX + 32];
+  if (!REAL_CALL("urProgramGetInfo", program, ur_numbers.binary_sizes, sizeof size, &size, NULL) ||
+      getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(struct saved) + size)
+    return;
+  struct saved *saved = malloc(sizeof *saved + size);
+  uint8_t *binary = saved ? saved->binary : NULL;
+  snprintf(draft, sizeof draft, "%s.%d", path, getpid());
+  if (saved &&
+      REAL_CALL("urProgramGetInfo", program, ur_numbers.binaries, sizeof binary, &binary, NULL)) {
+    saved->checksum = checksum_of(saved, size);
+    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool is_whole = write(file, saved, sizeof *saved + size) == (ssize_t)(sizeof *saved + size);
+    if (close(file) == 0 && (!is_whole || rename(draft, path) != 0))
+      unlink(draft);
+  }
+  free(saved);
+}
+
+static bool is_driver_configured(void) {
+  for (char **entry = environ; entry && *entry; entry++)
+    if (strncmp(*entry, "CL_CONFIG_", strlen("CL_CONFIG_")) == 0)
+      return true;
+  return false;
+}
+
+void *binaries_build(void *context, const void *code, size_t size, const char *options,
+                     const char *path) {
+  void *device, *program;
+  bool is_kept = *path && build.api_version >= FIRST_WITH_LISTS && !is_driver_configured() &&
+                 REAL_CALL("urContextGetInfo", context, ur_numbers.context_devices, sizeof device,
+                           &device, NULL);
+  if (is_kept && (program = built(context, load(context, device, path), options)))
+    return program;
+  if (!REAL_CALL("urProgramCreateWithIL", context, code, size, NULL, &program))
+    return NULL;
+  if ((program = built(context, program, options)) && is_kept)
+    save(program, path);
+  return program;
+}
