@@ -1,4 +1,4 @@
-# Kernels run with a check before each load and store. See docs/deep.md.
+# Loads and stores are checked: the kernels' (docs/deep.md) and the host's (docs/host.md).
 extends: default
 run_rules: true
 deep: true

@@ -2,19 +2,11 @@
 
 import dpctl.memory
 
+queue, votes = dpctl.SyclQueue(), bytes([1, 0, 1, 1]) * 250_000
+result = dpctl.memory.MemoryUSMShared(len(votes), queue=queue)
 
-class Window:
-    """Shows a block of memory to other libraries, but forgets to keep it alive."""
-
-    def __init__(self, memory):
-        self.__sycl_usm_array_interface__ = memory.__sycl_usm_array_interface__
-
-
-def make_scratch(size):
-    memory = dpctl.memory.MemoryUSMDevice(size)
-    return dpctl.memory.as_usm_memory(Window(memory))
-
-
-scratch = make_scratch(4096)
-scratch.copy_from_host(b"results" * 100)  # the memory is gone
-print("stored the results")
+copy = queue.memcpy_async(result, votes, len(votes))
+expected = sum(votes)  # which takes longer than the copy, on a CPU
+total = sum(memoryview(result))  # nothing has waited for the copy
+print(f"{total:,} votes, of {expected:,} expected")
+copy.wait()

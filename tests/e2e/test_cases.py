@@ -118,7 +118,9 @@ def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):
     [c for c in CASES if c.source.stem in WITH_THE_HOST or c.source.parent.name == "sycl"],
     ids=str,
 )
-def test_deep_leaves_a_correct_program_alone(run_case, case):
+def test_deep_leaves_a_correct_program_alone(run_case, case, tmp_path):
+    if case.source.suffix == ".c":  # some of which download memory that nothing wrote
+        (tmp_path / "urtrace.yaml").write_text("deep_checks: {unwritten: false}")
     assert_silent(run_case(case, "ok", flags=["--profile", "deep"]))
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from world import NEWEST, ROOT, cpu_device, line_of, place_of, prefix_of
+from world import NEWEST, PROGRAMS, ROOT, cpu_device, line_of, place_of, prefix_of
 
 _LEFT_OUT = "not test_context_multi_device and not test_submit_async and not test_cython_api"
 
@@ -15,8 +15,19 @@ def test_its_own_suite_passes_and_draws_no_alarm(urtrace):
     assert outcome.report["calls"] > 10_000
 
 
-def test_the_demo_is_caught_at_its_python_line(urtrace):
+def test_the_demo_prints_the_right_answer_and_is_caught(urtrace):
     script = ROOT / "tools" / "demo_program.py"
+    command = ["--profile", "deep", "--", sys.executable, script]
+    outcome = urtrace("run", *command, **cpu_device(prefix_of(NEWEST)))
+    assert (outcome.rules, outcome.stdout) == (
+        ["host-race"],
+        "750,000 votes, of 750,000 expected\n",
+    )
+    assert place_of(outcome.report["findings"][0]) == (script.name, line_of(script, "for the copy"))
+
+
+def test_a_use_after_free_is_caught_at_its_python_line(urtrace):
+    script = PROGRAMS / "jobs" / "dangling.py"
     outcome = urtrace("run", "--", sys.executable, script, **cpu_device(prefix_of(NEWEST)))
     assert (outcome.status, outcome.rules) == (23, ["usm-use-after-free"])
     assert place_of(outcome.report["findings"][0]) == (script.name, line_of(script, "is gone"))

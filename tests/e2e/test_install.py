@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from world import ROOT, execute, outcome_of
+from world import PROGRAMS, ROOT, execute, outcome_of
 
 
 def must(*command):
@@ -37,7 +37,7 @@ def test_main_job_from_an_installed_copy(repository, device, tmp_path, source):
     must(*pip, "--python", home / "venv" / "bin" / "python", "install", package)
 
     urtrace, program = home / "venv" / "bin" / "urtrace", [sys.executable, "my script.py"]
-    shutil.copy(ROOT / "tools" / "demo_program.py", home / "my script.py")
+    shutil.copy(PROGRAMS / "jobs" / "dangling.py", home / "my script.py")
     report = home / "report.json"
     variables = {"URTRACE_CACHE": home / "cache", "URTRACE_REPORT": report, "URTRACE_LOG": 1}
     variables |= {"OCL_ICD_FILENAMES": device["OCL_ICD_FILENAMES"], "cwd": home}

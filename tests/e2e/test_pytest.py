@@ -119,7 +119,7 @@ def test_report_is_written_when_pytest_dies(job, tmp_path):
     tests = "import os, suite\ndef test_it():\n suite.use_freed_memory()\n os.abort()"
     run = job(*PYTEST, "--urtrace", "--urtrace-report=r.json", tests=tests)
     assert "error[usm-use-after-free]" in run.stderr
-    assert run.stderr.endswith("calls: the program died, 1 error\n")
+    assert run.stderr.endswith("calls: the program died, 1 error, 1 warning\n")
     report = report_in(tmp_path)
     assert (report["findings"][0]["tests"], report["complete"]) == (["test_it.py::test_it"], False)
 

@@ -80,9 +80,9 @@ def test_junit(run, build, tmp_path):
 
 def test_reports_are_written_after_a_crash(run, app, tmp_path):
     outcome = run(*BOTH, "--", app, "overflow", "abort")
-    assert (outcome.status, outcome.rules) == (134, ["usm-out-of-bounds"])
+    assert (outcome.status, outcome.rules) == (134, ["usm-out-of-bounds", "crash"])
     assert [result.rule_id for result in sarif_in(tmp_path).results] == outcome.rules
-    _, (whole, overflow) = cases_in(tmp_path)
+    _, (whole, overflow, _) = cases_in(tmp_path)
     assert (type(whole.result[0]), type(overflow.result[0])) == (Error, Failure)
 
 

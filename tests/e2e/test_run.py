@@ -64,8 +64,9 @@ def test_programs_own_status_wins(traced):
 def test_death_inside_a_call_is_reported_without_leaks(urtrace, client, fatal):
     words = ["leak", "kernel", "name", "finish", "1"]
     outcome = urtrace("run", "--log", "--", client, *words, DIE_IN_FINISH=int(fatal))
-    assert (outcome.status, outcome.rules) == (128 + fatal, ["double-release", "died-in-call"])
-    assert place_of(outcome.report["findings"][1]) == ("client.c", line_of(SOURCE, "died-in-call"))
+    rules = ["double-release", *["crash"] * (fatal != signal.SIGKILL), "died-in-call"]
+    assert (outcome.status, outcome.rules) == (128 + fatal, rules)
+    assert place_of(outcome.report["findings"][-1]) == ("client.c", line_of(SOURCE, "died-in-call"))
     assert "urQueueFinish(hQueue=queue#1) did not return" in outcome.stderr
 
 

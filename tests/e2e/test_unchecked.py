@@ -58,7 +58,7 @@ def test_a_process_that_never_exits_is_no_plain_pass(run, app, ending):
 def test_a_death_under_bare_injection_is_the_last_word(urtrace, app, device):
     shim = urtrace("shim").stdout.strip()
     run = execute(app, "abort", UR_ADAPTERS_FORCE_LOAD=shim, **device)
-    assert run.stderr.endswith(" calls: the program died, or left by _exit or exec\n")
+    assert run.stderr.endswith(" calls: the program died, or left by _exit or exec, 1 warning\n")
 
 
 def test_a_process_that_only_reads_an_adapter_is_not_untraced(tmp_path):

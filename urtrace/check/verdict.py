@@ -15,6 +15,7 @@ from urtrace.trace.location import Frame
 BY_TEST = Suppression(reason="The test expects or ignores this rule.")
 BASELINE_REASON = "It was there when the baseline was written."
 _NEEDS_A_FLAG = {"redzone-overwritten"}
+_NEVER_ACCEPTED = {"crash", "hang"}  # into a baseline, since they cut its run short
 _ORDER = list(Severity)
 
 
@@ -171,7 +172,7 @@ class Verdict:
         if not found:
             kind = finding.rule, finding.site.function
             self._unknown_keys.setdefault(kind, set()).update(keys_without_symbols(own))
-        if not found and self.is_baseline:
+        if not found and self.is_baseline and finding.rule not in _NEVER_ACCEPTED:
             found = describe(finding, own, BASELINE_REASON)
         if found:
             self._index.use(found, own)

@@ -46,7 +46,10 @@ CASE(null_function) {
 
 static int descend(volatile int depth) { return depth ? sink = descend(depth - 1) : 0; } // crash
 
-CASE(stack_overflow) { sink = descend(bug ? -1 : 1); }
+CASE(stack_overflow) {
+  const int depth = bug ? -1 : 1;
+  sink = descend(depth);
+}
 
 CASE(survives_a_fault) {
   static sigjmp_buf resume;

@@ -18,6 +18,13 @@ static struct helper {
 static _Atomic size_t helper_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* Older adapters refuse room that is larger than the answer. */
+static bool ask(const char *name, void *handle, uint32_t query, void *answer, size_t room) {
+  size_t size = 0;
+  return REAL_CALL(name, handle, query, (size_t)0, NULL, &size) && size && size <= room &&
+         REAL_CALL(name, handle, query, size, answer, NULL);
+}
+
 /* Another driver may run its kernels as code of the program, which would pass for the host's. */
 static bool is_intel_cpu(void *device) {
   static const char intel[] = "Intel(R) OpenCL";
@@ -26,16 +33,14 @@ static bool is_intel_cpu(void *device) {
   return device_is_cpu(device) &&
          REAL_CALL("urDeviceGetInfo", device, ur_numbers.device_platform, sizeof platform,
                    &platform, NULL) &&
-         REAL_CALL("urPlatformGetInfo", platform, ur_numbers.platform_name, sizeof name, name,
-                   NULL) &&
+         ask("urPlatformGetInfo", platform, ur_numbers.platform_name, name, sizeof name) &&
          strncmp(name, intel, strlen(intel)) == 0;
 }
 
 bool settle_wants_pages(void *context) {
   void *devices[MAX_DEVICES];
   return protect_is_on() && contexts_count(context, 0) &&
-         REAL_CALL("urContextGetInfo", context, ur_numbers.context_devices, sizeof devices, devices,
-                   NULL) &&
+         ask("urContextGetInfo", context, ur_numbers.context_devices, devices, sizeof devices) &&
          is_intel_cpu(devices[0]);
 }
 
