@@ -213,6 +213,15 @@ CASE(watched_last_element) {
   wait_and_free(q, {d});
 }
 
+CASE(watched_inside_memcmp) {
+  int *d = filled(q, 7);
+  Host h(100), expected(100, 7);
+  int (*volatile compare)(const void *, const void *, size_t) = std::memcmp;
+  wait_if_ok(q.copy(d, h.data(), 100));
+  sink = compare(h.data(), expected.data(), 400); // host-race
+  wait_and_free(q, {d});
+}
+
 CASE(watched_source_on_an_older_thread) {
   int *d = filled(q, 7), value = 1;
   std::promise<void> go;

@@ -43,9 +43,9 @@ void traps_report_call(enum host_use use, uintptr_t start, size_t size) {
 
 /* The C library's string functions read whole vectors, before and after the bytes that they are
    asked about. Its copies do not. */
-static bool may_read_around(ucontext_t *context) {
+static bool may_read_around(ucontext_t *context, uintptr_t address) {
   uintptr_t pc = (uintptr_t)PC_OF(context);
-  return modules_actor_at(pc) == SYSTEM &&
+  return modules_actor_at(pc) == SYSTEM && !is_argument(context, address) &&
          _Unwind_FindEnclosingFunction((void *)(pc + 1)) != (void *)memmove;
 }
 
@@ -81,7 +81,7 @@ static void judge_fault(void *given) {
   enum verdict verdict = LEASED;
   if (!(is_forbidden && (actor == PROGRAM || !page.lift)) &&
       !forbids(pages_leased(&page, ALL_USM), trap->writes)) {
-    size_t margin = !trap->writes && may_read_around(trap->context) ? SCAN_MARGIN : 0;
+    size_t margin = !trap->writes && may_read_around(trap->context, address) ? SCAN_MARGIN : 0;
     verdict = leases_judge(address, trap->writes, margin);
   }
   if (verdict == LEASED) {
@@ -120,7 +120,7 @@ static void judge_word(void *given) {
   bool writes = !word.is_closed || value != word.value;
   watchpoints_lift(trap->watchpoint);
   enum actor actor = stack_actor(trap->context);
-  if (is_host(actor) && !writes && may_read_around(trap->context))
+  if (is_host(actor) && !writes && may_read_around(trap->context, word.start))
     log_skipped("words_not_watched");
   else if (is_host(actor))
     report(actor, stack_of(trap->context, true), writes ? HOST_WRITES : HOST_READS, word.start,

@@ -24,6 +24,12 @@ static inline void set_stepping(ucontext_t *context, bool is_on) {
   *flags = is_on ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
 }
 
+/* Whether a function that has just begun was given this as its first or second argument. */
+static inline bool is_argument(const ucontext_t *context, uintptr_t value) {
+  const greg_t *registers = context->uc_mcontext.gregs;
+  return (uintptr_t)registers[REG_RDI] == value || (uintptr_t)registers[REG_RSI] == value;
+}
+
 /* Goes back to the caller, where a call has led to no code. */
 static inline void undo_call(ucontext_t *context) {
   PC_OF(context) = *(const greg_t *)SP_OF(context) - 1;
@@ -40,6 +46,9 @@ enum { SYSTEM_CALL = (int)0xd4000001, SYSTEM_CALL_SIZE = 4, INFO_AFTER_CONTEXT =
 
 static inline unsigned fault_traits(const ucontext_t *context) { return (void)context, 0; }
 static inline void set_stepping(ucontext_t *context, bool is_on) { (void)context, (void)is_on; }
+static inline bool is_argument(const ucontext_t *context, uintptr_t value) {
+  return context->uc_mcontext.regs[0] == value || context->uc_mcontext.regs[1] == value;
+}
 static inline void undo_call(ucontext_t *context) {
   PC_OF(context) = context->uc_mcontext.regs[30] - 4;
 }
