@@ -22,7 +22,7 @@ WITH_KERNELS = ("ordering", "kernels", "ranges", "addresses", "unwritten", "work
 WITH_THE_HOST = ("correct", "frees", "native", "ordering")
 SAMPLED = {"event_double_release", "usm_fill_after_free", "leak_event", "buffer_rect_past_end"}
 SAMPLED |= {"copy_raw", "told_by_callback", "freed_in_a_shared_context"}
-SAMPLED |= {"shared_queues_of_two_contexts_take_turns"}
+SAMPLED |= {"shared_queues_of_two_contexts_take_turns", "free_beside_a_blocked_native_queue"}
 
 
 @pytest.fixture

@@ -42,13 +42,13 @@ static bool is_marker_reached(struct native_queue *queue) {
   return true;
 }
 
+/* The queue is not flushed, since some releases make that a finish, which may never return. */
 static bool is_idle(struct native_queue *queue) {
   int (*mark)(void *, uint32_t, void *, void **) = real_function("urEnqueueEventsWait");
   if (!is_opencl(queue->handle))
     return true;
   if ((queue->marker && !is_marker_reached(queue)) || mark(queue->handle, 0, NULL, &queue->marker))
     return false;
-  real_call("urQueueFlush", queue->handle);
   const struct timespec nap = {0, NAP_NANOSECONDS};
   for (uint64_t began = clock_now(); !is_marker_reached(queue); syscall(SYS_nanosleep, &nap, NULL))
     if (clock_now() - began > PATIENCE_NANOSECONDS)
