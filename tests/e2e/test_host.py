@@ -72,8 +72,11 @@ upload.wait()
 
 
 @pytest.mark.parametrize(("waits", "rules"), [("", ["host-race"]), ("yes", [])])
-def test_a_library_may_touch_device_memory_but_not_too_early(run_script, tmp_path, waits, rules):
-    library = tmp_path / "libmkl_stand_in.so"
+@pytest.mark.parametrize("name", ["libmkl_stand_in.so", "libstatic.so"])
+def test_a_library_may_touch_device_memory_but_not_too_early(
+    run_script, tmp_path, name, waits, rules
+):
+    library, is_static = tmp_path / name, "static" in name
     compile_c("-shared", "-fPIC", PROGRAMS / "jobs" / "like_onemkl.c", "-g0", "-o", library)
     script = """\
 device = dpctl.memory.MemoryUSMDevice(8192, queue=queue)
@@ -85,9 +88,10 @@ upload.wait()
 """
     outcome = run_script(script, library, waits)
     assert outcome.rules == rules
+    assert outcome.report["unchecked"].get("processes_with_static_onemkl", 0) == is_static
     for finding in outcome.report["findings"]:
         assert finding["message"].startswith("a library on the host writes usm#1")
-        assert 7 in [frame["line"] for frame in finding["stack"]]
+        assert is_static or 7 in [frame["line"] for frame in finding["stack"]]
 
 
 def test_a_thread_that_blocked_every_signal_beforehand_is_not_killed(run, tmp_path):

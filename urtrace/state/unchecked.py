@@ -52,6 +52,7 @@ class Unchecked(StrEnum):
     THREADS_WITHOUT_WATCHPOINTS = "threads_without_watchpoints", "thread", "with no watchpoints"
     WAITS_NOT_HELD = "waits_not_held", "wait", "of SYCL's own that may hide a race"
     PROCESSES_PARTLY_PROTECTED = "processes_partly_protected", "process", "only partly protected"
+    PROCESSES_WITH_STATIC_ONEMKL = "processes_with_static_onemkl", "process", "with static oneMKL"
     PROCESSES_NOT_PROTECTED = "processes_not_protected", "process", "with no memory protected"
 
     # Calls

@@ -2,6 +2,8 @@
 #include <pthread.h>
 #include <string.h>
 
+const char variable[] = "MKL_FAST_MEMORY_LIMIT"; /* by which it is known under any name */
+
 static void *clear(void *bytes) { return memset(bytes, 0, 4096); }
 
 void compute(void (*query)(void), void *bytes) {

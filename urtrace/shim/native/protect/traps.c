@@ -65,6 +65,13 @@ static void step_over(const struct trap *trap) {
   set_stepping(trap->context, true);
 }
 
+/* The program's own accesses to device USM are let in with the library's. */
+static void count_static_library(void) {
+  static bool is_counted;
+  if (!__atomic_exchange_n(&is_counted, true, __ATOMIC_RELAXED))
+    log_skipped("processes_with_static_onemkl");
+}
+
 static void judge_fault(void *given) {
   const struct trap *trap = given;
   uintptr_t address = trap->address, sp = (uintptr_t)SP_OF(trap->context);
@@ -76,7 +83,10 @@ static void judge_fault(void *given) {
     return pages_lift(address, FOR_ALL);
 
   bool is_forbidden = page.owner == FORBIDDEN_USM && protect_reach() == EVERYTHING;
-  if (is_forbidden && actor == LIBRARY && !page.lift && !quarantine_is_freed((void *)address))
+  bool is_live_device_usm = is_forbidden && !quarantine_is_freed((void *)address);
+  if (is_live_device_usm && actor == PROGRAM && stack_may_be_library(trap->context))
+    actor = LIBRARY, count_static_library();
+  if (is_live_device_usm && actor == LIBRARY && !page.lift)
     return pages_lift(address, FOR_LIBRARY);
   enum verdict verdict = LEASED;
   if (!(is_forbidden && (actor == PROGRAM || !page.lift)) &&

@@ -12,6 +12,7 @@ struct search {
   uintptr_t pc; /* of the interrupted frame, or 0 to begin at a stand-in */
   bool has_begun;
   enum actor actor;
+  uintptr_t code; /* the actor's */
   unsigned callers;
 };
 
@@ -31,7 +32,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *given) {
   search->has_begun |= search->pc ? code == search->pc : imports_is_stand_in(code);
   enum actor actor = search->has_begun && code ? actor_at(code) : SYSTEM;
   if (search->actor == SYSTEM || actor == DEVICE || actor == LIBRARY)
-    search->actor = actor;
+    search->actor = actor, search->code = code;
   bool is_open =
       search->actor == PROGRAM ? search->callers++ < NEAR_CALLERS : search->actor == SYSTEM;
   return is_open ? _URC_NO_REASON : _URC_END_OF_STACK;
@@ -39,12 +40,20 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *given) {
 
 static void unwind(void *search) { _Unwind_Backtrace(visit, search); }
 
+static struct search search_from(ucontext_t *context) {
+  struct search search = {context ? (uintptr_t)PC_OF(context) : 0, false, SYSTEM};
+  aside_try(unwind, &search);
+  return search;
+}
+
 /* What cannot be told is the device's, which can only hide a bug. */
 enum actor stack_actor(ucontext_t *context) {
-  struct search search = {context ? (uintptr_t)PC_OF(context) : 0, false, SYSTEM, 0};
-  enum actor innermost = context ? actor_at(search.pc) : SYSTEM;
-  if (innermost != SYSTEM && innermost != PROGRAM)
-    return innermost;
-  aside_try(unwind, &search);
-  return search.actor == SYSTEM ? DEVICE : search.actor;
+  enum actor actor = context ? actor_at((uintptr_t)PC_OF(context)) : SYSTEM;
+  if (actor == SYSTEM || actor == PROGRAM)
+    actor = search_from(context).actor;
+  return actor == SYSTEM ? DEVICE : actor;
+}
+
+bool stack_may_be_library(ucontext_t *context) {
+  return modules_has_onemkl_at(search_from(context).code);
 }

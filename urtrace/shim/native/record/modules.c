@@ -13,6 +13,10 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module {
   uintptr_t start, end;
   enum actor actor;
+  uintptr_t base;
+  const ElfW(Phdr) * segments;
+  size_t segment_count;
+  enum { NOT_SEARCHED, LACKS_ONEMKL, HAS_ONEMKL } contents;
 } modules[MAX_MODULES];
 static _Atomic size_t count;
 static _Atomic bool has_mpi;
@@ -40,17 +44,43 @@ static enum actor actor_of(const char *path) {
 }
 
 /* Where a library was unloaded, the later one at its address is the one. */
-enum actor modules_actor_at(uintptr_t code) {
+static struct module *module_at(uintptr_t code) {
   for (size_t i = count; i--;)
     if (modules[i].start <= code && code < modules[i].end)
-      return modules[i].actor;
-  return NO_MODULE;
+      return &modules[i];
+  return NULL;
+}
+
+enum actor modules_actor_at(uintptr_t code) {
+  const struct module *module = module_at(code);
+  return module ? module->actor : NO_MODULE;
+}
+
+/* Symbols may be stripped, so oneMKL is known by the name of a variable that its core reads. */
+static bool has_onemkl(const struct module *module) {
+  static const char mark[] = "MKL_FAST_MEMORY_LIMIT";
+  for (size_t i = 0; i < module->segment_count; i++) {
+    const ElfW(Phdr) *segment = &module->segments[i];
+    if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
+        memmem((void *)(module->base + segment->p_vaddr), segment->p_filesz, mark, sizeof mark))
+      return true;
+  }
+  return false;
+}
+
+bool modules_has_onemkl_at(uintptr_t code) {
+  struct module *module = module_at(code);
+  if (module && module->contents == NOT_SEARCHED)
+    module->contents = has_onemkl(module) ? HAS_ONEMKL : LACKS_ONEMKL;
+  return module && module->contents == HAS_ONEMKL;
 }
 
 bool modules_have_mpi(void) { return has_mpi; }
 
 static struct module extent_of(const struct dl_phdr_info *info) {
-  struct module module = {UINTPTR_MAX, 0, actor_of(info->dlpi_name)};
+  struct module module = {
+      UINTPTR_MAX,     0, actor_of(info->dlpi_name), info->dlpi_addr, info->dlpi_phdr,
+      info->dlpi_phnum};
   for (size_t i = 0; i < info->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
     uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;

@@ -141,9 +141,13 @@ enum actor {
 void modules_log(void);
 /* As far as they are logged. It takes no lock. */
 enum actor modules_actor_at(uintptr_t code);
+/* Whether the module of this code has oneMKL linked into it. */
+bool modules_has_onemkl_at(uintptr_t code);
 bool modules_have_mpi(void);
 /* For whom the interrupted code works, or with no context the caller of a stand-in. */
 enum actor stack_actor(ucontext_t *);
+/* Whether what passes for the program may be a library that is linked into it. */
+bool stack_may_be_library(ucontext_t *);
 /* The number of the interrupted stack. A trap may come after its instruction. */
 uint32_t stack_of(ucontext_t *, bool is_after);
 /* The number of the calling stack, which is logged the first time it is seen. */
