@@ -41,7 +41,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *given) {
 static void unwind(void *search) { _Unwind_Backtrace(visit, search); }
 
 static struct search search_from(ucontext_t *context) {
-  struct search search = {context ? (uintptr_t)PC_OF(context) : 0, false, SYSTEM};
+  struct search search = {context ? (uintptr_t)PC_OF(context) : 0, false, SYSTEM, 0, 0};
   aside_try(unwind, &search);
   return search;
 }

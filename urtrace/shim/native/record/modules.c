@@ -78,9 +78,11 @@ bool modules_has_onemkl_at(uintptr_t code) {
 bool modules_have_mpi(void) { return has_mpi; }
 
 static struct module extent_of(const struct dl_phdr_info *info) {
-  struct module module = {
-      UINTPTR_MAX,     0, actor_of(info->dlpi_name), info->dlpi_addr, info->dlpi_phdr,
-      info->dlpi_phnum};
+  struct module module = {.start = UINTPTR_MAX,
+                          .actor = actor_of(info->dlpi_name),
+                          .base = info->dlpi_addr,
+                          .segments = info->dlpi_phdr,
+                          .segment_count = info->dlpi_phnum};
   for (size_t i = 0; i < info->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
     uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
