@@ -23,6 +23,8 @@ from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
 from urtrace.testing import api_in
 
+IN_ONE_MODULE = {("ranges", "-O3"), ("unwritten", "-O3")}
+
 
 @pytest.fixture(scope="session")
 def builds(tmp_path_factory, worker_id):
@@ -91,8 +93,9 @@ def sycl_program(builds):
         prefix = require(RUNTIMES / "dpcpp")
         binary = builds / f"{source.parent.name}{optimisation}{debugging}" / source.stem
         compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", debugging, optimisation]
-        # A run is faster if it need not compile the other cases' kernels. -O3 keeps them together.
-        compiler += ["-fsycl-device-code-split=per_kernel"] * (optimisation != "-O3")
+        # A run is faster if it need not compile the other cases' kernels.
+        is_split = (source.stem, optimisation) not in IN_ONE_MODULE
+        compiler += ["-fsycl-device-code-split=per_kernel"] * is_split
         with FileLock(binary.with_suffix(".lock")):
             if not binary.exists():
                 linkage = f"-Wl,-rpath,{prefix}/lib"
