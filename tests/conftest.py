@@ -23,6 +23,7 @@ from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
 from urtrace.testing import api_in
 
+# These builds keep their kernels together, so that a module of many kernels is tested too.
 IN_ONE_MODULE = {("ranges", "-O3"), ("unwritten", "-O3")}
 
 

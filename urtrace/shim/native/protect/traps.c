@@ -83,10 +83,10 @@ static void judge_fault(void *given) {
     return pages_lift(address, FOR_ALL);
 
   bool is_forbidden = page.owner == FORBIDDEN_USM && protect_reach() == EVERYTHING;
-  bool is_live_device_usm = is_forbidden && !quarantine_is_freed((void *)address);
-  if (is_live_device_usm && actor == PROGRAM && stack_may_be_library(trap->context))
+  if (is_forbidden && actor == PROGRAM && !quarantine_is_freed((void *)address) &&
+      stack_may_be_library(trap->context))
     actor = LIBRARY, count_static_library();
-  if (is_live_device_usm && actor == LIBRARY && !page.lift)
+  if (is_forbidden && actor == LIBRARY && !page.lift && !quarantine_is_freed((void *)address))
     return pages_lift(address, FOR_LIBRARY);
   enum verdict verdict = LEASED;
   if (!(is_forbidden && (actor == PROGRAM || !page.lift)) &&
