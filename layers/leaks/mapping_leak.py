@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Exited
+from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
@@ -33,10 +34,11 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
     if state.is_forked:
         return
     for mapping in state.mappings.remaining():
-        buffer = mapping.buffer
+        if isinstance(buffer := mapping.buffer, Allocation):  # which is a leak of its own
+            continue
+        size = f" of {counted(mapping.size, 'byte')}" * bool(mapping.size)
         leak = Problem(
-            f"a mapping of {counted(mapping.size, 'byte')} of {buffer or 'virtual memory'} "
-            "is never unmapped",
+            f"a mapping{size} of {buffer or 'virtual memory'} is never unmapped",
             "Unmap it before the memory is released.",
             [Related(f"{buffer} was released here", buffer.released)]
             if buffer and buffer.released

@@ -29,6 +29,7 @@ from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 from urtrace.trace.records import Actor
 
+from ..wording.apis import usm
 from ..wording.history import life_of_memory
 from ..wording.kernels import kernel_name
 
@@ -46,7 +47,7 @@ def check(crash: Crashed, state: State, call: Call) -> Iterator[Problem]:
     running = crash.running if seen.actor is Actor.DEVICE and not crash.within else ()
     if near:
         running = sorted(running, key=lambda each: all(use.space is not near for use in each[1]))
-    place = f" at {seen.address:#x}{_place(seen.address, near)}" * has_address
+    place = f" at {seen.address:#x}{_place(seen.address, near, call)}" * has_address
     where = " on the device" * bool(running) or (f" in {crash.within.name}" if crash.within else "")
     yield Problem(
         f"the process died{where} of {signal.Signals(seen.number).name}{place}",
@@ -61,11 +62,11 @@ def check(crash: Crashed, state: State, call: Call) -> Iterator[Problem]:
     )
 
 
-def _place(address: int, near: Allocation | None) -> str:
+def _place(address: int, near: Allocation | None, call: Call) -> str:
     if address < _NULL_PAGE:
         return ", which is a null pointer or near one"
     if not near:
-        return ", which is near no USM"
+        return f", which is near no {usm(call)}"
     name = f"{near} ({near.description}{', freed' * bool(near.freed)})"
     if address < near.start:
         return f", {counted(near.start - address, 'byte')} before {name}"
@@ -76,15 +77,15 @@ def _place(address: int, near: Allocation | None) -> str:
 
 def _description(command: Command, uses: Sequence[MemoryUse]) -> str:
     sizes = " x ".join(f"{size:,}" for size in reversed(command.sizes))
-    given = dict.fromkeys(f"{use.parameter} is {_memory(use)}" for use in uses)
+    given = dict.fromkeys(f"{use.parameter} is {_memory(use, command.call)}" for use in uses)
     what = f"the {command.role}{kernel_name(command)}{f', over {sizes} work-items,' * bool(sizes)}"
     return f"{what} may have been running" + f" ({'; '.join(given)})" * bool(given)
 
 
-def _memory(use: MemoryUse) -> str:
+def _memory(use: MemoryUse, call: Call) -> str:
     space = use.space
     if not space:
-        return "no USM"
+        return f"no {usm(call)}"
     return f"{space}, of {counted(space.size, 'byte')}" if space.size is not None else str(space)
 
 

@@ -16,20 +16,22 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Unmap
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
+from urtrace.state.memory.spaces import Allocation
+from urtrace.state.objects.object import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.history import created
+from ..wording.kernels import origin_of
 
 rule = Rule("invalid-unmap", Severity.ERROR, __doc__, refusal="ERROR_INVALID_VALUE")
 
 
 @rule.on(Unmap)
 def check(unmap: Unmap, state: State, call: Call) -> Iterator[Problem]:
-    buffer = state.objects.live.get(unmap.buffer)
-    if not buffer or buffer.is_native or unmap.pointer in state.mappings.of(buffer):
+    buffer = state.mappings.subject_of(unmap)
+    if not buffer or not _is_followed(buffer, state) or unmap.pointer in state.mappings.of(buffer):
         return
-    help = "Unmap each pointer that a map of this buffer returned, once."
+    help = "Unmap each pointer that a map of this memory returned, once."
     for mapping, *_ in state.mappings.of(buffer).values():
         if mapping.start < unmap.pointer < mapping.end:
             yield Problem(
@@ -39,4 +41,10 @@ def check(unmap: Unmap, state: State, call: Call) -> Iterator[Problem]:
                 [Related("mapped here", mapping.created)],
             )
             return
-    yield Problem(f"{buffer} is not mapped at {unmap.pointer:#x}", help, [created(buffer)])
+    yield Problem(f"{buffer} is not mapped at {unmap.pointer:#x}", help, origin_of(buffer))
+
+
+def _is_followed(mapped: Allocation | Object, state: State) -> bool:
+    if isinstance(mapped, Allocation):
+        return mapped.needs_map and not mapped.freed
+    return state.objects.is_live(mapped) and not mapped.is_native

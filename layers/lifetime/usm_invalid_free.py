@@ -26,6 +26,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse
 
+from ..wording.apis import spoken, usm
 from ..wording.history import allocated, life_of_memory
 
 rule = Rule("usm-invalid-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
@@ -45,7 +46,7 @@ def check(stray: StrayFree, state: State, call: Call) -> Iterator[Problem]:
             [allocated(allocation)],
         )
     elif not allocation and not _may_be_native(free, state):
-        yield _foreign(free)
+        yield _foreign(free, call)
 
 
 @rule.on(Refused)
@@ -54,7 +55,7 @@ def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Proble
     if not isinstance(free, Free) or not free.pointer or not _may_be_native(free, state):
         return
     if not state.allocations.meant_by(free.pointer):
-        yield _foreign(free)
+        yield _foreign(free, call)
 
 
 @rule.on(ForbiddenMemory)
@@ -63,7 +64,12 @@ def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pr
     if access.seen.use is HostUse.FREES:
         yield Problem(
             f"{allocation.name_of(access.seen.address)} is given to free, realloc or delete",
-            "USM goes back by sycl::free. A smart pointer needs a deleter that calls that.",
+            spoken(
+                allocation.created,
+                "USM goes back by sycl::free.",
+                opencl="SVM goes back by clSVMFree, and USM by clMemFreeINTEL.",
+            )
+            + " A smart pointer needs a deleter that calls that.",
             life_of_memory(allocation),
             location=access.location,
         )
@@ -73,8 +79,8 @@ def _may_be_native(free: Free, state: State) -> bool:
     return state.may_hold_unseen_memory(state.objects.context_of(free.owner))
 
 
-def _foreign(free: Free) -> Problem:
+def _foreign(free: Free, call: Call) -> Problem:
     return Problem(
-        f"the freed pointer {free.pointer:#x} is not a live USM allocation",
+        f"the freed pointer {free.pointer:#x} is not a live {usm(call)} allocation",
         "Free memory with the allocator that it came from, and only once.",
     )

@@ -21,6 +21,7 @@ from itertools import islice
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Hung
+from urtrace.state.order.flushes import is_unflushed
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
@@ -67,6 +68,14 @@ def _cause(hung: Hung, state: State) -> tuple[str, list[Related]]:
                 for m in islice(mapped, _SHOWN)
             ],
         )
+    if gate := next((each for each in hung.awaited if each.role == "user event"), None):
+        return (
+            f"This waits for {gate.event_name}, a user event. Call clSetUserEventStatus before the "
+            "wait, or from another thread.",
+            [],
+        )
+    if unflushed := next(filter(is_unflushed, hung.awaited), None):
+        return f"{unflushed.queue} was never flushed, and may not start before clFlush.", []
     events = [*hung.events, *(each.native_event for each in hung.awaited if each.native_event)]
     if native := next((each for each in events if each.is_imported and not each.signal), None):
         return (

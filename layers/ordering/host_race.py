@@ -19,14 +19,16 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.api.model import OPENCL
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import HostRace
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.records import Actor
+from urtrace.trace.records import Actor, HostUse
 
+from ..wording.apis import spoken
 from ..wording.host import host_does, place_in
 from ..wording.kernels import origin_of
 from ..wording.races import a_command, sites_of
@@ -37,6 +39,9 @@ rule = Rule("host-race", Severity.ERROR, __doc__)
 @rule.on(HostRace)
 def check(race: HostRace, state: State, call: Call) -> Iterator[Problem]:
     command, use, footprint = race.earlier
+    # OpenCL lets the host change that memory, if a write of the buffer then says so.
+    if command.call.api == OPENCL and not race.is_pending and race.seen.use is not HostUse.READS:
+        return
     verb = "writes" if footprint.writes else "reads"
     until = "before the program knows that it is complete"
     user = a_command(command) if use.space else "the copy"
@@ -63,8 +68,17 @@ def _place(race: HostRace) -> str:
 def _cure(race: HostRace) -> str:
     command, use, _ = race.earlier
     if use.space and not isinstance(use.space, Allocation):
-        return "Use a host_accessor, or let the buffer be destroyed first."
-    event = f"event#{command.event}" if command.event else f"the {command.role}'s event"
+        return spoken(
+            command.call,
+            "Use a host_accessor, or let the buffer be destroyed first.",
+            opencl="Map the buffer, and wait for the map, before the host uses its memory.",
+        )
+    event = command.event_name or f"the {command.role}'s event"
     if race.seen.actor is Actor.LIBRARY:
         return f"Pass {event} to the library's call as a dependency, or wait for it first."
-    return f"A wait is missing. Call wait() on {event}, or on {command.queue}, before this line."
+    wait = spoken(
+        command.call,
+        f"wait() on {event}, or on {command.queue}",
+        opencl=f"clWaitForEvents on {event}, or clFinish on {command.queue}",
+    )
+    return f"A wait is missing. Call {wait}, before this line."

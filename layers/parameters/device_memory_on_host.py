@@ -23,6 +23,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse
 
+from ..wording.apis import spoken
 from ..wording.history import allocated
 from ..wording.host import host_does, place_in
 
@@ -32,11 +33,20 @@ rule = Rule("device-memory-on-host", Severity.ERROR, __doc__)
 @rule.on(ForbiddenMemory)
 def check(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Problem]:
     allocation = access.allocation
-    if not allocation.freed and access.seen.use is not HostUse.FREES:
+    if (
+        allocation.kind == "device"
+        and not allocation.freed
+        and access.seen.use is not HostUse.FREES
+    ):
         yield Problem(
             f"{host_does(access)} {place_in(access, allocation, allocation.start)}, "
             "which is device memory",
-            "This crashes on a GPU. Copy the bytes with queue.memcpy, or use malloc_shared.",
+            "This crashes on a GPU. Copy the bytes with "
+            + spoken(
+                allocation.created,
+                "queue.memcpy, or use malloc_shared.",
+                opencl="clEnqueueMemcpyINTEL, or use clSharedMemAllocINTEL.",
+            ),
             [allocated(allocation)],
             location=access.location,
         )

@@ -32,6 +32,8 @@ _LOG_LINES = 40
 
 @rule.on(UnexpectedFailure)
 def check(failed: UnexpectedFailure, state: State, call: Call) -> Iterator[Problem]:
+    if failed.is_breach:
+        return
     result, owner = failed.result.removeprefix("ERROR_"), failed.owner
     own = [each for each in failed.explanations if each.adapter]
     logs = [each.text for each in failed.explanations if not each.adapter]

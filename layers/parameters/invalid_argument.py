@@ -4,6 +4,9 @@ The conditions come from the runtime's own header, so they are those of the rele
 Adapters check few of them, and may crash instead. Only the first condition that a call breaks is
 reported. docs/conditions.md counts what is covered.
 
+For OpenCL they come from its specification. A call is also reported if the driver refuses it with
+an error that only a broken rule can cause, such as `CL_MISALIGNED_SUB_BUFFER_OFFSET`.
+
 SYCL allows more than UR does, and its runtime passes such arguments on. In a call that it makes, a
 size or a range of 0 is no finding, and any other breach is a note.
 
@@ -21,10 +24,22 @@ from collections.abc import Iterator
 from urtrace.effects.conditions import Violation
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
+from urtrace.state.facts import UnexpectedFailure
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
+from ..wording.apis import spoken
+
 rule = Rule("invalid-argument", Severity.ERROR, __doc__)
+
+_CURES = {
+    "CL_MISALIGNED_SUB_BUFFER_OFFSET": "Make the origin a multiple of the device's "
+    "CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits.",
+    "CL_INVALID_KERNEL_ARGS": "Set every argument of the kernel before its launch.",
+    "CL_INVALID_ARG_SIZE": "Give the size of the kernel's parameter.",
+    "CL_INVALID_PROGRAM_EXECUTABLE": "Build the program first, and check that this succeeds.",
+    "CL_INVALID_HOST_PTR": "Give a host pointer just when the flags say to use or to copy it.",
+}
 
 
 @rule.on(Violation)
@@ -36,8 +51,20 @@ def check(violation: Violation, state: State, call: Call) -> Iterator[Problem]:
     values = " and ".join(f"{name} is {value}" for name, value in violation.operands.items())
     yield Problem(
         f"{values}, and the specification forbids `{violation.condition}`",
-        f"Fix the argument. The call is to fail with {result}, but an adapter need not check.",
+        f"Fix the argument. The call is to fail with {result}, "
+        f"but {spoken(call, 'an adapter', opencl='a driver')} need not check.",
         severity=Severity.NOTE if is_sycl else None,
         subject=violation.condition,
         refusal=result,
     )
+
+
+@rule.on(UnexpectedFailure)
+def check_refusal(failed: UnexpectedFailure, state: State, call: Call) -> Iterator[Problem]:
+    if failed.is_breach:
+        yield Problem(
+            f"{call.name} breaks the specification, and the driver refused it with {failed.result}",
+            _CURES.get(failed.result, "Fix the arguments. The call has done nothing."),
+            severity=Severity.NOTE if state.stacks.is_sycl(call.stack) else None,
+            subject=failed.result,
+        )

@@ -16,9 +16,10 @@ Good:
 from collections.abc import Iterator, Sequence
 from math import prod
 
+from urtrace.effects.kinds import Launch
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import Launched
+from urtrace.state.facts import Launched, Refused
 from urtrace.state.objects.object import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
@@ -39,6 +40,23 @@ def check(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
         yield Problem(
             f"a work-group of {_shape(group)} {fault}",
             "Choose a work-group that fits, or leave it to the runtime.",
+        )
+
+
+@rule.on(Refused)
+def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Problem]:
+    """OpenCL 2.0 lets the last group be smaller, but not every device or program does."""
+    launch = refused.effect
+    if (
+        not isinstance(launch, Launch)
+        or call.result_name(state.api) != "CL_INVALID_WORK_GROUP_SIZE"
+    ):
+        return
+    if any(group and size % group for size, group in zip(launch.sizes, launch.group, strict=False)):
+        yield Problem(
+            f"a work-group of {_shape(launch.group)} does not divide the range of "
+            f"{_shape(launch.sizes)}, and the driver refused it",
+            "Round the range up to whole work-groups, and have the kernel skip the rest.",
         )
 
 

@@ -1,4 +1,4 @@
-"""A kernel's arguments do not fit the signature in its SPIR-V, or one is never set.
+"""A kernel's arguments do not fit the signature in its code, or one is never set.
 
 The rule compares their number, each one's kind and storage class, and the size of each value.
 Level Zero checks little of this, and the kernel then reads garbage.
@@ -25,6 +25,7 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
+from ..wording.apis import spoken
 from ..wording.history import created
 
 rule = Rule(
@@ -34,10 +35,9 @@ rule = Rule(
     refusal="ERROR_INVALID_KERNEL_ARGUMENT_SIZE",
 )
 
-_HELP = "Match the kernel's parameters. A compiler may have dropped those that it does not use."
 _WORDS = {
     "value": "a value",
-    "pointer": "a USM pointer",
+    "pointer": "a pointer",
     "memory": "a memory object",
     "local": "local memory",
     "sampler": "a sampler",
@@ -61,7 +61,7 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
         if index >= len(parameters):
             yield Problem(
                 f"argument {index} is given to a kernel of {counted(len(parameters), 'parameter')}",
-                _HELP,
+                _help(call),
                 [created(given.kernel)],
                 refusal="ERROR_INVALID_KERNEL_ARGUMENT_INDEX",
             )
@@ -71,7 +71,7 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
             yield Problem(
                 f"argument {index} is {_WORDS[argument.kind]}{size}, "
                 f"and the kernel takes {parameter.passing}{wanted}",
-                _HELP,
+                _help(call),
                 [created(given.kernel)],
                 subject=index,
             )
@@ -84,11 +84,16 @@ def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Proble
         unset = min(set(range(count)) - {each.index for each in launched.arguments})
         yield Problem(
             f"argument {unset} of the kernel's {count} was never set",
-            _HELP,
+            _help(call),
             [created(kernel)],
             subject="unset",
             refusal="ERROR_INVALID_OPERATION",
         )
+
+
+def _help(call: Call) -> str:
+    dropped = " A compiler may have dropped those that it does not use."
+    return f"Match the kernel's parameters.{spoken(call, dropped, opencl='')}"
 
 
 def _fits(argument: Argument, parameter: Parameter) -> bool:

@@ -29,13 +29,14 @@ from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel
 from urtrace.trace.records import FaultKind
 
+from ..wording.apis import usm
 from ..wording.history import allocated
 from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
 
 rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
 
 _HOST = "plain host memory, and most GPUs cannot reach that"
-_TO_USM = "Allocate it as USM, or copy it to the device."
+_TO_USM = "Allocate it as {}, or copy it to the device."
 _NEAR = 64  # bytes by which a pointer may lie outside its allocation, as if it counted from one
 
 
@@ -72,7 +73,7 @@ def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
     # Code that is not read may do nothing with the pointer.
     is_likely = fact.is_read or bool(fact.device.answer("system memory access"))
     if is_likely or "gpu" in fact.device.answer("device type"):
-        yield from _unreachable(fact, _HOST, is_likely, _TO_USM, call)
+        yield from _unreachable(fact, _HOST, is_likely, _TO_USM.format(usm(call)), call)
 
 
 @rule.on(KernelFault)
@@ -84,7 +85,9 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
     if not is_argument and _is_plain(access.address, queue.device, queue.context, state):
         what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
         freed = f"{fault.memory} after its free, or else " if fault.memory else ""
-        yield kernel_problem(fault, f"{what}, which is {freed}{_HOST}", _TO_USM)
+        yield kernel_problem(
+            fault, f"{what}, which is {freed}{_HOST}", _TO_USM.format(usm(fault.command.call))
+        )
 
 
 def _is_plain(address: int, device: Object, context: Object | None, state: State) -> bool:

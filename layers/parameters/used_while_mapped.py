@@ -2,6 +2,7 @@
 
 Until the unmap, the host's view and the device's may be separate copies, so one side's writes
 are lost or unseen. A second map counts as a command.
+So it is with coarse-grained SVM and kernels.
 
 Bad:
 
@@ -20,6 +21,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import MappedUse
+from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
@@ -29,7 +31,10 @@ rule = Rule("used-while-mapped", Severity.WARNING, __doc__)
 @rule.on(MappedUse)
 def check(fact: MappedUse, state: State, call: Call) -> Iterator[Problem]:
     mapping, buffer = fact.mapping, fact.mapping.buffer
-    if not buffer or not fact.use.space or fact.role == "unmap" or buffer.is_native:
+    if not buffer or not fact.use.space or fact.role == "unmap":
+        return
+    # Mapped SVM is host memory, and so may be one side of a copy.
+    if fact.role != "kernel" if isinstance(buffer, Allocation) else buffer.is_native:
         return
     mapped = mapping.region_in_root
     for footprint in fact.use.footprints():

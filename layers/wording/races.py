@@ -8,6 +8,7 @@ from urtrace.state.memory.uses import meetings
 from urtrace.state.order.command import Command
 from urtrace.trace.location import in_kernel
 
+from ..wording.apis import spoken
 from ..wording.history import allocated, created
 from ..wording.kernels import kernel_name
 
@@ -17,14 +18,14 @@ _DOUBT = " Native code has had this queue or event, and may have done that unsee
 
 
 def a_command(command: Command) -> str:
-    return f"{'an' if command.role[0] in 'aeiou' else 'a'} {command.role}"
+    return f"{'an' if command.role.startswith(('a', 'i', 'un')) else 'a'} {command.role}"
 
 
 def sites_of(command: Command, label: str, lines: Lines = ()) -> list[Related]:
     """Where a command came from. The label says what it does, at these lines if it is a kernel."""
     name, at = kernel_name(command), in_kernel(command.call, lines)
     queue = f" on {command.queue}" if command.queue else ""
-    event = f", as event#{command.event}" if command.event else ""
+    event = f", as {command.event_name}" if command.event else ""
     text = f"the {command.role}{name} {label}{queue}{event}"
     if not command.launch:
         return [Related(text, at)]
@@ -44,7 +45,7 @@ def launch_of(command: Command) -> list[Related]:
 
 def how_to_wait(earlier: Command) -> str:
     if earlier.event:
-        return f"wait for event#{earlier.event}"
+        return f"wait for {earlier.event_name}"
     return f"wait for the {earlier.role}'s event, or finish {earlier.queue}"
 
 
@@ -123,8 +124,7 @@ def _cure(later: Command, earlier: Command) -> str:
         cause = f"{later.queue} is out-of-order."
     else:
         cause = f"Nothing orders {later.queue or 'this call'} behind {earlier.queue}."
-    if earlier.event:
-        event = f"event#{earlier.event}"
-    else:
-        event = f"the event of the {'launch' if earlier.launch else f'earlier {earlier.role}'}"
-    return f"{cause} Pass {event} as a dependency, or wait for it first."
+    source = "launch" if earlier.launch else f"earlier {earlier.role}"
+    event = earlier.event_name or f"the event of the {source}"
+    how = spoken(later.call, "as a dependency", opencl="in the wait list")
+    return f"{cause} Pass {event} {how}, or wait for it first."

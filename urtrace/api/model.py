@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-UR = "ur"
+UR, OPENCL = "ur", "opencl"
+ADDRESS, STRING = "void *", "char *"  # the names of two types that every API has
 STRUCT_TAG = "stype"  # the member with which a chained struct names its own type
 
 
@@ -29,7 +30,7 @@ class Shape(StrEnum):
     VALUE = "value"
     INLINE = "inline"  # an array of `count` values inside the struct
     POINTER = "pointer"  # to one value
-    ARRAY = "array"  # a pointer to `length` values
+    ARRAY = "array"  # a pointer to `length` values, or else to a list that ends with a zero
     BYTES = "bytes"  # a pointer to `length` bytes, or else to `count` of them
     CHAIN = "chain"  # a pointer to a struct that names its own type
 
@@ -88,6 +89,12 @@ class Function(Struct, frozen=True, omit_defaults=True):
     conditions: tuple[Condition, ...] = ()
     api: str = UR
     result: str = "ur_result_t"  # its type
+    variant: str = ""  # tells it from another signature of the same name
+
+    @property
+    def symbol(self) -> str:
+        """What the shim's C calls it."""
+        return self.name + self.variant
 
     @property
     def outputs(self) -> tuple[Field, ...]:
@@ -113,9 +120,10 @@ class Binding(Struct, frozen=True):
     """One API's part of a shim."""
 
     api: Api
-    parameters: dict[str, list[str]]  # of each function, as C declares them
+    parameters: dict[str, list[str]]  # of each function, as C declares them, by its symbol
     prologue: str  # C that declares the API
     epilogue: str  # C that hands out `wrap_NAME`, and puts the real ones in `real_functions`
+    takes_real: bool = False  # a wrapper's first parameter is `real`, the function to forward to
 
 
 def index_of(fields: tuple[Field, ...], name: str) -> int:

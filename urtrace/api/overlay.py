@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from urtrace.api.model import UR, Field, Function, Type
+from urtrace.api.model import OPENCL, UR, Field, Function, Type
 
-FOLDERS = {UR: Path(__file__).parent / "ur" / "overlay"}
+FOLDERS = {api: Path(__file__).parent / api / "overlay" for api in (UR, OPENCL)}
 
 Ownership = Literal[
     "owned",  # the caller gains a reference
@@ -24,17 +24,17 @@ Ownership = Literal[
     "reused",  # a reusable object that is filled again, or else a new one
 ]
 Purpose = Literal["poll", "query", "flush", "clock", "wait", "finish", "build", "housekeeping"]
-Operand: TypeAlias = "str | bool | Description | list[Description]"
+Operand: TypeAlias = "str | bool | tuple[int, ...] | Description | list[Description]"
 
 
 class HandleType(str):
-    """The first half of a handle. Its text is unique among APIs: `queue`, or `opencl queue`."""
+    """The first half of a handle. Its text is unique among APIs: `queue`, or `cl_mem`."""
 
     api: str
     noun: str
 
-    def __new__(cls, api: str, noun: str) -> Self:
-        made = super().__new__(cls, noun if api == UR else f"{api} {noun}")
+    def __new__(cls, api: str, noun: str, c_name: str = "") -> Self:
+        made = super().__new__(cls, noun if api == UR else c_name)
         made.api, made.noun = api, noun
         return made
 
@@ -77,7 +77,11 @@ class Results(Struct, frozen=True, forbid_unknown_fields=True):
     bad_value: str = ""
     no_memory: str = ""
     adapter_specific: str = ""
+    has_build_log: str = ""
     bad_handle: dict[str, str] = {}  # by noun, and "" for the rest
+    breach: str = ""  # only a program that breaks the specification gets one of these
+    breach_of_command: str = ""
+    refusals: dict[str, str] = {}  # for the names that rules give, which are UR's
 
 
 class Comparing(Struct, frozen=True, forbid_unknown_fields=True):
@@ -106,6 +110,7 @@ class Overlay(Struct, frozen=True, forbid_unknown_fields=True):
     written: dict[str, tuple[str, ...]] = {}
     indirect: dict[str, tuple[int, int] | None] = {}
     union_members: dict[str, str] = {}
+    annotations: dict[str, Any] = {}  # for the reader of a header that has none
 
     def is_indirect(self, owner: str, field: str, version: tuple[int, int]) -> bool:
         until = self.indirect.get(f"{owner}.{field}", (0, 0))
@@ -178,7 +183,7 @@ def _purpose(api: str, function: str) -> Purpose | None:
 @cache
 def _handle_type(api: str, name: str) -> HandleType:
     match = re.fullmatch(overlay(api).handle_types, name)
-    return HandleType(api, match[1] if match else name)
+    return HandleType(api, match[1] if match else name, name)
 
 
 def _description(entry: dict[str, Any]) -> Description | None:
@@ -190,6 +195,8 @@ def _description(entry: dict[str, Any]) -> Description | None:
 
 
 def _operand(given: Any) -> Any:
+    if isinstance(given, list) and all(type(each) is int for each in given):
+        return tuple(given)
     if isinstance(given, list):
         return [_description(each) for each in given]
     return _description(given) if isinstance(given, dict) else given

@@ -3,7 +3,7 @@
 import re
 
 from urtrace.api.model import Api, Function
-from urtrace.api.overlay import overlay
+from urtrace.api.overlay import meaning_of, overlay
 
 
 class ResultCodes:
@@ -15,6 +15,10 @@ class ResultCodes:
         self._results = results = overlay(function.api).results
         is_query = any(param.typed_by for param in function.outputs)
         self.expected = self.matching(results.expected, results.expected_of_query * is_query)
+        meaning = meaning_of(function)
+        breaches = results.breach, results.breach_of_command * bool(meaning.part("Submit"))
+        # Code that cleans up often releases a null, which does no harm.
+        self.breaches = self.matching(*breaches * (not meaning.part("Release"))) - self.expected
 
     def matching(self, *patterns: str) -> frozenset[int]:
         pattern = re.compile("|".join(patterns))
@@ -30,4 +34,5 @@ class ResultCodes:
 
     def refusal(self, name: str) -> int | None:
         """The result of this name, or else one for a bad value."""
+        name = self._results.refusals.get(name, name)
         return self._names.get(name) or min(self.matching(self._results.bad_value), default=None)

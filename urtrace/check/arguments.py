@@ -224,6 +224,8 @@ def _is_absent(field: Field, value: Any) -> bool:
 
 
 def _flags(described: Type, value: int) -> str:
+    if value in described.enumerators:
+        return described.name_of(value)
     bits = [bit for bit in described.enumerators if bit and value & bit == bit]
     unnamed = value & ~sum(set(bits))
     names = [described.name_of(bit) for bit in sorted(bits)]

@@ -227,7 +227,8 @@ class Checker:
         for effect in filter(None, (*begun[0].parts(), begun[0]) if begun else ()):
             self.inspect(Refused(effect, plan.results.blames_a_value(result or 0)))
         if result and result not in plan.results.expected:
-            self.inspect(UnexpectedFailure(name, owner, explanations))
+            is_breach = result in plan.results.breaches
+            self.inspect(UnexpectedFailure(name, owner, explanations, is_breach))
         return False
 
     def _explain_crash(self, crash: Crashed) -> None:

@@ -19,7 +19,7 @@ _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
 _MAX_SYMBOLIZERS = 4  # at once, since each takes descriptors
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 _RUNTIME_LIBRARY = re.compile(
-    r"lib(?:urtrace|ur_\w+|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
+    r"lib(?:urtrace|ur_\w+|OpenCL[\w-]*|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
     r"|ld-linux"
 )
 _STANDARD_EXTENSION = "/lib-dynload/"  # such as ctypes, which may well have line tables

@@ -10,12 +10,16 @@ from pathlib import Path
 
 import click
 
+from urtrace.api.opencl.discover import NO_HEADERS, find_headers
 from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
 from urtrace.api.ur.runtime import Runtime
 from urtrace.check.symbols import find_symbolizer
 from urtrace.cli import options
+from urtrace.kernels.source import find_tools
+from urtrace.run.untraced import why_opencl_is_unseen
 from urtrace.shim.cache import ensure_shim, find_compiler, find_python_headers
+from urtrace.shim.sources import Sources, find_sources
 from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import printable
@@ -45,12 +49,21 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
     examine("symbolizer", _symbolizer, "warning")
     examine("page traps", _page_traps, "warning")
     examine("watchpoints", _watchpoints, "warning")
-    is_ready = examine("runtime", lambda: find_runtime(words, runtime, headers).loader)
-    if is_ready:
-        found = find_runtime(words, runtime, headers)
-        examine("header", lambda: found.header)
-        is_ready = can_build and examine("shim", lambda: ensure_shim(found))
-        examine("devices", lambda: _devices(found), "warning")
+    try:
+        found = find_sources(words, runtime, headers)
+    except InputError:
+        found = Sources(None, None)
+    lack = "warning" if any(found) else "error"
+    examine(
+        "runtime", lambda: (found.runtime or find_runtime(words, runtime, headers)).loader, lack
+    )
+    if ur := found.runtime:
+        examine("header", lambda: ur.header)
+    examine("OpenCL", lambda: _opencl(found.opencl_headers or find_headers(), words), lack)
+    is_ready = any(found) and can_build and examine("shim", lambda: ensure_shim(found))
+    examine("source kernels", _source_tools, "warning")
+    if ur:
+        examine("devices", lambda: _devices(ur), "warning")
     sys.exit(ExitStatus.PASSED if is_ready else ExitStatus.BAD_INPUT)
 
 
@@ -58,6 +71,18 @@ def _symbolizer() -> str:
     if tool := find_symbolizer():
         return tool
     raise InputError("findings will have no lines. Install llvm-symbolizer or addr2line.")
+
+
+def _opencl(headers: Path | None, words: tuple[str, ...]) -> Path:
+    if cause := why_opencl_is_unseen(words, has_layer=True) if headers else NO_HEADERS:
+        raise InputError(cause)
+    return Path(headers or "", "CL")
+
+
+def _source_tools() -> str:
+    if tools := find_tools(()):
+        return " and ".join(tools)
+    raise InputError("OpenCL C is not read. Install clang and llvm-spirv, of one version.")
 
 
 def _page_traps() -> str:

@@ -44,7 +44,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 profile = _option("--profile", type=click.Choice(PROFILES), help="What runs and what fails.")
 config = _file("--config", help="Use this file, and not the nearest urtrace.yaml.")
 runtime = _option("--runtime", type=PATH, metavar="PREFIX", help="Where the runtime is installed.")
-headers = _option("--headers", type=PATH, metavar="DIR", help="The folder of its ur_api.h.")
+headers = _option("--headers", type=PATH, metavar="DIR", help="The folder of ur_api.h, or of CL/.")
 
 # These two groups are the arguments of `Job`, and the third those of `ChosenRuntime`.
 checking = _together(

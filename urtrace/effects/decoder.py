@@ -82,10 +82,10 @@ class Decoder:
             listed = "".join(f"{each.otherwise('None')}, " for each in parts)
             is_sure = not any(each.guards for each in parts)
             return Expression(f"({listed})" if is_sure else f"[*filter(None, ({listed}))]")
-        if isinstance(operand, bool) or operand.startswith("="):
-            return Expression(
-                self._source.constant(operand if type(operand) is bool else operand[1:])
-            )
+        if not isinstance(operand, str):
+            return Expression(self._source.constant(operand))
+        if operand.startswith("="):
+            return Expression(self._source.constant(operand[1:]))
         if " or " in operand:
             found = (self._operand(name, each, fields, None) for each in operand.split(" or "))
             return Expression(f"({' or '.join(each.otherwise('None') for each in found if each)})")
@@ -126,6 +126,7 @@ class Decoder:
             return Expression(f"any({code}[:1])", guards)
         if type.is_handle:
             is_given = default is NODEFAULT and fields is self._function.params and not guards
+            is_given &= not field.optional
             handle = f"({constant(type_of(self._api, field))}, {code})"
             return Expression(handle, guards if is_given else (*guards, code))
         words = {n: word for n in type.enumerators if (word := word_for(field.type, type, n))}
@@ -156,12 +157,16 @@ class Decoder:
     ) -> Expression:
         """A pointer may be null or unreadable, and a union may hold another member."""
         code, guards = "v" if fields is self._function.params else "e", list[str]()
-        for index, field in path.steps:
+        for step, (index, field) in enumerate(path.steps, 1):
             is_output = code == "v" and field.output
             code = f"o[{self._function.outputs.index(field)}]" if is_output else f"{code}[{index}]"
             if field.shape is Shape.POINTER and follows:
                 guards.append(f"type({code}) is list")
                 code += "[0]"
+            elif field.shape is Shape.ARRAY and follows:
+                member = path.steps[step][0] if step < len(path.steps) else None
+                code = f"{self._source.constant(readers.first)}({code}, {member})"
+                guards.append(f"{code} is not None")
             elif field.when and field.shape is Shape.VALUE:
                 guards.append(f"{code} is not None")
         return Expression(code, tuple(guards))
@@ -169,7 +174,7 @@ class Decoder:
     def _elements(self, path: OperandPath, fields: tuple[Field, ...]) -> Expression:
         if len(path.steps) > 1 or path.field.shape is not Shape.ARRAY:
             return Expression(f"{self._source.constant(partial(readers.elements, path))}(v)")
-        code, _ = self._raw(path, fields)
+        code, _ = self._raw(path, fields, follows=False)
         return Expression(code, (f"type({code}) is list",))
 
     def _is_output(self, operand: "Operand | None") -> bool:

@@ -34,7 +34,9 @@ def owner_of(api: Api, function: Function, source: Source) -> str:
     ]
     if not handles:
         return "None"
-    index, type, shape = min(handles, key=lambda handle: handle[1].noun in CONTEXTLESS)
+    index, type, shape = min(
+        handles, key=lambda handle: (handle[1].noun in CONTEXTLESS, handle[2] is not Shape.VALUE)
+    )
     if shape is Shape.VALUE:
         return f"({source.constant(type)}, v[{index}])"
     return f"{source.constant(partial(_first, type))}(v[{index}])"

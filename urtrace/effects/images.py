@@ -1,6 +1,8 @@
 """Image geometry: an image's size, and the bytes that a read or a write of it covers."""
 
-from urtrace.effects.kinds import Access, Box, ImageAccess, NewImage
+from math import prod
+
+from urtrace.effects.kinds import Access, Box, BufferAccess, ImageAccess, NewImage
 
 
 def extents(image: NewImage) -> tuple[int, ...]:
@@ -33,6 +35,18 @@ def host_access(access: ImageAccess, image: NewImage) -> Access:
         depth=depth,
         row_pitch=(is_row_per_layer and access.slice_pitch) or access.row_pitch,
         slice_pitch=access.slice_pitch,
+        reads=access.writes,
+        writes=not access.writes,
+    )
+
+
+def buffer_access(access: ImageAccess, image: NewImage) -> BufferAccess:
+    """The other side of a copy between an image and a buffer, which has no gaps."""
+    return BufferAccess(
+        buffer=access.buffer,
+        parameter="src_buffer" if access.writes else "dst_buffer",
+        offset=access.offset,
+        width=prod(access.region) * pixel_bytes(image),
         reads=access.writes,
         writes=not access.writes,
     )

@@ -18,12 +18,12 @@ Handle = tuple[HandleType, int]  # what it is, such as "queue", and its value
 Point = tuple[int, int, int]
 Flags = frozenset[Literal["read-write", "read-only", "write-only"]]
 MapFlags = frozenset[Literal["read", "write", "discard"]]
-ArgumentKind = Literal["value", "pointer", "memory", "local", "sampler", "unknown"]
-MemoryKind = Literal["host", "device", "shared", "virtual"]
+ArgumentKind = Literal["value", "pointer", "memory", "local", "sampler", "untyped", "unknown"]
+MemoryKind = Literal["host", "device", "shared", "shared virtual", "virtual"]
 # fmt: off
 Role = Literal[
     "command", "copy", "fill", "kernel", "map", "unmap", "allocation", "free", "marker", "barrier",
-    "replay", "image copy", "native command",
+    "replay", "image copy", "native command", "user event",
 ]
 Query = Literal[
     "backend", "device type", "max group size", "max item sizes", "required group size",
@@ -101,7 +101,7 @@ class Setting(Struct, gc=False):
 
 class NewSampler(Effect):
     settings: Sequence[Setting]
-    is_normalized: bool
+    is_normalized: bool = True
 
 
 class Import(Result):
@@ -127,12 +127,20 @@ class Allocate(Result):
     pool: Handle | None = None
     device: Handle | None = None
     is_plain: bool = False  # the shim may pad it, and put its free off
+    needs_map: bool = False  # before the host may touch it
 
 
 class Free(Effect):
     pointer: int
     owner: Handle | None
     is_plain: bool = False
+    waits: bool = False  # for the commands that use the memory
+
+
+class FreeEach(Effect):
+    owner: Handle | None
+    pointers: Sequence[int] = ()
+    function: int = 0  # the program's own, which then frees them
 
 
 class DescribeAllocation(Effect):
@@ -209,6 +217,8 @@ class ImageAccess(Effect):
     row_pitch: int = 0
     slice_pitch: int = 0
     writes: bool = False
+    buffer: Handle | None = None  # the other side of a copy, in place of host memory
+    offset: int = 0
 
 
 class Accessing(Effect):
@@ -232,9 +242,9 @@ class NewImage(Result):
     handle: Handle
     width: int
     height: int
-    depth: int
-    layers: int
-    mip_levels: int
+    depth: int = 1
+    layers: int = 1
+    mip_levels: int = 0
     type: Literal["1d", "1d array", "2d", "2d array", "3d", "other"] = "other"
     channels: int = 1
     channel_bytes: int = 0
@@ -245,17 +255,24 @@ class NewImage(Result):
         return [self.imported]
 
 
-class Map(Result):
+class SetDestructor(Result):
+    """The function will run once the buffer, and every command that uses it, has ended."""
+
     buffer: Handle
+
+
+class Map(Result):
     pointer: int
-    size: int
+    buffer: Handle | None = None  # None for SVM, which is mapped where it is
+    size: int = 0  # 0 for an image
     offset: int = 0
     flags: MapFlags = frozenset()
 
 
 class Unmap(Effect):
-    buffer: Handle
     pointer: int
+    buffer: Handle | None = None
+    closes_view: bool = False  # the host must leave the mapping's memory alone from then on
 
 
 class Pattern(Effect):
@@ -285,8 +302,7 @@ class NewProgram(Result):
     """It is made of the code that the shim has just recorded."""
 
     program: Handle
-    code: int
-    size: int
+    is_source: bool = False
 
 
 class ConstantValue(Struct, gc=False):
@@ -315,6 +331,18 @@ class NewKernel(Result):
     kernel: Handle
     name: bytes
     program: Handle | None = None
+
+
+class NewKernels(Result):
+    """They have the names that the shim has just recorded."""
+
+    program: Handle
+    kernels: Sequence[Handle] = ()
+
+
+class CloneKernel(Result):
+    kernel: Handle
+    original: Handle
 
 
 class Argument(Effect):
@@ -346,6 +374,7 @@ class Launch(Effect):
 class NewGraph(Result):
     graph: Handle
     is_in_order: bool = False
+    queue: Handle | None = None  # whose order it has, and on which it runs unless another is named
 
 
 class Finalize(Effect):
@@ -372,7 +401,7 @@ class Replay(Effect):
 
 
 class Rewire(Result):
-    """A recorded command gets other events."""
+    """A recorded command, or any of a graph, is changed in ways that are not followed."""
 
     handle: Handle
 
@@ -390,13 +419,29 @@ class NewQueue(Result):
     queue: Handle
     device: Handle | None = None
     is_out_of_order: bool = False
+    needs_flush: bool = False  # before another queue may wait for its commands
+
+
+class Flush(Effect):
+    queue: Handle
+
+
+class NewGate(Result):
+    """An event that the host is to complete."""
+
+    event: Handle
+
+
+class OpenGate(Effect):
+    event: Handle
+    status: int  # below 0 to end the commands behind it unrun
 
 
 class Submit(Accessing):
     """A command. The last three fields are the names by which it is known from then on."""
 
     role: Role = "command"
-    action: Launch | Replay | Pattern | Allocate | Free | Map | Unmap | None = None
+    action: Launch | Replay | Pattern | Allocate | Free | FreeEach | Map | Unmap | None = None
     queue: Handle | None = None
     graph: Handle | None = None  # which keeps the command for later
     events: Sequence[Handle] = ()

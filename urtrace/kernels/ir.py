@@ -22,6 +22,9 @@ BuiltIn = Literal[
 # fmt: on
 
 
+SOURCE_FILE = "<kernel source>"  # stands for the strings that a program is made of
+
+
 class SourceLine(NamedTuple):
     function: str
     file: str
@@ -123,6 +126,7 @@ class Touch(Operation):
     is_atomic: bool = False
     is_partial: bool = False  # it touches more than this
     step: tuple[Id, int | None] | None = None  # from the pointer
+    is_update: bool = False  # an atomic that reads what it then writes
 
 
 class Order(Operation):

@@ -25,7 +25,7 @@ _SWITCHES = ("allow-empty", "guard")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    help = "check the Unified Runtime calls of each test"
+    help = "check the Unified Runtime and OpenCL calls of each test"
     parser.addini("urtrace", help, type="bool", default=False)
     group = parser.getgroup("urtrace")
     group.addoption("--urtrace", action="store_true", default=None, help=help)
@@ -72,7 +72,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def urtrace(request: pytest.FixtureRequest) -> "Watcher":
-    """The Unified Runtime calls and the findings of this test."""
+    """The Unified Runtime and OpenCL calls and the findings of this test."""
     hooks = request.config.pluginmanager.get_plugin(_NAME)
     if not hooks:
         pytest.skip("needs --urtrace")

@@ -12,12 +12,13 @@ from typing import TypeVar
 
 import pytest
 
+from urtrace.api.opencl.discover import LAYERS
 from urtrace.api.ur.runtime import FORCE_LOAD
 from urtrace.run.messages import Address, EnterTest, Join, Request
 from urtrace.terminal.streams import sparing_streams
 
 T = TypeVar("T")
-_INJECTION = (FORCE_LOAD, "URTRACE_SPOOL", "URTRACE_ADAPTER")
+_INJECTION = (FORCE_LOAD, LAYERS, "URTRACE_SPOOL", "URTRACE_ADAPTER")
 
 
 class CheckerLink:
@@ -26,15 +27,14 @@ class CheckerLink:
         self._environment = pytest.MonkeyPatch()
         self._cleanup = contextlib.ExitStack()
         self._cleanup.callback(self._environment.undo)
-        is_injected = "liburtrace.so" in os.environ.get(FORCE_LOAD, "")
-        self.is_own = not (is_injected and os.path.isdir(os.environ.get("URTRACE_SPOOL", "")))
+        self.is_own = not (_injected_shim() and os.path.isdir(os.environ.get("URTRACE_SPOOL", "")))
         with sparing_streams():
             if self.is_own:
                 self._start_checker(flags, project)
             self._address = Address(Path(os.environ["URTRACE_SPOOL"]))
         self.has_stopped = False
         self._cleanup.callback(self._address.close)
-        self._shim = ctypes.CDLL(os.environ[FORCE_LOAD].strip("'"))
+        self._shim = ctypes.CDLL(_injected_shim())
         self._injection = {name: os.environ[name] for name in _INJECTION if name in os.environ}
         self._outer = [
             os.environ.get(name, "") for name in ("URTRACE_TEST", "URTRACE_TEST_IGNORES")
@@ -84,3 +84,8 @@ class CheckerLink:
             raise pytest.UsageError(f"urtrace: {answer}")
         for name, value in answer.items():
             self._environment.setenv(name, value)
+
+
+def _injected_shim() -> str | None:
+    paths = os.environ.get(FORCE_LOAD, "").strip("'"), *os.environ.get(LAYERS, "").split(":")
+    return next((path for path in paths if path.endswith("/liburtrace.so")), None)

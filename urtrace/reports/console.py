@@ -102,7 +102,7 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     failure = [paint("failure", verdict.failure)] if verdict.failure else []
     if verdict.is_empty:
         guess = (
-            " The command never called Unified Runtime, or it cleared its environment."
+            " The command never called Unified Runtime or OpenCL, or it cleared its environment."
             " If that is expected, pass --allow-empty."
         )
         ending = ", and ".join([paint("failure", "nothing was traced"), *failure])

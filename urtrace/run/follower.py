@@ -13,7 +13,6 @@ from pathlib import Path
 import msgspec
 
 from urtrace.api.model import Api
-from urtrace.api.ur.runtime import FORCE_LOAD
 from urtrace.reports.console import finding_lines
 from urtrace.run import ranks
 from urtrace.run.hangs import Hangs
@@ -202,11 +201,8 @@ class Follower:
             yield f"process {pid}: it could not open its log"
         if self.spool.was_refused:
             yield "a process was refused, for the reason that it gave"
-        for number, program in self.search.untraced.items():
-            yield (
-                f"process {number} ({program}): it used the runtime untraced. "
-                f"Keep {FORCE_LOAD} and URTRACE_* in its environment"
-            )
+        for number, (program, cause) in self.search.untraced.items():
+            yield f"process {number} ({program}): {cause}"
         if self._dismissed:
             yield (
                 f"there were too few file descriptors to follow {self._dismissed:,} of the "

@@ -8,7 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from urtrace.api.ur.discover import find_runtime, names_runtime
+from urtrace.api.model import UR
+from urtrace.api.opencl.discover import LAYERS
+from urtrace.api.ur.discover import names_runtime
 from urtrace.api.ur.runtime import FORCE_LOAD
 from urtrace.run.command import UserCommand, find_program, hold_signals, original_environment
 from urtrace.run.follower import Follower
@@ -16,11 +18,15 @@ from urtrace.run.process import Session
 from urtrace.run.procfs import command_of, descendants_of
 from urtrace.run.service import Service
 from urtrace.run.spool import new_spool
-from urtrace.run.untraced import ADAPTER_VARIABLE, UntracedSearch
-from urtrace.shim.cache import LIBRARY, force_load_entry, shim_for_this_run
+from urtrace.run.untraced import ADAPTER_VARIABLE, UntracedSearch, why_opencl_is_unseen
+from urtrace.shim.cache import LIBRARY, force_load_entry, layers_with, shim_for_this_run
+from urtrace.shim.sources import find_sources
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.errors import ExitStatus, InputError
+from urtrace.terminal.text import say
 
+# pyopencl would give a kernel's source only in the first run, and a binary in later ones.
+_NO_CACHED_BINARIES = "PYOPENCL_NO_CACHE"
 _QUIET_SECONDS, _STEPS_PER_LOOK = 3, 10
 _WAITING = "waiting for the processes that the command left running (Ctrl-C stops waiting)"
 
@@ -36,9 +42,15 @@ class ChosenRuntime:
     def injection(self, words: Sequence[str]) -> dict[str, str]:
         """The variables that load the shim into this command. It is built if need be."""
         adapters = _adapters(self.adapter)
-        shim = shim_for_this_run(find_runtime(words, self.runtime, self.headers))
-        named = {ADAPTER_VARIABLE: adapters} if adapters else {}
-        return {FORCE_LOAD: force_load_entry(shim), **named}
+        sources = find_sources(words, self.runtime, self.headers, UR if adapters else None)
+        shim = shim_for_this_run(sources)
+        variables = {ADAPTER_VARIABLE: adapters} if adapters else {}
+        if sources.runtime:
+            variables[FORCE_LOAD] = force_load_entry(shim)
+        if sources.opencl_headers:
+            variables[LAYERS] = layers_with(shim, os.environ.get(LAYERS, ""))
+            variables[_NO_CACHED_BINARIES] = os.environ.get(_NO_CACHED_BINARIES, "1")
+        return variables
 
 
 def run_command(
@@ -68,6 +80,9 @@ def run_command(
             _await_orphans(program, follower, service)
         verdict.program_status, verdict.signal = program.status or 0, program.signal
         follower.finish()
+        is_unexplained = not verdict.calls and not verdict.gaps
+        if is_unexplained and (cause := why_opencl_is_unseen(words, LAYERS in injection)):
+            say(f"the command was not traced: {cause}")
         if spool.was_refused and not verdict.calls:
             sys.exit(ExitStatus.BAD_INPUT)
 

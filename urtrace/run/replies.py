@@ -8,6 +8,7 @@ from itertools import accumulate
 from msgspec import msgpack
 
 from urtrace.check.symbols import is_runtime_library
+from urtrace.kernels.kernel import Passing
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.run.process import ProcessCheck
 from urtrace.run.twin_cache import binary_path
@@ -33,7 +34,7 @@ def ruling(check: ProcessCheck, question: Question) -> bytes:
     """If the thread's call has an error: the result to refuse it with, or 0."""
     faults = check.standing_faults(question.thread)
     refusal = next((fault.refusal for fault in faults if fault.refusal), 0)
-    return array("I", [refusal]).tobytes() if faults else b""
+    return array("i", [refusal]).tobytes() if faults else b""
 
 
 def holdings(check: ProcessCheck, question: Question) -> bytes:
@@ -47,7 +48,7 @@ def holdings(check: ProcessCheck, question: Question) -> bytes:
 
 
 def twin(check: ProcessCheck, question: Question) -> bytes:
-    """The twin of the kernel that the thread is launching, as shim/native/ur/twins.c takes it."""
+    """The twin of the kernel that the thread launches, as shim/native/calls/twins.c takes it."""
     state, call = check.checker.state, check.checker.open_call(question.thread)
     kernel = state.watches.kernel_of(call) if call else None
     if not kernel or not kernel.program or not kernel.label:
@@ -63,7 +64,15 @@ def twin(check: ProcessCheck, question: Question) -> bytes:
     texts = options + b"\0" + path + b"\0"
     places = array("I", accumulate(map(len, each_place))).tobytes() + b"".join(each_place)
     sizes = made.parameters, len(made.code), len(texts), len(places), len(each_place), is_draft
-    return array("I", sizes).tobytes() + made.code + texts + places
+    code = state.launches.programs.code_of(kernel)
+    are_global = bytes(each.passing is Passing.GLOBAL for each in (code.parameters if code else ()))
+    return (
+        array("I", sizes).tobytes()
+        + made.code
+        + texts
+        + places
+        + are_global.ljust(made.parameters, b"\0")
+    )
 
 
 def orders(check: ProcessCheck, question: Question) -> bytes:

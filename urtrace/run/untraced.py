@@ -1,7 +1,7 @@
-"""Untraced processes: finds those that have started the runtime without the shim.
+"""Untraced processes: finds those that have started the runtime, or a driver, without the shim.
 
-That happens when one loses the run's variables. Only its memory map then shows it, so a process
-that lives for less than the time between two looks can pass unseen.
+That happens when one loses the run's variables, or has a loader that ignores them. Only its memory
+map then shows it, so a process that lives for less than the time between two looks can pass unseen.
 """
 
 import contextlib
@@ -9,9 +9,12 @@ import os
 import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from urtrace.api.opencl.discover import LAYERS, LOADER_PREFIX, NO_HEADERS, ignores_layers
+from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.files.programs import libraries_of, programs_in
 from urtrace.run.procfs import every_pid, parent_of
 from urtrace.shim.cache import LIBRARY, PRIVATE_LOADER
 from urtrace.terminal.text import say
@@ -19,15 +22,38 @@ from urtrace.terminal.text import say
 ADAPTER_VARIABLE = "URTRACE_ADAPTER"
 # A debugger or a linker maps an adapter too, but not as code.
 _RUNNING_ADAPTER = re.compile(rb" r-xp .*/libur_adapter_")
+_RUNNING_LOADER = re.compile(rb" r-xp [^/\n]*(/.*/libOpenCL[^/\n]*)$", re.M)
+_RUNNING_DRIVER = re.compile(
+    rb" r-xp .*/lib(?:intelocl|igdrcl|pocl|nvidia-opencl|amdocl|RusticlOpenCL|MesaOpenCL)"
+)
+_KEEP = "Keep {} and URTRACE_* in its environment"
 _LEAST_REST_SECONDS = 0.01
 _RESTS_PER_LOOK = 30  # so that looking takes a small share of one core
 
 
+def why_opencl_is_unseen(command: Sequence[str], has_layer: bool) -> str | None:
+    """For a command that links to an OpenCL loader. A short run leaves no other evidence."""
+    loaders = (each for path in programs_in(command) for each in libraries_of(path, LOADER_PREFIX))
+    return next(filter(None, (_obstacle(loader, has_layer) for loader in loaders)), None)
+
+
+def _obstacle(loader: Path, has_layer: bool) -> str | None:
+    if not has_layer:
+        return f"the shim has no layer for OpenCL. {NO_HEADERS.removesuffix('.')}"
+    if ignores_layers(loader):
+        return (
+            f"its OpenCL loader, {loader}, loads no layers. Put one that does first in "
+            "LD_LIBRARY_PATH: ocl-icd 2.3 or later, or that of Khronos"
+        )
+    return None
+
+
 class UntracedSearch:
     def __init__(self, root: int, injection: Mapping[str, str]) -> None:
-        self.untraced: dict[int, str] = {}  # each with its program
+        self.untraced: dict[int, tuple[str, str]] = {}  # each with its program, and the cause
         self.followed: set[int] = set()  # which need no look
         self._names_adapter = ADAPTER_VARIABLE in injection
+        self._has_layer = LAYERS in injection
         self._is_ours = {root: True}
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._keep_looking, daemon=True)
@@ -40,13 +66,30 @@ class UntracedSearch:
             maps = Path(f"/proc/{pid}/maps").read_bytes()
             # The stack comes last, and is missing if the process ended during the reading.
             is_whole = b"[stack]" in maps
-            if is_whole and _RUNNING_ADAPTER.search(maps) and not self._has_shim(pid, maps):
-                self.untraced[pid] = os.path.basename(os.readlink(f"/proc/{pid}/exe"))
+            if is_whole and (cause := self._cause(pid, maps)):
+                self.untraced[pid] = os.path.basename(os.readlink(f"/proc/{pid}/exe")), cause
                 say(f"process {pid} uses the runtime untraced")
 
     def stop(self) -> None:
         self._stopped.set()
         self._thread.join()
+
+    def _cause(self, pid: int, maps: bytes) -> str | None:
+        """A loader opens its drivers before its layers, so a missing shim alone proves nothing."""
+        if _RUNNING_ADAPTER.search(maps):
+            is_traced = self._has_shim(pid, maps)
+            return (
+                None if is_traced else f"it used the runtime untraced. {_KEEP.format(FORCE_LOAD)}"
+            )
+        if not (_RUNNING_DRIVER.search(maps) and (loader := _RUNNING_LOADER.search(maps))):
+            return None
+        if obstacle := _obstacle(Path(os.fsdecode(loader[1])), self._has_layer):
+            return obstacle
+        environment = Path(f"/proc/{pid}/environ").read_bytes()
+        is_lost = Path(f"/proc/{pid}/cmdline").read_bytes() and LAYERS.encode() not in environment
+        if is_lost and LIBRARY.encode() not in maps:
+            return f"it used OpenCL untraced. {_KEEP.format(LAYERS)}"
+        return None
 
     def _has_shim(self, pid: int, maps: bytes) -> bool:
         """A test runner loads the shim in any case. Only a shim that is in use loads a loader."""

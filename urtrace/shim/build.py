@@ -8,7 +8,9 @@ from pathlib import Path
 import cffi
 import msgspec
 
-from urtrace.api.model import Binding
+from urtrace.api.model import OPENCL, UR, Binding
+from urtrace.api.opencl.binding import opencl_binding
+from urtrace.api.opencl.header import OpenclHeader
 from urtrace.api.ur.binding import binding_of
 from urtrace.api.ur.header import Header
 from urtrace.api.ur.layout import probe_layout
@@ -16,6 +18,7 @@ from urtrace.api.ur.private_loader import copy_loader
 from urtrace.api.ur.runtime import Runtime
 from urtrace.shim.cache import LIBRARY, MODEL, PRIVATE_LOADER, find_compiler
 from urtrace.shim.generate import generate
+from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
 
 NATIVE = Path(__file__).with_name("native")
@@ -24,43 +27,40 @@ COMPILE_FLAGS += ["-Wall", "-Wextra", f"-I{NATIVE}"]
 # Dropping unused sections removes cffi's glue, and with it every reference to Python.
 _SECTION_FLAGS = ["-g0", "-ffunction-sections", "-fdata-sections"]
 _LINK_FLAGS = [
-    "-Wl,--gc-sections,-z,defs,-z,nodelete,-z,now",
+    "-Wl,--gc-sections,-z,defs,-z,nodelete,-z,now,-Bsymbolic",
     *("-Xlinker", f"--version-script={NATIVE / 'exports.map'}"),
 ]
 
 
-def build(runtime: Runtime, folder: Path, scratch: Path, others: Sequence[Binding] = ()) -> None:
-    """One library serves UR and the other APIs, which so share its recorder."""
-    compiler = find_compiler()
-    header = Header(runtime.header, compiler)
-    declared = header.declarations.functions
-    layout = probe_layout(runtime.loader, declared, header.version, compiler, scratch)
-    ur = binding_of(header, layout)
-    api = sum((other.api for other in others), ur.api)
-
-    private_loader = folder / PRIVATE_LOADER
-    copy_loader(runtime.loader, private_loader)
+def build(sources: Sources, folder: Path, scratch: Path, others: Sequence[Binding] = ()) -> None:
+    """One library serves every API, so that they share its recorder."""
+    compiler, (runtime, opencl_headers) = find_compiler(), sources
+    facts: dict[str, int | Path] = {"model": folder / MODEL, "python": Path(sys.executable)}
+    bindings: list[Binding] = []
+    if runtime:
+        header = Header(runtime.header, compiler)
+        declared = header.declarations.functions
+        layout = probe_layout(runtime.loader, declared, header.version, compiler, scratch)
+        bindings.append(binding_of(header, layout))
+        copy_loader(runtime.loader, folder / PRIVATE_LOADER)
+        facts |= {"api_version": header.version, **_facts_of(runtime, folder)}
+    if opencl_headers:
+        bindings.append(opencl_binding(OpenclHeader(opencl_headers, compiler)))
+    bindings += others
+    api = sum((other.api for other in bindings[1:]), bindings[0].api)
     (folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
-    loader = runtime.loader.stat()
-    facts: dict[str, int | Path] = {
-        "api_version": header.version,
-        "loader": runtime.loader,
-        "loader_size": loader.st_size,
-        "loader_mtime": int(loader.st_mtime),
-        "library_folder": runtime.loader.parent,
-        "private_loader": private_loader,
-        "model": folder / MODEL,
-        "python": Path(sys.executable),
-    }
-    source = generate(api, [ur, *others], facts)
+    source = generate(api, bindings, facts)
     (folder / "generated.c").write_text(source)
 
+    absent = {UR, OPENCL} - {function.api for function in api.functions}
     builder = cffi.FFI()
     builder.set_source(
         "urtrace_shim",
         source,
-        sources=[str(path) for path in sorted(NATIVE.glob("*/*.c"))],
-        include_dirs=[str(runtime.header.parent)],
+        sources=[str(c) for c in sorted(NATIVE.glob("*/*.c")) if c.parent.name not in absent],
+        include_dirs=[
+            str(each) for each in (opencl_headers, runtime and runtime.header.parent) if each
+        ],
         libraries=["dl", "pthread"],
         extra_compile_args=[*COMPILE_FLAGS, *_SECTION_FLAGS, "-fno-plt"],
         extra_link_args=_LINK_FLAGS,
@@ -70,11 +70,26 @@ def build(runtime: Runtime, folder: Path, scratch: Path, others: Sequence[Bindin
     built.replace(folder / LIBRARY)  # last, since its presence says that the folder is whole
 
 
+def _facts_of(runtime: Runtime, folder: Path) -> dict[str, int | Path]:
+    loader = runtime.loader.stat()
+    return {
+        "loader": runtime.loader,
+        "loader_size": loader.st_size,
+        "loader_mtime": int(loader.st_mtime),
+        "library_folder": runtime.loader.parent,
+        "private_loader": folder / PRIVATE_LOADER,
+    }
+
+
 if __name__ == "__main__":
-    loader_path, header_path, target = map(Path, sys.argv[1:])
+    target, loader_path, header_path, opencl_folder = sys.argv[1:]  # empty where there is none
+    given = Sources(
+        Runtime(Path(loader_path), Path(header_path)) if loader_path else None,
+        Path(opencl_folder) if opencl_folder else None,
+    )
     try:
         with tempfile.TemporaryDirectory(dir=target) as scratch_folder:
-            build(Runtime(loader_path, header_path), target, Path(scratch_folder))
+            build(given, Path(target), Path(scratch_folder))
     except InputError as error:
         print(error, flush=True)
         sys.exit(ExitStatus.BAD_INPUT)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
-from urtrace.api.ur.runtime import Runtime
+from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.text import say
 
@@ -22,7 +22,7 @@ LIBRARY = "liburtrace.so"
 PRIVATE_LOADER = "libur_private_loader.so"
 MODEL = "api.msgpack"
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("api/**/*.py", "api/**/*.yaml", "shim/*.py", "shim/native/**/*.[chm]*")
+_OWN_FILES = ("api/**/*.py", "api/**/*.yaml", "shim/**/*.py", "shim/native/**/*.[chm]*")
 
 
 def cache_folder() -> Path:
@@ -56,11 +56,15 @@ def find_python_headers() -> Path:
     return folder
 
 
-def shim_path(runtime: Runtime, cache: Path) -> Path:
-    """Where this runtime's shim is, or will be once it is built."""
-    loader = runtime.loader.stat()
-    key = hashlib.sha256(repr((runtime, loader.st_size, loader.st_mtime, sys.executable)).encode())
-    for path in [runtime.header, *sorted(p for glob in _SOURCES for p in _PACKAGE.glob(glob))]:
+def shim_path(sources: Sources, cache: Path) -> Path:
+    """Where their shim is, or will be once it is built."""
+    loader = sources.runtime.loader.stat() if sources.runtime else None
+    stamp = loader and (loader.st_size, loader.st_mtime)
+    key = hashlib.sha256(repr((sources, stamp, sys.executable)).encode())
+    for path in [
+        *sources.headers(),
+        *sorted(p for glob in _OWN_FILES for p in _PACKAGE.glob(glob)),
+    ]:
         key.update(path.read_bytes())
     return cache / key.hexdigest()[:16] / LIBRARY
 
@@ -69,9 +73,9 @@ class UnwritableCacheError(InputError):
     pass
 
 
-def ensure_shim(runtime: Runtime, cache: Path | None = None) -> Path:
+def ensure_shim(sources: Sources, cache: Path | None = None) -> Path:
     cache = cache or cache_folder()
-    shim = shim_path(runtime, cache)
+    shim = shim_path(sources, cache)
     if "," in str(shim):
         raise InputError(
             f"the loader cannot take a path with a comma, such as {shim}. "
@@ -81,7 +85,7 @@ def ensure_shim(runtime: Runtime, cache: Path | None = None) -> Path:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         _require_private(cache)
         if not shim.exists():
-            _build_once(runtime, shim)
+            _build_once(sources, shim)
         for path in (shim.parent, *shim.parent.glob("*.so")):
             _require_private(path)
     except OSError as error:
@@ -92,10 +96,10 @@ def ensure_shim(runtime: Runtime, cache: Path | None = None) -> Path:
     return shim
 
 
-def shim_for_this_run(runtime: Runtime) -> Path:
+def shim_for_this_run(sources: Sources) -> Path:
     """CI jobs often have no home to write to, and that should cost them no more than time."""
     try:
-        return ensure_shim(runtime)
+        return ensure_shim(sources)
     except UnwritableCacheError as error:
         say(f"{error} This run builds its own.")
     try:
@@ -103,12 +107,23 @@ def shim_for_this_run(runtime: Runtime) -> Path:
     except OSError as error:
         raise InputError(f"cannot make a temporary folder either: {error.strerror}.") from error
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return ensure_shim(runtime, Path(folder).absolute())
+    return ensure_shim(sources, Path(folder).absolute())
 
 
 def force_load_entry(library: Path) -> str:
     """The loader silently ignores a list in which `:` or `;` stands unquoted."""
     return f"'{library}'" if set(str(library)) & set(":;") else str(library)
+
+
+def layers_with(library: Path, others: str = "") -> str:
+    """The last layer is the nearest to the program, and so sees its calls as it made them."""
+    if ":" in str(library):
+        raise InputError(
+            f"OpenCL's loader cannot take a path with a colon, such as {library}. "
+            "Set URTRACE_CACHE to another folder."
+        )
+    kept = [each for each in others.split(":") if each and Path(each).name != LIBRARY]
+    return ":".join([*kept, str(library)])
 
 
 def _require_private(path: Path) -> None:
@@ -123,7 +138,7 @@ def _require_private(path: Path) -> None:
         )
 
 
-def _build_once(runtime: Runtime, shim: Path) -> None:
+def _build_once(sources: Sources, shim: Path) -> None:
     from filelock import FileLock  # slow to import, and a cached shim does not need it
 
     compiler = shlex.join(find_compiler())
@@ -139,8 +154,10 @@ def _build_once(runtime: Runtime, shim: Path) -> None:
         # Flags meant for the user's project, such as -fsanitize, must not reach the shim.
         ignored = ("CFLAGS", "CPPFLAGS", "LDFLAGS", "LD_PRELOAD")
         environment = {name: value for name, value in os.environ.items() if name not in ignored}
+        runtime, opencl_headers = sources
+        paths = [runtime and runtime.loader, runtime and runtime.header, opencl_headers]
         run = subprocess.run(
-            [sys.executable, "-Pm", "urtrace.shim.build", runtime.loader, runtime.header, folder],
+            [sys.executable, "-Pm", "urtrace.shim.build", folder, *(each or "" for each in paths)],
             env=environment | {"CC": compiler, "LDSHARED": f"{compiler} -shared"},
             umask=0o077,
             stdin=subprocess.DEVNULL,
@@ -153,6 +170,7 @@ def _build_once(runtime: Runtime, shim: Path) -> None:
             log = folder / "build.log"
             log.write_bytes(run.stdout + run.stderr)
             raise InputError(
-                f"could not build the shim for {runtime.loader} with {compiler}: see {log}. "
+                f"could not build the shim for {paths[0] or opencl_headers} with {compiler}: "
+                f"see {log}. "
                 "Check that the loader is whole and the compiler works, or set CC to another."
             )

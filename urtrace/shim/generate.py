@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from urtrace.api.model import Api, Binding, Field, Function, Kind, Shape, index_of
-from urtrace.shim.hooks import Hooks
+from urtrace.api.model import OPENCL, UR, Api, Binding, Field, Function, Kind, Shape, index_of
+from urtrace.shim.hooks.opencl import OpenclHooks
+from urtrace.shim.hooks.plain import Hooks
+from urtrace.shim.hooks.ur import UrHooks
 
+_HOOKS: dict[str, type[Hooks]] = {UR: UrHooks, OPENCL: OpenclHooks}
 _PROLOGUE = """\
 #include "hooks/hooks.h"
 #include <errno.h>
@@ -60,14 +63,14 @@ _C_KINDS = {
 
 def generate(api: Api, bindings: Sequence[Binding], build: Mapping[str, int | Path]) -> str:
     """`api` is the sum of the bindings' own."""
-    ids = ", ".join(f"ID_{function.name}" for function in api.functions)
+    ids = ", ".join(f"ID_{function.symbol}" for function in api.functions)
     settings = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
     names = ", ".join(f'"{function.name}"' for function in api.functions)
     parts = [_PROLOGUE.format(ids=ids, names=names, build=settings)]
     parts += [*(binding.prologue for binding in bindings), *_types(api)]
     for binding in bindings:
         for function in binding.api.functions:
-            parts += _wrapper(api, function, binding.parameters[function.name])
+            parts += _wrapper(api, function, binding)
         parts.append(binding.epilogue)
     return "\n".join(parts)
 
@@ -115,16 +118,17 @@ def _struct(api: Api, name: str, c_type: str, fields: tuple[Field, ...]) -> Iter
     yield f"const struct type {_symbol(name)} = {{{description}}};"
 
 
-def _wrapper(api: Api, function: Function, parameters: list[str]) -> Iterator[str]:
-    name, hooks = function.name, Hooks(api, function)
+def _wrapper(api: Api, function: Function, binding: Binding) -> Iterator[str]:
+    name, hooks = function.symbol, _HOOKS.get(function.api, Hooks)(api, function)
+    parameters = binding.parameters[name]
     yield f"struct {name}_arguments {{ {' '.join(f'{each};' for each in parameters)} }};"
     yield from _struct(api, name, f"struct {name}_arguments", function.params)
     yield _WRAPPER.format(
         name=name,
         result=function.result,
-        parameters=", ".join(parameters),
+        parameters=", ".join(["void *real"] * binding.takes_real + parameters),
         arguments=", ".join(param.name for param in function.params),
-        traits=f"{hooks.names_memory:d} * NAMES_MEMORY | {hooks.may_leak:d} * MAY_LEAK",
+        traits=" | ".join(hooks.traits),
         before=_statements(hooks.before),
         skip_if=hooks.skip_if,
         retry_if=hooks.retry_if,

@@ -54,6 +54,7 @@ class UnexpectedFailure(Failed):
 
     owner: Object | None  # the first object that the call was given
     explanations: Sequence[Explained]
+    is_breach: bool = False  # only a call that breaks the specification fails so
 
 
 class Refused(Fact):
@@ -250,6 +251,25 @@ class BufferWritten(Fact):
     accesses: Sequence[memory.KernelAccess]
 
 
+class BufferRead(Fact):
+    """A kernel has code that reads a buffer which is write-only."""
+
+    launched: Launched
+    argument: Argument
+    buffer: Object
+    accesses: Sequence[memory.KernelAccess]
+
+
+class Interleaved(Fact):
+    """A thread has launched a kernel after another replaced an argument that it had set."""
+
+    kernel: Object
+    index: int
+    lost: Call
+    kept: Call
+    launch: Call
+
+
 class LaunchOverrun(Fact):
     """A launch is certain to reach outside the memory that one of its pointers leads to."""
 
@@ -333,6 +353,21 @@ class Race(Fact):
         return role == "free" or (role == "unmap" and not self.later.use.space)
 
 
+class Unflushed(Fact):
+    """The host waits for a command that waits for one of another queue, which is unflushed."""
+
+    waiter: Command
+    awaited: Command
+    is_doubtful: bool  # another thread may be about to flush it
+
+
+class Aliased(Fact):
+    """A command uses bytes of a buffer which are also another's, and one of the two is written."""
+
+    side: Side
+    other: Side
+
+
 class Loss(Enum):
     FREE = auto()
     POOL = auto()
@@ -398,6 +433,13 @@ class HostRace(HostAccess):
 
 
 class ForbiddenMemory(HostAccess):
-    """The host has touched device or freed USM, or given any USM to the C library to free."""
+    """The host has touched device, unmapped or freed USM, or given any to the C library."""
 
     allocation: Allocation
+
+
+class StaleView(HostAccess):
+    """The host has touched the memory of a mapping after its unmap."""
+
+    unmap: Command
+    mapping: Mapping

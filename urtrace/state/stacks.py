@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from urtrace.api.opencl.discover import LOADER_PREFIX
 from urtrace.api.ur.runtime import LIBRARY_PREFIX
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.records import Ending, Module, Stack
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
 SYCL = "libsycl"
 _ONEMKL = ("libmkl_sycl", "libonemkl", "libonemath")
-_BELOW_THE_CALLER = ("liburtrace.", LIBRARY_PREFIX)
+_BELOW_THE_CALLER = ("liburtrace.", LIBRARY_PREFIX, LOADER_PREFIX)
 _MAX_IN_MEMORY = 4096
 
 
@@ -30,7 +31,7 @@ class Stacks:
         self._unchecked = unchecked
         self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
-        self.has_sycl = False
+        self.has_sycl = self.has_adapter = False
         self.at_exit = 0
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
 
@@ -43,6 +44,7 @@ class Stacks:
     def add_module(self, module: Module, call: object) -> None:
         self.modules.append(module)
         self.has_sycl |= name_of(module).startswith(SYCL)
+        self.has_adapter |= name_of(module).startswith(LIBRARY_PREFIX)
         if name_of(module).startswith(_ONEMKL):
             self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
-from urtrace.api.model import Api, Kind
+from urtrace.api.model import OPENCL, Api, Kind
 from urtrace.api.overlay import handle_type
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle
 from urtrace.state.crashes import Crashes
 from urtrace.state.facts import Announce, StrayFree
 from urtrace.state.memory.accesses import Accesses
+from urtrace.state.memory.aliases import Aliases
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.launches import Launches
 from urtrace.state.memory.mappings import Mappings
@@ -17,8 +18,10 @@ from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.natives import Natives
 from urtrace.state.objects.object import Object
+from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
 from urtrace.state.order.commands import Commands
+from urtrace.state.order.flushes import Flushes
 from urtrace.state.order.graphs import Graphs
 from urtrace.state.order.hazards import Hazards
 from urtrace.state.order.leases import Leases
@@ -52,41 +55,47 @@ class State:
         self._tokens = {handle_type(n, t) for n, t in api.types.items() if t.kind is Kind.TOKEN}
         self.owned: set[int] = set()  # what the program's variables led to as the exit began
         self.stacks = Stacks(unchecked)
-        self.objects = objects = Objects(announce, self._could_be_unseen)
-        self.natives = Natives(unchecked)
+        self.objects = objects = Objects(api, announce, self._could_be_unseen)
+        self.natives = natives = Natives(objects, unchecked)
         self.properties = properties = Properties(objects)
         self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
-        self.mappings = Mappings(objects)
+        self.mappings = Mappings(objects, allocations)
+        self.aliases = Aliases(announce)
         self.accesses = Accesses(announce, objects, allocations, unchecked)
         in_kernels = process.deep_checks & records.DeepCheck.IN_KERNELS
+        programs = Programs(objects, self.stacks)
         self.launches = launches = Launches(
-            announce, objects, properties, allocations, unchecked, in_kernels
+            announce, objects, programs, properties, allocations, unchecked, in_kernels
         )
         self.timeline = Timeline(unchecked)
-        self.queues = queues = Queues(objects, self.timeline)
+        self.flushes = Flushes(announce)
+        self.queues = queues = Queues(objects, self.timeline, self.flushes)
         self.graphs = graphs = Graphs(objects)
         self.hazards = Hazards(announce, self.timeline, self.mappings, unchecked)
         self.watches = watches = Watches(self, announce, in_kernels)
         self.leases = leases = Leases(self, bool(process.deep_checks & records.DeepCheck.HOST))
         self.crashes = Crashes(self.timeline, leases)
         self.traps = traps = Traps(self, announce)
-        objects.on_last_release = {"usm_pool": self.hazards.end_pool, "mem": leases.end_buffer}
-        commands, programs = Commands(self, announce, wanted), launches.programs
+        objects.on_last_release = {"usm_pool": self.hazards.end_pool, "mem": self._end_buffer}
+        self._destructors: dict[int, Object] = {}  # the buffers that have one, by their address
+        commands = Commands(self, announce, wanted)
         self.phases: dict[type, Phases] = {
             kinds.Retain: Phases(objects.retain, abort=objects.abort_retain),
             kinds.Release: Phases(objects.release, abort=objects.abort_release),
             kinds.StopRuntime: Phases(objects.stop_runtime, abort=objects.abort_stop),
-            kinds.Free: Phases(self.free, abort=allocations.abort_free),
+            kinds.Free: Phases(self.free, self._end_free, allocations.abort_free),
             kinds.Access: Phases(lambda access, call: self.accesses.resolve([access])),
-            kinds.NewBuffer: Phases(self._access, properties.describe_buffer),
+            kinds.NewBuffer: Phases(self._access, self._describe_buffer),
             kinds.ChangeVirtual: Phases(
                 self._begin_virtual, self._end_virtual, allocations.abort_free
             ),
-            kinds.SetArgument: Phases(launches.set_argument, abort=launches.abort_argument),
+            kinds.SetArgument: Phases(launches.arguments.set, abort=launches.arguments.abort),
             kinds.UpdateLaunches: Phases(launches.update, graphs.update),
             kinds.Finalize: Phases(commit=graphs.finalize),
             kinds.Submit: Phases(commands.begin, commands.commit, commands.abort),
             kinds.Wait: Phases(queues.begin_wait, queues.end_wait),
+            kinds.Flush: Phases(queues.flush),
+            kinds.OpenGate: Phases(commands.open_gate),
             kinds.SetCallback: Phases(queues.set_callback, abort=queues.abort_callback),
         }
         # For results and records, which take hold at once.
@@ -107,6 +116,10 @@ class State:
             kinds.Build: programs.build,
             kinds.Link: programs.link,
             kinds.NewKernel: programs.create_kernel,
+            kinds.NewKernels: programs.create_kernels,
+            kinds.CloneKernel: programs.clone_kernel,
+            kinds.SetDestructor: self._set_destructor,
+            kinds.NewGate: commands.close_gate,
             kinds.NewQueue: queues.create,
             kinds.Poll: queues.poll,
             kinds.NewGraph: graphs.create,
@@ -121,6 +134,11 @@ class State:
             records.Held: allocations.hold,
             records.Evicted: allocations.evict,
             records.Code: programs.receive,
+            records.Compiling: programs.compile,
+            records.Named: programs.receive_name,
+            records.Destroyed: self._destroy,
+            records.Layered: natives.note_layered,
+            records.UnknownFunction: natives.note_unknown,
             records.Notified: queues.notify,
             records.CalledBack: queues.end_callback,
             records.Changed: self._note_change,
@@ -141,7 +159,8 @@ class State:
         }
 
     def may_hold_unseen_memory(self, context: Object | None) -> bool:
-        return self.is_forked or bool(context and context.has_native_work)
+        is_native = context and context.has_native_work
+        return self.is_forked or bool(is_native or self.natives.unknown_functions)
 
     def may_be_in_scope(self, created: Location) -> bool:
         """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""
@@ -157,10 +176,12 @@ class State:
         if not allocation or allocation.context is not self.objects.context_of(free.owner):
             self._announce(StrayFree(free))
         if allocation:
-            if self.timeline.pending and not is_enqueued:
+            if self.timeline.pending and not (is_enqueued or free.waits):
                 self.hazards.free(allocation)
             if self.leases.are_on:
                 self.leases.free(allocation)
+            if allocation.needs_map:
+                self.mappings.drop(allocation)
             self.allocations.free(allocation, call, is_enqueued)
         return allocation
 
@@ -168,7 +189,29 @@ class State:
         """Whether a handle that names no live object may be good all the same."""
         if handle[0] in self._tokens:  # an image's memory may be given as a USM pointer
             return not was_known or self.allocations.live_at(handle[1]) is not None
-        return self.is_forked and not was_known
+        is_made_elsewhere = self.stacks.has_adapter or bool(self.natives.unknown_functions)
+        return (self.is_forked or (is_made_elsewhere and handle[0].api == OPENCL)) and not was_known
+
+    def _end_free(self, free: kinds.Free, freed: Allocation | None, call: Call) -> None:
+        if free.waits and freed:
+            self.hazards.complete_users(freed)
+
+    def _describe_buffer(self, new: kinds.NewBuffer, begun: None, call: Call) -> None:
+        if buffer := self.objects.live.get(new.handle):
+            self.properties.describe_buffer(buffer, new)
+            self.aliases.add(buffer)
+
+    def _end_buffer(self, buffer: Object) -> None:
+        self.leases.end_buffer(buffer)
+        self.aliases.remove(buffer)
+
+    def _set_destructor(self, given: kinds.SetDestructor, call: Call) -> None:
+        if buffer := self.objects.live.get(given.buffer):
+            self._destructors[given.buffer[1]] = buffer
+
+    def _destroy(self, destroyed: records.Destroyed, call: Call) -> None:
+        if buffer := self._destructors.pop(destroyed.buffer, None):
+            self.hazards.complete_users(buffer)
 
     def _note_change(self, changed: records.Changed, call: Call) -> None:
         for command in self.hazards.host_changed(changed):
@@ -188,8 +231,9 @@ class State:
 
     def _share(self, effect: kinds.Import | kinds.Export, call: Call) -> None:
         if obj := self.objects.live.get(effect.handle):
-            self.natives.share(obj, effect)
-            self.queues.share(obj)
+            self.natives.share(obj, effect, call)
+            if obj.has_unseen_users:
+                self.queues.share(obj)
             self.leases.end_buffer(obj)
 
     def _describe_image(self, image: kinds.NewImage, call: Call) -> None:

@@ -20,6 +20,12 @@ class Unchecked(StrEnum):
 
     # Kernels
     KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "without SPIR-V"
+    KERNELS_WITHOUT_COMPILER = (
+        "kernels_without_compiler",
+        "kernel",
+        "whose source was not read (install clang and llvm-spirv)",
+    )
+    KERNELS_NOT_COMPILED = "kernels_not_compiled", "kernel", "whose source could not be read"
     KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly read"
     KERNELS_LOADING_POINTERS = "kernels_loading_pointers", "kernel", "using pointers from memory"
     LAUNCHES_NOT_BOUNDED = "launches_not_bounded", "launch", "whose range was not checked"
@@ -58,6 +64,7 @@ class Unchecked(StrEnum):
     # Calls
     CALLS_ONLY_RECORDED = "calls_only_recorded", "call", "recorded under the trace profile"
     CALLS_NOT_MODELLED = "calls_not_modelled", "call", "checked only for handles and arguments"
+    FUNCTIONS_NOT_KNOWN = "functions_not_known", "extension function", "passed through unseen"
     CALLS_CUT_SHORT = "calls_cut_short", "call", "with more arguments than a record holds"
     REPLIES_LOST = "replies_lost", "answer", "of the checker that did not reach the shim"
 

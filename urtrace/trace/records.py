@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.source import Target
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -113,7 +114,7 @@ class DeviceTimes(_Record, tag=10):
 
 
 class Code(_Record, tag=11):
-    """A piece of the SPIR-V of the program that is being created."""
+    """A piece of the SPIR-V or the source of the program that is being created."""
 
     program: int
     data: bytes
@@ -336,6 +337,41 @@ class Stalled(_Record, tag=29):
     is_interrupted: bool
 
 
+class Compiling(_Record, tag=30):
+    """A program is about to be built, and this is what its source may depend on."""
+
+    program: int
+    options: bytes
+    time: int  # in nanoseconds since 1970
+    folder: bytes  # the working one
+    targets: list[Target]
+
+
+class Named(_Record, tag=31):
+    """The name of a kernel that the call has made."""
+
+    kernel: int
+    name: bytes
+
+
+class Destroyed(_Record, tag=32):
+    """A memory object's destructor is about to run."""
+
+    buffer: int
+
+
+class Layered(_Record, tag=33):
+    """This new context of UR's is one of OpenCL, whose calls the shim sees too."""
+
+    context: int
+
+
+class UnknownFunction(_Record, tag=34):
+    """The program has fetched a function that the shim does not record."""
+
+    name: bytes
+
+
 Record = (
     Process
     | Enter
@@ -367,6 +403,11 @@ Record = (
     | Signalled
     | Sampled
     | Stalled
+    | Compiling
+    | Named
+    | Destroyed
+    | Layered
+    | UnknownFunction
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])

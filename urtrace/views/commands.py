@@ -24,7 +24,7 @@ class CommandTimes(Struct, gc=False, eq=False):
     stack: int
     submitted: int
     after: tuple[int, ...]  # the commands of its wait list
-    event: int | None = None
+    event: str | None = None
     has_failed: bool = False
     seen_complete: int | None = None
     on_device: tuple[int, int] | None = None
@@ -52,7 +52,7 @@ class CommandClock:
 
     def left(self, call: Call) -> None:
         for work, command in self._open.pop(call.number, ()):
-            work.event, work.has_failed = command.event, bool(call.result)
+            work.event, work.has_failed = command.event_name, bool(call.result)
         self._settle(call.time + (call.duration or 0))
 
     def _submitted(self, submitted: Submitted, call: Call) -> None:

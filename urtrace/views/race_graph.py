@@ -108,7 +108,7 @@ class _ProcessGraph(Listener):
         return sorted({*self.work[number].after, *self._by_queue.get(number, ())})
 
     def _event(self, number: int) -> str:
-        return f"event#{event}" if (event := self.work[number].event) else ""
+        return self.work[number].event or ""
 
     def _label(self, work: CommandTimes) -> str:
         place = [fitted(frame_text(f), _NAME_LETTERS) for f in self._places[work.stack][:1]]

@@ -207,7 +207,7 @@ def _details(work: CommandTimes, is_drawn_short: bool) -> dict[str, str | int]:
         "seen complete": "never" if seen is None else f"after {duration(seen - work.submitted)}",
     }
     if work.event:
-        details["event"] = f"event#{work.event}"
+        details["event"] = work.event
     if is_drawn_short:
         details["drawn"] = "shorter than it was, for lack of rows"
     return details

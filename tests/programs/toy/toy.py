@@ -7,11 +7,11 @@ from pathlib import Path
 
 from urtrace.api import overlay
 from urtrace.api.model import Api, Binding, Enumerator, Field, Function, Kind, Shape, Type
-from urtrace.api.ur.discover import find_runtime
 from urtrace.cli import main
 from urtrace.run.replies import REPLIERS
 from urtrace.shim.build import build
 from urtrace.shim.cache import shim_path
+from urtrace.shim.sources import find_sources
 
 HERE = Path(__file__).absolute().parent
 TYPES = {
@@ -55,10 +55,10 @@ def after(check, question):
 overlay.FOLDERS["toy"] = HERE
 REPLIERS.update({b"before": before, b"after": after})
 if sys.argv[1] == "build":
-    runtime = find_runtime(prefix=Path(sys.prefix))
-    folder = shim_path(runtime, Path(sys.argv[2])).parent
+    sources = find_sources(prefix=Path(sys.prefix))
+    folder = shim_path(sources, Path(sys.argv[2])).parent
     folder.mkdir(mode=0o700, parents=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        build(runtime, folder, Path(scratch), [binding()])
+        build(sources, folder, Path(scratch), [binding()])
 else:
     main()

@@ -1,1 +1,1 @@
-"""OpenCL: the names of its error codes."""
+"""OpenCL: finding its headers and loaders, reading the headers, and the overlay."""

@@ -11,7 +11,7 @@ _PROLOGUE = """\
 #include "ur/timed_queues.h"
 const struct ur_numbers ur_numbers = UR_NUMBERS;
 #else
-const struct ur_numbers ur_numbers;
+const struct ur_numbers ur_numbers = {{.shared = {{UR_BUILD_NUMBERS}}}};
 #define TIMED(forward) forward
 #undef ASK_FOR_PAGES
 #define ASK_FOR_PAGES(context)

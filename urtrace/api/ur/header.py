@@ -11,13 +11,12 @@ from typing import Any
 import cffi
 from msgspec import structs
 
-from urtrace.api.model import Api, Enumerator, Field, Function, Kind, Shape, Type
+from urtrace.api.model import ADDRESS, STRING, Api, Enumerator, Field, Function, Kind, Shape, Type
 from urtrace.api.overlay import overlay
 from urtrace.api.ur.conditions import Conditions
 from urtrace.api.ur.declarations import Declarations, Member
 from urtrace.terminal.errors import InputError
 
-ADDRESS, STRING = "void *", "char *"
 _ANSWER = re.compile(r"(?:::)?(?P<type>[\w *]+?)\s*(?P<list>\[\d*\])?")
 # Answers that the header spells as plain C, and that are no list of characters.
 _ANSWER_TYPES = {"unsigned char": "uint8_t", "unsigned char *": ADDRESS, "void*": ADDRESS}

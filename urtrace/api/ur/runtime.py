@@ -26,6 +26,10 @@ def loader_under(prefix: Path) -> Path | None:
     return next((path.resolve() for path in candidates if os.path.isfile(path)), None)
 
 
+def has_header(folder: Path) -> bool:
+    return any(os.path.isfile(folder / name) for name in _HEADER_NAMES)
+
+
 def runtime_of(loader: Path, headers: Path | None = None) -> Runtime:
     folders = [headers] if headers else [loader.parent.parent / name for name in _HEADER_FOLDERS]
     for folder in folders:

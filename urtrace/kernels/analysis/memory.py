@@ -42,6 +42,11 @@ class KernelAccess(NamedTuple):
     is_partial: bool = False  # it touches more than this
     is_assumed: bool = False  # the code that has the pointer is not read
     lines: Lines = ()
+    is_update: bool = False  # an atomic that reads what it then writes
+
+    @property
+    def reads(self) -> bool:
+        return self.is_update or not (self.writes or self.is_assumed)
 
 
 ASSUMED_READ = KernelAccess(None, 1, (), writes=False, is_assumed=True)
@@ -81,9 +86,11 @@ class Memory:
         writes: bool,
         is_atomic: bool = False,
         is_partial: bool = False,
+        is_update: bool = False,
     ) -> None:
         """One whose values are not followed."""
-        self._note(pointer, KernelAccess(0, size, (), writes, is_atomic, is_partial=is_partial))
+        how = writes, is_atomic, (), is_partial
+        self._note(pointer, KernelAccess(0, size, (), *how, is_update=is_update))
         self._lose_contents(pointer)
         if writes:
             self._write(pointer, None if is_partial else size, {})

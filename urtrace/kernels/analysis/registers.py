@@ -106,7 +106,7 @@ class Registers:
                 memory.copy(value(op.target), value(op.source), term(value(op.size)))
             case ir.Touch():
                 moved = as_pointer(value(op.pointer)).moved(self._distance(filter(None, [op.step])))
-                memory.access(moved, op.size, op.writes, op.is_atomic, op.is_partial)
+                memory.access(moved, op.size, op.writes, op.is_atomic, op.is_partial, op.is_update)
             case ir.Order():
                 memory.order(value(op.scope), value(op.semantics))
             case ir.Lose():

@@ -138,7 +138,8 @@ class Reader:
         if name.startswith("Atomic"):
             at = 0 if name in ("AtomicStore", "AtomicFlagClear") else 2
             size, writes = self._pointee(given[at]).size, name != "AtomicLoad"
-            yield ir.Touch(0, OPAQUE, given[at], size, writes, is_atomic=True)
+            is_update = writes and at > 0
+            yield ir.Touch(0, OPAQUE, given[at], size, writes, is_atomic=True, is_update=is_update)
             yield ir.Order(0, OPAQUE, given[at + 1], given[at + 2])
             yield ir.Lose(0, OPAQUE, self._own(given[at + 1 :]), is_stored=True)
         elif name in ("MemoryBarrier", "ControlBarrier"):

@@ -66,4 +66,6 @@ class Accesses:
         if access.host:
             self._announce(host_side := images.host_access(access, image.image))
             uses += self.resolve([host_side])
+        elif access.buffer:
+            uses += self._in_buffer(images.buffer_access(access, image.image))
         return uses

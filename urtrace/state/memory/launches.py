@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from msgspec import structs
-
-from urtrace.effects.kinds import Argument, HandleUse, Launch, SetArgument, UpdateLaunches
+from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
 from urtrace.kernels.analysis import memory
 from urtrace.kernels.kernel import Kernel
 from urtrace.state import facts
@@ -14,6 +12,7 @@ from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.spaces import Allocation, Writer
+from urtrace.state.objects.arguments import KernelArguments
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import BoundArgument, Object
 from urtrace.state.objects.programs import Programs
@@ -32,6 +31,7 @@ class Launches:
         self,
         announce: Announce,
         objects: Objects,
+        programs: Programs,
         properties: Properties,
         allocations: Allocations,
         unchecked: Counts,
@@ -40,32 +40,9 @@ class Launches:
         self._announce, self._unchecked = announce, unchecked
         self._objects, self._properties, self._allocations = objects, properties, allocations
         self._deep_checks = deep_checks
-        self.programs = Programs(objects)
+        self.programs = programs
+        self.arguments = KernelArguments(announce, objects, programs, allocations)
         self.bounds = Bounds(announce, allocations, unchecked)
-
-    def set_argument(self, given: SetArgument, call: Call) -> BoundArgument | None:
-        """Returns the one that it replaces."""
-        if not (kernel := self._objects.live.get(given.kernel)):
-            return None
-        arguments = kernel.arguments = kernel.arguments or {}
-        old = arguments.get(given.index)
-        new = arguments[given.index] = BoundArgument(*structs.astuple(given)[:-1])
-        if given.handle:
-            new.object = self._objects.live.get(given.handle)
-        elif given.pointer and (allocation := self._allocations.meant_by(given.pointer)):
-            new.allocation, new.is_certain = allocation, allocation.is_certain
-        shape = new.kind, new.size, not new.value
-        if old and old.is_accepted and (old.kind, old.size, not old.value) == shape:
-            new.is_accepted = True
-        elif code := self.programs.code_of(kernel):
-            new.is_accepted = not self._announce(facts.ArgumentsGiven(kernel, code, [new]))
-        return old
-
-    def abort_argument(self, given: SetArgument, old: BoundArgument | None, call: Call) -> None:
-        if (kernel := self._objects.live.get(given.kernel)) and kernel.arguments:
-            kernel.arguments.pop(given.index, None)
-            if old:
-                kernel.arguments[given.index] = old
 
     def launch(self, launch: Launch, command: Command) -> Launched:
         """Tell the command its kernel, and the memory that this uses."""
@@ -74,6 +51,7 @@ class Launches:
         code = self.programs.code_of(kernel) if kernel else None
         if kernel and kernel.arguments:
             arguments = self._with_those_set(kernel.arguments, arguments)
+            self.arguments.note_launch(kernel, command.call)
         launched = Launched(launch, kernel, code, arguments, owner)
         # Most launches have the shape of the last, and the rules would say the same of it.
         shape: list[object] = [code, owner and owner.device, self._properties.answers, launch.group]
@@ -105,7 +83,7 @@ class Launches:
     def _examine(self, kernel: Object, launched: Launched, shape: object) -> None:
         launch, code = launched.launch, launched.code
         if kernel.accepted_launch is None:
-            self._count_gaps(code)
+            self._count_gaps(kernel, code)
         given = code and facts.ArgumentsGiven(kernel, code, launch.arguments)
         is_faulty = bool(given and self._announce(given)) | self._announce(launched)
         latest = {each.index: each for each in launched.arguments}
@@ -113,9 +91,9 @@ class Launches:
             launched.arguments = list(latest.values())
         kernel.accepted_launch = () if is_faulty or is_repeating else shape
 
-    def _count_gaps(self, code: Kernel | None) -> None:
+    def _count_gaps(self, kernel: Object, code: Kernel | None) -> None:
         if not code or code.accesses is None:
-            self._unchecked[Unchecked.KERNELS_WITHOUT_SPIRV] += 1
+            self._unchecked[self.programs.why_unread(kernel)] += 1
         if self._deep_checks == DeepCheck.IN_KERNELS:  # which counts its own gaps, launch by launch
             return
         if code and code.is_partly_read:
@@ -176,6 +154,8 @@ class Launches:
         accesses, writes = slot
         if writes and "read-only" in argument.flags | buffer.flags:
             self._announce(facts.BufferWritten(launched, argument, buffer, accesses))
+        if "write-only" in buffer.flags and (reads := [each for each in accesses if each.reads]):
+            self._announce(facts.BufferRead(launched, argument, buffer, reads))
         accesses, (root, base) = _within_flags(accesses, argument), buffer.place
         writes, name = any(each.writes for each in accesses), _name(argument.index)
         use = KernelUse(

@@ -1,14 +1,15 @@
-"""Mappings: the mapped parts of buffers, and of virtual ranges."""
+"""Mappings: the mapped parts of buffers, of SVM, and of virtual ranges."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from urtrace.effects.kinds import ChangeVirtual, Map, Unmap
+from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.index import Cells
 from urtrace.state.memory.ranges import Ranges
 from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Mapping, Space
+from urtrace.state.memory.spaces import Allocation, Mapping, Space
 from urtrace.state.memory.uses import MemoryUse, write_of
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import Object
@@ -16,21 +17,21 @@ from urtrace.trace.call import Call
 
 
 class Mappings:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
+    def __init__(self, objects: Objects, allocations: Allocations) -> None:
+        self._objects, self._allocations = objects, allocations
         # One part of a buffer may be mapped several times, at one address.
-        self._by_buffer: dict[Object | None, dict[int, list[Mapping]]] = {}
+        self._by_buffer: dict[Space, dict[int, list[Mapping]]] = {}
         # Each covers bytes of a whole buffer, and of host memory, which is None.
         self.by_space: dict[Space, Cells[frozenset[Any]]] = {}
         self._by_entry: dict[tuple[int, int], Mapping] = {}  # its call's thread and time
         self._virtual: Ranges[Mapping] = Ranges()
 
-    def of(self, buffer: Object | None) -> dict[int, list[Mapping]]:
+    def of(self, buffer: Space) -> dict[int, list[Mapping]]:
         return self._by_buffer.get(buffer, {})
 
     def within(self, space: Space, region: Region) -> list[Mapping]:
         near = self.by_space[space].near(region.start, region.end) if space in self.by_space else ()
-        found = (each for each in near if _is_over(_places(each)[bool(space)][1], region))
+        found = (each for each in near if _is_over(_places(each)[space], region))
         return sorted(found, key=lambda mapping: mapping.created.number)
 
     def virtual_within(self, start: int, end: int) -> list[Mapping]:
@@ -57,36 +58,59 @@ class Mappings:
             self.add(
                 Mapping(map.pointer, map.size, call, buffer, root, base + map.offset, map.flags)
             )
+        elif not map.buffer and (svm := self._allocations.live_at(map.pointer)) and svm.needs_map:
+            self.add(Mapping(map.pointer, map.size, call, svm, svm, map.pointer, map.flags))
+
+    def subject_of(self, unmap: Unmap) -> Space:
+        if unmap.buffer:
+            return self._objects.find(unmap.buffer)
+        return self._allocations.meant_by(unmap.pointer)
+
+    def drop(self, svm: Allocation) -> None:
+        """SVM may be freed while it is mapped."""
+        for mappings in list(self.of(svm).values()):
+            for mapping in list(mappings):
+                self._remove(mapping)
+                self.forget(mapping)
 
     def add(self, mapping: Mapping) -> None:
         self._by_buffer.setdefault(mapping.buffer, {}).setdefault(mapping.start, []).append(mapping)
         self._by_entry[mapping.created.thread, mapping.created.time] = mapping
-        for space, region in _places(mapping):
+        for space, region in _places(mapping).items():
             cells = self.by_space.setdefault(space, Cells(frozenset()))
             cells.add(region.start, region.end, frozenset([mapping]))
 
     def unmap(self, unmap: Unmap, uses: list[MemoryUse]) -> Mapping | None:
         """It writes back what the host may have changed, and takes the host's view away."""
-        buffer = self._objects.find(unmap.buffer)
-        if not (mappings := (by_start := self.of(buffer)).get(unmap.pointer)):
+        subject = self.subject_of(unmap)
+        if not (mappings := self.of(subject).get(unmap.pointer)):
+            if isinstance(subject, Allocation):  # fine-grained, and so with nothing to write back
+                uses.append(MemoryUse(subject, "the mapping", False, [], None))
             return None
         is_written = all(each.is_written for each in mappings)
-        mapping = mappings.pop()
-        if not mappings:
-            del by_start[unmap.pointer]
-        if not by_start:
-            del self._by_buffer[buffer]
-        (_, view), (root, region) = places = _places(mapping)
+        self._remove(mapping := mappings[-1])
+        root, view = mapping.root, Region(mapping.start, mapping.end)
         if mapping.size and is_written:
-            uses.append(write_of(root, region, "the mapping"))
+            uses.append(write_of(root, mapping.region_in_root, "the mapping"))
+        elif isinstance(root, Allocation):
+            uses.append(MemoryUse(root, "the mapping", False, [], None))
         # Memory that the program lent the buffer stays the program's.
-        if mapping.size and not mappings and not (root and root.host_pointer):
+        if mapping.size and not mappings and isinstance(root, Object) and not root.host_pointer:
             uses.append(write_of(None, view, "the mapping"))
-        for space, region in places:
+            mapping.is_closed = unmap.closes_view
+        return mapping
+
+    def _remove(self, mapping: Mapping) -> None:
+        by_start = self._by_buffer[mapping.buffer]
+        by_start[mapping.start].remove(mapping)
+        if not by_start[mapping.start]:
+            del by_start[mapping.start]
+        if not by_start:
+            del self._by_buffer[mapping.buffer]
+        for space, region in _places(mapping).items():
             self.by_space[space].remove(region.start, region.end, frozenset([mapping]))
             if not self.by_space[space]:
                 del self.by_space[space]
-        return mapping
 
     def forget(self, mapping: Mapping) -> None:
         """Its unmap has returned."""
@@ -106,8 +130,14 @@ class Mappings:
             self._virtual.add(Mapping(start, change.size, call, flags=change.flags))
 
 
-def _places(mapping: Mapping) -> list[tuple[Object | None, Region]]:
-    return [(None, Region(mapping.start, mapping.end)), (mapping.root, mapping.region_in_root)]
+def _places(mapping: Mapping) -> dict[Space, Region]:
+    """An image's mapping has no known size, and SVM is its own view."""
+    if not mapping.size:
+        return {}
+    places: dict[Space, Region] = {mapping.root: mapping.region_in_root}
+    if not isinstance(mapping.root, Allocation):
+        places[None] = Region(mapping.start, mapping.end)
+    return places
 
 
 def _is_over(one: Region, other: Region) -> bool:

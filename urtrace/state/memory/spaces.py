@@ -30,6 +30,7 @@ class Allocation(Struct, eq=False):
     created: Call
     pool: Object | None = None
     device: Object | None = None
+    needs_map: bool = False
     writers: dict[int, Writer] | None = None  # its latest kernels, by stack, if it has a red zone
     outer: "Allocation | None" = None  # the memory of the pool that it was cut from
     is_pool: bool = False  # others were cut from it
@@ -47,7 +48,7 @@ class Allocation(Struct, eq=False):
         return not self.freed or self.is_reserved
 
     def __str__(self) -> str:
-        return f"usm#{self.number}"
+        return f"{'svm' if self.kind == 'shared virtual' else 'usm'}#{self.number}"
 
     def name_of(self, pointer: int) -> str:
         return f"{self}{pointer - self.start:+}" if pointer != self.start else str(self)
@@ -65,10 +66,11 @@ class Mapping:
     start: int
     size: int
     created: Call
-    buffer: Object | None = None  # None for a virtual range
-    root: Object | None = None  # the whole buffer, which the offset is in
+    buffer: Object | Allocation | None = None  # None for a virtual range
+    root: Space = None  # the whole buffer or the SVM, which the offset is in
     offset: int = 0
     flags: frozenset[str] = frozenset()
+    is_closed: bool = False  # by an unmap, after which the host must leave its memory alone
 
     @property
     def is_written(self) -> bool:

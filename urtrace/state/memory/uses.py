@@ -62,6 +62,8 @@ class MemoryUse(Struct, gc=False, eq=False):
 
     def absorb(self, later: "MemoryUse") -> bool:
         """Stand for a later use from the same place too, if that loses no byte and adds none."""
+        if not self.footprints() or not later.footprints():
+            return not later.footprints()
         (mine,), (its,) = self.footprints(), later.footprints()
         one, other = mine.region, its.region
         if one.width or other.width or one.start > other.end or other.start > one.end:

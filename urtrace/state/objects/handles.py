@@ -2,8 +2,10 @@
 
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
-from urtrace.api.overlay import HandleType
+from urtrace.api.model import Api
+from urtrace.api.overlay import HandleType, handle_type
 from urtrace.effects.handles import CONTEXTLESS
 from urtrace.effects.kinds import Create, Handle, HandleUse, Release, Retain
 from urtrace.state.facts import Action, Announce, Cause, Dangling, ManyContexts, Orphaned
@@ -15,8 +17,11 @@ _MAX_HISTORY = 32
 
 
 class Objects:
-    def __init__(self, announce: Announce, could_be_unseen: Callable[[Handle, bool], bool]) -> None:
+    def __init__(
+        self, api: Api, announce: Announce, could_be_unseen: Callable[[Handle, bool], bool]
+    ) -> None:
         self._announce = announce
+        self.types_of = cache(partial(_types_of, api))  # by their nouns
         self._could_be_unseen = could_be_unseen
         self.on_last_release: dict[str, Callable[[Object], None]] = {}  # by noun
         self.live: dict[Handle | None, Object] = {}
@@ -39,6 +44,9 @@ class Objects:
         if handle in self._torn_down:
             return self._torn_down[handle][0]
         return self._dead[handle[0]].get(handle[1])
+
+    def named(self, api: str, noun: str, value: int) -> Object | None:
+        return self.live.get((self.types_of(api)[noun], value))
 
     def context_of(self, handle: Handle | None) -> Object | None:
         found = self.live.get(handle)
@@ -93,6 +101,7 @@ class Objects:
             obj.references, obj.released = 0, call
             self._bury_if_unheld(obj, call)
         elif obj.references:
+            obj.flushed = obj.flushed and call
             self._count(obj, call, -1)
         elif not obj.is_borrowed:  # the API does not say whether a query adds a reference
             self._announce(Dangling(release, Action.RELEASE, Cause.RELEASED, obj, obj.released))
@@ -126,6 +135,15 @@ class Objects:
                 obj.is_reusable = True
             if call.result:  # the value may be a leftover, so it may be released and need not be
                 obj.is_counted = False
+
+    def counterpart(self, obj: Object, handle: Handle, call: Call) -> Object:
+        """The same thing under its native handle. Both APIs change its count, so none is kept."""
+        other = self.live.get(handle)
+        if not other or (other.created.number < obj.created.number and not obj.is_imported):
+            other = self._new(handle, None, call)
+            other.context = obj.context
+        other.is_counted = False
+        return other
 
     def note_failure(self, leftover: Handle, call: Call) -> None:
         self._failures[call.thread, leftover[0]] = leftover[1], call
@@ -247,7 +265,8 @@ class Objects:
             obj.released = call
         if obj.noun == "event" and not obj.keeps:  # as most are, and then there is no more to do
             return
-        obj.program = obj.arguments = obj.accepted_launch = obj.graph = None
+        obj.program = obj.arguments = obj.accepted_launch = obj.graph = obj.flushed = None
+        obj.launches = obj.displaced = None
         if kept := obj.keeps:
             obj.keeps = None
             for lent in kept:
@@ -280,3 +299,8 @@ def _may_return(obj: Object, create: Create, owner: Object | None) -> bool:
         return True
     context = owner.context if owner else None
     return create.ownership == "wrapped" and not are_different(context, obj.context)
+
+
+def _types_of(model: Api, api: str) -> dict[str, HandleType]:
+    own = (handle_type(n, t) for n, t in model.types.items() if t.api == api and t.is_handle)
+    return {type.noun: type for type in own}

@@ -1,31 +1,51 @@
-"""Native objects: which handles native code shares, and who owns what they wrap."""
+"""Native objects: which handles native code shares, and who owns what they wrap.
 
+Where that code calls OpenCL through the shim, a handle is joined to its counterpart there.
+"""
+
+from urtrace.api.model import OPENCL
 from urtrace.effects.kinds import Export, Import
+from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import Object
 from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace.call import Call
+from urtrace.trace.records import Layered, UnknownFunction
 
 _MAX_OWNERS = 1 << 14
+_JOINED = ("context", "queue", "event", "mem", "program", "kernel", "sampler")
 
 
 class Natives:
-    def __init__(self, unchecked: Counts) -> None:
-        self._unchecked = unchecked
+    def __init__(self, objects: Objects, unchecked: Counts) -> None:
+        self._objects, self._unchecked = objects, unchecked
         self._owners: dict[tuple[str, int], Object] = {}
+        self._layered: dict[int, int] = {}  # contexts, each with the latest call as it was made
+        self.unknown_functions: set[bytes] = set()
+        self.has_unseen_commands = False
 
     def owner_of(self, type: str, native: int) -> Object | None:
         owner = self._owners.get((type, native))
         return owner if owner and owner.references else None
 
-    def share(self, obj: Object, effect: Import | Export) -> None:
-        if not obj.is_native and obj.context:
-            self._unchecked[Unchecked.NATIVE_OBJECTS] += 1
+    def note_layered(self, layered: Layered, call: Call) -> None:
+        self._layered[layered.context] = call.number
+
+    def note_unknown(self, function: UnknownFunction, call: Call) -> None:
+        self.unknown_functions.add(function.name)
+        self._unchecked[Unchecked.FUNCTIONS_NOT_KNOWN] = len(self.unknown_functions)
+        self.has_unseen_commands |= function.name.startswith(b"clEnqueue")
+
+    def share(self, obj: Object, effect: Import | Export, call: Call) -> None:
         if obj.noun in ("context", "queue") and obj.context:
             obj.context.has_native_work = True
-        obj.is_native = True
+        was_unseen, obj.is_native = obj.has_unseen_users, True
         # Where the handle is the native object itself, native code shares its count.
         obj.is_counted &= effect.native != effect.handle[1]
         if isinstance(effect, Import):
             obj.is_imported, obj.arguments = True, None
+        obj.has_unseen_users |= not self._join(obj, effect, call)
+        if obj.has_unseen_users and not was_unseen and obj.context:
+            self._unchecked[Unchecked.NATIVE_OBJECTS] += 1
         owner = self.owner_of(obj.handle[0], effect.native)
         if effect.is_owned if isinstance(effect, Import) else not obj.is_imported:
             self._owners[obj.handle[0], effect.native] = obj
@@ -33,3 +53,31 @@ class Natives:
             obj.native_owner = owner
         if len(self._owners) > _MAX_OWNERS:
             del self._owners[next(iter(self._owners))]
+
+    def _join(self, obj: Object, effect: Import | Export, call: Call) -> bool:
+        context, types = obj.context, self._objects.types_of(OPENCL)
+        if not context or obj.noun not in _JOINED or not types:
+            return False
+        handle = types[obj.noun], effect.native
+        if isinstance(effect, Import):
+            if handle not in self._objects.live:
+                return False
+        elif self._layered.get(context.handle[1], 0) < context.created.number:
+            return False
+        native = self._objects.counterpart(obj, handle, call)
+        native.is_native, native.flushed = True, None
+        if native.noun == "context":
+            native.has_native_work = True
+        _take_over(*((obj, native) if isinstance(effect, Import) else (native, obj)))
+        return not (obj.has_unseen_users or native.has_unseen_users)
+
+
+def _take_over(new: Object, old: Object) -> None:
+    new.order, new.device, new.signal = old.order, new.device or old.device, old.signal
+    new.has_unseen_users = old.has_unseen_users
+    if old.noun == "mem" and old.place[0] is not new:
+        new.size, new.image, new.part_of = old.size, old.image, old.place
+    if old.noun == "kernel":
+        old.arguments = {} if old.arguments is None else old.arguments
+        new.label, new.arguments = old.label, old.arguments
+    new.program = old.program

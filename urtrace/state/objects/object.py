@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
 from urtrace.effects.kinds import Argument, Flags, Handle, NewImage, Query
 from urtrace.kernels.kernel import Kernel
+from urtrace.kernels.source import SourceBuild
 from urtrace.trace.call import Call
 
 if TYPE_CHECKING:
@@ -24,10 +25,15 @@ class CountChanges:
     times: int = 0
 
 
+class SourceModule(NamedTuple):
+    text: bytes  # compressed
+    build: SourceBuild | None = None
+
+
 @dataclass(slots=True, eq=False)
 class Program:
-    # Of SPIR-V, compressed, each with the values of its specialization constants by their ids.
-    modules: dict[bytes, dict[int, bytes]]
+    # Source or compressed SPIR-V, each with its specialization constants by their ids.
+    modules: dict[bytes | SourceModule, dict[int, bytes]]
     constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
     options: bytes = b""  # with which it was compiled
     kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
@@ -36,6 +42,7 @@ class Program:
 class BoundArgument(Argument):
     """One that is set on a kernel, with what it named then."""
 
+    call: Call | None = None  # that last set it to this value
     object: "Object | None" = None
     allocation: "Allocation | None" = None
     is_certain: bool = True  # that it means this allocation, and not a successor at its address
@@ -61,6 +68,7 @@ class Object(Struct, eq=False):
     is_reusable: bool = False
     is_native: bool = False  # it was imported or exported
     is_imported: bool = False
+    has_unseen_users: bool = False  # native code has it, and the shim does not see those calls
     has_native_work: bool = False  # of a context, in which memory may then come and go unseen
     native_owner: "Object | None" = None  # the handle that owns what this one only wraps
     signal: "Command | GraphNode | None" = None  # what an event or a command handle stands for
@@ -69,11 +77,14 @@ class Object(Struct, eq=False):
     # Queues
     order: "QueueOrder[Command] | None" = None
     device: "Object | None" = None
+    flushed: Call | None = None  # last, or its creation. None if it needs no flush.
     # Programs and kernels
     program: Program | None = None
     label: bytes | None = None  # a kernel's name
     arguments: dict[int, BoundArgument] | None = None
     accepted_launch: object = None  # the shape of the last with which no rule found fault
+    launches: dict[int, Call] | None = None  # the latest of each thread
+    displaced: dict[tuple[int, int], BoundArgument] | None = None  # by their thread and index
     # Buffers and images
     flags: Flags = frozenset()
     host_pointer: int = 0

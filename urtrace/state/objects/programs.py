@@ -1,24 +1,43 @@
 """Programs: the code of the live ones, and what it says of their kernels."""
 
+import os
 from functools import lru_cache
+from pathlib import Path
 
 import zstandard
+from msgspec import structs
 
-from urtrace.effects.kinds import Build, Link, NewKernel, NewProgram, Specialize
+from urtrace.api.model import OPENCL
+from urtrace.api.opencl.discover import LOADER_PREFIX
+from urtrace.effects.kinds import (
+    Build,
+    CloneKernel,
+    Link,
+    NewKernel,
+    NewKernels,
+    NewProgram,
+    Specialize,
+)
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.kernel import Kernel, read_kernel, read_module
+from urtrace.kernels.source import SourceBuild, Tools, compile_source, find_tools
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object, Program
+from urtrace.state.objects.object import Object, Program, SourceModule
+from urtrace.state.stacks import Stacks, name_of
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Code
+from urtrace.trace.records import Code, Compiling, Named
+
+_OF_A_RUNTIME = (LOADER_PREFIX, "libintelocl", "libpocl")
 
 
 class Programs:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
+    def __init__(self, objects: Objects, stacks: Stacks) -> None:
+        self._objects, self._stacks = objects, stacks
+        self._names: dict[int, bytes] = {}  # of the kernels that a call is making
         self._arriving: dict[int, bytearray] = {}
-        self._module = lru_cache(maxsize=4)(_unpacked)
+        self._module = lru_cache(maxsize=4)(self._unpacked)
 
     def code_of(self, kernel: Object) -> Kernel | None:
         program, name = kernel.program, kernel.label
@@ -27,6 +46,14 @@ class Programs:
         if name not in program.kernels:
             program.kernels[name] = read_kernel(self.modules_of(program), name)
         return program.kernels[name]
+
+    def why_unread(self, kernel: Object) -> Unchecked:
+        modules = kernel.program.modules if kernel.program else ()
+        if not any(isinstance(each, SourceModule) for each in modules):
+            return Unchecked.KERNELS_WITHOUT_SPIRV
+        return (
+            Unchecked.KERNELS_NOT_COMPILED if self._tools() else Unchecked.KERNELS_WITHOUT_COMPILER
+        )
 
     def modules_of(self, program: Program) -> Modules:
         unpacked = ((self._module(each), given) for each, given in program.modules.items())
@@ -38,7 +65,20 @@ class Programs:
     def create(self, new: NewProgram, call: Call) -> None:
         # Libraries hold thousands of programs for as long as they run.
         packed = zstandard.compress(self._arriving.pop(new.program[1], b""), 1)
-        self._objects.live[new.program].program = Program({packed: {}})
+        self._objects.live[new.program].program = Program(
+            {SourceModule(packed) if new.is_source else packed: {}}
+        )
+
+    def compile(self, given: Compiling, call: Call) -> None:
+        """It comes before the build, whose callback may already make kernels."""
+        obj = self._objects.named(OPENCL, "program", given.program)
+        if (
+            obj
+            and obj.program
+            and isinstance(old := next(iter(obj.program.modules), b""), SourceModule)
+        ):
+            build = SourceBuild(given.options, given.time, given.folder, tuple(given.targets))
+            obj.program = Program({old._replace(build=build): {}}, options=given.options)
 
     def specialize(self, given: Specialize, call: Call) -> None:
         if not (obj := self._objects.live.get(given.handle)) or not obj.program:
@@ -70,6 +110,34 @@ class Programs:
         if kernel.created is call:
             kernel.arguments = {}
 
+    def receive_name(self, named: Named, call: Call) -> None:
+        self._names[named.kernel] = named.name
+
+    def create_kernels(self, new: NewKernels, call: Call) -> None:
+        for kernel in new.kernels:
+            if name := self._names.pop(kernel[1], None):
+                self.create_kernel(NewKernel(kernel, name, new.program), call)
+
+    def clone_kernel(self, clone: CloneKernel, call: Call) -> None:
+        if original := self._objects.find(clone.original):
+            kernel, arguments = self._objects.live[clone.kernel], original.arguments or {}
+            kernel.label, kernel.program = original.label, original.program
+            kernel.arguments = {at: structs.replace(e, call=None) for at, e in arguments.items()}
+            kernel.is_native = original.is_native or original.arguments is None
+
+    def _tools(self) -> Tools | None:
+        """A runtime may have them, above its loader or its driver."""
+        modules = (each for each in self._stacks.modules if name_of(each).startswith(_OF_A_RUNTIME))
+        folders = (Path(os.fsdecode(each.path)).parents[1:3] for each in modules)
+        return find_tools(tuple(prefix for each in folders for prefix in each))
+
+    def _unpacked(self, module: bytes | SourceModule) -> IrModule | None:
+        if not isinstance(module, SourceModule):
+            return read_module(zstandard.decompress(module))
+        tools = self._tools()
+        code = _compiled(module.text, module.build, tools) if module.build and tools else None
+        return read_module(code) if code else None
+
 
 def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
     """A new one, since the kernels that were made of the old one keep their values."""
@@ -77,5 +145,6 @@ def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
     return Program(modules, options=program.options)
 
 
-def _unpacked(packed: bytes) -> IrModule | None:
-    return read_module(zstandard.decompress(packed))
+@lru_cache(maxsize=64)
+def _compiled(packed: bytes, build: SourceBuild, tools: Tools) -> bytes | None:
+    return compile_source(zstandard.decompress(packed), build, tools)

@@ -2,6 +2,7 @@
 
 from urtrace.effects.kinds import Answer, Handle, NewBuffer, Peer
 from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.object import Object
 from urtrace.trace.call import Call
 
 
@@ -28,9 +29,8 @@ class Properties:
     def set_peer(self, peer: Peer, call: Call) -> None:
         (self.peers.add if peer.is_enabled else self.peers.discard)((peer.device, peer.peer))
 
-    def describe_buffer(self, new: NewBuffer, begun: object, call: Call) -> None:
-        if buffer := self._objects.live.get(new.handle):
-            parent = self._objects.find(new.part_of)
-            buffer.size, buffer.flags = new.size, new.flags
-            buffer.host_pointer = new.host_pointer if new.keeps_host_memory else 0
-            buffer.part_of = (parent.place[0], parent.place[1] + new.offset) if parent else None
+    def describe_buffer(self, buffer: Object, new: NewBuffer) -> None:
+        parent = self._objects.find(new.part_of)
+        buffer.size, buffer.flags = new.size, new.flags or (parent.flags if parent else frozenset())
+        buffer.host_pointer = new.host_pointer if new.keeps_host_memory else 0
+        buffer.part_of = (parent.place[0], parent.place[1] + new.offset) if parent else None

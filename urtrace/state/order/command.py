@@ -26,10 +26,11 @@ class Command(Struct, gc=False, eq=False):
     writes_unseen: bool = False  # beyond its uses
     code: Kernel | None = None
     sizes: Sequence[int] = ()  # of a launch's range
-    takes: Allocation | Mapping | None = None  # what it frees or unmaps
+    takes: Sequence[Allocation] | Mapping = ()  # what it frees or unmaps
     native_event: Object | None = None  # that it waits for, and that no command signals
     launch: Call | None = None  # of the graph that holds it
     event: int | None = None  # the number of its event
+    event_type: str = "event"
     number: int = 0
     # While it is pending: its bit in the timeline's sets, and the set of it and all before it.
     bit: int = 0
@@ -42,6 +43,10 @@ class Command(Struct, gc=False, eq=False):
     def may_wait(self) -> bool:
         """Whether it is a kernel that may spin on a flag, and so order itself."""
         return bool(self.code and self.code.may_wait)
+
+    @property
+    def event_name(self) -> str | None:
+        return f"{self.event_type}#{self.event}" if self.event else None
 
     def holder(self) -> "Command":
         """The one whose bit stands for it."""
@@ -69,6 +74,7 @@ class Graph(Struct, eq=False):
     sync_points: dict[int, GraphNode] = {}
     finalized: Call | None = None
     last_launch: Command | None = None
+    queue: Object | None = None  # on which it runs unless another is named
     is_rewired: bool = False  # its events have changed in ways that are not followed
 
 

@@ -5,13 +5,25 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from urtrace.effects.kinds import Allocate, Free, Launch, Map, Replay, Submit, Unmap
+from urtrace.effects.kinds import (
+    Allocate,
+    Free,
+    FreeEach,
+    Launch,
+    Map,
+    NewGate,
+    OpenGate,
+    Replay,
+    Submit,
+    Unmap,
+)
 from urtrace.state import facts
 from urtrace.state.facts import Announce
 from urtrace.state.memory.spaces import Allocation, Mapping
 from urtrace.state.memory.uses import MemoryUse, whole
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command, Graph, GraphNode
+from urtrace.state.order.flushes import flush
 from urtrace.state.order.queues import clear_out, order_of
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
@@ -36,6 +48,8 @@ class Commands:
     def begin(self, submit: Submit, call: Call) -> Command | GraphNode:
         state, role, action = self._state, submit.role, submit.action
         uses = state.accesses.resolve(submit.accesses) if submit.accesses else []
+        if type(action) is FreeEach and action.function:  # which frees them at a time unseen
+            role, action = "native command", None
         kind = Replayed if type(action) is Replay else Command
         command = kind(role, call, uses, self._live.get(submit.queue), submit.is_blocking)
         if action is None:
@@ -49,23 +63,24 @@ class Commands:
             if not (state.watches.checks and state.watches.begin(launched, command, submit)):
                 state.launches.bounds.check(launched, command, uses)
         elif type(action) is Unmap:
-            command.takes = state.mappings.unmap(action, uses)
-        elif type(action) is Free and (freed := state.free(action, call, is_enqueued=True)):
-            command.takes = freed
-            uses.append(whole(freed))
+            command.takes = state.mappings.unmap(action, uses) or ()
+        elif type(action) is Free:
+            self._free([action], command)
+        elif type(action) is FreeEach:
+            self._free([Free(each, action.owner) for each in action.pointers], command)
         if state.watches.checks:
             state.watches.note(command)
         if Submit in self._wanted:
             self._announce(submit)
-        if (state.mappings.by_space or state.allocations.has_virtual) and not submit.graph:
-            self._note_mapped(command)
+        if state.aliases.peers and not submit.graph:
+            state.aliases.check(command)
 
         events: list[Object] = []
         after: list[Command] = []
         for handle in submit.events:
             if event := self._live.get(handle):
                 events.append(event)
-                if event.is_imported:  # a host task may be behind it
+                if event.is_imported and not event.signal:  # a host task may be behind it
                     command.writes_unseen, command.native_event = True, event
                 if earlier := self._timeline.signalled_by(event):
                     after.append(earlier)
@@ -74,7 +89,9 @@ class Commands:
             self._announce(facts.Recorded(command, self._live.get(submit.graph)))
             return node
         if type(command) is Replayed and type(action) is Replay:
-            after = self._replay(state.graphs.of(action.graph), command, after)
+            graph = state.graphs.of(action.graph)
+            command.queue = command.queue or (graph.queue if graph else None)
+            after = self._replay(graph, command, after)
         behind: Sequence[Command] = ()
         if queue := command.queue:
             order = queue.order or order_of(queue)
@@ -82,6 +99,14 @@ class Commands:
                 clear_out(order)
             behind = order.place(command, role, bool(submit.events))
         self._start(command, after, behind)
+        if (state.mappings.by_space or state.allocations.has_virtual) and not (
+            command.bit & self._timeline.held
+        ):
+            self._note_mapped(command)
+        if command.is_blocking:
+            flush(queue, call)
+            if state.flushes.owed:
+                state.flushes.check_wait(command.ancestors, call)
         return command
 
     def commit(self, submit: Submit, begun: Command | GraphNode, call: Call) -> None:
@@ -93,6 +118,8 @@ class Commands:
             self._allocate(action, command, call)
         elif type(action) is Map:
             state.mappings.map(action, call)
+            if buffer := self._live.get(action.buffer):
+                state.leases.end_buffer(buffer.place[0])
         elif isinstance(command.takes, Mapping):
             state.mappings.forget(command.takes)
         elif isinstance(command, Replayed):
@@ -100,8 +127,8 @@ class Commands:
         if isinstance(begun, GraphNode):
             return state.graphs.name(submit, begun)
         if event := self._live.get(submit.event):
-            event.signal, command.event = command, event.number
-            if event.is_native:
+            event.signal, command.event, command.event_type = command, event.number, event.handle[0]
+            if event.has_unseen_users:
                 self._timeline.native |= command.holder().ancestors
         if state.leases.are_on:
             state.leases.commit(command, event)
@@ -113,8 +140,9 @@ class Commands:
         command = begun.command if isinstance(begun, GraphNode) else begun
         if isinstance(command.takes, Mapping):
             self._state.mappings.add(command.takes)
-        elif command.takes:
-            self._state.allocations.abort_free(submit, command.takes, call)
+        else:
+            for freed in command.takes:
+                self._state.allocations.abort_free(submit, freed, call)
         started = [command]
         if isinstance(command, Replayed) and (graph := command.graph):
             started += command.started
@@ -128,6 +156,35 @@ class Commands:
         if command.queue and order_of(command.queue).withdraw(command):
             self._timeline.complete(sum(each.bit for each in started))
 
+    def close_gate(self, new: NewGate, call: Call) -> None:
+        event = self._live[new.event]
+        gate = Command("user event", call, [], event=event.number, event_type=event.handle[0])
+        self._timeline.add(gate, ())
+        self._timeline.gates |= gate.bit
+        event.signal = gate
+
+    def open_gate(self, opened: OpenGate, call: Call) -> None:
+        """What was held may start only now, so all that is complete by now has come before it."""
+        timeline = self._timeline
+        gate = timeline.signalled_by(self._live.get(opened.event))
+        if not gate or gate.role != "user event":
+            return
+        bit = gate.holder().bit
+        timeline.gates &= ~bit
+        behind = (each for each in timeline.members(timeline.held) if each.ancestors & bit)
+        for command in sorted(behind, key=lambda each: each.number):
+            if opened.status < 0:
+                command.uses = []
+            if not command.ancestors & timeline.gates & timeline.pending:
+                timeline.held ^= command.bit
+                self._find_races(command)
+        timeline.complete(gate.bit)
+
+    def _free(self, frees: Sequence[Free], command: Command) -> None:
+        freed = (self._state.free(each, command.call, is_enqueued=True) for each in frees)
+        command.takes = [*filter(None, freed)]
+        command.uses += map(whole, command.takes)
+
     def _allocate(self, allocate: Allocate, command: Command, call: Call) -> None:
         """Stream-ordered memory is valid only behind its allocation."""
         self._state.allocations.allocate(allocate, call, is_enqueued=True)
@@ -138,9 +195,8 @@ class Commands:
     def _note_mapped(self, command: Command) -> None:
         mappings = self._state.mappings
         for use in command.uses:
-            if isinstance(space := use.space, Allocation):
-                if space.kind == "virtual":
-                    self._announce(facts.VirtualUse(command, use, space))
+            if isinstance(space := use.space, Allocation) and space.kind == "virtual":
+                self._announce(facts.VirtualUse(command, use, space))
             elif space in mappings.by_space:
                 near = (mappings.within(space, each.region) for each in use.footprints())
                 for mapping in dict.fromkeys(each for found in near for each in found):
@@ -150,8 +206,11 @@ class Commands:
         timeline, hazards, queue = self._timeline, self._state.hazards, command.queue
         timeline.add(command, [*after, *behind] if after else behind)
         ancestors = command.ancestors
-        if queue and (queue.is_native or command.role == "native command") and not command.launch:
+        is_unseen = not queue or queue.has_unseen_users or self._state.natives.has_unseen_commands
+        if (is_unseen or command.role == "native command") and not command.launch:
             timeline.native |= ancestors
+        if after:
+            self._state.flushes.note(command, after)
         if facts.Submitted in self._wanted:
             self._announce(facts.Submitted(command, after, tuple(behind)))
         if command.writes_unseen:
@@ -159,15 +218,24 @@ class Commands:
             timeline.with_unseen_writers |= ancestors
         elif timeline.unseen_writers and timeline.unseen_writers & ancestors & timeline.pending:
             timeline.with_unseen_writers |= command.bit
+        if timeline.gates and ancestors & timeline.gates & timeline.pending:
+            timeline.held |= command.bit
+            command.source_may_change = True  # the host may fill it before it opens the gate
+            return
         if not command.uses or timeline.pending == command.bit:
             return
-        if timeline.pending != ancestors and (unordered := timeline.pending & ~ancestors):
-            if self._state.watches.checks:
-                unordered = self._state.watches.put_off_races(command, unordered)
-            hazards.find_races(command, unordered)
+        if timeline.pending != ancestors:
+            self._find_races(command)
         for use in command.uses if command.role == "copy" else ():
             if not use.writes and _is_host_memory(use):
                 command.source_may_change = hazards.is_written_by_another(command, use)
+
+    def _find_races(self, command: Command) -> None:
+        timeline, state = self._timeline, self._state
+        if command.uses and (unordered := timeline.pending & ~command.ancestors & ~timeline.held):
+            if state.watches.checks:
+                unordered = state.watches.put_off_races(command, unordered)
+            state.hazards.find_races(command, unordered)
 
     def _replay(self, graph: Graph | None, ending: Replayed, after: list[Command]) -> list[Command]:
         """Start a graph's commands, and return them for the launch's own command to follow."""

@@ -46,7 +46,9 @@ class Graphs:
             obj.signal = node
 
     def create(self, new: kinds.NewGraph, call: Call) -> None:
-        self._live[new.graph].graph = _new_graph(new.is_in_order)
+        queue = self._live.get(new.queue)
+        graph = _new_graph(order_of(queue).is_in_order if queue else new.is_in_order)
+        self._live[new.graph].graph, graph.queue = graph, queue
 
     def finalize(self, finalize: kinds.Finalize, begun: None, call: Call) -> None:
         if graph := self.of(finalize.graph):
@@ -67,8 +69,9 @@ class Graphs:
         self._live[instantiate.executable].graph = executable
 
     def rewire(self, rewire: kinds.Rewire, call: Call) -> None:
-        if node := self._node(rewire.handle):
-            node.graph.is_rewired = True
+        node = self._node(rewire.handle)
+        if graph := node.graph if node else self.of(rewire.handle):
+            graph.is_rewired = True
 
     def update(self, update: kinds.UpdateLaunches, begun: None, call: Call) -> None:
         for node in filter(None, map(self._node, update.commands)):

@@ -9,7 +9,7 @@ from urtrace.state import facts
 from urtrace.state.facts import Announce, HostChange, Loss, Race, Side
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.memory.spaces import Allocation, Space
 from urtrace.state.memory.uses import Footprint, MemoryUse, meetings, write_of
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
@@ -73,6 +73,10 @@ class Hazards:
     def free(self, allocation: Allocation) -> None:
         if users := self.conflicts.users().get(allocation, 0) & self._timeline.pending:
             self._lose(Loss.FREE, allocation, users)
+
+    def complete_users(self, space: Space) -> None:
+        users = self._timeline.members(self.conflicts.users().get(space, 0))
+        self._timeline.complete(self._timeline.ancestors_of(users))
 
     def end_pool(self, pool: Object) -> None:
         for space, users in list(self.conflicts.users().items()):

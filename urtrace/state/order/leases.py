@@ -14,7 +14,7 @@ from msgspec import structs
 from urtrace.kernels.analysis.memory import HostSharing
 from urtrace.state.facts import Side
 from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation, Space
+from urtrace.state.memory.spaces import Allocation, Mapping, Space
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.state.order.orders import Cover, OrderKind, ShimOrder, cover_of_plain, cover_of_usm
@@ -37,6 +37,7 @@ class Lease:
     covers: int = 0  # each of which may want watchpoints
     written: list[Side] = field(default_factory=list)  # behind a buffer
     is_counted: bool = False
+    unmap: Command | None = None  # whose mapping's memory it keeps closed
 
 
 class Leases:
@@ -122,6 +123,8 @@ class Leases:
             self._extend(lease, space, found)
             if writes and isinstance(space, Object):
                 self._lease_to_buffer(space, found)
+            elif not space and isinstance(command.takes, Mapping):
+                self._close_view(command, command.takes, found)
 
     def _extend(self, lease: Lease, space: Space, sides: list[Side]) -> None:
         if not (cover := _cover_of(space, sides)):
@@ -146,6 +149,17 @@ class Leases:
             leases[key] = Lease(is_counted=True)
             self._extend(leases[key], buffer, written)
         leases[key].written = written
+
+    def _close_view(self, unmap: Command, mapping: Mapping, view: list[Side]) -> None:
+        """On the devices whose commands are settled, the view is the buffer's own memory."""
+        root = mapping.root
+        if not (mapping.is_closed and isinstance(root, Object) and root.references):
+            return
+        if not root.is_native and root not in self._state.mappings.by_space:
+            self.end_buffer(root)
+            lease = Lease(is_counted=True, unmap=unmap)
+            self.of_buffers[root] = {None: lease}
+            self._extend(lease, None, view)
 
     def _end(self, lease: Lease) -> None:
         for pages in lease.pages.values():

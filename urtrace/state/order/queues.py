@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from urtrace.effects.kinds import NewQueue, Poll, SetCallback, Wait
+from urtrace.effects.kinds import Flush, NewQueue, Poll, SetCallback, Wait
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import MIN_ROOM, Command, QueueOrder
+from urtrace.state.order.flushes import Flushes, flush
 from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
 from urtrace.trace.records import CalledBack, Notified
@@ -24,14 +25,22 @@ def clear_out(order: QueueOrder[Command]) -> None:
 
 
 class Queues:
-    def __init__(self, objects: Objects, timeline: Timeline) -> None:
-        self._objects, self._timeline = objects, timeline
+    def __init__(self, objects: Objects, timeline: Timeline, flushes: Flushes) -> None:
+        self._objects, self._timeline, self._flushes = objects, timeline, flushes
         self._subscribed: dict[int, Object] = {}  # by the event's address
 
     def create(self, new: NewQueue, call: Call) -> None:
-        queue = self._objects.live[new.queue]
+        """A queue that gets another order is first finished."""
+        if not (queue := self._objects.live.get(new.queue)):
+            return
+        if queue.created is not call and not new.device:
+            self._timeline.complete(self._timeline.ancestors_of(order_of(queue).loose))
         queue.order = QueueOrder(not new.is_out_of_order)
-        queue.device = self._objects.find(new.device)
+        queue.device = self._objects.find(new.device) or queue.device
+        queue.flushed = call if new.needs_flush else None
+
+    def flush(self, given: Flush, call: Call) -> None:
+        flush(self._objects.live.get(given.queue), call)
 
     def share(self, obj: Object) -> None:
         """Native code has this queue or event from now on."""
@@ -49,11 +58,15 @@ class Queues:
         for event in wait.events:
             if command := timeline.signalled_by(live.get(event)):
                 commands.append(command)
+                flush(command.queue, call)
         if wait.queue and (queue := live.get(wait.queue)) and queue.order:
             commands += queue.order.awaited()
+            flush(queue, call)
         if wait.device and (device := self._objects.find(wait.device)):
             pending = timeline.members(timeline.pending)
             commands += (each for each in pending if each.queue and _may_run(each.queue, device))
+        if self._flushes.owed:
+            self._flushes.check_wait(timeline.ancestors_of(commands), call)
         return commands
 
     def end_wait(self, wait: Wait, commands: Sequence[Command], call: Call) -> None:

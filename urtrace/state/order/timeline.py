@@ -25,6 +25,8 @@ class Timeline:
         self.native = 0  # which native code could have waited for, or made other work wait for
         self.unseen_writers = 0  # which write memory that is not known
         self.with_unseen_writers = 0  # which are ordered with one of those
+        self.gates = 0  # user events that are not set
+        self.held = 0  # which are behind one of those
         self._commands: dict[int, Command] = {}  # by the length of their bit, oldest first
         self._free: list[int] = []
         self._count = 0
@@ -82,9 +84,8 @@ class Timeline:
         pending, commands = self.pending, list(self._commands.values())
         for command in commands:
             command.ancestors &= pending
-        marks = [
-            each & pending for each in (self.native, self.unseen_writers, self.with_unseen_writers)
-        ]
+        every = self.native, self.unseen_writers, self.with_unseen_writers, self.gates, self.held
+        marks = [each & pending for each in every]
         old, recent = commands[:-MAX_PENDING], commands[-MAX_PENDING:]
         if old and type(recent[0]) is not Summary:
             summaries = Summaries(old, recent, self._unchecked)
@@ -94,7 +95,7 @@ class Timeline:
             for command in old:
                 for retire in self.on_retire:
                     retire(command, False)
-        self.native, self.unseen_writers, self.with_unseen_writers = marks
+        self.native, self.unseen_writers, self.with_unseen_writers, self.gates, self.held = marks
         count = len(self._commands)
         bits = max(_MIN_BITS, count + min(count, MAX_PENDING // 2))
         self._free = [n for n in range(bits, 0, -1) if n not in self._commands]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urtrace.state import facts
 from urtrace.state.facts import Announce, Side
 from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Space
+from urtrace.state.memory.spaces import Allocation, Mapping, Space
 from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.object import Object
 from urtrace.state.order.leases import is_leased
@@ -36,13 +36,15 @@ class Traps:
         if (owner := allocation or allocations.meant_by(seen.address - seen.address % PAGE)) and (
             (allocation and seen.use is HostUse.FREES)
             or (owner.freed and not owner.start % PAGE)
-            or (owner.kind == "device" and seen.actor is Actor.PROGRAM and not owner.start % PAGE)
+            or (self._is_closed(owner) and seen.actor is Actor.PROGRAM and not owner.start % PAGE)
         ):
             self._announce(facts.ForbiddenMemory(at, seen, owner))
             return
         region, writes = Region(seen.address, seen.address + seen.size), seen.use != HostUse.READS
         sides = islice(self._conflicts(allocation, region, writes), _MAX_CONFLICTS)
-        if side := max(sides, key=lambda each: each.command.number, default=None):
+        if stale := next(self._stale_views(at, seen), None):
+            self._announce(stale)
+        elif side := max(sides, key=lambda each: each.command.number, default=None):
             side.command.is_reported |= writes
             self._announce(facts.HostRace(at, seen, side, is_pending=bool(side.command.bit)))
 
@@ -68,6 +70,20 @@ class Traps:
                 need = _CLOSED if footprint.writes else _READ_ONLY
                 needs[start - page : max(at, start) - page] = bytes([need]) * (at - start)
         return bytes(needs)
+
+    def _is_closed(self, allocation: Allocation) -> bool:
+        is_unmapped = allocation.needs_map and not self._state.mappings.of(allocation)
+        return is_unmapped or allocation.kind == "device"
+
+    def _stale_views(self, at: HostLine, seen: Trapped) -> Iterator[facts.StaleView]:
+        for leases in self._state.leases.of_buffers.values():
+            unmap = leases[None].unmap if None in leases else None
+            if (
+                unmap
+                and isinstance(view := unmap.takes, Mapping)
+                and view.start <= seen.address < view.end
+            ):
+                yield facts.StaleView(at, seen, unmap, view)
 
     def _conflicts(self, space: Space, region: Region, writes: bool) -> Iterator[Side]:
         yield from self._pending(space, region, writes)

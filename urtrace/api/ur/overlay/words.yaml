@@ -64,6 +64,7 @@ results:
   # The OpenCL adapter turns CL_MEM_OBJECT_ALLOCATION_FAILURE into UNKNOWN.
   no_memory: ERROR_(OUT_OF_(HOST_MEMORY|DEVICE_MEMORY|RESOURCES)|MEM_OBJECT_ALLOCATION_FAILURE|UNKNOWN)
   adapter_specific: ERROR_ADAPTER_SPECIFIC
+  has_build_log: ERROR_PROGRAM_(BUILD|LINK)_FAILURE
   bad_handle: {mem: ERROR_INVALID_MEM_OBJECT, "": "ERROR_INVALID_{}"}
 
 # How a reader of traces sorts the functions. The first that fits counts.

@@ -19,14 +19,17 @@ static callback targets[RELAYS];
 
 static void relay(size_t number, void *event, int status, void *data) {
   int error = errno;
-  if (status == COMPLETE) {
+  bool was_in_adapter = call_is_in_adapter;
+  if (status <= COMPLETE) { /* or it has failed */
     host_look();
     pending_waited(1, &event);
     log_number(R_NOTIFIED, (uintptr_t)event);
     leases_update();
   }
   errno = error;
+  call_is_in_adapter = false;
   __atomic_load_n(&targets[number], __ATOMIC_ACQUIRE)(event, status, data);
+  call_is_in_adapter = was_in_adapter;
   log_number(R_CALLED_BACK, (uintptr_t)event);
 }
 

@@ -1,15 +1,16 @@
-/* A program's SPIR-V goes into the log, where the checker learns what its kernels touch. */
+/* A program's SPIR-V or source goes into the log, where the checker learns what its kernels touch.
+ */
 #include "hooks.h"
 
 enum { PIECE = 1 << 20, MAX_CODE = 128 << 20 };
 
 void code_record(const void *program, const void *code, size_t size) {
-  if (size > MAX_CODE || !readable(program, sizeof(void *)) || !readable(code, size))
+  if (size > MAX_CODE || !program || !readable(code, size))
     return;
   for (size_t at = 0; at < size; at += PIECE) {
     struct record record;
     record_begin(&record, R_CODE, 2);
-    put_unsigned(&record, *(const uintptr_t *)program);
+    put_unsigned(&record, (uintptr_t)program);
     put_bytes(&record, (const char *)code + at, size - at < PIECE ? size - at : PIECE);
     log_publish(&record);
   }

@@ -6,6 +6,8 @@
 enum { COMPLETE, RUNNING, SUBMITTED, QUEUED }; /* the statuses of an event, in each API */
 
 #define HANDLE_AT(output) (readable(output, sizeof(void *)) ? (void *)*(output) : NULL)
+#define STRUCT_AT(pointer)                                                                         \
+  (readable(pointer, sizeof *pointer) ? *pointer : (__typeof__(*pointer)){0})
 #define FIRST_ROW(base, origin, width, height, row, slice)                                         \
   ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (width)) +                           \
    (origin).z * ((slice) ?: ((row) ?: (width)) * (height)))

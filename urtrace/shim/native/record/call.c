@@ -15,6 +15,8 @@ uint64_t clock_now(void) {
 
 static __thread uint32_t number;
 static __thread uint64_t calls;
+__thread bool call_is_in_adapter;
+__thread unsigned adapter_calls;
 
 uint32_t call_thread_so_far(void) { return number; }
 
@@ -59,6 +61,8 @@ static int guard(const struct call *call) {
 int call_enter(struct call *call, size_t function, const struct type *parameters,
                const void *arguments, unsigned traits) {
   *call = (struct call){.parameters = parameters, .arguments = arguments, .saved_errno = errno};
+  call->was_in_adapter = call_is_in_adapter;
+  call_is_in_adapter = traits & HAS_ADAPTER;
   call->recorded = log_ready();
   if (!call->recorded)
     return 0;
@@ -88,7 +92,7 @@ static void publish_exit(struct call *call, const int *result) {
   put_unsigned(&record, call->thread);
   put_unsigned(&record, clock_now() - call->started);
   if (result)
-    put_unsigned(&record, (uint32_t)*result);
+    put_signed(&record, *result);
   else
     put_nil(&record);
   capture_outputs(&record, call->parameters, call->arguments, result && *result == 0);
@@ -101,4 +105,7 @@ int call_exit(struct call *call, int result) {
   return result;
 }
 
-void call_unwound(struct call *call) { publish_exit(call, NULL); }
+void call_unwound(struct call *call) {
+  publish_exit(call, NULL);
+  call_is_in_adapter = call->was_in_adapter;
+}

@@ -8,6 +8,7 @@ enum {
   MAX_ELEMENTS = 1 << 16,
   MAX_BYTES = 1 << 16,
   MAX_DEPTH = 16,
+  MAX_LISTED = 64,
   /* A recorded value is at most three times its size, which keeps a record under its limit. */
   MAX_COPIED = RECORD_LIMIT / 3 - 4096,
 };
@@ -138,7 +139,17 @@ static void put_chain(struct capture *capture, const char *link) {
   capture->depth--;
 }
 
+static uint64_t length_of_list(const char *list, size_t step) {
+  size_t length = 0;
+  while (list && length < MAX_LISTED && readable(list + length * step, sizeof(uint64_t)) &&
+         load(list + length * step, sizeof(uint64_t)))
+    length++;
+  return length;
+}
+
 static uint64_t length_of(const struct field *field, const char *owner) {
+  if (field->shape == S_ARRAY && !field->length)
+    return length_of_list(pointer_in(field, owner), field->type->size);
   uint64_t length = field->length ? number_in(field->length, owner) : field->count;
   const char *written = field->written ? pointer_in(field->written, owner) : NULL;
   if (written && readable(written, field->written->type->size))

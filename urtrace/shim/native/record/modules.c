@@ -13,13 +13,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module {
   uintptr_t start, end;
   enum actor actor;
+  enum tier tier;
   uintptr_t base;
   const ElfW(Phdr) * segments;
   size_t segment_count;
   enum { NOT_SEARCHED, LACKS_ONEMKL, HAS_ONEMKL } contents;
 } modules[MAX_MODULES];
 static _Atomic size_t count;
-static _Atomic bool has_mpi;
+static _Atomic bool has_mpi, has_adapter;
 static unsigned long long loads_logged;
 
 static bool is_among(const char *path, const char *const *prefixes) {
@@ -30,13 +31,30 @@ static bool is_among(const char *path, const char *const *prefixes) {
 }
 #define IS_AMONG(path, ...) is_among(path, (const char *const[]){__VA_ARGS__, NULL})
 
+/* PoCL loads each kernel from a file such as fill/64-1-1/fill.so. */
+static bool is_kernel_of_pocl(const char *path) {
+  const char *file = strrchr(path, '/');
+  const char *sizes = file ? memrchr(path, '/', (size_t)(file - path)) : NULL;
+  const char *kernel = sizes ? memrchr(path, '/', (size_t)(sizes - path)) : NULL;
+  return kernel && sizes[1] >= '0' && sizes[1] <= '9' &&
+         strncmp(kernel, file, (size_t)(sizes - kernel)) == 0 &&
+         strcmp(file + (sizes - kernel), ".so") == 0;
+}
+
+static enum tier tier_of(const char *path) {
+  return IS_AMONG(path, "liburtrace", "libOpenCL") ? FORWARDS
+         : IS_AMONG(path, "libur_")                ? ADAPTS
+                                                   : OTHER_TIER;
+}
+
 static enum actor actor_of(const char *path) {
   if (IS_AMONG(path, "libc.so", "libm.so", "libpthread.so", "libstdc++.so", "libc++.so", "libgcc_s",
                "ld-linux", "linux-vdso", "libtbb", "libiomp", "libintlc", "libirc.", "libimf.",
                "libsvml.", "libasan.", "libtsan.", "libclang_rt."))
     return SYSTEM;
-  if (IS_AMONG(path, "liburtrace", "libur_", "libumf.", "libOpenCL.", "libintelocl", "libocl_svml",
-               "libcpu_device", "libtask_executor", "libOclCpuBackEnd", "libpocl"))
+  if (IS_AMONG(path, "liburtrace", "libur_", "libumf.", "libOpenCL", "libintelocl", "libocl_svml",
+               "libcpu_device", "libtask_executor", "libOclCpuBackEnd", "libpocl") ||
+      is_kernel_of_pocl(path))
     return DEVICE;
   if (IS_AMONG(path, "libmkl_", "libonemkl", "libonemath", "libdnnl", "libonedal", "libccl."))
     return LIBRARY;
@@ -75,11 +93,19 @@ bool modules_has_onemkl_at(uintptr_t code) {
   return module && module->contents == HAS_ONEMKL;
 }
 
+enum tier modules_tier_at(uintptr_t code) {
+  const struct module *module = module_at(code);
+  return module ? module->tier : OTHER_TIER;
+}
+
+bool modules_have_adapter(void) { return has_adapter; }
+
 bool modules_have_mpi(void) { return has_mpi; }
 
 static struct module extent_of(const struct dl_phdr_info *info) {
   struct module module = {.start = UINTPTR_MAX,
                           .actor = actor_of(info->dlpi_name),
+                          .tier = tier_of(info->dlpi_name),
                           .base = info->dlpi_addr,
                           .segments = info->dlpi_phdr,
                           .segment_count = info->dlpi_phnum};
@@ -123,6 +149,7 @@ static int log_if_new(struct dl_phdr_info *info, size_t size, void *loads) {
   if (!known) {
     modules[count % MAX_MODULES] = module;
     count += count < MAX_MODULES;
+    has_adapter |= module.tier == ADAPTS;
     has_mpi |= IS_AMONG(info->dlpi_name, "libmpi.", "libmpi_", "libmpich");
     publish(info, module);
   }

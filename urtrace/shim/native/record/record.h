@@ -37,6 +37,12 @@ enum record_tag {
   R_OUTGROWN,
   R_SIGNALLED,
   R_SAMPLED,
+  R_STALLED, /* which only the checker writes */
+  R_COMPILING,
+  R_NAMED,
+  R_DESTROYED,
+  R_LAYERED,
+  R_UNKNOWN_FUNCTION,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };

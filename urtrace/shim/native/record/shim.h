@@ -72,10 +72,16 @@ struct call {
   uint32_t thread, stack;
   uint64_t started;
   uint64_t commands_before;
+  bool was_in_adapter;
 };
 
 /* What a function does, as far as that decides what is recorded. */
-enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2 };
+enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2, HAS_ADAPTER = 4 };
+
+/* Whether the thread runs an adapter's code for a call that is recorded already. */
+extern __thread bool call_is_in_adapter;
+/* How many calls of OpenCL an adapter has made on this thread, through the shim. */
+extern __thread unsigned adapter_calls;
 
 /* Returns 0, or under --guard the result with which to refuse the call. */
 int call_enter(struct call *call, size_t function, const struct type *parameters,
@@ -144,6 +150,10 @@ enum actor modules_actor_at(uintptr_t code);
 /* Whether the module of this code has oneMKL linked into it. */
 bool modules_has_onemkl_at(uintptr_t code);
 bool modules_have_mpi(void);
+/* The shim and OpenCL's loader only forward a call. UR makes calls of OpenCL for its own. */
+enum tier { OTHER_TIER, FORWARDS, ADAPTS };
+enum tier modules_tier_at(uintptr_t code);
+bool modules_have_adapter(void);
 /* For whom the interrupted code works, or with no context the caller of a stand-in. */
 enum actor stack_actor(ucontext_t *);
 /* Whether what passes for the program may be a library that is linked into it. */
@@ -241,6 +251,8 @@ void process_describe_test(struct record *);
 
 bool stderr_is_open(void);
 void say(const char *text);
+/* Says why the program cannot be traced, and ends it. */
+_Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, ...);
 
 /* ---- settings.c ---- */
 
@@ -264,10 +276,8 @@ void checker_dismiss(void);
 /* True if the checker was killed. This then removes the folder that it left. */
 bool checker_bury(const char *log);
 
-/* ---- runtime.c, pending.c, quarantine.c: what the recorder needs of them ---- */
+/* ---- pending.c, quarantine.c: what the recorder needs of them ---- */
 
-/* Says why the program cannot be traced, and ends it. */
-_Noreturn __attribute__((format(printf, 1, 2))) void refuse(const char *format, ...);
 uint64_t pending_commands_so_far(void);
 /* Whether every command that came after so many is known to be complete. */
 bool pending_none_since(uint64_t commands);

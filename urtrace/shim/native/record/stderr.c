@@ -3,9 +3,14 @@
 #include "shim.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { EXIT_BAD_INPUT = 2 };
 
 /* glibc's list of open streams. */
 extern FILE *_IO_list_all;
@@ -26,4 +31,22 @@ bool stderr_is_open(void) {
 void say(const char *text) {
   if (stderr_is_open())
     dprintf(STDERR_FILENO, "urtrace: %s\n", text);
+}
+
+void refuse(const char *format, ...) {
+  va_list arguments;
+  char message[4 * PATH_MAX], marker[PATH_MAX];
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  for (char *letter = message; *letter; letter++)
+    if ((unsigned char)*letter < ' ')
+      *letter = '?';
+  fflush(NULL);
+  say(message);
+
+  const char *spool = getenv("URTRACE_SPOOL");
+  if (spool && snprintf(marker, sizeof marker, "%s/refused", spool) > 0)
+    close(open(marker, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  _exit(EXIT_BAD_INPUT);
 }

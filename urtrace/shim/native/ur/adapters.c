@@ -36,12 +36,22 @@ void adapters_got(const void *handles, size_t room, const uint32_t *count) {
     adapters_count(((void *const *)handles)[i], +1);
 }
 
-void adapters_visit(void (*visit)(void *adapter)) {
-  if (!lock_try(&lock))
+static void ask_last_error(void *adapter) {
+  int (*ask)(void *, const char **, int32_t *) = real_function("urAdapterGetLastError");
+  const char *text = NULL;
+  int32_t code = 0;
+  if (ask) {
+    int result = ask(adapter, &text, &code); /* some return the code, and not success */
+    failure_explain(adapter, code ?: result, text);
+  }
+}
+
+void adapters_explain_failure(void) {
+  if (!log_ready() || !lock_try(&lock))
     return;
   for (size_t i = 0; i < MAX_ADAPTERS; i++)
     if (adapters[i].references > 0)
-      visit(adapters[i].adapter);
+      ask_last_error(adapters[i].adapter);
   lock_leave(&lock);
 }
 

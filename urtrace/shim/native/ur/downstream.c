@@ -124,15 +124,3 @@ int downstream_fill(const struct table *table, uint32_t version, void **slots, c
   dlerror();
   return result;
 }
-
-void *real_function(const char *name) {
-  for (size_t i = 0; function_names[i]; i++)
-    if (strcmp(function_names[i], name) == 0)
-      return real_functions[i];
-  return NULL;
-}
-
-bool real_call(const char *name, void *handle) {
-  int (*function)(void *) = real_function(name);
-  return function && handle && function(handle) == 0;
-}

@@ -2,35 +2,12 @@
 #include "ur.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-enum { EXIT_BAD_INPUT = 2 };
-
-void refuse(const char *format, ...) {
-  va_list arguments;
-  char message[4 * PATH_MAX], marker[PATH_MAX];
-  va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
-  va_end(arguments);
-  for (char *letter = message; *letter; letter++)
-    if ((unsigned char)*letter < ' ')
-      *letter = '?';
-  fflush(NULL);
-  say(message);
-
-  const char *spool = getenv("URTRACE_SPOOL");
-  if (spool && snprintf(marker, sizeof marker, "%s/refused", spool) > 0)
-    close(open(marker, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-  _exit(EXIT_BAD_INPUT);
-}
 
 static bool same_content(const char *one, const char *other) {
   FILE *a = fopen(one, "re"), *b = fopen(other, "re");

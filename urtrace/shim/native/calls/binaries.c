@@ -1,5 +1,5 @@
 /* Builds a twin's program, and keeps its binary for later runs. The checker names the file. */
-#include "ur.h"
+#include "calls.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -8,8 +8,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { FIRST_WITH_LISTS = 11 }; /* the version from which a program takes a list of binaries */
 
 /* A file has a checksum, since the driver trusts what it is given. */
 struct saved {
@@ -24,13 +22,13 @@ static uint64_t checksum_of(const struct saved *saved, size_t size) {
   return sum;
 }
 
-static void *built(void *context, void *program, const char *options) {
-  if (program && !REAL_CALL("urProgramBuild", context, program, options))
-    return real_call("urProgramRelease", program), NULL;
+static void *built(const struct api *api, void *context, void *program, const char *options) {
+  if (program && !api->build(context, program, options))
+    return real_call(api->release[PROGRAM_OBJECT], program), NULL;
   return program;
 }
 
-static void *load(void *context, void *device, const char *path) {
+static void *load(const struct api *api, void *context, void *device, const char *path) {
   struct stat status;
   void *program = NULL;
   int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -38,11 +36,8 @@ static void *load(void *context, void *device, const char *path) {
   struct saved *saved = is_there ? malloc((size_t)status.st_size) : NULL;
   if (saved && read(file, saved, (size_t)status.st_size) == status.st_size) {
     size_t size = (size_t)status.st_size - sizeof *saved;
-    const uint8_t *binary = saved->binary;
-    if (saved->checksum != checksum_of(saved, size) ||
-        !REAL_CALL("urProgramCreateWithBinary", context, 1, &device, &size, &binary, NULL,
-                   &program))
-      program = NULL;
+    if (saved->checksum == checksum_of(saved, size))
+      program = api->from_binary(context, device, saved->binary, size);
   }
   free(saved);
   close(file);
@@ -50,18 +45,17 @@ static void *load(void *context, void *device, const char *path) {
 }
 
 /* Passing the limit on a file's size would end the program with SIGXFSZ. */
-static void save(void *program, const char *path) {
+static void save(const struct api *api, void *program, const char *path) {
   size_t size;
   struct rlimit limit;
   char draft[PATH_MAX + 32];
-  if (!REAL_CALL("urProgramGetInfo", program, ur_numbers.binary_sizes, sizeof size, &size, NULL) ||
+  if (!api_ask(api, PROGRAM_BINARY_SIZES, program, &size, sizeof size) ||
       getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(struct saved) + size)
     return;
   struct saved *saved = malloc(sizeof *saved + size);
   uint8_t *binary = saved ? saved->binary : NULL;
   snprintf(draft, sizeof draft, "%s.%d", path, getpid());
-  if (saved &&
-      REAL_CALL("urProgramGetInfo", program, ur_numbers.binaries, sizeof binary, &binary, NULL)) {
+  if (saved && api_ask(api, PROGRAM_BINARIES, program, &binary, sizeof binary)) {
     saved->checksum = checksum_of(saved, size);
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool is_whole = write(file, saved, sizeof *saved + size) == (ssize_t)(sizeof *saved + size);
@@ -78,17 +72,14 @@ static bool is_driver_configured(void) {
   return false;
 }
 
-void *binaries_build(void *context, const void *code, size_t size, const char *options,
-                     const char *path) {
+void *binaries_build(const struct api *api, void *context, const void *code, size_t size,
+                     const char *options, const char *path) {
   void *device, *program;
-  bool is_kept = *path && build.api_version >= FIRST_WITH_LISTS && !is_driver_configured() &&
-                 REAL_CALL("urContextGetInfo", context, ur_numbers.context_devices, sizeof device,
-                           &device, NULL);
-  if (is_kept && (program = built(context, load(context, device, path), options)))
+  bool is_kept = *path && !is_driver_configured() &&
+                 api_ask(api, CONTEXT_DEVICES, context, &device, sizeof device);
+  if (is_kept && (program = built(api, context, load(api, context, device, path), options)))
     return program;
-  if (!REAL_CALL("urProgramCreateWithIL", context, code, size, NULL, &program))
-    return NULL;
-  if ((program = built(context, program, options)) && is_kept)
-    save(program, path);
+  if ((program = built(api, context, api->from_code(context, code, size), options)) && is_kept)
+    save(api, program, path);
   return program;
 }

@@ -1,7 +1,7 @@
 /* Puts off frees, so that nothing else can take a freed address and a later use of it is
    certainly a bug. A real free waits for the commands that use the memory, so one is put off
    only while no such command may be running. */
-#include "ur.h"
+#include "calls.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -15,10 +15,14 @@ struct block {
   const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
   char *address;
   size_t size;
+  const struct api *api;
   void *context;
+  void *base; /* the driver's pointer for it */
   uint64_t commands_before;
-  bool held, is_host, keeps_context, was_copied;
-  size_t room; /* with any padding */
+  bool held, is_host, keeps_context, was_copied, needs_map;
+  long mappings;
+  free_function real_free; /* once it is held */
+  size_t room;             /* with any padding */
   enum owner owner;
   unsigned poison_unit;
   struct block *newer;
@@ -30,7 +34,6 @@ static pthread_mutex_t freeing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static void *blocks; /* live and held ones, by address */
 static struct block *oldest, **after_newest = &oldest;
 static size_t held_blocks, held_bytes, forbidden_blocks;
-static free_function real_free;
 
 static int compare(const void *left, const void *right) {
   const struct block *a = left, *b = right;
@@ -76,11 +79,10 @@ static bool evict(const void *context, const void *address, bool only_while_full
     held_blocks--;
     held_bytes -= victim.size;
     log_number(R_EVICTED, (uintptr_t)victim.address);
-    free_function release = real_free;
     lock_leave(&lock);
-    release(victim.context, victim.address);
+    victim.real_free(victim.context, victim.base);
     if (victim.keeps_context)
-      real_call("urContextRelease", victim.context);
+      real_call(victim.api->release[CONTEXT], victim.context);
     any = true;
   }
   lock_leave(&lock);
@@ -108,15 +110,16 @@ void quarantine_forget(const void *address) {
   lock_leave(&lock);
 }
 
-void quarantine_allocated(void *context, void *address, size_t size, bool is_host) {
+void quarantine_allocated(const struct api *api, void *context, void *address, size_t size,
+                          bool is_host) {
   if (!address || !size || !log_is_checked())
     return;
   lock_take(&lock);
   struct block *block = malloc(sizeof *block), *stale;
   if (!block)
     return lock_leave(&lock);
-  *block =
-      (struct block){&lock, address, size, context, pending_commands_so_far(), .is_host = is_host};
+  *block = (struct block){
+      &lock, address, size, api, context, address, pending_commands_so_far(), .is_host = is_host};
   while ((stale = find(address, size)) && !stale->held)
     discard(stale);
   if (stale || !tsearch(block, &blocks, compare))
@@ -137,6 +140,37 @@ void quarantine_padded(void *address, size_t room, bool has_pages, bool is_devic
       set_owner(block, is_device && may_forbid ? FORBIDDEN_USM : HOST_USM);
     if (protect_is_on() && (!has_pages || (is_device && !may_forbid)))
       log_skipped("allocations_not_protected");
+  }
+  lock_leave(&lock);
+}
+
+void quarantine_shifted(void *address, void *base) {
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  if (block)
+    block->base = base;
+  lock_leave(&lock);
+}
+
+void *quarantine_base(void *address) {
+  if (!protect_has_begun())
+    return address;
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  void *base = block && block->address == address ? block->base : address;
+  lock_leave(&lock);
+  return base;
+}
+
+void quarantine_count_mapping(const void *address, int change) {
+  if (!protect_has_begun())
+    return;
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  if (block && !block->held && block->owner) {
+    block->needs_map |= block->owner == FORBIDDEN_USM;
+    block->mappings += change;
+    set_owner(block, block->needs_map && block->mappings <= 0 ? FORBIDDEN_USM : HOST_USM);
   }
   lock_leave(&lock);
 }
@@ -230,9 +264,10 @@ static bool may_hold(const void *context, const void *address) {
   bool fits = block && !block->held && block->address == address && block->context == context &&
               block->size <= MAX_BYTES;
   uint64_t commands_before = fits ? block->commands_before : 0;
+  const struct api *api = fits ? block->api : NULL;
   lock_leave(&lock);
   return fits && contexts_count(context, 0) && pending_none_since(commands_before) &&
-         native_queues_are_idle();
+         (!api->has_no_unseen_commands || api->has_no_unseen_commands());
 }
 
 static bool hold(free_function release, void *context, void *address) {
@@ -241,11 +276,11 @@ static bool hold(free_function release, void *context, void *address) {
   struct block *block = find(address, 1);
   bool held = block && !block->held;
   if (held) {
-    real_free = release;
+    block->real_free = release;
     block->held = true;
     if (block->owner)
       set_owner(block, FORBIDDEN_USM);
-    block->keeps_context = keeps_context && real_call("urContextRetain", context);
+    block->keeps_context = keeps_context && real_call(block->api->retain[CONTEXT], context);
     *after_newest = block;
     after_newest = &block->newer;
     held_blocks++;

@@ -1,7 +1,7 @@
 /* Red zones: a known pattern after each USM allocation, which is read back when the allocation
    or its context goes, and at exit. Nothing is put before an allocation, so its address and
    alignment are the runtime's own. */
-#include "ur.h"
+#include "calls.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -18,6 +18,7 @@ struct zone {
 };
 
 struct context {
+  const struct api *api;
   void *handle;
   struct zone *zones;
   void *queue, *device; /* the last queue that was made to reach a device's memory */
@@ -41,7 +42,7 @@ static void set_up(void) {
   width = wanted;
 }
 
-static bool is_on(void) {
+bool redzone_is_on(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, set_up);
   return width;
@@ -65,7 +66,7 @@ static struct context *context_of(const void *handle) {
 }
 
 static void drop_queue(struct context *context) {
-  real_call("urQueueRelease", context->queue);
+  real_call(context->api->release[QUEUE], context->queue);
   context->queue = NULL;
 }
 
@@ -77,17 +78,11 @@ static bool copy(struct zone *zone, void *to, const void *from) {
       copy_unchecked(to, from, width);
     return is_there;
   }
-  int (*create)(void *, void *, const void *, void **) = real_function("urQueueCreate");
-  int (*enqueue)(void *, bool, void *, const void *, size_t, uint32_t, void *, void *) =
-      real_function("urEnqueueUSMMemcpy");
   if (context->device != zone->device)
     drop_queue(context);
   context->device = zone->device;
-  void *queue = context->queue;
-  if (!create || !enqueue || (!queue && create(context->handle, zone->device, NULL, &queue)))
-    return false;
-  context->queue = queue;
-  return enqueue(queue, true, to, from, width, 0, NULL, NULL) == 0;
+  context->queue = context->queue ?: context->api->new_queue(context->handle, zone->device);
+  return context->queue && context->api->copy(context->queue, to, from, width);
 }
 
 static void discard(struct zone *zone) {
@@ -124,16 +119,10 @@ static void check_context(struct context *context) {
   drop_queue(context);
 }
 
-static void check_all(void) {
+static void check_at_exit(void) {
   lock_take(&lock);
   for (struct context *context = contexts; context; context = context->next)
     check_context(context);
-  lock_leave(&lock);
-}
-
-static void check_at_exit(void) {
-  lock_take(&lock);
-  check_all();
   is_exiting = true;
   lock_leave(&lock);
 }
@@ -148,19 +137,18 @@ static void forget(struct context *context) {
   free(context);
 }
 
-void redzone_new_context(const void *handle) {
-  struct context *context =
-      is_on() && readable(handle, sizeof handle) ? malloc(sizeof *context) : NULL;
+void redzone_new_context(const struct api *api, void *handle) {
+  struct context *context = redzone_is_on() && handle ? malloc(sizeof *context) : NULL;
   if (!context)
     return;
   lock_take(&lock);
-  *context = (struct context){.handle = *(void *const *)handle, .next = contexts};
+  *context = (struct context){api, handle, .next = contexts};
   contexts = context;
   lock_leave(&lock);
 }
 
 void redzone_context_goes(const void *handle) {
-  if (!is_on())
+  if (!redzone_is_on())
     return;
   lock_take(&lock);
   struct context *context = context_of(handle);
@@ -171,18 +159,20 @@ void redzone_context_goes(const void *handle) {
   lock_leave(&lock);
 }
 
-void redzone_adapter_goes(void) {
-  if (!is_on())
+void redzone_api_goes(const struct api *api) {
+  if (!redzone_is_on())
     return;
   lock_take(&lock);
-  check_all();
-  while (contexts)
-    forget(contexts);
+  for (struct context *context = contexts, *next; context; context = next) {
+    next = context->next;
+    if (context->api == api)
+      check_context(context), forget(context);
+  }
   lock_leave(&lock);
 }
 
 size_t redzone_padded(const void *context, size_t size) {
-  if (!is_on() || !size || size + width < size)
+  if (!redzone_is_on() || !size || size + width < size)
     return size;
   lock_take(&lock);
   bool is_known = !is_exiting && context_of(context);
@@ -190,9 +180,10 @@ size_t redzone_padded(const void *context, size_t size) {
   return is_known ? size + width : size;
 }
 
-void redzone_allocated(const void *handle, void *device, void *start, size_t size, bool is_padded) {
+void redzone_allocated(const void *handle, bool is_host, void *device, void *start, size_t size,
+                       bool is_padded) {
   static bool checks_at_exit;
-  if (!is_on() || !start)
+  if (!redzone_is_on() || !start)
     return;
   lock_take(&lock);
   struct zone key = {.start = start, .size = size ? size : 1}, **stale;
@@ -202,6 +193,7 @@ void redzone_allocated(const void *handle, void *device, void *start, size_t siz
   struct zone *zone = context ? malloc(sizeof *zone) : NULL;
   bool is_watched = zone;
   if (zone) {
+    device = is_host ? NULL : device ?: api_first_device(context->api, context->handle);
     *zone = (struct zone){&lock, start, size, context, device, context->zones, &context->zones};
     if (zone->next)
       zone->next->link = &zone->next;
@@ -218,7 +210,7 @@ void redzone_allocated(const void *handle, void *device, void *start, size_t siz
 }
 
 void redzone_freeing(const void *start) {
-  if (!is_on())
+  if (!redzone_is_on())
     return;
   lock_take(&lock);
   struct zone *zone = zone_at(start);

@@ -1,5 +1,5 @@
 /* The contexts that the program holds. The shim may use one only while the program does. */
-#include "ur.h"
+#include "calls.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
    The program's own kernel stays as it is, so its queries, its native handles and its cached
    binaries are those of a plain run. The checker writes a twin's code at the first launch. */
+#include "calls.h"
 #include "deep/deep.h"
-#include "ur.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -14,15 +14,9 @@ enum { MAX_ARGUMENTS = 1 << 16 };
 enum { DRAFT_ITEMS = 1 << 17 };
 #define PROBES_ADDRESS UINT64_C(0x7ec000000000)
 
-struct argument {
-  enum argument_kind kind;
-  size_t size;
-  void *value; /* a copy of its bytes, or else the pointer or handle itself */
-  bool is_set; /* on the kernel, and not passed with a launch */
-};
-
 struct twin {
   const void *mark; /* an address in the shim, by which owned.c knows that this is no owner */
+  const struct api *api;
   const void *original;
   long references;
   char *name;
@@ -32,12 +26,13 @@ struct twin {
   void *kernel;   /* null if it cannot be made */
   struct places *places;
   uint32_t parameters; /* the original's. The launch is passed after them. */
+  bool *is_global;     /* of each of those: whether it points to global memory */
   size_t argument_count;
   struct argument *arguments;
 };
 
 /* How urtrace/run/replies.py begins its reply. The code follows, then the options and the path
-   of its binary as strings, and then the places. */
+   of its binary as strings, the places, and a byte for each parameter. */
 struct order {
   uint32_t parameters, code_size, texts_size, places_size, place_count, is_draft;
 };
@@ -65,8 +60,12 @@ bool twins_are_wanted(void) { return deep_checks(); }
 
 /* ---- The program's kernels ---- */
 
+static bool has_bytes(const struct argument *argument) {
+  return argument->kind == VALUE_ARGUMENT || argument->kind == UNTYPED_ARGUMENT;
+}
+
 static void clear(struct argument *argument) {
-  if (argument->kind == VALUE_ARGUMENT)
+  if (has_bytes(argument))
     free(argument->value);
   *argument = (struct argument){0};
 }
@@ -79,17 +78,19 @@ static void discard(struct twin *twin) {
     clear(&twin->arguments[i]);
   places_release(twin->places);
   free(twin->arguments);
+  free(twin->is_global);
   free(twin->name);
   free(twin);
 }
 
-void twins_new_kernel(const void *kernel, const char *name) {
+void twins_new_kernel(const struct api *api, const void *kernel, const char *name) {
   struct twin *stale = twin_of(kernel), *twin = deep_checks() ? malloc(sizeof *twin) : NULL;
   if (stale)
     discard(stale);
   if (!twin)
     return;
-  *twin = (struct twin){&lock, kernel, 1, strdup(name), .lock = PTHREAD_MUTEX_INITIALIZER};
+  *twin = (struct twin){
+      &lock, api, kernel, 1, name ? strdup(name) : NULL, .lock = PTHREAD_MUTEX_INITIALIZER};
   lock_take(&lock);
   tsearch(twin, &twins, compare);
   lock_leave(&lock);
@@ -98,13 +99,13 @@ void twins_new_kernel(const void *kernel, const char *name) {
 void twins_count(const void *kernel, int change) {
   struct twin *twin = twin_of(kernel);
   if (twin && !__atomic_add_fetch(&twin->references, change, __ATOMIC_ACQ_REL)) {
-    real_call("urKernelRelease", twin->kernel);
+    real_call(twin->api->release[KERNEL], twin->kernel);
     discard(twin);
   }
 }
 
 static void give_up(struct twin *twin) {
-  real_call("urKernelRelease", twin->kernel);
+  real_call(twin->api->release[KERNEL], twin->kernel);
   twin->kernel = NULL, twin->is_tried = true, twin->is_draft = false;
 }
 
@@ -124,20 +125,30 @@ static void keep_argument(struct twin *twin, size_t index, struct argument argum
     twin->arguments = more, twin->argument_count = index + 1;
   }
   clear(&twin->arguments[index]);
-  if (argument.kind == VALUE_ARGUMENT) {
-    void *copy = argument.is_set && argument.value ? malloc(argument.size) : NULL;
+  if (has_bytes(&argument)) {
+    void *copy = argument.setter && argument.value ? malloc(argument.size) : NULL;
     argument.value = copy ? memcpy(copy, argument.value, argument.size) : NULL;
   }
   twin->arguments[index] = argument;
 }
 
-void twins_set_argument(const void *kernel, size_t index, enum argument_kind kind, size_t size,
-                        const void *value, bool is_set) {
+void twins_set_argument(const void *kernel, size_t index, struct argument argument) {
   struct twin *twin = twin_of(kernel);
   if (!twin)
     return;
   pthread_mutex_lock(&twin->lock);
-  keep_argument(twin, index, (struct argument){kind, size, (void *)value, is_set});
+  keep_argument(twin, index, argument);
+  pthread_mutex_unlock(&twin->lock);
+}
+
+void twins_clone(const void *kernel, const void *original) {
+  struct twin *twin = twin_of(original);
+  if (!twin)
+    return;
+  twins_new_kernel(twin->api, kernel, twin->name);
+  pthread_mutex_lock(&twin->lock);
+  for (size_t i = 0; i < twin->argument_count; i++)
+    twins_set_argument(kernel, i, twin->arguments[i]);
   pthread_mutex_unlock(&twin->lock);
 }
 
@@ -155,81 +166,65 @@ static void map_probes(void) {
   probes = page == MAP_FAILED ? table : memcpy(page, table, sizeof table);
 }
 
-static void *kernel_of(void *program, const char *name) {
-  void *kernel;
-  bool is_on = true, is_made = program && REAL_CALL("urKernelCreate", program, name, &kernel);
-  if (is_made)
-    (void)REAL_CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL,
-                    &is_on);
-  real_call("urProgramRelease", program);
-  return is_made ? kernel : NULL;
+static void *kernel_of(const struct twin *twin, void *program) {
+  void *kernel = program ? twin->api->new_kernel(program, twin->name) : NULL;
+  real_call(twin->api->release[PROGRAM_OBJECT], program);
+  return kernel;
 }
 
-static void make(struct twin *twin, void *queue, void *device) {
-  uint32_t subgroup_size = 0;
+static void make(struct twin *twin, void *queue, void *device, struct work work) {
+  const struct api *api = twin->api;
   void *context;
   give_up(twin);
   places_release(twin->places), twin->places = NULL;
-  if (!twin->name ||
-      !REAL_CALL("urQueueGetInfo", queue, ur_numbers.queue_context, sizeof context, &context, NULL))
+  if (!twin->name || !api_ask(api, QUEUE_CONTEXT, queue, &context, sizeof context))
     return;
-  (void)REAL_CALL("urKernelGetSubGroupInfo", twin->original, device, ur_numbers.subgroup_size,
-                  sizeof subgroup_size, &subgroup_size, NULL);
+  size_t subgroup_size =
+      api->subgroup_size((void *)twin->original, device, work.dimensions, work.group);
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, map_probes);
   modules_log(); /* the driver's, on which the binary depends */
   const uintptr_t question[] = {subgroup_size, twin->items <= DRAFT_ITEMS, (uintptr_t)probes};
   struct reply reply = checker_ask("twin", question, sizeof question);
   const struct order *order = reply.data;
-  if (order && (twin->places = malloc(sizeof *twin->places + order->places_size))) {
+  free(twin->is_global);
+  twin->is_global = order ? malloc(order->parameters + 1) : NULL;
+  if (twin->is_global && (twin->places = malloc(sizeof *twin->places + order->places_size))) {
     const char *code = (const char *)(order + 1), *options = code + order->code_size;
     *twin->places = (struct places){1, order->place_count};
     memcpy(twin->places->ends, options + order->texts_size, order->places_size);
+    memcpy(twin->is_global, options + order->texts_size + order->places_size, order->parameters);
     twin->parameters = order->parameters, twin->is_draft = order->is_draft;
     const char *path = options + strlen(options) + 1;
     twin->kernel =
-        kernel_of(binaries_build(context, code, order->code_size, options, path), twin->name);
+        kernel_of(twin, binaries_build(api, context, code, order->code_size, options, path));
   }
   reply_free(reply);
 }
 
 /* ---- Launching it ---- */
 
-static bool set_argument(void *kernel, size_t index, struct argument given) {
-  switch (given.kind) {
-  case VALUE_ARGUMENT:
-    return REAL_CALL("urKernelSetArgValue", kernel, index, given.size, NULL, given.value);
-  case LOCAL_ARGUMENT:
-    return REAL_CALL("urKernelSetArgLocal", kernel, index, given.size, NULL);
-  case POINTER_ARGUMENT:
-    return REAL_CALL("urKernelSetArgPointer", kernel, index, NULL, given.value);
-  case MEMORY_ARGUMENT:
-    return REAL_CALL("urKernelSetArgMemObj", kernel, index, NULL, given.value);
-  case SAMPLER_ARGUMENT:
-    return REAL_CALL("urKernelSetArgSampler", kernel, index, NULL, given.value);
-  default:
-    return false;
-  }
+static void describe(const struct twin *twin, size_t index, struct space *space) {
+  struct argument given = twin->arguments[index];
+  bool is_untyped = given.kind == UNTYPED_ARGUMENT, is_global = twin->is_global[index];
+  void *buffer = given.kind == MEMORY_ARGUMENT ? given.value : NULL;
+  if (is_untyped && is_global && given.value && given.size == sizeof buffer)
+    buffer = *(void **)given.value;
+  space->argument = (int)index;
+  if (given.kind == LOCAL_ARGUMENT || (is_untyped && !is_global && !given.value))
+    space->kind = LOCAL, space->size = given.size;
+  if (api_ask(twin->api, MEMORY_SIZE, buffer, &space->size, sizeof space->size))
+    space->kind = BUFFER, space->poison_unit = WORD; /* no byte that it was given is remembered */
 }
 
 static bool pass_arguments(struct twin *twin, struct launch *launch) {
   for (size_t i = 0; i < twin->parameters; i++) {
     struct argument given = twin->arguments[i];
-    struct space *space = &launch->arguments[i];
-    space->argument = (int)i;
-    if (!given.kind || (given.is_set && !set_argument(twin->kernel, i, given)))
+    if (!given.kind || (given.setter && !twin->api->set_argument(twin->kernel, i, given)))
       return false;
-    if (given.kind == LOCAL_ARGUMENT)
-      space->kind = LOCAL, space->size = given.size;
-    if (given.kind == MEMORY_ARGUMENT && given.value &&
-        REAL_CALL("urMemGetInfo", given.value, ur_numbers.memory_size, sizeof space->size,
-                  &space->size, NULL))
-      space->kind = BUFFER, space->poison_unit = WORD; /* no byte that it was given is remembered */
+    describe(twin, i, &launch->arguments[i]);
   }
-  /* Where there is no such function, the wrapper passes it with the launch. */
-  return !real_function("urKernelSetArgValue") ||
-         set_argument(twin->kernel, twin->parameters,
-                      (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, true});
+  return twin->api->set_launch(twin->kernel, twin->parameters, launch);
 }
 
 static uint64_t items_in(unsigned dimensions, const size_t *sizes) {
@@ -240,23 +235,24 @@ static uint64_t items_in(unsigned dimensions, const size_t *sizes) {
 }
 
 struct twin_launch twins_launch(const struct call *call, void *queue, void *kernel,
-                                unsigned dimensions, const size_t *sizes, const size_t *offsets) {
+                                struct work work) {
   struct twin_launch begun = {call, .kernel = kernel};
   struct twin *twin = twin_of(kernel);
   void *device;
-  if (twin &&
-      REAL_CALL("urQueueGetInfo", queue, ur_numbers.queue_device, sizeof device, &device, NULL) &&
-      device_is_cpu(device)) {
+  if (twin && twin->api->numbers->cpu &&
+      api_ask(twin->api, QUEUE_DEVICE, queue, &device, sizeof device) &&
+      api_is_cpu(twin->api, device)) {
     pthread_mutex_lock(&twin->lock);
-    twin->items += items_in(dimensions, sizes);
+    twin->items += items_in(work.dimensions, work.sizes);
     if (!twin->is_tried)
-      make(twin, queue, device);
+      make(twin, queue, device, work);
     if (twin->is_draft && !twin->kernel)
       twin->items = DRAFT_ITEMS + 1;
     if (twin->is_draft && twin->items > DRAFT_ITEMS)
-      make(twin, queue, device);
+      make(twin, queue, device, work);
     if (twin->kernel && twin->argument_count == twin->parameters)
-      begun.launch = launch_new(call, twin->places, twin->parameters, dimensions, sizes, offsets);
+      begun.launch = launch_new(call, twin->places, twin->parameters, work.dimensions, work.sizes,
+                                work.offsets);
     if (begun.launch && !begun.launch->items) { /* which no work-item will end */
       launch_end(begun.launch), launch_free(begun.launch), pthread_mutex_unlock(&twin->lock);
       return (struct twin_launch){call, .kernel = kernel};

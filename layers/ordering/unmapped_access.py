@@ -1,0 +1,57 @@
+"""The host touches memory that is its own only while it is mapped.
+
+That is coarse-grained SVM with no map, or a buffer through a pointer that was kept after its unmap.
+A CPU device shares the host's memory, so it passes there. On a GPU the host reads old bytes, and
+its writes are lost. Only `--profile deep` sees this.
+
+Bad:
+
+    int *data = clSVMAlloc(context, CL_MEM_READ_WRITE, size, 0);
+    data[0] = 1;
+
+Good:
+
+    int *data = clSVMAlloc(context, CL_MEM_READ_WRITE, size, 0);
+    clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_WRITE, data, size, 0, NULL, NULL);
+    data[0] = 1;
+    clEnqueueSVMUnmap(queue, data, 0, NULL, NULL);
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.state.facts import ForbiddenMemory, StaleView
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+from urtrace.trace.records import HostUse
+
+from ..wording.history import allocated
+from ..wording.host import host_does, place_in
+
+rule = Rule("unmapped-access", Severity.ERROR, __doc__)
+
+
+@rule.on(ForbiddenMemory)
+def check_svm(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Problem]:
+    svm = access.allocation
+    if svm.needs_map and not svm.freed and access.seen.use is not HostUse.FREES:
+        yield Problem(
+            f"{host_does(access)} {place_in(access, svm, svm.start)}, "
+            "which is coarse-grained and not mapped",
+            "Call clEnqueueSVMMap first, or allocate it with CL_MEM_SVM_FINE_GRAIN_BUFFER.",
+            [allocated(svm)],
+            location=access.location,
+        )
+
+
+@rule.on(StaleView)
+def check_view(access: StaleView, state: State, call: Call) -> Iterator[Problem]:
+    mapping = access.mapping
+    place = place_in(access, f"a mapping of {mapping.buffer}", mapping.start)
+    yield Problem(
+        f"{host_does(access)} {place}, after its unmap",
+        "Unmap it after this line, or map the buffer again and use the new pointer.",
+        [Related("mapped here", mapping.created), Related("unmapped here", access.unmap.call)],
+        location=access.location,
+    )

@@ -1,0 +1,12 @@
+"""Wording for each API's users, in the names that they know."""
+
+from urtrace.api.model import OPENCL
+from urtrace.trace.call import Call
+
+
+def spoken(call: Call, usually: str, opencl: str) -> str:
+    return opencl if call.api == OPENCL else usually
+
+
+def usm(call: Call) -> str:
+    return spoken(call, "USM", opencl="SVM or USM")

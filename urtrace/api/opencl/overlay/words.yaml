@@ -1,0 +1,82 @@
+# OpenCL's names, and what each is in the words that all APIs share.
+handle_types: cl_(?:command_(?=queue))?(\w+?)(?:_id|_khr|_intel)?
+
+commands: [[event, event_wait_list], [sync_point]]
+command:
+  queue: command_queue|
+  graph: command_buffer|
+  events: event_wait_list|event_list|
+  sync_points: sync_point_wait_list|
+  is_blocking: blocking|blocking_read|blocking_write|blocking_map|blocking_copy|
+  event: event|
+  sync_point: sync_point|
+  handle: mutable_handle|
+
+words:
+  cl_mem_flags:
+    {CL_MEM_READ_WRITE: read-write, CL_MEM_READ_ONLY: read-only, CL_MEM_WRITE_ONLY: write-only}
+  cl_map_flags: {CL_MAP_READ: read, CL_MAP_WRITE: write, CL_MAP_WRITE_INVALIDATE_REGION: discard}
+  cl_addressing_mode: {CL_ADDRESS_REPEAT: repeat, CL_ADDRESS_MIRRORED_REPEAT: repeat}
+  cl_device_info:
+    CL_DEVICE_TYPE: device type
+    CL_DEVICE_MAX_WORK_GROUP_SIZE: max group size
+    CL_DEVICE_MAX_WORK_ITEM_SIZES: max item sizes
+    CL_DEVICE_SVM_CAPABILITIES: system memory access
+  cl_kernel_work_group_info:
+    CL_KERNEL_WORK_GROUP_SIZE: max group size
+    CL_KERNEL_COMPILE_WORK_GROUP_SIZE: required group size
+  cl_device_type: {CL_DEVICE_TYPE_GPU: gpu}
+  cl_device_svm_capabilities: {CL_DEVICE_SVM_FINE_GRAIN_SYSTEM: 1}
+  cl_mem_object_type:
+    CL_MEM_OBJECT_IMAGE1D: 1d
+    CL_MEM_OBJECT_IMAGE1D_BUFFER: 1d
+    CL_MEM_OBJECT_IMAGE1D_ARRAY: 1d array
+    CL_MEM_OBJECT_IMAGE2D: 2d
+    CL_MEM_OBJECT_IMAGE2D_ARRAY: 2d array
+    CL_MEM_OBJECT_IMAGE3D: 3d
+  # Channels, without any that is padding.
+  cl_channel_order:
+    {CL_RG: 2, CL_RA: 2, CL_RGx: 2, CL_RGB: 3, CL_RGBx: 3, CL_sRGB: 3, CL_sRGBx: 3,
+     CL_RGBA: 4, CL_BGRA: 4, CL_ARGB: 4, CL_ABGR: 4, CL_sRGBA: 4, CL_sBGRA: 4}
+  # Bytes: of a channel, or of a packed pixel.
+  cl_channel_type:
+    {CL_SNORM_INT8: 1, CL_UNORM_INT8: 1, CL_SIGNED_INT8: 1, CL_UNSIGNED_INT8: 1,
+     CL_SNORM_INT16: 2, CL_UNORM_INT16: 2, CL_SIGNED_INT16: 2, CL_UNSIGNED_INT16: 2,
+     CL_HALF_FLOAT: 2, CL_SIGNED_INT32: 4, CL_UNSIGNED_INT32: 4, CL_FLOAT: 4,
+     CL_UNORM_SHORT_565: 2, CL_UNORM_SHORT_555: 2, CL_UNORM_INT_101010: 4}
+
+results:
+  expected: "CL_(DEVICE_NOT_FOUND|PLATFORM_NOT_FOUND_KHR|IMAGE_FORMAT_NOT_SUPPORTED\
+    |(PROFILING|KERNEL_ARG)_INFO_NOT_AVAILABLE)"
+  expected_of_query: CL_INVALID.*
+  bad_value: CL_INVALID_VALUE
+  no_memory: CL_(OUT_OF_(HOST_MEMORY|RESOURCES)|MEM_OBJECT_ALLOCATION_FAILURE)
+  has_build_log: CL_(BUILD|COMPILE|LINK)_PROGRAM_FAILURE
+  bad_handle: {mem: CL_INVALID_MEM_OBJECT, queue: CL_INVALID_COMMAND_QUEUE, "": "CL_INVALID_{}"}
+  # Not those with which a driver turns down a size, a format or a feature that another would take.
+  breach: "CL_(MISALIGNED_SUB_BUFFER_OFFSET|MEM_COPY_OVERLAP|IMAGE_FORMAT_MISMATCH|INVALID_(HOST_PTR\
+    |ARG_(INDEX|VALUE|SIZE)|KERNEL(_ARGS)?|WORK_DIMENSION|EVENT(_WAIT_LIST)?|CONTEXT|COMMAND_QUEUE\
+    |MEM_OBJECT|SAMPLER|PROGRAM(_EXECUTABLE)?|SYNC_POINT_WAIT_LIST_KHR))"
+  breach_of_command: CL_INVALID_VALUE
+  refusals:
+    ERROR_INVALID_OPERATION: CL_INVALID_OPERATION
+    ERROR_INVALID_CONTEXT: CL_INVALID_CONTEXT
+    ERROR_INVALID_WORK_GROUP_SIZE: CL_INVALID_WORK_GROUP_SIZE
+    ERROR_INVALID_KERNEL_ARGUMENT_SIZE: CL_INVALID_ARG_SIZE
+    ERROR_INVALID_KERNEL_ARGUMENT_INDEX: CL_INVALID_ARG_INDEX
+    ERROR_OVERLAPPING_REGIONS: CL_MEM_COPY_OVERLAP
+
+purposes:
+  poll: clGetEvent(Profiling)?Info
+  query: clGet\w*(Info|ExtensionFunction)\w*
+  flush: clFlush
+  clock: clGet\w*Timer
+  wait: clWaitForEvents
+  finish: clFinish
+  build: cl(Build|Compile|Link)Program
+  housekeeping: cl(Retain|Release)\w+|clSVMFree|clMem\w*FreeINTEL
+
+comparing:
+  wait_lists: num_events_in_wait_list|event_wait_list|num_events
+  exact_bytes: pattern
+  unsteady_queries: .*(REFERENCE_COUNT|FREE|CURRENT).*

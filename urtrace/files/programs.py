@@ -1,0 +1,102 @@
+"""Programs: those that a command names, and the libraries that they link to."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from urtrace.files.paths import working_folder
+
+_LINKED = re.compile(r"^\s*(\S+) => (/.*) \(0x", re.M)
+_CTEST_FILE = "CTestTestfile.cmake"
+_SCRIPT_BYTES = 1 << 16
+_MAX_PROGRAMS = 64
+
+
+def libraries_of(program: Path, pattern: str) -> list[Path]:
+    """Those whose names match."""
+    listing = _output_of("ldd", str(program)) if _start_of(program).startswith(b"\x7fELF") else ""
+    found = _LINKED.findall(listing)
+    return [Path(path).resolve() for name, path in found if re.match(pattern, name)]
+
+
+def programs_in(command: Sequence[str]) -> Iterator[Path]:
+    """Every program that the command names: directly, in shell text, in scripts or to CTest."""
+    words, folders = deque(command), [working_folder()]
+    seen_words: set[str] = set()
+    programs, ctest = 0, None
+    while words and programs < _MAX_PROGRAMS:
+        word = words.popleft()
+        if word in seen_words:
+            pass
+        elif os.path.isdir(word):
+            folders.append(folders[0] / word)
+        elif program := _program_named(word, folders):
+            programs += 1
+            yield program
+            if (start := _start_of(program)).startswith(b"#!") or program.suffix == ".sh":
+                folders.append(program.parent)
+                words += _words_in(os.fsdecode(start.removeprefix(b"#!")))
+            elif program.name == "ctest":
+                ctest = program
+        else:
+            words += _words_in(word)
+        seen_words.add(word)
+        if ctest and not words:  # last, when every folder is known
+            words += _ctest_words(ctest, folders, command)
+            ctest = None
+
+
+def _program_named(word: str, folders: list[Path]) -> Path | None:
+    if found := shutil.which(word):
+        return folders[0] / found
+    if "/" not in word and not word.endswith(".sh"):
+        return None
+    relative = re.sub(r"^.*\$\{?\w+\}?/|^/(?=[^/]+$)", "", word)  # "$here/app", "$(...)/app"
+    candidates = (folder / name for folder in folders for name in (word, relative))
+    return next((path for path in candidates if os.path.isfile(path)), None)
+
+
+def _words_in(text: str) -> Iterator[str]:
+    for line in text.replace("\0", " ").splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        try:
+            yield from (word.rpartition("=")[2] for word in lexer)
+        except ValueError:  # a quote that the line does not close
+            continue
+
+
+def _ctest_words(ctest: Path, folders: list[Path], command: Sequence[str]) -> list[str]:
+    """Ask for the tests of each folder in sight, or of the command's preset."""
+    queries = [["--test-dir", str(f)] for f in folders if os.path.isfile(f / _CTEST_FILE)]
+    queries += [["--preset", name] for name in re.findall(r"--preset[ =](\S+)", " ".join(command))]
+    listings = (_output_of(str(ctest), "--show-only=json-v1", *query) for query in queries)
+    return [
+        word
+        for listing in listings
+        if listing.startswith("{")
+        for test in json.loads(listing)["tests"]
+        for word in test.get("command", ())
+    ]
+
+
+def _start_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(_SCRIPT_BYTES)
+    except OSError:
+        return b""
+
+
+def _output_of(*command: str) -> str:
+    try:
+        run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    except OSError:  # the tool is missing, and the other evidence decides
+        return ""
+    return os.fsdecode(run.stdout)

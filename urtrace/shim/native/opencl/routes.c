@@ -1,0 +1,62 @@
+/* Routes: which entry to a wrapper stands for which real function. */
+#include "opencl.h"
+
+#include <dlfcn.h>
+
+enum { MAX_DEVICES = 64, MAX_EXTENSIONS = 256, MAX_NAME = 256 };
+enum { QUERY_EXTENSIONS_WITH_VERSION = 0x1060, FIRST_WITH_PROPERTIES = 9 << 12 | 5 };
+
+static bool is_loaded(const void *code) {
+  Dl_info library;
+  return code && dladdr(code, &library);
+}
+
+void *routes_entry(const struct routed *routed, void *real) {
+  for (size_t i = 0; i < ROUTES; i++) {
+    void *old = __atomic_load_n(&routed->real[i], __ATOMIC_ACQUIRE);
+    if (!is_loaded(old))
+      __sync_bool_compare_and_swap(&routed->real[i], old, real);
+    if (routed->real[i] == real) {
+      real_functions[routed->function] = real;
+      return routed->entries[i];
+    }
+  }
+  return NULL;
+}
+
+/* Its commands take one parameter fewer. */
+static bool has_early_command_buffers(cl_platform_id platform) {
+  struct {
+    cl_uint version;
+    char name[64];
+  } extensions[MAX_EXTENSIONS];
+  cl_device_id devices[MAX_DEVICES];
+  cl_uint count = 0;
+  if (!platform || !REAL_CALL("clGetDeviceIDs", platform, (cl_device_type)CL_DEVICE_TYPE_ALL,
+                              MAX_DEVICES, devices, &count))
+    return false;
+  for (cl_uint i = 0; i < count && i < MAX_DEVICES; i++) {
+    size_t size = 0;
+    if (REAL_CALL("clGetDeviceInfo", devices[i], QUERY_EXTENSIONS_WITH_VERSION, sizeof extensions,
+                  extensions, &size))
+      for (size_t e = 0; e < size / sizeof *extensions; e++)
+        if (strcmp(extensions[e].name, "cl_khr_command_buffer") == 0)
+          return extensions[e].version < FIRST_WITH_PROPERTIES;
+  }
+  return false;
+}
+
+void *routes_extension(cl_platform_id platform, const char *name, void *real) {
+  void *entry = NULL;
+  for (const struct routed *each = opencl_functions; each->real && !entry; each++)
+    if (strcmp(function_names[each->function], name) == 0 &&
+        (!each->is_early || has_early_command_buffers(platform)))
+      entry = routes_entry(each, real) ?: real;
+  if (!entry || entry == real) {
+    struct record record;
+    record_begin(&record, R_UNKNOWN_FUNCTION, 1);
+    put_bytes(&record, name, strnlen(name, MAX_NAME));
+    log_publish(&record);
+  }
+  return entry ?: real;
+}

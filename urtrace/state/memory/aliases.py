@@ -1,0 +1,86 @@
+"""Aliases: buffers that keep their bytes in the same host memory. A device may copy each apart."""
+
+from itertools import islice
+from typing import Any
+
+from msgspec import structs
+
+from urtrace.state.facts import Aliased, Announce, Side
+from urtrace.state.memory.index import Cells
+from urtrace.state.memory.uses import Footprint, MemoryUse
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
+
+_MAX_PEERS = 16  # that are followed for a new buffer
+
+
+class Aliases:
+    def __init__(self, announce: Announce) -> None:
+        self._announce = announce
+        self._lent: Cells[frozenset[Any]] = Cells(frozenset())
+        self._ends: dict[Object, int] = {}
+        self.peers: dict[Object, set[Object]] = {}
+        self._written: dict[Object, tuple[Command, MemoryUse]] = {}  # last
+
+    def add(self, buffer: Object) -> None:
+        start, end = buffer.host_pointer, buffer.host_pointer + (buffer.size or 0)
+        if not start or start == end or buffer in self._ends:
+            return
+        near = (each for each in self._lent.near(start, end) if each.context is buffer.context)
+        over = (each for each in near if each.host_pointer < end and start < self._ends[each])
+        for peer in islice(over, _MAX_PEERS):
+            self.peers.setdefault(buffer, set()).add(peer)
+            self.peers.setdefault(peer, set()).add(buffer)
+        self._lent.add(start, end, frozenset([buffer]))
+        self._ends[buffer] = end
+
+    def remove(self, buffer: Object) -> None:
+        if end := self._ends.pop(buffer, 0):
+            self._lent.remove(buffer.host_pointer, end, frozenset([buffer]))
+            self._written.pop(buffer, None)
+            for peer in self.peers.pop(buffer, ()):
+                self.peers[peer].discard(buffer)
+                if not self.peers[peer]:
+                    del self.peers[peer]
+
+    def check(self, command: Command) -> None:
+        """Against the command's other uses, and against writes that its buffers have not seen."""
+        uses = [
+            (u.space, u)
+            for u in command.uses
+            if isinstance(u.space, Object) and u.space in self.peers
+        ]
+        for buffer, use in uses:
+            own = self._written.get(buffer)
+            known = own[0].call.number if own else buffer.created.number
+            written = filter(None, map(self._written.get, self.peers[buffer]))
+            others = [each for each in written if each[0].call.number > known]
+            stale = [each for each in use.footprints() if not each.writes]
+            together = [(command, its) for peer, its in uses if peer in self.peers[buffer]]
+            if self._meet(command, use, use.footprints(), together):
+                break
+            if command.role == "kernel" and self._meet(command, use, stale, others):
+                break
+        self._written |= {buffer: (command, use) for buffer, use in uses if use.writes}
+
+    def _meet(
+        self,
+        command: Command,
+        use: MemoryUse,
+        footprints: list[Footprint],
+        others: list[tuple[Command, MemoryUse]],
+    ) -> bool:
+        for other, its in others:
+            for own in (each for each in footprints if not each.is_guess):
+                for met in (each for each in its.footprints() if not each.is_guess):
+                    if _on_host(own, use).conflict(_on_host(met, its)):
+                        return self._announce(
+                            Aliased(Side(command, use, own), Side(other, its, met))
+                        )
+        return False
+
+
+def _on_host(footprint: Footprint, use: MemoryUse) -> Footprint:
+    base, region = use.space.host_pointer if isinstance(use.space, Object) else 0, footprint.region
+    moved = structs.replace(region, start=base + region.start, end=base + region.end)
+    return structs.replace(footprint, region=moved)
