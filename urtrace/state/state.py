@@ -199,11 +199,14 @@ class State:
     def _describe_buffer(self, new: kinds.NewBuffer, begun: None, call: Call) -> None:
         if buffer := self.objects.live.get(new.handle):
             self.properties.describe_buffer(buffer, new)
-            self.aliases.add(buffer)
+            if buffer.host_pointer:
+                self.aliases.add(buffer)
 
     def _end_buffer(self, buffer: Object) -> None:
-        self.leases.end_buffer(buffer)
-        self.aliases.remove(buffer)
+        if self.leases.are_on:
+            self.leases.end_buffer(buffer)
+        if buffer.host_pointer:
+            self.aliases.remove(buffer)
 
     def _set_destructor(self, given: kinds.SetDestructor, call: Call) -> None:
         if buffer := self.objects.live.get(given.buffer):

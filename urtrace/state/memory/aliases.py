@@ -24,7 +24,7 @@ class Aliases:
 
     def add(self, buffer: Object) -> None:
         start, end = buffer.host_pointer, buffer.host_pointer + (buffer.size or 0)
-        if not start or start == end or buffer in self._ends:
+        if start == end or buffer in self._ends:
             return
         near = (each for each in self._lent.near(start, end) if each.context is buffer.context)
         over = (each for each in near if each.host_pointer < end and start < self._ends[each])

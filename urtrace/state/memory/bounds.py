@@ -64,7 +64,7 @@ class Bounds:
                 if use.pointer + found.low < space.start or use.pointer + found.high > space.end:
                     size = self._allocations.end_of(space) - space.start
                     self._overrun(command, use, space, size, use.pointer - space.start, found)
-            elif use.buffer and use.buffer.size:
+            elif use.buffer and use.buffer.size and (found.low < 0 or found.high > use.buffer.size):
                 self._overrun(command, use, use.buffer, use.buffer.size, 0, found)
 
     def _overrun(
@@ -93,8 +93,10 @@ class Bounds:
         launch, deciding = launched.launch, code.deciding_bytes
         key: list[object] = [*launch.sizes, None, *launch.group, None, *launch.origin]
         for argument in launched.arguments if deciding else ():
-            key += (argument.value[part] for part in deciding.get(argument.index, ()))
-        shapes = self._shapes.setdefault(code, {})
+            for part in deciding.get(argument.index, ()):
+                key.append(argument.value[part])
+        if (shapes := self._shapes.get(code)) is None:
+            shapes = self._shapes[code] = {}
         if (shape := shapes.get(tuple(key))) is not None:
             return shape
         credit = _FIRST_CREDIT + (self._time - self._first_time) // _NANOSECONDS_PER_TERM

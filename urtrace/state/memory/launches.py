@@ -105,7 +105,7 @@ class Launches:
         self, on_kernel: dict[int, BoundArgument], given: Sequence[Argument]
     ) -> list[Argument]:
         for index, bound in on_kernel.items():
-            if (obj := bound.object) and not self._objects.is_live(obj):
+            if (obj := bound.object) and not obj.references and not self._objects.is_live(obj):
                 use = HandleUse(obj.handle, _name(index))
                 self._announce(facts.Dangling(use, Action.USE, Cause.RELEASED, obj, obj.released))
         return [
@@ -146,22 +146,28 @@ class Launches:
             _note_writer(space, Writer(command.call, launched.kernel, use))
 
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
-        buffer = self._objects.live.get(argument.handle)
-        buffer = argument.object if isinstance(argument, BoundArgument) else buffer
-        slot = _slot(launched.code, argument.index, 0)
-        if not buffer or not slot:
+        index = argument.index
+        buffer = (
+            argument.object
+            if type(argument) is BoundArgument
+            else self._objects.live.get(argument.handle)
+        )
+        if not buffer or not (slot := _slot(launched.code, index, 0)):
             return
         accesses, writes = slot
-        if writes and "read-only" in argument.flags | buffer.flags:
+        if writes and ("read-only" in buffer.flags or "read-only" in argument.flags):
             self._announce(facts.BufferWritten(launched, argument, buffer, accesses))
         if "write-only" in buffer.flags and (reads := [each for each in accesses if each.reads]):
             self._announce(facts.BufferRead(launched, argument, buffer, reads))
-        accesses, (root, base) = _within_flags(accesses, argument), buffer.place
-        writes, name = any(each.writes for each in accesses), _name(argument.index)
-        use = KernelUse(
-            root, name, writes, None, None, accesses, base, launched, (argument.index, 0), buffer
+        if argument.flags:
+            accesses = _within_flags(accesses, argument)
+            writes = any(each.writes for each in accesses)
+        root, base = buffer.part_of or (buffer, 0)
+        command.uses.append(
+            KernelUse(
+                root, _name(index), writes, None, None, accesses, base, launched, (index, 0), buffer
+            )
         )
-        command.uses.append(use)
 
 
 def _slot(

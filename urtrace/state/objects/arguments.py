@@ -35,12 +35,8 @@ class KernelArguments:
         if (old := arguments.get(given.index)) and old.call:
             if old.call.thread != call.thread:
                 _displace(kernel, old, old.call)
-            elif (
-                old.is_accepted
-                and old.value == given.value != b""
-                and live.get(old.handle) is old.object
-            ):
-                old.call = call  # loops set the same values again and again
+            elif old.is_accepted and (new := self._like(old, given, kernel)):
+                new.call, arguments[given.index] = call, new
                 return old
         new = arguments[given.index] = BoundArgument(*structs.astuple(given)[:-1])
         new.call = call
@@ -54,6 +50,9 @@ class KernelArguments:
         if code and not (old and old.is_accepted and (old.kind, old.size, not old.value) == shape):
             is_good &= not self._announce(facts.ArgumentsGiven(kernel, code, [new]))
         new.is_accepted = is_good
+        new.is_plain = new.kind == "value" and (
+            given.kind == "value" or bool(code) or new.size != _HANDLE_SIZE
+        )
         return old
 
     def abort(self, given: SetArgument, old: BoundArgument | None, call: Call) -> None:
@@ -81,6 +80,18 @@ class KernelArguments:
                     lost.handle,
                 ):
                     self._announce(facts.Interleaved(kernel, index, lost.call, kept.call, launch))
+
+    def _like(self, old: BoundArgument, given: SetArgument, kernel: Object) -> BoundArgument | None:
+        """Most are set to other bytes of the same meaning, which need no closer look."""
+        value = given.value
+        if not value or len(value) != len(old.value) or not (old.object or old.is_plain):
+            return None
+        if not old.object:
+            return old if value == old.value else structs.replace(old, value=value)
+        handle = old.object.handle[0], int.from_bytes(value, "little")
+        if (obj := self._objects.live.get(handle)) and obj.context is kernel.context:
+            return structs.replace(old, value=value, handle=handle, object=obj)
+        return None
 
     def _give_type(
         self, new: BoundArgument, kernel: Object, code: Kernel | None, call: Call

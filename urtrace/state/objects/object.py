@@ -47,6 +47,7 @@ class BoundArgument(Argument):
     allocation: "Allocation | None" = None
     is_certain: bool = True  # that it means this allocation, and not a successor at its address
     is_accepted: bool = False  # no rule has found fault with it
+    is_plain: bool = False  # a value, as any other of its size would be
 
 
 class Object(Struct, eq=False):

@@ -8,7 +8,7 @@ functions:
       flags: flags
       host_pointer: host_ptr
       keeps_host_memory: flags=CL_MEM_USE_HOST_PTR
-      accesses: [Access: {pointer: host_ptr, width: size, host_side: true}]
+      accesses: [Access: {when: host_ptr, pointer: host_ptr, width: size, host_side: true}]
   clCreateBufferWithProperties: *buffer
   clCreateBufferWithPropertiesINTEL: *buffer
   clCreateSubBuffer:
