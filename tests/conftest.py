@@ -19,6 +19,8 @@ from world import (
     require,
 )
 
+from urtrace.api.opencl.discover import find_headers
+from urtrace.api.opencl.header import OpenclHeader
 from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
 from urtrace.testing import api_in
@@ -47,8 +49,22 @@ def header_of():
 
 
 @pytest.fixture(scope="session")
-def api_of(header_of):
-    return functools.cache(lambda release: api_in(header_of(release)))
+def opencl_header_of():
+    return functools.cache(
+        lambda release: OpenclHeader(find_headers(prefix_of(release) / "include"), ["cc"])
+    )
+
+
+@pytest.fixture(scope="session")
+def api_of(header_of, opencl_header_of):
+    """Of a release, or with "opencl " before it of the OpenCL headers that this ships."""
+
+    @functools.cache
+    def read(name):
+        api, _, release = name.rpartition(" ")
+        return opencl_header_of(release).api if api else api_in(header_of(release))
+
+    return read
 
 
 @pytest.fixture(scope="session")
@@ -83,6 +99,18 @@ def c_program(tmp_path_factory):
         flags += ["-DPLATFORMS_OF_MANY_ADAPTERS"] * (release < "2025.3")
         flags += [runtime.loader, "-Wl,--allow-shlib-undefined", *extra]
         compile_c(source, *flags, "-o", binary)
+        return binary
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def opencl_program(tmp_path_factory):
+    @functools.cache
+    def build(source):
+        prefix, binary = prefix_of(NEWEST), tmp_path_factory.mktemp("cl") / source.stem
+        linkage = [prefix / "lib" / "libOpenCL.so.1", "-Wl,--allow-shlib-undefined"]
+        compile_c(source, f"-I{prefix}/include", *linkage, "-o", binary)
         return binary
 
     return build

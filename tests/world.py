@@ -21,6 +21,7 @@ APP = PROGRAMS / "jobs" / "app.c"
 URTRACE = Path(sys.executable).with_name("urtrace")
 NEWEST = "2026.2.1"
 RELEASES = ["2025.0.5", "2025.1.1", "2025.2.2", "2025.3.3", "2026.0.0", "2026.1.2", NEWEST]
+OPENCL_HEADERS = [f"opencl {release}" for release in (RELEASES[0], NEWEST)]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 _INHERITED = ("PATH", "HOME", "URTRACE_CACHE")
 
@@ -46,6 +47,18 @@ def cpu_device(prefix):
     return {
         "OCL_ICD_FILENAMES": str(libraries / "libintelocl.so"),
         "LD_LIBRARY_PATH": f"{prefix}/lib:{libraries}",
+    }
+
+
+def opencl_driver(name):
+    """The variables that give a program this driver alone, and urtrace a compiler for source."""
+    libraries = (prefix_of(NEWEST) if name == "intel" else require(RUNTIMES / "pocl")) / "lib"
+    driver = libraries / ("libintelocl.so" if name == "intel" else "libpocl.so")
+    return {
+        "OCL_ICD_FILENAMES": driver,  # for the loader of Khronos
+        "OCL_ICD_VENDORS": driver,  # for ocl-icd
+        "LD_LIBRARY_PATH": libraries,
+        "PATH": f"{os.environ['PATH']}:{require(RUNTIMES / 'dpcpp')}/bin/compiler",
     }
 
 
@@ -125,6 +138,23 @@ def cases_in(pattern):
             elif line == "}" and name:
                 yield Case(source, name, *mark)
                 name, mark = None, (None, None)
+
+
+def assert_caught(outcome, case):
+    findings = outcome.report["findings"] if case.rule == "failed-call" else outcome.alarms
+    (finding,) = [each for each in findings if each["rule"] == case.rule]
+    sites = [finding, *finding["related"]] if case.rule.endswith("-leak") else [finding]
+    places = [(Path(f["file"]).name, f["line"]) for s in sites for f in s["stack"] if f["file"]]
+    assert (case.source.name, case.line) in places
+    first = next(each for each in finding["stack"] if each["file"] != "<kernel source>")
+    assert Path(first["file"]).parent == case.source.parent
+    assert outcome.status != 0 or finding["severity"] != "error"
+
+
+def assert_silent(outcome):
+    assert (outcome.status, outcome.alarms) == (0, []), outcome.stderr
+    assert outcome.report["calls"] > 0
+    assert outcome.report["complete"]
 
 
 def processes_that_name(text):

@@ -1,7 +1,6 @@
 """Small buggy programs and their correct twins, on the real runtime and CPU device."""
 
 import re
-from pathlib import Path
 
 import pytest
 from assembler import runnable
@@ -10,6 +9,8 @@ from world import (
     PROGRAMS,
     RELEASES,
     RUNTIMES,
+    assert_caught,
+    assert_silent,
     cases_in,
     cpu_device,
     has_watchpoints,
@@ -45,22 +46,6 @@ def run_case(urtrace, c_program, sycl_program, tmp_path):
         )
 
     return run
-
-
-def assert_caught(outcome, case):
-    findings = outcome.report["findings"] if case.rule == "failed-call" else outcome.alarms
-    (finding,) = [each for each in findings if each["rule"] == case.rule]
-    sites = [finding, *finding["related"]] if case.rule.endswith("-leak") else [finding]
-    places = [(Path(f["file"]).name, f["line"]) for s in sites for f in s["stack"] if f["file"]]
-    assert (case.source.name, case.line) in places
-    assert Path(finding["stack"][0]["file"]).parent == case.source.parent
-    assert outcome.status != 0 or finding["severity"] != "error"
-
-
-def assert_silent(outcome):
-    assert (outcome.status, outcome.alarms) == (0, []), outcome.stderr
-    assert outcome.report["calls"] > 0
-    assert outcome.report["complete"]
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.rule], ids=str)

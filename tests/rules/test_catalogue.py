@@ -13,7 +13,9 @@ RULES = built_in_rules().values()
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
 def test_has_a_firing_and_a_silent_case(rule):
     """Each marked case is run in both variants, on the real runtime if that can be done."""
-    marked = {case.rule for case in [*cases_in("ur/*.c"), *cases_in("*/*.cpp")]}
+    marked = {
+        case.rule for case in [*cases_in("ur/*.c"), *cases_in("opencl/*.c"), *cases_in("*/*.cpp")]
+    }
     client = (PROGRAMS / "old_api" / "client.c").read_text()
     twins = (ROOT / "tests" / "rules" / "test_parameters.py").read_text()
     assert rule.id in marked or f"// {rule.id}\n" in client or f'@twins("{rule.id}"' in twins

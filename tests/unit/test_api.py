@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from world import NEWEST, RELEASES
+from world import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
 
-from urtrace.api.model import Shape
+from urtrace.api.model import OPENCL, UR, Shape
 from urtrace.api.operands import resolve
 from urtrace.api.overlay import FOLDERS, meaning_of, overlay
 from urtrace.check.plans import Plan
@@ -19,9 +19,9 @@ def field(fields, name):
     return next(each for each in fields if each.name == name)
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", [*RELEASES, *OPENCL_HEADERS])
 def test_every_function_is_modelled_or_trace_only(api_of, release):
-    assert [f.name for f in api_of(release).functions if not overlay().knows(f.name)] == []
+    assert [f.name for f in api_of(release).functions if not overlay(f.api).knows(f.name)] == []
 
 
 def unresolved(api, function, effect):
@@ -40,7 +40,7 @@ def unresolved(api, function, effect):
     ]
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", [*RELEASES, *OPENCL_HEADERS])
 def test_every_operand_names_a_parameter(api_of, release):
     api = api_of(release)
     state = State(api, Process(1, b"", b"", False), bool, ())
@@ -53,13 +53,14 @@ def test_every_operand_names_a_parameter(api_of, release):
             assert effect.operands.keys() <= fields, function.name
 
 
-def test_the_overlay_speaks_the_words_of_the_effects():
+@pytest.mark.parametrize("api", [UR, OPENCL])
+def test_the_overlay_speaks_the_words_of_the_effects(api):
     literals = re.findall(r"Literal\[(.*?)\]", Path(kinds.__file__).read_text(), re.S)
     known = {"repeat", *re.findall(r'"(.*?)"', "".join(literals))}
-    text = "".join(path.read_text() for path in FOLDERS["ur"].glob("*.yaml"))
-    words = {word for each in overlay().words.values() for word in each.values()}
+    text = "".join(path.read_text() for path in FOLDERS[api].glob("*.yaml"))
+    words = {word for each in overlay(api).words.values() for word in each.values()}
     words |= set(re.findall(r": =([a-z ]+)", text))
-    assert len(words) > 40
+    assert len(words) > 30
     assert {word for word in words if isinstance(word, str)} <= known
 
 
@@ -77,8 +78,9 @@ def test_what_the_header_calls_a_release_is_not_left_out(api_of, release):
             assert function.name not in overlay().handles_only
 
 
-def test_each_function_is_listed_once():
-    parts = [set(overlay().functions), overlay().handles_only, overlay().trace_only]
+@pytest.mark.parametrize("api", [UR, OPENCL])
+def test_each_function_is_listed_once(api):
+    parts = [set(overlay(api).functions), overlay(api).handles_only, overlay(api).trace_only]
     assert sum(map(len, parts)) == len(set().union(*parts))
 
 
@@ -94,3 +96,15 @@ def test_annotations_and_overlay_give_the_shapes(api_of):
         "pPropSizeRet",
     )
     assert (sizes.shape, sizes.length) == (Shape.ARRAY, "workDim")
+
+
+def test_opencl_has_all_that_its_overlay_and_its_loader_name(api_of):
+    api, known = api_of(f"opencl {NEWEST}"), overlay(OPENCL)
+    names = {function.name for function in api.functions}
+    assert {*known.functions, *known.handles_only, *known.trace_only} == names
+    table = (prefix_of(NEWEST) / "include" / "CL" / "cl_icd.h").read_text()
+    slots = set(re.findall(r"_t \*(cl\w+);", table))
+    assert len(slots) > 130
+    assert all(re.search("D3D|DX9", name) for name in slots - names)
+    for type, words in known.words.items():
+        assert words.keys() <= {each.name for each in api.types[type].enumerators.values()}

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from urtrace.api.model import STRUCT_TAG, Field, Kind, Shape, Type, index_of
+from urtrace.api.model import OPENCL, STRUCT_TAG, Field, Kind, Shape, Type, index_of
 from urtrace.api.overlay import HandleType, handle_type
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
@@ -28,6 +28,7 @@ Value: TypeAlias = "bool | int | float | bytes | Word | list[Value] | Members | 
 Members: TypeAlias = dict[str, Value]
 
 _MAX_ELEMENTS, _MAX_BYTES, _MAX_LETTERS, _MAX_LABEL = 16, 32, 400, 60
+_UNTYPED, _HANDLE_SIZE = "arg_value", 8  # the bytes of an OpenCL argument, which may be a handle
 _FORMATS = {
     Kind.SIGNED: {1: "b", 2: "h", 4: "i", 8: "q"},
     Kind.FLOAT: {4: "f", 8: "d"},
@@ -70,7 +71,15 @@ class Arguments:
             return self._answer(self._types[fields[query].type], values[query], value)
         if self._types[field.type].kind is Kind.STRING and type(value) is bytes:
             return Word("text", kernel_name(value))
+        if field.name == _UNTYPED and (obj := self._object_in(value)):
+            return Word("handle", str(obj), obj)
         return self._field(field, value)
+
+    def _object_in(self, value: Any) -> Object | None:
+        if type(value) is not bytes or len(value) != _HANDLE_SIZE:
+            return None
+        number, named = int.from_bytes(value, "little"), self._state.objects.named
+        return named(OPENCL, "mem", number) or named(OPENCL, "sampler", number)
 
     def _field(self, field: Field, value: Any) -> Value:
         if field.shape is Shape.VALUE:

@@ -302,7 +302,9 @@ class NewProgram(Result):
     """It is made of the code that the shim has just recorded."""
 
     program: Handle
-    is_source: bool = False
+    form: Literal["spirv", "source", "binary"] = "spirv"
+    code: int = 0
+    size: int = 0
 
 
 class ConstantValue(Struct, gc=False):

@@ -1,5 +1,6 @@
 """Source: turns OpenCL C into SPIR-V with clang and llvm-spirv, as the driver would read it."""
 
+import io
 import os
 import re
 import shlex
@@ -39,7 +40,7 @@ _DEVICE_MACRO = re.compile(rb"\bcl_|__opencl_c_|__OPENCL_VERSION__|__IMAGE_SUPPO
 _INCLUDED = re.compile(rb"^\.+ (.*)", re.M)
 
 
-class Target(NamedTuple):
+class TargetDevice(NamedTuple):
     """A device, by its answers to queries."""
 
     version: bytes
@@ -53,7 +54,7 @@ class SourceBuild(NamedTuple):
     options: bytes
     time: int  # in nanoseconds since 1970
     folder: bytes
-    targets: tuple[Target, ...]
+    targets: tuple[TargetDevice, ...]
 
 
 class Tools(NamedTuple):
@@ -87,9 +88,26 @@ def compile_source(text: bytes, build: SourceBuild, tools: Tools) -> bytes | Non
         included = (os.path.join(folder, each) for each in _INCLUDED.findall(compiled.stderr))
         if any(os.stat(each).st_mtime_ns > build.time for each in included):
             return None
-        return _run([tools.translator, *_TRANSLATOR.split()], compiled.stdout, folder).stdout
+        return _translate(compiled.stdout, tools)
     except (OSError, ValueError, struct.error, subprocess.SubprocessError):
         return None
+
+
+def translate_binary(binary: bytes, tools: Tools) -> bytes | None:
+    """Of Intel's CPU driver, which keeps the IR of the source in it. pyopencl caches those."""
+    from elftools.common.exceptions import ELFError  # slow to import
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        section = ELFFile(io.BytesIO(binary)).get_section_by_name(".ocl.ir")
+        start = section["sh_offset"] if section else 0
+        return _translate(binary[start : start + section["sh_size"]], tools) if section else None
+    except (OSError, ELFError, subprocess.SubprocessError):
+        return None
+
+
+def _translate(bitcode: bytes, tools: Tools) -> bytes:
+    return _run([tools.translator, *_TRANSLATOR.split()], bitcode, b"/").stdout
 
 
 def _programs(folder: Path, name: str) -> list[Path]:
@@ -106,7 +124,7 @@ def _known(words: Iterable[str]) -> Iterator[str]:
             yield option
 
 
-def _is_certain(text: bytes, options: list[str], targets: tuple[Target, ...]) -> bool:
+def _is_certain(text: bytes, options: list[str], targets: tuple[TargetDevice, ...]) -> bool:
     conditions = b"\n".join(_CONDITION.findall(text))
     has_language = any(each.startswith("-cl-std") for each in options)
     return (
@@ -117,7 +135,7 @@ def _is_certain(text: bytes, options: list[str], targets: tuple[Target, ...]) ->
     )
 
 
-def _macros(target: Target) -> list[str]:
+def _macros(target: TargetDevice) -> list[str]:
     features = (name.partition(b"\0")[0] for _, name in struct.iter_unpack("I64s", target.features))
     names = re.findall(r"\w+", b" ".join([target.extensions, *features]).decode("ascii", "ignore"))
     major, minor, *_ = map(int, re.findall(rb"\d+", target.version))

@@ -19,14 +19,18 @@ from urtrace.run.procfs import command_of, descendants_of
 from urtrace.run.service import Service
 from urtrace.run.spool import new_spool
 from urtrace.run.untraced import ADAPTER_VARIABLE, UntracedSearch, why_opencl_is_unseen
-from urtrace.shim.cache import LIBRARY, force_load_entry, layers_with, shim_for_this_run
+from urtrace.shim.cache import (
+    LIBRARY,
+    force_load_entry,
+    layers_with,
+    shim_for_this_run,
+    without_colon,
+)
 from urtrace.shim.sources import find_sources
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.text import say
 
-# pyopencl would give a kernel's source only in the first run, and a binary in later ones.
-_NO_CACHED_BINARIES = "PYOPENCL_NO_CACHE"
 _QUIET_SECONDS, _STEPS_PER_LOOK = 3, 10
 _WAITING = "waiting for the processes that the command left running (Ctrl-C stops waiting)"
 
@@ -48,8 +52,7 @@ class ChosenRuntime:
         if sources.runtime:
             variables[FORCE_LOAD] = force_load_entry(shim)
         if sources.opencl_headers:
-            variables[LAYERS] = layers_with(shim, os.environ.get(LAYERS, ""))
-            variables[_NO_CACHED_BINARIES] = os.environ.get(_NO_CACHED_BINARIES, "1")
+            variables[LAYERS] = layers_with(without_colon(shim), os.environ.get(LAYERS, ""))
         return variables
 
 

@@ -102,12 +102,15 @@ def shim_for_this_run(sources: Sources) -> Path:
         return ensure_shim(sources)
     except UnwritableCacheError as error:
         say(f"{error} This run builds its own.")
-    try:
-        folder = tempfile.mkdtemp(prefix="urtrace-shim-")
-    except OSError as error:
-        raise InputError(f"cannot make a temporary folder either: {error.strerror}.") from error
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return ensure_shim(sources, Path(folder).absolute())
+    return ensure_shim(sources, _temporary_folder())
+
+
+def without_colon(shim: Path) -> Path:
+    """A path to it that serves for this run, since a colon separates OpenCL's layers."""
+    if ":" not in str(shim):
+        return shim
+    (link := _temporary_folder() / LIBRARY).symlink_to(shim)
+    return link
 
 
 def force_load_entry(library: Path) -> str:
@@ -124,6 +127,15 @@ def layers_with(library: Path, others: str = "") -> str:
         )
     kept = [each for each in others.split(":") if each and Path(each).name != LIBRARY]
     return ":".join([*kept, str(library)])
+
+
+def _temporary_folder() -> Path:
+    try:
+        folder = tempfile.mkdtemp(prefix="urtrace-shim-")
+    except OSError as error:
+        raise InputError(f"cannot make a temporary folder either: {error.strerror}.") from error
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder).absolute()
 
 
 def _require_private(path: Path) -> None:

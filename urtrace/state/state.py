@@ -135,7 +135,7 @@ class State:
             records.Evicted: allocations.evict,
             records.Code: programs.receive,
             records.Compiling: programs.compile,
-            records.Named: programs.receive_name,
+            records.KernelNamed: programs.receive_name,
             records.Destroyed: self._destroy,
             records.Layered: natives.note_layered,
             records.UnknownFunction: natives.note_unknown,

@@ -23,9 +23,13 @@ class Unchecked(StrEnum):
     KERNELS_WITHOUT_COMPILER = (
         "kernels_without_compiler",
         "kernel",
-        "whose source was not read (install clang and llvm-spirv)",
+        "not read (install clang and llvm-spirv)",
     )
-    KERNELS_NOT_COMPILED = "kernels_not_compiled", "kernel", "whose source could not be read"
+    KERNELS_NOT_COMPILED = (
+        "kernels_not_compiled",
+        "kernel",
+        "whose source or binary could not be read",
+    )
     KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly read"
     KERNELS_LOADING_POINTERS = "kernels_loading_pointers", "kernel", "using pointers from memory"
     LAUNCHES_NOT_BOUNDED = "launches_not_bounded", "launch", "whose range was not checked"

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.source import Target
+from urtrace.kernels.source import TargetDevice
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -344,10 +344,10 @@ class Compiling(_Record, tag=30):
     options: bytes
     time: int  # in nanoseconds since 1970
     folder: bytes  # the working one
-    targets: list[Target]
+    targets: list[TargetDevice]
 
 
-class Named(_Record, tag=31):
+class KernelNamed(_Record, tag=31):
     """The name of a kernel that the call has made."""
 
     kernel: int
@@ -404,7 +404,7 @@ Record = (
     | Sampled
     | Stalled
     | Compiling
-    | Named
+    | KernelNamed
     | Destroyed
     | Layered
     | UnknownFunction

@@ -41,7 +41,7 @@ class Prototype(NamedTuple):
     params: list[Declarator]
 
 
-class Declarations:
+class OpenclDeclarations:
     def __init__(self, folder: Path, compiler: Sequence[str], own_typedefs: str) -> None:
         text = "\n".join(path.read_text(errors="replace") for path in header_files(folder)[:-1])
         newest = max(map(int, _TARGET.findall(text)), default=300)
@@ -88,7 +88,7 @@ def _constants(text: str) -> Iterator[tuple[str, str, int]]:
     heading = ""
     for comment, name, value in _HEADING_OR_CONSTANT.findall(text):
         plain = re.sub(r"/[*/].*|\(cl_\w+\)|[()\s]", "", value)
-        if not name:
+        if not name and "reserved" not in comment:  # which marks a gap in a run
             heading = comment.removesuffix("*/").strip()
         elif number := _NUMBER.fullmatch(plain):
             yield heading, name, int(number[1], 0) << int(number[2] or 0)

@@ -27,7 +27,7 @@ from urtrace.api.model import (
     Shape,
     Type,
 )
-from urtrace.api.opencl.declarations import Declarations, Declarator, Prototype
+from urtrace.api.opencl.declarations import Declarator, OpenclDeclarations, Prototype
 from urtrace.api.opencl.discover import NO_HEADERS
 from urtrace.api.overlay import overlay
 from urtrace.terminal.errors import InputError
@@ -58,7 +58,7 @@ class OpenclHeader:
         self._ffi = cffi.FFI()
         self._types = {ADDRESS: Type(Kind.ADDRESS, 8), STRING: Type(Kind.STRING, 8)}
         try:
-            self.declarations = Declarations(folder, compiler, self.annotations.typedefs)
+            self.declarations = OpenclDeclarations(folder, compiler, self.annotations.typedefs)
             self._ffi.cdef(self.declarations.typedefs, override=True)
             self._add_type(RESULT)
             self.prototypes = dict(self._prototypes())

@@ -50,7 +50,9 @@ class OpenclHooks(CallingHooks):
         super()._hook_part(part)
         pointer = self._name(part, "pointer")
         match part.kind:
-            case "NewProgram" if "is_source" in part.operands:
+            case "NewProgram" if part.operands.get("form") == "=binary":
+                self.succeeded.append("programs_record_binary(*returned, binaries[0], lengths[0])")
+            case "NewProgram" if part.operands.get("form") == "=source":
                 self.succeeded.append("programs_record_source(*returned, count, strings, lengths)")
             case "Build":
                 self.before.append(

@@ -25,15 +25,18 @@ class CountChanges:
     times: int = 0
 
 
-class SourceModule(NamedTuple):
-    text: bytes  # compressed
+class Untranslated(NamedTuple):
+    """Code that is made into SPIR-V once it is needed."""
+
+    data: bytes  # compressed
+    is_source: bool  # or else a driver's binary
     build: SourceBuild | None = None
 
 
 @dataclass(slots=True, eq=False)
 class Program:
-    # Source or compressed SPIR-V, each with its specialization constants by their ids.
-    modules: dict[bytes | SourceModule, dict[int, bytes]]
+    # Compressed, if they are SPIR-V, and each with its specialization constants by their ids.
+    modules: dict[bytes | Untranslated, dict[int, bytes]]
     constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
     options: bytes = b""  # with which it was compiled
     kernels: dict[bytes, Kernel | None] = field(default_factory=dict)

@@ -21,13 +21,13 @@ from urtrace.effects.kinds import (
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.kernel import Kernel, read_kernel, read_module
-from urtrace.kernels.source import SourceBuild, Tools, compile_source, find_tools
+from urtrace.kernels.source import SourceBuild, Tools, compile_source, find_tools, translate_binary
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object, Program, SourceModule
+from urtrace.state.objects.object import Object, Program, Untranslated
 from urtrace.state.stacks import Stacks, name_of
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Code, Compiling, Named
+from urtrace.trace.records import Code, Compiling, KernelNamed
 
 _OF_A_RUNTIME = (LOADER_PREFIX, "libintelocl", "libpocl")
 
@@ -49,7 +49,7 @@ class Programs:
 
     def why_unread(self, kernel: Object) -> Unchecked:
         modules = kernel.program.modules if kernel.program else ()
-        if not any(isinstance(each, SourceModule) for each in modules):
+        if not any(isinstance(each, Untranslated) for each in modules):
             return Unchecked.KERNELS_WITHOUT_SPIRV
         return (
             Unchecked.KERNELS_NOT_COMPILED if self._tools() else Unchecked.KERNELS_WITHOUT_COMPILER
@@ -63,11 +63,11 @@ class Programs:
         self._arriving.setdefault(code.program, bytearray()).extend(code.data)
 
     def create(self, new: NewProgram, call: Call) -> None:
-        # Libraries hold thousands of programs for as long as they run.
-        packed = zstandard.compress(self._arriving.pop(new.program[1], b""), 1)
-        self._objects.live[new.program].program = Program(
-            {SourceModule(packed) if new.is_source else packed: {}}
-        )
+        data = self._arriving.pop(new.program[1], b"")
+        packed = zstandard.compress(data, 1)  # libraries hold thousands for as long as they run
+        module = packed if new.form == "spirv" else Untranslated(packed, new.form == "source")
+        if data:
+            self._objects.live[new.program].program = Program({module: {}})
 
     def compile(self, given: Compiling, call: Call) -> None:
         """It comes before the build, whose callback may already make kernels."""
@@ -75,7 +75,7 @@ class Programs:
         if (
             obj
             and obj.program
-            and isinstance(old := next(iter(obj.program.modules), b""), SourceModule)
+            and isinstance(old := next(iter(obj.program.modules), b""), Untranslated)
         ):
             build = SourceBuild(given.options, given.time, given.folder, tuple(given.targets))
             obj.program = Program({old._replace(build=build): {}}, options=given.options)
@@ -110,7 +110,7 @@ class Programs:
         if kernel.created is call:
             kernel.arguments = {}
 
-    def receive_name(self, named: Named, call: Call) -> None:
+    def receive_name(self, named: KernelNamed, call: Call) -> None:
         self._names[named.kernel] = named.name
 
     def create_kernels(self, new: NewKernels, call: Call) -> None:
@@ -131,11 +131,11 @@ class Programs:
         folders = (Path(os.fsdecode(each.path)).parents[1:3] for each in modules)
         return find_tools(tuple(prefix for each in folders for prefix in each))
 
-    def _unpacked(self, module: bytes | SourceModule) -> IrModule | None:
-        if not isinstance(module, SourceModule):
+    def _unpacked(self, module: bytes | Untranslated) -> IrModule | None:
+        if not isinstance(module, Untranslated):
             return read_module(zstandard.decompress(module))
         tools = self._tools()
-        code = _compiled(module.text, module.build, tools) if module.build and tools else None
+        code = _translated(module, tools) if tools else None
         return read_module(code) if code else None
 
 
@@ -146,5 +146,8 @@ def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
 
 
 @lru_cache(maxsize=64)
-def _compiled(packed: bytes, build: SourceBuild, tools: Tools) -> bytes | None:
-    return compile_source(zstandard.decompress(packed), build, tools)
+def _translated(module: Untranslated, tools: Tools) -> bytes | None:
+    data = zstandard.decompress(module.data)
+    if not module.is_source:
+        return translate_binary(data, tools)
+    return compile_source(data, module.build, tools) if module.build else None

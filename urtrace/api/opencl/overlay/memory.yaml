@@ -169,7 +169,7 @@ functions:
   clEnqueueSVMMemFill: &fill
     Submit:
       role: =fill
-      accesses: [Access: {pointer: svm_ptr|dst_ptr, width: size, writes: true}]
+      accesses: [Access: &filled {pointer: svm_ptr|dst_ptr, width: size, writes: true}]
       action: {Pattern: {size: pattern_size, length: size}}
   clCommandSVMMemFillKHR: *fill
   clEnqueueSVMMap:
@@ -191,6 +191,6 @@ functions:
       {pointer: ptr, asks_size: param_name=CL_MEM_ALLOC_SIZE_INTEL, answer: param_value}
   clEnqueueMemcpyINTEL: *copy
   clEnqueueMemFillINTEL: *fill
-  clEnqueueMemsetINTEL: *fill
+  clEnqueueMemsetINTEL: {Submit: {role: =fill, accesses: [Access: *filled]}}
   clEnqueueMemAdviseINTEL: &hint {Submit: {accesses: [Access: {pointer: ptr, width: size}]}}
   clEnqueueMigrateMemINTEL: *hint

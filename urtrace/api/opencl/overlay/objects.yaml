@@ -67,7 +67,8 @@ functions:
   clReleaseAcceleratorINTEL: {Release: accelerator}
 
   # Programs
-  clCreateProgramWithSource: {NewProgram: {program: returned, is_source: true}}
+  clCreateProgramWithSource: {NewProgram: {program: returned, form: =source}}
+  clCreateProgramWithBinary: {NewProgram: {program: returned, form: =binary}}
   clCreateProgramWithIL: &code {NewProgram: {program: returned, code: il, size: length}}
   clCreateProgramWithILKHR: *code
   clSetProgramSpecializationConstant:

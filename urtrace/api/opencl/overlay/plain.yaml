@@ -14,7 +14,6 @@ handles_only:
   - clCreateFromGLTexture2D
   - clCreateFromGLTexture3D
   - clCreatePipe
-  - clCreateProgramWithBinary
   - clCreateProgramWithBuiltInKernels
   - clCreateSemaphoreWithPropertiesKHR
   - clCreateSubDevices

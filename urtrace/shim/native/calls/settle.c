@@ -46,7 +46,8 @@ static bool is_over(const struct api *api, void *event) {
 
 static void *help(void *given) {
   struct awaited *awaited = given;
-  return (void)REAL_CALL(awaited->api->wait, 1, &awaited->event), NULL;
+  (void)REAL_CALL(awaited->api->wait, 1, &awaited->event);
+  return NULL;
 }
 
 static void start_helper(const struct api *api, void *event) {

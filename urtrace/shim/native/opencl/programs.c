@@ -1,4 +1,5 @@
-/* What the checker needs to read a program that is given as source, and the arguments do not say.
+/* What the checker needs to read a program that is not given as SPIR-V, and the arguments do not
+ * say.
  */
 #include "opencl.h"
 
@@ -16,7 +17,13 @@ void programs_record_source(cl_program program, cl_uint count, const char **stri
     code_record(program, strings[i], lengths && lengths[i] ? lengths[i] : strlen(strings[i]));
 }
 
-/* In the order of `Target`, in urtrace/kernels/source.py. */
+void programs_record_binary(cl_program program, const void *binary, size_t size) {
+  static const char section[] = ".ocl.ir"; /* where Intel's CPU driver keeps the program's IR */
+  if (memmem(binary, size, section, sizeof section))
+    code_record(program, binary, size);
+}
+
+/* In the order of `TargetDevice`, in urtrace/kernels/source.py. */
 static void put_device(struct record *record, cl_device_id device, void *answer) {
   static const cl_device_info queries[] = {CL_DEVICE_VERSION, CL_DEVICE_EXTENSIONS,
                                            QUERY_C_FEATURES, CL_DEVICE_IMAGE_SUPPORT,

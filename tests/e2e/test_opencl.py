@@ -1,0 +1,195 @@
+"""Programs that call OpenCL, on Intel's CPU driver and on PoCL, each under its own loader."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from world import (
+    NEWEST,
+    PROGRAMS,
+    assert_caught,
+    assert_silent,
+    cases_in,
+    compile_c,
+    execute,
+    line_of,
+    opencl_driver,
+    outcome_of,
+    prefix_of,
+)
+
+SOURCES = PROGRAMS / "opencl"
+CASES = {case.name: case for case in cases_in("opencl/*.c")}
+CLIENT = SOURCES / "client.py"
+DRIVERS = ["intel", "pocl"]
+RACE = CASES["clone_races_with_its_original"]
+
+
+def cases_of(*stems):
+    return [case for case in CASES.values() if case.source.stem in stems]
+
+
+@pytest.fixture(scope="session")
+def users_layer(tmp_path_factory):
+    layer = tmp_path_factory.mktemp("layer") / "libmine.so"
+    include = f"-I{prefix_of(NEWEST) / 'include'}"
+    compile_c("-shared", "-fPIC", include, SOURCES / "layer.c", "-o", layer)
+    return layer
+
+
+@pytest.fixture
+def run_case(urtrace, opencl_program, users_layer):
+    def run(case, variant, driver="intel", flags=(), **variables):
+        flags = [*flags, *["--redzone", "64"] * (case.rule == "redzone-overwritten")]
+        flags += ["--profile", "deep"] * (case.source.stem == "deep")
+        flags += ["--guard"] * (case.source.stem == "lifetime")
+        if case.source.stem == "layered":
+            variables["OPENCL_LAYERS"] = users_layer
+        command = [opencl_program(case.source), case.name, variant]
+        return urtrace("run", *flags, "--", *command, **opencl_driver(driver) | variables)
+
+    return run
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("case", CASES.values(), ids=str)
+def test_case(run_case, case, driver):
+    if case.rule:
+        outcome = run_case(case, "bug", driver)
+        assert_caught(outcome, case)
+        assert outcome.status == 23 or case.source.stem != "lifetime"
+    outcome = run_case(case, "ok", driver)
+    assert_silent(outcome)
+    unread = {"kernels_without_spirv", "kernels_not_compiled", "launches_not_rewritten"}
+    assert unread.isdisjoint(outcome.report["unchecked"])
+
+
+@pytest.mark.parametrize("case", cases_of("correct"), ids=str)
+def test_deep_and_red_zones_leave_a_correct_program_alone(run_case, case):
+    assert_silent(run_case(case, "ok", flags=["--profile", "deep", "--redzone", "64", "--guard"]))
+
+
+def test_every_case_was_found():
+    assert len(CASES) == sum(path.read_text().count("\nCASE(") for path in SOURCES.glob("*.c"))
+
+
+def test_a_finding_names_the_line_in_the_kernel(run_case):
+    (finding,) = run_case(CASES["index_from_data_is_past_the_end"], "bug").alarms
+    inner, outer = finding["stack"][:2]
+    assert (inner["file"], inner["line"], inner["function"]) == ("<kernel source>", 3, "gather")
+    assert Path(outer["file"]).name == "deep.c"
+
+
+def test_a_failed_build_has_its_name_and_its_log(run_case):
+    outcome = run_case(CASES["source_that_does_not_build"], "bug")
+    assert "clBuildProgram failed with CL_BUILD_PROGRAM_FAILURE" in outcome.stderr
+    assert any(each.startswith("  | ") and "missing" in each for each in outcome.stderr.split("\n"))
+
+
+def test_an_unknown_function_is_counted(run_case):
+    outcome = run_case(CASES["unknown_command_gives_the_order"], "ok")
+    assert outcome.report["unchecked"]["functions_not_known"] == 1
+
+
+def test_without_a_compiler_the_summary_says_what_to_install(run_case, tmp_path):
+    (tmp_path / "bin").mkdir()
+    for tool in ("addr2line", "ldd"):
+        (tmp_path / "bin" / tool).symlink_to(f"/usr/bin/{tool}")
+    case = CASES["released_buffer_as_an_argument"]
+    assert_silent(run_case(case, "ok"))  # which builds the shim
+    outcome = run_case(CASES["arguments_of_every_kind"], "ok", PATH=tmp_path / "bin")
+    assert_silent(outcome)
+    assert outcome.report["unchecked"] == {"kernels_without_compiler": 1}
+    assert "install clang and llvm-spirv" in outcome.stderr
+
+
+def test_bare_injection(urtrace, opencl_program, tmp_path):
+    shim, report = urtrace("shim", "--api", "opencl").stdout.strip(), tmp_path / "report.json"
+    variables = opencl_driver("pocl") | {"OPENCL_LAYERS": shim, "URTRACE_REPORT": report}
+    run = execute(opencl_program(RACE.source), RACE.name, "bug", **variables)
+    assert_caught(outcome_of(run, report), RACE)
+
+
+def test_a_loader_that_ignores_layers_is_named(urtrace, opencl_program, tmp_path):
+    loader = (prefix_of(NEWEST) / "lib" / "libOpenCL.so.1").read_bytes()
+    (tmp_path / "libOpenCL.so.1").write_bytes(loader.replace(b"OPENCL_LAYERS", b"NOTHING_AT_AL"))
+    variables = opencl_driver("intel")
+    variables["LD_LIBRARY_PATH"] = f"{tmp_path}:{variables['LD_LIBRARY_PATH']}"
+    outcome = urtrace("run", "--", opencl_program(RACE.source), RACE.name, "ok", **variables)
+    assert outcome.status == 24
+    assert f"its OpenCL loader, {tmp_path}/libOpenCL.so.1, loads no layers" in outcome.stderr
+
+
+def test_a_trace_is_checked_and_read(run_case, urtrace, tmp_path):
+    variables = opencl_driver("intel")
+    for variant in ("ok", "bug"):
+        live = run_case(RACE, variant, flags=["--trace", variant])
+    assert urtrace("check", "bug", **variables).report["findings"] == live.report["findings"]
+    shown = urtrace("show", "--object", "cl_mem#1", "bug", **variables).stdout
+    assert (
+        "clSetKernelArg(kernel=cl_kernel#1<set>, arg_index=0, arg_size=8, arg_value=cl_mem#1)"
+        in shown
+    )
+    assert "clEnqueueNDRangeKernel" in urtrace("stats", "bug", **variables).stdout
+    assert "cl_event#1" in urtrace("diff", "ok", "bug", **variables).stdout
+    assert urtrace("export", "bug", "-o", "bug.json", **variables).status == 0
+    assert "set" in {
+        each["name"] for each in json.loads((tmp_path / "bug.json").read_text())["traceEvents"]
+    }
+
+
+def test_suppressions_and_own_rules(run_case, tmp_path):
+    (tmp_path / "rule.py").write_text(
+        "from urtrace.effects.kinds import Launch\n"
+        "from urtrace.finding import Problem\n"
+        "from urtrace.rule import Rule\n"
+        "rule = Rule('wide-launch', 'warning', 'Too wide.')\n"
+        "rule.on(Launch)(lambda launch, state, call: [Problem(str(launch.sizes), 'Less.')])\n"
+    )
+    (tmp_path / "urtrace.yaml").write_text(
+        "rule_files: [rule.py]\n"
+        "suppressions: [{rule: data-race, call: clEnqueueNDRangeKernel, reason: It is meant.}]"
+    )
+    outcome = run_case(RACE, "bug")
+    assert {(each["rule"], each["message"]) for each in outcome.alarms} == {
+        ("wide-launch", "[2048]")
+    }
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_pyopencl(urtrace, driver, tmp_path):
+    """With Intel's driver, the second run takes the kernel from pyopencl's cache of binaries."""
+    variables = opencl_driver(driver) | {"XDG_CACHE_HOME": tmp_path}
+    correct = urtrace("run", "--", sys.executable, CLIENT, "ok", **variables)
+    assert_silent(correct)
+    assert correct.stdout == "6\n"
+    (race,) = urtrace("run", "--", sys.executable, CLIENT, "bug", **variables).alarms
+    place = race["stack"][0]["file"], race["stack"][0]["line"]
+    assert (race["rule"], place) == ("data-race", (str(CLIENT), line_of(CLIENT, "data-race")))
+
+
+def test_pytest_fails_the_test_that_has_the_bug(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "from client import main\ndef test_ok(): main(False)\ndef test_bug(): main(True)\n"
+    )
+    variables = opencl_driver("pocl") | {"PYTHONPATH": SOURCES}
+    run = execute(sys.executable, "-m", "pytest", "--urtrace", cwd=tmp_path, **variables)
+    assert "FAILED test_it.py::test_bug" in run.stdout
+    assert "1 failed, 1 passed" in run.stdout
+
+
+def test_two_loaders_in_one_process(urtrace):
+    """pyopencl brings its own, and the other one here has no driver."""
+    script = """
+import ctypes, os, client
+other, count = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_uint()
+driver, os.environ["OCL_ICD_VENDORS"] = os.environ["OCL_ICD_VENDORS"], os.getcwd()
+other.clGetPlatformIDs(0, None, ctypes.byref(count))
+os.environ["OCL_ICD_VENDORS"] = driver
+print(client.main(False), other.clGetPlatformIDs(0, None, ctypes.byref(count)))
+"""
+    variables = opencl_driver("pocl") | {"PYTHONPATH": SOURCES}
+    outcome = urtrace("run", "--", sys.executable, "-c", script, **variables)
+    assert_silent(outcome)
+    assert outcome.stdout == "6 -1001\n"

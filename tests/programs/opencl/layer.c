@@ -1,0 +1,65 @@
+/* A user's layer, which also stands in for what CPU drivers lack: GL sharing, an extension that no
+   header has, and the command buffers of before 0.9.5. */
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_icd.h>
+#include <stdio.h>
+#include <string.h>
+
+static cl_icd_dispatch below, own;
+
+static cl_int share(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint waits,
+                    const cl_event *list, cl_event *event) {
+  return below.clEnqueueMarkerWithWaitList(queue, waits, list, event);
+}
+
+static cl_int enqueue_secret(cl_command_queue queue, cl_uint waits, const cl_event *list,
+                             cl_event *event) {
+  return below.clEnqueueMarkerWithWaitList(queue, waits, list, event);
+}
+
+static cl_int early_copy(void *commands, void *queue, cl_mem from, cl_mem to, size_t from_offset,
+                         size_t to_offset, size_t size, cl_uint waits, const cl_uint *list,
+                         cl_uint *point, void *handle) {
+  return *point = (cl_uint)size, CL_SUCCESS;
+}
+
+static void *function_named(cl_platform_id platform, const char *name) {
+  if (strcmp(name, "clEnqueueSecretTEST") == 0)
+    return enqueue_secret;
+  if (strcmp(name, "clCommandCopyBufferKHR") == 0)
+    return early_copy;
+  return below.clGetExtensionFunctionAddressForPlatform(platform, name);
+}
+
+static cl_int device_info(cl_device_id device, cl_device_info query, size_t room, void *answer,
+                          size_t *size) {
+  static const cl_name_version early = {CL_MAKE_VERSION(0, 9, 4), "cl_khr_command_buffer"};
+  if (query != CL_DEVICE_EXTENSIONS_WITH_VERSION)
+    return below.clGetDeviceInfo(device, query, room, answer, size);
+  memcpy(answer, &early, *size = sizeof early);
+  return CL_SUCCESS;
+}
+
+cl_int clGetLayerInfo(cl_uint query, size_t room, cl_uint *answer, size_t *size) {
+  enum { API_VERSION = 0x4240 };
+  return query == API_VERSION ? *answer = 100, CL_SUCCESS : CL_INVALID_VALUE;
+}
+
+cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *filled,
+                   const cl_icd_dispatch **table) {
+  *filled = count < sizeof own / sizeof(void *) ? count : sizeof own / sizeof(void *);
+  memcpy(&below, target, *filled * sizeof(void *));
+  own = below;
+  own.clEnqueueAcquireGLObjects = own.clEnqueueReleaseGLObjects = share;
+  own.clGetExtensionFunctionAddressForPlatform = function_named;
+  own.clGetDeviceInfo = device_info;
+  *table = &own;
+  return CL_SUCCESS;
+}
+
+cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *target, cl_uint *filled,
+                                 const cl_icd_dispatch **table, const void *properties) {
+  return clInitLayer(count, target, filled, table);
+}
+
+cl_int clDeinitLayer(void) { return CL_SUCCESS; }
