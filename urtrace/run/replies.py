@@ -97,7 +97,13 @@ REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
 
 def _ranges(state: State) -> Iterator[tuple[int, int, _Role]]:
     allocations, held = list(state.allocations.unfreed()), list(state.objects.still_referenced())
-    roles = {each.handle[1]: _Role.UNCOUNTED_HANDLE for each in state.objects.live.values()}
+    # Ranges must not nest, and a platform may be one of its driver's variables.
+    uncounted = (
+        each.handle[1]
+        for each in state.objects.live.values()
+        if not (each.is_counted and each.references)
+    )
+    roles = {each: _Role.UNCOUNTED_HANDLE for each in uncounted if not state.stacks.module_at(each)}
     roles |= {each.handle[1]: _Role.HANDLE for each in held}
     yield from ((each.start, each.end, _Role.MEMORY) for each in allocations)
     yield from ((value, value + 1, role) for value, role in roles.items())

@@ -103,7 +103,7 @@ CASE(rectangle_source_changes) {
 }
 
 CASE(usm_free_does_not_wait) {
-  void *data = EXTENSION(clSharedMemAllocINTEL)(context, NULL, NULL, SIZE, 0, NULL);
+  void *data = EXTENSION(clSharedMemAllocINTEL)(context, device, NULL, SIZE, 0, NULL);
   TRY(EXTENSION(clEnqueueMemcpyINTEL)(queue, CL_FALSE, data, threes, SIZE, NO_DEPS, NULL));
   clMemFreeINTEL_fn release = bug ? EXTENSION(clMemFreeINTEL) : EXTENSION(clMemBlockingFreeINTEL);
   TRY(release(context, data)); // free-while-in-use

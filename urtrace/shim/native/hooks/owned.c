@@ -43,12 +43,6 @@ static bool may_own(struct search *search, const struct block *block) {
   return role != FOREIGN && (role != SYCL || search->sought == HANDLE);
 }
 
-/* glibc keeps a small block that is free on a list, whose link it scrambles with the address. */
-static bool is_free(struct search *search, uintptr_t block) {
-  uintptr_t next = heaps_word(search->heaps, block) ^ block / SMALLEST_PAGE;
-  return !next || heaps_hold(search->heaps, next);
-}
-
 static bool is_worth_following(const struct block *block) {
   for (int hops = 0; hops <= MAX_HOPS; hops++, block = block->parent)
     if (!block->parent || block->leads_to_something)
@@ -115,8 +109,7 @@ static void search_from_variables(struct search *search) {
   dl_iterate_phdr(add_variables, search);
   for (size_t i = 0; i < search->block_count; i++) {
     struct block *block = &search->blocks[i];
-    if (block->parent && is_worth_following(block) && !is_free(search, block->start) &&
-        !is_stray_node(search, block))
+    if (block->parent && is_worth_following(block) && !is_stray_node(search, block))
       block->end = heaps_take(search->heaps, block->start);
     if (block->end && (!block->parent || may_own(search, block)))
       scan(search, block);
