@@ -1,8 +1,12 @@
 """The shim builder: runs as a program, because it loads the runtime and is noisy."""
 
+import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cffi
@@ -25,7 +29,7 @@ NATIVE = Path(__file__).with_name("native")
 COMPILE_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-O2", "-fexceptions", "-fvisibility=hidden"]
 COMPILE_FLAGS += ["-Wall", "-Wextra", f"-I{NATIVE}"]
 # Dropping unused sections removes cffi's glue, and with it every reference to Python.
-_SECTION_FLAGS = ["-g0", "-ffunction-sections", "-fdata-sections"]
+_CODE_FLAGS = ["-g0", "-ffunction-sections", "-fdata-sections", "-fPIC", "-fno-plt", "-fwrapv"]
 _LINK_FLAGS = [
     "-Wl,--gc-sections,-z,defs,-z,nodelete,-z,now,-Bsymbolic",
     *("-Xlinker", f"--version-script={NATIVE / 'exports.map'}"),
@@ -53,21 +57,32 @@ def build(sources: Sources, folder: Path, scratch: Path, others: Sequence[Bindin
     (folder / "generated.c").write_text(source)
 
     absent = {UR, OPENCL} - {function.api for function in api.functions}
+    written = [path for path in sorted(NATIVE.glob("*/*.c")) if path.parent.name not in absent]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        objects = list(pool.map(partial(_compile, compiler, opencl_headers, scratch), written))
+    folders = opencl_headers, runtime and runtime.header.parent
     builder = cffi.FFI()
     builder.set_source(
         "urtrace_shim",
         source,
-        sources=[str(c) for c in sorted(NATIVE.glob("*/*.c")) if c.parent.name not in absent],
-        include_dirs=[
-            str(each) for each in (opencl_headers, runtime and runtime.header.parent) if each
-        ],
+        extra_objects=objects,
+        include_dirs=[str(each) for each in folders if each],
         libraries=["dl", "pthread"],
-        extra_compile_args=[*COMPILE_FLAGS, *_SECTION_FLAGS, "-fno-plt"],
+        # The wrappers are many and thin, and more would only double the time that this takes.
+        extra_compile_args=[*COMPILE_FLAGS, *_CODE_FLAGS, "-O1"],
         extra_link_args=_LINK_FLAGS,
     )
     built = Path(builder.compile(tmpdir=str(scratch), target=LIBRARY))
     built.chmod(0o700)
     built.replace(folder / LIBRARY)  # last, since its presence says that the folder is whole
+
+
+def _compile(compiler: list[str], opencl_headers: Path | None, scratch: Path, path: Path) -> str:
+    target = str(scratch / f"{path.parent.name}_{path.stem}.o")
+    headers = [f"-I{opencl_headers}"] * (path.parent.name == OPENCL)
+    flags = [*COMPILE_FLAGS, *_CODE_FLAGS, *headers]
+    subprocess.run([*compiler, *flags, "-c", path, "-o", target], check=True)
+    return target
 
 
 def _facts_of(runtime: Runtime, folder: Path) -> dict[str, int | Path]:
