@@ -40,6 +40,9 @@ DPNP_TESTS = [
 DPCTL_TESTS = "not test_context_multi_device and not test_submit_async and not test_cython_api"
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 LOOP, STEPS = [sys.executable, str(HERE / "dpnp_loop.py")], 20_000
+# Values, launches between two waits, and launches.
+PYOPENCL_LOOPS = [(1 << 10, 1, 200_000), (1 << 10, 100, 200_000), (1 << 20, 100, 20_000)]
+OCLGRIND_ITEMS = 200_000  # it is so slow that it launches only this many work-items
 MEGABYTE = 1e6
 COMPILER = HERE.parents[1] / "build" / "runtimes" / "dpcpp"
 SANITIZERS = ("address", "memory", "thread")
@@ -132,6 +135,22 @@ def kernels(rounds: int) -> Iterator[str]:
 @benchmark
 def loop(rounds: int) -> Iterator[str]:
     yield slowdown(rounds, [*LOOP, str(STEPS)])
+
+
+@benchmark
+def pyopencl(rounds: int) -> Iterator[str]:
+    tools = ["env", f"PATH={os.environ['PATH']}:{COMPILER}/bin/compiler", "PYOPENCL_CTX=0"]
+    for values, batch, launches in PYOPENCL_LOOPS:
+        program = [sys.executable, str(HERE / "pyopencl_loop.py"), str(values), str(batch)]
+        share = max(1, OCLGRIND_ITEMS // values)
+        whole, few = [*program, str(launches)], [*program, str(share)]
+        plain, ours = race(rounds, tools + whole, tools + RUN + whole)
+        peer = "no Oclgrind"
+        if shutil.which("oclgrind"):
+            (each,) = race(1, [*tools, "oclgrind", "--check-api", "--data-races", *few])
+            peer = f"Oclgrind {each.loop * launches / share / plain.loop:,.0f}x"
+        shape = f"{values:,} values, batches of {batch}, {plain.loop / launches * 1e6:.0f} us each"
+        yield f"{shape}: {ours.wall / plain.wall:.2f}x plain; {peer}"
 
 
 @benchmark
