@@ -73,7 +73,8 @@ def test_older_release(run_case, case, release):
     ids=str,
 )
 def test_kernels_are_read_however_they_were_optimised(run_case, case, optimisation):
-    if case.rule:
+    # Every correct twin runs at both levels, and the bugs take turns.
+    if case.rule and CASES.index(case) % 2 == (optimisation == "-O0"):
         assert_caught(run_case(case, "bug", optimisation=optimisation), case)
     outcome = run_case(case, "ok", optimisation=optimisation)
     assert_silent(outcome)

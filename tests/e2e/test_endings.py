@@ -126,4 +126,4 @@ def test_an_interruption_explains_a_wait_for_a_user_event(c_program, device):
             reader.join(2)
         job.terminate()
     assert "the run was interrupted when thread 1 had been waiting in urEventWait" in shown[0]
-    assert "only native code can complete" in shown[-1]
+    assert "a user event. Call clSetUserEventStatus" in shown[-1]

@@ -3,9 +3,10 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from world import PROGRAMS, ROOT, execute, outcome_of
+from world import PROGRAMS, ROOT, assert_caught, cases_in, execute, opencl_driver, outcome_of
 
 
 def must(*command):
@@ -27,7 +28,7 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_main_job_from_an_installed_copy(repository, device, tmp_path, source):
+def test_main_job_from_an_installed_copy(repository, device, opencl_program, tmp_path, source):
     home = tmp_path / "a folder with spaces"
     must(sys.executable, "-m", "venv", "--without-pip", home / "venv")
     pip, package = [sys.executable, "-m", "pip", "--quiet"], f"git+file://{repository}"
@@ -51,3 +52,13 @@ def test_main_job_from_an_installed_copy(repository, device, tmp_path, source):
         assert outcome.status == 23, outcome.stderr
         assert "urEnqueueUSMMemcpy(" in outcome.stderr
         assert outcome.alarms[0]["stack"][0]["file"].endswith("my script.py")
+
+    # This environment has no oneAPI runtime, and the only headers are the user's own.
+    case, headers = next(cases_in("opencl/ordering.c")), home / "headers"
+    if source == "wheel":
+        shutil.copytree(Path(sys.prefix, "include", "CL"), headers / "CL")
+        variables |= opencl_driver("pocl") | {"PATH": "/usr/bin:/bin", "CPATH": headers}
+        command = [urtrace, "run", "--", opencl_program(case.source), case.name, "bug"]
+        assert_caught(outcome_of(execute(*command, **variables), report), case)
+        assert len(list(home.glob("cache/*/liburtrace.so"))) == 2
+        assert len(list(home.glob("cache/*/libur_private_loader.so"))) == 1

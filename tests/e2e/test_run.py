@@ -157,7 +157,7 @@ def test_signal_reaches_the_program(client, tmp_path):
 def test_programs_environment_is_its_own(urtrace, old_runtime):
     outcome = urtrace("run", "--runtime", old_runtime, "--allow-empty", "--", "env")
     added = {line.partition("=")[0] for line in outcome.stdout.splitlines()} - set(environment())
-    assert added == {"UR_ADAPTERS_FORCE_LOAD", "URTRACE_SPOOL"}
+    assert added == {"UR_ADAPTERS_FORCE_LOAD", "OPENCL_LAYERS", "URTRACE_SPOOL"}
 
 
 def test_bad_setting_under_bare_injection_lets_the_program_finish(injected):

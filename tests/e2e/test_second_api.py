@@ -50,13 +50,13 @@ def test_they_share_one_timeline_live_and_in_a_trace(toy, both):
         (race,) = outcome.report["findings"]
         assert (race["rule"], race["function"]) == ("data-race", "urEnqueueUSMMemcpy")
         assert race["related"][0]["function"] == "toyCopy"
-        assert race["help"].startswith("Nothing orders queue#1 behind toy queue#1.")
+        assert race["help"].startswith("Nothing orders queue#1 behind toy_queue#1.")
 
 
 def test_a_call_is_refused_in_its_own_apis_words(toy, both):
     outcome = toy("run", "--guard", "--", both, "closed")
     assert (outcome.stdout, outcome.rules) == ("7\n", ["use-after-release"])
-    assert outcome.alarms[0]["message"].startswith("toy queue#1 is used as queue")
+    assert outcome.alarms[0]["message"].startswith("toy_queue#1 is used as queue")
 
 
 def test_the_checker_replies_before_and_after_a_call(toy, both):

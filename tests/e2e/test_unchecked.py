@@ -27,11 +27,11 @@ def test_every_kind_is_documented_and_the_shims_are_known():
         ("leaks.c", "leak_event", {}),
         ("frees.c", "freed_after_a_callback", {}),
         ("frees.c", "free_through_the_queues_context", {"frees_not_put_off": 1}),
-        ("native.c", "freed_beside_a_shared_queue", {"native_objects": 1}),
+        ("native.c", "freed_beside_a_shared_queue", {}),
         (
             "native.c",
             "free_beside_a_blocked_native_queue",
-            {"native_objects": 2, "frees_not_put_off": 1},
+            {"frees_not_put_off": 1},
         ),
     ],
 )

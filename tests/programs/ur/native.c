@@ -137,3 +137,38 @@ CASE(source_filled_behind_a_user_event) {
   end_queue(q);
   TRY(urUSMFree(ctx, p));
 }
+
+static void fill_natively(ur_queue_handle_t q, char *p, cl_object *event) {
+  cl_object platform = 0;
+  CL(int, clGetPlatformIDs, int, cl_object *, void *)(1, &platform, NULL);
+  int (*fill)(cl_object, void *, void *, size_t, size_t, int, void *, void *) = CL(
+      void *, clGetExtensionFunctionAddressForPlatform, cl_object, char *)(platform,
+                                                                           "clEnqueueMemFillINTEL");
+  failed |= fill(native_queue(q), p, ones, 1, N, 0, NULL, event);
+}
+
+CASE(copy_beside_a_native_fill) {
+  ur_queue_handle_t q = new_queue(ctx, OUT_OF_ORDER);
+  ur_event_native_properties_t owned = {UR_STRUCTURE_TYPE_EVENT_NATIVE_PROPERTIES, NULL, true};
+  ur_event_handle_t filled = NULL;
+  cl_object native = 0;
+  char *p = new_usm();
+  fill_natively(q, p, &native);
+  TRY(urEventCreateWithNativeHandle(native, ctx, &owned, &filled));
+  TRY(urEnqueueUSMMemcpy(q, true, out, p, N, ONLY_IF_OK(filled), NULL)); // data-race
+  TRY(urEventRelease(filled));
+  end_queue(q);
+  TRY(urUSMFree(ctx, p));
+}
+
+CASE(native_finish_is_a_wait) {
+  ur_queue_handle_t q = new_queue(ctx, IN_ORDER), other = new_queue(ctx, IN_ORDER);
+  char *p = new_usm();
+  TRY(urEnqueueUSMFill(q, p, 1, ones, N, NO_DEPS, NULL));
+  cl_object native = native_queue(q);
+  failed |= !bug && CL(int, clFinish, cl_object)(native);
+  TRY(urEnqueueUSMMemcpy(other, true, out, p, N, NO_DEPS, NULL)); // data-race
+  end_queue(other);
+  end_queue(q);
+  TRY(urUSMFree(ctx, p));
+}
