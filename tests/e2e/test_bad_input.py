@@ -122,7 +122,7 @@ def test_doctor(old_runtime, tmp_path):
     assert "found    devices         old device" in well.stdout
     ill = execute(URTRACE, "doctor", "--runtime", tmp_path, PATH=tmp_path)
     missing = [line.split()[1] for line in ill.stdout.splitlines() if line.startswith("missing")]
-    assert (ill.returncode, missing) == (2, ["C", "symbolizer", "runtime"])
+    assert (ill.returncode, missing) == (2, ["C", "symbolizer", "runtime", "source"])
 
 
 def test_doctor_loads_the_runtimes_own_libraries():

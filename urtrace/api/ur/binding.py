@@ -11,7 +11,7 @@ _PROLOGUE = """\
 #include "ur/timed_queues.h"
 const struct ur_numbers ur_numbers = UR_NUMBERS;
 #else
-const struct ur_numbers ur_numbers = {{.shared = {{UR_BUILD_NUMBERS}}}};
+const struct ur_numbers ur_numbers = {{.shared = {{{build_numbers}}}}};
 #define TIMED(forward) forward
 #undef ASK_FOR_PAGES
 #define ASK_FOR_PAGES(context)
@@ -34,5 +34,8 @@ def binding_of(header: Header, layout: Layout) -> Binding:
     for getter, slots in layout.items():
         known = ", ".join(f"{{{slot}, ID_{name}, wrap_{name}}}" for name, slot in slots.items())
         getters.append(_GETTER.format(getter=getter, slots=known, count=len(slots)))
-    prologue = _PROLOGUE.format(is_recent=int(api.version >= (0, 10)))
+    has_logs = "urProgramGetBuildInfo" in parameters
+    prologue = _PROLOGUE.format(
+        is_recent=int(api.version >= (0, 10)), build_numbers="UR_BUILD_NUMBERS" if has_logs else "0"
+    )
     return Binding(api, parameters, prologue, "\n".join(getters))
