@@ -22,6 +22,7 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.effects.conditions import Violation
+from urtrace.effects.kinds import NewBuffer
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import UnexpectedFailure
@@ -32,8 +33,9 @@ from ..wording.apis import spoken
 
 rule = Rule("invalid-argument", Severity.ERROR, __doc__)
 
+_MISALIGNED = "CL_MISALIGNED_SUB_BUFFER_OFFSET"
 _CURES = {
-    "CL_MISALIGNED_SUB_BUFFER_OFFSET": "Make the origin a multiple of the device's "
+    _MISALIGNED: "Make the origin a multiple of the device's "
     "CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits.",
     "CL_INVALID_KERNEL_ARGS": "Set every argument of the kernel before its launch.",
     "CL_INVALID_ARG_SIZE": "Give the size of the kernel's parameter.",
@@ -57,6 +59,21 @@ def check(violation: Violation, state: State, call: Call) -> Iterator[Problem]:
         subject=violation.condition,
         refusal=result,
     )
+
+
+@rule.on(NewBuffer)
+def check_origin(new: NewBuffer, state: State, call: Call) -> Iterator[Problem]:
+    """NVIDIA's driver takes any origin. It must suit one device of the context."""
+    context = state.objects.context_of(new.part_of)
+    devices = context.devices if context else ()
+    answers = (each.answer("part alignment") if each else () for each in devices)
+    bits = [int(each[0]) if each else 0 for each in answers]
+    if bits and all(each and new.offset * 8 % each for each in bits):
+        yield Problem(
+            f"the origin, {new.offset:,}, is not a multiple of {min(bits) // 8:,} bytes",
+            _CURES[_MISALIGNED],
+            refusal=_MISALIGNED,
+        )
 
 
 @rule.on(UnexpectedFailure)

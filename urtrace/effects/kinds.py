@@ -27,7 +27,7 @@ Role = Literal[
 ]
 Query = Literal[
     "backend", "device type", "max group size", "max item sizes", "required group size",
-    "system memory access", "peer access",
+    "system memory access", "peer access", "part alignment",
 ]
 # fmt: on
 
@@ -236,6 +236,11 @@ class NewBuffer(Accessing):
     keeps_host_memory: bool = False
     part_of: Handle | None = None
     offset: int = 0
+
+
+class NewContext(Result):
+    context: Handle
+    devices: Sequence[Handle] = ()
 
 
 class NewImage(Result):

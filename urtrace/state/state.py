@@ -106,6 +106,7 @@ class State:
             kinds.Export: self._share,
             kinds.Answer: properties.remember,
             kinds.Peer: properties.set_peer,
+            kinds.NewContext: properties.describe_context,
             kinds.NewImage: self._describe_image,
             kinds.Allocate: allocations.allocate,
             kinds.Reveal: allocations.reveal,

@@ -1,5 +1,5 @@
 /* A user's layer, which also stands in for what CPU drivers lack: GL sharing, an extension that no
-   header has, and the command buffers of before 0.9.5. */
+   header has, the command buffers of before 0.9.5, and NVIDIA's sub-buffers at any origin. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 #include <stdio.h>
@@ -10,6 +10,12 @@ static cl_icd_dispatch below, own;
 static cl_int share(cl_command_queue queue, cl_uint count, const cl_mem *objects, cl_uint waits,
                     const cl_event *list, cl_event *event) {
   return below.clEnqueueMarkerWithWaitList(queue, waits, list, event);
+}
+
+static cl_mem any_part(cl_mem buffer, cl_mem_flags flags, cl_buffer_create_type type,
+                       const void *region, cl_int *status) {
+  cl_buffer_region first = {0, ((const cl_buffer_region *)region)->size};
+  return below.clCreateSubBuffer(buffer, flags, type, &first, status);
 }
 
 static cl_int enqueue_secret(cl_command_queue queue, cl_uint waits, const cl_event *list,
@@ -52,6 +58,7 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *filled
   own = below;
   own.clEnqueueAcquireGLObjects = own.clEnqueueReleaseGLObjects = share;
   own.clGetExtensionFunctionAddressForPlatform = function_named;
+  own.clCreateSubBuffer = any_part;
   own.clGetDeviceInfo = device_info;
   *table = &own;
   return CL_SUCCESS;

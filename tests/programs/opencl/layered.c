@@ -32,3 +32,12 @@ CASE(early_command_buffers_have_no_properties) {
   TRY(copy(commands, NULL, from, to, 0, bug, SIZE, 0, NULL, &point, NULL)); // buffer-out-of-bounds
   EXPECT(point == SIZE);
 }
+
+CASE(misaligned_part_that_the_driver_takes) {
+  cl_uint bits;
+  TRY(clGetDeviceInfo(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof bits, &bits, NULL));
+  cl_buffer_region region = {bits / (bug ? 16 : 8), sizeof(int)};
+  cl_buffer_create_type type = CL_BUFFER_CREATE_TYPE_REGION;
+  cl_mem part = clCreateSubBuffer(new_buffer(), 0, type, &region, NULL); // invalid-argument
+  KEEP(clReleaseMemObject, part);
+}

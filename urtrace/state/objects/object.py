@@ -78,6 +78,7 @@ class Object(Struct, eq=False):
     signal: "Command | GraphNode | None" = None  # what an event or a command handle stands for
     answers: "dict[tuple[Query, Object | None], Sequence[int | str]] | None" = None
     graph: "Graph | None" = None
+    devices: "Sequence[Object | None]" = ()  # of a context, where its creation names them
     # Queues
     order: "QueueOrder[Command] | None" = None
     device: "Object | None" = None

@@ -1,6 +1,6 @@
 """Properties of objects: the sizes of buffers and images, and what queries have answered."""
 
-from urtrace.effects.kinds import Answer, Handle, NewBuffer, Peer
+from urtrace.effects.kinds import Answer, Handle, NewBuffer, NewContext, Peer
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import Object
 from urtrace.trace.call import Call
@@ -28,6 +28,9 @@ class Properties:
 
     def set_peer(self, peer: Peer, call: Call) -> None:
         (self.peers.add if peer.is_enabled else self.peers.discard)((peer.device, peer.peer))
+
+    def describe_context(self, new: NewContext, call: Call) -> None:
+        self._objects.live[new.context].devices = [*map(self._objects.find, new.devices)]
 
     def describe_buffer(self, buffer: Object, new: NewBuffer) -> None:
         parent = self._objects.find(new.part_of)

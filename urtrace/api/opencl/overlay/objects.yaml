@@ -7,6 +7,7 @@ functions:
   clReleaseDevice: {Release: device}
   clRetainDeviceEXT: {Retain: device}
   clReleaseDeviceEXT: {Release: device}
+  clCreateContext: {NewContext: {context: returned, devices: devices}}
   clRetainContext: {Retain: context}
   clReleaseContext: {Release: context}
   # On some drivers, SVM holds a reference to its context.

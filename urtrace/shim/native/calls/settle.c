@@ -57,7 +57,7 @@ static void start_helper(const struct api *api, void *event) {
     *awaited = (struct awaited){api, event};
     struct helper *helper = &helpers[helper_count];
     if (pthread_create(&helper->thread, NULL, help, helper->awaited = awaited) == 0)
-      helper_count++, awaited = NULL;
+      awaited = NULL, helper_count += 1;
     else
       real_call(api->release[EVENT], event);
   }
