@@ -46,6 +46,7 @@ def cpu_device(prefix):
     libraries = (prefix if has_own else prefix_of(NEWEST)) / "lib"
     return {
         "OCL_ICD_FILENAMES": str(libraries / "libintelocl.so"),
+        "OCL_ICD_VENDORS": str(libraries / "libintelocl.so"),  # and none of the system's
         "LD_LIBRARY_PATH": f"{prefix}/lib:{libraries}",
     }
 

@@ -163,7 +163,7 @@ def early_launch(s, bug):
     s.urEnqueueCommandBufferExp(hQueue=s.queue, hCommandBuffer=commands)
 
 
-@twins("kernel-argument-mismatch", "2 is a USM pointer, and the kernel takes local memory")
+@twins("kernel-argument-mismatch", "2 is a pointer, and the kernel takes local memory")
 def storage_class(s, bug):
     third = {"type": "POINTER" if bug else "LOCAL", "index": 2, "size": 64}
     launch(s, new_kernel(s, "global a; int n; local tile"), s.usm(), third)

@@ -77,12 +77,11 @@ CASE(free_waits_for_native_work) {
   char *p = NULL, *host = calloc(BIG, 1);
   TRY(urUSMDeviceAlloc(ctx, dev, NULL, NULL, BIG, (void **)&p));
   TRY(urEnqueueUSMFill(q, p, 1, ones, BIG, NO_DEPS, NULL));
-  cl_object queue = native_queue(q), platform = 0;
+  cl_object queue = native_queue(q);
   TRY(urQueueFinish(q));
-  CL(int, clGetPlatformIDs, int, cl_object *, void *)(1, &platform, NULL);
-  int (*copy)(cl_object, int, void *, void *, size_t, int, void *, void *) = CL(
-      void *, clGetExtensionFunctionAddressForPlatform, cl_object, char *)(platform,
-                                                                           "clEnqueueMemcpyINTEL");
+  /* Straight from the driver, so that the shim does not see the copy. */
+  int (*copy)(cl_object, int, void *, void *, size_t, int, void *, void *) =
+      dlsym(dlopen("libintelocl.so", RTLD_LAZY), "clEnqueueMemcpyINTEL");
   failed |= copy(queue, false, host, p, BIG, 0, NULL, NULL);
   TRY(urUSMFree(ctx, p));
   expect(host + BIG - N, ones, N);
@@ -100,6 +99,7 @@ CASE(free_beside_a_blocked_native_queue) {
   TRY(urUSMFree(ctx, p));
   complete((void *)gate);
   end_queue(q);
+  failed |= CL(int, clReleaseEvent, cl_object)(gate);
 }
 
 CASE(shared_queues_of_two_contexts_take_turns) {
