@@ -63,7 +63,8 @@ def _misorder(change: ChangeVirtual, state: State) -> Iterator[Problem]:
 @rule.on(VirtualUse)
 def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
     kernel, footprints = fact.command.kernel, fact.use.footprints()
-    is_inside = kernel or _is_reserved_to(footprints[0].region.end, fact.allocation, state)
+    ends = (each.region.end for each in footprints)
+    is_inside = kernel or all(_is_reserved_to(end, fact.allocation, state) for end in ends)
     if fact.allocation.freed or not is_inside:
         return
     # Only a kernel's are inferred.
