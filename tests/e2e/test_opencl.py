@@ -111,6 +111,12 @@ def test_bare_injection(urtrace, opencl_program, tmp_path):
     assert_caught(outcome_of(run, report), RACE)
 
 
+def test_bare_injection_keeps_the_users_layers(urtrace):
+    shim = urtrace("shim", "--api", "opencl").stdout.strip()
+    again = urtrace("shim", "--api", "opencl", OPENCL_LAYERS=f"{shim}:mine.so")
+    assert again.stdout == f"mine.so:{shim}\n"
+
+
 def test_a_loader_that_ignores_layers_is_named(urtrace, opencl_program, tmp_path):
     loader = (prefix_of(NEWEST) / "lib" / "libOpenCL.so.1").read_bytes()
     (tmp_path / "libOpenCL.so.1").write_bytes(loader.replace(b"OPENCL_LAYERS", b"NOTHING_AT_AL"))

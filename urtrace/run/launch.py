@@ -52,7 +52,7 @@ class ChosenRuntime:
         if sources.runtime:
             variables[FORCE_LOAD] = force_load_entry(shim)
         if sources.opencl_headers:
-            variables[LAYERS] = layers_with(without_colon(shim), os.environ.get(LAYERS, ""))
+            variables[LAYERS] = layers_with(without_colon(shim))
         return variables
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
+from urtrace.api.opencl.discover import LAYERS
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.text import say
@@ -118,14 +119,15 @@ def force_load_entry(library: Path) -> str:
     return f"'{library}'" if set(str(library)) & set(":;") else str(library)
 
 
-def layers_with(library: Path, others: str = "") -> str:
+def layers_with(library: Path) -> str:
     """The last layer is the nearest to the program, and so sees its calls as it made them."""
     if ":" in str(library):
         raise InputError(
             f"OpenCL's loader cannot take a path with a colon, such as {library}. "
             "Set URTRACE_CACHE to another folder."
         )
-    kept = [each for each in others.split(":") if each and Path(each).name != LIBRARY]
+    others = os.environ.get(LAYERS, "").split(":")
+    kept = [each for each in others if each and Path(each).name != LIBRARY]
     return ":".join([*kept, str(library)])
 
 
