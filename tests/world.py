@@ -46,8 +46,11 @@ def cpu_device(prefix):
     libraries = (prefix if has_own else prefix_of(NEWEST)) / "lib"
     return {
         "OCL_ICD_FILENAMES": str(libraries / "libintelocl.so"),
-        "OCL_ICD_VENDORS": str(libraries / "libintelocl.so"),  # and none of the system's
         "LD_LIBRARY_PATH": f"{prefix}/lib:{libraries}",
+        # This keeps the system's drivers out. The compiler's loader reads its own list.
+        **(
+            {} if prefix.name == "dpcpp" else {"OCL_ICD_VENDORS": str(libraries / "libintelocl.so")}
+        ),
     }
 
 
