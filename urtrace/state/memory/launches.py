@@ -162,7 +162,7 @@ class Launches:
         if argument.flags:
             accesses = _within_flags(accesses, argument)
             writes = any(each.writes for each in accesses)
-        root, base = buffer.part_of or (buffer, 0)
+        root, base = buffer.place
         command.uses.append(
             KernelUse(
                 root, _name(index), writes, None, None, accesses, base, launched, (index, 0), buffer
