@@ -92,6 +92,11 @@ def test_an_unknown_function_is_counted(run_case):
     assert outcome.report["unchecked"]["functions_not_known"] == 1
 
 
+def test_aliases_past_the_limit_are_counted(run_case):
+    outcome = run_case(CASES["many_readers_of_one_array"], "ok")
+    assert outcome.report["unchecked"] == {"buffers_with_many_aliases": 1}
+
+
 def test_without_a_compiler_the_summary_says_what_to_install(run_case, tmp_path):
     (tmp_path / "bin").mkdir()
     for tool in ("addr2line", "ldd"):

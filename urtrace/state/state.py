@@ -60,7 +60,7 @@ class State:
         self.properties = properties = Properties(objects)
         self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
         self.mappings = Mappings(objects, allocations)
-        self.aliases = Aliases(announce)
+        self.aliases = Aliases(announce, unchecked)
         self.accesses = Accesses(announce, objects, allocations, unchecked)
         in_kernels = process.deep_checks & records.DeepCheck.IN_KERNELS
         programs = Programs(objects, self.stacks)

@@ -49,6 +49,7 @@ class Unchecked(StrEnum):
     NATIVE_OBJECTS = "native_objects", "object", "shared with native code"
     FREES_NOT_PUT_OFF = "frees_not_put_off", "free", "after which a use may pass"
     FREED_ADDRESSES_USED = "freed_addresses_used", "use", "of what may be freed USM or host memory"
+    BUFFERS_WITH_MANY_ALIASES = "buffers_with_many_aliases", "buffer", "with too many aliases"
     MEMORY_OF_UNKNOWN_SIZE = "memory_of_unknown_size", "allocation", "of unknown size"
     ALLOCATIONS_WITHOUT_RED_ZONE = "allocations_without_red_zone", "allocation", "with no red zone"
     ALLOCATIONS_NOT_POISONED = "allocations_not_poisoned", "allocation", "taken to be written"

@@ -134,3 +134,8 @@ CASE(host_memory_is_changed_and_then_written) {
   TRY(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, SIZE, storage, NO_DEPS, NULL));
   expect_in(buffer, 5);
 }
+
+CASE(many_readers_of_one_array) {
+  for (int i = 0; i < 18; i++)
+    expect_in(buffer_with(CL_MEM_USE_HOST_PTR | CL_MEM_READ_ONLY, threes), 3);
+}

@@ -10,13 +10,14 @@ from urtrace.state.memory.index import Cells
 from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
+from urtrace.state.unchecked import Counts, Unchecked
 
 _MAX_PEERS = 16  # that are followed for a new buffer
 
 
 class Aliases:
-    def __init__(self, announce: Announce) -> None:
-        self._announce = announce
+    def __init__(self, announce: Announce, unchecked: Counts) -> None:
+        self._announce, self._unchecked = announce, unchecked
         self._lent: Cells[frozenset[Any]] = Cells(frozenset())
         self._ends: dict[Object, int] = {}
         self.peers: dict[Object, set[Object]] = {}
@@ -31,6 +32,8 @@ class Aliases:
         for peer in islice(over, _MAX_PEERS):
             self.peers.setdefault(buffer, set()).add(peer)
             self.peers.setdefault(peer, set()).add(buffer)
+        if next(over, None):
+            self._unchecked[Unchecked.BUFFERS_WITH_MANY_ALIASES] += 1
         self._lent.add(start, end, frozenset([buffer]))
         self._ends[buffer] = end
 
