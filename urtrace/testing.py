@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 from urtrace.api.model import Api, Field, Kind, Shape
+from urtrace.api.pieces import binding as pieces
 from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
 from urtrace.check.checker import Checker
@@ -41,7 +42,7 @@ class Scenario:
     """
 
     def __init__(self, *rules: Rule, api: Api | None = None, forked: bool = False) -> None:
-        self.api = api or _installed_api()
+        self.api = (api or _installed_api()) + pieces.API
         process = records.Process(1, b"program", b"", forked, has_red_zones=True)
         chosen: Iterable[Rule] = rules or built_in_rules().values()
         self.checker = Checker(self.api, process, dict.fromkeys(chosen))

@@ -39,7 +39,7 @@ def check(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
     if not span or not access.pointer:
         return
     start, end = access.pointer + span.start, access.pointer + span.stop
-    if allocation := allocations.meant_by(access.pointer):
+    if allocation := stray.piece or allocations.meant_by(access.pointer):
         limit = allocation.end if end <= allocation.end else allocations.end_of(allocation)
         if end > limit and state.is_intact(allocation):
             yield _problem(access, allocation, f"ends {counted(end - limit, 'byte')} past")

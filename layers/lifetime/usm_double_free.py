@@ -17,7 +17,8 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import StrayFree
+from urtrace.state.facts import PieceFreedTwice, StrayFree
+from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
@@ -29,8 +30,17 @@ rule = Rule("usm-double-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_M
 @rule.on(StrayFree)
 def check(stray: StrayFree, state: State, call: Call) -> Iterator[Problem]:
     if allocation := state.allocations.freed_before(stray.free):
-        yield Problem(
-            f"{allocation} is freed a second time",
-            f"Give {allocation} one owner, and clear the pointer when it is freed.",
-            life_of_memory(allocation),
-        )
+        yield _problem(allocation)
+
+
+@rule.on(PieceFreedTwice)
+def check_piece(fact: PieceFreedTwice, state: State, call: Call) -> Iterator[Problem]:
+    yield _problem(fact.piece)
+
+
+def _problem(allocation: Allocation) -> Problem:
+    return Problem(
+        f"{allocation} is freed a second time",
+        f"Give {allocation} one owner, and clear the pointer when it is freed.",
+        life_of_memory(allocation),
+    )

@@ -39,7 +39,7 @@ rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALI
 @rule.on(StrayAccess)
 def check_access(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
     access = stray.access
-    allocation = state.allocations.meant_by(access.pointer)
+    allocation = stray.piece or state.allocations.meant_by(access.pointer)
     if allocation and allocation.freed and access.span():
         yield _problem(access.parameter, access.pointer, allocation, allocation.is_reserved)
 

@@ -39,6 +39,7 @@ def check_at_once(use: InUse, state: State, call: Call) -> Iterator[Problem]:
         "may still be running",
         f"First {how_to_wait(use.command)}.",
         [*sites_of(use.command, "that uses it"), allocated(use.allocation)],
+        severity=Severity.NOTE if use.is_guess else None,
     )
     yield in_doubt(problem, use.is_doubtful)
 

@@ -3,13 +3,13 @@
 from urtrace.finding import Problem, Related, Severity
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Race, Side
-from urtrace.state.memory.spaces import Allocation, Space
+from urtrace.state.memory.spaces import Allocation, Piece, Space
 from urtrace.state.memory.uses import meetings
 from urtrace.state.order.command import Command
 from urtrace.trace.location import in_kernel
 
 from ..wording.apis import spoken
-from ..wording.history import allocated, created
+from ..wording.history import allocated, created, life_of_memory
 from ..wording.kernels import kernel_name
 
 _RULES = {True: "data-race", False: "possible-race"}  # by whether it is certain
@@ -56,7 +56,8 @@ def in_doubt(problem: Problem, is_doubtful: bool) -> Problem:
 
 
 def race_problem(race: Race) -> Problem:
-    later, earlier, space = race.later.command, race.earlier.command, race.later.use.space
+    later, earlier, space = race.later.command, race.earlier.command, race.later.use.memory()
+    former = race.earlier.use.memory()
     problem = Problem(
         f"{a_command(later)} {_verb(race.later)} {space or 'host memory'} while an unordered "
         f"{earlier.role} {_verb(race.earlier)} it ({_place(race, space)})",
@@ -65,6 +66,7 @@ def race_problem(race: Race) -> Problem:
             *(sites_of(later, "runs")[1:]),
             *sites_of(earlier, f"that {_verb(race.earlier)} it", _lines(race.earlier)),
             *([allocated(space)] if isinstance(space, Allocation) else []),
+            *(life_of_memory(former) if isinstance(former, Piece) and former is not space else []),
             *([created(space)] if space and not isinstance(space, Allocation) else []),
         ],
         severity=Severity.NOTE if race.is_guess else None,

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-UR, OPENCL = "ur", "opencl"
+UR, OPENCL, PIECES = "ur", "opencl", "pieces"
 ADDRESS, STRING = "void *", "char *"  # the names of two types that every API has
 STRUCT_TAG = "stype"  # the member with which a chained struct names its own type
 

@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from urtrace.api.model import OPENCL, UR, Field, Function, Type
+from urtrace.api.model import OPENCL, PIECES, UR, Field, Function, Type
 
-FOLDERS = {api: Path(__file__).parent / api / "overlay" for api in (UR, OPENCL)}
+FOLDERS = {api: Path(__file__).parent / api / "overlay" for api in (UR, OPENCL, PIECES)}
 
 Ownership = Literal[
     "owned",  # the caller gains a reference

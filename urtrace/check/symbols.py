@@ -119,18 +119,11 @@ def _resolve_in(
     }
 
 
-def _is_unchanged(module: Module) -> bool:
-    if not os.path.isfile(module.path):
-        return False
-    status = os.stat(module.path)
-    return (status.st_size, int(status.st_mtime)) == (module.size, module.mtime)
-
-
 def _ask_symbolizer(
     module: Module, offsets: Iterable[int], library: str
 ) -> Iterator[tuple[int, list[Frame]]]:
     tool = find_symbolizer()
-    if not tool or not _is_unchanged(module):
+    if not tool or not module.is_unchanged():
         return
     try:
         answer = subprocess.run(

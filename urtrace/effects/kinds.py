@@ -19,6 +19,7 @@ Point = tuple[int, int, int]
 Flags = frozenset[Literal["read-write", "read-only", "write-only"]]
 MapFlags = frozenset[Literal["read", "write", "discard"]]
 ArgumentKind = Literal["value", "pointer", "memory", "local", "sampler", "untyped", "unknown"]
+CodeForm = Literal["spirv", "source", "binary"]
 MemoryKind = Literal["host", "device", "shared", "shared virtual", "virtual"]
 # fmt: off
 Role = Literal[
@@ -108,6 +109,7 @@ class Import(Result):
     handle: Handle
     native: int
     is_owned: bool = False
+    program: Handle | None = None  # of a kernel
 
 
 class Export(Result):
@@ -141,6 +143,17 @@ class FreeEach(Effect):
     owner: Handle | None
     pointers: Sequence[int] = ()
     function: int = 0  # the program's own, which then frees them
+
+
+class CutPiece(Result):
+    """The program's own allocator hands out a part of an allocation."""
+
+    pointer: int
+    size: int = 0
+
+
+class FreePiece(Effect):
+    pointer: int
 
 
 class DescribeAllocation(Effect):
@@ -307,7 +320,7 @@ class NewProgram(Result):
     """It is made of the code that the shim has just recorded."""
 
     program: Handle
-    form: Literal["spirv", "source", "binary"] = "spirv"
+    form: CodeForm = "spirv"
     code: int = 0
     size: int = 0
 

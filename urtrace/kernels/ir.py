@@ -195,6 +195,8 @@ class EntryPoint(NamedTuple):
     function: Id
     subgroup_size: int | None
     group_size: Sequence[Id]  # that it requires, if any
+    # Its parameters are only bytes, and it makes its global id of its group's id and size.
+    is_lowered: bool = False
 
 
 class IrModule(Protocol):

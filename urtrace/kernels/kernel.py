@@ -1,12 +1,15 @@
 """Kernels: the signature of one, and what its code does with each pointer that it is given."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from urtrace.kernels.analysis import terms
+from urtrace.kernels.analysis.addresses import pointers_among
+from urtrace.kernels.analysis.flow import Flow
 from urtrace.kernels.analysis.memory import ASSUMED_READ, HostSharing, KernelAccess, Memory
 from urtrace.kernels.analysis.values import (
     ELSEWHERE,
@@ -20,12 +23,13 @@ from urtrace.kernels.analysis.values import (
 )
 from urtrace.kernels.analysis.walk import Modules, Walk
 from urtrace.kernels.bytes.reach import deciding_bytes, provable
-from urtrace.kernels.ir import IrModule
+from urtrace.kernels.ir import IrModule, IrParameter
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
-from urtrace.kernels.types import OPAQUE, Form, IrType
+from urtrace.kernels.types import OPAQUE, Form, IrType, pointer, struct
 
 _MALFORMED = (LookupError, ValueError, RecursionError)
+_GLOBAL = pointer(OPAQUE, "global")
 
 
 class Passing(StrEnum):
@@ -47,7 +51,7 @@ class Parameter(NamedTuple):
         if not self.pointers or len(value) != (self.size or 8):
             return []
         found = ((at, int.from_bytes(value[at : at + 8], "little")) for at in self.pointers)
-        return [(at, pointer) for at, pointer in found if pointer]
+        return [(at, address) for at, address in found if address]
 
 
 @dataclass(eq=False)
@@ -61,6 +65,7 @@ class Kernel:
     is_partly_read: bool = False  # it gives an address to code that is not read
     has_stray_pointers: bool = False  # it uses one that is not known to be an argument
     host_sharing: HostSharing = HostSharing.EVERYTHING
+    is_lowered: bool = False  # see `EntryPoint`
 
     @cached_property
     def slots(self) -> dict[tuple[int, int], tuple[tuple[KernelAccess, ...], bool]]:
@@ -94,7 +99,7 @@ class Kernel:
         return {index for index, each in enumerate(self.parameters) if each.pointers}
 
 
-def read_module(binary: bytes) -> IrModule | None:
+def read_module(binary: bytes) -> SpirvModule | None:
     try:
         return SpirvModule(Binary(binary))
     except _MALFORMED:
@@ -108,32 +113,56 @@ def read_kernel(modules: Modules, name: bytes) -> Kernel | None:
     (module, entry), walk = first, Walk(modules)
     try:
         function = walk.function(module, entry.function)
-        types = [each.type for each in function.parameters]
-        declared = [
-            _parameter(index, each.type, each.is_by_value)
-            for index, each in enumerate(function.parameters)
-        ]
+        parameters = function.parameters
+        if entry.is_lowered:
+            parameters = _with_pointers(walk, module, function)
+            walk.restart()
+        declared = _declared(parameters)
         sizes = map(walk.globals[module].value, entry.group_size)
         group_size = tuple(n for n in sizes if type(n) is int and n > 0)
     except _MALFORMED:
         return None
     group_size = group_size if len(group_size) == 3 else ()
-    kernel = Kernel([parameter for parameter, _ in declared], entry.subgroup_size or 0, group_size)
+    signature = [parameter for parameter, _ in declared]
+    if entry.is_lowered:
+        signature = [each._replace(passing=Passing.OTHER) for each in signature]
+    kernel = Kernel(signature, entry.subgroup_size or 0, group_size, is_lowered=entry.is_lowered)
     try:
         walk.run(module, function, [value for _, value in declared])
     except _MALFORMED:
         return kernel
-    for index, image in enumerate(types):
+    for index, image in enumerate(each.type for each in parameters):
         if image.form is Form.IMAGE:
             walk.memory.accesses.append((Slot(index), KernelAccess(None, 1, (), image.is_written)))
     _take_accesses(kernel, walk.memory)
     return kernel
 
 
+def _declared(parameters: Sequence[IrParameter]) -> list[tuple[Parameter, Value]]:
+    return [_parameter(at, each.type, each.is_by_value) for at, each in enumerate(parameters)]
+
+
+def _with_pointers(walk: Walk, module: IrModule, function: Flow) -> list[IrParameter]:
+    """A first walk takes the bytes for numbers, and shows which of them become addresses."""
+    walk.run(module, function, [value for _, value in _declared(function.parameters)])
+    slots, typed = pointers_among(walk.memory.made_of_numbers), list(function.parameters)
+    for index in {slot.argument for slot in slots}:
+        held, parts, at = typed[index].type.element or OPAQUE, [], 0
+        while at < held.size:
+            is_pointer = (index, at) in slots and at + _GLOBAL.size <= held.size
+            parts.append(_GLOBAL if is_pointer else held.part(at)[1])
+            at += parts[-1].size
+        typed[index] = typed[index]._replace(type=pointer(struct(parts, is_packed=True)))
+    return typed
+
+
 def _take_accesses(kernel: Kernel, memory: Memory) -> None:
     accesses: dict[Slot, dict[KernelAccess, None]] = defaultdict(
         dict, {slot: {} for slot in memory.stored}
     )
+    if memory.has_unknown_constants:
+        certain = set(provable((access for _, access in memory.accesses), kernel.subgroup_size))
+        memory.accesses = [(s, e if e in certain else ASSUMED_READ) for s, e in memory.accesses]
     for slot, access in memory.accesses:
         accesses[slot][access] = None
     strays = accesses.pop(ELSEWHERE, {})

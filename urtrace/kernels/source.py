@@ -1,6 +1,5 @@
 """Source: turns OpenCL C into SPIR-V with clang and llvm-spirv, as the driver would read it."""
 
-import io
 import os
 import re
 import shlex
@@ -93,16 +92,10 @@ def compile_source(text: bytes, build: SourceBuild, tools: Tools) -> bytes | Non
         return None
 
 
-def translate_binary(binary: bytes, tools: Tools) -> bytes | None:
-    """Of Intel's CPU driver, which keeps the IR of the source in it. pyopencl caches those."""
-    from elftools.common.exceptions import ELFError  # slow to import
-    from elftools.elf.elffile import ELFFile
-
+def translate_bitcode(bitcode: bytes, tools: Tools) -> bytes | None:
     try:
-        section = ELFFile(io.BytesIO(binary)).get_section_by_name(".ocl.ir")
-        start = section["sh_offset"] if section else 0
-        return _translate(binary[start : start + section["sh_size"]], tools) if section else None
-    except (OSError, ELFError, subprocess.SubprocessError):
+        return _translate(bitcode, tools)
+    except (OSError, subprocess.SubprocessError):
         return None
 
 

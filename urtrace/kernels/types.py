@@ -84,6 +84,10 @@ def scalar(form: Form, bits: int) -> IrType:
     return IrType(form, size, size)
 
 
+def pointer(element: IrType, storage: Storage = "private") -> IrType:
+    return IrType(Form.POINTER, 8, 8, element, storage=storage)
+
+
 def array(element: IrType, count: int) -> IrType:
     size = min(element.size * count, _MAX_SIZE)
     return IrType(Form.ARRAY, size, element.alignment, element, count)

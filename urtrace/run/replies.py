@@ -54,7 +54,7 @@ def twin(check: ProcessCheck, question: Question) -> bytes:
     if not kernel or not kernel.program or not kernel.label:
         return b""
     subgroup_size, wants_draft, probes = array("Q", question.data)
-    modules = state.launches.programs.modules_of(kernel.program)
+    modules = state.launches.programs.finder.modules_of(kernel.program, kernel.label)
     if not (made := twin_of(modules, kernel.label, probes, subgroup_size)):
         return b""
     options, each_place = kernel.program.options, list(map(msgpack.encode, made.places))

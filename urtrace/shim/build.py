@@ -15,6 +15,7 @@ import msgspec
 from urtrace.api.model import OPENCL, UR, Binding
 from urtrace.api.opencl.binding import opencl_binding
 from urtrace.api.opencl.header import OpenclHeader
+from urtrace.api.pieces.binding import pieces_binding
 from urtrace.api.ur.binding import binding_of
 from urtrace.api.ur.header import Header
 from urtrace.api.ur.layout import probe_layout
@@ -32,6 +33,7 @@ COMPILE_FLAGS += ["-Wall", "-Wextra", f"-I{NATIVE}"]
 _CODE_FLAGS = ["-g0", "-ffunction-sections", "-fdata-sections", "-fPIC", "-fno-plt", "-fwrapv"]
 _LINK_FLAGS = [
     "-Wl,--gc-sections,-z,defs,-z,nodelete,-z,now,-Bsymbolic",
+    f"-Wl,-soname,{LIBRARY}",  # by which urtrace.h finds it
     *("-Xlinker", f"--version-script={NATIVE / 'exports.map'}"),
 ]
 
@@ -50,7 +52,7 @@ def build(sources: Sources, folder: Path, scratch: Path, others: Sequence[Bindin
         facts |= {"api_version": header.version, **_facts_of(runtime, folder)}
     if opencl_headers:
         bindings.append(opencl_binding(OpenclHeader(opencl_headers, compiler)))
-    bindings += others
+    bindings += [pieces_binding(), *others]
     api = sum((other.api for other in bindings[1:]), bindings[0].api)
     (folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
     source = generate(api, bindings, facts)

@@ -21,7 +21,7 @@ from urtrace.kernels.bytes import boxes, extents
 from urtrace.kernels.bytes.reach import Reach
 from urtrace.kernels.kernel import Kernel
 from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation, Mapping
+from urtrace.state.memory.spaces import Allocation, Mapping, Piece
 from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
@@ -141,6 +141,7 @@ class StrayAccess(Fact):
     """An access is not plainly inside live memory of its own context. Host memory never is."""
 
     access: Access
+    piece: Piece | None = None  # that it begins in
 
 
 class BufferOverrun(Fact):
@@ -149,6 +150,10 @@ class BufferOverrun(Fact):
     access: BufferAccess
     buffer: Object
     size: int
+
+
+class PieceFreedTwice(Fact):
+    piece: Piece
 
 
 class StrayFree(Fact):
@@ -215,6 +220,8 @@ class Launched(Fact):
         launch, code = self.launch, self.code
         values = tuple((each.index, each.value) for each in self.arguments)
         group = launch.group or (code.group_size if code else ())
+        if code and code.is_lowered and not (group and all(group)):
+            group = (1,) * len(launch.sizes)  # the global id is the same with any
         shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
         return boxes.LaunchInputs(values, *shape, code.subgroup_size if code else 0)
 
@@ -340,7 +347,8 @@ class Race(Fact):
 
     @property
     def is_guess(self) -> bool:
-        return self.later.footprint.is_guess or self.earlier.footprint.is_guess
+        sides = self.later, self.earlier
+        return any(side.footprint.is_guess or not side.use.is_sure() for side in sides)
 
     @property
     def has_kernel(self) -> bool:
@@ -381,6 +389,7 @@ class InUse(Fact):
     allocation: Allocation
     command: Command
     is_doubtful: bool
+    is_guess: bool = False  # that the command has a pointer to it
 
 
 class StaleMemory(Fact):

@@ -14,6 +14,7 @@ from urtrace.state.memory.aliases import Aliases
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.launches import Launches
 from urtrace.state.memory.mappings import Mappings
+from urtrace.state.memory.pieces import Pieces
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.natives import Natives
@@ -59,6 +60,7 @@ class State:
         self.natives = natives = Natives(objects, unchecked)
         self.properties = properties = Properties(objects)
         self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
+        pieces = Pieces(announce, allocations, unchecked)
         self.mappings = Mappings(objects, allocations)
         self.aliases = Aliases(announce, unchecked)
         self.accesses = Accesses(announce, objects, allocations, unchecked)
@@ -84,6 +86,7 @@ class State:
             kinds.Release: Phases(objects.release, abort=objects.abort_release),
             kinds.StopRuntime: Phases(objects.stop_runtime, abort=objects.abort_stop),
             kinds.Free: Phases(self.free, self._end_free, allocations.abort_free),
+            kinds.FreePiece: Phases(pieces.free),
             kinds.Access: Phases(lambda access, call: self.accesses.resolve([access])),
             kinds.NewBuffer: Phases(self._access, self._describe_buffer),
             kinds.ChangeVirtual: Phases(
@@ -109,6 +112,7 @@ class State:
             kinds.NewContext: properties.describe_context,
             kinds.NewImage: self._describe_image,
             kinds.Allocate: allocations.allocate,
+            kinds.CutPiece: pieces.cut,
             kinds.Reveal: allocations.reveal,
             kinds.Register: allocations.register,
             kinds.Unregister: allocations.unregister,
@@ -235,6 +239,8 @@ class State:
 
     def _share(self, effect: kinds.Import | kinds.Export, call: Call) -> None:
         if obj := self.objects.live.get(effect.handle):
+            if isinstance(effect, kinds.Import):
+                self.launches.programs.take_native(effect, obj, call)
             self.natives.share(obj, effect, call)
             if obj.has_unseen_users:
                 self.queues.share(obj)

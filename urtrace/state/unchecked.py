@@ -19,7 +19,7 @@ class Unchecked(StrEnum):
         return kind
 
     # Kernels
-    KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "without SPIR-V"
+    KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "with no code to read"
     KERNELS_WITHOUT_COMPILER = (
         "kernels_without_compiler",
         "kernel",
@@ -51,6 +51,7 @@ class Unchecked(StrEnum):
     FREED_ADDRESSES_USED = "freed_addresses_used", "use", "of what may be freed USM or host memory"
     BUFFERS_WITH_MANY_ALIASES = "buffers_with_many_aliases", "buffer", "with too many aliases"
     MEMORY_OF_UNKNOWN_SIZE = "memory_of_unknown_size", "allocation", "of unknown size"
+    PIECES_OUTSIDE_MEMORY = "pieces_outside_memory", "piece", "not inside USM or SVM"
     ALLOCATIONS_WITHOUT_RED_ZONE = "allocations_without_red_zone", "allocation", "with no red zone"
     ALLOCATIONS_NOT_POISONED = "allocations_not_poisoned", "allocation", "taken to be written"
 

@@ -1,5 +1,6 @@
 """Records: what the shim writes, as docs/trace-format.md lays it down."""
 
+import os
 from collections.abc import Iterator
 from enum import IntEnum, IntFlag
 from typing import Any, NamedTuple
@@ -72,6 +73,13 @@ class Module(_Record, tag=4, eq=False):
     size: int
     mtime: int
 
+    def is_unchanged(self) -> bool:
+        """Whether its file is still the one that the process loaded."""
+        if not os.path.isfile(self.path):
+            return False
+        status = os.stat(self.path)
+        return (status.st_size, int(status.st_mtime)) == (self.size, self.mtime)
+
 
 class Held(_Record, tag=5):
     """The shim put off this free, so nothing else can take the address."""
@@ -114,7 +122,7 @@ class DeviceTimes(_Record, tag=10):
 
 
 class Code(_Record, tag=11):
-    """A piece of the SPIR-V or the source of the program that is being created."""
+    """A piece of the SPIR-V, the source or the binary of the program that is being created."""
 
     program: int
     data: bytes

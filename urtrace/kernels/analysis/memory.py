@@ -66,6 +66,8 @@ class Memory:
         self.accesses: list[tuple[Slot, KernelAccess]] = []
         self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
         self.stored: set[Slot] = set()  # those of them that were left in memory
+        self.made_of_numbers: list[Node] = []  # addresses that no known pointer went into
+        self.has_unknown_constants = False  # the program has specialized them unseen
         # At the instruction at hand.
         self.guards: Guards = ()
         self.loops: tuple[Loop, ...] = ()
@@ -180,11 +182,13 @@ class Memory:
         return value_of(leaves, loaded)
 
     def _cell(self, cells: Cells, at: int, size: int) -> Value:
-        width, value = cells.get(at, (0, None))
-        if width == size:
+        start = at if at in cells else at - at % 8  # a struct may have been copied word by word
+        width, value = cells.get(start, (0, None))
+        if (start, width) == (at, size):
             return value
-        if type(value) is Node and value.operation == terms.ARGUMENT:  # its bytes, as another type
-            return Node(terms.ARGUMENT, value.operands, 8 * size)
+        if type(value) is Node and value.operation == terms.ARGUMENT and at < start + width:
+            index, offset = value.operands  # its bytes, as another type
+            return Node(terms.ARGUMENT, (index, offset + at - start), 8 * size)
         self.lose(value)
         return None
 

@@ -47,6 +47,8 @@ class Registers:
     def define(self, id: ir.Id, type: IrType, value: Value) -> None:
         self._types[id] = type
         if type.form is Form.POINTER and not isinstance(value, Pointer):
+            if isinstance(value, Node) and type.storage == "global":
+                self._memory.made_of_numbers.append(value)
             value = as_pointer(value) if type.storage == "global" else UNFOLLOWED
         self.values[id] = value
 
@@ -155,6 +157,8 @@ class Registers:
         if type(a) is Pointer and type(b) is not Pointer and op.type.size == 8:
             # An address as an integer. Masks align it, which moves it by an unknown amount.
             distance = combine("*", term(b), -1) if operator == "-" else term(b)
+            if operator == "|" and _is_private(a) and type(b) is int:  # a compiler's way to add
+                return Pointer(t._replace(offset=combine("|", t.offset, b)) for t in a)
             if operator in "+-&|":
                 return a.moved(distance if operator in "+-" else None)
         for each in (a, b) if op.type.size >= 8 else ():
@@ -194,6 +198,7 @@ class Globals(Registers):
         number = (
             any(data) if op.is_bool else int.from_bytes(data[: op.type.size], "little", signed=True)
         )
+        self._memory.has_unknown_constants |= not data
         return int(number) if data else None
 
 
@@ -205,6 +210,10 @@ def _built_in(variable: ir.Global) -> Cells | None:
         at: (leaf.size, Node(terms.BUILT_IN, (which, axis), varies=varies))
         for axis, (at, leaf) in enumerate(variable.type.element.leaves[:3])
     }
+
+
+def _is_private(pointer: Pointer) -> bool:
+    return all(type(each.base) is Variable for each in pointer)
 
 
 def _if_uniform(value: Term) -> Term:

@@ -48,9 +48,14 @@ class _Activation:
 
 class Walk:
     def __init__(self, modules: Modules) -> None:
-        self.memory = Memory()
-        self.globals = {each: Globals(each, self.memory, modules[each]) for each in modules}
+        self._modules = modules
         self._functions: dict[tuple[ir.IrModule, int], Flow] = {}
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget all but the functions that have been read."""
+        self.memory = memory = Memory()
+        self.globals = {each: Globals(each, memory, given) for each, given in self._modules.items()}
         self._active: list[_Activation] = []
         self._budget = _MAX_INSTRUCTIONS
 

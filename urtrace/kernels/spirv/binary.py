@@ -8,6 +8,10 @@ from urtrace.kernels.spirv.names import OPCODES
 
 _MAGIC, _HEADER_WORDS = 0x07230203, 5
 _FUNCTION, _FUNCTION_END = OPCODES["Function"], OPCODES["FunctionEnd"]
+_FIRST = {
+    OPCODES[each]
+    for each in ("Capability", "Extension", "ExtInstImport", "MemoryModel", "EntryPoint")
+}
 
 
 class Instruction(NamedTuple):
@@ -44,6 +48,9 @@ class Binary:
         start = at = _HEADER_WORDS
         while at < len(words):
             length, opcode = words[at] >> 16, words[at] & 0xFFFF
+            if not length and not any(words[at:]):  # the padding of an executable's image
+                del words[at:]
+                break
             if not length:
                 raise ValueError("an instruction of no length")
             if opcode == _FUNCTION and at > start:
@@ -58,6 +65,15 @@ class Binary:
         """All that stands outside the functions."""
         for section in self._between:
             yield from section
+
+
+def entry_point_names(head: bytes) -> Iterator[bytes]:
+    """From a module's first bytes."""
+    words, at = memoryview(head[: len(head) // 4 * 4]).cast("I"), _HEADER_WORDS
+    while at < len(words) and (words[at] & 0xFFFF) in _FIRST and (length := words[at] >> 16):
+        if words[at] & 0xFFFF == OPCODES["EntryPoint"]:
+            yield text_of(words[at + 3 : at + length])
+        at += length
 
 
 def encoded(version: int, bound: int, instructions: Iterable[Instruction]) -> bytes:

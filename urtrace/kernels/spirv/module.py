@@ -172,5 +172,5 @@ class SpirvModule:
                 where = name_of("StorageClass", operands[1])
                 storage = "global" if where in _GLOBAL else _STORAGE.get(where, "other")
                 pointee = named(2) if name == "TypePointer" else OPAQUE
-                return IrType(Form.POINTER, 8, 8, pointee, storage=storage)
+                return types.pointer(pointee, storage)
         return None

@@ -51,7 +51,7 @@ class OpenclHooks(CallingHooks):
         pointer = self._name(part, "pointer")
         match part.kind:
             case "NewProgram" if part.operands.get("form") == "=binary":
-                self.succeeded.append("programs_record_binary(*returned, binaries[0], lengths[0])")
+                self.succeeded.append("code_record(*returned, binaries[0], lengths[0])")
             case "NewProgram" if part.operands.get("form") == "=source":
                 self.succeeded.append("programs_record_source(*returned, count, strings, lengths)")
             case "Build":

@@ -26,19 +26,20 @@ class Accesses:
                 if access.height != 1 or access.depth != 1 or access.origin != (0, 0, 0):
                     size = access.span().stop
                 space, owner = self._allocations.live_at(pointer), self._live.get(access.owner)
+                piece = space.piece_for(pointer, pointer + size) if space and space.pieces else None
                 if not (
                     space
                     and owner
                     and pointer + size <= space.end
                     and space.context is owner.context
+                    and not (piece and (piece.freed or pointer + size > piece.end))
                 ):
-                    self._announce(StrayAccess(access))
+                    self._announce(StrayAccess(access, piece))
                     if not (space := self._allocations.meant_by(pointer)):
                         self._allocations.note_unknown(pointer)
                 if size and pointer and (access.reads or access.writes):
-                    uses.append(
-                        BoxUse(space, access.parameter, access.writes, None, None, access, pointer)
-                    )
+                    how = access.parameter, access.writes, None, None
+                    uses.append(BoxUse(space, *how, access, pointer, piece))
             elif type(access) is BufferAccess:
                 uses += self._in_buffer(access)
             elif type(access) is ImageAccess:

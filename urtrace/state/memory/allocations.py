@@ -7,7 +7,7 @@ from urtrace.effects.handles import POINTER
 from urtrace.effects.kinds import Allocate, Free, Register, Reveal, Unregister
 from urtrace.state.memory.ranges import Range, Ranges
 from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.memory.spaces import Allocation, Piece
 from urtrace.state.objects.handles import Objects
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
@@ -90,7 +90,8 @@ class Allocations:
 
     def end_of(self, allocation: Allocation) -> int:
         """Virtual ranges may be joined end to end."""
-        while allocation.kind == "virtual" and (after := self.live_at(allocation.end)):
+        may_be_joined = allocation.kind == "virtual" and not isinstance(allocation, Piece)
+        while may_be_joined and (after := self.live_at(allocation.end)):
             if after.kind != "virtual":
                 break
             allocation = after

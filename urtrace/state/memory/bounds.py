@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.bytes.reach import Reach, reaches
 from urtrace.kernels.kernel import Kernel
 from urtrace.state.facts import Announce, Launched, LaunchOverrun
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.memory.spaces import Allocation, Piece
 from urtrace.state.memory.uses import MemoryUse
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
@@ -50,6 +51,32 @@ class Bounds:
             return None
         return self._allocations.live_at(low) or self._allocations.live_at(high - 1)
 
+    def piece_reached(self, use: KernelUse, block: Allocation) -> Piece | None:
+        """None if it may be either of two, since the end of one is where the next begins."""
+        low, high, each = (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
+        low, high = use.pointer + low, use.pointer + high
+        if (low, high) == (block.start, block.end):
+            return None
+        piece = block.piece_for(use.pointer, use.pointer)
+        before = block.piece_for(use.pointer - 1, use.pointer)
+        is_end = before and before is not piece and not before.freed
+        if each:
+            return before if is_end and low < use.pointer and high <= use.pointer else piece
+        return None if is_end and piece and piece.freed else piece
+
+    def check_touched(self, command: Command, given: Sequence[MemoryUse], seen: MemoryUse) -> None:
+        """Probes know only the block. What they have seen must lie in the launch's pieces."""
+        uses = [use for use in given if type(use) is KernelUse and use.space is seen.space]
+        pieces = [(use.piece, use) for use in uses if use.piece]
+        for each in seen.footprints() if pieces and len(pieces) == len(uses) else ():
+            start, end = each.region.start, each.region.end
+            if not all(any(p.start <= at < p.end for p, _ in pieces) for at in (start, end - 1)):
+                piece, use = min(pieces, key=lambda e: max(e[0].start - end, start - e[0].end + 1))
+                access = KernelAccess(None, None, (), each.writes, lines=each.lines)
+                reach = Reach(start - piece.start, end - piece.start, access)
+                self._overrun(command, use, piece, piece.size, 0, _Reaches(0, 0, [reach]))
+                return
+
     def check(self, launched: Launched, command: Command, uses: Sequence[MemoryUse]) -> None:
         self._time = command.call.time
         self._first_time = self._first_time or self._time
@@ -60,7 +87,7 @@ class Bounds:
         for use in uses:
             if type(use) is not KernelUse or not (found := shape.get(use.slot)):
                 continue
-            if type(space := use.space) is Allocation and not space.freed:
+            if isinstance(space := use.piece or use.space, Allocation) and not space.freed:
                 if use.pointer + found.low < space.start or use.pointer + found.high > space.end:
                     size = self._allocations.end_of(space) - space.start
                     self._overrun(command, use, space, size, use.pointer - space.start, found)

@@ -7,7 +7,7 @@ from urtrace.kernels.bytes.extents import Claim, Extent
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Launched
 from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.memory.spaces import Allocation, Piece, Space
 from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.object import Object
 
@@ -20,8 +20,16 @@ class KernelUse(MemoryUse):
     launched: Launched
     slot: tuple[int, int]  # the argument that has the pointer, and at which of its bytes
     buffer: Object | None = None
+    piece: Piece | None = None
     is_reported: bool = False  # a rule has found that its device cannot reach it
+    is_guessed: bool = False  # its pointer was found among bytes of no known meaning
     doubted: tuple[Footprint, ...] = ()
+
+    def memory(self) -> Space:
+        return self.piece or self.space
+
+    def is_sure(self) -> bool:
+        return not self.is_guessed
 
     def may_write(self) -> bool:
         return self.writes or not self.accesses or any(each.is_assumed for each in self.accesses)
@@ -64,8 +72,8 @@ class KernelUse(MemoryUse):
         )
 
     def _bounds(self) -> Region | None:
-        if isinstance(self.space, Allocation):
-            return Region(self.space.start, self.space.end)
+        if isinstance(memory := self.memory(), Allocation):
+            return Region(memory.start, memory.end)
         size = self.buffer.size if self.buffer else None
         return Region(self.pointer, self.pointer + size) if size else None
 

@@ -24,6 +24,8 @@ from urtrace.trace.records import DeepCheck
 
 _MAX_WRITERS = 6
 _UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
+_WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
+_LOWEST_POINTER = 1 << 16
 
 
 class Launches:
@@ -69,6 +71,8 @@ class Launches:
             elif code and argument.index in code.pointer_holders:
                 for offset, pointer in code.parameters[argument.index].pointers_in(argument.value):
                     self._follow(Argument(argument.index), offset, pointer, launched, command)
+            elif not code and argument.kind == "value":
+                self._guess_pointers(argument, launched, command)
         return launched
 
     def update(self, update: UpdateLaunches, call: Call) -> None:
@@ -93,7 +97,7 @@ class Launches:
 
     def _count_gaps(self, kernel: Object, code: Kernel | None) -> None:
         if not code or code.accesses is None:
-            self._unchecked[self.programs.why_unread(kernel)] += 1
+            self._unchecked[self.programs.finder.why_unread(kernel.program)] += 1
         if self._deep_checks == DeepCheck.IN_KERNELS:  # which counts its own gaps, launch by launch
             return
         if code and code.is_partly_read:
@@ -117,7 +121,7 @@ class Launches:
     ) -> None:
         """Add what the kernel does through one pointer, which is at this offset of an argument."""
         index, allocations = argument.index, self._allocations
-        if not (slot := _slot(launched.code, index, offset)):
+        if not (slot := self._slot(launched, index, offset)):
             return
         accesses, writes = slot
         bound = argument if type(argument) is BoundArgument else None
@@ -135,6 +139,10 @@ class Launches:
         command.uses.append(use)
         owner = launched.owner
         context, device = (owner.context, owner.device) if owner else (None, None)
+        if space and space.pieces and not space.freed:
+            piece = use.piece = self.bounds.piece_reached(use, space)
+            if piece and piece.freed and accesses and use.is_real():
+                self._announce(facts.KernelPointer(index, pointer, piece, True, context))
         if target and (use.is_real() if target.freed else target.context is not context):
             is_certain = (bound or target).is_certain
             self._announce(facts.KernelPointer(index, pointer, target, is_certain, context))
@@ -145,6 +153,37 @@ class Launches:
         if allocations.has_red_zones and space and use.may_write():
             _note_writer(space, Writer(command.call, launched.kernel, use))
 
+    def _guess_pointers(self, argument: Argument, launched: Launched, command: Command) -> None:
+        """With no code to read, a word that leads into an allocation is taken for a pointer."""
+        index, value, owner = argument.index, argument.value, launched.owner
+        outline = self.programs.outline_of(launched.kernel) if launched.kernel else None
+        for number, word in enumerate(memoryview(value)[: len(value) // 8 * 8].cast("Q")):
+            if word < _LOWEST_POINTER or not (space := self._allocations.meant_by(word)):
+                continue
+            if outline and not any(8 * number in used for used in outline.values.get(index, ())):
+                continue
+            if space.freed:
+                context = owner and owner.context
+                self._announce(facts.KernelPointer(index, word, space, False, context))
+            how = _UNREAD[0], word, launched, (index, 8 * number)
+            use = KernelUse(space, _name(index), False, None, None, *how, is_guessed=True)
+            command.uses.append(use)
+            if self._allocations.has_red_zones:
+                _note_writer(space, Writer(command.call, launched.kernel, use))
+
+    def _slot(
+        self, launched: Launched, index: int, offset: int
+    ) -> tuple[Sequence[memory.KernelAccess], bool] | None:
+        """The accesses through one pointer and whether any writes, or None if it is not used."""
+        code, kernel = launched.code, launched.kernel
+        if code and code.accesses is not None:
+            return code.slots.get((index, offset))
+        if not kernel or not (outline := self.programs.outline_of(kernel)):
+            return _UNREAD
+        if index not in outline.pointers and index not in outline.values:
+            return None
+        return _WRITE_ONLY if outline.pointers.get(index) else _UNREAD
+
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
         index = argument.index
         buffer = (
@@ -152,7 +191,7 @@ class Launches:
             if type(argument) is BoundArgument
             else self._objects.live.get(argument.handle)
         )
-        if not buffer or not (slot := _slot(launched.code, index, 0)):
+        if not buffer or not (slot := self._slot(launched, index, 0)):
             return
         accesses, writes = slot
         if writes and ("read-only" in buffer.flags or "read-only" in argument.flags):
@@ -168,13 +207,6 @@ class Launches:
                 root, _name(index), writes, None, None, accesses, base, launched, (index, 0), buffer
             )
         )
-
-
-def _slot(
-    code: Kernel | None, index: int, offset: int
-) -> tuple[Sequence[memory.KernelAccess], bool] | None:
-    """The accesses through one pointer and whether any writes, or None if it is not used."""
-    return code.slots.get((index, offset)) if code and code.accesses is not None else _UNREAD
 
 
 @lru_cache(256)  # pending commands share the text

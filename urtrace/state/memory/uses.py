@@ -8,7 +8,7 @@ from msgspec import Struct
 from urtrace.effects.kinds import Box
 from urtrace.kernels.ir import Lines
 from urtrace.state.memory.regions import Region, region_of
-from urtrace.state.memory.spaces import Allocation, Space
+from urtrace.state.memory.spaces import Allocation, Piece, Space
 
 if TYPE_CHECKING:
     from urtrace.state.order.command import Command
@@ -38,6 +38,14 @@ class MemoryUse(Struct, gc=False, eq=False):
     writes: bool
     found: list[Footprint] | None
     command: "Command | None"  # once a summary holds this use for it
+
+    def memory(self) -> Space:
+        """As the program knows it: the piece, if it is in one."""
+        return self.space
+
+    def is_sure(self) -> bool:
+        """False if what looks like its pointer may be something else."""
+        return True
 
     def footprints(self) -> list[Footprint]:
         """Worked out when first asked for, which for most commands is never."""
@@ -76,6 +84,10 @@ class MemoryUse(Struct, gc=False, eq=False):
 class BoxUse(MemoryUse):
     box: Box
     base: int
+    piece: Piece | None = None
+
+    def memory(self) -> Space:
+        return self.piece or self.space
 
     def find(self) -> list[Footprint]:
         return [Footprint(region_of(self.box, self.base), self.writes)]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from urtrace.effects.kinds import Argument, Flags, Handle, NewImage, Query
+from urtrace.effects.kinds import Argument, CodeForm, Flags, Handle, NewImage, Query
+from urtrace.kernels.binaries.ze_info import Outline
 from urtrace.kernels.kernel import Kernel
 from urtrace.kernels.source import SourceBuild
 from urtrace.trace.call import Call
@@ -25,21 +26,21 @@ class CountChanges:
     times: int = 0
 
 
-class Untranslated(NamedTuple):
-    """Code that is made into SPIR-V once it is needed."""
+class GivenCode(NamedTuple):
+    """What a program was made of."""
 
-    data: bytes  # compressed
-    is_source: bool  # or else a driver's binary
+    data: bytes  # compressed, since libraries hold thousands for as long as they run
+    form: CodeForm
     build: SourceBuild | None = None
 
 
 @dataclass(slots=True, eq=False)
 class Program:
-    # Compressed, if they are SPIR-V, and each with its specialization constants by their ids.
-    modules: dict[bytes | Untranslated, dict[int, bytes]]
+    modules: dict[GivenCode, dict[int, bytes]]  # each with its specialization constants, by id
     constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
     options: bytes = b""  # with which it was compiled
     kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
+    outlines: dict[bytes, Outline | None] = field(default_factory=dict)  # of those with no code
 
 
 class BoundArgument(Argument):

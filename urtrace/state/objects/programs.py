@@ -1,82 +1,72 @@
 """Programs: the code of the live ones, and what it says of their kernels."""
 
-import os
-from functools import lru_cache
-from pathlib import Path
-
 import zstandard
 from msgspec import structs
 
 from urtrace.api.model import OPENCL
-from urtrace.api.opencl.discover import LOADER_PREFIX
 from urtrace.effects.kinds import (
     Build,
     CloneKernel,
+    Import,
     Link,
     NewKernel,
     NewKernels,
     NewProgram,
     Specialize,
 )
-from urtrace.kernels.analysis.walk import Modules
-from urtrace.kernels.ir import IrModule
-from urtrace.kernels.kernel import Kernel, read_kernel, read_module
-from urtrace.kernels.source import SourceBuild, Tools, compile_source, find_tools, translate_binary
+from urtrace.kernels.binaries.ze_info import Outline
+from urtrace.kernels.kernel import Kernel, read_kernel
+from urtrace.kernels.source import SourceBuild
+from urtrace.state.objects.code import CodeFinder
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object, Program, Untranslated
-from urtrace.state.stacks import Stacks, name_of
-from urtrace.state.unchecked import Unchecked
+from urtrace.state.objects.object import GivenCode, Object, Program
+from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
 from urtrace.trace.records import Code, Compiling, KernelNamed
-
-_OF_A_RUNTIME = (LOADER_PREFIX, "libintelocl", "libpocl")
 
 
 class Programs:
     def __init__(self, objects: Objects, stacks: Stacks) -> None:
-        self._objects, self._stacks = objects, stacks
+        self._objects, self.finder = objects, CodeFinder(stacks)
         self._names: dict[int, bytes] = {}  # of the kernels that a call is making
         self._arriving: dict[int, bytearray] = {}
-        self._module = lru_cache(maxsize=4)(self._unpacked)
 
     def code_of(self, kernel: Object) -> Kernel | None:
         program, name = kernel.program, kernel.label
         if not program or not name:
             return None
         if name not in program.kernels:
-            program.kernels[name] = read_kernel(self.modules_of(program), name)
+            program.kernels[name] = read_kernel(self.finder.modules_of(program, name), name)
         return program.kernels[name]
 
-    def why_unread(self, kernel: Object) -> Unchecked:
-        modules = kernel.program.modules if kernel.program else ()
-        if not any(isinstance(each, Untranslated) for each in modules):
-            return Unchecked.KERNELS_WITHOUT_SPIRV
-        return (
-            Unchecked.KERNELS_NOT_COMPILED if self._tools() else Unchecked.KERNELS_WITHOUT_COMPILER
-        )
-
-    def modules_of(self, program: Program) -> Modules:
-        unpacked = ((self._module(each), given) for each, given in program.modules.items())
-        return {module: given for module, given in unpacked if module}
+    def outline_of(self, kernel: Object) -> Outline | None:
+        program, name = kernel.program, kernel.label
+        if not program or not name:
+            return None
+        if name not in program.outlines:
+            program.outlines[name] = self.finder.outline_of(program, name)
+        return program.outlines[name]
 
     def receive(self, code: Code, call: Call) -> None:
         self._arriving.setdefault(code.program, bytearray()).extend(code.data)
 
     def create(self, new: NewProgram, call: Call) -> None:
-        data = self._arriving.pop(new.program[1], b"")
-        packed = zstandard.compress(data, 1)  # libraries hold thousands for as long as they run
-        module = packed if new.form == "spirv" else Untranslated(packed, new.form == "source")
-        if data:
-            self._objects.live[new.program].program = Program({module: {}})
+        if data := self._arriving.pop(new.program[1], None):
+            code = GivenCode(zstandard.compress(data, 1), new.form)
+            self._objects.live[new.program].program = Program({code: {}})
+
+    def take_native(self, imported: Import, obj: Object, call: Call) -> None:
+        """The shim has asked for a module's binary, or for a kernel's name."""
+        if obj.noun == "program":
+            self.create(NewProgram(imported.handle, "binary"), call)
+        elif imported.program:
+            self.create_kernels(NewKernels(imported.program, [imported.handle]), call)
 
     def compile(self, given: Compiling, call: Call) -> None:
         """It comes before the build, whose callback may already make kernels."""
         obj = self._objects.named(OPENCL, "program", given.program)
-        if (
-            obj
-            and obj.program
-            and isinstance(old := next(iter(obj.program.modules), b""), Untranslated)
-        ):
+        old = next(iter(obj.program.modules), None) if obj and obj.program else None
+        if obj and old and old.form != "spirv":
             build = SourceBuild(given.options, given.time, given.folder, tuple(given.targets))
             obj.program = Program({old._replace(build=build): {}}, options=given.options)
 
@@ -125,29 +115,8 @@ class Programs:
             kernel.arguments = {at: structs.replace(e, call=None) for at, e in arguments.items()}
             kernel.is_native = original.is_native or original.arguments is None
 
-    def _tools(self) -> Tools | None:
-        """A runtime may have them, above its loader or its driver."""
-        modules = (each for each in self._stacks.modules if name_of(each).startswith(_OF_A_RUNTIME))
-        folders = (Path(os.fsdecode(each.path)).parents[1:3] for each in modules)
-        return find_tools(tuple(prefix for each in folders for prefix in each))
-
-    def _unpacked(self, module: bytes | Untranslated) -> IrModule | None:
-        if not isinstance(module, Untranslated):
-            return read_module(zstandard.decompress(module))
-        tools = self._tools()
-        code = _translated(module, tools) if tools else None
-        return read_module(code) if code else None
-
 
 def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
     """A new one, since the kernels that were made of the old one keep their values."""
     modules = {module: given | constants for module, given in program.modules.items()}
     return Program(modules, options=program.options)
-
-
-@lru_cache(maxsize=64)
-def _translated(module: Untranslated, tools: Tools) -> bytes | None:
-    data = zstandard.decompress(module.data)
-    if not module.is_source:
-        return translate_binary(data, tools)
-    return compile_source(data, module.build, tools) if module.build else None

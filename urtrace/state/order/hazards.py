@@ -133,14 +133,20 @@ class Hazards:
 
     def _lose(self, loss: Loss, allocation: Allocation, users: int) -> None:
         using = (
-            use.command or holder
+            (use.command or holder, not use.is_sure())
             for holder in self._timeline.members(users)
             for use in holder.uses
             if use.space is allocation and use.is_real()
         )
-        if commands := [each for each in using if each.role not in ("allocation", "free")]:
-            latest = max(commands, key=lambda each: (not self._is_native(each), each.number))
-            self._announce(facts.InUse(loss, allocation, latest, self._is_native(latest)))
+        found = [
+            facts.InUse(loss, allocation, command, self._is_native(command), is_guess)
+            for command, is_guess in using
+            if command.role not in ("allocation", "free")
+        ]
+        if found:
+            self._announce(
+                max(found, key=lambda e: (not (e.is_doubtful or e.is_guess), e.command.number))
+            )
 
 
 def _all_of(use: MemoryUse) -> list[Footprint]:

@@ -120,7 +120,10 @@ class Watches:
             self._check_by_code(watch)
             if touched.stretches:  # and there are more
                 self._count_if_hidden(watch)
-        watch.uses[:] = touched_uses(touched, watch.uses, self._state.allocations)
+        seen = touched_uses(touched, watch.uses, self._state.allocations)
+        if touched.is_whole and any(use.memory() is not use.space for use in watch.uses):
+            self._check_pieces(watch, seen)
+        watch.uses[:] = seen
         for use in watch.uses:
             if isinstance(use.space, Allocation):
                 use.space.may_be_written |= use.writes
@@ -146,6 +149,14 @@ class Watches:
     def _check_by_code(self, watch: _Watch) -> None:
         if self.checks & DeepCheck.BOUNDS and not watch.has_overrun:
             self._state.launches.bounds.check(watch.launched, watch.command, watch.uses)
+
+    def _check_pieces(self, watch: _Watch, seen: list[MemoryUse]) -> None:
+        code = watch.launched.code
+        if not code or code.has_stray_pointers or code.is_partly_read:  # it may use other pieces
+            self._check_by_code(watch)
+        elif self.checks & DeepCheck.BOUNDS and not watch.has_overrun:
+            for use in seen:
+                self._state.launches.bounds.check_touched(watch.command, watch.uses, use)
 
     def _close(self, watch: _Watch) -> None:
         for put_off in watch.put_off:

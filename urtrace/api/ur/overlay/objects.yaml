@@ -70,6 +70,7 @@ functions:
   urProgramRetain: {Retain: hProgram}
   urProgramRelease: {Release: hProgram}
   urProgramCreateWithIL: {NewProgram: {program: phProgram, code: pIL, size: length}}
+  urProgramCreateWithBinary: {NewProgram: {program: phProgram, form: =binary}}
   urProgramSetSpecializationConstants:
     Specialize: &constants
       {handle: hProgram, constants: {ConstantValue: {each: pSpecConstants, id: id, value: pValue}}}
@@ -88,7 +89,8 @@ functions:
   urKernelGetGroupInfo: {Answer: {<<: *answer, handle: hKernel, about: hDevice}}
   urKernelRetain: {Retain: hKernel}
   urKernelRelease: {Release: hKernel}
-  urKernelCreateWithNativeHandle: {Import: {<<: *wrap, handle: phKernel, native: hNativeKernel}}
+  urKernelCreateWithNativeHandle:
+    Import: {<<: *wrap, handle: phKernel, native: hNativeKernel, program: hProgram|}
   urKernelGetNativeHandle: {Export: {handle: hKernel, native: phNativeKernel}}
   urKernelSetArgValue:
     SetArgument:

@@ -45,7 +45,6 @@ handles_only:
   - urPlatformGetApiVersion
   - urPlatformGetBackendOption
   - urPlatformGetNativeHandle
-  - urProgramCreateWithBinary
   - urProgramGetBuildInfo
   - urProgramGetFunctionPointer
   - urProgramGetInfo

@@ -1,8 +1,7 @@
-/* A program's SPIR-V or source goes into the log, where the checker learns what its kernels touch.
- */
+/* A program's code goes into the log, where the checker learns what its kernels touch. */
 #include "hooks.h"
 
-enum { PIECE = 1 << 20, MAX_CODE = 128 << 20 };
+enum { PIECE = 1 << 20 };
 
 void code_record(const void *program, const void *code, size_t size) {
   if (size > MAX_CODE || !program || !readable(code, size))
@@ -14,4 +13,12 @@ void code_record(const void *program, const void *code, size_t size) {
     put_bytes(&record, (const char *)code + at, size - at < PIECE ? size - at : PIECE);
     log_publish(&record);
   }
+}
+
+void code_name_kernel(const void *kernel, const char *name) {
+  struct record record;
+  record_begin(&record, R_NAMED, 2);
+  put_unsigned(&record, (uintptr_t)kernel);
+  put_text(&record, name);
+  log_publish(&record);
 }

@@ -67,7 +67,6 @@ void destructors_wrap(const void **function, void **data);
 /* ---- programs.c ---- */
 
 void programs_record_source(cl_program, cl_uint count, const char **strings, const size_t *lengths);
-void programs_record_binary(cl_program, const void *binary, size_t size);
 void programs_record_build(cl_program, const char *options, cl_uint count, const cl_device_id *);
 void programs_name_kernels(cl_uint count, const cl_kernel *);
 

@@ -17,12 +17,6 @@ void programs_record_source(cl_program program, cl_uint count, const char **stri
     code_record(program, strings[i], lengths && lengths[i] ? lengths[i] : strlen(strings[i]));
 }
 
-void programs_record_binary(cl_program program, const void *binary, size_t size) {
-  static const char section[] = ".ocl.ir"; /* where Intel's CPU driver keeps the program's IR */
-  if (memmem(binary, size, section, sizeof section))
-    code_record(program, binary, size);
-}
-
 /* In the order of `TargetDevice`, in urtrace/kernels/source.py. */
 static void put_device(struct record *record, cl_device_id device, void *answer) {
   static const cl_device_info queries[] = {CL_DEVICE_VERSION, CL_DEVICE_EXTENSIONS,
@@ -65,11 +59,7 @@ void programs_name_kernels(cl_uint count, const cl_kernel *kernels) {
   for (cl_uint i = 0; name && i < count; i++)
     if (REAL_CALL("clGetKernelInfo", kernels[i], CL_KERNEL_FUNCTION_NAME, (size_t)MAX_ANSWER, name,
                   NULL)) {
-      struct record record;
-      record_begin(&record, R_NAMED, 2);
-      put_unsigned(&record, (uintptr_t)kernels[i]);
-      put_text(&record, name);
-      log_publish(&record);
+      code_name_kernel(kernels[i], name);
       twins_new_kernel(&opencl_api, kernels[i], name);
     }
   free(name);

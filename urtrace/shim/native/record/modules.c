@@ -53,7 +53,8 @@ static enum actor actor_of(const char *path) {
                "libsvml.", "libasan.", "libtsan.", "libclang_rt."))
     return SYSTEM;
   if (IS_AMONG(path, "liburtrace", "libur_", "libumf.", "libOpenCL", "libintelocl", "libocl_svml",
-               "libcpu_device", "libtask_executor", "libOclCpuBackEnd", "libpocl") ||
+               "libcpu_device", "libtask_executor", "libOclCpuBackEnd", "libpocl", "libze_",
+               "libigc", "libigdrcl", "libcuda.", "libnvidia-") ||
       is_kernel_of_pocl(path))
     return DEVICE;
   if (IS_AMONG(path, "libmkl_", "libonemkl", "libonemath", "libdnnl", "libonedal", "libccl."))

@@ -34,6 +34,11 @@ void adapters_explain_failure(void);
 /* True once, after the program has released its last. */
 bool adapters_have_gone(void);
 
+/* ---- native_code.c ---- */
+
+void native_code_record(void *program);
+void native_code_name(void *kernel, void *program);
+
 /* ---- native_queues.c ---- */
 
 /* The numbers of queries, which differ between releases. */
@@ -70,7 +75,8 @@ extern const struct ur_numbers {
     .queries[EVENT_STATUS] = UR_EVENT_INFO_COMMAND_EXECUTION_STATUS,                               \
     .queries[MEMORY_SIZE] = UR_MEM_INFO_SIZE,                                                      \
     .queries[PROGRAM_BINARY_SIZES] = UR_PROGRAM_INFO_BINARY_SIZES,                                 \
-    .queries[PROGRAM_BINARIES] = UR_PROGRAM_INFO_BINARIES},                                        \
+    .queries[PROGRAM_BINARIES] = UR_PROGRAM_INFO_BINARIES,                                         \
+    .queries[KERNEL_NAME] = UR_KERNEL_INFO_FUNCTION_NAME},                                         \
    UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,                                                    \
    UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS}
 

@@ -1,0 +1,1 @@
+"""PTX: the reader of NVIDIA's kernel code."""

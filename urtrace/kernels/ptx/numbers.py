@@ -1,0 +1,154 @@
+"""PTX's instructions on numbers and predicates, as kernel IR."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from urtrace.kernels import ir
+from urtrace.kernels.ptx.operands import Operands, integer
+from urtrace.kernels.ptx.syntax import items_of, number_in
+
+_PLAIN = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "shl": "<<"}
+_SIGNED = {"div": "/", "rem": "%", "min": "min", "max": "max", "shr": ">>"}
+_WITH_A_CONSTANT = {"neg": ("*", -1), "not": ("^", -1), "cnot": ("==", 0)}
+_OF_PREDICATES = {"and": "and", "or": "or", "xor": "!="}
+_ORDERS = {
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "lo": "<",
+    "ls": "<=",
+    "hi": ">",
+    "hs": ">=",
+}
+_EQUALITIES = {"eq": "==", "ne": "!="}
+
+
+class Number(NamedTuple):
+    """The type that an instruction names."""
+
+    kind: str  # "s", "u", "b" for bits, "f" or "pred"
+    bits: int
+
+    @property
+    def is_signed(self) -> bool:
+        return self.kind == "s"
+
+    @property
+    def unsigned_bits(self) -> int:
+        return 0 if self.is_signed else self.bits
+
+
+def translate(
+    code: Operands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
+) -> bool:
+    """False if the result is not followed. `words` is the instruction's name, cut at its dots."""
+    name, type, (target, *sources) = words[0], types[-1], given
+    if name == "mov" and "{" in target + sources[0]:
+        return _move_parts(code, items_of(target), items_of(sources[0]), type.bits)
+    if name == "setp":
+        return _compare(code, words, type, items_of(target), sources)
+    if name not in ("mov", "selp") and ("sat" in words or any(e.kind == "f" for e in types)):
+        return False
+    result = _value(code, words, types, sources)
+    if result:
+        code.write(target, result, types[0].unsigned_bits if name == "cvt" else 0)
+    return bool(result)
+
+
+def _value(
+    code: Operands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
+) -> ir.Id | None:
+    name, type, bits = words[0], types[-1], types[-1].bits
+
+    def source(position: int) -> ir.Id:
+        return code.read(given[position], bits)
+
+    match name:
+        case "mov":
+            return source(0)
+        case "selp":
+            return code.add(ir.Select, integer(bits), code.read(given[2], 1), source(0), source(1))
+        case "cvt" if len(given) == 1:
+            to = types[0].bits
+            if to > bits:
+                return code.widened(source(0), bits, to, type.is_signed)
+            return code.add(ir.Convert, integer(to), source(0), None) if to < bits else source(0)
+        case "not" if bits == 1:
+            return code.read(f"!{given[0]}")
+        case _ if bits == 1 and name in _OF_PREDICATES:
+            return code.compute(_OF_PREDICATES[name], source(0), source(1), 1)
+        case _ if name in _PLAIN or name in _SIGNED:
+            operator = _PLAIN.get(name) or "u" * (not type.is_signed) + _SIGNED[name]
+            return code.compute(operator, source(0), source(1), bits)
+        case _ if name in _WITH_A_CONSTANT:
+            operator, number = _WITH_A_CONSTANT[name]
+            return code.compute(operator, source(0), code.number(number), bits)
+        case "abs":
+            negative = code.compute("*", source(0), code.number(-1), bits)
+            return code.compute("max", source(0), negative, bits)
+        case "mul" | "mad" | "mul24" | "mad24" if name in ("mul", "mad") or "lo" in words:
+            product = _product(code, words, type, source(0), source(1))
+            bits *= 2 if "wide" in words else 1
+            return code.compute("+", product, source(2), bits) if name[1] == "a" else product
+        case "bfe" if (start := number_in(given[1])) is not None and (n := number_in(given[2])):
+            if not 0 <= start < start + n <= bits:
+                return None
+            if not type.is_signed:
+                shifted = code.compute("u>>", source(0), code.number(start), bits)
+                return code.compute("&", shifted, code.number((1 << n) - 1), bits)
+            raised = code.compute("<<", source(0), code.number(bits - start - n), bits)
+            return code.compute(">>", raised, code.number(bits - n), bits)
+    return None
+
+
+def _product(code: Operands, words: Sequence[str], type: Number, a: ir.Id, b: ir.Id) -> ir.Id:
+    bits = type.bits
+    if "wide" not in words and "hi" not in words:
+        return code.compute("*", a, b, bits)
+    a, b = (code.widened(each, bits, 2 * bits, type.is_signed) for each in (a, b))
+    product = code.compute("*", a, b, 2 * bits)
+    if "wide" in words:
+        return product
+    for _ in range(2):  # since the IR shifts by less than 64
+        product = code.compute(">>", product, code.number(bits // 2), 2 * bits)
+    return code.add(ir.Convert, integer(bits), product, None)
+
+
+def _compare(
+    code: Operands, words: Sequence[str], type: Number, targets: Sequence[str], given: Sequence[str]
+) -> bool:
+    test = words[1][:2]  # a third letter says how NaN compares
+    if test in _EQUALITIES:
+        operator = "f" * (type.kind == "f") + _EQUALITIES[test]
+    elif test in _ORDERS:
+        operator = {"f": "f", "s": ""}.get(type.kind, "u") + _ORDERS[test]
+    else:
+        return False
+    left, right = (code.read(each, type.bits) for each in given[:2])
+    result = code.compute(operator, left, right, type.bits)
+    for position, target in enumerate(targets):
+        value = code.compute("==", result, code.number(0), 1) if position else result
+        if len(given) > 2:
+            value = code.compute(_OF_PREDICATES[words[2]], value, code.read(given[2], 1), 1)
+        code.write(target, value)
+    return True
+
+
+def _move_parts(code: Operands, targets: Sequence[str], sources: Sequence[str], bits: int) -> bool:
+    """Splits a register into several, or joins several. The first is the least."""
+    part, whole = bits // max(len(targets), len(sources)), code.number(0)
+    if part < 8 or bits > 64:
+        return False
+    if len(sources) == 1:
+        whole = code.read(sources[0], bits)
+        for position, target in enumerate(targets):
+            shifted = code.compute(">>", whole, code.number(position * part), bits)
+            code.write(target, code.add(ir.Convert, integer(part), shifted, None))
+        return True
+    for position, source in enumerate(sources):
+        value = code.widened(code.read(source, part), part, bits, is_signed=False)
+        shifted = code.compute("<<", value, code.number(position * part), bits)
+        whole = code.compute("|", whole, shifted, bits)
+    code.write(targets[0], whole)
+    return True

@@ -1,0 +1,193 @@
+"""The PTX reader: a function's parameters, blocks and calls, as kernel IR."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from urtrace.kernels import ir, types
+from urtrace.kernels.ptx import accesses, numbers, syntax
+from urtrace.kernels.ptx.numbers import Number
+from urtrace.kernels.ptx.operands import PRIVATE, Operands, integer
+from urtrace.kernels.ptx.syntax import Function, Statement, Variable, items_of, operands_in
+from urtrace.kernels.types import OPAQUE, WORD, IrType
+
+if TYPE_CHECKING:
+    from urtrace.kernels.ptx.module import PtxModule
+
+_MAX_STATEMENTS = 300_000
+_MAX_PARAMETER_BYTES = 1 << 15  # of a kernel, in all
+_TYPE = re.compile(r"([bsu])(8|16|32|64|128)|(?:f|bf|tf)(16|32|64)(x2)?|pred|e\dm\d\w*")
+_WITHOUT_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "cp", "sust", "stackrestore")
+_WITHOUT_ADDRESSES = ("vprintf", "__assertfail", "malloc", "free")  # that the driver supplies
+
+
+class Reader:
+    """One for each function."""
+
+    def __init__(self, module: "PtxModule") -> None:
+        self._module = module
+        self._labels: dict[str, int] = defaultdict(module.new_ids.__next__)
+        self._tables: dict[str, list[str]] = {}  # of the labels to which a `brx` may lead
+        self._last_label = ""
+        self._blocks: dict[int, ir.Block] = {}
+        self._lines: ir.Lines = ()
+
+    def function(self, function: Function, takes_offset: bool) -> ir.IrFunction:
+        statements = self._statements(function)
+        settings = Counter[str]()
+        for each in statements:
+            settings.update(_results_of(each) * (2 if each.guard else 1))
+        self._code = code = Operands(self._module, settings)
+        declared = f"{function.results},{function.parameters}".split(",")
+        variables = [variable for each in declared for variable in syntax.variables_in(each)]
+        if function.is_entry and sum(each.length for each in variables) > _MAX_PARAMETER_BYTES:
+            raise ValueError("too many parameters")
+        if takes_offset:
+            code.symbols[variables.pop().name] = self._module.symbol("global offset")
+        parameters = [self._parameter(each, function.is_entry) for each in variables]
+        if function.body is None:
+            return ir.IrFunction(parameters, [])
+        self._continue_at(self._new_label())
+        for each in statements:
+            self._take(each)
+        code.do(ir.Return, None)
+        return ir.IrFunction(parameters, [code.entry, *self._blocks.values()])
+
+    def _statements(self, function: Function) -> list[Statement]:
+        found = []
+        for each in self._module.text.statements(function.body) if function.body else ():
+            found.append(each)
+            if len(found) > _MAX_STATEMENTS:
+                raise ValueError("too long to follow")
+        return found
+
+    def _parameter(self, variable: Variable, is_of_kernel: bool) -> ir.IrParameter:
+        """It is a pointer to the argument's bytes, as is a function's result."""
+        if ".reg" in variable.text:
+            raise ValueError("a parameter that is passed in a register")
+        self._code.symbols[variable.name] = id = next(self._module.new_ids)
+        return ir.IrParameter(id, types.pointer(_held_by(variable)), is_of_kernel)
+
+    def _take(self, statement: Statement) -> None:
+        code, (name, operands, guard) = self._code, statement
+        if name == ":":
+            self._last_label = operands
+            self._continue_at(self._labels[operands])
+        elif name == ".loc":
+            self._locate(operands)
+        elif name == ".branchtargets":
+            self._tables[self._last_label] = items_of(operands)
+        elif name.startswith(".reg"):
+            for each in syntax.variables_in(name + operands):
+                code.declare_register(each)
+        elif name.startswith((".param", ".local")):
+            for each in syntax.variables_in(name + operands):
+                code.declare_memory(each.name)
+        elif guard:
+            taken, passed = self._new_label(), self._new_label()
+            self._end([(code.read(guard, 1), taken), (None, passed)], taken)
+            self._instruction(statement)
+            self._continue_at(passed)
+        elif not name.startswith("."):
+            self._instruction(statement)
+
+    def _instruction(self, statement: Statement) -> None:
+        code, words, given = self._code, statement.name.split("."), operands_in(statement.operands)
+        if self._lines and (words[0] == "call" or "[" in statement.operands):
+            code.do(ir.Locate, self._lines)
+        match words[0]:
+            case "bra":
+                self._end([(None, self._labels[given[0]])])
+            case "brx":
+                index, labels = code.read(given[0], 32), self._tables[given[1]]
+                tests = (code.compute("==", index, code.number(n), 32) for n in range(len(labels)))
+                self._end([*zip(tests, map(self._labels.__getitem__, labels), strict=True)])
+            case "ret":
+                code.do(ir.Return, None)
+                self._end([])
+            case "exit" | "trap":
+                self._end([])
+            case "call":
+                self._call(given)
+            case "shfl":
+                value, *predicates = items_of(given[0])
+                code.write(value, code.add(ir.Exchange, integer(32), [code.read(given[1], 32)]))
+                for each in predicates:
+                    code.write(each, code.unknown())
+            case _:
+                self._compute(statement, words, given)
+
+    def _compute(self, statement: Statement, words: list[str], given: list[str]) -> None:
+        code, named = self._code, list(filter(None, map(_number_type, words[1:])))
+        if accesses.translate(code, words, named, given) or (
+            named and len(given) > 1 and numbers.translate(code, words, named, given)
+        ):
+            return
+        if results := _results_of(statement):
+            sources = (item for each in given[1:] for item in items_of(each))
+            if wide := [code.read(each) for each in sources if code.width_of(each) == 64]:
+                code.do(ir.Lose, wide)
+        for each in results:
+            code.write(each, code.unknown())
+
+    def _call(self, given: Sequence[str]) -> None:
+        code = self._code
+        callee = next((each for each in given if not each.startswith("(")), "")
+        passed = [code.read(item) for each in given if each[0] == "(" for item in items_of(each)]
+        arguments = [code.add(ir.Copy, PRIVATE, each) for each in passed]
+        function = self._module.text.functions.get(callee)
+        if function and function.body:
+            code.add(ir.FunctionCall, OPAQUE, self._module.function_ids[callee], arguments)
+            return
+        # What looks like a number here may be an address.
+        code.do(ir.Escape, arguments + [code.unknown()] * (callee not in _WITHOUT_ADDRESSES))
+        for result in arguments[: given[0].startswith("(")]:
+            code.do(ir.Store, result, code.unknown(), type=WORD)
+
+    def _locate(self, text: str) -> None:
+        """After the place itself may come that of the call that it was inlined into."""
+        places = re.findall(r"(?:^|inlined_at)\s+(\d{1,9})\s+(\d{1,9})", text)
+        files = self._module.text.files
+        self._lines = tuple(
+            ir.SourceLine("", files[int(file)], int(line))
+            for file, line in places
+            if int(file) in files and int(line)
+        )
+
+    def _new_label(self) -> int:
+        return next(self._module.new_ids)
+
+    def _continue_at(self, label: int) -> None:
+        self._end([(None, label)], label)
+
+    def _end(self, branches: list[tuple[ir.Id | None, int]], following: int | None = None) -> None:
+        label = following or self._new_label()
+        if label in self._blocks:
+            raise ValueError("a label that is used twice")
+        self._code.block.branches = branches
+        self._code.block = self._blocks[label] = ir.Block(label)
+
+
+def _held_by(parameter: Variable) -> IrType:
+    if ".ptr" in parameter.text and parameter.bits == 64:
+        return types.pointer(OPAQUE, "local" if ".shared" in parameter.text else "global")
+    return types.array(integer(8), parameter.bits // 8 * parameter.length)
+
+
+def _results_of(statement: Statement) -> list[str]:
+    name = statement.name.partition(".")[0]
+    is_barrier = name.startswith("bar") and ".red" not in statement.name
+    if name in ("", ":", *_WITHOUT_RESULT) or is_barrier:
+        return []
+    return [item for each in operands_in(statement.operands)[:1] for item in items_of(each)]
+
+
+def _number_type(word: str) -> Number | None:
+    if not (found := _TYPE.fullmatch(word)):
+        return None
+    if found[1]:
+        return Number(found[1], int(found[2]))
+    if word == "pred":
+        return Number(word, 1)
+    return Number("f", int(found[3] or 8) * (2 if found[4] else 1))

@@ -1,0 +1,36 @@
+"""For an allocator in Python: tells urtrace which pieces it has cut from its blocks of USM or SVM.
+
+Both calls do nothing without urtrace. `python -m urtrace.pieces` prints the same for C.
+"""
+
+import ctypes
+import os
+from contextlib import suppress
+from pathlib import Path
+
+_INJECTIONS = ("UR_ADAPTERS_FORCE_LOAD", "OPENCL_LAYERS")
+_shim: ctypes.CDLL | None = None
+
+
+def alloc(pointer: int, size: int) -> None:
+    """The allocator hands out this many bytes."""
+    if shim := _find_shim():
+        shim.urtracePieceAlloc(ctypes.c_void_p(pointer), ctypes.c_size_t(size))
+
+
+def free(pointer: int) -> None:
+    """It takes back the piece that starts here."""
+    if shim := _find_shim():
+        shim.urtracePieceFree(ctypes.c_void_p(pointer))
+
+
+def _find_shim() -> ctypes.CDLL | None:
+    global _shim
+    if not _shim and any(name in os.environ for name in _INJECTIONS):
+        with suppress(OSError):
+            _shim = ctypes.CDLL("liburtrace.so", os.RTLD_NOLOAD)
+    return _shim
+
+
+if __name__ == "__main__":
+    print(Path(__file__).with_name("urtrace.h").read_text(), end="")

@@ -1,0 +1,35 @@
+/* Modules and kernels that were made with Level Zero itself, as Triton's are. The call that
+   imports one shows neither its code nor its name, so the adapter is asked. */
+#include "ur.h"
+
+#include <stdlib.h>
+
+enum { MAX_DEVICES = 256, MAX_NAME = 1 << 16 };
+
+/* OpenCL's own calls are seen, and its driver may take long to make a binary. */
+static bool is_of_level_zero(void *program) {
+  void *devices[MAX_DEVICES], *platform;
+  char name[128] = "";
+  return api_ask_list(&ur_api, PROGRAM_DEVICES, program, devices, sizeof devices) &&
+         api_ask(&ur_api, DEVICE_PLATFORM, devices[0], &platform, sizeof platform) &&
+         api_ask_list(&ur_api, PLATFORM_NAME, platform, name, sizeof name - 1) &&
+         strstr(name, "Level-Zero");
+}
+
+void native_code_record(void *program) {
+  size_t sizes[MAX_DEVICES];
+  if (!log_ready() || !is_of_level_zero(program))
+    return;
+  size_t room = api_ask_list(&ur_api, PROGRAM_BINARY_SIZES, program, sizes, sizeof sizes);
+  void *binary = room == sizeof *sizes && sizes[0] <= MAX_CODE ? malloc(sizes[0]) : NULL;
+  if (binary && api_ask(&ur_api, PROGRAM_BINARIES, program, &binary, sizeof binary))
+    code_record(program, binary, sizes[0]);
+  free(binary);
+}
+
+void native_code_name(void *kernel, void *program) {
+  char *name = log_ready() && is_of_level_zero(program) ? calloc(1, MAX_NAME) : NULL;
+  if (name && api_ask_list(&ur_api, KERNEL_NAME, kernel, name, MAX_NAME - 1))
+    code_name_kernel(kernel, name);
+  free(name);
+}

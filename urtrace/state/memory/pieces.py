@@ -1,0 +1,42 @@
+"""Pieces: the parts of an allocation that the program's own allocator has handed out.
+
+A piece has its own bounds and its own life. Commands are still ordered in its block, so that one
+on an earlier piece meets one on whatever has taken its place. A free is therefore no fault while
+commands are pending: allocators count on the next owner's commands to come behind those.
+"""
+
+from urtrace.effects.kinds import CutPiece, FreePiece
+from urtrace.state.facts import Announce, PieceFreedTwice
+from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.ranges import Ranges
+from urtrace.state.memory.spaces import Piece
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace.call import Call
+
+
+class Pieces:
+    def __init__(self, announce: Announce, allocations: Allocations, unchecked: Counts) -> None:
+        self._announce, self._allocations, self._unchecked = announce, allocations, unchecked
+        self._count = 0
+
+    def cut(self, cut: CutPiece, call: Call) -> None:
+        """It replaces any that it overlaps, as when an arena is begun afresh."""
+        start, end = cut.pointer, cut.pointer + cut.size
+        if not cut.size:
+            return
+        if not (block := self._allocations.live_at(start)) or end > self._allocations.end_of(block):
+            self._unchecked[Unchecked.PIECES_OUTSIDE_MEMORY] += 1
+            return
+        self._count += 1
+        piece = Piece(self._count, start, end, block.kind, block.context, call, outer=block)
+        block.pieces = block.pieces or Ranges()
+        block.pieces.remove_overlapping(piece)
+        block.pieces.add(piece)
+
+    def free(self, free: FreePiece, call: Call) -> None:
+        block = self._allocations.live_at(free.pointer)
+        piece = block.pieces.by_start.get(free.pointer) if block and block.pieces else None
+        if piece and piece.freed:
+            self._announce(PieceFreedTwice(piece))
+        elif piece:
+            piece.freed, piece.is_reserved = call, True

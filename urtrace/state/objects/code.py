@@ -1,0 +1,102 @@
+"""Code: finds what there is to read of a program, in whichever form it was given."""
+
+import os
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+
+import zstandard
+
+from urtrace.api.opencl.discover import LOADER_PREFIX
+from urtrace.kernels.analysis.walk import Modules
+from urtrace.kernels.binaries.containers import Contents, contents_of
+from urtrace.kernels.binaries.sycl_images import SyclImages
+from urtrace.kernels.binaries.ze_info import Outline, outline_of
+from urtrace.kernels.ir import IrModule
+from urtrace.kernels.kernel import read_module
+from urtrace.kernels.ptx.module import PtxModule
+from urtrace.kernels.source import SourceBuild, Tools, compile_source, find_tools, translate_bitcode
+from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.state.objects.object import GivenCode, Program
+from urtrace.state.stacks import Stacks, name_of
+from urtrace.state.unchecked import Unchecked
+
+_OF_A_RUNTIME = (LOADER_PREFIX, "libintelocl", "libpocl")
+_MAX_KEPT = 4  # of each thing that is slow to unpack and large
+
+
+class CodeFinder:
+    def __init__(self, stacks: Stacks) -> None:
+        self._stacks = stacks
+        self._images = cache(SyclImages)
+        self._spirv = lru_cache(_MAX_KEPT)(read_module)
+        self._ptx = lru_cache(_MAX_KEPT)(PtxModule)
+        self._unpacked = lru_cache(_MAX_KEPT)(zstandard.decompress)
+        self._contents = lru_cache(_MAX_KEPT)(contents_of)
+
+    def modules_of(self, program: Program, kernel: bytes) -> Modules:
+        modules: dict[IrModule, dict[int, bytes]] = {}
+        for code, constants in program.modules.items():
+            if code.form != "binary":
+                if module := self._readable(code):
+                    modules[module] = constants
+                continue
+            found = (each for each in self._behind(code, kernel) if each)
+            if behind := next((each for each in found if each.entry_point(kernel)), None):
+                # The binary was specialized when it was built, with values that are not known.
+                ids = behind.spec_ids.values() if isinstance(behind, SpirvModule) else ()
+                modules[behind] = dict.fromkeys(ids, b"")
+        return modules
+
+    def outline_of(self, program: Program, kernel: bytes) -> Outline | None:
+        outlines = (outline_of(each.ze_info, kernel) for each in self._binaries_of(program))
+        return next(filter(None, outlines), None)
+
+    def why_unread(self, program: Program | None) -> Unchecked:
+        has_source = program and any(each.form == "source" for each in program.modules)
+        if not program or not (has_source or any(e.bitcode for e in self._binaries_of(program))):
+            return Unchecked.KERNELS_WITHOUT_SPIRV
+        return (
+            Unchecked.KERNELS_NOT_COMPILED if self._tools() else Unchecked.KERNELS_WITHOUT_COMPILER
+        )
+
+    def _binaries_of(self, program: Program) -> Iterator[Contents]:
+        binaries = (each for each in program.modules if each.form == "binary")
+        return (self._contents(self._unpacked(each.data)) for each in binaries)
+
+    def _readable(self, code: GivenCode) -> IrModule | None:
+        if code.form == "spirv":
+            return self._spirv(self._unpacked(code.data))
+        tools = self._tools()
+        return (
+            self._spirv(_compiled(code.data, code.build, tools)) if code.build and tools else None
+        )
+
+    def _behind(self, code: GivenCode, kernel: bytes) -> Iterator[IrModule | None]:
+        """What a binary may have been built from, the surest and the cheapest first."""
+        contents = self._contents(binary := self._unpacked(code.data))
+        if contents.is_for_cuda:
+            yield self._ptx(contents.ptx)
+            return
+        yield self._spirv(contents.spirv)
+        for each in self._stacks.modules if self._stacks.has_sycl else ():
+            if each.is_unchanged() and (image := self._images(each.path).source_of(binary, kernel)):
+                yield self._spirv(image)
+        if contents.bitcode and (tools := self._tools()):
+            yield self._spirv(_translated(code.data, tools))
+
+    def _tools(self) -> Tools | None:
+        """A runtime may have them, above its loader or its driver."""
+        modules = (each for each in self._stacks.modules if name_of(each).startswith(_OF_A_RUNTIME))
+        folders = (Path(os.fsdecode(each.path)).parents[1:3] for each in modules)
+        return find_tools(tuple(prefix for each in folders for prefix in each))
+
+
+@lru_cache(maxsize=64)
+def _compiled(source: bytes, build: SourceBuild, tools: Tools) -> bytes:
+    return compile_source(zstandard.decompress(source), build, tools) or b""
+
+
+@lru_cache(maxsize=64)
+def _translated(binary: bytes, tools: Tools) -> bytes:
+    return translate_bitcode(contents_of(zstandard.decompress(binary)).bitcode, tools) or b""
