@@ -16,6 +16,12 @@ suppressions:
     library: libsycl*.so*
     function: "*platform*_get_default_context*"
     reason: SYCL's default context lives while anything holds it, as dpctl's device cache does.
+  - rule: handle-leak
+    call: urEnqueueUSMDeviceAllocExp
+    library: libsycl*.so*
+    function: "*async_malloc*"
+    max_references: 1
+    reason: SYCL asks for the event of each async_malloc, and drops it if the program wants none.
 
   # dpctl4pybind11.hpp gives each extension module a queue and one byte, and never frees them.
   - &module_queue

@@ -55,6 +55,25 @@ def program_of(s, code):
     return program
 
 
+def program_from_binary(s, binary):
+    program = s.fresh()
+    leave = s.enter("urProgramCreateWithBinary", hContext=s.context, phProgram=program)
+    s.checker.feed([records.Code(program, binary)])
+    leave()
+    return program
+
+
+def elf_of(sections):
+    """A file with these, by name."""
+    names = b"".join(name.encode() + b"\0" for name in [*sections, ""])
+    table, at, name_at = b"", 64 + 64 * (len(sections) + 1), 0
+    for name, data in [*sections.items(), ("", names)]:
+        table += struct.pack("<I20xQQ24x", name_at, at, len(data))
+        at, name_at = at + len(data), name_at + len(name) + 1
+    header = struct.pack("<40sQ12xHH", b"\x7fELF\2\1", 64, len(sections) + 1, len(sections))
+    return header + table + b"".join(sections.values()) + names
+
+
 def loaded(s, code):
     """The handle of a module's kernel `k`."""
     return s.urKernelCreate(hProgram=program_of(s, code), pKernelName=b"k")

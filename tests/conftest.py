@@ -7,11 +7,13 @@ import pytest
 from filelock import FileLock
 from world import (
     APP,
+    LEVEL_ZERO,
     NEWEST,
     PROGRAMS,
     RUNTIMES,
     URTRACE,
     compile_c,
+    compilers_for_gpus,
     cpu_device,
     execute,
     outcome_of,
@@ -27,6 +29,21 @@ from urtrace.testing import api_in
 
 # These builds keep their kernels together, so that a module of many kernels is tested too.
 IN_ONE_MODULE = {("ranges", "-O3"), ("unwritten", "-O3")}
+_NVIDIA = "nvptx64-nvidia-cuda"
+# Debian's ocloc predates the debug information that the compiler writes by default.
+_INTEL = ["-fsycl-targets=spir64_gen", "-Xspirv-translator", "--spirv-debug-info-version=ocl-100"]
+TARGETS = {
+    "spirv": [],
+    "compressed": ["--offload-compress"],
+    "zebin": [*_INTEL, "-Xs", "-device dg2-g10 --format zebin"],
+    "cpu": ["-fsycl-targets=spir64_x86_64"],
+    "cuda": [
+        f"-fsycl-targets={_NVIDIA}",
+        "-Xsycl-target-backend",
+        "--cuda-gpu-arch=sm_90",
+        f"--cuda-path={RUNTIMES / 'cuda'}",
+    ],
+}
 
 
 @pytest.fixture(scope="session")
@@ -118,20 +135,51 @@ def opencl_program(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sycl_program(builds):
-    def build(source, optimisation="-O1", debugging="-g"):
+    def build(source, optimisation="-O1", debugging="-g", target="spirv"):
         prefix = require(RUNTIMES / "dpcpp")
-        binary = builds / f"{source.parent.name}{optimisation}{debugging}" / source.stem
+        binary = builds / f"{source.parent.name}{optimisation}{debugging}-{target}" / source.stem
         compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", debugging, optimisation]
+        compiler += TARGETS[target]
+        if source.parent.name == "gpu":
+            loader = require(LEVEL_ZERO / "lib" / "libze_loader.so.1")
+            compiler += [f"-I{LEVEL_ZERO}/usr/include", f"-Wl,{loader}"]
         # A run is faster if it need not compile the other cases' kernels.
-        is_split = (source.stem, optimisation) not in IN_ONE_MODULE
+        is_split = (source.stem, optimisation) not in IN_ONE_MODULE and target != "cuda"
         compiler += ["-fsycl-device-code-split=per_kernel"] * is_split
         with FileLock(binary.with_suffix(".lock")):
             if not binary.exists():
                 linkage = f"-Wl,-rpath,{prefix}/lib"
-                subprocess.run([*compiler, source, linkage, "-o", binary], check=True)
+                subprocess.run(
+                    [*compiler, source, linkage, "-o", binary], env=compilers_for_gpus(), check=True
+                )
         return binary
 
     return build
+
+
+@pytest.fixture(scope="session")
+def stand_in(builds):
+    """Gives the variables for a program to run on the stand-in driver of Level Zero."""
+    driver, newest = builds / "libze_stand_in.so", prefix_of(NEWEST)
+    with FileLock(driver.with_suffix(".lock")):
+        if not driver.exists():
+            headers = [f"-I{require(LEVEL_ZERO / 'usr' / 'include')}", f"-I{newest}/include"]
+            flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-Wall", "-Werror", *headers]
+            source = PROGRAMS / "level_zero" / "driver.cpp"
+            subprocess.run(["c++", *flags, source, "-o", driver], check=True)
+
+    def variables(prefix, adapter, is_late=False):
+        return {
+            "LD_LIBRARY_PATH": f"{prefix}/lib:{newest}/lib:{LEVEL_ZERO}/lib",
+            "ONEAPI_DEVICE_SELECTOR": "level_zero:gpu",
+            "ZE_ENABLE_ALT_DRIVERS": driver,
+            "STAND_IN_OPENCL": newest / "lib" / "libintelocl.so",
+            "STAND_IN_DEVICES": 3,
+            "STAND_IN_IS_NEW": int(adapter == "v2"),
+            "STAND_IN_IS_LATE": int(is_late),
+        }
+
+    return variables
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from urtrace.rule import built_in_rules
 ROOT = Path(__file__).parents[1]
 PROGRAMS = ROOT / "tests" / "programs"
 RUNTIMES = ROOT / "build" / "runtimes"  # filled by tools/install-runtimes
+LEVEL_ZERO = RUNTIMES / "level-zero"
 APP = PROGRAMS / "jobs" / "app.c"
 URTRACE = Path(sys.executable).with_name("urtrace")
 NEWEST = "2026.2.1"
@@ -63,6 +64,15 @@ def opencl_driver(name):
         "OCL_ICD_VENDORS": driver,  # for ocl-icd
         "LD_LIBRARY_PATH": libraries,
         "PATH": f"{os.environ['PATH']}:{require(RUNTIMES / 'dpcpp')}/bin/compiler",
+    }
+
+
+def compilers_for_gpus():
+    """The environment in which the SYCL compiler finds ocloc, and the CPU's driver."""
+    return os.environ | {
+        "PATH": f"{os.environ['PATH']}:{LEVEL_ZERO}/usr/bin",
+        "LD_LIBRARY_PATH": f"{LEVEL_ZERO}/usr/lib/x86_64-linux-gnu",
+        "OCL_ICD_FILENAMES": str(RUNTIMES / "dpcpp/lib/intel-ocl-cpu/libintelocl.so"),
     }
 
 

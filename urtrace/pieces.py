@@ -8,7 +8,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-_INJECTIONS = ("UR_ADAPTERS_FORCE_LOAD", "OPENCL_LAYERS")
+from urtrace.api.opencl.discover import LAYERS
+from urtrace.api.ur.runtime import FORCE_LOAD
+
 _shim: ctypes.CDLL | None = None
 
 
@@ -26,7 +28,7 @@ def free(pointer: int) -> None:
 
 def _find_shim() -> ctypes.CDLL | None:
     global _shim
-    if not _shim and any(name in os.environ for name in _INJECTIONS):
+    if not _shim and (FORCE_LOAD in os.environ or LAYERS in os.environ):
         with suppress(OSError):
             _shim = ctypes.CDLL("liburtrace.so", os.RTLD_NOLOAD)
     return _shim

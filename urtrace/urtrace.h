@@ -17,7 +17,7 @@
 #include <string.h>
 
 /* It looks only among the libraries that are loaded, and urtrace's may come late. */
-static inline void *urtrace_find_(const char *name, void **found) {
+static __inline__ void *urtrace_find_(const char *name, void **found) {
   static int is_absent;
   void *function = __atomic_load_n(found, __ATOMIC_RELAXED), *library;
   if (function || __atomic_load_n(&is_absent, __ATOMIC_RELAXED))

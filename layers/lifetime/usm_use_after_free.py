@@ -46,8 +46,7 @@ def check_access(stray: StrayAccess, state: State, call: Call) -> Iterator[Probl
 
 @rule.on(KernelPointer)
 def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Problem]:
-    # A kernel may be given the end of one allocation, where the next one begins.
-    if passed.allocation.freed and not state.allocations.ending_at(passed.pointer):
+    if passed.allocation.freed:
         argument = f"kernel argument {passed.index}"
         yield _problem(argument, passed.pointer, passed.allocation, passed.is_certain)
 

@@ -55,7 +55,6 @@ def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Pr
         allocation.kind != "virtual"
         and are_different(allocation.context, passed.context)
         and state.is_intact(allocation)
-        and not state.allocations.ending_at(passed.pointer)
     ):
         yield _used(allocation, "passed to a kernel", passed.context)
 

@@ -23,7 +23,7 @@ def test_each_module_begins_by_naming_its_job():
 
 def test_only_the_public_modules_have_no_room():
     loose = {path.stem for path in (ROOT / "urtrace").glob("*.py")}
-    assert loose == {"__init__", "__main__", "finding", "rule", "testing"}
+    assert loose == {"__init__", "__main__", "finding", "pieces", "rule", "testing"}
 
 
 def test_no_two_classes_share_a_name():

@@ -71,7 +71,7 @@ def is_runtime_library(name: str) -> bool:
 
 def _distance(frame: Frame) -> int:
     library, file = PurePath(frame.library or "").name, frame.file or ""
-    if library.startswith("liburtrace"):
+    if library.startswith("liburtrace") or file.endswith("/urtrace/pieces.py"):
         return 4
     if (
         is_runtime_library(library)

@@ -247,6 +247,7 @@ class NewBuffer(Accessing):
     flags: Flags = frozenset()
     host_pointer: int = 0
     keeps_host_memory: bool = False
+    copies_host_memory: bool = False
     part_of: Handle | None = None
     offset: int = 0
 
@@ -321,8 +322,8 @@ class NewProgram(Result):
 
     program: Handle
     form: CodeForm = "spirv"
-    code: int = 0
-    size: int = 0
+    code: object = None  # its address, or one for each device
+    size: object = None
 
 
 class ConstantValue(Struct, gc=False):

@@ -54,6 +54,18 @@ class Parameter(NamedTuple):
         return [(at, address) for at, address in found if address]
 
 
+class Hints(NamedTuple):
+    """What a launch shows of its arguments, and the code does not."""
+
+    pointers: frozenset[Slot] = frozenset()  # the words that lead into an allocation
+    # The argument and the size of SYCL's buffer of specialization constants. Code that is built
+    # ahead of time loads them from there, and a launch gives its bytes as the argument's value.
+    constants: tuple[int, int] | None = None
+
+
+NO_HINTS = Hints()
+
+
 @dataclass(eq=False)
 class Kernel:
     parameters: list[Parameter]
@@ -94,6 +106,11 @@ class Kernel:
         return any(access.is_atomic and access.loops for access in every)
 
     @cached_property
+    def may_hide_pointers(self) -> bool:
+        """Whether its arguments may hold pointers that its parameters do not show."""
+        return self.is_lowered and (self.has_stray_pointers or self.is_partly_read)
+
+    @cached_property
     def pointer_holders(self) -> set[int]:
         """The parameters whose bytes may hold pointers."""
         return {index for index, each in enumerate(self.parameters) if each.pointers}
@@ -106,7 +123,7 @@ def read_module(binary: bytes) -> SpirvModule | None:
         return None
 
 
-def read_kernel(modules: Modules, name: bytes) -> Kernel | None:
+def read_kernel(modules: Modules, name: bytes, hints: Hints = NO_HINTS) -> Kernel | None:
     entries = ((each, found) for each in modules if (found := each.entry_point(name)))
     if not (first := next(entries, None)):
         return None
@@ -115,8 +132,9 @@ def read_kernel(modules: Modules, name: bytes) -> Kernel | None:
         function = walk.function(module, entry.function)
         parameters = function.parameters
         if entry.is_lowered:
-            parameters = _with_pointers(walk, module, function)
+            parameters = _with_pointers(walk, module, function, hints)
             walk.restart()
+            walk.memory.is_untyped = True
         declared = _declared(parameters)
         sizes = map(walk.globals[module].value, entry.group_size)
         group_size = tuple(n for n in sizes if type(n) is int and n > 0)
@@ -127,6 +145,8 @@ def read_kernel(modules: Modules, name: bytes) -> Kernel | None:
     if entry.is_lowered:
         signature = [each._replace(passing=Passing.OTHER) for each in signature]
     kernel = Kernel(signature, entry.subgroup_size or 0, group_size, is_lowered=entry.is_lowered)
+    if hints.constants:
+        walk.memory.fix(*hints.constants)
     try:
         walk.run(module, function, [value for _, value in declared])
     except _MALFORMED:
@@ -142,12 +162,15 @@ def _declared(parameters: Sequence[IrParameter]) -> list[tuple[Parameter, Value]
     return [_parameter(at, each.type, each.is_by_value) for at, each in enumerate(parameters)]
 
 
-def _with_pointers(walk: Walk, module: IrModule, function: Flow) -> list[IrParameter]:
+def _with_pointers(walk: Walk, module: IrModule, function: Flow, hints: Hints) -> list[IrParameter]:
     """A first walk takes the bytes for numbers, and shows which of them become addresses."""
     walk.run(module, function, [value for _, value in _declared(function.parameters)])
-    slots, typed = pointers_among(walk.memory.made_of_numbers), list(function.parameters)
+    slots = pointers_among(walk.memory.made_of_numbers) | hints.pointers
+    typed = list(function.parameters)
     for index in {slot.argument for slot in slots}:
         held, parts, at = typed[index].type.element or OPAQUE, [], 0
+        if not held.is_composite:
+            continue
         while at < held.size:
             is_pointer = (index, at) in slots and at + _GLOBAL.size <= held.size
             parts.append(_GLOBAL if is_pointer else held.part(at)[1])

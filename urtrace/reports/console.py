@@ -12,7 +12,7 @@ from urtrace.terminal.text import Paint, counted, printable, unpainted
 from urtrace.trace.location import Frame
 
 _FRAMES, _RELATED_FRAMES, _NAME_LETTERS, _TESTS, _UNUSED = 6, 2, 100, 3, 10
-_NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile deep"
+_NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile deep on a CPU device"
 
 
 def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:

@@ -73,7 +73,7 @@ class State:
         self.flushes = Flushes(announce)
         self.queues = queues = Queues(objects, self.timeline, self.flushes)
         self.graphs = graphs = Graphs(objects)
-        self.hazards = Hazards(announce, self.timeline, self.mappings, unchecked)
+        self.hazards = Hazards(announce, self.timeline, self.mappings, self.stacks, unchecked)
         self.watches = watches = Watches(self, announce, in_kernels)
         self.leases = leases = Leases(self, bool(process.deep_checks & records.DeepCheck.HOST))
         self.crashes = Crashes(self.timeline, leases)
@@ -139,6 +139,7 @@ class State:
             records.Held: allocations.hold,
             records.Evicted: allocations.evict,
             records.Code: programs.receive,
+            records.Constants: programs.receive_constants,
             records.Compiling: programs.compile,
             records.KernelNamed: programs.receive_name,
             records.Destroyed: self._destroy,
@@ -204,6 +205,7 @@ class State:
     def _describe_buffer(self, new: kinds.NewBuffer, begun: None, call: Call) -> None:
         if buffer := self.objects.live.get(new.handle):
             self.properties.describe_buffer(buffer, new)
+            self.launches.programs.describe_buffer(buffer, call)
             if buffer.host_pointer:
                 self.aliases.add(buffer)
 

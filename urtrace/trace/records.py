@@ -380,6 +380,13 @@ class UnknownFunction(_Record, tag=34):
     name: bytes
 
 
+class Constants(_Record, tag=35):
+    """The bytes that this new buffer was given, which may be SYCL's specialization constants."""
+
+    buffer: int
+    data: bytes
+
+
 Record = (
     Process
     | Enter
@@ -416,6 +423,7 @@ Record = (
     | Destroyed
     | Layered
     | UnknownFunction
+    | Constants
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])

@@ -22,10 +22,8 @@ def pointers_among(addresses: list[Node]) -> set[Slot]:
                 return _NUMBER
             case terms.ARGUMENT, (index, offset):
                 return _NUMBER if offset % 8 else frozenset([Slot(index, offset)])
-            case terms.CHOICE, (_, chosen, otherwise):
-                either = bases(chosen), bases(otherwise)
-                found = _NUMBER.union(*filter(None, either))
-                return found if found or None not in either else None
+            case terms.CHOICE, (_, *choices):  # an index seems able to pick any word of a struct
+                return _NUMBER if all(bases(each) == _NUMBER for each in choices) else None
             case (terms.CARRIED, (kept,)) | (terms.AFTER, (_, kept)) | ("-", (kept, _)):
                 return bases(kept)
             case "&" | "u&", (kept, int(mask)):

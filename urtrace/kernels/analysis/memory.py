@@ -66,14 +66,22 @@ class Memory:
         self.accesses: list[tuple[Slot, KernelAccess]] = []
         self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
         self.stored: set[Slot] = set()  # those of them that were left in memory
+        self.is_untyped = False  # the code loads a pointer as it does an integer
         self.made_of_numbers: list[Node] = []  # addresses that no known pointer went into
         self.has_unknown_constants = False  # the program has specialized them unseen
+        self._fixed: dict[Slot, Cells] = {}
         # At the instruction at hand.
         self.guards: Guards = ()
         self.loops: tuple[Loop, ...] = ()
         self.private: Private = {}
         self.lines: Lines = ()
         self.call_lines: Lines = ()  # of the call of the function at hand
+
+    def fix(self, argument: int, size: int) -> None:
+        """The memory behind this argument never changes, and a launch gives its bytes."""
+        self._fixed[Slot(argument)] = {
+            at: (1, Node(terms.ARGUMENT, (argument, at), 8)) for at in range(size)
+        }
 
     def order(self, scope: Value, semantics: Value) -> None:
         if type(scope) is not int or scope == _SYSTEM_SCOPE:
@@ -127,8 +135,8 @@ class Memory:
         self._note(source, KernelAccess(0, size, (), writes=False))
         self._note(target, KernelAccess(0, size, (), writes=True))
         match as_pointer(source):
-            case [Target(Variable() as base, int(start))] if type(size) is int:
-                held = self.cells(base).items()
+            case [Target(base, int(start))] if type(size) is int:
+                held = self._known(base).items()
                 cells = {at - start: cell for at, cell in held if 0 <= at - start <= size - cell[0]}
                 if size < 8:
                     self._lose_contents(source)
@@ -171,7 +179,7 @@ class Memory:
 
     def _read(self, target: Target, loaded: IrType) -> Value:
         base, offset, _ = target
-        if type(base) is not Variable or not (cells := self.cells(base)):
+        if not (cells := self._known(base)):
             return None
         leaves = {
             at: self._cell(cells, offset + at, leaf.size)
@@ -181,21 +189,36 @@ class Memory:
         }
         return value_of(leaves, loaded)
 
+    def _known(self, base: Slot | Variable) -> Cells:
+        return self.cells(base) if isinstance(base, Variable) else self._fixed.get(base, {})
+
     def _cell(self, cells: Cells, at: int, size: int) -> Value:
-        start = at if at in cells else at - at % 8  # a struct may have been copied word by word
+        """A struct may be copied in words that are wider or narrower than its members."""
+        start = at if at in cells else at - at % 8
         width, value = cells.get(start, (0, None))
         if (start, width) == (at, size):
             return value
-        if type(value) is Node and value.operation == terms.ARGUMENT and at < start + width:
-            index, offset = value.operands  # its bytes, as another type
-            return Node(terms.ARGUMENT, (index, offset + at - start), 8 * size)
+        places = (each for each in (start, *range(at + 1, at + size)) if each in cells)
+        origins = {_origin(cells[each], each - at) for each in places}
+        if at < start + width and len(origins) == 1 and (origin := origins.pop()):
+            return Node(terms.ARGUMENT, origin, 8 * size)  # its bytes, as another type
         self.lose(value)
-        return None
+        if (number := term(value)) is None or size > 8:
+            return None
+        if at + size <= start + width:
+            return terms.combine("+", terms.combine(">>", number, 8 * (at - start)), 0, 8 * size)
+        if (start, 2 * width) != (at, size) or cells.get(at + width, (0,))[0] != width:
+            return None
+        upper = terms.combine("<<", term(cells[at + width][1]), 8 * width, 8 * size)
+        return terms.combine(
+            "+", upper, terms.combine("u&", number, (1 << 8 * width) - 1), 8 * size
+        )
 
     def _any_cell(self, cells: Cells, offset: Term, leaf: IrType) -> Value:
         """One of an array, by an index that is not constant."""
         choices = {at: value for at, (size, value) in cells.items() if size == leaf.size}
-        if leaf.form is Form.POINTER:
+        may_be_pointer = self.is_untyped and any(type(e) is Pointer for e in choices.values())
+        if leaf.form is Form.POINTER or may_be_pointer:
             return (
                 Pointer(
                     target
@@ -286,6 +309,14 @@ def _overwritten(old: Cells, offset: int, size: int, new: Cells) -> Cells:
 def _forgotten(cells: Cells) -> Cells:
     """What a kernel has captured is constant, and so outlasts a store that is not followed."""
     return {at: (size, value if _is_given(value) else None) for at, (size, value) in cells.items()}
+
+
+def _origin(cell: tuple[int, Value], distance: int) -> tuple[int, int] | None:
+    """The argument whose bytes these are, and the offset that lies this far before them."""
+    size, value = cell
+    if type(value) is Node and value.operation == terms.ARGUMENT and value.bits == 8 * size:
+        return value.operands[0], value.operands[1] - distance
+    return None
 
 
 def _is_given(value: Value) -> bool:

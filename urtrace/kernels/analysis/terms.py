@@ -63,6 +63,9 @@ class Loop:
     def _step(self, carried: Node, term: Term) -> Term:
         if term is carried:
             return 0
+        all_bits = (1 << carried.bits) - 1
+        if type(term) is Node and (term.operation, *term.operands[1:]) == ("u&", all_bits):
+            return self._step(carried, term.operands[0])  # it is widened, and cut again later
         if type(term) is not Node or term.operation not in ("+", "-") or term.bits < carried.bits:
             return None
         rest, added = term.operands

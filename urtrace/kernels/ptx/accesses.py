@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from urtrace.kernels import ir
 from urtrace.kernels.ptx.numbers import Number
-from urtrace.kernels.ptx.operands import GLOBAL, PRIVATE, Operands, integer
+from urtrace.kernels.ptx.operands import GLOBAL, PRIVATE, PtxOperands, integer
 from urtrace.kernels.ptx.syntax import items_of, number_in
 
 # As SPIR-V numbers them.
@@ -17,7 +17,7 @@ _HARMLESS |= {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}
 
 
 def translate(
-    code: Operands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
+    code: PtxOperands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
 ) -> bool:
     """False if its results, if it has any, are not followed."""
     name, is_global = words[0], not any(each.startswith(_NOT_GLOBAL) for each in words)
@@ -46,7 +46,9 @@ def translate(
     return False
 
 
-def _move(code: Operands, writes: bool, pointer: ir.Id, type: Number, given: Sequence[str]) -> None:
+def _move(
+    code: PtxOperands, writes: bool, pointer: ir.Id, type: Number, given: Sequence[str]
+) -> None:
     for position, item in enumerate(items_of(given[writes])):
         place = code.moved(pointer, position * type.bits // 8)
         if writes:
@@ -56,7 +58,7 @@ def _move(code: Operands, writes: bool, pointer: ir.Id, type: Number, given: Seq
 
 
 def _atomic(
-    code: Operands, words: Sequence[str], pointer: ir.Id, type: Number, given: Sequence[str]
+    code: PtxOperands, words: Sequence[str], pointer: ir.Id, type: Number, given: Sequence[str]
 ) -> None:
     name, values = words[0], given[2:] if words[0] == "atom" else given[1:]
     size = type.bits // 8 * len(items_of(given[0 if name == "ld" else -1]))
@@ -66,6 +68,6 @@ def _atomic(
         code.do(ir.Lose, [code.read(item) for each in values for item in items_of(each)], True)
 
 
-def _order(code: Operands, words: Sequence[str], releases: bool) -> None:
+def _order(code: PtxOperands, words: Sequence[str], releases: bool) -> None:
     scope = _SYSTEM if "sys" in words or "volatile" in words else _DEVICE
     code.do(ir.Order, code.number(scope), code.number(_RELEASES if releases else _RELAXED))

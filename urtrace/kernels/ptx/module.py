@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from urtrace.kernels import ir, types
-from urtrace.kernels.ptx.reader import Reader
+from urtrace.kernels.ptx.reader import PtxReader
 from urtrace.kernels.ptx.syntax import Text
 from urtrace.kernels.types import WORD
 
@@ -38,7 +38,7 @@ class PtxModule:
         function = self.text.functions[name]
         plain = name.removesuffix(_WITH_OFFSET)
         is_second = plain != name and plain in self.text.functions
-        return Reader(self).function(function, takes_offset=function.is_entry and is_second)
+        return PtxReader(self).function(function, takes_offset=function.is_entry and is_second)
 
     def definition(self, id: ir.Id) -> Sequence[ir.Operation]:
         return [self._definitions[id]] if id in self._definitions else []

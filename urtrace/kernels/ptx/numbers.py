@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from urtrace.kernels import ir
-from urtrace.kernels.ptx.operands import Operands, integer
+from urtrace.kernels.ptx.operands import PtxOperands, integer
 from urtrace.kernels.ptx.syntax import items_of, number_in
 
 _PLAIN = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "shl": "<<"}
@@ -40,7 +40,7 @@ class Number(NamedTuple):
 
 
 def translate(
-    code: Operands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
+    code: PtxOperands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
 ) -> bool:
     """False if the result is not followed. `words` is the instruction's name, cut at its dots."""
     name, type, (target, *sources) = words[0], types[-1], given
@@ -57,7 +57,7 @@ def translate(
 
 
 def _value(
-    code: Operands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
+    code: PtxOperands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
 ) -> ir.Id | None:
     name, type, bits = words[0], types[-1], types[-1].bits
 
@@ -102,7 +102,7 @@ def _value(
     return None
 
 
-def _product(code: Operands, words: Sequence[str], type: Number, a: ir.Id, b: ir.Id) -> ir.Id:
+def _product(code: PtxOperands, words: Sequence[str], type: Number, a: ir.Id, b: ir.Id) -> ir.Id:
     bits = type.bits
     if "wide" not in words and "hi" not in words:
         return code.compute("*", a, b, bits)
@@ -116,7 +116,11 @@ def _product(code: Operands, words: Sequence[str], type: Number, a: ir.Id, b: ir
 
 
 def _compare(
-    code: Operands, words: Sequence[str], type: Number, targets: Sequence[str], given: Sequence[str]
+    code: PtxOperands,
+    words: Sequence[str],
+    type: Number,
+    targets: Sequence[str],
+    given: Sequence[str],
 ) -> bool:
     test = words[1][:2]  # a third letter says how NaN compares
     if test in _EQUALITIES:
@@ -135,7 +139,9 @@ def _compare(
     return True
 
 
-def _move_parts(code: Operands, targets: Sequence[str], sources: Sequence[str], bits: int) -> bool:
+def _move_parts(
+    code: PtxOperands, targets: Sequence[str], sources: Sequence[str], bits: int
+) -> bool:
     """Splits a register into several, or joins several. The first is the least."""
     part, whole = bits // max(len(targets), len(sources)), code.number(0)
     if part < 8 or bits > 64:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from urtrace.kernels import ir, types
-from urtrace.kernels.ptx.syntax import Variable, number_in
+from urtrace.kernels.ptx.syntax import PtxVariable, number_in
 from urtrace.kernels.types import BOOL, OPAQUE, WORD, Form, IrType
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def integer(bits: int) -> IrType:
     return types.scalar(Form.INTEGER, bits)
 
 
-class Operands:
+class PtxOperands:
     """The IR defines each id once. So a register that is set in several places is a variable."""
 
     def __init__(self, module: "PtxModule", settings: Counter[str]) -> None:
@@ -46,7 +46,7 @@ class Operands:
     def do(self, kind: Callable[..., ir.Operation], *operands: Any, type: IrType = OPAQUE) -> None:
         self.block.code.append(kind(0, type, *operands))
 
-    def declare_register(self, register: Variable) -> None:
+    def declare_register(self, register: PtxVariable) -> None:
         self._widths[register.name + "<" * register.is_family] = register.bits
 
     def declare_memory(self, name: str) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from urtrace.kernels import ir, types
 from urtrace.kernels.ptx import accesses, numbers, syntax
 from urtrace.kernels.ptx.numbers import Number
-from urtrace.kernels.ptx.operands import PRIVATE, Operands, integer
-from urtrace.kernels.ptx.syntax import Function, Statement, Variable, items_of, operands_in
+from urtrace.kernels.ptx.operands import PRIVATE, PtxOperands, integer
+from urtrace.kernels.ptx.syntax import PtxFunction, PtxStatement, PtxVariable, items_of, operands_in
 from urtrace.kernels.types import OPAQUE, WORD, IrType
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _WITHOUT_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "cp", "sust",
 _WITHOUT_ADDRESSES = ("vprintf", "__assertfail", "malloc", "free")  # that the driver supplies
 
 
-class Reader:
+class PtxReader:
     """One for each function."""
 
     def __init__(self, module: "PtxModule") -> None:
@@ -33,12 +33,12 @@ class Reader:
         self._blocks: dict[int, ir.Block] = {}
         self._lines: ir.Lines = ()
 
-    def function(self, function: Function, takes_offset: bool) -> ir.IrFunction:
+    def function(self, function: PtxFunction, takes_offset: bool) -> ir.IrFunction:
         statements = self._statements(function)
         settings = Counter[str]()
         for each in statements:
             settings.update(_results_of(each) * (2 if each.guard else 1))
-        self._code = code = Operands(self._module, settings)
+        self._code = code = PtxOperands(self._module, settings)
         declared = f"{function.results},{function.parameters}".split(",")
         variables = [variable for each in declared for variable in syntax.variables_in(each)]
         if function.is_entry and sum(each.length for each in variables) > _MAX_PARAMETER_BYTES:
@@ -54,7 +54,7 @@ class Reader:
         code.do(ir.Return, None)
         return ir.IrFunction(parameters, [code.entry, *self._blocks.values()])
 
-    def _statements(self, function: Function) -> list[Statement]:
+    def _statements(self, function: PtxFunction) -> list[PtxStatement]:
         found = []
         for each in self._module.text.statements(function.body) if function.body else ():
             found.append(each)
@@ -62,14 +62,14 @@ class Reader:
                 raise ValueError("too long to follow")
         return found
 
-    def _parameter(self, variable: Variable, is_of_kernel: bool) -> ir.IrParameter:
+    def _parameter(self, variable: PtxVariable, is_of_kernel: bool) -> ir.IrParameter:
         """It is a pointer to the argument's bytes, as is a function's result."""
         if ".reg" in variable.text:
             raise ValueError("a parameter that is passed in a register")
         self._code.symbols[variable.name] = id = next(self._module.new_ids)
         return ir.IrParameter(id, types.pointer(_held_by(variable)), is_of_kernel)
 
-    def _take(self, statement: Statement) -> None:
+    def _take(self, statement: PtxStatement) -> None:
         code, (name, operands, guard) = self._code, statement
         if name == ":":
             self._last_label = operands
@@ -92,7 +92,7 @@ class Reader:
         elif not name.startswith("."):
             self._instruction(statement)
 
-    def _instruction(self, statement: Statement) -> None:
+    def _instruction(self, statement: PtxStatement) -> None:
         code, words, given = self._code, statement.name.split("."), operands_in(statement.operands)
         if self._lines and (words[0] == "call" or "[" in statement.operands):
             code.do(ir.Locate, self._lines)
@@ -118,7 +118,7 @@ class Reader:
             case _:
                 self._compute(statement, words, given)
 
-    def _compute(self, statement: Statement, words: list[str], given: list[str]) -> None:
+    def _compute(self, statement: PtxStatement, words: list[str], given: list[str]) -> None:
         code, named = self._code, list(filter(None, map(_number_type, words[1:])))
         if accesses.translate(code, words, named, given) or (
             named and len(given) > 1 and numbers.translate(code, words, named, given)
@@ -169,13 +169,13 @@ class Reader:
         self._code.block = self._blocks[label] = ir.Block(label)
 
 
-def _held_by(parameter: Variable) -> IrType:
+def _held_by(parameter: PtxVariable) -> IrType:
     if ".ptr" in parameter.text and parameter.bits == 64:
         return types.pointer(OPAQUE, "local" if ".shared" in parameter.text else "global")
     return types.array(integer(8), parameter.bits // 8 * parameter.length)
 
 
-def _results_of(statement: Statement) -> list[str]:
+def _results_of(statement: PtxStatement) -> list[str]:
     name = statement.name.partition(".")[0]
     is_barrier = name.startswith("bar") and ".red" not in statement.name
     if name in ("", ":", *_WITHOUT_RESULT) or is_barrier:

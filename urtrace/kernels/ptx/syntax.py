@@ -19,7 +19,7 @@ _TYPE = re.compile(r"\.(?:pred|[bsuf](8|16|32|64|128)(x2)?)\b")
 _VARIABLE = re.compile(r"(?<![.\w])([%$A-Za-z_][\w$]*+)\s*+(?:<(\d*+)>|\[(\d{0,9})\])?")
 
 
-class Statement(NamedTuple):
+class PtxStatement(NamedTuple):
     """An instruction, a directive such as `.reg` or `.loc`, or a label, whose name is a colon."""
 
     name: str
@@ -27,7 +27,7 @@ class Statement(NamedTuple):
     guard: str = ""  # the predicate under which it runs
 
 
-class Variable(NamedTuple):
+class PtxVariable(NamedTuple):
     name: str
     bits: int  # of one element. A predicate has 1, and a texture or the like 0.
     length: int
@@ -35,7 +35,7 @@ class Variable(NamedTuple):
     text: str
 
 
-class Function(NamedTuple):
+class PtxFunction(NamedTuple):
     is_entry: bool
     results: str
     parameters: str
@@ -49,21 +49,21 @@ class Text:
             int(number): f"{first}/{last}" if last and not last.startswith("/") else last or first
             for number, first, last in _FILE.findall(text)
         }
-        self.functions: dict[str, Function] = {}
+        self.functions: dict[str, PtxFunction] = {}
         for each in _FUNCTION.finditer(text):
             kind, results, name, parameters, end = each.groups("")
             if end == "{" or name not in self.functions:
                 body = each.end() if end == "{" else None
-                self.functions[name] = Function(kind == "entry", results, parameters, body)
+                self.functions[name] = PtxFunction(kind == "entry", results, parameters, body)
 
-    def statements(self, body: int) -> Iterator[Statement]:
+    def statements(self, body: int) -> Iterator[PtxStatement]:
         for each in _STATEMENT.finditer(self._text, body, self._end_of(body)):
             if each["label"]:
-                yield Statement(":", each["label"])
+                yield PtxStatement(":", each["label"])
             elif each["name"]:
-                yield Statement(each["name"], each["operands"], each["guard"] or "")
+                yield PtxStatement(each["name"], each["operands"], each["guard"] or "")
             else:
-                yield Statement(".loc", each["place"])
+                yield PtxStatement(".loc", each["place"])
 
     def _end_of(self, body: int) -> int:
         depth = 1
@@ -83,11 +83,11 @@ def items_of(operand: str) -> list[str]:
     return [each.strip() for each in re.split("[,|]", operand.strip("{}()")) if each.strip()]
 
 
-def variables_in(declaration: str) -> list[Variable]:
+def variables_in(declaration: str) -> list[PtxVariable]:
     type = _TYPE.search(declaration)
     bits = int(type[1] or 1) * (2 if type[2] else 1) if type else 0
     return [
-        Variable(each[1], bits, int(each[3] or 1), each[2] is not None, declaration)
+        PtxVariable(each[1], bits, int(each[3] or 1), each[2] is not None, declaration)
         for each in _VARIABLE.finditer(declaration)
     ]
 

@@ -90,7 +90,7 @@ class Hooks(Operands):
                 operands = f"(void *){value('function')}, {value('event')}, {value('status')}"
                 self.before.append(f"{value('function')} = callback_wrap({operands})")
             case "NewProgram" if "code" in effect.operands:
-                operands = f"{value('program')}, {value('code')}, {value('size')}"
+                operands = f"{value('program')}, {value('code')}, (size_t){value('size')}"
                 self.succeeded.append(f"code_record({operands})")
             case "Import" if self._noun(effect) == "event":
                 event = self._name(effect, "handle")

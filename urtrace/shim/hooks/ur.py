@@ -55,10 +55,9 @@ class UrHooks(CallingHooks):
             self.succeeded.append(f"contexts_shared({handle}, (void *){native})")
         elif part.kind in ("Import", "Export") and noun == "queue":
             self.succeeded.append(f"SHARE_QUEUE({handle})")
-        elif part.kind == "NewProgram" and part.operands.get("form") == "=binary":
-            has_lists = any(each.name == "ppBinaries" for each in self._function.params)
-            first = "ppBinaries[0], pLengths[0]" if has_lists else "pBinary, size"
-            self.succeeded.append(f"code_record(HANDLE_AT(phProgram), {first})")
+        elif part.kind == "NewBuffer" and "host_pointer" in part.operands:
+            record = f"code_record_constants({handle}, {self._has_contents(part)}, size)"
+            self.succeeded.append(f"if ({self._value(part, 'copies_host_memory', '0')}) {record}")
         elif part.kind == "Import" and noun == "program":
             self.succeeded.append(f"native_code_record({handle})")
         elif part.kind == "Import" and noun == "kernel":

@@ -43,11 +43,14 @@ class Bounds:
     def reached(self, use: KernelUse) -> Allocation | None:
         """The allocation that it is certain to use, if its pointer lies outside that.
 
-        This is how an array that counts from one is passed.
+        This is how an array that counts from one is passed, or the end of one in a pool.
         """
         low, high, each = (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
         low, high, space = use.pointer + low, use.pointer + high, use.space
         if not each or (isinstance(space, Allocation) and low < space.end and space.start < high):
+            return None
+        is_start = isinstance(space, Allocation) and use.pointer == space.start
+        if is_start and not (high <= use.pointer and self._allocations.ending_at(use.pointer)):
             return None
         return self._allocations.live_at(low) or self._allocations.live_at(high - 1)
 

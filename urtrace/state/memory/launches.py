@@ -10,6 +10,7 @@ from urtrace.state import facts
 from urtrace.state.facts import Action, Announce, Cause, Launched
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
+from urtrace.state.memory.hints import hints_for, pointers_in
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.spaces import Allocation, Writer
 from urtrace.state.objects.arguments import KernelArguments
@@ -25,7 +26,7 @@ from urtrace.trace.records import DeepCheck
 _MAX_WRITERS = 6
 _UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
 _WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
-_LOWEST_POINTER = 1 << 16
+_COUNTED_FROM_ONE = 64  # bytes by which such an array's pointer may lie before it
 
 
 class Launches:
@@ -54,6 +55,9 @@ class Launches:
         if kernel and kernel.arguments:
             arguments = self._with_those_set(kernel.arguments, arguments)
             self.arguments.note_launch(kernel, command.call)
+        if kernel and code and (code.may_hide_pointers or self.programs.has_constants):
+            hints, arguments = hints_for(code, arguments, self._objects, self._allocations)
+            code = self.programs.code_of(kernel, hints)
         launched = Launched(launch, kernel, code, arguments, owner)
         # Most launches have the shape of the last, and the rules would say the same of it.
         shape: list[object] = [code, owner and owner.device, self._properties.answers, launch.group]
@@ -78,7 +82,8 @@ class Launches:
     def update(self, update: UpdateLaunches, call: Call) -> None:
         context = self._objects.context_of(update.owner)
         for each in update.pointers:
-            if allocation := self._allocations.meant_by(each.pointer):
+            allocation = self._allocations.meant_by(each.pointer)
+            if allocation and not self._allocations.ending_at(each.pointer):
                 is_certain = allocation.is_certain
                 self._announce(
                     facts.KernelPointer(each.index, each.pointer, allocation, is_certain, context)
@@ -133,8 +138,8 @@ class Launches:
         use = KernelUse(
             space, _name(index), writes, None, None, accesses, pointer, launched, (index, offset)
         )
-        if not space or pointer != space.start:
-            space = use.space = self.bounds.reached(use) or space
+        if reached := self.bounds.reached(use):
+            space = use.space = reached
             target = target and space
         command.uses.append(use)
         owner = launched.owner
@@ -144,8 +149,7 @@ class Launches:
             if piece and piece.freed and accesses and use.is_real():
                 self._announce(facts.KernelPointer(index, pointer, piece, True, context))
         if target and (use.is_real() if target.freed else target.context is not context):
-            is_certain = (bound or target).is_certain
-            self._announce(facts.KernelPointer(index, pointer, target, is_certain, context))
+            self._judge_target(use, target, (bound or target).is_certain, context)
         if device and (not space or (space.device and space.device is not device)):
             is_read = not all(each.is_assumed for each in accesses)
             foreign = facts.ForeignPointer(use, pointer, device, context, is_read)
@@ -153,22 +157,36 @@ class Launches:
         if allocations.has_red_zones and space and use.may_write():
             _note_writer(space, Writer(command.call, launched.kernel, use))
 
+    def _judge_target(
+        self, use: KernelUse, target: Allocation, is_certain: bool, context: Object | None
+    ) -> None:
+        """In a pool, the end of one allocation, or a place just before one, is in its neighbour.
+        Only the kernel's accesses then tell which is meant."""
+        pointer, allocations = use.pointer, self._allocations
+        is_at_an_end = allocations.ending_at(pointer) is not None
+        is_close = pointer != target.start and target.end - pointer <= _COUNTED_FROM_ONE
+        if is_at_an_end or (is_close and allocations.live_at(target.end)):
+            placed = [e.region for e in use.footprints() if not (e.is_somewhere or e.is_guess)]
+            if not any(target.start <= each.start < target.end for each in placed):
+                is_read = not all(each.is_assumed for each in use.accesses)
+                if placed or not (is_at_an_end and is_read and target.freed):
+                    return
+                is_certain = False
+        self._announce(facts.KernelPointer(use.slot[0], pointer, target, is_certain, context))
+
     def _guess_pointers(self, argument: Argument, launched: Launched, command: Command) -> None:
-        """With no code to read, a word that leads into an allocation is taken for a pointer."""
-        index, value, owner = argument.index, argument.value, launched.owner
+        """With no code to read, a word that leads into an allocation may be a pointer."""
+        index, owner = argument.index, launched.owner
         outline = self.programs.outline_of(launched.kernel) if launched.kernel else None
-        for number, word in enumerate(memoryview(value)[: len(value) // 8 * 8].cast("Q")):
-            if word < _LOWEST_POINTER or not (space := self._allocations.meant_by(word)):
+        for at, pointer, space in pointers_in(argument.value, self._allocations):
+            if outline and not any(at in used for used in outline.values.get(index, ())):
                 continue
-            if outline and not any(8 * number in used for used in outline.values.get(index, ())):
-                continue
-            if space.freed:
-                context = owner and owner.context
-                self._announce(facts.KernelPointer(index, word, space, False, context))
-            how = _UNREAD[0], word, launched, (index, 8 * number)
+            how = _UNREAD[0], pointer, launched, (index, at)
             use = KernelUse(space, _name(index), False, None, None, *how, is_guessed=True)
             command.uses.append(use)
-            if self._allocations.has_red_zones:
+            if space.freed:
+                self._judge_target(use, space, False, owner and owner.context)
+            elif self._allocations.has_red_zones:
                 _note_writer(space, Writer(command.call, launched.kernel, use))
 
     def _slot(

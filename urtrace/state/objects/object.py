@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from urtrace.effects.kinds import Argument, CodeForm, Flags, Handle, NewImage, Query
 from urtrace.kernels.binaries.ze_info import Outline
-from urtrace.kernels.kernel import Kernel
+from urtrace.kernels.kernel import Hints, Kernel
 from urtrace.kernels.source import SourceBuild
 from urtrace.trace.call import Call
 
@@ -39,7 +39,7 @@ class Program:
     modules: dict[GivenCode, dict[int, bytes]]  # each with its specialization constants, by id
     constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
     options: bytes = b""  # with which it was compiled
-    kernels: dict[bytes, Kernel | None] = field(default_factory=dict)
+    kernels: dict[bytes, dict[Hints, Kernel | None]] = field(default_factory=dict)
     outlines: dict[bytes, Outline | None] = field(default_factory=dict)  # of those with no code
 
 
@@ -97,6 +97,7 @@ class Object(Struct, eq=False):
     size: int | None = None
     part_of: "tuple[Object, int] | None" = None  # a sub-buffer's place
     image: NewImage | None = None
+    constants: bytes = b""  # see `Hints`
 
     def answer(self, query: Query, about: "Object | None" = None) -> Sequence[int | str]:
         """What the program was told when it asked this. Empty if it never did."""

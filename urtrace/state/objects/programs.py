@@ -15,29 +15,38 @@ from urtrace.effects.kinds import (
     Specialize,
 )
 from urtrace.kernels.binaries.ze_info import Outline
-from urtrace.kernels.kernel import Kernel, read_kernel
+from urtrace.kernels.kernel import NO_HINTS, Hints, Kernel, read_kernel
 from urtrace.kernels.source import SourceBuild
 from urtrace.state.objects.code import CodeFinder
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import GivenCode, Object, Program
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
-from urtrace.trace.records import Code, Compiling, KernelNamed
+from urtrace.trace.records import Code, Compiling, Constants, KernelNamed
+
+_MAX_READINGS = 16  # of one kernel, with different hints
 
 
 class Programs:
     def __init__(self, objects: Objects, stacks: Stacks) -> None:
-        self._objects, self.finder = objects, CodeFinder(stacks)
+        self._objects, self._stacks, self.finder = objects, stacks, CodeFinder(stacks)
+        self._constants: dict[int, bytes] = {}
+        self.has_constants = False
         self._names: dict[int, bytes] = {}  # of the kernels that a call is making
         self._arriving: dict[int, bytearray] = {}
 
-    def code_of(self, kernel: Object) -> Kernel | None:
+    def code_of(self, kernel: Object, hints: Hints = NO_HINTS) -> Kernel | None:
         program, name = kernel.program, kernel.label
         if not program or not name:
             return None
-        if name not in program.kernels:
-            program.kernels[name] = read_kernel(self.finder.modules_of(program, name), name)
-        return program.kernels[name]
+        if (readings := program.kernels.get(name)) is None:
+            readings = program.kernels[name] = {}
+        if hints not in readings:
+            if len(readings) >= _MAX_READINGS:
+                hints = hints._replace(pointers=frozenset())
+            if hints not in readings:
+                readings[hints] = read_kernel(self.finder.modules_of(program, name), name, hints)
+        return readings[hints]
 
     def outline_of(self, kernel: Object) -> Outline | None:
         program, name = kernel.program, kernel.label
@@ -69,6 +78,16 @@ class Programs:
         if obj and old and old.form != "spirv":
             build = SourceBuild(given.options, given.time, given.folder, tuple(given.targets))
             obj.program = Program({old._replace(build=build): {}}, options=given.options)
+
+    def receive_constants(self, given: Constants, call: Call) -> None:
+        self._constants[given.buffer] = given.data
+
+    def describe_buffer(self, buffer: Object, call: Call) -> None:
+        """The only buffer that SYCL has copied as it is made is that of its constants."""
+        if (data := self._constants.pop(buffer.handle[1], b"")) and self._stacks.is_sycl(
+            call.stack
+        ):
+            buffer.constants, self.has_constants = data, True
 
     def specialize(self, given: Specialize, call: Call) -> None:
         if not (obj := self._objects.live.get(given.handle)) or not obj.program:

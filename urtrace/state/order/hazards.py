@@ -15,6 +15,7 @@ from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.state.order.conflicts import Conflicts
 from urtrace.state.order.timeline import Timeline
+from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.records import Changed
 
@@ -31,9 +32,14 @@ class Other(NamedTuple):
 
 class Hazards:
     def __init__(
-        self, announce: Announce, timeline: Timeline, mappings: Mappings, unchecked: Counts
+        self,
+        announce: Announce,
+        timeline: Timeline,
+        mappings: Mappings,
+        stacks: Stacks,
+        unchecked: Counts,
     ) -> None:
-        self._announce, self._unchecked = announce, unchecked
+        self._announce, self._stacks, self._unchecked = announce, stacks, unchecked
         self._timeline, self._mappings = timeline, mappings
         self.conflicts = Conflicts(timeline, unchecked)
 
@@ -127,9 +133,21 @@ class Hazards:
 
     def _report(self, races: Iterable[Race]) -> bool:
         """Whether there is one that is more than a guess."""
-        if race := max(races, key=_weight, default=None):
+        race = max(races, key=_weight, default=None)
+        if race and not self._is_upload_of_the_same(race):
             self._announce(race)
         return bool(race and not race.is_guess)
+
+    def _is_upload_of_the_same(self, race: Race) -> bool:
+        """Once the host has read a buffer, SYCL sends it to a GPU again beside its readers."""
+        later, earlier, buffer = race.later, race.earlier, race.later.use.space
+        return (
+            isinstance(buffer, Object)
+            and not buffer.is_native
+            and later.command.role == "copy"
+            and not earlier.footprint.writes
+            and all(self._stacks.is_sycl(each.command.call.stack) for each in (later, earlier))
+        )
 
     def _lose(self, loss: Loss, allocation: Allocation, users: int) -> None:
         using = (

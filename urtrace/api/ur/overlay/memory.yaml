@@ -92,6 +92,7 @@ functions:
       flags: flags
       host_pointer: pProperties.pHost
       keeps_host_memory: flags=USE_HOST_POINTER
+      copies_host_memory: flags=ALLOC_COPY_HOST_POINTER
       accesses: [Access: {pointer: pProperties.pHost, width: size, host_side: true}]
     needs_memory: true
   urMemBufferPartition:

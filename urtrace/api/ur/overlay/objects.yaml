@@ -70,7 +70,8 @@ functions:
   urProgramRetain: {Retain: hProgram}
   urProgramRelease: {Release: hProgram}
   urProgramCreateWithIL: {NewProgram: {program: phProgram, code: pIL, size: length}}
-  urProgramCreateWithBinary: {NewProgram: {program: phProgram, form: =binary}}
+  urProgramCreateWithBinary:
+    NewProgram: {program: phProgram, form: =binary, code: ppBinaries|pBinary, size: pLengths|size}
   urProgramSetSpecializationConstants:
     Specialize: &constants
       {handle: hProgram, constants: {ConstantValue: {each: pSpecConstants, id: id, value: pValue}}}

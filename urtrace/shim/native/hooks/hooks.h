@@ -19,6 +19,8 @@ enum { MAX_CODE = 128 << 20 }; /* of one program. A larger one is not read. */
 void block_check(const struct call *, const void *start, size_t size);
 void *callback_wrap(void *function, const void *event, int status);
 void code_record(const void *program, const void *code, size_t size);
+/* SYCL passes specialization constants in a buffer, to code that was built ahead of time. */
+void code_record_constants(const void *buffer, const void *bytes, size_t size);
 void code_name_kernel(const void *kernel, const char *name);
 
 /* ---- deep/unwritten.c ---- */

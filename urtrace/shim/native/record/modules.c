@@ -101,6 +101,13 @@ enum tier modules_tier_at(uintptr_t code) {
 
 bool modules_have_adapter(void) { return has_adapter; }
 
+bool modules_have_sycl(void) {
+  for (size_t i = count; i--;)
+    if (modules[i].actor == RUNTIME)
+      return true;
+  return false;
+}
+
 bool modules_have_mpi(void) { return has_mpi; }
 
 static struct module extent_of(const struct dl_phdr_info *info) {

@@ -43,6 +43,7 @@ enum record_tag {
   R_DESTROYED,
   R_LAYERED,
   R_UNKNOWN_FUNCTION,
+  R_CONSTANTS,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };

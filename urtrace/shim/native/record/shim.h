@@ -154,6 +154,7 @@ bool modules_have_mpi(void);
 enum tier { OTHER_TIER, FORWARDS, ADAPTS };
 enum tier modules_tier_at(uintptr_t code);
 bool modules_have_adapter(void);
+bool modules_have_sycl(void);
 /* For whom the interrupted code works, or with no context the caller of a stand-in. */
 enum actor stack_actor(ucontext_t *);
 /* Whether what passes for the program may be a library that is linked into it. */

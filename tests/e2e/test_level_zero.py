@@ -1,0 +1,85 @@
+"""Intel's real loader and adapters for Level Zero, on the stand-in driver."""
+
+import re
+import sys
+
+import pytest
+from assembler import runnable
+from world import (
+    NEWEST,
+    PROGRAMS,
+    RUNTIMES,
+    assert_caught,
+    assert_silent,
+    cases_in,
+    execute,
+    prefix_of,
+)
+
+ADAPTERS = ["v1", "v2"]
+DPCPP = RUNTIMES / "dpcpp"
+CASES = {case.name: case for case in cases_in("sycl/*.cpp")}
+# Where the runtime or the pools of a GPU make other calls than on the CPU device.
+SAMPLED = ["host_and_kernel_both_read", "freed_pointer_of_a_later_pass", "buffer_across_contexts"]
+SAMPLED += ["pointers_lie_outside_their_memory", "recorded_graph", "host_tasks_in_order"]
+
+
+@pytest.fixture
+def run_case(urtrace, sycl_program, stand_in, tmp_path):
+    def run(case, variant, adapter, *flags):
+        (tmp_path / "k.spv").write_bytes(runnable())
+        flags += ("--redzone", "64") * (case.rule == "redzone-overwritten")
+        variables = stand_in(DPCPP, adapter, is_late=variant == "ok")
+        command = sycl_program(case.source), case.name, variant
+        return urtrace("run", *flags, "--", *command, **variables, KERNEL="k.spv")
+
+    return run
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("case", [*cases_in("gpu/*.cpp"), *map(CASES.get, SAMPLED)], ids=str)
+def test_case(run_case, case, adapter):
+    if case.rule:
+        assert_caught(run_case(case, "bug", adapter), case)
+    assert_silent(run_case(case, "ok", adapter))
+
+
+def test_deep_says_what_it_leaves_out(run_case):
+    case = CASES["guard_lets_one_more_through"]
+    outcome = run_case(case, "bug", "v2", "--profile", "deep")
+    assert_caught(outcome, case)
+    left_out = {"launches_not_rewritten", "commands_not_protected", "allocations_not_poisoned"}
+    assert left_out <= set(outcome.report["unchecked"])
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_a_late_command_has_not_run_before_its_wait(stand_in, adapter):
+    script = """if True:
+        import dpctl, dpctl.memory
+        source, target = (dpctl.memory.MemoryUSMHost(1) for _ in range(2))
+        memoryview(source)[0] = 7
+        copied = source.sycl_queue.memcpy_async(target, source, 1)
+        print(memoryview(target)[0], copied.wait(), memoryview(target)[0])
+    """
+    variables = stand_in(prefix_of(NEWEST), adapter, is_late=True)
+    assert execute(sys.executable, "-c", script, **variables).stdout == "0 None 7\n"
+
+
+@pytest.mark.parametrize(
+    ("gpu", "choice", "adapter"),
+    [("v1", None, "v1"), ("v2", None, "v2"), ("v1", 1, "v2"), ("v2", 0, "v1")],
+)
+def test_the_same_devices_and_adapter(urtrace, stand_in, gpu, choice, adapter):
+    variables = stand_in(DPCPP, gpu)
+    variables |= {} if choice is None else {"SYCL_UR_USE_LEVEL_ZERO_V2": choice}
+    listed = urtrace("run", "--", DPCPP / "bin" / "sycl-ls", **variables).stdout
+    assert listed == execute(DPCPP / "bin" / "sycl-ls", **variables).stdout
+    assert re.findall(r"Level-Zero ?(V2)?,", listed) == ["V2" * (adapter == "v2")] * 3
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_dpnp(urtrace, stand_in, adapter):
+    variables = stand_in(prefix_of(NEWEST), adapter, is_late=True)
+    outcome = urtrace("run", "--", sys.executable, PROGRAMS / "jobs" / "on_a_gpu.py", **variables)
+    assert_silent(outcome)
+    assert outcome.stdout == "748500 Stand-in GPU\n"
