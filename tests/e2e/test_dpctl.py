@@ -2,15 +2,20 @@
 
 import sys
 
+import pytest
 from world import NEWEST, PROGRAMS, ROOT, cpu_device, line_of, place_of, prefix_of
 
 _LEFT_OUT = "not test_context_multi_device and not test_submit_async and not test_cython_api"
 
 
-def test_its_own_suite_passes_and_draws_no_alarm(urtrace):
+@pytest.mark.parametrize("adapter", ["opencl", "v1", "v2"])
+def test_its_own_suite_passes_and_draws_no_alarm(urtrace, stand_in, adapter):
+    prefix = prefix_of(NEWEST)
+    variables = cpu_device(prefix) if adapter == "opencl" else stand_in(prefix, adapter)
+    variables["STAND_IN_DEVICES"] = 2
     command = [sys.executable, "-m", "pytest", "-q", "--pyargs", "dpctl.tests", "-k", _LEFT_OUT]
     flags = ["--profile", "strict", "--config", ROOT / "tools" / "benchmark" / "dpctl.yaml"]
-    outcome = urtrace("run", *flags, "--", *command, **cpu_device(prefix_of(NEWEST)))
+    outcome = urtrace("run", *flags, "--", *command, **variables)
     assert (outcome.status, outcome.alarms) == (0, []), outcome.stdout[-2000:]
     assert outcome.report["calls"] > 10_000
 

@@ -55,7 +55,7 @@ def findings(s):
 def test_a_range_whose_groups_the_adapter_picks(s, compiled, items, offset):
     launch(s, s.queue, compiled("Each"), items, given(s.usm(ROOM)), pGlobalWorkOffset=[offset])
     assert s.rules() == ["kernel-out-of-bounds"] * (items + offset > 1024)
-    assert all(each.stack[0].file == str(SOURCE) for each in s.findings())
+    assert all(each.site.frames[0].file == str(SOURCE) for each in s.findings())
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def read_kernel(modules: Modules, name: bytes, hints: Hints = NO_HINTS) -> Kerne
         if entry.is_lowered:
             parameters = _with_pointers(walk, module, function, hints)
             walk.restart()
-            walk.memory.is_untyped = True
+            walk.memory.is_hinted = bool(hints.pointers)
         declared = _declared(parameters)
         sizes = map(walk.globals[module].value, entry.group_size)
         group_size = tuple(n for n in sizes if type(n) is int and n > 0)

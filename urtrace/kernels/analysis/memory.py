@@ -66,7 +66,8 @@ class Memory:
         self.accesses: list[tuple[Slot, KernelAccess]] = []
         self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
         self.stored: set[Slot] = set()  # those of them that were left in memory
-        self.is_untyped = False  # the code loads a pointer as it does an integer
+        # The code loads a pointer as it does a number, and a launch has shown which are which.
+        self.is_hinted = False
         self.made_of_numbers: list[Node] = []  # addresses that no known pointer went into
         self.has_unknown_constants = False  # the program has specialized them unseen
         self._fixed: dict[Slot, Cells] = {}
@@ -217,7 +218,7 @@ class Memory:
     def _any_cell(self, cells: Cells, offset: Term, leaf: IrType) -> Value:
         """One of an array, by an index that is not constant."""
         choices = {at: value for at, (size, value) in cells.items() if size == leaf.size}
-        may_be_pointer = self.is_untyped and any(type(e) is Pointer for e in choices.values())
+        may_be_pointer = self.is_hinted and Pointer in map(type, choices.values())
         if leaf.form is Form.POINTER or may_be_pointer:
             return (
                 Pointer(
