@@ -1,10 +1,10 @@
 """A kernel and an unordered command seem to touch the same bytes, and one of them writes.
 
-The kernel's SPIR-V says whether it reads or writes through each pointer, and the launch's arguments
+The kernel's code says whether it reads or writes through each pointer, and the launch's arguments
 and specialization constants say where. Two readers, two atomic updates, and kernels on separate
 slices of one allocation are silent. Where the address depends on data, the other command must cover
 the whole allocation, or else it is at most a note. Code that is not read, such as inline assembly
-or a kernel without SPIR-V, is taken to read somewhere behind each pointer that it is given.
+or a binary's machine code, is taken to read somewhere behind each pointer that it is given.
 
 Where both accesses are certain, the finding is a `data-race`, and a suppression of either rule
 hides both.

@@ -116,7 +116,9 @@ def test_lines_and_where_they_were_inlined():
     assert access.lines == (SourceLine("", "/src/k.cu", 7), SourceLine("", "/src/k.cu", 20))
 
 
-@pytest.mark.parametrize("body", ["mov.b32 %r9, %envreg3;" + AT, "A: A:", "bra NOWHERE;", "{"])
+@pytest.mark.parametrize(
+    "body", ["mov.b32 %r9, %envreg3;" + AT, "A: A:", "bra NOWHERE;", "{", " " * (8 << 20)], ids=len
+)
 def test_code_that_cannot_be_trusted_is_not_read(body):
     assert read(body) is None
 

@@ -54,7 +54,8 @@ using List = _ze_command_list_handle_t;
 
 // The last three parameters of most commands.
 #define EVENTS Event *signal, uint32_t wait_count, Event **waits
-#define WORK(...) Command{__VA_ARGS__, signal, {waits, waits + wait_count}, false}
+#define WORK(...)                                                                                  \
+  Command { __VA_ARGS__, signal, {waits, waits + wait_count}, false }
 
 inline Command barrier(EVENTS, std::function<void()> work = [] {}) {
   return {work, signal, {waits, waits + wait_count}, true};
@@ -148,10 +149,12 @@ TABLE(CommandList, command_list) {
   table.pfnDestroy = destroy;
   table.pfnClose = succeed;
   table.pfnReset = [](List *list) { return list->recorded.clear(), OK; };
-  set_slot(&table, HOST_SYNCHRONIZE,
-           +[](List *list, uint64_t timeout) { return list->finish(timeout); });
-  set_slot(&table, IS_IMMEDIATE,
-           +[](List *list, ze_bool_t *is) { return *is = list->is_immediate, OK; });
+  set_slot(
+      &table, HOST_SYNCHRONIZE,
+      +[](List *list, uint64_t timeout) { return list->finish(timeout); });
+  set_slot(
+      &table, IS_IMMEDIATE,
+      +[](List *list, ze_bool_t *is) { return *is = list->is_immediate, OK; });
   fill_with_commands(table);
 }
 

@@ -46,9 +46,8 @@ TABLE(Driver, driver) {
         return *made = new_event(true), OK;
       };
     if (name == std::string("zexCounterBasedEventCreate2"))
-      *function = (void *)+[](void *, void *, void *, Event **made) {
-        return *made = new_event(true), OK;
-      };
+      *function =
+          (void *)+[](void *, void *, void *, Event **made) { return *made = new_event(true), OK; };
     return *function ? OK : ZE_RESULT_ERROR_INVALID_ARGUMENT;
   };
 }

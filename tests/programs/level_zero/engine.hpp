@@ -60,7 +60,8 @@ private:
 
   bool is_wanted(const Task &task) const {
     auto &flags = task.sets;
-    return !is_late || std::any_of(flags.begin(), flags.end(), [](auto &f) { return f->is_wanted; });
+    return !is_late ||
+           std::any_of(flags.begin(), flags.end(), [](auto &f) { return f->is_wanted; });
   }
 
   void want_what_wanted_tasks_wait_for() {

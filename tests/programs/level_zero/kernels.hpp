@@ -66,12 +66,14 @@ inline ze_result_t create_module(ze_context_handle_t, ze_device_handle_t,
   std::string spirv = is_native ? spirv_in(input) : input;
   if (log)
     *log = new _ze_module_build_log_handle_t;
-  cl_program program = CL(clCreateProgramWithIL)(cpu().context, spirv.data(), spirv.size(), nullptr);
+  cl_program program =
+      CL(clCreateProgramWithIL)(cpu().context, spirv.data(), spirv.size(), nullptr);
   specialize(program, linked ? linked->pConstants ? linked->pConstants[0] : nullptr
                              : description->pConstants);
   if (CL(clBuildProgram)(program, 1, &cpu().device, "", nullptr, nullptr) != CL_SUCCESS)
     return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
-  return *made = new Module{is_native ? input : zebin_of(spirv), entry_points_of(spirv), program}, OK;
+  return *made = new Module{is_native ? input : zebin_of(spirv), entry_points_of(spirv), program},
+         OK;
 }
 
 TABLE(Module, module) {
@@ -142,7 +144,8 @@ inline ze_result_t describe_kernel(Kernel *kernel, ze_kernel_properties_t *prope
     limit->size = MAX_GROUP;
   auto &p = *properties = {properties->stype, properties->pNext};
   size_t required[3];
-  CL(clGetKernelInfo)(kernel->kernel, CL_KERNEL_NUM_ARGS, sizeof(cl_uint), &p.numKernelArgs, nullptr);
+  CL(clGetKernelInfo)(kernel->kernel, CL_KERNEL_NUM_ARGS, sizeof(cl_uint), &p.numKernelArgs,
+                      nullptr);
   CL(clGetKernelWorkGroupInfo)(kernel->kernel, cpu().device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
                                sizeof required, required, nullptr);
   p.requiredGroupSizeX = required[0], p.requiredGroupSizeY = required[1];

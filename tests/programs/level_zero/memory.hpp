@@ -68,7 +68,9 @@ TABLE(Mem, mem) {
     return allocate(ZE_MEMORY_TYPE_SHARED, rest...);
   };
   table.pfnFree = free_memory;
-  table.pfnFreeExt = [](auto context, auto, void *pointer) { return free_memory(context, pointer); };
+  table.pfnFreeExt = [](auto context, auto, void *pointer) {
+    return free_memory(context, pointer);
+  };
   table.pfnGetAllocProperties = [](auto, const void *pointer, auto *properties, auto *device) {
     Allocation found = allocation_at(pointer);
     properties->type = found.type, properties->id = found.id, properties->pageSize = PAGE;

@@ -15,7 +15,6 @@ from urtrace.kernels.types import OPAQUE, WORD, IrType
 if TYPE_CHECKING:
     from urtrace.kernels.ptx.module import PtxModule
 
-_MAX_STATEMENTS = 300_000
 _MAX_PARAMETER_BYTES = 1 << 15  # of a kernel, in all
 _TYPE = re.compile(r"([bsu])(8|16|32|64|128)|(?:f|bf|tf)(16|32|64)(x2)?|pred|e\dm\d\w*")
 _WITHOUT_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "cp", "sust", "stackrestore")
@@ -34,7 +33,7 @@ class PtxReader:
         self._lines: ir.Lines = ()
 
     def function(self, function: PtxFunction, takes_offset: bool) -> ir.IrFunction:
-        statements = self._statements(function)
+        statements = list(self._module.text.statements(function.body)) if function.body else []
         settings = Counter[str]()
         for each in statements:
             settings.update(_results_of(each) * (2 if each.guard else 1))
@@ -53,14 +52,6 @@ class PtxReader:
             self._take(each)
         code.do(ir.Return, None)
         return ir.IrFunction(parameters, [code.entry, *self._blocks.values()])
-
-    def _statements(self, function: PtxFunction) -> list[PtxStatement]:
-        found = []
-        for each in self._module.text.statements(function.body) if function.body else ():
-            found.append(each)
-            if len(found) > _MAX_STATEMENTS:
-                raise ValueError("too long to follow")
-        return found
 
     def _parameter(self, variable: PtxVariable, is_of_kernel: bool) -> ir.IrParameter:
         """It is a pointer to the argument's bytes, as is a function's result."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+_MAX_BODY = 8 << 20  # of one function, in characters
 _COMMENT = re.compile(r'("[^"\n]*"?)|//[^\n]*|/\*(?:.*?\*/|.*)', re.S)
 _FILE = re.compile(r'\.file[ \t]+(\d{1,9})[ \t]+"([^"\n]*)"(?:[ \t]+"([^"\n]*)")?')
 _FUNCTION = re.compile(
@@ -67,10 +68,10 @@ class Text:
 
     def _end_of(self, body: int) -> int:
         depth = 1
-        for brace in _BRACE.finditer(self._text, body):
+        for brace in _BRACE.finditer(self._text, body, body + _MAX_BODY):
             if not (depth := depth + (1 if brace[0] == "{" else -1)):
                 return brace.start()
-        raise ValueError("a function with no end")
+        raise ValueError("a function with no end, or one that is too long")
 
 
 def operands_in(text: str) -> list[str]:

@@ -87,7 +87,7 @@ static void open_downstream(void) {
   if (!log_ready())
     return;
   protect_start();
-  if (deep_checks()) /* a binary from SYCL's cache has no SPIR-V to rewrite */
+  if (deep_checks()) /* a twin needs the constants, which a binary from SYCL's cache hides */
     swap_variable("SYCL_CACHE_PERSISTENT", "SYCL_CACHE_PERSISTENT=0");
 }
 
