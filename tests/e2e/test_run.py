@@ -34,7 +34,7 @@ def test_correct_program_passes_untouched(traced):
     outcome = traced("finish", "5", "read", "no-children", stdin="z")
     assert (outcome.status, outcome.stdout) == (0, "z\n")
     hint, summary = outcome.stderr.splitlines()
-    assert hint.endswith("inside kernels, use --profile deep")
+    assert hint.endswith("inside kernels, use --profile deep on a CPU device")
     assert summary == "urtrace: 13 calls: no findings"
 
 

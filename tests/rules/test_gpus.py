@@ -40,7 +40,7 @@ def launch(s, queue, made, items, *arguments, **given):
 
 
 def given(first, second=0, count=0, row=0):
-    return struct.pack("<QQii", first, second, count, row)
+    return struct.pack("<QQii80x", first, second, count, row)
 
 
 def fill(s, queue, pointer, size):

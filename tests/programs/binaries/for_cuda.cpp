@@ -4,6 +4,7 @@
 struct Given {
   int *rows[2];
   int count, row;
+  char name[80]; // which makes it large enough to be copied in a loop
 };
 using Item = sycl::nd_item<1>;
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from urtrace.kernels import ir, types
-from urtrace.kernels.ptx import accesses, numbers, syntax
+from urtrace.kernels.ptx import accesses, copies, numbers, syntax
 from urtrace.kernels.ptx.numbers import Number
 from urtrace.kernels.ptx.operands import PRIVATE, PtxOperands, integer
 from urtrace.kernels.ptx.syntax import PtxFunction, PtxStatement, PtxVariable, items_of, operands_in
@@ -34,6 +34,7 @@ class PtxReader:
 
     def function(self, function: PtxFunction, takes_offset: bool) -> ir.IrFunction:
         statements = list(self._module.text.statements(function.body)) if function.body else []
+        copies.join_byte_copies(statements)
         settings = Counter[str]()
         for each in statements:
             settings.update(_results_of(each) * (2 if each.guard else 1))
@@ -101,6 +102,9 @@ class PtxReader:
                 self._end([])
             case "call":
                 self._call(given)
+            case copies.COPY:
+                size = code.compute("-", code.read(given[2]), code.read(given[3]), 64)
+                code.do(ir.CopyMemory, code.address(given[0]), code.address(given[1]), size)
             case "shfl":
                 value, *predicates = items_of(given[0])
                 code.write(value, code.add(ir.Exchange, integer(32), [code.read(given[1], 32)]))

@@ -168,7 +168,7 @@ class Launches:
         if is_at_an_end or (is_close and allocations.live_at(target.end)):
             placed = [e.region for e in use.footprints() if not (e.is_somewhere or e.is_guess)]
             if not any(target.start <= each.start < target.end for each in placed):
-                is_read = not all(each.is_assumed for each in use.accesses)
+                is_read = use.footprints() and not all(each.is_assumed for each in use.accesses)
                 if placed or not (is_at_an_end and is_read and target.freed):
                     return
                 is_certain = False

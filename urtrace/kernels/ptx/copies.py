@@ -1,0 +1,54 @@
+"""Copies: LLVM copies a large struct byte by byte, in a loop that would hide its members."""
+
+import re
+
+from urtrace.kernels.ptx.syntax import PtxStatement
+
+COPY = "copy"  # the name of a statement with a target, a source, an end and a start
+_LOOP = re.compile(
+    r"(?:mov\.[bu]64 \S+ \S+;)?"
+    r"add\.s64 (?P<a>\S+) \S+ (?P<start>\S+);"
+    r"ld(?:\.param|\.local|\.global)?\.[bu]8 (?P<byte>\S+) (?P<source>\[(?P=a)(?:\+\d+)?\]);"
+    r"add\.s64 (?P<b>\S+) \S+ (?P=start);"
+    r"st(?:\.local|\.global)?\.[bu]8 (?P<target>\[(?P=b)(?:\+\d+)?\]) (?P=byte);"
+    r"add\.s64 (?P<next>\S+) (?P=start) 1;"
+    r"setp\.lt\.u64 (?P<test>\S+) (?P=next) (?P<end>\d+);"
+    r"(?:mov\.[bu]64 \S+ (?P=next);)?(?P=test)bra \S+;"
+)
+_MAX_LENGTH = 32  # of such a loop, with the lines and labels of its debug information
+
+
+def join_byte_copies(statements: list[PtxStatement]) -> None:
+    """Each such loop becomes one pass, which copies all that is left."""
+    labels: dict[str, int] = {}
+    for last, (name, operands, _) in enumerate(statements):
+        if name == ":":
+            labels[operands] = last
+        elif (
+            name == "bra" and 0 < last - (first := labels.get(operands.strip(), last)) < _MAX_LENGTH
+        ):
+            places = [n for n in range(first, last + 1) if not _is_aside(statements[n])]
+            if loop := _LOOP.fullmatch("".join(_plain(statements[n]) for n in places)):
+                _join(statements, places, loop)
+
+
+def _is_aside(statement: PtxStatement) -> bool:
+    """A directive, a label, or the address of a variable."""
+    return statement.name[0] in ".:" or (
+        statement.name == "add.u64" and "%SP" in statement.operands
+    )
+
+
+def _plain(statement: PtxStatement) -> str:
+    words = statement.operands.replace(",", " ").split()
+    return f"{statement.guard}{statement.name} {' '.join(words)};"
+
+
+def _join(statements: list[PtxStatement], places: list[int], loop: re.Match[str]) -> None:
+    store = next(n for n in places if statements[n].name.startswith("st"))
+    load, step = places[places.index(store) - 2], places[places.index(store) + 1]
+    statements[store] = PtxStatement(
+        COPY, loop.expand(r"\g<target>, \g<source>, \g<end>, \g<start>")
+    )
+    statements[step] = PtxStatement("mov.b64", loop.expand(r"\g<next>, \g<end>"))
+    statements[load] = statements[places[-1]] = PtxStatement(".pragma", "")
