@@ -3,7 +3,7 @@
 import pytest
 from world import RUNTIMES, assert_caught, assert_silent, cases_in, cpu_device, execute
 
-CASES = list(cases_in("binaries/kernels.cpp"))
+CASES = list(cases_in("binaries/verdicts.cpp"))
 DPCPP = RUNTIMES / "dpcpp"
 
 

@@ -2,15 +2,22 @@
    imports one shows neither its code nor its name, so the adapter is asked. */
 #include "ur.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 enum { MAX_DEVICES = 256, MAX_NAME = 1 << 16 };
+
+static bool has_level_zero(void) {
+  void *loader = dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  return loader ? dlclose(loader) == 0 : (dlerror(), false);
+}
 
 /* OpenCL's own calls are seen, and its driver may take long to make a binary. */
 static bool is_of_level_zero(void *program) {
   void *devices[MAX_DEVICES], *platform;
   char name[128] = "";
-  return api_ask_list(&ur_api, PROGRAM_DEVICES, program, devices, sizeof devices) &&
+  return has_level_zero() &&
+         api_ask_list(&ur_api, PROGRAM_DEVICES, program, devices, sizeof devices) &&
          api_ask(&ur_api, DEVICE_PLATFORM, devices[0], &platform, sizeof platform) &&
          api_ask_list(&ur_api, PLATFORM_NAME, platform, name, sizeof name - 1) &&
          strstr(name, "Level-Zero");
