@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import ForeignPointer, KernelFault
-from urtrace.state.memory.kernel_uses import KernelUse
+from urtrace.state.memory.kernel_uses import NEAR, KernelUse
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
 from urtrace.state.state import State
@@ -37,7 +37,6 @@ rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
 
 _HOST = "plain host memory, and most GPUs cannot reach that"
 _TO_USM = "Allocate it as {}, or copy it to the device."
-_NEAR = 64  # bytes by which a pointer may lie outside its allocation, as if it counted from one
 
 
 @rule.on(ForeignPointer)
@@ -68,7 +67,7 @@ def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
     if use.space or not _is_plain(fact.pointer, fact.device, fact.context, state):
         return
     is_placed = any(each.is_certain for each in use.footprints())
-    if not is_placed and allocations.live_within(fact.pointer - _NEAR, fact.pointer + _NEAR):
+    if not is_placed and allocations.live_within(fact.pointer - NEAR, fact.pointer + NEAR):
         return
     # Code that is not read may do nothing with the pointer.
     is_likely = fact.is_read or bool(fact.device.answer("system memory access"))

@@ -26,10 +26,9 @@ from urtrace.kernels.bytes.reach import deciding_bytes, provable
 from urtrace.kernels.ir import IrModule, IrParameter
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
-from urtrace.kernels.types import OPAQUE, Form, IrType, pointer, struct
+from urtrace.kernels.types import GLOBAL_POINTER, OPAQUE, Form, IrType, pointer, struct
 
 _MALFORMED = (LookupError, ValueError, RecursionError)
-_GLOBAL = pointer(OPAQUE, "global")
 
 
 class Passing(StrEnum):
@@ -172,8 +171,8 @@ def _with_pointers(walk: Walk, module: IrModule, function: Flow, hints: Hints) -
         if not held.is_composite:
             continue
         while at < held.size:
-            is_pointer = (index, at) in slots and at + _GLOBAL.size <= held.size
-            parts.append(_GLOBAL if is_pointer else held.part(at)[1])
+            is_pointer = (index, at) in slots and at + GLOBAL_POINTER.size <= held.size
+            parts.append(GLOBAL_POINTER if is_pointer else held.part(at)[1])
             at += parts[-1].size
         typed[index] = typed[index]._replace(type=pointer(struct(parts, is_packed=True)))
     return typed

@@ -88,6 +88,9 @@ def pointer(element: IrType, storage: Storage = "private") -> IrType:
     return IrType(Form.POINTER, 8, 8, element, storage=storage)
 
 
+GLOBAL_POINTER = pointer(OPAQUE, "global")
+
+
 def array(element: IrType, count: int) -> IrType:
     size = min(element.size * count, _MAX_SIZE)
     return IrType(Form.ARRAY, size, element.alignment, element, count)

@@ -21,7 +21,7 @@ _BUILT_INS: dict[str, ir.BuiltIn] = {
     "%laneid": "lane",
 }
 _TESTS = ("==", "!=", "<", "<=", ">", ">=")
-GLOBAL, PRIVATE = types.pointer(OPAQUE, "global"), types.pointer(OPAQUE)
+GLOBAL, PRIVATE = types.GLOBAL_POINTER, types.pointer(OPAQUE)
 
 
 @cache

@@ -45,7 +45,7 @@ class Bounds:
 
         This is how an array that counts from one is passed, or the end of one in a pool.
         """
-        low, high, each = (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
+        low, high, each = self._reaches_of(use)
         low, high, space = use.pointer + low, use.pointer + high, use.space
         if not each or (isinstance(space, Allocation) and low < space.end and space.start < high):
             return None
@@ -56,7 +56,7 @@ class Bounds:
 
     def piece_reached(self, use: KernelUse, block: Allocation) -> Piece | None:
         """None if it may be either of two, since the end of one is where the next begins."""
-        low, high, each = (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
+        low, high, each = self._reaches_of(use)
         low, high = use.pointer + low, use.pointer + high
         if (low, high) == (block.start, block.end):
             return None
@@ -96,6 +96,9 @@ class Bounds:
                     self._overrun(command, use, space, size, use.pointer - space.start, found)
             elif use.buffer and use.buffer.size and (found.low < 0 or found.high > use.buffer.size):
                 self._overrun(command, use, use.buffer, use.buffer.size, 0, found)
+
+    def _reaches_of(self, use: KernelUse) -> _Reaches:
+        return (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
 
     def _overrun(
         self,

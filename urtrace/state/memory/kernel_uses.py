@@ -11,6 +11,7 @@ from urtrace.state.memory.spaces import Allocation, Piece, Space
 from urtrace.state.memory.uses import Footprint, MemoryUse
 from urtrace.state.objects.object import Object
 
+NEAR = 64  # bytes by which a pointer may lie outside its allocation, as if it counted from one
 _MAX_ACCESSES_TRIED = 16  # for the line of a footprint
 
 

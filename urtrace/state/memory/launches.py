@@ -11,7 +11,7 @@ from urtrace.state.facts import Action, Announce, Cause, Launched
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.hints import hints_for, pointers_in
-from urtrace.state.memory.kernel_uses import KernelUse
+from urtrace.state.memory.kernel_uses import NEAR, KernelUse
 from urtrace.state.memory.spaces import Allocation, Writer
 from urtrace.state.objects.arguments import KernelArguments
 from urtrace.state.objects.handles import Objects
@@ -26,7 +26,6 @@ from urtrace.trace.records import DeepCheck
 _MAX_WRITERS = 6
 _UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
 _WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
-_COUNTED_FROM_ONE = 64  # bytes by which such an array's pointer may lie before it
 
 
 class Launches:
@@ -164,7 +163,7 @@ class Launches:
         Only the kernel's accesses then tell which is meant."""
         pointer, allocations = use.pointer, self._allocations
         is_at_an_end = allocations.ending_at(pointer) is not None
-        is_close = pointer != target.start and target.end - pointer <= _COUNTED_FROM_ONE
+        is_close = pointer != target.start and target.end - pointer <= NEAR
         if is_at_an_end or (is_close and allocations.live_at(target.end)):
             placed = [e.region for e in use.footprints() if not (e.is_somewhere or e.is_guess)]
             if not any(target.start <= each.start < target.end for each in placed):
