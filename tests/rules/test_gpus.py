@@ -160,3 +160,4 @@ def test_a_pointer_beside_a_freed_neighbour(s, body, offset, is_first_freed, exp
     made = loaded(s, kernel(body, declarations="Constant long all_ones 4294967295 4294967295"))
     launch(s, s.queue, made, 8, second + offset, index, bytes(4))
     assert findings(s) == expected
+    assert s.checker.state.unchecked["freed_addresses_used"] == is_first_freed

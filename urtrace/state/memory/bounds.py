@@ -65,7 +65,10 @@ class Bounds:
         is_end = before and before is not piece and not before.freed
         if each:
             return before if is_end and low < use.pointer and high <= use.pointer else piece
-        return None if is_end and piece and piece.freed else piece
+        if is_end and piece and piece.freed:
+            self._unchecked[Unchecked.FREED_ADDRESSES_USED] += 1
+            return None
+        return piece
 
     def check_touched(self, command: Command, given: Sequence[MemoryUse], seen: MemoryUse) -> None:
         """Probes know only the block. What they have seen must lie in the launch's pieces."""

@@ -169,6 +169,8 @@ class Launches:
             if not any(target.start <= each.start < target.end for each in placed):
                 is_read = use.footprints() and not all(each.is_assumed for each in use.accesses)
                 if placed or not (is_at_an_end and is_read and target.freed):
+                    if target.freed and not placed:
+                        self._unchecked[Unchecked.FREED_ADDRESSES_USED] += 1
                     return
                 is_certain = False
         self._announce(facts.KernelPointer(use.slot[0], pointer, target, is_certain, context))
