@@ -22,6 +22,7 @@ CASES = {case.name: case for case in cases_in("sycl/*.cpp")}
 # Where the runtime or the pools of a GPU make other calls than on the CPU device.
 SAMPLED = ["host_and_kernel_both_read", "freed_pointer_of_a_later_pass", "buffer_across_contexts"]
 SAMPLED += ["pointers_lie_outside_their_memory", "recorded_graph", "host_tasks_in_order"]
+SAMPLED += ["graph_outlives_its_memory"]
 
 
 @pytest.fixture

@@ -93,18 +93,6 @@ CASE(race_inside_a_graph) {
   check_and_free(q, copy, 2), check_and_free(q, d, 2);
 }
 
-CASE(graph_replayed_after_a_free) {
-  int *d = filled(q, 0);
-  ext::command_graph graph{q.get_context(), q.get_device()};
-  graph.add([&](sycl::handler &cgh) { cgh.parallel_for(ALL, [=](Id i) { d[i] += 1; }); });
-  auto executable = graph.finalize();
-  if (bug)
-    sycl::free(d, q);
-  q.ext_oneapi_graph(executable).wait(); // replay-after-free
-  if (!bug)
-    check_and_free(q, d, 1);
-}
-
 CASE(memory_of_a_device_that_is_no_peer) {
   auto devices = q.get_device().get_platform().get_devices();
   sycl::device other = devices.at(bug ? 2 : 1);
