@@ -14,7 +14,7 @@ from urtrace.api.ur.header import Header
 from urtrace.check.checker import Checker
 from urtrace.finding import Finding
 from urtrace.rule import Rule, built_in_rules
-from urtrace.shim.cache import find_compiler
+from urtrace.shim.compiler import find_compiler
 from urtrace.trace import records
 from urtrace.trace.location import Frame
 

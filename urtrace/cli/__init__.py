@@ -14,7 +14,7 @@ from urtrace.terminal.text import say
 
 _COMMANDS = (
     *("run", "check", "show", "stats", "export", "diff"),
-    *("shim", "doctor", "rules", "explain", "watch", "trace"),
+    *("shim", "cmake", "doctor", "rules", "explain", "watch", "trace"),
 )
 _OWN_WORDS = (*_COMMANDS, "-h", "--help", "--version")
 

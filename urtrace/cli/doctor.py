@@ -18,7 +18,8 @@ from urtrace.check.symbols import find_symbolizer
 from urtrace.cli import options
 from urtrace.kernels.source import find_tools
 from urtrace.run.untraced import why_opencl_is_unseen
-from urtrace.shim.cache import ensure_shim, find_compiler, find_python_headers
+from urtrace.shim.cache import ensure_shim
+from urtrace.shim.compiler import find_compiler
 from urtrace.shim.sources import Sources, find_sources
 from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
 from urtrace.terminal.screen import Terminal
@@ -45,7 +46,6 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
         return state == "found"
 
     can_build = examine("C compiler", lambda: shlex.join(find_compiler()))
-    can_build &= examine("Python headers", find_python_headers)
     examine("symbolizer", _symbolizer, "warning")
     examine("page traps", _page_traps, "warning")
     examine("watchpoints", _watchpoints, "warning")

@@ -63,7 +63,8 @@ class Job:
         if trace:
             _prepare_trace(trace)
         self.verdict = Verdict(self.config, is_baseline=bool(write_baseline))
-        self.verdict.is_partial = ranks.is_one_of_many() or selects_tests(command)
+        is_one_test = bool(os.environ.get("URTRACE_TEST"))
+        self.verdict.is_partial = ranks.is_one_of_many() or selects_tests(command) or is_one_test
         is_logged = log or log_filter != LogFilter()
         viewer = _log_viewer(self.config.log.overridden_by(log_filter)) if is_logged else None
         self.session = Session(self.verdict, viewer)

@@ -21,6 +21,7 @@ from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
 from urtrace.run.spool import Spool
 from urtrace.run.untraced import UntracedSearch
+from urtrace.shim.cache import mark_used
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.screen import Terminal
 from urtrace.trace import records, saved
@@ -229,4 +230,6 @@ class Follower:
 
 @cache
 def _model(path: bytes) -> Api:
-    return msgspec.msgpack.decode(Path(os.fsdecode(path)).read_bytes(), type=Api)
+    file = Path(os.fsdecode(path))
+    mark_used(file.parent)  # under bare injection, nothing else may have asked for this shim
+    return msgspec.msgpack.decode(file.read_bytes(), type=Api)

@@ -1,5 +1,6 @@
 """The shim builder: runs as a program, because it loads the runtime and is noisy."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -9,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import cffi
 import msgspec
 
 from urtrace.api.model import OPENCL, UR, Binding
@@ -21,7 +21,8 @@ from urtrace.api.ur.header import Header
 from urtrace.api.ur.layout import probe_layout
 from urtrace.api.ur.private_loader import copy_loader
 from urtrace.api.ur.runtime import Runtime
-from urtrace.shim.cache import LIBRARY, MODEL, PRIVATE_LOADER, find_compiler
+from urtrace.shim.cache import LIBRARY, MODEL, PRIVATE_LOADER
+from urtrace.shim.compiler import find_compiler
 from urtrace.shim.generate import generate
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
@@ -29,12 +30,12 @@ from urtrace.terminal.errors import ExitStatus, InputError
 NATIVE = Path(__file__).with_name("native")
 COMPILE_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-O2", "-fexceptions", "-fvisibility=hidden"]
 COMPILE_FLAGS += ["-Wall", "-Wextra", f"-I{NATIVE}"]
-# Dropping unused sections removes cffi's glue, and with it every reference to Python.
-_CODE_FLAGS = ["-g0", "-ffunction-sections", "-fdata-sections", "-fPIC", "-fno-plt", "-fwrapv"]
+_CODE_FLAGS = ["-g0", "-fPIC", "-fno-plt", "-fwrapv"]
 _LINK_FLAGS = [
-    "-Wl,--gc-sections,-z,defs,-z,nodelete,-z,now,-Bsymbolic",
+    "-Wl,--no-gc-sections,-z,defs,-z,nodelete,-z,now,-Bsymbolic",
     f"-Wl,-soname,{LIBRARY}",  # by which urtrace.h finds it
     *("-Xlinker", f"--version-script={NATIVE / 'exports.map'}"),
+    *("-shared", "-ldl", "-lpthread"),
 ]
 
 
@@ -55,36 +56,35 @@ def build(sources: Sources, folder: Path, scratch: Path, others: Sequence[Bindin
     bindings += [pieces_binding(), *others]
     api = sum((other.api for other in bindings[1:]), bindings[0].api)
     (folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
-    source = generate(api, bindings, facts)
-    (folder / "generated.c").write_text(source)
+    (generated := folder / "generated.c").write_text(generate(api, bindings, facts))
 
     absent = {UR, OPENCL} - {function.api for function in api.functions}
-    written = [path for path in sorted(NATIVE.glob("*/*.c")) if path.parent.name not in absent]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        objects = list(pool.map(partial(_compile, compiler, opencl_headers, scratch), written))
     folders = opencl_headers, runtime and runtime.header.parent
-    builder = cffi.FFI()
-    builder.set_source(
-        "urtrace_shim",
-        source,
-        extra_objects=objects,
-        include_dirs=[str(each) for each in folders if each],
-        libraries=["dl", "pthread"],
-        # The wrappers are many and thin, and more would only double the time that this takes.
-        extra_compile_args=[*COMPILE_FLAGS, *_CODE_FLAGS, "-O1"],
-        extra_link_args=_LINK_FLAGS,
-    )
-    built = Path(builder.compile(tmpdir=str(scratch), target=LIBRARY))
+    # The wrappers are many and thin, and more would only double the time that this takes.
+    flags = {generated: ["-O1", *(f"-I{each}" for each in folders if each)]}
+    for path in sorted(NATIVE.glob("*/*.c")):
+        if path.parent.name not in absent:
+            flags[path] = [f"-I{opencl_headers}"] * (path.parent.name == OPENCL)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        objects = list(pool.map(partial(_compile, compiler, scratch), flags, flags.values()))
+    built = scratch / LIBRARY
+    subprocess.run([*compiler, *objects, _unwinder(), *_LINK_FLAGS, "-o", built], check=True)
     built.chmod(0o700)
     built.replace(folder / LIBRARY)  # last, since its presence says that the folder is whole
 
 
-def _compile(compiler: list[str], opencl_headers: Path | None, scratch: Path, path: Path) -> str:
-    target = str(scratch / f"{path.parent.name}_{path.stem}.o")
-    headers = [f"-I{opencl_headers}"] * (path.parent.name == OPENCL)
-    flags = [*COMPILE_FLAGS, *_CODE_FLAGS, *headers]
-    subprocess.run([*compiler, *flags, "-c", path, "-o", target], check=True)
+def _compile(compiler: list[str], scratch: Path, path: Path, flags: list[str]) -> Path:
+    target = scratch / f"{path.parent.name}_{path.stem}.o"
+    command = [*compiler, *COMPILE_FLAGS, *_CODE_FLAGS, *flags, "-c", str(path), "-o", str(target)]
+    subprocess.run(command, check=True)
     return target
+
+
+def _unwinder() -> str:
+    """The system's, with which exceptions pass through the shim. Zig would link in another."""
+    found = (ctypes.c_char_p * 4)()  # a Dl_info, which begins with the library's path
+    ctypes.CDLL(None).dladdr(ctypes.CDLL("libgcc_s.so.1")["_Unwind_Resume"], found)
+    return os.fsdecode(found[0])
 
 
 def _facts_of(runtime: Runtime, folder: Path) -> dict[str, int | Path]:

@@ -1,6 +1,7 @@
 """The shim cache: each in a folder named by a hash of everything that went into it."""
 
 import atexit
+import contextlib
 import hashlib
 import os
 import shlex
@@ -8,13 +9,14 @@ import shutil
 import stat
 import subprocess
 import sys
-import sysconfig
 import tempfile
+import time
 from pathlib import Path
 
 import platformdirs
 
 from urtrace.api.opencl.discover import LAYERS
+from urtrace.shim.compiler import find_compiler
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.text import say
@@ -22,6 +24,8 @@ from urtrace.terminal.text import say
 LIBRARY = "liburtrace.so"
 PRIVATE_LOADER = "libur_private_loader.so"
 MODEL = "api.msgpack"
+_KEY_DIGITS = 16
+_UNUSED_SECONDS = 30 * 86_400
 _PACKAGE = Path(__file__).parents[1]
 _OWN_FILES = ("api/**/*.py", "api/**/*.yaml", "shim/**/*.py", "shim/native/**/*.[chm]*")
 
@@ -30,31 +34,6 @@ def cache_folder() -> Path:
     return Path(
         os.environ.get("URTRACE_CACHE") or platformdirs.user_cache_dir("urtrace")
     ).absolute()
-
-
-def find_compiler() -> list[str]:
-    try:
-        chosen = shlex.split(os.environ.get("CC", ""))
-    except ValueError as error:
-        raise InputError(f"CC is no command: {error}. Set it to a compiler.") from error
-    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
-        if shutil.which(command[0]):
-            return command
-    cause = f"CC names {chosen[0]}, which does not exist" if chosen else "there is none on PATH"
-    raise InputError(
-        f"building the shim needs a C compiler, and {cause}. "
-        "Install gcc or clang, or set CC to a compiler."
-    )
-
-
-def find_python_headers() -> Path:
-    folder = Path(sysconfig.get_path("include"))
-    if not (folder / "Python.h").is_file():
-        raise InputError(
-            f"building the shim needs Python's C headers, and there is no Python.h in {folder}. "
-            "Install your system's python3-dev or python3-devel package."
-        )
-    return folder
 
 
 def shim_path(sources: Sources, cache: Path) -> Path:
@@ -67,7 +46,7 @@ def shim_path(sources: Sources, cache: Path) -> Path:
         *sorted(p for glob in _OWN_FILES for p in _PACKAGE.glob(glob)),
     ]:
         key.update(path.read_bytes())
-    return cache / key.hexdigest()[:16] / LIBRARY
+    return cache / key.hexdigest()[:_KEY_DIGITS] / LIBRARY
 
 
 class UnwritableCacheError(InputError):
@@ -85,8 +64,10 @@ def ensure_shim(sources: Sources, cache: Path | None = None) -> Path:
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         _require_private(cache)
+        mark_used(shim.parent)
         if not shim.exists():
             _build_once(sources, shim)
+            _prune(cache)
         for path in (shim.parent, *shim.parent.glob("*.so")):
             _require_private(path)
     except OSError as error:
@@ -95,6 +76,12 @@ def ensure_shim(sources: Sources, cache: Path | None = None) -> Path:
             "Set URTRACE_CACHE to a writable folder."
         ) from error
     return shim
+
+
+def mark_used(folder: Path) -> None:
+    """So that its shim is not pruned. A cache may well be read-only."""
+    with contextlib.suppress(OSError):
+        os.utime(folder)
 
 
 def shim_for_this_run(sources: Sources) -> Path:
@@ -131,6 +118,18 @@ def layers_with(library: Path) -> str:
     return ":".join([*kept, str(library)])
 
 
+def _prune(cache: Path) -> None:
+    """The cache may be a folder with other things in it. Only a shim's has a lock beside it."""
+    for lock in cache.glob("[0-9a-f]" * _KEY_DIGITS + ".lock"):
+        folder = lock.with_suffix("")
+        with contextlib.suppress(OSError):
+            # Earlier releases do not mark theirs, and loading one sets its time of access.
+            used = [folder.stat().st_mtime, *(e.stat().st_atime for e in folder.glob(LIBRARY))]
+            if time.time() - max(used) > _UNUSED_SECONDS:
+                shutil.rmtree(folder)
+                lock.unlink()
+
+
 def _temporary_folder() -> Path:
     try:
         folder = tempfile.mkdtemp(prefix="urtrace-shim-")
@@ -156,7 +155,6 @@ def _build_once(sources: Sources, shim: Path) -> None:
     from filelock import FileLock  # slow to import, and a cached shim does not need it
 
     compiler = shlex.join(find_compiler())
-    find_python_headers()
     folder = shim.parent
     with FileLock(folder.with_suffix(".lock")):
         if shim.exists():
@@ -165,14 +163,12 @@ def _build_once(sources: Sources, shim: Path) -> None:
         folder.mkdir(mode=0o700)
         if sys.stderr.isatty():
             say("building the shim for this runtime, once")
-        # Flags meant for the user's project, such as -fsanitize, must not reach the shim.
-        ignored = ("CFLAGS", "CPPFLAGS", "LDFLAGS", "LD_PRELOAD")
-        environment = {name: value for name, value in os.environ.items() if name not in ignored}
+        environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         runtime, opencl_headers = sources
         paths = [runtime and runtime.loader, runtime and runtime.header, opencl_headers]
         run = subprocess.run(
             [sys.executable, "-Pm", "urtrace.shim.build", folder, *(each or "" for each in paths)],
-            env=environment | {"CC": compiler, "LDSHARED": f"{compiler} -shared"},
+            env=environment | {"CC": compiler},
             umask=0o077,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -1,0 +1,33 @@
+"""The C compiler: the system's, or else that of the `ziglang` package."""
+
+import importlib.util
+import os
+import platform
+import shlex
+import shutil
+from pathlib import Path
+
+from urtrace.terminal.errors import InputError
+
+
+def find_compiler() -> list[str]:
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise InputError(f"CC is no command: {error}. Set it to a compiler.") from error
+    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"], *_zig()]:
+        if shutil.which(command[0]):
+            return command
+    cause = f"CC names {chosen[0]}, which does not exist" if chosen else "there is none on PATH"
+    raise InputError(
+        f"building the shim needs a C compiler, and {cause}. "
+        "Run `pip install 'urtrace[compiler]'`, install gcc or clang, or set CC to a compiler."
+    )
+
+
+def _zig() -> list[list[str]]:
+    """With a target it uses its own headers, and no instruction that only this processor has."""
+    if not (package := importlib.util.find_spec("ziglang")) or not package.origin:
+        return []
+    target = f"{platform.machine()}-linux-gnu.{platform.libc_ver()[1]}"
+    return [[str(Path(package.origin).with_name("zig")), "cc", "-target", target]]
