@@ -3,3 +3,4 @@ run_rules: false
 guard: false
 redzone: 0
 deep: false
+advice: false

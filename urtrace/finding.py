@@ -41,6 +41,10 @@ class Problem:
     refusal: str | None = None  # if not the rule's own
     references: int = 0  # that a leaked handle still has
     sibling: str = ""  # the rule that reports it in a run where it is more certain, or less
+    python_help: str = ""  # for one who calls a package such as dpnp, and holds no handles
+    is_inner: bool = False  # if a package made the call, its caller cannot have caused this
+    count: int = 1  # of the occasions that it stands for
+    nanoseconds: int = 0  # that they took
 
 
 @dataclass(slots=True)
@@ -54,6 +58,8 @@ class Site:
     times: int | None = None
     kind: str = "call"
     inner_frames: tuple[Frame, ...] = ()
+    kernel: str | None = None  # the whole name of the one that is launched
+    package_stack: tuple[Frame, ...] = ()  # of the installed packages that the stack has called
 
     @property
     def frames(self) -> tuple[Frame, ...]:
@@ -84,6 +90,11 @@ class Finding:
     was_refused: bool = False  # by --guard
     references: int = 0
     sibling: str = ""  # a rule whose suppressions hide it too
+    python_help: str = ""
+    is_inner: bool = False
+    package: str | None = None  # the installed one that the program has called
+    command: tuple[str, ...] = ()  # of its process
+    nanoseconds: int = 0
 
     def is_of(self, pattern: str) -> bool:
         names = self.rule, self.family, *filter(None, [self.sibling])
@@ -92,11 +103,12 @@ class Finding:
     def emptied(self) -> "Finding":
         """The same words, ready to absorb this finding and its like."""
         once = [site for site in self.related if site.times is None]
-        return replace(self, related=once, count=0, bytes=0, tests={}, ranks=set())
+        return replace(self, related=once, count=0, bytes=0, nanoseconds=0, tests={}, ranks=set())
 
     def absorb(self, other: "Finding") -> None:
         self.count += other.count
         self.bytes += other.bytes
+        self.nanoseconds += other.nanoseconds
         self.was_refused |= other.was_refused
         self.tests |= other.tests
         self.ranks |= other.ranks

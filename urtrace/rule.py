@@ -46,6 +46,10 @@ class Rule:
         """Whether all that it looks at comes from the deep profile's probes."""
         return bool(self.checks) and all(issubclass(kind, Probed) for kind, _ in self.checks)
 
+    @property
+    def is_advice(self) -> bool:
+        return self.family == "performance"
+
     def on(self, kind: type[E]) -> Callable[[Check[E]], Check[E]]:
         """Run a check for each effect or fact of this kind, before the state has applied it."""
 

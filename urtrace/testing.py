@@ -1,17 +1,19 @@
 """The test kit for rules: feeds calls to the checker as the shim would, with no device."""
 
 import itertools
+import struct
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from types import FrameType
 from typing import Any
 
-from urtrace.api.model import Api, Field, Kind, Shape
+from urtrace.api.model import UR, Api, Field, Kind, Shape
 from urtrace.api.pieces import binding as pieces
 from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
 from urtrace.check.checker import Checker
+from urtrace.config.spelling import near_miss, suggestion
 from urtrace.finding import Finding
 from urtrace.rule import Rule, built_in_rules
 from urtrace.shim.compiler import find_compiler
@@ -19,6 +21,12 @@ from urtrace.trace import records
 from urtrace.trace.location import Frame
 
 _NEVER_REACH_AN_ADAPTER = ("urLoader", "urDeviceGetSelected")
+_FIRST_ADDRESS = 1 << 32
+_SETTERS = {
+    "VALUE": ("urKernelSetArgValue", "pArgValue"),
+    "POINTER": ("urKernelSetArgPointer", "pArgValue"),
+    "MEM_OBJ": ("urKernelSetArgMemObj", "hArgValue"),
+}
 
 
 def api_in(header: Header) -> Api:
@@ -35,19 +43,19 @@ class Scenario:
     """`s.urQueueCreate(hContext=c)` makes that call, and returns its outputs.
 
     What is not given is zero or null, but for outputs that are handles or memory, which are new.
-    An enumerator is given by name, a struct as a dict, and a pointer to one value as that value.
-    `result` makes the call fail. Each call's stack is its line in the test.
+    An enumerator is given by name, a string as text, a struct as a dict, and a pointer to one
+    value as that value. `result` makes the call fail. Each call's stack is its line in the test.
 
-    It runs the rules that it is given, or else the built-in ones, and raises what they raise.
+    It runs the rules that it is given, or else those that find bugs, and raises what they raise.
     """
 
     def __init__(self, *rules: Rule, api: Api | None = None, forked: bool = False) -> None:
         self.api = (api or _installed_api()) + pieces.API
         process = records.Process(1, b"program", b"", forked, has_red_zones=True)
-        chosen: Iterable[Rule] = rules or built_in_rules().values()
+        chosen = rules or (each for each in built_in_rules().values() if not each.is_advice)
         self.checker = Checker(self.api, process, dict.fromkeys(chosen))
         self._numbers = {function.name: n for n, function in enumerate(self.api.functions)}
-        self._addresses = itertools.count(1 << 32, 1 << 24)
+        self._addresses = itertools.count(_FIRST_ADDRESS, 1 << 24)
         self.adapter = self.urAdapterGet(NumEntries=1, phAdapters=[self.fresh()])[0]
         either = {"hAdapter": self.adapter, "phAdapters": [self.adapter], "NumAdapters": 1}
         owner = {p.name: either[p.name] for p in self.params("urPlatformGet") if p.name in either}
@@ -58,11 +66,12 @@ class Scenario:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if not name.startswith("ur"):
-            raise AttributeError(name)
+            raise AttributeError(f"a scenario has no {name}.{near_miss(name, dir(self))}")
+        self._number_of(name)
         return lambda **given: self.enter(name, **given)()
 
     def params(self, name: str) -> tuple[Field, ...]:
-        return self.api.functions[self._numbers[name]].params
+        return self.api.functions[self._number_of(name)].params
 
     def fresh(self) -> int:
         """An address that nothing has had."""
@@ -87,6 +96,31 @@ class Scenario:
     def buffer(self, size: int = 4096, **given: Any) -> Any:
         return self.urMemBufferCreate(hContext=self.context, size=size, **given)
 
+    def launch(
+        self,
+        name: str,
+        *arguments: float | bytes,
+        sizes: Sequence[int] = (1,),
+        group: Sequence[int] | None = None,
+        queue: int | None = None,
+    ) -> None:
+        """An argument is USM, a buffer, bytes, or else a number of four bytes."""
+        program = self.urProgramCreateWithIL(hContext=self.context, pIL=self.fresh(), length=4)
+        kernel = self.urKernelCreate(hProgram=program, pKernelName=name)
+        work = {"hQueue": queue or self.queue, "hKernel": kernel, "workDim": len(sizes)}
+        work |= {"pGlobalWorkSize": list(sizes), "pLocalWorkSize": group and list(group)}
+        typed = list(enumerate(map(self._typed, arguments)))
+        if "urKernelSetArgValue" in self._numbers:
+            for index, (kind, value) in typed:
+                setter, parameter = _SETTERS[kind]
+                getattr(self, setter)(hKernel=kernel, argIndex=index, **{parameter: value})
+            self.urEnqueueKernelLaunch(**work)
+        else:
+            listed = [_listed(index, kind, value) for index, (kind, value) in typed]
+            self.urEnqueueKernelLaunchWithArgsExp(**work, pArgs=listed)
+        self.urKernelRelease(hKernel=kernel)
+        self.urProgramRelease(hProgram=program)
+
     def free(self, pointer: int, held: bool = True, **given: Any) -> None:
         """A held free is one that the shim has put off, as it does when nothing is pending."""
         leave = self.enter("urUSMFree", **{"hContext": self.context, "pMem": pointer} | given)
@@ -98,10 +132,11 @@ class Scenario:
         self, name: str, /, thread: int = 1, result: str = "SUCCESS", **given: Any
     ) -> Callable[[], Any]:
         """Begin a call. What this returns ends it."""
-        function = self.api.functions[self._numbers[name]]
+        function = self.api.functions[self._number_of(name)]
         params = function.params
         if unknown := set(given) - {param.name for param in params}:
-            raise TypeError(f"{name} has no parameter {min(unknown)}")
+            cure = suggestion(min(unknown), [param.name for param in params])
+            raise TypeError(f"{name} has no parameter {min(unknown)}. {cure}")
         for param in params:
             is_single = param.output and param.shape is Shape.POINTER
             is_resource = self.api.types[param.type].is_handle or param.type == "void *"
@@ -135,6 +170,22 @@ class Scenario:
         self._feed()
         return self.findings()
 
+    def _number_of(self, name: str) -> int:
+        if name not in self._numbers:
+            near = near_miss(name, self._numbers)
+            raise AttributeError(f"this release has no function {name}.{near}")
+        return self._numbers[name]
+
+    def _typed(self, argument: float | bytes) -> tuple[str, int | bytes]:
+        if isinstance(argument, bytes):
+            return "VALUE", argument
+        if not isinstance(argument, int):
+            return "VALUE", struct.pack("<f", argument)
+        if argument < _FIRST_ADDRESS:
+            return "VALUE", argument.to_bytes(4, "little", signed=argument < 0)
+        is_buffer = self.checker.state.objects.named(UR, "mem", argument)
+        return "MEM_OBJ" if is_buffer else "POINTER", argument
+
     def _leave(self, record: records.Exit, returned: list[Any]) -> Any:
         self._feed(record)
         return returned[0] if len(returned) == 1 else returned
@@ -161,9 +212,25 @@ class Scenario:
             if isinstance(value, tuple):
                 return list(value)
             return [self._field(field, (value or {}).get(field.name)) for field in described.fields]
-        if isinstance(value, str):
-            return {each.name: n for n, each in described.enumerators.items()}[value]
-        return value if described.kind is Kind.STRING else value or 0
+        if described.kind is Kind.STRING:
+            return value.encode() if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value or 0
+        numbers = {each.name: n for n, each in described.enumerators.items()}
+        if value not in numbers:
+            raise ValueError(f"{type_name} has no {value}.{near_miss(value, numbers)}")
+        return numbers[value]
+
+
+def _listed(index: int, kind: str, value: int | bytes) -> dict[str, Any]:
+    """An argument, as the newer releases pass it with a launch."""
+    members: dict[str, dict[str, Any]] = {
+        "VALUE": {"value.value": value},
+        "POINTER": {"value.pointer": value},
+        "MEM_OBJ": {"value.memObjTuple": {"hMem": value}},
+    }
+    size = len(value) if isinstance(value, bytes) else 8
+    return {"type": kind, "index": index, "size": size, **members[kind]}
 
 
 def _line() -> int:

@@ -39,7 +39,7 @@ def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Prob
     (low, high, access), memory = fact.reach, fact.memory
     if isinstance(memory, Allocation) and not state.is_intact(memory):
         return
-    name = "" if access.lines else kernel_name(fact.command)
+    name = "" if access.lines else kernel_name(fact.command.kernel)
     is_past = high - fact.size >= -low
     place = f"up to offset {high:,}" if is_past else f"from offset {low:,}"
     yield Problem(

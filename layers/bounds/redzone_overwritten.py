@@ -24,15 +24,14 @@ from urtrace.state.memory.regions import Region
 from urtrace.state.memory.spaces import Writer
 from urtrace.state.memory.uses import MemoryUse
 from urtrace.state.state import State
-from urtrace.terminal.text import counted, demangled
+from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 from urtrace.trace.records import Overrun
 
 from ..wording.history import allocated
+from ..wording.kernels import kernel_name
 
 rule = Rule("redzone-overwritten", Severity.ERROR, __doc__)
-
-_NAME_LETTERS = 80
 
 
 @rule.on(Overrun)
@@ -65,9 +64,4 @@ def _is_seen_to_write(use: MemoryUse, damage: Region) -> bool:
 
 
 def _label(writer: Writer) -> str:
-    name = (
-        demangled(writer.kernel.label)[:_NAME_LETTERS]
-        if writer.kernel and writer.kernel.label
-        else ""
-    )
-    return f"the kernel {name or writer.kernel} could have done it"
+    return f"the kernel{kernel_name(writer.kernel) or f' {writer.kernel}'} could have done it"

@@ -28,7 +28,7 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
-from ..wording.history import blamed, history_of, tempered
+from ..wording.history import STILL_HELD, blamed, history_of, tempered
 
 rule = Rule("handle-leak", Severity.ERROR, __doc__)
 
@@ -49,6 +49,8 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             subject=obj.noun,
             bytes=0 if obj.part_of else obj.size or 0,
             references=obj.references,
+            python_help=STILL_HELD,
+            is_inner=obj.noun == "event" and state.stacks.is_sycl(obj.created.stack),
         )
         leak = tempered(leak, state, is_owned=_is_owned(obj, state))
         # A runtime that releases the wrong handle also leaks the right one.

@@ -25,7 +25,7 @@ from urtrace.state.facts import Exited
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.history import tempered
+from ..wording.history import STILL_HELD, tempered
 
 rule = Rule("usm-leak", Severity.ERROR, __doc__)
 
@@ -40,6 +40,7 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             "Free it once the last command that uses it has completed.",
             location=allocation.created,
             bytes=allocation.size,
+            python_help=STILL_HELD,
         )
         is_shared = bool(allocation.context and allocation.context.has_native_work)
         yield tempered(leak, state, is_shared, allocation.start in state.owned)

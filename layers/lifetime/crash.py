@@ -78,7 +78,8 @@ def _place(address: int, near: Allocation | None, call: Call) -> str:
 def _description(command: Command, uses: Sequence[MemoryUse]) -> str:
     sizes = " x ".join(f"{size:,}" for size in reversed(command.sizes))
     given = dict.fromkeys(f"{use.parameter} is {_memory(use, command.call)}" for use in uses)
-    what = f"the {command.role}{kernel_name(command)}{f', over {sizes} work-items,' * bool(sizes)}"
+    name = kernel_name(command.kernel)
+    what = f"the {command.role}{name}{f', over {sizes} work-items,' * bool(sizes)}"
     return f"{what} may have been running" + f" ({'; '.join(given)})" * bool(given)
 
 

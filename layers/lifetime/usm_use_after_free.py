@@ -35,6 +35,8 @@ from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
 
 rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
+_KEEP_OWNER = "Keep the object that owns this memory alive for as long as any view of it is used."
+
 
 @rule.on(StrayAccess)
 def check_access(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
@@ -73,6 +75,7 @@ def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pr
             f"Free {allocation} only after its last use.",
             life_of_memory(allocation),
             location=access.location,
+            python_help=_KEEP_OWNER,
         )
 
 
@@ -93,4 +96,5 @@ def _problem(parameter: str, pointer: int, allocation: Allocation, is_certain: b
         life_of_memory(allocation),
         severity=None if is_certain else Severity.WARNING,
         subject=parameter,
+        python_help=_KEEP_OWNER,
     )

@@ -24,6 +24,7 @@ from urtrace.state.facts import InUse, Loss, Race
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
+from ..wording.apis import wait_in_python
 from ..wording.history import allocated
 from ..wording.races import a_command, how_to_wait, in_doubt, race_problem, sites_of
 
@@ -40,6 +41,8 @@ def check_at_once(use: InUse, state: State, call: Call) -> Iterator[Problem]:
         f"First {how_to_wait(use.command)}.",
         [*sites_of(use.command, "that uses it"), allocated(use.allocation)],
         severity=Severity.NOTE if use.is_guess else None,
+        python_help=f"Keep the array alive until the {use.command.role} is complete, "
+        f"or first {wait_in_python(use.command.call)}.",
     )
     yield in_doubt(problem, use.is_doubtful)
 

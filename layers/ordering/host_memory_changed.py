@@ -26,10 +26,12 @@ from urtrace.state.facts import HostChange, HostChanged
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
+from ..wording.apis import wait_in_python
 from ..wording.races import how_to_wait, in_doubt
 
 rule = Rule("host-memory-changed", Severity.ERROR, __doc__)
 
+_MAY_BE_DEVICE = " A host task, or a kernel that cannot be read, may have written it in time."
 _FATES = {
     HostChange.REWRITTEN: "was overwritten or freed",
     HostChange.UNMAPPED: "was freed",
@@ -45,10 +47,11 @@ def check(changed: HostChanged, state: State, call: Call) -> Iterator[Problem]:
         f"Leave the {end} alive and unchanged until you {how_to_wait(changed.command)}.",
         [Related("this had happened by", call)],
         location=changed.command.call,
+        python_help=f"Leave the {end} alive and unchanged until you "
+        f"{wait_in_python(changed.command.call)}.",
     )
     if changed.may_be_device:
         problem.severity = Severity.NOTE
-        problem.help += (
-            " A host task, or a kernel that cannot be read, may have written it in time."
-        )
+        problem.help += _MAY_BE_DEVICE
+        problem.python_help += _MAY_BE_DEVICE
     yield in_doubt(problem, changed.is_doubtful)

@@ -28,7 +28,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import Actor, HostUse
 
-from ..wording.apis import spoken
+from ..wording.apis import spoken, wait_in_python
 from ..wording.host import host_does, place_in
 from ..wording.kernels import origin_of
 from ..wording.races import a_command, sites_of
@@ -52,6 +52,8 @@ def check(race: HostRace, state: State, call: Call) -> Iterator[Problem]:
         [*sites_of(command, f"that {verb} it", use.lines_of(footprint)), *origin_of(use.space)],
         location=race.location,
         subject=command.call.name,
+        python_help=f"A wait is missing. Before this line, {wait_in_python(command.call)}."
+        * race.is_pending,
     )
 
 

@@ -3,6 +3,7 @@
 Programs often drop a result, or turn it into an exception that names no cause. The note shows an
 adapter's own message and code, and a failed build's log. Asking whether a feature or a query is
 supported is routine, and stays quiet. So does an adapter's warning that it has ignored a hint.
+The note also shows where `--fail` has made a call fail.
 
 Bad:
 
@@ -35,6 +36,10 @@ def check(failed: UnexpectedFailure, state: State, call: Call) -> Iterator[Probl
     if failed.is_breach:
         return
     result, owner = failed.result.removeprefix("ERROR_"), failed.owner
+    if call.is_forced:
+        help = "This tests the program's error path. Any other finding may come from that path."
+        yield Problem(f"{call.name} was made to fail with {result}", help, subject="forced")
+        return
     own = [each for each in failed.explanations if each.adapter]
     logs = [each.text for each in failed.explanations if not each.adapter]
     lines = [printable(line) for log in logs for line in log.expandtabs().strip().splitlines()]

@@ -10,3 +10,10 @@ def spoken(call: Call, usually: str, opencl: str) -> str:
 
 def usm(call: Call) -> str:
     return spoken(call, "USM", opencl="SVM or USM")
+
+
+def wait_in_python(call: Call) -> str:
+    """As in "first ..."."""
+    return spoken(
+        call, "call wait() on its queue, as in x.sycl_queue.wait()", "call finish() on its queue"
+    )

@@ -10,6 +10,11 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
+STILL_HELD = (
+    "Look for what still refers to the object that this line made. "
+    "If nothing does, the package has lost it."
+)
+
 
 def created(obj: Object) -> Related:
     return Related(f"{obj} was created here", obj.created)
@@ -50,6 +55,7 @@ def blamed(problem: Problem, obj: Object, state: State, call: Call) -> Problem:
         message=f"{problem.message}, by a fault inside the SYCL runtime",
         help="The runtime made each of these calls by itself. Unless the program has corrupted "
         "a SYCL object, report this to the runtime's makers.",
+        python_help="",
         severity=Severity.NOTE,
     )
 
@@ -63,11 +69,12 @@ def tempered(
             leak,
             message=f"{leak.message}, but the program still owned it",
             help="A variable led to it when the exit began, as in a cache. It is not lost.",
+            python_help="",
             severity=Severity.NOTE,
         )
     if leak.location and state.may_be_in_scope(leak.location):
         help = "exit() skips the destructors of local objects. Return from main for a full check."
-        return replace(leak, severity=Severity.NOTE, help=help)
+        return replace(leak, severity=Severity.NOTE, help=help, python_help="")
     return replace(leak, severity=Severity.WARNING) if is_shared_natively else leak
 
 

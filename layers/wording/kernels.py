@@ -4,8 +4,8 @@ from urtrace.finding import Problem, Related
 from urtrace.state.facts import KernelFault
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
-from urtrace.terminal.text import counted, demangled
+from urtrace.terminal.names import short_name
+from urtrace.terminal.text import counted
 from urtrace.trace.location import in_kernel
 from urtrace.trace.records import ProbedAccess, SpaceKind
 
@@ -15,10 +15,9 @@ _NAME_LETTERS = 80
 _UNNAMED = {SpaceKind.LOCAL: "local memory", SpaceKind.VARIABLE: "an array of the kernel's own"}
 
 
-def kernel_name(command: Command) -> str:
+def kernel_name(kernel: Object | None) -> str:
     """With a space before it, or else empty."""
-    label = command.kernel.label if command.kernel else None
-    return f" {demangled(label)[:_NAME_LETTERS]}" if label else ""
+    return f" {short_name(kernel.name, _NAME_LETTERS)}" if kernel and kernel.name else ""
 
 
 def work_item(access: ProbedAccess) -> str:
@@ -55,7 +54,7 @@ def kernel_problem(
     """It is placed at the fault's access, unless another is given."""
     command, lines = fault.command, (at or fault.seen.access).lines
     return Problem(
-        message if lines else f"{message}, in the kernel{kernel_name(command)}",
+        message if lines else f"{message}, in the kernel{kernel_name(command.kernel)}",
         help,
         [*related, *origin_of(fault.memory)],
         location=in_kernel(command.call, lines),

@@ -8,7 +8,7 @@ from urtrace.state.memory.uses import meetings
 from urtrace.state.order.command import Command
 from urtrace.trace.location import in_kernel
 
-from ..wording.apis import spoken
+from ..wording.apis import spoken, wait_in_python
 from ..wording.history import allocated, created, life_of_memory
 from ..wording.kernels import kernel_name
 
@@ -23,7 +23,7 @@ def a_command(command: Command) -> str:
 
 def sites_of(command: Command, label: str, lines: Lines = ()) -> list[Related]:
     """Where a command came from. The label says what it does, at these lines if it is a kernel."""
-    name, at = kernel_name(command), in_kernel(command.call, lines)
+    name, at = kernel_name(command.kernel), in_kernel(command.call, lines)
     queue = f" on {command.queue}" if command.queue else ""
     event = f", as {command.event_name}" if command.event else ""
     text = f"the {command.role}{name} {label}{queue}{event}"
@@ -52,6 +52,7 @@ def how_to_wait(earlier: Command) -> str:
 def in_doubt(problem: Problem, is_doubtful: bool) -> Problem:
     if is_doubtful:
         problem.severity, problem.help = Severity.NOTE, problem.help + _DOUBT
+        problem.python_help += _DOUBT * bool(problem.python_help)
     return problem
 
 
@@ -72,6 +73,7 @@ def race_problem(race: Race) -> Problem:
         severity=Severity.NOTE if race.is_guess else None,
         location=in_kernel(later.call, _lines(race.later)),
         sibling=_RULES[not race.is_certain] if race.has_kernel and not race.takes_memory else "",
+        python_help=_python_cure(later, earlier),
         subject=(race.later.use.parameter, earlier.call.function.name),
     )
     return in_doubt(problem, race.is_doubtful)
@@ -130,3 +132,11 @@ def _cure(later: Command, earlier: Command) -> str:
     event = earlier.event_name or f"the event of the {source}"
     how = spoken(later.call, "as a dependency", opencl="in the wait list")
     return f"{cause} Pass {event} {how}, or wait for it first."
+
+
+def _python_cure(later: Command, earlier: Command) -> str:
+    cure = spoken(later.call, "Keep both on one in-order queue", "Pass its event in wait_for")
+    return (
+        f"Nothing makes this line wait for the earlier {earlier.role}. "
+        f"{cure}, or first {wait_in_python(earlier.call)}."
+    )

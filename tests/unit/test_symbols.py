@@ -1,6 +1,6 @@
 import pytest
 
-from urtrace.check.symbols import own_frames
+from urtrace.check.frames import own_frames
 from urtrace.trace.location import Frame
 
 SHIM = Frame(None, None, None, "/cache/liburtrace.so")

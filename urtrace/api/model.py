@@ -90,6 +90,7 @@ class Function(Struct, frozen=True, omit_defaults=True):
     api: str = UR
     result: str = "ur_result_t"  # its type
     variant: str = ""  # tells it from another signature of the same name
+    errors: tuple[int, ...] = ()  # that its header lists, if that lists any
 
     @property
     def symbol(self) -> str:

@@ -24,6 +24,7 @@ Ownership = Literal[
     "reused",  # a reusable object that is filled again, or else a new one
 ]
 Purpose = Literal["poll", "query", "flush", "clock", "wait", "finish", "build", "housekeeping"]
+WAITS = ("wait", "finish")
 Operand: TypeAlias = "str | bool | tuple[int, ...] | Description | list[Description]"
 
 
@@ -82,6 +83,7 @@ class Results(Struct, frozen=True, forbid_unknown_fields=True):
     breach: str = ""  # only a program that breaks the specification gets one of these
     breach_of_command: str = ""
     refusals: dict[str, str] = {}  # for the names that rules give, which are UR's
+    forced: dict[str, list[str]] = {}  # by functions: the first that a header lists is for --fail
 
 
 class Comparing(Struct, frozen=True, forbid_unknown_fields=True):

@@ -12,6 +12,7 @@ class ResultCodes:
     def __init__(self, api: Api, function: Function) -> None:
         self.name_of = api.types[function.result].name_of
         self._names = {each.name: n for n, each in api.types[function.result].enumerators.items()}
+        self._function = function
         self._results = results = overlay(function.api).results
         is_query = any(param.typed_by for param in function.outputs)
         self.expected = self.matching(results.expected, results.expected_of_query * is_query)
@@ -36,3 +37,19 @@ class ResultCodes:
         """The result of this name, or else one for a bad value."""
         name = self._results.refusals.get(name, name)
         return self._names.get(name) or min(self.matching(self._results.bad_value), default=None)
+
+    @property
+    def errors(self) -> dict[str, int]:
+        """All of its API's, by their names without the start that they share."""
+        return {bare_error(name): n for name, n in self._names.items() if n}
+
+    def fitting_error(self) -> int | None:
+        """That with which it is most likely to fail by no fault of its caller's, if it can."""
+        function, forced = self._function, self._results.forced
+        names = next((each for key, each in forced.items() if re.fullmatch(key, function.name)), ())
+        known = (self._names[name] for name in names if name in self._names)
+        return next((each for each in known if each in (function.errors or [each])), None)
+
+
+def bare_error(name: str) -> str:
+    return re.sub(r"^(?:CL_|(?:UR_RESULT_)?ERROR_)", "", name.upper())

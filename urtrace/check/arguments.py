@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -12,7 +11,8 @@ from urtrace.api.overlay import HandleType, handle_type
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
 from urtrace.state.state import State
-from urtrace.terminal.text import Paint, demangled, printable, unpainted
+from urtrace.terminal.names import demangled, short_name
+from urtrace.terminal.text import Paint, printable, unpainted
 from urtrace.trace.call import Call
 
 
@@ -34,7 +34,6 @@ _FORMATS = {
     Kind.FLOAT: {4: "f", 8: "d"},
     Kind.UNSIGNED: {1: "B", 2: "H", 4: "I", 8: "Q"},
 }
-kernel_name = lru_cache(maxsize=4096)(demangled)
 
 
 class Arguments:
@@ -70,7 +69,7 @@ class Arguments:
             query = index_of(fields, field.typed_by)
             return self._answer(self._types[fields[query].type], values[query], value)
         if self._types[field.type].kind is Kind.STRING and type(value) is bytes:
-            return Word("text", kernel_name(value))
+            return Word("text", demangled(value))
         if field.name == _UNTYPED and (obj := self._object_in(value)):
             return Word("handle", str(obj), obj)
         return self._field(field, value)
@@ -192,10 +191,6 @@ def objects_in(value: Value) -> Iterator[Object | Allocation]:
             yield from objects_in(part)
 
 
-def shortened(text: str, letters: int = _MAX_LETTERS) -> str:
-    return text if len(text) <= letters else f"{text[:letters]}..."
-
-
 def _text(value: Value, paint: Paint) -> str:
     if isinstance(value, Word):
         return paint(value.role, _spelt(value))
@@ -220,9 +215,9 @@ def _without_stype(element: Value) -> Value:
 
 def _spelt(word: Word) -> str:
     if word.role == "text":
-        return '"' + shortened(word.text).replace('"', '\\"') + '"'
+        return '"' + short_name(word.text, _MAX_LETTERS).replace('"', '\\"') + '"'
     if isinstance(word.obj, Object) and word.obj.label:
-        return f"{word.text}<{shortened(kernel_name(word.obj.label), _MAX_LABEL)}>"
+        return f"{word.text}<{short_name(word.obj.name, _MAX_LABEL)}>"
     return word.text
 
 

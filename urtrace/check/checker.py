@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 from urtrace.api.model import Api, Function
+from urtrace.api.overlay import WAITS, purpose_of
 from urtrace.check.arguments import Arguments
 from urtrace.check.plans import Begun, Plan
 from urtrace.check.problems import Problems, Repeats
@@ -68,7 +69,7 @@ class Checker:
         self.samples: dict[int, records.Sampled] = {}  # by task, until they are taken
         self._hung: set[Call] = set()
         self.broken_rules: list[str] = []  # what each raised
-        self._has_exited = False
+        self._is_over = False
         self._early_leaks: set[tuple[Rule, int]] = set()
         self._levels = rules
         self._plans: list[Plan | None] = [None] * len(api.functions)
@@ -151,8 +152,10 @@ class Checker:
                     self.listener.left(call)
         self.listener = self._plan = None
         self.state.watches.end()
+        self._is_over = True
+        for waste in self.state.costs.wastes if self.state.costs else ():
+            self.inspect(waste)
         if exited:
-            self._has_exited = True
             self._call = Call(self.calls + 1, 0, 0, _EXIT, [], 0)
             self.inspect(Exited())
 
@@ -203,6 +206,8 @@ class Checker:
             self.samples[record.task] = record
         elif type(record) is records.Stalled:
             self._explain_hang(record)
+        elif type(record) is records.Forced:
+            self._open[record.thread][-1][0].is_forced = True
         elif type(record) is records.Guarded:
             refused = self._open[record.thread][-1][0]
             for fault in self.faults.get(refused, ()):
@@ -213,7 +218,10 @@ class Checker:
                 )
 
     def _fail(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
-        """True if it has only warned, as some adapters do of a hint that they ignore."""
+        """True if it takes effect all the same: it has only warned, as some adapters do of a hint
+        that they ignore, or it is a wait that was made to fail once it was over."""
+        if call.is_forced:
+            return self._force(call, plan, outputs, begun)
         owner = self.state.objects.find(plan.owner(call.values))
         explanations = _of_adapter(owner, self._explained.pop(call.thread, []))
         if any(each.adapter and each.text and not each.code for each in explanations):
@@ -230,6 +238,14 @@ class Checker:
             is_breach = result in plan.results.breaches
             self.inspect(UnexpectedFailure(name, owner, explanations, is_breach))
         return False
+
+    def _force(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
+        if not (is_wait := purpose_of(call.function) in WAITS):
+            plan.abort(call, outputs, begun)
+        name = plan.results.name_of(call.result or 0)
+        self.inspect(Failed(name))
+        self.inspect(UnexpectedFailure(name, None, ()))
+        return is_wait
 
     def _explain_crash(self, crash: Crashed) -> None:
         """A thread that waits may be lent to the device."""
@@ -270,9 +286,9 @@ class Checker:
 
     def _record(self, rule: Rule, problem: Problem, subject: object) -> None:
         now, severity = self._call, _severity(rule, problem, self._levels[rule])
-        if self._has_exited and (rule, (problem.location or now).number) in self._early_leaks:
+        if self._is_over and (rule, (problem.location or now).number) in self._early_leaks:
             return
-        repeats = self.problems.add(rule, severity, problem, now, self._has_exited)
+        repeats = self.problems.add(rule, severity, problem, now, self._is_over)
         is_certain = (problem.severity or rule.severity) is Severity.ERROR
         if is_certain and now.is_open and (problem.location or now).number == now.number:
             name, refusal = problem.refusal or rule.refusal, None

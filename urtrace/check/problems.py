@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from urtrace.check.arguments import Arguments
 from urtrace.finding import MAX_RELATED, Finding, Problem, Severity, Site
 from urtrace.rule import Rule
+from urtrace.terminal.names import demangled
 from urtrace.trace import records
 from urtrace.trace.call import Call
 from urtrace.trace.location import Frame, Location
@@ -25,10 +26,12 @@ class Repeats:
     count: int = 0
     was_refused: bool = False
     bytes: int = 0
+    nanoseconds: int = 0
     history: dict[tuple[str, int], tuple[Location, int]] = field(default_factory=dict)
 
     def add(self, problem: Problem) -> None:
-        self.count += 1
+        self.count += problem.count
+        self.nanoseconds += problem.nanoseconds
         self.bytes += problem.bytes
         for label, call, times in problem.related:
             key = label, call.stack
@@ -56,10 +59,10 @@ class Problems:
         self._tests.append((calls, test))
 
     def add(
-        self, rule: Rule, severity: Severity, problem: Problem, now: Call, at_exit: bool
+        self, rule: Rule, severity: Severity, problem: Problem, now: Call, is_over: bool
     ) -> Repeats:
         at, (_, test) = problem.location or now, self._tests[-1]
-        if at_exit:  # a leak belongs to the test that made the object
+        if is_over:  # a leak belongs to the test that made the object
             _, test = self._tests[bisect_left(self._tests, at.number, key=lambda t: t[0]) - 1]
         place = at.name, at.stack, at.inner_frames, problem.subject
         key = rule, severity, place, problem.references, test.name, test.ignores
@@ -85,8 +88,8 @@ class Problems:
 
     def finding(self, each: Repeats, frames_of: Callable[[int], tuple[Frame, ...]]) -> Finding:
         def site(label: str, at: Location, times: int | None = None) -> Site:
-            stack = frames_of(at.stack)
-            return Site(label, at.name, at.number, stack, times, at.kind, at.inner_frames)
+            stack, kernel = frames_of(at.stack), demangled(at.kernel) if at.kernel else None
+            return Site(label, at.name, at.number, stack, times, at.kind, at.inner_frames, kernel)
 
         return Finding(
             each.rule.id,
@@ -108,4 +111,8 @@ class Problems:
             each.was_refused,
             each.first.references,
             each.first.sibling,
+            each.first.python_help,
+            each.first.is_inner,
+            command=tuple(word.decode(errors="replace") for word in self._process.command),
+            nanoseconds=each.nanoseconds,
         )

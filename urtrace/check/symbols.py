@@ -1,5 +1,6 @@
 """Symbols: resolves the stacks of findings to functions, files and lines."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -9,8 +10,9 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
-from urtrace.files.paths import is_runtime_header
-from urtrace.state.stacks import INTERPRETER, SYCL, Stacks
+from msgspec import structs
+
+from urtrace.state.stacks import INTERPRETER, Stacks, is_runtime_library
 from urtrace.trace.location import Frame
 from urtrace.trace.records import Module, PythonFrame, Stack
 
@@ -18,15 +20,6 @@ _TOOLS = {"llvm-symbolizer": ["--output-style=GNU"], "addr2line": []}
 _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
 _MAX_SYMBOLIZERS = 4  # at once, since each takes descriptors
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
-_RUNTIME_LIBRARY = re.compile(
-    r"lib(?:urtrace|ur_\w+|OpenCL[\w-]*|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
-    r"|ld-linux"
-)
-_STANDARD_EXTENSION = "/lib-dynload/"  # such as ctypes, which may well have line tables
-_RUNTIME_FUNCTION = re.compile(r"(?:[\w:*&]+ )*(?:sycl::_V1|std)::|_start$")
-_INSTALLED = re.compile(
-    r"/(?:site|dist)-packages/|/lib(?:64)?/python3[.\d]*/|^<frozen |/bin/[^/.]+$"
-)
 
 KnownFrames = dict[tuple[bytes, int, int], dict[int, list[Frame]]]  # by file, then by offset
 
@@ -51,39 +44,6 @@ def resolve(
         for frames in pool.map(_resolve_in, wanted, wanted.values(), answers):
             known |= frames
     return {stack.number: _frames_of(stack, known) for stack in stacks}
-
-
-def own_frames(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
-    """The program's own frames. Failing those, its libraries'; failing those, the runtime's."""
-    nearest = min(map(_distance, frames), default=0)
-    return tuple(frame for frame in frames if _distance(frame) == nearest)
-
-
-def lacks_names(frames: tuple[Frame, ...]) -> bool:
-    """Whether no stack was taken, or it passes through SYCL and no function there is named."""
-    in_sycl = [frame for frame in frames if PurePath(frame.library or "").name.startswith(SYCL)]
-    return not frames or (bool(in_sycl) and not any(frame.function for frame in in_sycl))
-
-
-def is_runtime_library(name: str) -> bool:
-    return bool(_RUNTIME_LIBRARY.match(name) or INTERPRETER.fullmatch(name))
-
-
-def _distance(frame: Frame) -> int:
-    library, file = PurePath(frame.library or "").name, frame.file or ""
-    if library.startswith("liburtrace") or file.endswith("/urtrace/pieces.py"):
-        return 4
-    if (
-        is_runtime_library(library)
-        or _STANDARD_EXTENSION in (frame.library or "")
-        or is_runtime_header(file)
-        or (not file and _RUNTIME_FUNCTION.match(frame.function or ""))
-    ):
-        return 3
-    if frame.library is None:
-        return int(bool(_INSTALLED.search(file)) or not file)
-    # Whoever installs a library with its line tables wants to see its lines.
-    return 2 if not frame.line and _INSTALLED.search(frame.library) else 0
 
 
 def _frames_of(stack: Stack, known: dict[int, list[Frame]]) -> tuple[Frame, ...]:
@@ -113,10 +73,28 @@ def _resolve_in(
     is_shown = not (name.startswith("liburtrace") or INTERPRETER.fullmatch(name))
     if is_shown and (new := set(offsets) - found.keys()):
         found |= _ask_symbolizer(module, new, library)
+        lineless = [each for each in new if not any(f.line for f in found.get(each, ()))]
+        is_named = lineless and not is_runtime_library(name) and module.is_unchanged()
+        build_id = _build_id(module) if is_named else None
+        for offset in lineless:
+            frame = (found.get(offset) or [Frame(None, None, None, library)])[-1]
+            found[offset] = [structs.replace(frame, offset=offset, build_id=build_id)]
     return {
         address: found.get(offset) or [Frame(None, None, None, library)]
         for address, offset in zip(addresses, offsets, strict=True)
     }
+
+
+def _build_id(module: Module) -> str | None:
+    from elftools.common.exceptions import ELFError  # slow to import
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.segments import NoteSegment
+
+    with contextlib.suppress(OSError, ELFError), open(module.path, "rb") as file:
+        segments = ELFFile(file).iter_segments("PT_NOTE")
+        notes = (n for each in segments if isinstance(each, NoteSegment) for n in each.iter_notes())
+        return next((n["n_desc"] for n in notes if n["n_type"] == "NT_GNU_BUILD_ID"), None)
+    return None
 
 
 def _ask_symbolizer(

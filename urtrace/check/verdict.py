@@ -1,16 +1,15 @@
 """The verdict: every process's findings, folded into one list, and the exit status."""
 
 from dataclasses import dataclass, field, replace
-from itertools import dropwhile
 
+from urtrace.check.blame import attributed, frames_that_name
+from urtrace.check.frames import Frames, lacks_names
 from urtrace.check.suppression_index import SuppressionIndex
-from urtrace.check.symbols import lacks_names, own_frames
 from urtrace.config.profiles import Config
 from urtrace.config.suppression import Suppression, describe, keys_without_symbols
 from urtrace.finding import Finding, Severity
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.errors import ExitStatus
-from urtrace.trace.location import Frame
 
 BY_TEST = Suppression(reason="The test expects or ignores this rule.")
 BASELINE_REASON = "It was there when the baseline was written."
@@ -21,14 +20,8 @@ _ORDER = list(Severity)
 
 def identity(finding: Finding) -> tuple[object, ...]:
     site = finding.site
-    return finding.rule, finding.severity, finding.subject, site.function, site.frames
-
-
-def _own_frames(finding: Finding) -> tuple[Frame, ...]:
-    """An access inside a library that has no lines, such as oneMKL, is its caller's."""
-    own = own_frames(finding.site.stack)
-    is_access = finding.site.kind == "host" and finding.rule != "crash"
-    return tuple(dropwhile(lambda frame: is_access and not frame.line, own)) or own
+    frames = site.frames, frames_that_name(site.package_stack) if finding.is_inner else ()
+    return finding.rule, finding.severity, finding.subject, site.function, frames
 
 
 class Folded:
@@ -46,7 +39,7 @@ class Folded:
     @property
     def findings(self) -> list[Finding]:
         shown = (finding for finding, suppression in self._groups.values() if not suppression)
-        return sorted(shown, key=lambda finding: _ORDER.index(finding.severity))
+        return sorted(shown, key=lambda each: (_ORDER.index(each.severity), -each.nanoseconds))
 
     @property
     def suppressed(self) -> list[tuple[Finding, Suppression]]:
@@ -66,6 +59,7 @@ class Verdict:
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
     passed_over: Counts = field(default_factory=Counts)
+    command: tuple[str, ...] = ()  # that was run, which a finding need not name
     program_status: int = 0
     signal: str | None = None  # the name of the one that ended the command
     death: str | None = None  # how the program ended, where its status could not be seen
@@ -79,16 +73,17 @@ class Verdict:
 
     def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
         """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
-        own, depth = _own_frames(finding), self.config.stack_depth
-        finding = self._weighed(finding)
-        suppression = self._suppression_of(finding, own)
-        related = [replace(each, stack=own_frames(each.stack)[:depth]) for each in finding.related]
-        shown = replace(finding, site=replace(finding.site, stack=own[:depth]), related=related)
+        finding, depth = self._weighed(finding), self.config.stack_depth
+        shown = attributed(finding, self.config.own_packages)
+        suppression = self._suppression_of(finding, _places_of(shown))
+        for site in (shown.site, *shown.related):
+            site.stack = site.stack[:depth]
         self._folded.add(shown, suppression)
         return shown, suppression
 
     def hides(self, finding: Finding) -> bool:
-        return bool(self._index.find(finding, _own_frames(finding)))
+        places = _places_of(attributed(finding, self.config.own_packages))
+        return any(self._index.find(finding, place) for place in places)
 
     def has_judged(self, entry: Suppression) -> bool:
         """Whether this run would have met the entry's finding, had it still been there."""
@@ -163,17 +158,24 @@ class Verdict:
             return finding
         self.passed_over[Unchecked.LEAKS_WITHOUT_STACK] += finding.count
         help = "SYCL and dpctl leave such things behind, and only a resolved stack can tell."
-        return replace(finding, severity=Severity.NOTE, help=help)
+        return replace(finding, severity=Severity.NOTE, help=help, python_help="")
 
-    def _suppression_of(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
+    def _suppression_of(self, finding: Finding, places: list[Frames]) -> Suppression | None:
         if any(map(finding.is_of, finding.ignores)):
             return BY_TEST
-        found = self._index.find(finding, own)
-        if not found:
-            kind = finding.rule, finding.site.function
-            self._unknown_keys.setdefault(kind, set()).update(keys_without_symbols(own))
-        if not found and self.is_baseline and finding.rule not in _NEVER_ACCEPTED:
-            found = describe(finding, own, BASELINE_REASON)
-        if found:
-            self._index.use(found, own)
+        for place in places:
+            if found := self._index.find(finding, place):
+                self._index.use(found, place)
+                return found
+        kind = finding.rule, finding.site.function
+        self._unknown_keys.setdefault(kind, set()).update(keys_without_symbols(places[0]))
+        if self.is_baseline and finding.rule not in _NEVER_ACCEPTED:
+            found = describe(finding, places[0], BASELINE_REASON)
+            self._index.use(found, places[0])
         return found
+
+
+def _places_of(shown: Finding) -> list[Frames]:
+    """The frames by which an entry may know it. A baseline takes the first."""
+    inner = frames_that_name(shown.site.package_stack) if shown.is_inner else ()
+    return [*filter(None, [inner]), shown.site.stack]

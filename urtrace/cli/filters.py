@@ -34,7 +34,7 @@ _FLAGS = (
     ),
     _flag("--context", "context", "How many calls are near.", default=5, show_default=True),
     _switch("--stacks", "stacks", "Show where each call was made."),
-    _switch("--json", "json", "Print the log as JSON, a line for each call."),
+    _switch("--json", "json", "Print JSON: for the log, a line for each call."),
 )
 
 

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 import click
 
 from urtrace.cli.filters import filter_options
+from urtrace.config.forced_failure import forced_failures
 from urtrace.config.profiles import MAX_HANG_SECONDS, MAX_REDZONE, PROFILES
+from urtrace.terminal.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,6 +39,13 @@ def _file(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
     return _option(flag, *names, type=PATH, metavar="FILE", **settings)
 
 
+def _calls_to_fail(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> object:
+    try:
+        return texts if forced_failures(texts) else None
+    except ValueError as error:
+        raise InputError(f"{error}.") from error
+
+
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(options), command)
 
@@ -61,6 +70,13 @@ tracing = _together(
     _option("--trace", type=PATH, metavar="DIR", help="Save a trace in this folder."),
     _switch("guard", "Refuse a call that is certain to be a bug."),
     _switch("break-on-error", "Stop in the debugger at a call that is certain to be a bug."),
+    _option(
+        "--fail",
+        multiple=True,
+        callback=_calls_to_fail,
+        metavar="FUNCTION[:N][:ERROR]",
+        help="Make this call fail, to test an error path: 'urUSM*Alloc:3'.",
+    ),
     _option(
         "--redzone",
         type=click.IntRange(0, MAX_REDZONE),

@@ -71,7 +71,8 @@ def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **gi
     job = Job(**given, inputs=files_named(command_of(runner)))
     job.require_fresh_trace()
     job.withdraw_reports()
-    injection = ChosenRuntime(runtime, headers, adapter).injection([sys.executable])
+    target = ChosenRuntime(runtime, headers, adapter)
+    injection = target.injection([sys.executable], job.session.forcing.of_run)
     with new_spool() as spool:
         settings = job.config.shim_settings()
         spool.publish(settings)

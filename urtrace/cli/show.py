@@ -29,9 +29,7 @@ def command(log_filter: LogFilter, config: Config, no_pager: bool, folder: Path)
     # The report would get in the way of whatever reads a selection, or JSON.
     has_report = log_filter == LogFilter(stacks=log_filter.stacks) and not wanted.json
     with standard_output(not no_pager) as output:
-        # Only the end of a trace tells what leaked, so these read it twice.
-        looks_ahead = wanted.around or wanted.objects
-        known = read(folder, config, None, output.progress).findings if looks_ahead else []
+        known = read(folder, config, None, output.progress).findings if wanted.looks_ahead else []
         viewer = LogViewer(output, wanted, known)
         if len(trace_files(folder)) > 1:
             viewer.label_every_process()

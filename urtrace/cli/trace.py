@@ -16,12 +16,12 @@ from urtrace.cli.command_line import files_named
 from urtrace.config.profiles import load_profile
 from urtrace.config.spelling import closest
 from urtrace.files import outputs
-from urtrace.reports.call_lines import UNITS
 from urtrace.run.command import find_program
 from urtrace.run.launch import ChosenRuntime, run_command
 from urtrace.run.process import Session
 from urtrace.terminal.errors import InputError, complaint_of
 from urtrace.terminal.text import say
+from urtrace.terminal.units import UNITS
 from urtrace.views.reader import conclude
 from urtrace.views.ur_tracer import PlainStyle, PlainTracer
 

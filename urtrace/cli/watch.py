@@ -86,6 +86,8 @@ def _check(live: LiveLog, job: Job | None, spool: Spool) -> int:
         spool.rest(process.drain())
         process.look_for_hangs()
     process.end()
+    for reason in job.session.forcing.unmet(job.session.forcing.of_run):
+        say(f"--fail {reason}")
     if job.verdict.has_lost_a_process:
         job.verdict.death = "the program died, or left by _exit or exec"
     with _complaining():

@@ -53,6 +53,18 @@ class LogFilter(Struct, frozen=True, forbid_unknown_fields=True):
         is_named = not self.functions or _fits(name, self.functions)
         return is_named and not _fits(name, self.exclude)
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Only the end of a trace tells what leaked, so these need its findings first."""
+        return bool(self.around or self.objects)
+
+    @property
+    def leaves_out(self) -> bool:
+        return self != LogFilter(context=self.context, stacks=self.stacks, json=self.json)
+
+    def wants_process(self, pid: int) -> bool:
+        return not self.processes or pid in self.processes
+
     def wants_test(self, name: str | None) -> bool:
         # A test's name often holds brackets, which as a pattern would not match themselves.
         return not self.tests or bool(

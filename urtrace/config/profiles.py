@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, structs
 
+from urtrace.config.forced_failure import forced_failures
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.spelling import suggestion
 from urtrace.config.suppression import Suppression
@@ -21,7 +22,7 @@ from urtrace.finding import Severity
 from urtrace.rule import Rule, all_rules
 from urtrace.trace.records import DeepCheck
 
-PROFILES = ("default", "strict", "deep", "trace")
+PROFILES = ("default", "strict", "deep", "advice", "trace")
 MAX_REDZONE = 1 << 20
 MAX_HANG_SECONDS = 1_000_000
 BASELINE_HEADING = (
@@ -54,12 +55,15 @@ class _Settings(Struct, frozen=True):
     allow_empty: bool = False
     guard: bool = False
     break_on_error: bool = False
+    fail: tuple[str, ...] = ()
     device_times: bool = False
     redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
     deep: bool = False
     deep_checks: DeepChecks = DeepChecks()
+    advice: bool = False
     hang_after: Annotated[float, Meta(ge=0, le=MAX_HANG_SECONDS)] = 0
     stack_depth: Annotated[int, Meta(ge=1, le=128)] | None = None
+    own_packages: tuple[Annotated[str, Meta(pattern=r"^\w+$")], ...] = ()
     log: LogFilter = LogFilter()
     limits: Limits = Limits()
 
@@ -86,7 +90,7 @@ class Config(_Settings, frozen=True):
         return {
             rule: Severity(level) if level else None
             for rule, level in levels.items()
-            if self.run_rules and level != "off"
+            if self.run_rules and level != "off" and (self.advice or not rule.is_advice)
         }
 
     def rule_names(self) -> dict[str, list[str]]:
@@ -111,13 +115,15 @@ class Config(_Settings, frozen=True):
             "URTRACE_DEEP": deep,
             "URTRACE_SHADOW_MEBIBYTES": deep and self.limits.shadow_mebibytes,
             "URTRACE_RECORD_ONLY": not self.run_rules,
+            "URTRACE_MEASURE": self.advice,
             "URTRACE_GUARD": self.guard,
             "URTRACE_BREAK_ON_ERROR": self.break_on_error,
             "URTRACE_DEVICE_TIMES": self.device_times,
             "URTRACE_REDZONE": self.redzone,
             "URTRACE_STACK_DEPTH": self.stack_depth,
         }
-        return {name: str(int(value)) for name, value in settings.items() if value}
+        numbers = {name: str(int(value)) for name, value in settings.items() if value}
+        return numbers | ({"URTRACE_FAIL": " ".join(self.fail)} if self.fail else {})
 
 
 def find_config(start: Path) -> Path | None:
@@ -239,6 +245,11 @@ def _overlaid(config: Config, document: Document) -> Config:
     changes = {name: values[name] for name in _Settings.__struct_fields__ if name in values}
     for name in changes.keys() & {"log", "limits", "deep_checks"}:
         changes[name] = structs.replace(getattr(config, name), **changes[name])
+
+    try:
+        forced_failures(values.get("fail", ()))
+    except ValueError as error:
+        raise document.error(("fail",), f"{error}.") from error
 
     levels = dict(config.levels)
     # A rule's own line beats its family's, wherever it stands.

@@ -9,13 +9,18 @@ _SHORTEST_START, _LONGEST_NAME = 4, 100
 
 def closest(name: str, valid: Collection[str]) -> str | None:
     """The one that it is a slip for: nearly the same, its letters in order, or its whole word."""
-    name = name[:_LONGEST_NAME].lower()
-    near = difflib.get_close_matches(name, valid, n=1, cutoff=_LIKENESS)
-    swapped = [each for each in valid if sorted(each) == sorted(name)]
-    longer = [each for each in valid if len(name) >= _SHORTEST_START and each.startswith(name)]
-    return next(iter(near or swapped or longer * (len(longer) == 1)), None)
+    name, spelt = name[:_LONGEST_NAME].lower(), {each.lower(): each for each in valid}
+    near = difflib.get_close_matches(name, spelt, n=1, cutoff=_LIKENESS)
+    swapped = [each for each in spelt if sorted(each) == sorted(name)]
+    longer = [each for each in spelt if len(name) >= _SHORTEST_START and each.startswith(name)]
+    return next(map(spelt.get, near or swapped or longer * (len(longer) == 1)), None)
 
 
 def suggestion(name: str, valid: Collection[str]) -> str:
     nearest = closest(name, valid)
     return f"Did you mean {nearest}?" if nearest else f"The choices are {', '.join(valid)}."
+
+
+def near_miss(name: str, valid: Collection[str]) -> str:
+    """A sentence to add, or nothing, where the choices are too many to list."""
+    return f" Did you mean {nearest}?" if (nearest := closest(name, valid)) else ""

@@ -341,10 +341,12 @@ class Specialize(Result):
 class Build(Result):
     program: Handle
     options: bytes = b""
+    devices: Sequence[Handle] = ()  # if not all of its context's
 
 
 class Link(Result):
     inputs: Sequence[Handle] = ()
+    devices: Sequence[Handle] = ()
     program: Handle | None = None  # None if the inputs are linked to each other
 
 

@@ -1,6 +1,7 @@
 """Paths: how they are shown, even once the traced command has removed the working folder."""
 
 import os
+import re
 from pathlib import Path
 
 
@@ -23,3 +24,8 @@ def is_runtime_header(path: str) -> bool:
 
 def shown_path(path: str | Path) -> str:
     return str(path).removeprefix(f"{working_folder()}{os.sep}")
+
+
+def within_packages(path: str) -> str:
+    """That of an installed package's file, from the package's name on."""
+    return re.sub(r"^.*/(?:site|dist)-packages/", "", path)

@@ -13,7 +13,7 @@ from pathlib import Path
 from urtrace.files.paths import working_folder
 
 _LINKED = re.compile(r"^\s*(\S+) => (/.*) \(0x", re.M)
-_CTEST_FILE = "CTestTestfile.cmake"
+CTEST_FILE = "CTestTestfile.cmake"
 _SCRIPT_BYTES = 1 << 16
 _MAX_PROGRAMS = 64
 
@@ -52,6 +52,13 @@ def programs_in(command: Sequence[str]) -> Iterator[Path]:
             ctest = None
 
 
+def ctest_listing(ctest: Path, *options: str) -> list[tuple[str, list[str]]]:
+    """Each test's name and command."""
+    listing = _output_of(str(ctest), "--show-only=json-v1", *options)
+    tests = json.loads(listing, strict=False)["tests"] if listing.startswith("{") else ()
+    return [(test["name"], test.get("command", [])) for test in tests]
+
+
 def _program_named(word: str, folders: list[Path]) -> Path | None:
     if found := shutil.which(word):
         return folders[0] / found
@@ -74,16 +81,10 @@ def _words_in(text: str) -> Iterator[str]:
 
 def _ctest_words(ctest: Path, folders: list[Path], command: Sequence[str]) -> list[str]:
     """Ask for the tests of each folder in sight, or of the command's preset."""
-    queries = [["--test-dir", str(f)] for f in folders if os.path.isfile(f / _CTEST_FILE)]
+    queries = [["--test-dir", str(f)] for f in folders if os.path.isfile(f / CTEST_FILE)]
     queries += [["--preset", name] for name in re.findall(r"--preset[ =](\S+)", " ".join(command))]
-    listings = (_output_of(str(ctest), "--show-only=json-v1", *query) for query in queries)
-    return [
-        word
-        for listing in listings
-        if listing.startswith("{")
-        for test in json.loads(listing)["tests"]
-        for word in test.get("command", ())
-    ]
+    tests = (test for query in queries for test in ctest_listing(ctest, *query))
+    return [word for _, command in tests for word in command]
 
 
 def _start_of(path: Path) -> bytes:

@@ -20,6 +20,7 @@ _VALUES = {
     "trace": "DIR",
     "runtime": "PREFIX",
     "redzone": "BYTES",
+    "fail": "FUNCTION[:N][:ERROR]",
 }
 _SWITCHES = ("allow-empty", "guard")
 
@@ -32,6 +33,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--no-urtrace", action="store_false", dest="urtrace", default=None, help="don't"
     )
+    help = "fail each test that does not free what it allocates"
+    parser.addini("urtrace_leaks", help, type="bool", default=False)
+    group.addoption("--urtrace-leaks", action="store_true", help=f"{help}; implies --urtrace")
     for name, metavar in _VALUES.items():
         like = f"like `urtrace run --{name}`"
         group.addoption(f"--urtrace-{name}", action="append", metavar=metavar, help=like)
@@ -45,7 +49,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     given = vars(early_config.known_args_namespace)
-    is_wanted = early_config.getini("urtrace") if given["urtrace"] is None else given["urtrace"]
+    is_implied = early_config.getini("urtrace") or given["urtrace_leaks"]
+    is_wanted = is_implied if given["urtrace"] is None else given["urtrace"]
     if is_wanted and not given.get("help") and not given.get("version"):
         from urtrace.pytest_plugin.hooks import SessionHooks
 
@@ -54,7 +59,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
         flags = [f"--{name}={value}" for name in _VALUES for value in value_of(name) or ()]
         flags += [f"--{name}" for name in _SWITCHES if value_of(name)]
-        early_config.pluginmanager.register(SessionHooks(early_config, flags), _NAME)
+        checks_leaks = value_of("leaks") or early_config.getini("urtrace_leaks")
+        early_config.pluginmanager.register(SessionHooks(early_config, flags, checks_leaks), _NAME)
     if spool := os.environ.get("URTRACE_SPOOL"):  # under `urtrace run`, even without --urtrace
         from urtrace.pytest_plugin.selection import Selection
 
@@ -65,8 +71,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "urtrace(expect=RULES, ignore=RULES, leaks=False): rules that must fire in this test, "
-        "rules that may, and whether it must free what it allocates",
+        "urtrace(expect=RULES, ignore=RULES, leaks=False, fail=CALLS): rules that must fire in "
+        "this test, rules that may, whether it must free what it allocates, and calls to fail",
     )
 
 

@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Generator, Sequence
+from contextlib import nullcontext
 from time import sleep
 from typing import Any
 
@@ -11,7 +12,14 @@ import pytest
 from urtrace.pytest_plugin.link import CheckerLink
 from urtrace.pytest_plugin.marker import Wishes, wishes_of
 from urtrace.pytest_plugin.watcher import Watcher
-from urtrace.run.messages import CheckLeaks, Conclude, CountCalls, GetFindings, ShownFinding
+from urtrace.run.messages import (
+    CheckLeaks,
+    Conclude,
+    CountCalls,
+    GetFindings,
+    GetUnmet,
+    ShownFinding,
+)
 from urtrace.terminal.errors import ExitStatus
 from urtrace.terminal.github_commands import escaped
 
@@ -23,13 +31,14 @@ _STOPPED = "urtrace: incomplete: the checker stopped"
 
 
 class SessionHooks:
-    def __init__(self, config: pytest.Config, flags: Sequence[str]) -> None:
+    def __init__(self, config: pytest.Config, flags: Sequence[str], checks_leaks: bool) -> None:
         here = config.invocation_params.dir
         self._link = CheckerLink(
             flags, here if here.is_relative_to(config.rootpath) else config.rootpath
         )
         config.add_cleanup(self._link.close)
         self._ignores_flags = bool(flags) and not self._link.is_own
+        self._checks_leaks = checks_leaks
         self._test = ""
         self._wishes = Wishes()
         self._findings: list[ShownFinding] | None = None  # of a phase that is yet to be reported
@@ -49,7 +58,7 @@ class SessionHooks:
         # The name goes into the environment, which has limits.
         name = item.nodeid[:_MAX_NAME].replace("\0", "")
         self._test = name.encode(errors="backslashreplace").decode()
-        self._wishes = wishes = wishes_of(item, self._link.rules)
+        self._wishes = wishes = wishes_of(item, self._link.rules, self._checks_leaks)
         self._link.enter_test(self._test, [*wishes.expect, *wishes.ignore])
         yield
         self._link.leave_test()
@@ -61,7 +70,8 @@ class SessionHooks:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_call(self) -> Wrapper:
         before = self._link.ask(CountCalls(os.getpid()), int) if self._wishes.leaks else None
-        outcome = yield
+        with self._link.forcing(self._wishes.fail) if self._wishes.fail else nullcontext():
+            outcome = yield
         # A failure's traceback keeps the test's variables alive.
         if before is not None and not outcome.excinfo:
             self._check_leaks(before)
@@ -83,6 +93,9 @@ class SessionHooks:
             fired = {name for finding in findings for name in (finding.rule, finding.family)}
             missed = [n for n in self._wishes.expect if self._link.rules[n] and n not in fired]
             failures += [f"urtrace: {name} was expected, and did not fire" for name in missed]
+        if report.when == "call" and self._wishes.fail and not report.skipped:
+            unmet = self._link.ask(GetUnmet(self._test, self._wishes.fail), list[str])
+            failures += [f"urtrace: {reason}" for reason in unmet or ()]
         if not failures:
             return
         text = escaped("\n\n".join(failures))

@@ -6,7 +6,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,6 +57,17 @@ class CheckerLink:
         os.environ.update(self._injection, URTRACE_TEST=name, URTRACE_TEST_IGNORES=listed)
         self._shim.urtraceTestChanged()
         self.ask(EnterTest(os.getpid(), name, listed), type(None))
+
+    @contextlib.contextmanager
+    def forcing(self, failures: Sequence[str]) -> Iterator[None]:
+        """They are in the environment, for the test's subprocesses to inherit."""
+        try:
+            with pytest.MonkeyPatch.context() as environment:
+                environment.setenv("URTRACE_TEST_FAIL", " ".join(failures))
+                self._shim.urtraceTestChanged()
+                yield
+        finally:
+            self._shim.urtraceTestChanged()
 
     def leave_test(self) -> None:
         """This pytest may itself be part of a test."""

@@ -1,23 +1,23 @@
 """Call lines: one call of the log, as text or as JSON."""
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
+from msgspec import structs
 
 from urtrace.check.arguments import Members, as_data, written
 from urtrace.finding import Severity
-from urtrace.reports.console import frame_line
+from urtrace.reports.console import frame_line, in_package
 from urtrace.terminal.github_commands import escaped
+from urtrace.terminal.names import short_name
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import Paint, printable, unpainted
+from urtrace.terminal.units import duration
 from urtrace.trace.call import Call
 from urtrace.trace.location import Frame
 
-UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_PACKAGES = re.compile(r"^.*/(?:site|dist)-packages/")
-_INDENT, _FRAMES = 12, 6
+_INDENT, _FRAMES, _MIN_FUNCTION = 12, 6, 24
 
 
 class Mark(NamedTuple):
@@ -83,6 +83,7 @@ class JsonLines:
             "function": call.function.name,
             "inputs": as_data(entry.inputs),
             "result": entry.result,
+            "forced": call.is_forced,
             "outputs": as_data(entry.outputs),
             "findings": [
                 {"rule": mark.rule, "severity": mark.severity, "message": mark.message}
@@ -91,7 +92,7 @@ class JsonLines:
             ],
         }
         if entry.stack is not None:
-            line["stack"] = [msgspec.structs.asdict(frame) for frame in entry.stack]
+            line["stack"] = [structs.asdict(frame) for frame in entry.stack]
         self._terminal.add_whole(escaped(msgspec.json.encode(line).decode()))
 
 
@@ -102,28 +103,20 @@ def call_text(entry: Entry, paint: Paint = unpainted) -> str:
         outcome = paint("failure", "did not return" if call.is_open else "threw an exception")
     else:
         outcome = f"-> {paint('failure' if call.result else 'success', printable(entry.result))}"
+        outcome += paint("warning", " [forced]") * call.is_forced
     outputs = f" ({written(entry.outputs, paint)})" if entry.outputs else ""
     return f"{name}({written(entry.inputs, paint)}) {outcome}{outputs}"
 
 
 def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
-    """Without the folders above an installed package, since a log has many lines."""
-    file = frame.file and _PACKAGES.sub("", frame.file)
-    return frame_line(msgspec.structs.replace(frame, file=file), paint)
+    return frame_line(in_package(frame), paint)
 
 
-def fitted(name: str, room: int) -> str:
-    """Namespaces and folders go first, then the function after a line, and last the middle."""
-    for needless in (r"(?<![\w.-])(?:[\w.-]+::|[\w.-]*/)+", r"(?<=\d) in .*"):
-        if len(name) > room:
-            name = re.sub(needless, "", name)
-    tail = (room - 3) // 2
-    return name if len(name) <= room else f"{name[: room - 3 - tail]}...{name[-tail:]}"
-
-
-def duration(nanoseconds: int, unit: str | None = None) -> str:
-    """In the unit that suits it, or else exactly, in the one that is given."""
-    if unit:
-        return f"{nanoseconds / UNITS[unit]:.{len(str(UNITS[unit])) - 1}f}{unit}"
-    unit = next((unit for unit, size in UNITS.items() if nanoseconds >= size), "ns")
-    return f"{nanoseconds}ns" if unit == "ns" else f"{nanoseconds / UNITS[unit]:.1f}{unit}"
+def fitted_frame(frame: Frame, room: int) -> str:
+    """The function is shortened first. Then the folders go, and last the function."""
+    place = frame_text(structs.replace(frame, function=None)).removesuffix(" in ?")
+    if len(place) + _MIN_FUNCTION > room:
+        place = place.rpartition("/")[2]
+    left = room - len(f"{place} in ")
+    function = short_name(printable(frame.function or "?"), max(left, _MIN_FUNCTION))
+    return f"{place} in {function}" if len(function) <= left else short_name(place, room)

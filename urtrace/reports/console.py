@@ -1,17 +1,25 @@
 """The console report: the findings and the summary, for a person."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from urtrace.check.arguments import shortened
+from msgspec import structs
+
+from urtrace.check.blame import frames_that_name
+from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
-from urtrace.files.paths import shown_path
+from urtrace.files.paths import shown_path, within_packages
 from urtrace.finding import Finding, Severity, Site
+from urtrace.state.stacks import is_runtime_library
+from urtrace.terminal.names import short_name
 from urtrace.terminal.text import Paint, counted, printable, unpainted
+from urtrace.terminal.units import duration
 from urtrace.trace.location import Frame
 
 _FRAMES, _RELATED_FRAMES, _NAME_LETTERS, _TESTS, _UNUSED = 6, 2, 100, 3, 10
+_COMMAND_LETTERS, _LIBRARIES = 300, 5
 _NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile deep on a CPU device"
 
 
@@ -39,8 +47,7 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
     title = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
     yield f"{title}: {paint('emphasis', printable(finding.message))}"
     arguments = "" if finding.arguments is None else f"({printable(finding.arguments)})"
-    process = f" of process {finding.pid}" if verdict.processes > 1 else ""
-    number = paint("aside", f"{_place(finding.site)}{process}")
+    number = paint("aside", _place(finding.site))
     yield f"  {paint('function', printable(finding.site.function))}{arguments}  {number}"
     yield from _stack(finding.site, verdict.config.stack_depth or _FRAMES, paint)
     for site in finding.related:
@@ -52,13 +59,19 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
     if finding.was_refused:
         yield f"  {paint('emphasis', 'the guard refused this call')}"
     if finding.count > 1:
-        total = f", {counted(finding.bytes, 'byte')} in all" if finding.bytes else ""
+        sums = [duration(finding.nanoseconds)] * bool(finding.nanoseconds)
+        sums += [counted(finding.bytes, "byte")] * bool(finding.bytes)
+        total = f", {' and '.join(sums)} in all" if sums else ""
         yield f"  {paint('emphasis', f'{finding.count:,} times from this place{total}')}"
     if finding.ranks:
         yield f"  on rank{'s' * (len(finding.ranks) > 1)} {_spans(finding.ranks)}"
     if tests := list(finding.tests):
         others = f" and {len(tests) - _TESTS:,} more" if tests[_TESTS:] else ""
         yield f"  in {printable(', '.join(tests[:_TESTS]))}{others}"
+    if verdict.processes > 1 or finding.command not in ((), verdict.command):
+        command = printable(shlex.join(finding.command))
+        shown = command[:_COMMAND_LETTERS] + "..." * (len(command) > _COMMAND_LETTERS)
+        yield f"  from process {finding.pid}{f': {shown}' * bool(shown)}"
     yield f"  {paint('help', 'help')}: {printable(finding.help)}"
 
 
@@ -74,24 +87,46 @@ def _spans(numbers: set[int]) -> str:
 
 
 def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
-    frames = [frame for frame in site.frames if frame.line or frame.function] or site.frames
-    for frame in frames[:limit]:
-        yield f"      {frame_line(frame, paint)}"
+    """Of a package's frames, the one that made the call and the one that the program called."""
+    packaged = [frame for frame in site.package_stack if frame.function] or site.package_stack
+    ends = dict.fromkeys((*packaged[:1], *frames_that_name(site.package_stack)[-1:]))
+    lines = [frame_line(frame, paint) for frame in site.inner_frames]
+    lines += (paint("aside", frame_line(in_package(frame), unpainted)) for frame in ends)
+    own = [frame for frame in site.stack if frame.line or frame.function or frame.offset]
+    lines += (frame_line(frame, paint) for frame in own or site.stack)
+    yield from (f"      {line}" for line in lines[: limit + len(ends)])
+
+
+def in_package(frame: Frame) -> Frame:
+    """Without the folders above an installed package."""
+    return structs.replace(frame, file=frame.file and within_packages(frame.file))
 
 
 def frame_line(frame: Frame, paint: Paint) -> str:
-    function = shortened(printable(frame.function or "?"), _NAME_LETTERS)
+    function = short_name(printable(frame.function or "?"), _NAME_LETTERS)
     if frame.file:
         file = shown_path(frame.file)
         place = f"{file}:{frame.line}" if frame.line else file
         return f"{paint('place', printable(place))} in {function}"
-    return f"{printable(PurePath(frame.library or '?').name)} in {function}"
+    library = within_packages(frame.library or "?")
+    offset = "" if frame.offset is None else f"+{frame.offset:#x}"
+    name = PurePath(library).name if library == frame.library else library
+    return f"{printable(name)}{offset} in {function}"
+
+
+def _without_lines(findings: list[Finding]) -> Iterator[str]:
+    firsts = (frame for finding in findings for frame in finding.site.stack[:1] if not frame.line)
+    libraries = {frame.library: frame.build_id for frame in firsts if frame.library}
+    for library, build_id in list(libraries.items())[:_LIBRARIES]:
+        if not is_runtime_library(name := PurePath(library).name):
+            which = printable(name + f" (build id {build_id})" * bool(build_id))
+            cure = "" if find_symbolizer() else ", and install llvm-symbolizer or addr2line"
+            yield f"for the files and lines of {which}, build it with -g and do not strip it{cure}"
 
 
 def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     findings = verdict.findings
-    if any(finding.site.stack and not finding.site.stack[0].line for finding in findings):
-        yield "for files and lines, build with -g and install llvm-symbolizer or addr2line"
+    yield from _without_lines(findings)
     unused = verdict.unused
     for entry, place in unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"

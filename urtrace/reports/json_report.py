@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Site
@@ -25,11 +26,11 @@ def render(verdict: Verdict) -> bytes:
         "status": int(verdict.status),
         "signal": verdict.signal,
         "findings": [
-            _finding(finding) | {"fingerprint": name}
+            finding_data(finding) | {"fingerprint": name}
             for finding, name in zip(findings, fingerprints(findings), strict=True)
         ],
         "suppressed": [
-            _finding(finding) | {"reason": suppression.reason}
+            finding_data(finding) | {"reason": suppression.reason}
             for finding, suppression in verdict.suppressed
         ],
         "unused_suppressions": [
@@ -39,7 +40,7 @@ def render(verdict: Verdict) -> bytes:
     return msgspec.json.format(msgspec.json.encode(report)) + b"\n"
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
+def finding_data(finding: Finding) -> dict[str, Any]:
     return {
         "rule": finding.rule,
         "severity": finding.severity,
@@ -49,7 +50,10 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "refused": finding.was_refused,
         "count": finding.count,
         "bytes": finding.bytes,
+        "time_ns": finding.nanoseconds,
         "pid": finding.pid,
+        "command": finding.command,
+        "package": finding.package,
         "ranks": sorted(finding.ranks),
         "tests": list(finding.tests),
         "arguments": finding.arguments,
@@ -62,5 +66,11 @@ def _finding(finding: Finding) -> dict[str, Any]:
 
 
 def _site(site: Site) -> dict[str, Any]:
-    stack = [msgspec.structs.asdict(frame) for frame in site.frames]
-    return {"location": site.kind, "function": site.function, "call": site.call, "stack": stack}
+    return {
+        "location": site.kind,
+        "function": site.function,
+        "kernel": site.kernel,
+        "call": site.call,
+        "stack": [structs.asdict(frame) for frame in site.frames],
+        "package_stack": [structs.asdict(frame) for frame in site.package_stack],
+    }

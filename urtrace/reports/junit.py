@@ -1,5 +1,6 @@
 """JUnit XML: a test case for the run itself, and one for each finding."""
 
+import shlex
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from urtrace.check.verdict import Verdict
@@ -60,4 +61,10 @@ def _case(suite: Element, finding: Finding, fingerprint: str, repository: Reposi
     if frame and frame.file and frame.line:
         case.set("file", printable(repository.relative(frame.file) or frame.file))
         case.set("line", str(frame.line))
+    given = [("test", name) for name in finding.tests]
+    given += ("command", shlex.join(finding.command)), ("kernel", finding.site.kernel or "")
+    if known := [(name, value) for name, value in given if value]:
+        properties = SubElement(case, "properties")
+        for name, value in known:
+            SubElement(properties, "property", name=name, value=printable(value))
     return case

@@ -93,7 +93,14 @@ def _result(finding: Finding, repository: Repository) -> Json:
         ],
         "stacks": [{"frames": frames}] if frames else [],
         "occurrenceCount": finding.count,
-        "properties": {"tests": list(finding.tests), "ranks": sorted(finding.ranks)},
+        "properties": {
+            "tests": list(finding.tests),
+            "ranks": sorted(finding.ranks),
+            "command": finding.command,
+            "kernel": finding.site.kernel,
+            "package": finding.package,
+            "time_ns": finding.nanoseconds,
+        },
     }
 
 

@@ -7,23 +7,23 @@ import resource
 import secrets
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 
 import msgspec
 
-from urtrace.api.model import Api
 from urtrace.reports.console import finding_lines
 from urtrace.run import ranks
+from urtrace.run.ctest import name_of_test
 from urtrace.run.hangs import Hangs
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
 from urtrace.run.spool import Spool
 from urtrace.run.untraced import UntracedSearch
-from urtrace.shim.cache import mark_used
+from urtrace.shim.cache import model_in
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.screen import Terminal
+from urtrace.terminal.text import say
 from urtrace.trace import records, saved
 from urtrace.trace.live import LiveLog
 from urtrace.trace.records import Batch
@@ -38,7 +38,7 @@ class FollowedProcess:
         self.log = log
         head, self._unread = log.read().split(_HEAD_RECORDS)
         process = first_process(head)
-        api = _model(process.model)
+        api = model_in(Path(os.fsdecode(process.model)).parent)
         self.check = ProcessCheck(session, api, process)
         self.runner: int | None = None  # of the test that started it
         self._session, self._is_decoded = session, session.wants_calls
@@ -49,6 +49,10 @@ class FollowedProcess:
                 prefix = ranks.trace_prefix(process.rank)
                 self.writer = saved.TraceWriter(trace, process.pid, api, prefix, run)
         self._take(head)
+        match head.decode()[-1]:
+            case records.Test(name=b"", ignores=ignores) if process.ctest:
+                if name := name_of_test(process.ctest):
+                    self.enter_test(records.Test(os.fsencode(name), ignores))
 
     def drain(self) -> int:
         """How many bytes were new."""
@@ -159,7 +163,7 @@ class Follower:
         self.step()
         for process in list(self.processes):
             self._end(process)
-        self.gaps += self._unfollowed()
+        self.gaps += self._shortfalls()
         verdict = self.session.verdict
         verdict.gaps += self.gaps
         verdict.passed_over += self.unchecked
@@ -197,13 +201,19 @@ class Follower:
         self.search.followed.discard(process.check.pid)
         self._writers += filter(None, [process.writer])
 
-    def _unfollowed(self) -> Iterator[str]:
+    def _shortfalls(self) -> Iterator[str]:
         for pid in self.spool.unopened_logs():
             yield f"process {pid}: it could not open its log"
         if self.spool.was_refused:
             yield "a process was refused, for the reason that it gave"
         for number, (program, cause) in self.search.untraced.items():
             yield f"process {number} ({program}): {cause}"
+        forcing = self.session.forcing
+        for reason in forcing.unmet(forcing.of_run):
+            if self.session.verdict.is_partial:  # another part may have such calls
+                say(f"--fail {reason}")
+            else:
+                yield f"--fail {reason}"
         if self._dismissed:
             yield (
                 f"there were too few file descriptors to follow {self._dismissed:,} of the "
@@ -226,10 +236,3 @@ class Follower:
                 writer.write(run)
         except OSError as error:
             verdict.gaps.append(f"the trace could not be closed: {error.strerror}")
-
-
-@cache
-def _model(path: bytes) -> Api:
-    file = Path(os.fsdecode(path))
-    mark_used(file.parent)  # under bare injection, nothing else may have asked for this shim
-    return msgspec.msgpack.decode(file.read_bytes(), type=Api)

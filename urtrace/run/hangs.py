@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from urtrace.check.checker import Checker
-from urtrace.check.symbols import is_runtime_library
 from urtrace.run import procfs
 from urtrace.state.stacks import SYCL, name_of
 from urtrace.trace.records import Actor, Sampled, Stalled, Waiter
@@ -107,7 +106,7 @@ class Hangs:
         stalled = Stalled([], [], is_interrupted)
         for thread, stack, since, is_in_runtime in waits:
             waiter = Waiter(thread, stack, now - since)
-            if not self._has_own_frames(stack):
+            if not self._checker.state.stacks.has_own_frames(stack):
                 pass
             elif not is_in_runtime:
                 stalled.others.append(waiter)
@@ -121,10 +120,3 @@ class Hangs:
         names = map(name_of, self._checker.state.stacks.modules_of(sample.stack))
         is_host = sample.actor is not Actor.DEVICE
         return is_host and (bool(sample.calls) or any(name.startswith(SYCL) for name in names))
-
-    def _has_own_frames(self, stack: int) -> bool:
-        """SYCL's workers have none, and wait all the time."""
-        stacks = self._checker.state.stacks
-        found = stacks.find(stack)
-        names = map(name_of, stacks.modules_of(stack))
-        return bool(found and found.python) or not all(map(is_runtime_library, names))

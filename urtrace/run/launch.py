@@ -12,6 +12,7 @@ from urtrace.api.model import UR
 from urtrace.api.opencl.discover import LAYERS
 from urtrace.api.ur.discover import names_runtime
 from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.config.forced_failure import ForcedFailure
 from urtrace.run.command import UserCommand, find_program, hold_signals, original_environment
 from urtrace.run.follower import Follower
 from urtrace.run.process import Session
@@ -23,6 +24,7 @@ from urtrace.shim.cache import (
     LIBRARY,
     force_load_entry,
     layers_with,
+    model_in,
     shim_for_this_run,
     without_colon,
 )
@@ -43,11 +45,14 @@ class ChosenRuntime:
     headers: Path | None = None
     adapter: str | None = None
 
-    def injection(self, words: Sequence[str]) -> dict[str, str]:
+    def injection(self, words: Sequence[str], forced: Sequence[ForcedFailure]) -> dict[str, str]:
         """The variables that load the shim into this command. It is built if need be."""
         adapters = _adapters(self.adapter)
         sources = find_sources(words, self.runtime, self.headers, UR if adapters else None)
         shim = shim_for_this_run(sources)
+        for each in forced:
+            if mistake := each.mistake(model_in(shim.parent)):
+                raise InputError(f"cannot fail {each.text}: {mistake}")
         variables = {ADAPTER_VARIABLE: adapters} if adapters else {}
         if sources.runtime:
             variables[FORCE_LOAD] = force_load_entry(shim)
@@ -68,8 +73,9 @@ def run_command(
     `trace` is a folder that exists. `variables` are settings for the shim, beside the config's.
     """
     find_program(words[0])
-    injection = target.injection(words)
+    injection = target.injection(words, session.forcing.of_run)
     verdict = session.verdict
+    verdict.command = tuple(words)
     settings = verdict.config.shim_settings() | dict(variables)
     mask = hold_signals()
     with new_spool() as spool:

@@ -81,6 +81,13 @@ class GetFindings(_Request):
     is_last: bool = False
 
 
+class GetUnmet(_Request):
+    """The answer says why any of these has made no call of the test fail."""
+
+    test: str
+    failures: list[str]
+
+
 class LeaveOut(_Request):
     """What the runner did not run: a part of the suite, or the test functions that it skipped."""
 
@@ -103,6 +110,7 @@ Request = (
     | KeepCalls
     | GetCalls
     | GetFindings
+    | GetUnmet
     | LeaveOut
     | Conclude
 )

@@ -1,6 +1,7 @@
 """A process's check: takes its records to the checker, the viewer and the verdict."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -11,6 +12,8 @@ from urtrace.check.checker import Checker, Fault
 from urtrace.check.verdict import Verdict
 from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Severity
+from urtrace.reports.places import Places
+from urtrace.run.forcing import Forcing, Key
 from urtrace.state.facts import Exited
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.text import say
@@ -23,7 +26,7 @@ Symbols = Mapping[int, tuple[Frame, ...]]
 class Viewer:
     """Something that follows the calls beside the rules, such as the call log."""
 
-    def attach(self, checker: Checker) -> None:
+    def attach(self, checker: Checker, places: Places) -> None:
         """A process begins. Set its listener, or watch its effects."""
 
     def flush(self) -> None:
@@ -48,10 +51,13 @@ class Session:
     interrupted: float = 0  # when a signal last came that was meant to end the run
     advance: Callable[[int], None] = lambda steps: None  # to show progress by
 
+    def __post_init__(self) -> None:
+        self.forcing = Forcing(self.verdict.config.fail)
+
     @property
     def wants_calls(self) -> bool:
-        is_witnessed = self.witness and self.witness.may_want_calls
-        return bool(self.verdict.config.run_rules or self.viewer or is_witnessed)
+        config, is_witnessed = self.verdict.config, self.witness and self.witness.may_want_calls
+        return bool(config.run_rules or config.fail or self.viewer or is_witnessed)
 
     def interrupt(self) -> None:
         self.interrupted = time.monotonic()
@@ -76,11 +82,15 @@ class ProcessCheck:
         self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
         self.checker = Checker(api, process, verdict.config.rules())
         self.has_stopped = False
+        self._fitted: Counter[Key] = Counter()
+        self._counted_in = self.checker.problems.test
+        session.forcing.api = api
         self.pid = process.pid
         verdict.processes += 1
         verdict.is_deep |= bool(process.deep_checks)
         if session.viewer:
-            session.viewer.attach(self.checker)
+            stacks, own_packages = self.checker.state.stacks, verdict.config.own_packages
+            session.viewer.attach(self.checker, Places(stacks, session.known_frames, own_packages))
         if session.witness:
             session.witness.attach(self.checker)
 
@@ -113,6 +123,13 @@ class ProcessCheck:
         """The errors in the call that this thread is making."""
         call = self.checker.open_call(thread)
         return [*filter(self._stands, self.checker.faults.get(call, ()))] if call else []
+
+    def forced_error(self, thread: int, of_test: str) -> int:
+        """A test that runs again counts its calls again."""
+        if self._counted_in is not (test := self.checker.problems.test):
+            self._fitted = Counter({key: n for key, n in self._fitted.items() if key[0] is None})
+            self._counted_in = test
+        return self._session.forcing.error_for(self.checker, self._fitted, thread, of_test)
 
     def _stands(self, fault: Fault) -> bool:
         """What the configuration lowers or suppresses is let through."""

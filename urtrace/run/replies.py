@@ -7,12 +7,11 @@ from itertools import accumulate
 
 from msgspec import msgpack
 
-from urtrace.check.symbols import is_runtime_library
 from urtrace.kernels.kernel import Passing
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.run.process import ProcessCheck
 from urtrace.run.twin_cache import binary_path
-from urtrace.state.stacks import SYCL, name_of
+from urtrace.state.stacks import SYCL, is_runtime_library, name_of
 from urtrace.state.state import State
 from urtrace.trace.records import Question
 
@@ -35,6 +34,12 @@ def ruling(check: ProcessCheck, question: Question) -> bytes:
     faults = check.standing_faults(question.thread)
     refusal = next((fault.refusal for fault in faults if fault.refusal), 0)
     return array("i", [refusal]).tobytes() if faults else b""
+
+
+def failure(check: ProcessCheck, question: Question) -> bytes:
+    """The error that the thread's call is to fail with, if any. It names its test's failures."""
+    error = check.forced_error(question.thread, question.data.decode(errors="replace"))
+    return array("i", [error]).tobytes() if error else b""
 
 
 def holdings(check: ProcessCheck, question: Question) -> bytes:
@@ -88,6 +93,7 @@ def page_bytes(check: ProcessCheck, question: Question) -> bytes:
 # By topic. An empty payload is no reply.
 REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
     b"ruling": ruling,
+    b"failure": failure,
     b"holdings": holdings,
     b"twin": twin,
     b"orders": orders,

@@ -9,6 +9,7 @@ import msgspec
 
 from urtrace.check.checker import Checker, Listener
 from urtrace.check.verdict import BY_TEST, Folded, identity
+from urtrace.config.forced_failure import forced_failures
 from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Problem, Severity
 from urtrace.reports.console import finding_lines
@@ -96,6 +97,8 @@ class Service:
                 if is_last and self._calls.pop(test, None) is not None:
                     self._attach_all()
                 return self._findings_of(test, takes)
+            case messages.GetUnmet(test, failures):
+                return [*self._follower.session.forcing.unmet(forced_failures(failures), test)]
             case messages.LeaveOut(is_partial, skipped):
                 self._verdict.is_partial |= is_partial
                 self._verdict.skipped_tests |= skipped
@@ -121,6 +124,7 @@ class Service:
 
     def _describe(self, finding: Finding, fails: bool) -> messages.ShownFinding:
         frame = next((frame for frame in finding.site.frames if frame.line), None)
+        command = () if finding.pid in self.runners else finding.command
         return messages.ShownFinding(
             finding.rule,
             finding.family,
@@ -130,7 +134,7 @@ class Service:
             frame.line if frame else None,
             finding.count,
             fails,
-            "\n".join(finding_lines(replace(finding, tests={}), self._verdict)),
+            "\n".join(finding_lines(replace(finding, tests={}, command=command), self._verdict)),
         )
 
 

@@ -84,7 +84,7 @@ def _unwinder() -> str:
     """The system's, with which exceptions pass through the shim. Zig would link in another."""
     found = (ctypes.c_char_p * 4)()  # a Dl_info, which begins with the library's path
     ctypes.CDLL(None).dladdr(ctypes.CDLL("libgcc_s.so.1")["_Unwind_Resume"], found)
-    return os.fsdecode(found[0])
+    return os.fsdecode(found[0] or b"")
 
 
 def _facts_of(runtime: Runtime, folder: Path) -> dict[str, int | Path]:

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import hashlib
 import os
 import shlex
@@ -13,8 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import msgspec
 import platformdirs
 
+from urtrace.api.model import Api
 from urtrace.api.opencl.discover import LAYERS
 from urtrace.shim.compiler import find_compiler
 from urtrace.shim.sources import Sources
@@ -64,7 +67,7 @@ def ensure_shim(sources: Sources, cache: Path | None = None) -> Path:
     try:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         _require_private(cache)
-        mark_used(shim.parent)
+        _mark_used(shim.parent)
         if not shim.exists():
             _build_once(sources, shim)
             _prune(cache)
@@ -78,10 +81,10 @@ def ensure_shim(sources: Sources, cache: Path | None = None) -> Path:
     return shim
 
 
-def mark_used(folder: Path) -> None:
-    """So that its shim is not pruned. A cache may well be read-only."""
-    with contextlib.suppress(OSError):
-        os.utime(folder)
+@functools.cache
+def model_in(folder: Path) -> Api:
+    _mark_used(folder)  # under bare injection, nothing else may have asked for this shim
+    return msgspec.msgpack.decode((folder / MODEL).read_bytes(), type=Api)
 
 
 def shim_for_this_run(sources: Sources) -> Path:
@@ -116,6 +119,11 @@ def layers_with(library: Path) -> str:
     others = os.environ.get(LAYERS, "").split(":")
     kept = [each for each in others if each and Path(each).name != LIBRARY]
     return ":".join([*kept, str(library)])
+
+
+def _mark_used(folder: Path) -> None:
+    with contextlib.suppress(OSError):  # a cache may well be read-only
+        os.utime(folder)
 
 
 def _prune(cache: Path) -> None:

@@ -45,6 +45,7 @@ static {result} wrap_{name}({parameters}) {{
   }} else {{
 {failed}
   }}
+  outcome = call.forced ? ({result})call.forced : outcome;
   call_exit(&call, (int)outcome);
 {after}
   errno = call.saved_errno;

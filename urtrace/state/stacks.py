@@ -19,11 +19,20 @@ INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
 SYCL = "libsycl"
 _ONEMKL = ("libmkl_sycl", "libonemkl", "libonemath")
 _BELOW_THE_CALLER = ("liburtrace.", LIBRARY_PREFIX, LOADER_PREFIX)
+_RUNTIME_LIBRARY = re.compile(
+    r"lib(?:urtrace|ur_\w+|OpenCL[\w-]*|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
+    r"|ld-linux"
+)
 _MAX_IN_MEMORY = 4096
+_CALLER_FRAMES = 16  # which every stack has room for, however deep the runtime's part is
 
 
 def name_of(module: Module) -> str:
     return os.fsdecode(os.path.basename(module.path))
+
+
+def is_runtime_library(name: str) -> bool:
+    return bool(_RUNTIME_LIBRARY.match(name) or INTERPRETER.fullmatch(name))
 
 
 class Stacks:
@@ -31,9 +40,10 @@ class Stacks:
         self._unchecked = unchecked
         self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
-        self.has_sycl = self.has_adapter = False
+        self.has_sycl = self.has_adapter = self.has_onemkl = False
         self.at_exit = 0
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
+        self.caller_of = lru_cache(_MAX_IN_MEMORY)(self._caller_of)
 
     def add(self, stack: Stack, call: object) -> None:
         if len(self._latest) >= _MAX_IN_MEMORY:
@@ -46,6 +56,7 @@ class Stacks:
         self.has_sycl |= name_of(module).startswith(SYCL)
         self.has_adapter |= name_of(module).startswith(LIBRARY_PREFIX)
         if name_of(module).startswith(_ONEMKL):
+            self.has_onemkl = True
             self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1
 
     def end(self, ending: Ending, call: object) -> None:
@@ -68,6 +79,11 @@ class Stacks:
         caller = next((name for name in names if not name.startswith(_BELOW_THE_CALLER)), "")
         return caller.startswith(SYCL) if number else self.has_sycl
 
+    def has_own_frames(self, number: int) -> bool:
+        """SYCL's workers have none, unless they are running a host task."""
+        stack, names = self.find(number), map(name_of, self.modules_of(number))
+        return bool(stack and stack.python) or not all(map(is_runtime_library, names))
+
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""
         names = map(name_of, self.modules_of(self.at_exit)[:-1])  # but for the entry point
@@ -78,6 +94,13 @@ class Stacks:
         """Each frame's library, innermost first."""
         stack = self.find(number)
         return list(filter(None, map(self.module_at, stack.addresses if stack else ())))
+
+    def _caller_of(self, number: int) -> int:
+        """A hash that is the same for all the calls that SYCL makes for one call of the program."""
+        stack = self.find(number) or Stack(number, [], [])
+        modules = zip(stack.addresses, map(self.module_at, stack.addresses), strict=True)
+        own = [at for at, module in modules if not (module and is_runtime_library(name_of(module)))]
+        return hash((*own[:_CALLER_FRAMES], msgspec.msgpack.encode(stack.python)))
 
     @cached_property
     def _older(self) -> "sqlite3.Connection":

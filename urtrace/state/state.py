@@ -7,6 +7,8 @@ from urtrace.api.model import OPENCL, Api, Kind
 from urtrace.api.overlay import handle_type
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle
+from urtrace.state.costs.costs import Costs
+from urtrace.state.costs.wastes import Waste
 from urtrace.state.crashes import Crashes
 from urtrace.state.facts import Announce, StrayFree
 from urtrace.state.memory.accesses import Accesses
@@ -163,6 +165,14 @@ class State:
             kinds.Answer: properties.is_known,
             kinds.Poll: queues.is_known,
         }
+        self.costs = Costs(self) if any(each in wanted for each in Waste.__subclasses__()) else None
+        if self.costs:
+            self._show_to(self.costs)
+
+    def has_unseen_work(self, obj: Object | None) -> bool:
+        """Whether anything but the commands in sight may use the device beside this object."""
+        is_native = not obj or obj.has_unseen_users or self.may_hold_unseen_memory(obj.context)
+        return is_native or self.stacks.has_onemkl
 
     def may_hold_unseen_memory(self, context: Object | None) -> bool:
         is_native = context and context.has_native_work
@@ -190,6 +200,13 @@ class State:
                 self.mappings.drop(allocation)
             self.allocations.free(allocation, call, is_enqueued)
         return allocation
+
+    def _show_to(self, costs: Costs) -> None:
+        for kind, commit in costs.commits.items():
+            phases = self.phases[kind]
+            self.phases[kind] = phases._replace(commit=_in_turn(commit, phases.commit))
+        for kind, change in costs.changes.items():
+            self.changes[kind] = _in_turn(self.changes.get(kind), change)
 
     def _could_be_unseen(self, handle: Handle, was_known: bool) -> bool:
         """Whether a handle that names no live object may be good all the same."""
@@ -252,3 +269,11 @@ class State:
         self.objects.live[image.handle].image = image
         if image.imported:
             self._share(image.imported, call)
+
+
+def _in_turn(*steps: Callable[..., object] | None) -> Callable[..., None]:
+    def take(*arguments: object) -> None:
+        for step in filter(None, steps):
+            step(*arguments)
+
+    return take

@@ -4,8 +4,6 @@ import contextlib
 import sys
 from collections.abc import Callable
 
-import pycxxfilt
-
 from urtrace.terminal.github_commands import guarded
 
 Paint = Callable[[str, str], str]  # a role and its text
@@ -28,16 +26,6 @@ def say(message: str) -> None:
     """One line on stderr, which may have no room or no reader."""
     with contextlib.suppress(OSError):
         print(guarded(f"urtrace: {printable(message)}\n"), end="", file=sys.stderr, flush=True)
-
-
-def demangled(name: bytes) -> str:
-    text = printable(name)
-    try:
-        readable = pycxxfilt.demangle(text) if text.startswith("_Z") else None
-    except ValueError:
-        return text
-    # SYCL names a kernel by the symbol of its type's name.
-    return readable.removeprefix("typeinfo name for ") if readable else text
 
 
 def counted(number: int, noun: str) -> str:

@@ -14,10 +14,16 @@ class Call(Location):
     duration: int | None = None
     result: int | None = None
     is_invalid: bool = False  # it meets one of its header's conditions for failing
+    is_forced: bool = False  # to fail
+    launches: bytes | None = None  # the kernel of this name
 
     @property
     def name(self) -> str:
         return self.function.name
+
+    @property
+    def kernel(self) -> bytes | None:
+        return self.launches
 
     @property
     def api(self) -> str:

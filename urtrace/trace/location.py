@@ -12,6 +12,9 @@ class Frame(Struct, frozen=True, array_like=True):
     file: str | None
     line: int | None
     library: str | None  # None in Python
+    # Where there is no line, these tell the place to whoever has the library's debug information.
+    offset: int | None = None
+    build_id: str | None = None
 
 
 class Location(Struct, gc=False, eq=False):
@@ -28,6 +31,11 @@ class Location(Struct, gc=False, eq=False):
         raise NotImplementedError
 
     @property
+    def kernel(self) -> bytes | None:
+        """The name of the one that is launched there."""
+        return None
+
+    @property
     def inner_frames(self) -> tuple[Frame, ...]:
         """Those that come before the host's stack, such as a kernel's own."""
         return ()
@@ -37,12 +45,16 @@ class KernelLine(Location):
     """A line of a kernel, which has the number, the stack and the name of its launch."""
 
     kind = "kernel"
-    launch: str
+    launch: Location
     lines: Lines
 
     @property
     def name(self) -> str:
-        return self.launch
+        return self.launch.name
+
+    @property
+    def kernel(self) -> bytes | None:
+        return self.launch.kernel
 
     @property
     def inner_frames(self) -> tuple[Frame, ...]:
@@ -64,4 +76,4 @@ def in_kernel(launch: Location, lines: Lines) -> Location:
     """The launch itself, where the kernel's code has no lines."""
     if not lines:
         return launch
-    return KernelLine(launch.number, launch.thread, launch.stack, launch.name, lines)
+    return KernelLine(launch.number, launch.thread, launch.stack, launch, lines)

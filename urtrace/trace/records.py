@@ -24,6 +24,14 @@ class DeepCheck(IntFlag):
     IN_KERNELS = BOUNDS | UNWRITTEN | RACES
 
 
+class UnderCtest(_Record):
+    """The nearest ctest above a process, and the command of the test that this has started."""
+
+    program: bytes
+    folder: bytes
+    command: list[bytes]
+
+
 class Process(_Record, tag=0):
     pid: int
     program: bytes
@@ -34,6 +42,8 @@ class Process(_Record, tag=0):
     is_only_recorded: bool = False
     is_clone: bool = False  # it was forked, and has run no program since
     deep_checks: int = 0  # each `DeepCheck` that was on
+    command: list[bytes] = []
+    ctest: UnderCtest | None = None
 
 
 class Enter(_Record, tag=1):
@@ -387,6 +397,19 @@ class Constants(_Record, tag=35):
     data: bytes
 
 
+class Forced(_Record, tag=36):
+    """The thread's call is to fail, because the user has asked for that."""
+
+    thread: int
+
+
+class Digested(_Record, tag=37):
+    """A hash of the host memory that the thread's copy is to read."""
+
+    thread: int
+    digest: int
+
+
 Record = (
     Process
     | Enter
@@ -424,6 +447,8 @@ Record = (
     | Layered
     | UnknownFunction
     | Constants
+    | Forced
+    | Digested
 )
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])

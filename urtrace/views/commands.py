@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from urtrace.check.arguments import kernel_name
 from urtrace.check.checker import Checker
 from urtrace.state.facts import Submitted
 from urtrace.state.order.command import Command
@@ -57,8 +56,7 @@ class CommandClock:
 
     def _submitted(self, submitted: Submitted, call: Call) -> None:
         command = submitted.command
-        label = command.kernel.label if command.kernel else None
-        name = kernel_name(label) if label else str(command.kernel or command.role)
+        name = (command.kernel and command.kernel.name) or str(command.kernel or command.role)
         queue = str(command.queue) if command.queue else None
         origin = call.number, call.thread, command.call.stack, call.time
         after = tuple(dict.fromkeys(earlier.number for earlier in submitted.after))

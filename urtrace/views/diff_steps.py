@@ -71,9 +71,9 @@ class StepCollector(Viewer):
         self.each: list[ProcessSteps] = []
         self._keys = keys
 
-    def attach(self, checker: Checker) -> None:
+    def attach(self, checker: Checker, places: Places) -> None:
         program = PurePath(printable(checker.process.program)).name
-        run = ProcessSteps(program, Places(checker.state.stacks), checker.process.pid)
+        run = ProcessSteps(program, places, checker.process.pid)
         self.each.append(run)
         checker.listener = _Recorder(run, checker, self._keys)
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from urtrace.check.checker import Checker, Listener
 from urtrace.finding import Finding
-from urtrace.reports.call_lines import fitted, frame_text
+from urtrace.reports.call_lines import fitted_frame
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.state.facts import Race, Submitted
+from urtrace.terminal.names import short_name
 from urtrace.terminal.text import printable
 from urtrace.trace.call import Call
 from urtrace.views.commands import CommandClock, CommandTimes
@@ -23,8 +24,8 @@ class RaceGraph(Viewer):
         self.races_drawn = 0
         self._processes: list[_ProcessGraph] = []
 
-    def attach(self, checker: Checker) -> None:
-        self._processes.append(process := _ProcessGraph(checker))
+    def attach(self, checker: Checker, places: Places) -> None:
+        self._processes.append(process := _ProcessGraph(checker, places))
         checker.listener = process
 
     def lines(self, findings: Iterable[Finding]) -> Iterator[str]:
@@ -50,12 +51,12 @@ class RaceGraph(Viewer):
 
 
 class _ProcessGraph(Listener):
-    def __init__(self, checker: Checker) -> None:
+    def __init__(self, checker: Checker, places: Places) -> None:
         self.pid = checker.process.pid
         self.work: dict[int, CommandTimes] = {}
         # The earlier and the later command, by the calls that enqueued or recorded them.
         self._races: dict[tuple[int, int], tuple[int, int]] = {}
-        self._places = Places(checker.state.stacks)
+        self._places = places
         self._commands = CommandClock(checker)
         self._commands.on_submitted = self._submitted
         self._by_queue: dict[int, tuple[int, ...]] = {}  # what its queue puts a command behind
@@ -111,9 +112,9 @@ class _ProcessGraph(Listener):
         return self.work[number].event or ""
 
     def _label(self, work: CommandTimes) -> str:
-        place = [fitted(frame_text(f), _NAME_LETTERS) for f in self._places[work.stack][:1]]
+        place = [fitted_frame(f, _NAME_LETTERS) for f in self._places[work.stack][:1]]
         where = f"{work.queue}, call {work.call}" if work.queue else f"call {work.call}"
-        return _quoted(fitted(work.name, _NAME_LETTERS), where, *place)
+        return _quoted(short_name(work.name, _NAME_LETTERS), where, *place)
 
     def _submitted(self, work: CommandTimes, submitted: Submitted) -> None:
         self.work[work.number] = work

@@ -1,123 +1,139 @@
 """A trace's totals as tables, for a person."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from urtrace.check.verdict import Verdict
-from urtrace.reports.call_lines import duration, fitted, frame_text
+from urtrace.reports.call_lines import fitted_frame
+from urtrace.reports.console import finding_lines
+from urtrace.terminal.names import short_name
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import counted, printable
+from urtrace.terminal.units import duration, size
 from urtrace.views.stats_totals import Origin, Tally, Totals
 
-Row = Sequence[str]  # figures, and last a name
-_SIZES = {"TiB": 1 << 40, "GiB": 1 << 30, "MiB": 1 << 20, "KiB": 1 << 10}
+Name = TypeVar("Name", str, Origin)
+Row = tuple[Sequence[str], str | Origin]  # figures, and what they are of
 _FIGURE_WIDTH, _MIN_NAME, _WIDTH_IN_PIPE = 8, 20, 240
 
 
 def print_stats(totals: Totals, verdict: Verdict, terminal: Terminal, top: int) -> None:
-    def table(title: str, heads: Row, rows: Sequence[Row]) -> None:
+    def heading(title: str) -> None:
         terminal.add("")
         terminal.add(terminal.paint("emphasis", title))
-        if rows:
-            _print_rows(terminal, heads, rows[: top or None])
-        if top and len(rows) > top:
-            terminal.add(terminal.paint("aside", f"  and {len(rows) - top:,} more"))
 
-    processes = counted(verdict.processes, "process")
+    def rest(count: int) -> None:
+        if top and count > top:
+            terminal.add(terminal.paint("aside", f"  and {count - top:,} more"))
+
+    def table(title: str, heads: Sequence[str], rows: Sequence[Row]) -> None:
+        heading(title)
+        if rows:
+            _print_rows(terminal, [(heads[:-1], heads[-1]), *rows[: top or None]])
+        rest(len(rows))
+
+    called, copied = _sum(totals.functions.values()), _sum(totals.copies.values())
     terminal.add(
-        f"{counted(verdict.calls, 'call')} from {counted(totals.threads, 'thread')} "
-        f"in {processes}, over {duration(totals.longest_process)}"
+        f"{counted(called.count, 'call')} from {counted(totals.threads, 'thread')} "
+        f"in {counted(totals.processes, 'process')}, over {duration(totals.longest_process)}"
     )
     table(
-        f"Functions: {duration(_sum(totals.functions).total)} in calls",
+        f"Functions: {duration(called.total)} in calls",
         ("time", "calls", "mean", "longest", "failed", "function"),
         [
-            (*_times(tally), str(totals.failures[name] or ""), name)
+            ((*_times(tally), str(totals.failures[name] or "")), name)
             for name, tally in _by_total(totals.functions)
         ],
     )
     table(*_kernels(totals))
-    copied = _sum(totals.copies)
-    table(
-        f"Copies: {size(copied.total)} in {counted(copied.count, 'command')}",
-        ("bytes", "copies", "mean", "largest", "direction"),
-        [
-            (size(t.total), f"{t.count:,}", size(t.total // t.count), size(t.largest), direction)
-            for direction, t in _by_total(totals.copies)
-        ],
-    )
-    heads = ("peak", "blocks", "in all")
-    within = " in one process" * (verdict.processes > 1)
-    table(
-        f"USM: {size(totals.usm_peak)} at the peak{within}",
-        (*heads, "kind"),
-        _usm(totals.usm_kinds),
-    )
+    heads = ["bytes", "copies", "smallest", "mean", "largest"]
+    title = f"Copies: {size(copied.total)} in {counted(copied.count, 'command')}"
+    table(title, [*heads, "direction"], _copies(totals.copies))
+    if any(frame for _, frame in totals.copy_sites):
+        table("Copies by place", [*heads, "direction and place"], _copies(totals.copy_sites))
+    heads = ["peak", "blocks", "in all"]
+    title = f"USM: {size(totals.usm_peak)} at the peak{' in one process' * (totals.processes > 1)}"
+    table(title, [*heads, "kind"], _usm(totals.usm_kinds))
     if totals.usm_sites:
-        table("USM by place", (*heads, "kind and place"), _usm(_named(totals.usm_sites)))
+        table("USM by place", [*heads, "kind and place"], _usm(totals.usm_sites))
     for title, sites in (("Waiting", totals.waits), ("Building programs", totals.builds)):
-        whole = _sum(_named(sites))
         table(
-            f"{title}: {duration(whole.total)} in {counted(whole.count, 'call')}",
+            f"{title}: {_in_calls(_sum(sites.values()))}",
             ("time", "calls", "mean", "longest", "function and place"),
-            [(*_times(tally), name) for name, tally in _by_total(_named(sites))],
+            [(_times(tally), origin) for origin, tally in _by_total(sites)],
         )
+        if sites is totals.waits and totals.worker_waits.count:
+            aside = f"  beside {_in_calls(totals.worker_waits)} on the runtime's own threads"
+            terminal.add(terminal.paint("aside", aside))
+    advice = verdict.findings
+    heading(f"Advice: {counted(len(advice), 'finding') if advice else 'none'}")
+    for number, finding in enumerate(advice[: top or None]):
+        for line in (*[""] * bool(number), *finding_lines(finding, verdict, terminal.paint)):
+            terminal.add(line)
+    rest(len(advice))
 
 
-def size(count: int) -> str:
-    unit = next((unit for unit, least in _SIZES.items() if count >= least), None)
-    return f"{count / _SIZES[unit]:.1f}{unit}" if unit else f"{count}B"
-
-
-def _kernels(totals: Totals) -> tuple[str, Row, list[Row]]:
+def _kernels(totals: Totals) -> tuple[str, Sequence[str], list[Row]]:
     kernels = totals.kernels
-    launches = sum(kernel.launches for kernel in kernels.values())
     is_timed = any(kernel.on_device.count for kernel in kernels.values())
     times = {name: k.on_device if is_timed else k.observed for name, k in kernels.items()}
-    basis = "on the device" if is_timed else "host-observed, until seen complete"
     rows: list[Row] = []
     for name, tally in _by_total(times):
         total, _, mean, longest = _times(tally) if tally.count else "----"
-        rows.append((total, f"{kernels[name].launches:,}", mean, longest, name))
-    title = f"Kernels: {launches:,} launched" + f", {duration(_sum(times).total)} {basis}" * bool(
-        kernels
-    )
+        rows.append(((total, f"{kernels[name].launches:,}", mean, longest), name))
+    title = f"Kernels: {sum(kernel.launches for kernel in kernels.values()):,} launched"
+    basis = "on the device" if is_timed else "host-observed, until seen complete"
+    title += f", {duration(_sum(times.values()).total)} {basis}" * bool(kernels)
     return title, ("time", "launches", "mean", "longest", "kernel"), rows
 
 
-def _usm(tallies: Mapping[str, Tally]) -> list[Row]:
+def _copies(tallies: Mapping[Name, Tally]) -> list[Row]:
+    def figures(tally: Tally) -> Sequence[str]:
+        sizes = [tally.smallest, tally.total // tally.count, tally.largest]
+        return size(tally.total), f"{tally.count:,}", *(size(each) for each in sizes)
+
+    return [(figures(tally), name) for name, tally in _by_total(tallies)]
+
+
+def _usm(tallies: Mapping[Name, Tally]) -> list[Row]:
     by_peak = sorted(tallies.items(), key=lambda item: -item[1].largest)
-    return [(size(t.largest), f"{t.count:,}", size(t.total), name) for name, t in by_peak]
+    return [((size(t.largest), f"{t.count:,}", size(t.total)), name) for name, t in by_peak]
 
 
-def _times(tally: Tally) -> Row:
+def _times(tally: Tally) -> Sequence[str]:
     mean = tally.total // tally.count
     return duration(tally.total), f"{tally.count:,}", duration(mean), duration(tally.largest)
 
 
-def _named(sites: Mapping[Origin, Tally]) -> dict[str, Tally]:
-    named: dict[str, Tally] = {}
-    for (what, frame), tally in sites.items():
-        name = f"{what} at {frame_text(frame)}" if frame else what
-        named.setdefault(name, Tally()).absorb(tally)
-    return named
+def _in_calls(tally: Tally) -> str:
+    return f"{duration(tally.total)} in {counted(tally.count, 'call')}"
 
 
-def _by_total(tallies: Mapping[str, Tally]) -> list[tuple[str, Tally]]:
+def _by_total(tallies: Mapping[Name, Tally]) -> list[tuple[Name, Tally]]:
     return sorted(tallies.items(), key=lambda item: -item[1].total)
 
 
-def _sum(tallies: Mapping[str, Tally]) -> Tally:
+def _sum(tallies: Iterable[Tally]) -> Tally:
     whole = Tally()
-    for tally in tallies.values():
+    for tally in tallies:
         whole.absorb(tally)
     return whole
 
 
-def _print_rows(terminal: Terminal, heads: Row, rows: Sequence[Row]) -> None:
-    *columns, _ = zip(heads, *rows, strict=True)
+def _print_rows(terminal: Terminal, rows: Sequence[Row]) -> None:
+    """The first holds the headings."""
+    columns = zip(*(figures for figures, _ in rows), strict=True)
     widths = [max(_FIGURE_WIDTH, *map(len, column)) for column in columns]
     room = max((terminal.width or _WIDTH_IN_PIPE) - sum(widths) - len(widths) - 2, _MIN_NAME)
-    for row in (heads, *rows):
-        figures = "".join(f" {figure:>{width}}" for figure, width in zip(row, widths, strict=False))
-        line = f"{figures}  {fitted(printable(row[-1]), room)}"
-        terminal.add_whole(terminal.paint("aside", line) if row is heads else line)
+    for number, (figures, name) in enumerate(rows):
+        line = "".join(f" {each:>{width}}" for each, width in zip(figures, widths, strict=True))
+        line += f"  {_fitted(name, room)}"
+        terminal.add_whole(line if number else terminal.paint("aside", line))
+
+
+def _fitted(name: str | Origin, room: int) -> str:
+    what, frame = (name, None) if isinstance(name, str) else name
+    text = printable(what)
+    if frame:
+        text += f" at {fitted_frame(frame, max(room - len(text) - len(' at '), _MIN_NAME))}"
+    return short_name(text, room)

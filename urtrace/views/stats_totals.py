@@ -2,18 +2,16 @@
 
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 
-from urtrace.api.overlay import purpose_of
+from urtrace.api.overlay import WAITS, purpose_of
 from urtrace.check.checker import Checker, Listener
-from urtrace.effects.images import pixel_bytes
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.state.facts import Submitted
-from urtrace.state.memory.spaces import Allocation, Space
-from urtrace.state.memory.uses import BoxUse
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.memory.transfers import Transfer, transfer_of
 from urtrace.trace.call import Call
 from urtrace.trace.location import Frame
 from urtrace.views.commands import CommandClock, CommandTimes
@@ -27,13 +25,16 @@ class Tally:
     count: int = 0
     total: int = 0
     largest: int = 0
+    smallest: int = 0
 
     def add(self, amount: int) -> None:
+        self.smallest = min(self.smallest, amount) if self.count else amount
         self.count += 1
         self.total += amount
         self.largest = max(self.largest, amount)
 
     def absorb(self, other: "Tally") -> None:
+        self.smallest = min(self.smallest, other.smallest) if self.count else other.smallest
         self.count += other.count
         self.total += other.total
         self.largest = max(self.largest, other.largest)
@@ -49,22 +50,33 @@ class KernelTimes:
 class Totals(Viewer):
     """A viewer. Call `finish` after the last process."""
 
-    def __init__(self) -> None:
+    def __init__(self, selected: Iterable[bytearray] | None = None) -> None:
+        """`selected` is what a `Selection` has found, if not all calls count."""
+        self._selected = None if selected is None else iter(selected)
         self.functions: dict[str, Tally] = defaultdict(Tally)
         self.failures: Counter[str] = Counter()
         self.kernels: dict[str, KernelTimes] = defaultdict(KernelTimes)
         self.copies: dict[str, Tally] = defaultdict(Tally)
+        self.copy_sites: dict[Origin, Tally] = defaultdict(Tally)
         # In these two, `largest` is the most that one process held at once.
         self.usm_kinds: dict[str, Tally] = defaultdict(Tally)
         self.usm_sites: dict[Origin, Tally] = defaultdict(Tally)
         self.waits: dict[Origin, Tally] = defaultdict(Tally)
+        self.worker_waits = Tally()  # of the threads that the runtime has started
         self.builds: dict[Origin, Tally] = defaultdict(Tally)
-        self.threads = self.longest_process = self.usm_peak = 0
+        self.processes = self.threads = self.longest_process = self.usm_peak = 0
         self._process: _ProcessTotals | None = None
 
-    def attach(self, checker: Checker) -> None:
+    def attach(self, checker: Checker, places: Places) -> None:
         self.finish()
-        checker.listener = self._process = _ProcessTotals(self, checker)
+        flags = next(self._selected, bytearray()) if self._selected else None
+
+        def counts(call: int) -> bool:
+            return flags is None or (call < len(flags) and bool(flags[call]))
+
+        checker.listener = self._process = _ProcessTotals(self, checker, places, counts)
+        if costs := checker.state.costs:
+            costs.wastes.counts = lambda call: counts(call.number)
 
     def finish(self) -> None:
         if self._process:
@@ -73,59 +85,79 @@ class Totals(Viewer):
 
 
 class _ProcessTotals(Listener):
-    def __init__(self, totals: Totals, checker: Checker) -> None:
-        self._totals = totals
-        self._places = Places(checker.state.stacks)
-        self._usm = UsmInUse(checker)
+    def __init__(
+        self, totals: Totals, checker: Checker, places: Places, counts: Callable[[int], bool]
+    ) -> None:
+        self._totals, self._counts, self._stacks = totals, counts, checker.state.stacks
+        self._places = places
+        self._usm = UsmInUse(checker, counts)
         self._commands = CommandClock(checker)
         self._commands.on_submitted = self._submitted
         self._commands.on_complete = self._complete
         self._commands.on_timed = self._timed
-        self._submitting: dict[int, list[tuple[CommandTimes, tuple[str, int] | None]]] = {}
+        self._submitting: dict[int, list[tuple[CommandTimes, Transfer | None]]] = {}
         self._blocking: set[int] = set()
         self._threads: set[int] = set()
+        self._first_stacks: dict[int, int] = {}  # by thread. Even a bare trace has these.
+        self._is_workers = cache(
+            lambda stack: bool(stack) and not self._stacks.has_own_frames(stack)
+        )
         self._first = self._last = 0
         # By stack, since which stacks are one place is only known once they are resolved.
         self._waits: dict[tuple[str, int], Tally] = defaultdict(Tally)
         self._builds: dict[tuple[str, int], Tally] = defaultdict(Tally)
+        self._copies: dict[tuple[str, int], Tally] = defaultdict(Tally)
         self._usm_origins: dict[tuple[str, int], int] = {}
         self._usm_history = array("I"), array("d")  # each change's origin and bytes
 
     def entered(self, call: Call) -> None:
-        self._first = self._first or call.time
-        self._threads.add(call.thread)
+        self._first_stacks.setdefault(call.thread, call.stack)
+        if self._counts(call.number):
+            self._first = self._first or call.time
+            self._threads.add(call.thread)
 
     def left(self, call: Call) -> None:
+        self._commands.left(call)
+        for block, change in self._usm.left(call):
+            self._change_usm(block, change)
+        if not self._counts(call.number):
+            return
         totals, name, took = self._totals, call.function.name, call.duration or 0
         self._last = max(self._last, call.time + took)
-        self._commands.left(call)
         totals.functions[name].add(took)
         if call.result != 0:
             totals.failures[name] += 1
         purpose = purpose_of(call.function)
-        if purpose in ("wait", "finish") or call.number in self._blocking:
+        if purpose in WAITS or call.number in self._blocking:
             self._blocking.discard(call.number)
-            self._waits[name, call.stack].add(took)
+            is_workers = self._is_workers(call.stack or self._first_stacks[call.thread])
+            (totals.worker_waits if is_workers else self._waits[name, call.stack]).add(took)
         elif purpose == "build":
             self._builds[name, call.stack].add(took)
         for work, copy in self._submitting.pop(call.number, ()):
             if work.is_kernel and not work.has_failed:
                 totals.kernels[work.name].launches += 1
             elif copy and not work.has_failed:
-                totals.copies[copy[0]].add(copy[1])
-        for block, change in self._usm.left(call):
-            self._change_usm(block, change)
+                totals.copies[copy.direction].add(copy.size)
+                self._copies[copy.direction, work.stack].add(copy.size)
 
     def finish(self) -> None:
         totals, places = self._totals, self._places
+        totals.processes += bool(self._threads)
         totals.threads += len(self._threads)
         totals.longest_process = max(totals.longest_process, self._last - self._first)
-        places.look_up(stack for _, stack in (*self._waits, *self._builds, *self._usm_origins))
+        tables = (
+            (self._waits, totals.waits),
+            (self._builds, totals.builds),
+            (self._copies, totals.copy_sites),
+        )
+        origins = (*self._waits, *self._builds, *self._copies, *self._usm_origins)
+        places.look_up(stack for _, stack in origins)
 
         def site(what: str, stack: int) -> Origin:
             return what, next(iter(places[stack]), None)
 
-        for own, whole in ((self._waits, totals.waits), (self._builds, totals.builds)):
+        for own, whole in tables:
             for origin, tally in own.items():
                 whole[site(*origin)].absorb(tally)
         sites = [site(*origin) for origin in self._usm_origins]
@@ -145,41 +177,21 @@ class _ProcessTotals(Listener):
 
     def _submitted(self, work: CommandTimes, submitted: Submitted) -> None:
         command = submitted.command
+        if not self._counts(work.call):
+            return
         if command.is_blocking:
             self._blocking.add(work.call)
-        self._submitting.setdefault(work.call, []).append((work, _copy_of(command)))
+        self._submitting.setdefault(work.call, []).append((work, transfer_of(command)))
 
     def _complete(self, work: CommandTimes) -> None:
-        if work.is_kernel and not work.has_failed:
+        if work.is_kernel and not work.has_failed and self._counts(work.call):
             self._totals.kernels[work.name].observed.add((work.seen_complete or 0) - work.submitted)
 
     def _timed(self, work: CommandTimes) -> None:
-        if work.is_kernel and work.on_device:
+        if work.is_kernel and work.on_device and self._counts(work.call):
             self._totals.kernels[work.name].on_device.add(work.on_device[1] - work.on_device[0])
 
 
 def _note_usm(tally: Tally, change: int, held: int) -> None:
     if change > 0:
         tally.absorb(Tally(1, change, held))
-
-
-def _copy_of(command: Command) -> tuple[str, int] | None:
-    """Its direction and its bytes. A side that is not named, such as a global, is the device."""
-    boxes = [use for use in command.uses if isinstance(use, BoxUse)]
-    if command.role != "copy" or not boxes:
-        return None
-    sides = {use.writes: _side(use.space) for use in boxes}
-    size = max(map(_bytes_of, boxes))
-    return f"{sides.get(False, 'device')} to {sides.get(True, 'device')}", size
-
-
-def _bytes_of(use: BoxUse) -> int:
-    image = use.space.image if isinstance(use.space, Object) else None
-    box = use.box  # an image's is in pixels
-    return box.width * box.height * box.depth * (pixel_bytes(image) if image else 1)
-
-
-def _side(space: Space) -> str:
-    if isinstance(space, Allocation) and space.kind in ("host", "shared"):
-        return space.kind
-    return "device" if space else "host"

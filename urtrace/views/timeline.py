@@ -6,18 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from urtrace.check.arguments import Arguments, shortened, written
+from urtrace.check.arguments import Arguments, written
 from urtrace.check.checker import Checker, Listener
 from urtrace.finding import Finding, Severity
-from urtrace.reports.call_lines import duration, frame_text
+from urtrace.reports.call_lines import frame_text
+from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.state.facts import Submitted
+from urtrace.terminal.names import short_name
 from urtrace.terminal.text import printable
+from urtrace.terminal.units import duration
 from urtrace.trace.call import Call
 from urtrace.views.commands import CommandClock, CommandTimes
 from urtrace.views.tracks import Slice, TimelineWriter, Track
 from urtrace.views.usm import UsmInUse
 
+_NAME_LETTERS = 400
 _MAX_ROWS = 16  # of one queue's commands that overlap
 
 
@@ -31,7 +35,7 @@ class TimelineExport(Viewer):
         self._numbers = itertools.count(1)
         self._processes: dict[int, _ProcessTracks] = {}  # by the pid that is shown
 
-    def attach(self, checker: Checker) -> None:
+    def attach(self, checker: Checker, places: Places) -> None:
         self._finish_last()
         pid, rank = checker.process.pid, checker.rank
         # Processes of two hosts may share a pid, which a timeline cannot show.
@@ -145,7 +149,8 @@ class _ProcessTracks(Listener):
                 into[each.number].append(arrow)
         for each, track, start, end, details in self._laid_out(work.values()):
             arrows = out_of.get(each.number, ()), into[each.number]
-            self._tracks.span(Slice(track, shortened(each.name), start, end, details, *arrows))
+            name = short_name(each.name, _NAME_LETTERS)
+            self._tracks.span(Slice(track, name, start, end, details, *arrows))
         del self._checker, self._arguments, self._commands, self._work, self._arrows
 
     def mark_if_late(self, finding: Finding) -> None:

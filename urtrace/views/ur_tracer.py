@@ -8,10 +8,11 @@ import msgspec
 from urtrace.api.overlay import overlay
 from urtrace.check.arguments import Arguments, Members, written
 from urtrace.check.checker import Checker, Listener
-from urtrace.reports.call_lines import duration
+from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.terminal.github_commands import escaped, guarded
 from urtrace.terminal.text import printable
+from urtrace.terminal.units import duration
 from urtrace.trace.call import Call
 
 
@@ -34,7 +35,7 @@ class PlainTracer(Viewer):
         self._parts: list[str] = []
         self._events = 0
 
-    def attach(self, checker: Checker) -> None:
+    def attach(self, checker: Checker, places: Places) -> None:
         checker.listener = _ProcessLines(self, checker, self._style)
 
     def add_line(self, line: str) -> None:

@@ -1,6 +1,7 @@
 """USM in use: how much a process holds, call by call."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from urtrace.check.checker import Checker
@@ -15,7 +16,9 @@ class UsmBlock(NamedTuple):
 
 
 class UsmInUse:
-    def __init__(self, checker: Checker) -> None:
+    def __init__(self, checker: Checker, counts: Callable[[int], bool] = bool) -> None:
+        """`counts` says by a call's number whether what it allocates does."""
+        self._counts = counts
         self.by_kind: Counter[str] = Counter()
         self._blocks: dict[int, UsmBlock] = {}
         self._changes: dict[int, list[tuple[UsmBlock, int]]] = {}  # by call
@@ -34,7 +37,8 @@ class UsmInUse:
         return changes
 
     def _allocate(self, allocate: Allocate, call: Call) -> None:
-        if allocate.pointer and allocate.kind != "virtual":  # which is only addresses
+        is_memory = allocate.pointer and allocate.kind != "virtual"  # which is only addresses
+        if is_memory and self._counts(call.number):
             size = allocate.size * allocate.rows
             block = self._blocks[allocate.pointer] = UsmBlock(allocate.kind, size, call.stack)
             self._changes[call.number] = [(block, size)]

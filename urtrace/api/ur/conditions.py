@@ -26,6 +26,10 @@ class Conditions:
             if text and result:
                 yield result, " ".join(text.replace("///", " ").split())
 
+    def errors(self, function: str, constants: Mapping[str, int]) -> tuple[int, ...]:
+        names = (name for name, _ in _ITEM.findall(self._comments.get(function, "")))
+        return tuple(dict.fromkeys(filter(None, map(constants.get, names))))
+
     def parsed(self, function: str, constants: Mapping[str, int]) -> Iterator[Condition]:
         known = {**constants, **self._masks}
         for result, text in self.listed(function):

@@ -51,6 +51,7 @@ class Header:
                 name,
                 self._fields(name, self.declarations.functions[name]),
                 tuple(self.conditions.parsed(name, constants)),
+                errors=self.conditions.errors(name, constants),
             )
             for name in function_names
         )

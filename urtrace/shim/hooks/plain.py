@@ -1,7 +1,7 @@
 """Plain hooks: those that serve any API, since they make no calls of their own."""
 
 from urtrace.api.model import Api, Function
-from urtrace.api.overlay import Description, meaning_of, word_for
+from urtrace.api.overlay import WAITS, Description, meaning_of, purpose_of, word_for
 from urtrace.shim.hooks.operands import Operands
 
 
@@ -28,6 +28,8 @@ class Hooks(Operands):
         makes_handle = any(api.types[output.type].is_handle for output in function.outputs)
         if self._meaning.part("Allocate") or (makes_handle and not self.is_enqueued):
             self.traits.append("MAY_LEAK")
+        if purpose_of(function) in WAITS:
+            self.traits.append("WAITS")
         self._hook_function()
         for part in parts:
             self._hook_part(part)
@@ -130,6 +132,8 @@ class Hooks(Operands):
                 if "origin" in operands and not is_image:
                     box = map(value, ("origin", "width", "height", "row_pitch", "slice_pitch"))
                     pointer = f"FIRST_ROW({pointer}, {', '.join(box)})"
+                elif not is_image:
+                    self.before.append(f"digest_source(&call, {pointer}, {width})")
                 watch = f"host_watch(&call, {pointer}, {width})"
             self.succeeded.append(f"if (!{blocking}) {watch}")
             if "other_side" in operands and operands.get("reads"):

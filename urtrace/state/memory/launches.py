@@ -51,6 +51,7 @@ class Launches:
         live, arguments = self._objects.live, launch.arguments
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
         code = self.programs.code_of(kernel) if kernel else None
+        command.call.launches = kernel.label if kernel else None
         if kernel and kernel.arguments:
             arguments = self._with_those_set(kernel.arguments, arguments)
             self.arguments.note_launch(kernel, command.call)
@@ -77,6 +78,13 @@ class Launches:
             elif not code and argument.kind == "value":
                 self._guess_pointers(argument, launched, command)
         return launched
+
+    def arguments_of(self, launch: Launch) -> list[Argument]:
+        """In their order, whether the release passes them with a launch or sets them before."""
+        kernel = self._objects.live.get(launch.kernel)
+        every: dict[int, Argument] = dict(kernel.arguments or {}) if kernel else {}
+        every |= {each.index: each for each in launch.arguments}
+        return [every[index] for index in sorted(every)]
 
     def update(self, update: UpdateLaunches, call: Call) -> None:
         context = self._objects.context_of(update.owner)

@@ -10,6 +10,7 @@ from urtrace.effects.kinds import Argument, CodeForm, Flags, Handle, NewImage, Q
 from urtrace.kernels.binaries.ze_info import Outline
 from urtrace.kernels.kernel import Hints, Kernel
 from urtrace.kernels.source import SourceBuild
+from urtrace.terminal.names import demangled
 from urtrace.trace.call import Call
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ class Object(Struct, eq=False):
     flushed: Call | None = None  # last, or its creation. None if it needs no flush.
     # Programs and kernels
     program: Program | None = None
-    label: bytes | None = None  # a kernel's name
+    label: bytes | None = None  # a kernel's name, as its code has it
     arguments: dict[int, BoundArgument] | None = None
     accepted_launch: object = None  # the shape of the last with which no rule found fault
     launches: dict[int, Call] | None = None  # the latest of each thread
@@ -102,6 +103,11 @@ class Object(Struct, eq=False):
     def answer(self, query: Query, about: "Object | None" = None) -> Sequence[int | str]:
         """What the program was told when it asked this. Empty if it never did."""
         return self.answers.get((query, about), ()) if self.answers else ()
+
+    @property
+    def name(self) -> str:
+        """A kernel's, demangled. It is empty for any other object."""
+        return demangled(self.label or b"")
 
     @property
     def backend(self) -> str | None:

@@ -74,9 +74,11 @@ functions:
   clCreateProgramWithILKHR: *code
   clSetProgramSpecializationConstant:
     Specialize: {handle: program, constants: [ConstantValue: {id: spec_id, value: spec_value}]}
-  clBuildProgram: &build {Build: {program: program, options: options}}
+  clBuildProgram: &build {Build: {program: program, options: options, devices: device_list}}
   clCompileProgram: *build
-  clLinkProgram: {Link: {program: returned, inputs: input_programs}, creates_on_failure: true}
+  clLinkProgram:
+    Link: {program: returned, inputs: input_programs, devices: device_list}
+    creates_on_failure: true
   clRetainProgram: {Retain: program}
   clReleaseProgram: {Release: program}
 

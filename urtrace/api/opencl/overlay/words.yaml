@@ -66,6 +66,16 @@ results:
     ERROR_INVALID_KERNEL_ARGUMENT_SIZE: CL_INVALID_ARG_SIZE
     ERROR_INVALID_KERNEL_ARGUMENT_INDEX: CL_INVALID_ARG_INDEX
     ERROR_OVERLAPPING_REGIONS: CL_MEM_COPY_OVERLAP
+  # The headers list no errors, so these are the specification's. A function that returns nothing
+  # cannot fail.
+  forced:
+    clSVMFree|clUnloadCompiler: []
+    clCreate(Buffer|SubBuffer|Image|Pipe)\w*: [CL_MEM_OBJECT_ALLOCATION_FAILURE]
+    clBuildProgram: [CL_BUILD_PROGRAM_FAILURE]
+    clCompileProgram: [CL_COMPILE_PROGRAM_FAILURE]
+    clLinkProgram: [CL_LINK_PROGRAM_FAILURE]
+    clEnqueue\w+|clFinish|clWaitForEvents|cl(Device|Shared)MemAllocINTEL: [CL_OUT_OF_RESOURCES]
+    .*: [CL_OUT_OF_HOST_MEMORY]
 
 purposes:
   poll: clGetEvent(Profiling)?Info

@@ -76,12 +76,14 @@ functions:
     Specialize: &constants
       {handle: hProgram, constants: {ConstantValue: {each: pSpecConstants, id: id, value: pValue}}}
   urKernelSetSpecializationConstants: {Specialize: {<<: *constants, handle: hKernel}}
-  urProgramBuild: &build {Build: {program: hProgram, options: pOptions|}}
+  urProgramBuild: &build {Build: {program: hProgram, options: pOptions|, devices: phDevices|}}
   urProgramBuildExp: *build
   urProgramCompile: *build
   urProgramCompileExp: *build
   urProgramDynamicLinkExp: {Link: {inputs: phPrograms}}
-  urProgramLink: &link {Link: {program: phProgram, inputs: phPrograms}, creates_on_failure: true}
+  urProgramLink: &link
+    Link: {program: phProgram, inputs: phPrograms, devices: phDevices|}
+    creates_on_failure: true
   urProgramLinkExp: *link
   urProgramCreateWithNativeHandle: {Import: {<<: *wrap, handle: phProgram, native: hNativeProgram}}
   urProgramGetNativeHandle: {Export: {handle: hProgram, native: phNativeProgram}}

@@ -66,6 +66,11 @@ results:
   adapter_specific: ERROR_ADAPTER_SPECIFIC
   has_build_log: ERROR_PROGRAM_(BUILD|LINK)_FAILURE
   bad_handle: {mem: ERROR_INVALID_MEM_OBJECT, "": "ERROR_INVALID_{}"}
+  forced:
+    urEventWait|urQueueFinish|urDeviceWaitExp: [ERROR_DEVICE_LOST]
+    urUSMHostAlloc: [ERROR_OUT_OF_HOST_MEMORY]
+    .*: [ERROR_PROGRAM_BUILD_FAILURE, ERROR_PROGRAM_LINK_FAILURE, ERROR_OUT_OF_DEVICE_MEMORY,
+         ERROR_OUT_OF_RESOURCES, ERROR_OUT_OF_HOST_MEMORY, ERROR_DEVICE_LOST]
 
 # How a reader of traces sorts the functions. The first that fits counts.
 purposes:

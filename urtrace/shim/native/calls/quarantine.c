@@ -298,7 +298,8 @@ bool quarantine_hold(free_function release, void *context, void *address) {
   leases_before_free(address);
   /* Never queue behind another thread's free, which may be waiting for this thread. */
   if (lock_try(&freeing)) {
-    held = may_hold(context, address) && hold(release, context, address);
+    held = (!log_is_measured() || protect_is_on()) && may_hold(context, address) &&
+           hold(release, context, address);
     evict(NULL, NULL, true);
     lock_leave(&freeing);
   }

@@ -12,7 +12,7 @@ enum { COMPLETE, RUNNING, SUBMITTED, QUEUED }; /* the statuses of an event, in e
   ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (width)) +                           \
    (origin).z * ((slice) ?: ((row) ?: (width)) * (height)))
 
-/* ---- block.c, callback.c, code.c ---- */
+/* ---- block.c, callback.c, code.c, digest.c ---- */
 
 enum { MAX_CODE = 128 << 20 }; /* of one program. A larger one is not read. */
 
@@ -22,6 +22,7 @@ void code_record(const void *program, const void *code, size_t size);
 /* SYCL passes specialization constants in a buffer, to code that was built ahead of time. */
 void code_record_constants(const void *buffer, const void *bytes, size_t size);
 void code_name_kernel(const void *kernel, const char *name);
+void digest_source(const struct call *, const void *source, size_t size);
 
 /* ---- deep/unwritten.c ---- */
 

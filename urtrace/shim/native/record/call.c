@@ -17,6 +17,7 @@ static __thread uint32_t number;
 static __thread uint64_t calls;
 __thread bool call_is_in_adapter;
 __thread unsigned adapter_calls;
+__thread uint64_t call_overhead;
 
 uint32_t call_thread_so_far(void) { return number; }
 
@@ -73,14 +74,22 @@ int call_enter(struct call *call, size_t function, const struct type *parameters
   record_begin(&record, R_ENTER, 5);
   put_unsigned(&record, call->thread = call_thread());
   put_unsigned(&record, function);
-  /* Only its stack tells the program's leak from one that the runtime is known for. */
-  put_unsigned(&record, call->stack = checked || traits & MAY_LEAK ? stack_current() : 0);
+  /* Only its stack tells the program's leak from one that the runtime is known for, and a
+     thread's first tells whether it is the runtime's. */
+  bool has_stack = checked || traits & MAY_LEAK || calls == 1;
+  put_unsigned(&record, call->stack = has_stack ? stack_current() : 0);
   stack_note_call(call->stack);
   capture_inputs(&record, parameters, arguments, checked && traits & NAMES_MEMORY);
-  call->started = clock_now();
+  call->started = clock_now(), call->overhead_before = call_overhead;
   put_unsigned(&record, call->started);
   log_publish(&record);
-  return checked ? guard(call) : 0;
+  int refusal = checked ? guard(call) : 0;
+  if (refusal)
+    return refusal;
+  /* A lost device runs nothing any more, so a wait fails only once it is over. */
+  int forced = forced_error(function_names[function]);
+  call->forced = traits & WAITS ? forced : 0;
+  return traits & WAITS ? 0 : forced;
 }
 
 static void publish_exit(struct call *call, const int *result) {
@@ -90,7 +99,8 @@ static void publish_exit(struct call *call, const int *result) {
   struct record record;
   record_begin(&record, R_EXIT, 4);
   put_unsigned(&record, call->thread);
-  put_unsigned(&record, clock_now() - call->started);
+  uint64_t overhead = call_overhead - call->overhead_before, took = clock_now() - call->started;
+  put_unsigned(&record, took > overhead ? took - overhead : 0);
   if (result)
     put_signed(&record, *result);
   else

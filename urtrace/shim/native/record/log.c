@@ -50,7 +50,7 @@ static pthread_t writer; /* a lock that knows its holder */
 static enum status status;
 static struct header *header;
 static char log_path[PATH_MAX + 64];
-static bool forked, checked, own_checker;
+static bool forked, checked, measured, own_checker;
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
@@ -66,9 +66,12 @@ static bool may_wait(unsigned *naps) { return !LOAD(header->lost) && checker_awa
 
 static bool wait_for_room(size_t size) {
   unsigned naps = 0;
-  while (((LOAD(header->published) - LOAD(header->consumed)) & BYTE_MASK) + size > RING_SIZE)
+  while (((LOAD(header->published) - LOAD(header->consumed)) & BYTE_MASK) + size > RING_SIZE) {
+    uint64_t began = clock_now();
     if (!may_wait(&naps))
       return false;
+    call_overhead += clock_now() - began;
+  }
   return true;
 }
 
@@ -189,6 +192,7 @@ static bool open_log(void) {
   settings_load(folder);
   stack_configure();
   checked = !setting("URTRACE_RECORD_ONLY");
+  measured = checked && setting("URTRACE_MEASURE");
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
   char draft[sizeof log_path - 4];
@@ -221,6 +225,8 @@ bool log_ready(void) {
 bool log_is_open(void) { return LOAD(status) == OPEN; }
 
 bool log_is_checked(void) { return LOAD(status) == OPEN && checked; }
+
+bool log_is_measured(void) { return measured; }
 
 const char *log_file(void) { return log_path; }
 

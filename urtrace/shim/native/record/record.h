@@ -44,6 +44,8 @@ enum record_tag {
   R_LAYERED,
   R_UNKNOWN_FUNCTION,
   R_CONSTANTS,
+  R_FORCED,
+  R_DIGESTED,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };

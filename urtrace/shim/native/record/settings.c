@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static char entries[1024];
+static char entries[4096];
 
 void settings_load(const char *folder) {
   char path[PATH_MAX + 16];

@@ -68,22 +68,26 @@ struct call {
   const struct type *parameters;
   const void *arguments;
   int saved_errno;
+  int forced; /* the error that it is to return once it has been forwarded */
   bool recorded;
   uint32_t thread, stack;
-  uint64_t started;
+  uint64_t started, overhead_before;
   uint64_t commands_before;
   bool was_in_adapter;
 };
 
 /* What a function does, as far as that decides what is recorded. */
-enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2, HAS_ADAPTER = 4 };
+enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2, HAS_ADAPTER = 4, WAITS = 8 };
 
 /* Whether the thread runs an adapter's code for a call that is recorded already. */
 extern __thread bool call_is_in_adapter;
 /* How many calls of OpenCL an adapter has made on this thread, through the shim. */
 extern __thread unsigned adapter_calls;
 
-/* Returns 0, or under --guard the result with which to refuse the call. */
+/* Nanoseconds that this thread has spent on long work of the shim's, which are no call's time. */
+extern __thread uint64_t call_overhead;
+
+/* Returns 0, or under --guard or --fail the result with which to refuse the call. */
 int call_enter(struct call *call, size_t function, const struct type *parameters,
                const void *arguments, unsigned traits);
 uint64_t clock_now(void);
@@ -191,6 +195,8 @@ const char *log_file(void);
 bool log_is_open(void);
 /* False under the `trace` profile, which wants few stacks and no quarantine. */
 bool log_is_checked(void);
+/* True under the `advice` profile, which wants digests and the real times of frees. */
+bool log_is_measured(void);
 /* Waits until the checker has seen all the records so far. False if it is gone. */
 bool log_await_checker(void);
 /* How many replies it has written. */
@@ -247,6 +253,13 @@ bool crash_take_sample(const siginfo_t *, ucontext_t *);
 
 void process_describe(struct record *, bool forked);
 void process_describe_test(struct record *);
+
+/* ---- forced.c ---- */
+
+/* Takes in the failures that the current test asks for. */
+void forced_read_test(void);
+/* The error that the thread's call is to fail with, or 0. */
+int forced_error(const char *function);
 
 /* ---- stderr.c ---- */
 

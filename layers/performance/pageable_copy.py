@@ -1,0 +1,52 @@
+"""A line copies a mebibyte or more between a device and the same pageable memory, again and again.
+
+A GPU cannot reach memory from `malloc` or `new`, so its driver stages each such copy through
+memory of its own, and the call may wait for that. The CPU device has no such step: there the
+finding tells what a GPU would gain on, and the time is the CPU's.
+
+Bad:
+
+    std::vector<float> frame(n);
+    while (read_into(frame.data()))
+      queue.memcpy(device, frame.data(), bytes).wait();
+
+Good:
+
+    float *frame = sycl::malloc_host<float>(n, queue);
+    while (read_into(frame))
+      queue.memcpy(device, frame, bytes).wait();
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Severity
+from urtrace.rule import Rule
+from urtrace.state.costs.wastes import PageableCopies
+from urtrace.state.state import State
+from urtrace.terminal.units import size
+from urtrace.trace.call import Call
+
+from ..wording.advice import advice
+from ..wording.apis import spoken
+
+rule = Rule("pageable-copy", Severity.NOTE, __doc__)
+
+
+@rule.on(PageableCopies)
+def check(waste: PageableCopies, state: State, call: Call) -> Iterator[Problem]:
+    types = waste.device.answer("device type") if waste.device else ()
+    caveat = " Only a GPU gains from that, and this device is none." * ("other" in types)
+    pin = spoken(
+        waste.first,
+        "Allocate the host's side with malloc_host, or register it with prepare_for_device_copy.",
+        opencl="Keep the host's side in a mapped buffer that has CL_MEM_ALLOC_HOST_PTR.",
+    )
+    mean = size(waste.bytes // max(waste.count, 1))
+    yield from advice(
+        waste,
+        f"large copies of the same pageable memory, of {mean} on average",
+        pin + caveat,
+        python_help="Keep the data on the device, or the host's side in pinned memory"
+        + spoken(waste.first, ' (usm_type="host").', opencl=".")
+        + caveat,
+    )

@@ -1,0 +1,36 @@
+"""A line makes a queue or a context again after the one that it made before has gone.
+
+Both are meant to last. A new context also starts with no programs and no memory, so it may draw
+`repeated-build` too. One for each device does not count.
+
+Bad:
+
+    void advance(float *data) { sycl::queue().parallel_for(n, Step{data}).wait(); }
+
+Good:
+
+    void advance(sycl::queue &queue, float *data) { queue.parallel_for(n, Step{data}).wait(); }
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.state.costs.wastes import Remade
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+from ..wording.advice import advice
+
+rule = Rule("queue-in-loop", Severity.NOTE, __doc__)
+
+
+@rule.on(Remade)
+def check(waste: Remade, state: State, call: Call) -> Iterator[Problem]:
+    if waste.noun in ("queue", "context"):
+        yield from advice(
+            waste,
+            f"a {waste.noun} is made and released again and again",
+            f"Make the {waste.noun} once, and pass it to the code that needs it.",
+            Related("released here", waste.ended),
+        )

@@ -1,0 +1,41 @@
+"""An upload gives the device the very bytes that it already has there.
+
+The source has the same digest as that of the last upload to this place, and nothing can have
+written the place since. Only `--profile advice` takes digests, so no other trace shows this.
+
+Bad:
+
+    for (int step = 0; step < steps; step++) {
+      queue.memcpy(weights, host, bytes);
+      queue.parallel_for(n, Apply{weights, data});
+    }
+
+Good:
+
+    queue.memcpy(weights, host, bytes);
+    for (int step = 0; step < steps; step++)
+      queue.parallel_for(n, Apply{weights, data});
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.rule import Rule
+from urtrace.state.costs.wastes import Reuploaded
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+
+from ..wording.advice import advice
+
+rule = Rule("redundant-upload", Severity.NOTE, __doc__)
+
+
+@rule.on(Reuploaded)
+def check(waste: Reuploaded, state: State, call: Call) -> Iterator[Problem]:
+    yield from advice(
+        waste,
+        "an upload of what the device already has",
+        "Upload it once, and again only when it has changed.",
+        Related("the same bytes went there here", waste.earlier),
+        least_count=2,
+    )

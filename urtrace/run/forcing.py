@@ -1,0 +1,41 @@
+"""Forcing: counts each process's calls, and says which of them are to fail."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from urtrace.api.model import Api
+from urtrace.check.checker import Checker
+from urtrace.config.forced_failure import ForcedFailure, forced_failures
+from urtrace.terminal.text import counted
+
+Key = tuple[str | None, ForcedFailure]  # with its test, unless it is for the whole run
+
+
+class Forcing:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.of_run = forced_failures(texts)
+        self.api: Api | None = None  # once a process has told it
+        self._most: Counter[Key] = Counter()  # calls that have fitted, in any one process
+
+    def error_for(self, checker: Checker, counts: Counter[Key], thread: int, of_test: str) -> int:
+        """For the call that this thread is making, or 0. `counts` are its process's."""
+        keys: list[Key] = [(None, each) for each in self.of_run]
+        with suppress(ValueError):  # which only a variable that was set by hand can cause
+            keys += ((checker.test or "", each) for each in forced_failures(of_test.split()))
+        call, errors = checker.open_call(thread), []
+        for key in keys:
+            if call and (error := key[1].error_for(checker.state.api, call.function)):
+                counts[key] += 1
+                self._most[key] = max(self._most[key], counts[key])
+                errors += [error] * (counts[key] in key[1].turns)
+        return errors[0] if errors else 0
+
+    def unmet(self, failures: Sequence[ForcedFailure], test: str | None = None) -> Iterator[str]:
+        """Why each has failed no call, where it has not."""
+        for each in failures:
+            if (most := self._most[test, each]) < each.turns.start:
+                why = (
+                    self.api and each.mistake(self.api)
+                ) or f"only {counted(most, 'call')} fitted"
+                yield f"{each.text} made no call fail: {why.removesuffix('.')}"

@@ -1,0 +1,46 @@
+"""Builds: finds code that is built again, and tells why."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from urtrace.effects.kinds import Build, Link
+from urtrace.state.costs.wastes import Rebuilt, Wastes
+from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.object import Object
+from urtrace.trace.call import Call
+
+Constants = frozenset[tuple[int, bytes]]
+
+
+class _Built(NamedTuple):
+    call: Call
+    context: Object | None
+    constants: Constants
+
+
+class Builds:
+    def __init__(self, objects: Objects, wastes: Wastes) -> None:
+        self._objects, self._wastes = objects, wastes
+        self._latest: dict[Hashable, _Built] = {}  # by code
+        self._alike: dict[Hashable, _Built] = {}  # by code and constants
+
+    def note(self, built: Build | Link, call: Call) -> None:
+        obj = self._objects.find(built.program)
+        if not obj or not (program := obj.program) or not program.modules:
+            return
+        devices = tuple(built.devices or (e and e.handle for e in (obj.context or obj).devices))
+        modules = frozenset(hash(each.data) for each in program.modules)
+        code = call.name, modules, program.options, devices
+        values = (each for given in program.modules.values() for each in given.items())
+        now = _Built(call, obj.context, frozenset(values))
+        earlier = self._alike.get((code, now.constants)) or self._latest.get(code)
+        self._latest[code] = self._alike[code, now.constants] = now
+        if not earlier:
+            return
+        changed = tuple(sorted({id for id, _ in now.constants ^ earlier.constants}))
+        is_new = not changed and earlier.context is not now.context
+        new = Rebuilt(first=call, earlier=earlier.call, is_in_new_context=is_new, constants=changed)
+        waste = self._wastes.at(new, (is_new, bool(changed)))
+        # SYCL may compile and then link, which is one build.
+        waste.count += waste.first.name == call.name
+        waste.spend(sum(each.duration or 0 for each in {call, obj.created}))

@@ -1,0 +1,57 @@
+"""Contents: the bytes that device memory is certain to hold, known by their digests."""
+
+from dataclasses import dataclass
+
+from urtrace.state.memory.kernel_uses import KernelUse
+from urtrace.state.memory.ranges import Ranges
+from urtrace.state.memory.spaces import Allocation, Space
+from urtrace.state.memory.uses import BoxUse
+from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
+from urtrace.trace.call import Call
+
+
+@dataclass(slots=True)
+class _Upload:
+    start: int
+    end: int
+    digest: int
+    call: Call
+
+
+def is_closed(space: Space) -> bool:
+    """Whether only commands can touch it."""
+    if isinstance(space, Allocation):
+        return space.kind == "device"
+    return bool(space and not (space.has_unseen_users or space.host_pointer))
+
+
+class Contents:
+    def __init__(self) -> None:
+        self._held: dict[Space, Ranges[_Upload]] = {}
+
+    def upload(self, target: BoxUse, digest: int, call: Call) -> Call | None:
+        """Returns the upload that has put the same bytes there."""
+        region = target.footprints()[0].region
+        uploads = self._held.setdefault(target.space, Ranges())
+        old = uploads.by_start.get(region.start)
+        if old and (old.end, old.digest) == (region.end, digest):
+            return old.call
+        uploads.remove_overlapping(region)
+        uploads.add(_Upload(region.start, region.end, digest, call))
+        return None
+
+    def overwrite(self, command: Command) -> None:
+        if command.writes_unseen or command.role == "replay":
+            self._held.clear()
+        for use in command.uses:
+            if use.space not in self._held:
+                pass
+            elif isinstance(use, BoxUse) and command.role in ("copy", "fill"):
+                for footprint in use.footprints() if use.writes else ():
+                    self._held[use.space].remove_overlapping(footprint.region)
+            elif not isinstance(use, KernelUse) or use.may_write():
+                self.forget(use.space)
+
+    def forget(self, space: Allocation | Object | None) -> None:
+        self._held.pop(space, None)

@@ -1,0 +1,59 @@
+"""Loops: finds the places that make memory, queues or contexts again after the last have gone."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from urtrace.effects.kinds import Allocate, Handle, NewBuffer, NewContext, NewQueue
+from urtrace.state.costs.wastes import Remade, Wastes
+from urtrace.state.objects.handles import Objects
+from urtrace.state.order.timeline import Timeline
+from urtrace.trace.call import Call
+
+
+@dataclass(slots=True)
+class _Spares:
+    """Those that have gone, and that could have been kept."""
+
+    last: Call
+    count: int = 0
+    nanoseconds: int = 0  # that it took to end them
+
+
+class Loops:
+    def __init__(self, objects: Objects, timeline: Timeline, wastes: Wastes) -> None:
+        self._objects, self._timeline, self._wastes = objects, timeline, wastes
+        self._live: dict[int | Handle, Hashable] = {}  # what each is alike with
+        self._spares: dict[Hashable, _Spares] = {}
+
+    def allocate(self, new: Allocate, call: Call) -> None:
+        if new.is_plain:
+            self._make(new.pointer, f"{new.kind} memory", new.device, call, new.size)
+
+    def make_buffer(self, new: NewBuffer, begun: None, call: Call) -> None:
+        """One that is made of host memory may stand for other bytes each time."""
+        if new.handle and not (new.host_pointer or new.part_of):
+            self._make(new.handle, "buffer", None, call, new.size or 0)
+
+    def make_queue(self, new: NewQueue, call: Call) -> None:
+        if (queue := self._objects.find(new.queue)) and queue.created is call:
+            self._make(new.queue, "queue", new.device, call)
+
+    def make_context(self, new: NewContext, call: Call) -> None:
+        self._make(new.context, "context", tuple(new.devices), call)
+
+    def _make(
+        self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int = 0
+    ) -> None:
+        self._live[name] = likeness = self._wastes.place_of(call), noun, device
+        if (spares := self._spares.get(likeness)) and spares.count:
+            share = spares.nanoseconds // spares.count
+            spares.count, spares.nanoseconds = spares.count - 1, spares.nanoseconds - share
+            new = Remade(first=call, noun=noun, ended=spares.last)
+            self._wastes.add(new, (call.duration or 0) + share, size, noun)
+
+    def end(self, name: int | Handle, call: Call) -> None:
+        if likeness := self._live.pop(name, None):
+            spares = self._spares.setdefault(likeness, _Spares(call))
+            spares.last, spares.count = call, spares.count + 1
+            if not self._timeline.pending:  # or else it may have waited for a command
+                spares.nanoseconds += call.duration or 0

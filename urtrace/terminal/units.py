@@ -1,0 +1,17 @@
+"""Units: times and sizes, written for a person."""
+
+UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_SIZES = {"TiB": 1 << 40, "GiB": 1 << 30, "MiB": 1 << 20, "KiB": 1 << 10}
+
+
+def duration(nanoseconds: int, unit: str | None = None) -> str:
+    """In the unit that suits it, or else exactly, in the one that is given."""
+    if unit:
+        return f"{nanoseconds / UNITS[unit]:.{len(str(UNITS[unit])) - 1}f}{unit}"
+    unit = next((unit for unit, size in UNITS.items() if nanoseconds >= size), "ns")
+    return f"{nanoseconds}ns" if unit == "ns" else f"{nanoseconds / UNITS[unit]:.1f}{unit}"
+
+
+def size(count: int) -> str:
+    unit = next((unit for unit, least in _SIZES.items() if count >= least), None)
+    return f"{count / _SIZES[unit]:.1f}{unit}" if unit else f"{count}B"
