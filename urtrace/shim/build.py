@@ -106,6 +106,7 @@ if __name__ == "__main__":
     )
     try:
         with tempfile.TemporaryDirectory(dir=target) as scratch_folder:
+            os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", scratch_folder)  # and not in a home
             build(given, Path(target), Path(scratch_folder))
     except InputError as error:
         print(error, flush=True)

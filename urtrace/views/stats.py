@@ -89,8 +89,14 @@ def _kernels(totals: Totals) -> tuple[str, Sequence[str], list[Row]]:
 
 def _copies(tallies: Mapping[Name, Tally]) -> list[Row]:
     def figures(tally: Tally) -> Sequence[str]:
-        sizes = [tally.smallest, tally.total // tally.count, tally.largest]
-        return size(tally.total), f"{tally.count:,}", *(size(each) for each in sizes)
+        mean = size(tally.total // tally.count)
+        return (
+            size(tally.total),
+            f"{tally.count:,}",
+            size(tally.smallest),
+            mean,
+            size(tally.largest),
+        )
 
     return [(figures(tally), name) for name, tally in _by_total(tallies)]
 

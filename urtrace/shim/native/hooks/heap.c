@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { MAX_HEAPS = 1 << 16, MAPS_BYTES = 8 << 20, CACHED_PAGES = 4096, MAX_MISSTEPS = 1024 };
@@ -43,7 +41,7 @@ uintptr_t heaps_word(struct heaps *heaps, uintptr_t address) {
   if (heaps->cached[place] != number) {
     struct iovec local = {heaps->pages[place], SMALLEST_PAGE};
     struct iovec remote = {(void *)(number * SMALLEST_PAGE), SMALLEST_PAGE};
-    if (syscall(SYS_process_vm_readv, heaps->self, &local, 1, &remote, 1, 0) != SMALLEST_PAGE)
+    if (gather_quietly(heaps->self, local, &remote, 1) != SMALLEST_PAGE)
       return 0;
     heaps->cached[place] = number;
   }

@@ -4,8 +4,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { CAPACITY = 64, MAX_LOOKS = 4, WINDOWS = 4, WINDOW = 128, SAMPLE = WINDOWS * WINDOW };
@@ -56,7 +54,7 @@ static void report(const struct watch *watch, enum change change) {
 static bool is_unchanged(const struct watch *watch, pid_t self) {
   uint64_t sample[SAMPLE / 8] = {0};
   struct iovec windows[WINDOWS], into = {sample, watch->size < SAMPLE ? watch->size : SAMPLE};
-  long read = syscall(SYS_process_vm_readv, self, &into, 1, windows, windows_of(watch, windows), 0);
+  long read = gather_quietly(self, into, windows, windows_of(watch, windows));
   if (read < 0 && errno != EFAULT)
     return report(watch, UNWATCHED), false;
   bool is_whole = (size_t)read == into.iov_len;

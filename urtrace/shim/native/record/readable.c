@@ -68,9 +68,14 @@ bool writable(void *address) {
                  FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0xabc)) >= 0;
 }
 
+/* The flags go on the stack, where an int would leave their upper half to chance. */
+long gather_quietly(pid_t self, struct iovec into, const struct iovec *parts, size_t count) {
+  return syscall(SYS_process_vm_readv, (long)self, &into, 1UL, parts, count, 0UL);
+}
+
 bool copy_quietly(void *to, const void *from, size_t size) {
-  struct iovec local = {to, size}, remote = {(void *)from, size};
-  return syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0) == (long)size;
+  struct iovec into = {to, size}, part = {(void *)from, size};
+  return gather_quietly(getpid(), into, &part, 1) == (long)size;
 }
 
 void *map_pages(size_t size) {

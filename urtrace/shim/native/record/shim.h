@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #include "context.h"
 #include "record.h"
@@ -128,6 +129,7 @@ bool page_readable(uintptr_t address);
 bool writable(void *address);
 /* Copies them through the kernel, and so sets off no watchpoint. */
 bool copy_quietly(void *to, const void *from, size_t size);
+long gather_quietly(pid_t self, struct iovec into, const struct iovec *parts, size_t count);
 /* Zeroed pages, or null. */
 void *map_pages(size_t size);
 /* Whether they are in the part of this thread's stack that its callers use. */
