@@ -38,10 +38,10 @@ _IDLE_SHARE = 10
 def check(waste: NeedlessWaits, state: State, call: Call) -> Iterator[Problem]:
     if waste.idle < max(LEAST_NANOSECONDS, waste.nanoseconds // _IDLE_SHARE):
         return
-    why = "it is in-order" if waste.is_in_order else "they are independent"
+    why = "the queue is in-order" if waste.is_in_order else "they are independent"
     yield from advice(
         waste,
-        f"a wait after each command leaves the queue idle for {duration(waste.idle)}, though {why}",
-        "Wait once, for the queue, where the host needs a result. "
-        "To time each command, use its event.",
+        f"a wait after each command that the order does not need: {why}",
+        f"These left the queue idle for {duration(waste.idle)} or more. Wait once, for the queue, "
+        "where the host needs a result. To time each command, use its event.",
     )

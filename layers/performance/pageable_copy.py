@@ -23,7 +23,6 @@ from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.costs.wastes import PageableCopies
 from urtrace.state.state import State
-from urtrace.terminal.units import size
 from urtrace.trace.call import Call
 
 from ..wording.advice import advice
@@ -41,10 +40,9 @@ def check(waste: PageableCopies, state: State, call: Call) -> Iterator[Problem]:
         "Allocate the host's side with malloc_host, or register it with prepare_for_device_copy.",
         opencl="Keep the host's side in a mapped buffer that has CL_MEM_ALLOC_HOST_PTR.",
     )
-    mean = size(waste.bytes // max(waste.count, 1))
     yield from advice(
         waste,
-        f"large copies of the same pageable memory, of {mean} on average",
+        "large copies of the same pageable memory, again and again",
         pin + caveat,
         python_help="Keep the data on the device, or the host's side in pinned memory"
         + spoken(waste.first, ' (usm_type="host").', opencl=".")

@@ -21,6 +21,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.advice import advice
+from ..wording.apis import spoken
 
 rule = Rule("queue-in-loop", Severity.NOTE, __doc__)
 
@@ -33,4 +34,6 @@ def check(waste: Remade, state: State, call: Call) -> Iterator[Problem]:
             f"a {waste.noun} is made and released again and again",
             f"Make the {waste.noun} once, and pass it to the code that needs it.",
             Related("released here", waste.ended),
+            python_help=f"Make one {waste.noun}, and give it to each function that needs one"
+            + spoken(waste.first, ", as with sycl_queue=.", opencl="."),
         )

@@ -19,7 +19,6 @@ from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.costs.wastes import TinyCopies
 from urtrace.state.state import State
-from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
 from ..wording.advice import advice
@@ -33,7 +32,7 @@ _MANY = 16
 def check(waste: TinyCopies, state: State, call: Call) -> Iterator[Problem]:
     yield from advice(
         waste,
-        f"many tiny copies, of {counted(waste.bytes // max(waste.count, 1), 'byte')} on average",
+        "many tiny copies, each of 4 KiB or less",
         "Gather the pieces, and copy them at once. Pass a small input as an argument of the "
         "kernel, and read a small result back less often.",
         python_help="Work on whole arrays, and turn an element into a Python number less often. "

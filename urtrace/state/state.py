@@ -38,6 +38,8 @@ from urtrace.trace import records
 from urtrace.trace.call import Call
 from urtrace.trace.location import Location
 
+Step = Callable[..., object]
+
 
 class Phases(NamedTuple):
     """What `begin` returns is handed to whichever of the other two ends the effect."""
@@ -204,7 +206,8 @@ class State:
     def _show_to(self, costs: Costs) -> None:
         for kind, commit in costs.commits.items():
             phases = self.phases[kind]
-            self.phases[kind] = phases._replace(commit=_in_turn(commit, phases.commit))
+            begin = _in_turn(costs.begins.get(kind), phases.begin)
+            self.phases[kind] = Phases(begin, _in_turn(commit, phases.commit), phases.abort)
         for kind, change in costs.changes.items():
             self.changes[kind] = _in_turn(self.changes.get(kind), change)
 
@@ -271,9 +274,12 @@ class State:
             self._share(image.imported, call)
 
 
-def _in_turn(*steps: Callable[..., object] | None) -> Callable[..., None]:
-    def take(*arguments: object) -> None:
-        for step in filter(None, steps):
-            step(*arguments)
+def _in_turn(first: Step | None, second: Step | None) -> Callable[..., Any]:
+    """It returns what the second does."""
+
+    def take(*arguments: object) -> object:
+        if first:
+            first(*arguments)
+        return second(*arguments) if second else None
 
     return take

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from urtrace.state.state import State
 
 TINY, LARGE = 4 << 10, 1 << 20
-_QUICK_NANOSECONDS = 100_000  # a slower call may have waited for the commands before its own
+_QUICK_NANOSECONDS = 100_000  # a slower call may have waited for other commands
 _MAX_KEPT = 1 << 16
 
 
@@ -43,12 +43,17 @@ class Copies:
         self._digests: dict[int, int] = {}  # by thread
         self._pending: dict[Command, _Copy] = {}
         self._bits = 0  # of those
+        self._calm: dict[int, Call] = {}  # by thread, a call during which only those were pending
         self._untimed: OrderedDict[tuple[int, int], _Copy] = OrderedDict()
         self._pageable: set[Hashable] = set()
         state.timeline.on_retire.append(self._retire)
 
     def receive(self, given: Digested, call: Call) -> None:
         self._digests[given.thread] = given.digest
+
+    def begin(self, effect: object, call: Call) -> None:
+        if not self._state.timeline.pending & ~self._bits:
+            self._calm[call.thread] = call
 
     def submit(self, command: Command, call: Call) -> None:
         digest, transfer = self._digests.pop(call.thread, None), transfer_of(command)
@@ -57,6 +62,8 @@ class Copies:
             earlier = self.contents.upload(transfer.target, digest, call)
         else:
             self.contents.overwrite(command)
+        if not transfer:
+            self._calm.clear()
         if not transfer or not command.bit:
             return
         found = self._wastes_of(command, transfer, earlier)
@@ -67,16 +74,16 @@ class Copies:
             self._untimed[call.thread, call.time] = copy
         if len(self._untimed) > _MAX_KEPT:
             self._untimed.popitem(last=False)
-        is_behind_work = self._has_other_work(command.ancestors)
-        if command.is_blocking and not is_behind_work:
+        if command.is_blocking and self._has_been_calm(call):
             self.wait(command.ancestors, call)
-        elif not is_behind_work or (call.duration or 0) < _QUICK_NANOSECONDS:
+        elif self._has_been_calm(call) or (call.duration or 0) < _QUICK_NANOSECONDS:
             copy.spend(call.duration or 0)
 
     def wait(self, commands: int, call: Call) -> None:
-        """A wait for nothing but copies is their time. Each has a share by its size."""
-        if not self._has_other_work(commands):
-            copies = [self._pending[each] for each in self._state.timeline.members(commands)]
+        """A wait with nothing but copies pending is their time. Each has a share by its size."""
+        if self._has_been_calm(call):
+            awaited = self._state.timeline.members(commands & self._bits)
+            copies = [self._pending[each] for each in awaited]
             whole = sum(each.size + TINY for each in copies)
             for each in copies:
                 each.spend((call.duration or 0) * (each.size + TINY) // whole)
@@ -85,8 +92,8 @@ class Copies:
         if copy := self._untimed.pop((times.thread, times.entered), None):
             copy.spend(on_device=max(times.end - times.start, 0))
 
-    def _has_other_work(self, commands: int) -> bool:
-        return bool(commands & self._state.timeline.pending & ~self._bits)
+    def _has_been_calm(self, call: Call) -> bool:
+        return self._calm.get(call.thread) is call
 
     def _retire(self, command: Command, is_complete: bool) -> None:
         if copy := self._pending.pop(command, None):

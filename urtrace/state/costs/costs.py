@@ -26,6 +26,10 @@ class Costs:
         self._copies, self._waits = Copies(state, wastes), Waits(state, wastes)
         self._loops = loops = Loops(state.objects, state.timeline, wastes)
         builds = Builds(state.objects, wastes)
+        self.begins: dict[type, Callable[[Any, Call], None]] = {
+            kinds.Submit: self._copies.begin,
+            kinds.Wait: self._copies.begin,
+        }
         # These come before the state's own commit, while a command is still pending.
         self.commits: dict[type, Callable[[Any, Any, Call], None]] = {
             kinds.Submit: self._submit,
