@@ -1,4 +1,4 @@
-# Every rule runs, and errors fail the run.
+# Every rule runs that finds bugs, and errors fail the run.
 extends: known-leftovers.yaml
 fail_on: error
 run_rules: true

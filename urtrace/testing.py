@@ -109,6 +109,7 @@ class Scenario:
         kernel = self.urKernelCreate(hProgram=program, pKernelName=name)
         work = {"hQueue": queue or self.queue, "hKernel": kernel, "workDim": len(sizes)}
         work |= {"pGlobalWorkSize": list(sizes), "pLocalWorkSize": group and list(group)}
+        work |= {"pGlobalWorkOffset": [0] * len(sizes)}
         typed = list(enumerate(map(self._typed, arguments)))
         if "urKernelSetArgValue" in self._numbers:
             for index, (kind, value) in typed:

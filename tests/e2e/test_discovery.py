@@ -1,7 +1,9 @@
 """Finding the runtime and its adapters."""
 
+import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -76,3 +78,22 @@ def test_selector_in_python(urtrace, selector):
     variables = cpu_device(prefix_of(NEWEST)) | {"ONEAPI_DEVICE_SELECTOR": selector}
     outcome = urtrace("run", "--allow-empty", "--", *command, **variables)
     assert (outcome.status, outcome.stdout) == (0, execute(*command, **variables).stdout)
+
+
+def test_a_build_prunes_the_shims_that_have_long_been_unused(urtrace, client, tmp_path):
+    cache, long_ago = tmp_path / "cache", time.time() - 40 * 86_400
+    names = {"unused": "0" * 16, "marked": "1" * 16, "loaded": "2" * 16, "no shim": "3" * 16}
+    for kind, name in names.items():
+        (folder := cache / name).mkdir(mode=0o700, parents=True)
+        (folder / "liburtrace.so").touch()
+        if kind != "no shim":
+            folder.with_suffix(".lock").touch()
+        if kind != "loaded":
+            os.utime(folder / "liburtrace.so", (long_ago, long_ago))
+        if kind != "marked":
+            os.utime(folder, (long_ago, long_ago))
+    shim = Path(urtrace("shim", "--", client, URTRACE_CACHE=cache).stdout.strip())
+    assert [kind for kind, name in names.items() if not [*cache.glob(f"{name}*")]] == ["unused"]
+    os.utime(shim.parent, (long_ago, long_ago))
+    assert execute(client, UR_ADAPTERS_FORCE_LOAD=shim).returncode == 0
+    assert shim.parent.stat().st_mtime > long_ago + 86_400

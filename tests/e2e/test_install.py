@@ -1,4 +1,7 @@
-"""urtrace as a user installs it: in its own environment, far from the checkout and the program."""
+"""urtrace as a user installs it: in its own environment, far from the checkout and the program.
+
+Nothing is on its PATH, so it has no compiler but the one that it brings.
+"""
 
 import shutil
 import subprocess
@@ -6,11 +9,26 @@ import sys
 from pathlib import Path
 
 import pytest
-from world import PROGRAMS, ROOT, assert_caught, cases_in, execute, opencl_driver, outcome_of
+from world import (
+    PROGRAMS,
+    ROOT,
+    assert_caught,
+    assert_silent,
+    cases_in,
+    execute,
+    opencl_driver,
+    outcome_of,
+)
 
 
 def must(*command):
     subprocess.run([str(word) for word in command], check=True)
+
+
+def symbolizer_alone(folder):
+    folder.mkdir()
+    (folder / "addr2line").symlink_to(shutil.which("addr2line"))
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -28,20 +46,26 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_main_job_from_an_installed_copy(repository, device, opencl_program, tmp_path, source):
+def test_main_job_from_an_installed_copy(
+    repository, device, builds, c_program, opencl_program, tmp_path, source
+):
     home = tmp_path / "a folder with spaces"
     must(sys.executable, "-m", "venv", "--without-pip", home / "venv")
-    pip, package = [sys.executable, "-m", "pip", "--quiet"], f"git+file://{repository}"
+    pip, package = (
+        [sys.executable, "-m", "pip", "--quiet"],
+        f"urtrace[compiler] @ git+file://{repository}",
+    )
     if source == "wheel":
         must(*pip, "wheel", "--no-deps", "--wheel-dir", home, repository)
-        (package,) = home.glob("*.whl")
-    must(*pip, "--python", home / "venv" / "bin" / "python", "install", package)
+        (package,) = (f"{wheel}[compiler]" for wheel in home.glob("*.whl"))
+    must(*pip, "--python", home / "venv" / "bin" / "python", "install", "--no-compile", package)
 
     urtrace, program = home / "venv" / "bin" / "urtrace", [sys.executable, "my script.py"]
     shutil.copy(PROGRAMS / "jobs" / "dangling.py", home / "my script.py")
     report = home / "report.json"
     variables = {"URTRACE_CACHE": home / "cache", "URTRACE_REPORT": report, "URTRACE_LOG": 1}
     variables |= {"OCL_ICD_FILENAMES": device["OCL_ICD_FILENAMES"], "cwd": home}
+    variables |= {"PATH": urtrace.parent, "ZIG_GLOBAL_CACHE_DIR": builds / "zig"}
     shim = execute(urtrace, "shim", "--runtime", sys.prefix, **variables).stdout.strip()
     for command, extra in (
         ([urtrace, "run", "--", *program], {}),
@@ -53,11 +77,25 @@ def test_main_job_from_an_installed_copy(repository, device, opencl_program, tmp
         assert "urEnqueueUSMMemcpy(" in outcome.stderr
         assert outcome.alarms[0]["stack"][0]["file"].endswith("my script.py")
 
+    assert (home / "venv/share/cmake/urtrace/urtrace-config.cmake").is_file()
+
+    # This shim is built by clang, where the other tests' are by gcc.
+    variables["PATH"] = f"{urtrace.parent}:{symbolizer_alone(home / 'tools')}"
+    if source == "git":
+        for case in cases_in("ur/*.c"):
+            if case.name in ("pool_kept_until_exit", "host_writes_a_read_mapping"):
+                command = [urtrace, "run", "--runtime", sys.prefix, "--", c_program(case.source)]
+                given = variables | device
+                assert_caught(
+                    outcome_of(execute(*command, case.name, "bug", **given), report), case
+                )
+                assert_silent(outcome_of(execute(*command, case.name, "ok", **given), report))
+
     # This environment has no oneAPI runtime, and the only headers are the user's own.
     case, headers = next(cases_in("opencl/ordering.c")), home / "headers"
     if source == "wheel":
         shutil.copytree(Path(sys.prefix, "include", "CL"), headers / "CL")
-        variables |= opencl_driver("pocl") | {"PATH": "/usr/bin:/bin", "CPATH": headers}
+        variables |= opencl_driver("pocl") | {"PATH": variables["PATH"], "CPATH": headers}
         command = [urtrace, "run", "--", opencl_program(case.source), case.name, "bug"]
         assert_caught(outcome_of(execute(*command, **variables), report), case)
         assert len(list(home.glob("cache/*/liburtrace.so"))) == 2

@@ -2,7 +2,11 @@ import re
 import sys
 
 import pytest
-from world import NEWEST, ROOT, cpu_device, execute, prefix_of
+from world import NEWEST, RELEASES, ROOT, cpu_device, execute, prefix_of
+
+from urtrace.effects.kinds import Launch
+from urtrace.rule import Rule, built_in_rules
+from urtrace.testing import Scenario
 
 RAISING = '''"""It cannot work."""
 from urtrace.finding import Severity
@@ -22,7 +26,7 @@ def example(tmp_path):
 
 def test_the_example_passes_its_own_test(example, tmp_path):
     prefix_of(NEWEST)
-    assert "1 passed" in execute(sys.executable, "-m", "pytest", cwd=tmp_path).stdout
+    assert "2 passed" in execute(sys.executable, "-m", "pytest", cwd=tmp_path).stdout
 
 
 def test_the_example_fires_on_the_real_runtime(example, urtrace, c_program, tmp_path):
@@ -38,6 +42,43 @@ def test_the_example_fires_on_the_real_runtime(example, urtrace, c_program, tmp_
     assert outcome.rules == ["large-blocking-copy"]
     assert "large-blocking-copy" in urtrace("rules").stdout
     assert "Good:" in urtrace("explain", "large-blocking-copy").stdout
+
+
+def test_the_rule_about_kernels_fires_on_dpnp(example, run):
+    script = "import dpnp; x = dpnp.ones(3, dtype='i4'); x += x; x.sycl_queue.wait()"
+    (finding,) = run("--", sys.executable, "-c", script).report["findings"]
+    assert finding["rule"] == "aliased-arguments"
+    assert "add_inplace" in finding["message"]
+
+
+@pytest.mark.parametrize("release", [RELEASES[0], "2026.1.2", NEWEST])
+def test_a_scenario_launches_in_one_line_on_any_release(api_of, release):
+    seen, rule = [], Rule("look", "note", "It looks.")
+
+    @rule.on(Launch)
+    def look(launch, state, call):
+        arguments = state.launches.arguments_of(launch)
+        given = [(e.kind, e.pointer or e.value or e.handle[1]) for e in arguments]
+        seen.append((state.objects.find(launch.kernel).name, list(launch.sizes), given))
+        return ()
+
+    s = Scenario(rule, *built_in_rules().values(), api=api_of(release))
+    memory, buffer = s.usm(), s.buffer(flags=1)
+    s.launch("_ZTSN3app5saxpyIfEE", memory, buffer, -2, 1.0, b"ab", sizes=(8, 2), group=(4, 1))
+    values = [("value", each) for each in (b"\xfe\xff\xff\xff", b"\0\0\x80\x3f", b"ab")]
+    given = [("pointer", memory), ("memory", buffer), *values]
+    assert seen == [("app::saxpy<float>", [8, 2], given)]
+    assert s.rules() == []
+
+
+def test_a_scenario_names_the_near_miss(api_of):
+    s = Scenario(api=api_of(NEWEST))
+    with pytest.raises(AttributeError, match="Did you mean urQueueFinish"):
+        s.urQueueFinnish(hQueue=s.queue)
+    with pytest.raises(TypeError, match="Did you mean hQueue"):
+        s.urQueueFinish(hqueue=s.queue)
+    with pytest.raises(ValueError, match="Did you mean ERROR_DEVICE_LOST"):
+        s.urQueueFinish(hQueue=s.queue, result="ERROR_DEVICE_LOSS")
 
 
 def test_an_entry_point_brings_a_rule(urtrace, tmp_path):

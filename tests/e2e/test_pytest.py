@@ -231,3 +231,18 @@ def test_clears():
 """
     run = job(*PYTEST, "--urtrace", "-n", "1", tests=tests)
     assert (run.returncode, "error[usm-use-after-free]" in run.stdout) == (status, is_found)
+
+
+@pytest.mark.parametrize("how", ["flag", "ini"])
+def test_one_switch_makes_each_leak_fail_its_test(job, tmp_path, how):
+    tests = f"""{LEAK_FOR_GOOD}
+def test_leaks(): leak()
+def test_frees(): dpctl.memory.MemoryUSMHost(8)
+@pytest.mark.urtrace(leaks=False)
+def test_may_leak(): leak()
+"""
+    if how == "ini":
+        (tmp_path / "pytest.ini").write_text("[pytest]\nurtrace = true\nurtrace_leaks = true")
+    run = job(*PYTEST, *["--urtrace-leaks"] * (how == "flag"), tests=tests)
+    assert "1 failed, 2 passed" in run.stdout
+    assert "FAILED test_it.py::test_leaks" in run.stdout

@@ -1,5 +1,9 @@
+import json
+import re
+
 import pytest
 from recording import pipeline
+from world import ROOT
 
 HOST = 0x7000_0000
 
@@ -50,8 +54,8 @@ def test_each_direction_and_shape_of_copy(read, record, tmp_path):
     r.urCommandBufferAppendUSMMemcpyExp(hCommandBuffer=recorded, pDst=HOST, pSrc=pinned, size=1)
     for _ in range(3):
         r.urEnqueueCommandBufferExp(hQueue=r.queue, hCommandBuffer=recorded)
-    _, rows = table(read("stats", r.save(tmp_path / "t")), "Copies")
-    assert [(" ".join(row[4:]), *row[:2]) for row in rows] == [
+    _, rows = table(read("stats", r.save(tmp_path / "t")), "Copies:")
+    assert [(" ".join(row[5:]), *row[:2]) for row in rows] == [
         ("host to device", "120B", "2"),
         ("device to device", "64B", "1"),
         ("device to host", "30B", "1"),
@@ -84,3 +88,32 @@ def test_a_blocking_copy_is_a_wait(read, record, tmp_path):
     assert (
         table(read("stats", r.save(tmp_path / "t")), "Waiting")[0] == "Waiting: 10.0us in 2 calls"
     )
+
+
+def test_the_filters_of_show_pick_the_calls(read):
+    def stats(*flags):
+        return json.loads(read("stats", "bad", "--json", *flags).stdout)
+
+    for flags in (
+        ["--thread", "2"],
+        ["--test", "upload"],
+        ["--object", "usm#1"],
+        ["--around", "*"],
+    ):
+        shown = read("show", "bad", "--json", *flags).stdout.splitlines()
+        assert 0 < stats(*flags)["calls"] == len(shown) < stats()["calls"]
+    uploading = stats("--test", "upload")
+    assert [(each["direction"], each["place"]["line"]) for each in uploading["copies"]] == [
+        ("host to device", 30)
+    ]
+    assert (uploading["kernels"], uploading["waits"]) == ([], [])
+    assert "left none" in read("stats", "bad", "--process", "7").stderr
+
+
+def test_every_json_field_is_explained(read):
+    def fields(value):
+        parts = value.values() if isinstance(value, dict) else value if type(value) is list else ()
+        return {*(value if isinstance(value, dict) else ()), *(f for p in parts for f in fields(p))}
+
+    explained = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "reading.md").read_text()))
+    assert fields(json.loads(read("stats", "timed", "--json").stdout)) - explained == set()

@@ -9,6 +9,7 @@ from world import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
 from urtrace.api.model import OPENCL, UR, Shape
 from urtrace.api.operands import resolve
 from urtrace.api.overlay import FOLDERS, meaning_of, overlay
+from urtrace.api.results import ResultCodes
 from urtrace.check.plans import Plan
 from urtrace.effects import kinds
 from urtrace.state.state import State
@@ -108,3 +109,12 @@ def test_opencl_has_all_that_its_overlay_and_its_loader_name(api_of):
     assert all(re.search("D3D|DX9", name) for name in slots - names)
     for type, words in known.words.items():
         assert words.keys() <= {each.name for each in api.types[type].enumerators.values()}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_forced_failure_has_an_error_that_the_header_lists(api_of, release):
+    api = api_of(release)
+    errors = {each.name: ResultCodes(api, each).fitting_error() for each in api.functions}
+    assert all(errors[each.name] in each.errors for each in api.functions if errors[each.name])
+    assert [name for name, error in errors.items() if not error and "Enqueue" in name] == []
+    assert api.types["ur_result_t"].name_of(errors["urEventWait"]) == "ERROR_DEVICE_LOST"

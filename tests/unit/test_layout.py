@@ -13,7 +13,7 @@ MODULES = {
 }
 UR_NAME = re.compile(r"\bur[A-Z]\w+|\bur_\w+_t\b|\bUR_[A-Z]\w+|\b(?:pp?h?|h)[A-Z][a-z]\w+")
 # The test kit's short cuts are UR's calls, and a user's help shows UR's names as examples.
-FOR_USERS = ("urtrace/testing.py", "urtrace/cli/filters.py")
+FOR_USERS = ("urtrace/testing.py", "urtrace/cli/", "urtrace/config/forced_failure.py")
 
 
 def test_each_module_begins_by_naming_its_job():

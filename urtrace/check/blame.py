@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import dropwhile
 
-from urtrace.check.frames import Frames, own_frames, package_frames, package_of
+from urtrace.check.frames import frames_that_name, own_frames, package_frames, package_of
 from urtrace.finding import Finding, Site
 
 _OBJECT_NAME = re.compile(r"\w#\d")
@@ -26,11 +26,6 @@ def attributed(finding: Finding, own_packages: Collection[str]) -> Finding:
         )
         shown.help = _help_for(shown)
     return shown
-
-
-def frames_that_name(frames: Frames) -> Frames:
-    """Those with lines, which outlast a new build of their package, or else all."""
-    return tuple(frame for frame in frames if frame.line) or frames
 
 
 def _split(site: Site, own_packages: Collection[str]) -> Site:
@@ -54,7 +49,7 @@ def _help_for(finding: Finding) -> str:
             f"This happens inside {package}, so tell its makers. "
             "A baseline accepts it for every caller."
         )
-    if finding.site.stack[0].library is not None:
+    if frames_that_name(finding.site.stack)[0].library is not None:
         return finding.help
     if finding.python_help or not _OBJECT_NAME.search(finding.help):
         return finding.python_help or finding.help

@@ -37,9 +37,15 @@ def own_frames(frames: Frames, own_packages: Collection[str] = ()) -> Frames:
 
 
 def package_frames(frames: Frames, own: Frames) -> Frames:
-    """Those of the installed packages that the innermost own frame has called."""
-    inner = takewhile(lambda frame: frame not in own[:1], frames)
-    return tuple(each for each in inner if package_of(each) and _distance(each) < _Distance.RUNTIME)
+    """Those of the installed packages that the program's innermost line has called."""
+    line = frames_that_name(own)[:1]
+    inner = takewhile(lambda frame: frame not in line, frames)
+    return tuple(each for each in inner if _is_packaged(each) and each not in own)
+
+
+def frames_that_name(frames: Frames) -> Frames:
+    """Those with lines, or else all. A library such as oneMKL has none."""
+    return tuple(frame for frame in frames if frame.line) or frames
 
 
 def package_of(frame: Frame) -> str | None:
@@ -54,10 +60,13 @@ def lacks_names(frames: Frames) -> bool:
     return not frames or (bool(in_sycl) and not any(frame.function for frame in in_sycl))
 
 
+def _is_packaged(frame: Frame) -> bool:
+    return bool(package_of(frame)) and _distance(frame) < _Distance.RUNTIME
+
+
 def _distance_for(frame: Frame, own_packages: Collection[str]) -> _Distance:
-    distance = _distance(frame)
-    is_own = own_packages and distance < _Distance.RUNTIME and package_of(frame) in own_packages
-    return _Distance.OWN if is_own else distance
+    is_own = own_packages and package_of(frame) in own_packages and _is_packaged(frame)
+    return _Distance.OWN if is_own else _distance(frame)
 
 
 @lru_cache(maxsize=4096)

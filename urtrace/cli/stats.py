@@ -14,7 +14,7 @@ from urtrace.terminal.pager import standard_output
 from urtrace.terminal.progress import Progress
 from urtrace.terminal.text import counted, say
 from urtrace.views.reader import conclude, read
-from urtrace.views.selection import Selection
+from urtrace.views.selection import SelectedCalls
 from urtrace.views.stats import print_stats
 from urtrace.views.stats_json import stats_json
 from urtrace.views.stats_totals import Totals
@@ -51,5 +51,5 @@ def _selected(
     if not wanted.leaves_out:
         return None
     known = read(folder, config, None, progress).findings if wanted.looks_ahead else []
-    read(folder, config, selection := Selection(wanted, known), progress)
+    read(folder, config, selection := SelectedCalls(wanted, known), progress)
     return selection.each

@@ -115,8 +115,10 @@ def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
 def fitted_frame(frame: Frame, room: int) -> str:
     """The function is shortened first. Then the folders go, and last the function."""
     place = frame_text(structs.replace(frame, function=None)).removesuffix(" in ?")
-    if len(place) + _MIN_FUNCTION > room:
+    function = printable(frame.function or "?")
+    least = len(" in ") + min(len(function), _MIN_FUNCTION)
+    if len(place) + least > room:
         place = place.rpartition("/")[2]
-    left = room - len(f"{place} in ")
-    function = short_name(printable(frame.function or "?"), max(left, _MIN_FUNCTION))
-    return f"{place} in {function}" if len(function) <= left else short_name(place, room)
+    if len(place) + least > room:
+        return place
+    return f"{place} in {short_name(function, room - len(place) - len(' in '))}"

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from msgspec import structs
 
-from urtrace.check.blame import frames_that_name
+from urtrace.check.frames import frames_that_name
 from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
 from urtrace.files.paths import shown_path, within_packages
@@ -90,11 +90,13 @@ def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
     """Of a package's frames, the one that made the call and the one that the program called."""
     packaged = [frame for frame in site.package_stack if frame.function] or site.package_stack
     ends = dict.fromkeys((*packaged[:1], *frames_that_name(site.package_stack)[-1:]))
-    lines = [frame_line(frame, paint) for frame in site.inner_frames]
-    lines += (paint("aside", frame_line(in_package(frame), unpainted)) for frame in ends)
     own = [frame for frame in site.stack if frame.line or frame.function or frame.offset]
-    lines += (frame_line(frame, paint) for frame in own or site.stack)
-    yield from (f"      {line}" for line in lines[: limit + len(ends)])
+    shown = [*site.inner_frames, *(own or site.stack)][:limit]
+    lines = [frame_line(frame, paint) for frame in shown]
+    called_from = frames_that_name(site.stack)[:1]
+    at = next((n for n, frame in enumerate(shown) if frame in called_from), len(shown))
+    lines[at:at] = (paint("aside", frame_line(in_package(frame), unpainted)) for frame in ends)
+    yield from (f"      {line}" for line in lines)
 
 
 def in_package(frame: Frame) -> Frame:

@@ -19,6 +19,7 @@ INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
 SYCL = "libsycl"
 _ONEMKL = ("libmkl_sycl", "libonemkl", "libonemath")
 _BELOW_THE_CALLER = ("liburtrace.", LIBRARY_PREFIX, LOADER_PREFIX)
+_START_THREADS = ("libc.", "libc-", "libpthread", "libstdc++", "libasan", "libtsan")
 _RUNTIME_LIBRARY = re.compile(
     r"lib(?:urtrace|ur_\w+|OpenCL[\w-]*|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
     r"|ld-linux"
@@ -83,6 +84,13 @@ class Stacks:
         """SYCL's workers have none, unless they are running a host task."""
         stack, names = self.find(number), map(name_of, self.modules_of(number))
         return bool(stack and stack.python) or not all(map(is_runtime_library, names))
+
+    def is_on_worker(self, number: int) -> bool:
+        """Whether SYCL has started its thread."""
+        names = map(name_of, reversed(self.modules_of(number)))
+        return next((each for each in names if not each.startswith(_START_THREADS)), "").startswith(
+            SYCL
+        )
 
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""

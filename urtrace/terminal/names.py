@@ -43,11 +43,11 @@ def short_name(name: str, room: int) -> str:
         partial(_emptied, "<(", _DEEPEST),
         partial(_FAR_SCOPES.sub, ""),
         partial(_emptied, "(", 0),
+        partial(_LAMBDA.sub, "{lambda}"),
         partial(_emptied, "<", 2),
         partial(_SCOPES.sub, "", count=1),
         partial(_emptied, "<", 1),
         partial(_emptied, "<", 0),
-        partial(_LAMBDA.sub, "{lambda}"),
         partial(_ends, room),
     ]
     for step in steps:

@@ -16,7 +16,7 @@ from urtrace.state.facts import KernelPointer, Recorded, Submitted
 from urtrace.trace.call import Call
 
 
-class Selection(Viewer):
+class SelectedCalls(Viewer):
     """Remembers which calls have passed, for a later reading of the same trace."""
 
     def __init__(self, filter: LogFilter, known: Iterable[Finding]) -> None:

@@ -141,5 +141,5 @@ def _fitted(name: str | Origin, room: int) -> str:
     what, frame = (name, None) if isinstance(name, str) else name
     text = printable(what)
     if frame:
-        text += f" at {fitted_frame(frame, max(room - len(text) - len(' at '), _MIN_NAME))}"
+        text += f" at {fitted_frame(frame, room - len(text) - len(' at '))}"
     return short_name(text, room)

@@ -4,10 +4,10 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
 
 from urtrace.api.overlay import WAITS, purpose_of
 from urtrace.check.checker import Checker, Listener
+from urtrace.check.frames import frames_that_name
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.state.facts import Submitted
@@ -51,7 +51,7 @@ class Totals(Viewer):
     """A viewer. Call `finish` after the last process."""
 
     def __init__(self, selected: Iterable[bytearray] | None = None) -> None:
-        """`selected` is what a `Selection` has found, if not all calls count."""
+        """`selected` is what a `SelectedCalls` has found, if not all calls count."""
         self._selected = None if selected is None else iter(selected)
         self.functions: dict[str, Tally] = defaultdict(Tally)
         self.failures: Counter[str] = Counter()
@@ -98,10 +98,9 @@ class _ProcessTotals(Listener):
         self._submitting: dict[int, list[tuple[CommandTimes, Transfer | None]]] = {}
         self._blocking: set[int] = set()
         self._threads: set[int] = set()
-        self._first_stacks: dict[int, int] = {}  # by thread. Even a bare trace has these.
-        self._is_workers = cache(
-            lambda stack: bool(stack) and not self._stacks.has_own_frames(stack)
-        )
+        self._is_worker: dict[
+            int, bool
+        ] = {}  # by thread, whose first call has a stack in any trace
         self._first = self._last = 0
         # By stack, since which stacks are one place is only known once they are resolved.
         self._waits: dict[tuple[str, int], Tally] = defaultdict(Tally)
@@ -111,7 +110,8 @@ class _ProcessTotals(Listener):
         self._usm_history = array("I"), array("d")  # each change's origin and bytes
 
     def entered(self, call: Call) -> None:
-        self._first_stacks.setdefault(call.thread, call.stack)
+        if call.thread not in self._is_worker:
+            self._is_worker[call.thread] = self._stacks.is_on_worker(call.stack)
         if self._counts(call.number):
             self._first = self._first or call.time
             self._threads.add(call.thread)
@@ -130,7 +130,7 @@ class _ProcessTotals(Listener):
         purpose = purpose_of(call.function)
         if purpose in WAITS or call.number in self._blocking:
             self._blocking.discard(call.number)
-            is_workers = self._is_workers(call.stack or self._first_stacks[call.thread])
+            is_workers = self._is_worker[call.thread]
             (totals.worker_waits if is_workers else self._waits[name, call.stack]).add(took)
         elif purpose == "build":
             self._builds[name, call.stack].add(took)
@@ -155,7 +155,7 @@ class _ProcessTotals(Listener):
         places.look_up(stack for _, stack in origins)
 
         def site(what: str, stack: int) -> Origin:
-            return what, next(iter(places[stack]), None)
+            return what, next(iter(frames_that_name(places[stack])), None)
 
         for own, whole in tables:
             for origin, tally in own.items():

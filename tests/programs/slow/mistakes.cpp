@@ -2,6 +2,9 @@
 // The counts are so high that even the fastest machine takes several milliseconds.
 #include "../sycl/harness.hpp"
 
+#include <chrono>
+
+using Clock = std::chrono::steady_clock;
 constexpr int ROUNDS = 3000;
 constexpr size_t LARGE = 2 << 20;
 constexpr sycl::specialization_id<int> STEP(1);
@@ -24,7 +27,7 @@ CASE(constant_for_each_step) {
   for (int step = 1; step <= 4; step++)
     q.submit([&](sycl::handler &h) { // repeated-build
        h.set_specialization_constant<STEP>(bug ? step : 2);
-       h.single_task([=](sycl::kernel_handler k) { *p = 0 * k.get_specialization_constant<STEP>(); });
+       h.single_task([=](sycl::kernel_handler k) { *p = !k.get_specialization_constant<STEP>(); });
      }).wait();
   check_and_free(q, p, 0);
 }
@@ -85,8 +88,12 @@ CASE(wait_for_each_step) {
   int *p = filled(ordered, 0);
   for (int step = 0; step < ROUNDS; step++) {
     increment(ordered, p);
+    auto began = Clock::now();
     if (bug)
       ordered.wait(); // needless-wait
+    // The host then works for as long as it has waited, however busy the machine is.
+    for (auto until = Clock::now() + (Clock::now() - began); Clock::now() < until;) {
+    }
   }
   check_and_free(ordered, p, ROUNDS);
 }

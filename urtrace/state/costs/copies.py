@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from urtrace.state.costs.contents import Contents, is_closed
+from urtrace.state.costs.uploads import Uploads, is_closed
 from urtrace.state.costs.wastes import PageableCopies, Reuploaded, TinyCopies, Waste, Wastes
 from urtrace.state.memory.transfers import Transfer, side_of, transfer_of
 from urtrace.state.order.command import Command
@@ -38,7 +38,7 @@ class _Copy:
 
 class Copies:
     def __init__(self, state: "State", wastes: Wastes) -> None:
-        self.contents = Contents()
+        self.uploads = Uploads()
         self._state, self._wastes = state, wastes
         self._digests: dict[int, int] = {}  # by thread
         self._pending: dict[Command, _Copy] = {}
@@ -59,9 +59,9 @@ class Copies:
         digest, transfer = self._digests.pop(call.thread, None), transfer_of(command)
         earlier = None
         if transfer and transfer.target and digest is not None and self._is_followed(command):
-            earlier = self.contents.upload(transfer.target, digest, call)
+            earlier = self.uploads.add(transfer.target, digest, call)
         else:
-            self.contents.overwrite(command)
+            self.uploads.overwrite(command)
         if not transfer:
             self._calm.clear()
         if not transfer or not command.bit:

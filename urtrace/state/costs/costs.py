@@ -67,11 +67,11 @@ class Costs:
 
     def _free(self, free: kinds.Free, freed: Allocation | None, call: Call) -> None:
         self._waits.interrupt()
-        self._copies.contents.forget(freed)
+        self._copies.uploads.forget(freed)
         self._loops.end(free.pointer, call)
 
     def _release(self, release: kinds.Release, obj: Object | None, call: Call) -> None:
         if obj and obj.released is call and obj.noun in ("mem", "queue", "context"):
             self._waits.interrupt()
-            self._copies.contents.forget(obj)
+            self._copies.uploads.forget(obj)
             self._loops.end(release.handle, call)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from urtrace.effects.kinds import Wait
-from urtrace.state.costs.contents import is_closed
+from urtrace.state.costs.uploads import is_closed
 from urtrace.state.costs.wastes import EmptyWaits, NeedlessWaits, Wastes
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.spaces import Space

@@ -37,7 +37,7 @@ int forced_error(const char *function) {
   const char *entries = of_test;
   if (!(*of_run && is_named(function, of_run)) && !(*entries && is_named(function, entries)))
     return 0;
-  struct reply reply = checker_ask("failure", entries, strlen(entries));
+  struct reply reply = checker_ask_anyway("failure", entries, strlen(entries));
   int error = reply.data ? *(const int *)reply.data : 0;
   reply_free(reply);
   if (error)

@@ -27,9 +27,11 @@ static struct reply take_reply(uint64_t number) {
 }
 
 struct reply checker_ask(const char *topic, const void *data, size_t size) {
+  return log_is_checked() ? checker_ask_anyway(topic, data, size) : (struct reply){0};
+}
+
+struct reply checker_ask_anyway(const char *topic, const void *data, size_t size) {
   static uint64_t questions;
-  if (!log_is_checked())
-    return (struct reply){0};
   uint64_t number = __atomic_add_fetch(&questions, 1, __ATOMIC_RELAXED), replies = log_replies();
   struct mailbox *mailbox = log_mailbox();
   bool has_mailbox = !atomic_exchange(&mailbox->is_taken, true);

@@ -224,6 +224,8 @@ struct reply {
 };
 /* The data must fit in a record. */
 struct reply checker_ask(const char *topic, const void *data, size_t size);
+/* Even where calls are only recorded. */
+struct reply checker_ask_anyway(const char *topic, const void *data, size_t size);
 void reply_free(struct reply);
 
 /* ---- exit.c, owned.c ---- */

@@ -1,4 +1,4 @@
-"""Contents: the bytes that device memory is certain to hold, known by their digests."""
+"""Uploads: the bytes that device memory is certain to hold, known by their digests."""
 
 from dataclasses import dataclass
 
@@ -26,11 +26,11 @@ def is_closed(space: Space) -> bool:
     return bool(space and not (space.has_unseen_users or space.host_pointer))
 
 
-class Contents:
+class Uploads:
     def __init__(self) -> None:
         self._held: dict[Space, Ranges[_Upload]] = {}
 
-    def upload(self, target: BoxUse, digest: int, call: Call) -> Call | None:
+    def add(self, target: BoxUse, digest: int, call: Call) -> Call | None:
         """Returns the upload that has put the same bytes there."""
         region = target.footprints()[0].region
         uploads = self._held.setdefault(target.space, Ranges())

@@ -1,6 +1,6 @@
 import pytest
 
-from urtrace.check.frames import own_frames
+from urtrace.check.frames import own_frames, package_frames
 from urtrace.trace.location import Frame
 
 SHIM = Frame(None, None, None, "/cache/liburtrace.so")
@@ -27,3 +27,11 @@ PYTHON = Frame(None, None, None, "/usr/bin/python3.12")
 )
 def test_the_runtimes_frames_fold_away(stack, shown):
     assert own_frames(stack) == shown
+
+
+def test_a_package_is_shown_up_to_the_programs_line_unless_it_is_the_projects():
+    onemkl = Frame("gemm", None, None, "/env/lib/libmkl_sycl_blas.so.6")
+    stack = (SHIM, SYCL, onemkl, EXTENSION, LIBRARY, SCRIPT, LIBRARY, PYTHON)
+    assert package_frames(stack, own_frames(stack)) == (EXTENSION, LIBRARY)
+    own = own_frames(stack, ["dpnp"])
+    assert (own[:4], package_frames(stack, own)) == (stack[2:6], ())

@@ -1,0 +1,172 @@
+"""What advice counts, and what it leaves alone, with times that are given."""
+
+import json
+
+import pytest
+
+from urtrace.trace import records
+
+HOST, MILLISECOND = 0x7000_0000, 1_000_000
+
+
+@pytest.fixture
+def r(record):
+    return record().taking(MILLISECOND // 10)
+
+
+@pytest.fixture
+def advice(read, tmp_path):
+    def of(recording, *flags):
+        run = read("stats", recording.save(tmp_path / "t"), "--json", *flags)
+        assert run.returncode == 0, run.stderr
+        found = json.loads(run.stdout)["advice"]
+        return [
+            (e["rule"], e["stack"][0]["line"], e["count"], e["time_ns"] / MILLISECOND)
+            for e in found
+        ]
+
+    return of
+
+
+def upload(r, to, digest=1, size=8192):
+    given = {"hQueue": r.queue, "pDst": to, "pSrc": HOST, "size": size, "blocking": 1}
+    leave = r.enter("urEnqueueUSMMemcpy", **given)
+    r.tape.feed([records.Digested(1, digest)])
+    leave()
+
+
+def fill(r, pointer, queue=None):
+    r.urEnqueueUSMFill(hQueue=queue or r.queue, pMem=pointer, size=8, patternSize=1, pPattern=b"0")
+
+
+def test_it_is_ranked_by_time_and_silent_below_a_millisecond(r, advice):
+    for line, each in ((5, 0.01), (6, 0.1), (7, 0.2)):
+        r.at("f", line).taking(int(each * MILLISECOND))
+        for _ in range(21):
+            r.free(r.usm())
+    assert advice(r) == [("allocation-in-loop", 7, 20, 8), ("allocation-in-loop", 6, 20, 4)]
+
+
+def test_one_interrupted_call_is_not_enough(r, advice):
+    for step in range(21):
+        memory = r.taking(1000 if step != 9 else 50 * MILLISECOND).usm()
+        r.taking(1000).free(memory)
+    assert advice(r) == []
+
+
+def test_a_filter_leaves_calls_out(r, advice):
+    for name, line in (("first", 5), ("second", 6)):
+        r.at("f", line).begin_test(name)
+        for _ in range(21):
+            r.free(r.usm())
+    assert advice(r, "--test", "second") == [("allocation-in-loop", 6, 20, 4)]
+
+
+def test_a_queue_for_each_device_is_no_waste(r, advice):
+    for device in [r.new_device() for _ in range(20)]:
+        r.urQueueRelease(hQueue=r.urQueueCreate(hContext=r.context, hDevice=device))
+    assert advice(r) == []
+
+
+@pytest.mark.parametrize("is_behind_a_kernel", [False, True])
+def test_a_wait_is_a_copys_time_only_if_nothing_else_is_pending(r, advice, is_behind_a_kernel):
+    memory, kernel = r.usm(), r.kernel("k")
+    for _ in range(20):
+        if is_behind_a_kernel:
+            r.taking(1000).launch(kernel, memory)
+        event = r.at("f", 5).taking(75_000).copy(HOST, memory, size=4)
+        r.taking(MILLISECOND).wait(event)
+    assert advice(r) == [("tiny-copies", 5, 20, 1.5 if is_behind_a_kernel else 21.5)]
+
+
+def test_a_kernel_that_another_thread_sees_end_is_not_a_copys_time(r, advice):
+    memory, kernel = r.usm(), r.kernel("k")
+    for _ in range(20):
+        launched = r.taking(1000).launch(kernel, memory)
+        leave = r.enter("urEventWait", phEventWaitList=[r.copy(HOST, memory, size=4)])
+        r.taking(MILLISECOND).wait(launched, thread=2)
+        leave()
+    assert advice(r) == []
+
+
+def test_the_devices_time_counts_where_it_is_longer(r, advice):
+    memory = r.usm(1 << 20)
+    for _ in range(5):
+        r.copy(memory, HOST, size=1 << 20)
+        r.ran_on_device(0, 2 * MILLISECOND)
+    assert advice(r) == [("pageable-copy", 1, 4, 8)]
+
+
+BETWEEN_UPLOADS = {
+    "nothing": lambda r, to: None,
+    "a download": lambda r, to: r.copy(HOST + 9000, to, size=8192, blocking=1),
+    "a fill beside it": lambda r, to: fill(r, to + 8192),
+    "a fill inside it": lambda r, to: fill(r, to + 8184),
+    "a kernel that cannot be read": lambda r, to: r.launch(r.kernel("k"), r.usm()),
+    "other bytes": lambda r, to: upload(r, to, digest=2),
+    "a part of it": lambda r, to: upload(r, to, size=8000),
+    "native code": lambda r, to: r.urQueueGetNativeHandle(hQueue=r.queue, phNativeQueue=0x9000),
+}
+
+
+@pytest.mark.parametrize("between", BETWEEN_UPLOADS)
+def test_an_upload_is_redundant_only_where_that_is_certain(r, advice, between):
+    memory = r.usm(1 << 14)
+    for _ in range(21):
+        upload(r.at("f", 5), memory)
+        BETWEEN_UPLOADS[between](r.at("f", 6), memory)
+        r.urQueueFinish(hQueue=r.queue)
+    is_redundant = between in ("nothing", "a download", "a fill beside it")
+    found = [each for each in advice(r) if each[0] == "redundant-upload"]
+    assert found == [("redundant-upload", 5, 20, 2)] * is_redundant
+
+
+def test_the_host_may_write_shared_memory(r, advice):
+    shared = r.urUSMSharedAlloc(hContext=r.context, size=8192)
+    for _ in range(21):
+        upload(r, shared)
+    assert advice(r) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "is_needless"),
+    [
+        ("in order", True),
+        ("out of order and apart", True),
+        ("out of order", False),
+        ("two queues", False),
+        ("a free follows", False),
+        ("long commands", False),
+    ],
+)
+def test_a_wait_is_needless_only_if_a_later_one_would_do(r, advice, case, is_needless):
+    queues = [r.new_queue(out_of_order=case.startswith("out"))]
+    queues += [r.new_queue()] * (case == "two queues")
+    blocks = [r.usm() for _ in range(21)]
+    for step in range(21):
+        queue = queues[step % len(queues)]
+        memory = blocks[step if case in ("out of order and apart", "a free follows") else 0]
+        fill(r.at("f", 5).taking(MILLISECOND // 10), memory, queue)
+        took = 5 * MILLISECOND if case == "long commands" else MILLISECOND // 10
+        r.at("f", 6).taking(took).urQueueFinish(hQueue=queue)
+        if case == "a free follows":
+            r.free(memory)
+    assert advice(r) == [("needless-wait", 6, 20, 2)] * is_needless
+
+
+@pytest.mark.parametrize("is_needed_once", [False, True])
+def test_a_wait_that_is_ever_needed_is_not_empty(r, advice, is_needed_once):
+    for step in range(20):
+        if is_needed_once and step == 19:
+            fill(r, r.usm())
+        r.at("f", 5).urQueueFinish(hQueue=r.queue)
+    assert advice(r) == [("empty-wait", 5, 20, 2)] * (not is_needed_once)
+
+
+def test_no_other_profile_gives_advice_whatever_the_levels(r, read, tmp_path):
+    for _ in range(21):
+        r.free(r.usm())
+    trace = r.save(tmp_path / "t")
+    (tmp_path / "urtrace.yaml").write_text("rules: {performance: error}")
+    assert read("check", trace).returncode == 0
+    assert read("check", trace, "--profile", "advice").returncode == 23
