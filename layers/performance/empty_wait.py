@@ -1,7 +1,7 @@
 """A line waits again and again, and never has anything pending to wait for.
 
-An earlier wait or a blocking command has always seen to all of it. A line that sometimes has
-something pending does not count, and neither does a queue that native code has too.
+An earlier wait or blocking command of the same thread has always seen to all of it. A line that
+sometimes has something pending does not count, and neither does a queue that native code has too.
 
 Bad:
 

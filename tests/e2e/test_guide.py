@@ -9,7 +9,8 @@ from pathlib import Path
 from world import NEWEST, ROOT, execute, prefix_of, require
 
 from urtrace.config.log_filter import LogFilter
-from urtrace.config.profiles import ConfigFile, DeepChecks, Limits, load_config
+from urtrace.config.profiles import load_config
+from urtrace.config.settings import ConfigFile, DeepChecks, Limits
 from urtrace.config.suppression import Suppression
 
 DOCS = ROOT / "docs"

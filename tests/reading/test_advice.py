@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from recording import COMPLETE
 
 from urtrace.trace import records
 
@@ -105,6 +106,7 @@ BETWEEN_UPLOADS = {
     "a kernel that cannot be read": lambda r, to: r.launch(r.kernel("k"), r.usm()),
     "other bytes": lambda r, to: upload(r, to, digest=2),
     "a part of it": lambda r, to: upload(r, to, size=8000),
+    "MPI": lambda r, to: r.tape.feed([records.Module(b"/lib/libmpi.so.12", 0, 8, 9, 0, 0)]),
     "native code": lambda r, to: r.urQueueGetNativeHandle(hQueue=r.queue, phNativeQueue=0x9000),
 }
 
@@ -154,13 +156,17 @@ def test_a_wait_is_needless_only_if_a_later_one_would_do(r, advice, case, is_nee
     assert advice(r) == [("needless-wait", 6, 20, 2)] * is_needless
 
 
-@pytest.mark.parametrize("is_needed_once", [False, True])
-def test_a_wait_that_is_ever_needed_is_not_empty(r, advice, is_needed_once):
+@pytest.mark.parametrize("seen_by", ["a wait", "a wait but once", "a poll", "another thread"])
+def test_a_wait_is_empty_only_if_its_thread_has_always_waited_before(r, advice, seen_by):
+    memory = r.usm(8192)
     for step in range(20):
-        if is_needed_once and step == 19:
-            fill(r, r.usm())
+        event = r.at("f", 4).copy(HOST, memory, size=8192)
+        if seen_by == "a poll":
+            r.poll(event, COMPLETE)
+        elif seen_by != "a wait but once" or step < 19:
+            r.wait(event, thread=1 + (seen_by == "another thread"))
         r.at("f", 5).urQueueFinish(hQueue=r.queue)
-    assert advice(r) == [("empty-wait", 5, 20, 2)] * (not is_needed_once)
+    assert advice(r) == [("empty-wait", 5, 20, 2)] * (seen_by == "a wait")
 
 
 def test_no_other_profile_gives_advice_whatever_the_levels(r, read, tmp_path):

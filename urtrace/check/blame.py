@@ -20,10 +20,8 @@ def attributed(finding: Finding, own_packages: Collection[str]) -> Finding:
     shown = replace(finding, site=site, related=related)
     if site.package_stack:
         shown.package = package_of(frames_that_name(site.package_stack)[-1])
-        # What is no bug is the caller's to avoid.
-        shown.is_inner |= not shown.nanoseconds and any(
-            _is_same_call(site, each) for each in related
-        )
+        if not shown.nanoseconds:  # lost time is the caller's to avoid
+            shown.is_inner |= any(_is_same_call(site, each) for each in related)
         shown.help = _help_for(shown)
     return shown
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from urtrace.check.blame import attributed
 from urtrace.check.frames import Frames, frames_that_name, lacks_names
 from urtrace.check.suppression_index import SuppressionIndex
-from urtrace.config.profiles import Config
+from urtrace.config.settings import Config
 from urtrace.config.suppression import Suppression, describe, keys_without_symbols
 from urtrace.finding import Finding, Severity
 from urtrace.state.unchecked import Counts, Unchecked

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from urtrace.cli import options, reading
-from urtrace.config.profiles import Config
+from urtrace.config.settings import Config
 from urtrace.terminal.pager import standard_output
 from urtrace.views.diff import Diff, Trace
 from urtrace.views.diff_steps import StepCollector

@@ -8,7 +8,8 @@ import click
 
 from urtrace.check.verdict import Verdict
 from urtrace.cli import options, reading
-from urtrace.config.profiles import Config, find_config, load_config
+from urtrace.config.profiles import find_config, load_config
+from urtrace.config.settings import Config
 from urtrace.files import outputs
 from urtrace.files.paths import working_folder
 from urtrace.terminal.errors import InputError

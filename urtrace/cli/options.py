@@ -10,7 +10,8 @@ import click
 
 from urtrace.cli.filters import filter_options
 from urtrace.config.forced_failure import forced_failures
-from urtrace.config.profiles import MAX_HANG_SECONDS, MAX_REDZONE, PROFILES
+from urtrace.config.profiles import PROFILES
+from urtrace.config.settings import MAX_HANG_SECONDS, MAX_REDZONE
 from urtrace.terminal.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -8,8 +8,9 @@ import click
 from urtrace.api.model import OPENCL, UR
 from urtrace.cli import options
 from urtrace.run.untraced import why_opencl_is_unseen
-from urtrace.shim.cache import ensure_shim, force_load_entry, layers_with
+from urtrace.shim.cache import ensure_shim
 from urtrace.shim.sources import find_sources
+from urtrace.shim.variables import force_load_entry, layers_with
 from urtrace.terminal.text import say
 
 

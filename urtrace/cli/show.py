@@ -8,7 +8,7 @@ import click
 from urtrace.cli import reading
 from urtrace.cli.filters import filter_options
 from urtrace.config.log_filter import LogFilter
-from urtrace.config.profiles import Config
+from urtrace.config.settings import Config
 from urtrace.reports.console import verdict_lines
 from urtrace.terminal.errors import ExitStatus
 from urtrace.terminal.pager import standard_output

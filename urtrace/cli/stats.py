@@ -9,7 +9,7 @@ from msgspec import structs
 from urtrace.cli import reading
 from urtrace.cli.filters import filter_options
 from urtrace.config.log_filter import LogFilter
-from urtrace.config.profiles import Config
+from urtrace.config.settings import Config
 from urtrace.terminal.pager import standard_output
 from urtrace.terminal.progress import Progress
 from urtrace.terminal.text import counted, say

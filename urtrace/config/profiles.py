@@ -1,30 +1,25 @@
-"""Profiles: what runs and what fails, with a project's urtrace.yaml on top."""
+"""Profiles: loads a built-in one, with a project's urtrace.yaml on top."""
 
 import glob
 import importlib.resources
 import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from fnmatch import filter as matching
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from msgspec import Meta, Struct, structs
+from msgspec import Struct, structs
 
 from urtrace.config.forced_failure import forced_failures
-from urtrace.config.log_filter import LogFilter
+from urtrace.config.settings import Config, ConfigFile, Settings
 from urtrace.config.spelling import suggestion
 from urtrace.config.suppression import Suppression
 from urtrace.config.yaml_file import Document, Keys
 from urtrace.files.outputs import start_of
 from urtrace.files.paths import real_path
-from urtrace.finding import Severity
-from urtrace.rule import Rule, all_rules
-from urtrace.trace.records import DeepCheck
+from urtrace.rule import all_rules
 
 PROFILES = ("default", "strict", "deep", "advice", "trace")
-MAX_REDZONE = 1 << 20
-MAX_HANG_SECONDS = 1_000_000
 BASELINE_HEADING = (
     "# Written by `urtrace --write-baseline`, which keeps a reason that you have edited."
 )
@@ -32,98 +27,6 @@ _MAX_MEBIBYTES, _MAX_BASELINE_MEBIBYTES = 2, 256
 _MAX_NAME = 4096
 _FILE_NAMES = ("urtrace.yaml", "urtrace.yml", ".urtrace.yaml", ".urtrace.yml")
 _BUILT_IN = Path(str(importlib.resources.files("urtrace.configs")))
-
-Level = Literal["error", "warning", "note", "off"]
-
-
-class Limits(Struct, frozen=True):
-    shown_findings: Annotated[int, Meta(ge=0, le=1_000_000)] = 100
-    linger_seconds: Annotated[int, Meta(ge=0, le=86_400)] = 10
-    shadow_mebibytes: Annotated[int, Meta(ge=1, le=1 << 20)] = 1024
-
-
-class DeepChecks(Struct, frozen=True):
-    bounds: bool = True
-    unwritten: bool = True
-    races: bool = True
-    host: bool = True
-
-
-class _Settings(Struct, frozen=True):
-    fail_on: Literal["error", "warning", "note", "never"] = "error"
-    run_rules: bool = True
-    allow_empty: bool = False
-    guard: bool = False
-    break_on_error: bool = False
-    fail: tuple[str, ...] = ()
-    device_times: bool = False
-    redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
-    deep: bool = False
-    deep_checks: DeepChecks = DeepChecks()
-    advice: bool = False
-    hang_after: Annotated[float, Meta(ge=0, le=MAX_HANG_SECONDS)] = 0
-    stack_depth: Annotated[int, Meta(ge=1, le=128)] | None = None
-    own_packages: tuple[Annotated[str, Meta(pattern=r"^\w+$")], ...] = ()
-    log: LogFilter = LogFilter()
-    limits: Limits = Limits()
-
-
-class ConfigFile(_Settings, frozen=True):
-    """The keys of a file. docs/configuration.md explains each."""
-
-    extends: tuple[str, ...] = ()
-    rule_files: tuple[str, ...] = ()
-    rules: dict[str, Level] = {}
-    suppressions: tuple[Suppression, ...] = ()
-    baseline: str | None = None
-
-
-class Config(_Settings, frozen=True):
-    known_rules: dict[str, Rule] = {}
-    levels: dict[str, Level] = {}  # by rule
-    # Each with the file and line that it is from, unless it ships with urtrace.
-    suppressions: dict[Suppression, str | None] = {}
-
-    def rules(self) -> dict[Rule, Severity | None]:
-        """The rules that run, each with the severity that it was given, if any."""
-        levels = {rule: self.levels.get(name) for name, rule in self.known_rules.items()}
-        return {
-            rule: Severity(level) if level else None
-            for rule, level in levels.items()
-            if self.run_rules and level != "off" and (self.advice or not rule.is_advice)
-        }
-
-    def rule_names(self) -> dict[str, list[str]]:
-        """The name of each family and of each rule, with the rules that it stands for."""
-        names: dict[str, list[str]] = {}
-        for rule in self.known_rules.values():
-            for name in filter(None, (rule.family, rule.id)):
-                names.setdefault(name, []).append(rule.id)
-        return names
-
-    def rules_named(self, pattern: str) -> set[str]:
-        names = self.rule_names()
-        return {rule for name in matching(names, pattern) for rule in names[name]}
-
-    def fails(self, severity: Severity) -> bool:
-        return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
-
-    def shim_settings(self) -> dict[str, str]:
-        wanted = structs.asdict(self.deep_checks) if self.deep and self.run_rules else {}
-        deep = sum(DeepCheck[name.upper()] for name, is_on in wanted.items() if is_on)
-        settings = {
-            "URTRACE_DEEP": deep,
-            "URTRACE_SHADOW_MEBIBYTES": deep and self.limits.shadow_mebibytes,
-            "URTRACE_RECORD_ONLY": not self.run_rules,
-            "URTRACE_MEASURE": self.advice,
-            "URTRACE_GUARD": self.guard,
-            "URTRACE_BREAK_ON_ERROR": self.break_on_error,
-            "URTRACE_DEVICE_TIMES": self.device_times,
-            "URTRACE_REDZONE": self.redzone,
-            "URTRACE_STACK_DEPTH": self.stack_depth,
-        }
-        numbers = {name: str(int(value)) for name, value in settings.items() if value}
-        return numbers | ({"URTRACE_FAIL": " ".join(self.fail)} if self.fail else {})
 
 
 def find_config(start: Path) -> Path | None:
@@ -242,7 +145,7 @@ def _overlaid(config: Config, document: Document) -> Config:
         complaint = f"there is no rule or family {pattern[:100]}. {suggestion(pattern, names)}"
         raise document.error(keys, complaint)
 
-    changes = {name: values[name] for name in _Settings.__struct_fields__ if name in values}
+    changes = {name: values[name] for name in Settings.__struct_fields__ if name in values}
     for name in changes.keys() & {"log", "limits", "deep_checks"}:
         changes[name] = structs.replace(getattr(config, name), **changes[name])
 

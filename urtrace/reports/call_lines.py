@@ -8,16 +8,15 @@ from msgspec import structs
 
 from urtrace.check.arguments import Members, as_data, written
 from urtrace.finding import Severity
-from urtrace.reports.console import frame_line, in_package
+from urtrace.reports.frame_lines import frame_text
 from urtrace.terminal.github_commands import escaped
-from urtrace.terminal.names import short_name
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import Paint, printable, unpainted
 from urtrace.terminal.units import duration
 from urtrace.trace.call import Call
 from urtrace.trace.location import Frame
 
-_INDENT, _FRAMES, _MIN_FUNCTION = 12, 6, 24
+_INDENT, _FRAMES = 12, 6
 
 
 class Mark(NamedTuple):
@@ -106,19 +105,3 @@ def call_text(entry: Entry, paint: Paint = unpainted) -> str:
         outcome += paint("warning", " [forced]") * call.is_forced
     outputs = f" ({written(entry.outputs, paint)})" if entry.outputs else ""
     return f"{name}({written(entry.inputs, paint)}) {outcome}{outputs}"
-
-
-def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
-    return frame_line(in_package(frame), paint)
-
-
-def fitted_frame(frame: Frame, room: int) -> str:
-    """The function is shortened first. Then the folders go, and last the function."""
-    place = frame_text(structs.replace(frame, function=None)).removesuffix(" in ?")
-    function = printable(frame.function or "?")
-    least = len(" in ") + min(len(function), _MIN_FUNCTION)
-    if len(place) + least > room:
-        place = place.rpartition("/")[2]
-    if len(place) + least > room:
-        return place
-    return f"{place} in {short_name(function, room - len(place) - len(' in '))}"

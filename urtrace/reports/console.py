@@ -5,20 +5,15 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from msgspec import structs
-
-from urtrace.check.frames import frames_that_name
 from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
-from urtrace.files.paths import shown_path, within_packages
 from urtrace.finding import Finding, Severity, Site
-from urtrace.state.stacks import is_runtime_library
-from urtrace.terminal.names import short_name
+from urtrace.reports.frame_lines import stack_lines
+from urtrace.state.stacks import DEVICE_LIBRARIES, is_runtime_library
 from urtrace.terminal.text import Paint, counted, printable, unpainted
 from urtrace.terminal.units import duration
-from urtrace.trace.location import Frame
 
-_FRAMES, _RELATED_FRAMES, _NAME_LETTERS, _TESTS, _UNUSED = 6, 2, 100, 3, 10
+_FRAMES, _RELATED_FRAMES, _TESTS, _UNUSED = 6, 2, 3, 10
 _COMMAND_LETTERS, _LIBRARIES = 300, 5
 _NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile deep on a CPU device"
 
@@ -49,12 +44,12 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
     arguments = "" if finding.arguments is None else f"({printable(finding.arguments)})"
     number = paint("aside", _place(finding.site))
     yield f"  {paint('function', printable(finding.site.function))}{arguments}  {number}"
-    yield from _stack(finding.site, verdict.config.stack_depth or _FRAMES, paint)
+    yield from stack_lines(finding.site, verdict.config.stack_depth or _FRAMES, paint)
     for site in finding.related:
         times = f" {counted(site.times, 'time')}" if site.times and site.times > 1 else ""
         number = paint("aside", _place(site))
         yield f"  {printable(site.label)}{times}: {printable(site.function)}  {number}"
-        yield from _stack(site, _RELATED_FRAMES, paint)
+        yield from stack_lines(site, _RELATED_FRAMES, paint)
     yield from (f"  | {printable(line.expandtabs())}" for line in finding.details)
     if finding.was_refused:
         yield f"  {paint('emphasis', 'the guard refused this call')}"
@@ -86,41 +81,12 @@ def _spans(numbers: set[int]) -> str:
     return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
 
 
-def _stack(site: Site, limit: int, paint: Paint) -> Iterator[str]:
-    """Of a package's frames, the one that made the call and the one that the program called."""
-    packaged = [frame for frame in site.package_stack if frame.function] or site.package_stack
-    ends = dict.fromkeys((*packaged[:1], *frames_that_name(site.package_stack)[-1:]))
-    own = [frame for frame in site.stack if frame.line or frame.function or frame.offset]
-    shown = [*site.inner_frames, *(own or site.stack)][:limit]
-    lines = [frame_line(frame, paint) for frame in shown]
-    called_from = frames_that_name(site.stack)[:1]
-    at = next((n for n, frame in enumerate(shown) if frame in called_from), len(shown))
-    lines[at:at] = (paint("aside", frame_line(in_package(frame), unpainted)) for frame in ends)
-    yield from (f"      {line}" for line in lines)
-
-
-def in_package(frame: Frame) -> Frame:
-    """Without the folders above an installed package."""
-    return structs.replace(frame, file=frame.file and within_packages(frame.file))
-
-
-def frame_line(frame: Frame, paint: Paint) -> str:
-    function = short_name(printable(frame.function or "?"), _NAME_LETTERS)
-    if frame.file:
-        file = shown_path(frame.file)
-        place = f"{file}:{frame.line}" if frame.line else file
-        return f"{paint('place', printable(place))} in {function}"
-    library = within_packages(frame.library or "?")
-    offset = "" if frame.offset is None else f"+{frame.offset:#x}"
-    name = PurePath(library).name if library == frame.library else library
-    return f"{printable(name)}{offset} in {function}"
-
-
 def _without_lines(findings: list[Finding]) -> Iterator[str]:
     firsts = (frame for finding in findings for frame in finding.site.stack[:1] if not frame.line)
     libraries = {frame.library: frame.build_id for frame in firsts if frame.library}
     for library, build_id in list(libraries.items())[:_LIBRARIES]:
-        if not is_runtime_library(name := PurePath(library).name):
+        name = PurePath(library).name
+        if not (is_runtime_library(name) or name.startswith(DEVICE_LIBRARIES)):
             which = printable(name + f" (build id {build_id})" * bool(build_id))
             cure = "" if find_symbolizer() else ", and install llvm-symbolizer or addr2line"
             yield f"for the files and lines of {which}, build it with -g and do not strip it{cure}"

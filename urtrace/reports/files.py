@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from urtrace.check.verdict import Verdict
-from urtrace.config.profiles import Config
+from urtrace.config.settings import Config
 from urtrace.files import outputs
 from urtrace.files.paths import real_path
 from urtrace.terminal.errors import InputError

@@ -16,26 +16,38 @@ class Forcing:
     def __init__(self, texts: Sequence[str]) -> None:
         self.of_run = forced_failures(texts)
         self.api: Api | None = None  # once a process has told it
-        self._most: Counter[Key] = Counter()  # calls that have fitted, in any one process
+        self.most: Counter[Key] = Counter()  # calls that have fitted, in any one process
 
-    def error_for(self, checker: Checker, counts: Counter[Key], thread: int, of_test: str) -> int:
-        """For the call that this thread is making, or 0. `counts` are its process's."""
-        keys: list[Key] = [(None, each) for each in self.of_run]
+    def unmet(self, failures: Sequence[ForcedFailure], test: str | None = None) -> Iterator[str]:
+        """Why each has failed no call, where it has not."""
+        for each in failures:
+            if (most := self.most[test, each]) < each.turns.start:
+                mistake = each.mistake(self.api) if self.api else None
+                why = mistake or f"only {counted(most, 'call')} fitted"
+                yield f"{each.text} made no call fail: {why.removesuffix('.')}"
+
+
+class Turns:
+    """How many calls of one process have fitted each failure."""
+
+    def __init__(self, forcing: Forcing, checker: Checker) -> None:
+        self._forcing, self._checker, forcing.api = forcing, checker, checker.state.api
+        self._counts: Counter[Key] = Counter()
+        self._test = checker.problems.test
+
+    def error_for(self, thread: int, of_test: str) -> int:
+        """For the call that this thread is making, or 0."""
+        checker, most = self._checker, self._forcing.most
+        if self._test is not checker.problems.test:  # one that runs again counts again
+            self._counts = Counter({key: n for key, n in self._counts.items() if key[0] is None})
+            self._test = checker.problems.test
+        keys: list[Key] = [(None, each) for each in self._forcing.of_run]
         with suppress(ValueError):  # which only a variable that was set by hand can cause
             keys += ((checker.test or "", each) for each in forced_failures(of_test.split()))
         call, errors = checker.open_call(thread), []
         for key in keys:
             if call and (error := key[1].error_for(checker.state.api, call.function)):
-                counts[key] += 1
-                self._most[key] = max(self._most[key], counts[key])
-                errors += [error] * (counts[key] in key[1].turns)
+                self._counts[key] += 1
+                most[key] = max(most[key], self._counts[key])
+                errors += [error] * (self._counts[key] in key[1].turns)
         return errors[0] if errors else 0
-
-    def unmet(self, failures: Sequence[ForcedFailure], test: str | None = None) -> Iterator[str]:
-        """Why each has failed no call, where it has not."""
-        for each in failures:
-            if (most := self._most[test, each]) < each.turns.start:
-                why = (
-                    self.api and each.mistake(self.api)
-                ) or f"only {counted(most, 'call')} fitted"
-                yield f"{each.text} made no call fail: {why.removesuffix('.')}"

@@ -20,15 +20,9 @@ from urtrace.run.procfs import command_of, descendants_of
 from urtrace.run.service import Service
 from urtrace.run.spool import new_spool
 from urtrace.run.untraced import ADAPTER_VARIABLE, UntracedSearch, why_opencl_is_unseen
-from urtrace.shim.cache import (
-    LIBRARY,
-    force_load_entry,
-    layers_with,
-    model_in,
-    shim_for_this_run,
-    without_colon,
-)
+from urtrace.shim.cache import LIBRARY, model_in, shim_for_this_run
 from urtrace.shim.sources import find_sources
+from urtrace.shim.variables import force_load_entry, layers_with, without_colon
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.text import say

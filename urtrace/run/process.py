@@ -1,7 +1,6 @@
 """A process's check: takes its records to the checker, the viewer and the verdict."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -13,7 +12,7 @@ from urtrace.check.verdict import Verdict
 from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Severity
 from urtrace.reports.places import Places
-from urtrace.run.forcing import Forcing, Key
+from urtrace.run.forcing import Forcing, Turns
 from urtrace.state.facts import Exited
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.text import say
@@ -82,9 +81,7 @@ class ProcessCheck:
         self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
         self.checker = Checker(api, process, verdict.config.rules())
         self.has_stopped = False
-        self._fitted: Counter[Key] = Counter()
-        self._counted_in = self.checker.problems.test
-        session.forcing.api = api
+        self.turns = Turns(session.forcing, self.checker)
         self.pid = process.pid
         verdict.processes += 1
         verdict.is_deep |= bool(process.deep_checks)
@@ -123,13 +120,6 @@ class ProcessCheck:
         """The errors in the call that this thread is making."""
         call = self.checker.open_call(thread)
         return [*filter(self._stands, self.checker.faults.get(call, ()))] if call else []
-
-    def forced_error(self, thread: int, of_test: str) -> int:
-        """A test that runs again counts its calls again."""
-        if self._counted_in is not (test := self.checker.problems.test):
-            self._fitted = Counter({key: n for key, n in self._fitted.items() if key[0] is None})
-            self._counted_in = test
-        return self._session.forcing.error_for(self.checker, self._fitted, thread, of_test)
 
     def _stands(self, fault: Fault) -> bool:
         """What the configuration lowers or suppresses is let through."""

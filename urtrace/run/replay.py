@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from urtrace.check.verdict import Verdict
-from urtrace.config.profiles import Config
+from urtrace.config.settings import Config
 from urtrace.finding import Finding
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.trace_files import TraceFile, note_missing_files

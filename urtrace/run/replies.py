@@ -38,7 +38,7 @@ def ruling(check: ProcessCheck, question: Question) -> bytes:
 
 def failure(check: ProcessCheck, question: Question) -> bytes:
     """The error that the thread's call is to fail with, if any. It names its test's failures."""
-    error = check.forced_error(question.thread, question.data.decode(errors="replace"))
+    error = check.turns.error_for(question.thread, question.data.decode(errors="replace"))
     return array("i", [error]).tobytes() if error else b""
 
 

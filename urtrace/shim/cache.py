@@ -18,7 +18,6 @@ import msgspec
 import platformdirs
 
 from urtrace.api.model import Api
-from urtrace.api.opencl.discover import LAYERS
 from urtrace.shim.compiler import find_compiler
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
@@ -93,32 +92,7 @@ def shim_for_this_run(sources: Sources) -> Path:
         return ensure_shim(sources)
     except UnwritableCacheError as error:
         say(f"{error} This run builds its own.")
-    return ensure_shim(sources, _temporary_folder())
-
-
-def without_colon(shim: Path) -> Path:
-    """A path to it that serves for this run, since a colon separates OpenCL's layers."""
-    if ":" not in str(shim):
-        return shim
-    (link := _temporary_folder() / LIBRARY).symlink_to(shim)
-    return link
-
-
-def force_load_entry(library: Path) -> str:
-    """The loader silently ignores a list in which `:` or `;` stands unquoted."""
-    return f"'{library}'" if set(str(library)) & set(":;") else str(library)
-
-
-def layers_with(library: Path) -> str:
-    """The last layer is the nearest to the program, and so sees its calls as it made them."""
-    if ":" in str(library):
-        raise InputError(
-            f"OpenCL's loader cannot take a path with a colon, such as {library}. "
-            "Set URTRACE_CACHE to another folder."
-        )
-    others = os.environ.get(LAYERS, "").split(":")
-    kept = [each for each in others if each and Path(each).name != LIBRARY]
-    return ":".join([*kept, str(library)])
+    return ensure_shim(sources, temporary_folder())
 
 
 def _mark_used(folder: Path) -> None:
@@ -138,7 +112,7 @@ def _prune(cache: Path) -> None:
                 lock.unlink()
 
 
-def _temporary_folder() -> Path:
+def temporary_folder() -> Path:
     try:
         folder = tempfile.mkdtemp(prefix="urtrace-shim-")
     except OSError as error:

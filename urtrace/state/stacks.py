@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
 SYCL = "libsycl"
 _ONEMKL = ("libmkl_sycl", "libonemkl", "libonemath")
+# These may use the device's memory with no command.
+DEVICE_LIBRARIES = (*_ONEMKL, "libdnnl", "libonedal", "libccl", "libnccl", "libmpi")
 _BELOW_THE_CALLER = ("liburtrace.", LIBRARY_PREFIX, LOADER_PREFIX)
 _START_THREADS = ("libc.", "libc-", "libpthread", "libstdc++", "libasan", "libtsan")
 _RUNTIME_LIBRARY = re.compile(
@@ -41,7 +43,7 @@ class Stacks:
         self._unchecked = unchecked
         self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
-        self.has_sycl = self.has_adapter = self.has_onemkl = False
+        self.has_sycl = self.has_adapter = self.has_device_library = False
         self.at_exit = 0
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
         self.caller_of = lru_cache(_MAX_IN_MEMORY)(self._caller_of)
@@ -56,8 +58,8 @@ class Stacks:
         self.modules.append(module)
         self.has_sycl |= name_of(module).startswith(SYCL)
         self.has_adapter |= name_of(module).startswith(LIBRARY_PREFIX)
+        self.has_device_library |= name_of(module).startswith(DEVICE_LIBRARIES)
         if name_of(module).startswith(_ONEMKL):
-            self.has_onemkl = True
             self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1
 
     def end(self, ending: Ending, call: object) -> None:

@@ -38,8 +38,6 @@ from urtrace.trace import records
 from urtrace.trace.call import Call
 from urtrace.trace.location import Location
 
-Step = Callable[..., object]
-
 
 class Phases(NamedTuple):
     """What `begin` returns is handed to whichever of the other two ends the effect."""
@@ -168,13 +166,6 @@ class State:
             kinds.Poll: queues.is_known,
         }
         self.costs = Costs(self) if any(each in wanted for each in Waste.__subclasses__()) else None
-        if self.costs:
-            self._show_to(self.costs)
-
-    def has_unseen_work(self, obj: Object | None) -> bool:
-        """Whether anything but the commands in sight may use the device beside this object."""
-        is_native = not obj or obj.has_unseen_users or self.may_hold_unseen_memory(obj.context)
-        return is_native or self.stacks.has_onemkl
 
     def may_hold_unseen_memory(self, context: Object | None) -> bool:
         is_native = context and context.has_native_work
@@ -202,14 +193,6 @@ class State:
                 self.mappings.drop(allocation)
             self.allocations.free(allocation, call, is_enqueued)
         return allocation
-
-    def _show_to(self, costs: Costs) -> None:
-        for kind, commit in costs.commits.items():
-            phases = self.phases[kind]
-            begin = _in_turn(costs.begins.get(kind), phases.begin)
-            self.phases[kind] = Phases(begin, _in_turn(commit, phases.commit), phases.abort)
-        for kind, change in costs.changes.items():
-            self.changes[kind] = _in_turn(self.changes.get(kind), change)
 
     def _could_be_unseen(self, handle: Handle, was_known: bool) -> bool:
         """Whether a handle that names no live object may be good all the same."""
@@ -272,14 +255,3 @@ class State:
         self.objects.live[image.handle].image = image
         if image.imported:
             self._share(image.imported, call)
-
-
-def _in_turn(first: Step | None, second: Step | None) -> Callable[..., Any]:
-    """It returns what the second does."""
-
-    def take(*arguments: object) -> object:
-        if first:
-            first(*arguments)
-        return second(*arguments) if second else None
-
-    return take

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity
-from urtrace.reports.call_lines import frame_text
+from urtrace.reports.frame_lines import frame_text
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import counted, printable
 from urtrace.views.diff_changes import Change, compare, keys_of, most_alike

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from urtrace.check.checker import Checker, Listener
 from urtrace.finding import Finding
-from urtrace.reports.call_lines import fitted_frame
+from urtrace.reports.frame_lines import fitted_frame
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.state.facts import Race, Submitted

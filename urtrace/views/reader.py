@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from urtrace.check.verdict import Verdict
-from urtrace.config.profiles import Config
+from urtrace.config.settings import Config
 from urtrace.run.process import Session, Viewer
 from urtrace.run.replay import replay, steps_in
 from urtrace.terminal.errors import ExitStatus

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from urtrace.check.verdict import Verdict
-from urtrace.reports.call_lines import fitted_frame
 from urtrace.reports.console import finding_lines
+from urtrace.reports.frame_lines import fitted_frame
 from urtrace.terminal.names import short_name
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import counted, printable

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from urtrace.check.arguments import Arguments, written
 from urtrace.check.checker import Checker, Listener
 from urtrace.finding import Finding, Severity
-from urtrace.reports.call_lines import frame_text
+from urtrace.reports.frame_lines import frame_text
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.state.facts import Submitted

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from urtrace.state.costs.uploads import Uploads, is_closed
+from urtrace.state.costs.unseen import has_unseen_work, is_closed
+from urtrace.state.costs.uploads import Uploads
 from urtrace.state.costs.wastes import PageableCopies, Reuploaded, TinyCopies, Waste, Wastes
 from urtrace.state.memory.transfers import Transfer, side_of, transfer_of
 from urtrace.state.order.command import Command
@@ -52,6 +53,7 @@ class Copies:
         self._digests[given.thread] = given.digest
 
     def begin(self, effect: object, call: Call) -> None:
+        self._digests.pop(call.thread, None)  # that of a call which failed, or was only recorded
         if not self._state.timeline.pending & ~self._bits:
             self._calm[call.thread] = call
 
@@ -106,7 +108,7 @@ class Copies:
         return not (
             upload.source_may_change
             or timeline.unseen_writers & timeline.pending
-            or state.has_unseen_work(upload.queue)
+            or has_unseen_work(state, upload.queue)
             or not all(is_closed(each) and each not in state.mappings.by_space for each in spaces)
         )
 

@@ -19,13 +19,6 @@ class _Upload:
     call: Call
 
 
-def is_closed(space: Space) -> bool:
-    """Whether only commands can touch it."""
-    if isinstance(space, Allocation):
-        return space.kind == "device"
-    return bool(space and not (space.has_unseen_users or space.host_pointer))
-
-
 class Uploads:
     def __init__(self) -> None:
         self._held: dict[Space, Ranges[_Upload]] = {}
@@ -42,7 +35,11 @@ class Uploads:
         return None
 
     def overwrite(self, command: Command) -> None:
-        if command.writes_unseen or command.role == "replay":
+        # An image may be made of a buffer.
+        has_image = any(
+            isinstance(each.space, Object) and each.space.image for each in command.uses
+        )
+        if command.writes_unseen or command.role == "replay" or has_image:
             self._held.clear()
         for use in command.uses:
             if use.space not in self._held:

@@ -1,110 +1,52 @@
-"""Waits: finds those for nothing, and those that could have been left to a later one."""
+"""Waits: finds those for commands that their own thread had waited for already."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from urtrace.effects.kinds import Wait
-from urtrace.state.costs.uploads import is_closed
-from urtrace.state.costs.wastes import EmptyWaits, NeedlessWaits, Wastes
-from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.memory.spaces import Space
+from urtrace.state.costs.unseen import has_unseen_work
+from urtrace.state.costs.wastes import EmptyWaits, Wastes
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
-from urtrace.state.order.queues import order_of
 from urtrace.trace.call import Call
 
 if TYPE_CHECKING:
     from urtrace.state.state import State
 
 
-@dataclass(slots=True)
-class _Chain:
-    """One thread's commands on one queue, with nothing between them but waits."""
-
-    queue: Object
-    thread: int
-    writes: dict[Space, bool] = field(default_factory=dict)  # for each space that they use
-    is_hidden: bool = True  # the host can see nothing of what they do
-    wait: Call | None = None  # the last one
-    idle: int | None = None  # how long it was until the command after that
-
-
 class Waits:
+    """What a poll, a callback or another thread saw complete may be pending in the next run."""
+
     def __init__(self, state: "State", wastes: Wastes) -> None:
-        self.has_open_memory = False  # which both the host and a kernel can touch
         self._state, self._wastes = state, wastes
-        self._chain: _Chain | None = None
-
-    def interrupt(self) -> None:
-        """Something has happened that may have needed the last wait."""
-        self._chain = None
-
-    def submit(self, command: Command, call: Call) -> None:
-        queue, chain = command.queue, self._chain
-        if not queue or self._state.has_unseen_work(queue):
-            self.interrupt()
-            return
-        writes = {use.space: False for use in command.uses}
-        for use in command.uses:
-            writes[use.space] |= use.may_write() if isinstance(use, KernelUse) else use.writes
-        is_in_order = order_of(queue).is_in_order
-        if (
-            not chain
-            or (chain.queue, chain.thread) != (queue, call.thread)
-            or not (is_in_order or not chain.wait or _is_apart(command, writes, chain))
-        ):
-            chain = self._chain = _Chain(queue, call.thread)
-        if chain.wait and chain.idle is None:
-            chain.idle = _end_of(call) - _end_of(chain.wait)
-        for space, is_written in writes.items():
-            chain.writes[space] = is_written or chain.writes.get(space, False)
-        chain.is_hidden &= self._is_hidden(command, is_in_order)
-        if command.is_blocking:
-            self._end_link(chain, None)
+        self._awaited: dict[Command, int] = {}  # by which thread, until they are retired
+        # By queue, the threads that have seen its commands complete. None is no wait's.
+        self._seers: dict[Object | None, set[int | None]] = defaultdict(set)
+        state.timeline.on_retire.append(self._retire)
 
     def wait(self, wait: Wait, commands: int, call: Call) -> None:
-        timeline, chain = self._state.timeline, self._chain
-        if self._is_seen_whole(wait) and not commands & timeline.pending:
-            self._wastes.add(EmptyWaits(first=call), call.duration or 0)
-            return
-        self._wastes.at(EmptyWaits(first=call)).is_ever_needed = True
-        queues = {each.queue for each in timeline.members(commands)}
-        is_last = not timeline.pending & ~commands
-        if chain and chain.thread == call.thread and queues == {chain.queue} and is_last:
-            self._end_link(chain, call)
+        if commands & self._state.timeline.pending or not self._is_foregone(wait, call.thread):
+            self._wastes.at(EmptyWaits(first=call)).is_ever_needed = True
         else:
-            self.interrupt()
+            self._wastes.add(EmptyWaits(first=call), call.duration or 0)
+        if queue := self._state.objects.find(wait.queue):
+            self._seers[queue] = {call.thread}
+        self.see_complete(commands, call)
 
-    def _end_link(self, chain: _Chain, wait: Call | None) -> None:
-        """The host has seen all of the chain complete, so the wait before could have gone."""
-        if chain.wait and chain.idle is not None:
-            new = NeedlessWaits(first=chain.wait, is_in_order=order_of(chain.queue).is_in_order)
-            took = chain.wait.duration or 0
-            self._wastes.add(new, took).idle += max(min(chain.idle, took), 0)
-        chain.wait, chain.idle = wait, None
-        if not (wait and chain.is_hidden):
-            self.interrupt()
+    def see_complete(self, commands: int, call: Call) -> None:
+        self._awaited = dict.fromkeys(self._state.timeline.members(commands), call.thread)
 
-    def _is_seen_whole(self, wait: Wait) -> bool:
-        objects = map(self._state.objects.find, [*wait.events, *filter(None, [wait.queue])])
-        is_known = (e and not e.is_imported and not self._state.has_unseen_work(e) for e in objects)
-        return not wait.device and all(is_known)
+    def forget(self, queue: Object) -> None:
+        self._seers.pop(queue, None)
 
-    def _is_hidden(self, command: Command, is_in_order: bool) -> bool:
-        if command.role not in ("kernel", "copy", "fill") or command.native_event:
-            return False
-        is_vague = command.writes_unseen or bool(command.code and command.code.has_stray_pointers)
-        if is_vague and (self.has_open_memory or not is_in_order):
-            return False
-        return all(is_closed(use.space) for use in command.uses)
+    def _retire(self, command: Command, is_complete: bool) -> None:
+        self._seers[command.queue].add(self._awaited.pop(command, None))
 
-
-def _is_apart(command: Command, writes: dict[Space, bool], chain: _Chain) -> bool:
-    """Whether it shares no space with the chain that either of them writes."""
-    if command.writes_unseen or (command.code and command.code.has_stray_pointers):
-        return False
-    return not any(chain.writes[each] or writes[each] for each in writes if each in chain.writes)
-
-
-def _end_of(call: Call) -> int:
-    return call.time + (call.duration or 0)
+    def _is_foregone(self, wait: Wait, thread: int) -> bool:
+        state = self._state
+        signals = (state.timeline.signalled_by(state.objects.find(each)) for each in wait.events)
+        queues = [each.queue if each else None for each in signals]
+        queues = queues or [state.objects.find(wait.queue)]
+        return all(
+            not has_unseen_work(state, each) and self._seers[each] <= {thread} for each in queues
+        )

@@ -1,0 +1,107 @@
+"""Settings: the keys of a config, and what they say of the rules and to the shim."""
+
+from fnmatch import filter as matching
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, structs
+
+from urtrace.config.log_filter import LogFilter
+from urtrace.config.suppression import Suppression
+from urtrace.finding import Severity
+from urtrace.rule import Rule
+from urtrace.trace.records import DeepCheck
+
+MAX_REDZONE = 1 << 20
+MAX_HANG_SECONDS = 1_000_000
+
+Level = Literal["error", "warning", "note", "off"]
+
+
+class Limits(Struct, frozen=True):
+    shown_findings: Annotated[int, Meta(ge=0, le=1_000_000)] = 100
+    linger_seconds: Annotated[int, Meta(ge=0, le=86_400)] = 10
+    shadow_mebibytes: Annotated[int, Meta(ge=1, le=1 << 20)] = 1024
+
+
+class DeepChecks(Struct, frozen=True):
+    bounds: bool = True
+    unwritten: bool = True
+    races: bool = True
+    host: bool = True
+
+
+class Settings(Struct, frozen=True):
+    fail_on: Literal["error", "warning", "note", "never"] = "error"
+    run_rules: bool = True
+    allow_empty: bool = False
+    guard: bool = False
+    break_on_error: bool = False
+    fail: tuple[str, ...] = ()
+    device_times: bool = False
+    redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
+    deep: bool = False
+    deep_checks: DeepChecks = DeepChecks()
+    advice: bool = False
+    hang_after: Annotated[float, Meta(ge=0, le=MAX_HANG_SECONDS)] = 0
+    stack_depth: Annotated[int, Meta(ge=1, le=128)] | None = None
+    own_packages: tuple[Annotated[str, Meta(pattern=r"^\w+$")], ...] = ()
+    log: LogFilter = LogFilter()
+    limits: Limits = Limits()
+
+
+class ConfigFile(Settings, frozen=True):
+    """The keys of a file. docs/configuration.md explains each."""
+
+    extends: tuple[str, ...] = ()
+    rule_files: tuple[str, ...] = ()
+    rules: dict[str, Level] = {}
+    suppressions: tuple[Suppression, ...] = ()
+    baseline: str | None = None
+
+
+class Config(Settings, frozen=True):
+    known_rules: dict[str, Rule] = {}
+    levels: dict[str, Level] = {}  # by rule
+    # Each with the file and line that it is from, unless it ships with urtrace.
+    suppressions: dict[Suppression, str | None] = {}
+
+    def rules(self) -> dict[Rule, Severity | None]:
+        """The rules that run, each with the severity that it was given, if any."""
+        levels = {rule: self.levels.get(name) for name, rule in self.known_rules.items()}
+        return {
+            rule: Severity(level) if level else None
+            for rule, level in levels.items()
+            if self.run_rules and level != "off" and (self.advice or not rule.is_advice)
+        }
+
+    def rule_names(self) -> dict[str, list[str]]:
+        """The name of each family and of each rule, with the rules that it stands for."""
+        names: dict[str, list[str]] = {}
+        for rule in self.known_rules.values():
+            for name in filter(None, (rule.family, rule.id)):
+                names.setdefault(name, []).append(rule.id)
+        return names
+
+    def rules_named(self, pattern: str) -> set[str]:
+        names = self.rule_names()
+        return {rule for name in matching(names, pattern) for rule in names[name]}
+
+    def fails(self, severity: Severity) -> bool:
+        return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
+
+    def shim_settings(self) -> dict[str, str]:
+        wanted = structs.asdict(self.deep_checks) if self.deep and self.run_rules else {}
+        deep = sum(DeepCheck[name.upper()] for name, is_on in wanted.items() if is_on)
+        settings = {
+            "URTRACE_DEEP": deep,
+            "URTRACE_SHADOW_MEBIBYTES": deep and self.limits.shadow_mebibytes,
+            "URTRACE_RECORD_ONLY": not self.run_rules,
+            "URTRACE_MEASURE": self.advice,
+            "URTRACE_GUARD": self.guard,
+            "URTRACE_BREAK_ON_ERROR": self.break_on_error,
+            "URTRACE_DEVICE_TIMES": self.device_times,
+            "URTRACE_REDZONE": self.redzone,
+            "URTRACE_STACK_DEPTH": self.stack_depth,
+        }
+        numbers = {name: str(int(value)) for name, value in settings.items() if value}
+        return numbers | ({"URTRACE_FAIL": " ".join(self.fail)} if self.fail else {})
