@@ -1,10 +1,10 @@
 """The host waits after each command, though the order does not need that.
 
-The commands touch only memory that the host cannot, the same thread's next command goes to the
-same queue, and a later wait covers them. An in-order queue keeps them in order by itself; on any
-other they share no memory that one writes. Each such wait leaves the queue idle until the next
-command comes. Waits for long commands lose little by that, so they count only if the queue was idle
-for a tenth of their time.
+The wait is for up to four commands, which touch only memory that the host cannot. The same thread's
+next command goes to the same queue, and a later wait covers them all. An in-order queue keeps them
+in order by itself; on any other they share no memory that one writes. Each such wait leaves the
+queue idle until the next command comes. Waits for long commands lose little by that, so they count
+only if the queue was idle for a tenth of their time.
 
 Bad:
 

@@ -71,8 +71,15 @@ def test_loader_that_is_not_one(urtrace, other_runtime):
     assert_refused(urtrace("shim", "--runtime", other_runtime), "libur_loader.so.0")
 
 
-def test_no_compiler(urtrace, other_runtime, tmp_path):
-    assert_refused(urtrace("shim", "--runtime", other_runtime, PATH=tmp_path), "C compiler", "gcc")
+@pytest.fixture
+def no_tools(tmp_path):
+    (tmp_path / "ziglang.py").touch()  # which hides the real one
+    return {"PATH": tmp_path, "PYTHONPATH": tmp_path}
+
+
+def test_no_compiler(urtrace, other_runtime, no_tools):
+    outcome = urtrace("shim", "--runtime", other_runtime, **no_tools)
+    assert_refused(outcome, "C compiler", "urtrace[compiler]")
 
 
 def test_shim_for_another_runtime(urtrace, client, other_runtime, old_runtime, tmp_path):
@@ -116,11 +123,11 @@ def test_misspelt_rule(urtrace):
     assert "Good:" in urtrace("explain", "usm-leak").stdout
 
 
-def test_doctor(old_runtime, tmp_path):
+def test_doctor(old_runtime, tmp_path, no_tools):
     well = execute(URTRACE, "doctor", "--runtime", old_runtime)
     assert well.returncode == 0
     assert "found    devices         old device" in well.stdout
-    ill = execute(URTRACE, "doctor", "--runtime", tmp_path, PATH=tmp_path)
+    ill = execute(URTRACE, "doctor", "--runtime", tmp_path, **no_tools)
     missing = [line.split()[1] for line in ill.stdout.splitlines() if line.startswith("missing")]
     assert (ill.returncode, missing) == (2, ["C", "symbolizer", "runtime", "source"])
 

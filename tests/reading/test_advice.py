@@ -63,6 +63,24 @@ def test_a_filter_leaves_calls_out(r, advice):
     assert advice(r, "--test", "second") == [("allocation-in-loop", 6, 20, 4)]
 
 
+@pytest.mark.parametrize("each_has_its_own", ["context", "device", "code"])
+def test_a_binary_is_built_again_only_for_the_same_device(r, advice, each_has_its_own):
+    for step in range(4):
+        device = r.new_device() if each_has_its_own == "device" else r.device
+        context, program = r.urContextCreate(phDevices=[device]), r.fresh()
+        leave = r.enter("urProgramCreateWithBinary", hContext=context, phProgram=program)
+        r.tape.feed([records.Code(program, b"PTX %d" % (step * (each_has_its_own == "code")))])
+        leave()
+        r.taking(MILLISECOND).urProgramBuild(hContext=context, hProgram=program)
+    assert advice(r) == [("repeated-build", 1, 3, 6)] * (each_has_its_own == "context")
+
+
+def test_a_context_in_a_loop(r, advice):
+    for _ in range(21):
+        r.urContextRelease(hContext=r.new_context())
+    assert advice(r) == [("queue-in-loop", 1, 20, 4)]
+
+
 def test_a_queue_for_each_device_is_no_waste(r, advice):
     for device in [r.new_device() for _ in range(20)]:
         r.urQueueRelease(hQueue=r.urQueueCreate(hContext=r.context, hDevice=device))
@@ -139,6 +157,7 @@ def test_the_host_may_write_shared_memory(r, advice):
         ("two queues", False),
         ("a free follows", False),
         ("long commands", False),
+        ("batches", False),
     ],
 )
 def test_a_wait_is_needless_only_if_a_later_one_would_do(r, advice, case, is_needless):
@@ -148,7 +167,8 @@ def test_a_wait_is_needless_only_if_a_later_one_would_do(r, advice, case, is_nee
     for step in range(21):
         queue = queues[step % len(queues)]
         memory = blocks[step if case in ("out of order and apart", "a free follows") else 0]
-        fill(r.at("f", 5).taking(MILLISECOND // 10), memory, queue)
+        for _ in range(5 if case == "batches" else 1):
+            fill(r.at("f", 5).taking(MILLISECOND // 10), memory, queue)
         took = 5 * MILLISECOND if case == "long commands" else MILLISECOND // 10
         r.at("f", 6).taking(took).urQueueFinish(hQueue=queue)
         if case == "a free follows":

@@ -255,6 +255,7 @@ class NewBuffer(Accessing):
 class NewContext(Result):
     context: Handle
     devices: Sequence[Handle] = ()
+    device_type: object = None  # of its devices, where it is given in their place
 
 
 class NewImage(Result):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
-from msgspec import structs
 
 from urtrace.check.arguments import Members, as_data, written
 from urtrace.finding import Severity
@@ -91,7 +90,7 @@ class JsonLines:
             ],
         }
         if entry.stack is not None:
-            line["stack"] = [structs.asdict(frame) for frame in entry.stack]
+            line["stack"] = [frame.as_data() for frame in entry.stack]
         self._terminal.add_whole(escaped(msgspec.json.encode(line).decode()))
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import msgspec
-from msgspec import structs
 
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Site
@@ -71,6 +70,6 @@ def _site(site: Site) -> dict[str, Any]:
         "function": site.function,
         "kernel": site.kernel,
         "call": site.call,
-        "stack": [structs.asdict(frame) for frame in site.frames],
-        "package_stack": [structs.asdict(frame) for frame in site.package_stack],
+        "stack": [frame.as_data() for frame in site.frames],
+        "package_stack": [frame.as_data() for frame in site.package_stack],
     }

@@ -229,7 +229,7 @@ class Follower:
         unchecked = {kind.value: count for kind, count in self.unchecked.items()}
         # A rank is a part of its job, whose trace is whole.
         is_partial = (verdict.is_partial and not size) or bool(verdict.program_status)
-        ending = verdict.signal, size, is_partial, verdict.skipped_tests
+        ending = verdict.signal, size, is_partial, verdict.skipped_tests, verdict.command
         run = saved.Run(self._count, self.gaps, unchecked, *ending)
         try:
             for writer in self._writers:

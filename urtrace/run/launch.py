@@ -69,7 +69,7 @@ def run_command(
     find_program(words[0])
     injection = target.injection(words, session.forcing.of_run)
     verdict = session.verdict
-    verdict.command = tuple(words)
+    verdict.command = tuple(os.fsencode(word).decode(errors="replace") for word in words)
     settings = verdict.config.shim_settings() | dict(variables)
     mask = hold_signals()
     with new_spool() as spool:

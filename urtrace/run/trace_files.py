@@ -25,6 +25,7 @@ def note_missing_files(members: Sequence[TraceFile], verdict: Verdict) -> None:
     for name, run in runs.items():
         verdict.gaps += run.gaps
         verdict.signal = verdict.signal or run.signal
+        verdict.command = run.command
         verdict.is_partial |= run.is_partial
         verdict.skipped_tests |= run.skipped_tests
         verdict.passed_over.update({kind: run.unchecked.get(kind, 0) for kind in Unchecked})

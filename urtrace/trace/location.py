@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from urtrace.kernels.ir import Lines
 
@@ -15,6 +15,13 @@ class Frame(Struct, frozen=True, array_like=True):
     # Where there is no line, these tell the place to whoever has the library's debug information.
     offset: int | None = None
     build_id: str | None = None
+
+    def as_data(self) -> dict[str, object]:
+        """For JSON, which has the last two fields only with an offset."""
+        fields = structs.asdict(self)
+        if self.offset is None:
+            del fields["offset"], fields["build_id"]
+        return fields
 
 
 class Location(Struct, gc=False, eq=False):

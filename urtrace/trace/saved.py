@@ -68,6 +68,7 @@ class Run(_Chunk, tag="run"):
     ranks: int  # if the run is one rank of a job, how many that has at least
     is_partial: bool  # the command failed, or ran only some tests
     skipped_tests: set[str]
+    command: tuple[str, ...] = ()
 
 
 Chunk = Start | Records | Symbols | End | Run

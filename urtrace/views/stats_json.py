@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from msgspec import structs
 
 from urtrace.check.verdict import Verdict
 from urtrace.reports.json_report import finding_data
@@ -67,4 +66,4 @@ def _calls(sites: Mapping[Origin, Tally]) -> list[Json]:
 
 def _placed(sites: Mapping[Origin, Tally]) -> list[tuple[str, Json | None, Tally]]:
     ordered = sorted(sites.items(), key=lambda item: -item[1].total)
-    return [(what, structs.asdict(at) if at else None, tally) for (what, at), tally in ordered]
+    return [(what, at.as_data() if at else None, tally) for (what, at), tally in ordered]

@@ -12,6 +12,15 @@ CASE(build_for_each_job) {
     program_of(KERNELS, NULL); // repeated-build
 }
 
+CASE(context_of_a_type_for_each_job) {
+  cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+  for (int job = 0; job < (bug ? 4 : 1); job++) {
+    context = KEEP(clReleaseContext,
+                   clCreateContextFromType(properties, CL_DEVICE_TYPE_CPU, NULL, NULL, NULL));
+    program_of(KERNELS, NULL); // repeated-build
+  }
+}
+
 CASE(same_upload) {
   cl_mem to = large_buffer(0);
   char *from = memset(malloc(LARGE), 1, LARGE);

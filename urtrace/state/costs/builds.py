@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from urtrace.effects.kinds import Build, Link
+from urtrace.effects.kinds import Build, Handle, Link, NewContext
 from urtrace.state.costs.wastes import Rebuilt, Wastes
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import Object
@@ -21,14 +21,19 @@ class _Built(NamedTuple):
 class Builds:
     def __init__(self, objects: Objects, wastes: Wastes) -> None:
         self._objects, self._wastes = objects, wastes
+        self._devices: dict[Handle, Hashable] = {}  # of each context
         self._latest: dict[Hashable, _Built] = {}  # by code
         self._alike: dict[Hashable, _Built] = {}  # by code and constants
+
+    def make_context(self, new: NewContext, call: Call) -> None:
+        self._devices[new.context] = tuple(new.devices) or new.device_type
 
     def note(self, built: Build | Link, call: Call) -> None:
         obj = self._objects.find(built.program)
         if not obj or not (program := obj.program) or not program.modules:
             return
-        devices = tuple(built.devices or (e and e.handle for e in (obj.context or obj).devices))
+        context = obj.context or obj
+        devices = tuple(built.devices) or self._devices.get(context.handle, context)
         modules = frozenset(hash(each.data) for each in program.modules)
         code = call.name, modules, program.options, devices
         values = (each for given in program.modules.values() for each in given.items())

@@ -15,6 +15,8 @@ from urtrace.trace.call import Call
 if TYPE_CHECKING:
     from urtrace.state.state import State
 
+_FEW = 4  # commands. A wait for more ends a batch, and is most often there to time it.
+
 
 @dataclass(slots=True)
 class _Chain:
@@ -65,10 +67,10 @@ class Chains:
         timeline, chain = self._state.timeline, self._chain
         if not commands & timeline.pending:
             return
-        queues = {each.queue for each in timeline.members(commands)}
+        queues = [each.queue for each in timeline.members(commands)]
         is_last = not timeline.pending & ~commands
-        if chain and chain.thread == call.thread and queues == {chain.queue} and is_last:
-            self._end_link(chain, call)
+        if chain and chain.thread == call.thread and {*queues} == {chain.queue} and is_last:
+            self._end_link(chain, call if len(queues) <= _FEW else None)
         else:
             self.interrupt()
 

@@ -48,7 +48,7 @@ class Costs:
         changes: dict[type, Step] = {
             kinds.Allocate: self._allocate,
             kinds.NewQueue: loops.make_queue,
-            kinds.NewContext: loops.make_context,
+            kinds.NewContext: _in_turn(loops.make_context, builds.make_context),
             kinds.Build: builds.note,
             kinds.Link: builds.note,
             records.Digested: self._copies.receive,

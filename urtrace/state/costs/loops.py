@@ -39,7 +39,7 @@ class Loops:
             self._make(new.queue, "queue", new.device, call)
 
     def make_context(self, new: NewContext, call: Call) -> None:
-        self._make(new.context, "context", tuple(new.devices), call)
+        self._make(new.context, "context", (*new.devices, new.device_type), call)
 
     def _make(
         self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int = 0

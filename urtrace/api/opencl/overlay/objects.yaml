@@ -8,6 +8,7 @@ functions:
   clRetainDeviceEXT: {Retain: device}
   clReleaseDeviceEXT: {Release: device}
   clCreateContext: {NewContext: {context: returned, devices: devices}}
+  clCreateContextFromType: {NewContext: {context: returned, device_type: device_type}}
   clRetainContext: {Retain: context}
   clReleaseContext: {Release: context}
   # On some drivers, SVM holds a reference to its context.

@@ -3,7 +3,6 @@
 # Using and creating handles is all that these do, or else their command only takes its place.
 handles_only:
   - clCreateAcceleratorINTEL
-  - clCreateContextFromType
   - clCreateEventFromEGLSyncKHR
   - clCreateEventFromGLsyncKHR
   - clCreateFromEGLImageKHR

@@ -20,6 +20,7 @@ functions:
   urDeviceGetInfo: {Answer: {<<: *answer, handle: hDevice}, counts_memory: propName=GLOBAL_MEM_FREE}
 
   # Contexts and queues
+  urContextCreate: {NewContext: {context: phContext, devices: phDevices}}
   urContextRetain: {Retain: hContext}
   urContextRelease: {Release: hContext}
   urContextCreateWithNativeHandle:

@@ -18,7 +18,6 @@ handles_only:
   - urCommandBufferCommandGetInfoExp
   - urCommandBufferGetInfoExp
   - urCommandBufferGetNativeHandleExp
-  - urContextCreate
   - urContextGetInfo
   - urContextSetExtendedDeleter
   - urDeviceGetGlobalTimestamps
