@@ -100,13 +100,15 @@ def test_no_such_adapter(urtrace, client):
     assert_refused(urtrace("run", "--adapter", "none.so", "--", client), "no adapter", "none.so")
 
 
-@pytest.mark.parametrize("part", [".", "*/", "*/liburtrace.so", "*/libur_private_loader.so"])
-def test_cache_that_others_can_write(urtrace, client, tmp_path, part):
+def test_cache_that_others_can_write(urtrace, client, tmp_path):
     cache = tmp_path / "cache"
     assert urtrace("run", "--", client, URTRACE_CACHE=cache).status == 0
     assert cache.stat().st_mode & 0o077 == 0
-    (cache if part == "." else next(cache.glob(part))).chmod(0o777)
-    assert_refused(urtrace("run", "--", client, URTRACE_CACHE=cache), "not safe")
+    parts = ("*/", "*/liburtrace.so", "*/libur_private_loader.so")
+    for path in (cache, *(next(cache.glob(part)) for part in parts)):
+        path.chmod(0o777)
+        assert_refused(urtrace("run", "--", client, URTRACE_CACHE=cache), f"{path}, so", "not safe")
+        path.chmod(0o700)
 
 
 @pytest.mark.parametrize(

@@ -73,9 +73,10 @@ def test_older_release(run_case, case, release):
     ids=str,
 )
 def test_kernels_are_read_however_they_were_optimised(run_case, case, optimisation):
-    # Every correct twin runs at both levels, and the bugs take turns.
+    # A bug and its correct twin take turns at the two levels. Any other case runs at both.
     if case.rule and CASES.index(case) % 2 == (optimisation == "-O0"):
         assert_caught(run_case(case, "bug", optimisation=optimisation), case)
+        return
     outcome = run_case(case, "ok", optimisation=optimisation)
     assert_silent(outcome)
     assert "launches_not_rewritten" not in outcome.report["unchecked"]

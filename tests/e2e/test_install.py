@@ -53,7 +53,7 @@ def test_main_job_from_an_installed_copy(
     must(sys.executable, "-m", "venv", "--without-pip", home / "venv")
     pip, package = (
         [sys.executable, "-m", "pip", "--quiet"],
-        f"urtrace[compiler] @ git+file://{repository}",
+        f"urtrace[compiler] @ git+file://localhost{repository}",
     )
     if source == "wheel":
         must(*pip, "wheel", "--no-deps", "--wheel-dir", home, repository)

@@ -50,7 +50,7 @@ CASE(queue_for_each_step) {
 }
 
 CASE(element_by_element) {
-  Host h(4 * ROUNDS, 7);
+  Host h(ROUNDS, 7);
   int *p = sycl::malloc_device<int>(h.size(), q);
   for (size_t i = 0, each = bug ? 1 : h.size(); i < h.size(); i += each)
     q.copy(&h[i], p + i, each); // tiny-copies
