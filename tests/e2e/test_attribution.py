@@ -10,6 +10,8 @@ import pytest
 import yaml
 from world import APP, PROGRAMS, URTRACE, execute, line_of, opencl_driver, require
 
+from urtrace.trace.saved import read_chunks, trace_files
+
 PROJECT = """
 cmake_minimum_required(VERSION 3.19)
 project(it NONE)
@@ -77,6 +79,19 @@ def test_the_command_that_was_run_is_not_said_again(run, app):
     outcome = run("--", app, "leak")
     assert outcome.report["findings"][0]["command"] == [str(app), "leak"]
     assert "from process" not in outcome.stderr
+
+
+def test_no_output_holds_a_credential(project, run, app, tmp_path):
+    build = project(f"add_test(NAME signs_in COMMAND {app} leak --token hunter2)")
+    tests = "env", "PASSWORD=hunter2", "ctest", "--test-dir", build, "-R", "signs_in"
+    outcome = run("--report", "r.xml", "--report", "r.sarif", "--trace", "t", "--", *tests)
+    (finding,) = outcome.report["findings"]
+    assert (finding["tests"], finding["command"][2:]) == (["signs_in"], ["--token", "***"])
+    chunks = [chunk for path in trace_files(tmp_path / "t") for chunk in read_chunks(path)]
+    reports = [(tmp_path / name).read_text() for name in ("r.xml", "r.sarif")]
+    for output in (outcome.stderr, repr(chunks), *reports):
+        assert "--token" in output
+        assert "hunter2" not in output
 
 
 def test_one_line_of_cmake_checks_each_test(project, run, device, tmp_path):

@@ -22,6 +22,7 @@ from urtrace.run.spool import Spool
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.cache import model_in
 from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.terminal.credentials import masked
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import say
 from urtrace.trace import records, saved
@@ -37,7 +38,9 @@ class FollowedProcess:
         """Takes the records that come before any call. The others wait for `drain`."""
         self.log = log
         head, self._unread = log.read().split(_HEAD_RECORDS)
-        process = first_process(head)
+        process, test = first_process(head), head.split(1)[1]
+        ctest = process.ctest  # its command is only to look the test up by, and is not saved
+        process = msgspec.structs.replace(process, command=masked(process.command), ctest=None)
         api = model_in(Path(os.fsdecode(process.model)).parent)
         self.check = ProcessCheck(session, api, process)
         self.runner: int | None = None  # of the test that started it
@@ -48,10 +51,11 @@ class FollowedProcess:
             with self._saving():
                 prefix = ranks.trace_prefix(process.rank)
                 self.writer = saved.TraceWriter(trace, process.pid, api, prefix, run)
-        self._take(head)
-        match head.decode()[-1]:
-            case records.Test(name=b"", ignores=ignores) if process.ctest:
-                if name := name_of_test(process.ctest):
+        self._add(process)
+        self._take(test)
+        match test.decode():
+            case [records.Test(name=b"", ignores=ignores)] if ctest:
+                if name := name_of_test(ctest):
                     self.enter_test(records.Test(os.fsencode(name), ignores))
 
     def drain(self) -> int:
