@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from urtrace.terminal.credentials import masked
+from urtrace.terminal.credentials import redacted
 
 
 def words_of(line):
@@ -24,8 +24,8 @@ def words_of(line):
         (f"app hf_{'aB3' * 11} ''", "app hf_*** ''"),
     ],
 )
-def test_a_credential_is_masked(given, shown):
-    assert masked(words_of(given)) == words_of(shown)
+def test_a_credential_is_redacted(given, shown):
+    assert redacted(words_of(given)) == words_of(shown)
 
 
 @pytest.mark.parametrize(
@@ -39,4 +39,4 @@ def test_a_credential_is_masked(given, shown):
     ],
 )
 def test_all_else_stays(given):
-    assert masked(words_of(given)) == words_of(given)
+    assert redacted(words_of(given)) == words_of(given)

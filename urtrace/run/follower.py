@@ -22,7 +22,7 @@ from urtrace.run.spool import Spool
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.cache import model_in
 from urtrace.state.unchecked import Counts, Unchecked
-from urtrace.terminal.credentials import masked
+from urtrace.terminal.credentials import redacted
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import say
 from urtrace.trace import records, saved
@@ -40,7 +40,7 @@ class FollowedProcess:
         head, self._unread = log.read().split(_HEAD_RECORDS)
         process, test = first_process(head), head.split(1)[1]
         ctest = process.ctest  # its command is only to look the test up by, and is not saved
-        process = msgspec.structs.replace(process, command=masked(process.command), ctest=None)
+        process = msgspec.structs.replace(process, command=redacted(process.command), ctest=None)
         api = model_in(Path(os.fsdecode(process.model)).parent)
         self.check = ProcessCheck(session, api, process)
         self.runner: int | None = None  # of the test that started it

@@ -24,7 +24,7 @@ from urtrace.shim.cache import LIBRARY, model_in, shim_for_this_run
 from urtrace.shim.sources import find_sources
 from urtrace.shim.variables import force_load_entry, layers_with, without_colon
 from urtrace.state.unchecked import Unchecked
-from urtrace.terminal.credentials import masked
+from urtrace.terminal.credentials import redacted
 from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.text import say
 
@@ -70,7 +70,7 @@ def run_command(
     find_program(words[0])
     injection = target.injection(words, session.forcing.of_run)
     verdict = session.verdict
-    shown = masked([os.fsencode(word) for word in words])
+    shown = redacted([os.fsencode(word) for word in words])
     verdict.command = tuple(word.decode(errors="replace") for word in shown)
     settings = verdict.config.shim_settings() | dict(variables)
     mask = hold_signals()

@@ -1,9 +1,9 @@
-"""Credentials: masks those of a command line, since logs, reports and traces get passed around."""
+"""Credentials: redacts those of a command line, since reports and traces get passed around."""
 
 import re
 from collections.abc import Sequence
 
-_MASK = rb"\1***"
+_STARS = rb"\1***"
 _NAME = (
     rb"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|key)|pwd|secret|token|credentials?|cookie"
     rb"|(?:api|access|secret|private)key|auth(?:orization)?)"
@@ -20,8 +20,8 @@ _CREDENTIALS = [
 ]
 
 
-def masked(words: Sequence[bytes]) -> list[bytes]:
+def redacted(words: Sequence[bytes]) -> list[bytes]:
     line = b"\0".join(words)
     for pattern in _CREDENTIALS:
-        line = pattern.sub(_MASK, line)
+        line = pattern.sub(_STARS, line)
     return line.split(b"\0") if words else []
