@@ -6,6 +6,7 @@ import msgspec
 
 from urtrace.testing import Scenario
 from urtrace.trace import records, saved
+from urtrace.trace.batch import Batch
 
 OUT_OF_ORDER = 1
 COMPLETE, RUNNING = struct.pack("<I", 0), struct.pack("<I", 1)
@@ -107,7 +108,7 @@ class Recording(Scenario):
         writer = saved.TraceWriter(folder, self.pid, self.api)
         for at in range(0, len(self.tape.records), per_chunk):
             part = self.tape.records[at : at + per_chunk]
-            writer.add(records.Batch(len(part), b"".join(map(msgspec.msgpack.encode, part))))
+            writer.add(Batch(len(part), b"".join(map(msgspec.msgpack.encode, part))))
             writer.flush()
         writer.write(saved.End(exited=True, lost_records=False))
         return folder

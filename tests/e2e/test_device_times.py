@@ -2,6 +2,7 @@ import pytest
 from world import NEWEST, PROGRAMS, RELEASES, cpu_device, execute, prefix_of
 
 from urtrace.trace import records, saved
+from urtrace.trace.batch import Batch
 
 COMMANDS = 4 * 100
 
@@ -10,7 +11,7 @@ def records_in(folder):
     (file,) = folder.iterdir()
     for chunk in saved.read_chunks(file):
         if isinstance(chunk, saved.Records):
-            yield from records.Batch(chunk.length, chunk.data).decode()
+            yield from Batch(chunk.length, chunk.data).decode()
 
 
 @pytest.fixture

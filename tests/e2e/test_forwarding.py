@@ -10,7 +10,8 @@ from world import NEWEST, PROGRAMS, RELEASES, compile_c, cpu_device, execute, pr
 
 from urtrace.api.ur.discover import find_runtime
 from urtrace.trace import saved
-from urtrace.trace.records import Batch, Enter, Exit
+from urtrace.trace.batch import Batch
+from urtrace.trace.records import Enter, Exit
 
 _TABLE_SIZES = """
 import ctypes, json, re, sys

@@ -26,8 +26,8 @@ from urtrace.terminal.credentials import redacted
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import say
 from urtrace.trace import records, saved
+from urtrace.trace.batch import Batch
 from urtrace.trace.live import LiveLog
-from urtrace.trace.records import Batch
 
 _HEAD_RECORDS = 2  # the process, and its test
 _SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports

@@ -16,8 +16,9 @@ from urtrace.run.forcing import Forcing, Turns
 from urtrace.state.facts import Exited
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.text import say
+from urtrace.trace.batch import Batch
 from urtrace.trace.location import Frame
-from urtrace.trace.records import Batch, DeepCheck, Overrun, Process
+from urtrace.trace.records import DeepCheck, Overrun, Process
 
 Symbols = Mapping[int, tuple[Frame, ...]]
 

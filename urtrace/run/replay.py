@@ -16,8 +16,9 @@ from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.trace_files import TraceFile, note_missing_files
 from urtrace.terminal.errors import InputError
 from urtrace.trace import saved
+from urtrace.trace.batch import Batch
 from urtrace.trace.location import Frame
-from urtrace.trace.records import Batch, Process
+from urtrace.trace.records import Process
 from urtrace.trace.saved import DamagedTraceError
 
 LOST_RECORDS = "the shim could not deliver all of its calls"

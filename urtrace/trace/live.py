@@ -7,7 +7,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from urtrace.trace.records import Batch, Question
+from urtrace.trace.batch import Batch
+from urtrace.trace.records import Question
 
 _HEADER_SIZE, _RING_SIZE, _STRETCH = 4096, 4 << 20, 32 << 10
 _PUBLISHED, _ENDING, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9

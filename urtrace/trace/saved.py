@@ -16,8 +16,8 @@ from msgspec import Struct
 
 from urtrace.api.model import Api
 from urtrace.terminal.errors import InputError
+from urtrace.trace.batch import Batch
 from urtrace.trace.location import Frame
-from urtrace.trace.records import Batch
 
 VERSION = 2
 SUFFIX = ".urtrace"
