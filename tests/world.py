@@ -15,6 +15,7 @@ import pytest
 from urtrace.rule import built_in_rules
 
 ROOT = Path(__file__).parents[1]
+CONSTRAINTS = ROOT / "tools" / "constraints.txt"
 PROGRAMS = ROOT / "tests" / "programs"
 RUNTIMES = ROOT / "build" / "runtimes"  # filled by tools/install-runtimes
 LEVEL_ZERO = RUNTIMES / "level-zero"

@@ -3,6 +3,7 @@
 Nothing is on its PATH, so it has no compiler but the one that it brings.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from world import (
+    CONSTRAINTS,
     PROGRAMS,
     ROOT,
     assert_caught,
@@ -22,7 +24,9 @@ from world import (
 
 
 def must(*command):
-    subprocess.run([str(word) for word in command], check=True)
+    """pip takes the pinned versions, so that a new release elsewhere cannot fail this test."""
+    pins = dict.fromkeys(("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"), CONSTRAINTS.as_uri())
+    subprocess.run([str(word) for word in command], env=os.environ | pins, check=True)
 
 
 def symbolizer_alone(folder):

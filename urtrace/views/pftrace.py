@@ -7,8 +7,8 @@ from urtrace.terminal.errors import InputError
 from urtrace.views.tracks import Slice, Track
 
 try:
-    from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos  # type: ignore[import-untyped]
-    from perfetto.trace_builder import proto_builder  # type: ignore[import-untyped]
+    from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
+    from perfetto.trace_builder import proto_builder
 except ImportError as error:
     raise InputError(
         "a .pftrace file needs the perfetto package. "
