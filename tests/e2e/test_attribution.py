@@ -45,7 +45,7 @@ def project(app, tmp_path):
     require(Path(shutil.which("cmake") or "/usr/bin/cmake"))
 
     def configure(last_line=""):
-        (tmp_path / "more").mkdir()
+        (tmp_path / "more").mkdir(exist_ok=True)
         (tmp_path / "more" / "CMakeLists.txt").write_text(MORE.format(app=app))
         (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(app=app) + last_line)
         folder = execute(URTRACE, "cmake").stdout.strip()
@@ -103,6 +103,44 @@ def test_one_line_of_cmake_checks_each_test(project, run, device, tmp_path):
     assert f"app.c:{line_of(APP, 'the leak')} in leak" in tested
     assert "unused" not in tested
     assert run("--", "ctest", "--test-dir", build).rules == ["usm-leak"]
+
+
+# Each test's command and properties, and whether urtrace is to fail it.
+JUDGED = {
+    "exact": ('sh -c "{app}; echo 42"', 'PASS_REGULAR_EXPRESSION "^42\\n$"', False),
+    "no_word": ("{app}", 'FAIL_REGULAR_EXPRESSION "urtrace|bug"', False),
+    "matches_and_aborts": (
+        'sh -c "echo 42; exec {app} abort"',
+        "PASS_REGULAR_EXPRESSION 42",
+        False,
+    ),
+    "fails_as_it_should": ('sh -c "{app}; exit 23"', "WILL_FAIL ON", False),
+    "should_fail_and_aborts": ("{app} abort", "WILL_FAIL ON", False),
+    "should_fail_and_is_missing": ("no-such-program", "WILL_FAIL ON", False),
+    "skips": ('sh -c "exit 24"', "SKIP_RETURN_CODE 24", False),
+    "own_path": ('sh -c "test $PATH$A = /no1"', 'ENVIRONMENT "PATH=/no;A=1" WILL_FAIL OFF', False),
+    "leaks_and_fails": ('sh -c "{app} leak; exit 1"', "WILL_FAIL ON", True),
+    "leaks_and_skips": ('sh -c "{app} leak; echo skip"', "SKIP_REGULAR_EXPRESSION skip", True),
+}
+
+
+def test_a_tests_outcome_changes_only_for_a_finding(project, app, device, tmp_path):
+    def outcomes(build):
+        execute("ctest", "--test-dir", build, "-j2", "--output-junit", tmp_path / "r.xml", **device)
+        cases = ElementTree.parse(tmp_path / "r.xml").iterfind("testcase")
+        found = {each.get("name"): each for each in cases if each.get("name") in JUDGED}
+        skipped = {name for name, each in found.items() if b"SKIP_" in ElementTree.tostring(each)}
+        return {n: "skip" if n in skipped else e.get("status") == "run" for n, e in found.items()}
+
+    tests = "".join(
+        f"add_test(NAME {name} COMMAND {command.format(app=app)})\n"
+        f"set_tests_properties({name} PROPERTIES {properties})\n"
+        for name, (command, properties, _) in JUDGED.items()
+    )
+    plain = outcomes(project(tests))
+    assert sum(each is False for each in plain.values()) == 3
+    checked = outcomes(project(f"{tests}find_package(urtrace REQUIRED)"))
+    assert checked == {name: not JUDGED[name][2] and plain[name] for name in JUDGED}
 
 
 def test_a_stripped_binary_gets_its_offset_and_build_id(run, app, tmp_path):

@@ -1,23 +1,28 @@
 """Programs that call OpenCL, on Intel's CPU driver and on PoCL, each under its own loader."""
 
 import json
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from world import (
     NEWEST,
+    PIPES,
     PROGRAMS,
     assert_caught,
     assert_silent,
     cases_in,
     compile_c,
+    environment,
     execute,
     line_of,
     opencl_driver,
     outcome_of,
     prefix_of,
 )
+
+from urtrace.run.untraced import UntracedSearch
 
 SOURCES = PROGRAMS / "opencl"
 CASES = {case.name: case for case in cases_in("opencl/*.c")}
@@ -130,6 +135,28 @@ def test_a_loader_that_ignores_layers_is_named(urtrace, opencl_program, tmp_path
     outcome = urtrace("run", "--", opencl_program(RACE.source), RACE.name, "ok", **variables)
     assert outcome.status == 24
     assert f"its OpenCL loader, {tmp_path}/libOpenCL.so.1, loads no layers" in outcome.stderr
+
+
+def test_a_loader_that_is_linked_in_is_named(urtrace, tmp_path):
+    compile_c(PROGRAMS / "opencl" / "jobs" / "own_loader.c", "-ldl", "-o", tmp_path / "app")
+    outcome = urtrace("run", "--", "./app", **opencl_driver("pocl"))
+    assert (outcome.status, outcome.stdout) == (24, "1 platform\n")
+    assert "it has an OpenCL loader linked in" in outcome.stderr
+    assert "--allow-empty" not in outcome.stderr
+
+
+def test_a_process_with_a_driver_and_no_shim_is_untraced(tmp_path):
+    compile_c(PROGRAMS / "opencl" / "jobs" / "own_loader.c", "-ldl", "-o", tmp_path / "app")
+    variables = environment(**opencl_driver("pocl"), OPENCL_LAYERS="")
+    with subprocess.Popen(tmp_path / "app", env=variables, **PIPES) as process:
+        process.stdout.readline()
+        search = UntracedSearch(0, {"OPENCL_LAYERS": ""})
+        search.stop()
+        search.look_at(process.pid)
+    ((program, cause),) = search.found().values()
+    assert (program, "loader linked in" in cause) == ("app", True)
+    search.ever_followed.add(process.pid)
+    assert search.found() == {}
 
 
 def test_a_trace_is_checked_and_read(run_case, urtrace, tmp_path):

@@ -59,6 +59,7 @@ class Verdict:
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
     passed_over: Counts = field(default_factory=Counts)
+    why_empty: str | None = None  # why nothing was traced, if that is known
     command: tuple[str, ...] = ()  # that was run, which a finding need not name
     program_status: int = 0
     signal: str | None = None  # the name of the one that ended the command
@@ -143,8 +144,11 @@ class Verdict:
 
     @property
     def status(self) -> int:
-        if self.program_status:
-            return self.program_status
+        return self.program_status or self.own_status
+
+    @property
+    def own_status(self) -> int:
+        """What the status would be if the program itself had succeeded."""
         if any(self.config.fails(finding.severity) for finding in self.findings):
             return ExitStatus.FINDINGS
         return ExitStatus.INCOMPLETE if self.gaps or self.is_empty else ExitStatus.PASSED

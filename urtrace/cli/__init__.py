@@ -14,7 +14,7 @@ from urtrace.terminal.text import say
 
 _COMMANDS = (
     *("run", "check", "show", "stats", "export", "diff"),
-    *("shim", "cmake", "doctor", "rules", "explain", "watch", "trace"),
+    *("shim", "cmake", "doctor", "rules", "explain", "watch", "trace", "run-test"),
 )
 _OWN_WORDS = (*_COMMANDS, "-h", "--help", "--version")
 
@@ -32,7 +32,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"urtrace.cli.{cmd_name}").command
+        module = f"urtrace.cli.{cmd_name.replace('-', '_')}"
+        command: click.Command = importlib.import_module(module).command
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

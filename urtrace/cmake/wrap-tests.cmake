@@ -1,39 +1,67 @@
-# CTest reads this before the tests of each folder. It replaces `add_test`.
+# CTest reads this before the tests of each folder. It replaces `add_test`, so that each test runs
+# under `urtrace run-test`. That command's file, urtrace/cli/run_test.py, has the other half.
 
 # Under `urtrace run -- ctest`, the tests are checked already.
-if(DEFINED _urtrace_script OR DEFINED ENV{URTRACE_SPOOL})
+if(COMMAND _urtrace_quote_arguments OR DEFINED ENV{URTRACE_SPOOL})
   return()
 endif()
 
 if(_urtrace_config AND NOT DEFINED ENV{URTRACE_CONFIG})
   list(INSERT _urtrace_options 0 "--config=${_urtrace_config}")
 endif()
-set(_urtrace_run "${_urtrace_executable}" run --allow-empty ${_urtrace_options})
-string(REPLACE "'" "'\\''" _urtrace_run "${_urtrace_run}")
-list(JOIN _urtrace_run "' '" _urtrace_run)
+set(_urtrace_run_options ${_urtrace_options})
 
-# CTest looks for a program in the test's folder first. And it ignores the status of a test that
-# passes by its output, so a failed check must show there.
-set(_urtrace_failure "urtrace has failed this test")
-string(CONFIGURE [[
-program=$1 && shift
-[ -f "./$program" ] && [ -x "./$program" ] && program=./$program
-URTRACE_TEST=$0 '@_urtrace_run@' -- "$program" "$@"
-status=$?
-[ $status = 23 ] || [ $status = 24 ] && echo @_urtrace_failure@
-exit $status]] _urtrace_script @ONLY)
+# Gives code that passes on the caller's arguments. As a list, empty ones would be lost and others
+# split at their semicolons.
+function(_urtrace_quote_arguments first count result)
+  math(EXPR last "${count} - 1")
+  set(code "")
+  foreach(index RANGE ${first} ${last})
+    string(APPEND code " \"\${ARGV${index}}\"")
+  endforeach()
+  set(${result} "${code}" PARENT_SCOPE)
+endfunction()
 
 function(add_test name program)
   if(program STREQUAL NOT_AVAILABLE)
     _add_test("${name}" NOT_AVAILABLE)
     return()
   endif()
-  # As a list, empty arguments would be lost and others split at their semicolons.
-  set(words [[/bin/sh -c "${_urtrace_script}"]])
-  math(EXPR last "${ARGC} - 1")
-  foreach(index RANGE ${last})
-    string(APPEND words " \"\${ARGV${index}}\"")
-  endforeach()
-  cmake_language(EVAL CODE "_add_test(\"\${name}\" ${words})")
-  set_tests_properties("${name}" PROPERTIES FAIL_REGULAR_EXPRESSION "${_urtrace_failure}")
+  _urtrace_quote_arguments(1 ${ARGC} command)
+  set(wrapper [["${_urtrace_executable}" run-test "${name}" "$ENV{PATH}"
+                "${CTEST_CONFIGURATION_TYPE}" ${_urtrace_run_options} --]])
+  cmake_language(EVAL CODE "_add_test(\"\${name}\" ${wrapper} ${command})")
+  _set_tests_properties("${name}" PROPERTIES FAIL_REGULAR_EXPRESSION "urtrace has failed this test")
+endfunction()
+
+# Some properties change how CTest judges a test, so urtrace is told which of them a test has.
+function(set_tests_properties)
+  _urtrace_quote_arguments(0 ${ARGC} arguments)
+  cmake_language(EVAL CODE "_set_tests_properties(${arguments})")
+  set(at 0)
+  while(at LESS ARGC AND NOT "${ARGV${at}}" STREQUAL PROPERTIES)
+    math(EXPR at "${at} + 1")
+  endwhile()
+  set(test 0)
+  while(test LESS at)
+    set(name "${ARGV${test}}")
+    math(EXPR key "${at} + 1")
+    math(EXPR value "${at} + 2")
+    while(value LESS ARGC)
+      if("${ARGV${key}}" STREQUAL ENVIRONMENT)
+        set_property(GLOBAL APPEND_STRING PROPERTY "_urtrace_environment ${name}" "${ARGV${value}};")
+      elseif("${ARGV${key}}" MATCHES "^(WILL_FAIL|SKIP_RETURN_CODE|.*_REGULAR_EXPRESSION)$")
+        set_property(GLOBAL APPEND_STRING PROPERTY "_urtrace_properties ${name}" " ${ARGV${key}}")
+      endif()
+      math(EXPR key "${key} + 2")
+      math(EXPR value "${value} + 2")
+    endwhile()
+    get_property(environment GLOBAL PROPERTY "_urtrace_environment ${name}")
+    get_property(properties GLOBAL PROPERTY "_urtrace_properties ${name}")
+    if(properties)
+      _set_tests_properties("${name}" PROPERTIES
+                            ENVIRONMENT "${environment}URTRACE_TEST_PROPERTIES=${properties}")
+    endif()
+    math(EXPR test "${test} + 1")
+  endwhile()
 endfunction()

@@ -1,6 +1,7 @@
 """Programs: those that a command names, and the libraries that they link to."""
 
 import json
+import mmap
 import os
 import re
 import shlex
@@ -23,6 +24,14 @@ def libraries_of(program: Path, pattern: str) -> list[Path]:
     listing = _output_of("ldd", str(program)) if _start_of(program).startswith(b"\x7fELF") else ""
     found = _LINKED.findall(listing)
     return [Path(path).resolve() for name, path in found if re.match(pattern, name)]
+
+
+def file_holds(path: Path, text: bytes) -> bool:
+    """Whether a program or a library has this text in it."""
+    if not _start_of(path).startswith(b"\x7fELF"):
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+        return content.find(text) >= 0
 
 
 def programs_in(command: Sequence[str]) -> Iterator[Path]:

@@ -103,13 +103,15 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     for gap in verdict.gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
     failure = [paint("failure", verdict.failure)] if verdict.failure else []
+    if verdict.why_empty:
+        yield f"the command was not traced: {printable(verdict.why_empty)}"
     if verdict.is_empty:
         guess = (
             " The command never called Unified Runtime or OpenCL, or it cleared its environment."
             " If that is expected, pass --allow-empty."
         )
         ending = ", and ".join([paint("failure", "nothing was traced"), *failure])
-        yield f"{ending}.{'' if verdict.gaps or verdict.signal else guess}"
+        yield f"{ending}.{'' if verdict.gaps or verdict.signal or verdict.why_empty else guess}"
         return
     counts = Counter(finding.severity for finding in findings)
     parts = failure or [paint("failure", "incomplete")] * bool(verdict.gaps)

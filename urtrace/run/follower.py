@@ -40,7 +40,8 @@ class FollowedProcess:
         head, self._unread = log.read().split(_HEAD_RECORDS)
         process, test = first_process(head), head.split(1)[1]
         ctest = process.ctest  # its command is only to look the test up by, and is not saved
-        process = msgspec.structs.replace(process, command=redacted(process.command), ctest=None)
+        command = redacted(process.command, process.folder)
+        process = msgspec.structs.replace(process, command=command, ctest=None)
         api = model_in(Path(os.fsdecode(process.model)).parent)
         self.check = ProcessCheck(session, api, process)
         self.runner: int | None = None  # of the test that started it
@@ -184,6 +185,7 @@ class Follower:
             log.close()
             return
         process = FollowedProcess(log, self.session, self._trace, self._run)
+        self.search.ever_followed.add(process.check.pid)
         self._count += 1
         self.processes.append(process)
         self.search.followed.add(process.check.pid)
@@ -210,7 +212,7 @@ class Follower:
             yield f"process {pid}: it could not open its log"
         if self.spool.was_refused:
             yield "a process was refused, for the reason that it gave"
-        for number, (program, cause) in self.search.untraced.items():
+        for number, (program, cause) in self.search.found().items():
             yield f"process {number} ({program}): {cause}"
         forcing = self.session.forcing
         for reason in forcing.unmet(forcing.of_run):

@@ -26,7 +26,6 @@ from urtrace.shim.variables import force_load_entry, layers_with, without_colon
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.credentials import redacted
 from urtrace.terminal.errors import ExitStatus, InputError
-from urtrace.terminal.text import say
 
 _QUIET_SECONDS, _STEPS_PER_LOOK = 3, 10
 _WAITING = "waiting for the processes that the command left running (Ctrl-C stops waiting)"
@@ -62,10 +61,12 @@ def run_command(
     target: ChosenRuntime,
     trace: Path | None = None,
     variables: Mapping[str, str] = {},
+    environment: Mapping[str, str] | None = None,
 ) -> None:
     """Fill the session's verdict. This takes over the process's signals, so call it once.
 
     `trace` is a folder that exists. `variables` are settings for the shim, beside the config's.
+    The command gets `environment`, or else this process's.
     """
     find_program(words[0])
     injection = target.injection(words, session.forcing.of_run)
@@ -76,7 +77,8 @@ def run_command(
     mask = hold_signals()
     with new_spool() as spool:
         spool.publish(settings)
-        environment = original_environment() | injection | spool.variables(settings)
+        environment = {**(environment or original_environment()), **injection}
+        environment |= spool.variables(settings)
         follower = Follower(spool, session, trace, UntracedSearch(os.getpid(), injection))
         with contextlib.closing(Service(follower)) as service:
             program = UserCommand(words, environment, mask, session.interrupt)
@@ -85,9 +87,8 @@ def run_command(
             _await_orphans(program, follower, service)
         verdict.program_status, verdict.signal = program.status or 0, program.signal
         follower.finish()
-        is_unexplained = not verdict.calls and not verdict.gaps
-        if is_unexplained and (cause := why_opencl_is_unseen(words, LAYERS in injection)):
-            say(f"the command was not traced: {cause}")
+        if not verdict.calls and not verdict.gaps:
+            verdict.why_empty = why_opencl_is_unseen(words, LAYERS in injection)
         if spool.was_refused and not verdict.calls:
             sys.exit(ExitStatus.BAD_INPUT)
 

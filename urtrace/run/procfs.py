@@ -45,6 +45,17 @@ def command_of(pid: int) -> list[str]:
         return []
 
 
+def program_of(pid: int) -> str:
+    """Raises OSError if the process has ended."""
+    return os.path.basename(os.readlink(f"/proc/{pid}/exe"))
+
+
+def own_pid_of(pid: int) -> int:
+    """The number by which it knows itself, in its own namespace. Raises OSError if it has ended."""
+    found = re.search(rb"^NSpid:.*\b(\d+)$", Path(f"/proc/{pid}/status").read_bytes(), re.M)
+    return int(found[1]) if found else pid
+
+
 def has_mapped(pid: int, name: str) -> bool:
     """A process in another namespace knows itself by a number that is another's here."""
     with contextlib.suppress(OSError):

@@ -12,10 +12,10 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from urtrace.api.opencl.discover import LAYERS, LOADER_PREFIX, NO_HEADERS, ignores_layers
+from urtrace.api.opencl.discover import LAYERS, LOADER_PREFIX, NO_HEADERS, ignores_layers, is_loader
 from urtrace.api.ur.runtime import FORCE_LOAD
 from urtrace.files.programs import libraries_of, programs_in
-from urtrace.run.procfs import every_pid, parent_of
+from urtrace.run.procfs import every_pid, own_pid_of, parent_of, program_of
 from urtrace.shim.cache import LIBRARY, PRIVATE_LOADER
 from urtrace.terminal.text import say
 
@@ -26,6 +26,10 @@ _RUNNING_LOADER = re.compile(rb" r-xp [^/\n]*(/.*/libOpenCL[^/\n]*)$", re.M)
 _RUNNING_DRIVER = re.compile(
     rb" r-xp .*/lib(?:intelocl|igdrcl|pocl|nvidia-opencl|amdocl|RusticlOpenCL|MesaOpenCL)"
 )
+_LINKED_IN = (
+    "it has an OpenCL loader linked in that loads no layers, or it calls the driver directly. "
+    "Link it to a shared libOpenCL"
+)
 _KEEP = "Keep {} and URTRACE_* in its environment"
 _LEAST_REST_SECONDS = 0.01
 _RESTS_PER_LOOK = 30  # so that looking takes a small share of one core
@@ -33,8 +37,13 @@ _RESTS_PER_LOOK = 30  # so that looking takes a small share of one core
 
 def why_opencl_is_unseen(command: Sequence[str], has_layer: bool) -> str | None:
     """For a command that links to an OpenCL loader. A short run leaves no other evidence."""
-    loaders = (each for path in programs_in(command) for each in libraries_of(path, LOADER_PREFIX))
-    return next(filter(None, (_obstacle(loader, has_layer) for loader in loaders)), None)
+    for program in programs_in(command):
+        if is_loader(program) and ignores_layers(program):
+            return _LINKED_IN
+        for loader in libraries_of(program, LOADER_PREFIX):
+            if obstacle := _obstacle(loader, has_layer):
+                return obstacle
+    return None
 
 
 def _obstacle(loader: Path, has_layer: bool) -> str | None:
@@ -50,8 +59,11 @@ def _obstacle(loader: Path, has_layer: bool) -> str | None:
 
 class UntracedSearch:
     def __init__(self, root: int, injection: Mapping[str, str]) -> None:
-        self.untraced: dict[int, tuple[str, str]] = {}  # each with its program, and the cause
+        self._untraced: dict[int, tuple[str, str]] = {}  # each with its program, and the cause
         self.followed: set[int] = set()  # which need no look
+        self.ever_followed: set[int] = set()
+        # Those that have a driver and not yet the shim. Each has the pid by which it knows itself.
+        self._suspects: dict[int, tuple[int, str]] = {}
         self._names_adapter = ADAPTER_VARIABLE in injection
         self._has_layer = LAYERS in injection
         self._is_ours = {root: True}
@@ -60,19 +72,31 @@ class UntracedSearch:
         self._thread.start()
 
     def look_at(self, pid: int) -> None:
-        if pid in self.followed or pid in self.untraced:
+        if pid in self.followed or pid in self._untraced:
             return
         with contextlib.suppress(OSError):
             maps = Path(f"/proc/{pid}/maps").read_bytes()
             # The stack comes last, and is missing if the process ended during the reading.
             is_whole = b"[stack]" in maps
+            if LIBRARY.encode() in maps:
+                self._suspects.pop(pid, None)
+            elif is_whole and _RUNNING_DRIVER.search(maps) and pid not in self._suspects:
+                self._suspects[pid] = own_pid_of(pid), program_of(pid)
             if is_whole and (cause := self._cause(pid, maps)):
-                self.untraced[pid] = os.path.basename(os.readlink(f"/proc/{pid}/exe")), cause
+                self._untraced[pid] = program_of(pid), cause
                 say(f"process {pid} uses the runtime untraced")
 
     def stop(self) -> None:
         self._stopped.set()
         self._thread.join()
+
+    def found(self) -> dict[int, tuple[str, str]]:
+        """Each with its program and the cause. Call it when all logs have been taken."""
+        return {
+            pid: (program, _LINKED_IN)
+            for pid, (own_pid, program) in self._suspects.items()
+            if own_pid not in self.ever_followed
+        } | self._untraced
 
     def _cause(self, pid: int, maps: bytes) -> str | None:
         """A loader opens its drivers before its layers, so a missing shim alone proves nothing."""

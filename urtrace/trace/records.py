@@ -42,6 +42,7 @@ class Process(_Record, tag=0):
     deep_checks: int = 0  # each `DeepCheck` that was on
     command: list[bytes] = []
     ctest: UnderCtest | None = None
+    folder: bytes = b""  # the working one
 
 
 class Enter(_Record, tag=1):

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from urtrace.files.programs import file_holds
+
 LAYERS = "OPENCL_LAYERS"  # the variable that injects the shim
 LOADER_PREFIX = "libOpenCL"
 NO_HEADERS = (
@@ -32,9 +34,14 @@ def header_files(folder: Path) -> list[Path]:
     return [path for path in paths if path.is_file()]
 
 
+def is_loader(file: Path) -> bool:
+    """Whether a loader is linked into it. Each looks for this function in the drivers."""
+    return file_holds(file, b"clIcdGetPlatformIDsKHR")
+
+
 @cache
 def ignores_layers(loader: Path) -> bool:
-    return LAYERS.encode() not in loader.read_bytes()
+    return not file_holds(loader, LAYERS.encode())
 
 
 def _usual_folders() -> Iterator[Path]:

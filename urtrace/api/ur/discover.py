@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from urtrace.api.ur.runtime import Runtime, loader_under, runtime_of
+from urtrace.api.ur.runtime import LOADER, Runtime, loader_under, runtime_of, sycl_under
 from urtrace.files.paths import working_folder
 from urtrace.files.programs import libraries_of, programs_in
 from urtrace.terminal.errors import InputError
@@ -30,7 +30,10 @@ def find_runtime(
             f"there is no runtime in {prefix}: it has no lib/libur_loader.so.0. "
             "Give --runtime the folder above the one that holds that file."
         )
-    for candidate in _prefixes(command):
+    for program in programs_in(command):
+        if loader := _loader_of(program):
+            return runtime_of(loader, headers)
+    for candidate in _usual_prefixes():
         if loader := loader_under(candidate):
             return runtime_of(loader, headers)
     raise InputError(
@@ -42,15 +45,25 @@ def find_runtime(
 
 def names_runtime(command: Sequence[str]) -> bool:
     """Whether a program in the command links to a runtime, or is a Python that has one."""
-    return any(
-        loader_under(prefix) for each in programs_in(command) for prefix in _prefixes_of(each)
-    )
+    prefixes = (prefix for each in programs_in(command) for prefix in _prefixes_of(each))
+    return any(loader_under(prefix) or sycl_under(prefix) for prefix in prefixes)
 
 
-def _prefixes(command: Sequence[str]) -> Iterator[Path]:
+def _loader_of(program: Path) -> Path | None:
+    """That of the runtime which the program brings. Another release's would crash it."""
+    prefixes = list(_prefixes_of(program))
+    loader = next(filter(None, map(loader_under, prefixes)), None)
+    if not loader and (sycl := next(filter(None, map(sycl_under, prefixes)), None)):
+        raise InputError(
+            f"{program} uses the runtime in {sycl.parent}, which has no {LOADER}. urtrace needs "
+            "that file, of the same release. Install its intel-cmplr-lib-ur package, or build "
+            "Unified Runtime with a shared loader."
+        )
+    return loader
+
+
+def _usual_prefixes() -> Iterator[Path]:
     """The places to look, the best evidence first."""
-    for program in programs_in(command):
-        yield from _prefixes_of(program)
     yield from (Path(path) for path in os.environ.get("LD_LIBRARY_PATH", "").split(":") if path)
     yield from (Path(os.environ[name]) for name in _PREFIX_VARIABLES if os.environ.get(name))
     yield Path(sys.prefix)

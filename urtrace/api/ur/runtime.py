@@ -26,6 +26,11 @@ def loader_under(prefix: Path) -> Path | None:
     return next((path.resolve() for path in candidates if os.path.isfile(path)), None)
 
 
+def sycl_under(prefix: Path) -> Path | None:
+    found = (path for folder in _LIBRARY_FOLDERS for path in (prefix / folder).glob("libsycl.so.*"))
+    return next(found, None)
+
+
 def has_header(folder: Path) -> bool:
     return any(os.path.isfile(folder / name) for name in _HEADER_NAMES)
 

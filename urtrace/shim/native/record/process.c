@@ -95,7 +95,7 @@ static int pid_in_proc(void) {
 
 void process_describe(struct record *record, bool forked) {
   int self = pid_in_proc();
-  record_begin(record, R_PROCESS, 11);
+  record_begin(record, R_PROCESS, 12);
   put_unsigned(record, (uint64_t)getpid());
   put_text(record, program_invocation_name);
   put_text(record, build.model);
@@ -107,6 +107,7 @@ void process_describe(struct record *record, bool forked) {
   put_unsigned(record, strtoul(setting("URTRACE_DEEP") ?: "0", NULL, 10));
   put_command(record, self);
   put_ctest(record, self);
+  put_link(record, self, "cwd");
 }
 
 /* The test lives in the environment, so that children inherit it however they are started. */

@@ -37,8 +37,11 @@ static void verify_loader(uint32_t version, const void *caller) {
     refuse("this shim was built for another runtime: %s has changed since. "
            "Get a new shim from `urtrace shim`.",
            build.loader);
-  bool differs = stat(loader, &found) == 0 &&
-                 !(found.st_dev == probed.st_dev && found.st_ino == probed.st_ino) &&
+  if (stat(loader, &found) != 0)
+    refuse("the program uses the runtime in %s, which has no libur_loader.so.0. This shim was "
+           "built for the one in %s, which may be of another release.",
+           folder, build.library_folder);
+  bool differs = !(found.st_dev == probed.st_dev && found.st_ino == probed.st_ino) &&
                  !same_content(loader, build.loader);
   if (differs || version != build.api_version)
     refuse("this shim was built for another runtime, the one in %s, and the program uses the one "
