@@ -124,10 +124,10 @@ def c_program(tmp_path_factory):
 @pytest.fixture(scope="session")
 def opencl_program(tmp_path_factory):
     @functools.cache
-    def build(source):
+    def build(source, *extra):
         prefix, binary = prefix_of(NEWEST), tmp_path_factory.mktemp("cl") / source.stem
         linkage = [prefix / "lib" / "libOpenCL.so.1", "-Wl,--allow-shlib-undefined"]
-        compile_c(source, f"-I{prefix}/include", *linkage, "-o", binary)
+        compile_c(source, *extra, f"-I{prefix}/include", *linkage, "-o", binary)
         return binary
 
     return build

@@ -23,6 +23,7 @@ APP = PROGRAMS / "jobs" / "app.c"
 URTRACE = Path(sys.executable).with_name("urtrace")
 NEWEST = "2026.2.1"
 RELEASES = ["2025.0.5", "2025.1.1", "2025.2.2", "2025.3.3", "2026.0.0", "2026.1.2", NEWEST]
+PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 OPENCL_HEADERS = [f"opencl {release}" for release in (RELEASES[0], NEWEST)]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 _INHERITED = ("PATH", "HOME", "URTRACE_CACHE")

@@ -23,7 +23,6 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Exited
-from urtrace.state.objects.object import Object
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
@@ -52,13 +51,7 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             python_help=STILL_HELD,
             is_inner=obj.noun == "event" and state.stacks.is_sycl(obj.created.stack),
         )
-        leak = tempered(leak, state, is_owned=_is_owned(obj, state))
+        leak = tempered(leak, state, fate=state.owners.of_object(obj))
         # A runtime that releases the wrong handle also leaks the right one.
         misuse = state.objects.misuses.get(obj.handle[0])
         yield blamed(leak, obj, state, misuse) if misuse else leak
-
-
-def _is_owned(obj: Object, state: State) -> bool:
-    """A variable keeps a handle's value after it is released. SYCL's objects hold a reference."""
-    has_one_owner = not obj.history or state.stacks.is_sycl(obj.created.stack)
-    return has_one_owner and obj.handle[1] in state.owned

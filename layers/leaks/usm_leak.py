@@ -43,4 +43,4 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             python_help=STILL_HELD,
         )
         is_shared = bool(allocation.context and allocation.context.has_native_work)
-        yield tempered(leak, state, is_shared, allocation.start in state.owned)
+        yield tempered(leak, state, is_shared, state.owners.of_memory(allocation.start))

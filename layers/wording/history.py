@@ -6,6 +6,7 @@ from urtrace.effects.kinds import Box
 from urtrace.finding import Problem, Related, Severity
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
+from urtrace.state.ownership import Fate
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
@@ -61,10 +62,10 @@ def blamed(problem: Problem, obj: Object, state: State, call: Call) -> Problem:
 
 
 def tempered(
-    leak: Problem, state: State, is_shared_natively: bool = False, is_owned: bool = False
+    leak: Problem, state: State, is_shared_natively: bool = False, fate: Fate = Fate.LOST
 ) -> Problem:
     """A leak, lowered as far as it is in doubt."""
-    if is_owned:
+    if fate is Fate.OWNED:
         return replace(
             leak,
             message=f"{leak.message}, but the program still owned it",
@@ -75,6 +76,14 @@ def tempered(
     if leak.location and state.may_be_in_scope(leak.location):
         help = "exit() skips the destructors of local objects. Return from main for a full check."
         return replace(leak, severity=Severity.NOTE, help=help, python_help="")
+    if fate is Fate.UNDECIDED:
+        return replace(
+            leak,
+            message=f"{leak.message}, and the search for its owner gave up",
+            help="It is lost, unless the program keeps it on purpose, as in a cache.",
+            python_help="",
+            severity=Severity.WARNING,
+        )
     return replace(leak, severity=Severity.WARNING) if is_shared_natively else leak
 
 

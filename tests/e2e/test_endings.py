@@ -8,7 +8,17 @@ import threading
 from itertools import takewhile
 
 import pytest
-from world import PROGRAMS, RUNTIMES, URTRACE, cases_in, cpu_device, environment, place_of
+from world import (
+    PIPES,
+    PROGRAMS,
+    RUNTIMES,
+    URTRACE,
+    cases_in,
+    cpu_device,
+    environment,
+    in_shell,
+    place_of,
+)
 
 SOURCE = PROGRAMS / "endings" / "cases.cpp"
 CASES = {case.name: case for case in cases_in("endings/cases.cpp")}
@@ -24,6 +34,17 @@ HANGS = {
     "behind_a_host_task": ("inside SYCL", "host task"),
     "behind_a_spinning_kernel": ("for 1 command", "spinning on a flag"),
 }
+
+
+def first_finding_after_interruptions(job):
+    shown = []
+    reader = threading.Thread(target=lambda: shown.extend(takewhile(str.strip, job.stderr)))
+    reader.start()
+    while reader.is_alive():
+        job.send_signal(signal.SIGINT)
+        reader.join(2)
+    job.terminate()
+    return shown
 
 
 @pytest.fixture
@@ -93,6 +114,23 @@ def test_a_correct_program_is_left_alone(run_case, name):
     assert (outcome.status, outcome.rules) == (0, [])
 
 
+def test_looking_for_hangs_runs_no_handler_of_the_programs(run_case):
+    assert run_case("sleeps_undisturbed", "ok", "--hang-after", "60").status == 0
+
+
+def test_a_run_that_is_told_to_end_explains_a_wait_inside_sycl(sycl_program):
+    """The program is deaf to SIGINT, so this can be tried until the wait has lasted long enough."""
+    program = in_shell(
+        'trap "" INT; echo; exec "$@"', sycl_program(SOURCE), "behind_a_host_task", "bug"
+    )
+    variables = environment(**cpu_device(RUNTIMES / "dpcpp"))
+    command = [URTRACE, "run", "--", *program]
+    with subprocess.Popen(command, env=variables, text=True, **PIPES) as job:
+        job.stdout.readline()
+        shown = first_finding_after_interruptions(job)
+    assert "had been waiting inside SYCL" in shown[0]
+
+
 @pytest.mark.parametrize("profile", ["default", "deep"])
 @pytest.mark.parametrize("name", HANGS)
 def test_a_hang_is_explained_while_it_lasts(run_until_hung, name, profile):
@@ -118,12 +156,6 @@ def test_an_interruption_explains_a_wait_for_a_user_event(c_program, device):
         [*command, "never_set", "bug"], env=environment(**device), **pipes
     ) as job:
         job.stdout.readline()
-        shown = []
-        reader = threading.Thread(target=lambda: shown.extend(takewhile(str.strip, job.stderr)))
-        reader.start()
-        while reader.is_alive():
-            job.send_signal(signal.SIGINT)
-            reader.join(2)
-        job.terminate()
+        shown = first_finding_after_interruptions(job)
     assert "the run was interrupted when thread 1 had been waiting in urEventWait" in shown[0]
     assert "a user event. Call clSetUserEventStatus" in shown[-1]

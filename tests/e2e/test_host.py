@@ -112,7 +112,7 @@ def test_a_thread_that_blocked_every_signal_beforehand_is_not_killed(run, tmp_pa
     """
     outcome = run(*DEEP, "--", sys.executable, "-c", script)
     assert (outcome.status, outcome.rules) == (0, [])
-    assert outcome.report["unchecked"]["processes_partly_protected"] == 1
+    assert outcome.report["unchecked"]["processes_not_protected"] == 1
 
 
 @pytest.mark.parametrize("how", ["refuse", "kill"])
@@ -131,15 +131,15 @@ def test_a_debugger_never_stops_at_a_trap(run_host):
     source = PROGRAMS / "deep" / "bystanders.cpp"
     outcome = run_host("busy_on_the_same_page", "ok", wrapper=[*debugger, "--args"], source=source)
     assert "exited normally" in outcome.stdout
-    assert outcome.report["unchecked"] == {"processes_not_protected": 1}
+    assert outcome.report["unchecked"]["processes_not_protected"] == 1
 
 
 @pytest.mark.parametrize(
     ("case", "kind"),
     [
-        ("busy_on_the_same_page", "pages_not_protected"),
+        ("busy_on_the_same_page", "commands_partly_protected"),
         ("kernel_waits_for_the_host", "commands_not_protected"),
-        ("uploads_from_read_only_memory", "commands_partly_protected"),
+        ("uploads_from_read_only_memory", "pages_not_protected"),
         ("more_allocations_than_linux_has_mappings", "allocations_not_protected"),
     ],
 )

@@ -1,13 +1,13 @@
-"""Python's frames, in each CPython that dpctl supports."""
+"""Python's frames, in each CPython from 3.10 on."""
 
 import pytest
-from world import NEWEST, PROGRAMS, ROOT, execute, line_of, prefix_of, require
+from world import NEWEST, PROGRAMS, PYTHONS, ROOT, compile_c, execute, line_of, prefix_of, require
 
 HOST = PROGRAMS / "jobs" / "host.py"
 FUNCTIONS = ["<module>", "größe", "生成", "coroutine", "__init__", "in_thread"]
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.11", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", PYTHONS)
 def test_finding_names_the_python_line(run, version):
     python = require(ROOT / "build" / "pythons" / version / "bin" / "python")
     prefix = prefix_of(NEWEST)
@@ -18,6 +18,13 @@ def test_finding_names_the_python_line(run, version):
         wanted = {"function": function, "file": str(HOST), "line": line_of(HOST, f"# {size}")}
         assert stacks[size][0] == wanted | {"library": None}
     assert [frame["function"] for frame in stacks[5]] == ["__init__", "<module>"]
+
+
+def test_a_python_whose_frames_cannot_be_read_is_counted(run, app, tmp_path):
+    (tmp_path / "next.c").write_text('const char *Py_GetVersion(void) { return "3.99.0"; }')
+    compile_c("-shared", "-fPIC", tmp_path / "next.c", "-o", tmp_path / "next.so")
+    outcome = run("--", "env", "LD_PRELOAD=./next.so", app)
+    assert outcome.report["unchecked"] == {"processes_without_python_lines": 1}
 
 
 def test_shim_needs_nothing_of_python(urtrace):

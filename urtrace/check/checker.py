@@ -157,6 +157,7 @@ class Checker:
             self.inspect(waste)
         if exited:
             self._call = Call(self.calls + 1, 0, 0, _EXIT, [], 0)
+            self.state.count_undecided_leaks()
             self.inspect(Exited())
 
     def leaks(self) -> list[tuple[Rule, Problem]]:

@@ -34,21 +34,25 @@ def resolve(
     """`earlier` keeps the answers, since a run's tests and processes share their libraries."""
     earlier = {} if earlier is None else earlier
     stacks = list(filter(None, map(every.find, numbers)))
+    places = {stack.number: every.places_of(stack) for stack in stacks}
     wanted: dict[Module, list[int]] = defaultdict(list)
-    for address in {address for stack in stacks for address in stack.addresses}:
-        if module := every.module_at(address):
+    for address, module in {place for each in places.values() for place in each}:
+        if module:
             wanted[module].append(address)
-    known: dict[int, list[Frame]] = {}
     with ThreadPoolExecutor(_MAX_SYMBOLIZERS) as pool:
         answers = [earlier.setdefault((m.path, m.size, m.mtime), {}) for m in wanted]
-        for frames in pool.map(_resolve_in, wanted, wanted.values(), answers):
-            known |= frames
-    return {stack.number: _frames_of(stack, known) for stack in stacks}
+        resolved = pool.map(_resolve_in, wanted, wanted.values(), answers)
+        known = dict(zip(wanted, resolved, strict=True))
+    return {
+        stack.number: _frames_of(
+            stack, [f for at, module in places[stack.number] if module for f in known[module][at]]
+        )
+        for stack in stacks
+    }
 
 
-def _frames_of(stack: Stack, known: dict[int, list[Frame]]) -> tuple[Frame, ...]:
+def _frames_of(stack: Stack, native: list[Frame]) -> tuple[Frame, ...]:
     """Python's frames go where the interpreter was entered last, outside any extension's."""
-    native = [frame for address in stack.addresses for frame in known.get(address, ())]
     inside = [bool(INTERPRETER.fullmatch(PurePath(f.library or "").name)) for f in native]
     entries = (n for n in range(1, len(native)) if inside[n] and not inside[n - 1])
     at = max(entries, default=len(native))

@@ -6,6 +6,7 @@ import os
 import resource
 import secrets
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from urtrace.run.hangs import Hangs
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
-from urtrace.run.spool import Spool
+from urtrace.run.spool import Spool, idle
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.cache import model_in
 from urtrace.state.unchecked import Counts, Unchecked
@@ -30,6 +31,7 @@ from urtrace.trace.batch import Batch
 from urtrace.trace.live import LiveLog
 
 _HEAD_RECORDS = 2  # the process, and its test
+_SAMPLING_SECONDS = 0.5
 _SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports
 
 
@@ -46,7 +48,7 @@ class FollowedProcess:
         self.check = ProcessCheck(session, api, process)
         self.runner: int | None = None  # of the test that started it
         self._session, self._is_decoded = session, session.wants_calls
-        self._hangs = Hangs(self.check.checker, session.verdict.config.hang_after, log.name)
+        self.hangs = Hangs(self.check.checker, session.verdict.config.hang_after, log.name)
         self.writer: saved.TraceWriter | None = None
         if trace:
             with self._saving():
@@ -73,7 +75,7 @@ class FollowedProcess:
 
     def look_for_hangs(self) -> None:
         """They are shown at once, since the process may never end."""
-        if stalled := self._hangs.look(self._session.interrupted):
+        if stalled := self.hangs.look(self._session.interrupted):
             self._add(stalled)
             verdict, terminal = self._session.verdict, Terminal(sys.stderr)
             for finding in (each for each in self.check.deliver() if each.rule == "hang"):
@@ -90,7 +92,7 @@ class FollowedProcess:
         is_cut, exited = self.log.is_running, self.log.exited
         lost = self.log.lost_records or (is_cut and not is_spared)
         self.drain()
-        if not exited and (stalled := self._hangs.at_end(self._session.interrupted, not is_cut)):
+        if not exited and (stalled := self.hangs.at_end(self._session.interrupted, not is_cut)):
             self._add(stalled)
         if lost:
             self.check.note_gap(LOST_RECORDS if self.log.lost_records else "it was still running")
@@ -161,6 +163,15 @@ class Follower:
         for path in self.spool.new_logs():
             self._begin(LiveLog(path))
         return sum(map(self._follow, list(self.processes)))
+
+    def interrupt(self) -> None:
+        """A signal is about to end the command, so its waiting threads first say where they are.
+        Call this on another thread than the one that checks."""
+        self.session.interrupted = began = time.monotonic()
+        while time.monotonic() - began < _SAMPLING_SECONDS and any(
+            process.hangs.lacks_samples() for process in list(self.processes)
+        ):
+            idle()
 
     def finish(self) -> None:
         """Whatever still runs goes on unchecked."""

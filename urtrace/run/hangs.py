@@ -1,11 +1,12 @@
 """Hangs: finds the threads that have long been waiting, in a call or inside SYCL.
 
-A thread outside any call is asked for its stack with a signal. Only one that cannot notice gets it:
-it waits with no time limit, which the kernel resumes, or it has been running without a break.
+A thread outside any call is asked for its stack with a signal, and any signal can cut a system call
+short. So that happens only under `hang_after`, or just after the run was told to end.
 """
 
 import ctypes
-import signal
+import platform
+import struct
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,14 +20,18 @@ _LOOK_SECONDS = 0.4
 _LOOKS_PER_SAMPLE = 3  # of a thread that keeps running
 _LONG_SECONDS = 0.75  # for a wait to be worth explaining when the run is interrupted
 _GRACE_SECONDS = 1  # for an interrupted process to end by itself
-_LIBC = ctypes.CDLL(None)
+_SAMPLING_SECONDS = 3  # after an interruption, which the program may well outlive
+# As shim/native/record/sampling.c takes it. It poses as a timer's, since exec discards those.
+_SIGNAL, _FROM_A_TIMER, _MARK = 32, -2, 0x75727472
+_SIGNAL_INFO = struct.pack("iii12xi100x", _SIGNAL, 0, _FROM_A_TIMER, _MARK)
+_QUEUE_SIGNAL = {"x86_64": 297}.get(platform.machine(), 240)  # rt_tgsigqueueinfo
 
 
 @dataclass
 class _Task:
     state: procfs.TaskState
     since: float
-    looks: int = 0
+    looks: int = 0  # at which it might have been signalled
     sample: Sampled | None = None
     is_asked: bool = False
 
@@ -43,11 +48,13 @@ class Hangs:
         """Call it often. It gives each wait once: when that has passed `hang_after`, or has gone
         on despite the last interruption."""
         now, checker = time.monotonic(), self._checker
-        if now - self._looked < _LOOK_SECONDS:
+        if now - self._looked < _LOOK_SECONDS and interrupted < self._looked:
             return None
         is_quiet, self._looked, self._calls = checker.calls == self._calls, now, checker.calls
         if (is_quiet or self._hang_after) and checker.state.stacks.has_sycl and self._is_at_hand:
-            self._look_at_tasks(now)
+            self._look_at_tasks(
+                now, bool(self._hang_after) or now - interrupted < _SAMPLING_SECONDS
+            )
         else:
             self._tasks.clear()
         is_deaf = interrupted and now - interrupted > _GRACE_SECONDS
@@ -55,9 +62,18 @@ class Hangs:
             return stalled
         return self._stalled(self._hang_after, False) if self._hang_after else None
 
+    def lacks_samples(self) -> bool:
+        """Whether a thread has long been waiting, and has not said where. Any thread may ask."""
+        now, answered = time.monotonic(), self._checker.samples
+        return any(
+            now - task.since >= _LONG_SECONDS and not task.sample and number not in answered
+            for number, task in list(self._tasks.items())
+        )
+
     def at_end(self, interrupted: float, has_died: bool) -> Stalled | None:
         """A process whose first thread was waiting has hardly left of its own accord."""
         checker = self._checker
+        self._take_samples()
         samples = (task.sample for task in self._tasks.values() if task.sample)
         waiting = {each.thread for each in samples if each.actor is Actor.RUNTIME}
         is_killed = has_died and 1 in waiting | {call.thread for call in checker.open_calls()}
@@ -69,7 +85,7 @@ class Hangs:
     def _is_at_hand(self) -> bool:
         return procfs.has_mapped(self._pid, self._log_name)
 
-    def _look_at_tasks(self, now: float) -> None:
+    def _look_at_tasks(self, now: float, may_signal: bool) -> None:
         self._take_samples()
         before, self._tasks = self._tasks, {}
         for number, state in procfs.steady_tasks(self._pid):
@@ -78,12 +94,14 @@ class Hangs:
                 self._tasks[number] = _Task(state, now)
                 continue
             self._tasks[number] = task
+            if not may_signal:
+                continue
             if task.is_asked and state.is_running:  # and it was in no code that waits
                 task.sample, task.since = None, now
             is_due = not task.looks or (state.is_running and not task.looks % _LOOKS_PER_SAMPLE)
             task.looks, task.is_asked = task.looks + 1, is_due
-            if is_due:
-                _LIBC.tgkill(self._pid, number, signal.SIGURG)
+            if is_due and procfs.catches(self._pid, _SIGNAL):
+                ctypes.CDLL(None).syscall(_QUEUE_SIGNAL, self._pid, number, _SIGNAL, _SIGNAL_INFO)
 
     def _take_samples(self) -> None:
         while self._checker.samples:

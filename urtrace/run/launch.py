@@ -81,7 +81,7 @@ def run_command(
         environment |= spool.variables(settings)
         follower = Follower(spool, session, trace, UntracedSearch(os.getpid(), injection))
         with contextlib.closing(Service(follower)) as service:
-            program = UserCommand(words, environment, mask, session.interrupt)
+            program = UserCommand(words, environment, mask, follower.interrupt)
             while program.is_running():
                 service.step()
             _await_orphans(program, follower, service)

@@ -1,6 +1,5 @@
 """A process's check: takes its records to the checker, the viewer and the verdict."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -58,9 +57,6 @@ class Session:
     def wants_calls(self) -> bool:
         config, is_witnessed = self.verdict.config, self.witness and self.witness.may_want_calls
         return bool(config.run_rules or config.fail or self.viewer or is_witnessed)
-
-    def interrupt(self) -> None:
-        self.interrupted = time.monotonic()
 
     def end_step(self) -> None:
         if self.viewer:

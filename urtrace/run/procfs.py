@@ -63,6 +63,13 @@ def has_mapped(pid: int, name: str) -> bool:
     return False
 
 
+def catches(pid: int, signal: int) -> bool:
+    with contextlib.suppress(OSError):
+        caught = re.search(rb"^SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_bytes(), re.M)
+        return bool(caught and int(caught[1], 16) >> (signal - 1) & 1)
+    return False
+
+
 def steady_tasks(pid: int) -> Iterator[tuple[int, TaskState]]:
     """The threads that are running, or that wait on a futex with no time limit."""
     with contextlib.suppress(OSError):

@@ -86,10 +86,6 @@ def orders(check: ProcessCheck, question: Question) -> bytes:
     return array("q", (number for order in given for number in order)).tobytes()
 
 
-def page_bytes(check: ProcessCheck, question: Question) -> bytes:
-    return check.checker.state.traps.bytes_of(*array("Q", question.data))
-
-
 # By topic. An empty payload is no reply.
 REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
     b"ruling": ruling,
@@ -97,7 +93,6 @@ REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
     b"holdings": holdings,
     b"twin": twin,
     b"orders": orders,
-    b"bytes": page_bytes,
 }
 
 

@@ -30,7 +30,9 @@ from urtrace.terminal.errors import ExitStatus, InputError
 NATIVE = Path(__file__).with_name("native")
 COMPILE_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-O2", "-fexceptions", "-fvisibility=hidden"]
 COMPILE_FLAGS += ["-Wall", "-Wextra", f"-I{NATIVE}"]
-_CODE_FLAGS = ["-g0", "-fPIC", "-fno-plt", "-fwrapv"]
+# In any other model, a thread's first use of a thread-local variable calls malloc, which a signal
+# handler must not. The C library has little room for this model, so keep those variables small.
+_CODE_FLAGS = ["-g0", "-fPIC", "-fno-plt", "-fwrapv", "-ftls-model=initial-exec"]
 _LINK_FLAGS = [
     "-Wl,--no-gc-sections,-z,defs,-z,nodelete,-z,now,-Bsymbolic",
     f"-Wl,-soname,{LIBRARY}",  # by which urtrace.h finds it

@@ -5,6 +5,7 @@ It asks as native/protect/watchpoints.c does, and prints why that fails, if it d
 
 import ctypes
 import os
+import re
 import struct
 import sys
 
@@ -14,6 +15,8 @@ _PERF_EVENT_OPEN, _BREAKPOINT, _ON_WRITES, _ATTRIBUTES_SIZE = 298, 5, 2, 128
 _FLAGS = 0b1100011 | 0b111 << 35
 
 if __name__ == "__main__":
+    if [*map(int, re.findall(r"\d+", os.uname().release)[:2])] < [5, 19]:
+        sys.exit("they need Linux 5.19")
     word = ctypes.c_uint64()
     fields = _BREAKPOINT, _ATTRIBUTES_SIZE, 1, _FLAGS, _ON_WRITES, ctypes.addressof(word), 8
     attributes = struct.pack("II8xQ16xQ4xIQQ", *fields).ljust(_ATTRIBUTES_SIZE, b"\0")

@@ -1,5 +1,6 @@
 """Stacks: the process's call stacks, and the libraries that it has loaded."""
 
+import math
 import os
 import re
 from functools import cached_property, lru_cache
@@ -43,6 +44,8 @@ class Stacks:
         self._unchecked = unchecked
         self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
+        self._last_number = 0
+        self._stacks_before: dict[Module, int] = {}  # how many there were when each was loaded
         self.has_sycl = self.has_adapter = self.has_device_library = False
         self.at_exit = 0
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
@@ -53,9 +56,11 @@ class Stacks:
             self._older.executemany("REPLACE INTO stacks VALUES (?, ?)", self._latest.items())
             self._latest.clear()
         self._latest[stack.number] = msgspec.msgpack.encode(stack)
+        self._last_number = max(self._last_number, stack.number)
 
     def add_module(self, module: Module, call: object) -> None:
         self.modules.append(module)
+        self._stacks_before[module] = self._last_number
         self.has_sycl |= name_of(module).startswith(SYCL)
         self.has_adapter |= name_of(module).startswith(LIBRARY_PREFIX)
         self.has_device_library |= name_of(module).startswith(DEVICE_LIBRARIES)
@@ -72,9 +77,15 @@ class Stacks:
             (data,) = self._older.execute(query, [number]).fetchone() or [None]
         return msgspec.msgpack.decode(data, type=Stack) if data else None
 
-    def module_at(self, address: int) -> Module | None:
-        # Where a library was unloaded, the later one at its address is the better guess.
-        return next((m for m in reversed(self.modules) if m.start <= address < m.end), None)
+    def module_at(self, address: int, stack: float = math.inf) -> Module | None:
+        """The library that was there when this stack was taken. Another may have come since."""
+        found = [each for each in self.modules if each.start <= address < each.end]
+        earlier = (each for each in reversed(found) if self._stacks_before[each] < stack)
+        return next(earlier, found[0] if found else None)
+
+    def places_of(self, stack: Stack) -> list[tuple[int, Module | None]]:
+        """Each frame's address and library, innermost first."""
+        return [(address, self.module_at(address, stack.number)) for address in stack.addresses]
 
     def is_sycl(self, number: int) -> bool:
         """Whether the SYCL runtime made this call. With no stack, it did if it is loaded."""
@@ -103,12 +114,12 @@ class Stacks:
     def _modules_of(self, number: int) -> list[Module]:
         """Each frame's library, innermost first."""
         stack = self.find(number)
-        return list(filter(None, map(self.module_at, stack.addresses if stack else ())))
+        return [module for _, module in self.places_of(stack) if module] if stack else []
 
     def _caller_of(self, number: int) -> int:
         """A hash that is the same for all the calls that SYCL makes for one call of the program."""
         stack = self.find(number) or Stack(number, [], [])
-        modules = zip(stack.addresses, map(self.module_at, stack.addresses), strict=True)
+        modules = self.places_of(stack)
         own = [at for at, module in modules if not (module and is_runtime_library(name_of(module)))]
         return hash((*own[:_CALLER_FRAMES], msgspec.msgpack.encode(stack.python)))
 

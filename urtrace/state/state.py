@@ -32,6 +32,7 @@ from urtrace.state.order.queues import Queues
 from urtrace.state.order.timeline import Timeline
 from urtrace.state.order.traps import Traps
 from urtrace.state.order.watches import Watches
+from urtrace.state.ownership import Fate, Owners
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace import records
@@ -56,8 +57,8 @@ class State:
         self.unchecked = unchecked = Counts()
         self.is_forked = process.forked  # it holds whatever its parent did
         self._tokens = {handle_type(n, t) for n, t in api.types.items() if t.kind is Kind.TOKEN}
-        self.owned: set[int] = set()  # what the program's variables led to as the exit began
         self.stacks = Stacks(unchecked)
+        self.owners = Owners(self.stacks)
         self.objects = objects = Objects(api, announce, self._could_be_unseen)
         self.natives = natives = Natives(objects, unchecked)
         self.properties = properties = Properties(objects)
@@ -158,7 +159,7 @@ class State:
             records.Touched: watches.settle,
             records.Unwritten: watches.download,
             records.Skipped: lambda each, call: unchecked.update([Unchecked(each.kind.decode())]),
-            records.Owned: lambda each, call: self.owned.add(each.address),
+            records.Owned: self.owners.note,
         }
         # For the results of queries, most of which tell nothing new.
         self.is_known: dict[type, Callable[[Any], bool]] = {
@@ -174,6 +175,12 @@ class State:
     def may_be_in_scope(self, created: Location) -> bool:
         """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""
         return self.stacks.exit_skips_destructors() and self.stacks.is_sycl(created.stack)
+
+    def count_undecided_leaks(self) -> None:
+        """Call it when the process has exited."""
+        fates = [self.owners.of_memory(each.start) for each in self.allocations.unfreed()]
+        fates += map(self.owners.of_object, self.objects.still_referenced())
+        self.unchecked[Unchecked.LEAKS_UNDECIDED] += fates.count(Fate.UNDECIDED)
 
     def is_intact(self, allocation: Allocation) -> bool:
         """False once it is freed, or may have gone with its context."""

@@ -83,7 +83,13 @@ class Unchecked(StrEnum):
         "process",
         "not checked for leaks",
     )
+    PROCESSES_WITHOUT_PYTHON_LINES = (
+        "processes_without_python_lines",
+        "process",
+        "whose Python lines cannot be read",
+    )
     PROCESSES_LEFT_RUNNING = "processes_left_running", "process", "left running"
+    LEAKS_UNDECIDED = "leaks_undecided", "leak", "that the program may still have owned"
     LEAKS_WITHOUT_STACK = "leaks_without_stack", "leak", "with no stack to tell whose it is"
     GAPS = "gaps", "gap", "in the trace"
 

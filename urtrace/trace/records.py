@@ -199,7 +199,8 @@ class Question(_Record, tag=19):
 class Owned(_Record, tag=20):
     """The program's variables still lead to this handle or allocation."""
 
-    address: int
+    address: int  # 0 where the search for such pointers has given up
+    is_doubtful: bool = False  # the way there may hold a stale pointer
 
 
 class FaultKind(IntEnum):

@@ -33,23 +33,6 @@ CASE(pinned_source_refilled) {
   sycl::free(pinned, q);
 }
 
-CASE(one_byte_too_far) {
-  char *s = sycl::malloc_shared<char>(100, q);
-  q.memset(s + 41, 1, 7);
-  for (int i = 0; i < 41 + bug; i++)
-    static_cast<volatile char *>(s)[i] = 2; // host-race
-  s[48] = 2;
-  wait_and_free(q, {s});
-}
-
-CASE(odd_element_of_a_strided_kernel) {
-  int *s = counting(q);
-  q.parallel_for(N / 2, [=](Id i) { s[2 * i] = 0; });
-  sink = s[101] + s[103];
-  sink = s[105 + bug]; // host-race
-  wait_and_free(q, {s});
-}
-
 CASE(written_through_a_table) {
   int **table = sycl::malloc_shared<int *>(1, q), *s = *table = counting(q);
   wait_if_ok(q.parallel_for(ALL, [=](Id i) { (*table)[i] = 1; }));
@@ -232,4 +215,21 @@ CASE(watched_source_on_an_older_thread) {
   wait_if_ok(q.copy(&value, d, 1));
   go.set_value(), writer.join();
   wait_and_free(q, {d});
+}
+
+CASE(watched_one_byte_too_far) {
+  char *s = sycl::malloc_shared<char>(100, q);
+  q.memset(s + 41, 1, 7);
+  for (int i = 0; i < 41 + bug; i++)
+    static_cast<volatile char *>(s)[i] = 2; // host-race
+  s[48] = 2;
+  wait_and_free(q, {s});
+}
+
+CASE(watched_last_element_of_a_strided_kernel) {
+  int *s = counting(q);
+  q.parallel_for(N / 2, [=](Id i) { s[2 * i] = 0; });
+  sink = s[101] + s[103];
+  sink = s[N - 1 - bug]; // host-race
+  wait_and_free(q, {s});
 }

@@ -3,7 +3,9 @@
 
 #include <csetjmp>
 #include <csignal>
+#include <fcntl.h>
 #include <future>
+#include <semaphore.h>
 #include <optional>
 #include <sys/mman.h>
 #include <thread>
@@ -96,10 +98,26 @@ CASE(behind_a_spinning_kernel) {
   sycl::free(flag, q);
 }
 
+static void expect_no_handler_to_run() {
+  for (int number = 1; number < NSIG; number++)
+    if (struct sigaction action = {}; number != SIGCHLD)
+      action.sa_handler = [](int) { failed = true; }, sigaction(number, &action, nullptr);
+}
+
 CASE(sleeps_undisturbed) {
-  std::promise<void> go;
-  std::thread waiter([&] { go.get_future().wait(); });
+  sem_t go;
+  sem_init(&go, 0, 0);
   check_and_free(q, filled(q, 1), 1);
-  expect(sleep(3) == 0);
-  go.set_value(), waiter.join();
+  expect_no_handler_to_run();
+  std::thread waiter([&] { expect(sem_wait(&go) == 0); });
+  expect(sleep(2) == 0);
+  sem_post(&go), waiter.join();
+}
+
+// Any signal would cut one of these reads short.
+CASE(reads_undisturbed) {
+  std::vector<char> bytes(16 << 20);
+  check_and_free(q, filled(q, 1), 1);
+  for (int file = open("/dev/urandom", O_RDONLY), pass = 0; pass < 50; pass++)
+    expect(read(file, bytes.data(), bytes.size()) == ssize_t(bytes.size()));
 }

@@ -12,7 +12,7 @@ _RETAINED = {
 }
 _RELEASING = {
     "context": "if (!contexts_count({0}, -1)) "
-    "redzone_context_goes({0}), quarantine_unprotect({0}, true); quarantine_drain({0})",
+    "redzone_context_goes({0}), quarantine_unprotect({0}, true), quarantine_drain({0})",
     "queue": "",
     "kernel": "twins_count({0}, -1)",
 }

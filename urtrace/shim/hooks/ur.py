@@ -7,7 +7,7 @@ from urtrace.shim.hooks.calling import DRAIN, CallingHooks
 _ADAPTERS_GO = "redzone_api_goes(&ur_api)"
 _RELEASING = {
     "adapter": "settle_end_helpers(); if (!adapters_count({0}, -1)) "
-    f"{_ADAPTERS_GO}, native_queues_forget(NULL); {DRAIN}",
+    f"{_ADAPTERS_GO}, native_queues_forget(NULL), {DRAIN}",
     "queue": "if ({0}) native_queues_forget({0})",
     "usm_pool": f"settle_end_helpers(); {DRAIN}",
 }

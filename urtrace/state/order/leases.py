@@ -17,7 +17,7 @@ from urtrace.state.memory.regions import Region
 from urtrace.state.memory.spaces import Allocation, Mapping, Space
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
-from urtrace.state.order.orders import Cover, OrderKind, ShimOrder, cover_of_plain, cover_of_usm
+from urtrace.state.order.orders import Cover, OrderKind, ShimOrder, cover_of
 from urtrace.state.order.watchpoints import Watchpoints
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
@@ -131,9 +131,15 @@ class Leases:
             return
         lease.pages.setdefault(space, []).extend(cover.pages)
         self._orders += cover.pages
-        self._watchpoints.add((lease, lease.covers), cover.words)
-        lease.covers += 1
-        if not cover.is_whole:
+        if isinstance(space, Allocation) and space.kind == "device":
+            # All of it is closed to the program. Only a library such as oneMKL may touch the rest.
+            is_whole = not self._state.stacks.has_device_library or (
+                cover.is_whole and not cover.words
+            )
+        else:
+            self._watchpoints.add((lease, lease.covers), cover.words)
+            lease.covers, is_whole = lease.covers + 1, cover.is_whole
+        if not is_whole:
             self._count_partial(lease)
 
     def _lease_to_buffer(self, buffer: Object, written: list[Side]) -> None:
@@ -204,10 +210,10 @@ def _fetches(command: Command, buffer: Object) -> bool:
 def _cover_of(space: Space, sides: list[Side]) -> Cover | None:
     regions, writes = [side.footprint.region for side in sides], sides[0].footprint.writes
     if isinstance(space, Allocation):
-        return None if space.freed else cover_of_usm(space, regions, writes)
+        return None if space.freed else cover_of(regions, writes, space)
     if space is None:
-        return cover_of_plain(regions, writes)
-    return cover_of_plain(_behind(space, regions), writes) if space.host_pointer else None
+        return cover_of(regions, writes)
+    return cover_of(_behind(space, regions), writes) if space.host_pointer else None
 
 
 def _behind(buffer: Object, regions: list[Region]) -> Iterator[Region]:

@@ -12,11 +12,10 @@ _WORD_SIZES = (8, 4, 2, 1)  # a watchpoint's start is a multiple of its size
 
 
 class OrderKind(IntEnum):
-    SOME_USM = 0  # pages that have bytes of the program's outside the lease too
-    ALL_USM = 1
-    ALL_PLAIN = 2
-    WATCH = 3
-    COMPLETE_HANDLE = 4  # an event, or a queue
+    USM_PAGES = 0
+    PLAIN_PAGES = 1
+    WATCH = 2
+    COMPLETE_HANDLE = 3  # an event, or a queue
 
 
 class ShimOrder(NamedTuple):
@@ -35,36 +34,26 @@ class Cover(NamedTuple):
     is_whole: bool
 
 
-def cover_of_usm(allocation: Allocation, regions: Iterable[Region], writes: bool) -> Cover:
-    """An allocation has its pages to itself, so any of them may be protected."""
-    some, whole = [], []
-    for region in _joined(regions):
-        start, end = max(region.start, allocation.start), min(region.end, allocation.end)
-        some.append(Region(_down(start), _up(end)))
-        if not region.width:
-            whole.append(Region(_up(start), _up(end) if end == allocation.end else _down(end)))
-    pages = [
-        ShimOrder(kind, each.start, each.end, writes)
-        for kind, found in ((OrderKind.SOME_USM, some), (OrderKind.ALL_USM, whole))
-        for each in _joined(found)
-    ]
-    return Cover(pages, [], True)
-
-
-def cover_of_plain(regions: Iterable[Region], writes: bool) -> Cover:
-    """A page that has a neighbour is never protected, since that may be a lock or a stack."""
+def cover_of(regions: Iterable[Region], writes: bool, usm: Allocation | None = None) -> Cover:
+    """Only pages that lie wholly inside the regions are protected, since the host may use any other
+    byte, even in a system call. The rest of a USM allocation's last page is nobody's."""
+    kind = OrderKind.USM_PAGES if usm else OrderKind.PLAIN_PAGES
     pages, edges, is_whole = [], [], True
     for region in _joined(regions):
-        first, last = _up(region.start), _down(region.end)
+        start, end = region.start, region.end
+        if usm:
+            start, end = max(start, usm.start), min(end, usm.end)
+        first, last = _up(start), _up(end) if usm and end == usm.end else _down(end)
         if region.width:
             is_whole = False
-            edges += [range(region.start, region.start + region.width)]
-            edges += [range(region.end - region.width, region.end)]
+            edges += [range(start, min(start + region.width, end))]
+            edges += [range(max(start, end - region.width), end)]
         elif first < last:
-            pages.append(ShimOrder(OrderKind.ALL_PLAIN, first, last, writes))
-            edges += filter(None, [range(region.start, first), range(last, region.end)])
+            pages.append(ShimOrder(kind, first, last, writes))
+            edges += [range(start, first), range(last, end)]
         else:
-            edges.append(range(region.start, region.end))
+            edges.append(range(start, end))
+    edges = list(filter(None, edges))
     size = sum(map(len, edges))
     if size <= WATCHPOINTS * _WORD_SIZES[0]:
         words = [word for edge in edges for word in _words_in(edge)]

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _MAX_CONFLICTS = 64  # that are looked through for the latest
 _ACTIONS = {HostUse.READS: "host read", HostUse.WRITES: "host write", HostUse.FREES: "host free"}
-_READ_ONLY, _CLOSED = 1, 2
 
 
 class Traps:
@@ -56,20 +55,6 @@ class Traps:
                 if region.start == outgrown.address:
                     command.is_reported = True
                     self._announce(facts.HostOverrun(command, use, region, outgrown.room))
-
-    def bytes_of(self, page: int) -> bytes:
-        """The protection that each byte of this page of USM would need."""
-        needs = bytearray(PAGE)
-        allocation = self._state.allocations.live_at(page)
-        sides = self._pending(allocation, Region(page, page + PAGE), True) if allocation else ()
-        for _, _, footprint in sorted(sides, key=lambda side: side.footprint.writes):
-            at, region = page, footprint.region
-            while at < (limit := min(page + PAGE, region.end)):
-                start, end = region.run_from(at)
-                start, at = max(start, at), min(end, limit)
-                need = _CLOSED if footprint.writes else _READ_ONLY
-                needs[start - page : max(at, start) - page] = bytes([need]) * (at - start)
-        return bytes(needs)
 
     def _is_closed(self, allocation: Allocation) -> bool:
         is_unmapped = allocation.needs_map and not self._state.mappings.of(allocation)

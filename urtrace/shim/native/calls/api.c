@@ -10,10 +10,25 @@ void *real_function(const char *name) {
   return NULL;
 }
 
-bool real_call(const char *name, void *handle) {
-  int (*function)(void *) = handle ? real_function(name) : NULL;
-  return function && function(handle) == 0;
+struct invocation {
+  uintptr_t (*function)(uintptr_t, ...);
+  const uintptr_t *arguments;
+  uintptr_t result;
+};
+
+static void invoke(void *given) {
+  struct invocation *call = given;
+  const uintptr_t *a = call->arguments;
+  call->result = call->function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8]);
 }
+
+uintptr_t real_invoke(void *function, const uintptr_t arguments[static MAX_REAL_ARGUMENTS]) {
+  struct invocation call = {function, arguments, 0};
+  aside_run_if_short(invoke, &call);
+  return call.result;
+}
+
+bool real_call(const char *name, void *handle) { return handle && REAL_CALL(name, handle); }
 
 bool api_ask(const struct api *api, enum query query, void *handle, void *answer, size_t size) {
   return handle && REAL_CALL(api->query_functions[query], handle, api->numbers->queries[query],

@@ -71,11 +71,19 @@ struct numbers {
 void *real_function(const char *name);
 /* Calls one that takes only a handle, unless that is null. True if it succeeded. */
 bool real_call(const char *name, void *handle);
-/* Calls one whose parameters are all integers or pointers. True if it succeeded. */
+/* Calls one whose parameters are all integers or pointers, on a stack that has room for it. */
+enum { MAX_REAL_ARGUMENTS = 9 };
+uintptr_t real_invoke(void *function, const uintptr_t arguments[static MAX_REAL_ARGUMENTS]);
+#define AS_WORDS(a, b, c, d, e, f, g, h, i, ...)                                                   \
+  (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c), (uintptr_t)(d), (uintptr_t)(e), (uintptr_t)(f),  \
+      (uintptr_t)(g), (uintptr_t)(h), (uintptr_t)(i)
+#define REAL_INVOKE(function, ...)                                                                 \
+  real_invoke(function, (const uintptr_t[]){AS_WORDS(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0, 0, 0)})
+/* The same, by its name. True if it succeeded. */
 #define REAL_CALL(name, ...)                                                                       \
   ({                                                                                               \
-    int (*function)(uintptr_t, ...) = real_function(name);                                         \
-    function &&function((uintptr_t)__VA_ARGS__) == 0;                                              \
+    void *callee = real_function(name);                                                            \
+    callee && (int)REAL_INVOKE(callee, __VA_ARGS__) == 0;                                          \
   })
 /* For an answer of just this size. */
 bool api_ask(const struct api *, enum query, void *handle, void *answer, size_t size);

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-enum { SCRATCH = 1 << 12 };
-
 struct target {
   struct space *space; /* null if there is nothing more to check */
   bool is_left_out;
@@ -113,10 +111,11 @@ void probe_copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t ta
                 check_read(item, site, source, from.space));
 }
 
-static uintptr_t address_for(struct target target, uint64_t site, uintptr_t address) {
-  static __thread char scratch[SCRATCH] __attribute__((aligned(128)));
+static uintptr_t address_for(struct group *group, struct target target, uint64_t site,
+                             uintptr_t address) {
   if (!target.is_left_out || size_of(site) > SCRATCH)
     return address;
+  char *scratch = group->scratch + -(uintptr_t)group->scratch % SCRATCH_ALIGNMENT;
   return (uintptr_t)memset(scratch, 0, size_of(site));
 }
 
@@ -135,7 +134,7 @@ uintptr_t probe_touch(struct item *item, uint64_t site, uintptr_t address, uintp
     site &WRITES ? races_write(item, site, address, space, NULL)
                  : races_read(item, site, address, space);
   races_release(group, semantics);
-  return address_for(target, site, address);
+  return address_for(group, target, site, address);
 }
 
 /* Likewise, for an index into a private or a constant variable. */
@@ -145,7 +144,7 @@ uintptr_t probe_confine(struct item *item, uint64_t site, uintptr_t address, uin
     return address;
   struct space variable = {start, size, VARIABLE, NO_ARGUMENT, .next = NULL};
   struct access access = {item->number, site, address};
-  return address_for(faulty(item, OUTSIDE, &variable, access, true), site, address);
+  return address_for(item->group, faulty(item, OUTSIDE, &variable, access, true), site, address);
 }
 
 /* The pointer goes to code that has no probes. */

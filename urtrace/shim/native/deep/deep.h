@@ -88,7 +88,7 @@ struct access {
   uintptr_t address;
 };
 
-enum { HINTS = 64, RECENT_SPACES = 32 };
+enum { HINTS = 64, RECENT_SPACES = 32, SCRATCH = 1 << 12, SCRATCH_ALIGNMENT = 128 };
 
 /* One for each thread, which it uses for group after group. */
 struct group {
@@ -115,6 +115,7 @@ struct group {
     struct access access;
     struct space space;
   } unwritten_reads[HINTS];
+  char scratch[SCRATCH + SCRATCH_ALIGNMENT]; /* where an access that is left out goes instead */
 };
 
 static inline size_t hint_of(uintptr_t address) { return address * 0x9e3779b97f4a7c15 >> 58; }

@@ -2,24 +2,15 @@
    heap is walked from its start, which finds exactly where its blocks begin. */
 #include "heap.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_HEAPS = 1 << 16, MAPS_BYTES = 8 << 20, CACHED_PAGES = 4096, MAX_MISSTEPS = 1024 };
+enum { MAX_HEAPS = 1 << 16, CACHED_PAGES = 1024, MAX_MISSTEPS = 1024 };
 enum { THREAD_HEAP_ALIGNMENT = 64 << 20 };
 /* A block follows a header, whose second word is their size and some flags. */
-enum {
-  WORD = 8,
-  HEADER = 16,
-  SMALLEST = 32,
-  PREVIOUS_IN_USE = 1,
-  MAPPED = 2,
-  OF_THREAD = 4,
-  FLAGS = 7
-};
+enum { WORD = 8, HEADER = 16, SMALLEST = 32, PREVIOUS_IN_USE = 1, MAPPED = 2, FLAGS = 7 };
 enum { SMALLEST_MAPPED = 128 << 10 };
 
 struct walk {
@@ -33,7 +24,8 @@ struct heaps {
   struct range each[MAX_HEAPS]; /* whose value is its walk, once that has begun */
   pid_t self;
   uintptr_t cached[CACHED_PAGES], pages[CACHED_PAGES][SMALLEST_PAGE / WORD];
-  char maps[MAPS_BYTES];
+  bool has_failed;
+  bool is_last_main; /* the heap that brk grows */
 };
 
 uintptr_t heaps_word(struct heaps *heaps, uintptr_t address) {
@@ -61,33 +53,28 @@ struct range *range_at(struct range *ranges, size_t count, uintptr_t address) {
 }
 
 /* Any private, writable memory with no file behind it may be a heap. */
+static bool add_if_heap(struct mapping mapping, void *given) {
+  struct heaps *heaps = given;
+  if (!mapping.is_anonymous || !mapping.is_writable || mapping.is_main_stack)
+    return true;
+  /* A driver's advice on some pages lists one heap as several. */
+  struct range *last = heaps->count ? &heaps->each[heaps->count - 1] : NULL;
+  if (last && last->end == mapping.start && mapping.is_main_heap == heaps->is_last_main &&
+      (mapping.is_main_heap || mapping.start % THREAD_HEAP_ALIGNMENT))
+    last->end = mapping.end;
+  else
+    heaps->each[heaps->count++] = (struct range){mapping.start, mapping.end, 0};
+  heaps->is_last_main = mapping.is_main_heap;
+  return heaps->count < MAX_HEAPS;
+}
+
 struct heaps *heaps_open(void) {
   struct heaps *heaps = map_pages(sizeof *heaps);
   if (!heaps)
     return NULL;
   heaps->self = getpid();
-  int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  ssize_t got;
-  for (size_t at = 0; (got = read(file, heaps->maps + at, MAPS_BYTES - 1 - at)) > 0;)
-    at += (size_t)got;
-  close(file);
-  const char anonymous[] = " rw-p 00000000 00:00 ";
-  char *line = heaps->maps, *rest;
-  struct range *last = NULL;
-  bool was_main = false; /* the heap that brk grows, which is named [heap] */
-  for (char *end; (end = strchr(line, '\n')) && heaps->count < MAX_HEAPS; line = end + 1) {
-    struct range heap = {.start = strtoul(line, &rest, 16)};
-    heap.end = strtoul(rest + 1, &rest, 16);
-    if (strncmp(rest, anonymous, strlen(anonymous)) != 0)
-      continue;
-    /* A driver's advice on some pages lists one heap as several. */
-    bool is_main = end[-1] == ']', is_joined = last && last->end == heap.start;
-    if (is_joined && is_main == was_main && (is_main || heap.start % THREAD_HEAP_ALIGNMENT))
-      last->end = heap.end;
-    else
-      *(last = &heaps->each[heaps->count++]) = heap;
-    was_main = is_main;
-  }
+  if (!mappings_each(add_if_heap, heaps) || !copy_quietly(&(pid_t){0}, &heaps->self, sizeof(pid_t)))
+    return heaps_close(heaps), NULL;
   return heaps;
 }
 
@@ -106,11 +93,6 @@ static bool is_sound(uintptr_t size, uintptr_t room) {
   return size >= SMALLEST && size % HEADER == 0 && size <= room;
 }
 
-static bool flip(struct walk *walk, const struct range *heap, uintptr_t header) {
-  size_t place = (header - heap->start) / HEADER;
-  return (walk->is_block[place / 8] ^= 1 << place % 8) >> place % 8 & 1;
-}
-
 /* A heap may begin with its own bookkeeping, which is stepped over. */
 static void walk_past(struct heaps *heaps, const struct range *heap, uintptr_t sought) {
   struct walk *walk = (struct walk *)heap->value;
@@ -123,59 +105,70 @@ static void walk_past(struct heaps *heaps, const struct range *heap, uintptr_t s
       continue;
     }
     walk->header += size;
+    size_t place = (header - heap->start) / HEADER;
     if (heaps_word(heaps, walk->header + WORD) & PREVIOUS_IN_USE)
-      flip(walk, heap, header);
+      walk->is_block[place / 8] |= 1 << place % 8;
   }
 }
 
-bool heaps_hold(struct heaps *heaps, uintptr_t address) {
-  return address % HEADER == 0 && range_at(heaps->each, heaps->count, address - HEADER);
+uintptr_t heaps_end_at(struct heaps *heaps, uintptr_t address) {
+  const struct range *heap = range_at(heaps->each, heaps->count, address);
+  return heap ? heap->end : 0;
 }
 
-uintptr_t heaps_take(struct heaps *heaps, uintptr_t address) {
+/* A large block has pages to itself, up to whose end it reaches. From glibc 2.43 on, its size stops
+   one header short of that. */
+static uintptr_t end_of_mapped(uintptr_t header, uintptr_t size) {
+  uintptr_t rest = -(header + size) % SMALLEST_PAGE;
+  return rest == 0 || rest == HEADER ? header + size + rest : 0;
+}
+
+uintptr_t heaps_end_of_block(struct heaps *heaps, uintptr_t address) {
   uintptr_t header = address - HEADER, word = heaps_word(heaps, address - WORD);
-  struct range *heap = range_at(heaps->each, heaps->count, header);
+  struct range *heap = address % HEADER ? NULL : range_at(heaps->each, heaps->count, header);
   uintptr_t size = word & ~(uintptr_t)FLAGS, padding = heaps_word(heaps, header);
-  if (!heap || !is_sound(size, heap->end - header) ||
-      (!heap->value && !(heap->value = (uintptr_t)map_pages(walk_size(heap)))))
+  if (!heap || !is_sound(size, heap->end - header))
     return 0;
+  if (word & MAPPED) /* no walk leads to such a block */
+    return (header - padding) % SMALLEST_PAGE ? 0 : end_of_mapped(header, size);
+  if (!heap->value && !(heap->value = (uintptr_t)map_pages(walk_size(heap))))
+    return heaps->has_failed = true, 0;
   struct walk *walk = (struct walk *)heap->value;
   walk->header = walk->header ?: heap->start;
-  /* A large block has pages to itself, and no walk leads to it. Its bit says that it was taken. */
-  bool is_mapped = word & MAPPED;
-  if (is_mapped && ((header - padding) % SMALLEST_PAGE || (header + size) % SMALLEST_PAGE))
-    return 0;
-  if (!is_mapped)
-    walk_past(heaps, heap, header);
-  if (flip(walk, heap, header) == is_mapped)
-    return header + size + (is_mapped ? 0 : WORD);
-  flip(walk, heap, header);
-  return 0;
+  walk_past(heaps, heap, header);
+  size_t place = (header - heap->start) / HEADER;
+  return walk->is_block[place / 8] >> place % 8 & 1 ? header + size + WORD : 0;
 }
+
+bool heaps_have_failed(struct heaps *heaps) { return heaps->has_failed; }
 
 size_t heaps_seeming_room(uintptr_t address) {
   uintptr_t word;
-  if (address % HEADER || on_stack((const void *)address, 1) || !page_readable(address - WORD))
+  if (!allocator_is_glibc || address % HEADER || on_stack((const void *)address, 1) ||
+      !page_readable(address - WORD))
     return 0;
   copy_unchecked(&word, (const void *)(address - WORD), sizeof word);
   uintptr_t size = word & ~(uintptr_t)FLAGS;
-  if (word & MAPPED)
-    return address % SMALLEST_PAGE == HEADER && word % SMALLEST_PAGE == MAPPED &&
-                   size >= SMALLEST_MAPPED
-               ? size - HEADER
-               : 0;
-  return is_sound(size, UINTPTR_MAX) ? size - WORD : 0;
+  if (!(word & MAPPED))
+    return is_sound(size, UINTPTR_MAX) ? size - WORD : 0;
+  bool is_plain =
+      address % SMALLEST_PAGE == HEADER && (word & FLAGS) == MAPPED && size >= SMALLEST_MAPPED;
+  uintptr_t end = is_plain ? end_of_mapped(address - HEADER, size) : 0;
+  return end ? end - address : 0;
+}
+
+bool heaps_is_arena_at(struct heaps *heaps, uintptr_t address) {
+  const struct range *heap = range_at(heaps->each, heaps->count, address);
+  uintptr_t top = (uintptr_t)sbrk(0) - 1;
+  return heap && ((heap->start <= top && top < heap->end) ||
+                  (heap->start % THREAD_HEAP_ALIGNMENT == 0 &&
+                   heaps_word(heaps, heap->start) % THREAD_HEAP_ALIGNMENT - 1 < SMALLEST_PAGE));
 }
 
 /* Outside glibc's own heaps, an array of numbers may walk like a row of blocks. */
 bool heaps_is_surely_block(struct heaps *heaps, uintptr_t address) {
-  const struct range *heap = range_at(heaps->each, heaps->count, address - HEADER);
-  uintptr_t word = heaps_word(heaps, address - WORD), top = (uintptr_t)sbrk(0) - 1;
-  return heap &&
-         (word & MAPPED ? !heaps_word(heaps, address - HEADER)
-          : word & OF_THREAD
-              ? heap->start % THREAD_HEAP_ALIGNMENT == 0 &&
-                    heaps_word(heaps, heap->start) % THREAD_HEAP_ALIGNMENT - 1 < SMALLEST_PAGE
-              : heap->start <= top && top < heap->end) &&
-         heaps_take(heaps, address);
+  bool is_mapped = heaps_word(heaps, address - WORD) & MAPPED;
+  return (is_mapped ? !heaps_word(heaps, address - HEADER)
+                    : heaps_is_arena_at(heaps, address - HEADER)) &&
+         heaps_end_of_block(heaps, address);
 }

@@ -9,11 +9,14 @@ struct heaps;
 /* Null if there is no room. */
 struct heaps *heaps_open(void);
 void heaps_close(struct heaps *);
-/* Whether a block could begin here. */
-bool heaps_hold(struct heaps *, uintptr_t address);
-/* The end of the block in use that begins at this address. It is 0 if there is none, and also
-   when the same block is asked for again. */
-uintptr_t heaps_take(struct heaps *, uintptr_t address);
+/* The end of the memory at this address that may be some allocator's heap, or 0. */
+uintptr_t heaps_end_at(struct heaps *, uintptr_t address);
+/* Whether that memory is one of glibc's arenas. */
+bool heaps_is_arena_at(struct heaps *, uintptr_t address);
+/* The end of glibc's block in use that begins at this address, or 0. */
+uintptr_t heaps_end_of_block(struct heaps *, uintptr_t address);
+/* Whether a block may have been missed, for lack of memory. */
+bool heaps_have_failed(struct heaps *);
 /* The aligned word at any address, or 0 if it cannot be read. */
 uintptr_t heaps_word(struct heaps *, uintptr_t address);
 
@@ -26,3 +29,14 @@ struct range {
 };
 /* Among ranges that are in order. */
 struct range *range_at(struct range *ranges, size_t count, uintptr_t address);
+
+/* ---- allocators.c ---- */
+
+/* Of the allocator behind malloc. The second says whether malloc_usable_size is its own too. */
+extern bool allocator_is_glibc, allocator_tells_sizes;
+
+/* Runs work that may call `allocator_size_at`. It may run in a child process, so its results must
+   go to shared memory. False if it could not be run to its end. */
+bool allocator_examine(void (*work)(void *), void *argument);
+/* The size of the block at any address, as another allocator than glibc's tells it, or 0. */
+size_t allocator_size_at(uintptr_t address);

@@ -1,32 +1,52 @@
 /* Tells what the program still owns as it begins to exit from what it has lost.
 
    The checker lists the live handles and allocations, and the libraries that made them. Those
-   libraries' variables are searched for pointers, and then each block of glibc's heap that one
-   leads to. The other side is urtrace/run/replies.py. This may run in a signal handler. */
+   libraries' variables are searched for pointers, and so are Python's objects, and then each block
+   of the heap that one leads to. The other side is urtrace/run/replies.py. This may run in a signal
+   handler. */
+#include "address_set.h"
 #include "heap.h"
+#include "python_objects.h"
 
 #include <link.h>
-#include <sys/mman.h>
 
 enum role { OWNER, SYCL, FOREIGN, MEMORY, HANDLE, UNCOUNTED_HANDLE };
-enum { MAX_BLOCKS = 1 << 21, MAX_PIECE_BYTES = 8 << 20, MAX_BYTES = 128 << 20 };
-/* Blocks hold stale pointers too, and sooner or later one leads to the driver's list of all USM.
-   So a way is given up after so many blocks that have led to nothing. */
-enum { MAX_HOPS = 6 };
-enum { NODE_HEADER = 32 }; /* of a std::map, in both standard libraries */
+enum sign { NOT_FOUND, CERTAIN, DOUBTFUL };
+
+enum { MAX_BLOCKS = 1 << 22, MAX_BYTES = 512 << 20 };
+/* A block that has no pointer in this many bytes is taken for an array of numbers. */
+enum { NUMBERS_BYTES = 8 << 20, PYTHON_NUMBERS_BYTES = 4 << 10 };
+/* Blocks hold stale pointers too, and sooner or later one leads to the driver's list of all USM. So
+   what is found after some blocks that have led to nothing is doubtful, and a way is given up after
+   more. The links of one list count as one block. */
+enum { CERTAIN_HOPS = 6, MAX_HOPS = 12 };
+enum { GUESSED_BYTES = 1 << 10 }; /* of a block in a pool that the program has mapped itself */
+enum { NODE_HEADER = 32 };        /* of a std::map, in both standard libraries */
+enum { ROOTS };                   /* the number of a block that stands above them */
 
 struct block {
   uintptr_t start, end; /* the end is 0 until the block is known to be one */
-  struct block *parent; /* null for a library's variables */
-  bool leads_to_something;
+  uint32_t parent;
+  uint32_t way; /* the nearest block above it that counts as a hop */
+  bool leads_to_something, is_doubtful, is_scanned;
+};
+
+/* In shared memory, since the search may run in a child process. */
+struct results {
+  bool is_whole;
+  uint8_t signs[]; /* for each listed range */
 };
 
 struct search {
   enum role sought;
+  bool is_in_python, has_given_up;
   struct range *listed; /* by the checker. Each range's value is its role. */
-  size_t listed_count, block_count, bytes;
+  size_t listed_count, bytes;
+  struct results *results;
   struct heaps *heaps;
-  struct block blocks[MAX_BLOCKS];
+  struct address_set seen;
+  struct block *blocks;
+  size_t count, room;
 };
 
 static struct range *listed_at(struct search *search, uintptr_t address) {
@@ -34,20 +54,21 @@ static struct range *listed_at(struct search *search, uintptr_t address) {
 }
 
 /* An object's first word names the library of its class. A driver's objects own nothing of the
-   program's. SYCL's own its handles, and never its USM. */
+   program's. SYCL's own its handles, and never its USM. Those that Python's objects hold are
+   destroyed with them, so they cannot be why a handle is left. */
 static bool may_own(struct search *search, const struct block *block) {
   uintptr_t first = heaps_word(search->heaps, block->start);
   /* A small number's padding may hold the upper half of an old pointer. */
   struct range *library = (uint32_t)first > UINT16_MAX ? listed_at(search, first) : NULL;
   enum role role = library ? library->value : OWNER;
-  return role != FOREIGN && (role != SYCL || search->sought == HANDLE);
+  return role != FOREIGN && (role != SYCL || (search->sought == HANDLE && !search->is_in_python));
 }
 
-static bool is_worth_following(const struct block *block) {
-  for (int hops = 0; hops <= MAX_HOPS; hops++, block = block->parent)
-    if (!block->parent || block->leads_to_something)
-      return true;
-  return false;
+static unsigned hops_to(const struct search *search, const struct block *block) {
+  unsigned hops = 0;
+  for (; block->parent != ROOTS && !block->leads_to_something && hops <= MAX_HOPS; hops++)
+    block = &search->blocks[block->way];
+  return hops;
 }
 
 /* A node of a std::map names its parent, and is entered only from there. Drivers keep their USM
@@ -56,6 +77,7 @@ static bool is_stray_node(struct search *search, const struct block *block) {
   static const struct {
     size_t colour, parent, first_link, last_link;
   } layouts[] = {{0, 8, 8, 24} /* libstdc++ */, {24, 16, 0, 8} /* libc++ */};
+  const struct block *above = &search->blocks[block->parent];
   bool is_node = false, is_from_parent = false;
   for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
     uintptr_t parent = heaps_word(search->heaps, block->start + layouts[i].parent);
@@ -64,30 +86,102 @@ static bool is_stray_node(struct search *search, const struct block *block) {
     bool is_apart = parent - block->start >= NODE_HEADER;
     for (size_t link = layouts[i].first_link; link <= layouts[i].last_link; link += sizeof link)
       is_node |= has_colour && is_apart && heaps_word(search->heaps, parent + link) == block->start;
-    is_from_parent |= block->parent->start <= parent && parent < block->parent->end;
+    is_from_parent |= above->start <= parent && parent < above->end;
   }
   return is_node && !is_from_parent;
 }
 
-static void follow(struct search *search, uintptr_t address, struct block *from) {
+static void add(struct search *search, struct block block) {
+  if (search->count < MAX_BLOCKS &&
+      make_room(&search->blocks, search->count, &search->room, sizeof block))
+    search->blocks[search->count++] = block;
+  else
+    search->has_given_up = true;
+}
+
+/* True if it is a pointer to anything that the search knows. */
+static bool follow(struct search *search, uintptr_t address, uint32_t from) {
   struct range *found = listed_at(search, address);
+  bool is_doubtful = search->blocks[from].is_doubtful;
   if (found && found->value == search->sought) {
-    log_number(R_OWNED, found->start);
-    for (; from && !from->leads_to_something; from = from->parent)
-      from->leads_to_something = true;
-  } else if (!found && search->block_count < MAX_BLOCKS && heaps_hold(search->heaps, address)) {
-    search->blocks[search->block_count++] = (struct block){address, .parent = from};
+    uint8_t *sign = &search->results->signs[found - search->listed];
+    *sign = is_doubtful && *sign != CERTAIN ? DOUBTFUL : CERTAIN;
+    for (; !is_doubtful && from != ROOTS && !search->blocks[from].leads_to_something;
+         from = search->blocks[from].parent)
+      search->blocks[from].leads_to_something = true;
+  }
+  if (found || from == ROOTS || !heaps_end_at(search->heaps, address))
+    return found;
+  add(search, (struct block){address, .parent = from, .way = from, .is_doubtful = is_doubtful});
+  return true;
+}
+
+static void scan(struct search *search, uint32_t number) {
+  struct block block = search->blocks[number];
+  uintptr_t at = block.start + -block.start % sizeof at, last_pointer = at;
+  size_t patience = search->is_in_python    ? PYTHON_NUMBERS_BYTES
+                    : block.parent == ROOTS ? SIZE_MAX
+                                            : NUMBERS_BYTES;
+  search->blocks[number].is_scanned = true;
+  for (; at < block.end && at - last_pointer < patience && !search->has_given_up; at += sizeof at) {
+    uintptr_t word = heaps_word(search->heaps, at);
+    if (word && word % sizeof word == 0 && follow(search, word, number))
+      last_pointer = at;
+    search->has_given_up |= (search->bytes += sizeof at) > MAX_BYTES;
   }
 }
 
-static void scan(struct search *search, struct block *block) {
-  uintptr_t at = block->start + -block->start % sizeof at;
-  uintptr_t end = block->end > at + MAX_PIECE_BYTES ? at + MAX_PIECE_BYTES : block->end;
-  for (; at < end && search->bytes < MAX_BYTES; at += sizeof at, search->bytes += sizeof at) {
-    uintptr_t word = heaps_word(search->heaps, at);
-    if (word && word % sizeof word == 0)
-      follow(search, word, block);
-  }
+/* An array from `new[]` may begin with its length. A pool's blocks can only be guessed at, but
+   Python's pools still hold the objects that were leaked. */
+static void measure_in_glibc(struct search *search, struct block *block) {
+  block->start -= block->start % (2 * sizeof(uintptr_t));
+  block->end = heaps_end_of_block(search->heaps, block->start);
+  const struct block *above = &search->blocks[block->parent];
+  if (!block->end && above->parent == ROOTS && !python_is_loaded() &&
+      !heaps_is_arena_at(search->heaps, block->start))
+    block->end = block->start + GUESSED_BYTES, block->is_doubtful = true;
+}
+
+static void measure(struct search *search, struct block *block) {
+  if (allocator_is_glibc)
+    return measure_in_glibc(search, block);
+  search->has_given_up |= !allocator_tells_sizes;
+  size_t size = allocator_tells_sizes ? allocator_size_at(block->start) : 0;
+  if (size && size <= heaps_end_at(search->heaps, block->start) - block->start)
+    block->end = block->start + size;
+}
+
+static bool is_as_large(const struct block *one, const struct block *other) {
+  return other->parent != ROOTS && one->end - one->start == other->end - other->start;
+}
+
+/* False if it is no block, or none to be searched. */
+static bool admit(struct search *search, struct block *block) {
+  measure(search, block);
+  if (!block->end || is_stray_node(search, block) || !may_own(search, block))
+    return block->end = 0, false;
+  const struct block *above = &search->blocks[block->parent],
+                     *next = &search->blocks[above->parent];
+  const struct block *like = is_as_large(block, above)  ? above
+                             : is_as_large(block, next) ? next
+                                                        : NULL;
+  block->way = like && !above->leads_to_something ? like->way : block->way;
+  unsigned hops = hops_to(search, block);
+  block->is_doubtful |= hops > CERTAIN_HOPS;
+  return hops <= MAX_HOPS;
+}
+
+/* The certain ways come first, since each block is searched once. */
+static void search_blocks(struct search *search) {
+  for (int takes_doubtful = 0; takes_doubtful < 2; takes_doubtful++)
+    for (uint32_t number = ROOTS + 1; number < search->count && !search->has_given_up; number++) {
+      struct block *block = &search->blocks[number];
+      bool is_root = block->parent == ROOTS;
+      block->is_scanned |= !block->end && !admit(search, block);
+      if (!block->is_scanned && (takes_doubtful || !block->is_doubtful) &&
+          (is_root || address_set_add(&search->seen, block->start)))
+        scan(search, number);
+    }
 }
 
 static int add_variables(struct dl_phdr_info *info, size_t size, void *argument) {
@@ -99,43 +193,100 @@ static int add_variables(struct dl_phdr_info *info, size_t size, void *argument)
     uintptr_t start = segment->p_type == PT_TLS ? (uintptr_t)info->dlpi_tls_data
                                                 : info->dlpi_addr + segment->p_vaddr;
     if (segment->p_type == PT_TLS ? start : segment->p_type == PT_LOAD && segment->p_flags & PF_W)
-      search->blocks[search->block_count++] =
-          (struct block){start, .end = start + segment->p_memsz};
+      add(search, (struct block){start, .end = start + segment->p_memsz});
   }
   return 0;
 }
 
-static void search_from_variables(struct search *search) {
-  dl_iterate_phdr(add_variables, search);
-  for (size_t i = 0; i < search->block_count; i++) {
-    struct block *block = &search->blocks[i];
-    if (block->parent && is_worth_following(block) && !is_stray_node(search, block))
-      block->end = heaps_take(search->heaps, block->start);
-    if (block->end && (!block->parent || may_own(search, block)))
-      scan(search, block);
-  }
+static void add_number(void *search, uintptr_t value) { follow(search, value, ROOTS); }
+
+static void add_bytes(void *search, uintptr_t start, size_t size) {
+  if (size >= sizeof start)
+    add(search, (struct block){start, .end = start + size});
 }
 
-static void search_for(enum role sought, struct range *listed, size_t count) {
+/* False if it has given up. */
+static bool search_for(enum role sought, struct search search) {
   bool is_listed = false;
-  for (size_t i = 0; i < count && !is_listed; i++)
-    is_listed = listed[i].value == sought;
-  struct search *search = is_listed ? map_pages(sizeof *search) : NULL;
-  if (search && (search->heaps = heaps_open())) {
-    search->sought = sought;
-    search->listed = listed;
-    search->listed_count = count;
-    search_from_variables(search);
-    heaps_close(search->heaps);
-  }
-  if (search)
-    munmap(search, sizeof *search);
+  for (size_t i = 0; i < search.listed_count && !is_listed; i++)
+    is_listed = search.listed[i].value == sought;
+  if (!is_listed)
+    return true;
+  search.sought = sought;
+  add(&search, (struct block){0});
+  if (search.has_given_up)
+    return false;
+  if (search.is_in_python)
+    search.has_given_up |=
+        !python_visit_objects((struct python_visitor){add_number, add_bytes, &search});
+  else
+    dl_iterate_phdr(add_variables, &search);
+  search_blocks(&search);
+  address_set_free(&search.seen);
+  munmap(search.blocks, search.room * sizeof *search.blocks);
+  return !search.has_given_up && !search.seen.has_failed;
 }
 
-void owned_find(void) {
+static void search_all(void *given) {
+  struct search search = *(struct search *)given;
+  if (!(search.heaps = heaps_open()))
+    return;
+  bool has_memory = search_for(MEMORY, search), has_handles = search_for(HANDLE, search);
+  search.results->is_whole = has_memory && has_handles && !heaps_have_failed(search.heaps);
+  heaps_close(search.heaps);
+}
+
+static void log_owned(uintptr_t address, enum sign sign) {
+  struct record record;
+  record_begin(&record, R_OWNED, 2);
+  put_unsigned(&record, address);
+  put_bool(&record, sign == DOUBTFUL);
+  log_publish(&record);
+}
+
+/* The address 0 stands for all that is left. */
+static void give_up(void) { log_owned(0, DOUBTFUL); }
+
+static void find(bool is_in_python) {
   modules_log();
-  struct reply listed = checker_ask("holdings", NULL, 0);
-  search_for(MEMORY, listed.data, listed.size / sizeof(struct range));
-  search_for(HANDLE, listed.data, listed.size / sizeof(struct range));
-  reply_free(listed);
+  struct reply reply = checker_ask("holdings", NULL, 0);
+  if (!reply.data)
+    return log_has_lost_a_reply() ? give_up() : (void)0;
+  /* A child would not have the reply, so the ranges are copied ahead of the results. */
+  size_t count = reply.size / sizeof(struct range),
+         size = reply.size + sizeof(struct results) + count;
+  char *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED)
+    return give_up(), reply_free(reply);
+  struct search search = {.is_in_python = is_in_python,
+                          .listed = memcpy(shared, reply.data, reply.size),
+                          .listed_count = count,
+                          .results = (void *)(shared + reply.size)};
+  if (!allocator_examine(search_all, &search) || !search.results->is_whole)
+    give_up();
+  for (size_t i = 0; i < search.listed_count; i++)
+    if (search.results->signs[i])
+      log_owned(search.listed[i].start, search.results->signs[i]);
+  munmap(shared, size);
+  reply_free(reply);
+}
+
+static bool has_searched_python;
+
+static void find_in_python(void) {
+  has_searched_python = true;
+  if (log_is_checked())
+    find(true);
+}
+
+void owned_watch_python(void) { python_call_at_exit(find_in_python); }
+
+/* The interpreter is still there if the process has left it by `exit`. */
+void owned_find(void) {
+  if (!has_searched_python && python_is_at_hand())
+    find_in_python();
+  else if (!has_searched_python &&
+           (python_is_running() || (python_is_loaded() && !python_is_known())))
+    give_up();
+  find(false);
 }

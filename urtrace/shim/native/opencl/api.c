@@ -21,9 +21,9 @@ static bool copy(void *queue, void *to, const void *from, size_t size) {
   if (!api_ask(&opencl_api, QUEUE_DEVICE, queue, &device, sizeof device) ||
       !api_ask(&opencl_api, DEVICE_PLATFORM, device, &platform, sizeof platform))
     return false;
-  __typeof__(clEnqueueSVMMemcpy) *enqueue =
+  void *enqueue =
       REAL_RESULT("clGetExtensionFunctionAddressForPlatform", platform, "clEnqueueMemcpyINTEL");
-  return (enqueue && enqueue(queue, CL_TRUE, to, from, size, 0, NULL, NULL) == CL_SUCCESS) ||
+  return (enqueue && (cl_int)REAL_INVOKE(enqueue, queue, CL_TRUE, to, from, size) == CL_SUCCESS) ||
          REAL_CALL("clEnqueueSVMMemcpy", queue, CL_TRUE, to, from, size, 0, NULL, NULL);
 }
 

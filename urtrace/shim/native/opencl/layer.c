@@ -21,11 +21,12 @@ EXPORTED cl_int clGetLayerInfo(cl_uint query, size_t room, void *answer, size_t 
 }
 
 /* The loader's table may be longer or shorter than the header's. The copy is never freed, since
-   exit handlers may make calls after the loader has ended its layers. */
+   exit handlers may make calls after the loader has ended its layers. It is not on the heap, where
+   LeakSanitizer would report it. */
 static cl_int initialise(cl_uint count, void *const *target, cl_uint *filled, void ***table) {
   if (!target || !filled || !table)
     return CL_INVALID_VALUE;
-  void **slots = malloc(count * sizeof *slots);
+  void **slots = map_pages(count * sizeof *slots);
   if (!slots)
     return CL_OUT_OF_HOST_MEMORY;
   memcpy(slots, target, count * sizeof *slots);

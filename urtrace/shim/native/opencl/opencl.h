@@ -12,8 +12,8 @@
 /* Calls one that returns a handle or a pointer. */
 #define REAL_RESULT(name, ...)                                                                     \
   ({                                                                                               \
-    void *(*function)(uintptr_t, ...) = real_function(name);                                       \
-    function ? function((uintptr_t)__VA_ARGS__) : NULL;                                            \
+    void *callee = real_function(name);                                                            \
+    callee ? (void *)REAL_INVOKE(callee, __VA_ARGS__) : NULL;                                      \
   })
 
 /* ---- Generated, and routes.c ---- */

@@ -26,24 +26,26 @@ void *routes_entry(const struct routed *routed, void *real) {
 
 /* Its commands take one parameter fewer. */
 static bool has_early_command_buffers(cl_platform_id platform) {
-  struct {
-    cl_uint version;
-    char name[64];
-  } extensions[MAX_EXTENSIONS];
   cl_device_id devices[MAX_DEVICES];
   cl_uint count = 0;
   if (!platform || !REAL_CALL("clGetDeviceIDs", platform, (cl_device_type)CL_DEVICE_TYPE_ALL,
                               MAX_DEVICES, devices, &count))
     return false;
-  for (cl_uint i = 0; i < count && i < MAX_DEVICES; i++) {
+  struct {
+    cl_uint version;
+    char name[64];
+  } *extensions = malloc(MAX_EXTENSIONS * sizeof *extensions);
+  cl_uint version = 0;
+  for (cl_uint i = 0; extensions && !version && i < count && i < MAX_DEVICES; i++) {
     size_t size = 0;
-    if (REAL_CALL("clGetDeviceInfo", devices[i], QUERY_EXTENSIONS_WITH_VERSION, sizeof extensions,
-                  extensions, &size))
+    if (REAL_CALL("clGetDeviceInfo", devices[i], QUERY_EXTENSIONS_WITH_VERSION,
+                  MAX_EXTENSIONS * sizeof *extensions, extensions, &size))
       for (size_t e = 0; e < size / sizeof *extensions; e++)
         if (strcmp(extensions[e].name, "cl_khr_command_buffer") == 0)
-          return extensions[e].version < FIRST_WITH_PROPERTIES;
+          version = extensions[e].version;
   }
-  return false;
+  free(extensions);
+  return version && version < FIRST_WITH_PROPERTIES;
 }
 
 void *routes_extension(cl_platform_id platform, const char *name, void *real) {

@@ -1,5 +1,6 @@
 /* Stand-ins for the functions that give memory back. Protection must not outlive the memory, and
-   the C library must not be given USM. */
+   the C library must not be given USM. A correct program needs only that of mprotect. */
+#include "hooks/heap.h"
 #include "protect.h"
 
 #include <errno.h>
@@ -7,10 +8,12 @@
 #include <stdlib.h>
 
 static void give_back(const void *start, size_t size, bool is_freed) {
+  int error = errno;
   uintptr_t first = pages_first_protected((uintptr_t)start, size);
   if (first && is_freed)
     traps_report_call(HOST_FREES, first, 1);
   pages_drop((uintptr_t)start, size);
+  errno = error;
 }
 
 /* False if it is USM. The driver frees that behind the shim's back where native code asks it to. */
@@ -22,7 +25,7 @@ static bool may_free(void *block, struct usm *usm) {
   if (is_usm)
     traps_report_call(HOST_FREES, (uintptr_t)block, 1);
   else if (pages_have_plain_leases())
-    give_back(block, malloc_usable_size(block), true);
+    give_back(block, allocator_tells_sizes ? malloc_usable_size(block) : 1, true);
   errno = error;
   return !is_usm;
 }
@@ -62,7 +65,8 @@ STAND_IN(void *, mremap, (void *start, size_t size, size_t new_size, int flags, 
 }
 
 STAND_IN(int, mprotect, (void *start, size_t size, int access)) {
-  if (protect_reach() && !IS_OWN_CALL() && pages_first_protected((uintptr_t)start, size))
+  if (protect_reach() && !IS_OWN_CALL() &&
+      (pages_have_plain_leases() || pages_first_protected((uintptr_t)start, size)))
     give_back(start, size, false);
   return real_mprotect(start, size, access);
 }

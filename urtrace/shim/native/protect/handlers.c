@@ -1,5 +1,6 @@
-/* Stand-ins for the functions that set signal handlers and masks. The shim's handler stays in
-   front, and the signals of its traps are never blocked. */
+/* Stand-ins for the functions that set signal handlers and masks. The driver's own accesses trap
+   too, on whichever thread it runs. So the shim's handler stays in front, and the signals of its
+   traps are never really blocked. */
 #include "protect.h"
 
 #include <unistd.h>
@@ -9,13 +10,33 @@ static pid_t owner;
 __attribute__((constructor)) static void note_owner(void) { owner = getpid(); }
 IN_CHILD(note_owner)
 
-static const sigset_t *without_traps(const sigset_t *given, sigset_t *copy) {
-  if (!given || !protect_reach() || !mapped(given, sizeof(uint64_t)))
-    return given;
-  *copy = *given;
-  sigdelset(copy, SIGSEGV);
-  sigdelset(copy, SIGTRAP);
-  return copy;
+static const int traps[] = {SIGSEGV, SIGTRAP};
+enum { TRAPS = sizeof traps / sizeof *traps };
+static __thread bool seems_blocked[TRAPS]; /* to the program */
+
+void handlers_unblock_traps(void) {
+  sigset_t unblocked, before;
+  sigemptyset(&unblocked);
+  for (size_t i = 0; i < TRAPS; i++)
+    sigaddset(&unblocked, traps[i]);
+  if (protect_reach() && pthread_sigmask(SIG_UNBLOCK, &unblocked, &before) == 0)
+    for (size_t i = 0; i < TRAPS; i++)
+      seems_blocked[i] |= sigismember(&before, traps[i]);
+}
+
+static int set_mask(int (*real)(int, const sigset_t *, sigset_t *), int how, const sigset_t *new,
+                    sigset_t *old) {
+  sigset_t wanted = new ? *new : (sigset_t){0}, passed = wanted;
+  for (size_t i = 0; i < TRAPS && how != SIG_UNBLOCK && protect_reach(); i++)
+    sigdelset(&passed, traps[i]);
+  int result = real(how, new ? &passed : NULL, old);
+  for (size_t i = 0; i < TRAPS && result == 0; i++) {
+    if (old && seems_blocked[i])
+      sigaddset(old, traps[i]);
+    if (new && (how == SIG_SETMASK || sigismember(&wanted, traps[i])))
+      seems_blocked[i] = how != SIG_UNBLOCK && sigismember(&wanted, traps[i]);
+  }
+  return result;
 }
 
 /* A child of vfork resets its handlers, while it still shares the parent's memory. */
@@ -25,14 +46,7 @@ static bool exchange(int number, const struct sigaction *new, struct sigaction *
 }
 
 STAND_IN(int, sigaction, (int number, const struct sigaction *new, struct sigaction *old)) {
-  if (IS_OWN_CALL())
-    return real_sigaction(number, new, old);
-  if (exchange(number, new, old))
-    return 0;
-  struct sigaction copy;
-  if (new)
-    copy = *new, without_traps(&new->sa_mask, &copy.sa_mask);
-  return real_sigaction(number, new ? &copy : NULL, old);
+  return !IS_OWN_CALL() && exchange(number, new, old) ? 0 : real_sigaction(number, new, old);
 }
 
 #define SETS_HANDLER(name, flags)                                                                  \
@@ -47,9 +61,7 @@ SETS_HANDLER(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 
 #define SETS_MASK(name)                                                                            \
   STAND_IN(int, name, (int how, const sigset_t *new, sigset_t *old)) {                             \
-    sigset_t copy;                                                                                 \
-    return real_##name(how, how == SIG_UNBLOCK || IS_OWN_CALL() ? new : without_traps(new, &copy), \
-                       old);                                                                       \
+    return IS_OWN_CALL() ? real_##name(how, new, old) : set_mask(real_##name, how, new, old);      \
   }
 SETS_MASK(pthread_sigmask)
 SETS_MASK(sigprocmask)

@@ -1,8 +1,6 @@
 /* Leases, as the checker orders them. The other side is urtrace/run/replies.py. */
 #include "protect.h"
 
-enum { VIEWS = 8, MAX_STEPS = 1 << 13, FEW_STEPS = 64, MAX_STEPS_IN_ALL = 1 << 18 };
-
 /* As in urtrace/state/order/orders.py. The kinds below these are covers. */
 enum { WATCH = COVERS, COMPLETE_HANDLE };
 struct order {
@@ -14,14 +12,6 @@ struct order {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic long standing; /* leases and watchpoints */
 static bool is_watching[WATCHPOINTS];
-
-/* A page, with the protection that each of its bytes would need. */
-static struct view {
-  uintptr_t page;
-  unsigned steps;
-  uint8_t bytes[SMALLEST_PAGE];
-} views[VIEWS];
-static unsigned steps_in_all;
 
 static void carry_out(const struct order *order) {
   if (order->kind == COMPLETE_HANDLE) {
@@ -43,8 +33,6 @@ static void ask(void) {
   const struct order *orders = reply.data;
   for (size_t i = 0; i < reply.size / sizeof *orders; i++)
     carry_out(&orders[i]);
-  for (size_t i = 0; orders && i < VIEWS; i++)
-    views[i].page = 0;
   reply_free(reply);
   lock_leave(&lock);
   if (!log_is_checked() || log_has_lost_a_reply())
@@ -72,34 +60,4 @@ bool leases_are_standing(void) { return standing; }
 void leases_before_free(const void *address) {
   if (protect_is_on() && standing && pages_peek((uintptr_t)address).owner != PLAIN_MEMORY)
     ask();
-}
-
-static struct view *view_of(uintptr_t page) {
-  struct view *view = &views[page / SMALLEST_PAGE % VIEWS];
-  if (view->page == page)
-    return view;
-  struct reply reply = checker_ask("bytes", &page, sizeof page);
-  *view = (struct view){.page = page};
-  if (reply.size == sizeof view->bytes)
-    memcpy(view->bytes, reply.data, reply.size);
-  reply_free(reply);
-  return view;
-}
-
-/* Each access that is let through costs tens of microseconds, so there is a limit to them. */
-enum verdict leases_judge(uintptr_t address, bool writes, size_t margin) {
-  lock_take(&lock);
-  struct view *view = view_of(page_start(address));
-  size_t offset = address % SMALLEST_PAGE;
-  enum verdict verdict = LEASED;
-  for (size_t at = offset > margin ? offset - margin : 0; at <= offset + margin; at++)
-    if (at < SMALLEST_PAGE && !forbids(view->bytes[at], writes))
-      verdict = UNLEASED;
-  if (verdict == UNLEASED) {
-    steps_in_all += steps_in_all < MAX_STEPS_IN_ALL;
-    if (++view->steps > (steps_in_all < MAX_STEPS_IN_ALL ? MAX_STEPS : FEW_STEPS))
-      verdict = TOO_BUSY;
-  }
-  lock_leave(&lock);
-  return verdict;
 }

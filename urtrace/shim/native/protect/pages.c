@@ -47,23 +47,18 @@ uintptr_t pages_first_protected(uintptr_t start, size_t size) {
   return 0;
 }
 
-enum protection pages_leased(const struct page *page, enum cover least) {
-  enum protection protection = OPEN_PAGE;
-  if (page->owner == PLAIN_MEMORY)
-    least = ALL_PLAIN;
-  for (enum cover cover = least; cover < COVERS && !page->is_dropped; cover++)
-    for (int writes = 0; writes < 2; writes++)
-      if (page->leases[writes][cover] && protection != CLOSED)
-        protection = writes ? CLOSED : READ_ONLY;
-  return protection;
+/* A lease on USM includes the rest of its last page, and so counts only if that is its own. */
+static enum protection leased(const struct page *page) {
+  for (int writes = 1; writes >= 0 && !page->is_dropped; writes--)
+    if (page->leases[writes][PLAIN_PAGES] || (page->owner && page->leases[writes][USM_PAGES]))
+      return writes ? CLOSED : READ_ONLY;
+  return OPEN_PAGE;
 }
 
 static enum protection due(const struct page *page, enum reach reach) {
-  if (reach == NOTHING || page->pins || page->lift == FOR_ALL)
+  if (reach == NOTHING || page->lift == FOR_ALL)
     return OPEN_PAGE;
-  if (reach == EVERYTHING && page->owner == FORBIDDEN_USM && !page->lift)
-    return CLOSED;
-  return pages_leased(page, reach == EVERYTHING ? SOME_USM : ALL_USM);
+  return reach == EVERYTHING && page->owner == FORBIDDEN_USM && !page->lift ? CLOSED : leased(page);
 }
 
 static void protect(struct extent run, enum protection protection) {
@@ -108,16 +103,24 @@ static bool has_leases(const struct page *page) {
   return memcmp(page->leases, (struct page){0}.leases, sizeof page->leases) != 0;
 }
 
-static bool is_ours_or_writable(uintptr_t address) {
-  return pages_peek(address).protection || writable((void *)address);
+/* Those that are protected already have passed this test. */
+static bool are_plain_data(uintptr_t start, uintptr_t end) {
+  for (uintptr_t at = start, next; at < end; at = next + SMALLEST_PAGE) {
+    next = pages_first_protected(at, end - at) ?: end;
+    if (at < next && !mappings_are_plain_data(at, next))
+      return false;
+  }
+  return true;
 }
 
-/* Plain memory is made writable again afterwards, so it must be so to begin with. */
+/* Afterwards a page is made readable and writable, so it must be just that to begin with. */
 void pages_lease(uintptr_t start, uintptr_t end, bool writes, enum cover cover, int change) {
   lock_take(&lock);
-  bool is_fit = cover != ALL_PLAIN || change < 0 ||
-                (is_ours_or_writable(start) && is_ours_or_writable(end - SMALLEST_PAGE));
-  plain_leases += cover == ALL_PLAIN ? change : 0;
+  bool is_fit =
+      cover != PLAIN_PAGES || change < 0 || !protect_reach() || are_plain_data(start, end);
+  if (!is_fit)
+    log_skipped("pages_not_protected");
+  plain_leases += cover == PLAIN_PAGES ? change : 0;
   UPDATE(start, end, true,
          (page->leases[writes][cover] += change,
           page->is_dropped = has_leases(page) && (page->is_dropped || !is_fit)));
@@ -125,10 +128,6 @@ void pages_lease(uintptr_t start, uintptr_t end, bool writes, enum cover cover, 
 }
 
 bool pages_have_plain_leases(void) { return plain_leases; }
-
-void pages_pin(uintptr_t start, size_t size, int change) {
-  UPDATE(start, start + size, true, page->pins += change);
-}
 
 void pages_drop(uintptr_t start, size_t size) {
   UPDATE(start, start + size, false, page->is_dropped = has_leases(page));

@@ -16,15 +16,6 @@ bool protect_has_begun(void) { return has_begun; }
 
 enum reach protect_reach(void) { return reach; }
 
-void protect_unblock(void) {
-  sigset_t traps;
-  sigemptyset(&traps);
-  sigaddset(&traps, SIGSEGV);
-  sigaddset(&traps, SIGTRAP);
-  if (reach)
-    pthread_sigmask(SIG_UNBLOCK, &traps, NULL);
-}
-
 static void narrow(enum reach to) {
   reach = to;
   pages_review();
@@ -48,21 +39,23 @@ void protect_refresh(void) {
   if (!reach)
     return;
   modules_log();
-  narrow_if(modules_have_mpi(), WHOLE_PAGES, "processes_partly_protected");
+  narrow_if(modules_have_mpi(), LEASES, "processes_partly_protected");
   signals_take(SIGSEGV);
   signals_take(SIGTRAP);
-  protect_unblock();
+  handlers_unblock_traps();
 }
 
 void protect_start(void) {
-  if (has_begun || !CAN_STEP || !(atoi(setting("URTRACE_DEEP") ?: "0") & HOST))
+  if (has_begun || !CAN_PROTECT || !(atoi(setting("URTRACE_DEEP") ?: "0") & HOST))
     return;
   has_begun = is_on = true;
   reach = EVERYTHING;
   signals_prepare_thread();
+  /* A thread that blocks the traps may be the driver's, which a trap would kill. Valgrind cannot
+     resume an instruction that has trapped. */
+  narrow_if(is_on_valgrind || threads_block_traps(), NOTHING, "processes_not_protected");
   protect_refresh();
   imports_redirect();
-  narrow_if(threads_block_traps(), WHOLE_PAGES, "processes_partly_protected");
   if (reach)
     watchpoints_start();
 }

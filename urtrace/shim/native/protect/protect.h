@@ -1,13 +1,16 @@
 /* Protection: under the deep profile, the host's own loads and stores trap where the device still
-   owns the memory. The checker says which memory that is, and judges what traps. */
+   owns the memory. The checker says which memory that is, and judges what traps.
+
+   A page is protected only if the host may use none of its bytes. So a correct program never
+   touches a protected page, whether by an instruction or by a system call. */
 #pragma once
 
 #include "record/shim.h"
 
 /* ---- protect.c ---- */
 
-/* With whole pages only, nothing but a bug traps. */
-enum reach { NOTHING, WHOLE_PAGES, EVERYTHING };
+/* Everything means device USM and freed USM too. */
+enum reach { NOTHING, LEASES, EVERYTHING };
 
 void protect_start(void);
 void protect_stop(void);
@@ -17,8 +20,6 @@ bool protect_has_begun(void);
 enum reach protect_reach(void);
 /* Call it before more is protected. */
 void protect_refresh(void);
-/* A trap that is blocked would kill the process. */
-void protect_unblock(void);
 
 /* ---- pages.c ---- */
 
@@ -26,12 +27,11 @@ enum protection { OPEN_PAGE, READ_ONLY, CLOSED };
 /* USM has its pages to itself. The host may never touch that of the device, or what is freed. */
 enum owner { PLAIN_MEMORY, HOST_USM, FORBIDDEN_USM };
 enum lift { NOT_LIFTED, FOR_LIBRARY, FOR_ALL };
-/* How much of a page a lease covers. As in urtrace/state/order/orders.py. */
-enum cover { SOME_USM, ALL_USM, ALL_PLAIN, COVERS };
+/* Whose pages a lease is for. As in urtrace/state/order/orders.py. */
+enum cover { USM_PAGES, PLAIN_PAGES, COVERS };
 
 struct page {
   uint16_t leases[2][COVERS]; /* of readers, and of writers */
-  uint16_t pins;              /* steps and system calls that need it open */
   uint8_t protection, owner, lift;
   bool is_dropped; /* its leases count for nothing, until they have all ended */
 };
@@ -44,13 +44,10 @@ static inline bool forbids(enum protection protection, bool writes) {
 /* All zeros if it is no concern of the shim's. It takes no lock, and so may be out of date. */
 struct page pages_peek(uintptr_t address);
 struct page pages_at(uintptr_t address);
-/* What its leases alone ask for, if they cover at least so much. */
-enum protection pages_leased(const struct page *, enum cover);
 /* The first of these bytes that is on a protected page, or 0. */
 uintptr_t pages_first_protected(uintptr_t start, size_t size);
 void pages_own(const void *start, size_t size, enum owner);
 void pages_lease(uintptr_t start, uintptr_t end, bool writes, enum cover, int change);
-void pages_pin(uintptr_t start, size_t size, int change);
 void pages_drop(uintptr_t start, size_t size);
 /* Opens this page, and its neighbours that are like it, until `pages_restore`. */
 void pages_lift(uintptr_t address, enum lift);
@@ -58,6 +55,11 @@ void pages_restore(void);
 /* Call it when the reach has changed. */
 void pages_review(void);
 bool pages_have_plain_leases(void);
+
+/* ---- instructions.c ---- */
+
+/* Whether the instruction that ends here may be a load or a store with a mask. */
+bool instruction_may_be_masked(uintptr_t end);
 
 /* ---- watchpoints.c ---- */
 
@@ -75,6 +77,7 @@ void watchpoints_stop(void);
 void watchpoints_set(unsigned number, uintptr_t start, size_t size, bool is_closed);
 /* The number of the one that has sent this signal, or -1. */
 int watchpoints_sender(const siginfo_t *);
+bool watchpoints_is_late(const siginfo_t *);
 struct word watchpoints_word(unsigned number);
 bool watchpoints_meet(uintptr_t start, size_t size);
 /* Until `watchpoints_restore`. It takes no lock. */
@@ -90,9 +93,6 @@ void leases_begin(void);
 bool leases_are_standing(void);
 /* Call it before this memory is freed. */
 void leases_before_free(const void *address);
-enum verdict { LEASED, UNLEASED, TOO_BUSY };
-/* For an access to a page of which only some bytes are leased. */
-enum verdict leases_judge(uintptr_t address, bool writes, size_t margin);
 
 /* ---- traps.c ---- */
 
@@ -126,6 +126,11 @@ struct stand_in {
 void imports_redirect(void);
 bool imports_is_own(const void *code);
 bool imports_is_stand_in(uintptr_t code);
+
+/* ---- handlers.c ---- */
+
+/* A trap that is blocked would kill the process. */
+void handlers_unblock_traps(void);
 
 /* ---- threads.c ---- */
 

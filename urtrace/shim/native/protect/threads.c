@@ -2,6 +2,7 @@
 #include "protect.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,8 +33,10 @@ static __attribute__((section("stand_in_code"))) void *start_worker(void *given)
 STAND_IN(int, pthread_create,
          (pthread_t * thread, const pthread_attr_t *attributes, void *(*start)(void *),
           void *argument)) {
-  protect_unblock(); /* the new thread inherits the mask */
+  int errno_before = errno;
+  handlers_unblock_traps(); /* the new thread inherits the mask */
   bool is_worker = protect_is_on() && stack_actor(NULL) == RUNTIME;
+  errno = errno_before;
   size_t number = is_worker ? worker_count++ : MAX_WORKERS;
   if (number >= MAX_WORKERS)
     return real_pthread_create(thread, attributes, start, argument);
@@ -121,9 +124,9 @@ size_t threads_list(pid_t *tasks, size_t room) {
 }
 
 bool threads_block_traps(void) {
-  pid_t tasks[MAX_LISTED];
+  pid_t tasks[MAX_LISTED], own = (pid_t)syscall(SYS_gettid);
   for (size_t i = 0, count = threads_list(tasks, MAX_LISTED); i < count && i < MAX_LISTED; i++) {
-    uint64_t blocked = status_field(tasks[i], "\nSigBlk:", 16) << 1;
+    uint64_t blocked = tasks[i] == own ? 0 : status_field(tasks[i], "\nSigBlk:", 16) << 1;
     if (blocked & (1 << SIGSEGV | 1 << SIGTRAP) && !(blocked >> GLIBC_SIGNAL & 1))
       return true;
   }

@@ -1,13 +1,10 @@
-/* Traps: an access to a protected page or a watched word. The device's own is let in, a neighbour's
-   is stepped over, and any other is reported and then let in. */
+/* Traps: an access to a protected page or a watched word. The device's own is let in, and the
+   host's is reported and then let in. */
 #include "hooks/hooks.h"
 
 #include <unwind.h>
 
-enum { MAX_STEPPED_PAGES = 8, SCAN_MARGIN = 128, DEAD_STACK = 1 << 20 };
-
-static __thread uintptr_t stepped[MAX_STEPPED_PAGES];
-static __thread unsigned stepped_count;
+enum { DEAD_STACK = 1 << 20 };
 
 struct trap {
   ucontext_t *context;
@@ -49,22 +46,6 @@ static bool may_read_around(ucontext_t *context, uintptr_t address) {
          _Unwind_FindEnclosingFunction((void *)(pc + 1)) != (void *)memmove;
 }
 
-/* It may be the start of a lock, and the kernel cannot wait on a protected page. */
-static bool is_atomic(ucontext_t *context) {
-  enum { LOCK = 0xf0, OPERAND_SIZE = 0x66, REX = 0x40, EXCHANGE = 0x86 };
-  const uint8_t *code = (const uint8_t *)PC_OF(context);
-  while (*code == OPERAND_SIZE || (*code & 0xf0) == REX)
-    code++;
-  return *code == LOCK || (*code & ~1) == EXCHANGE;
-}
-
-static void step_over(const struct trap *trap) {
-  if (stepped_count == MAX_STEPPED_PAGES) /* as in a gather, which resumes where it stopped */
-    pages_pin(stepped[--stepped_count], 1, -1);
-  pages_pin(stepped[stepped_count++] = trap->address, 1, +1);
-  set_stepping(trap->context, true);
-}
-
 /* The program's own accesses to device USM are let in with the library's. */
 static void count_static_library(void) {
   static bool is_counted;
@@ -88,22 +69,9 @@ static void judge_fault(void *given) {
     actor = LIBRARY, count_static_library();
   if (is_forbidden && actor == LIBRARY && !page.lift && !quarantine_is_freed((void *)address))
     return pages_lift(address, FOR_LIBRARY);
-  enum verdict verdict = LEASED;
-  if (!(is_forbidden && (actor == PROGRAM || !page.lift)) &&
-      !forbids(pages_leased(&page, ALL_USM), trap->writes)) {
-    size_t margin = !trap->writes && may_read_around(trap->context, address) ? SCAN_MARGIN : 0;
-    verdict = leases_judge(address, trap->writes, margin);
-  }
-  if (verdict == LEASED) {
-    report(actor, stack_of(trap->context, false), trap->writes ? HOST_WRITES : HOST_READS, address,
-           1);
-    pages_lift(address, FOR_ALL);
-  } else if (verdict == TOO_BUSY || is_atomic(trap->context)) {
-    log_skipped("pages_not_protected");
-    pages_drop(address, 1);
-  } else {
-    step_over(trap);
-  }
+  report(actor, stack_of(trap->context, false), trap->writes ? HOST_WRITES : HOST_READS, address,
+         1);
+  pages_lift(address, FOR_ALL);
 }
 
 bool traps_take_fault(const siginfo_t *info, ucontext_t *context) {
@@ -127,26 +95,24 @@ static void judge_word(void *given) {
     return;
   uint64_t value = 0;
   copy_quietly(&value, (const void *)word.start, word.size);
-  bool writes = !word.is_closed || value != word.value;
+  bool has_changed = value != word.value, writes = has_changed || !word.is_closed;
   watchpoints_lift(trap->watchpoint);
   enum actor actor = stack_actor(trap->context);
-  if (is_host(actor) && !writes && may_read_around(trap->context, word.start))
-    log_skipped("words_not_watched");
-  else if (is_host(actor))
-    report(actor, stack_of(trap->context, true), writes ? HOST_WRITES : HOST_READS, word.start,
-           word.size);
+  if (!is_host(actor))
+    return;
+  if (!has_changed && (instruction_may_be_masked((uintptr_t)PC_OF(trap->context)) ||
+                       (!writes && may_read_around(trap->context, word.start))))
+    return log_skipped("words_not_watched");
+  report(actor, stack_of(trap->context, true), writes ? HOST_WRITES : HOST_READS, word.start,
+         word.size);
 }
 
+/* Where the signal was blocked, it comes late, and no longer tells whose access that was. */
 bool traps_take_trap(const siginfo_t *info, ucontext_t *context) {
   int watchpoint = watchpoints_sender(info);
-  if (watchpoint >= 0) {
+  if (watchpoint >= 0 && watchpoints_is_late(info))
+    log_skipped("words_not_watched");
+  else if (watchpoint >= 0)
     aside_run(judge_word, &(struct trap){context, (uintptr_t)info->si_addr, 0, watchpoint});
-    return true;
-  }
-  if (info->si_code <= 0 || info->si_code == SI_KERNEL || !stepped_count)
-    return false;
-  while (stepped_count)
-    pages_pin(stepped[--stepped_count], 1, -1);
-  set_stepping(context, false);
-  return true;
+  return watchpoint >= 0;
 }

@@ -1,4 +1,4 @@
-/* Hardware watchpoints, for plain memory that shares its page with something else. Each is set in
+/* Hardware watchpoints, for leased memory that shares its page with something else. Each is set in
    every thread, and new threads inherit it. */
 #include "protect.h"
 
@@ -10,10 +10,11 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_TASKS = 16, USUAL_DESCRIPTORS = 1024 };
+enum { WAS_BLOCKED = 1, MAX_TASKS = 16, USUAL_DESCRIPTORS = 1024 };
 /* From Linux 5.13, and so newer than some compilers' headers. */
 enum { ATTRIBUTES_SIZE = 128, FLAGS_WORD = 5, DATA_WORD = 15, BY_PERF = 6, INFO_DATA_WORD = 3 };
 #define INHERITED_BY_THREADS_ONLY (UINT64_C(1) << 35)
@@ -110,6 +111,12 @@ static bool is_safe_to_ask(void) {
          !status;
 }
 
+/* Before Linux 5.19, a watchpoint kills a thread that has blocked its signal. */
+static bool spares_blocked_threads(void) {
+  struct utsname system;
+  return uname(&system) == 0 && strverscmp(system.release, "5.19") >= 0;
+}
+
 void watchpoints_start(void) {
   struct rlimit limit = {0, 0};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -117,7 +124,7 @@ void watchpoints_start(void) {
   pid_t tasks[MAX_TASKS - 1], self = (pid_t)syscall(SYS_gettid);
   size_t count = threads_list(tasks, MAX_TASKS - 1);
   owner = getpid();
-  if (!is_safe_to_ask() || !add_task(self, lowest))
+  if (!spares_blocked_threads() || !is_safe_to_ask() || !add_task(self, lowest))
     return;
   for (size_t i = 0; i < count; i++)
     if (i >= MAX_TASKS - 1 || (tasks[i] != self && !add_task(tasks[i], lowest)))
@@ -151,6 +158,12 @@ int watchpoints_sender(const siginfo_t *info) {
   memcpy(&data, (const uintptr_t *)info + INFO_DATA_WORD, sizeof data);
   size_t number = (data - (uintptr_t)watchpoints) / sizeof *watchpoints;
   return info->si_code == BY_PERF && number < WATCHPOINTS ? (int)number : -1;
+}
+
+bool watchpoints_is_late(const siginfo_t *info) {
+  uint32_t type_and_flags[2];
+  memcpy(type_and_flags, (const uintptr_t *)info + INFO_DATA_WORD + 1, sizeof type_and_flags);
+  return type_and_flags[1] & WAS_BLOCKED;
 }
 
 struct word watchpoints_word(unsigned number) {

@@ -20,8 +20,6 @@ struct search {
 static enum actor actor_at(uintptr_t code) {
   if (imports_is_stand_in(code))
     return SYSTEM;
-  if (modules_actor_at(code) == NO_MODULE)
-    modules_log();
   enum actor actor = modules_actor_at(code);
   return actor == NO_MODULE ? DEVICE : actor;
 }
@@ -48,6 +46,7 @@ static struct search search_from(ucontext_t *context) {
 
 /* What cannot be told is the device's, which can only hide a bug. */
 enum actor stack_actor(ucontext_t *context) {
+  modules_log();
   enum actor actor = context ? actor_at((uintptr_t)PC_OF(context)) : SYSTEM;
   if (actor == SYSTEM || actor == PROGRAM)
     actor = search_from(context).actor;

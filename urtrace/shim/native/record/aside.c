@@ -1,11 +1,10 @@
-/* Work that a signal handler does aside, on a stack of its own. The stack that the program has
-   given its handlers may be too small for the unwinder. */
+/* Work that runs on a stack of the shim's own. The program has sized its stacks for its own calls
+   and handlers, and not for the unwinder or for the calls that the shim adds. */
 #include "shim.h"
 
 #include <setjmp.h>
-#include <sys/mman.h>
 
-enum { STACK_SIZE = 256 << 10 };
+enum { STACK_SIZE = 8 << 20, ENOUGH_STACK = 1 << 20 }; /* a driver may compile a kernel on it */
 
 static void *spare;
 static __thread bool is_aside;
@@ -45,25 +44,35 @@ static void run(void *given) {
 void aside_run(void (*work)(void *), void *argument) {
   if (is_aside)
     return work(argument);
-  char *stack = __atomic_exchange_n(&spare, NULL, __ATOMIC_ACQUIRE) ?: map_pages(STACK_SIZE);
+  char *stack = __atomic_exchange_n(&spare, NULL, __ATOMIC_ACQUIRE) ?: map_stack(STACK_SIZE);
   if (!stack)
     return work(argument);
   signals_defer();
   call_on_stack(&((struct job){work, argument}), run, stack + STACK_SIZE);
   signals_resume();
   if ((stack = __atomic_exchange_n(&spare, stack, __ATOMIC_ACQ_REL)))
-    munmap(stack, STACK_SIZE);
+    unmap_stack(stack, STACK_SIZE);
+}
+
+/* Valgrind would take the change of stacks for a frame, and forget what lies between them. */
+void aside_run_if_short(void (*work)(void *), void *argument) {
+  if (is_aside || is_on_valgrind || stack_unused() >= ENOUGH_STACK)
+    return work(argument);
+  aside_run(work, argument);
 }
 
 bool aside_is_running(void) { return is_aside; }
 
 void aside_try(void (*work)(void *), void *argument) {
   sigjmp_buf here, *outer = escape;
+  unsigned deferrals = signals_deferrals();
   if (!sigsetjmp(here, false)) {
     escape = &here;
     work(argument);
   }
   escape = outer;
+  while (signals_deferrals() > deferrals)
+    signals_resume();
 }
 
 void aside_escape(void) {

@@ -30,6 +30,8 @@ uint32_t call_thread(void) {
     number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
     exit_watch();
     signals_prepare_thread();
+    if (number == 1 && log_is_checked())
+      owned_watch_python();
     signals_resume();
   }
   return number;
@@ -70,6 +72,8 @@ int call_enter(struct call *call, size_t function, const struct type *parameters
   bool checked = log_is_checked();
   call->commands_before = checked ? pending_commands_so_far() : 0;
   calls++;
+  if (traits & MAY_LEAK) /* it is too slow for every call, and a plugin soon makes one of these */
+    modules_log();
   struct record record;
   record_begin(&record, R_ENTER, 5);
   put_unsigned(&record, call->thread = call_thread());

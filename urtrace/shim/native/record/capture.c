@@ -26,7 +26,9 @@ static uint64_t load(const void *address, size_t size) {
   uint8_t byte;
   uint16_t half;
   uint32_t word;
-  uint64_t whole;
+  uint64_t whole = 0;
+  if (is_on_valgrind)
+    return copy_unchecked(&whole, address, size), whole;
   switch (size) {
   case 1:
     return memcpy(&byte, address, 1), byte;

@@ -8,7 +8,7 @@
 
 #ifdef __x86_64__
 
-enum { CAN_STEP = true, TRAP_FLAG = 0x100, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
+enum { CAN_PROTECT = true, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
 enum { SYSTEM_CALL = 0x050f, SYSTEM_CALL_SIZE = 2, INFO_AFTER_CONTEXT = 304 };
 
 #define PC_OF(context) ((context)->uc_mcontext.gregs[REG_RIP])
@@ -16,12 +16,6 @@ enum { SYSTEM_CALL = 0x050f, SYSTEM_CALL_SIZE = 2, INFO_AFTER_CONTEXT = 304 };
 
 static inline unsigned fault_traits(const ucontext_t *context) {
   return (unsigned)context->uc_mcontext.gregs[REG_ERR];
-}
-
-/* The code traps again after each instruction, or no longer. */
-static inline void set_stepping(ucontext_t *context, bool is_on) {
-  greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
-  *flags = is_on ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
 }
 
 /* Whether a function that has just begun was given this as its first or second argument. */
@@ -38,14 +32,13 @@ static inline void undo_call(ucontext_t *context) {
 
 #else
 
-enum { CAN_STEP = false, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
+enum { CAN_PROTECT = false, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
 enum { SYSTEM_CALL = (int)0xd4000001, SYSTEM_CALL_SIZE = 4, INFO_AFTER_CONTEXT = -128 };
 
 #define PC_OF(context) ((context)->uc_mcontext.pc)
 #define SP_OF(context) ((context)->uc_mcontext.sp)
 
 static inline unsigned fault_traits(const ucontext_t *context) { return (void)context, 0; }
-static inline void set_stepping(ucontext_t *context, bool is_on) { (void)context, (void)is_on; }
 static inline bool is_argument(const ucontext_t *context, uintptr_t value) {
   return context->uc_mcontext.regs[0] == value || context->uc_mcontext.regs[1] == value;
 }

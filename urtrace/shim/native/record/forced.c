@@ -11,7 +11,7 @@ static const char *_Atomic of_test = "";
 void forced_read_test(void) {
   const char *given = getenv("URTRACE_TEST_FAIL") ?: "";
   if (strcmp(given, of_test) != 0)
-    of_test = *given ? strdup(given) ?: "" : "";
+    of_test = *given ? keep_text(given) ?: "" : "";
 }
 
 static bool is_named(const char *function, const char *entries) {

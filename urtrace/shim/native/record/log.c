@@ -105,12 +105,25 @@ static bool begin_writing(pthread_t self) {
   return false;
 }
 
+/* glibc runs a handler of this older kind also when a longjmp leaves its function. */
+extern void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
+extern void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int is_run);
+
+static __thread struct write *unfinished;
+
+static void abandon_write(void *interrupted) {
+  STORE(unfinished, (struct write *)interrupted);
+  SWAP(writer, pthread_self(), 0);
+}
+
 /* Deferring signals would double the cost of a call. So a handler that interrupts a write finishes
-   it, and leaves the lock free, since it may exit and never return. */
+   it, and leaves the lock free, since it may exit and never return. A handler that jumps out of a
+   write leaves the lock free too, and the record is either whole or missing. */
 void log_publish(struct record *record) {
-  static __thread struct write *unfinished;
   struct write *interrupted = LOAD(unfinished), write = {record->data, record->size, 0, false};
   pthread_t self = pthread_self();
+  struct _pthread_cleanup_buffer on_jump;
+  _pthread_cleanup_push(&on_jump, abandon_write, interrupted);
   while (!LOAD(write.is_done) && begin_writing(self)) {
     if (interrupted && interrupted->published == LOAD(header->published))
       append(interrupted);
@@ -123,6 +136,7 @@ void log_publish(struct record *record) {
     STORE(unfinished, interrupted);
     SWAP(writer, self, 0);
   }
+  _pthread_cleanup_pop(&on_jump, false);
   record_free(record);
 }
 

@@ -11,7 +11,9 @@ enum { MAX_MODULES = 4096 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module {
-  uintptr_t start, end;
+  uintptr_t start, end;    /* the end is 0 once it is unloaded */
+  uint64_t name;           /* a hash of its path */
+  unsigned long long seen; /* the number of loads and unloads when it was last found */
   enum actor actor;
   enum tier tier;
   uintptr_t base;
@@ -21,7 +23,7 @@ static struct module {
 } modules[MAX_MODULES];
 static _Atomic size_t count;
 static _Atomic bool has_mpi, has_adapter;
-static unsigned long long loads_logged;
+static unsigned long long changes_logged;
 
 static bool is_among(const char *path, const char *const *prefixes) {
   const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
@@ -62,12 +64,16 @@ static enum actor actor_of(const char *path) {
   return IS_AMONG(path, "libsycl.", "libsycl-preview.") ? RUNTIME : PROGRAM;
 }
 
-/* Where a library was unloaded, the later one at its address is the one. */
 static struct module *module_at(uintptr_t code) {
   for (size_t i = count; i--;)
     if (modules[i].start <= code && code < modules[i].end)
       return &modules[i];
   return NULL;
+}
+
+struct span modules_span_at(uintptr_t address) {
+  const struct module *module = module_at(address);
+  return module ? (struct span){module->start, module->end - module->start} : (struct span){0};
 }
 
 enum actor modules_actor_at(uintptr_t code) {
@@ -103,7 +109,7 @@ bool modules_have_adapter(void) { return has_adapter; }
 
 bool modules_have_sycl(void) {
   for (size_t i = count; i--;)
-    if (modules[i].actor == RUNTIME)
+    if (modules[i].end && modules[i].actor == RUNTIME)
       return true;
   return false;
 }
@@ -117,6 +123,8 @@ static struct module extent_of(const struct dl_phdr_info *info) {
                           .base = info->dlpi_addr,
                           .segments = info->dlpi_phdr,
                           .segment_count = info->dlpi_phnum};
+  for (const char *letter = info->dlpi_name; *letter; letter++)
+    module.name = module.name * 1000003 + (uint8_t)*letter;
   for (size_t i = 0; i < info->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
     uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
@@ -144,38 +152,69 @@ static void publish(const struct dl_phdr_info *info, struct module module) {
   log_publish(&record);
 }
 
-static int log_if_new(struct dl_phdr_info *info, size_t size, void *loads) {
-  (void)size;
-  *(unsigned long long *)loads = info->dlpi_adds;
-  if (info->dlpi_adds == __atomic_load_n(&loads_logged, __ATOMIC_ACQUIRE))
-    return 1;
-  struct module module = extent_of(info);
-  lock_take(&lock);
-  bool known = false;
-  for (size_t i = 0; i < count && !known; i++)
-    known = modules[i].start == module.start && modules[i].end == module.end;
-  if (!known) {
-    modules[count % MAX_MODULES] = module;
-    count += count < MAX_MODULES;
-    has_adapter |= module.tier == ADAPTS;
-    has_mpi |= IS_AMONG(info->dlpi_name, "libmpi.", "libmpi_", "libmpich");
-    publish(info, module);
+static void add(const struct dl_phdr_info *info, struct module module) {
+  size_t at = 0;
+  while (at < count && modules[at].end)
+    at++;
+  if (at < MAX_MODULES) { /* the end comes last, since readers take no lock */
+    struct module unfinished = module;
+    unfinished.end = 0, modules[at] = unfinished;
+    __atomic_store_n(&modules[at].end, module.end, __ATOMIC_RELEASE);
+    count += at == count;
   }
-  lock_leave(&lock);
+  has_adapter |= module.tier == ADAPTS;
+  has_mpi |= IS_AMONG(info->dlpi_name, "libmpi.", "libmpi_", "libmpich");
+  publish(info, module);
+}
+
+static int log_if_new(struct dl_phdr_info *info, size_t size, void *changes) {
+  (void)size;
+  struct module module = extent_of(info), *known = module_at(module.start);
+  module.seen = *(unsigned long long *)changes;
+  if (known && known->start == module.start && known->end == module.end &&
+      known->name == module.name)
+    known->seen = module.seen;
+  else
+    add(info, module);
   return 0;
 }
 
-void modules_log(void) {
-  unsigned long long loads = 0;
-  signals_defer();
-  dl_iterate_phdr(log_if_new, &loads);
-  __atomic_store_n(&loads_logged, loads, __ATOMIC_RELEASE);
-  signals_resume();
+static void log_changes(void *changes) {
+  dl_iterate_phdr(log_if_new, changes);
+  bool has_lost_one = false;
+  for (struct module *each = modules; each < modules + count; each++)
+    if (each->end && each->seen != *(unsigned long long *)changes)
+      each->end = 0, has_lost_one = true;
+  if (has_lost_one)
+    stack_forget_all();
 }
+
+/* The loader's lock is held around this, so nothing is loaded or unloaded meanwhile. */
+static int log_if_changed(struct dl_phdr_info *info, size_t size, void *unused) {
+  (void)size, (void)unused;
+  unsigned long long changes = info->dlpi_adds + info->dlpi_subs;
+  if (changes != changes_logged)
+    aside_run_if_short(log_changes, &changes);
+  changes_logged = changes;
+  return 1;
+}
+
+void modules_log(void) {
+  lock_take(&lock);
+  dl_iterate_phdr(log_if_changed, NULL);
+  lock_leave(&lock);
+}
+
+/* A child that is forked while the shim holds the loader's lock could never load a library. */
+static void before_fork(void) { lock_take(&lock); }
+static void after_fork(void) { lock_leave(&lock); }
 
 /* The child has a log of its own. */
 static void forget_in_child(void) {
-  pthread_mutex_init(&lock, NULL);
-  count = loads_logged = 0;
+  count = changes_logged = 0;
+  after_fork();
 }
-IN_CHILD(forget_in_child)
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(before_fork, after_fork, forget_in_child);
+}

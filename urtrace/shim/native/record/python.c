@@ -6,58 +6,80 @@
 #include "shim.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_TEXT = 4096, NO = -1 };
 
-/* Offsets from CPython's headers, for 64-bit builds with the GIL. */
-static const struct layout {
-  int minor;
+struct layout {
   int state_frame, through_cframe;
-  int frame_code, frame_previous, frame_instruction, frame_owner, first_foreign_owner;
+  int frame_code, frame_previous, frame_instruction, frame_owner;
   int code_file, code_name, code_instructions;
-  int ascii_data, compact_data;
-} layouts[] = {
-    {10, 24, NO, 32, 24, 96, NO, NO, 104, 112, NO, 48, 72},
-    {11, 56, 8, 32, 48, 56, NO, NO, 112, 120, 184, 48, 72},
-    {12, 56, 0, 0, 8, 56, 70, 3, 112, 120, 192, 40, 56},
-    {13, 72, NO, 0, 8, 56, 70, 3, 112, 120, 200, 40, 56},
-    {14, 72, NO, 0, 8, 56, 74, 3, 112, 120, 208, 40, 56},
+  int ascii_data;
 };
 enum { TEXT_LENGTH = 16, TEXT_STATE = 32, STATE_COMPACT = 0x20, STATE_ASCII = 0x40 };
+enum { FIRST_FOREIGN_OWNER = 3, OLDEST = 10, FIRST_THAT_PUBLISHES = 13, NEWEST = 15 };
 
+/* Offsets from the headers of CPython 3.10 to 3.12, for 64-bit builds. */
+static const struct layout offsets[] = {
+    {24, NO, 32, 24, 96, NO, 104, 112, NO, 48},
+    {56, 8, 32, 48, 56, NO, 112, 120, 184, 48},
+    {56, 0, 0, 8, 56, 70, 112, 120, 192, 40},
+};
+/* A later one publishes its offsets, in a table of words at the start of `_PyRuntime`. Each minor
+   version adds to that table, so these say which word has which offset. */
+static const struct layout published_words[] = {
+    {23, NO, 30, 29, 31, 33, 35, 36, 43, 70},
+    {26, NO, 33, 32, 34, 36, 40, 41, 48, 80},
+    {26, NO, 41, 40, 42, 44, 48, 49, 56, 92},
+};
+enum { FREE_THREADED_WORD = 2 };
+
+static struct layout found;
 static const struct layout *layout;
+static int minor;
 static int (*is_initialized)(void), (*is_finalizing)(void), (*line_of)(void *code, int offset);
 static void *(*thread_state)(void);
 
 static void *lookup(const char *name) { return dlsym(RTLD_DEFAULT, name); }
 
-static void find_interpreter(void) {
+static const struct layout *published_layout(void) {
+  const uint64_t *table = lookup("_PyRuntime");
+  if (!table || memcmp(table, "xdebugpy", sizeof *table) != 0 || table[FREE_THREADED_WORD])
+    return NULL;
+  found = published_words[minor - FIRST_THAT_PUBLISHES];
+  for (int *each = (int *)&found; each < (int *)(&found + 1); each++)
+    *each = *each == NO ? NO : (int)table[*each];
+  return &found;
+}
+
+void python_find(void) {
   const char *(*version)(void) = lookup("Py_GetVersion");
   is_initialized = lookup("Py_IsInitialized");
   is_finalizing = lookup("Py_IsFinalizing") ?: lookup("_Py_IsFinalizing");
   thread_state = lookup("PyGILState_GetThisThreadState");
   line_of = lookup("PyCode_Addr2Line");
-  int minor = version && strncmp(version(), "3.", 2) == 0 ? atoi(version() + 2) : 0;
-  bool is_free_threaded = lookup("_Py_MergeZeroLocalRefcount");
-  /* Until 3.13, a build that traces references has larger objects. Every 3.14 has this symbol. */
-  bool traces_references = minor < 13 && lookup("_Py_ForgetReference");
+  minor = version && strncmp(version(), "3.", 2) == 0 ? atoi(version() + 2) : 0;
+  if (is_initialized && is_finalizing && thread_state && line_of && minor >= OLDEST &&
+      minor <= NEWEST)
+    /* Before 3.13, a build that traces references has larger objects. */
+    layout = minor >= FIRST_THAT_PUBLISHES   ? published_layout()
+             : lookup("_Py_ForgetReference") ? NULL
+                                             : &offsets[minor - OLDEST];
   dlerror();
-  if (!is_initialized || !is_finalizing || !thread_state || !line_of || is_free_threaded ||
-      traces_references)
-    return;
-  for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
-    if (layouts[i].minor == minor)
-      layout = &layouts[i];
+  if (version && !layout)
+    log_skipped("processes_without_python_lines");
 }
+
+bool python_is_known(void) { return layout; }
+
+bool python_is_loaded(void) { return is_initialized; }
+
+bool python_is_running(void) { return is_initialized && is_initialized(); }
 
 static char *pointer_at(const char *object, int at) { return *(char *const *)(object + at); }
 
 size_t python_frames(struct python_frame *frames, size_t capacity) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, find_interpreter);
   /* A finalizing interpreter frees the frames of other threads. */
   char *state = layout && is_initialized() && !is_finalizing() ? thread_state() : NULL;
   char *frame = state ? pointer_at(state, layout->state_frame) : NULL;
@@ -66,15 +88,14 @@ size_t python_frames(struct python_frame *frames, size_t capacity) {
 
   size_t count = 0;
   for (; frame && count < capacity; frame = pointer_at(frame, layout->frame_previous)) {
-    if (layout->frame_owner != NO && frame[layout->frame_owner] >= layout->first_foreign_owner)
+    if (layout->frame_owner != NO && frame[layout->frame_owner] >= FIRST_FOREIGN_OWNER)
       continue; /* the interpreter's own entry frame, which has no source */
     /* The low bits may be a reference tag. */
     char *code = (char *)((uintptr_t)pointer_at(frame, layout->frame_code) & ~(uintptr_t)7);
-    int instruction =
-        layout->code_instructions == NO
-            ? *(int *)(frame + layout->frame_instruction) * 2
-            : (int)(pointer_at(frame, layout->frame_instruction) - code -
-                    layout->code_instructions);
+    int instruction = layout->code_instructions == NO
+                          ? *(int *)(frame + layout->frame_instruction) * 2
+                          : (int)(pointer_at(frame, layout->frame_instruction) - code -
+                                  layout->code_instructions);
     /* The names go in too, since a code object's address is reused. */
     uint64_t identity = (uintptr_t)code;
     identity = identity * 1000003 + (uintptr_t)pointer_at(code, layout->code_file);
@@ -90,7 +111,10 @@ static void put_python_text(struct record *record, const char *text) {
   unsigned state = (unsigned char)text[TEXT_STATE], width = state >> 2 & 7;
   size_t length = state & STATE_COMPACT ? *(const size_t *)(text + TEXT_LENGTH) : 0;
   put_unsigned(record, width);
-  put_bytes(record, text + (state & STATE_ASCII ? layout->ascii_data : layout->compact_data),
+  /* Text that is not ASCII has a cache of its UTF-8 too, and until 3.12 the length of a wide copy.
+   */
+  size_t caches = state & STATE_ASCII ? 0 : (minor < 12 ? 3 : 2) * sizeof(size_t);
+  put_bytes(record, text + layout->ascii_data + caches,
             width * (length < MAX_TEXT ? length : MAX_TEXT));
 }
 

@@ -34,6 +34,8 @@ void record_free(struct record *record) {
 __attribute__((no_sanitize("address", "thread"))) void copy_unchecked(void *to, const void *from,
                                                                       size_t size) {
   typedef uint64_t __attribute__((aligned(1), may_alias)) word;
+  if (is_on_valgrind && copy_quietly(to, from, size))
+    return;
   size_t at = 0;
   for (; at + sizeof(word) <= size; at += sizeof(word))
     *(word *)((char *)to + at) = *(const volatile word *)((const char *)from + at);

@@ -61,7 +61,8 @@ struct record {
 bool record_grow(struct record *, size_t size);
 void record_free(struct record *);
 
-/* Not memcpy: in a sanitized host, that would blame urtrace for a caller's wrong length. */
+/* For the program's memory. With memcpy, a sanitizer or Valgrind would blame urtrace for a caller's
+   wrong length, or for bytes that the program has not set. */
 void copy_unchecked(void *to, const void *from, size_t size);
 
 void put_signed(struct record *, int64_t);

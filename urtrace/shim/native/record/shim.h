@@ -111,6 +111,8 @@ void capture_outputs(struct record *, const struct type *, const void *arguments
 /* Signals wait from the one until the other. Pairs may nest. */
 void signals_defer(void);
 void signals_resume(void);
+/* How many pairs are open on this thread. */
+unsigned signals_deferrals(void);
 /* These defer signals for as long as the lock is held. */
 void lock_take(pthread_mutex_t *);
 bool lock_try(pthread_mutex_t *);
@@ -119,6 +121,9 @@ void lock_leave(pthread_mutex_t *);
 /* ---- readable.c ---- */
 
 enum { SMALLEST_PAGE = 4096 };
+
+/* Valgrind reports the quick ways of looking at the program's memory, so the kernel reads it. */
+extern bool is_on_valgrind;
 
 /* Whether reading these bytes is safe, if only by way of a trap. It never faults itself. */
 bool readable(const void *address, size_t size);
@@ -132,10 +137,29 @@ bool copy_quietly(void *to, const void *from, size_t size);
 long gather_quietly(pid_t self, struct iovec into, const struct iovec *parts, size_t count);
 /* Zeroed pages, or null. */
 void *map_pages(size_t size);
+/* The lowest address of a new stack with a guard below it, or null. */
+void *map_stack(size_t size);
+void unmap_stack(void *stack, size_t size);
+/* A copy that is never freed, and that LeakSanitizer does not report. Null if there is no room. */
+char *keep_text(const char *text);
+/* Of this thread's stack. What is unused is 0 while the thread runs on another. */
+size_t stack_size(void);
+size_t stack_unused(void);
 /* Whether they are in the part of this thread's stack that its callers use. */
 bool on_stack(const void *address, size_t size);
 /* How many bytes of that part there are from here on. */
 size_t stack_room(const void *address);
+
+/* ---- mappings.c ---- */
+
+struct mapping {
+  uintptr_t start, end;
+  bool is_writable, is_executable, is_anonymous, is_main_heap, is_main_stack;
+};
+/* In the order of their addresses, until `visit` returns false. False if they cannot be listed. */
+bool mappings_each(bool (*visit)(struct mapping, void *), void *argument);
+/* Whether all these pages may be read and written, and not executed. */
+bool mappings_are_plain_data(uintptr_t start, uintptr_t end);
 
 /* ---- modules.c, stack.c, actor.c, python.c ---- */
 
@@ -149,10 +173,15 @@ enum actor {
   NO_MODULE,
 };
 
-/* Logs the libraries that were loaded since the last time. */
+/* Logs the libraries that were loaded since the last time, and forgets those that were unloaded. */
 void modules_log(void);
 /* As far as they are logged. It takes no lock. */
 enum actor modules_actor_at(uintptr_t code);
+struct span {
+  uintptr_t start;
+  size_t size;
+};
+struct span modules_span_at(uintptr_t address);
 /* Whether the module of this code has oneMKL linked into it. */
 bool modules_has_onemkl_at(uintptr_t code);
 bool modules_have_mpi(void);
@@ -175,12 +204,19 @@ uint32_t stack_of_library_call(void);
 /* Where the function that owns this part of the stack keeps its return address, or null. */
 const void *stack_return_slot(const void *address);
 void stack_configure(void);
+/* Call it when a library is unloaded, since its addresses may soon be another's. */
+void stack_forget_all(void);
 
 struct python_frame {
   void *code;
   int instruction;
   uint64_t identity;
 };
+void python_find(void);
+/* Whether the host is a CPython whose structs the shim knows. The others are about any CPython. */
+bool python_is_known(void);
+bool python_is_running(void);
+bool python_is_loaded(void);
 size_t python_frames(struct python_frame *frames, size_t capacity);
 void python_describe(struct record *, const struct python_frame *frame);
 
@@ -233,8 +269,10 @@ void reply_free(struct reply);
 /* Each thread calls this once. */
 void exit_watch(void);
 void owned_find(void);
+/* Has Python's objects searched too, before the interpreter takes them apart. */
+void owned_watch_python(void);
 
-/* ---- signals.c, aside.c, crash.c ---- */
+/* ---- signals.c, aside.c, crash.c, sampling.c ---- */
 
 /* Each thread calls this once. */
 void signals_prepare_thread(void);
@@ -244,14 +282,19 @@ void signals_take(int number);
 bool signals_exchange(int number, const struct sigaction *new, struct sigaction *old);
 
 void aside_run(void (*work)(void *), void *argument);
+/* Only if little is left of the thread's stack. */
+void aside_run_if_short(void (*work)(void *), void *argument);
 bool aside_is_running(void);
 /* A fault in this work only ends it, if the handler calls `aside_escape`. */
 void aside_try(void (*work)(void *), void *argument);
 void aside_escape(void);
 
-void crash_log(const siginfo_t *, ucontext_t *, bool is_handled);
-/* True if it was the checker that sent this signal. */
-bool crash_take_sample(const siginfo_t *, ucontext_t *);
+/* `is_in_front` says whether the kernel sends this signal to the shim's handler first. */
+void crash_log(const siginfo_t *, ucontext_t *, bool is_handled, bool is_in_front);
+/* Whether this signal says that `crash_log` is stuck. */
+bool crash_is_timeout(const siginfo_t *);
+
+void sampling_start(void);
 
 /* ---- process.c ---- */
 

@@ -3,10 +3,9 @@
 #include "protect/protect.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-enum { ALTERNATE_STACK = 256 << 10 };
+enum { SMALLEST_STACK = 256 << 10, LARGEST_STACK = 64 << 20 };
 
 /* A handler that took the shim's place unseen holds that as its forerunner, which it may call or
    put back. It then means the earlier action. */
@@ -31,9 +30,9 @@ static void die_of(int number, const siginfo_t *info) {
 
 static void pass_on(int number, siginfo_t *info, ucontext_t *context, struct sigaction *wanted) {
   struct sigaction action = *wanted;
-  bool is_fault = info && info->si_code > 0 && number != SIGURG;
+  bool is_fault = info && info->si_code > 0;
   if (!is_function(&action)) {
-    if (number != SIGURG && (action.sa_handler == SIG_DFL || is_fault))
+    if (action.sa_handler == SIG_DFL || is_fault)
       die_of(number, info);
     return;
   }
@@ -48,8 +47,8 @@ static void pass_on(int number, siginfo_t *info, ucontext_t *context, struct sig
 }
 
 static bool is_own(int number, siginfo_t *info, ucontext_t *context) {
-  if (number == SIGURG)
-    return crash_take_sample(info, context);
+  if (crash_is_timeout(info))
+    return aside_escape(), true;
   if (number == SIGTRAP)
     return traps_take_trap(info, context);
   if (number == SIGSEGV && traps_take_fault(info, context))
@@ -65,23 +64,34 @@ static void on_signal(int number, siginfo_t *info, void *given) {
   if (context && context->uc_link)
     return pass_on(number, info, context, &disposition->earlier);
   int error = errno;
-  struct sigaction current;
+  struct sigaction current = {0};
   /* signal() puts a handler back without this flag, and the kernel then says nothing. */
   if (context && sigaction(number, NULL, &current) == 0 && current.sa_sigaction == on_signal &&
       !(current.sa_flags & SA_SIGINFO))
     *info = (siginfo_t){.si_signo = number};
   bool is_done = context && is_own(number, info, context);
-  if (!is_done && context && number != SIGURG && number != SIGTRAP)
-    crash_log(info, context, disposition->wanted.sa_handler != SIG_DFL);
+  if (!is_done && context && number != SIGTRAP)
+    crash_log(info, context, disposition->wanted.sa_handler != SIG_DFL,
+              current.sa_sigaction == on_signal);
   errno = error;
   if (!is_done)
     pass_on(number, context ? info : NULL, context, &disposition->wanted);
 }
 
+/* The program's handler is called from the shim's, which must therefore run on the stack that the
+   program has asked for. */
+static void install(int number, const struct sigaction *found) {
+  const struct sigaction *wanted = &dispositions[number].wanted;
+  const int chosen = SA_ONSTACK | SA_RESTART, compared = chosen | SA_SIGINFO;
+  struct sigaction own = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_NODEFER};
+  own.sa_flags |= is_function(wanted) ? wanted->sa_flags & chosen : chosen;
+  if (!found || found->sa_sigaction != on_signal || (found->sa_flags ^ own.sa_flags) & compared)
+    sigaction(number, &own, NULL);
+}
+
 void signals_take(int number) {
   struct disposition *disposition = &dispositions[number];
-  struct sigaction found, own = {.sa_sigaction = on_signal};
-  own.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
+  struct sigaction found;
   if (sigaction(number, NULL, &found) != 0)
     return;
   /* An ignored signal stays so, since the program's children inherit that. */
@@ -89,8 +99,7 @@ void signals_take(int number) {
     return;
   if (found.sa_sigaction != on_signal)
     *disposition = (struct disposition){true, found, disposition->wanted};
-  if (found.sa_sigaction != on_signal || !(found.sa_flags & SA_SIGINFO))
-    sigaction(number, &own, NULL);
+  install(number, &found);
 }
 
 bool signals_exchange(int number, const struct sigaction *new, struct sigaction *old) {
@@ -98,11 +107,20 @@ bool signals_exchange(int number, const struct sigaction *new, struct sigaction 
   if ((number != SIGSEGV && number != SIGTRAP) || !disposition->is_taken)
     return false;
   struct sigaction before = disposition->wanted;
-  if (new)
+  if (new) {
     disposition->wanted = new->sa_sigaction == on_signal ? disposition->earlier : *new;
+    install(number, NULL);
+  }
   if (old)
     *old = before;
   return true;
+}
+
+/* A handler that asks for an alternate stack, on a thread that the program has given none, would
+   run on the thread's own. So this one is as large. */
+static size_t alternate_size(void) {
+  size_t size = stack_size();
+  return size < SMALLEST_STACK ? SMALLEST_STACK : size > LARGEST_STACK ? LARGEST_STACK : size;
 }
 
 static void free_stack(void *pages) {
@@ -110,16 +128,15 @@ static void free_stack(void *pages) {
   if (sigaltstack(NULL, &current) == 0 && current.ss_sp == pages &&
       sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0)
     return;
-  munmap(pages, ALTERNATE_STACK);
+  unmap_stack(pages, alternate_size());
 }
 
 static void set_up(void) {
   static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
     signals_take(numbers[i]);
-  if (sigaction(SIGURG, NULL, &dispositions[SIGURG].wanted) == 0 &&
-      !is_function(&dispositions[SIGURG].wanted))
-    signals_take(SIGURG);
+  sampling_start();
+  python_find(); /* which allocates, and so must not be left to a handler */
   has_stack_key = pthread_key_create(&stack_key, free_stack) == 0;
 }
 
@@ -130,7 +147,7 @@ void signals_prepare_thread(void) {
   stack_t stack;
   if (!has_stack_key || sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
     return;
-  stack = (stack_t){.ss_sp = map_pages(ALTERNATE_STACK), .ss_size = ALTERNATE_STACK};
+  stack = (stack_t){.ss_sp = map_stack(alternate_size()), .ss_size = alternate_size()};
   if (stack.ss_sp && pthread_setspecific(stack_key, stack.ss_sp) == 0)
     sigaltstack(&stack, NULL);
 }

@@ -14,6 +14,7 @@ enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FR
 enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
 enum { MAX_PYTHON_FRAMES = MAX_DEPTH + LIBRARY_PYTHON_FRAMES };
 enum { NODES = 1 << 20, PLACES = 2 * NODES, ROOT = 0 };
+#define STALE UINT32_MAX /* a slot that no stack has room for */
 
 struct node {
   uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
@@ -71,9 +72,9 @@ static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python
                           size_t python_count) {
   size_t room = stack_room((const void *)anchor);
   uint32_t node = child_of(ROOT, first);
-  for (uint32_t slot; node && (slot = tree->nodes[node].next_slot);) {
+  for (uint32_t slot; node && (slot = LOAD(tree->nodes[node].next_slot));) {
     uintptr_t address = 0;
-    if (slot + sizeof address <= room)
+    if (slot != STALE && slot + sizeof address <= room)
       copy_unchecked(&address, (const char *)anchor + slot, sizeof address);
     node = child_of(node, address);
   }
@@ -98,8 +99,11 @@ static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *
 /* False once the tree is full: such stacks are logged every time. */
 static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
   uint32_t parent = *node;
-  if ((*node = child_of(parent, key)))
+  if ((*node = child_of(parent, key))) {
+    if (tree->nodes[*node].next_slot == STALE)
+      STORE(tree->nodes[*node].next_slot, next_slot);
     return true;
+  }
   if (node_count + 1 == NODES)
     return false;
   *node = ++node_count;
@@ -129,8 +133,8 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
 
 static uint32_t publish(struct native_stack *native, const struct python_frame *python,
                         size_t python_count) {
-  uint32_t number = __atomic_add_fetch(&stack_count, 1, __ATOMIC_RELAXED);
   modules_log();
+  uint32_t number = __atomic_add_fetch(&stack_count, 1, __ATOMIC_RELAXED);
   struct record record;
   record_begin(&record, R_STACK, 3);
   put_unsigned(&record, number);
@@ -146,6 +150,13 @@ static uint32_t publish(struct native_stack *native, const struct python_frame *
     python_describe(&record, &python[i]);
   log_publish(&record);
   return number;
+}
+
+void stack_forget_all(void) {
+  lock_take(&lock);
+  for (uint32_t node = 1; node <= node_count; node++)
+    STORE(tree->nodes[node].stack, 0), STORE(tree->nodes[node].next_slot, STALE);
+  lock_leave(&lock);
 }
 
 void stack_configure(void) {

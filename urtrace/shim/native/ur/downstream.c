@@ -58,12 +58,13 @@ static void initialise(void *loader) {
    told where its neighbours are. The entries made here are never freed: a reader may hold one. */
 static void *open_private_loader(const char *adapters) {
   const char *searched = getenv(SEARCH_PATH);
-  char *entry;
-  int size = adapters ? asprintf(&entry, FORCE_LOAD "=%s", adapters)
-                      : asprintf(&entry, SEARCH_PATH "=%s%s'%s'", searched ? searched : "",
+  char *made, *entry;
+  int size = adapters ? asprintf(&made, FORCE_LOAD "=%s", adapters)
+                      : asprintf(&made, SEARCH_PATH "=%s%s'%s'", searched ? searched : "",
                                  searched && *searched ? "," : "", build.library_folder);
-  if (size < 0)
+  if (size < 0 || !(entry = keep_text(made)))
     refuse("out of memory.");
+  free(made);
   char *users_search = adapters ? NULL : swap_variable(SEARCH_PATH, entry);
   char *injection = swap_variable(FORCE_LOAD, users_search ? "URTRACE_HIDDEN=" : entry);
   char *layers = swap_variable("UR_ENABLE_LAYERS", "URTRACE_HIDDEN_LAYERS="); /* once is enough */

@@ -19,8 +19,7 @@ static struct queue_queries queries;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool ask(const char *function, void *handle, int query, void *answer, size_t size) {
-  int (*info)(void *, int, size_t, void *, size_t *) = real_function(function);
-  return info && info(handle, query, size, answer, NULL) == 0;
+  return REAL_CALL(function, handle, query, size, answer, NULL);
 }
 
 static bool is_opencl(void *queue) {
@@ -44,10 +43,10 @@ static bool is_marker_reached(struct native_queue *queue) {
 
 /* The queue is not flushed, since some releases make that a finish, which may never return. */
 static bool is_idle(struct native_queue *queue) {
-  int (*mark)(void *, uint32_t, void *, void **) = real_function("urEnqueueEventsWait");
   if (!is_opencl(queue->handle))
     return true;
-  if ((queue->marker && !is_marker_reached(queue)) || mark(queue->handle, 0, NULL, &queue->marker))
+  if ((queue->marker && !is_marker_reached(queue)) ||
+      !REAL_CALL("urEnqueueEventsWait", queue->handle, 0, NULL, &queue->marker))
     return false;
   const struct timespec nap = {0, NAP_NANOSECONDS};
   for (uint64_t began = clock_now(); !is_marker_reached(queue); syscall(SYS_nanosleep, &nap, NULL))

@@ -1,0 +1,69 @@
+/* Where a thread is that the checker takes for hung. urtrace/run/hangs.py asks with a signal.
+
+   It is the signal that glibc keeps for cancelling threads. glibc lets no program handle, block or
+   wait for that one, so the program's own use of signals is never disturbed. Should glibc put its
+   own handler in place later, that ignores the checker. */
+#include "shim.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SAMPLING_SIGNAL = 32, SAMPLING_MARK = 0x75727472 };
+
+/* As the kernel has it. glibc's sigaction refuses this signal. */
+struct kernel_action {
+  void (*handler)(int, siginfo_t *, void *);
+  unsigned long flags;
+  void *restorer;
+  uint64_t mask;
+};
+
+static struct kernel_action glibcs;
+
+static void log_sample(void *context) {
+  uint32_t stack = stack_of(context, false);
+  struct record record;
+  record_begin(&record, R_SAMPLED, 5);
+  put_unsigned(&record, call_thread_so_far());
+  put_unsigned(&record, stack);
+  put_unsigned(&record, (uint64_t)syscall(SYS_gettid));
+  put_unsigned(&record, call_count());
+  put_unsigned(&record, stack_actor(context));
+  log_publish(&record);
+}
+
+static bool is_system_call(uintptr_t at) {
+  return memcmp((const void *)at, &(int){SYSTEM_CALL}, SYSTEM_CALL_SIZE) == 0;
+}
+
+/* Other code may hold a lock that the unwinder needs, and is not waiting anyway. So may the shim,
+   while it defers the other signals. */
+static bool may_be_waiting(const ucontext_t *context) {
+  uintptr_t pc = (uintptr_t)PC_OF(context);
+  enum actor actor = signals_deferrals() ? DEVICE : modules_actor_at(pc);
+  return actor == RUNTIME ||
+         (actor == SYSTEM && (is_system_call(pc) || is_system_call(pc - SYSTEM_CALL_SIZE)));
+}
+
+static void on_signal(int number, siginfo_t *info, void *context) {
+  int error = errno;
+  if (info->si_code != SI_TIMER || info->si_value.sival_int != SAMPLING_MARK) {
+    if ((uintptr_t)glibcs.handler > (uintptr_t)SIG_IGN)
+      glibcs.handler(number, info, context);
+  } else if (log_is_open() && may_be_waiting(context)) {
+    aside_run(log_sample, context);
+  }
+  errno = error;
+}
+
+/* A handler needs glibc's code to return through, which is copied from that of another signal. */
+void sampling_start(void) {
+  struct kernel_action own;
+  if (syscall(SYS_rt_sigaction, SIGSEGV, NULL, &own, sizeof own.mask) != 0)
+    return;
+  own.handler = on_signal, own.mask = 0;
+  own.flags = (own.flags & ~(unsigned long)(SA_NODEFER | SA_RESETHAND)) | SA_SIGINFO | SA_ONSTACK |
+              SA_RESTART;
+  syscall(SYS_rt_sigaction, SAMPLING_SIGNAL, &own, &glibcs, sizeof own.mask);
+}
