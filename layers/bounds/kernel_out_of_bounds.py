@@ -29,7 +29,15 @@ from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel
 from urtrace.trace.records import FaultKind
 
-from ..wording.kernels import bytes_at, kernel_name, kernel_problem, origin_of, verb, work_item
+from ..wording.kernels import (
+    bytes_at,
+    kernel_name,
+    kernel_problem,
+    offset_of,
+    origin_of,
+    verb,
+    work_item,
+)
 
 rule = Rule("kernel-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
@@ -58,7 +66,7 @@ def check_access(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
     space, access = fault.seen.space, fault.seen.access
     what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
     if fault.seen.kind is FaultKind.OUTSIDE:
-        low = access.address - space.start
+        low = offset_of(fault, access)
         where = _miss(low, low + access.size, space.size, is_past=low >= 0)
         yield kernel_problem(fault, f"{what}, {where}", "Check the index, and the memory's size.")
     elif fault.seen.kind is FaultKind.WILD:

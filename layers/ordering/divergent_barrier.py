@@ -1,7 +1,8 @@
 """Only some work-items of a group reach a barrier.
 
 It needs `--profile deep`. On a GPU the others may wait for ever, or go on with no order. A return
-ahead of a barrier is the usual cause. The rest of that launch is not checked.
+ahead of a barrier is the usual cause. A barrier in each arm of an `if` counts too, since those are
+two barriers. The rest of that launch is not checked.
 
 Bad:
 
@@ -18,11 +19,12 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Severity
+from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+from urtrace.trace.location import in_kernel
 from urtrace.trace.records import FaultKind
 
 from ..wording.kernels import kernel_problem, work_item
@@ -32,10 +34,20 @@ rule = Rule("divergent-barrier", Severity.ERROR, __doc__)
 
 @rule.on(KernelFault)
 def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
-    if fault.seen.kind is FaultKind.DIVERGENCE:
+    seen = fault.seen
+    if seen.kind is not FaultKind.DIVERGENCE:
+        return
+    if seen.other:
         yield kernel_problem(
             fault,
-            f"{work_item(fault.seen.access)} ends without reaching a barrier at which others "
+            f"{work_item(seen.access)} waits at another barrier than others of its group",
+            "All work-items of a group must reach the same barrier. Move it out of the branch.",
+            Related("it waits here", in_kernel(fault.command.call, seen.other.lines)),
+        )
+    else:
+        yield kernel_problem(
+            fault,
+            f"{work_item(seen.access)} ends without reaching a barrier at which others "
             "of its group wait",
             "Move the barrier out of the branch or the loop, and put no return ahead of it.",
         )

@@ -16,6 +16,7 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.api.model import OPENCL
 from urtrace.effects.kinds import Argument
 from urtrace.finding import Problem, Severity
 from urtrace.kernels.kernel import Parameter, Passing
@@ -80,7 +81,9 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
 @rule.on(Launched)
 def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
     kernel, count = launched.kernel, len(launched.code.parameters) if launched.code else 0
-    if len(launched.arguments) < count and kernel and not kernel.is_native:
+    # OpenCL lets a mutable command get its arguments later, and itself refuses any other.
+    may_follow = launched.owner and launched.owner.graph and launched.owner.handle[0].api == OPENCL
+    if len(launched.arguments) < count and kernel and not (kernel.is_native or may_follow):
         unset = min(set(range(count)) - {each.index for each in launched.arguments})
         yield Problem(
             f"argument {unset} of the kernel's {count} was never set",

@@ -30,12 +30,17 @@ def verb(access: ProbedAccess) -> str:
     return f"{'atomically ' * access.is_atomic}{'writes' if access.writes else 'reads'}"
 
 
+def offset_of(fault: KernelFault, access: ProbedAccess) -> int:
+    """An address that has wrapped around zero lies before the memory's start."""
+    return (access.address - fault.seen.space.start + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
 def bytes_at(fault: KernelFault, access: ProbedAccess) -> str:
     """As in "4 bytes at offset 16 of usm#1 (argument 0)"."""
     space, size = fault.seen.space, counted(access.size, "byte")
     if space.kind is SpaceKind.NONE:
         return f"{size} at {access.address:#x}"
-    offset = (access.address - space.start + (1 << 63)) % (1 << 64) - (1 << 63)
+    offset = offset_of(fault, access)
     memory = fault.memory or _UNNAMED.get(space.kind, "memory")
     return (
         f"{size} at offset {offset:,} of {memory}{f' ({fault.parameter})' * bool(fault.parameter)}"

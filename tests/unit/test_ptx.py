@@ -30,6 +30,10 @@ NUMBERS = {
     "div.u32 %r9, %r1, %r2;": 0,
     "rem.s32 %r9, %r1, %r2;": 2,
     "min.u32 %r9, %r1, %r2;": 5,
+    "min.relu.s32 %r9, %r1, %r2;": 0,
+    "min.s32.relu %r9, %r1, 9;": 5,
+    "max.relu.s32 %r9, %r2, -7;": 0,
+    "add.cc.s32 %r9, %r1, %r2;": 2,
     "abs.s32 %r9, %r2;": 3,
     "shr.s32 %r9, %r2, 1;": -2,
     "shr.u32 %r9, %r2, 28;": 15,
@@ -64,6 +68,27 @@ def touched(kernel, slot=(0, 0)):
 @pytest.mark.parametrize("body", NUMBERS)
 def test_numbers(body):
     assert touched(read(body + AT)) == [(NUMBERS[body], 1)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "add.sat.s32 %r9, %r1, %r2;",
+        "min.novel.s32 %r9, %r1, %r2;",
+        "mov.novel.u32 %r9, %r1;",
+        "cvt.novel.u32.u16 %r9, %r1;",
+        "setp.lt.novel.s32 %p1, %r1, %r2; selp.b32 %r9, 1, 2, %p1;",
+        "ld.param.novel.u32 %r9, [k_param_2];",
+    ],
+)
+def test_a_number_with_an_unknown_modifier_is_not_followed(body):
+    assert touched(read(body + AT)) == []
+
+
+def test_an_access_with_an_unknown_modifier_leaves_the_kernel_partly_read():
+    kernel = read("st.global.novel.u32 [%rd4], %r1;")
+    assert kernel.is_partly_read
+    assert touched(kernel) == []
 
 
 @pytest.mark.parametrize(

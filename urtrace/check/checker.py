@@ -207,6 +207,8 @@ class Checker:
             self.samples[record.task] = record
         elif type(record) is records.Stalled:
             self._explain_hang(record)
+        elif type(record) is records.Built:
+            self._end_build(record)
         elif type(record) is records.Forced:
             self._open[record.thread][-1][0].is_forced = True
         elif type(record) is records.Guarded:
@@ -217,6 +219,15 @@ class Checker:
                 self.listener.found(
                     refused, "guard", Severity.NOTE, "the call was refused, not forwarded"
                 )
+
+    def _end_build(self, built: records.Built) -> None:
+        """Its callback may use the program, so the call takes effect now, and not as it returns."""
+        calls = self._open[built.thread]
+        for at, (call, plan, begun) in enumerate(calls):
+            if call.time == built.entered and plan.commit and built.program:
+                outputs = [[built.program] for _ in call.function.outputs]
+                plan.commit(call, outputs, begun)
+                calls[at] = call, plan.committed(), begun
 
     def _fail(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
         """True if it takes effect all the same: it has only warned, as some adapters do of a hint

@@ -1,5 +1,6 @@
 """Plans: for each function, generated code that takes a call from its values to the state."""
 
+import copy
 from collections.abc import Callable, Container, Iterable
 from typing import Any, NamedTuple
 
@@ -68,6 +69,13 @@ class Plan:
             self.enter = source.function("call", ["v = call.values", *screening, *effect.entering])
             if effect.is_idle and "True" not in self._outputs.tests:
                 self.passes = source.function("v, o, result", self._passing(effect))
+
+    def committed(self) -> "Plan":
+        """The plan for the rest of a call that has taken effect before it returns."""
+        rest = copy.copy(self)
+        rest.commit = None
+        rest._create_outputs = lambda call, values: self._state.objects.disown(call)
+        return rest
 
     def abort(self, call: Call, outputs: Values, begun: Begun) -> None:
         self._take_outputs(call, outputs)

@@ -16,7 +16,7 @@ from urtrace.api.ur.header import Header
 from urtrace.api.ur.runtime import Runtime
 from urtrace.check.symbols import find_symbolizer
 from urtrace.cli import options
-from urtrace.kernels.source import find_tools
+from urtrace.kernels.source.front_ends import find_front_ends
 from urtrace.run.untraced import why_opencl_is_unseen
 from urtrace.shim.cache import ensure_shim
 from urtrace.shim.compiler import find_compiler
@@ -80,9 +80,12 @@ def _opencl(headers: Path | None, words: tuple[str, ...]) -> Path:
 
 
 def _source_tools() -> str:
-    if tools := find_tools(()):
-        return " and ".join(tools)
-    raise InputError("OpenCL C is not read. Install clang and llvm-spirv, of one version.")
+    if front_ends := find_front_ends(()):
+        return str(front_ends[0])
+    raise InputError(
+        "OpenCL C is read only on Intel's CPU driver. "
+        "Install intel-opencl-rt, or clang and llvm-spirv of one version."
+    )
 
 
 def _page_traps() -> str:

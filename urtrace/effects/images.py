@@ -52,6 +52,18 @@ def buffer_access(access: ImageAccess, image: NewImage) -> BufferAccess:
     )
 
 
+def box_in_buffer(access: ImageAccess, image: NewImage) -> Box:
+    """The access, in the bytes of the buffer that the image shows."""
+    (x, y, _), (columns, rows, _), size = access.origin, access.region, pixel_bytes(image)
+    return Box(
+        parameter=access.parameter,
+        width=columns * size,
+        height=rows,
+        origin=(x * size, y, 0),
+        row_pitch=image.row_pitch or image.width * size,
+    )
+
+
 def pixel_box(access: ImageAccess, image: NewImage) -> Box:
     """The access, as if the image were an array with a byte for each pixel."""
     width, height, *_ = *extents(image), 1, 1

@@ -269,6 +269,8 @@ class NewImage(Result):
     channels: int = 1
     channel_bytes: int = 0
     is_packed: bool = False  # all channels share those bytes
+    part_of: Handle | None = None  # the buffer or the image whose memory it shows
+    row_pitch: int = 0
     imported: Import | None = None
 
     def parts(self) -> Sequence[Effect | None]:

@@ -19,6 +19,7 @@ from urtrace.run.hangs import Hangs
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
+from urtrace.run.source_builds import SOURCE_TOPIC, SourceBuilds
 from urtrace.run.spool import Spool, idle
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.cache import model_in
@@ -49,6 +50,7 @@ class FollowedProcess:
         self.runner: int | None = None  # of the test that started it
         self._session, self._is_decoded = session, session.wants_calls
         self.hangs = Hangs(self.check.checker, session.verdict.config.hang_after, log.name)
+        self._builds = SourceBuilds(are_saved=bool(trace))
         self.writer: saved.TraceWriter | None = None
         if trace:
             with self._saving():
@@ -116,6 +118,9 @@ class FollowedProcess:
             self.check.feed(batch)
         else:
             self.check.checker.calls = self.log.calls
+            if SOURCE_TOPIC in batch.data:  # a trace needs what only the build's call can tell
+                questions = (each for each in batch.decode() if type(each) is records.Question)
+                self.check.checker.questions += questions
 
     def _answer(self) -> None:
         """Give the threads that wait for the checker what they wait for."""
@@ -124,13 +129,20 @@ class FollowedProcess:
             self.log.lose_reply()
         while checker.questions:
             question = checker.questions.pop()
-            if payload := REPLIERS[question.topic](self.check, question):
+            if payload := self._reply_to(question):
                 try:
                     self.log.reply(question, payload)
                 except OSError:
                     checker.state.unchecked[Unchecked.REPLIES_LOST] += 1
                     self.log.lose_reply()
         self.log.release_waiters()
+        for record in self._builds.take_records():
+            self._add(record)
+
+    def _reply_to(self, question: records.Question) -> bytes:
+        if question.topic == SOURCE_TOPIC:
+            return self._builds.reply(question)
+        return REPLIERS[question.topic](self.check, question)
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:

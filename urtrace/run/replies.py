@@ -68,11 +68,12 @@ def twin(check: ProcessCheck, question: Question) -> bytes:
     path = binary_path(check.checker.process.model, state.stacks, made.code, options)
     texts = options + b"\0" + path + b"\0"
     places = array("I", accumulate(map(len, each_place))).tobytes() + b"".join(each_place)
-    sizes = made.parameters, len(made.code), len(texts), len(places), len(each_place), is_draft
+    sizes = made.parameters, len(made.code), len(texts), len(places), len(each_place)
+    flags = is_draft, bool(kernel.program.by_device)
     code = state.launches.programs.code_of(kernel)
     are_global = bytes(each.passing is Passing.GLOBAL for each in (code.parameters if code else ()))
     return (
-        array("I", sizes).tobytes()
+        array("I", [*sizes, *flags]).tobytes()
         + made.code
         + texts
         + places

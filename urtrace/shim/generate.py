@@ -29,8 +29,11 @@ static {result} wrap_{name}({parameters}) {{
   const struct {name}_arguments arguments = {{{arguments}}};
   struct call call __attribute__((cleanup(call_unwound)));
   int refusal = call_enter(&call, ID_{name}, &type_{name}, &arguments, {traits});
-  if (refusal)
-    return ({result})call_exit(&call, refusal);
+  if (refusal) {{
+    call_exit(&call, refusal);
+{refused}
+    return ({result})refusal;
+  }}
 {before}
   {result} outcome = 0;
   for (int attempt = 0; attempt == 0 ? !({skip_if}) : attempt == 1 && outcome && ({retry_if});
@@ -130,6 +133,7 @@ def _wrapper(api: Api, function: Function, binding: Binding) -> Iterator[str]:
         parameters=", ".join(["void *real"] * binding.takes_real + parameters),
         arguments=", ".join(param.name for param in function.params),
         traits=" | ".join(hooks.traits),
+        refused=_statements(hooks.refused),
         before=_statements(hooks.before),
         skip_if=hooks.skip_if,
         retry_if=hooks.retry_if,

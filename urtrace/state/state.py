@@ -70,7 +70,7 @@ class State:
         in_kernels = process.deep_checks & records.DeepCheck.IN_KERNELS
         programs = Programs(objects, self.stacks)
         self.launches = launches = Launches(
-            announce, objects, programs, properties, allocations, unchecked, in_kernels
+            announce, objects, programs, natives, properties, allocations, unchecked, in_kernels
         )
         self.timeline = Timeline(unchecked)
         self.flushes = Flushes(announce)
@@ -143,7 +143,7 @@ class State:
             records.Evicted: allocations.evict,
             records.Code: programs.receive,
             records.Constants: programs.receive_constants,
-            records.Compiling: programs.compile,
+            records.Compiling: programs.receive_build,
             records.KernelNamed: programs.receive_name,
             records.Destroyed: self._destroy,
             records.Layered: natives.note_layered,
@@ -259,6 +259,6 @@ class State:
             self.leases.end_buffer(obj)
 
     def _describe_image(self, image: kinds.NewImage, call: Call) -> None:
-        self.objects.live[image.handle].image = image
+        self.properties.describe_image(self.objects.live[image.handle], image)
         if image.imported:
             self._share(image.imported, call)

@@ -33,6 +33,11 @@ class Unchecked(StrEnum):
     KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly read"
     KERNELS_LOADING_POINTERS = "kernels_loading_pointers", "kernel", "using pointers from memory"
     LAUNCHES_NOT_BOUNDED = "launches_not_bounded", "launch", "whose range was not checked"
+    LAUNCHES_WITH_UNSEEN_ARGUMENTS = (
+        "launches_with_unseen_arguments",
+        "launch",
+        "whose arguments may have been set unseen",
+    )
     LAUNCHES_NOT_REWRITTEN = "launches_not_rewritten", "launch", "run with no checks inside"
     LAUNCHES_PARTLY_CHECKED = "launches_partly_checked", "launch", "only partly checked inside"
     RACES_UNDECIDED = "races_undecided", "command", "that may or may not race"

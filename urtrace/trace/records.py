@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.source import TargetDevice
+from urtrace.kernels.source.build import Dialect, TargetDevice
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -356,13 +356,16 @@ class Stalled(_Record, tag=29):
 
 
 class Compiling(_Record, tag=30):
-    """A program is about to be built, and this is what its source may depend on."""
+    """The checker's own record of what a source means, for a build that is about to happen."""
 
     program: int
     options: bytes
-    time: int  # in nanoseconds since 1970
+    time: int  # 0 since format 3
     folder: bytes  # the working one
-    targets: list[TargetDevice]
+    targets: list[TargetDevice]  # one since format 3
+    device: int = 0  # format 2 has one record for all the devices of a build
+    dialect: Dialect | None = None
+    spirv: bytes | None = None  # as in a `SourceBuild`
 
 
 class KernelNamed(_Record, tag=31):
@@ -410,6 +413,14 @@ class Digested(_Record, tag=37):
     digest: int
 
 
+class Built(_Record, tag=38):
+    """A build's callback is about to run, perhaps before the build's call has returned."""
+
+    thread: int
+    entered: int  # the time of that call's ENTER
+    program: int
+
+
 Record = (
     Process
     | Enter
@@ -449,4 +460,5 @@ Record = (
     | Constants
     | Forced
     | Digested
+    | Built
 )

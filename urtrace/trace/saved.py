@@ -15,11 +15,13 @@ import zstandard
 from msgspec import Struct
 
 from urtrace.api.model import Api
+from urtrace.terminal.credentials import redacted
 from urtrace.terminal.errors import InputError
 from urtrace.trace.batch import Batch
 from urtrace.trace.location import Frame
+from urtrace.trace.records import Process
 
-VERSION = 2
+VERSION = 3
 SUFFIX = ".urtrace"
 _MAGIC = b"urtrace\0"
 _NUMBER = struct.Struct("<I")
@@ -115,7 +117,7 @@ class TraceWriter:
 def read_chunks(path: Path) -> Iterator[Chunk]:
     decoder, decompressor = msgspec.msgpack.Decoder(Chunk), zstandard.ZstdDecompressor()
     with path.open("rb") as file:
-        _check_signature(path, file.read(len(_MAGIC) + _NUMBER.size))
+        version = _version_in(path, file.read(len(_MAGIC) + _NUMBER.size))
         numbers = itertools.count()
         while prefix := file.read(_NUMBER.size):
             offset = file.tell() - len(prefix)
@@ -134,7 +136,7 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
                 raise DamagedTraceError(f"it is cut short or damaged at byte {offset}") from error
             if chunk.number not in (next(numbers), None):
                 raise DamagedTraceError(f"a chunk is missing or out of place at byte {offset}")
-            yield chunk
+            yield _with_commands_redacted(chunk) if version < 3 else chunk
 
 
 def clock_offsets(folder: Path) -> dict[int, list[int]]:
@@ -164,7 +166,23 @@ def count_full_chunks(path: Path) -> int:
     return count
 
 
-def _check_signature(path: Path, signature: bytes) -> None:
+def _with_commands_redacted(chunk: Chunk) -> Chunk:
+    """Format 2 hid only the secrets that it knew, and a report must not show the others."""
+    if isinstance(chunk, Run):
+        shown = redacted([word.encode() for word in chunk.command])
+        return msgspec.structs.replace(chunk, command=tuple(word.decode() for word in shown))
+    if isinstance(chunk, Records) and chunk.number == 1:
+        with contextlib.suppress(msgspec.DecodeError, OverflowError, RecursionError, ValueError):
+            first, rest = Batch(chunk.length, chunk.data).split(1)
+            if isinstance(process := first.decode()[0], Process):
+                process.command = redacted(process.command)
+                return msgspec.structs.replace(
+                    chunk, data=msgspec.msgpack.encode(process) + rest.data
+                )
+    return chunk
+
+
+def _version_in(path: Path, signature: bytes) -> int:
     if not _MAGIC.startswith(signature[: len(_MAGIC)]):
         raise InputError(f"{path} is not a trace. Record one with `urtrace run --trace DIR`.")
     if (version := int.from_bytes(signature[len(_MAGIC) :], "little")) > VERSION:
@@ -172,3 +190,4 @@ def _check_signature(path: Path, signature: bytes) -> None:
             f"{path} has trace format {version}, and this urtrace reads up to {VERSION}. "
             "Upgrade urtrace."
         )
+    return version

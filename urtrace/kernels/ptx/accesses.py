@@ -1,9 +1,10 @@
 """PTX's instructions on memory, as kernel IR."""
 
+import re
 from collections.abc import Sequence
 
 from urtrace.kernels import ir
-from urtrace.kernels.ptx.numbers import Number
+from urtrace.kernels.ptx.numbers import Number, number_type
 from urtrace.kernels.ptx.operands import GLOBAL, PRIVATE, PtxOperands, integer
 from urtrace.kernels.ptx.syntax import items_of, number_in
 
@@ -14,6 +15,13 @@ _ATOMIC = {"relaxed", "acquire", "release", "volatile"}  # older GPUs make do wi
 # These name no global memory, or only hint at it. Images are not followed.
 _HARMLESS = {"prefetch", "prefetchu", "mbarrier", "ldmatrix", "stmatrix", "applypriority"}
 _HARMLESS |= {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}
+_MOVES = ("ld", "ldu", "st", "atom", "red")
+# The modifiers of those that are understood. Any other may change which bytes are touched.
+_MODIFIER = re.compile(
+    r"(global|shared|local|param|const)(::\w+)?|weak|relaxed|acquire|release|acq_rel|volatile|mmio"
+    r"|cta|cluster|gpu|sys|nc|ca|cg|cs|lu|cv|wb|wt|L[12]::\w+|v[248]"
+    r"|add|inc|dec|min|max|and|or|xor|cas|exch|noftz"
+)
 
 
 def translate(
@@ -30,6 +38,8 @@ def translate(
         _order(code, words, releases=True)
     elif not addresses or name in _HARMLESS:
         pass
+    elif name in _MOVES and not all(number_type(e) or _MODIFIER.fullmatch(e) for e in words[1:]):
+        code.do(ir.Escape, [*(code.address(each, kind) for each in addresses), code.unknown()])
     elif name in ("ld", "ldu", "st") and (not is_global or _ATOMIC.isdisjoint(words)):
         _move(code, name == "st", code.address(addresses[0], kind), types[-1], given)
         return True

@@ -1,5 +1,6 @@
 """PTX's instructions on numbers and predicates, as kernel IR."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from urtrace.kernels import ir
 from urtrace.kernels.ptx.operands import PtxOperands, integer
 from urtrace.kernels.ptx.syntax import items_of, number_in
 
+_TYPE = re.compile(r"([bsu])(8|16|32|64|128)|(?:f|bf|tf)(16|32|64)(x2)?|pred|e\dm\d\w*")
 _PLAIN = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "shl": "<<"}
 _SIGNED = {"div": "/", "rem": "%", "min": "min", "max": "max", "shr": ">>"}
 _WITH_A_CONSTANT = {"neg": ("*", -1), "not": ("^", -1), "cnot": ("==", 0)}
@@ -22,6 +24,14 @@ _ORDERS = {
     "hs": ">=",
 }
 _EQUALITIES = {"eq": "==", "ne": "!="}
+_TESTS = {*_ORDERS, *_EQUALITIES, *(f"{each}u" for each in ("eq", "ne", "lt", "le", "gt", "ge"))}
+# The modifiers that are understood. Any other may change the result, which is then not followed.
+_MODIFIERS = {
+    **dict.fromkeys(("add", "sub"), frozenset(["cc"])),
+    **dict.fromkeys(("mul", "mad", "mul24", "mad24"), frozenset(["lo", "hi", "wide", "cc"])),
+    **dict.fromkeys(("min", "max"), frozenset(["relu"])),
+    "setp": frozenset([*_TESTS, *_OF_PREDICATES, "ftz"]),
+}
 
 
 class Number(NamedTuple):
@@ -39,16 +49,28 @@ class Number(NamedTuple):
         return 0 if self.is_signed else self.bits
 
 
+def number_type(word: str) -> Number | None:
+    if not (found := _TYPE.fullmatch(word)):
+        return None
+    if found[1]:
+        return Number(found[1], int(found[2]))
+    if word == "pred":
+        return Number(word, 1)
+    return Number("f", int(found[3] or 8) * (2 if found[4] else 1))
+
+
 def translate(
     code: PtxOperands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
 ) -> bool:
     """False if the result is not followed. `words` is the instruction's name, cut at its dots."""
     name, type, (target, *sources) = words[0], types[-1], given
+    if any(not number_type(each) and each not in _MODIFIERS.get(name, ()) for each in words[1:]):
+        return False
     if name == "mov" and "{" in target + sources[0]:
         return _move_parts(code, items_of(target), items_of(sources[0]), type.bits)
     if name == "setp":
         return _compare(code, words, type, items_of(target), sources)
-    if name not in ("mov", "selp") and ("sat" in words or any(e.kind == "f" for e in types)):
+    if name not in ("mov", "selp") and any(each.kind == "f" for each in types):
         return False
     result = _value(code, words, types, sources)
     if result:
@@ -80,7 +102,8 @@ def _value(
             return code.compute(_OF_PREDICATES[name], source(0), source(1), 1)
         case _ if name in _PLAIN or name in _SIGNED:
             operator = _PLAIN.get(name) or "u" * (not type.is_signed) + _SIGNED[name]
-            return code.compute(operator, source(0), source(1), bits)
+            result = code.compute(operator, source(0), source(1), bits)
+            return code.compute("max", result, code.number(0), bits) if "relu" in words else result
         case _ if name in _WITH_A_CONSTANT:
             operator, number = _WITH_A_CONSTANT[name]
             return code.compute(operator, source(0), code.number(number), bits)

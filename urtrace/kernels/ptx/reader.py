@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.ptx import accesses, copies, numbers, syntax
-from urtrace.kernels.ptx.numbers import Number
 from urtrace.kernels.ptx.operands import PRIVATE, PtxOperands, integer
 from urtrace.kernels.ptx.syntax import PtxFunction, PtxStatement, PtxVariable, items_of, operands_in
 from urtrace.kernels.types import OPAQUE, WORD, IrType
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from urtrace.kernels.ptx.module import PtxModule
 
 _MAX_PARAMETER_BYTES = 1 << 15  # of a kernel, in all
-_TYPE = re.compile(r"([bsu])(8|16|32|64|128)|(?:f|bf|tf)(16|32|64)(x2)?|pred|e\dm\d\w*")
 _WITHOUT_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "cp", "sust", "stackrestore")
 _WITHOUT_ADDRESSES = ("vprintf", "__assertfail", "malloc", "free")  # that the driver supplies
 
@@ -114,7 +112,7 @@ class PtxReader:
                 self._compute(statement, words, given)
 
     def _compute(self, statement: PtxStatement, words: list[str], given: list[str]) -> None:
-        code, named = self._code, list(filter(None, map(_number_type, words[1:])))
+        code, named = self._code, list(filter(None, map(numbers.number_type, words[1:])))
         if accesses.translate(code, words, named, given) or (
             named and len(given) > 1 and numbers.translate(code, words, named, given)
         ):
@@ -176,13 +174,3 @@ def _results_of(statement: PtxStatement) -> list[str]:
     if name in ("", ":", *_WITHOUT_RESULT) or is_barrier:
         return []
     return [item for each in operands_in(statement.operands)[:1] for item in items_of(each)]
-
-
-def _number_type(word: str) -> Number | None:
-    if not (found := _TYPE.fullmatch(word)):
-        return None
-    if found[1]:
-        return Number(found[1], int(found[2]))
-    if word == "pred":
-        return Number(word, 1)
-    return Number("f", int(found[3] or 8) * (2 if found[4] else 1))

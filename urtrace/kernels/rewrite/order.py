@@ -13,14 +13,14 @@ _ORDERING_WORDS = (b"group", b"barrier", b"fence", b"atomic")  # in an imported 
 
 
 def probe_order(builder: Builder, context: Context, statement: Statement) -> None:
-    """What is not understood counts as a fence, which can only hide a race."""
+    """What is not understood counts as a fence and an atomic, which can only hide a race."""
     code, item, name, inputs = context.code, context.item, statement.name, statement.inputs
     callee = builder.module.imports.get(inputs[0], b"") if name == "FunctionCall" else b""
     if name == "ControlBarrier":
         code.probe(Probe.BARRIER, item, context.place(statement), *map(context.widened, inputs))
         builder.needs_subgroup_size |= builder.module.numbers.get(inputs[0]) != _GROUP
     elif name == "MemoryBarrier":
-        code.probe(Probe.FENCE, item, context.widened(inputs[1]))
+        code.probe(Probe.FENCE, item, context.widened(inputs[1]), code.number(0))
     elif statement.opcode in COLLECTIVES or name.startswith("SubgroupShuffle"):
         is_scoped = statement.opcode in COLLECTIVES
         scope = context.widened(inputs[0]) if is_scoped else code.number(_SUBGROUP)
@@ -29,5 +29,5 @@ def probe_order(builder: Builder, context: Context, statement: Statement) -> Non
     elif b"BuiltIn" in callee:
         builder.needs_subgroup_size |= b"ubgroup" in callee
     elif name in _SPLIT_BARRIERS or any(word in callee.lower() for word in _ORDERING_WORDS):
-        code.probe(Probe.FENCE, item, code.number(_ACQUIRE_RELEASE))
+        code.probe(Probe.FENCE, item, code.number(_ACQUIRE_RELEASE), code.number(1))
         builder.needs_subgroup_size = True

@@ -54,11 +54,7 @@ class Probing:
         code, context, (pointer,) = self._code, self._context, statement.inputs
         size, taint = self._tags.type(statement.result).accessed_size, code.number(0)
         if self._tags.has(pointer) and self._is_simple(statement.type):
-            value = context.temporary(statement.type)
-            taint = self._probe(
-                Probe.LOAD, statement, pointer, size, Trait.READS, code.address(value)
-            )
-            code.add("Load", statement.type, statement.result, value)
+            taint = self._loaded(statement, pointer, size)
         else:
             source = self._touched(statement, pointer, size, Trait.READS)
             code.add("Load", statement.type, statement.result, source, *_hints(statement, 3))
@@ -74,9 +70,7 @@ class Probing:
         code, context, (pointer, value) = self._code, self._context, statement.inputs
         type, size = self._tags.type_id(value), self._tags.type(value).accessed_size
         if self._tags.has(pointer) and self._is_simple(type):
-            code.add("Store", held := context.temporary(type), value)
-            more = code.address(held), context.tag(value)
-            self._probe(Probe.STORE, statement, pointer, size, Trait.WRITES, *more)
+            self._stored(statement, pointer, value, size)
             return
         target = self._touched(statement, pointer, size, Trait.WRITES)
         code.add("Store", target, value, *_hints(statement, 2))
@@ -107,27 +101,41 @@ class Probing:
 
     def _extended(self, statement: Statement) -> None:
         """OpenCL's own functions, of which a few take a pointer."""
-        code, name, inputs = self._code, name_of("OpenCL", statement.operands[3]), statement.inputs
-        first, changes = len(statement.operands) - len(inputs), {}
+        name, inputs = name_of("OpenCL", statement.operands[3]), statement.inputs
+        if name.startswith(("vload", "vstore")):
+            return self._vector(statement, name)
+        changes = {}
         if name in kinds.SECOND_RESULTS:
-            size = self._size_behind(inputs[-1])
-            changes[first + len(inputs) - 1] = self._touched(
-                statement, inputs[-1], size, Trait.WRITES
+            target = self._touched(
+                statement, inputs[-1], self._size_behind(inputs[-1]), Trait.WRITES
             )
-        elif name.startswith(("vload", "vstore")):
-            writes = name.startswith("vstore")
-            index, pointer = inputs[writes : writes + 2]
-            count = self._tags.type(inputs[0] if writes else statement.result).count or 1
-            element = self._size_behind(pointer)
-            stride = code.number(element * (4 if count == 3 and "a_half" in name else count))
-            distance = code.word("IMul", self._context.widened(index), stride)
-            traits = Trait.WRITES if writes else Trait.READS
-            if self._tags.has(pointer):
-                moved = self._touched(
-                    statement, pointer, element * count, traits, distance=distance
-                )
-                changes = {first + writes: code.number(0), first + writes + 1: moved}
-        self._add_with(statement, changes)
+            changes[len(statement.operands) - 1] = target
+        return self._add_with(statement, changes)
+
+    def _vector(self, statement: Statement, name: str) -> None:
+        """A `vload` or a `vstore`. Those that convert halves are made by the kernel itself."""
+        code, context, inputs = self._code, self._context, statement.inputs
+        writes = name.startswith("vstore")
+        index, pointer = inputs[writes : writes + 2]
+        if name == "vloadn":
+            context.set_tag(statement.result, code.number(0))
+        if not self._tags.has(pointer):
+            return self._add_with(statement, {})
+        count = self._tags.type(inputs[0] if writes else statement.result).count or 1
+        element = self._size_behind(pointer)
+        stride = code.number(element * (4 if count == 3 and "a_half" in name else count))
+        distance, size = code.word("IMul", context.widened(index), stride), element * count
+        context.use(statement, index)
+        if name == "vloadn":
+            return context.set_tag(
+                statement.result, self._loaded(statement, pointer, size, distance)
+            )
+        if name == "vstoren":
+            return self._stored(statement, pointer, inputs[0], size, distance)
+        traits = Trait.WRITES if writes else Trait.READS
+        moved = self._touched(statement, pointer, size, traits, distance=distance)
+        at = len(statement.operands) - len(inputs) + writes
+        return self._add_with(statement, {at: code.number(0), at + 1: moved})
 
     def _other(self, statement: Statement) -> None:
         code, context, name = self._code, self._context, statement.name
@@ -151,12 +159,33 @@ class Probing:
             index = code.word("IAdd", index, row)
         self._builder.needs_subgroup_size = True
 
-    def _probe(
-        self, which: Probe, statement: Statement, pointer: int, size: int, traits: Trait, *more: int
-    ) -> int:
-        context = self._context
-        site, address = context.site(statement, size, traits), self._code.address(pointer)
-        return self._code.probe(which, context.item, site, address, context.tag(pointer), *more)
+    def _loaded(self, statement: Statement, pointer: int, size: int, distance: int = 0) -> int:
+        """Let a probe make the load. Returns the value's taint."""
+        code, context = self._code, self._context
+        value = context.temporary(statement.type)
+        where = self._where(statement, pointer, size, Trait.READS, distance)
+        taint = code.probe(Probe.LOAD, *where, context.tag(pointer), code.address(value))
+        code.add("Load", statement.type, statement.result, value)
+        return taint
+
+    def _stored(
+        self, statement: Statement, pointer: int, value: int, size: int, distance: int = 0
+    ) -> None:
+        """Let a probe make the store."""
+        code, context = self._code, self._context
+        code.add("Store", held := context.temporary(self._tags.type_id(value)), value)
+        where = self._where(statement, pointer, size, Trait.WRITES, distance)
+        code.probe(
+            Probe.STORE, *where, context.tag(pointer), code.address(held), context.tag(value)
+        )
+
+    def _where(
+        self, statement: Statement, pointer: int, size: int, traits: Trait, distance: int
+    ) -> tuple[int, int, int]:
+        """The first arguments of an access's probe: the work-item, the site and the address."""
+        address = self._code.address(pointer)
+        address = self._code.word("IAdd", address, distance) if distance else address
+        return self._context.item, self._context.site(statement, size, traits), address
 
     def _touched(
         self,
@@ -172,9 +201,7 @@ class Probing:
         variable = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
         if not (variable or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
             return pointer
-        address = code.address(pointer)
-        address = code.word("IAdd", address, distance) if distance else address
-        where = context.item, context.site(statement, size, traits), address
+        where = self._where(statement, pointer, size, traits, distance)
         if variable:
             room = code.number((self._tags.type(variable).element or OPAQUE).size)
             target = code.probe(Probe.CONFINE, *where, code.address(variable), room)

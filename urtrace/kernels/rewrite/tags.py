@@ -103,6 +103,9 @@ class Tags:
             return Tagging.CHOSEN
         if name == "Load" or (name == "FunctionCall" and inputs[0] not in self._module.imports):
             return Tagging.FETCHED if statement.type in self._module.types else Tagging.NONE
+        extended = name_of("OpenCL", statement.operands[3]) if name == "ExtInst" else ""
+        if extended == "vloadn":
+            return Tagging.FETCHED
         if name in ("Function", "FunctionParameter", "Variable") or not statement.result:
             return Tagging.NONE
         if self.is_pointer(statement.result):
@@ -112,7 +115,6 @@ class Tags:
             return Tagging.NONE
         if name in kinds.IDENTITIES or name in _EXTRACTS or statement.opcode in _CONVERSIONS:
             return Tagging.MOVED
-        extended = name_of("OpenCL", statement.operands[3]) if name == "ExtInst" else ""
         if name in _MIXES or extended in ("shuffle", "shuffle2", "bitselect", "select"):
             return Tagging.MIXED
         return (

@@ -124,9 +124,13 @@ class CallingHooks(Hooks):
             self.before.append(f"void *leftover = {made}")
             self._explain_build(f"{made} == leftover ? NULL : {made}")
 
-    def _explain_build(self, program: str) -> None:
+    def _failed_builds(self) -> list[int]:
+        """The results which say that a compiler or a linker has refused the program."""
         pattern = overlay(self._function.api).results.has_build_log
-        for code in sorted(ResultCodes(self._api, self._function).matching(pattern)):
+        return sorted(ResultCodes(self._api, self._function).matching(pattern))
+
+    def _explain_build(self, program: str) -> None:
+        for code in self._failed_builds():
             ask = f"failure_ask_build_log({self._table}, {program})"
             self.failed.append(f"if (outcome == {code}) {ask}")
 

@@ -3,6 +3,8 @@
 from urtrace.api.overlay import Description
 from urtrace.shim.hooks.calling import CallingHooks
 
+_RELAY = "programs_wrap_callback(&call, &pfn_notify, &user_data)"
+_LEND = "if (flags & CL_MEM_USE_HOST_PTR) quarantine_lend(host_ptr)"
 _WHOLE_PAGES = (
     "has_pages = size && size + 2 * SMALLEST_PAGE > size && "
     "settle_wants_pages(&opencl_api, context); "
@@ -55,9 +57,20 @@ class OpenclHooks(CallingHooks):
             case "NewProgram" if part.operands.get("form") == "=source":
                 self.succeeded.append("programs_record_source(*returned, count, strings, lengths)")
             case "Build":
-                self.before.append(
-                    "programs_record_build(program, options, num_devices, device_list)"
+                given = "program, options, num_devices, device_list, "
+                has_headers = any(each.name == "input_headers" for each in self._function.params)
+                given += (
+                    "num_input_headers, input_headers, header_include_names"
+                    if has_headers
+                    else "0, NULL, NULL"
                 )
+                self.before += [f"source_explain(&call, (struct source_build){{{given}}})", _RELAY]
+                # A build that fails still calls back, so one that is made to fail does too.
+                for code in self._failed_builds():
+                    notify = "((void (*)(cl_program, void *))pfn_notify)(program, user_data)"
+                    self.refused.append(f"if (refusal == {code} && pfn_notify) {notify}")
+            case "Link":
+                self.before.append(_RELAY)
             case "NewKernels":
                 self.succeeded.append(
                     "if (kernels) programs_name_kernels(*num_kernels_ret, kernels)"
@@ -67,9 +80,12 @@ class OpenclHooks(CallingHooks):
             case "SetDestructor":
                 self.before.append("destructors_wrap(&pfn_notify, &user_data)")
             case "NewBuffer" if "host_pointer" in part.operands:
+                self.before.append(_LEND)
                 self.succeeded.append(
                     'if (redzone_is_on()) log_skipped("allocations_without_red_zone")'
                 )
+            case "NewImage" if any(each.name == "host_ptr" for each in self._function.params):
+                self.before.append(_LEND)
             case "Map" | "Unmap" if "buffer" not in part.operands:
                 change = "+1" if part.kind == "Map" else "-1"
                 self.succeeded.append(f"quarantine_count_mapping({pointer}, {change})")

@@ -9,6 +9,7 @@ class Hooks(Operands):
     def __init__(self, api: Api, function: Function) -> None:
         super().__init__(api, function)
         self._meaning = meaning_of(function)
+        self.refused: list[str] = []  # in place of all the others
         self.before: list[str] = []
         self.skip_if = self.retry_if = "false"  # the second is tested after a failure
         self.returned: list[str] = []

@@ -60,10 +60,12 @@ class Accesses:
         if not image or not image.image:
             return []
         uses: list[MemoryUse] = []
+        root, base = image.place
+        box = (images.pixel_box if root.image else images.box_in_buffer)(access, image.image)
         if image.image.mip_levels:
             self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
-        elif (pixels := images.pixel_box(access, image.image)).span():
-            uses.append(BoxUse(image, access.parameter, access.writes, None, None, pixels, 0))
+        elif box.span():
+            uses.append(BoxUse(root, access.parameter, access.writes, None, None, box, base))
         if access.host:
             self._announce(host_side := images.host_access(access, image.image))
             uses += self.resolve([host_side])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from urtrace.api.model import OPENCL
 from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
 from urtrace.kernels.analysis import memory
 from urtrace.kernels.kernel import Kernel
@@ -15,6 +16,7 @@ from urtrace.state.memory.kernel_uses import NEAR, KernelUse
 from urtrace.state.memory.spaces import Allocation, Writer
 from urtrace.state.objects.arguments import KernelArguments
 from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.natives import Natives
 from urtrace.state.objects.object import BoundArgument, Object
 from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
@@ -34,6 +36,7 @@ class Launches:
         announce: Announce,
         objects: Objects,
         programs: Programs,
+        natives: Natives,
         properties: Properties,
         allocations: Allocations,
         unchecked: Counts,
@@ -41,7 +44,7 @@ class Launches:
     ) -> None:
         self._announce, self._unchecked = announce, unchecked
         self._objects, self._properties, self._allocations = objects, properties, allocations
-        self._deep_checks = deep_checks
+        self._natives, self._deep_checks = natives, deep_checks
         self.programs = programs
         self.arguments = KernelArguments(announce, objects, programs, allocations)
         self.bounds = Bounds(announce, allocations, unchecked)
@@ -50,8 +53,14 @@ class Launches:
         """Tell the command its kernel, and the memory that this uses."""
         live, arguments = self._objects.live, launch.arguments
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
+        if kernel and (program := kernel.program) and program.by_device:
+            kernel.program = program.on(_device_of(owner))
         code = self.programs.code_of(kernel) if kernel else None
         command.call.launches = kernel.label if kernel else None
+        if self._natives.has_unseen_arguments and launch.kernel[0].api == OPENCL:
+            self._unchecked[Unchecked.LAUNCHES_WITH_UNSEEN_ARGUMENTS] += 1
+            command.kernel, command.writes_unseen = kernel, True
+            return Launched(launch, kernel, None, (), owner)
         if kernel and kernel.arguments:
             arguments = self._with_those_set(kernel.arguments, arguments)
             self.arguments.note_launch(kernel, command.call)
@@ -67,7 +76,7 @@ class Launches:
             self._examine(kernel, launched, shape)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
         command.code, command.sizes = code, launch.sizes
-        for argument in launched.arguments:
+        for argument in launched.arguments if launch.sizes else ():  # with no range, nothing runs
             if argument.pointer:
                 self._follow(argument, 0, argument.pointer, launched, command)
             elif argument.kind == "memory":
@@ -234,6 +243,11 @@ class Launches:
                 root, _name(index), writes, None, None, accesses, base, launched, (index, 0), buffer
             )
         )
+
+
+def _device_of(owner: Object | None) -> int:
+    queue = owner.graph.queue if owner and owner.graph else owner
+    return queue.device.handle[1] if queue and queue.device else 0
 
 
 @lru_cache(256)  # pending commands share the text

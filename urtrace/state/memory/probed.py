@@ -47,7 +47,9 @@ def touched_uses(
             Footprint(region, stretch.writes, stretch.is_atomic, lines=stretch.lines)
         )
     # No probe sees an image.
-    unseen = (use for use in given if isinstance(use.space, Object) and use.space.image)
+    unseen = (
+        use for use in given if isinstance(use, KernelUse) and use.buffer and use.buffer.image
+    )
     return [*found.values(), *(unseen if touched.is_whole else given)]
 
 

@@ -15,7 +15,10 @@ from urtrace.kernels.binaries.ze_info import Outline, outline_of
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.kernel import read_module
 from urtrace.kernels.ptx.module import PtxModule
-from urtrace.kernels.source import SourceBuild, Tools, compile_source, find_tools, translate_bitcode
+from urtrace.kernels.source.build import SourceBuild
+from urtrace.kernels.source.compiler import compile_source
+from urtrace.kernels.source.dialect import has_includes
+from urtrace.kernels.source.front_ends import FrontEnd, LlvmFrontEnd, find_front_ends, find_llvm
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.state.objects.object import GivenCode, Program
 from urtrace.state.stacks import Stacks, name_of
@@ -56,9 +59,8 @@ class CodeFinder:
         has_source = program and any(each.form == "source" for each in program.modules)
         if not program or not (has_source or any(e.bitcode for e in self._binaries_of(program))):
             return Unchecked.KERNELS_WITHOUT_SPIRV
-        return (
-            Unchecked.KERNELS_NOT_COMPILED if self._tools() else Unchecked.KERNELS_WITHOUT_COMPILER
-        )
+        has_tools = (find_front_ends if has_source else find_llvm)(self._runtime_libraries())
+        return Unchecked.KERNELS_NOT_COMPILED if has_tools else Unchecked.KERNELS_WITHOUT_COMPILER
 
     def _binaries_of(self, program: Program) -> Iterator[Contents]:
         binaries = (each for each in program.modules if each.form == "binary")
@@ -67,10 +69,12 @@ class CodeFinder:
     def _readable(self, code: GivenCode) -> IrModule | None:
         if code.form == "spirv":
             return self._spirv(self._unpacked(code.data))
-        tools = self._tools()
-        return (
-            self._spirv(_compiled(code.data, code.build, tools)) if code.build and tools else None
-        )
+        if not (build := code.build):
+            return None
+        if build.spirv is not None:
+            return self._spirv(self._unpacked(build.spirv)) if build.spirv else None
+        front_ends = find_front_ends(self._runtime_libraries())
+        return self._spirv(_compiled(code.data, build, front_ends)) if front_ends else None
 
     def _behind(self, code: GivenCode, kernel: bytes) -> Iterator[IrModule | None]:
         """What a binary may have been built from, the surest and the cheapest first."""
@@ -82,21 +86,22 @@ class CodeFinder:
         for each in self._stacks.modules if self._stacks.has_sycl else ():
             if each.is_unchanged() and (image := self._images(each.path).source_of(binary, kernel)):
                 yield self._spirv(image)
-        if contents.bitcode and (tools := self._tools()):
+        if contents.bitcode and (tools := find_llvm(self._runtime_libraries())):
             yield self._spirv(_translated(code.data, tools))
 
-    def _tools(self) -> Tools | None:
-        """A runtime may have them, above its loader or its driver."""
+    def _runtime_libraries(self) -> tuple[Path, ...]:
+        """A runtime may have compilers, near its loader or its driver."""
         modules = (each for each in self._stacks.modules if name_of(each).startswith(_OF_A_RUNTIME))
-        folders = (Path(os.fsdecode(each.path)).parents[1:3] for each in modules)
-        return find_tools(tuple(prefix for each in folders for prefix in each))
+        return tuple(Path(os.fsdecode(each.path)) for each in modules)
 
 
 @lru_cache(maxsize=64)
-def _compiled(source: bytes, build: SourceBuild, tools: Tools) -> bytes:
-    return compile_source(zstandard.decompress(source), build, tools) or b""
+def _compiled(source: bytes, build: SourceBuild, front_ends: tuple[FrontEnd, ...]) -> bytes:
+    """Headers are read only while the build's call is open, since they may have changed by now."""
+    text = zstandard.decompress(source)
+    return b"" if has_includes(text) else compile_source(text, build, front_ends).spirv
 
 
 @lru_cache(maxsize=64)
-def _translated(binary: bytes, tools: Tools) -> bytes:
-    return translate_bitcode(contents_of(zstandard.decompress(binary)).bitcode, tools) or b""
+def _translated(binary: bytes, tools: LlvmFrontEnd) -> bytes:
+    return tools.translate(contents_of(zstandard.decompress(binary)).bitcode)

@@ -136,6 +136,11 @@ class Objects:
             if call.result:  # the value may be a leftover, so it may be released and need not be
                 obj.is_counted = False
 
+    def disown(self, call: Call) -> None:
+        """The call has failed after all, so what it made may be released and need not be."""
+        for obj in self.live.values():
+            obj.is_counted &= obj.created is not call
+
     def counterpart(self, obj: Object, handle: Handle, call: Call) -> Object:
         """The same thing under its native handle. Both APIs change its count, so none is kept."""
         other = self.live.get(handle)

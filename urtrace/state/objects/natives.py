@@ -22,6 +22,7 @@ class Natives:
         self._layered: dict[int, int] = {}  # contexts, each with the latest call as it was made
         self.unknown_functions: set[bytes] = set()
         self.has_unseen_commands = False
+        self.has_unseen_arguments = False  # an unknown function may replace those of any kernel
 
     def owner_of(self, type: str, native: int) -> Object | None:
         owner = self._owners.get((type, native))
@@ -34,6 +35,7 @@ class Natives:
         self.unknown_functions.add(function.name)
         self._unchecked[Unchecked.FUNCTIONS_NOT_KNOWN] = len(self.unknown_functions)
         self.has_unseen_commands |= function.name.startswith(b"clEnqueue")
+        self.has_unseen_arguments |= b"SetKernelArg" in function.name
 
     def share(self, obj: Object, effect: Import | Export, call: Call) -> None:
         if obj.noun in ("context", "queue") and obj.context:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from urtrace.effects.kinds import Argument, CodeForm, Flags, Handle, NewImage, Query
 from urtrace.kernels.binaries.ze_info import Outline
 from urtrace.kernels.kernel import Hints, Kernel
-from urtrace.kernels.source import SourceBuild
+from urtrace.kernels.source.build import SourceBuild
 from urtrace.terminal.names import demangled
 from urtrace.trace.call import Call
 
@@ -40,8 +40,22 @@ class Program:
     modules: dict[GivenCode, dict[int, bytes]]  # each with its specialization constants, by id
     constants: dict[int, bytes] = field(default_factory=dict)  # for its next build
     options: bytes = b""  # with which it was compiled
+    devices: frozenset[int] = frozenset()  # for which its source was built
+    # Of one that was built in several ways: what it is on each device. They all share this.
+    by_device: "dict[int, Program]" = field(default_factory=dict)
     kernels: dict[bytes, dict[Hints, Kernel | None]] = field(default_factory=dict)
     outlines: dict[bytes, Outline | None] = field(default_factory=dict)  # of those with no code
+
+    def on(self, device: int) -> "Program":
+        """A device that no build has named, such as a part of one, gets no code."""
+        if not self.by_device:
+            return self
+        if device not in self.by_device:
+            unread = (code._replace(build=None) for code in self.modules if code.form == "source")
+            self.by_device[device] = Program(
+                {code: {} for code in unread}, by_device=self.by_device
+            )
+        return self.by_device[device]
 
 
 class BoundArgument(Argument):
@@ -96,7 +110,7 @@ class Object(Struct, eq=False):
     flags: Flags = frozenset()
     host_pointer: int = 0
     size: int | None = None
-    part_of: "tuple[Object, int] | None" = None  # a sub-buffer's place
+    part_of: "tuple[Object, int] | None" = None  # where a sub-buffer or an image lies in another
     image: NewImage | None = None
     constants: bytes = b""  # see `Hints`
 

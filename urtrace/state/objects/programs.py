@@ -16,7 +16,9 @@ from urtrace.effects.kinds import (
 )
 from urtrace.kernels.binaries.ze_info import Outline
 from urtrace.kernels.kernel import NO_HINTS, Hints, Kernel, read_kernel
-from urtrace.kernels.source import SourceBuild
+from urtrace.kernels.source.build import Dialect, SourceBuild
+from urtrace.kernels.source.dialect import ALWAYS_ASKED, has_includes, names_that_matter
+from urtrace.kernels.source.options import parse_options
 from urtrace.state.objects.code import CodeFinder
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import GivenCode, Object, Program
@@ -34,6 +36,7 @@ class Programs:
         self.has_constants = False
         self._names: dict[int, bytes] = {}  # of the kernels that a call is making
         self._arriving: dict[int, bytearray] = {}
+        self._building: dict[int, dict[int, SourceBuild | None]] = {}  # by program and device
 
     def code_of(self, kernel: Object, hints: Hints = NO_HINTS) -> Kernel | None:
         program, name = kernel.program, kernel.label
@@ -71,13 +74,18 @@ class Programs:
         elif imported.program:
             self.create_kernels(NewKernels(imported.program, [imported.handle]), call)
 
-    def compile(self, given: Compiling, call: Call) -> None:
-        """It comes before the build, whose callback may already make kernels."""
-        obj = self._objects.named(OPENCL, "program", given.program)
-        old = next(iter(obj.program.modules), None) if obj and obj.program else None
-        if obj and old and old.form != "spirv":
-            build = SourceBuild(given.options, given.time, given.folder, tuple(given.targets))
-            obj.program = Program({old._replace(build=build): {}}, options=given.options)
+    def receive_build(self, given: Compiling, call: Call) -> None:
+        """It counts only once the build has succeeded."""
+        builds = self._building.setdefault(given.program, {})
+        dialect = given.dialect or _assumed_dialect(given, self._source_of(given.program))
+        builds[given.device] = dialect and SourceBuild(
+            given.options, given.targets[0], dialect, given.spirv
+        )
+
+    def _source_of(self, program: int) -> bytes:
+        obj = self._objects.named(OPENCL, "program", program)
+        codes = obj.program.modules if obj and obj.program else ()
+        return b"".join(zstandard.decompress(each.data) for each in codes if each.form == "source")
 
     def receive_constants(self, given: Constants, call: Call) -> None:
         self._constants[given.buffer] = given.data
@@ -99,17 +107,30 @@ class Programs:
             obj.program.constants |= constants
 
     def build(self, build: Build, call: Call) -> None:
-        obj = self._objects.live.get(build.program)
-        if obj and obj.program:
-            if obj.program.constants:
-                obj.program = _specialized(obj.program, obj.program.constants)
-            obj.program.options = build.options
+        obj, builds = (
+            self._objects.live.get(build.program),
+            self._building.pop(build.program[1], {}),
+        )
+        if not obj or not (old := obj.program):
+            return
+        if source := next((each for each in old.modules if each.form == "source"), None):
+            devices = [each[1] for each in build.devices] or [*builds] or [*old.devices] or [0]
+            variants = {device: old.on(device) for device in old.devices}
+            for device in devices:
+                code = source._replace(build=builds.get(device, builds.get(0)))
+                variants[device] = Program({code: {}}, options=build.options)
+            obj.program = _joined(variants, devices[0])
+            return
+        if old.constants:
+            obj.program = _specialized(old, old.constants)
+        obj.program.options = build.options
 
     def link(self, link: Link, call: Call) -> None:
         parts = list(filter(None, map(self._objects.live.get, link.inputs)))
-        modules = (each for part in parts if part.program for each in part.program.modules.items())
-        options = next((part.program.options for part in parts if part.program), b"")
-        linked = Program(dict(modules), options=options)
+        inputs = [part.program for part in parts if part.program]
+        devices = sorted({device for each in inputs for device in each.devices}) or [0]
+        variants = {device: _linked([each.on(device) for each in inputs]) for device in devices}
+        linked = _joined(variants, devices[0])
         for program in [self._objects.live[link.program]] if link.program else parts:
             program.program = linked
 
@@ -139,3 +160,36 @@ def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
     """A new one, since the kernels that were made of the old one keep their values."""
     modules = {module: given | constants for module, given in program.modules.items()}
     return Program(modules, options=program.options)
+
+
+def _linked(parts: list[Program]) -> Program:
+    modules = dict(each for part in parts for each in part.modules.items())
+    return Program(modules, options=parts[0].options if parts else b"")
+
+
+def _joined(variants: dict[int, Program], first: int) -> Program:
+    """The program of the `first` device, which knows the others' if any differs."""
+    chosen, devices = variants[first], frozenset(variants)
+    if all((e.modules, e.options) == (chosen.modules, chosen.options) for e in variants.values()):
+        return Program(chosen.modules, options=chosen.options, devices=devices)
+    by_device: dict[int, Program] = {}
+    for device, each in variants.items():
+        by_device[device] = Program(each.modules, {}, each.options, devices, by_device)
+    return by_device[first]
+
+
+def _assumed_dialect(given: Compiling, text: bytes) -> Dialect | None:
+    """Format 2 did not ask the driver. Its sources are read unless they depend on a compiler's own
+    macro or on a header."""
+    try:
+        options = parse_options(given.options)
+    except ValueError:
+        return None
+    names = names_that_matter([text], options) - options.definitions.keys() - ALWAYS_ASKED
+    if len(set(given.targets)) != 1 or options.has_quotes or has_includes(text):
+        return None
+    if any(name in text for name in ALWAYS_ASKED):
+        return None
+    if any(name.startswith((b"_", b"CL_", b"FP_", b"POCL")) for name in names):
+        return None
+    return Dialect(())

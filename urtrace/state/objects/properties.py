@@ -1,6 +1,7 @@
 """Properties of objects: the sizes of buffers and images, and what queries have answered."""
 
-from urtrace.effects.kinds import Answer, Handle, NewBuffer, NewContext, Peer
+from urtrace.effects.images import extents, pixel_bytes
+from urtrace.effects.kinds import Answer, Handle, NewBuffer, NewContext, NewImage, Peer
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import Object
 from urtrace.trace.call import Call
@@ -37,3 +38,16 @@ class Properties:
         buffer.size, buffer.flags = new.size, new.flags or (parent.flags if parent else frozenset())
         buffer.host_pointer = new.host_pointer if new.keeps_host_memory else 0
         buffer.part_of = (parent.place[0], parent.place[1] + new.offset) if parent else None
+
+    def describe_image(self, image: Object, new: NewImage) -> None:
+        image.image, parent = new, self._objects.find(new.part_of)
+        if not parent:
+            return
+        if parent.image:  # in another channel order, unless it is one plane of a planar image
+            is_alike = extents(parent.image) == extents(new) and pixel_bytes(parent.image)
+            if is_alike:
+                image.part_of, image.size = parent.place, parent.size
+                new.row_pitch = parent.image.row_pitch
+        elif row := new.width * pixel_bytes(new):
+            rows = new.height if new.type == "2d" else 1
+            image.part_of, image.size = parent.place, (rows - 1) * (new.row_pitch or row) + row

@@ -96,8 +96,9 @@ annotations:
   # The types of queries' answers. The first that fits counts, and the rest are shown as bytes.
   answers:
     cl_platform_id: DEVICE_PLATFORM
-    cl_device_id: DEVICE_PARENT_DEVICE|QUEUE_DEVICE|MEM_ALLOC_DEVICE_INTEL
-    cl_device_id[]: (CONTEXT|PROGRAM)_DEVICES
+    cl_device_id: "DEVICE_PARENT_DEVICE|QUEUE_DEVICE|MEM_ALLOC_DEVICE_INTEL\
+      |CURRENT_DEVICE_FOR_GL_CONTEXT_KHR"
+    cl_device_id[]: (CONTEXT|PROGRAM)_DEVICES|DEVICES_FOR_GL_CONTEXT_KHR
     cl_context: (QUEUE|MEM|SAMPLER|PROGRAM|KERNEL|EVENT)_CONTEXT|COMMAND_BUFFER_CONTEXT_KHR
     cl_command_queue: EVENT_COMMAND_QUEUE|QUEUE_DEVICE_DEFAULT
     cl_command_queue[]: COMMAND_BUFFER_QUEUES_KHR

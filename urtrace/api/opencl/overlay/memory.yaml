@@ -110,6 +110,8 @@ functions:
       depth: image_desc.image_depth
       layers: image_desc.image_array_size
       mip_levels: image_desc.num_mip_levels
+      part_of: image_desc.buffer
+      row_pitch: image_desc.image_row_pitch
   clCreateImageWithProperties: *described_image
   clCreateImage2D: {NewImage: &flat {<<: *format, type: =2d, width: image_width, height: image_height}}
   clCreateImage3D: {NewImage: {<<: *flat, type: =3d, depth: image_depth}}

@@ -138,6 +138,8 @@ void quarantine_shifted(void *address, void *base);
 void *quarantine_base(void *address);
 /* Memory that the host may touch only through a mapping gains or loses one. */
 void quarantine_count_mapping(const void *address, int change);
+/* A buffer takes this memory for its own, and the host may then use it through that buffer. */
+void quarantine_lend(const void *address);
 /* Its memory may go unseen from now on: with the context, or through its native handle. */
 void quarantine_unprotect(const void *context, bool is_going);
 void quarantine_hide_padding(const void *address, size_t *size_answer);
@@ -168,6 +170,8 @@ struct settling settle_begin(const struct api *, void *queue, bool is_blocking, 
                              const void *wait_list);
 void settle_end(const struct call *, struct settling *, bool has_succeeded, void *queue,
                 size_t wait_count, const void *wait_list, void *event);
+/* Waits for a command that has been flushed. False if it has run out of patience. */
+bool settle_await(const struct api *, const struct call *, void *event, uint64_t nanoseconds);
 /* Those whose commands have ended. None may outlive the adapter. */
 void settle_end_helpers(void);
 
@@ -192,6 +196,8 @@ void twins_clone(const void *kernel, const void *original);
 void twins_count(const void *kernel, int change);
 /* Native code may set its arguments unseen, so it gets no twin. */
 void twins_shared(const void *kernel);
+/* Likewise for every kernel, from now on. */
+void twins_stop(void);
 void twins_set_argument(const void *kernel, size_t index, struct argument);
 struct twin_launch twins_launch(const struct call *, void *queue, void *kernel, struct work);
 void twins_launched(struct twin_launch *);

@@ -175,6 +175,18 @@ void quarantine_count_mapping(const void *address, int change) {
   lock_leave(&lock);
 }
 
+void quarantine_lend(const void *address) {
+  if (!protect_has_begun())
+    return;
+  lock_take(&lock);
+  struct block *block = find(address, 1);
+  if (block && !block->held && (block->needs_map || block->owner == FORBIDDEN_USM)) {
+    block->needs_map = false, set_owner(block, HOST_USM);
+    log_skipped("allocations_not_protected");
+  }
+  lock_leave(&lock);
+}
+
 static const void *unprotected_context;
 static bool is_context_going;
 

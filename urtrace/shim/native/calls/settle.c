@@ -98,7 +98,7 @@ struct settling settle_begin(const struct api *api, void *queue, bool is_blockin
   return settling;
 }
 
-static bool await(const struct api *api, const struct call *call, void *event, uint64_t at_first) {
+bool settle_await(const struct api *api, const struct call *call, void *event, uint64_t at_first) {
   uint64_t began = clock_now(), since = began, patience = patience_at(call->stack, at_first);
   bool has_helper = false;
   for (unsigned extensions = 0; !is_over(api, event);) {
@@ -126,7 +126,7 @@ void settle_end(const struct call *call, struct settling *settling, bool has_suc
     can_end = is_over(api, ((void *const *)wait_list)[i]); /* a user event may never be set */
   if (can_end)
     real_call(api->flush, queue);
-  bool is_settled = can_end && await(api, call, event, settling->patience);
+  bool is_settled = can_end && settle_await(api, call, event, settling->patience);
   if (is_settled)
     pending_waited(1, &event);
   else if (is_pending)

@@ -24,6 +24,7 @@ struct twin {
   bool is_tried, is_draft;
   uint64_t items; /* launched so far */
   void *kernel;   /* null if it cannot be made */
+  void *device;   /* if the program has other code for other devices */
   struct places *places;
   uint32_t parameters; /* the original's. The launch is passed after them. */
   bool *is_global;     /* of each of those: whether it points to global memory */
@@ -34,12 +35,13 @@ struct twin {
 /* How urtrace/run/replies.py begins its reply. The code follows, then the options and the path
    of its binary as strings, the places, and a byte for each parameter. */
 struct order {
-  uint32_t parameters, code_size, texts_size, places_size, place_count, is_draft;
+  uint32_t parameters, code_size, texts_size, places_size, place_count, is_draft, is_for_one_device;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *twins;
 static const void *probes;
+static _Atomic bool are_stopped;
 
 static int compare(const void *left, const void *right) {
   const struct twin *a = left, *b = right;
@@ -112,8 +114,11 @@ static void give_up(struct twin *twin) {
 void twins_shared(const void *kernel) {
   struct twin *twin = twin_of(kernel);
   if (twin)
-    pthread_mutex_lock(&twin->lock), give_up(twin), pthread_mutex_unlock(&twin->lock);
+    pthread_mutex_lock(&twin->lock), give_up(twin), twin->device = NULL,
+                                                    pthread_mutex_unlock(&twin->lock);
 }
+
+void twins_stop(void) { are_stopped = true; }
 
 static void keep_argument(struct twin *twin, size_t index, struct argument argument) {
   if (index >= twin->argument_count) {
@@ -195,6 +200,7 @@ static void make(struct twin *twin, void *queue, void *device, struct work work)
     memcpy(twin->places->ends, options + order->texts_size, order->places_size);
     memcpy(twin->is_global, options + order->texts_size + order->places_size, order->parameters);
     twin->parameters = order->parameters, twin->is_draft = order->is_draft;
+    twin->device = order->is_for_one_device ? device : NULL;
     const char *path = options + strlen(options) + 1;
     twin->kernel =
         kernel_of(twin, binaries_build(api, context, code, order->code_size, options, path));
@@ -239,12 +245,12 @@ struct twin_launch twins_launch(const struct call *call, void *queue, void *kern
   struct twin_launch begun = {call, .kernel = kernel};
   struct twin *twin = twin_of(kernel);
   void *device;
-  if (twin && twin->api->numbers->cpu &&
+  if (twin && !are_stopped && twin->api->numbers->cpu &&
       api_ask(twin->api, QUEUE_DEVICE, queue, &device, sizeof device) &&
       api_is_cpu(twin->api, device)) {
     pthread_mutex_lock(&twin->lock);
     twin->items += items_in(work.dimensions, work.sizes);
-    if (!twin->is_tried)
+    if (!twin->is_tried || (twin->device && twin->device != device))
       make(twin, queue, device, work);
     if (twin->is_draft && !twin->kernel)
       twin->items = DRAFT_ITEMS + 1;

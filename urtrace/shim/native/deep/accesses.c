@@ -125,6 +125,7 @@ uintptr_t probe_touch(struct item *item, uint64_t site, uintptr_t address, uintp
   struct group *group = item->group;
   struct target target = target_of(item, site, address, origin);
   struct space *space = target.space;
+  group->has_communicated |= !!(site & ATOMIC);
   races_acquire(group, semantics);
   if (space && group->checks & UNWRITTEN && site & COMPUTES)
     probe_use(item, site, unwritten_read(item, site & ~(uint64_t)WRITES, address, space));

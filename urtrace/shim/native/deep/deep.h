@@ -100,7 +100,8 @@ struct group {
   uint32_t leaver;          /* the index of the last that left */
   unsigned barrier;         /* the place at which they wait */
   uint32_t time, synced[2]; /* of the last barrier for global memory, and for local */
-  bool has_stamped, has_acquired;
+  bool has_stamped, has_fenced, has_acquired, has_diverged;
+  bool has_communicated; /* by an atomic, or in a way that is not understood */
   struct item *items;
   size_t item_room;
   struct space *locals;
@@ -225,7 +226,7 @@ void races_leave(struct item *);
 void probe_barrier(struct item *, uint64_t site, uint64_t scope, uint64_t memory_scope,
                    uint64_t semantics);
 void probe_collective(struct item *, uint64_t scope);
-void probe_fence(struct item *, uint64_t semantics);
+void probe_fence(struct item *, uint64_t semantics, uint64_t may_communicate);
 
 /* ---- faults.c ---- */
 

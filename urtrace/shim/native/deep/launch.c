@@ -150,7 +150,8 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
   group->first = (uint32_t)(number * span), group->span = (uint32_t)span;
   group->count = (uint32_t)count;
   group->left = group->waiting = group->time = group->synced[0] = group->synced[1] = 0;
-  group->has_stamped = group->has_acquired = false;
+  group->has_diverged = false;
+  group->has_stamped = group->has_fenced = group->has_acquired = group->has_communicated = false;
 }
 
 /* `shape` has the size of a whole group along each axis. The last groups may be smaller. */

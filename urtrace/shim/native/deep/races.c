@@ -25,7 +25,8 @@ INLINE bool is_in_group(const struct group *group, stamp made) {
   return item_of(made) - group->first < group->span;
 }
 
-/* Which atomic hands over to which is not followed: any release comes before any acquire. */
+/* Which atomic hands over to which is not followed: any release comes before any acquire.
+   A fence alone hands nothing over, since it waits for nobody. */
 INLINE bool comes_before(stamp earlier, const struct item *item, bool is_local) {
   if (!earlier || item_of(earlier) == item->number)
     return true;
@@ -36,7 +37,7 @@ INLINE bool comes_before(stamp earlier, const struct item *item, bool is_local) 
        (time < group->items[item->subgroup].subgroup_synced &&
         group->items[item_of(earlier) - group->first].subgroup == item->subgroup)))
     return true;
-  return group->has_acquired &&
+  return group->has_acquired && group->has_communicated &&
          (earlier & IS_ATOMIC ||
           time < __atomic_load_n(&group->launch->releases[group_of(group, earlier)],
                                  __ATOMIC_ACQUIRE));
@@ -193,7 +194,9 @@ void races_release(struct group *group, uint64_t semantics) {
     __atomic_store_n(&group->launch->releases[group->number], tick(group), __ATOMIC_RELEASE);
 }
 
-void probe_fence(struct item *item, uint64_t semantics) {
+void probe_fence(struct item *item, uint64_t semantics, uint64_t may_communicate) {
+  item->group->has_fenced = true;
+  item->group->has_communicated |= may_communicate;
   races_acquire(item->group, semantics);
   races_release(item->group, semantics);
 }
@@ -208,10 +211,14 @@ void probe_collective(struct item *item, uint64_t scope) {
     group->synced[0] = group->synced[1] = tick(group);
 }
 
-static void diverge(struct item *item) {
+/* The item misses the barrier at which others wait. It has ended, or is at the barrier `instead`.
+ */
+static void diverge(struct item *item, const struct access *instead) {
   struct group *group = item->group;
   if (group->launch->checks & RACES)
-    fault_report(group, DIVERGENCE, NULL, (struct access){item->number, group->barrier, 0}, NULL);
+    fault_report(group, DIVERGENCE, NULL, (struct access){item->number, group->barrier, 0},
+                 instead);
+  group->has_diverged = true;
   launch_end(group->launch);
   launch_is_partial(group->launch);
   group->checks &= BOUNDS; /* the driver may now resume a work-item anywhere */
@@ -221,15 +228,21 @@ void probe_barrier(struct item *item, uint64_t site, uint64_t scope, uint64_t me
                    uint64_t semantics) {
   struct group *group = item->group;
   if (memory_scope <= SCOPE_DEVICE)
-    probe_fence(item, ACQUIRES | RELEASES);
+    probe_fence(item, ACQUIRES | RELEASES, false);
   if (scope != SCOPE_GROUP)
     return probe_collective(item, scope);
+  if (group->has_diverged)
+    return;
+  if (group->waiting && group->barrier != place_of(site))
+    return diverge(item, &(struct access){item->number, place_of(site), 0});
   group->barrier = place_of(site);
   if (group->left)
-    return diverge(&group->items[group->leaver]);
+    return diverge(&group->items[group->leaver], NULL);
   if (++group->waiting < group->count)
     return;
   group->waiting = 0;
+  if (group->has_fenced) /* the fence may cover what the barrier's own flags do not */
+    semantics |= FENCES_GLOBAL | FENCES_LOCAL;
   uint32_t now = tick(group);
   group->synced[0] = semantics & FENCES_GLOBAL ? now : group->synced[0];
   group->synced[1] = semantics & FENCES_LOCAL ? now : group->synced[1];
@@ -238,6 +251,6 @@ void probe_barrier(struct item *item, uint64_t site, uint64_t scope, uint64_t me
 void races_leave(struct item *item) {
   struct group *group = item->group;
   group->left++, group->leaver = item->number - group->first;
-  if (group->waiting)
-    diverge(item);
+  if (group->waiting && !group->has_diverged)
+    diverge(item, NULL);
 }

@@ -67,8 +67,23 @@ void destructors_wrap(const void **function, void **data);
 /* ---- programs.c ---- */
 
 void programs_record_source(cl_program, cl_uint count, const char **strings, const size_t *lengths);
-void programs_record_build(cl_program, const char *options, cl_uint count, const cl_device_id *);
 void programs_name_kernels(cl_uint count, const cl_kernel *);
+/* Puts a relay in the place of a build's callback, and of its data. */
+void programs_wrap_callback(const struct call *, const void **function, void **data);
+
+/* ---- source.c ---- */
+
+struct source_build {
+  cl_program program;
+  const char *options;
+  cl_uint device_count;
+  const cl_device_id *devices;
+  cl_uint header_count;
+  const cl_program *headers;
+  const char *const *header_names;
+};
+/* Call it before the build is forwarded. */
+void source_explain(const struct call *, struct source_build);
 
 /* ---- svm.c ---- */
 

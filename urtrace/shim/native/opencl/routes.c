@@ -50,11 +50,18 @@ static bool has_early_command_buffers(cl_platform_id platform) {
 
 void *routes_extension(cl_platform_id platform, const char *name, void *real) {
   void *entry = NULL;
-  for (const struct routed *each = opencl_functions; each->real && !entry; each++)
-    if (strcmp(function_names[each->function], name) == 0 &&
-        (!each->is_early || has_early_command_buffers(platform)))
+  for (const struct routed *each = opencl_functions; each->real && !entry; each++) {
+    if (strcmp(function_names[each->function], name) != 0)
+      continue;
+    /* The loader's own entry leads to the shim anyway, through its table. */
+    if (each->slot != NO_SLOT && modules_tier_at((uintptr_t)real) == FORWARDS)
+      return real;
+    if (!each->is_early || has_early_command_buffers(platform))
       entry = routes_entry(each, real) ?: real;
+  }
   if (!entry || entry == real) {
+    if (strstr(name, "SetKernel")) /* a twin would not get what it sets */
+      twins_stop();
     struct record record;
     record_begin(&record, R_UNKNOWN_FUNCTION, 1);
     put_bytes(&record, name, strnlen(name, MAX_NAME));

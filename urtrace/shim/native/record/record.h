@@ -37,8 +37,8 @@ enum record_tag {
   R_OUTGROWN,
   R_SIGNALLED,
   R_SAMPLED,
-  R_STALLED, /* which only the checker writes */
-  R_COMPILING,
+  R_STALLED,   /* which only the checker writes */
+  R_COMPILING, /* likewise */
   R_NAMED,
   R_DESTROYED,
   R_LAYERED,
@@ -46,6 +46,7 @@ enum record_tag {
   R_CONSTANTS,
   R_FORCED,
   R_DIGESTED,
+  R_BUILT,
 };
 
 enum { RECORD_LIMIT = 2 << 20 };
@@ -110,11 +111,16 @@ INLINE void put_array(struct record *record, size_t count) {
     put_marked(record, 0xdd, count, 4);
 }
 
-INLINE void record_begin(struct record *record, enum record_tag tag, size_t field_count) {
+/* For a value that is to go inside another record. */
+INLINE void record_begin_bare(struct record *record) {
   record->data = record->small;
   record->size = 0;
   record->capacity = sizeof record->small;
   record->overflowed = false;
+}
+
+INLINE void record_begin(struct record *record, enum record_tag tag, size_t field_count) {
+  record_begin_bare(record);
   put_array(record, 1 + field_count);
   put_unsigned(record, tag);
 }

@@ -1,0 +1,133 @@
+"""Compiling a program's source, in the driver's dialect."""
+
+import codecs
+import os
+import re
+import struct
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from urtrace.kernels.ir import SOURCE_FILE
+from urtrace.kernels.source.build import Dialect, SourceBuild, TargetDevice
+from urtrace.kernels.source.dialect import FAST_MATH_MACRO, VERSION_MACRO, needs_fusing, prelude_for
+from urtrace.kernels.source.front_ends import FrontEnd
+from urtrace.kernels.source.options import BuildOptions, parse_options
+from urtrace.kernels.spirv.binary import Binary, encoded, text_of
+from urtrace.kernels.spirv.names import OPCODES
+
+_LENIENT = (
+    "-w -fgnu89-inline -Wno-implicit-function-declaration -Wno-int-conversion "
+    "-Wno-incompatible-pointer-types"
+)
+_FMA, _MAD = 26, 42  # of OpenCL's extended instructions
+
+
+class Compiled(NamedTuple):
+    spirv: bytes  # empty if it has failed
+    headers: list[bytes]  # the text of each that was included, even then
+
+
+def compile_source(
+    text: bytes,
+    build: SourceBuild,
+    front_ends: Sequence[FrontEnd],
+    folder: bytes = b"/",
+    embedded: Mapping[bytes, bytes] = {},
+) -> Compiled:
+    """Headers are looked for in `embedded`, from the working `folder`, and by the options."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="urtrace-") as scratch:
+            return _compile(
+                text, build, front_ends, Path(os.fsdecode(folder)), embedded, Path(scratch)
+            )
+    except (OSError, ValueError, LookupError, struct.error):
+        return Compiled(b"", [])
+
+
+def _compile(
+    text: bytes,
+    build: SourceBuild,
+    front_ends: Sequence[FrontEnd],
+    folder: Path,
+    embedded: Mapping[bytes, bytes],
+    scratch: Path,
+) -> Compiled:
+    if int.from_bytes(build.target.address_bits, "little") != 64:
+        raise ValueError("addresses of another size")
+    options, own = parse_options(build.options), scratch / "own"
+    for name, content in (*embedded.items(), (SOURCE_FILE.encode(), text)):
+        if not (path := Path(os.path.normpath(own / os.fsdecode(name)))).is_relative_to(own):
+            raise ValueError("a header's name leads out of its folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(
+            b'#line 1 "%b"\n' % name + content.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
+        )
+    main, listing = scratch / "main.cl", scratch / "included"
+    inclusion = b'#include "%b"\n' % bytes(own / SOURCE_FILE)
+    main.write_bytes(prelude_for(build.dialect, options) + inclusion)
+    listing.touch()
+
+    flags = [*_LENIENT.split(), *_extensions(build), "-header-include-file", str(listing)]
+    flags += (f"-I{each}" for each in (own, ".", *map(os.fsdecode, options.folders)))
+    flags += ["-ffp-contract=off"] * (
+        build.dialect.fuses_mad and not build.dialect.fuses_expressions
+    )
+    language = _language(build.dialect, options)
+    attempts = (each.compile(main, language, flags, folder) for each in front_ends)
+    spirv = next(filter(None, attempts), b"")
+    included = {folder / os.fsdecode(each) for each in listing.read_bytes().splitlines()}
+    headers = [each.read_bytes() for each in sorted(included) if _is_programs(each)]
+    return Compiled(_fused(spirv) if spirv and needs_fusing(build.dialect) else spirv, headers)
+
+
+def _is_programs(header: Path) -> bool:
+    return header.is_file() and not header.name.startswith("opencl-c")
+
+
+def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
+    macros, given = dict(dialect.macros), [each.decode() for each in options.language]
+    if (version := macros.get(VERSION_MACRO) or b"").isdigit() and "++" not in "".join(given):
+        given = [each for each in given if not each.startswith("-cl-std")]
+        given.append(f"-cl-std=CL{int(version) // 100}.{int(version) % 100 // 10}")
+    given += ["-cl-fast-relaxed-math"] * bool(macros.get(FAST_MATH_MACRO))
+    return given + ["-cl-single-precision-constant"] * (not dialect.has_double_constants)
+
+
+def _extensions(build: SourceBuild) -> list[str]:
+    """These declare the device's functions. The prelude then sets their macros as the driver."""
+    names = _extensions_of(build.target)
+    names += [
+        each
+        for each in ("cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64")
+        if needs_fusing(build.dialect)
+    ]
+    return [
+        ",".join(["-cl-ext=-all", *(f"+{name}" for name in names)]),
+        *(f"-D{name}=1" for name in dict.fromkeys(names) if name.startswith("cl_")),
+        *["-D__IMAGE_SUPPORT__=1"] * any(build.target.has_images),
+    ]
+
+
+def _extensions_of(target: TargetDevice) -> list[str]:
+    """With the optional features of its language."""
+    features = (name.partition(b"\0")[0] for _, name in struct.iter_unpack("I64s", target.features))
+    return re.findall(r"\w+", b" ".join([target.extensions, *features]).decode("ascii", "ignore"))
+
+
+def _fused(spirv: bytes) -> bytes:
+    """The same module, with `fma` for each `mad`."""
+    binary, sets = Binary(spirv), set()
+    instructions = [
+        *binary.declarations(),
+        *(e for part in binary.functions.values() for e in part),
+    ]
+    for at, (opcode, operands) in enumerate(instructions):
+        if opcode == OPCODES["ExtInstImport"] and text_of(operands[1:]) == b"OpenCL.std":
+            sets.add(operands[0])
+        elif opcode == OPCODES["ExtInst"] and operands[2] in sets and operands[3] == _MAD:
+            instructions[at] = instructions[at]._replace(
+                operands=[*operands[:3], _FMA, *operands[4:]]
+            )
+    return encoded(binary.version, binary.bound, instructions)

@@ -1,0 +1,135 @@
+"""The dialect of a driver's compiler, which a tiny kernel reports.
+
+Only the driver knows which macros it defines, which version of the language it takes by default,
+and which options it adds from the environment. So it is asked about each name that could matter.
+"""
+
+import re
+from collections.abc import Iterable
+
+from urtrace.kernels.source.build import Dialect
+from urtrace.kernels.source.options import BuildOptions
+
+VERSION_MACRO, FAST_MATH_MACRO = b"__OPENCL_C_VERSION__", b"__FAST_RELAXED_MATH__"
+ALWAYS_ASKED = frozenset([VERSION_MACRO, FAST_MATH_MACRO])
+MAX_NAMES = 500  # in one query, so that the answer fits in the shim's buffer
+_COMMENT = re.compile(
+    rb"""("(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')|//.*|/\*(?s:.*?)(?:\*/|\Z)"""
+)
+_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(\w+)(.*)", re.M)
+_NAME = re.compile(rb"\b[A-Za-z_]\w*")
+_RESERVED = re.compile(rb"\b(?:__\w+__|(?:CL|FP|POCL)_\w+)\b")
+# The preprocessor itself gives these their meaning.
+_BUILT_IN = re.compile(
+    rb"defined|_Pragma|__(?:attribute|VA_ARGS|VA_OPT|\w*FILE\w*|LINE|COUNTER|DATE|TIME\w*|INCLUDE_LEVEL)__"
+)
+_FEATURE_TEST = re.compile(rb"__(?:has|is)_\w+")
+
+_QUESTION = b'#ifdef %b\n"%b=" %b "\\n"\n#else\n"%b\\n"\n#endif\n'
+# The shim gives it zeros, which keep the compiler from working out the sums beforehand. Each sum is
+# zero unless its product is fused.
+_KERNEL = b"""
+#define URTRACE_TEXT(...) #__VA_ARGS__
+#define URTRACE_VALUE(...) URTRACE_TEXT(__VA_ARGS__)
+__constant char urtrace_macros[] =
+%b"";
+__kernel void urtrace_query(__global char *urtrace_answer) {
+  float urtrace_x = 0x1.0008p0f + urtrace_answer[0], urtrace_y = 0x1.0008p0f + urtrace_answer[1];
+  urtrace_answer[0] = '0' + (sizeof(1.0) == 8);
+  urtrace_answer[1] = '0' + (urtrace_x * urtrace_x - 0x1.001p0f != 0);
+  urtrace_answer[2] = '0' + (mad(urtrace_y, urtrace_y, -0x1.001p0f) != 0);
+  for (int urtrace_i = 0; urtrace_i < sizeof urtrace_macros && urtrace_i < %d; urtrace_i++)
+    urtrace_answer[3 + urtrace_i] = urtrace_macros[urtrace_i];
+}
+"""
+_ANSWER_BYTES = 60_000  # shim/native/opencl/source.c has room for a little more
+
+# An expression's fused product comes out of the front end as `mad`, and is then changed to `fma`.
+_UNFUSED_MAD = b"".join(
+    [
+        b"#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n",
+        *(
+            b"static inline __attribute__((overloadable)) T urtrace_mad(T urtrace_a, T urtrace_b, "
+            b"T urtrace_c) { urtrace_a *= urtrace_b; return urtrace_a + urtrace_c; }\n".replace(
+                b"T ", kind + width + b" "
+            )
+            for kind in (b"half", b"float", b"double")
+            for width in (b"", b"2", b"3", b"4", b"8", b"16")
+        ),
+        b"#pragma OPENCL EXTENSION cl_khr_fp16 : disable\n",
+        b"#define mad(a, b, c) urtrace_mad(a, b, c)\n",
+    ]
+)
+
+
+def has_includes(text: bytes) -> bool:
+    return any(name.startswith(b"include") for name, _ in _DIRECTIVE.findall(_plain(text)))
+
+
+def names_that_matter(texts: Iterable[bytes], options: BuildOptions) -> set[bytes]:
+    """Those that a directive tests, or that a compiler may well define. If the driver defined any
+    other, the source would not compile without it."""
+    text = _plain(b"\n".join([*options.definitions.values(), *texts]))
+    waiting = [*ALWAYS_ASKED, *options.definitions, *_RESERVED.findall(text)]
+    bodies: dict[bytes, list[bytes]] = {}
+    for directive, rest in _DIRECTIVE.findall(text):
+        names = _NAME.findall(re.sub(rb'"[^"]*"', b"", rest))
+        if directive == b"define" and names:
+            bodies.setdefault(names[0], []).extend(names[1:])
+        elif directive.startswith((b"if", b"elif", b"include")):
+            waiting += names
+    found: set[bytes] = set()
+    while waiting:
+        if (name := waiting.pop()) not in found and not _BUILT_IN.fullmatch(name):
+            found.add(name)
+            waiting += bodies.get(name, ())
+    return found
+
+
+def query_for(names: Iterable[bytes]) -> bytes:
+    """The source of a kernel that reports on these."""
+
+    def question(name: bytes) -> bytes:
+        value = b'"%b"' % name if _FEATURE_TEST.fullmatch(name) else b"URTRACE_VALUE(%b)" % name
+        return _QUESTION % (name, name, value, name)
+
+    return _KERNEL % (b"".join(map(question, names)), _ANSWER_BYTES)
+
+
+def dialect_in(answer: bytes, earlier: Dialect | None) -> Dialect:
+    """What is known once a kernel has given this answer. Raises ValueError if it is cut short."""
+    if not answer.endswith(b"\n") or len(answer) >= _ANSWER_BYTES:
+        raise ValueError("no whole answer")
+    # PoCL renames each built-in function with a macro.
+    lines = (line.partition(b"=") for line in re.sub(rb"\b_cl_", b"", answer[3:]).splitlines())
+    macros = tuple((name, value if is_defined else None) for name, is_defined, value in lines)
+    has_double_constants, fuses_expressions, fuses_mad = (each == ord("1") for each in answer[:3])
+    known = (earlier.macros if earlier else ()) + macros
+    return Dialect(known, has_double_constants, fuses_expressions, fuses_mad)
+
+
+def prelude_for(dialect: Dialect, options: BuildOptions) -> bytes:
+    """The lines that give another compiler the driver's macros, and the build's own."""
+    drivers, own = [_directives(*each) for each in dialect.macros], [*options.definitions.values()]
+    lines = own + drivers if dialect.saw_definitions else drivers + own
+    return _UNFUSED_MAD * needs_fusing(dialect) + b"".join(lines)
+
+
+def needs_fusing(dialect: Dialect) -> bool:
+    return dialect.fuses_expressions and not dialect.fuses_mad
+
+
+def _directives(name: bytes, value: bytes | None) -> bytes:
+    if value is None:
+        return b"#undef %b\n" % name
+    if _FEATURE_TEST.fullmatch(name):  # only the driver could answer, so to ask is an error
+        return b"#undef %b\n#define %b(x) (1 / 0)\n" % (name, name)
+    if value == name:  # it has parameters
+        return b"#ifndef %b\n#define %b %b\n#endif\n" % (name, name, name)
+    return b"#undef %b\n#define %b %b\n" % (name, name, value)
+
+
+def _plain(text: bytes) -> bytes:
+    """With no comments, and each directive on one line."""
+    joined = re.sub(rb"\\[ \t]*\n", b"", b"\n".join(text.splitlines()))
+    return _COMMENT.sub(lambda found: found[1] or b" ", joined)

@@ -1,0 +1,107 @@
+"""Builds of OpenCL C: learns what a source means to the driver, while the build's call is open.
+
+Each question of the shim's is answered with a kernel that asks the driver about some macros, until
+all that matter are known. Headers are read now too, since the program may change them afterwards.
+The other side is shim/native/opencl/source.c.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from urtrace.kernels.source.build import Dialect, SourceBuild, TargetDevice
+from urtrace.kernels.source.compiler import compile_source
+from urtrace.kernels.source.dialect import (
+    MAX_NAMES,
+    dialect_in,
+    has_includes,
+    names_that_matter,
+    query_for,
+)
+from urtrace.kernels.source.front_ends import find_front_ends
+from urtrace.kernels.source.options import parse_options
+from urtrace.trace.records import Compiling, Question
+
+SOURCE_TOPIC = b"source"
+_MAX_SPIRV = 4 << 20  # compressed, so that its record fits in a chunk of a trace
+
+
+class _BuildRequest(msgspec.Struct, array_like=True):
+    program: int
+    device: int
+    driver: bytes
+    environment: int  # a hash of the process's
+    folder: bytes
+    options: bytes
+    target: TargetDevice
+    file: bytes  # which has the source, and then each embedded header's name and text
+    asked_with: bytes | None  # the options of the last kernel
+    answer: bytes
+
+
+class SourceBuilds:
+    def __init__(self, are_saved: bool) -> None:
+        self._are_saved = are_saved
+        self._dialects: dict[tuple[int, int, bytes], Dialect] = {}
+        self._learnt: list[tuple[_BuildRequest, bytes, SourceBuild]] = []
+
+    def reply(self, question: Question) -> bytes:
+        """The options and the source of the next kernel to run, if any."""
+        request = msgspec.msgpack.decode(question.data, type=_BuildRequest)
+        try:
+            return self._next_query(request)
+        except (OSError, ValueError):  # with no record, its kernels count as not read
+            return b""
+
+    def take_records(self) -> Iterator[Compiling]:
+        """A trace gets the SPIR-V, so that its check needs no compiler. By now the program goes on,
+        and this is compiled while the driver builds."""
+        while self._learnt:
+            request, text, build = self._learnt.pop(0)
+            if self._are_saved and build.spirv is None and not has_includes(text):
+                build, _ = _compiled(request, text, build, {})
+            given = request.program, request.options, 0, request.folder, [request.target]
+            yield Compiling(*given, request.device, build.dialect, build.spirv)
+
+    def _next_query(self, request: _BuildRequest) -> bytes:
+        text, *rest = Path(os.fsdecode(request.file)).read_bytes().split(b"\0")[:-1]
+        embedded = dict(reversed([*zip(rest[::2], rest[1::2], strict=True)]))  # the first counts
+        options, place = parse_options(request.options), (request.device, request.environment)
+        if request.asked_with is not None:
+            key = *place, request.asked_with
+            self._dialects[key] = dialect_in(request.answer, self._dialects.get(key))
+
+        # Without the build's own definitions, the answers serve for other builds too.
+        asked_with, known = options.others, self._dialects.get((*place, options.others))
+        defined = (name for name, value in (known.macros if known else ()) if value is not None)
+        if options.has_quotes or not options.definitions.keys().isdisjoint(defined):
+            asked_with, known = request.options, self._dialects.get((*place, request.options))
+        names = names_that_matter([text], options)
+        if known and names <= dict(known.macros).keys():
+            dialect = known._replace(saw_definitions=asked_with != options.others)
+            build = SourceBuild(request.options, request.target, dialect)
+            if has_includes(text):
+                build, texts = _compiled(request, text, build, embedded)
+                names = names_that_matter(texts, options)
+            if names <= dict(known.macros).keys():
+                macros = tuple(each for each in known.macros if each[0] in names)
+                self._learnt.append(
+                    (request, text, build._replace(dialect=dialect._replace(macros=macros)))
+                )
+                return b""
+        unknown = sorted(names - dict(known.macros if known else ()).keys())
+        return asked_with + b"\0" + query_for(unknown[:MAX_NAMES]) + b"\0"
+
+
+def _compiled(
+    request: _BuildRequest, text: bytes, build: SourceBuild, embedded: dict[bytes, bytes]
+) -> tuple[SourceBuild, list[bytes]]:
+    """The build with its SPIR-V, if there is a compiler, and all the text that went into that."""
+    if not (front_ends := find_front_ends((Path(os.fsdecode(request.driver)).resolve(),))):
+        return build, [text]
+    spirv, headers = compile_source(text, build, front_ends, request.folder, embedded)
+    packed = zstandard.compress(spirv, 1) if spirv else b""
+    return build._replace(spirv=packed if len(packed) <= _MAX_SPIRV else b""), [text, *headers]
