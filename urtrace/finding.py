@@ -45,6 +45,8 @@ class Problem:
     is_inner: bool = False  # if a package made the call, its caller cannot have caused this
     count: int = 1  # of the occasions that it stands for
     nanoseconds: int = 0  # that they took
+    is_in_kernel: bool = False  # the fault is in the kernel's code, which may have others
+    kernel_source: str = ""  # the text of that line, if it is in no file
 
 
 @dataclass(slots=True)
@@ -95,6 +97,8 @@ class Finding:
     package: str | None = None  # the installed one that the program has called
     command: tuple[str, ...] = ()  # of its process
     nanoseconds: int = 0
+    is_in_kernel: bool = False
+    kernel_source: str = ""
 
     def is_of(self, pattern: str) -> bool:
         names = self.rule, self.family, *filter(None, [self.sibling])

@@ -26,7 +26,6 @@ from urtrace.state.memory.spaces import Allocation
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 from urtrace.trace.records import FaultKind
 
 from ..wording.kernels import (
@@ -35,6 +34,7 @@ from ..wording.kernels import (
     kernel_problem,
     offset_of,
     origin_of,
+    placed_in_kernel,
     verb,
     work_item,
 )
@@ -50,15 +50,15 @@ def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Prob
     name = "" if access.lines else kernel_name(fact.command.kernel)
     is_past = high - fact.size >= -low
     place = f"up to offset {high:,}" if is_past else f"from offset {low:,}"
-    yield Problem(
+    problem = Problem(
         f"the kernel{name} {'writes' if access.writes else 'reads'} {place} of {memory} "
         f"({fact.parameter}), {_miss(low, high, fact.size, is_past)}",
         f"The range is {' x '.join(map(str, fact.sizes))}. Check it against the kernel's guard, "
         "and whether the memory's size counts bytes or elements.",
         origin_of(memory),
-        location=in_kernel(fact.command.call, access.lines),
         subject=fact.parameter,
     )
+    yield placed_in_kernel(problem, fact.command, access.lines)
 
 
 @rule.on(KernelFault)

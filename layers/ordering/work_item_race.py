@@ -49,7 +49,7 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     its_line = Related(
         f"{work_item(other)} {verb(other)} it here", in_kernel(fault.command.call, other.lines)
     )
-    yield kernel_problem(
+    problem = kernel_problem(
         fault,
         f"{work_item(one)} {verb(one)} {bytes_at(fault, seen.access)}, and {work_item(other)} "
         f"{verb(other)} there with nothing to order them",
@@ -57,3 +57,5 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
         *[its_line] if other.lines and other.lines != one.lines else (),
         at=one,
     )
+    problem.subject = problem.subject, other.lines  # one line may race with several
+    yield problem

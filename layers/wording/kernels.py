@@ -1,9 +1,11 @@
 """Wording for what happens inside a kernel: its name, its work-items and its memory."""
 
 from urtrace.finding import Problem, Related
+from urtrace.kernels.ir import Lines
 from urtrace.state.facts import KernelFault
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
+from urtrace.state.order.command import Command
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import counted
 from urtrace.trace.location import in_kernel
@@ -53,15 +55,23 @@ def origin_of(memory: Allocation | Object | None) -> list[Related]:
     return [created(memory)] if memory else []
 
 
+def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Problem:
+    """Make it a fault of the kernel's own code, at these lines."""
+    program = command.kernel.program if command.kernel else None
+    problem.location, problem.is_in_kernel = in_kernel(command.call, lines), True
+    problem.kernel_source = program.text_at(lines) if program else ""
+    return problem
+
+
 def kernel_problem(
     fault: KernelFault, message: str, help: str, *related: Related, at: ProbedAccess | None = None
 ) -> Problem:
     """It is placed at the fault's access, unless another is given."""
     command, lines = fault.command, (at or fault.seen.access).lines
-    return Problem(
+    problem = Problem(
         message if lines else f"{message}, in the kernel{kernel_name(command.kernel)}",
         help,
         [*related, *origin_of(fault.memory)],
-        location=in_kernel(command.call, lines),
         subject=fault.parameter,
     )
+    return placed_in_kernel(problem, command, lines)

@@ -84,7 +84,15 @@ class Problems:
         }
 
     def findings(self, frames_of: Callable[[int], tuple[Frame, ...]]) -> list[Finding]:
-        return [self.finding(each, frames_of) for each in self._repeats.values()]
+        """In the order of their making. The faults in one kernel come in any order, and so are
+        put in that of their lines."""
+        groups: dict[object, list[Repeats]] = {}
+        for key, each in self._repeats.items():
+            groups.setdefault(each.location.stack if each.first.is_in_kernel else key, []).append(
+                each
+            )
+        ordered = (each for group in groups.values() for each in sorted(group, key=_kernel_lines))
+        return [self.finding(each, frames_of) for each in ordered]
 
     def finding(self, each: Repeats, frames_of: Callable[[int], tuple[Frame, ...]]) -> Finding:
         def site(label: str, at: Location, times: int | None = None) -> Site:
@@ -115,4 +123,11 @@ class Problems:
             each.first.is_inner,
             command=tuple(word.decode(errors="replace") for word in self._process.command),
             nanoseconds=each.nanoseconds,
+            is_in_kernel=each.first.is_in_kernel,
+            kernel_source=each.first.kernel_source,
         )
+
+
+def _kernel_lines(repeats: Repeats) -> tuple[list[int], str]:
+    lines = [frame.line or 0 for frame in reversed(repeats.location.inner_frames)]
+    return lines, str(repeats.first.subject)

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from os.path import basename
 
-from urtrace.config.suppression import NAMED_FRAMES, Suppression, functions_of, source_of, unspaced
+from urtrace.config.suppression import (
+    NAMED_FRAMES,
+    Suppression,
+    functions_of,
+    kernel_source_of,
+    source_of,
+    unspaced,
+)
 from urtrace.finding import Finding
 from urtrace.trace.location import Frame
 
@@ -32,13 +39,13 @@ class SuppressionIndex:
     def find(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
         """The first that fits, and that has room for this place or holds it already."""
         shelves = filter(None, map(self._shelves.get, _keys_for(finding, own)))
-        holders = filter(self._rank.__contains__, self._holders.get(_place(own), ()))
+        holders = filter(self._rank.__contains__, self._holders.get(_place(finding, own), ()))
         rank = self._rank.__getitem__
         likely = heapq.merge(sorted(holders, key=rank), *shelves, key=rank)
         return next((entry for entry in likely if entry.matches(finding, own)), None)
 
-    def use(self, entry: Suppression, own: tuple[Frame, ...]) -> None:
-        places, place = self.places.setdefault(entry, set()), _place(own)
+    def use(self, entry: Suppression, finding: Finding, own: tuple[Frame, ...]) -> None:
+        places, place = self.places.setdefault(entry, set()), _place(finding, own)
         if place not in places:
             places.add(place)
             self._holders[place].append(entry)
@@ -46,8 +53,12 @@ class SuppressionIndex:
                 del self._shelves[key][entry]
 
 
-def _place(own: tuple[Frame, ...]) -> object:
-    return tuple((frame.file, frame.line) for frame in own[:NAMED_FRAMES])
+def _place(finding: Finding, own: tuple[Frame, ...]) -> object:
+    """Each fault in a kernel is a place of its own."""
+    host, site = tuple((frame.file, frame.line) for frame in own[:NAMED_FRAMES]), finding.site
+    if not finding.is_in_kernel:
+        return host
+    return host, finding.rule, site.inner_frames, finding.subject
 
 
 def _keys_of(entry: Suppression) -> Iterator[Key]:
@@ -57,10 +68,11 @@ def _keys_of(entry: Suppression) -> Iterator[Key]:
 
 
 def _keys_for(finding: Finding, own: tuple[Frame, ...]) -> Iterator[Key]:
-    names, line = functions_of(own[:NAMED_FRAMES]), source_of(own)
+    names, lines = functions_of(own[:NAMED_FRAMES]), [source_of(own)]
+    lines += [kernel_source_of(finding)] if finding.site.inner_frames else []
     return product(
         [names[:length] for length in range(len(names) + 1)],
         ("", finding.site.function),
-        {"", *(basename(frame.file or "") for frame in finding.site.stack)},
-        ("", unspaced(line)) if line else (_ANY_SOURCE,),
+        {"", *(basename(frame.file or "") for frame in finding.site.frames)},
+        {"", *map(unspaced, filter(None, lines))} if all(lines) else (_ANY_SOURCE,),
     )

@@ -169,13 +169,13 @@ class Verdict:
             return BY_TEST
         for place in places:
             if found := self._index.find(finding, place):
-                self._index.use(found, place)
+                self._index.use(found, finding, place)
                 return found
         kind = finding.rule, finding.site.function
         self._unknown_keys.setdefault(kind, set()).update(keys_without_symbols(places[0]))
         if self.is_baseline and finding.rule not in _NEVER_ACCEPTED:
             found = describe(finding, places[0], BASELINE_REASON)
-            self._index.use(found, places[0])
+            self._index.use(found, finding, places[0])
         return found
 
 

@@ -12,6 +12,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from urtrace.finding import Finding
+from urtrace.terminal.names import unwrapped
 from urtrace.trace.location import Frame
 
 NAMED_FRAMES = 3  # of the program's own, which tell one place from another
@@ -25,6 +26,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
 
     rule: str = "*"
     call: str = "*"
+    kernel: str | None = None
     function: str | None = None
     library: str | None = None
     file: str | None = None
@@ -41,13 +43,14 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
         """`own` are the program's own frames, of the finding's whole stack."""
         return (
             self.fits_call(finding)
+            and (self.kernel is None or self._is_kernel(finding.site.kernel))
             and (self.test is None or any(self._is_test(name) for name in finding.tests))
             and (not self.stack or self.stack == functions_of(own[: len(self.stack)]))
             and (
                 self.function is self.library is self.file is None
-                or any(map(self._is_frame, finding.site.stack))
+                or any(map(self._is_frame, finding.site.frames))
             )
-            and self._is_source(source_of(own) if self.source else None)
+            and (self.source is None or self._is_source(finding, own))
         )
 
     def fits_call(self, finding: Finding) -> bool:
@@ -68,6 +71,10 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
             and (self.file is None or _is_path(frame.file, self.file))
         )
 
+    def _is_kernel(self, name: str | None) -> bool:
+        names = (name, unwrapped(name), plain_kernel_name(name)) if name else ()
+        return any(_fits(each, self.kernel or "") for each in names)
+
     def _is_test(self, name: str) -> bool:
         """pytest's `folder/file.py::Class::test[case]`, or any run of its parts."""
         pattern = self.test or ""
@@ -75,21 +82,29 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
         ends = [*(match.start() for match in re.finditer(r"::|\[", name)), len(name)]
         return any(_fits(name[a:b], pattern) for a in starts[:16] for b in ends[:8] + ends[-1:])
 
-    def _is_source(self, line: str | None) -> bool:
-        """Where the sources are not at hand, the other keys decide."""
-        return not line or unspaced(line) == unspaced(self.source or "")
+    def _is_source(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
+        """The host's line or the kernel's. Where that is not at hand, the other keys decide."""
+        host, kernel = source_of(own), kernel_source_of(finding)
+        is_missing = not (kernel if self.kernel and finding.site.inner_frames else host)
+        return is_missing or unspaced(self.source or "") in map(
+            unspaced, filter(None, (host, kernel))
+        )
 
 
 def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppression:
     """An entry for this finding that names no address, line number or folder."""
-    file, library = (own[0].file, own[0].library) if own else (None, None)
+    site = finding.site
+    has_kernel_line = finding.is_in_kernel and site.inner_frames
+    frames = site.inner_frames if has_kernel_line else own
+    file, library = (frames[0].file, frames[0].library) if frames else (None, None)
     return Suppression(
         rule=finding.rule,
-        call=finding.site.function,
+        call=site.function,
+        kernel=plain_kernel_name(site.kernel) if finding.is_in_kernel and site.kernel else None,
         file=_pattern_for(file),
         library=None if file else _pattern_for(library),
         stack=functions_of(own[:NAMED_FRAMES]),
-        source=source_of(own),
+        source=kernel_source_of(finding) if has_kernel_line else source_of(own),
         reason=reason,
     )
 
@@ -117,6 +132,15 @@ def source_of(frames: tuple[Frame, ...]) -> str | None:
     if not frames or not (file := frames[0].file) or not os.path.isfile(file):
         return None
     return " ".join(linecache.getline(file, frames[0].line or 0).split()) or None
+
+
+def kernel_source_of(finding: Finding) -> str | None:
+    return " ".join(finding.kernel_source.split()) or source_of(finding.site.inner_frames)
+
+
+def plain_kernel_name(name: str) -> str:
+    """It stays the same whichever variant SYCL launches. A lambda gets its function's name."""
+    return plain_name(unwrapped(name)).rstrip(":")
 
 
 @lru_cache(maxsize=4096)

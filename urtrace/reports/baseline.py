@@ -64,9 +64,13 @@ def _render(verdict: Verdict, old: tuple[Suppression, ...]) -> bytes:
         if bare.source and (blind := structs.replace(bare, source=None)) in sourceless:
             entries[bare] = entry
             found[blind] -= entry.max_places or 0
+    # An entry that names no kernel passes its reason on to those for the faults in its launch.
+    reasons = {(e.rule, e.call, e.stack): e.reason for e in old if not e.kernel}
     for entry, places in (+Counter(found)).items():
         most = max(places, entries[entry].max_places or 0) if entry in entries else places
-        entries[entry] = structs.replace(former.get(entry, entry), max_places=most)
+        reason = reasons.get((entry.rule, entry.call, entry.stack)) if entry.kernel else None
+        new = structs.replace(entry, reason=reason or entry.reason)
+        entries[entry] = structs.replace(former.get(entry, new), max_places=most)
     ordered = sorted(entries.values(), key=lambda e: (e.file or "", e.stack, repr(e)))
     content = {"suppressions": msgspec.json.decode(msgspec.json.encode(ordered))}
     text = yaml.dump(

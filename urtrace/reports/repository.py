@@ -8,7 +8,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
-from urtrace.config.suppression import NAMED_FRAMES, functions_of
+from urtrace.config.suppression import (
+    NAMED_FRAMES,
+    functions_of,
+    kernel_source_of,
+    plain_kernel_name,
+    unspaced,
+)
 from urtrace.files.paths import real_path, working_folder
 from urtrace.finding import Finding, Site
 from urtrace.trace.location import Frame
@@ -53,13 +59,24 @@ def on_disk(path: str) -> str:
 def fingerprints(findings: Sequence[Finding]) -> list[str]:
     """Findings that are alike but for their lines are numbered in the order of those."""
     names, seen = [""] * len(findings), Counter[str]()
-    lines = [[frame.line or 0 for frame in finding.site.stack] for finding in findings]
-    for index in sorted(range(len(findings)), key=lines.__getitem__):
-        rule, site = findings[index].rule, findings[index].site
-        frames = site.stack[:NAMED_FRAMES]
-        files = [PurePath(frame.file or frame.library or "").name for frame in frames]
-        parts = [rule, site.function, *files, *functions_of(frames)]
-        digest = hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+    for index in sorted(range(len(findings)), key=lambda index: _lines(findings[index])):
+        digest = hashlib.sha256("\0".join(_names(findings[index])).encode()).hexdigest()[:16]
         seen[digest] += 1
         names[index] = f"{digest}:{seen[digest]}"
+    return names
+
+
+def _lines(finding: Finding) -> tuple[list[int], list[int]]:
+    inner = finding.site.inner_frames if finding.is_in_kernel else ()
+    return [e.line or 0 for e in finding.site.stack], [e.line or 0 for e in reversed(inner)]
+
+
+def _names(finding: Finding) -> list[str]:
+    """A fault in a kernel also has the text of its line, or else the argument that it is about."""
+    site, frames = finding.site, finding.site.stack[:NAMED_FRAMES]
+    files = [PurePath(frame.file or frame.library or "").name for frame in frames]
+    names = [finding.rule, site.function, *files, *functions_of(frames)]
+    if finding.is_in_kernel:
+        line = unspaced(kernel_source_of(finding) or "") if site.inner_frames else finding.subject
+        names += plain_kernel_name(site.kernel or ""), str(line)
     return names

@@ -39,7 +39,7 @@ def short_name(name: str, room: int) -> str:
     steps: list[Callable[[str], str]] = [
         lambda name: _without_return_type(_NOISE.sub("", name)),
         _without_inner_scopes,
-        _unwrapped,
+        unwrapped,
         partial(_emptied, "<(", _DEEPEST),
         partial(_FAR_SCOPES.sub, ""),
         partial(_emptied, "(", 0),
@@ -68,7 +68,7 @@ def _tokens(name: str) -> Iterator[tuple[str, int]]:
         opened += [token] * (token in _OPENERS.values())
 
 
-def _unwrapped(name: str) -> str:
+def unwrapped(name: str) -> str:
     """SYCL and libraries launch variants of a kernel, with its name as their last argument."""
     for _ in range(_DEEPEST):
         if wrapper := _WRAPPER.fullmatch(name):

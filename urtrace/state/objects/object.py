@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+import zstandard
 from msgspec import Struct
 
 from urtrace.effects.kinds import Argument, CodeForm, Flags, Handle, NewImage, Query
 from urtrace.kernels.binaries.ze_info import Outline
+from urtrace.kernels.ir import SOURCE_FILE, Lines
 from urtrace.kernels.kernel import Hints, Kernel
 from urtrace.kernels.source.build import SourceBuild
 from urtrace.terminal.names import demangled
@@ -45,6 +47,15 @@ class Program:
     by_device: "dict[int, Program]" = field(default_factory=dict)
     kernels: dict[bytes, dict[Hints, Kernel | None]] = field(default_factory=dict)
     outlines: dict[bytes, Outline | None] = field(default_factory=dict)  # of those with no code
+
+    def text_at(self, lines: Lines) -> str:
+        """Of the innermost line, if that is in the strings that the program was made of."""
+        if not lines or lines[0].file != SOURCE_FILE:
+            return ""
+        function, _, number = lines[0]
+        texts = (zstandard.decompress(each.data) for each in self.modules if each.form == "source")
+        text = next((each for each in texts if function.encode() in each), b"")
+        return b"".join(text.splitlines()[number - 1 : number]).decode(errors="replace")
 
     def on(self, device: int) -> "Program":
         """A device that no build has named, such as a part of one, gets no code."""
