@@ -97,12 +97,24 @@ def test_an_unknown_function_is_counted(run_case):
     assert outcome.report["unchecked"]["functions_not_known"] == 1
 
 
+def test_arguments_that_may_be_set_unseen_are_counted(run_case):
+    outcome = run_case(CASES["unknown_function_sets_the_arguments"], "ok", flags=["--profile=deep"])
+    assert_silent(outcome)
+    assert outcome.report["unchecked"]["launches_with_unseen_arguments"] == 1
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_an_extension_that_the_loader_has_too_is_recorded_once(run_case, urtrace, driver):
+    run_case(CASES["device_comes_from_gl"], "ok", driver, flags=["--trace", "trace"])
+    assert urtrace("show", "trace").stdout.count("clGetGLContextInfoKHR(") == 2
+
+
 def test_aliases_past_the_limit_are_counted(run_case):
     outcome = run_case(CASES["many_readers_of_one_array"], "ok")
     assert outcome.report["unchecked"] == {"buffers_with_many_aliases": 1}
 
 
-def test_without_a_compiler_the_summary_says_what_to_install(run_case, tmp_path):
+def test_the_cpu_runtime_needs_no_other_compiler(run_case, tmp_path):
     (tmp_path / "bin").mkdir()
     for tool in ("addr2line", "ldd"):
         (tmp_path / "bin" / tool).symlink_to(f"/usr/bin/{tool}")
@@ -110,8 +122,7 @@ def test_without_a_compiler_the_summary_says_what_to_install(run_case, tmp_path)
     assert_silent(run_case(case, "ok"))  # which builds the shim
     outcome = run_case(CASES["arguments_of_every_kind"], "ok", PATH=tmp_path / "bin")
     assert_silent(outcome)
-    assert outcome.report["unchecked"] == {"kernels_without_compiler": 1}
-    assert "install clang and llvm-spirv" in outcome.stderr
+    assert outcome.report["unchecked"] == {}
 
 
 def test_bare_injection(urtrace, opencl_program, tmp_path):

@@ -7,9 +7,11 @@ import pytest
 from world import ROOT
 
 KEPT = ("rule", "severity", "count", "function", "call", "stack", "fingerprint", "reason")
+PARTS = ("findings", "suppressed")
+RELEASED = ROOT / "tests" / "released"
 
 
-@pytest.fixture(params=sorted((ROOT / "tests" / "released").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(RELEASED.iterdir()), ids=lambda path: path.name)
 def then(request, tmp_path):
     shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
     return json.loads((tmp_path / "report.json").read_text())
@@ -17,13 +19,13 @@ def then(request, tmp_path):
 
 def essence(report, keys=KEPT):
     """A project's own rule has its own words, which show what the interface gave it."""
-    own = ("small-allocation", "tour")
+    own = ("small-allocation", "tour", "launch-tour")
     return [
         [
             [finding.get(key) for key in keys] + [finding["message"]] * (finding["rule"] in own)
             for finding in report[part]
         ]
-        for part in ("findings", "suppressed")
+        for part in PARTS
     ]
 
 
@@ -55,3 +57,24 @@ def test_baseline_keeps_its_entries_where_the_sources_are_missing(urtrace, tmp_p
     after = (tmp_path / "baseline.yaml").read_text()
     assert all(entry in after for entry in before.split("- rule: "))
     assert after.count("usm-leak\n  call") == 1
+
+
+@pytest.mark.parametrize("name", ["opencl", "deep"])
+def test_traces_of_opencl_give_the_same_findings(urtrace, name):
+    """Only a fault in a kernel has a new fingerprint."""
+    then = json.loads((RELEASED / "0.2.0" / f"{name}.json").read_text())
+    now = urtrace("check", RELEASED / "0.2.0" / name).report
+    for report in (then, now):
+        for finding in report["findings"]:
+            if finding["location"] == "kernel":
+                del finding["fingerprint"]
+    assert essence(now, (*KEPT, "message")) == essence(then, (*KEPT, "message"))
+    for field in ("calls", "complete", "status", "unchecked"):
+        assert now[field] == then[field]
+
+
+def test_an_entry_for_a_launch_hides_as_many_faults_as_it_has_places(urtrace):
+    folder = RELEASED / "0.2.0"
+    report = urtrace("check", folder / "deep", "--baseline", folder / "deep-baseline.yaml").report
+    lines = [[each["stack"][0]["line"] for each in report[part]] for part in PARTS]
+    assert lines == [[3], [2, 35]]

@@ -74,7 +74,7 @@ def test_a_process_that_only_reads_an_adapter_is_not_untraced(tmp_path):
         lookout.look_at(reader.pid)
         lookout.stop()
         reader.communicate(b"\n")
-    assert lookout.untraced == {}
+    assert lookout.found() == {}
 
 
 @pytest.mark.parametrize(("words", "status"), [(["0"], 0), (["0", "bug"], 23), (["7", "bug"], 7)])

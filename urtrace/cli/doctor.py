@@ -102,7 +102,7 @@ def _watchpoints() -> str:
         return "--profile deep watches small variables, and the ends of plain memory"
     raise InputError(
         f"perf_event_open is refused ({probe.stderr.strip() or 'it kills its caller'}), so "
-        "--profile deep misses small variables. It needs Linux 5.13, kernel.perf_event_paranoid "
+        "--profile deep misses small variables. It needs Linux 5.19, kernel.perf_event_paranoid "
         "of 2 or less, and in a container CAP_PERFMON."
     )
 

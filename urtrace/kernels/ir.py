@@ -34,6 +34,12 @@ class SourceLine(NamedTuple):
 Lines = tuple[SourceLine, ...]  # an instruction's, and then those of the calls that led to it
 
 
+def without_entry(lines: Lines) -> Lines:
+    """clang gives a kernel of OpenCL C an entry of the same name, which only calls its body."""
+    has_entry = len(lines) > 1 and lines[-1][:2] == lines[-2][:2] and lines[-1].file == SOURCE_FILE
+    return lines[:-1] if has_entry else lines
+
+
 class Operation(Struct, gc=False):
     """On its own, one whose result is not followed."""
 

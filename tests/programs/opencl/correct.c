@@ -139,3 +139,39 @@ CASE(many_readers_of_one_array) {
   for (int i = 0; i < 18; i++)
     expect_in(buffer_with(CL_MEM_USE_HOST_PTR | CL_MEM_READ_ONLY, threes), 3);
 }
+
+static void query_program(cl_program program, void *is_done) {
+  cl_uint devices;
+  TRY(clGetProgramInfo(program, CL_PROGRAM_NUM_DEVICES, sizeof devices, &devices, NULL));
+  __atomic_store_n((bool *)is_done, true, __ATOMIC_RELEASE);
+}
+
+CASE(callback_of_a_link_uses_the_new_program) {
+  static bool is_done;
+  const char *source = KERNELS;
+  cl_program object = KEEP(clReleaseProgram, clCreateProgramWithSource(context, 1, &source, 0, 0));
+  TRY(clCompileProgram(object, 0, NULL, "", 0, NULL, NULL, NULL, NULL));
+  KEEP(clReleaseProgram, clLinkProgram(context, 0, 0, "", 1, &object, query_program, &is_done, 0));
+  while (!__atomic_load_n(&is_done, __ATOMIC_ACQUIRE))
+    sched_yield();
+}
+
+CASE(launch_with_no_range) {
+  cl_kernel kernel = kernel_of("kernel void far(global int *to) { to[99999] = 1; }", "far");
+  cl_mem to = new_buffer();
+  SET(kernel, 0, to);
+  TRY(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, NULL, NULL, NO_DEPS, NULL));
+  expect_in(to, 3);
+}
+
+CASE(buffer_over_svm_is_mapped_as_a_buffer) {
+  void *svm = clSVMAlloc(context, CL_MEM_READ_WRITE, SIZE, 0);
+  cl_mem buffer = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, SIZE, svm, NULL);
+  int *view = map(buffer, CL_MAP_WRITE);
+  for (size_t i = 0; i < COUNT; i++)
+    view[i] = 4;
+  TRY(clEnqueueUnmapMemObject(queue, buffer, view, NO_DEPS, NULL));
+  expect_in(buffer, 4);
+  TRY(clReleaseMemObject(buffer));
+  clSVMFree(context, svm);
+}

@@ -1,5 +1,5 @@
-/* A user's layer, which also stands in for what CPU drivers lack: GL sharing, an extension that no
-   header has, the command buffers of before 0.9.5, and NVIDIA's sub-buffers at any origin. */
+/* A user's layer, which also stands in for what CPU drivers lack: GL sharing, extensions that no
+   header has, mutable commands, the command buffers of before 0.9.5, and NVIDIA's sub-buffers at any origin. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 #include <stdio.h>
@@ -23,6 +23,23 @@ static cl_int enqueue_secret(cl_command_queue queue, cl_uint waits, const cl_eve
   return below.clEnqueueMarkerWithWaitList(queue, waits, list, event);
 }
 
+static cl_int set_secretly(cl_kernel kernel, cl_uint index, cl_mem buffer) {
+  return below.clSetKernelArg(kernel, index, sizeof buffer, &buffer);
+}
+
+static cl_int accept(void) { return CL_SUCCESS; }
+
+/* It answers with a device that no other call has named. */
+static cl_int gl_info(const cl_context_properties *properties, cl_gl_context_info query,
+                      size_t room, void *answer, size_t *size) {
+  cl_device_partition_property one[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, 0, 0};
+  cl_device_id whole;
+  if (size)
+    *size = sizeof whole;
+  return below.clGetDeviceIDs((cl_platform_id)properties[1], CL_DEVICE_TYPE_CPU, 1, &whole, NULL)
+             ?: below.clCreateSubDevices(whole, one, 1, answer, NULL);
+}
+
 static cl_int early_copy(void *commands, void *queue, cl_mem from, cl_mem to, size_t from_offset,
                          size_t to_offset, size_t size, cl_uint waits, const cl_uint *list,
                          cl_uint *point, void *handle) {
@@ -32,6 +49,12 @@ static cl_int early_copy(void *commands, void *queue, cl_mem from, cl_mem to, si
 static void *function_named(cl_platform_id platform, const char *name) {
   if (strcmp(name, "clEnqueueSecretTEST") == 0)
     return enqueue_secret;
+  if (strcmp(name, "clSetKernelArgSecretTEST") == 0)
+    return set_secretly;
+  if (strcmp(name, "clCommandNDRangeKernelKHR") == 0)
+    return accept;
+  if (strcmp(name, "clGetGLContextInfoKHR") == 0)
+    return gl_info;
   if (strcmp(name, "clCommandCopyBufferKHR") == 0)
     return early_copy;
   return below.clGetExtensionFunctionAddressForPlatform(platform, name);
@@ -58,6 +81,7 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *filled
   own = below;
   own.clEnqueueAcquireGLObjects = own.clEnqueueReleaseGLObjects = share;
   own.clGetExtensionFunctionAddressForPlatform = function_named;
+  own.clGetGLContextInfoKHR = gl_info;
   own.clCreateSubBuffer = any_part;
   own.clGetDeviceInfo = device_info;
   *table = &own;

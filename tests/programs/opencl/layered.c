@@ -41,3 +41,33 @@ CASE(misaligned_part_that_the_driver_takes) {
   cl_mem part = clCreateSubBuffer(new_buffer(), 0, type, &region, NULL); // invalid-argument
   KEEP(clReleaseMemObject, part);
 }
+
+CASE(unknown_function_sets_the_arguments) {
+  cl_int (*set)(cl_kernel, cl_uint, cl_mem) =
+      clGetExtensionFunctionAddressForPlatform(platform, "clSetKernelArgSecretTEST");
+  cl_mem sum = new_buffer(), tiny = KEEP(clReleaseMemObject, clCreateBuffer(context, 0, 4, 0, 0));
+  cl_kernel kernel = kernel_of(KERNELS, "add");
+  SET(kernel, 0, tiny);
+  TRY(set(kernel, 0, sum));
+  TRY(set(kernel, 1, new_buffer()));
+  RUN(queue, kernel, NO_DEPS, NULL);
+  expect_in(sum, 6);
+}
+
+CASE(mutable_command_gets_its_arguments_later) {
+  cl_command_buffer_khr commands = KEEP(EXTENSION(clReleaseCommandBufferKHR),
+                                        EXTENSION(clCreateCommandBufferKHR)(1, &queue, NULL, NULL));
+  TRY(EXTENSION(clCommandNDRangeKernelKHR)(commands, NULL, NULL, kernel_of(KERNELS, "add"), 1, NULL,
+                                           &whole, NULL, NO_DEPS, NULL, NULL));
+}
+
+CASE(device_comes_from_gl) {
+  cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+  for (cl_gl_context_info query = CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR;
+       query <= CL_DEVICES_FOR_GL_CONTEXT_KHR; query++) {
+    cl_device_id found;
+    cl_uint units;
+    TRY(EXTENSION(clGetGLContextInfoKHR)(properties, query, sizeof found, &found, NULL));
+    TRY(clGetDeviceInfo(found, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
+  }
+}

@@ -73,3 +73,14 @@ CASE(image_is_never_unmapped) {
   if (!bug)
     TRY(clEnqueueUnmapMemObject(queue, image, view, NO_DEPS, NULL));
 }
+
+CASE(svm_is_used_after_its_free_and_a_retain_of_its_context) {
+  void *svm = clSVMAlloc(context, CL_MEM_READ_WRITE, SIZE, 0);
+  if (bug)
+    clSVMFree(context, svm);
+  TRY(clRetainContext(context));
+  TRY(clReleaseContext(context));
+  TRY(clEnqueueSVMMemcpy(queue, CL_TRUE, got, svm, SIZE, NO_DEPS, NULL)); // usm-use-after-free
+  if (!bug)
+    clSVMFree(context, svm);
+}

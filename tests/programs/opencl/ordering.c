@@ -108,3 +108,14 @@ CASE(usm_free_does_not_wait) {
   clMemFreeINTEL_fn release = bug ? EXTENSION(clMemFreeINTEL) : EXTENSION(clMemBlockingFreeINTEL);
   TRY(release(context, data)); // free-while-in-use
 }
+
+CASE(image_over_a_buffer_races_with_it) {
+  cl_command_queue any = new_queue(OUT_OF_ORDER);
+  cl_mem buffer = new_buffer();
+  cl_image_format format = {CL_R, CL_SIGNED_INT32};
+  cl_image_desc shape = {CL_MEM_OBJECT_IMAGE1D_BUFFER, COUNT, .buffer = buffer};
+  cl_mem image = KEEP(clReleaseMemObject, clCreateImage(context, 0, &format, &shape, NULL, NULL));
+  size_t at[] = {COUNT / 2 - bug, 0, 0}, pixels[] = {8, 1, 1};
+  TRY(clEnqueueFillBuffer(any, buffer, threes, sizeof(int), 0, SIZE / 2, NO_DEPS, NULL));
+  TRY(clEnqueueReadImage(any, image, CL_TRUE, at, pixels, 0, 0, got, NO_DEPS, NULL)); // data-race
+}

@@ -71,7 +71,7 @@ class Registers:
             case ir.Load():
                 return memory.load(value(op.pointer), op.type)
             case ir.Locate():
-                memory.lines = op.lines + memory.call_lines
+                memory.lines = ir.without_entry(op.lines + memory.call_lines)
             case ir.Copy():
                 return value(op.value)
             case ir.Store():

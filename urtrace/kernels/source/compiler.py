@@ -11,7 +11,12 @@ from typing import NamedTuple
 
 from urtrace.kernels.ir import SOURCE_FILE
 from urtrace.kernels.source.build import Dialect, SourceBuild, TargetDevice
-from urtrace.kernels.source.dialect import FAST_MATH_MACRO, VERSION_MACRO, needs_fusing, prelude_for
+from urtrace.kernels.source.dialect import (
+    FAST_MATH_MACRO,
+    VERSION_MACRO,
+    fuses_only_expressions,
+    prelude_for,
+)
 from urtrace.kernels.source.front_ends import FrontEnd
 from urtrace.kernels.source.options import BuildOptions, parse_options
 from urtrace.kernels.spirv.binary import Binary, encoded, text_of
@@ -79,7 +84,9 @@ def _compile(
     spirv = next(filter(None, attempts), b"")
     included = {folder / os.fsdecode(each) for each in listing.read_bytes().splitlines()}
     headers = [each.read_bytes() for each in sorted(included) if _is_programs(each)]
-    return Compiled(_fused(spirv) if spirv and needs_fusing(build.dialect) else spirv, headers)
+    # A driver that fuses in source need not do so for a `mad` in SPIR-V.
+    fuses = build.dialect.fuses_expressions or build.dialect.fuses_mad
+    return Compiled(_fused(spirv) if spirv and fuses else spirv, headers)
 
 
 def _is_programs(header: Path) -> bool:
@@ -101,7 +108,7 @@ def _extensions(build: SourceBuild) -> list[str]:
     names += [
         each
         for each in ("cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64")
-        if needs_fusing(build.dialect)
+        if fuses_only_expressions(build.dialect)
     ]
     return [
         ",".join(["-cl-ext=-all", *(f"+{name}" for name in names)]),

@@ -112,10 +112,10 @@ def prelude_for(dialect: Dialect, options: BuildOptions) -> bytes:
     """The lines that give another compiler the driver's macros, and the build's own."""
     drivers, own = [_directives(*each) for each in dialect.macros], [*options.definitions.values()]
     lines = own + drivers if dialect.saw_definitions else drivers + own
-    return _UNFUSED_MAD * needs_fusing(dialect) + b"".join(lines)
+    return _UNFUSED_MAD * fuses_only_expressions(dialect) + b"".join(lines)
 
 
-def needs_fusing(dialect: Dialect) -> bool:
+def fuses_only_expressions(dialect: Dialect) -> bool:
     return dialect.fuses_expressions and not dialect.fuses_mad
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from urtrace.files.paths import is_runtime_header
-from urtrace.kernels.ir import SOURCE_FILE, Lines, SourceLine
+from urtrace.kernels.ir import SOURCE_FILE, Lines, SourceLine, without_entry
 from urtrace.kernels.spirv.binary import Instruction, text_of
 from urtrace.kernels.spirv.names import DEBUG, OPCODES, name_of
 
@@ -51,11 +51,9 @@ class DebugInfo:
             while inlined_at in self._entities and len(found) < _MAX_DEPTH:
                 line, scope, inlined_at, *_ = *self._entities[inlined_at][1], 0, 0, 0
                 found.append(SourceLine(self._function(scope), self._file(scope), line))
-            if len(found) > 1 and found[-1][:2] == found[-2][:2] and found[-1].file == SOURCE_FILE:
-                found.pop()  # clang gives a kernel an entry that only calls its body
             self._known[key] = tuple(
                 each
-                for each in found
+                for each in without_entry(tuple(found))
                 if each.line > 0 and each.file and not is_runtime_header(each.file)
             )
         return self._known[key]

@@ -57,7 +57,8 @@ class Launches:
             kernel.program = program.on(_device_of(owner))
         code = self.programs.code_of(kernel) if kernel else None
         command.call.launches = kernel.label if kernel else None
-        if self._natives.has_unseen_arguments and launch.kernel[0].api == OPENCL:
+        is_opencl = launch.kernel[0].api == OPENCL
+        if is_opencl and self._natives.has_unseen_arguments:
             self._unchecked[Unchecked.LAUNCHES_WITH_UNSEEN_ARGUMENTS] += 1
             command.kernel, command.writes_unseen = kernel, True
             return Launched(launch, kernel, None, (), owner)
@@ -76,7 +77,9 @@ class Launches:
             self._examine(kernel, launched, shape)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
         command.code, command.sizes = code, launch.sizes
-        for argument in launched.arguments if launch.sizes else ():  # with no range, nothing runs
+        if is_opencl and not launch.sizes:  # it is allowed, and nothing runs
+            return launched
+        for argument in launched.arguments:
             if argument.pointer:
                 self._follow(argument, 0, argument.pointer, launched, command)
             elif argument.kind == "memory":

@@ -16,10 +16,18 @@ struct invocation {
   uintptr_t result;
 };
 
+/* LeakSanitizer's, if the program has it. What a driver leaks in a call that only the shim makes
+   must not fail the program. */
+__attribute__((weak)) void __lsan_disable(void), __lsan_enable(void);
+
 static void invoke(void *given) {
   struct invocation *call = given;
   const uintptr_t *a = call->arguments;
+  if (__lsan_disable)
+    __lsan_disable();
   call->result = call->function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8]);
+  if (__lsan_enable)
+    __lsan_enable();
 }
 
 uintptr_t real_invoke(void *function, const uintptr_t arguments[static MAX_REAL_ARGUMENTS]) {

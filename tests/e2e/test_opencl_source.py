@@ -1,0 +1,249 @@
+"""OpenCL C: urtrace judges and runs the code that the driver has built, and no other."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import yaml
+from world import PROGRAMS, assert_silent, execute, opencl_driver
+
+from urtrace.kernels.source.front_ends import find_front_ends, find_llvm
+
+DRIVERS = ["intel", "pocl"]
+UNREAD = {"kernels_without_compiler", "kernels_not_compiled", "launches_not_rewritten"}
+# A step above 65 overruns the buffer, and any other wrong one changes the result.
+STEPS = "kernel void k(global int *a) {\n  a[get_global_id(0) * STEP] = STEP;\n}\n"
+WITH_A_HEADER = f'#include "step.h"\n{STEPS}'
+WRONG_STEP = "#define STEP 999\n"
+BY_PROCESSOR = f"""#if defined(__x86_64__) || defined(__SPIR__)
+#define STEP (1 + IS_NATIVE)
+#else
+{WRONG_STEP}#endif
+#ifdef __x86_64__
+#define IS_NATIVE 1
+#else
+#define IS_NATIVE 0
+#endif
+"""
+ARITHMETIC = """
+float square(float x) { return x * x; }
+kernel void k(global float *a) {
+  global float *to = a + get_global_id(0) * 64;
+  float x = to[9] + 1.1f + get_global_id(0) / 7.f, y = x / 3, z = to[10] - x * y;
+  to[0] = x * y + z, to[1] = mad(x, y, z), to[2] = fma(x, y, z), to[3] = x * 1.1 + y;
+  to[4] = sqrt(x), to[5] = sin(x) * exp(y), to[6] = -z - x * y;
+  vstore3(vload3(0, to) + (float3)(x, y, z), 4, to);
+}
+"""
+
+
+class Build(NamedTuple):
+    source: str
+    options: str = ""
+    how: str = "plain"
+    files: tuple[tuple[str, str], ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+
+
+BUILDS = {
+    "a header tests a macro": Build(WITH_A_HEADER, "-I .", files=(("step.h", BY_PROCESSOR),)),
+    "quotes in a definition": Build(STEPS, "-DSTEP='7'"),
+    "options from the environment": Build(
+        f"#ifndef STEP\n#define STEP 64\n#endif\n{STEPS}",
+        variables=(("POCL_EXTRA_BUILD_FLAGS", "-DSTEP=2"),),
+    ),
+    "the default version": Build(f"#define STEP (__OPENCL_C_VERSION__ / 10)\n{STEPS}"),
+    "fused products": Build(ARITHMETIC),
+    "an embedded header": Build(WITH_A_HEADER, how="embedded", files=(("step.h", WRONG_STEP),)),
+    "a replaced header": Build(
+        WITH_A_HEADER, "-I .", "replaced", (("step.h", "#define STEP 5\n"), ("later.h", WRONG_STEP))
+    ),
+    "a refused rebuild": Build(STEPS, "-DSTEP=4", "refused"),
+    "a build for each device": Build(STEPS, "-DSTEP=9", "per-device"),
+}
+
+
+@pytest.fixture
+def command_for(opencl_program, tmp_path):
+    def write(build):
+        for name, text in (("k.cl", build.source), *build.files):
+            (tmp_path / name).write_text(text)
+        program = opencl_program(PROGRAMS / "opencl" / "jobs" / "source.c")
+        return [program, build.how, "k.cl", build.options]
+
+    return write
+
+
+@pytest.fixture
+def run_deep(urtrace, command_for):
+    def run(source, *flags, driver="intel"):
+        command = command_for(Build(source))
+        return urtrace("run", "--profile", "deep", *flags, "--", *command, **opencl_driver(driver))
+
+    return run
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("name", BUILDS)
+def test_a_correct_program_gives_the_same_results(urtrace, command_for, tmp_path, name, driver):
+    build = BUILDS[name]
+    if build.how == "per-device" and (driver == "pocl" or os.cpu_count() < 2):
+        pytest.skip("there are no two devices with a build of their own")
+    variables = opencl_driver(driver) | dict(build.variables)
+    plain = execute(*command_for(build), cwd=tmp_path, **variables)
+    assert (plain.returncode, bool(plain.stdout)) == (0, True), plain.stderr
+    for profile in ("default", "deep"):
+        outcome = urtrace("run", "--profile", profile, "--", *command_for(build), **variables)
+        assert_silent(outcome)
+        assert outcome.stdout == plain.stdout
+        assert UNREAD.isdisjoint(outcome.report["unchecked"])
+
+
+@pytest.mark.parametrize("profile", ["default", "trace"])
+def test_a_trace_needs_no_header_and_no_compiler(urtrace, command_for, tmp_path, profile):
+    """The overrun is a read, which leaves the program alive."""
+    source = WITH_A_HEADER.replace("a[get_global_id(0) * STEP] = STEP", "*a = a[STEP * 63]")
+    build = Build(source, "-I .", files=(("step.h", "#define STEP 66\n"),))
+    flags = "--profile", profile, "--trace", "trace"
+    urtrace("run", *flags, "--", *command_for(build), **opencl_driver("pocl"))
+    (tmp_path / "step.h").write_text("#define STEP 1\n")
+    found = urtrace("check", "trace", PATH="").alarms
+    assert lines_of(each for each in found if each["rule"] == "kernel-out-of-bounds") == [3]
+
+
+def test_each_front_end_gives_code_with_lines(tmp_path):
+    (tmp_path / "k.cl").write_text(STEPS)
+    drivers = (Path(opencl_driver("intel")["OCL_ICD_FILENAMES"]),)
+    compilers = Path(opencl_driver("intel")["PATH"].rpartition(":")[2])
+    for front_end in (*find_front_ends(drivers), find_llvm((compilers / "clang",))):
+        assert b"DebugInfo" in front_end.compile(tmp_path / "k.cl", [], ["-DSTEP=1"], tmp_path)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_a_build_that_is_made_to_fail_calls_back(urtrace, command_for, driver):
+    command = command_for(Build(STEPS, "-DSTEP=1", "callback"))
+    outcome = urtrace("run", "--fail", "clBuildProgram", "--", *command, **opencl_driver(driver))
+    assert outcome.stdout.startswith("status -")
+    assert outcome.stdout.endswith(", 1 call\n")
+
+
+def kernel_with(*lines):
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"kernel void k(global int *a) {{\n  local int t[64]; int i = get_local_id(0);\n{body}}}"
+
+
+LOCAL_FENCE, GLOBAL_FENCE = "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE"
+FAULTS = {
+    "a fence in place of a barrier": (
+        ("work-item-race", 5),
+        ["t[i] = i;", f"mem_fence({LOCAL_FENCE});", "if (i >= 32) a[i] = t[i - 32];"],
+    ),
+    "a barrier in each arm": (
+        ("divergent-barrier", 4),
+        [
+            f"if (i < 8) {{ a[i] = i; barrier({GLOBAL_FENCE}); a[i] *= 3; }}",
+            f"else {{ a[99 + i] = 2; barrier({LOCAL_FENCE}); a[199 + i] = a[99 + i] + 1; }}",
+        ],
+    ),
+    "a vload of unwritten memory": (
+        ("unwritten-value", 3),
+        ["int4 v = vload4(i / 4, t);", "if (v.x > 0) a[i] = 1;"],
+    ),
+    "a vstore of an unwritten value": (
+        ("unwritten-value", 3),
+        ["vstore2(vload2(i / 2, t) + 1, i, a);"],
+    ),
+}
+ORDERED = {
+    "a fence for what the barrier leaves out": [
+        f"a[i] = i; mem_fence({GLOBAL_FENCE}); barrier({LOCAL_FENCE});",
+        "a[64 + i] = a[63 - i];",
+    ],
+    "a fence and a ticket": [
+        f"a[i] = i; mem_fence({GLOBAL_FENCE});",
+        "if (atomic_inc(a + 99) == 63) a[100] = a[0] + a[63];",
+    ],
+    "a vload of what a vstore wrote": [
+        f"if (i < 16) vstore4((int4)i, i, t); barrier({LOCAL_FENCE});",
+        "if (vload4(i / 4, t).y > 3) a[i] = 1;",
+    ],
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_found_at_its_line(run_deep, name):
+    expected, lines = FAULTS[name]
+    (finding,) = run_deep(kernel_with(*lines)).alarms
+    assert (finding["rule"], finding["stack"][0]["line"]) == expected
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("name", ORDERED)
+def test_a_correct_kernel_is_left_alone(run_deep, name, driver):
+    outcome = run_deep(kernel_with(*ORDERED[name]), driver=driver)
+    assert_silent(outcome)
+    assert UNREAD.isdisjoint(outcome.report["unchecked"])
+
+
+def test_an_address_that_wraps_around_is_before_the_start(run_deep):
+    (finding,) = run_deep(kernel_with("if (!i) a[a[0] - (1L << 50)] = 1;")).alarms
+    assert finding["message"].endswith(f"which is {1 << 52:,} bytes before its start")
+
+
+# ---- Baselines, suppressions and fingerprints ----
+
+KNOWN, NEW = "if (a[99] == 0) a[99] = i + 1;", "a[100] += i + 1;"
+BASELINE = "--baseline", "baseline.yaml"
+
+
+def lines_of(findings):
+    return [each["stack"][0]["line"] for each in findings]
+
+
+@pytest.mark.parametrize("lines", [(KNOWN, NEW), (NEW, KNOWN)], ids=["after", "before"])
+def test_a_baseline_hides_only_its_own_fault(run_deep, tmp_path, lines):
+    run_deep(kernel_with(KNOWN), "--write-baseline", "baseline.yaml")
+    (entry,) = yaml.safe_load((tmp_path / "baseline.yaml").read_text())["suppressions"]
+    assert (entry["kernel"], entry["source"], entry["max_places"]) == ("k", KNOWN, 1)
+    outcome = run_deep(kernel_with(*lines), *BASELINE)
+    assert (outcome.status, lines_of(outcome.alarms)) == (23, [3 + lines.index(NEW)])
+
+
+def test_a_known_line_does_not_hide_its_race_with_a_new_one(run_deep):
+    known = "if (i < 2) a[99] = i + 1; if (!i) a[98] = 1;"
+    run_deep(kernel_with(known), "--write-baseline", "baseline.yaml")
+    assert run_deep(kernel_with("if (i == 9) a[7] = a[98];", known), *BASELINE).status == 23
+
+
+def test_an_entry_for_a_launch_hides_its_first_faults(run_deep, tmp_path):
+    entry = {"rule": "work-item-race", "call": "clEnqueueNDRangeKernel", "file": "source.c"}
+    entry |= {"stack": ["run", "main"], "max_places": 1, "reason": "It is harmless."}
+    (tmp_path / "baseline.yaml").write_text(yaml.safe_dump({"suppressions": [entry]}))
+    # The second line's race happens first.
+    source = kernel_with("for (int n = 0; n < 2; n++) { if (n) a[99] += i + 1;", f"else {NEW} }}")
+    assert lines_of(run_deep(source, *BASELINE).alarms) == [4]
+    run_deep(source, "--write-baseline", "baseline.yaml")
+    entries = yaml.safe_load((tmp_path / "baseline.yaml").read_text())["suppressions"]
+    assert [(each["kernel"], each["reason"]) for each in entries] == [("k", entry["reason"])] * 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "left"),
+    [
+        ({"kernel": "k"}, []),
+        ({"kernel": "other*"}, [3, 4]),
+        ({"function": "k", "file": "<kernel source>"}, []),
+        ({"source": KNOWN}, [4]),
+    ],
+)
+def test_a_suppression_names_a_kernel_or_its_line(run_deep, tmp_path, keys, left):
+    config = {"suppressions": [keys | {"reason": "It is meant."}]}
+    (tmp_path / "urtrace.yaml").write_text(yaml.safe_dump(config))
+    assert lines_of(run_deep(kernel_with(KNOWN, NEW)).alarms) == left
+
+
+def test_a_fault_keeps_its_fingerprint_beside_a_new_one(run_deep):
+    (alone,) = run_deep(kernel_with(KNOWN)).alarms
+    new, known = run_deep(kernel_with(NEW, KNOWN)).alarms
+    assert known["fingerprint"] == alone["fingerprint"] != new["fingerprint"]
