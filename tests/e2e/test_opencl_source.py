@@ -8,8 +8,12 @@ import pytest
 import yaml
 from world import PROGRAMS, assert_silent, execute, opencl_driver
 
+from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.kernels.source.front_ends import find_front_ends, find_llvm
+from urtrace.kernels.spirv.binary import Binary
+from urtrace.kernels.spirv.module import SpirvModule
 
+INLINE = 1  # of a function's control
 DRIVERS = ["intel", "pocl"]
 UNREAD = {"kernels_without_compiler", "kernels_not_compiled", "launches_not_rewritten"}
 # A step above 65 overruns the buffer, and any other wrong one changes the result.
@@ -128,6 +132,10 @@ def test_a_build_that_is_made_to_fail_calls_back(urtrace, command_for, driver):
     assert outcome.stdout.endswith(", 1 call\n")
 
 
+def is_local(module, type):
+    return type in module.types and module.types[type].storage == "local"
+
+
 def kernel_with(*lines):
     body = "".join(f"  {line}\n" for line in lines)
     return f"kernel void k(global int *a) {{\n  local int t[64]; int i = get_local_id(0);\n{body}}}"
@@ -184,6 +192,19 @@ def test_a_correct_kernel_is_left_alone(run_deep, name, driver):
     outcome = run_deep(kernel_with(*ORDERED[name]), driver=driver)
     assert_silent(outcome)
     assert UNREAD.isdisjoint(outcome.report["unchecked"])
+
+
+def test_a_local_array_is_named_only_in_code_that_is_inlined(tmp_path):
+    """PoCL's compiler would otherwise use freed memory, and sometimes crash."""
+    (tmp_path / "k.cl").write_text(kernel_with("t[i] = i, a[i] = t[i];"))
+    code = find_front_ends(())[0].compile(tmp_path / "k.cl", [], [], tmp_path)
+    twin = Binary(twin_of({SpirvModule(Binary(code)): {}}, b"k", 1, 0).code)
+    module, controls = SpirvModule(twin), []
+    (array,) = (id for id, (_, (type, *_)) in module.declared.items() if is_local(module, type))
+    for id, (start, *body) in twin.functions.items():
+        if id != module.entry_point(b"k").function and any(array in each[1] for each in body):
+            controls.append(start[1][2])
+    assert controls == [INLINE]
 
 
 def test_an_address_that_wraps_around_is_before_the_start(run_deep):

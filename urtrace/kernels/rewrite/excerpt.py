@@ -1,6 +1,6 @@
 """The excerpt: the functions and variables of a module that one kernel needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from urtrace.kernels.ir import Lines
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import OPCODES, name_of
+from urtrace.kernels.types import OPAQUE
 
 _MAX_INSTRUCTIONS = 600_000
 # Hints about loops, which the probes make untrue.
@@ -59,10 +60,22 @@ class Excerpt:
         # Each comes after its callers. Recursion raises a ValueError.
         self.functions = {id: bodies[id] for id in TopologicalSorter(callers).static_order()}
         self.variables = self._variables()
-        self.meeting: set[int] = set()  # the functions in which work-items wait for each other
+        self._callers = callers
+        self.meeting = self._leading_to(_is_meeting)  # in these, work-items wait for each other
+        self.with_local_arrays = self._leading_to(self._names_local_array)
+
+    def _leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
+        """The functions that have such a statement, and all that call them."""
+        found: set[int] = set()
         for id, statements in reversed(self.functions.items()):
-            if id in self.meeting or any(map(_is_meeting, statements)):
-                self.meeting |= {id, *callers[id]}
+            if id in found or any(map(is_wanted, statements)):
+                found |= {id, *self._callers[id]}
+        return found
+
+    def _names_local_array(self, statement: Statement) -> bool:
+        declared, types = self._module.declared, self._module.types
+        constants = (declared[id][1] for id in statement.inputs if id in declared)
+        return any(types.get(type, OPAQUE).storage == "local" for type, *_ in constants)
 
     def _statements(self, function: int) -> list[Statement]:
         module, statements = self._module, []

@@ -71,8 +71,10 @@ def _twin(builder: Builder, excerpt: Excerpt, name: bytes, probes: int, subgroup
         if id in module.imports:
             imported += [Instruction(each.opcode, each.operands) for each in body]
         else:
-            # The driver puts barriers of its own around a call that leads to one.
-            defined += Rewriting(builder, body, tagged).instructions(id in excerpt.meeting)
+            # The driver puts barriers of its own around a call that leads to one. PoCL's compiler
+            # crashes on a local array that is named outside the entry.
+            is_inlined = id in excerpt.meeting or id in excerpt.with_local_arrays
+            defined += Rewriting(builder, body, tagged).instructions(is_inlined)
     used = {which for which, id in builder.built_ins.items() if id in excerpt.variables}
     builder.needs_subgroup_size |= any("ubgroup" in which for which in used)
     entry = _entry(builder, excerpt, statements[0], parameters)
