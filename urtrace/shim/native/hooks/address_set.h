@@ -19,6 +19,10 @@ static inline uintptr_t *address_set_entry(const struct address_set *set, uintpt
   }
 }
 
+static inline bool address_set_has(const struct address_set *set, uintptr_t address) {
+  return set->room && *address_set_entry(set, address);
+}
+
 static inline void address_set_free(struct address_set *set) {
   if (set->entries)
     munmap(set->entries, set->room * sizeof *set->entries);

@@ -14,7 +14,7 @@ void block_check(const struct call *call, const void *start, size_t size) {
   size_t room = heaps_seeming_room(address);
   if (!room || size <= room || quarantine_knows(start))
     return;
-  struct heaps *heaps = ++walks <= MAX_WALKS ? heaps_open() : NULL;
+  struct heaps *heaps = ++walks <= MAX_WALKS ? heaps_open(SMALL_CACHE) : NULL;
   if (!heaps)
     return log_skipped("copies_not_measured");
   bool is_certain = heaps_is_surely_block(heaps, address);

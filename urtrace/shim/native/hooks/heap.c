@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_HEAPS = 1 << 16, CACHED_PAGES = 1024, MAX_MISSTEPS = 1024 };
+enum { MAX_HEAPS = 1 << 16, MAX_MISSTEPS = 1024 };
 enum { THREAD_HEAP_ALIGNMENT = 64 << 20 };
 /* A block follows a header, whose second word is their size and some flags. */
 enum { WORD = 8, HEADER = 16, SMALLEST = 32, PREVIOUS_IN_USE = 1, MAPPED = 2, FLAGS = 7 };
@@ -23,21 +23,26 @@ struct heaps {
   size_t count;
   struct range each[MAX_HEAPS]; /* whose value is its walk, once that has begun */
   pid_t self;
-  uintptr_t cached[CACHED_PAGES], pages[CACHED_PAGES][SMALLEST_PAGE / WORD];
+  size_t cache_size;
   bool has_failed;
   bool is_last_main; /* the heap that brk grows */
+  struct cached_page {
+    uintptr_t number, words[SMALLEST_PAGE / WORD];
+  } cache[];
 };
 
+/* A page that cannot be read counts as zeros. */
 uintptr_t heaps_word(struct heaps *heaps, uintptr_t address) {
-  uintptr_t number = address / SMALLEST_PAGE, place = number % CACHED_PAGES;
-  if (heaps->cached[place] != number) {
-    struct iovec local = {heaps->pages[place], SMALLEST_PAGE};
+  uintptr_t number = address / SMALLEST_PAGE;
+  struct cached_page *page = &heaps->cache[number & (heaps->cache_size - 1)];
+  if (page->number != number) {
+    struct iovec local = {page->words, SMALLEST_PAGE};
     struct iovec remote = {(void *)(number * SMALLEST_PAGE), SMALLEST_PAGE};
     if (gather_quietly(heaps->self, local, &remote, 1) != SMALLEST_PAGE)
-      return 0;
-    heaps->cached[place] = number;
+      memset(page->words, 0, SMALLEST_PAGE);
+    page->number = number;
   }
-  return heaps->pages[place][address % SMALLEST_PAGE / WORD];
+  return page->words[address % SMALLEST_PAGE / WORD];
 }
 
 struct range *range_at(struct range *ranges, size_t count, uintptr_t address) {
@@ -68,11 +73,15 @@ static bool add_if_heap(struct mapping mapping, void *given) {
   return heaps->count < MAX_HEAPS;
 }
 
-struct heaps *heaps_open(void) {
-  struct heaps *heaps = map_pages(sizeof *heaps);
+static size_t size_with(size_t cached_pages) {
+  return sizeof(struct heaps) + cached_pages * sizeof(struct cached_page);
+}
+
+struct heaps *heaps_open(size_t cached_pages) {
+  struct heaps *heaps = map_pages(size_with(cached_pages));
   if (!heaps)
     return NULL;
-  heaps->self = getpid();
+  heaps->self = getpid(), heaps->cache_size = cached_pages;
   if (!mappings_each(add_if_heap, heaps) || !copy_quietly(&(pid_t){0}, &heaps->self, sizeof(pid_t)))
     return heaps_close(heaps), NULL;
   return heaps;
@@ -86,7 +95,7 @@ void heaps_close(struct heaps *heaps) {
   for (size_t i = 0; i < heaps->count; i++)
     if (heaps->each[i].value)
       munmap((void *)heaps->each[i].value, walk_size(&heaps->each[i]));
-  munmap(heaps, sizeof *heaps);
+  munmap(heaps, size_with(heaps->cache_size));
 }
 
 static bool is_sound(uintptr_t size, uintptr_t room) {

@@ -7,7 +7,9 @@
 struct heaps;
 
 /* Null if there is no room. */
-struct heaps *heaps_open(void);
+struct heaps *heaps_open(size_t cached_pages);
+/* A walk needs a small cache, and a search that follows pointers is far faster with a large one. */
+enum { SMALL_CACHE = 1 << 6, LARGE_CACHE = 1 << 14 };
 void heaps_close(struct heaps *);
 /* The end of the memory at this address that may be some allocator's heap, or 0. */
 uintptr_t heaps_end_at(struct heaps *, uintptr_t address);

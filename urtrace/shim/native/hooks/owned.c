@@ -83,7 +83,7 @@ static bool is_stray_node(struct search *search, const struct block *block) {
     uintptr_t parent = heaps_word(search->heaps, block->start + layouts[i].parent);
     bool has_colour = (uint8_t)heaps_word(search->heaps, block->start + layouts[i].colour) <= 1;
     /* A shared object that knows itself points into its own block, and that back to the start. */
-    bool is_apart = parent - block->start >= NODE_HEADER;
+    bool is_apart = parent && parent % sizeof parent == 0 && parent - block->start >= NODE_HEADER;
     for (size_t link = layouts[i].first_link; link <= layouts[i].last_link; link += sizeof link)
       is_node |= has_colour && is_apart && heaps_word(search->heaps, parent + link) == block->start;
     is_from_parent |= above->start <= parent && parent < above->end;
@@ -112,7 +112,8 @@ static bool follow(struct search *search, uintptr_t address, uint32_t from) {
   }
   if (found || from == ROOTS || !heaps_end_at(search->heaps, address))
     return found;
-  add(search, (struct block){address, .parent = from, .way = from, .is_doubtful = is_doubtful});
+  if (!address_set_has(&search->seen, address))
+    add(search, (struct block){address, .parent = from, .way = from, .is_doubtful = is_doubtful});
   return true;
 }
 
@@ -229,7 +230,7 @@ static bool search_for(enum role sought, struct search search) {
 
 static void search_all(void *given) {
   struct search search = *(struct search *)given;
-  if (!(search.heaps = heaps_open()))
+  if (!(search.heaps = heaps_open(LARGE_CACHE) ?: heaps_open(SMALL_CACHE)))
     return;
   bool has_memory = search_for(MEMORY, search), has_handles = search_for(HANDLE, search);
   search.results->is_whole = has_memory && has_handles && !heaps_have_failed(search.heaps);
