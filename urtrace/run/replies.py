@@ -45,9 +45,11 @@ def failure(check: ProcessCheck, question: Question) -> bytes:
 def holdings(check: ProcessCheck, question: Question) -> bytes:
     """What the process holds as it begins to exit, for shim/native/hooks/owned.c to look for:
     ranges of addresses in order, each as its start, its end and its role."""
-    state = check.checker.state
+    state, is_in_python = check.checker.state, any(question.data)
     ranges = sorted(
-        each for each in _ranges(state) if _LOWEST_ADDRESS <= each[0] < each[1] < 1 << 64
+        each
+        for each in _ranges(state, is_in_python)
+        if _LOWEST_ADDRESS <= each[0] < each[1] < 1 << 64
     )
     return array("Q", (number for each in ranges for number in each)).tobytes()
 
@@ -97,7 +99,7 @@ REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
 }
 
 
-def _ranges(state: State) -> Iterator[tuple[int, int, _Role]]:
+def _ranges(state: State, is_in_python: bool) -> Iterator[tuple[int, int, _Role]]:
     allocations, held = list(state.allocations.unfreed()), list(state.objects.still_referenced())
     # Ranges must not nest, and a platform may be one of its driver's variables.
     uncounted = (
@@ -106,7 +108,10 @@ def _ranges(state: State) -> Iterator[tuple[int, int, _Role]]:
         if not (each.is_counted and each.references)
     )
     roles = {each: _Role.UNCOUNTED_HANDLE for each in uncounted if not state.stacks.module_at(each)}
-    roles |= {each.handle[1]: _Role.HANDLE for each in held}
+    for each in held:
+        # SYCL's objects go with the Python objects that hold them, so those leave no handle behind.
+        is_sought = not (is_in_python and state.stacks.is_sycl(each.created.stack))
+        roles[each.handle[1]] = _Role.HANDLE if is_sought else _Role.UNCOUNTED_HANDLE
     yield from ((each.start, each.end, _Role.MEMORY) for each in allocations)
     yield from ((value, value + 1, role) for value, role in roles.items())
     made_at = {each.created.stack for each in allocations} | {each.created.stack for each in held}

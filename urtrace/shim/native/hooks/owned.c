@@ -18,8 +18,9 @@ enum { MAX_BLOCKS = 1 << 22, MAX_BYTES = 512 << 20 };
 enum { NUMBERS_BYTES = 8 << 20, PYTHON_NUMBERS_BYTES = 4 << 10 };
 /* Blocks hold stale pointers too, and sooner or later one leads to the driver's list of all USM. So
    what is found after some blocks that have led to nothing is doubtful, and a way is given up after
-   more. The links of one list count as one block. */
-enum { CERTAIN_HOPS = 6, MAX_HOPS = 12 };
+   more. The links of one list count as one block. Only the nearest doubtful blocks are searched,
+   since the rest are mostly the driver's whole heap. */
+enum { CERTAIN_HOPS = 6, MAX_HOPS = 12, MAX_DOUBTFUL_BLOCKS = 1 << 15 };
 enum { GUESSED_BYTES = 1 << 10 }; /* of a block in a pool that the program has mapped itself */
 enum { NODE_HEADER = 32 };        /* of a std::map, in both standard libraries */
 enum { ROOTS };                   /* the number of a block that stands above them */
@@ -42,6 +43,7 @@ struct search {
   bool is_in_python, has_given_up;
   struct range *listed; /* by the checker. Each range's value is its role. */
   size_t listed_count, bytes;
+  size_t missing; /* of the sought ranges, those that are not certain yet */
   struct results *results;
   struct heaps *heaps;
   struct address_set seen;
@@ -54,8 +56,7 @@ static struct range *listed_at(struct search *search, uintptr_t address) {
 }
 
 /* An object's first word names the library of its class. A driver's objects own nothing of the
-   program's. SYCL's own its handles, and never its USM. Those that Python's objects hold are
-   destroyed with them, so they cannot be why a handle is left. */
+   program's. SYCL's own its handles, and never its USM. */
 static bool may_own(struct search *search, const struct block *block) {
   uintptr_t first = heaps_word(search->heaps, block->start);
   /* A small number's padding may hold the upper half of an old pointer. */
@@ -105,6 +106,7 @@ static bool follow(struct search *search, uintptr_t address, uint32_t from) {
   bool is_doubtful = search->blocks[from].is_doubtful;
   if (found && found->value == search->sought) {
     uint8_t *sign = &search->results->signs[found - search->listed];
+    search->missing -= !is_doubtful && *sign != CERTAIN;
     *sign = is_doubtful && *sign != CERTAIN ? DOUBTFUL : CERTAIN;
     for (; !is_doubtful && from != ROOTS && !search->blocks[from].leads_to_something;
          from = search->blocks[from].parent)
@@ -172,17 +174,17 @@ static bool admit(struct search *search, struct block *block) {
   return hops <= MAX_HOPS;
 }
 
-/* The certain ways come first, since each block is searched once. */
-static void search_blocks(struct search *search) {
-  for (int takes_doubtful = 0; takes_doubtful < 2; takes_doubtful++)
-    for (uint32_t number = ROOTS + 1; number < search->count && !search->has_given_up; number++) {
-      struct block *block = &search->blocks[number];
-      bool is_root = block->parent == ROOTS;
-      block->is_scanned |= !block->end && !admit(search, block);
-      if (!block->is_scanned && (takes_doubtful || !block->is_doubtful) &&
-          (is_root || address_set_add(&search->seen, block->start)))
-        scan(search, number);
-    }
+static void search_blocks(struct search *search, bool takes_doubtful, size_t room) {
+  for (uint32_t number = ROOTS + 1; number < search->count && room; number++) {
+    if (!search->missing || search->has_given_up)
+      return;
+    struct block *block = &search->blocks[number];
+    bool is_root = block->parent == ROOTS;
+    block->is_scanned |= !block->end && !admit(search, block);
+    if (!block->is_scanned && (takes_doubtful || !block->is_doubtful) &&
+        (is_root || address_set_add(&search->seen, block->start)))
+      scan(search, number), room--;
+  }
 }
 
 static int add_variables(struct dl_phdr_info *info, size_t size, void *argument) {
@@ -208,10 +210,9 @@ static void add_bytes(void *search, uintptr_t start, size_t size) {
 
 /* False if it has given up. */
 static bool search_for(enum role sought, struct search search) {
-  bool is_listed = false;
-  for (size_t i = 0; i < search.listed_count && !is_listed; i++)
-    is_listed = search.listed[i].value == sought;
-  if (!is_listed)
+  for (size_t i = 0; i < search.listed_count; i++)
+    search.missing += search.listed[i].value == sought;
+  if (!search.missing)
     return true;
   search.sought = sought;
   add(&search, (struct block){0});
@@ -222,7 +223,9 @@ static bool search_for(enum role sought, struct search search) {
         !python_visit_objects((struct python_visitor){add_number, add_bytes, &search});
   else
     dl_iterate_phdr(add_variables, &search);
-  search_blocks(&search);
+  /* The certain ways come first, since each block is searched once. */
+  search_blocks(&search, false, SIZE_MAX);
+  search_blocks(&search, true, MAX_DOUBTFUL_BLOCKS);
   address_set_free(&search.seen);
   munmap(search.blocks, search.room * sizeof *search.blocks);
   return !search.has_given_up && !search.seen.has_failed;
@@ -250,7 +253,7 @@ static void give_up(void) { log_owned(0, DOUBTFUL); }
 
 static void find(bool is_in_python) {
   modules_log();
-  struct reply reply = checker_ask("holdings", NULL, 0);
+  struct reply reply = checker_ask("holdings", &is_in_python, sizeof is_in_python);
   if (!reply.data)
     return log_has_lost_a_reply() ? give_up() : (void)0;
   /* A child would not have the reply, so the ranges are copied ahead of the results. */
