@@ -114,15 +114,33 @@ def test_aliases_past_the_limit_are_counted(run_case):
     assert outcome.report["unchecked"] == {"buffers_with_many_aliases": 1}
 
 
-def test_the_cpu_runtime_needs_no_other_compiler(run_case, tmp_path):
+@pytest.fixture
+def path_without_compilers(tmp_path):
     (tmp_path / "bin").mkdir()
     for tool in ("addr2line", "ldd"):
         (tmp_path / "bin" / tool).symlink_to(f"/usr/bin/{tool}")
+    return tmp_path / "bin"
+
+
+def test_the_cpu_runtime_needs_no_other_compiler(run_case, path_without_compilers):
     case = CASES["released_buffer_as_an_argument"]
     assert_silent(run_case(case, "ok"))  # which builds the shim
-    outcome = run_case(CASES["arguments_of_every_kind"], "ok", PATH=tmp_path / "bin")
+    outcome = run_case(CASES["arguments_of_every_kind"], "ok", PATH=path_without_compilers)
     assert_silent(outcome)
     assert outcome.report["unchecked"] == {}
+
+
+def test_without_a_compiler_the_summary_says_what_to_install(
+    urtrace, path_without_compilers, tmp_path
+):
+    """The second run takes the kernel from pyopencl's cache, as a binary."""
+    command = "run", "--", sys.executable, CLIENT, "ok"
+    variables = opencl_driver("intel") | {"XDG_CACHE_HOME": tmp_path}
+    assert_silent(urtrace(*command, **variables))
+    outcome = urtrace(*command, **variables | {"PATH": path_without_compilers})
+    assert_silent(outcome)
+    assert outcome.report["unchecked"] == {"kernels_without_compiler": 1}
+    assert "install clang and llvm-spirv" in outcome.stderr
 
 
 def test_bare_injection(urtrace, opencl_program, tmp_path):

@@ -88,10 +88,9 @@ class Problems:
         put in that of their lines."""
         groups: dict[object, list[Repeats]] = {}
         for key, each in self._repeats.items():
-            groups.setdefault(each.location.stack if each.first.is_in_kernel else key, []).append(
-                each
-            )
-        ordered = (each for group in groups.values() for each in sorted(group, key=_kernel_lines))
+            group = each.location.stack if each.first.is_in_kernel else key
+            groups.setdefault(group, []).append(each)
+        ordered = (each for alike in groups.values() for each in sorted(alike, key=_kernel_lines))
         return [self.finding(each, frames_of) for each in ordered]
 
     def finding(self, each: Repeats, frames_of: Callable[[int], tuple[Frame, ...]]) -> Finding:

@@ -61,7 +61,7 @@ class SourceBuilds:
         and this is compiled while the driver builds."""
         while self._learnt:
             request, text, build = self._learnt.pop(0)
-            if self._are_saved and build.spirv is None and not has_includes(text):
+            if self._are_saved and build.spirv is None:
                 build, _ = _compiled(request, text, build, {})
             given = request.program, request.options, 0, request.folder, [request.target]
             yield Compiling(*given, request.device, build.dialect, build.spirv)
@@ -79,20 +79,20 @@ class SourceBuilds:
         defined = (name for name, value in (known.macros if known else ()) if value is not None)
         if options.has_quotes or not options.definitions.keys().isdisjoint(defined):
             asked_with, known = request.options, self._dialects.get((*place, request.options))
-        names = names_that_matter([text], options)
-        if known and names <= dict(known.macros).keys():
+        names, answered = names_that_matter([text], options), dict(known.macros if known else ())
+        if known and names <= answered.keys():
             dialect = known._replace(saw_definitions=asked_with != options.others)
             build = SourceBuild(request.options, request.target, dialect)
             if has_includes(text):
                 build, texts = _compiled(request, text, build, embedded)
                 names = names_that_matter(texts, options)
-            if names <= dict(known.macros).keys():
+            if names <= answered.keys():
                 macros = tuple(each for each in known.macros if each[0] in names)
                 self._learnt.append(
                     (request, text, build._replace(dialect=dialect._replace(macros=macros)))
                 )
                 return b""
-        unknown = sorted(names - dict(known.macros if known else ()).keys())
+        unknown = sorted(names - answered.keys())
         return asked_with + b"\0" + query_for(unknown[:MAX_NAMES]) + b"\0"
 
 

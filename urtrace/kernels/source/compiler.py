@@ -20,13 +20,13 @@ from urtrace.kernels.source.dialect import (
 from urtrace.kernels.source.front_ends import FrontEnd
 from urtrace.kernels.source.options import BuildOptions, parse_options
 from urtrace.kernels.spirv.binary import Binary, encoded, text_of
-from urtrace.kernels.spirv.names import OPCODES
+from urtrace.kernels.spirv.names import OPCODES, OPENCL
 
 _LENIENT = (
     "-w -fgnu89-inline -Wno-implicit-function-declaration -Wno-int-conversion "
     "-Wno-incompatible-pointer-types"
 )
-_FMA, _MAD = 26, 42  # of OpenCL's extended instructions
+_FMA, _MAD = OPENCL["fma"], OPENCL["mad"]
 
 
 class Compiled(NamedTuple):
@@ -76,9 +76,8 @@ def _compile(
 
     flags = [*_LENIENT.split(), *_extensions(build), "-header-include-file", str(listing)]
     flags += (f"-I{each}" for each in (own, ".", *map(os.fsdecode, options.folders)))
-    flags += ["-ffp-contract=off"] * (
-        build.dialect.fuses_mad and not build.dialect.fuses_expressions
-    )
+    if build.dialect.fuses_mad and not build.dialect.fuses_expressions:
+        flags.append("-ffp-contract=off")
     language = _language(build.dialect, options)
     attempts = (each.compile(main, language, flags, folder) for each in front_ends)
     spirv = next(filter(None, attempts), b"")
@@ -103,13 +102,10 @@ def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
 
 
 def _extensions(build: SourceBuild) -> list[str]:
-    """These declare the device's functions. The prelude then sets their macros as the driver."""
+    """These declare the device's functions. Their macros come from the driver, in the prelude."""
     names = _extensions_of(build.target)
-    names += [
-        each
-        for each in ("cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64")
-        if fuses_only_expressions(build.dialect)
-    ]
+    if fuses_only_expressions(build.dialect):  # the prelude then has a `mad` for each type
+        names += "cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64"
     return [
         ",".join(["-cl-ext=-all", *(f"+{name}" for name in names)]),
         *(f"-D{name}=1" for name in dict.fromkeys(names) if name.startswith("cl_")),

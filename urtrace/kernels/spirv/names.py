@@ -67,7 +67,8 @@ OPCODES = _numbered("""
     6449 CooperativeMatrixPrefetchINTEL
 """)
 OPENCL = _numbered("""
-    30 fract frexp  36 lgamma_r  45 modf  52 remquo  58 sincos  156 s_max u_max s_min u_min
+    26 fma  30 fract frexp  36 lgamma_r  42 mad  45 modf  52 remquo  58 sincos
+    156 s_max u_max s_min u_min
     171 vloadn vstoren vload_half vload_halfn vstore_half vstore_half_r vstore_halfn vstore_halfn_r
     vloada_halfn vstorea_halfn vstorea_halfn_r shuffle shuffle2 printf prefetch bitselect select
 """)

@@ -55,13 +55,13 @@ class Launches:
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
         if kernel and (program := kernel.program) and program.by_device:
             kernel.program = program.on(_device_of(owner))
-        code = self.programs.code_of(kernel) if kernel else None
         command.call.launches = kernel.label if kernel else None
         is_opencl = launch.kernel[0].api == OPENCL
         if is_opencl and self._natives.has_unseen_arguments:
             self._unchecked[Unchecked.LAUNCHES_WITH_UNSEEN_ARGUMENTS] += 1
             command.kernel, command.writes_unseen = kernel, True
             return Launched(launch, kernel, None, (), owner)
+        code = self.programs.code_of(kernel) if kernel else None
         if kernel and kernel.arguments:
             arguments = self._with_those_set(kernel.arguments, arguments)
             self.arguments.note_launch(kernel, command.call)

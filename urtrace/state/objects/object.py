@@ -1,6 +1,6 @@
 """Objects: what the state knows of one handle."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,13 +48,15 @@ class Program:
     kernels: dict[bytes, dict[Hints, Kernel | None]] = field(default_factory=dict)
     outlines: dict[bytes, Outline | None] = field(default_factory=dict)  # of those with no code
 
+    def sources(self) -> Iterator[bytes]:
+        return (zstandard.decompress(each.data) for each in self.modules if each.form == "source")
+
     def text_at(self, lines: Lines) -> str:
         """Of the innermost line, if that is in the strings that the program was made of."""
         if not lines or lines[0].file != SOURCE_FILE:
             return ""
         function, _, number = lines[0]
-        texts = (zstandard.decompress(each.data) for each in self.modules if each.form == "source")
-        text = next((each for each in texts if function.encode() in each), b"")
+        text = next((each for each in self.sources() if function.encode() in each), b"")
         return b"".join(text.splitlines()[number - 1 : number]).decode(errors="replace")
 
     def on(self, device: int) -> "Program":

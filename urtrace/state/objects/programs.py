@@ -84,8 +84,7 @@ class Programs:
 
     def _source_of(self, program: int) -> bytes:
         obj = self._objects.named(OPENCL, "program", program)
-        codes = obj.program.modules if obj and obj.program else ()
-        return b"".join(zstandard.decompress(each.data) for each in codes if each.form == "source")
+        return b"".join(obj.program.sources()) if obj and obj.program else b""
 
     def receive_constants(self, given: Constants, call: Call) -> None:
         self._constants[given.buffer] = given.data
@@ -107,10 +106,8 @@ class Programs:
             obj.program.constants |= constants
 
     def build(self, build: Build, call: Call) -> None:
-        obj, builds = (
-            self._objects.live.get(build.program),
-            self._building.pop(build.program[1], {}),
-        )
+        builds = self._building.pop(build.program[1], {})
+        obj = self._objects.live.get(build.program)
         if not obj or not (old := obj.program):
             return
         if source := next((each for each in old.modules if each.form == "source"), None):

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,13 +43,11 @@ static void *load(const struct api *api, void *context, void *device, const char
   return program;
 }
 
-/* Passing the limit on a file's size would end the program with SIGXFSZ. */
 static void save(const struct api *api, void *program, const char *path) {
   size_t size;
-  struct rlimit limit;
   char draft[PATH_MAX + 32];
   if (!api_ask(api, PROGRAM_BINARY_SIZES, program, &size, sizeof size) ||
-      getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(struct saved) + size)
+      !file_may_have(sizeof(struct saved) + size))
     return;
   struct saved *saved = malloc(sizeof *saved + size);
   uint8_t *binary = saved ? saved->binary : NULL;

@@ -113,9 +113,12 @@ static void give_up(struct twin *twin) {
 
 void twins_shared(const void *kernel) {
   struct twin *twin = twin_of(kernel);
-  if (twin)
-    pthread_mutex_lock(&twin->lock), give_up(twin), twin->device = NULL,
-                                                    pthread_mutex_unlock(&twin->lock);
+  if (!twin)
+    return;
+  pthread_mutex_lock(&twin->lock);
+  give_up(twin);
+  twin->device = NULL; /* so that no other device makes it again */
+  pthread_mutex_unlock(&twin->lock);
 }
 
 void twins_stop(void) { are_stopped = true; }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/shim.h"
+#include "record/address_set.h"
 
 enum deep_check { BOUNDS = 1, UNWRITTEN = 2, RACES = 4, HOST = 8 };
 
@@ -110,8 +111,7 @@ struct group {
   struct {
     uintptr_t origin, page;
   } foreign[HINTS];
-  uintptr_t *private_addresses; /* a hash set */
-  size_t private_count, private_room;
+  struct address_set private_addresses;
   struct unwritten_read {
     struct access access;
     struct space space;
@@ -145,6 +145,7 @@ void launch_is_partial(struct launch *);
 void places_release(struct places *);
 /* The checks cannot go on without it, and the kernel cannot be stopped. */
 void *deep_allocate(size_t count, size_t size);
+_Noreturn void deep_out_of_memory(void);
 struct item *probe_enter(struct launch *, uint64_t group, uint64_t index, uint64_t count,
                          uint64_t shape, uint64_t subgroup);
 void probe_leave(struct item *);

@@ -13,7 +13,7 @@ static void free_group(void *data) {
   struct group *group = data;
   spaces_end_group(group);
   free(group->items);
-  free(group->private_addresses);
+  address_set_free(&group->private_addresses);
   free(group);
 }
 
@@ -36,10 +36,14 @@ bool deep_has_advanced(void) { return __atomic_exchange_n(&deep_advance, false, 
 
 size_t deep_limit(void) { return limit; }
 
+void deep_out_of_memory(void) {
+  refuse("out of memory while checking a kernel. Lower limits.shadow_mebibytes.");
+}
+
 void *deep_allocate(size_t count, size_t size) {
   void *memory = calloc(count ?: 1, size);
   if (!memory)
-    refuse("out of memory while checking a kernel. Lower limits.shadow_mebibytes.");
+    deep_out_of_memory();
   return memory;
 }
 

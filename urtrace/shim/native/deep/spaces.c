@@ -4,8 +4,6 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { FIRST_ROOM = 256 };
-
 static int compare(const void *left, const void *right) {
   const struct space *a = left, *b = right;
   return compare_ranges(a->start, a->size, b->start, b->size);
@@ -89,9 +87,9 @@ void spaces_forget(struct group *group) {
   memset(group->recent, 0, sizeof group->recent);
   memset(group->foreign, 0, sizeof group->foreign);
   memset(group->unwritten_reads, 0, sizeof group->unwritten_reads);
-  free(group->private_addresses);
-  group->private_addresses = NULL;
-  group->recent_count = group->private_count = group->private_room = 0;
+  address_set_free(&group->private_addresses);
+  group->private_addresses = (struct address_set){0};
+  group->recent_count = 0;
 }
 
 static void keep(void *node) { (void)node; }
@@ -108,31 +106,14 @@ void spaces_end_launch(struct launch *launch) {
 
 static uintptr_t page_key(uintptr_t address) { return ~(address / SMALLEST_PAGE); }
 
-static uintptr_t *entry_for(const struct group *group, uintptr_t key) {
-  for (size_t at = key * 0x9e3779b97f4a7c15 >> 32;; at++) {
-    uintptr_t *entry = &group->private_addresses[at & (group->private_room - 1)];
-    if (*entry == key || !*entry)
-      return entry;
-  }
-}
-
 static void add_private(struct group *group, uintptr_t key) {
-  if (2 * group->private_count >= group->private_room) {
-    uintptr_t *old = group->private_addresses;
-    size_t old_room = group->private_room;
-    group->private_addresses =
-        deep_allocate(group->private_room = 2 * old_room ?: FIRST_ROOM, sizeof key);
-    for (size_t i = 0; i < old_room; i++)
-      *entry_for(group, old[i]) = old[i];
-    free(old);
-  }
-  uintptr_t *entry = entry_for(group, key);
-  group->private_count += !*entry;
-  *entry = key;
+  address_set_add(&group->private_addresses, key);
+  if (group->private_addresses.has_failed)
+    deep_out_of_memory();
 }
 
 bool is_private(const struct group *group, uintptr_t address) {
-  return address == PRIVATE || (group->private_count && *entry_for(group, address));
+  return address == PRIVATE || address_set_has(&group->private_addresses, address);
 }
 
 /* For a pointer that was moved while it was an integer. */

@@ -4,9 +4,9 @@
    libraries' variables are searched for pointers, and so are Python's objects, and then each block
    of the heap that one leads to. The other side is urtrace/run/replies.py. This may run in a signal
    handler. */
-#include "address_set.h"
 #include "heap.h"
 #include "python_objects.h"
+#include "record/address_set.h"
 
 #include <link.h>
 
@@ -56,7 +56,8 @@ static struct range *listed_at(struct search *search, uintptr_t address) {
 }
 
 /* An object's first word names the library of its class. A driver's objects own nothing of the
-   program's. SYCL's own its handles, and never its USM. */
+   program's. SYCL's own its handles, and never its USM. Those that Python's objects hold are
+   destroyed with them, so they cannot be why a handle is left. */
 static bool may_own(struct search *search, const struct block *block) {
   uintptr_t first = heaps_word(search->heaps, block->start);
   /* A small number's padding may hold the upper half of an old pointer. */

@@ -3,7 +3,7 @@
    but for the start of the structs below, which has not changed in any version. */
 #include "python_objects.h"
 
-#include "address_set.h"
+#include "record/address_set.h"
 
 #include <dlfcn.h>
 

@@ -8,7 +8,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { MAX_DEVICES = 64, MAX_ANSWER = 1 << 16, QUERY_C_FEATURES = 0x106f };
@@ -23,12 +22,9 @@ struct request {
   char answer[MAX_ANSWER];
 };
 
-/* Passing the limit on a file's size would end the program with SIGXFSZ. */
 static bool write_text(int file, const char *text) {
-  struct rlimit limit;
   size_t size = strlen(text) + 1;
-  return getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-         (size_t)lseek(file, 0, SEEK_CUR) + size <= limit.rlim_cur &&
+  return file_may_have((size_t)lseek(file, 0, SEEK_CUR) + size) &&
          write(file, text, size) == (ssize_t)size;
 }
 
@@ -114,8 +110,7 @@ static void put_device(struct record *record, cl_device_id device) {
 static uint64_t hash_of_environment(void) {
   uint64_t hash = 0;
   for (char **entry = environ; entry && *entry; entry++)
-    for (const char *letter = *entry; *letter; letter++)
-      hash = hash * 1000003 + (uint8_t)*letter;
+    hash = hash_with_text(hash, *entry);
   return hash;
 }
 

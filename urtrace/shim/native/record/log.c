@@ -12,7 +12,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -162,8 +161,7 @@ static bool map_file(const char *path) {
   if (file < 0)
     return false;
   void *mapping = MAP_FAILED;
-  struct rlimit limit; /* passing it would end the program with SIGXFSZ */
-  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+  if (!file_may_have(size))
     errno = EFBIG;
   else if (flock(file, LOCK_EX) == 0 && (errno = posix_fallocate(file, 0, (off_t)size)) == 0)
     mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

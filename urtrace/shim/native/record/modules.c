@@ -123,8 +123,7 @@ static struct module extent_of(const struct dl_phdr_info *info) {
                           .base = info->dlpi_addr,
                           .segments = info->dlpi_phdr,
                           .segment_count = info->dlpi_phnum};
-  for (const char *letter = info->dlpi_name; *letter; letter++)
-    module.name = module.name * 1000003 + (uint8_t)*letter;
+  module.name = hash_with_text(0, info->dlpi_name);
   for (size_t i = 0; i < info->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
     uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;

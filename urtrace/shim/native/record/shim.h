@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 
 #include "context.h"
@@ -149,6 +150,18 @@ size_t stack_unused(void);
 bool on_stack(const void *address, size_t size);
 /* How many bytes of that part there are from here on. */
 size_t stack_room(const void *address);
+
+/* Passing the limit on a file's size would end the program with SIGXFSZ. */
+static inline bool file_may_have(size_t size) {
+  struct rlimit limit;
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+}
+
+static inline uint64_t hash_with_text(uint64_t hash, const char *text) {
+  while (*text)
+    hash = hash * 1000003 + (uint8_t)*text++;
+  return hash;
+}
 
 /* ---- mappings.c ---- */
 

@@ -1,7 +1,8 @@
-/* A set of addresses, in pages of its own. It takes no memory from the heap that is searched. */
+/* A set of addresses, in pages of its own. It takes no memory from the heap, which may be searched.
+ */
 #pragma once
 
-#include "record/shim.h"
+#include "shim.h"
 
 #include <sys/mman.h>
 
