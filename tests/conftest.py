@@ -4,8 +4,7 @@ import os
 import subprocess
 
 import pytest
-from filelock import FileLock
-from world import (
+from end_to_end import (
     APP,
     LEVEL_ZERO,
     NEWEST,
@@ -20,6 +19,7 @@ from world import (
     prefix_of,
     require,
 )
+from filelock import FileLock
 
 from urtrace.api.opencl.discover import find_headers
 from urtrace.api.opencl.header import OpenclHeader
@@ -158,9 +158,9 @@ def sycl_program(builds):
 
 
 @pytest.fixture(scope="session")
-def stand_in(builds):
+def mock_driver(builds):
     """Gives the variables for a program to run on the stand-in driver of Level Zero."""
-    driver, newest = builds / "libze_stand_in.so", prefix_of(NEWEST)
+    driver, newest = builds / "libze_mock.so", prefix_of(NEWEST)
     with FileLock(driver.with_suffix(".lock")):
         if not driver.exists():
             headers = [f"-I{require(LEVEL_ZERO / 'usr' / 'include')}", f"-I{newest}/include"]
@@ -173,10 +173,10 @@ def stand_in(builds):
             "LD_LIBRARY_PATH": f"{prefix}/lib:{newest}/lib:{LEVEL_ZERO}/lib",
             "ONEAPI_DEVICE_SELECTOR": "level_zero:gpu",
             "ZE_ENABLE_ALT_DRIVERS": driver,
-            "STAND_IN_OPENCL": newest / "lib" / "libintelocl.so",
-            "STAND_IN_DEVICES": 3,
-            "STAND_IN_IS_NEW": int(adapter == "v2"),
-            "STAND_IN_IS_LATE": int(is_late),
+            "MOCK_OPENCL": newest / "lib" / "libintelocl.so",
+            "MOCK_DEVICES": 3,
+            "MOCK_IS_NEW": int(adapter == "v2"),
+            "MOCK_IS_LATE": int(is_late),
         }
 
     return variables

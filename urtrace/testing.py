@@ -126,7 +126,7 @@ class Scenario:
         """A held free is one that the shim has put off, as it does when nothing is pending."""
         leave = self.enter("urUSMFree", **{"hContext": self.context, "pMem": pointer} | given)
         if held and not given.get("result"):
-            self._feed(records.Held(pointer))
+            self._feed(records.Quarantined(pointer))
         leave()
 
     def enter(

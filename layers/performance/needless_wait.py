@@ -22,7 +22,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.costs.wastes import NeedlessWaits
+from urtrace.state.costs.kinds import NeedlessWaits
 from urtrace.state.state import State
 from urtrace.terminal.units import duration
 from urtrace.trace.call import Call

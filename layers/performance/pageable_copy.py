@@ -21,7 +21,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.costs.wastes import PageableCopies
+from urtrace.state.costs.kinds import PageableCopies
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

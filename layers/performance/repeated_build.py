@@ -20,7 +20,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.state.costs.wastes import Rebuilt
+from urtrace.state.costs.kinds import Rebuilt
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related
-from urtrace.state.costs.wastes import Waste
+from urtrace.state.costs.kinds import Cost
 
 LEAST_NANOSECONDS = 1_000_000
 
 
 def advice(
-    waste: Waste,
+    waste: Cost,
     message: str,
     help: str,
     *related: Related,

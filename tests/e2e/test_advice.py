@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from world import RUNTIMES, assert_silent, cases_in, cpu_device, opencl_driver
+from end_to_end import RUNTIMES, assert_silent, cases_in, cpu_device, opencl_driver
 
 CASES = {case.name: case for case in [*cases_in("slow/*.cpp"), *cases_in("slow/*.c")]}
 ADVICE = ["--profile", "advice"]

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from world import APP, PROGRAMS, URTRACE, execute, line_of, opencl_driver, require
+from end_to_end import APP, PROGRAMS, URTRACE, execute, line_of, opencl_driver, require
 
 from urtrace.trace.saved import read_chunks, trace_files
 

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from world import (
+from end_to_end import (
     NEWEST,
     RUNTIMES,
     URTRACE,

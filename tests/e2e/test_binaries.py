@@ -1,7 +1,7 @@
 """One program gets one verdict: built for JIT or ahead of time, and with a cold or a warm cache."""
 
 import pytest
-from world import RUNTIMES, assert_caught, assert_silent, cases_in, cpu_device, execute
+from end_to_end import RUNTIMES, assert_caught, assert_silent, cases_in, cpu_device, execute
 
 CASES = list(cases_in("binaries/verdicts.cpp"))
 DPCPP = RUNTIMES / "dpcpp"
@@ -9,8 +9,8 @@ DPCPP = RUNTIMES / "dpcpp"
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 @pytest.mark.parametrize("target", ["zebin", "cpu"])
-def test_ahead_of_time(urtrace, sycl_program, stand_in, case, target):
-    variables = cpu_device(DPCPP) if target == "cpu" else stand_in(DPCPP, "v2")
+def test_ahead_of_time(urtrace, sycl_program, mock_driver, case, target):
+    variables = cpu_device(DPCPP) if target == "cpu" else mock_driver(DPCPP, "v2")
     command = "run", "--", sycl_program(case.source, target=target), case.name
     assert_caught(urtrace(*command, "bug", **variables), case)
     correct = urtrace(*command, "ok", **variables)
@@ -21,9 +21,9 @@ def test_ahead_of_time(urtrace, sycl_program, stand_in, case, target):
 @pytest.mark.parametrize("case", CASES, ids=str)
 @pytest.mark.parametrize("device", ["cpu", "v1"])
 def test_a_cache_that_was_warmed_without_urtrace(
-    urtrace, sycl_program, stand_in, tmp_path, case, device
+    urtrace, sycl_program, mock_driver, tmp_path, case, device
 ):
-    variables = cpu_device(DPCPP) if device == "cpu" else stand_in(DPCPP, device)
+    variables = cpu_device(DPCPP) if device == "cpu" else mock_driver(DPCPP, device)
     variables |= {"SYCL_CACHE_PERSISTENT": 1, "SYCL_CACHE_DIR": tmp_path / "cache"}
     outcomes = {}
     for variant in ("bug", "ok"):

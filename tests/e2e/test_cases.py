@@ -4,7 +4,7 @@ import re
 
 import pytest
 from assembler import runnable
-from world import (
+from end_to_end import (
     NEWEST,
     PROGRAMS,
     RELEASES,

@@ -2,7 +2,7 @@
 
 import pytest
 from assembler import runnable
-from world import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cpu_device, execute, prefix_of
+from end_to_end import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cpu_device, execute, prefix_of
 
 DEEP = ("--profile", "deep")
 BUGS = {

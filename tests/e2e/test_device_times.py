@@ -1,5 +1,5 @@
 import pytest
-from world import NEWEST, PROGRAMS, RELEASES, cpu_device, execute, prefix_of
+from end_to_end import NEWEST, PROGRAMS, RELEASES, cpu_device, execute, prefix_of
 
 from urtrace.trace import records, saved
 from urtrace.trace.batch import Batch

@@ -3,16 +3,16 @@
 import sys
 
 import pytest
-from world import NEWEST, PROGRAMS, ROOT, cpu_device, line_of, place_of, prefix_of
+from end_to_end import NEWEST, PROGRAMS, ROOT, cpu_device, line_of, place_of, prefix_of
 
 _LEFT_OUT = "not test_context_multi_device and not test_submit_async and not test_cython_api"
 
 
 @pytest.mark.parametrize("adapter", ["opencl", "v1", "v2"])
-def test_its_own_suite_passes_and_draws_no_alarm(urtrace, stand_in, adapter):
+def test_its_own_suite_passes_and_draws_no_alarm(urtrace, mock_driver, adapter):
     prefix = prefix_of(NEWEST)
-    variables = cpu_device(prefix) if adapter == "opencl" else stand_in(prefix, adapter)
-    variables["STAND_IN_DEVICES"] = 2
+    variables = cpu_device(prefix) if adapter == "opencl" else mock_driver(prefix, adapter)
+    variables["MOCK_DEVICES"] = 2
     command = [sys.executable, "-m", "pytest", "-q", "--pyargs", "dpctl.tests", "-k", _LEFT_OUT]
     flags = ["--profile", "strict", "--config", ROOT / "tools" / "benchmark" / "dpctl.yaml"]
     outcome = urtrace("run", *flags, "--", *command, **variables)

@@ -8,7 +8,7 @@ import threading
 from itertools import takewhile
 
 import pytest
-from world import (
+from end_to_end import (
     PIPES,
     PROGRAMS,
     RUNTIMES,

@@ -5,7 +5,7 @@ import re
 import sys
 
 import pytest
-from world import (
+from end_to_end import (
     PROGRAMS,
     RUNTIMES,
     assert_silent,

@@ -5,8 +5,8 @@ import re
 import sys
 
 import pytest
+from end_to_end import NEWEST, PROGRAMS, RELEASES, compile_c, cpu_device, execute, prefix_of
 from every_function import FAILURES, Client, adapter_source
-from world import NEWEST, PROGRAMS, RELEASES, compile_c, cpu_device, execute, prefix_of
 
 from urtrace.api.ur.discover import find_runtime
 from urtrace.trace import saved

@@ -1,7 +1,7 @@
 import signal
 
 import pytest
-from world import PROGRAMS, line_of, place_of
+from end_to_end import PROGRAMS, line_of, place_of
 
 SOURCE = PROGRAMS / "old_api" / "client.c"
 

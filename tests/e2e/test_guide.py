@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from world import NEWEST, ROOT, execute, prefix_of, require
+from end_to_end import NEWEST, ROOT, execute, prefix_of, require
 
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.profiles import load_config

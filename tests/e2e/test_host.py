@@ -5,7 +5,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from world import PROGRAMS, RUNTIMES, URTRACE, compile_c, cpu_device, execute, place_of, require
+from end_to_end import (
+    PROGRAMS,
+    RUNTIMES,
+    URTRACE,
+    compile_c,
+    cpu_device,
+    execute,
+    place_of,
+    require,
+)
 
 DEEP = ("--profile", "deep")
 HOST = PROGRAMS / "deep" / "host.cpp"
@@ -72,7 +81,7 @@ upload.wait()
 
 
 @pytest.mark.parametrize(("waits", "rules"), [("", ["host-race"]), ("yes", [])])
-@pytest.mark.parametrize("name", ["libmkl_stand_in.so", "libstatic.so"])
+@pytest.mark.parametrize("name", ["libmkl_mock.so", "libstatic.so"])
 def test_a_library_may_touch_device_memory_but_not_too_early(
     run_script, tmp_path, name, waits, rules
 ):

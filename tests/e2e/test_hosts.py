@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from world import (
+from end_to_end import (
     NEWEST,
     PROGRAMS,
     PYTHONS,

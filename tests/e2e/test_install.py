@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from world import (
+from end_to_end import (
     CONSTRAINTS,
     PROGRAMS,
     ROOT,

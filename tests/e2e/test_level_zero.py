@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from assembler import runnable
-from world import (
+from end_to_end import (
     NEWEST,
     PROGRAMS,
     RUNTIMES,
@@ -26,11 +26,11 @@ SAMPLED += ["graph_outlives_its_memory"]
 
 
 @pytest.fixture
-def run_case(urtrace, sycl_program, stand_in, tmp_path):
+def run_case(urtrace, sycl_program, mock_driver, tmp_path):
     def run(case, variant, adapter, *flags):
         (tmp_path / "k.spv").write_bytes(runnable())
         flags += ("--redzone", "64") * (case.rule == "redzone-overwritten")
-        variables = stand_in(DPCPP, adapter, is_late=variant == "ok")
+        variables = mock_driver(DPCPP, adapter, is_late=variant == "ok")
         command = sycl_program(case.source), case.name, variant
         return urtrace("run", *flags, "--", *command, **variables, KERNEL="k.spv")
 
@@ -54,7 +54,7 @@ def test_deep_says_what_it_leaves_out(run_case):
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)
-def test_a_late_command_has_not_run_before_its_wait(stand_in, adapter):
+def test_a_late_command_has_not_run_before_its_wait(mock_driver, adapter):
     script = """if True:
         import dpctl, dpctl.memory
         source, target = (dpctl.memory.MemoryUSMHost(1) for _ in range(2))
@@ -62,7 +62,7 @@ def test_a_late_command_has_not_run_before_its_wait(stand_in, adapter):
         copied = source.sycl_queue.memcpy_async(target, source, 1)
         print(memoryview(target)[0], copied.wait(), memoryview(target)[0])
     """
-    variables = stand_in(prefix_of(NEWEST), adapter, is_late=True)
+    variables = mock_driver(prefix_of(NEWEST), adapter, is_late=True)
     assert execute(sys.executable, "-c", script, **variables).stdout == "0 None 7\n"
 
 
@@ -70,8 +70,8 @@ def test_a_late_command_has_not_run_before_its_wait(stand_in, adapter):
     ("gpu", "choice", "adapter"),
     [("v1", None, "v1"), ("v2", None, "v2"), ("v1", 1, "v2"), ("v2", 0, "v1")],
 )
-def test_the_same_devices_and_adapter(urtrace, stand_in, gpu, choice, adapter):
-    variables = stand_in(DPCPP, gpu)
+def test_the_same_devices_and_adapter(urtrace, mock_driver, gpu, choice, adapter):
+    variables = mock_driver(DPCPP, gpu)
     variables |= {} if choice is None else {"SYCL_UR_USE_LEVEL_ZERO_V2": choice}
     listed = urtrace("run", "--", DPCPP / "bin" / "sycl-ls", **variables).stdout
     assert listed == execute(DPCPP / "bin" / "sycl-ls", **variables).stdout
@@ -79,8 +79,8 @@ def test_the_same_devices_and_adapter(urtrace, stand_in, gpu, choice, adapter):
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)
-def test_dpnp(urtrace, stand_in, adapter):
-    variables = stand_in(prefix_of(NEWEST), adapter, is_late=True)
+def test_dpnp(urtrace, mock_driver, adapter):
+    variables = mock_driver(prefix_of(NEWEST), adapter, is_late=True)
     outcome = urtrace("run", "--", sys.executable, PROGRAMS / "jobs" / "on_a_gpu.py", **variables)
     assert_silent(outcome)
     assert outcome.stdout == "748500 Stand-in GPU\n"

@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
+from end_to_end import URTRACE, environment, execute, in_shell, unprivileged
 from junitparser import JUnitXml
-from world import URTRACE, environment, execute, in_shell, unprivileged
 
 RULE = "from urtrace.rule import Rule\nrule = Rule('mine', 'note', 'Mine.')\n"
 

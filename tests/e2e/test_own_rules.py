@@ -2,7 +2,7 @@ import re
 import sys
 
 import pytest
-from world import NEWEST, RELEASES, ROOT, cpu_device, execute, prefix_of
+from end_to_end import NEWEST, RELEASES, ROOT, cpu_device, execute, prefix_of
 
 from urtrace.effects.kinds import Launch
 from urtrace.rule import Rule, built_in_rules

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from world import (
+from end_to_end import (
     PROGRAMS,
     RUNTIMES,
     assert_caught,

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from world import URTRACE, execute
+from end_to_end import URTRACE, execute
 
 
 @pytest.fixture

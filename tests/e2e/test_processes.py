@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from world import APP, NEWEST, PIPES, URTRACE, environment, execute, line_of, place_of, require
+from end_to_end import APP, NEWEST, PIPES, URTRACE, environment, execute, line_of, place_of, require
 
 from urtrace.run.ranks import RANK_VARIABLES
 from urtrace.shim.build import NATIVE

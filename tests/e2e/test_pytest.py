@@ -6,8 +6,8 @@ import sys
 import tempfile
 
 import pytest
+from end_to_end import PROGRAMS, URTRACE, execute, line_of, processes_that_name
 from junitparser import JUnitXml
-from world import PROGRAMS, URTRACE, execute, line_of, processes_that_name
 
 SUITE = PROGRAMS / "jobs" / "suite.py"
 PYTEST = [sys.executable, "-m", "pytest", "--strict-markers"]

@@ -1,7 +1,17 @@
 """Python's frames, in each CPython from 3.10 on."""
 
 import pytest
-from world import NEWEST, PROGRAMS, PYTHONS, ROOT, compile_c, execute, line_of, prefix_of, require
+from end_to_end import (
+    NEWEST,
+    PROGRAMS,
+    PYTHONS,
+    ROOT,
+    compile_c,
+    execute,
+    line_of,
+    prefix_of,
+    require,
+)
 
 HOST = PROGRAMS / "jobs" / "host.py"
 FUNCTIONS = ["<module>", "größe", "生成", "coroutine", "__init__", "in_thread"]

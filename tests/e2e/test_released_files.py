@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from world import ROOT
+from end_to_end import ROOT
 
 KEPT = ("rule", "severity", "count", "function", "call", "stack", "fingerprint", "reason")
 PARTS = ("findings", "suppressed")

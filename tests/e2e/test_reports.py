@@ -6,9 +6,9 @@ import sys
 from urllib.parse import unquote
 
 import pytest
+from end_to_end import APP, NEWEST, URTRACE, execute, line_of
 from junitparser import Error, Failure, JUnitXml, Skipped
 from sarif_pydantic import Sarif
-from world import APP, NEWEST, URTRACE, execute, line_of
 
 from urtrace.check.verdict import Verdict
 from urtrace.config.profiles import load_profile

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from world import PROGRAMS, URTRACE, environment, execute, line_of, outcome_of, place_of
+from end_to_end import PROGRAMS, URTRACE, environment, execute, line_of, outcome_of, place_of
 
 SOURCE = PROGRAMS / "old_api" / "client.c"
 

@@ -1,7 +1,7 @@
 """Sanitized hosts, and the shim's own C under each sanitizer, on the real runtime."""
 
 import pytest
-from world import NEWEST, PROGRAMS, cases_in
+from end_to_end import NEWEST, PROGRAMS, cases_in
 
 CORRECT = PROGRAMS / "ur" / "correct.c"
 THREADED = ["sixteen_threads", "sixteen_threads_with_callbacks", "host_threads", "status_polling"]

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
+from end_to_end import NEWEST, PIPES, PROGRAMS, environment, execute, outcome_of
 from filelock import FileLock
-from world import NEWEST, PIPES, PROGRAMS, environment, execute, outcome_of
 
 TOY = [sys.executable, PROGRAMS / "toy" / "toy.py"]
 

@@ -4,7 +4,7 @@ import shutil
 import sys
 
 import pytest
-from world import NEWEST, PROGRAMS, execute
+from end_to_end import NEWEST, PROGRAMS, execute
 
 SOURCES = PROGRAMS / "small_device"
 

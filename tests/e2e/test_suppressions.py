@@ -1,7 +1,7 @@
 """urtrace.yaml, suppressions and baselines, on the real runtime."""
 
 import pytest
-from world import APP, execute, line_of, outcome_of, place_of
+from end_to_end import APP, execute, line_of, outcome_of, place_of
 
 
 @pytest.fixture

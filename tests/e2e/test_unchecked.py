@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from world import NEWEST, PIPES, PROGRAMS, ROOT, URTRACE, compile_c, environment, execute
+from end_to_end import NEWEST, PIPES, PROGRAMS, ROOT, URTRACE, compile_c, environment, execute
 
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.build import NATIVE

@@ -1,8 +1,8 @@
 import functools
 
 import pytest
+from end_to_end import NEWEST, URTRACE, execute
 from recording import Recording, pipeline
-from world import NEWEST, URTRACE, execute
 
 
 @pytest.fixture

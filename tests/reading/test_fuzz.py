@@ -7,8 +7,8 @@ import subprocess
 import msgspec
 import pytest
 import zstandard
+from end_to_end import URTRACE, environment
 from recording import pipeline
-from world import URTRACE, environment
 
 from urtrace.cli import main
 from urtrace.trace import saved

@@ -3,8 +3,8 @@ import re
 import subprocess
 
 import pytest
+from end_to_end import URTRACE, environment
 from recording import pipeline
-from world import URTRACE, environment
 
 
 def numbers(run):

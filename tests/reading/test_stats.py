@@ -2,8 +2,8 @@ import json
 import re
 
 import pytest
+from end_to_end import ROOT
 from recording import pipeline
-from world import ROOT
 
 HOST = 0x7000_0000
 

@@ -10,7 +10,7 @@ import sys
 import termios
 
 import pytest
-from world import URTRACE, environment
+from end_to_end import URTRACE, environment
 
 from urtrace.terminal.screen import Terminal
 

@@ -1,5 +1,5 @@
 import pytest
-from world import NEWEST, lenient_rules
+from end_to_end import NEWEST, lenient_rules
 
 from urtrace.testing import Scenario
 

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from world import PROGRAMS, RELEASES, ROOT, cases_in, execute, prefix_of
+from end_to_end import PROGRAMS, RELEASES, ROOT, cases_in, execute, prefix_of
 
 from urtrace.rule import built_in_rules
 

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 from assembler import elf_of, kernel, loaded, program_from_binary
-from world import PROGRAMS, lenient_rules
+from end_to_end import PROGRAMS, lenient_rules
 
 from urtrace.kernels.binaries import elf
 from urtrace.testing import Scenario

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from assembler import kernel, loaded
-from world import NEWEST, lenient_rules
+from end_to_end import NEWEST, lenient_rules
 
 from urtrace.testing import Scenario
 from urtrace.trace import records

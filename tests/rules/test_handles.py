@@ -1,5 +1,5 @@
 import pytest
-from world import NEWEST, RELEASES, lenient_rules
+from end_to_end import NEWEST, RELEASES, lenient_rules
 
 from urtrace.api.model import Shape
 from urtrace.effects.handles import counted_parameter, type_of

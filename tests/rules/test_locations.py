@@ -2,7 +2,7 @@
 
 import json
 
-from world import NEWEST
+from end_to_end import NEWEST
 
 from urtrace.check.verdict import Verdict
 from urtrace.config.profiles import load_profile

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 from assembler import kernel, loaded
-from world import RELEASES
+from end_to_end import RELEASES
 
 from urtrace.effects.conditions import checks_of
 from urtrace.trace import records

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from world import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
+from end_to_end import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
 
 from urtrace.api.model import OPENCL, UR, Shape
 from urtrace.api.operands import resolve

@@ -2,7 +2,7 @@ import codecs
 import os
 
 import pytest
-from world import NEWEST
+from end_to_end import NEWEST
 
 from urtrace.check.checker import Checker
 from urtrace.config.profiles import find_config, load_config, load_profile

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import zstandard
 from assembler import elf_of, runnable
-from world import LEVEL_ZERO, PROGRAMS, RUNTIMES, compilers_for_gpus, require
+from end_to_end import LEVEL_ZERO, PROGRAMS, RUNTIMES, compilers_for_gpus, require
 
 from urtrace.kernels.binaries import containers
 from urtrace.kernels.binaries.containers import contents_of

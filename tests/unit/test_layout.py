@@ -4,7 +4,7 @@ import ast
 import re
 from collections import Counter
 
-from world import ROOT
+from end_to_end import ROOT
 
 MODULES = {
     str(path.relative_to(ROOT)): ast.parse(path.read_text())

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from world import NEWEST, RELEASES, execute, prefix_of, require
+from end_to_end import NEWEST, RELEASES, execute, prefix_of, require
 
 from urtrace.api.opencl.binding import opencl_binding
 from urtrace.api.opencl.discover import find_headers

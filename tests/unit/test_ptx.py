@@ -5,7 +5,7 @@ import re
 import struct
 
 import pytest
-from world import PROGRAMS
+from end_to_end import PROGRAMS
 
 from urtrace.kernels.bytes.boxes import LaunchInputs
 from urtrace.kernels.bytes.extents import Claim, extents

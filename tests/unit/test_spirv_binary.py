@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from assembler import kernel
-from world import RUNTIMES, require
+from end_to_end import RUNTIMES, require
 
 from urtrace.kernels.rewrite import twin
 from urtrace.kernels.spirv import names

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from assembler import damaged, runnable
-from world import PROGRAMS, RUNTIMES, require
+from end_to_end import PROGRAMS, RUNTIMES, require
 
 from urtrace.kernels.kernel import read_module
 from urtrace.kernels.rewrite.twin import twin_of

@@ -65,7 +65,7 @@ class Checker:
         self.test: str | None = None  # the one that is running
         self.rank = process.rank
         self.faults: dict[Call, list[Fault]] = {}
-        self.questions: list[records.Question] = []  # that are yet to be answered
+        self.questions: list[records.Request] = []  # that are yet to be answered
         self.samples: dict[int, records.Sampled] = {}  # by task, until they are taken
         self._hung: set[Call] = set()
         self.broken_rules: list[str] = []  # what each raised
@@ -201,7 +201,7 @@ class Checker:
             self.problems.begin_test(record, self.calls)
         elif type(record) is Explained:
             self._explained[record.thread].append(record)
-        elif type(record) is records.Question:
+        elif type(record) is records.Request:
             self.questions.append(record)
         elif type(record) is records.Sampled:
             self.samples[record.task] = record

@@ -452,13 +452,13 @@ class Flush(Effect):
     queue: Handle
 
 
-class NewGate(Result):
+class NewUserEvent(Result):
     """An event that the host is to complete."""
 
     event: Handle
 
 
-class OpenGate(Effect):
+class CompleteUserEvent(Effect):
     event: Handle
     status: int  # below 0 to end the commands behind it unrun
 

@@ -119,7 +119,7 @@ class FollowedProcess:
         else:
             self.check.checker.calls = self.log.calls
             if SOURCE_TOPIC in batch.data:  # a trace needs what only the build's call can tell
-                questions = (each for each in batch.decode() if type(each) is records.Question)
+                questions = (each for each in batch.decode() if type(each) is records.Request)
                 self.check.checker.questions += questions
 
     def _answer(self) -> None:
@@ -139,7 +139,7 @@ class FollowedProcess:
         for record in self._builds.take_records():
             self._add(record)
 
-    def _reply_to(self, question: records.Question) -> bytes:
+    def _reply_to(self, question: records.Request) -> bytes:
         if question.topic == SOURCE_TOPIC:
             return self._builds.reply(question)
         return REPLIERS[question.topic](self.check, question)

@@ -13,7 +13,7 @@ from urtrace.run.process import ProcessCheck
 from urtrace.run.twin_cache import binary_path
 from urtrace.state.stacks import SYCL, is_runtime_library, name_of
 from urtrace.state.state import State
-from urtrace.trace.records import Question
+from urtrace.trace.records import Request
 
 _LOWEST_ADDRESS = 1 << 16  # a handle below it is a plain number, which any variable may hold
 _UNOPTIMISED = b" -cl-opt-disable"
@@ -29,20 +29,20 @@ class _Role(IntEnum):
     UNCOUNTED_HANDLE = 5
 
 
-def ruling(check: ProcessCheck, question: Question) -> bytes:
+def ruling(check: ProcessCheck, question: Request) -> bytes:
     """If the thread's call has an error: the result to refuse it with, or 0."""
     faults = check.standing_faults(question.thread)
     refusal = next((fault.refusal for fault in faults if fault.refusal), 0)
     return array("i", [refusal]).tobytes() if faults else b""
 
 
-def failure(check: ProcessCheck, question: Question) -> bytes:
+def failure(check: ProcessCheck, question: Request) -> bytes:
     """The error that the thread's call is to fail with, if any. It names its test's failures."""
     error = check.turns.error_for(question.thread, question.data.decode(errors="replace"))
     return array("i", [error]).tobytes() if error else b""
 
 
-def holdings(check: ProcessCheck, question: Question) -> bytes:
+def holdings(check: ProcessCheck, question: Request) -> bytes:
     """What the process holds as it begins to exit, for shim/native/hooks/owned.c to look for:
     ranges of addresses in order, each as its start, its end and its role."""
     state, is_in_python = check.checker.state, any(question.data)
@@ -54,7 +54,7 @@ def holdings(check: ProcessCheck, question: Question) -> bytes:
     return array("Q", (number for each in ranges for number in each)).tobytes()
 
 
-def twin(check: ProcessCheck, question: Question) -> bytes:
+def twin(check: ProcessCheck, question: Request) -> bytes:
     """The twin of the kernel that the thread launches, as shim/native/calls/twins.c takes it."""
     state, call = check.checker.state, check.checker.open_call(question.thread)
     kernel = state.watches.kernel_of(call) if call else None
@@ -83,14 +83,14 @@ def twin(check: ProcessCheck, question: Question) -> bytes:
     )
 
 
-def orders(check: ProcessCheck, question: Question) -> bytes:
+def orders(check: ProcessCheck, question: Request) -> bytes:
     """What shim/native/protect/leases.c is to protect, and to protect no longer."""
     given = check.checker.state.leases.take_orders()
     return array("q", (number for order in given for number in order)).tobytes()
 
 
 # By topic. An empty payload is no reply.
-REPLIERS: dict[bytes, Callable[[ProcessCheck, Question], bytes]] = {
+REPLIERS: dict[bytes, Callable[[ProcessCheck, Request], bytes]] = {
     b"ruling": ruling,
     b"failure": failure,
     b"holdings": holdings,

@@ -23,7 +23,7 @@ from urtrace.kernels.source.dialect import (
 )
 from urtrace.kernels.source.front_ends import find_front_ends
 from urtrace.kernels.source.options import parse_options
-from urtrace.trace.records import Compiling, Question
+from urtrace.trace.records import Compiling, Request
 
 SOURCE_TOPIC = b"source"
 _MAX_SPIRV = 4 << 20  # compressed, so that its record fits in a chunk of a trace
@@ -48,7 +48,7 @@ class SourceBuilds:
         self._dialects: dict[tuple[int, int, bytes], Dialect] = {}
         self._learnt: list[tuple[_BuildRequest, bytes, SourceBuild]] = []
 
-    def reply(self, question: Question) -> bytes:
+    def reply(self, question: Request) -> bytes:
         """The options and the source of the next kernel to run, if any."""
         request = msgspec.msgpack.decode(question.data, type=_BuildRequest)
         try:

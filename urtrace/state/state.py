@@ -8,7 +8,7 @@ from urtrace.api.overlay import handle_type
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle
 from urtrace.state.costs.costs import Costs
-from urtrace.state.costs.wastes import Waste
+from urtrace.state.costs.kinds import Cost
 from urtrace.state.crashes import Crashes
 from urtrace.state.facts import Announce, StrayFree
 from urtrace.state.memory.accesses import Accesses
@@ -101,7 +101,7 @@ class State:
             kinds.Submit: Phases(commands.begin, commands.commit, commands.abort),
             kinds.Wait: Phases(queues.begin_wait, queues.end_wait),
             kinds.Flush: Phases(queues.flush),
-            kinds.OpenGate: Phases(commands.open_gate),
+            kinds.CompleteUserEvent: Phases(commands.open_gate),
             kinds.SetCallback: Phases(queues.set_callback, abort=queues.abort_callback),
         }
         # For results and records, which take hold at once.
@@ -127,7 +127,7 @@ class State:
             kinds.NewKernels: programs.create_kernels,
             kinds.CloneKernel: programs.clone_kernel,
             kinds.SetDestructor: self._set_destructor,
-            kinds.NewGate: commands.close_gate,
+            kinds.NewUserEvent: commands.close_gate,
             kinds.NewQueue: queues.create,
             kinds.Poll: queues.poll,
             kinds.NewGraph: graphs.create,
@@ -139,7 +139,7 @@ class State:
             records.Module: self.stacks.add_module,
             records.Ending: self.stacks.end,
             records.Unmapped: allocations.note_unmapped,
-            records.Held: allocations.hold,
+            records.Quarantined: allocations.hold,
             records.Evicted: allocations.evict,
             records.Code: programs.receive,
             records.Constants: programs.receive_constants,
@@ -152,7 +152,7 @@ class State:
             records.CalledBack: queues.end_callback,
             records.Changed: self._note_change,
             records.Outgrown: traps.outgrow,
-            records.Settled: leases.settle,
+            records.Synchronized: leases.settle,
             records.Trapped: traps.judge,
             records.Signalled: self.crashes.note,
             records.Faulted: watches.fault,
@@ -166,7 +166,7 @@ class State:
             kinds.Answer: properties.is_known,
             kinds.Poll: queues.is_known,
         }
-        self.costs = Costs(self) if any(each in wanted for each in Waste.__subclasses__()) else None
+        self.costs = Costs(self) if any(each in wanted for each in Cost.__subclasses__()) else None
 
     def may_hold_unseen_memory(self, context: Object | None) -> bool:
         is_native = context and context.has_native_work

@@ -52,7 +52,7 @@ class Unchecked(StrEnum):
 
     # Objects and memory
     NATIVE_OBJECTS = "native_objects", "object", "shared with native code"
-    FREES_NOT_PUT_OFF = "frees_not_put_off", "free", "after which a use may pass"
+    FREES_NOT_QUARANTINED = "frees_not_put_off", "free", "after which a use may pass"
     FREED_ADDRESSES_USED = "freed_addresses_used", "use", "of what may be freed USM"
     BUFFERS_WITH_MANY_ALIASES = "buffers_with_many_aliases", "buffer", "with too many aliases"
     MEMORY_OF_UNKNOWN_SIZE = "memory_of_unknown_size", "allocation", "of unknown size"

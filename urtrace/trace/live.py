@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from urtrace.trace.batch import Batch
-from urtrace.trace.records import Question
+from urtrace.trace.records import Request
 
 _HEADER_SIZE, _RING_SIZE, _STRETCH = 4096, 4 << 20, 32 << 10
 _PUBLISHED, _ENDING, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
@@ -59,7 +59,7 @@ class LiveLog:
         self._records, self._words[_CONSUMED] = records, end
         return batch
 
-    def reply(self, question: Question, payload: bytes) -> None:
+    def reply(self, question: Request, payload: bytes) -> None:
         if question.has_mailbox and len(payload) <= _HEADER_SIZE - _MAIL:
             ctypes.memmove(ctypes.addressof(self._words) + _MAIL, payload, len(payload))
             self._words[_MAIL_SIZE] = len(payload)

@@ -90,7 +90,7 @@ class Module(_Record, tag=4, eq=False):
         return (status.st_size, int(status.st_mtime)) == (self.size, self.mtime)
 
 
-class Held(_Record, tag=5):
+class Quarantined(_Record, tag=5):
     """The shim put off this free, so nothing else can take the address."""
 
     address: int
@@ -186,7 +186,7 @@ class Skipped(_Record, tag=18):
     kind: bytes  # a key of the report's `unchecked`
 
 
-class Question(_Record, tag=19):
+class Request(_Record, tag=19):
     """This thread waits for the checker's reply."""
 
     thread: int
@@ -249,7 +249,7 @@ class Faulted(_Record, tag=21):
     other: ProbedAccess | None  # the earlier side of a race, or the use of an unwritten value
 
 
-class Stretch(_Record):
+class TouchedRegion(_Record):
     """Rows of bytes, in the buffer of an argument or else in the allocation with this start."""
 
     argument: int
@@ -268,7 +268,7 @@ class Touched(_Record, tag=22):
 
     thread: int
     entered: int
-    stretches: list[Stretch]
+    regions: list[TouchedRegion]
     is_whole: bool  # it has used no others
 
 
@@ -278,7 +278,7 @@ class Unwritten(_Record, tag=23):
     address: int
 
 
-class Settled(_Record, tag=24):
+class Synchronized(_Record, tag=24):
     """The thread's last command has ended, and the program is yet to learn that."""
 
     thread: int
@@ -427,7 +427,7 @@ Record = (
     | Exit
     | Stack
     | Module
-    | Held
+    | Quarantined
     | Evicted
     | Unmapped
     | Ending
@@ -441,12 +441,12 @@ Record = (
     | Guarded
     | CalledBack
     | Skipped
-    | Question
+    | Request
     | Owned
     | Faulted
     | Touched
     | Unwritten
-    | Settled
+    | Synchronized
     | Trapped
     | Outgrown
     | Signalled

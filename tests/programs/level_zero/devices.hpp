@@ -57,7 +57,7 @@ inline ze_result_t describe_device(ze_device_handle_t device, ze_device_properti
   struct IpVersion : ze_base_properties_t {
     uint32_t version;
   };
-  bool is_new = setting("STAND_IN_IS_NEW");
+  bool is_new = setting("MOCK_IS_NEW");
   if (auto *ip = static_cast<IpVersion *>(chained(properties, IP_VERSION)))
     ip->version = is_new ? BATTLEMAGE : PONTE_VECCHIO;
   auto &p = *properties = {properties->stype, properties->pNext, ZE_DEVICE_TYPE_GPU};
@@ -76,7 +76,7 @@ inline ze_result_t describe_device(ze_device_handle_t device, ze_device_properti
 TABLE(Device, device) {
   enum { GET_ROOT_DEVICE = 18 };
   table.pfnGet = [](auto, auto *count, auto *found) {
-    int total = std::clamp<int>(setting("STAND_IN_DEVICES"), 1, std::size(devices));
+    int total = std::clamp<int>(setting("MOCK_DEVICES"), 1, std::size(devices));
     return give_list(count, found, total, [](auto &each, int i) { each = &devices[i]; });
   };
   table.pfnGetSubDevices = [](auto, auto *count, auto *) { return *count = 0, OK; };

@@ -2,10 +2,10 @@
 //
 // Its memory is the host's, and its kernels run on Intel's OpenCL driver for CPUs. The variables:
 //
-//   STAND_IN_OPENCL    The path of that driver.
-//   STAND_IN_DEVICES   How many devices there are. Only the first two are each other's peers.
-//   STAND_IN_IS_NEW    Pose as Battlemage, for which UR picks its v2 adapter.
-//   STAND_IN_IS_LATE   Run no command until the host waits for it, or keeps asking after it.
+//   MOCK_OPENCL    The path of that driver.
+//   MOCK_DEVICES   How many devices there are. Only the first two are each other's peers.
+//   MOCK_IS_NEW    Pose as Battlemage, for which UR picks its v2 adapter.
+//   MOCK_IS_LATE   Run no command until the host waits for it, or keeps asking after it.
 //
 // The loader asks for one table of functions at a time, and each file here fills some.
 #include "commands.hpp"

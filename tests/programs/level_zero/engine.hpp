@@ -50,7 +50,7 @@ public:
 
 private:
   static constexpr int IGNORED_POLLS = 8;
-  const bool is_late = setting("STAND_IN_IS_LATE");
+  const bool is_late = setting("MOCK_IS_LATE");
   std::condition_variable changed;
   std::list<Task> tasks;
 

@@ -13,7 +13,7 @@
 
 // The driver is called directly, so that no layer of OpenCL's loader sees it.
 inline void *opencl_function(const char *name) {
-  static void *library = dlopen(std::getenv("STAND_IN_OPENCL"), RTLD_NOW | RTLD_NODELETE);
+  static void *library = dlopen(std::getenv("MOCK_OPENCL"), RTLD_NOW | RTLD_NODELETE);
   return dlsym(library, name);
 }
 #define CL(function) reinterpret_cast<decltype(&function)>(opencl_function(#function))

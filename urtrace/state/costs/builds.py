@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from urtrace.effects.kinds import Build, Handle, Link, NewContext
-from urtrace.state.costs.wastes import Rebuilt, Wastes
+from urtrace.state.costs.kinds import CostTotals, Rebuilt
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.object import Object
 from urtrace.trace.call import Call
@@ -19,7 +19,7 @@ class _Built(NamedTuple):
 
 
 class Builds:
-    def __init__(self, objects: Objects, wastes: Wastes) -> None:
+    def __init__(self, objects: Objects, wastes: CostTotals) -> None:
         self._objects, self._wastes = objects, wastes
         self._devices: dict[Handle, Hashable] = {}  # of each context
         self._latest: dict[Hashable, _Built] = {}  # by code

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from urtrace.state.costs.kinds import CostTotals, NeedlessWaits
 from urtrace.state.costs.unseen import has_unseen_work, is_closed
-from urtrace.state.costs.wastes import NeedlessWaits, Wastes
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.spaces import Space
 from urtrace.state.objects.object import Object
@@ -31,7 +31,7 @@ class _Chain:
 
 
 class Chains:
-    def __init__(self, state: "State", wastes: Wastes) -> None:
+    def __init__(self, state: "State", wastes: CostTotals) -> None:
         self.has_open_memory = False  # which both the host and a kernel can touch
         self._state, self._wastes = state, wastes
         self._chain: _Chain | None = None

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from urtrace.state.costs.kinds import Cost, CostTotals, PageableCopies, Reuploaded, TinyCopies
 from urtrace.state.costs.unseen import has_unseen_work, is_closed
 from urtrace.state.costs.uploads import Uploads
-from urtrace.state.costs.wastes import PageableCopies, Reuploaded, TinyCopies, Waste, Wastes
 from urtrace.state.memory.transfers import Transfer, side_of, transfer_of
 from urtrace.state.order.command import Command
 from urtrace.trace.call import Call
@@ -23,7 +23,7 @@ _MAX_KEPT = 1 << 16
 
 @dataclass(slots=True)
 class _Copy:
-    wastes: list[Waste]
+    wastes: list[Cost]
     size: int
     bit: int
     on_host: int = 0
@@ -38,7 +38,7 @@ class _Copy:
 
 
 class Copies:
-    def __init__(self, state: "State", wastes: Wastes) -> None:
+    def __init__(self, state: "State", wastes: CostTotals) -> None:
         self.uploads = Uploads()
         self._state, self._wastes = state, wastes
         self._digests: dict[int, int] = {}  # by thread
@@ -112,7 +112,7 @@ class Copies:
             or not all(is_closed(each) and each not in state.mappings.by_space for each in spaces)
         )
 
-    def _wastes_of(self, copy: Command, transfer: Transfer, same: Call | None) -> Iterator[Waste]:
+    def _wastes_of(self, copy: Command, transfer: Transfer, same: Call | None) -> Iterator[Cost]:
         if same:
             yield Reuploaded(first=copy.call, earlier=same)
         elif transfer.size <= TINY:

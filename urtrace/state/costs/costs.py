@@ -7,9 +7,9 @@ from urtrace.effects import kinds
 from urtrace.state.costs.builds import Builds
 from urtrace.state.costs.chains import Chains
 from urtrace.state.costs.copies import Copies
+from urtrace.state.costs.kinds import CostTotals
 from urtrace.state.costs.loops import Loops
 from urtrace.state.costs.waits import Waits
-from urtrace.state.costs.wastes import Wastes
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command, GraphNode
@@ -25,7 +25,7 @@ Step = Callable[..., object]
 class Costs:
     def __init__(self, state: "State") -> None:
         """Joins the state's own tables, so that a run without advice pays nothing."""
-        self.wastes = wastes = Wastes(state.stacks)
+        self.wastes = wastes = CostTotals(state.stacks)
         self._state = state
         self._copies, self._chains = Copies(state, wastes), Chains(state, wastes)
         self._waits = Waits(state, wastes)

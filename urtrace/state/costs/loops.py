@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from urtrace.effects.kinds import Allocate, Handle, NewBuffer, NewContext, NewQueue
-from urtrace.state.costs.wastes import Remade, Wastes
+from urtrace.state.costs.kinds import CostTotals, Remade
 from urtrace.state.objects.handles import Objects
 from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
@@ -20,7 +20,7 @@ class _Spares:
 
 
 class Loops:
-    def __init__(self, objects: Objects, timeline: Timeline, wastes: Wastes) -> None:
+    def __init__(self, objects: Objects, timeline: Timeline, wastes: CostTotals) -> None:
         self._objects, self._timeline, self._wastes = objects, timeline, wastes
         self._live: dict[int | Handle, Hashable] = {}  # what each is alike with
         self._spares: dict[Hashable, _Spares] = {}

@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from urtrace.effects.kinds import Wait
+from urtrace.state.costs.kinds import CostTotals, EmptyWaits
 from urtrace.state.costs.unseen import has_unseen_work
-from urtrace.state.costs.wastes import EmptyWaits, Wastes
 from urtrace.state.objects.object import Object
 from urtrace.state.order.command import Command
 from urtrace.trace.call import Call
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Waits:
     """What a poll, a callback or another thread saw complete may be pending in the next run."""
 
-    def __init__(self, state: "State", wastes: Wastes) -> None:
+    def __init__(self, state: "State", wastes: CostTotals) -> None:
         self._state, self._wastes = state, wastes
         self._awaited: dict[Command, int] = {}  # by which thread, until they are retired
         # By queue, the threads that have seen its commands complete. None is no wait's.

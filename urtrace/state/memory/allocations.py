@@ -11,12 +11,12 @@ from urtrace.state.memory.spaces import Allocation, Piece
 from urtrace.state.objects.handles import Objects
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Evicted, Held, Unmapped
+from urtrace.trace.records import Evicted, Quarantined, Unmapped
 
 _MAX_FREED = 1 << 14
 _MAX_FREEING = 64  # frees that may be under way, with their red zones yet to be checked
 _UNDERRUN_ODDS = 4
-_NOT_PUT_OFF = Unchecked.FREES_NOT_PUT_OFF
+_NOT_PUT_OFF = Unchecked.FREES_NOT_QUARANTINED
 
 
 class Allocations:
@@ -164,7 +164,7 @@ class Allocations:
         if region := self.registered.by_start.get(unregister.pointer):
             self.registered.remove(region)
 
-    def hold(self, held: Held, call: Call) -> None:
+    def hold(self, held: Quarantined, call: Call) -> None:
         if (freed := self.by_start.get(held.address)) and freed.freed and not freed.is_reserved:
             self._unchecked[_NOT_PUT_OFF] -= 1
             freed.is_reserved = True

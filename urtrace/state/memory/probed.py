@@ -8,7 +8,7 @@ from urtrace.state.memory.regions import Region
 from urtrace.state.memory.spaces import Allocation, Space
 from urtrace.state.memory.uses import Footprint, MemoryUse, TouchedUse
 from urtrace.state.objects.object import Object
-from urtrace.trace.records import Faulted, SpaceKind, Stretch, Touched
+from urtrace.trace.records import Faulted, SpaceKind, Touched, TouchedRegion
 
 _LOADED = "a pointer from memory"
 
@@ -34,7 +34,7 @@ def touched_uses(
 ) -> list[MemoryUse]:
     """The uses that take the place of those that the launch's code has shown."""
     found: dict[Space, TouchedUse] = {}
-    for stretch in touched.stretches:
+    for stretch in touched.regions:
         buffer = _buffer_use(stretch.argument, given)
         space = buffer.space if buffer else allocations.by_start.get(stretch.start)
         if not space:
@@ -62,7 +62,7 @@ def _parameter(space: Space, given: Sequence[MemoryUse]) -> str | None:
     return next((use.parameter for use in given if use.space is space), None)
 
 
-def _region(stretch: Stretch, base: int) -> Region:
+def _region(stretch: TouchedRegion, base: int) -> Region:
     start, width, pitch, rows = base + stretch.offset, stretch.width, stretch.pitch, stretch.rows
     if rows <= 1:
         return Region(start, start + width)

@@ -7,12 +7,12 @@ from msgspec import structs
 
 from urtrace.effects.kinds import (
     Allocate,
+    CompleteUserEvent,
     Free,
     FreeEach,
     Launch,
     Map,
-    NewGate,
-    OpenGate,
+    NewUserEvent,
     Replay,
     Submit,
     Unmap,
@@ -156,14 +156,14 @@ class Commands:
         if command.queue and order_of(command.queue).withdraw(command):
             self._timeline.complete(sum(each.bit for each in started))
 
-    def close_gate(self, new: NewGate, call: Call) -> None:
+    def close_gate(self, new: NewUserEvent, call: Call) -> None:
         event = self._live[new.event]
         gate = Command("user event", call, [], event=event.number, event_type=event.handle[0])
         self._timeline.add(gate, ())
         self._timeline.gates |= gate.bit
         event.signal = gate
 
-    def open_gate(self, opened: OpenGate, call: Call) -> None:
+    def open_gate(self, opened: CompleteUserEvent, call: Call) -> None:
         """What was held may start only now, so all that is complete by now has come before it."""
         timeline = self._timeline
         gate = timeline.signalled_by(self._live.get(opened.event))

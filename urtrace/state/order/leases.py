@@ -21,7 +21,7 @@ from urtrace.state.order.orders import Cover, OrderKind, ShimOrder, cover_of
 from urtrace.state.order.watchpoints import Watchpoints
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Settled
+from urtrace.trace.records import Synchronized
 
 if TYPE_CHECKING:
     from urtrace.state.state import State
@@ -72,7 +72,7 @@ class Leases:
             if isinstance(buffer := use.space, Object) and _fetches(command, buffer):
                 self.end_buffer(buffer)
 
-    def settle(self, settled: Settled, call: Call) -> None:
+    def settle(self, settled: Synchronized, call: Call) -> None:
         if settled.thread not in self._latest:
             return
         command, event = self._latest.pop(settled.thread)

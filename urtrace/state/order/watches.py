@@ -118,7 +118,7 @@ class Watches:
             return
         if not touched.is_whole:
             self._check_by_code(watch)
-            if touched.stretches:  # and there are more
+            if touched.regions:  # and there are more
                 self._count_if_hidden(watch)
         seen = touched_uses(touched, watch.uses, self._state.allocations)
         if touched.is_whole and any(use.memory() is not use.space for use in watch.uses):

@@ -46,8 +46,8 @@ functions:
       is_over: param_value!=CL_QUEUED|CL_SUBMITTED|CL_RUNNING
   # It fails until the command is complete.
   clGetEventProfilingInfo: {Poll: {event: event, is_over: true}}
-  clCreateUserEvent: {NewGate: {event: returned}}
-  clSetUserEventStatus: {OpenGate: {event: event, status: execution_status}}
+  clCreateUserEvent: {NewUserEvent: {event: returned}}
+  clSetUserEventStatus: {CompleteUserEvent: {event: event, status: execution_status}}
   clSetEventCallback:
     SetCallback:
       event: event

@@ -9,7 +9,7 @@ from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
 
 
-class Waste(Fact, kw_only=True):
+class Cost(Fact, kw_only=True):
     """It is announced when the process has ended."""
 
     first: Call
@@ -24,7 +24,7 @@ class Waste(Fact, kw_only=True):
         self.longest = max(self.longest, so_far + nanoseconds)
 
 
-class Rebuilt(Waste):
+class Rebuilt(Cost):
     """Code is built that has been built before, with the same options and for the same devices."""
 
     earlier: Call
@@ -32,52 +32,52 @@ class Rebuilt(Waste):
     constants: tuple[int, ...]  # the ids of those whose values differ
 
 
-class Remade(Waste):
+class Remade(Cost):
     """Something is made where its like has been made, and has gone."""
 
     noun: str  # of a handle, or else a kind of memory
     ended: Call  # the free or the release
 
 
-class TinyCopies(Waste):
+class TinyCopies(Cost):
     pass
 
 
-class PageableCopies(Waste):
+class PageableCopies(Cost):
     """Between a device and plain host memory that this place has copied before."""
 
     device: Object | None
 
 
-class Reuploaded(Waste):
+class Reuploaded(Cost):
     """The destination is certain to hold these very bytes already."""
 
     earlier: Call
 
 
-class NeedlessWaits(Waste):
+class NeedlessWaits(Cost):
     """Nothing that followed needed their commands to be complete."""
 
     is_in_order: bool
     idle: int = 0  # for how many nanoseconds they left the queue without work
 
 
-class EmptyWaits(Waste):
+class EmptyWaits(Cost):
     """All that they were for was known to be complete."""
 
     is_ever_needed: bool = False  # at other times
 
 
-W = TypeVar("W", bound=Waste)
+W = TypeVar("W", bound=Cost)
 
 
-class Wastes:
+class CostTotals:
     def __init__(self, stacks: Stacks) -> None:
         self.counts: Callable[[Call], bool] = lambda call: True  # for a filter to replace
         self._stacks = stacks
-        self._by_place: dict[Hashable, Waste] = {}
+        self._by_place: dict[Hashable, Cost] = {}
 
-    def __iter__(self) -> Iterator[Waste]:
+    def __iter__(self) -> Iterator[Cost]:
         return iter(self._by_place.values())
 
     def place_of(self, call: Call) -> Hashable:

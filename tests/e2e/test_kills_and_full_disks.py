@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from world import PIPES, URTRACE, environment, execute, outcome_of, processes_that_name
+from end_to_end import PIPES, URTRACE, environment, execute, outcome_of, processes_that_name
 
 MORE_THAN_THE_RING = ["finish", "400000"]
 STOPPED = "the checker stopped, so this run is incomplete"

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 from assembler import kernel, loaded
-from world import NEWEST
+from end_to_end import NEWEST
 
 from urtrace.api.model import Field, Function
 from urtrace.effects.kinds import Create
