@@ -56,8 +56,10 @@ def test_use_after_release_shows_the_life_of_the_object(s):
     s.urEventWait(phEventWaitList=[event(s), e])
     (finding,) = s.findings()
     assert finding.message == "event#1 is used as phEventWaitList[1] after its last release"
-    line = finding.site.stack[0].line
-    assert [site.stack[0].line - line for site in finding.related[1:]] == [-3, -2, -1]
+    life = [site.function for site in finding.related]
+    assert life == ["urEnqueueEventsWait", "urEventRetain", "urEventRelease", "urEventRelease"]
+    calls = [site.call for site in (*finding.related, finding.site)]
+    assert calls == sorted(set(calls))
 
 
 def test_handle_inside_a_struct(s):
