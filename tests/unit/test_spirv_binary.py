@@ -56,7 +56,7 @@ def test_only_listed_names_are_used():
     listed = [*names.OPCODES, *names.DEBUG, *names.ENUMERANTS, *chain(*names.ENUMERANTS.values())]
     folders = (Path(names.__file__).parent, Path(twin.__file__).parent)
     text = "".join(path.read_text() for folder in folders for path in folder.glob("*.py"))
-    used = set(re.findall(r'(?<!b)"([A-Z][a-z]\w+)"', text)) - {"Op", "OpenCL", "SpirvModule"}
+    used = set(re.findall(r'(?<!b)"([A-Z][a-z]\w+)"', text)) - {"Op", "OpenCL"}
     assert len(used) > 100
     assert [name for name in used if name not in " ".join(listed)] == []
 

@@ -4,14 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from urtrace.kernels import ir, types
+from urtrace.kernels.ptx.symbols import PtxSymbols
 from urtrace.kernels.ptx.syntax import PtxVariable, number_in
 from urtrace.kernels.types import BOOL, OPAQUE, WORD, Form, IrType
-
-if TYPE_CHECKING:
-    from urtrace.kernels.ptx.module import PtxModule
 
 _BUILT_INS: dict[str, ir.BuiltIn] = {
     "%tid": "local id",
@@ -32,7 +30,7 @@ def integer(bits: int) -> IrType:
 class PtxOperands:
     """The IR defines each id once. So a register that is set in several places is a variable."""
 
-    def __init__(self, module: "PtxModule", settings: Counter[str]) -> None:
+    def __init__(self, module: PtxSymbols, settings: Counter[str]) -> None:
         self.module, self._settings = module, settings
         self.entry = self.block = ir.Block(next(module.new_ids))
         self.symbols: dict[str, ir.Id] = {}  # pointers to parameters and to private memory

@@ -3,16 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.ptx import accesses, copies, numbers, syntax
 from urtrace.kernels.ptx.operands import PRIVATE, PtxOperands, integer
+from urtrace.kernels.ptx.symbols import PtxSymbols
 from urtrace.kernels.ptx.syntax import PtxFunction, PtxStatement, PtxVariable, items_of, operands_in
 from urtrace.kernels.types import OPAQUE, WORD, IrType
-
-if TYPE_CHECKING:
-    from urtrace.kernels.ptx.module import PtxModule
 
 _MAX_PARAMETER_BYTES = 1 << 15  # of a kernel, in all
 _WITHOUT_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "cp", "sust", "stackrestore")
@@ -22,7 +19,7 @@ _WITHOUT_ADDRESSES = ("vprintf", "__assertfail", "malloc", "free")  # that the d
 class PtxReader:
     """One for each function."""
 
-    def __init__(self, module: "PtxModule") -> None:
+    def __init__(self, module: PtxSymbols) -> None:
         self._module = module
         self._labels: dict[str, int] = defaultdict(module.new_ids.__next__)
         self._tables: dict[str, list[str]] = {}  # of the labels to which a `brx` may lead

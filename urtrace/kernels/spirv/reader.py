@@ -1,17 +1,14 @@
 """The SPIR-V reader: translates instructions into the kernel IR."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from urtrace.kernels import ir
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.spirv.declarations import Declarations
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.names import OPCODES, name_of
 from urtrace.kernels.types import BOOL, OPAQUE, WORD, Form, IrType
-
-if TYPE_CHECKING:
-    from urtrace.kernels.spirv.module import SpirvModule
 
 Operands = Sequence[int]
 Code = Iterator[ir.Operation]
@@ -21,7 +18,7 @@ _LOCATED = {ir.Load, ir.Store, ir.CopyMemory, ir.Touch, ir.FunctionCall}
 class Reader:
     """One for each function, since it remembers the types of its ids."""
 
-    def __init__(self, module: "SpirvModule") -> None:
+    def __init__(self, module: Declarations) -> None:
         self._module = module
         self._types: dict[int, IrType] = {}
         self._cursor = Cursor(module.debug)

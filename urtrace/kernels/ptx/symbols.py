@@ -1,0 +1,34 @@
+"""Symbols: gives ids to a PTX module's functions, constants and built-in variables."""
+
+import itertools
+from collections.abc import Sequence
+
+from urtrace.kernels import ir, types
+from urtrace.kernels.ptx.syntax import Text
+from urtrace.kernels.types import WORD
+
+
+class PtxSymbols:
+    def __init__(self, ptx: bytes) -> None:
+        self.text = Text(ptx)
+        self.new_ids = itertools.count(1)
+        self.function_ids = {name: next(self.new_ids) for name in self.text.functions}
+        self._definitions: dict[ir.Id, ir.Operation] = {}
+        self._ids: dict[object, ir.Id] = {}
+
+    def definition(self, id: ir.Id) -> Sequence[ir.Operation]:
+        return [self._definitions[id]] if id in self._definitions else []
+
+    def literal(self, number: int) -> ir.Id:
+        return self._defined(number, ir.Constant(0, WORD, number))
+
+    def symbol(self, built_in: ir.BuiltIn | None = None) -> ir.Id:
+        """A pointer to a built-in's three numbers, or else to a variable that is not followed."""
+        numbers = types.array(types.scalar(types.Form.INTEGER, 32), 3)
+        return self._defined(built_in, ir.Global(0, types.pointer(numbers), built_in))
+
+    def _defined(self, key: object, operation: ir.Operation) -> ir.Id:
+        if key not in self._ids:
+            self._ids[key] = operation.result = next(self.new_ids)
+            self._definitions[operation.result] = operation
+        return self._ids[key]

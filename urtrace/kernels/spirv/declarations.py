@@ -1,0 +1,149 @@
+"""Declarations: a SPIR-V module's types, constants, variables and entry points."""
+
+import itertools
+from collections.abc import Sequence
+from functools import cached_property
+
+from urtrace.kernels import ir, types
+from urtrace.kernels.spirv.binary import Binary, bytes_of, text_of
+from urtrace.kernels.spirv.lines import DebugInfo
+from urtrace.kernels.spirv.names import name_of
+from urtrace.kernels.types import OPAQUE, Form, IrType, Storage
+
+_VALUES = ("Undef", "Constant", "SpecConstant", "Variable", "UntypedVariableKHR")  # as prefixes
+_GLOBAL = ("UniformConstant", "CrossWorkgroup", "Generic", "DeviceOnlyINTEL", "HostOnlyINTEL")
+_STORAGE: dict[str, Storage] = {"Workgroup": "local", "Function": "private"}
+_BUILT_INS: dict[str, ir.BuiltIn] = {
+    "NumWorkgroups": "groups",
+    "WorkgroupSize": "group size",
+    "EnqueuedWorkgroupSize": "group size",
+    "WorkgroupId": "group id",
+    "LocalInvocationId": "local id",
+    "GlobalInvocationId": "global id",
+    "LocalInvocationIndex": "local index",
+    "GlobalLinearId": "global index",
+    "WorkDim": "dimensions",
+    "GlobalSize": "global size",
+    "GlobalOffset": "global offset",
+    "SubgroupSize": "subgroup size",
+    "SubgroupMaxSize": "subgroup size",
+    "NumSubgroups": "subgroups",
+    "SubgroupId": "subgroup id",
+    "SubgroupLocalInvocationId": "lane",
+}
+
+
+class Declarations:
+    def __init__(self, binary: Binary) -> None:
+        self.binary = binary
+        self.types: dict[int, IrType] = {}
+        self.numbers: dict[int, int] = {}  # the constants, with the defaults of specialized ones
+        self.declared: dict[int, tuple[str, Sequence[int]]] = {}  # every constant and variable
+        self.by_value: set[int] = set()
+        self.imports: dict[int, bytes] = {}
+        self.exports: dict[bytes, int] = {}
+        self.opencl_set = 0  # the id under which OpenCL's extended instructions are imported
+        self.new_ids = itertools.count(-1, -1)  # which the binary cannot have
+        self._literals: dict[int, int] = {}
+        self.spec_ids: dict[int, int] = {}
+        self.built_ins: dict[int, ir.BuiltIn | None] = {}
+        self._entry_points: dict[bytes, int] = {}
+        self._subgroup_sizes: dict[int, int] = {}
+        self._group_sizes: dict[int, Sequence[int]] = {}
+        self._packed: set[int] = set()
+        for opcode, operands in binary.declarations():
+            if (name := name_of("Op", opcode)) not in ("", "ExtInst"):
+                self._declare(name, operands)
+
+    @cached_property
+    def debug(self) -> DebugInfo:
+        return DebugInfo(self.binary.declarations(), self.numbers)
+
+    def entry_point(self, name: bytes) -> ir.EntryPoint | None:
+        if (id := self._entry_points.get(name)) is None:
+            return None
+        return ir.EntryPoint(id, self._subgroup_sizes.get(id), self._group_sizes.get(id, ()))
+
+    def literal(self, number: int) -> int:
+        """An id that has this value."""
+        if number not in self._literals:
+            self._literals[number] = id = next(self.new_ids)
+            self.numbers[id] = number
+        return self._literals[number]
+
+    def _declare(self, name: str, operands: Sequence[int]) -> None:
+        if name.startswith(_VALUES):
+            self.declared[operands[1]] = name, operands
+            type = self.types.get(operands[0], OPAQUE)
+            if type.form not in (Form.INTEGER, Form.FLOAT):
+                return
+            if name in ("Constant", "SpecConstant"):
+                data = bytes_of(operands[2:])[: type.size]
+                self.numbers[operands[1]] = int.from_bytes(data, "little", signed=True)
+            elif name.endswith(("True", "False", "Null")):
+                self.numbers[operands[1]] = int(name.endswith("True"))
+        elif name == "ExtInstImport" and text_of(operands[1:]) == b"OpenCL.std":
+            self.opencl_set = operands[0]
+        elif name == "EntryPoint":
+            self._entry_points[text_of(operands[2:])] = operands[1]
+        elif name in ("ExecutionMode", "ExecutionModeId"):
+            self._set_mode(operands[0], name_of("ExecutionMode", operands[1]), operands[2:])
+        elif name == "Decorate":
+            self._decorate(operands[0], name_of("Decoration", operands[1]), operands[2:])
+        elif name == "GroupDecorate":
+            for decorated in (self._packed, self.by_value):
+                decorated.update(operands[1:] if operands[0] in decorated else ())
+        elif declared := self._type(name, operands):
+            self.types[operands[0]] = declared
+
+    def _set_mode(self, function: int, mode: str, values: Sequence[int]) -> None:
+        if mode == "SubgroupSize":
+            self._subgroup_sizes[function] = values[0]
+        elif mode == "LocalSize":
+            self._group_sizes[function] = list(map(self.literal, values))
+        elif mode == "LocalSizeId":
+            self._group_sizes[function] = values
+
+    def _decorate(self, target: int, decoration: str, values: Sequence[int]) -> None:
+        match decoration:
+            case "CPacked":
+                self._packed.add(target)
+            case "SpecId":
+                self.spec_ids[target] = values[0]
+            case "BuiltIn":
+                self.built_ins[target] = _BUILT_INS.get(name_of("BuiltIn", values[0]))
+            case "FuncParamAttr" if name_of("FunctionParameterAttribute", values[0]) == "ByVal":
+                self.by_value.add(target)
+            case "LinkageAttributes" if name_of("LinkageType", values[-1]) == "Import":
+                self.imports[target] = text_of(values)
+            case "LinkageAttributes":
+                self.exports[text_of(values)] = target
+
+    def _type(self, name: str, operands: Sequence[int]) -> IrType | None:
+        def named(position: int) -> IrType:
+            return self.types.get(operands[position], OPAQUE)
+
+        match name:
+            case "TypeBool":
+                return types.BOOL
+            case "TypeInt" | "TypeFloat":
+                return types.scalar(Form.INTEGER if name == "TypeInt" else Form.FLOAT, operands[1])
+            case "TypeVector":
+                return types.vector(named(1), operands[2])
+            case "TypeImage":
+                access = [name_of("AccessQualifier", each) for each in operands[8:]]
+                return IrType(Form.IMAGE, is_written="WriteOnly" in access)
+            case "TypeSampler":
+                return IrType(Form.SAMPLER)
+            case "TypeArray":
+                count = 0 if operands[2] in self.spec_ids else self.numbers.get(operands[2], 0)
+                return types.array(named(1), max(count, 0))
+            case "TypeStruct":
+                parts = [named(position) for position in range(1, len(operands))]
+                return types.struct(parts, operands[0] in self._packed)
+            case "TypePointer" | "TypeForwardPointer" | "TypeUntypedPointerKHR":
+                where = name_of("StorageClass", operands[1])
+                storage = "global" if where in _GLOBAL else _STORAGE.get(where, "other")
+                pointee = named(2) if name == "TypePointer" else OPAQUE
+                return types.pointer(pointee, storage)
+        return None
