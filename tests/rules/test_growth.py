@@ -130,7 +130,7 @@ def map_and_fill_virtual_memory(p):
     p.urEnqueueUSMFill(hQueue=p.loose, pMem=start, **PATTERN)
 
 
-DEEDS = [
+STEPS = [
     upload_from_changing_memory,
     download,
     fill_a_slice,
@@ -148,7 +148,7 @@ DEEDS = [
 ]
 
 
-def lines_run_by(deed, process):
+def lines_run_by(step, process):
     """The least of a few tries, since some work is saved up and done now and then."""
     counts = []
 
@@ -161,17 +161,17 @@ def lines_run_by(deed, process):
         earlier = sys.gettrace()
         sys.settrace(count)
         try:
-            deed(process)
+            step(process)
         finally:
             sys.settrace(earlier)
     return min(counts)
 
 
-@pytest.mark.parametrize("habit", DEEDS)
-def test_a_call_costs_no_more_after_many_others(api_of, habit):
+@pytest.mark.parametrize("repeated", STEPS)
+def test_a_call_costs_no_more_after_many_others(api_of, repeated):
     few, many = Process(api_of(NEWEST)), Process(api_of(NEWEST))
     for process, times in ((few, 20), (many, 600)):
         for _ in range(times):
-            habit(process)
-    growth = {deed.__name__: lines_run_by(deed, many) - lines_run_by(deed, few) for deed in DEEDS}
+            repeated(process)
+    growth = {step.__name__: lines_run_by(step, many) - lines_run_by(step, few) for step in STEPS}
     assert {name: lines for name, lines in growth.items() if lines > 200} == {}

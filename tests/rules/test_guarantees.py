@@ -115,7 +115,7 @@ class Batched(Scenario):
             super()._feed(*vars(self).pop("waiting"))
 
 
-def test_a_query_is_passed_over_only_if_it_tells_nothing(api_of):
+def test_a_query_is_skipped_only_if_it_tells_nothing(api_of):
     own = Rule("own", "note", "Sees failures and handles.")
     own.on(Failed)(lambda failed, state, call: [Problem(failed.result, "None.")])
     own.on(Create)(lambda new, *_: [Problem("lent", "None.")] * (new.ownership == "borrowed"))

@@ -6,7 +6,6 @@ import pytest
 
 from urtrace.effects.kinds import Box
 from urtrace.state.facts import Race
-from urtrace.state.memory.regions import region_of
 from urtrace.state.order import summaries, timeline
 
 COMPLETE, RUNNING = (0).to_bytes(4, "little"), (1).to_bytes(4, "little")
@@ -105,7 +104,7 @@ def random_box(chance):
         parameter="", width=width, height=height, depth=depth, row_pitch=row, slice_pitch=slice
     )
     rows = [start + z * slice + y * row for z in range(depth) for y in range(height)]
-    return region_of(box, start), {at + x for at in rows for x in range(width)}
+    return box.region_at(start), {at + x for at in rows for x in range(width)}
 
 
 def test_strided_regions_meet_exactly():

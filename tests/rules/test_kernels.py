@@ -172,8 +172,8 @@ def test_a_vector_of_three_ends_before_its_padding(s):
     assert s.rules() == []
 
 
-def test_ranges_that_are_passed_over_are_counted(s, monkeypatch):
-    monkeypatch.setattr(bounds, "_FIRST_CREDIT", 0)
+def test_ranges_that_are_not_checked_are_counted(s, monkeypatch):
+    monkeypatch.setattr(bounds, "_FIRST_BUDGET", 0)
     made, memory = loaded(s, kernel(GUARDED)), s.usm(4)
     for n in (1, 1, 2):
         launch(s, s.queue, made, memory, n)

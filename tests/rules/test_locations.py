@@ -52,7 +52,7 @@ def test_its_own_frames_come_first_in_every_report(api_of):
     assert result["locations"][0]["physicalLocation"]["region"]["startLine"] == 7
 
 
-def test_each_place_is_a_finding_and_its_fingerprint_goes_by_the_hosts_stack(api_of):
+def test_each_line_is_a_finding_and_its_fingerprint_goes_by_the_hosts_stack(api_of):
     findings = json.loads(json_report.render(verdict_on(api_of(NEWEST), 7, 9, 7)))["findings"]
     assert [finding["count"] for finding in findings] == [2, 1]
     assert len({finding["fingerprint"].partition(":")[0] for finding in findings}) == 1

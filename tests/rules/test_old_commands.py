@@ -86,7 +86,7 @@ def test_memory_goes_under_an_old_kernel_and_an_old_copy(s, loose):
 
 
 @pytest.mark.usefixtures("narrow")
-def test_the_busiest_memory_is_let_go_and_counted(s, loose, monkeypatch):
+def test_the_busiest_memory_is_forgotten_and_counted(s, loose, monkeypatch):
     monkeypatch.setattr(summaries, "MAX_USES", 600)
     memory = s.usm()
     s.urEnqueueUSMFill(hQueue=loose, pMem=memory, size=1, patternSize=1, pPattern=b"x")

@@ -1,4 +1,4 @@
-"""Each function here is run twice: with its bug, and as its correct twin."""
+"""Each function here is run twice: with its bug, and without it."""
 
 import struct
 
@@ -9,13 +9,13 @@ from end_to_end import RELEASES
 from urtrace.effects.conditions import checks_of
 from urtrace.trace import records
 
-TWINS = []
+CASES = []
 READ_WRITE, READ_ONLY = 2, 4
 FILL = {"patternSize": 1, "pPattern": b"x"}
 
 
-def twins(rule, words):
-    return lambda program: TWINS.append(pytest.param(program, rule, words, id=program.__name__))
+def case(rule, words):
+    return lambda program: CASES.append(pytest.param(program, rule, words, id=program.__name__))
 
 
 def new_kernel(s, parameters="global a; int n"):
@@ -58,12 +58,12 @@ def wrap(s, is_owned):
     )
 
 
-@twins("invalid-argument", "pUSMDesc->align is 48")
+@case("invalid-argument", "pUSMDesc->align is 48")
 def member(s, bug):
     s.usm(pUSMDesc={"align": 48 if bug else 64})
 
 
-@twins("invalid-argument", "pArgs[2].type is 9")
+@case("invalid-argument", "pArgs[2].type is 9")
 def later_element(s, bug):
     launch(
         s,
@@ -75,20 +75,20 @@ def later_element(s, bug):
     )
 
 
-@twins("invalid-argument", "phEventWaitList is not null and numEventsInWaitList is 0")
+@case("invalid-argument", "phEventWaitList is not null and numEventsInWaitList is 0")
 def after_many_good_calls(s, bug):
     for events in (None, None, [] if bug else None):
         s.urEnqueueEventsWait(hQueue=s.queue, phEventWaitList=events)
 
 
-@twins("overlapping-copy", "overlap, from byte 8 of mem#1")
+@case("overlapping-copy", "overlap, from byte 8 of mem#1")
 def rectangles(s, bug):
     buffer, pitches = s.buffer(), {"srcRowPitch": 64, "dstRowPitch": 64}
     boxes = {"dstOrigin": (8, 0, 0), "region": (8 + bug, 4, 1), **pitches}
     s.urEnqueueMemBufferCopyRect(hQueue=s.queue, hBufferSrc=buffer, hBufferDst=buffer, **boxes)
 
 
-@twins("invalid-fill", "offset, 6, is not a multiple of its 4-byte pattern")
+@case("invalid-fill", "offset, 6, is not a multiple of its 4-byte pattern")
 def recorded_fill(s, bug):
     s.urCommandBufferAppendMemBufferFillExp(
         hCommandBuffer=new_commands(s),
@@ -99,7 +99,7 @@ def recorded_fill(s, bug):
     )
 
 
-@twins("write-to-read-only", "a fill writes into a read-only mapping of mem#1")
+@case("write-to-read-only", "a fill writes into a read-only mapping of mem#1")
 def fill_of_a_mapping(s, bug):
     view = s.urEnqueueMemBufferMap(
         hQueue=s.queue, hBuffer=s.buffer(), size=64, mapFlags=1 if bug else 2
@@ -107,7 +107,7 @@ def fill_of_a_mapping(s, bug):
     s.urEnqueueUSMFill(hQueue=s.queue, pMem=view, size=8, **FILL)
 
 
-@twins("invalid-work-size", "8x8 is not the 8x4x1 that the kernel was compiled for")
+@case("invalid-work-size", "8x8 is not the 8x4x1 that the kernel was compiled for")
 def required_group(s, bug):
     made, answer = new_kernel(s), struct.pack("<3Q", 8, 4, 1)
     s.urKernelGetGroupInfo(
@@ -116,38 +116,38 @@ def required_group(s, bug):
     launch(s, made, s.usm(), pGlobalWorkSize=[8, 8], pLocalWorkSize=[8, 8 if bug else 4])
 
 
-@twins("invalid-work-size", "limit of 4 in dimension 1")
+@case("invalid-work-size", "limit of 4 in dimension 1")
 def one_dimension(s, bug):
     tell(s, "MAX_WORK_ITEM_SIZES", 64, 4, 4)
     launch(s, new_kernel(s), s.usm(), pGlobalWorkSize=[8, 8], pLocalWorkSize=[8, 8 if bug else 4])
 
 
-@twins("virtual-memory-order", "usm#1+2048, which is not mapped")
+@case("virtual-memory-order", "usm#1+2048, which is not mapped")
 def past_the_mapping(s, bug):
     s.urEnqueueUSMFill(hQueue=s.queue, pMem=reserve(s)[0], size=2048 + bug, **FILL)
 
 
-@twins("virtual-memory-order", "usm#1+1024, which is read-only")
+@case("virtual-memory-order", "usm#1+1024, which is read-only")
 def protected(s, bug):
     start, _ = reserve(s)
     s.urVirtualMemSetAccess(hContext=s.context, pStart=start + 1024, size=512, flags=READ_ONLY)
     s.urEnqueueUSMFill(hQueue=s.queue, pMem=start, size=1024 + bug, **FILL)
 
 
-@twins("virtual-memory-order", "usm#1+1024 is mapped already")
+@case("virtual-memory-order", "usm#1+1024 is mapped already")
 def mapped_twice(s, bug):
     start, given = reserve(s)
     s.urVirtualMemMap(pStart=start + (1024 if bug else 2048), **given)
 
 
-@twins("virtual-memory-order", "is freed while it is mapped")
+@case("virtual-memory-order", "is freed while it is mapped")
 def freed_while_mapped(s, bug):
     start, _ = reserve(s)
     s.urVirtualMemUnmap(hContext=s.context, pStart=start, size=1024 if bug else 2048)
     s.urVirtualMemFree(hContext=s.context, pStart=start, size=4096)
 
 
-@twins("command-buffer-order", "is appended to after it was finalized")
+@case("command-buffer-order", "is appended to after it was finalized")
 def late_append(s, bug):
     commands = new_commands(s)
     result = "SUCCESS" if bug else "ERROR_UNSUPPORTED_FEATURE"
@@ -155,7 +155,7 @@ def late_append(s, bug):
     s.urCommandBufferAppendUSMFillExp(hCommandBuffer=commands, pMemory=s.usm(), size=8, **FILL)
 
 
-@twins("command-buffer-order", "is launched before it is finalized")
+@case("command-buffer-order", "is launched before it is finalized")
 def early_launch(s, bug):
     commands = new_commands(s)
     if not bug:
@@ -163,24 +163,24 @@ def early_launch(s, bug):
     s.urEnqueueCommandBufferExp(hQueue=s.queue, hCommandBuffer=commands)
 
 
-@twins("kernel-argument-mismatch", "2 is a pointer, and the kernel takes local memory")
+@case("kernel-argument-mismatch", "2 is a pointer, and the kernel takes local memory")
 def storage_class(s, bug):
     third = {"type": "POINTER" if bug else "LOCAL", "index": 2, "size": 64}
     launch(s, new_kernel(s, "global a; int n; local tile"), s.usm(), third)
 
 
-@twins("kernel-argument-mismatch", "argument 2 is given to a kernel of 2 parameters")
+@case("kernel-argument-mismatch", "argument 2 is given to a kernel of 2 parameters")
 def one_too_many(s, bug):
     launch(s, new_kernel(s), s.usm(), *[{"type": "LOCAL", "index": 2}] * bug)
 
 
-@twins("unreachable-memory", "points to plain host memory, and most GPUs cannot reach that")
+@case("unreachable-memory", "points to plain host memory, and most GPUs cannot reach that")
 def host_pointer(s, bug):
     tell(s, "USM_SYSTEM_SHARED_SUPPORT", not bug, size="I")
     launch(s, new_kernel(s), s.fresh())
 
 
-@twins("unreachable-memory", "usm#1, which is on device#2, and device#1 cannot reach that")
+@case("unreachable-memory", "usm#1, which is on device#2, and device#1 cannot reach that")
 def memory_of_another_device(s, bug):
     pair = {"commandDevice": s.device, "peerDevice": s.new_device()}
     answer = struct.pack("<I", True)
@@ -190,7 +190,7 @@ def memory_of_another_device(s, bug):
     launch(s, new_kernel(s), s.usm(hDevice=pair["peerDevice"]))
 
 
-@twins("unreachable-memory", "points to plain host memory, and most GPUs cannot reach that")
+@case("unreachable-memory", "points to plain host memory, and most GPUs cannot reach that")
 def registered_host_memory(s, bug):
     tell(s, "USM_SYSTEM_SHARED_SUPPORT", 0, size="I")
     host = s.fresh()
@@ -200,20 +200,20 @@ def registered_host_memory(s, bug):
     launch(s, new_kernel(s), host + 64)
 
 
-@twins("invalid-sampler", "cubemapFilterMode is 7, which is no mode")
+@case("invalid-sampler", "cubemapFilterMode is 7, which is no mode")
 def chained_mode(s, bug):
     cubemap = {"stype": "EXP_SAMPLER_CUBEMAP_PROPERTIES", "cubemapFilterMode": 7 if bug else 1}
     mip = {"stype": "EXP_SAMPLER_MIP_PROPERTIES", "mipFilterMode": "LINEAR", "pNext": cubemap}
     s.urSamplerCreate(hContext=s.context, pDesc={"pNext": mip})
 
 
-@twins("native-ownership", "queue#2 takes ownership of a native object that queue#1 owns")
+@case("native-ownership", "queue#2 takes ownership of a native object that queue#1 owns")
 def two_owners(s, bug):
     level_zero(s)
     wrap(s, is_owned=bug)
 
 
-@twins("native-ownership", "queue#2 wraps a native object that went with queue#1")
+@case("native-ownership", "queue#2 wraps a native object that went with queue#1")
 def wrapper_outlives_owner(s, bug):
     level_zero(s)
     wrapper = wrap(s, is_owned=False)
@@ -222,7 +222,7 @@ def wrapper_outlives_owner(s, bug):
     s.urQueueFinish(hQueue=wrapper)
 
 
-@twins("failed-call", 'ADAPTER_SPECIFIC: CL_INVALID_PARTITION_COUNT_EXT (-1058), "no\\x1b"')
+@case("failed-call", 'ADAPTER_SPECIFIC: CL_INVALID_PARTITION_COUNT_EXT (-1058), "no\\x1b"')
 def adapters_own_words(s, bug):
     result = "ERROR_ADAPTER_SPECIFIC" if bug else "ERROR_UNSUPPORTED_FEATURE"
     leave = s.enter("urQueueFlush", hQueue=s.queue, result=result)
@@ -231,15 +231,15 @@ def adapters_own_words(s, bug):
     leave()
 
 
-@pytest.mark.parametrize(("program", "rule", "words"), TWINS)
+@pytest.mark.parametrize(("program", "rule", "words"), CASES)
 def test_bug_is_named(whole, program, rule, words):
     program(whole, True)
     assert whole.rules() == [rule]
     assert words in whole.messages()[0]
 
 
-@pytest.mark.parametrize(("program", "rule", "words"), TWINS)
-def test_twin_is_silent(whole, program, rule, words):
+@pytest.mark.parametrize(("program", "rule", "words"), CASES)
+def test_correct_variant_is_silent(whole, program, rule, words):
     program(whole, False)
     assert whole.messages() == []
 

@@ -81,7 +81,7 @@ def test_a_piece_outside_known_memory_is_counted(s, block, offset):
 
 
 @pytest.mark.parametrize("items", [16, 17])
-def test_a_kernel_is_held_to_its_piece(s, block, items):
+def test_a_kernel_must_keep_inside_its_piece(s, block, items):
     arguments = [
         {"type": "POINTER", "index": 0, "value.pointer": cut(s, block + 64, 64)},
         {"type": "VALUE", "index": 1, "size": 4, "value.value": bytes(4)},

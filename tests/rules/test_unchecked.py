@@ -15,7 +15,7 @@ def marker(s):
     return s.urEnqueueEventsWait(hQueue=s.queue, phEvent=s.fresh())
 
 
-def test_a_free_counts_unless_it_is_put_off(s):
+def test_a_free_counts_unless_it_is_quarantined(s):
     s.free(s.usm())
     s.free(s.usm(), result="ERROR_UNKNOWN")
     assert unchecked(s) == {}
@@ -24,7 +24,7 @@ def test_a_free_counts_unless_it_is_put_off(s):
     assert (s.rules(), unchecked(s)) == ([], {"frees_not_put_off": 1, "freed_addresses_used": 1})
 
 
-def test_a_dropped_watch_counts_while_its_copy_is_pending(s):
+def test_host_memory_that_is_no_longer_watched_counts_while_its_copy_is_pending(s):
     s.urEnqueueUSMMemcpy(hQueue=s.queue, pDst=s.usm(), pSrc=HOST, size=8)
     s.checker.feed([records.Changed(1, 0, 3)])
     s.urQueueFinish(hQueue=s.queue)

@@ -12,7 +12,7 @@ from end_to_end import LEVEL_ZERO, PROGRAMS, RUNTIMES, compilers_for_gpus, requi
 from urtrace.kernels.binaries import containers
 from urtrace.kernels.binaries.containers import contents_of
 from urtrace.kernels.binaries.sycl_images import SyclImages
-from urtrace.kernels.binaries.ze_info import outline_of
+from urtrace.kernels.binaries.ze_info import metadata_of
 from urtrace.kernels.kernel import read_kernel, read_module
 
 PTX = PROGRAMS / "binaries" / "kernel.ptx"
@@ -54,7 +54,7 @@ def test_each_holds_its_code(binaries):
     assert contents_of(PTX.read_bytes()).ptx == PTX.read_bytes()
     assert not contents["no code"].spirv
     for name in ("no code", "archive"):
-        assert outline_of(contents[name].ze_info, b"k") == ({0: False}, {1: [range(4)]})
+        assert metadata_of(contents[name].ze_info, b"k") == ({0: False}, {1: [range(4)]})
 
 
 def test_damage_never_raises(binaries):
@@ -67,7 +67,7 @@ def test_damage_never_raises(binaries):
                 damaged[at] = chance.choice([0, 255, chance.randrange(256)])
             contents = contents_of(bytes(damaged[: chance.choice([None] * 9 + [at])]))
             assert len(contents.spirv) <= len(binary)
-            outline_of(contents.ze_info, b"k")
+            metadata_of(contents.ze_info, b"k")
 
 
 def test_what_is_too_large_is_refused(binaries, monkeypatch):
@@ -84,8 +84,8 @@ def test_a_frame_is_not_unpacked_past_its_stated_size():
 
 
 @pytest.mark.parametrize("entry", [b"[" * 100_000, b"x" * (1 << 20), b"7", b"[{size: x}]"], ids=len)
-def test_an_outline_that_is_too_deep_too_long_or_wrong(entry):
-    assert outline_of(b"kernels:\n  - name: k\n    payload_arguments: " + entry, b"k") is None
+def test_metadata_that_is_too_deep_too_long_or_wrong(entry):
+    assert metadata_of(b"kernels:\n  - name: k\n    payload_arguments: " + entry, b"k") is None
 
 
 @pytest.mark.parametrize("pack", [bytes, zstandard.compress])

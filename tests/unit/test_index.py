@@ -3,9 +3,9 @@ import random
 import pytest
 
 from urtrace.effects.kinds import Box
-from urtrace.state.memory.index import Cells, FootprintIndex
-from urtrace.state.memory.regions import Region, region_of
-from urtrace.state.memory.uses import Footprint
+from urtrace.geometry.footprints import Certainty, Footprint
+from urtrace.geometry.index import Cells, FootprintIndex
+from urtrace.geometry.regions import Region
 
 
 def some_touch(chance):
@@ -17,8 +17,10 @@ def some_touch(chance):
         pitch, height = chance.choice([16, 24]), chance.randrange(1, 5)
         box = Box("", chance.randrange(1, pitch + 4), height, chance.randrange(1, 4))
         box.row_pitch, box.slice_pitch = pitch, pitch * height + chance.choice([0, 5, pitch])
-        region = region_of(box, start)
-    return Footprint(region, writes, is_atomic, is_somewhere)
+        region = box.region_at(start)
+    return Footprint(
+        region, writes, is_atomic, Certainty.SOMEWHERE if is_somewhere else Certainty.EXACT
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))

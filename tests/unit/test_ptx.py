@@ -8,7 +8,7 @@ import pytest
 from end_to_end import PROGRAMS
 
 from urtrace.kernels.bytes.boxes import LaunchInputs
-from urtrace.kernels.bytes.extents import Claim, extents
+from urtrace.kernels.bytes.search import footprints_of
 from urtrace.kernels.ir import SourceLine
 from urtrace.kernels.kernel import read_kernel
 from urtrace.kernels.ptx.module import PtxModule
@@ -61,8 +61,8 @@ def read(body):
 
 
 def touched(kernel, slot=(0, 0)):
-    found = extents(LAUNCH, kernel.accesses[slot])
-    return [(each.offset, each.size) for each in found if each.claim is Claim.EXACT]
+    found = footprints_of(LAUNCH, kernel.accesses[slot])
+    return [(each.region.start, each.region.row_size) for each in found if each.is_certain]
 
 
 @pytest.mark.parametrize("body", NUMBERS)
@@ -161,5 +161,5 @@ def test_damaged_text_never_raises(seed):
             )
         kernel = read_kernel({PtxModule("".join(damaged).encode()): {}}, b"k")
         for accesses in ((kernel and kernel.accesses) or {}).values():
-            read_at_all += bool(extents(LAUNCH, accesses))
+            read_at_all += bool(footprints_of(LAUNCH, accesses))
     assert read_at_all > 20

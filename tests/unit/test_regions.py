@@ -1,7 +1,7 @@
 import random
 
 from urtrace.effects.kinds import Box
-from urtrace.state.memory.regions import region_of
+from urtrace.geometry.regions import strided
 
 
 def random_box(chance):
@@ -21,12 +21,18 @@ def test_regions_meet_at_their_first_common_byte():
     chance = random.Random(1)
     for _ in range(5000):
         one, other = random_box(chance), random_box(chance)
-        met = region_of(one, 0).meets(region_of(other, 0))
+        met = one.region_at(0).meets(other.region_at(0))
         assert list(met[:1]) == sorted(bytes_of(one) & bytes_of(other))[:1], (one, other)
 
 
 def test_a_meeting_after_millions_of_rows_is_found():
     pitch = 5_000_000
-    one = region_of(Box("", 1, 1 << 30, row_pitch=pitch), 0)
-    other = region_of(Box("", 1, 1 << 30, row_pitch=pitch + 1), 1)
+    one = Box("", 1, 1 << 30, row_pitch=pitch).region_at(0)
+    other = Box("", 1, 1 << 30, row_pitch=pitch + 1).region_at(1)
     assert one.meets(other).start == pitch * pitch
+
+
+def test_a_region_gives_back_the_rows_and_slices_that_it_was_made_of():
+    for repeats in ((), ((8, 3),), ((8, 3), (25, 2)), ((5, 2), (1000, 7))):
+        region = strided(-16, 4, repeats).moved(100)
+        assert (region.start, region.row_size, region.repeats) == (84, 4, repeats)

@@ -5,11 +5,11 @@ import struct
 import pytest
 from assembler import DECLARATIONS, assemble, damaged, kernel
 
+from urtrace.geometry.footprints import Certainty
 from urtrace.kernels.analysis import flow, terms
 from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.bytes.boxes import LaunchInputs
-from urtrace.kernels.bytes.extents import Claim
-from urtrace.kernels.bytes.extents import extents as extents_of
+from urtrace.kernels.bytes.search import footprints_of
 from urtrace.kernels.kernel import read_kernel, read_module
 
 SWAPPING_LOOP = """
@@ -31,25 +31,32 @@ def read(*binaries, constants=None):
 def found(*binaries, n=0, items=100, group=(), constants=None):
     code = read(*binaries, constants=constants)
     launch = LaunchInputs(((2, struct.pack("<i", n)),), (items,), group, (), code.subgroup_size)
-    return {"ab"[slot.argument]: extents_of(launch, uses) for slot, uses in code.accesses.items()}
+    return {
+        "ab"[slot.argument]: footprints_of(launch, uses) for slot, uses in code.accesses.items()
+    }
 
 
-def extents(*binaries, **launch):
+def footprints(*binaries, **launch):
     """For each pointer that is used, what is known of a launch of 100 work-items."""
 
-    def words(extent):
-        rows = "".join(f" {count}x{pitch}" for pitch, count in extent.repeats)
-        place = f"{extent.offset}+{extent.size}{rows}" if extent.size else "?"
-        return "rw"[extent.writes] + place
+    def words(footprint):
+        region = footprint.region
+        rows = "".join(f" {count}x{pitch}" for pitch, count in region.repeats)
+        place = f"{region.start}+{region.row_size}{rows}" if region.row_size else "?"
+        return "rw"[footprint.writes] + place
 
     return {
         name: [
             words(each)
             for each in all_
-            if each.claim in (Claim.EXACT, Claim.LIKELY, Claim.SOMEWHERE)
+            if each.certainty in (Certainty.EXACT, Certainty.LIKELY, Certainty.SOMEWHERE)
         ]
         for name, all_ in found(*binaries, **launch).items()
     }
+
+
+def regions(found, certainty):
+    return [each.region for each in found if each.certainty is certainty]
 
 
 def loop(body, limit="n", name="pass"):
@@ -112,21 +119,21 @@ def store(index, pointer="a"):
     ],
 )
 def test_direction_and_place(body, expected):
-    assert extents(kernel(body)) == expected
+    assert footprints(kernel(body)) == expected
 
 
 def test_switch_follows_the_argument():
-    assert extents(kernel(SWITCH), n=2) == {"a": [], "b": ["w0+4"]}
+    assert footprints(kernel(SWITCH), n=2) == {"a": [], "b": ["w0+4"]}
 
 
 def test_the_last_work_item_that_passes_a_guard_is_found():
     body = """UDiv long row i eight; ULessThan bool c row eight; BranchConditional c yes end
         Label yes; PtrAccessChain global p a i; Store p two; Branch end; Label end"""
-    assert extents(kernel(body)) == {"a": ["w0+256"]}
+    assert footprints(kernel(body)) == {"a": ["w0+256"]}
 
 
 def test_pointers_that_swap_in_a_loop_are_both_written():
-    assert extents(kernel(SWAPPING_LOOP)) == {"a": ["r0+4", "w?"], "b": ["w0+4", "r?"]}
+    assert footprints(kernel(SWAPPING_LOOP)) == {"a": ["r0+4", "w?"], "b": ["w0+4", "r?"]}
 
 
 def test_calls_are_followed_into_a_linked_module():
@@ -134,8 +141,8 @@ def test_calls_are_followed_into_a_linked_module():
         "FunctionCall void r helper b", declarations='Decorate helper 41 "h" 1', after=IMPORTED
     )
     library = assemble(f'Decorate helper 41 "h" 0; {DECLARATIONS}; {HELPER}; FunctionEnd')
-    assert extents(caller, library) == {"b": ["w0+4"]}
-    assert extents(caller) == {"b": ["r?"]}
+    assert footprints(caller, library) == {"b": ["w0+4"]}
+    assert footprints(caller) == {"b": ["r?"]}
 
 
 @pytest.mark.parametrize(("packed", "size", "offset"), [("", 24, 8), ("Decorate pair 10", 13, 1)])
@@ -150,7 +157,7 @@ def test_pointers_in_a_struct_are_found_by_its_layout(packed, size, offset):
 def test_recursion_ends():
     recursive = HELPER.replace("Store p two", "Store p two; FunctionCall void again helper p")
     binary = kernel("FunctionCall void r helper a", after=f"{recursive}; FunctionEnd")
-    assert extents(binary) == {"a": ["w0+4", "r?"]}
+    assert footprints(binary) == {"a": ["w0+4", "r?"]}
     assert read(binary).is_partly_read
 
 
@@ -168,7 +175,7 @@ def test_damage_never_raises():
             readable += 1
             launch = LaunchInputs(((2, b"\1\0\0\0"), (3, bytes(64))), (10, 3), (5,), (1,), 16)
             for uses in code.accesses.values():
-                extents_of(launch, uses)
+                footprints_of(launch, uses)
     assert 500 < readable < 4000
 
 
@@ -192,19 +199,19 @@ TILE = f"IMul long row pass hundred; IAdd long k row column; {store('k')}"
     ],
 )
 def test_every_pass_of_a_loop_is_seen(body, n, expected):
-    assert extents(kernel(body), n=n)["a"] == expected
+    assert footprints(kernel(body), n=n)["a"] == expected
 
 
 def test_a_counter_in_private_memory_is_followed():
     count = f"Load long k cell; {store('k')}; IAdd long more k two; Store cell more"
     body = f"Variable own cell 7; Store cell eight; {loop(count)}"
-    assert extents(kernel(body, declarations="TypePointer own 7 long"), n=500) == {
+    assert footprints(kernel(body, declarations="TypePointer own 7 long"), n=500) == {
         "a": ["w32+4 500x8"]
     }
 
 
 @pytest.mark.parametrize(
-    ("body", "doubt"),
+    ("body", "undecided"),
     [
         (loop(store("pass")), []),
         (f"Load int x b; {store('x')}", [(0, 0)]),
@@ -213,22 +220,22 @@ def test_a_counter_in_private_memory_is_followed():
         ("GroupAsyncCopy int e two a b n n zero", [(0, 0)]),
     ],
 )
-def test_what_is_not_worked_out_is_a_doubt(body, doubt):
+def test_what_is_not_worked_out_is_undecided(body, undecided):
     all_ = found(kernel(body), n=9)["a"]
-    assert [(each.offset, each.size) for each in all_ if each.claim is Claim.DOUBT] == doubt
+    assert [(each.start, each.row_size) for each in regions(all_, Certainty.UNDECIDED)] == undecided
 
 
-def test_a_loop_that_is_too_long_to_work_out_is_a_doubt():
+def test_a_loop_that_is_too_long_to_work_out_is_undecided():
     square = f"Load long k cell; {store('k')}; IMul long more k k; Store cell more"
     body = f"Variable own cell 7; Store cell eight; {loop(square)}"
     (all_,) = found(kernel(body, declarations="TypePointer own 7 long"), n=10**9).values()
-    assert {each.claim for each in all_} == {Claim.EXACT, Claim.DOUBT}
+    assert {each.certainty for each in all_} == {Certainty.EXACT, Certainty.UNDECIDED}
 
 
 def test_no_store_is_dropped():
     declarations = "".join(f"Constant long k{n} {2 * n} 0;" for n in range(300))
     body = ";".join(store(f"k{n}") for n in range(300))
-    assert len(extents(kernel(body, declarations=declarations))["a"]) == 300
+    assert len(footprints(kernel(body, declarations=declarations))["a"]) == 300
 
 
 def test_no_target_of_a_pointer_is_dropped():
@@ -238,8 +245,8 @@ def test_no_target_of_a_pointer_is_dropped():
             Select global p{n} c{n} q{n} p{n - 1}"""
     declarations = "".join(f"Constant int k{n} {n};" for n in range(20))
     binary = kernel(f"{body}; Store p19 n", declarations=declarations)
-    assert extents(binary, n=0) == {"a": [], "b": ["w0+4"]}
-    assert extents(binary, n=3) == {"a": ["w12+4"], "b": []}
+    assert footprints(binary, n=0) == {"a": [], "b": ["w0+4"]}
+    assert footprints(binary, n=3) == {"a": ["w12+4"], "b": []}
 
 
 VECTOR_OF_ADDRESSES = """ConvertPtrToU long u a; Undef long3 none; CompositeInsert long3 v u none 0
@@ -267,7 +274,7 @@ IRREDUCIBLE = """IEqual bool c n zero; BranchConditional c left right
 def test_pointers_that_cannot_be_followed(body, a, is_partly_read, has_stray_pointers):
     binary = kernel(body, declarations="TypePointer own 7 global")
     code = read(binary)
-    assert extents(binary).get("a") == a
+    assert footprints(binary).get("a") == a
     assert (code.is_partly_read, code.has_stray_pointers) == (is_partly_read, has_stray_pointers)
 
 
@@ -279,7 +286,7 @@ def test_specialization_constants(constants, expected):
     declarations = """Decorate on 1 5; Decorate k 1 6; SpecConstantTrue bool on
         SpecConstant int k 1; SpecConstantOp int sum 128 k two"""
     binary = kernel(when("on", store("sum")), declarations=declarations)
-    assert extents(binary, constants=constants).get("a") == expected
+    assert footprints(binary, constants=constants).get("a") == expected
 
 
 @pytest.mark.parametrize(("scale", "expected"), [(-0.5, None), (0.5, ["w8+4"])])
@@ -288,7 +295,8 @@ def test_a_float_constant_decides_a_guard(scale, expected):
     body = f"FOrdLessThan bool c nil s; {when('c', store('two'))}"
     constants = {5: struct.pack("<f", scale)}
     assert (
-        extents(kernel(body, declarations=declarations), constants=constants).get("a") == expected
+        footprints(kernel(body, declarations=declarations), constants=constants).get("a")
+        == expected
     )
 
 
@@ -323,15 +331,15 @@ def worked_out(term, values):
     return terms.compute(term.operation, *(worked_out(n, values) for n in term.operands), term.bits)
 
 
-def bytes_in(extent):
-    starts = [extent.offset]
-    for pitch, count in extent.repeats:
+def bytes_in(region):
+    starts = [region.start]
+    for pitch, count in region.repeats:
         starts = [start + n * pitch for start in starts for n in range(count)]
-    return {start + n for start in starts for n in range(extent.size)}
+    return {start + n for start in starts for n in range(region.row_size)}
 
 
-def test_extents_agree_with_running_every_work_item():
-    """Exact bytes are touched, and touched bytes are exact or in doubt."""
+def test_footprints_agree_with_running_every_work_item():
+    """Exact bytes are touched, and touched bytes are exact or undecided."""
     chance, decided = random.Random(1), 0
     for _ in range(600):
         item, around = terms.Node(terms.BUILT_IN, ("global id", 0), varies=True), terms.Loop(1)
@@ -349,11 +357,11 @@ def test_extents_agree_with_running_every_work_item():
                     touched |= {worked_out(offset, values) + n for n in range(2)}
                 if not worked_out(around.repeats, values):
                     break
-        all_ = extents_of(launch, (use,))
-        exact = {n for each in all_ if each.claim is Claim.EXACT for n in bytes_in(each)}
-        doubts = [each for each in all_ if each.claim is Claim.DOUBT]
+        all_ = footprints_of(launch, (use,))
+        exact = {n for each in regions(all_, Certainty.EXACT) for n in bytes_in(each)}
+        undecided = regions(all_, Certainty.UNDECIDED)
         assert exact <= touched
         for n in touched - exact:
-            assert any(not each.size or 0 <= n - each.offset < each.size for each in doubts)
-        decided += not doubts
+            assert any(not each.row_size or each.start <= n < each.end for each in undecided)
+        decided += not undecided
     assert decided > 150

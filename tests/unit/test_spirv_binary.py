@@ -10,7 +10,7 @@ import pytest
 from assembler import kernel
 from end_to_end import RUNTIMES, require
 
-from urtrace.kernels.rewrite import twin
+from urtrace.kernels import rewrite
 from urtrace.kernels.spirv import names
 from urtrace.kernels.spirv.binary import Binary, encoded
 
@@ -54,7 +54,7 @@ def test_both_kinds_of_debug_information_have_these_numbers(name):
 
 def test_only_listed_names_are_used():
     listed = [*names.OPCODES, *names.DEBUG, *names.ENUMERANTS, *chain(*names.ENUMERANTS.values())]
-    folders = (Path(names.__file__).parent, Path(twin.__file__).parent)
+    folders = (Path(names.__file__).parent, Path(rewrite.__file__).parent)
     text = "".join(path.read_text() for folder in folders for path in folder.glob("*.py"))
     used = set(re.findall(r'(?<!b)"([A-Z][a-z]\w+)"', text)) - {"Op", "OpenCL"}
     assert len(used) > 100

@@ -1,4 +1,4 @@
-"""Blame: whether a finding is the program's or an installed package's, and whose help it gets."""
+"""Blame: whether a finding is in the program or in an installed package, and its help text."""
 
 import re
 from collections.abc import Collection
@@ -12,7 +12,7 @@ _OBJECT_NAME = re.compile(r"\w#\d")
 
 
 def attributed(finding: Finding, own_packages: Collection[str]) -> Finding:
-    """Each of its stacks becomes the program's own frames, beside those of the packages."""
+    """Split each of the finding's stacks into the program's own frames and the packages'."""
     site, *related = (_split(each, own_packages) for each in (finding.site, *finding.related))
     if site.kind == "host" and finding.rule != "crash":
         # An access inside a library that has no lines, such as oneMKL, is its caller's.

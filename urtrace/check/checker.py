@@ -1,4 +1,4 @@
-"""The checker: takes one process's records to its state and its rules, live or from a trace."""
+"""The checker: feeds one process's records, live or saved, to its state and its rules."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,18 +13,8 @@ from urtrace.check.problems import Problems, Repeats
 from urtrace.effects.kinds import Submit, Wait
 from urtrace.finding import Problem, Severity
 from urtrace.rule import BY_HANDLE, Check, Rule, failure_of
-from urtrace.state.facts import (
-    Crashed,
-    Dangling,
-    Exited,
-    Failed,
-    Hung,
-    Refused,
-    UnexpectedFailure,
-    Unfinished,
-)
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state import facts
+from urtrace.state.model import Command, Object
 from urtrace.state.state import State
 from urtrace.trace import records
 from urtrace.trace.call import Call
@@ -65,10 +55,10 @@ class Checker:
         self.test: str | None = None  # the one that is running
         self.rank = process.rank
         self.faults: dict[Call, list[Fault]] = {}
-        self.questions: list[records.Request] = []  # that are yet to be answered
-        self.samples: dict[int, records.Sampled] = {}  # by task, until they are taken
+        self.requests: list[records.Request] = []  # that have not been answered yet
+        self.samples: dict[int, records.Sampled] = {}  # by kernel thread id, until they are used
         self._hung: set[Call] = set()
-        self.broken_rules: list[str] = []  # what each raised
+        self.broken_rules: list[str] = []  # a message for each rule that has raised an exception
         self._is_over = False
         self._early_leaks: set[tuple[Rule, int]] = set()
         self._levels = rules
@@ -80,7 +70,7 @@ class Checker:
         self._plan: Plan | None = None  # of the call that was entered last
 
     def watch(self, kind: type[T], watcher: Callable[[T, Call], None]) -> None:
-        """Show a viewer each effect, fact or record of one kind."""
+        """Call a viewer with each effect, fact or record of one kind."""
 
         def check(subject: T, state: State, call: Call) -> Iterable[Problem]:
             watcher(subject, call)
@@ -96,7 +86,7 @@ class Checker:
         return [calls[-1][0] for calls in self._open.values() if calls]
 
     def feed(self, batch: Sequence[Record]) -> None:
-        """The work for a call stands in this one loop, to spare a function call for each record."""
+        """The work for a call is inlined in this loop, to save a function call for each record."""
         plans, unreturned, listener, faults = self._plans, self._open, self.listener, self.faults
         unmapped, changes = self.state.allocations.not_host_memory, self.state.changes
         passed = None
@@ -147,26 +137,27 @@ class Checker:
             for call, _, begun in reversed(calls):
                 self._call = call
                 if exited is False and call not in self._hung:
-                    self.inspect(Unfinished(self._awaited(begun[1] if begun else None)))
+                    self.inspect(facts.Unfinished(self._awaited(begun[1] if begun else None)))
                 if self.listener:
                     self.listener.left(call)
         self.listener = self._plan = None
-        self.state.watches.end()
+        for subscriber in self.state.subscribers.records_ended:
+            subscriber()
         self._is_over = True
-        for waste in self.state.costs.wastes if self.state.costs else ():
-            self.inspect(waste)
+        for cost in self.state.costs.totals if self.state.costs else ():
+            self.inspect(cost)
         if exited:
             self._call = Call(self.calls + 1, 0, 0, _EXIT, [], 0)
             self.state.count_undecided_leaks()
-            self.inspect(Exited())
+            self.inspect(facts.Exited())
 
     def leaks(self) -> list[tuple[Rule, Problem]]:
         """What would be a leak if the process ended now."""
         return [
             (rule, problem)
-            for rule, check in self._checks.get(Exited, ())
+            for rule, check in self._checks.get(facts.Exited, ())
             if rule and rule.family == "leaks"
-            for problem in check(Exited(), self.state, self._call)
+            for problem in check(facts.Exited(), self.state, self._call)
         ]
 
     def report_leak(self, rule: Rule, problem: Problem) -> None:
@@ -186,7 +177,7 @@ class Checker:
             except Exception as error:
                 if not rule:
                     raise
-                self._retire(rule, error)
+                self._disable(rule, error)
         return is_faulty
 
     def _new_plan(self, record: Enter) -> Plan:
@@ -195,14 +186,14 @@ class Checker:
         return plan
 
     def _note(self, record: Record, call: Call) -> None:
-        """A record that leaves the state as it is."""
+        """Handle a record that does not change the state."""
         if type(record) is records.Test:
             self.test = record.name.decode(errors="replace") or None
             self.problems.begin_test(record, self.calls)
         elif type(record) is Explained:
             self._explained[record.thread].append(record)
         elif type(record) is records.Request:
-            self.questions.append(record)
+            self.requests.append(record)
         elif type(record) is records.Sampled:
             self.samples[record.task] = record
         elif type(record) is records.Stalled:
@@ -221,7 +212,7 @@ class Checker:
                 )
 
     def _end_build(self, built: records.Built) -> None:
-        """Its callback may use the program, so the call takes effect now, and not as it returns."""
+        """A build's callback may use the program, so the build takes effect before it returns."""
         calls = self._open[built.thread]
         for at, (call, plan, begun) in enumerate(calls):
             if call.time == built.entered and plan.commit and built.program:
@@ -230,8 +221,8 @@ class Checker:
                 calls[at] = call, plan.committed(), begun
 
     def _fail(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
-        """True if it takes effect all the same: it has only warned, as some adapters do of a hint
-        that they ignore, or it is a wait that was made to fail once it was over."""
+        """Handle a failed call. True if it takes effect all the same: the adapter has only warned
+        that it ignores a hint, or it is a wait that `--fail` made fail after it had ended."""
         if call.is_forced:
             return self._force(call, plan, outputs, begun)
         owner = self.state.objects.find(plan.owner(call.values))
@@ -241,26 +232,26 @@ class Checker:
         plan.abort(call, outputs, begun)
         result, name = call.result, plan.results.name_of(call.result or 0)
         if result:
-            self.inspect(Failed(name))
+            self.inspect(facts.Failed(name))
         if call in self.faults:  # an error that was found in the call says more than its result
             return False
         for effect in filter(None, (*begun[0].parts(), begun[0]) if begun else ()):
-            self.inspect(Refused(effect, plan.results.blames_a_value(result or 0)))
+            self.inspect(facts.Refused(effect, plan.results.blames_a_value(result or 0)))
         if result and result not in plan.results.expected:
             is_breach = result in plan.results.breaches
-            self.inspect(UnexpectedFailure(name, owner, explanations, is_breach))
+            self.inspect(facts.UnexpectedFailure(name, owner, explanations, is_breach))
         return False
 
     def _force(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
         if not (is_wait := purpose_of(call.function) in WAITS):
             plan.abort(call, outputs, begun)
         name = plan.results.name_of(call.result or 0)
-        self.inspect(Failed(name))
-        self.inspect(UnexpectedFailure(name, None, ()))
+        self.inspect(facts.Failed(name))
+        self.inspect(facts.UnexpectedFailure(name, None, ()))
         return is_wait
 
-    def _explain_crash(self, crash: Crashed) -> None:
-        """A thread that waits may be lent to the device."""
+    def _explain_crash(self, crash: facts.Crashed) -> None:
+        """A waiting thread may be running a kernel for the driver, so its call is not blamed."""
         for call, _, begun in self._open[crash.seen.thread][-1:]:
             if not self._awaited(begun[1] if begun else None):
                 crash.within = call
@@ -272,7 +263,9 @@ class Checker:
 
         others = list(map(line_of, stalled.others))
         for waiter in stalled.waiters:
-            hung = Hung(line_of(waiter), waiter.seconds, stalled.is_interrupted, [], [], others)
+            hung = facts.Hung(
+                line_of(waiter), waiter.seconds, stalled.is_interrupted, [], [], others
+            )
             for call, _, begun in self._open[waiter.thread][-1:]:
                 hung.location, hung.awaited = call, self._awaited(begun[1] if begun else None)
                 if begun and isinstance(effect := begun[0], Wait | Submit):
@@ -289,7 +282,7 @@ class Checker:
             commands = timeline.ancestors_of(begun)
         return sorted(timeline.members(commands), key=lambda command: command.number)
 
-    def _retire(self, rule: Rule, error: Exception) -> None:
+    def _disable(self, rule: Rule, error: Exception) -> None:
         self.broken_rules.append(
             f"the rule {rule.id} stopped at call {self.calls}: {failure_of(error)}"
         )
@@ -305,7 +298,7 @@ class Checker:
         if is_certain and now.is_open and (problem.location or now).number == now.number:
             name, refusal = problem.refusal or rule.refusal, None
             if name and self._plan:
-                if name == BY_HANDLE and isinstance(subject, Dangling):
+                if name == BY_HANDLE and isinstance(subject, facts.Dangling):
                     name = self._plan.results.for_bad_handle(subject.use.handle[0].noun)
                 refusal = self._plan.results.refusal(name)
             self.faults.setdefault(now, []).append(Fault(repeats, refusal))
@@ -314,7 +307,7 @@ class Checker:
 
 
 def _of_adapter(owner: Object | None, every: list[Explained]) -> list[Explained]:
-    """Each adapter is asked, and the others' answers are about earlier calls. Build logs stay."""
+    """The build logs and the message of the call's own adapter. The others' messages are stale."""
     adapter = (owner.adapter or owner).handle[1] if owner else None
     said = [each for each in every if each.adapter and (each.code or each.text)]
     is_known = any(each.adapter == adapter for each in every)
@@ -323,7 +316,7 @@ def _of_adapter(owner: Object | None, every: list[Explained]) -> list[Explained]
 
 
 def _severity(rule: Rule, problem: Problem, level: Severity | None) -> Severity:
-    """A problem that its rule has doubts about is not raised to the rule's configured level."""
+    """A problem that its rule has lowered as uncertain is not raised to the configured level."""
     own = problem.severity or rule.severity
-    is_in_doubt = not own.is_at_least(rule.severity)
-    return own if not level or (is_in_doubt and level.is_at_least(own)) else level
+    is_undecided = not own.is_at_least(rule.severity)
+    return own if not level or (is_undecided and level.is_at_least(own)) else level

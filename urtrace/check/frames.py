@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from urtrace.files.paths import is_runtime_header
-from urtrace.state.stacks import SYCL, is_runtime_library
+from urtrace.state.libraries import Library, is_runtime_library, library_of
 from urtrace.trace.location import Frame
 
 _STANDARD_EXTENSION = "/lib-dynload/"  # such as ctypes, which may well have line tables
@@ -20,7 +20,7 @@ Frames = tuple[Frame, ...]
 
 
 class _Distance(IntEnum):
-    """From the reader."""
+    """How far a frame is from the user's own code."""
 
     OWN = auto()
     INSTALLED_PYTHON = auto()
@@ -37,26 +37,30 @@ def own_frames(frames: Frames, own_packages: Collection[str] = ()) -> Frames:
 
 
 def package_frames(frames: Frames, own: Frames) -> Frames:
-    """Those of the installed packages that the program's innermost line has called."""
+    """The frames of the installed packages that the program's innermost line has called."""
     line = frames_that_name(own)[:1]
     inner = takewhile(lambda frame: frame not in line, frames)
     return tuple(each for each in inner if _is_packaged(each) and each not in own)
 
 
 def frames_that_name(frames: Frames) -> Frames:
-    """Those with lines, or else all. A library such as oneMKL has none."""
+    """The frames that have lines, or all if none has. A library such as oneMKL has none."""
     return tuple(frame for frame in frames if frame.line) or frames
 
 
 def package_of(frame: Frame) -> str | None:
-    """The name by which it is imported."""
+    """The import name of the installed package that the frame is in."""
     match = _PACKAGE.match(frame.library or frame.file or "")
     return match[1] if match else None
 
 
+def library_in(frame: Frame) -> Library:
+    return library_of(PurePath(frame.library or "").name)
+
+
 def lacks_names(frames: Frames) -> bool:
     """Whether no stack was taken, or it passes through SYCL and no function there is named."""
-    in_sycl = [frame for frame in frames if PurePath(frame.library or "").name.startswith(SYCL)]
+    in_sycl = [frame for frame in frames if library_in(frame) is Library.SYCL]
     return not frames or (bool(in_sycl) and not any(frame.function for frame in in_sycl))
 
 
@@ -72,7 +76,7 @@ def _distance_for(frame: Frame, own_packages: Collection[str]) -> _Distance:
 @lru_cache(maxsize=4096)
 def _distance(frame: Frame) -> _Distance:
     library, file = PurePath(frame.library or "").name, frame.file or ""
-    if library.startswith("liburtrace") or file.endswith("/urtrace/pieces.py"):
+    if library_of(library) is Library.SHIM or file.endswith("/urtrace/pieces.py"):
         return _Distance.URTRACE
     if (
         is_runtime_library(library)

@@ -13,8 +13,8 @@ from urtrace.effects.handles import Outputs, owner_of
 from urtrace.effects.kinds import Create, Effect, Result, Submit
 from urtrace.effects.source import Source, Values, indented
 from urtrace.effects.uses import GivenHandles
+from urtrace.state.core import Core, Phases
 from urtrace.state.facts import Announce, Called, Failed
-from urtrace.state.state import Phases, State
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
@@ -24,14 +24,14 @@ Begun = tuple[Effect, Any] | None  # an effect, and what its `begin` returned
 class _EffectSource(NamedTuple):
     entering: list[str]
     committing: list[str]
-    is_idle: str | None  # a test that the effect changes nothing, if it may not
+    is_idle: str | None  # source that tests whether the effect changes nothing
 
 
 class Plan:
-    """It is made for the kinds that are wanted now, and leaves out the work for the rest.
+    """The code for one function. It leaves out the work for kinds that nothing subscribes to.
 
-    `passes(values, outputs, result)` says whether a whole call would change nothing and tell
-    nobody anything, so that no object need be made for it.
+    `passes(values, outputs, result)` says whether a whole call would change nothing and announce
+    nothing, so that the checker can skip it.
     """
 
     passes: Callable[[Values, Values, int | None], bool] | None
@@ -40,7 +40,7 @@ class Plan:
     _begin: Callable[[Call, Values], Begun]
 
     def __init__(
-        self, function: Function, state: State, announce: Announce, wanted: Container[type]
+        self, function: Function, state: Core, announce: Announce, wanted: Container[type]
     ) -> None:
         self.function, self.results = function, ResultCodes(state.api, function)
         self._state, self._announce, self._wanted = state, announce, wanted
@@ -63,10 +63,10 @@ class Plan:
         self._take_outputs = source.function("call, o", taking)
         self._create_outputs = source.function("call, v", creating)
         self._begin = source.function("call, v", effect.entering)
-        self.enter, self.passes = self._enter_in_doubt, None
+        self.enter, self.passes = self._slow_path, None
         if self._is_modelled and Called not in wanted:
-            screening = self._screening(f"{constant(self._enter_in_doubt)}(call)")
-            self.enter = source.function("call", ["v = call.values", *screening, *effect.entering])
+            fast_path = self._fast_path(f"{constant(self._slow_path)}(call)")
+            self.enter = source.function("call", ["v = call.values", *fast_path, *effect.entering])
             if effect.is_idle and "True" not in self._outputs.tests:
                 self.passes = source.function("v, o, result", self._passing(effect))
 
@@ -88,13 +88,12 @@ class Plan:
 
     # ---- Source ----
 
-    def _screening(self, in_doubt: str) -> list[str]:
-        """Lines that return `in_doubt`, unless the arguments are plainly good."""
-        constant = self._source.constant
-        tests = [line for each in self._conditions for line in each.screening()]
-        tests += self._given.screening(self._source, constant(self._state.objects.live.get))
-        doubts = constant(UNDECIDED)
-        return ["try:", *indented(tests or ["pass"]), f"except {doubts}: return {in_doubt}"]
+    def _fast_path(self, otherwise: str) -> list[str]:
+        """Source lines that return `otherwise`, unless quick tests find the arguments valid."""
+        constant, errors = self._source.constant, self._source.constant(UNDECIDED)
+        tests = [line for each in self._conditions for line in each.fast_path()]
+        tests += self._given.fast_path(self._source, constant(self._state.objects.live.get))
+        return ["try:", *indented(tests or ["pass"]), f"except {errors}: return {otherwise}"]
 
     def _passing(self, effect: _EffectSource) -> list[str]:
         # The program may go on to use what a failed call has left in an output.
@@ -102,7 +101,7 @@ class Plan:
         is_heard = has_leftovers or Failed in self._wanted or effect.entering
         harmless = self._source.constant(() if is_heard else self.results.expected)
         return [
-            *self._screening("False"),
+            *self._fast_path("False"),
             *(f"if {test}: return False" for test in self._outputs.tests),
             f"return ({effect.is_idle}) if result == 0 else result in {harmless}",
         ]
@@ -131,14 +130,14 @@ class Plan:
         return _EffectSource(entering, committing, is_absent if effect.guards else None)
 
     def _showing(self, wanted: Iterable[type], results: bool) -> list[str]:
-        """The line that shows an effect's results, or else its other parts, if any is wanted."""
+        """Source that announces an effect's results, or else its other parts, if any is wanted."""
         is_wanted = any(issubclass(kind, Result) == results for kind in wanted)
         return [f"{self._source.constant(self._show)}(effect, {results})"] if is_wanted else []
 
     # ---- What the source calls ----
 
     def _show(self, effect: Effect, results: bool) -> None:
-        """The state shows a command itself, once it has looked at the parts."""
+        """Announce an effect and its parts. The state announces a `Submit` itself, later."""
         for each in (*effect.parts(), effect):
             if each and isinstance(each, Result) == results and type(each) is not Submit:
                 self._announce(each)
@@ -147,7 +146,7 @@ class Plan:
         self._announce(create)
         self._state.objects.create(create, call)
 
-    def _enter_in_doubt(self, call: Call) -> Begun:
+    def _slow_path(self, call: Call) -> Begun:
         self._announce(Called())
         # Only the first broken condition counts, since the later ones assume it.
         violations = (each.violation(call.values) for each in self._conditions)

@@ -84,8 +84,7 @@ class Problems:
         }
 
     def findings(self, frames_of: Callable[[int], tuple[Frame, ...]]) -> list[Finding]:
-        """In the order of their making. The faults in one kernel come in any order, and so are
-        put in that of their lines."""
+        """In the order found. Faults inside one kernel come in any order, so are sorted by line."""
         groups: dict[object, list[Repeats]] = {}
         for key, each in self._repeats.items():
             group = each.location.stack if each.first.is_in_kernel else key

@@ -19,29 +19,29 @@ from urtrace.finding import Finding
 from urtrace.trace.location import Frame
 
 _PATTERN = re.compile(r"[*?\[]")
-_ANY_SOURCE = None  # the shelf for a finding whose source is not at hand
-# A stack's start, a call, a file's name and a source line. Each is empty where any will do.
+_ANY_SOURCE = None  # in the key of a finding whose source cannot be read
+# A stack's first functions, a call, a file's name and a source line. Empty matches anything.
 Key = tuple[tuple[str, ...], str, str, str | None]
 
 
 class SuppressionIndex:
     def __init__(self, entries: Iterable[Suppression]) -> None:
-        self.places: dict[Suppression, set[object]] = {}  # of each entry that was used
+        self.places: dict[Suppression, set[object]] = {}  # the lines that each used entry hides
         self._holders: defaultdict[object, list[Suppression]] = defaultdict(list)
         ordered = sorted(entries, key=lambda entry: bool(entry.stack))
         self._rank = {entry: rank for rank, entry in enumerate(ordered)}
-        # Only entries with room for another place stay here, in the order of their ranks.
-        self._shelves: defaultdict[Key, dict[Suppression, None]] = defaultdict(dict)
+        # The entries that can still hide another line, in the order of their ranks.
+        self._by_key: defaultdict[Key, dict[Suppression, None]] = defaultdict(dict)
         for entry in ordered:
             for key in _keys_of(entry) if entry.max_places != 0 else ():
-                self._shelves[key][entry] = None
+                self._by_key[key][entry] = None
 
     def find(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
-        """The first that fits, and that has room for this place or holds it already."""
-        shelves = filter(None, map(self._shelves.get, _keys_for(finding, own)))
+        """The first matching entry that already hides this line, or can hide one more."""
+        lists = filter(None, map(self._by_key.get, _keys_for(finding, own)))
         holders = filter(self._rank.__contains__, self._holders.get(_place(finding, own), ()))
         rank = self._rank.__getitem__
-        likely = heapq.merge(sorted(holders, key=rank), *shelves, key=rank)
+        likely = heapq.merge(sorted(holders, key=rank), *lists, key=rank)
         return next((entry for entry in likely if entry.matches(finding, own)), None)
 
     def use(self, entry: Suppression, finding: Finding, own: tuple[Frame, ...]) -> None:
@@ -50,11 +50,11 @@ class SuppressionIndex:
             places.add(place)
             self._holders[place].append(entry)
             for key in _keys_of(entry) if len(places) == entry.max_places else ():
-                del self._shelves[key][entry]
+                del self._by_key[key][entry]
 
 
 def _place(finding: Finding, own: tuple[Frame, ...]) -> object:
-    """Each fault in a kernel is a place of its own."""
+    """What counts against an entry's `max_places`. Each fault in a kernel counts separately."""
     host, site = tuple((frame.file, frame.line) for frame in own[:NAMED_FRAMES]), finding.site
     if not finding.is_in_kernel:
         return host

@@ -12,13 +12,15 @@ from pathlib import PurePath
 
 from msgspec import structs
 
-from urtrace.state.stacks import INTERPRETER, Stacks, is_runtime_library
+from urtrace.check.frames import library_in
+from urtrace.state.libraries import Library, is_runtime_library, library_of
+from urtrace.state.stacks import Stacks
 from urtrace.trace.location import Frame
 from urtrace.trace.records import Module, PythonFrame, Stack
 
 _TOOLS = {"llvm-symbolizer": ["--output-style=GNU"], "addr2line": []}
 _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
-_MAX_SYMBOLIZERS = 4  # at once, since each takes descriptors
+_MAX_SYMBOLIZERS = 4  # at once, since each uses file descriptors
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
 KnownFrames = dict[tuple[bytes, int, int], dict[int, list[Frame]]]  # by file, then by offset
@@ -31,7 +33,7 @@ def find_symbolizer() -> str | None:
 def resolve(
     numbers: set[int], every: Stacks, earlier: KnownFrames | None = None
 ) -> dict[int, tuple[Frame, ...]]:
-    """`earlier` keeps the answers, since a run's tests and processes share their libraries."""
+    """Resolve these stacks. `earlier` is a cache, since tests and processes share libraries."""
     earlier = {} if earlier is None else earlier
     stacks = list(filter(None, map(every.find, numbers)))
     places = {stack.number: every.places_of(stack) for stack in stacks}
@@ -53,7 +55,7 @@ def resolve(
 
 def _frames_of(stack: Stack, native: list[Frame]) -> tuple[Frame, ...]:
     """Python's frames go where the interpreter was entered last, outside any extension's."""
-    inside = [bool(INTERPRETER.fullmatch(PurePath(f.library or "").name)) for f in native]
+    inside = [library_in(frame) is Library.INTERPRETER for frame in native]
     entries = (n for n in range(1, len(native)) if inside[n] and not inside[n - 1])
     at = max(entries, default=len(native))
     # From 3.13 on, the interpreter calls a constructor through a frame of its own.
@@ -74,7 +76,7 @@ def _resolve_in(
     name = PurePath(library).name
     # One byte before a return address is inside the call.
     offsets = [address - module.bias - 1 for address in addresses]
-    is_shown = not (name.startswith("liburtrace") or INTERPRETER.fullmatch(name))
+    is_shown = library_of(name) not in (Library.SHIM, Library.INTERPRETER)
     if is_shown and (new := set(offsets) - found.keys()):
         found |= _ask_symbolizer(module, new, library)
         lineless = [each for each in new if not any(f.line for f in found.get(each, ()))]

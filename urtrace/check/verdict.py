@@ -25,7 +25,7 @@ def identity(finding: Finding) -> tuple[object, ...]:
 
 
 class Folded:
-    """Findings, of which those from one place are one."""
+    """Findings, with those of one rule at one line merged."""
 
     def __init__(self) -> None:
         self._groups: dict[tuple[object, ...], tuple[Finding, Suppression | None]] = {}
@@ -52,7 +52,7 @@ class Verdict:
     allow_empty: bool = False
     is_baseline: bool = False  # every finding gets a suppression, made for it if need be
     is_partial: bool = False  # it is of one rank, one process or some tests, out of a larger run
-    unjudged_rules: set[str] = field(default_factory=set)  # which some process escaped
+    unjudged_rules: set[str] = field(default_factory=set)  # not run for some process
     skipped_tests: set[str] = field(default_factory=set)  # the names of their functions
     is_deep: bool = False  # some process ran with checks inside its kernels
     calls: int = 0
@@ -60,11 +60,11 @@ class Verdict:
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
     passed_over: Counts = field(default_factory=Counts)
     why_empty: str | None = None  # why nothing was traced, if that is known
-    command: tuple[str, ...] = ()  # that was run, which a finding need not name
+    command: tuple[str, ...] = ()  # the command that was run, which findings need not repeat
     program_status: int = 0
     signal: str | None = None  # the name of the one that ended the command
     death: str | None = None  # how the program ended, where its status could not be seen
-    has_lost_a_process: bool = False  # which crashed, or left without its exit handlers
+    has_lost_a_process: bool = False  # one crashed, or skipped its exit handlers
     _folded: Folded = field(default_factory=Folded)
 
     def __post_init__(self) -> None:
@@ -73,7 +73,7 @@ class Verdict:
         self._unknown_keys: dict[tuple[str, str], set[str]] = {}  # by rule and call
 
     def add(self, finding: Finding) -> tuple[Finding, Suppression | None]:
-        """Returns it as it is shown: stacks that differ only inside the runtime are one place."""
+        """Returns the finding as it is shown. Stacks that differ only inside the runtime merge."""
         finding, depth = self._weighed(finding), self.config.stack_depth
         shown = attributed(finding, self.config.own_packages)
         suppression = self._suppression_of(finding, _places_of(shown))
@@ -97,7 +97,7 @@ class Verdict:
             return False
         if any(getattr(entry, key) for key in self._unknown_keys.get((entry.rule, entry.call), ())):
             return False
-        # An entry does not say whose it is, so it may be a skipped test's unless it names another.
+        # An entry may be for a skipped test, unless its stack names a test that ran.
         tests = {name for name in entry.stack if name.startswith("test")}
         return not self.skipped_tests or (bool(tests) and tests.isdisjoint(self.skipped_tests))
 
@@ -154,7 +154,7 @@ class Verdict:
         return ExitStatus.INCOMPLETE if self.gaps or self.is_empty else ExitStatus.PASSED
 
     def _weighed(self, finding: Finding) -> Finding:
-        """It takes names in the stack to tell a program's leak from one of SYCL's known ones."""
+        """A leak with no names in its stack may be one of SYCL's known ones, so is only a note."""
         if not lacks_names(finding.site.stack):
             return finding
         shipped = (entry for entry, place in self.config.suppressions.items() if not place)
@@ -180,6 +180,6 @@ class Verdict:
 
 
 def _places_of(shown: Finding) -> list[Frames]:
-    """The frames by which an entry may know it. A baseline takes the first."""
+    """The stacks that a suppression may match. A baseline uses the first."""
     inner = frames_that_name(shown.site.package_stack) if shown.is_inner else ()
     return [*filter(None, [inner]), shown.site.stack]

@@ -1,4 +1,4 @@
-"""Conditions: the header's tests for a call that is to fail, as source, and their violations."""
+"""Conditions: the header's conditions under which a call must fail, compiled to Python."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -8,12 +8,12 @@ from typing import Any
 from urtrace.api.model import Api, Condition, Field, Function, Kind, Shape, index_of
 from urtrace.api.overlay import meaning_of
 from urtrace.effects.kinds import Effect
-from urtrace.effects.source import DOUBT, Source, Values
+from urtrace.effects.source import LEAVE_FAST_PATH, Source, Values
 
 _LOGICAL = {"&&": "and", "||": "or"}
 _PLAIN = {each: each for each in ("==", "!=", "<", "<=", ">", ">=", "&", "|", "%")} | {"/": "//"}
 _WRAPPING = {each: each for each in "+-*"}
-# The shim could not read what a pointer leads to, or an earlier condition would have caught this.
+# These are raised if the shim could not read a pointer's target, or an earlier condition is met.
 UNDECIDED = (TypeError, LookupError, ZeroDivisionError)
 
 
@@ -31,12 +31,12 @@ class ConditionCheck:
     def __init__(self, api: Api, function: Function, condition: Condition) -> None:
         self._api, self._params, self._condition = api, function.params, condition
         self.operands: dict[str, tuple[Field, str]] = {}  # by their text, each with its source
-        self._array: str | None = None  # of structs, of which the header tests only the first
+        self._array: str | None = None  # an array of structs. The header tests only its first.
         self._code = self._truth(condition.tree)
 
-    def screening(self) -> list[str]:
-        """Lines that raise a doubt if it is met."""
-        test = f"if {self._code}: {DOUBT}"
+    def fast_path(self) -> list[str]:
+        """Source lines that leave the fast path if the condition is met."""
+        test = f"if {self._code}: {LEAVE_FAST_PATH}"
         return [f"for e in {self._array} or (None,):", f" {test}"] if self._array else [test]
 
     def violation(self, values: Values) -> Violation | None:
@@ -111,7 +111,7 @@ class ConditionCheck:
         raise ValueError("not an operand")
 
     def _is_followed(self, field: Field) -> bool:
-        """What such a pointer led to is recorded in its place."""
+        """Whether the trace holds what this pointer points to, in place of its value."""
         is_string = self._api.types[field.type].kind is Kind.STRING
         return not field.output and (field.shape is not Shape.VALUE or is_string)
 

@@ -1,4 +1,4 @@
-"""The decoder: source that makes a call's effect of its values, as the overlay describes it."""
+"""The decoder: generates the source that builds a call's effect, as the overlay describes it."""
 
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ _READERS = {"decoded": readers.answer, "settings": readers.settings}
 
 class Expression(NamedTuple):
     code: str
-    guards: tuple[str, ...] = ()  # without which it has no value
+    guards: tuple[str, ...] = ()  # tests that must hold for it to have a value
 
     def otherwise(self, default: str) -> str:
         test = " and ".join(self.guards)
@@ -31,7 +31,7 @@ class Decoder:
     def __init__(self, api: Api, function: Function, source: Source) -> None:
         self._api, self._function, self._source = api, function, source
         self.completion: list[str] = []
-        self.kinds: list[type[kinds.Effect]] = []  # its own, and then those of its parts
+        self.kinds: list[type[kinds.Effect]] = []  # the effect's class, and then those of its parts
         described = meaning_of(function).effect
         self.effect = self._effect(described, function.params) if described else None
 

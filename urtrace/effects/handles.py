@@ -10,7 +10,7 @@ from urtrace.effects.kinds import Create, Handle
 from urtrace.effects.source import Source, Values
 
 CONTEXTLESS = frozenset({"adapter", "platform", "device"})
-POINTER = HandleType(UR, "pointer")  # stands for a handle's type where a failure leaves one
+POINTER = HandleType(UR, "pointer")  # the "type" of a pointer that a failed call left in an output
 
 
 def type_of(api: Api, field: Field) -> HandleType:
@@ -50,7 +50,8 @@ def _first(kind: HandleType, array: object) -> Handle | None:
 
 
 class Outputs:
-    """`lines` call `create` for each handle. None is returned unless one of `tests` is true."""
+    """Source for a call's outputs. `lines` call `create` for each handle that it returns. It
+    returns no handle unless one of `tests` is true."""
 
     def __init__(self, api: Api, function: Function, source: Source, create: str) -> None:
         self._api, self._function = api, function
@@ -119,8 +120,8 @@ def _lent(kind: HandleType | None, answer: object, lender: Handle | None) -> lis
 
 
 class _Array:
-    """It may be longer than the answer. Past the last count that the runtime gave, its entries
-    may be leftovers, of which nobody owes a release."""
+    """An output array of handles. Entries past the last count that the runtime gave may be garbage,
+    so they need no release."""
 
     def __init__(self, kind: HandleType, ownership: Ownership, count: int | None) -> None:
         self._kind, self._ownership, self._count = kind, ownership, count

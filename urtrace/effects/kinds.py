@@ -13,6 +13,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from urtrace.api.overlay import HandleType, Ownership
+from urtrace.geometry.regions import Region
 
 Handle = tuple[HandleType, int]  # what it is, such as "queue", and its value
 Point = tuple[int, int, int]
@@ -84,7 +85,7 @@ class Answer(Result):
     handle: Handle
     query: Query
     decoded: Sequence[int | Literal["opencl", "gpu", "other"]]
-    about: Handle | None = None  # a second object that the question named
+    about: Handle | None = None  # a second object that the query named
 
 
 class Peer(Result):
@@ -128,7 +129,7 @@ class Allocate(Result):
     rows: int = 1
     pool: Handle | None = None
     device: Handle | None = None
-    is_plain: bool = False  # the shim may pad it, and put its free off
+    is_plain: bool = False  # the shim may pad it, and quarantine it when it is freed
     needs_map: bool = False  # before the host may touch it
 
 
@@ -142,7 +143,7 @@ class Free(Effect):
 class FreeEach(Effect):
     owner: Handle | None
     pointers: Sequence[int] = ()
-    function: int = 0  # the program's own, which then frees them
+    function: int = 0  # a callback of the program, which frees them
 
 
 class CutPiece(Result):
@@ -157,7 +158,7 @@ class FreePiece(Effect):
 
 
 class DescribeAllocation(Effect):
-    """A query whose answer must show neither padding nor a free that was put off."""
+    """A query whose answer must show neither padding nor quarantined memory."""
 
     pointer: int
     asks_size: bool
@@ -171,7 +172,7 @@ class Reveal(Result):
 
 
 class Register(Result):
-    """Plain host memory that devices can reach from now on."""
+    """Plain host memory that devices can use from now on."""
 
     pointer: int
     size: int
@@ -182,7 +183,11 @@ class Unregister(Result):
 
 
 class Box(Effect):
-    """`width` bytes, in each of `height` rows of `depth` slices. A pitch of 0 leaves no gap."""
+    """`width` bytes, in each of `height` rows of `depth` slices. A pitch of 0 leaves no gap.
+
+    These are a call's operands as it gave them, which messages quote and rules may read. Bytes are
+    compared as a `Region`, which is made only when needed.
+    """
 
     parameter: str
     width: int = 0
@@ -207,6 +212,14 @@ class Box(Effect):
         start = self.offset + x + y * row + z * slice
         return range(start, start + (self.depth - 1) * slice + (self.height - 1) * row + self.width)
 
+    def region_at(self, base: int) -> Region:
+        span = self.span()
+        start, end = base + span.start, base + span.stop
+        if self.height == self.depth == 1 or end - start <= self.width * self.height * self.depth:
+            return Region(start, end)
+        row, slice = self.pitches()
+        return Region(start, end, self.width, row, self.height, slice if self.depth > 1 else 0)
+
 
 class Access(Box):
     pointer: int = 0
@@ -217,7 +230,7 @@ class Access(Box):
 
 class BufferAccess(Box):
     buffer: Handle | None = None
-    is_mapped: bool = False  # with its contents
+    is_mapped: bool = False  # it is mapped with its contents
 
 
 class ImageAccess(Effect):
@@ -255,7 +268,7 @@ class NewBuffer(Accessing):
 class NewContext(Result):
     context: Handle
     devices: Sequence[Handle] = ()
-    device_type: object = None  # of its devices, where it is given in their place
+    device_type: object = None  # if the call gives a type in place of devices
 
 
 class NewImage(Result):
@@ -278,7 +291,7 @@ class NewImage(Result):
 
 
 class SetDestructor(Result):
-    """The function will run once the buffer, and every command that uses it, has ended."""
+    """A callback is set, to run once the buffer is released and no command uses it."""
 
     buffer: Handle
 
@@ -321,7 +334,7 @@ class ChangeVirtual(Accessing):
 
 
 class NewProgram(Result):
-    """It is made of the code that the shim has just recorded."""
+    """A program is made of the code that the shim has just recorded."""
 
     program: Handle
     form: CodeForm = "spirv"
@@ -360,7 +373,7 @@ class NewKernel(Result):
 
 
 class NewKernels(Result):
-    """They have the names that the shim has just recorded."""
+    """Kernels are made, with the names that the shim has just recorded."""
 
     program: Handle
     kernels: Sequence[Handle] = ()
@@ -400,7 +413,7 @@ class Launch(Effect):
 class NewGraph(Result):
     graph: Handle
     is_in_order: bool = False
-    queue: Handle | None = None  # whose order it has, and on which it runs unless another is named
+    queue: Handle | None = None  # it has this queue's order, and by default runs there
 
 
 class Finalize(Effect):
@@ -460,16 +473,16 @@ class NewUserEvent(Result):
 
 class CompleteUserEvent(Effect):
     event: Handle
-    status: int  # below 0 to end the commands behind it unrun
+    status: int  # below 0, the commands that wait for it are cancelled
 
 
 class Submit(Accessing):
-    """A command. The last three fields are the names by which it is known from then on."""
+    """A command. The last three fields are outputs, by which later calls refer to it."""
 
     role: Role = "command"
     action: Launch | Replay | Pattern | Allocate | Free | FreeEach | Map | Unmap | None = None
     queue: Handle | None = None
-    graph: Handle | None = None  # which keeps the command for later
+    graph: Handle | None = None  # if the command is recorded into one
     events: Sequence[Handle] = ()
     sync_points: Sequence[int] = ()
     is_blocking: bool = False
@@ -482,7 +495,7 @@ class Submit(Accessing):
 
 
 class Wait(Effect):
-    """The host waits for these, or asks after them."""
+    """The host waits for events, a queue or a device, or queries whether they are complete."""
 
     events: Sequence[Handle] = ()
     queue: Handle | None = None

@@ -1,14 +1,15 @@
-"""Generated Python source. Straight code for each API function is several times as fast as a walk.
+"""Generated Python source. It is several times as fast as interpreting the API's model for each
+call.
 
-A trace describes its own API, so none of its text may become code. Only numbers and the names
-that `constant` gives out ever go into the source.
+A trace describes its own API, so none of its text may become code. Only numbers and the names that
+`constant` gives out ever go into the source.
 """
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
-Values = list[Any]  # a call's, as they are recorded. In source they are `v`, and its outputs `o`.
-DOUBT = "raise LookupError"  # how a screening says that a call needs a closer look
+Values = list[Any]  # a call's recorded arguments. In source they are `v`, and its outputs `o`.
+LEAVE_FAST_PATH = "raise LookupError"  # how generated code says that a call needs the full checks
 
 
 class Source:

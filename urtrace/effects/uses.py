@@ -1,4 +1,4 @@
-"""Given handles: those that a call uses, but for one that it retains or releases."""
+"""Given handles: those that a call uses, except one that it retains or releases."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,7 @@ from urtrace.api.model import Api, Field, Function, Shape
 from urtrace.api.overlay import handle_type, meaning_of
 from urtrace.effects.handles import CONTEXTLESS, counted_parameter, type_of
 from urtrace.effects.kinds import HandleUse
-from urtrace.effects.source import DOUBT, Source, Values, indented
+from urtrace.effects.source import LEAVE_FAST_PATH, Source, Values, indented
 
 
 class GivenHandles:
@@ -28,10 +28,10 @@ class GivenHandles:
             if values[index] or self._is_required(param):
                 yield from self._in_field(param, values[index], param.name)
 
-    def screening(self, source: Source, find: str) -> Iterator[str]:
-        """Lines that raise a doubt unless each is plainly live, and all are of one context.
+    def fast_path(self, source: Source, find: str) -> Iterator[str]:
+        """Source lines that leave the fast path unless all handles are live and of one context.
 
-        Naming each handle is slow, and is left until one is in doubt.
+        Only the slow path finds each handle's parameter name.
         """
         has_context = False
         for index, param in self._given:
@@ -39,17 +39,17 @@ class GivenHandles:
             if self._api.types[param.type].is_handle:
                 kind = type_of(self._api, param)
                 found = f"{find}(({source.constant(kind)}, {value if is_single else 'e'}))"
-                lines = [f"x = {found}", f"if x is None or x.native_owner: {DOUBT}"]
+                lines = [f"x = {found}", f"if x is None or x.native_owner: {LEAVE_FAST_PATH}"]
                 if has_context and kind.noun not in CONTEXTLESS:
-                    lines.append(f"if x.context is not context: {DOUBT}")
+                    lines.append(f"if x.context is not context: {LEAVE_FAST_PATH}")
                 elif not self.any_context and kind.noun not in CONTEXTLESS:
                     has_context = self._is_required(param)
-                    lines.append("context = x.context" if has_context else DOUBT)
+                    lines.append("context = x.context" if has_context else LEAVE_FAST_PATH)
             elif param.shape in (Shape.POINTER, Shape.ARRAY):
                 held = " or ".join(f"e[{at}]" for at, _ in self._holders_in(param.type))
-                lines = [f"if {held}: {DOUBT}"]
+                lines = [f"if {held}: {LEAVE_FAST_PATH}"]
             else:
-                lines, is_single = [DOUBT], True
+                lines, is_single = [LEAVE_FAST_PATH], True
             if self._is_required(param):
                 yield from lines
             else:

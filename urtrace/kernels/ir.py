@@ -31,7 +31,7 @@ class SourceLine(NamedTuple):
     line: int
 
 
-Lines = tuple[SourceLine, ...]  # an instruction's, and then those of the calls that led to it
+Lines = tuple[SourceLine, ...]  # an instruction's line, then those of the calls around it
 
 
 def without_entry(lines: Lines) -> Lines:
@@ -41,14 +41,14 @@ def without_entry(lines: Lines) -> Lines:
 
 
 class Operation(Struct, gc=False):
-    """On its own, one whose result is not followed."""
+    """The base of all operations. A bare one has a result that is not followed."""
 
     result: Id  # 0 if it has none
     type: IrType
 
 
 class Constant(Operation):
-    """Each number in it has this value, unless the program has specialized it."""
+    """A constant. Each number in it has this value, unless the program has specialized it."""
 
     value: int | None
     spec_id: int | None = None
@@ -130,8 +130,8 @@ class Touch(Operation):
     size: int
     writes: bool
     is_atomic: bool = False
-    is_partial: bool = False  # it touches more than this
-    step: tuple[Id, int | None] | None = None  # from the pointer
+    is_partial: bool = False  # it touches more bytes than `size`
+    step: tuple[Id, int | None] | None = None  # an index from the pointer, and its stride
     is_update: bool = False  # an atomic that reads what it then writes
 
 
@@ -143,14 +143,14 @@ class Order(Operation):
 
 
 class Lose(Operation):
-    """These go into something that is not followed."""
+    """These values go into something that the analysis does not follow."""
 
     values: Sequence[Id]
     is_stored: bool = False
 
 
 class Escape(Operation):
-    """These go to code that is not read."""
+    """These values are passed to code that cannot be read."""
 
     values: Sequence[Id]
 
@@ -169,7 +169,7 @@ class Return(Operation):
 
 
 class Locate(Operation):
-    """The next operation is from here."""
+    """The source lines of the next operation."""
 
     lines: Lines
 
@@ -200,8 +200,8 @@ class IrFunction(NamedTuple):
 class EntryPoint(NamedTuple):
     function: Id
     subgroup_size: int | None
-    group_size: Sequence[Id]  # that it requires, if any
-    # Its parameters are only bytes, and it makes its global id of its group's id and size.
+    group_size: Sequence[Id]  # the size that it requires, if any
+    # As in PTX: its parameters are untyped bytes, and it computes its global id from its group's.
     is_lowered: bool = False
 
 
@@ -215,4 +215,4 @@ class IrModule(Protocol):
     def entry_point(self, name: bytes) -> EntryPoint | None: ...
     def function(self, id: Id) -> IrFunction: ...
     def definition(self, id: Id) -> Sequence[Operation]:
-        """Those that define an id outside any function."""
+        """The operations that define an id outside any function."""

@@ -22,7 +22,7 @@ from urtrace.kernels.analysis.values import (
     value_of,
 )
 from urtrace.kernels.analysis.walk import Modules, Walk
-from urtrace.kernels.bytes.reach import deciding_bytes, provable
+from urtrace.kernels.bytes.bounds import deciding_bytes, provable
 from urtrace.kernels.ir import IrModule, IrParameter
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
@@ -43,38 +43,38 @@ class Passing(StrEnum):
 class Parameter(NamedTuple):
     passing: Passing
     size: int = 0  # of a value
-    pointers: tuple[int, ...] = ()  # where its bytes hold them
+    pointers: tuple[int, ...] = ()  # the offsets of the pointers in its bytes
 
     def pointers_in(self, value: bytes) -> list[tuple[int, int]]:
-        """Each that is not null, with its offset, if the value is of the right size."""
+        """The offset and value of each non-null pointer, if the value is of the right size."""
         if not self.pointers or len(value) != (self.size or 8):
             return []
         found = ((at, int.from_bytes(value[at : at + 8], "little")) for at in self.pointers)
         return [(at, address) for at, address in found if address]
 
 
-class Hints(NamedTuple):
-    """What a launch shows of its arguments, and the code does not."""
+class ArgumentLayout(NamedTuple):
+    """What a launch's argument values reveal that the kernel's code does not."""
 
-    pointers: frozenset[Slot] = frozenset()  # the words that lead into an allocation
+    pointers: frozenset[Slot] = frozenset()  # the words that point into an allocation
     # The argument and the size of SYCL's buffer of specialization constants. Code that is built
     # ahead of time loads them from there, and a launch gives its bytes as the argument's value.
     constants: tuple[int, int] | None = None
 
 
-NO_HINTS = Hints()
+NO_LAYOUT = ArgumentLayout()
 
 
 @dataclass(eq=False)
 class Kernel:
     parameters: list[Parameter]
-    subgroup_size: int  # that it requires, or 0
-    group_size: tuple[int, ...]  # that it requires, if any
-    # By the slot of each pointer that it uses, or only stores. None if its code is not read.
+    subgroup_size: int  # the size that it requires, or 0
+    group_size: tuple[int, ...]  # the size that it requires, if any
+    # The accesses through each pointer that it uses or stores. None if its code could not be read.
     accesses: dict[tuple[int, int], tuple[KernelAccess, ...]] | None = None
     writes_elsewhere: bool = True
     is_partly_read: bool = False  # it gives an address to code that is not read
-    has_stray_pointers: bool = False  # it uses one that is not known to be an argument
+    has_stray_pointers: bool = False  # it uses a pointer that may not come from an argument
     host_sharing: HostSharing = HostSharing.EVERYTHING
     is_lowered: bool = False  # see `EntryPoint`
 
@@ -88,7 +88,7 @@ class Kernel:
 
     @cached_property
     def provable(self) -> dict[tuple[int, int], list[KernelAccess]]:
-        """By slot, the accesses that are worth holding against the bounds of their memory."""
+        """By slot, the accesses whose bounds may be certain in some launch."""
         found = (
             (slot, provable(each, self.subgroup_size)) for slot, (each, _) in self.slots.items()
         )
@@ -100,7 +100,7 @@ class Kernel:
 
     @cached_property
     def may_wait(self) -> bool:
-        """Whether it has an atomic in a loop, and so may order itself behind something else."""
+        """Whether it has an atomic in a loop, and so may spin until another command ends."""
         every = (access for accesses, _ in self.slots.values() for access in accesses)
         return any(access.is_atomic and access.loops for access in every)
 
@@ -122,7 +122,7 @@ def read_module(binary: bytes) -> SpirvModule | None:
         return None
 
 
-def read_kernel(modules: Modules, name: bytes, hints: Hints = NO_HINTS) -> Kernel | None:
+def read_kernel(modules: Modules, name: bytes, layout: ArgumentLayout = NO_LAYOUT) -> Kernel | None:
     entries = ((each, found) for each in modules if (found := each.entry_point(name)))
     if not (first := next(entries, None)):
         return None
@@ -131,9 +131,9 @@ def read_kernel(modules: Modules, name: bytes, hints: Hints = NO_HINTS) -> Kerne
         function = walk.function(module, entry.function)
         parameters = function.parameters
         if entry.is_lowered:
-            parameters = _with_pointers(walk, module, function, hints)
+            parameters = _with_pointers(walk, module, function, layout)
             walk.restart()
-            walk.memory.is_hinted = bool(hints.pointers)
+            walk.memory.has_guessed_pointers = bool(layout.pointers)
         declared = _declared(parameters)
         sizes = map(walk.globals[module].value, entry.group_size)
         group_size = tuple(n for n in sizes if type(n) is int and n > 0)
@@ -144,8 +144,8 @@ def read_kernel(modules: Modules, name: bytes, hints: Hints = NO_HINTS) -> Kerne
     if entry.is_lowered:
         signature = [each._replace(passing=Passing.OTHER) for each in signature]
     kernel = Kernel(signature, entry.subgroup_size or 0, group_size, is_lowered=entry.is_lowered)
-    if hints.constants:
-        walk.memory.fix(*hints.constants)
+    if layout.constants:
+        walk.memory.fix(*layout.constants)
     try:
         walk.run(module, function, [value for _, value in declared])
     except _MALFORMED:
@@ -161,10 +161,12 @@ def _declared(parameters: Sequence[IrParameter]) -> list[tuple[Parameter, Value]
     return [_parameter(at, each.type, each.is_by_value) for at, each in enumerate(parameters)]
 
 
-def _with_pointers(walk: Walk, module: IrModule, function: Flow, hints: Hints) -> list[IrParameter]:
-    """A first walk takes the bytes for numbers, and shows which of them become addresses."""
+def _with_pointers(
+    walk: Walk, module: IrModule, function: Flow, layout: ArgumentLayout
+) -> list[IrParameter]:
+    """Types for untyped parameters: a first analysis shows which words are used as addresses."""
     walk.run(module, function, [value for _, value in _declared(function.parameters)])
-    slots = pointers_among(walk.memory.made_of_numbers) | hints.pointers
+    slots = pointers_among(walk.memory.made_of_numbers) | layout.pointers
     typed = list(function.parameters)
     for index in {slot.argument for slot in slots}:
         held, parts, at = typed[index].type.element or OPAQUE, [], 0

@@ -11,13 +11,12 @@ from urtrace.kernels.kernel import Passing
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.run.process import ProcessCheck
 from urtrace.run.twin_cache import binary_path
-from urtrace.state.stacks import SYCL, is_runtime_library, name_of
+from urtrace.state.libraries import Library, is_runtime_library, library_of, name_of
 from urtrace.state.state import State
 from urtrace.trace.records import Request
 
 _LOWEST_ADDRESS = 1 << 16  # a handle below it is a plain number, which any variable may hold
 _UNOPTIMISED = b" -cl-opt-disable"
-_LIBC = ("libc.", "libc-")  # left out, since the allocator leaves its addresses in blocks
 
 
 class _Role(IntEnum):
@@ -57,7 +56,7 @@ def holdings(check: ProcessCheck, question: Request) -> bytes:
 def twin(check: ProcessCheck, question: Request) -> bytes:
     """The twin of the kernel that the thread launches, as shim/native/calls/twins.c takes it."""
     state, call = check.checker.state, check.checker.open_call(question.thread)
-    kernel = state.watches.kernel_of(call) if call else None
+    kernel = state.running_launches.kernel_of(call) if call and state.running_launches else None
     if not kernel or not kernel.program or not kernel.label:
         return b""
     subgroup_size, wants_draft, probes = array("Q", question.data)
@@ -85,7 +84,8 @@ def twin(check: ProcessCheck, question: Request) -> bytes:
 
 def orders(check: ProcessCheck, question: Request) -> bytes:
     """What shim/native/protect/leases.c is to protect, and to protect no longer."""
-    given = check.checker.state.leases.take_orders()
+    ranges = check.checker.state.protected_ranges
+    given = ranges.take_requests() if ranges else []
     return array("q", (number for order in given for number in order)).tobytes()
 
 
@@ -120,6 +120,7 @@ def _ranges(state: State, is_in_python: bool) -> Iterator[tuple[int, int, _Role]
     for module in stacks.modules:
         name = name_of(module)
         is_owner = module in makers and not is_runtime_library(name)
-        role = _Role.SYCL if name.startswith(SYCL) else _Role.OWNER if is_owner else _Role.FOREIGN
-        if not name.startswith(_LIBC):
+        role = _Role.OWNER if is_owner else _Role.FOREIGN
+        role = _Role.SYCL if library_of(name) is Library.SYCL else role
+        if library_of(name) is not Library.LIBC:  # its allocator leaves its addresses in blocks
             yield module.start, module.end, role

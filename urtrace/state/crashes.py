@@ -1,10 +1,12 @@
 """Crashes: the signal that may have ended the process, and what was running then."""
 
+from functools import reduce
 from heapq import nsmallest
+from operator import or_
 
 from urtrace.state.facts import Crashed
-from urtrace.state.order.leases import Leases
 from urtrace.state.order.timeline import Timeline
+from urtrace.state.subscribers import Subscribers
 from urtrace.trace.call import Call
 from urtrace.trace.location import HostLine
 from urtrace.trace.records import Signalled
@@ -13,8 +15,8 @@ _MAX_RUNNING = 256
 
 
 class Crashes:
-    def __init__(self, timeline: Timeline, leases: Leases) -> None:
-        self._timeline, self._leases = timeline, leases
+    def __init__(self, timeline: Timeline, subscribers: Subscribers) -> None:
+        self._timeline, self._subscribers = timeline, subscribers
         self._last: Crashed | None = None
 
     @property
@@ -26,15 +28,16 @@ class Crashes:
         if self.is_dying:
             return  # other threads may crash too, while the first is dying
         if last and seen.code <= 0 < last.seen.code and last.location.number == call.number:
-            last.seen.is_handled = seen.is_handled  # the program's handler has given up
+            last.seen.is_handled = seen.is_handled  # the program's handler has raised it again
             return
-        pending = self._timeline.members(~self._leases.leased)
+        ended = reduce(or_, (each() for each in self._subscribers.process_crashed), 0)
+        pending = self._timeline.members(~ended)
         oldest = nsmallest(_MAX_RUNNING, pending, key=lambda command: command.number)
         running = [(each, each.uses) for each in oldest if each.uses or each.kernel]
         self._last = Crashed(HostLine(call.number, seen.thread, seen.stack, "crash"), seen, running)
 
     def fatal(self, last_call: Call) -> Crashed | None:
-        """For a process that has died. One that made another call has survived its handler."""
+        """The crash that killed the process. One that later calls followed was survived."""
         crash = self._last
         is_survived = crash and crash.seen.is_handled and crash.location.number != last_call.number
         return None if is_survived else crash

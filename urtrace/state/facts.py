@@ -6,34 +6,28 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from urtrace.effects.kinds import (
-    Access,
-    Argument,
-    BufferAccess,
-    Effect,
-    Free,
-    HandleUse,
-    Launch,
-    Role,
-)
+from urtrace.effects import kinds
+from urtrace.geometry.footprints import Footprint
+from urtrace.geometry.regions import Region
 from urtrace.kernels.analysis import memory
-from urtrace.kernels.bytes import boxes, extents
-from urtrace.kernels.bytes.reach import Reach
+from urtrace.kernels.bytes import boxes
+from urtrace.kernels.bytes.bounds import CertainBounds
+from urtrace.kernels.bytes.search import footprints_of
 from urtrace.kernels.kernel import Kernel
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation, Mapping, Piece
-from urtrace.state.memory.uses import Footprint, MemoryUse
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.model import Allocation, Command, Mapping, MemoryUse, Object, Piece
 from urtrace.trace.call import Call
 from urtrace.trace.location import Location
-from urtrace.trace.records import Explained, Faulted, Signalled, Trapped
+from urtrace.trace.records import Explained, Signalled
 
 Announce = Callable[[object], bool]  # shows a fact to the rules, and says if any found a problem
 
 
 class Fact(Struct, gc=False):
     pass
+
+
+class Probed(Fact):
+    """A fact that only the deep profile can find."""
 
 
 # ---- Calls ----
@@ -50,18 +44,18 @@ class Failed(Fact):
 
 
 class UnexpectedFailure(Failed):
-    """It is not just the answer to a probe or a search, and the call has drawn no error."""
+    """A call has failed, not as a normal answer to a query, and no rule found an error in it."""
 
     owner: Object | None  # the first object that the call was given
     explanations: Sequence[Explained]
-    is_breach: bool = False  # only a call that breaks the specification fails so
+    is_breach: bool = False  # this result is only for calls that break the specification
 
 
 class Refused(Fact):
-    """A call that has drawn no error failed, and this effect, or part of one, is aborted."""
+    """A call in which no rule found an error has failed. This is its effect, or a part of that."""
 
-    effect: Effect
-    is_about_value: bool  # an argument was called invalid, rather than a feature missing
+    effect: kinds.Effect
+    is_about_value: bool  # the result blames an argument, and not a missing feature
 
 
 class Unfinished(Fact):
@@ -71,11 +65,12 @@ class Unfinished(Fact):
 
 
 class Crashed(Fact):
-    """The process died of a signal that a thread of its own has caused."""
+    """The process died of a signal that one of its own threads has caused."""
 
     location: Location
     seen: Signalled
-    running: Sequence[tuple[Command, Sequence[MemoryUse]]]  # or pending, at least
+    # The commands that may have been running.
+    running: Sequence[tuple[Command, Sequence[MemoryUse]]]
     within: Call | None = None  # the call that the thread was making, unless it only waited
 
 
@@ -86,8 +81,8 @@ class Hung(Fact):
     seconds: float
     is_interrupted: bool
     awaited: list[Command]
-    events: list[Object]  # that the wait names
-    others: Sequence[Location]  # where other threads wait, for something of the program's own
+    events: list[Object]  # those that it waits for
+    others: Sequence[Location]  # where other threads wait on the program's own locks
 
 
 class Exited(Fact):
@@ -114,7 +109,7 @@ class Cause(Enum):
 class Dangling(Fact):
     """A call is given a handle that names no live object of its type."""
 
-    use: HandleUse
+    use: kinds.HandleUse
     action: Action
     cause: Cause
     object: Object | None = None  # what the handle named, or names
@@ -122,9 +117,9 @@ class Dangling(Fact):
 
 
 class ManyContexts(Fact):
-    """A call that works in one context is given these objects, which may be of several."""
+    """A call that works in one context is given these objects, which may belong to several."""
 
-    each: Sequence[tuple[HandleUse, Object]]
+    each: Sequence[tuple[kinds.HandleUse, Object]]
 
 
 class Orphaned(Fact):
@@ -138,16 +133,16 @@ class Orphaned(Fact):
 
 
 class StrayAccess(Fact):
-    """An access is not plainly inside live memory of its own context. Host memory never is."""
+    """An access may lie outside live USM of its context. Every access to host memory is one."""
 
-    access: Access
-    piece: Piece | None = None  # that it begins in
+    access: kinds.Access
+    piece: Piece | None = None  # the piece that it begins in
 
 
 class BufferOverrun(Fact):
     """An access ends past the size of its buffer."""
 
-    access: BufferAccess
+    access: kinds.BufferAccess
     buffer: Object
     size: int
 
@@ -157,9 +152,9 @@ class PieceFreedTwice(Fact):
 
 
 class StrayFree(Fact):
-    """A free's pointer is not plainly the start of live memory of its own context."""
+    """The pointer of a free may not be the start of a live allocation of its context."""
 
-    free: Free
+    free: kinds.Free
 
 
 class CopyInOneSpace(Fact):
@@ -168,9 +163,9 @@ class CopyInOneSpace(Fact):
 
 
 class MappedUse(Fact):
-    """A command comes near the mapped part of a buffer, or the host memory of a mapping."""
+    """A command may touch the mapped part of a buffer, or the host memory of a mapping."""
 
-    role: Role
+    role: kinds.Role
     use: MemoryUse
     mapping: Mapping
 
@@ -193,22 +188,22 @@ class VirtualUse(Fact):
 class ArgumentsGiven(Fact):
     """Arguments are set on a kernel whose signature is known, or passed with its launch.
 
-    Once no rule finds fault with them, others of the same kinds and sizes are not announced.
+    If no rule finds a problem with them, others of the same kinds and sizes are not announced.
     """
 
     kernel: Object
     code: Kernel
-    arguments: Sequence[Argument]
+    arguments: Sequence[kinds.Argument]
 
 
 class Launched(Fact):
-    """A launch, with all its arguments. Once no rule finds fault with it, those that differ only
-    in their values and their range are not announced."""
+    """A launch, with all its arguments. If no rule finds a problem with it, later launches that
+    differ only in their argument values and global size are not announced."""
 
-    launch: Launch
+    launch: kinds.Launch
     kernel: Object | None
     code: Kernel | None
-    arguments: Sequence[Argument]
+    arguments: Sequence[kinds.Argument]
     owner: Object | None  # its queue or graph
 
     @property
@@ -225,8 +220,8 @@ class Launched(Fact):
         shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
         return boxes.LaunchInputs(values, *shape, code.subgroup_size if code else 0)
 
-    def extents(self, accesses: Sequence[memory.KernelAccess]) -> Sequence[extents.Extent]:
-        return extents.extents(self.inputs(), tuple(accesses))
+    def footprints(self, accesses: Sequence[memory.KernelAccess]) -> Sequence[Footprint]:
+        return footprints_of(self.inputs(), tuple(accesses))
 
 
 class KernelPointer(Fact):
@@ -235,7 +230,7 @@ class KernelPointer(Fact):
     index: int
     pointer: int
     allocation: Allocation
-    is_certain: bool  # that the pointer means this allocation, and not a successor at its address
+    is_certain: bool  # False if a later allocation may have the same address
     context: Object | None
 
 
@@ -246,14 +241,14 @@ class ForeignPointer(Fact):
     pointer: int
     device: Object
     context: Object | None
-    is_read: bool  # the code that uses the pointer, as against code that is assumed to
+    is_read: bool  # the code was analysed, so the use is not just assumed
 
 
 class BufferWritten(Fact):
-    """A kernel has code that writes a buffer, which it or the argument calls read-only."""
+    """A kernel's code writes a buffer that is declared read-only, or is passed as read-only."""
 
     launched: Launched
-    argument: Argument
+    argument: kinds.Argument
     buffer: Object
     accesses: Sequence[memory.KernelAccess]
 
@@ -262,7 +257,7 @@ class BufferRead(Fact):
     """A kernel has code that reads a buffer which is write-only."""
 
     launched: Launched
-    argument: Argument
+    argument: kinds.Argument
     buffer: Object
     accesses: Sequence[memory.KernelAccess]
 
@@ -278,48 +273,29 @@ class Interleaved(Fact):
 
 
 class LaunchOverrun(Fact):
-    """A launch is certain to reach outside the memory that one of its pointers leads to."""
+    """A launch is certain to access bytes outside the memory that one of its pointers is in."""
 
     command: Command
     parameter: str
     memory: Allocation | Object  # or a buffer
     size: int
-    reach: Reach  # from the start of that memory
+    bounds: CertainBounds  # from the start of that memory
     sizes: Sequence[int]  # of its range
-
-
-# ---- Inside kernels ----
-
-
-class Probed(Fact):
-    """Something that only the deep profile sees."""
-
-
-class KernelFault(Probed):
-    command: Command
-    seen: Faulted
-    memory: Allocation | Object | None  # None for local memory too
-    parameter: str | None  # by which the launch was given that memory
-
-
-class UnwrittenDownload(Probed):
-    command: Command
-    allocation: Allocation
 
 
 # ---- Order ----
 
 
 class Submitted(Fact):
-    """A command has taken its place."""
+    """A command has been put on the timeline."""
 
     command: Command
     after: Sequence[Command]  # those of its wait list
-    behind: Sequence[Command]  # those that its queue puts directly before it
+    behind: Sequence[Command]  # those that its queue makes it wait for directly
 
 
 class Recorded(Fact):
-    """A command is kept for later: by this command buffer, or else by a capture."""
+    """A command is recorded: into this command buffer, or else into a captured graph."""
 
     command: Command
     buffer: Object | None
@@ -356,7 +332,7 @@ class Race(Fact):
 
     @property
     def takes_memory(self) -> bool:
-        """Whether the later command frees or unmaps what the earlier one uses."""
+        """Whether the later command frees or unmaps memory that the earlier one uses."""
         role = self.later.command.role
         return role == "free" or (role == "unmap" and not self.later.use.space)
 
@@ -370,7 +346,7 @@ class Unflushed(Fact):
 
 
 class Aliased(Fact):
-    """A command uses bytes of a buffer which are also another's, and one of the two is written."""
+    """A command uses a buffer whose host memory overlaps another's, and one of them is written."""
 
     side: Side
     other: Side
@@ -383,13 +359,13 @@ class Loss(Enum):
 
 
 class InUse(Fact):
-    """Memory goes while a command that uses it may be running."""
+    """Memory is freed or unmapped while a command that uses it may be running."""
 
     loss: Loss
     allocation: Allocation
     command: Command
     is_doubtful: bool
-    is_guess: bool = False  # that the command has a pointer to it
+    is_guess: bool = False  # it is only a guess that the command has a pointer to it
 
 
 class StaleMemory(Fact):
@@ -403,8 +379,8 @@ class StaleMemory(Fact):
 class HostChange(Enum):
     REWRITTEN = 0
     UNMAPPED = 1
-    RETURNED = 2  # the function whose stack it was
-    UNWATCHED = 3  # the shim has stopped looking
+    RETURNED = 2  # it was on the stack of a function that has returned
+    UNWATCHED = 3  # the shim has stopped watching it
 
 
 class HostChanged(Fact):
@@ -424,31 +400,3 @@ class HostOverrun(Fact):
     use: MemoryUse
     region: Region
     room: int
-
-
-# ---- The host's own accesses ----
-
-
-class HostAccess(Probed):
-    location: Location
-    seen: Trapped
-
-
-class HostRace(HostAccess):
-    """The host has touched leased bytes."""
-
-    earlier: Side
-    is_pending: bool  # if not, they are behind a buffer that still has them
-
-
-class ForbiddenMemory(HostAccess):
-    """The host has touched device, unmapped or freed USM, or given any to the C library."""
-
-    allocation: Allocation
-
-
-class StaleView(HostAccess):
-    """The host has touched the memory of a mapping after its unmap."""
-
-    unmap: Command
-    mapping: Mapping

@@ -1,8 +1,8 @@
-"""Ownership: which handles and allocations the program could still reach as its exit began."""
+"""Ownership: the handles and allocations that the program still had a pointer to at its exit."""
 
 from enum import Enum, auto
 
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Object
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
 from urtrace.trace.records import Owned
@@ -10,7 +10,7 @@ from urtrace.trace.records import Owned
 
 class Fate(Enum):
     OWNED = auto()
-    UNDECIDED = auto()  # the search gave up, or found only a doubtful way to it
+    UNDECIDED = auto()  # the search gave up, or found only a pointer that may be stale
     LOST = auto()
 
 
@@ -27,7 +27,7 @@ class Owners:
         return self._fates.get(address) or self._fates.get(0, Fate.LOST)
 
     def of_object(self, obj: Object) -> Fate:
-        """A variable keeps a handle's value after it is released, so one that the program has
-        retained or released proves nothing. SYCL's objects do hold a reference."""
+        """A variable keeps a handle's value after its release. So finding the value proves nothing
+        if the program retains or releases the handle itself, as opposed to leaving that to SYCL."""
         has_one_owner = not obj.history or self._stacks.is_sycl(obj.created.stack)
         return self.of_memory(obj.handle[1]) if has_one_owner else Fate.LOST

@@ -1,42 +1,21 @@
 """Stacks: the process's call stacks, and the libraries that it has loaded."""
 
 import math
-import os
-import re
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from urtrace.api.opencl.discover import LOADER_PREFIX
-from urtrace.api.ur.runtime import LIBRARY_PREFIX
+from urtrace.state import libraries
+from urtrace.state.libraries import Library, is_runtime_library, library_of, name_of
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.records import Ending, Module, Stack
 
 if TYPE_CHECKING:
     import sqlite3
 
-INTERPRETER = re.compile(r"(?:lib)?python[\d.]*[dt]?(?:\.so[\d.]*)?")
-SYCL = "libsycl"
-_ONEMKL = ("libmkl_sycl", "libonemkl", "libonemath")
-# These may use the device's memory with no command.
-DEVICE_LIBRARIES = (*_ONEMKL, "libdnnl", "libonedal", "libccl", "libnccl", "libmpi")
-_BELOW_THE_CALLER = ("liburtrace.", LIBRARY_PREFIX, LOADER_PREFIX)
-_START_THREADS = ("libc.", "libc-", "libpthread", "libstdc++", "libasan", "libtsan")
-_RUNTIME_LIBRARY = re.compile(
-    r"lib(?:urtrace|ur_\w+|OpenCL[\w-]*|sycl[\w-]*|DPCTLSyclInterface|c|pthread|stdc\+\+|ffi[\w-]*|[at]san)\.so"
-    r"|ld-linux"
-)
 _MAX_IN_MEMORY = 4096
-_CALLER_FRAMES = 16  # which every stack has room for, however deep the runtime's part is
-
-
-def name_of(module: Module) -> str:
-    return os.fsdecode(os.path.basename(module.path))
-
-
-def is_runtime_library(name: str) -> bool:
-    return bool(_RUNTIME_LIBRARY.match(name) or INTERPRETER.fullmatch(name))
+_CALLER_FRAMES = 16  # every stack has room for this many after the runtime's frames
 
 
 class Stacks:
@@ -45,7 +24,7 @@ class Stacks:
         self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
         self._last_number = 0
-        self._stacks_before: dict[Module, int] = {}  # how many there were when each was loaded
+        self._stacks_before: dict[Module, int] = {}  # the last stack before each was loaded
         self.has_sycl = self.has_adapter = self.has_device_library = False
         self.at_exit = 0
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
@@ -61,10 +40,11 @@ class Stacks:
     def add_module(self, module: Module, call: object) -> None:
         self.modules.append(module)
         self._stacks_before[module] = self._last_number
-        self.has_sycl |= name_of(module).startswith(SYCL)
-        self.has_adapter |= name_of(module).startswith(LIBRARY_PREFIX)
-        self.has_device_library |= name_of(module).startswith(DEVICE_LIBRARIES)
-        if name_of(module).startswith(_ONEMKL):
+        library = library_of(name_of(module))
+        self.has_sycl |= library is Library.SYCL
+        self.has_adapter |= library is Library.UR
+        self.has_device_library |= library in libraries.DEVICE_LIBRARIES
+        if library is Library.ONEMKL:
             self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1
 
     def end(self, ending: Ending, call: object) -> None:
@@ -78,7 +58,7 @@ class Stacks:
         return msgspec.msgpack.decode(data, type=Stack) if data else None
 
     def module_at(self, address: int, stack: float = math.inf) -> Module | None:
-        """The library that was there when this stack was taken. Another may have come since."""
+        """The library that was at this address when the stack was taken."""
         found = [each for each in self.modules if each.start <= address < each.end]
         earlier = (each for each in reversed(found) if self._stacks_before[each] < stack)
         return next(earlier, found[0] if found else None)
@@ -88,28 +68,30 @@ class Stacks:
         return [(address, self.module_at(address, stack.number)) for address in stack.addresses]
 
     def is_sycl(self, number: int) -> bool:
-        """Whether the SYCL runtime made this call. With no stack, it did if it is loaded."""
-        names = map(name_of, self.modules_of(number))
-        caller = next((name for name in names if not name.startswith(_BELOW_THE_CALLER)), "")
-        return caller.startswith(SYCL) if number else self.has_sycl
+        """Whether the SYCL runtime made this call. With no stack, assume so if it is loaded."""
+        callers = (each for each in self._libraries_of(number) if each not in libraries.FORWARDERS)
+        return next(callers, None) is Library.SYCL if number else self.has_sycl
 
     def has_own_frames(self, number: int) -> bool:
-        """SYCL's workers have none, unless they are running a host task."""
+        """Whether the stack has the program's frames, as SYCL's threads do only in host tasks."""
         stack, names = self.find(number), map(name_of, self.modules_of(number))
         return bool(stack and stack.python) or not all(map(is_runtime_library, names))
 
     def is_on_worker(self, number: int) -> bool:
-        """Whether SYCL has started its thread."""
-        names = map(name_of, reversed(self.modules_of(number)))
-        return next((each for each in names if not each.startswith(_START_THREADS)), "").startswith(
-            SYCL
+        """Whether the stack is of a thread that SYCL has started."""
+        outermost = (
+            each for each in reversed(self._libraries_of(number)) if each not in libraries.SYSTEM
         )
+        return next(outermost, None) is Library.SYCL
 
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""
-        names = map(name_of, self.modules_of(self.at_exit)[:-1])  # but for the entry point
-        callers = [name for name in names if not name.startswith(("liburtrace.", "libc.", "libc-"))]
-        return bool(callers) and not INTERPRETER.fullmatch(callers[0])
+        frames = self._libraries_of(self.at_exit)[:-1]  # without the entry point
+        callers = [each for each in frames if each not in (Library.SHIM, Library.LIBC)]
+        return bool(callers) and callers[0] is not Library.INTERPRETER
+
+    def _libraries_of(self, number: int) -> list[Library]:
+        return [library_of(name_of(each)) for each in self.modules_of(number)]
 
     def _modules_of(self, number: int) -> list[Module]:
         """Each frame's library, innermost first."""
@@ -125,7 +107,7 @@ class Stacks:
 
     @cached_property
     def _older(self) -> "sqlite3.Connection":
-        """Any later call may name a stack again, so the older ones go to a temporary file."""
+        """Old stacks are kept in a temporary file, since any later call may refer to them."""
         import sqlite3  # slow to import, and most processes have few stacks
 
         database = sqlite3.connect("")

@@ -10,7 +10,7 @@ _NUMBER: frozenset[Slot] = frozenset()
 
 
 def pointers_among(addresses: list[Node]) -> set[Slot]:
-    """The slots on which these are based, where no other part of the sum could be the pointer."""
+    """The slots that are the base of an address, where no other addend could be the pointer."""
 
     @cache
     def bases(term: Term) -> frozenset[Slot] | None:

@@ -1,8 +1,8 @@
 """Loops: what one pass hands to the next, in phis and in private memory.
 
 A loop's body is followed for any pass at once, with a term in place of each value that changes.
-Which those are, and where a changing pointer may lead, shows only at the end of the body. So it is
-followed again until nothing new shows.
+Which values change, and where a changing pointer may lead, is known only at the end of the body. So
+the body is followed again until nothing more is found.
 """
 
 from urtrace.kernels.analysis.terms import Loop, Node
@@ -30,7 +30,7 @@ class Carried:
         self._pointers: dict[tuple[_Place, Slot | Variable], tuple[Node | None, Node]] = {}
 
     def begin(self, loop: Loop, first: Held) -> Held:
-        """What any pass begins with, from what the first does."""
+        """The values at the start of an arbitrary pass, given those at the start of the first."""
         self._counters, self._pointers = {}, {}
         for holder, cells in first.items():
             if type(holder) is int:
@@ -46,15 +46,15 @@ class Carried:
 
     def end(self, loop: Loop, begun: Held, ended: Held) -> bool:
         """False if the pass changed more than `begin` allowed for."""
-        is_settled = True
+        is_stable = True
         for holder, cells in ended.items():
             before = _cells(begun, holder)
             for at, (size, value) in cells.items() if cells is not before else ():
                 if (holder, at) not in self._changing:
                     if value == _value(begun, holder, at, size):
                         continue
-                    self._changing[holder, at], is_settled = (size, {}), False
-                is_settled &= not self._widen((holder, at), value)
+                    self._changing[holder, at], is_stable = (size, {}), False
+                is_stable &= not self._widen((holder, at), value)
         for place, counter in self._counters.items():
             loop.hand_on(counter, term(_value(ended, *place, self._changing[place][0])))
         for (place, base), (is_here, offset) in self._pointers.items():
@@ -62,7 +62,7 @@ class Carried:
             loop.hand_on(offset, following[1])
             if is_here:
                 loop.hand_on(is_here, following[0])
-        return is_settled
+        return is_stable
 
     def _carry(self, loop: Loop, place: _Place, first: Value) -> Value:
         self._widen(place, first)

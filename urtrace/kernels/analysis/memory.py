@@ -38,9 +38,9 @@ class KernelAccess(NamedTuple):
     guards: Guards
     writes: bool
     is_atomic: bool = False
-    loops: tuple[Loop, ...] = ()  # around it
-    is_partial: bool = False  # it touches more than this
-    is_assumed: bool = False  # the code that has the pointer is not read
+    loops: tuple[Loop, ...] = ()  # the loops around it
+    is_partial: bool = False  # it touches more bytes than `size`
+    is_assumed: bool = False  # the pointer went to code that could not be read
     lines: Lines = ()
     is_update: bool = False  # an atomic that reads what it then writes
 
@@ -57,7 +57,7 @@ class HostSharing(IntEnum):
 
     NOTHING = 0
     ATOMICS = 1
-    EVERYTHING = 2  # it has a release, behind which the host may read all that came before
+    EVERYTHING = 2  # it has a release, after which the host may read all it wrote before
 
 
 class Memory:
@@ -66,8 +66,9 @@ class Memory:
         self.accesses: list[tuple[Slot, KernelAccess]] = []
         self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
         self.stored: set[Slot] = set()  # those of them that were left in memory
-        # The code loads a pointer as it does a number, and a launch has shown which are which.
-        self.is_hinted = False
+        # The code does not tell pointers from numbers, and a launch's values have shown which are
+        # which.
+        self.has_guessed_pointers = False
         self.made_of_numbers: list[Node] = []  # addresses that no known pointer went into
         self.has_unknown_constants = False  # the program has specialized them unseen
         self._fixed: dict[Slot, Cells] = {}
@@ -99,7 +100,7 @@ class Memory:
         is_partial: bool = False,
         is_update: bool = False,
     ) -> None:
-        """One whose values are not followed."""
+        """Note an access whose values are not followed."""
         how = writes, is_atomic, (), is_partial
         self._note(pointer, KernelAccess(0, size, (), *how, is_update=is_update))
         self._lose_contents(pointer)
@@ -218,7 +219,7 @@ class Memory:
     def _any_cell(self, cells: Cells, offset: Term, leaf: IrType) -> Value:
         """One of an array, by an index that is not constant."""
         choices = {at: value for at, (size, value) in cells.items() if size == leaf.size}
-        may_be_pointer = self.is_hinted and Pointer in map(type, choices.values())
+        may_be_pointer = self.has_guessed_pointers and Pointer in map(type, choices.values())
         if leaf.form is Form.POINTER or may_be_pointer:
             return (
                 Pointer(

@@ -30,7 +30,7 @@ _MAX_CELLS = 64  # of a variable whose layout is known before it is stored to
 
 
 class Registers:
-    """Those of one activation of a function."""
+    """The registers of one call of a function."""
 
     def __init__(self, memory: Memory, globals: "Registers | None") -> None:
         self._memory, self._globals = memory, globals
@@ -53,7 +53,7 @@ class Registers:
         self.values[id] = value
 
     def escape(self, ids: Iterable[ir.Id]) -> None:
-        """They go to code that is not read, where any unknown 64 bits may be an address."""
+        """These go to code that is not read, for which any unknown 64 bits may be an address."""
         for id in filter(self.values.__contains__, ids):
             cells = cells_of(self.values[id], self._types[id])
             for at, leaf in self._types[id].leaves:

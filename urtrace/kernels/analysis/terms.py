@@ -40,7 +40,8 @@ class Loop:
     level: int  # 1 for an outermost loop, also through calls
     repeats: Term = 0  # whether a pass is followed by another
     following: dict[Node, Term] = field(default_factory=dict)  # what each is in the next pass
-    steps: dict[Node, Term] = field(default_factory=dict)  # of those that only count
+    # Of the values that change by a constant step.
+    steps: dict[Node, Term] = field(default_factory=dict)
 
     def carry(self, first: Term, bits: int) -> Node:
         """A value that each pass gets from the one before."""
@@ -53,7 +54,7 @@ class Loop:
             self.steps[carried] = step
 
     def after(self, term: Term) -> Term:
-        """Its value in the last pass."""
+        """A term's value in the last pass."""
         if type(term) is not Node or term.level < self.level:
             return term
         if term.depth >= _MAX_DEPTH:

@@ -8,7 +8,7 @@ from urtrace.kernels.analysis import flow, terms
 from urtrace.kernels.analysis.terms import Guards, Node, Term
 from urtrace.kernels.types import IrType
 
-_MAX_TARGETS = 8  # beyond which those of one base become one
+_MAX_TARGETS = 8  # beyond this, the targets with one base are merged
 
 
 class Slot(NamedTuple):
@@ -103,7 +103,7 @@ def either(guards: Guards, chosen: Value, otherwise: Value) -> Value:
 
 
 def pointer_to(places: dict[Slot | Variable, tuple[Term, Term]]) -> Pointer:
-    """From whether it leads to each base, and at which offset."""
+    """A pointer, given for each base whether it leads there, and at which offset."""
     return Pointer(
         Target(base, offset, guards)
         for base, (is_here, offset) in places.items()
@@ -122,7 +122,7 @@ def merged(arrived: Sequence[tuple[Guards, Value]]) -> Value:
 
 
 def changed(value: Value, change: Callable[[Term], Term]) -> Value:
-    """With each of its terms replaced."""
+    """The value, with `change` applied to each of its terms."""
     if type(value) is dict:
         return {at: changed(leaf, change) for at, leaf in value.items()}
     if type(value) is not Pointer:

@@ -30,7 +30,7 @@ class Contents(NamedTuple):
 
 
 def contents_of(binary: bytes) -> Contents:
-    """A binary that is unknown, damaged or too large has none."""
+    """The code in a binary. One that is unknown, damaged or too large has none."""
     try:
         if len(binary) > MAX_BYTES:
             return Contents()

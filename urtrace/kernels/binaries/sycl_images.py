@@ -26,7 +26,7 @@ _SAMPLE_BYTES = 1 << 12
 
 
 class SyclImages:
-    """Those of one file. Their table is relocated at load, so they are told by how they begin."""
+    """The images in one file. Their table is relocated at load, so magic numbers locate them."""
 
     def __init__(self, path: bytes) -> None:
         self._places: dict[bytes, slice] = {}  # by the names of their kernels
@@ -40,8 +40,8 @@ class SyclImages:
                     self._compiled.append(section)
 
     def source_of(self, binary: bytes, kernel: bytes) -> bytes:
-        """Empty if the file has no such kernel, or has the binary too. The code of another target
-        may differ, and so may the arguments that it keeps."""
+        """The SPIR-V that a binary was built from. Empty if the file has no such kernel, or holds
+        the binary too: that was built for another target, whose code and arguments may differ."""
         place = self._places.get(kernel)
         if not place or any(self._holds(section, binary) for section in self._compiled):
             return b""

@@ -11,7 +11,7 @@ _MAX_BYTES = 1 << 18  # of one kernel's entry
 _END = re.compile(rb"\n(?:  -|\S)|\Z")
 
 
-class Outline(NamedTuple):
+class KernelMetadata(NamedTuple):
     """The arguments that the compiler has kept, by their index."""
 
     pointers: dict[int, bool]  # whether each is declared write-only
@@ -30,7 +30,7 @@ class _Kernel(msgspec.Struct):
     payload_arguments: list[_Argument] = []
 
 
-def outline_of(ze_info: bytes, name: bytes) -> Outline | None:
+def metadata_of(ze_info: bytes, name: bytes) -> KernelMetadata | None:
     """Only the kernel's own entry is parsed, since a library's module has thousands."""
     kernels = ze_info.partition(b"\nkernels_misc_info:")[0]
     if not (first := re.search(rb"\n  - name: +'?%s'?(?=\n)" % re.escape(name), kernels)):
@@ -43,11 +43,11 @@ def outline_of(ze_info: bytes, name: bytes) -> Outline | None:
         (kernel,) = msgspec.convert(entry, tuple[_Kernel])
     except (yaml.YAMLError, msgspec.ValidationError, RecursionError, ValueError):
         return None
-    outline = Outline({}, defaultdict(list))
+    metadata = KernelMetadata({}, defaultdict(list))
     for each in kernel.payload_arguments:
         if each.arg_type == "arg_bypointer":
-            outline.pointers[each.arg_index] = each.access_type == "writeonly"
+            metadata.pointers[each.arg_index] = each.access_type == "writeonly"
         elif each.arg_type == "arg_byvalue":
             used = range(each.source_offset, each.source_offset + each.size)
-            outline.values[each.arg_index].append(used)
-    return outline
+            metadata.values[each.arg_index].append(used)
+    return metadata

@@ -1,4 +1,7 @@
-"""Boxes: the values of terms over many of a launch's work-items and loop passes."""
+"""Boxes: evaluates terms over many work-items and loop passes at once.
+
+A box here is a range of ids and passes, not of bytes.
+"""
 
 from collections.abc import Sequence
 from itertools import product
@@ -21,7 +24,7 @@ OF_THE_SUBGROUP = {"subgroup id", "lane", "subgroup size", "subgroups"}
 
 
 class ExhaustedError(Exception):
-    """Too much has been worked out for one access."""
+    """The budget of terms for one access is used up."""
 
 
 class LaunchInputs(NamedTuple):
@@ -29,11 +32,11 @@ class LaunchInputs(NamedTuple):
     sizes: tuple[int, ...]
     group: tuple[int, ...]
     origin: tuple[int, ...]
-    subgroup_size: int  # 0 if the driver picks it, as `group` is then empty
+    subgroup_size: int  # 0 if the driver picks it. Likewise, `group` is then empty.
 
 
 class Passes(NamedTuple):
-    """How many a loop makes. The two differ where data decides."""
+    """How many passes a loop makes. The two differ if that depends on data."""
 
     least: int
     most: int
@@ -48,8 +51,8 @@ class ItemBoxes:
         self.sizes = (*(min(size, _ENDLESS) for size in launch.sizes), 1, 1, 1)[:3]
         # Where the runtime picks the group's size, the kernel has to be right for any.
         self.group = (*(min(size or 1, _ENDLESS) for size in launch.group), 1, 1, 1)[:3]
-        self.fuel = 0
-        self.has_assumed = False  # a size that the driver picks
+        self.budget = 0
+        self.has_assumed = False  # a result depends on a size that the driver picks
         self._boxes: dict[tuple[Axes, tuple[Loop, ...]], ItemBox] = {}
 
     def whole(self) -> list[Axes]:
@@ -81,14 +84,14 @@ class ItemBox:
         if term.level != len(self._loops):
             return self._outer.value(term) if term.level < len(self._loops) else None
         if term not in self._known:
-            self._boxes.fuel -= 1
-            if self._boxes.fuel < 0:
+            self._boxes.budget -= 1
+            if self._boxes.budget < 0:
                 raise ExhaustedError
             self._known[term] = self._evaluate(term)
         return self._known[term]
 
     def meets(self, guards: Sequence[Guard]) -> bool | Cut | None:
-        """A cut if only some of it may. The guards of further loops are left out."""
+        """Whether the guards hold in the box, or how to cut it. Inner loops' are left out."""
         result: bool | Cut | None = True
         for condition, holds in guards:
             value = self.value(condition) if condition.level <= len(self._loops) else holds
@@ -102,7 +105,7 @@ class ItemBox:
         return result
 
     def passes(self, loop: Loop) -> Passes | Cut:
-        """A cut if they are not the same all over the box."""
+        """A loop's passes, or how to cut the box if they are not the same all over it."""
         if loop not in self._passes:
             self._passes[loop] = self._count(loop)
         return self._passes[loop]
@@ -187,7 +190,7 @@ class ItemBox:
         launch, sizes, group = self._boxes.launch, self._boxes.sizes, self._boxes.group
         origin = (*launch.origin, 0, 0, 0)[axis]
         subgroup = min(launch.subgroup_size or _USUAL_SUBGROUP, prod(group))
-        if which in OF_THE_SUBGROUP:  # whose layout in a group of more axes is the driver's too
+        if which in OF_THE_SUBGROUP:  # the driver also picks their layout in a 2D or 3D group
             self._boxes.has_assumed |= (
                 not launch.subgroup_size or group[0] % launch.subgroup_size > 0
             )

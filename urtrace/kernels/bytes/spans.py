@@ -23,7 +23,7 @@ class Axis(NamedTuple):
 class Cut(NamedTuple):
     axis: int
     at: int
-    is_period: bool = False  # the parts take turns
+    is_period: bool = False  # the parts are interleaved, with a period of `at`
     cost: int = 1  # higher where the parts are likely to need cuts of their own
 
     def parts(self, values: range) -> list[range]:
@@ -33,7 +33,7 @@ class Cut(NamedTuple):
 
 
 class Span(Struct, gc=False):
-    """`start`, and so much for each step along each axis, and up to `slack` more."""
+    """The values `start`, plus a step for each position along each axis, plus up to `slack`."""
 
     start: int
     steps: dict[Axis, int]
@@ -44,7 +44,7 @@ class Span(Struct, gc=False):
 
 
 Known: TypeAlias = int | Span
-Result: TypeAlias = int | Span | None  # None depends on data
+Result: TypeAlias = int | Span | None  # None if it depends on data
 
 
 def along(axis: int, values: range) -> Known:
@@ -139,7 +139,7 @@ def _between(low: int, high: int, cut: Cut) -> Known:
 
 
 def _sum(first: Known, second: Known, factor: int = 1) -> Known:
-    """The first, and so many times the second."""
+    """`first + factor * second`."""
     a, b = spread(first), spread(second)
     steps = dict(a.steps)
     for axis, step in b.steps.items():
@@ -172,7 +172,7 @@ def _is_zero(value: Known, is_wanted: bool) -> Known:
 
 
 def _crossing(span: Span, limit: int) -> Cut:
-    """Parts that lie on one side of the limit, as far as one cut can make them."""
+    """The cut that best separates the values below the limit from the others."""
     if not span.cut:
         axis = max(span.steps, key=lambda axis: (abs(span.steps[axis]), axis.number))
         step = abs(span.steps[axis])

@@ -27,12 +27,12 @@ def join_byte_copies(statements: list[PtxStatement]) -> None:
         elif (
             name == "bra" and 0 < last - (first := labels.get(operands.strip(), last)) < _MAX_LENGTH
         ):
-            places = [n for n in range(first, last + 1) if not _is_aside(statements[n])]
+            places = [n for n in range(first, last + 1) if not _is_skipped(statements[n])]
             if loop := _LOOP.fullmatch("".join(_plain(statements[n]) for n in places)):
                 _join(statements, places, loop)
 
 
-def _is_aside(statement: PtxStatement) -> bool:
+def _is_skipped(statement: PtxStatement) -> bool:
     """A directive, a label, or the address of a variable."""
     return statement.name[0] in ".:" or (
         statement.name == "add.u64" and "%SP" in statement.operands

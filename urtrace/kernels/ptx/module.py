@@ -1,6 +1,5 @@
 """A PTX module: its entry points, and its functions as kernel IR."""
 
-
 from urtrace.kernels import ir
 from urtrace.kernels.ptx.reader import PtxReader
 from urtrace.kernels.ptx.symbols import PtxSymbols

@@ -13,16 +13,8 @@ _PLAIN = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "shl": "<<"
 _SIGNED = {"div": "/", "rem": "%", "min": "min", "max": "max", "shr": ">>"}
 _WITH_A_CONSTANT = {"neg": ("*", -1), "not": ("^", -1), "cnot": ("==", 0)}
 _OF_PREDICATES = {"and": "and", "or": "or", "xor": "!="}
-_ORDERS = {
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "lo": "<",
-    "ls": "<=",
-    "hi": ">",
-    "hs": ">=",
-}
+_ORDERS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_ORDERS |= {"lo": "<", "ls": "<=", "hi": ">", "hs": ">="}  # the names for unsigned numbers
 _EQUALITIES = {"eq": "==", "ne": "!="}
 _TESTS = {*_ORDERS, *_EQUALITIES, *(f"{each}u" for each in ("eq", "ne", "lt", "le", "gt", "ge"))}
 # The modifiers that are understood. Any other may change the result, which is then not followed.
@@ -165,7 +157,7 @@ def _compare(
 def _move_parts(
     code: PtxOperands, targets: Sequence[str], sources: Sequence[str], bits: int
 ) -> bool:
-    """Splits a register into several, or joins several. The first is the least."""
+    """Splits a register into several, or joins several. The first part is the least significant."""
     part, whole = bits // max(len(targets), len(sources)), code.number(0)
     if part < 8 or bits > 64:
         return False

@@ -56,7 +56,7 @@ class PtxOperands:
         return self._widths.get(operand) or self._widths.get(operand.rstrip("0123456789") + "<", 0)
 
     def read(self, operand: str, bits: int = 64) -> ir.Id:
-        """The IR holds a number with its sign, at whatever width."""
+        """The id of an operand's value. The IR holds every number sign-extended."""
         if operand.startswith("!"):
             return self.compute("==", self.read(operand.lstrip("!"), 1), self.number(0), 1)
         if (number := 32 if operand == "WARP_SZ" else number_in(operand)) is not None:

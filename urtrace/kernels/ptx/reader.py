@@ -17,7 +17,7 @@ _WITHOUT_ADDRESSES = ("vprintf", "__assertfail", "malloc", "free")  # that the d
 
 
 class PtxReader:
-    """One for each function."""
+    """Reads one function."""
 
     def __init__(self, module: PtxSymbols) -> None:
         self._module = module
@@ -50,7 +50,7 @@ class PtxReader:
         return ir.IrFunction(parameters, [code.entry, *self._blocks.values()])
 
     def _parameter(self, variable: PtxVariable, is_of_kernel: bool) -> ir.IrParameter:
-        """It is a pointer to the argument's bytes, as is a function's result."""
+        """A parameter becomes a pointer to the argument's bytes, as does a function's result."""
         if ".reg" in variable.text:
             raise ValueError("a parameter that is passed in a register")
         self._code.symbols[variable.name] = id = next(self._module.new_ids)
@@ -136,7 +136,7 @@ class PtxReader:
             code.do(ir.Store, result, code.unknown(), type=WORD)
 
     def _locate(self, text: str) -> None:
-        """After the place itself may come that of the call that it was inlined into."""
+        """A `.loc` gives a source line, and then perhaps that of the call it was inlined into."""
         places = re.findall(r"(?:^|inlined_at)\s+(\d{1,9})\s+(\d{1,9})", text)
         files = self._module.text.files
         self._lines = tuple(

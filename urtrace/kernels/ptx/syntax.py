@@ -80,7 +80,7 @@ def operands_in(text: str) -> list[str]:
 
 
 def items_of(operand: str) -> list[str]:
-    """Of a vector, a list or a pair of results. Any other operand is its own only item."""
+    """The items of a vector, a list or a pair of results. Any other operand is one item."""
     return [each.strip() for each in re.split("[,|]", operand.strip("{}()")) if each.strip()]
 
 

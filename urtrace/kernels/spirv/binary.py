@@ -68,7 +68,7 @@ class Binary:
 
 
 def entry_point_names(head: bytes) -> Iterator[bytes]:
-    """From a module's first bytes."""
+    """The names of a module's kernels, read from its first bytes."""
     words, at = memoryview(head[: len(head) // 4 * 4]).cast("I"), _HEADER_WORDS
     while at < len(words) and (words[at] & 0xFFFF) in _FIRST and (length := words[at] >> 16):
         if words[at] & 0xFFFF == OPCODES["EntryPoint"]:

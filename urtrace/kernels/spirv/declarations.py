@@ -33,7 +33,7 @@ _BUILT_INS: dict[str, ir.BuiltIn] = {
 }
 
 
-class Declarations:
+class SpirvDeclarations:
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
         self.types: dict[int, IrType] = {}

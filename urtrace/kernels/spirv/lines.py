@@ -44,7 +44,7 @@ class DebugInfo:
         return operand if is_literal else self._numbers.get(operand, 0)
 
     def lines(self, source: int, line: int, scope: int, inlined_at: int) -> Lines:
-        """The program's own, from the innermost. SYCL's headers are left out."""
+        """The program's own source lines, innermost first. SYCL's headers are left out."""
         key = source, line, scope, inlined_at
         if key not in self._known:
             found = [SourceLine(self._function(scope), self._file(source), line)]
@@ -62,7 +62,7 @@ class DebugInfo:
         return text_of(self._strings.get(id, ())).decode(errors="replace")
 
     def _file(self, id: int) -> str:
-        """Of a scope, a source or a string."""
+        """The file of a scope, a source or a string."""
         name, given = self._entities.get(id, ("", ()))
         if name in _SOURCE:
             name, given = self._entities.get(given[_SOURCE[name]], ("", ()))

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from urtrace.kernels import ir, types
-from urtrace.kernels.spirv.declarations import Declarations
+from urtrace.kernels.spirv.declarations import SpirvDeclarations
 from urtrace.kernels.spirv.names import name_of
 from urtrace.kernels.spirv.reader import Reader
 
 
-class SpirvModule(Declarations):
+class SpirvModule(SpirvDeclarations):
     """An `IrModule`. Code is translated when it is asked for, since one holds many kernels."""
 
     def function(self, id: int) -> ir.IrFunction:

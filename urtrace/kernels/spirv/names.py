@@ -106,5 +106,5 @@ _NAMES = {
 
 
 def name_of(kind: str, number: int) -> str:
-    """Empty for one that is not listed."""
+    """The name of a number, or an empty one if it is not listed."""
     return _NAMES[kind].get(number, "")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from urtrace.kernels import ir
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
-from urtrace.kernels.spirv.declarations import Declarations
+from urtrace.kernels.spirv.declarations import SpirvDeclarations
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.names import OPCODES, name_of
 from urtrace.kernels.types import BOOL, OPAQUE, WORD, Form, IrType
@@ -16,9 +16,9 @@ _LOCATED = {ir.Load, ir.Store, ir.CopyMemory, ir.Touch, ir.FunctionCall}
 
 
 class Reader:
-    """One for each function, since it remembers the types of its ids."""
+    """Reads one function, and remembers the types of its ids."""
 
-    def __init__(self, module: Declarations) -> None:
+    def __init__(self, module: SpirvDeclarations) -> None:
         self._module = module
         self._types: dict[int, IrType] = {}
         self._cursor = Cursor(module.debug)
@@ -62,7 +62,7 @@ class Reader:
         return self._type(id).element or OPAQUE
 
     def _own(self, operands: Operands) -> list[int]:
-        """Those that may be the function's own ids. Some are literals."""
+        """The operands that may be ids of this function. Some may really be literals."""
         return [id for id in operands if id in self._types]
 
     def _add(self, block: ir.Block, name: str, opcode: int, operands: Operands) -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from urtrace.effects.kinds import Build, Handle, Link, NewContext
 from urtrace.state.costs.kinds import CostTotals, Rebuilt
+from urtrace.state.model import Object
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object
 from urtrace.trace.call import Call
 
 Constants = frozenset[tuple[int, bytes]]
@@ -19,8 +19,8 @@ class _Built(NamedTuple):
 
 
 class Builds:
-    def __init__(self, objects: Objects, wastes: CostTotals) -> None:
-        self._objects, self._wastes = objects, wastes
+    def __init__(self, objects: Objects, totals: CostTotals) -> None:
+        self._objects, self._totals = objects, totals
         self._devices: dict[Handle, Hashable] = {}  # of each context
         self._latest: dict[Hashable, _Built] = {}  # by code
         self._alike: dict[Hashable, _Built] = {}  # by code and constants
@@ -45,7 +45,7 @@ class Builds:
         changed = tuple(sorted({id for id, _ in now.constants ^ earlier.constants}))
         is_new = not changed and earlier.context is not now.context
         new = Rebuilt(first=call, earlier=earlier.call, is_in_new_context=is_new, constants=changed)
-        waste = self._wastes.at(new, (is_new, bool(changed)))
+        cost = self._totals.at(new, (is_new, bool(changed)))
         # SYCL may compile and then link, which is one build.
-        waste.count += waste.first.name == call.name
-        waste.spend(sum(each.duration or 0 for each in {call, obj.created}))
+        cost.count += cost.first.name == call.name
+        cost.spend(sum(each.duration or 0 for each in {call, obj.created}))

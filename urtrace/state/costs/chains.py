@@ -1,21 +1,17 @@
-"""Chains: finds the waits between one queue's commands that could have been left to a later one."""
+"""Chains: finds the waits between one queue's commands that a later wait makes needless."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from urtrace.state.costs.kinds import CostTotals, NeedlessWaits
-from urtrace.state.costs.unseen import has_unseen_work, is_closed
+from urtrace.state.costs.uploads import is_device_only
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.memory.spaces import Space
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.model import Command, Object, Space
+from urtrace.state.objects.natives import Natives
 from urtrace.state.order.queues import order_of
+from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
 
-if TYPE_CHECKING:
-    from urtrace.state.state import State
-
-_FEW = 4  # commands. A wait for more ends a batch, and is most often there to time it.
+_FEW = 4  # a wait for more commands ends a batch, and is most often there to time it
 
 
 @dataclass(slots=True)
@@ -24,16 +20,16 @@ class _Chain:
 
     queue: Object
     thread: int
-    writes: dict[Space, bool] = field(default_factory=dict)  # for each space that they use
-    is_hidden: bool = True  # the host can see nothing of what they do
+    writes: dict[Space, bool] = field(default_factory=dict)  # whether each space is written
+    is_device_only: bool = True  # they touch no memory that the host can
     wait: Call | None = None  # the last one
-    idle: int | None = None  # how long it was until the command after that
+    idle: int | None = None  # the time from that wait to the next command
 
 
 class Chains:
-    def __init__(self, state: "State", wastes: CostTotals) -> None:
-        self.has_open_memory = False  # which both the host and a kernel can touch
-        self._state, self._wastes = state, wastes
+    def __init__(self, timeline: Timeline, natives: Natives, totals: CostTotals) -> None:
+        self.has_shared_memory = False  # memory that both the host and a kernel can touch
+        self._timeline, self._natives, self._totals = timeline, natives, totals
         self._chain: _Chain | None = None
 
     def interrupt(self) -> None:
@@ -42,7 +38,7 @@ class Chains:
 
     def submit(self, command: Command, call: Call) -> None:
         queue, chain = command.queue, self._chain
-        if not queue or has_unseen_work(self._state, queue):
+        if not queue or self._natives.has_unseen_work(queue):
             self.interrupt()
             return
         writes = {use.space: False for use in command.uses}
@@ -59,12 +55,12 @@ class Chains:
             chain.idle = _end_of(call) - _end_of(chain.wait)
         for space, is_written in writes.items():
             chain.writes[space] = is_written or chain.writes.get(space, False)
-        chain.is_hidden &= self._is_hidden(command, is_in_order)
+        chain.is_device_only &= self._is_device_only(command, is_in_order)
         if command.is_blocking:
             self._end_link(chain, None)
 
     def wait(self, commands: int, call: Call) -> None:
-        timeline, chain = self._state.timeline, self._chain
+        timeline, chain = self._timeline, self._chain
         if not commands & timeline.pending:
             return
         queues = [each.queue for each in timeline.members(commands)]
@@ -75,26 +71,26 @@ class Chains:
             self.interrupt()
 
     def _end_link(self, chain: _Chain, wait: Call | None) -> None:
-        """The host has seen all of the chain complete, so the wait before could have gone."""
+        """The whole chain is complete now, so the previous wait was not needed."""
         if chain.wait and chain.idle is not None:
             new = NeedlessWaits(first=chain.wait, is_in_order=order_of(chain.queue).is_in_order)
             took = chain.wait.duration or 0
-            self._wastes.add(new, took).idle += max(min(chain.idle, took), 0)
+            self._totals.add(new, took).idle += max(min(chain.idle, took), 0)
         chain.wait, chain.idle = wait, None
-        if not (wait and chain.is_hidden):
+        if not (wait and chain.is_device_only):
             self.interrupt()
 
-    def _is_hidden(self, command: Command, is_in_order: bool) -> bool:
+    def _is_device_only(self, command: Command, is_in_order: bool) -> bool:
         if command.role not in ("kernel", "copy", "fill") or command.native_event:
             return False
         is_vague = command.writes_unseen or bool(command.code and command.code.has_stray_pointers)
-        if is_vague and (self.has_open_memory or not is_in_order):
+        if is_vague and (self.has_shared_memory or not is_in_order):
             return False
-        return all(is_closed(use.space) for use in command.uses)
+        return all(is_device_only(use.space) for use in command.uses)
 
 
 def _is_apart(command: Command, writes: dict[Space, bool], chain: _Chain) -> bool:
-    """Whether it shares no space with the chain that either of them writes."""
+    """Whether the command shares no memory with the chain that either of them writes."""
     if command.writes_unseen or (command.code and command.code.has_stray_pointers):
         return False
     return not any(chain.writes[each] or writes[each] for each in writes if each in chain.writes)

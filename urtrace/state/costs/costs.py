@@ -1,41 +1,38 @@
-"""Costs: shows each effect that has succeeded to the parts that look for wasted time."""
+"""Costs: passes each effect that has succeeded to the parts that look for wasted time."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from urtrace.effects import kinds
+from urtrace.state.core import Core
 from urtrace.state.costs.builds import Builds
 from urtrace.state.costs.chains import Chains
 from urtrace.state.costs.copies import Copies
 from urtrace.state.costs.kinds import CostTotals
 from urtrace.state.costs.loops import Loops
 from urtrace.state.costs.waits import Waits
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command, GraphNode
+from urtrace.state.model import Allocation, Command, GraphNode, Object
 from urtrace.trace import records
 from urtrace.trace.call import Call
-
-if TYPE_CHECKING:
-    from urtrace.state.state import State
 
 Step = Callable[..., object]
 
 
 class Costs:
-    def __init__(self, state: "State") -> None:
-        """Joins the state's own tables, so that a run without advice pays nothing."""
-        self.wastes = wastes = CostTotals(state.stacks)
-        self._state = state
-        self._copies, self._chains = Copies(state, wastes), Chains(state, wastes)
-        self._waits = Waits(state, wastes)
-        self._loops = loops = Loops(state.objects, state.timeline, wastes)
-        builds = Builds(state.objects, wastes)
+    def __init__(self, core: Core) -> None:
+        """Adds its steps to the core's tables, so that a run without advice pays nothing."""
+        self.totals = totals = CostTotals(core.stacks)
+        self._timeline = timeline = core.timeline
+        self._copies = Copies(timeline, core.natives, core.allocations, core.mappings, totals)
+        self._chains = Chains(timeline, core.natives, totals)
+        self._waits = Waits(core.objects, timeline, core.natives, totals)
+        self._loops = loops = Loops(core.objects, core.timeline, totals)
+        builds = Builds(core.objects, totals)
         begins: dict[type, Step] = {
             kinds.Submit: self._copies.begin,
             kinds.Wait: self._copies.begin,
         }
-        # These come before the state's own commit, while a command is still pending.
+        # These come before the core's own commit, while a command is still pending.
         commits: dict[type, Step] = {
             kinds.Submit: self._submit,
             kinds.Wait: self._wait,
@@ -44,7 +41,7 @@ class Costs:
             kinds.Release: self._release,
             kinds.NewBuffer: loops.make_buffer,
         }
-        # These come after the state's own change.
+        # These come after the core's own change.
         changes: dict[type, Step] = {
             kinds.Allocate: self._allocate,
             kinds.NewQueue: loops.make_queue,
@@ -55,11 +52,11 @@ class Costs:
             records.DeviceTimes: self._copies.time,
         }
         for kind, commit in commits.items():
-            own = state.phases[kind]
+            own = core.phases[kind]
             begin = _in_turn(begins.get(kind), own.begin)
-            state.phases[kind] = own._replace(begin=begin, commit=_in_turn(commit, own.commit))
+            core.phases[kind] = own._replace(begin=begin, commit=_in_turn(commit, own.commit))
         for kind, change in changes.items():
-            state.changes[kind] = _in_turn(state.changes.get(kind), change)
+            core.changes[kind] = _in_turn(core.changes.get(kind), change)
 
     def _submit(self, submit: kinds.Submit, begun: Command | GraphNode, call: Call) -> None:
         if isinstance(begun, Command):
@@ -69,14 +66,14 @@ class Costs:
                 self._waits.see_complete(begun.ancestors, call)
 
     def _wait(self, wait: kinds.Wait, commands: Sequence[Command], call: Call) -> None:
-        awaited = self._state.timeline.ancestors_of(commands)
-        if wait.is_over is None:  # or else it only asks
+        awaited = self._timeline.ancestors_of(commands)
+        if wait.is_over is None:  # and not a query
             self._copies.wait(awaited, call)
             self._waits.wait(wait, awaited, call)
             self._chains.wait(awaited, call)
 
     def _allocate(self, allocate: kinds.Allocate, call: Call) -> None:
-        self._chains.has_open_memory |= allocate.kind != "device"
+        self._chains.has_shared_memory |= allocate.kind != "device"
         self._loops.allocate(allocate, call)
 
     def _free(self, free: kinds.Free, freed: Allocation | None, call: Call) -> None:
@@ -93,7 +90,7 @@ class Costs:
 
 
 def _in_turn(first: Step | None, second: Step | None) -> Callable[..., Any]:
-    """It returns what the second does."""
+    """One step that takes both, and returns what the second does."""
 
     def take(*arguments: object) -> object:
         if first:

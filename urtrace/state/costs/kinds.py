@@ -1,10 +1,10 @@
-"""Wastes: work of one kind that one place of the program has done again and again."""
+"""The kinds of cost: avoidable work that one line of the program has done again and again."""
 
 from collections.abc import Callable, Hashable, Iterator
 from typing import TypeVar
 
 from urtrace.state.facts import Fact
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Object
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
 
@@ -19,7 +19,7 @@ class Cost(Fact, kw_only=True):
     bytes: int = 0
 
     def spend(self, nanoseconds: int, so_far: int = 0) -> None:
-        """On an occasion that has taken so long already."""
+        """Add time to one occasion, which has already taken `so_far`."""
         self.nanoseconds += nanoseconds
         self.longest = max(self.longest, so_far + nanoseconds)
 
@@ -33,7 +33,7 @@ class Rebuilt(Cost):
 
 
 class Remade(Cost):
-    """Something is made where its like has been made, and has gone."""
+    """A line makes an object or memory again, after releasing the like that it made before."""
 
     noun: str  # of a handle, or else a kind of memory
     ended: Call  # the free or the release
@@ -44,7 +44,7 @@ class TinyCopies(Cost):
 
 
 class PageableCopies(Cost):
-    """Between a device and plain host memory that this place has copied before."""
+    """Copies between a device and plain host memory that the same line has copied before."""
 
     device: Object | None
 
@@ -56,16 +56,16 @@ class Reuploaded(Cost):
 
 
 class NeedlessWaits(Cost):
-    """Nothing that followed needed their commands to be complete."""
+    """Waits that nothing needed before the next wait."""
 
     is_in_order: bool
-    idle: int = 0  # for how many nanoseconds they left the queue without work
+    idle: int = 0  # nanoseconds for which they left the queue without work
 
 
 class EmptyWaits(Cost):
-    """All that they were for was known to be complete."""
+    """Waits for commands that were all known to be complete."""
 
-    is_ever_needed: bool = False  # at other times
+    is_ever_needed: bool = False  # the same line has also waited for pending commands
 
 
 W = TypeVar("W", bound=Cost)
@@ -73,7 +73,7 @@ W = TypeVar("W", bound=Cost)
 
 class CostTotals:
     def __init__(self, stacks: Stacks) -> None:
-        self.counts: Callable[[Call], bool] = lambda call: True  # for a filter to replace
+        self.counts: Callable[[Call], bool] = lambda call: True  # a viewer may filter the calls
         self._stacks = stacks
         self._by_place: dict[Hashable, Cost] = {}
 
@@ -81,11 +81,11 @@ class CostTotals:
         return iter(self._by_place.values())
 
     def place_of(self, call: Call) -> Hashable:
-        """In a trace without stacks, each function is one place."""
+        """The calling line. In a trace without stacks, each function counts as one line."""
         return self._stacks.caller_of(call.stack) if call.stack else call.name
 
     def at(self, new: W, variety: Hashable = None) -> W:
-        """That of the same place, or else this one."""
+        """The total for this kind of cost at this line. `new` becomes it if there is none yet."""
         if not self.counts(new.first):
             return new
         known = self._by_place.setdefault((type(new), self.place_of(new.first), variety), new)
@@ -93,8 +93,8 @@ class CostTotals:
         return known
 
     def add(self, new: W, nanoseconds: int, size: int = 0, variety: Hashable = None) -> W:
-        waste = self.at(new, variety)
-        waste.count += 1
-        waste.bytes += size
-        waste.spend(nanoseconds)
-        return waste
+        cost = self.at(new, variety)
+        cost.count += 1
+        cost.bytes += size
+        cost.spend(nanoseconds)
+        return cost

@@ -1,4 +1,4 @@
-"""Loops: finds the places that make memory, queues or contexts again after the last have gone."""
+"""Loops: finds the lines that make memory, queues or contexts again after releasing the last."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -12,17 +12,17 @@ from urtrace.trace.call import Call
 
 @dataclass(slots=True)
 class _Spares:
-    """Those that have gone, and that could have been kept."""
+    """Released objects or memory, which the program could have kept for reuse."""
 
     last: Call
     count: int = 0
-    nanoseconds: int = 0  # that it took to end them
+    nanoseconds: int = 0  # that their releases took
 
 
 class Loops:
-    def __init__(self, objects: Objects, timeline: Timeline, wastes: CostTotals) -> None:
-        self._objects, self._timeline, self._wastes = objects, timeline, wastes
-        self._live: dict[int | Handle, Hashable] = {}  # what each is alike with
+    def __init__(self, objects: Objects, timeline: Timeline, totals: CostTotals) -> None:
+        self._objects, self._timeline, self._totals = objects, timeline, totals
+        self._live: dict[int | Handle, Hashable] = {}  # the line, noun and device of each
         self._spares: dict[Hashable, _Spares] = {}
 
     def allocate(self, new: Allocate, call: Call) -> None:
@@ -30,7 +30,7 @@ class Loops:
             self._make(new.pointer, f"{new.kind} memory", new.device, call, new.size)
 
     def make_buffer(self, new: NewBuffer, begun: None, call: Call) -> None:
-        """One that is made of host memory may stand for other bytes each time."""
+        """A buffer that is made of host memory may be for other bytes each time, so is left out."""
         if new.handle and not (new.host_pointer or new.part_of):
             self._make(new.handle, "buffer", None, call, new.size or 0)
 
@@ -44,12 +44,12 @@ class Loops:
     def _make(
         self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int = 0
     ) -> None:
-        self._live[name] = likeness = self._wastes.place_of(call), noun, device
+        self._live[name] = likeness = self._totals.place_of(call), noun, device
         if (spares := self._spares.get(likeness)) and spares.count:
             share = spares.nanoseconds // spares.count
             spares.count, spares.nanoseconds = spares.count - 1, spares.nanoseconds - share
             new = Remade(first=call, noun=noun, ended=spares.last)
-            self._wastes.add(new, (call.duration or 0) + share, size, noun)
+            self._totals.add(new, (call.duration or 0) + share, size, noun)
 
     def end(self, name: int | Handle, call: Call) -> None:
         if likeness := self._live.pop(name, None):

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
+from urtrace.geometry.ranges import Ranges
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.memory.ranges import Ranges
-from urtrace.state.memory.spaces import Allocation, Space
 from urtrace.state.memory.uses import BoxUse
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.model import Allocation, Command, Object, Space
 from urtrace.trace.call import Call
 
 
@@ -24,7 +22,7 @@ class Uploads:
         self._held: dict[Space, Ranges[_Upload]] = {}
 
     def add(self, target: BoxUse, digest: int, call: Call) -> Call | None:
-        """Returns the upload that has put the same bytes there."""
+        """Returns the earlier upload, if one has put the same bytes there."""
         region = target.footprints()[0].region
         uploads = self._held.setdefault(target.space, Ranges())
         old = uploads.by_start.get(region.start)
@@ -52,3 +50,10 @@ class Uploads:
 
     def forget(self, space: Allocation | Object | None) -> None:
         self._held.pop(space, None)
+
+
+def is_device_only(space: Space) -> bool:
+    """Whether only commands can touch this memory."""
+    if isinstance(space, Allocation):
+        return space.kind == "device"
+    return bool(space and not (space.has_unseen_users or space.host_pointer))

@@ -1,52 +1,55 @@
-"""Waits: finds those for commands that their own thread had waited for already."""
+"""Waits: finds the waits for commands that their own thread had waited for already."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 from urtrace.effects.kinds import Wait
 from urtrace.state.costs.kinds import CostTotals, EmptyWaits
-from urtrace.state.costs.unseen import has_unseen_work
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.model import Command, Object
+from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.natives import Natives
+from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
-
-if TYPE_CHECKING:
-    from urtrace.state.state import State
 
 
 class Waits:
-    """What a poll, a callback or another thread saw complete may be pending in the next run."""
+    """Only a thread's own earlier wait counts. What a poll, a callback or another thread saw
+    complete may still be pending in the next run."""
 
-    def __init__(self, state: "State", wastes: CostTotals) -> None:
-        self._state, self._wastes = state, wastes
-        self._awaited: dict[Command, int] = {}  # by which thread, until they are retired
-        # By queue, the threads that have seen its commands complete. None is no wait's.
-        self._seers: dict[Object | None, set[int | None]] = defaultdict(set)
-        state.timeline.on_retire.append(self._retire)
+    def __init__(
+        self, objects: Objects, timeline: Timeline, natives: Natives, totals: CostTotals
+    ) -> None:
+        self._objects, self._timeline, self._natives = objects, timeline, natives
+        self._totals = totals
+        # The thread that waits for each, until it is retired.
+        self._awaited: dict[Command, int] = {}
+        # By queue: the threads that have waited for its commands. None stands for a poll or a
+        # callback.
+        self._waiters: dict[Object | None, set[int | None]] = defaultdict(set)
+        timeline.on_retire.append(self._retire)
 
     def wait(self, wait: Wait, commands: int, call: Call) -> None:
-        if commands & self._state.timeline.pending or not self._is_foregone(wait, call.thread):
-            self._wastes.at(EmptyWaits(first=call)).is_ever_needed = True
+        if commands & self._timeline.pending or not self._has_waited_before(wait, call.thread):
+            self._totals.at(EmptyWaits(first=call)).is_ever_needed = True
         else:
-            self._wastes.add(EmptyWaits(first=call), call.duration or 0)
-        if queue := self._state.objects.find(wait.queue):
-            self._seers[queue] = {call.thread}
+            self._totals.add(EmptyWaits(first=call), call.duration or 0)
+        if queue := self._objects.find(wait.queue):
+            self._waiters[queue] = {call.thread}
         self.see_complete(commands, call)
 
     def see_complete(self, commands: int, call: Call) -> None:
-        self._awaited = dict.fromkeys(self._state.timeline.members(commands), call.thread)
+        self._awaited = dict.fromkeys(self._timeline.members(commands), call.thread)
 
     def forget(self, queue: Object) -> None:
-        self._seers.pop(queue, None)
+        self._waiters.pop(queue, None)
 
     def _retire(self, command: Command, is_complete: bool) -> None:
-        self._seers[command.queue].add(self._awaited.pop(command, None))
+        self._waiters[command.queue].add(self._awaited.pop(command, None))
 
-    def _is_foregone(self, wait: Wait, thread: int) -> bool:
-        state = self._state
-        signals = (state.timeline.signalled_by(state.objects.find(each)) for each in wait.events)
+    def _has_waited_before(self, wait: Wait, thread: int) -> bool:
+        signals = (self._timeline.signalled_by(self._objects.find(each)) for each in wait.events)
         queues = [each.queue if each else None for each in signals]
-        queues = queues or [state.objects.find(wait.queue)]
+        queues = queues or [self._objects.find(wait.queue)]
         return all(
-            not has_unseen_work(state, each) and self._seers[each] <= {thread} for each in queues
+            not self._natives.has_unseen_work(each) and self._waiters[each] <= {thread}
+            for each in queues
         )

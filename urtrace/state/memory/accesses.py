@@ -1,4 +1,4 @@
-"""Accesses: finds the space that each names, and notices those that stray."""
+"""Accesses: finds the memory that each one names, and announces those that may be outside it."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,8 @@ from urtrace.effects import images
 from urtrace.effects.kinds import Access, BufferAccess, ImageAccess
 from urtrace.state.facts import Announce, BufferOverrun, StrayAccess
 from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.uses import BoxUse, MemoryUse
+from urtrace.state.memory.uses import BoxUse
+from urtrace.state.model import MemoryUse
 from urtrace.state.objects.handles import Objects
 from urtrace.state.unchecked import Counts, Unchecked
 

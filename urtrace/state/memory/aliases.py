@@ -1,18 +1,17 @@
-"""Aliases: buffers that keep their bytes in the same host memory. A device may copy each apart."""
+"""Aliases: buffers made of the same host memory. A device may keep a separate copy of each."""
 
 from itertools import islice
 from typing import Any
 
 from msgspec import structs
 
+from urtrace.geometry.footprints import Footprint
+from urtrace.geometry.index import Cells
 from urtrace.state.facts import Aliased, Announce, Side
-from urtrace.state.memory.index import Cells
-from urtrace.state.memory.uses import Footprint, MemoryUse
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.model import Command, MemoryUse, Object
 from urtrace.state.unchecked import Counts, Unchecked
 
-_MAX_PEERS = 16  # that are followed for a new buffer
+_MAX_PEERS = 16  # aliases that are tracked for a new buffer
 
 
 class Aliases:
@@ -21,7 +20,7 @@ class Aliases:
         self._lent: Cells[frozenset[Any]] = Cells(frozenset())
         self._ends: dict[Object, int] = {}
         self.peers: dict[Object, set[Object]] = {}
-        self._written: dict[Object, tuple[Command, MemoryUse]] = {}  # last
+        self._written: dict[Object, tuple[Command, MemoryUse]] = {}  # the last write of each
 
     def add(self, buffer: Object) -> None:
         start, end = buffer.host_pointer, buffer.host_pointer + (buffer.size or 0)
@@ -47,7 +46,7 @@ class Aliases:
                     del self.peers[peer]
 
     def check(self, command: Command) -> None:
-        """Against the command's other uses, and against writes that its buffers have not seen."""
+        """Check each use against the command's others, and against earlier writes of an alias."""
         uses = [
             (u.space, u)
             for u in command.uses
@@ -84,6 +83,5 @@ class Aliases:
 
 
 def _on_host(footprint: Footprint, use: MemoryUse) -> Footprint:
-    base, region = use.space.host_pointer if isinstance(use.space, Object) else 0, footprint.region
-    moved = structs.replace(region, start=base + region.start, end=base + region.end)
-    return structs.replace(footprint, region=moved)
+    base = use.space.host_pointer if isinstance(use.space, Object) else 0
+    return structs.replace(footprint, region=footprint.region.moved(base))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from urtrace.effects.handles import POINTER
 from urtrace.effects.kinds import Allocate, Free, Register, Reveal, Unregister
-from urtrace.state.memory.ranges import Range, Ranges
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation, Piece
+from urtrace.geometry.ranges import Range, Ranges
+from urtrace.geometry.regions import Region
+from urtrace.state.model import Allocation, Piece
 from urtrace.state.objects.handles import Objects
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
@@ -16,24 +16,24 @@ from urtrace.trace.records import Evicted, Quarantined, Unmapped
 _MAX_FREED = 1 << 14
 _MAX_FREEING = 64  # frees that may be under way, with their red zones yet to be checked
 _UNDERRUN_ODDS = 4
-_NOT_PUT_OFF = Unchecked.FREES_NOT_QUARANTINED
+_NOT_QUARANTINED = Unchecked.FREES_NOT_QUARANTINED
 
 
 class Allocations:
     def __init__(self, objects: Objects, unchecked: Counts, has_red_zones: bool) -> None:
         self._objects, self._unchecked, self.has_red_zones = objects, unchecked, has_red_zones
-        self.registered: Ranges[Region] = Ranges()  # plain host memory that devices can reach
-        # Only a pool's parts overlap another. A freed one stays until its place is taken.
+        self.registered: Ranges[Region] = Ranges()  # plain host memory that devices can use
+        # Only a pool overlaps others. A freed allocation stays until its address is reused.
         self._known: Ranges[Allocation] = Ranges()
         self.by_start = self._known.by_start
         self._freed: deque[Allocation] = deque()
-        self._unfreed: dict[int, Allocation] = {}  # by number; some are no longer known
+        self._unfreed: dict[int, Allocation] = {}  # by number; some are no longer in `_known`
         self._count = 0
-        self.has_revealed = False  # memory of unknown size
+        self.has_revealed = False  # whether there is memory of unknown size
         self.has_virtual = False
-        self.not_host_memory: set[int] = set()  # of the addresses that the current call names
+        self.not_host_memory: set[int] = set()  # addresses in the current call that are unmapped
 
-    # ---- Questions ----
+    # ---- Queries ----
 
     def live_at(self, pointer: int) -> Allocation | None:
         found = self.by_start.get(pointer) or self._known.at_or_before(pointer)
@@ -48,12 +48,12 @@ class Allocations:
         return next(filter(None, found), None)
 
     def freed_at(self, pointer: int) -> Allocation | None:
-        """What was last freed here. Host memory may have taken its place since."""
+        """The allocation that was last freed here. Host memory may have its address by now."""
         found = self._known.at(pointer)
         return found if found and found.freed else None
 
     def meant_by(self, pointer: int) -> Allocation | None:
-        """The live allocation here, or else the freed one if there is evidence for it."""
+        """The live allocation here, or else the freed one if no other memory can be here."""
         if live := self.live_at(pointer):
             return live
         freed = self.freed_at(pointer)
@@ -67,7 +67,7 @@ class Allocations:
         return found if found and found.start == pointer else None
 
     def freed_before(self, free: Free) -> Allocation | None:
-        """The freed allocation that started at its pointer, unless another may do so now."""
+        """The freed allocation that started at this pointer, unless another may start there."""
         freed, context = self.by_start.get(free.pointer), self._objects.context_of(free.owner)
         if not freed or self.starting_at(free.pointer):
             return None
@@ -78,7 +78,7 @@ class Allocations:
         return before if before and before.end == pointer else None
 
     def nearest(self, address: int, within: int) -> Allocation | None:
-        """Live or freed. An overrun is likelier than an underrun, so one behind it counts less."""
+        """The nearest allocation, live or freed. One below is preferred: overruns are commoner."""
         near = self._known.overlapping(max(address - within, 0), address + within)
         return self.live_at(address) or min(
             near,
@@ -89,7 +89,7 @@ class Allocations:
         )
 
     def end_of(self, allocation: Allocation) -> int:
-        """Virtual ranges may be joined end to end."""
+        """Where it ends, with any virtual ranges that follow it without a gap."""
         may_be_joined = allocation.kind == "virtual" and not isinstance(allocation, Piece)
         while may_be_joined and (after := self.live_at(allocation.end)):
             if after.kind != "virtual":
@@ -135,17 +135,17 @@ class Allocations:
         if is_enqueued and allocation.kind == "device":
             allocation.is_reserved = True
         else:
-            self._unchecked[_NOT_PUT_OFF] += 1
+            self._unchecked[_NOT_QUARANTINED] += 1
         freed = self._freed
         freed.append(allocation)
         if self.has_red_zones and len(freed) > _MAX_FREEING:
-            freed[-_MAX_FREEING].writers = None  # which hold their own inputs
+            freed[-_MAX_FREEING].writers = None  # they keep their launches' arguments alive
         if len(freed) > _MAX_FREED and (oldest := freed.popleft()).freed:
             self._forget(oldest)
 
     def abort_free(self, effect: object, allocation: Allocation | None, call: Call) -> None:
         if allocation and self.by_start.get(allocation.start) is allocation:
-            self._unchecked[_NOT_PUT_OFF] -= not allocation.is_reserved
+            self._unchecked[_NOT_QUARANTINED] -= not allocation.is_reserved
             allocation.freed, allocation.is_reserved = None, False
             self._unfreed[allocation.number] = allocation
 
@@ -164,9 +164,9 @@ class Allocations:
         if region := self.registered.by_start.get(unregister.pointer):
             self.registered.remove(region)
 
-    def hold(self, held: Quarantined, call: Call) -> None:
-        if (freed := self.by_start.get(held.address)) and freed.freed and not freed.is_reserved:
-            self._unchecked[_NOT_PUT_OFF] -= 1
+    def quarantine(self, record: Quarantined, call: Call) -> None:
+        if (freed := self.by_start.get(record.address)) and freed.freed and not freed.is_reserved:
+            self._unchecked[_NOT_QUARANTINED] -= 1
             freed.is_reserved = True
 
     def evict(self, evicted: Evicted, call: Call) -> None:
@@ -174,7 +174,7 @@ class Allocations:
             freed.is_reserved = False
 
     def note_unknown(self, pointer: int) -> None:
-        """A command has taken this pointer for plain host memory."""
+        """A command's pointer is assumed to be plain host memory. Count it if USM was there."""
         if self.freed_at(pointer):
             self._unchecked[Unchecked.FREED_ADDRESSES_USED] += 1
 
@@ -188,5 +188,5 @@ class Allocations:
 
     def _forget(self, freed: Allocation) -> None:
         if self.by_start.get(freed.start) is freed:
-            hidden = self.starting_at(freed.start)  # a pool, behind its first part
+            hidden = self.starting_at(freed.start)  # a pool that starts at the same address
             (self._known.add if hidden else self._known.remove)(hidden or freed)

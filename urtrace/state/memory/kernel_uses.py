@@ -2,29 +2,29 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
+from urtrace.geometry.footprints import Certainty, Footprint
+from urtrace.geometry.regions import Region
 from urtrace.kernels.analysis import memory
-from urtrace.kernels.bytes.extents import Claim, Extent
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Launched
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation, Piece, Space
-from urtrace.state.memory.uses import Footprint, MemoryUse
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Allocation, MemoryUse, Object, Piece, Space
 
 NEAR = 64  # bytes by which a pointer may lie outside its allocation, as if it counted from one
-_MAX_ACCESSES_TRIED = 16  # for the line of a footprint
+_MAX_ACCESSES_TRIED = 16  # to find the source line of a footprint
 
 
 class KernelUse(MemoryUse):
     accesses: Sequence[memory.KernelAccess]
     pointer: int
     launched: Launched
-    slot: tuple[int, int]  # the argument that has the pointer, and at which of its bytes
+    slot: tuple[int, int]  # the index of the pointer's argument, and its offset there
     buffer: Object | None = None
     piece: Piece | None = None
-    is_reported: bool = False  # a rule has found that its device cannot reach it
-    is_guessed: bool = False  # its pointer was found among bytes of no known meaning
-    doubted: tuple[Footprint, ...] = ()
+    is_reported: bool = False  # a rule has found that its device cannot access it
+    is_guessed: bool = False  # its pointer was found among untyped bytes
+    found_undecided: tuple[Footprint, ...] = ()
 
     def memory(self) -> Space:
         return self.piece or self.space
@@ -37,51 +37,41 @@ class KernelUse(MemoryUse):
 
     def is_real(self) -> bool:
         launched = self.launched
-        return not launched.code or not self.accesses or bool(launched.extents(self.accesses))
+        return not launched.code or not self.accesses or bool(launched.footprints(self.accesses))
 
     def find(self) -> list[Footprint]:
         found: list[Footprint] = []
-        for each in self.launched.extents(self.accesses):
-            if region := _region(each, self.pointer) if each.size else self._bounds():
-                is_somewhere, is_guess = each.claim is Claim.SOMEWHERE, each.claim is Claim.GUESS
-                how = is_somewhere, is_guess, each.claim is Claim.EXACT
-                footprint = Footprint(region, each.writes, each.is_atomic, *how)
-                if each.claim is Claim.DOUBT:
-                    self.doubted += (footprint,)
+        for each in self.launched.footprints(self.accesses):
+            if region := each.region.moved(self.pointer) if each.region.row_size else self._all():
+                footprint = structs.replace(each, region=region)
+                if each.certainty is Certainty.UNDECIDED:
+                    self.found_undecided += (footprint,)
                 else:
                     found.append(footprint)
         return found
 
-    def doubts(self) -> Sequence[Footprint]:
+    def undecided(self) -> Sequence[Footprint]:
         self.footprints()
-        return self.doubted
+        return self.found_undecided
 
     def lines_of(self, footprint: Footprint) -> Lines:
         alike = [each for each in self.accesses if each.lines and each.writes == footprint.writes]
         for access in alike[:_MAX_ACCESSES_TRIED] if len({e.lines for e in alike}) > 1 else ():
-            regions = (_region(each, self.pointer) for each in self.launched.extents([access]))
+            regions = (e.region.moved(self.pointer) for e in self.launched.footprints([access]))
             if any(map(footprint.region.meets, regions)):
                 return access.lines
         return alike[0].lines if alike else ()
 
     def absorb(self, later: MemoryUse) -> bool:
-        """Only a repeat, since it takes long to work out a kernel's bytes."""
+        """Merge only an identical launch, since a kernel's bytes are slow to compute."""
         return (
             isinstance(later, KernelUse)
             and (self.pointer, self.accesses) == (later.pointer, later.accesses)
             and self.launched.inputs() == later.launched.inputs()
         )
 
-    def _bounds(self) -> Region | None:
+    def _all(self) -> Region | None:
         if isinstance(memory := self.memory(), Allocation):
             return Region(memory.start, memory.end)
         size = self.buffer.size if self.buffer else None
         return Region(self.pointer, self.pointer + size) if size else None
-
-
-def _region(extent: Extent, pointer: int) -> Region:
-    start, end = pointer + extent.offset, pointer + extent.end
-    if not extent.repeats:
-        return Region(start, end)
-    (row_pitch, height), (slice_pitch, _), *_ = *extent.repeats, (0, 0)
-    return Region(start, end, extent.size, row_pitch, height, slice_pitch)

@@ -1,6 +1,7 @@
 """Launches: a kernel's arguments, the pointers among them, and what it does through each."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 from urtrace.api.model import OPENCL
@@ -10,47 +11,41 @@ from urtrace.kernels.kernel import Kernel
 from urtrace.state import facts
 from urtrace.state.facts import Action, Announce, Cause, Launched
 from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.argument_layout import layout_of, pointers_in
+from urtrace.state.memory.arguments import KernelArguments
 from urtrace.state.memory.bounds import Bounds
-from urtrace.state.memory.hints import hints_for, pointers_in
 from urtrace.state.memory.kernel_uses import NEAR, KernelUse
-from urtrace.state.memory.spaces import Allocation, Writer
-from urtrace.state.objects.arguments import KernelArguments
+from urtrace.state.model import Allocation, BoundArgument, Command, Object, Writer
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.natives import Natives
-from urtrace.state.objects.object import BoundArgument, Object
 from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
-from urtrace.state.order.command import Command
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import DeepCheck
 
 _MAX_WRITERS = 6
 _UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
 _WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
 
 
+@dataclass
 class Launches:
-    def __init__(
-        self,
-        announce: Announce,
-        objects: Objects,
-        programs: Programs,
-        natives: Natives,
-        properties: Properties,
-        allocations: Allocations,
-        unchecked: Counts,
-        deep_checks: int,
-    ) -> None:
-        self._announce, self._unchecked = announce, unchecked
-        self._objects, self._properties, self._allocations = objects, properties, allocations
-        self._natives, self._deep_checks = natives, deep_checks
-        self.programs = programs
-        self.arguments = KernelArguments(announce, objects, programs, allocations)
-        self.bounds = Bounds(announce, allocations, unchecked)
+    _announce: Announce
+    _objects: Objects
+    programs: Programs
+    _natives: Natives
+    _properties: Properties
+    _allocations: Allocations
+    _unchecked: Counts
+    counts_unread_code: bool = True  # False if a subscriber sees all that a launch does
+
+    def __post_init__(self) -> None:
+        announce, allocations = self._announce, self._allocations
+        self.arguments = KernelArguments(announce, self._objects, self.programs, allocations)
+        self.bounds = Bounds(announce, allocations, self._unchecked)
 
     def launch(self, launch: Launch, command: Command) -> Launched:
-        """Tell the command its kernel, and the memory that this uses."""
+        """Fill in the command's kernel, and the memory that it uses."""
         live, arguments = self._objects.live, launch.arguments
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
         if kernel and (program := kernel.program) and program.by_device:
@@ -66,8 +61,8 @@ class Launches:
             arguments = self._with_those_set(kernel.arguments, arguments)
             self.arguments.note_launch(kernel, command.call)
         if kernel and code and (code.may_hide_pointers or self.programs.has_constants):
-            hints, arguments = hints_for(code, arguments, self._objects, self._allocations)
-            code = self.programs.code_of(kernel, hints)
+            layout, arguments = layout_of(code, arguments, self._objects, self._allocations)
+            code = self.programs.code_of(kernel, layout)
         launched = Launched(launch, kernel, code, arguments, owner)
         # Most launches have the shape of the last, and the rules would say the same of it.
         shape: list[object] = [code, owner and owner.device, self._properties.answers, launch.group]
@@ -77,7 +72,7 @@ class Launches:
             self._examine(kernel, launched, shape)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
         command.code, command.sizes = code, launch.sizes
-        if is_opencl and not launch.sizes:  # it is allowed, and nothing runs
+        if is_opencl and not launch.sizes:  # an empty range is allowed, and nothing runs
             return launched
         for argument in launched.arguments:
             if argument.pointer:
@@ -92,7 +87,7 @@ class Launches:
         return launched
 
     def arguments_of(self, launch: Launch) -> list[Argument]:
-        """In their order, whether the release passes them with a launch or sets them before."""
+        """A launch's arguments in order, whether they are passed with it or were set before."""
         kernel = self._objects.live.get(launch.kernel)
         every: dict[int, Argument] = dict(kernel.arguments or {}) if kernel else {}
         every |= {each.index: each for each in launch.arguments}
@@ -122,7 +117,7 @@ class Launches:
     def _count_gaps(self, kernel: Object, code: Kernel | None) -> None:
         if not code or code.accesses is None:
             self._unchecked[self.programs.finder.why_unread(kernel.program)] += 1
-        if self._deep_checks == DeepCheck.IN_KERNELS:  # which counts its own gaps, launch by launch
+        if not self.counts_unread_code:
             return
         if code and code.is_partly_read:
             self._unchecked[Unchecked.KERNELS_PARTLY_READ] += 1
@@ -157,18 +152,18 @@ class Launches:
         use = KernelUse(
             space, _name(index), writes, None, None, accesses, pointer, launched, (index, offset)
         )
-        if reached := self.bounds.reached(use):
-            space = use.space = reached
+        if used := self.bounds.allocation_used(use):
+            space = use.space = used
             target = target and space
         command.uses.append(use)
         owner = launched.owner
         context, device = (owner.context, owner.device) if owner else (None, None)
         if space and space.pieces and not space.freed:
-            piece = use.piece = self.bounds.piece_reached(use, space)
+            piece = use.piece = self.bounds.piece_used(use, space)
             if piece and piece.freed and accesses and use.is_real():
                 self._announce(facts.KernelPointer(index, pointer, piece, True, context))
         if target and (use.is_real() if target.freed else target.context is not context):
-            self._judge_target(use, target, (bound or target).is_certain, context)
+            self._check_target(use, target, (bound or target).is_certain, context)
         if device and (not space or (space.device and space.device is not device)):
             is_read = not all(each.is_assumed for each in accesses)
             foreign = facts.ForeignPointer(use, pointer, device, context, is_read)
@@ -176,11 +171,11 @@ class Launches:
         if allocations.has_red_zones and space and use.may_write():
             _note_writer(space, Writer(command.call, launched.kernel, use))
 
-    def _judge_target(
+    def _check_target(
         self, use: KernelUse, target: Allocation, is_certain: bool, context: Object | None
     ) -> None:
-        """In a pool, the end of one allocation, or a place just before one, is in its neighbour.
-        Only the kernel's accesses then tell which is meant."""
+        """Announce a pointer into freed or foreign memory. In a pool, a pointer at the end of one
+        allocation, or just before one, lies in its neighbour, so the kernel's accesses decide."""
         pointer, allocations = use.pointer, self._allocations
         is_at_an_end = allocations.ending_at(pointer) is not None
         is_close = pointer != target.start and target.end - pointer <= NEAR
@@ -196,17 +191,17 @@ class Launches:
         self._announce(facts.KernelPointer(use.slot[0], pointer, target, is_certain, context))
 
     def _guess_pointers(self, argument: Argument, launched: Launched, command: Command) -> None:
-        """With no code to read, a word that leads into an allocation may be a pointer."""
+        """With no code to read, assume that a word that points into an allocation is a pointer."""
         index, owner = argument.index, launched.owner
-        outline = self.programs.outline_of(launched.kernel) if launched.kernel else None
+        metadata = self.programs.metadata_of(launched.kernel) if launched.kernel else None
         for at, pointer, space in pointers_in(argument.value, self._allocations):
-            if outline and not any(at in used for used in outline.values.get(index, ())):
+            if metadata and not any(at in used for used in metadata.values.get(index, ())):
                 continue
             how = _UNREAD[0], pointer, launched, (index, at)
             use = KernelUse(space, _name(index), False, None, None, *how, is_guessed=True)
             command.uses.append(use)
             if space.freed:
-                self._judge_target(use, space, False, owner and owner.context)
+                self._check_target(use, space, False, owner and owner.context)
             elif self._allocations.has_red_zones:
                 _note_writer(space, Writer(command.call, launched.kernel, use))
 
@@ -217,11 +212,11 @@ class Launches:
         code, kernel = launched.code, launched.kernel
         if code and code.accesses is not None:
             return code.slots.get((index, offset))
-        if not kernel or not (outline := self.programs.outline_of(kernel)):
+        if not kernel or not (metadata := self.programs.metadata_of(kernel)):
             return _UNREAD
-        if index not in outline.pointers and index not in outline.values:
+        if index not in metadata.pointers and index not in metadata.values:
             return None
-        return _WRITE_ONLY if outline.pointers.get(index) else _UNREAD
+        return _WRITE_ONLY if metadata.pointers.get(index) else _UNREAD
 
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
         index = argument.index
@@ -269,7 +264,7 @@ def _note_writer(allocation: Allocation, writer: Writer) -> None:
 def _within_flags(
     accesses: Sequence[memory.KernelAccess], argument: Argument
 ) -> Sequence[memory.KernelAccess]:
-    """An accessor's flags say what may be done. Read-write is also what saying nothing means."""
+    """Limit the accesses to what an accessor allows. Read-write is only the default."""
     if "write-only" in argument.flags:
         return [each._replace(writes=True) if each.is_assumed else each for each in accesses]
     return [each for each in accesses if not each.writes or "read-only" not in argument.flags]

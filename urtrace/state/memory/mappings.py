@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from urtrace.effects.kinds import ChangeVirtual, Map, Unmap
+from urtrace.geometry.index import Cells
+from urtrace.geometry.ranges import Ranges
+from urtrace.geometry.regions import Region
 from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.index import Cells
-from urtrace.state.memory.ranges import Ranges
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation, Mapping, Space
-from urtrace.state.memory.uses import MemoryUse, write_of
+from urtrace.state.memory.uses import write_of
+from urtrace.state.model import Allocation, Mapping, MemoryUse, Object, Space
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object
 from urtrace.trace.call import Call
 
 
@@ -21,9 +20,9 @@ class Mappings:
         self._objects, self._allocations = objects, allocations
         # One part of a buffer may be mapped several times, at one address.
         self._by_buffer: dict[Space, dict[int, list[Mapping]]] = {}
-        # Each covers bytes of a whole buffer, and of host memory, which is None.
+        # Each mapping is listed under its whole buffer, and under None for its host memory.
         self.by_space: dict[Space, Cells[frozenset[Any]]] = {}
-        self._by_entry: dict[tuple[int, int], Mapping] = {}  # its call's thread and time
+        self._by_entry: dict[tuple[int, int], Mapping] = {}  # by its call's thread and time
         self._virtual: Ranges[Mapping] = Ranges()
 
     def of(self, buffer: Space) -> dict[int, list[Mapping]]:
@@ -31,7 +30,8 @@ class Mappings:
 
     def within(self, space: Space, region: Region) -> list[Mapping]:
         near = self.by_space[space].near(region.start, region.end) if space in self.by_space else ()
-        found = (each for each in near if _is_over(_places(each)[space], region))
+        span = Region(region.start, region.end)
+        found = (each for each in near if _places(each)[space].meets(span))
         return sorted(found, key=lambda mapping: mapping.created.number)
 
     def virtual_within(self, start: int, end: int) -> list[Mapping]:
@@ -43,7 +43,7 @@ class Mappings:
         return start if start < end else None
 
     def made_by(self, thread: int, time: int) -> Mapping | None:
-        """The mapping from this call, if it stands or is being unmapped."""
+        """The mapping that this call made, until its unmap has returned."""
         return self._by_entry.get((thread, time))
 
     def remaining(self) -> Iterator[Mapping]:
@@ -81,7 +81,7 @@ class Mappings:
             cells.add(region.start, region.end, frozenset([mapping]))
 
     def unmap(self, unmap: Unmap, uses: list[MemoryUse]) -> Mapping | None:
-        """It writes back what the host may have changed, and takes the host's view away."""
+        """An unmap writes back what the host may have changed, and ends the mapping's memory."""
         subject = self.subject_of(unmap)
         if not (mappings := self.of(subject).get(unmap.pointer)):
             if isinstance(subject, Allocation):  # fine-grained, and so with nothing to write back
@@ -94,7 +94,7 @@ class Mappings:
             uses.append(write_of(root, mapping.region_in_root, "the mapping"))
         elif isinstance(root, Allocation):
             uses.append(MemoryUse(root, "the mapping", False, [], None))
-        # Memory that the program lent the buffer stays the program's.
+        # Host memory that the buffer was made of remains the program's.
         if mapping.size and not mappings and isinstance(root, Object) and not root.host_pointer:
             uses.append(write_of(None, view, "the mapping"))
             mapping.is_closed = unmap.closes_view
@@ -113,7 +113,7 @@ class Mappings:
                 del self.by_space[space]
 
     def forget(self, mapping: Mapping) -> None:
-        """Its unmap has returned."""
+        """Call it when the mapping's unmap has returned."""
         self._by_entry.pop((mapping.created.thread, mapping.created.time), None)
 
     def change_virtual(self, change: ChangeVirtual, call: Call) -> None:
@@ -131,14 +131,10 @@ class Mappings:
 
 
 def _places(mapping: Mapping) -> dict[Space, Region]:
-    """An image's mapping has no known size, and SVM is its own view."""
+    """The bytes that it covers in each space. An image's size is unknown, and SVM has one space."""
     if not mapping.size:
         return {}
     places: dict[Space, Region] = {mapping.root: mapping.region_in_root}
     if not isinstance(mapping.root, Allocation):
         places[None] = Region(mapping.start, mapping.end)
     return places
-
-
-def _is_over(one: Region, other: Region) -> bool:
-    return one.start < other.end and other.start < one.end

@@ -1,15 +1,15 @@
 """Pieces: the parts of an allocation that the program's own allocator has handed out.
 
-A piece has its own bounds and its own life. Commands are still ordered in its block, so that one
-on an earlier piece meets one on whatever has taken its place. A free is therefore no fault while
-commands are pending: allocators count on the next owner's commands to come behind those.
+A piece has its own bounds and lifetime. Races are still found in the whole allocation, so that a
+command on an earlier piece conflicts with one on a piece that reuses its bytes. Freeing a piece
+while commands are pending is no error: allocators rely on later commands being ordered.
 """
 
 from urtrace.effects.kinds import CutPiece, FreePiece
+from urtrace.geometry.ranges import Ranges
 from urtrace.state.facts import Announce, PieceFreedTwice
 from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.ranges import Ranges
-from urtrace.state.memory.spaces import Piece
+from urtrace.state.model import Piece
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
 
@@ -20,7 +20,7 @@ class Pieces:
         self._count = 0
 
     def cut(self, cut: CutPiece, call: Call) -> None:
-        """It replaces any that it overlaps, as when an arena is begun afresh."""
+        """A new piece replaces any that it overlaps, as when an arena is reset."""
         start, end = cut.pointer, cut.pointer + cut.size
         if not cut.size:
             return

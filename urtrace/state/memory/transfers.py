@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 from urtrace.effects.images import pixel_bytes
-from urtrace.state.memory.spaces import Allocation
 from urtrace.state.memory.uses import BoxUse
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.model import Allocation, Command, Object
 
 
 class Transfer(NamedTuple):

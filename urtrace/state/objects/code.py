@@ -7,11 +7,10 @@ from pathlib import Path
 
 import zstandard
 
-from urtrace.api.opencl.discover import LOADER_PREFIX
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.binaries.containers import Contents, contents_of
 from urtrace.kernels.binaries.sycl_images import SyclImages
-from urtrace.kernels.binaries.ze_info import Outline, outline_of
+from urtrace.kernels.binaries.ze_info import KernelMetadata, metadata_of
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.kernel import read_module
 from urtrace.kernels.ptx.module import PtxModule
@@ -20,12 +19,13 @@ from urtrace.kernels.source.compiler import compile_source
 from urtrace.kernels.source.dialect import has_includes
 from urtrace.kernels.source.front_ends import FrontEnd, LlvmFrontEnd, find_front_ends, find_llvm
 from urtrace.kernels.spirv.module import SpirvModule
-from urtrace.state.objects.object import GivenCode, Program
-from urtrace.state.stacks import Stacks, name_of
+from urtrace.state.libraries import Library, library_of, name_of
+from urtrace.state.program import GivenCode, Program
+from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Unchecked
 
-_OF_A_RUNTIME = (LOADER_PREFIX, "libintelocl", "libpocl")
-_MAX_KEPT = 4  # of each thing that is slow to unpack and large
+_NEAR_COMPILERS = (Library.OPENCL_LOADER, Library.CPU_DRIVER)
+_MAX_KEPT = 4  # in each cache of large unpacked modules
 
 
 class CodeFinder:
@@ -51,9 +51,9 @@ class CodeFinder:
                 modules[behind] = dict.fromkeys(ids, b"")
         return modules
 
-    def outline_of(self, program: Program, kernel: bytes) -> Outline | None:
-        outlines = (outline_of(each.ze_info, kernel) for each in self._binaries_of(program))
-        return next(filter(None, outlines), None)
+    def metadata_of(self, program: Program, kernel: bytes) -> KernelMetadata | None:
+        metadata = (metadata_of(each.ze_info, kernel) for each in self._binaries_of(program))
+        return next(filter(None, metadata), None)
 
     def why_unread(self, program: Program | None) -> Unchecked:
         has_source = program and any(each.form == "source" for each in program.modules)
@@ -77,7 +77,7 @@ class CodeFinder:
         return self._spirv(_compiled(code.data, build, front_ends)) if front_ends else None
 
     def _behind(self, code: GivenCode, kernel: bytes) -> Iterator[IrModule | None]:
-        """What a binary may have been built from, the surest and the cheapest first."""
+        """The modules that a binary may have been built from, the surest and cheapest first."""
         contents = self._contents(binary := self._unpacked(code.data))
         if contents.is_for_cuda:
             yield self._ptx(contents.ptx)
@@ -90,14 +90,14 @@ class CodeFinder:
             yield self._spirv(_translated(code.data, tools))
 
     def _runtime_libraries(self) -> tuple[Path, ...]:
-        """A runtime may have compilers, near its loader or its driver."""
-        modules = (each for each in self._stacks.modules if name_of(each).startswith(_OF_A_RUNTIME))
+        """The loaded libraries beside which a runtime may have installed its compilers."""
+        modules = (e for e in self._stacks.modules if library_of(name_of(e)) in _NEAR_COMPILERS)
         return tuple(Path(os.fsdecode(each.path)) for each in modules)
 
 
 @lru_cache(maxsize=64)
 def _compiled(source: bytes, build: SourceBuild, front_ends: tuple[FrontEnd, ...]) -> bytes:
-    """Headers are read only while the build's call is open, since they may have changed by now."""
+    """Source with includes is compiled only during its build, as headers may have changed since."""
     text = zstandard.decompress(source)
     return b"" if has_includes(text) else compile_source(text, build, front_ends).spirv
 

@@ -9,7 +9,7 @@ from urtrace.api.overlay import HandleType, handle_type
 from urtrace.effects.handles import CONTEXTLESS
 from urtrace.effects.kinds import Create, Handle, HandleUse, Release, Retain
 from urtrace.state.facts import Action, Announce, Cause, Dangling, ManyContexts, Orphaned
-from urtrace.state.objects.object import CountChanges, Object, are_different
+from urtrace.state.model import CountChanges, Object, are_different
 from urtrace.trace.call import Call
 
 _MAX_DEAD = 1 << 12  # of each type, so that events do not crowd out the rest
@@ -21,7 +21,7 @@ class Objects:
         self, api: Api, announce: Announce, could_be_unseen: Callable[[Handle, bool], bool]
     ) -> None:
         self._announce = announce
-        self.types_of = cache(partial(_types_of, api))  # by their nouns
+        self.types_of = cache(partial(_types_of, api))  # an API's handle types, by noun
         self._could_be_unseen = could_be_unseen
         self.on_last_release: dict[str, Callable[[Object], None]] = {}  # by noun
         self.live: dict[Handle | None, Object] = {}
@@ -32,10 +32,11 @@ class Objects:
         self._numbers: defaultdict[HandleType, int] = defaultdict(int)
         self._runtime_starts = 0
         self.misuses: dict[str, Call] = {}  # by type, the latest call that was given a released one
-        self._callbacks: Counter[int] = Counter()  # that are yet to run, by their event's address
-        self._pinned: defaultdict[int, set[Object]] = defaultdict(set)  # the events of those
+        self._callbacks: Counter[int] = Counter()  # those yet to run, by their event's address
+        # The events that they keep.
+        self._kept_events: defaultdict[int, set[Object]] = defaultdict(set)
 
-    # ---- Questions ----
+    # ---- Queries ----
 
     def find(self, handle: Handle | None) -> Object | None:
         """The object that a handle names, or named last."""
@@ -56,7 +57,7 @@ class Objects:
         return self.live.get(obj.handle) is obj
 
     def failure_behind(self, handle: Handle, thread: int) -> Call | None:
-        """The failed call that left this value, if it is the thread's latest of that type."""
+        """The thread's latest failed call, if that left this value in an output."""
         value, call = self._failures.get((thread, handle[0]), (None, None))
         return call if value == handle[1] else None
 
@@ -99,7 +100,7 @@ class Objects:
             if obj.noun in self.on_last_release:
                 self.on_last_release[obj.noun](obj)
             obj.references, obj.released = 0, call
-            self._bury_if_unheld(obj, call)
+            self._end_if_unused(obj, call)
         elif obj.references:
             obj.flushed = obj.flushed and call
             self._count(obj, call, -1)
@@ -133,16 +134,16 @@ class Objects:
             obj = self._new(handle, owner, call, 1)
             if ownership == "reusable":
                 obj.is_reusable = True
-            if call.result:  # the value may be a leftover, so it may be released and need not be
+            if call.result:  # the value may be garbage, so a release is allowed but not required
                 obj.is_counted = False
 
     def disown(self, call: Call) -> None:
-        """The call has failed after all, so what it made may be released and need not be."""
+        """The call has failed after all, so what it made may be released but need not be."""
         for obj in self.live.values():
             obj.is_counted &= obj.created is not call
 
     def counterpart(self, obj: Object, handle: Handle, call: Call) -> Object:
-        """The same thing under its native handle. Both APIs change its count, so none is kept."""
+        """The object for its native handle. Both APIs retain it, so references are not counted."""
         other = self.live.get(handle)
         if not other or (other.created.number < obj.created.number and not obj.is_imported):
             other = self._new(handle, None, call)
@@ -156,21 +157,21 @@ class Objects:
     def forget_failure(self, type: str, thread: int) -> None:
         self._failures.pop((thread, type), None)
 
-    def pin(self, event: Handle) -> None:
-        """Keep an event for a callback."""
+    def keep_for_callback(self, event: Handle) -> None:
+        """A callback may use its event even after the program's last release."""
         self._callbacks[event[1]] += 1
-        if (obj := self.live.get(event)) and obj not in self._pinned[event[1]]:
-            self._pinned[event[1]].add(obj)
+        if (obj := self.live.get(event)) and obj not in self._kept_events[event[1]]:
+            self._kept_events[event[1]].add(obj)
             obj.keepers += 1
 
-    def unpin(self, address: int, call: Call) -> None:
-        """A callback may outlive its event, so every one at an address must have run."""
+    def end_callback(self, address: int, call: Call) -> None:
+        """A record gives only an address, so events are kept until all callbacks there have run."""
         self._callbacks[address] -= 1
         if self._callbacks[address] <= 0:
             del self._callbacks[address]
-            for obj in self._pinned.pop(address, ()):
+            for obj in self._kept_events.pop(address, ()):
                 obj.keepers -= 1
-                self._bury_if_unheld(obj, call)
+                self._end_if_unused(obj, call)
 
     def start_runtime(self, effect: object, call: Call) -> None:
         self._runtime_starts += 1
@@ -190,7 +191,7 @@ class Objects:
         origin = self._torn_down[handle][1] if handle in self._torn_down else None
         ending = origin or (former.released if former else None)
         if ending and ending.is_open and ending.thread == call.thread:
-            return  # a deleter, which the last release runs
+            return  # a deleter callback, called inside the last release
         if failure := self.failure_behind(handle, call.thread):
             self._announce(Dangling(use, action, Cause.FAILED_OUTPUT, origin=failure))
         elif not handle[1] or self._could_be_unseen(handle, former is not None):
@@ -256,7 +257,7 @@ class Objects:
         if key in history:
             history[key].times += times
 
-    def _bury_if_unheld(self, obj: Object, call: Call) -> None:
+    def _end_if_unused(self, obj: Object, call: Call) -> None:
         if obj.references or obj.keepers or not obj.is_counted:
             return
         type, value = handle = obj.handle
@@ -268,7 +269,7 @@ class Objects:
                 dead.popitem(last=False)
         if not obj.released:
             obj.released = call
-        if obj.noun == "event" and not obj.keeps:  # as most are, and then there is no more to do
+        if obj.noun == "event" and not obj.keeps:  # the common case, with nothing more to clear
             return
         obj.program = obj.arguments = obj.accepted_launch = obj.graph = obj.flushed = None
         obj.launches = obj.displaced = None
@@ -276,7 +277,7 @@ class Objects:
             obj.keeps = None
             for lent in kept:
                 lent.keepers -= 1
-                self._bury_if_unheld(lent, call)
+                self._end_if_unused(lent, call)
         if obj.noun == "adapter":
             is_last = not any(each.handle[0] == type for each in self.live.values())
             self._tear_down(None if is_last else obj, call)
@@ -298,8 +299,8 @@ class Objects:
 
 
 def _may_return(obj: Object, create: Create, owner: Object | None) -> bool:
-    """Some adapters hand out one object again, retained. One whose count native code shares may
-    have gone unseen, and only an import can mean it again."""
+    """Whether a call may return this live object again, retained, as some adapters do. An uncounted
+    object may have been destroyed unseen, so only an import can return it again."""
     if obj.is_counted:
         return True
     context = owner.context if owner else None

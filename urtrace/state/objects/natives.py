@@ -1,12 +1,13 @@
 """Native objects: which handles native code shares, and who owns what they wrap.
 
-Where that code calls OpenCL through the shim, a handle is joined to its counterpart there.
+If that code calls OpenCL through the shim, a UR object is linked to the OpenCL object it wraps.
 """
 
 from urtrace.api.model import OPENCL
 from urtrace.effects.kinds import Export, Import
+from urtrace.state.model import Object
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object
+from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.records import Layered, UnknownFunction
@@ -16,17 +17,29 @@ _JOINED = ("context", "queue", "event", "mem", "program", "kernel", "sampler")
 
 
 class Natives:
-    def __init__(self, objects: Objects, unchecked: Counts) -> None:
-        self._objects, self._unchecked = objects, unchecked
+    def __init__(
+        self, objects: Objects, stacks: Stacks, unchecked: Counts, is_forked: bool
+    ) -> None:
+        self._objects, self._stacks, self._unchecked = objects, stacks, unchecked
+        self._is_forked = is_forked
         self._owners: dict[tuple[str, int], Object] = {}
-        self._layered: dict[int, int] = {}  # contexts, each with the latest call as it was made
+        self._layered: dict[int, int] = {}  # by context: the call that it was made in
         self.unknown_functions: set[bytes] = set()
         self.has_unseen_commands = False
-        self.has_unseen_arguments = False  # an unknown function may replace those of any kernel
+        self.has_unseen_arguments = False  # an unknown function may set any kernel's arguments
 
     def owner_of(self, type: str, native: int) -> Object | None:
         owner = self._owners.get((type, native))
         return owner if owner and owner.references else None
+
+    def may_hold_unseen_memory(self, context: Object | None) -> bool:
+        is_native = context and context.has_native_work
+        return self._is_forked or bool(is_native or self.unknown_functions)
+
+    def has_unseen_work(self, obj: Object | None) -> bool:
+        """Whether code that the shim cannot see may use the memory of this queue's device."""
+        is_native = not obj or obj.has_unseen_users or self.may_hold_unseen_memory(obj.context)
+        return is_native or self._stacks.has_device_library
 
     def note_layered(self, layered: Layered, call: Call) -> None:
         self._layered[layered.context] = call.number

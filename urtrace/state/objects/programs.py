@@ -4,29 +4,21 @@ import zstandard
 from msgspec import structs
 
 from urtrace.api.model import OPENCL
-from urtrace.effects.kinds import (
-    Build,
-    CloneKernel,
-    Import,
-    Link,
-    NewKernel,
-    NewKernels,
-    NewProgram,
-    Specialize,
-)
-from urtrace.kernels.binaries.ze_info import Outline
-from urtrace.kernels.kernel import NO_HINTS, Hints, Kernel, read_kernel
+from urtrace.effects import kinds
+from urtrace.kernels.binaries.ze_info import KernelMetadata
+from urtrace.kernels.kernel import NO_LAYOUT, ArgumentLayout, Kernel, read_kernel
 from urtrace.kernels.source.build import Dialect, SourceBuild
 from urtrace.kernels.source.dialect import ALWAYS_ASKED, has_includes, names_that_matter
 from urtrace.kernels.source.options import parse_options
+from urtrace.state.model import Object
 from urtrace.state.objects.code import CodeFinder
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import GivenCode, Object, Program
+from urtrace.state.program import GivenCode, Program
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
 from urtrace.trace.records import Code, Compiling, Constants, KernelNamed
 
-_MAX_READINGS = 16  # of one kernel, with different hints
+_MAX_READINGS = 16  # analyses of one kernel, with different layouts
 
 
 class Programs:
@@ -38,44 +30,44 @@ class Programs:
         self._arriving: dict[int, bytearray] = {}
         self._building: dict[int, dict[int, SourceBuild | None]] = {}  # by program and device
 
-    def code_of(self, kernel: Object, hints: Hints = NO_HINTS) -> Kernel | None:
+    def code_of(self, kernel: Object, layout: ArgumentLayout = NO_LAYOUT) -> Kernel | None:
         program, name = kernel.program, kernel.label
         if not program or not name:
             return None
         if (readings := program.kernels.get(name)) is None:
             readings = program.kernels[name] = {}
-        if hints not in readings:
+        if layout not in readings:
             if len(readings) >= _MAX_READINGS:
-                hints = hints._replace(pointers=frozenset())
-            if hints not in readings:
-                readings[hints] = read_kernel(self.finder.modules_of(program, name), name, hints)
-        return readings[hints]
+                layout = layout._replace(pointers=frozenset())
+            if layout not in readings:
+                readings[layout] = read_kernel(self.finder.modules_of(program, name), name, layout)
+        return readings[layout]
 
-    def outline_of(self, kernel: Object) -> Outline | None:
+    def metadata_of(self, kernel: Object) -> KernelMetadata | None:
         program, name = kernel.program, kernel.label
         if not program or not name:
             return None
-        if name not in program.outlines:
-            program.outlines[name] = self.finder.outline_of(program, name)
-        return program.outlines[name]
+        if name not in program.metadata:
+            program.metadata[name] = self.finder.metadata_of(program, name)
+        return program.metadata[name]
 
     def receive(self, code: Code, call: Call) -> None:
         self._arriving.setdefault(code.program, bytearray()).extend(code.data)
 
-    def create(self, new: NewProgram, call: Call) -> None:
+    def create(self, new: kinds.NewProgram, call: Call) -> None:
         if data := self._arriving.pop(new.program[1], None):
             code = GivenCode(zstandard.compress(data, 1), new.form)
             self._objects.live[new.program].program = Program({code: {}})
 
-    def take_native(self, imported: Import, obj: Object, call: Call) -> None:
-        """The shim has asked for a module's binary, or for a kernel's name."""
+    def take_native(self, imported: kinds.Import, obj: Object, call: Call) -> None:
+        """For an import, the shim has recorded the module's binary or the kernel's name."""
         if obj.noun == "program":
-            self.create(NewProgram(imported.handle, "binary"), call)
+            self.create(kinds.NewProgram(imported.handle, "binary"), call)
         elif imported.program:
-            self.create_kernels(NewKernels(imported.program, [imported.handle]), call)
+            self.create_kernels(kinds.NewKernels(imported.program, [imported.handle]), call)
 
     def receive_build(self, given: Compiling, call: Call) -> None:
-        """It counts only once the build has succeeded."""
+        """Keep what a source compiles to. It takes effect once the build has succeeded."""
         builds = self._building.setdefault(given.program, {})
         dialect = given.dialect or _assumed_dialect(given, self._source_of(given.program))
         builds[given.device] = dialect and SourceBuild(
@@ -90,13 +82,12 @@ class Programs:
         self._constants[given.buffer] = given.data
 
     def describe_buffer(self, buffer: Object, call: Call) -> None:
-        """The only buffer that SYCL has copied as it is made is that of its constants."""
-        if (data := self._constants.pop(buffer.handle[1], b"")) and self._stacks.is_sycl(
-            call.stack
-        ):
+        """SYCL creates only one buffer as a copy of host memory: its specialization constants."""
+        data = self._constants.pop(buffer.handle[1], b"")
+        if data and self._stacks.is_sycl(call.stack):
             buffer.constants, self.has_constants = data, True
 
-    def specialize(self, given: Specialize, call: Call) -> None:
+    def specialize(self, given: kinds.Specialize, call: Call) -> None:
         if not (obj := self._objects.live.get(given.handle)) or not obj.program:
             return
         constants = {each.id: each.value for each in given.constants}
@@ -105,7 +96,7 @@ class Programs:
         else:
             obj.program.constants |= constants
 
-    def build(self, build: Build, call: Call) -> None:
+    def build(self, build: kinds.Build, call: Call) -> None:
         builds = self._building.pop(build.program[1], {})
         obj = self._objects.live.get(build.program)
         if not obj or not (old := obj.program):
@@ -122,7 +113,7 @@ class Programs:
             obj.program = _specialized(old, old.constants)
         obj.program.options = build.options
 
-    def link(self, link: Link, call: Call) -> None:
+    def link(self, link: kinds.Link, call: Call) -> None:
         parts = list(filter(None, map(self._objects.live.get, link.inputs)))
         inputs = [part.program for part in parts if part.program]
         devices = sorted({device for each in inputs for device in each.devices}) or [0]
@@ -131,7 +122,7 @@ class Programs:
         for program in [self._objects.live[link.program]] if link.program else parts:
             program.program = linked
 
-    def create_kernel(self, new: NewKernel, call: Call) -> None:
+    def create_kernel(self, new: kinds.NewKernel, call: Call) -> None:
         kernel, program = self._objects.live[new.kernel], self._objects.find(new.program)
         kernel.label, kernel.program = new.name, program.program if program else None
         if kernel.created is call:
@@ -140,12 +131,12 @@ class Programs:
     def receive_name(self, named: KernelNamed, call: Call) -> None:
         self._names[named.kernel] = named.name
 
-    def create_kernels(self, new: NewKernels, call: Call) -> None:
+    def create_kernels(self, new: kinds.NewKernels, call: Call) -> None:
         for kernel in new.kernels:
             if name := self._names.pop(kernel[1], None):
-                self.create_kernel(NewKernel(kernel, name, new.program), call)
+                self.create_kernel(kinds.NewKernel(kernel, name, new.program), call)
 
-    def clone_kernel(self, clone: CloneKernel, call: Call) -> None:
+    def clone_kernel(self, clone: kinds.CloneKernel, call: Call) -> None:
         if original := self._objects.find(clone.original):
             kernel, arguments = self._objects.live[clone.kernel], original.arguments or {}
             kernel.label, kernel.program = original.label, original.program
@@ -154,7 +145,7 @@ class Programs:
 
 
 def _specialized(program: Program, constants: dict[int, bytes]) -> Program:
-    """A new one, since the kernels that were made of the old one keep their values."""
+    """A new program, since the kernels that were made of the old one keep their values."""
     modules = {module: given | constants for module, given in program.modules.items()}
     return Program(modules, options=program.options)
 
@@ -165,7 +156,7 @@ def _linked(parts: list[Program]) -> Program:
 
 
 def _joined(variants: dict[int, Program], first: int) -> Program:
-    """The program of the `first` device, which knows the others' if any differs."""
+    """The variant for the `first` device, which is linked to the others if any differs."""
     chosen, devices = variants[first], frozenset(variants)
     if all((e.modules, e.options) == (chosen.modules, chosen.options) for e in variants.values()):
         return Program(chosen.modules, options=chosen.options, devices=devices)
@@ -176,8 +167,8 @@ def _joined(variants: dict[int, Program], first: int) -> Program:
 
 
 def _assumed_dialect(given: Compiling, text: bytes) -> Dialect | None:
-    """Format 2 did not ask the driver. Its sources are read unless they depend on a compiler's own
-    macro or on a header."""
+    """Traces of format 2 do not say which macros the driver defines. Their sources are read only if
+    they depend on no such macro, and on no header."""
     try:
         options = parse_options(given.options)
     except ValueError:

@@ -2,8 +2,8 @@
 
 from urtrace.effects.images import extents, pixel_bytes
 from urtrace.effects.kinds import Answer, Handle, NewBuffer, NewContext, NewImage, Peer
+from urtrace.state.model import Object
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object
 from urtrace.trace.call import Call
 
 
@@ -11,7 +11,7 @@ class Properties:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self.peers: set[tuple[Handle, Handle]] = set()  # devices that may use the second's memory
-        self.answers = 0  # how many have told something new
+        self.answers = 0  # how many queries have given a new answer
 
     def is_known(self, answer: Answer) -> bool:
         obj = self._objects.live.get(answer.handle)

@@ -1,6 +1,6 @@
 """Conflicts: the memory that pending commands use, and which of them a new use collides with.
 
-Commands are indexed only once somebody asks, which on an in-order queue may be never.
+Commands are indexed only on demand, which an in-order queue may never cause.
 """
 
 from collections import defaultdict
@@ -8,17 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from operator import methodcaller
 
+from urtrace.geometry.footprints import Footprint
+from urtrace.geometry.index import FootprintIndex
+from urtrace.geometry.regions import GAVE_UP
 from urtrace.state.facts import Side
-from urtrace.state.memory.index import FootprintIndex
-from urtrace.state.memory.regions import UNDECIDED
-from urtrace.state.memory.spaces import Space
-from urtrace.state.memory.uses import Footprint, MemoryUse
-from urtrace.state.order.command import Command
+from urtrace.state.model import Command, MemoryUse, Space
 from urtrace.state.order.timeline import Timeline
 from urtrace.state.unchecked import Counts, Unchecked
 
 _View = Callable[[MemoryUse], Sequence[Footprint]]
-_footprints, _doubts = methodcaller("footprints"), methodcaller("doubts")
+_footprints, _undecided = methodcaller("footprints"), methodcaller("undecided")
 
 
 class Conflicts:
@@ -31,7 +30,7 @@ class Conflicts:
         self._clear()
 
     def users(self) -> dict[Space, int]:
-        """The commands that use each space, and some that are complete."""
+        """The set of commands that use each space. It may include some that are complete."""
         users, writers, timeline = self._users, self._writers, self._timeline
         if fresh := timeline.pending & ~self._listed:
             self._listed |= fresh
@@ -43,32 +42,32 @@ class Conflicts:
         return users
 
     def list_again(self, command: Command) -> None:
-        """Its uses have changed."""
+        """Index the command again, since its uses have changed."""
         self._listed &= ~command.bit
-        for key in product((use.space for use in command.uses), (_footprints, _doubts)):
+        for key in product((use.space for use in command.uses), (_footprints, _undecided)):
             if key in self._indexes:
                 self._indexes[key].indexed &= ~command.bit
 
     def in_space_of(self, use: MemoryUse) -> int:
-        """The commands that it would collide with, if they touched the same bytes."""
+        """The commands that the use would conflict with, if they touched the same bytes."""
         users = self.users()
         return (users if use.writes else self._writers).get(use.space, 0)
 
     def of(self, use: MemoryUse, among: int) -> Iterator[tuple[Footprint, Side]]:
-        """Its own footprint and the other side, for each two that meet with a write."""
+        """For each conflict with one of these commands: the use's footprint, and the other side."""
         if among := among & self.in_space_of(use):
             yield from self._meetings(use.space, use.footprints(), _footprints, among)
 
-    def is_in_doubt(self, use: MemoryUse, among: int) -> bool:
-        """Whether it may collide with one of them, in bytes that a kernel may or may not touch."""
+    def is_undecided(self, use: MemoryUse, among: int) -> bool:
+        """Whether the use may conflict with one of them, in bytes that a kernel may not touch."""
         among &= self.in_space_of(use)
-        space, doubts = use.space, use.doubts()
-        return any(self._meetings(space, doubts, _footprints, among)) or any(
-            self._meetings(space, [*doubts, *use.footprints()], _doubts, among)
+        space, undecided = use.space, use.undecided()
+        return any(self._meetings(space, undecided, _footprints, among)) or any(
+            self._meetings(space, [*undecided, *use.footprints()], _undecided, among)
         )
 
     def submitted_at(self, thread: int, time: int) -> list[tuple[Command, list[MemoryUse]]]:
-        """What one call has submitted. A recorded copy takes its source as it is at each launch."""
+        """The pending commands of one call. A graph's belong to the call that launched it."""
         for holder in self._timeline.members(~self._timed):
             for use in holder.uses:
                 command = use.command or holder
@@ -76,7 +75,7 @@ class Conflicts:
                 self._by_entry[call.thread, call.time].setdefault(command, []).append(use)
         self._timed = self._timeline.pending
         found = self._by_entry.get((thread, time), {}).items()
-        return [(each, uses) for each, uses in found if (held := each.holder()).bit and held.uses]
+        return [(each, uses) for each, uses in found if each.holder().bit and each.holder().uses]
 
     def _clear(self) -> None:
         self._listed = self._timed = 0
@@ -95,7 +94,7 @@ class Conflicts:
                     for met in theirs(other) if other.space is space else ():
                         if common := footprint.conflict(met):
                             yield footprint, Side(other.command or holder, other, met)
-                        elif common is UNDECIDED:
+                        elif common is GAVE_UP:
                             self._unchecked[Unchecked.COMPARISONS_GIVEN_UP] += 1
 
     def _index(self, space: Space, view: _View, wanted: int) -> FootprintIndex:

@@ -1,17 +1,16 @@
-"""Flushes: a command may never start until its queue is flushed, and so hold up another queue."""
+"""Flushes: a command may never start until its queue is flushed, which blocks other queues."""
 
 from collections.abc import Iterable
 
 from urtrace.state.facts import Announce, Unflushed
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.model import Command, Object
 from urtrace.trace.call import Call
 
 
 class Flushes:
     def __init__(self, announce: Announce) -> None:
         self._announce = announce
-        # For two queues, the first command of one that waits for an unflushed one of the other.
+        # By two queues: the first command of one that waits for an unflushed command of the other.
         self.owed: dict[tuple[Object | None, Object | None], tuple[Command, Command]] = {}
 
     def note(self, waiter: Command, awaited: Iterable[Command]) -> None:
@@ -22,7 +21,7 @@ class Flushes:
                     self.owed[key] = waiter, each
 
     def check_wait(self, commands: int, call: Call) -> None:
-        """The host begins to wait for these."""
+        """The host begins to wait for this set of commands."""
         for key, (waiter, awaited) in list(self.owed.items()):
             if not is_unflushed(awaited):
                 del self.owed[key]

@@ -4,10 +4,10 @@ from msgspec import structs
 
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle, Submit
+from urtrace.state.model import Command, Graph, GraphNode, Object
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command, Graph, GraphNode, QueueOrder
 from urtrace.state.order.queues import order_of
+from urtrace.state.queue_order import QueueOrder
 from urtrace.trace.call import Call
 
 
@@ -21,7 +21,7 @@ class Graphs:
         return obj.graph if obj else None
 
     def record(self, submit: Submit, command: Command, events: list[Object]) -> GraphNode | None:
-        """The node that holds the command, unless it is to run now."""
+        """Record the command into a graph, and return its node. None if it is to run now."""
         nodes = [event.signal for event in events if isinstance(event.signal, GraphNode)]
         if submit.graph:
             graph = self.of(submit.graph) or _new_graph()

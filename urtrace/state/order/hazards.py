@@ -1,103 +1,70 @@
-"""Hazards: races between commands, and memory that goes or changes under a pending one."""
+"""Hazards: races between commands, and memory that is freed or changed under one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 from urtrace.effects.kinds import ChangeVirtual
+from urtrace.geometry.regions import Region
 from urtrace.state import facts
 from urtrace.state.facts import Announce, HostChange, Loss, Race, Side
 from urtrace.state.memory.mappings import Mappings
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation, Space
-from urtrace.state.memory.uses import Footprint, MemoryUse, meetings, write_of
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.memory.uses import write_of
+from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
 from urtrace.state.order.conflicts import Conflicts
 from urtrace.state.order.timeline import Timeline
 from urtrace.state.stacks import Stacks
+from urtrace.state.subscribers import Subscribers
 from urtrace.state.unchecked import Counts, Unchecked
-from urtrace.trace.records import Changed
+from urtrace.trace.call import Call
+from urtrace.trace.records import Changed, Outgrown
 
-_MAX_CONFLICTS = 16  # looked at for one use, so that a racy program is not quadratic
-
-
-class Other(NamedTuple):
-    """An earlier command, with what it loses once it is complete."""
-
-    command: Command
-    uses: Sequence[MemoryUse]
-    is_native: bool
+MAX_CONFLICTS = 16  # compared for one use, so that a racy program does not take quadratic time
 
 
+@dataclass
 class Hazards:
-    def __init__(
-        self,
-        announce: Announce,
-        timeline: Timeline,
-        mappings: Mappings,
-        stacks: Stacks,
-        unchecked: Counts,
-    ) -> None:
-        self._announce, self._stacks, self._unchecked = announce, stacks, unchecked
-        self._timeline, self._mappings = timeline, mappings
-        self.conflicts = Conflicts(timeline, unchecked)
+    _announce: Announce
+    _subscribers: Subscribers
+    _timeline: Timeline
+    _conflicts: Conflicts
+    _mappings: Mappings
+    _stacks: Stacks
+    _unchecked: Counts
 
     def find_races(self, command: Command, unordered: int) -> None:
         is_undecided = False
         for use in command.uses:
-            if self.conflicts.in_space_of(use) & unordered:
+            if self._conflicts.in_space_of(use) & unordered:
                 is_found = self._find_race(command, use, unordered)
-                is_undecided |= not is_found and self.conflicts.is_in_doubt(use, unordered)
-        if is_undecided:
-            self._unchecked[Unchecked.RACES_UNDECIDED] += 1
-
-    def find_races_with(
-        self, command: Command, uses: Sequence[MemoryUse], others: Sequence[Other]
-    ) -> None:
-        """For commands that were unordered when this one came, and may be complete by now."""
-        is_undecided = False
-        for use in uses:
-            near = [(each, its) for each in others for its in each.uses if its.space is use.space]
-            races = (
-                Race(Side(command, use, own), Side(each.command, its, met), each.is_native)
-                for each, its in near
-                if use.writes or its.writes
-                for own, met in islice(meetings(use.footprints(), its.footprints()), _MAX_CONFLICTS)
-            )
-            is_undecided |= not self._report(races) and any(
-                any(meetings(_all_of(use), _all_of(its)))
-                for _, its in near
-                if use.writes or its.writes
-            )
+                is_undecided |= not is_found and self._conflicts.is_undecided(use, unordered)
         if is_undecided:
             self._unchecked[Unchecked.RACES_UNDECIDED] += 1
 
     def is_written_by_another(self, command: Command, use: MemoryUse) -> bool:
-        return any(self.conflicts.of(use, self._timeline.pending & ~command.bit))
+        return any(self._conflicts.of(use, self._timeline.pending & ~command.bit))
 
     def free(self, allocation: Allocation) -> None:
-        if users := self.conflicts.users().get(allocation, 0) & self._timeline.pending:
+        if users := self._conflicts.users().get(allocation, 0) & self._timeline.pending:
             self._lose(Loss.FREE, allocation, users)
 
     def complete_users(self, space: Space) -> None:
-        users = self._timeline.members(self.conflicts.users().get(space, 0))
+        users = self._timeline.members(self._conflicts.users().get(space, 0))
         self._timeline.complete(self._timeline.ancestors_of(users))
 
     def end_pool(self, pool: Object) -> None:
-        for space, users in list(self.conflicts.users().items()):
+        for space, users in list(self._conflicts.users().items()):
             if isinstance(space, Allocation) and space.pool is pool:
                 self._lose(Loss.POOL, space, users)
 
     def unmap_virtual(self, unmap: ChangeVirtual, space: Allocation) -> None:
         everything = write_of(space, Region(unmap.pointer, unmap.pointer + unmap.size))
-        met = self.conflicts.of(everything, self._timeline.pending)
+        met = self._conflicts.of(everything, self._timeline.pending)
         self._lose(Loss.UNMAP, space, sum({side.command.holder().bit for _, side in met}))
 
-    def host_changed(self, changed: Changed) -> Iterator[Command]:
-        """Yields the commands that it has reported."""
+    def host_changed(self, changed: Changed, call: Call) -> None:
         entry, how = (changed.thread, changed.entered), HostChange(changed.how)
-        mapping, submitted = self._mappings.made_by(*entry), self.conflicts.submitted_at(*entry)
+        mapping, submitted = self._mappings.made_by(*entry), self._conflicts.submitted_at(*entry)
         if how is HostChange.UNWATCHED:
             if mapping or submitted:
                 self._unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
@@ -119,7 +86,16 @@ class Hazards:
                 self._announce(
                     facts.HostChanged(command, use, how, self._is_native(command), bool(unseen))
                 )
-                yield command
+                for subscriber in self._subscribers.host_memory_changed:
+                    subscriber(command)
+
+    def host_overrun(self, outgrown: Outgrown, call: Call) -> None:
+        for command, uses in self._conflicts.submitted_at(outgrown.thread, outgrown.entered):
+            for use in (each for each in uses if not each.space):
+                region = use.footprints()[0].region
+                if region.start == outgrown.address:
+                    command.is_reported = True
+                    self._announce(facts.HostOverrun(command, use, region, outgrown.room))
 
     def _is_native(self, command: Command) -> bool:
         return bool(self._timeline.native & command.holder().bit)
@@ -127,19 +103,19 @@ class Hazards:
     def _find_race(self, command: Command, use: MemoryUse, unordered: int) -> bool:
         races = (
             Race(Side(command, use, own), other, self._is_native(other.command))
-            for own, other in islice(self.conflicts.of(use, unordered), _MAX_CONFLICTS)
+            for own, other in islice(self._conflicts.of(use, unordered), MAX_CONFLICTS)
         )
-        return self._report(races)
+        return self.report(races)
 
-    def _report(self, races: Iterable[Race]) -> bool:
-        """Whether there is one that is more than a guess."""
+    def report(self, races: Iterable[Race]) -> bool:
+        """Announce the surest of these races. True if it is more than a guess."""
         race = max(races, key=_weight, default=None)
         if race and not self._is_upload_of_the_same(race):
             self._announce(race)
         return bool(race and not race.is_guess)
 
     def _is_upload_of_the_same(self, race: Race) -> bool:
-        """Once the host has read a buffer, SYCL sends it to a GPU again beside its readers."""
+        """After the host has read a buffer, SYCL uploads the same bytes while kernels read them."""
         later, earlier, buffer = race.later, race.earlier, race.later.use.space
         return (
             isinstance(buffer, Object)
@@ -167,12 +143,8 @@ class Hazards:
             )
 
 
-def _all_of(use: MemoryUse) -> list[Footprint]:
-    return [*use.footprints(), *use.doubts()]
-
-
 def _weight(race: Race) -> tuple[int, ...]:
-    """The surest, and of those the latest, since waiting for it is the likeliest cure."""
+    """Prefer the surest race, and then the latest command, which is the likeliest to wait for."""
     earlier = race.earlier.command
     return (
         not (race.is_doubtful or race.is_guess),

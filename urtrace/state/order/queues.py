@@ -1,19 +1,19 @@
-"""Queues: where each puts its commands, and what the host has learnt of their ends."""
+"""Queues: the order of each, and which commands the host has seen complete."""
 
 from collections.abc import Sequence
 
 from urtrace.effects.kinds import Flush, NewQueue, Poll, SetCallback, Wait
+from urtrace.state.model import Command, Object
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import MIN_ROOM, Command, QueueOrder
 from urtrace.state.order.flushes import Flushes, flush
 from urtrace.state.order.timeline import Timeline
+from urtrace.state.queue_order import MIN_ROOM, QueueOrder
 from urtrace.trace.call import Call
 from urtrace.trace.records import CalledBack, Notified
 
 
 def order_of(queue: Object) -> QueueOrder[Command]:
-    """One that was made natively is taken to be in order."""
+    """A queue that native code has made is assumed to be in-order."""
     queue.order = queue.order or QueueOrder(is_in_order=True)
     return queue.order
 
@@ -30,7 +30,7 @@ class Queues:
         self._subscribed: dict[int, Object] = {}  # by the event's address
 
     def create(self, new: NewQueue, call: Call) -> None:
-        """A queue that gets another order is first finished."""
+        """A new queue, or a change of a queue's order, which finishes the queue first."""
         if not (queue := self._objects.live.get(new.queue)):
             return
         if queue.created is not call and not new.device:
@@ -50,7 +50,7 @@ class Queues:
         )
 
     def begin_wait(self, wait: Wait, call: Call) -> Sequence[Command]:
-        """The commands that it is for. Those that come while it waits are not among them."""
+        """The commands that are waited for. Those submitted during the wait are not among them."""
         live, timeline = self._objects.live, self._timeline
         if not timeline.pending:
             return ()
@@ -88,22 +88,22 @@ class Queues:
             self._complete(self._objects.live.get(poll.event))
 
     def set_callback(self, callback: SetCallback, call: Call) -> None:
-        self._objects.pin(callback.event)
+        self._objects.keep_for_callback(callback.event)
         if callback.is_for_end and (event := self._objects.live.get(callback.event)):
             self._subscribed[callback.event[1]] = event
 
     def abort_callback(self, callback: SetCallback, begun: None, call: Call) -> None:
-        self._objects.unpin(callback.event[1], call)
+        self._objects.end_callback(callback.event[1], call)
 
     def end_callback(self, done: CalledBack, call: Call) -> None:
-        self._objects.unpin(done.event, call)
+        self._objects.end_callback(done.event, call)
 
     def notify(self, notified: Notified, call: Call) -> None:
         address, any_event = notified.event, next(iter(self._subscribed.values()), None)
         if address in self._subscribed:
             self._complete(self._subscribed.pop(address))
         elif any_event and not self._objects.find((any_event.handle[0], address)):
-            # A loader that wraps handles lets the adapter's own through, so it may be any of them.
+            # A loader that wraps handles passes on the adapter's own, so it may be any event.
             while self._subscribed:
                 self._complete(self._subscribed.popitem()[1])
 
@@ -113,5 +113,5 @@ class Queues:
 
 
 def _may_run(queue: Object, device: Object) -> bool:
-    """A counted device is a part of another."""
+    """Only a sub-device is counted, and it may be a part of this device."""
     return not queue.device or queue.device is device or queue.device.is_counted

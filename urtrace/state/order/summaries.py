@@ -1,7 +1,8 @@
 """Summaries: old pending commands, folded together so that many share one bit of the timeline.
 
-A summary keeps the memory that its commands use, so a race with any of them is still found. What
-follows one of them is taken to follow them all. That can hide a race, and is counted.
+A summary keeps the memory that its commands use, so a race with any of them is still found. A
+command that follows one of them is assumed to follow them all. That can hide a race, and is
+counted.
 """
 
 from collections import Counter
@@ -11,17 +12,16 @@ from operator import or_
 
 from msgspec import field, structs
 
-from urtrace.state.memory.uses import MemoryUse
-from urtrace.state.order.command import Command
+from urtrace.state.model import Command, MemoryUse
 from urtrace.state.unchecked import Counts, Unchecked
 
-MAX_USES = 1 << 15  # that are kept in all
+MAX_USES = 1 << 15  # in all summaries together
 _MAX_USES_EACH, _MAX_KINDS = 256, 256
 
 
 class Summary(Command):
     uncounted: int = 0  # its commands that have not been counted as unchecked
-    latest: dict[Hashable, MemoryUse] = field(default_factory=dict)  # from each place
+    latest: dict[Hashable, MemoryUse] = field(default_factory=dict)  # from each calling line
 
     def absorb(self, command: Command) -> None:
         self.uncounted += command.uncounted if isinstance(command, Summary) else 1
@@ -30,22 +30,22 @@ class Summary(Command):
             use.command = origin = use.command or command
             place = type(use), use.space, use.parameter, use.writes, origin.call.stack
             if (kept := self.latest.get(place)) and kept.absorb(use):
-                kept.command = structs.replace(origin, event=None, uses=[])  # it is one of several
+                kept.command = structs.replace(origin, event=None, uses=[])  # it has no one event
             else:
                 self.latest[place] = use
                 self.uses.append(use)
         command.summary, command.bit, command.ancestors, command.uses = self, 0, 0, []
 
 
-def blur(summary: Command, unchecked: Counts) -> None:
-    """What is true of some of its commands has been taken for true of all."""
+def count_as_forgotten(summary: Command, unchecked: Counts) -> None:
+    """Count a summary's commands as unchecked, once they can no longer be told apart."""
     if isinstance(summary, Summary) and summary.bit:
         unchecked[Unchecked.COMMANDS_FORGOTTEN] += summary.uncounted
         summary.uncounted = 0
 
 
 class Summaries:
-    """Folds the old commands, which may be summaries already, and rewrites the recent ones."""
+    """Folds the old commands into summaries, and updates the ancestors of the recent ones."""
 
     def __init__(self, old: list[Command], recent: list[Command], unchecked: Counts) -> None:
         self._unchecked = unchecked
@@ -59,10 +59,10 @@ class Summaries:
             command.ancestors = self.widened(command.ancestors, is_counted=True)
         for summary in self.made:
             summary.ancestors = self.widened(summary.ancestors)
-        self._shed()
+        self._forget_excess()
 
     def widened(self, commands: int, is_counted: bool = False) -> int:
-        """With each summary that holds one of these, or that comes before such a summary."""
+        """A set of commands, with each old one replaced by its summary and those before that."""
         old = commands & self._old
         if old not in self._widened:
             waiting, done, bits = old, 0, 0
@@ -71,7 +71,7 @@ class Summaries:
                 done, bits = done | self.made[summary], bits | summary.bit
                 waiting = (waiting | self._ancestors[summary]) & ~done
                 if is_counted and self.made[summary] & ~old:
-                    blur(summary, self._unchecked)
+                    count_as_forgotten(summary, self._unchecked)
             self._widened[old] = bits
         return commands ^ old | self._widened[old]
 
@@ -94,12 +94,12 @@ class Summaries:
             if summary is not command:
                 summary.absorb(command)
             if summary.queue is not command.queue:
-                blur(summary, self._unchecked)
+                count_as_forgotten(summary, self._unchecked)
             self.made[summary] = self.made.get(summary, 0) | bit
             self._by_position[bit.bit_length()] = summary
 
-    def _shed(self) -> None:
-        """The oldest memory of the busiest line goes first."""
+    def _forget_excess(self) -> None:
+        """Forget the oldest uses of the line that has the most, until few enough are left."""
         load = Counter[int]()
         for summary in self.made:
             load[summary.call.stack] += len(summary.uses)
@@ -108,4 +108,4 @@ class Summaries:
             if excess > 0:
                 excess -= len(summary.uses)
                 summary.uses, summary.latest = [], {}
-                blur(summary, self._unchecked)
+                count_as_forgotten(summary, self._unchecked)

@@ -6,9 +6,8 @@ AND. A command that the host has seen complete comes before all later ones, and 
 
 from collections.abc import Callable, Iterable, Iterator
 
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command, GraphNode
-from urtrace.state.order.summaries import Summaries, Summary, blur
+from urtrace.state.model import Command, GraphNode, Object
+from urtrace.state.order.summaries import Summaries, Summary, count_as_forgotten
 from urtrace.state.unchecked import Counts
 
 MAX_PENDING = 1 << 13  # older ones are summarised, to keep time and memory flat
@@ -18,15 +17,16 @@ _MIN_BITS = 256
 class Timeline:
     def __init__(self, unchecked: Counts) -> None:
         self._unchecked = unchecked
-        # Sets that are kept elsewhere than here or in a command do not outlast this.
+        # Called when bits are reassigned. Sets of commands that are kept elsewhere are then stale.
         self.on_reuse: Callable[[], None] = lambda: None
-        self.on_retire: list[Callable[[Command, bool], object]] = []  # and if it is complete
+        self.on_retire: list[Callable[[Command, bool], object]] = []  # with: is it complete?
         self.pending = 0
-        self.native = 0  # which native code could have waited for, or made other work wait for
-        self.unseen_writers = 0  # which write memory that is not known
-        self.with_unseen_writers = 0  # which are ordered with one of those
-        self.gates = 0  # user events that are not set
-        self.held = 0  # which are behind one of those
+        # Commands that native code may have waited for, or made other work wait for.
+        self.native = 0
+        self.unseen_writers = 0  # commands that write unknown memory
+        self.with_unseen_writers = 0  # commands that are ordered with one of those
+        self.user_events = 0  # those that the host has not set yet
+        self.blocked = 0  # commands that wait for one of those
         self._commands: dict[int, Command] = {}  # by the length of their bit, oldest first
         self._free: list[int] = []
         self._count = 0
@@ -50,7 +50,7 @@ class Timeline:
         if isinstance(command, GraphNode):
             command = command.launched
         if command and command.summary:
-            blur(command.holder(), self._unchecked)
+            count_as_forgotten(command.holder(), self._unchecked)
         return command
 
     def add(self, command: Command, after: Iterable[Command]) -> None:
@@ -84,7 +84,13 @@ class Timeline:
         pending, commands = self.pending, list(self._commands.values())
         for command in commands:
             command.ancestors &= pending
-        every = self.native, self.unseen_writers, self.with_unseen_writers, self.gates, self.held
+        every = (
+            self.native,
+            self.unseen_writers,
+            self.with_unseen_writers,
+            self.user_events,
+            self.blocked,
+        )
         marks = [each & pending for each in every]
         old, recent = commands[:-MAX_PENDING], commands[-MAX_PENDING:]
         if old and type(recent[0]) is not Summary:
@@ -95,7 +101,13 @@ class Timeline:
             for command in old:
                 for retire in self.on_retire:
                     retire(command, False)
-        self.native, self.unseen_writers, self.with_unseen_writers, self.gates, self.held = marks
+        (
+            self.native,
+            self.unseen_writers,
+            self.with_unseen_writers,
+            self.user_events,
+            self.blocked,
+        ) = marks
         count = len(self._commands)
         bits = max(_MIN_BITS, count + min(count, MAX_PENDING // 2))
         self._free = [n for n in range(bits, 0, -1) if n not in self._commands]

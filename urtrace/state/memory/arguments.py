@@ -7,8 +7,8 @@ from urtrace.kernels.kernel import Kernel, Passing
 from urtrace.state import facts
 from urtrace.state.facts import Announce
 from urtrace.state.memory.allocations import Allocations
+from urtrace.state.model import BoundArgument, Object
 from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.object import BoundArgument, Object
 from urtrace.state.objects.programs import Programs
 from urtrace.trace.call import Call
 
@@ -24,7 +24,7 @@ class KernelArguments:
         self._programs, self._allocations = programs, allocations
 
     def set(self, given: SetArgument, call: Call) -> BoundArgument | None:
-        """Returns the one that it replaces."""
+        """Returns the argument that it replaces."""
         live = self._objects.live
         if not (kernel := live.get(given.kernel)):
             return None
@@ -74,15 +74,11 @@ class KernelArguments:
             winner = launches.get(kept.call.thread)
             if winner and min(launch.number, winner.number) > kept.call.number:
                 del displaced[thread, index]
-                if (kept.value, kept.pointer, kept.handle) != (
-                    lost.value,
-                    lost.pointer,
-                    lost.handle,
-                ):
+                if len({(each.value, each.pointer, each.handle) for each in (kept, lost)}) > 1:
                     self._announce(facts.Interleaved(kernel, index, lost.call, kept.call, launch))
 
     def _like(self, old: BoundArgument, given: SetArgument, kernel: Object) -> BoundArgument | None:
-        """Most are set to other bytes of the same meaning, which need no closer look."""
+        """The fast path: the old argument with new bytes, if those need no further check."""
         value = given.value
         if not value or len(value) != len(old.value) or not (old.object or old.is_plain):
             return None
@@ -96,8 +92,8 @@ class KernelArguments:
     def _give_type(
         self, new: BoundArgument, kernel: Object, code: Kernel | None, call: Call
     ) -> bool:
-        """False if it should name an object, and names none. With no signature, a number that
-        equals a live handle is taken for that."""
+        """Decide what untyped bytes are. False if they should be a handle, and are not a valid one.
+        With no signature, a number that equals a live handle is assumed to be that handle."""
         parameters = code.parameters if code else ()
         passing = parameters[new.index].passing if new.index < len(parameters) else Passing.OTHER
         new.kind = "value" if new.value else "local"
@@ -118,7 +114,7 @@ class KernelArguments:
 
 
 def _displace(kernel: Object, old: BoundArgument, call: Call) -> None:
-    """It is lost if its thread has not launched since."""
+    """Another thread overwrites an argument. Remember it if its own thread has not launched yet."""
     launch = (kernel.launches or {}).get(call.thread)
     if not launch or launch.number < call.number:
         kernel.displaced = kernel.displaced or {}

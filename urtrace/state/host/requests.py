@@ -1,43 +1,43 @@
-"""Orders: which pages and words the shim is to protect, for some bytes that a command uses."""
+"""Protection requests: which pages and words the shim is to protect for a command's bytes."""
 
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation
+from urtrace.geometry.regions import Region
+from urtrace.state.model import Allocation
 
 PAGE, WATCHPOINTS = 4096, 4
 _WORD_SIZES = (8, 4, 2, 1)  # a watchpoint's start is a multiple of its size
 
 
-class OrderKind(IntEnum):
+class ProtectionKind(IntEnum):
     USM_PAGES = 0
     PLAIN_PAGES = 1
-    WATCH = 2
+    WATCHPOINT = 2
     COMPLETE_HANDLE = 3  # an event, or a queue
 
 
-class ShimOrder(NamedTuple):
-    """As shim/native/protect/leases.c takes it."""
+class ProtectionRequest(NamedTuple):
+    """The shim reads these fields in this order."""
 
-    kind: OrderKind
+    kind: ProtectionKind
     start: int
     end: int
-    writes: bool = False  # the command does, and so the host may not even read
-    value: int = 1  # -1 to end a lease; or the number of a watchpoint
+    writes: bool = False  # the command writes them, so the host may not even read them
+    value: int = 1  # 1 to protect pages, -1 to unprotect them; or the number of a watchpoint
 
 
-class Cover(NamedTuple):
-    pages: list[ShimOrder]
-    words: list[ShimOrder]  # the likeliest to be touched come first
+class Coverage(NamedTuple):
+    pages: list[ProtectionRequest]
+    words: list[ProtectionRequest]  # the likeliest to be touched come first
     is_whole: bool
 
 
-def cover_of(regions: Iterable[Region], writes: bool, usm: Allocation | None = None) -> Cover:
+def coverage_of(regions: Iterable[Region], writes: bool, usm: Allocation | None = None) -> Coverage:
     """Only pages that lie wholly inside the regions are protected, since the host may use any other
-    byte, even in a system call. The rest of a USM allocation's last page is nobody's."""
-    kind = OrderKind.USM_PAGES if usm else OrderKind.PLAIN_PAGES
+    byte, even in a system call. The rest of a USM allocation's last page is unused."""
+    kind = ProtectionKind.USM_PAGES if usm else ProtectionKind.PLAIN_PAGES
     pages, edges, is_whole = [], [], True
     for region in _joined(regions):
         start, end = region.start, region.end
@@ -49,7 +49,7 @@ def cover_of(regions: Iterable[Region], writes: bool, usm: Allocation | None = N
             edges += [range(start, min(start + region.width, end))]
             edges += [range(max(start, end - region.width), end)]
         elif first < last:
-            pages.append(ShimOrder(kind, first, last, writes))
+            pages.append(ProtectionRequest(kind, first, last, writes))
             edges += [range(start, first), range(last, end)]
         else:
             edges.append(range(start, end))
@@ -60,8 +60,11 @@ def cover_of(regions: Iterable[Region], writes: bool, usm: Allocation | None = N
     else:
         words = [next(_words_in(edges[0])), _last_word(edges[-1])]
     words = list(dict.fromkeys([*words[:1], *words[-1:], *words]))[:WATCHPOINTS]
-    watched = [ShimOrder(OrderKind.WATCH, each.start, each.stop, writes) for each in words]
-    return Cover(pages, watched, is_whole and sum(map(len, words)) == size)
+    watched = [
+        ProtectionRequest(ProtectionKind.WATCHPOINT, each.start, each.stop, writes)
+        for each in words
+    ]
+    return Coverage(pages, watched, is_whole and sum(map(len, words)) == size)
 
 
 def _joined(regions: Iterable[Region]) -> list[Region]:

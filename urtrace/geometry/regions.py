@@ -1,16 +1,16 @@
 """Regions: strided sets of bytes, and where two of them meet."""
 
+from collections.abc import Sequence
 from math import lcm
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from urtrace.effects.kinds import Box
+Repeats = Sequence[tuple[int, int]]  # the pitch and the count of rows, and then of slices
+_MAX_SLICES = 1 << 16  # that are compared, since a garbage depth would take for ever
+GAVE_UP = range(-1, -1)  # from `meets`. It is empty, as if the regions did not meet.
 
-_MAX_SLICES = 1 << 16  # that are compared, since a wild depth would take for ever
-UNDECIDED = range(-1, -1)  # empty, like the answer for regions that do not meet
 
-
-class Region(Struct, gc=False):
+class Region(Struct, gc=False, frozen=True):
     """Rows of `width` bytes, `height` of them to a slice, from `start` up to `end`."""
 
     start: int
@@ -20,8 +20,22 @@ class Region(Struct, gc=False):
     height: int = 0
     slice_pitch: int = 0  # 0 if there is one slice
 
+    @property
+    def row_size(self) -> int:
+        return self.width or self.end - self.start
+
+    @property
+    def repeats(self) -> Repeats:
+        rows, pitch = (self.row_pitch, self.height), self.slice_pitch
+        if not pitch:
+            return (rows,) if self.width else ()
+        return rows, (pitch, (self.end - self.start - 1) // pitch + 1)
+
+    def moved(self, distance: int) -> "Region":
+        return structs.replace(self, start=self.start + distance, end=self.end + distance)
+
     def run_from(self, position: int) -> tuple[int, int]:
-        """The first stretch of its bytes that ends after this position."""
+        """The first contiguous run of its bytes that ends after this position."""
         if not self.width:
             return self.start, self.end
         inside = max(position - self.start, 0)
@@ -36,7 +50,7 @@ class Region(Struct, gc=False):
         return not self.width and self.start <= other.start and other.end <= self.end
 
     def meets(self, other: "Region") -> range:
-        """The first stretch of bytes that both hold."""
+        """The first contiguous run of bytes that are in both regions."""
         at, end = max(self.start, other.start), min(self.end, other.end)
         # Past one common period the pattern only repeats.
         limit = min(end, at + lcm(self._period(), other._period()))
@@ -49,10 +63,10 @@ class Region(Struct, gc=False):
                 return range(at, min(stop, other_stop, end))
             if self.width and other.width:
                 at = max(at, self._next_near_row(start, other, other_start))
-        return UNDECIDED
+        return GAVE_UP
 
     def _next_near_row(self, row: int, other: "Region", other_row: int) -> int:
-        """From these two rows on, nothing meets before this position, or a new slice."""
+        """A position before which, from these two rows on, no rows of their slices can meet."""
         pitch, near = other.row_pitch, self.width + other.width - 1
         phase = (row - other_row + self.width - 1) % pitch
         if phase < near:
@@ -79,10 +93,10 @@ def _first_multiple(step: int, modulus: int, low: int, high: int) -> int | None:
     return None if wraps is None else -(-(low + wraps * modulus) // step)
 
 
-def region_of(box: Box, base: int) -> Region:
-    span = box.span()
-    start, end = base + span.start, base + span.stop
-    if box.height == box.depth == 1 or end - start <= box.width * box.height * box.depth:
-        return Region(start, end)
-    row, slice = box.pitches()
-    return Region(start, end, box.width, row, box.height, slice if box.depth > 1 else 0)
+def strided(start: int, width: int, repeats: Repeats = ()) -> Region:
+    """A row of `width` bytes, repeated as rows and then as slices."""
+    if not repeats:
+        return Region(start, start + width)
+    (row_pitch, height), (slice_pitch, _), *_ = *repeats, (0, 0)
+    end = start + width + sum(pitch * (count - 1) for pitch, count in repeats)
+    return Region(start, end, width, row_pitch, height, slice_pitch)

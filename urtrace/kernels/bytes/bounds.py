@@ -1,4 +1,4 @@
-"""Reach: how far from each pointer a launch is certain to read or write."""
+"""Certain bounds: how far from each pointer a launch is certain to read or write."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -8,12 +8,12 @@ from urtrace.kernels.analysis import terms
 from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.analysis.terms import Loop, Node, Term
 from urtrace.kernels.bytes.boxes import OF_THE_SUBGROUP, ItemBoxes, LaunchInputs
-from urtrace.kernels.bytes.extents import Claim, Search
+from urtrace.kernels.bytes.search import Search
 
-_SEARCH_COST = 20  # of beginning one, in terms
+_SEARCH_COST = 20  # of starting a search, in terms
 
 
-class Reach(NamedTuple):
+class CertainBounds(NamedTuple):
     """The first byte that an access touches, and the end of the last."""
 
     low: int
@@ -21,20 +21,23 @@ class Reach(NamedTuple):
     access: KernelAccess
 
 
-def reaches(launch: LaunchInputs, accesses: Sequence[KernelAccess]) -> tuple[list[Reach], int]:
-    """With what it cost to work them out."""
+def certain_bounds(
+    launch: LaunchInputs, accesses: Sequence[KernelAccess]
+) -> tuple[list[CertainBounds], int]:
+    """The bounds of the accesses that have any, and how many terms it took to find them."""
     boxes, estimates = ItemBoxes(launch), ItemBoxes(launch, estimates=True)
     found, cost = [], 0
     for access in accesses:
         search = Search(access, boxes, estimates, len(accesses))
-        if exact := [each for each in search.run() if each.claim is Claim.EXACT]:
-            found.append(Reach(min(e.offset for e in exact), max(e.end for e in exact), access))
+        if exact := [each.region for each in search.run() if each.is_certain]:
+            low, high = min(each.start for each in exact), max(each.end for each in exact)
+            found.append(CertainBounds(low, high, access))
         cost += search.cost + _SEARCH_COST
     return found, cost
 
 
 def provable(accesses: Iterable[KernelAccess], subgroup_size: int) -> list[KernelAccess]:
-    """Those that some launch may be certain to make at a known place."""
+    """The accesses that, in some launch, may be certain to happen at a known address."""
 
     @cache
     def is_knowable(term: Term) -> bool:
@@ -62,7 +65,7 @@ def provable(accesses: Iterable[KernelAccess], subgroup_size: int) -> list[Kerne
 
 
 def deciding_bytes(accesses: Iterable[KernelAccess]) -> dict[int, list[slice]]:
-    """The parts of each argument on which their places and guards depend."""
+    """The bytes of each argument on which the accesses' addresses and guards depend."""
     waiting: list[object] = []
     for each in accesses:
         waiting += each.offset, each.size, *each.loops, *(guard[0] for guard in each.guards)

@@ -1,16 +1,16 @@
-"""The index of address ranges that may overlap: a search meets only its neighbours."""
+"""The index of address ranges that may overlap: a search looks only at those nearby."""
 
 from collections import defaultdict
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from urtrace.state.memory.uses import Footprint
+from urtrace.geometry.footprints import Footprint
 
 S = TypeVar("S", int, frozenset[Any])  # a set of commands, or of anything else
 
 
 class Cells(Generic[S]):
-    """A range lies in at most two cells of the level whose cells are just as large as it."""
+    """A grid for each power of two. A range is in at most two cells, of the grid that fits it."""
 
     def __init__(self, empty: S) -> None:
         self._empty: S = empty
@@ -33,7 +33,7 @@ class Cells(Generic[S]):
             del self._levels[level]
 
     def near(self, start: int, end: int) -> S:
-        """All that reach between the two, and few others."""
+        """All the items whose ranges overlap this one, and few others."""
         found = self._empty
         for level, cells in self._levels.items():
             first, last = start >> level, end - 1 >> level
@@ -44,8 +44,8 @@ class Cells(Generic[S]):
 
 
 class _Kind(NamedTuple):
-    """Atomics, scattered writes and a matrix's columns may be unordered in their thousands, all
-    over the same addresses. Their kinds say that they do not collide, with no look at each."""
+    """Thousands of unordered atomics, scattered writes or matrix columns may span the same
+    addresses. Grouping them by kind shows that they do not conflict, without comparing each."""
 
     writes: bool
     is_atomic: bool
@@ -54,7 +54,7 @@ class _Kind(NamedTuple):
     pitch: int  # 0 unless each row begins at the same column
 
     def may_conflict(self, other: "_Kind") -> bool:
-        """As `Footprint.conflict` would have it."""
+        """False only if `Footprint.conflict` finds nothing for any two of these kinds."""
         if not (self.writes or other.writes) or (self.is_atomic and other.is_atomic):
             return False
         vague, exact = (self, other) if self.is_somewhere else (other, self)
@@ -77,7 +77,7 @@ class FootprintIndex:
             self._columns[kind].add(column, column + region.width, command)
 
     def near(self, footprint: Footprint) -> int:
-        """Every command that it conflicts with, and few others."""
+        """Every command that the footprint conflicts with, and few others."""
         own, region, found = _kind_of(footprint), footprint.region, 0
         for kind, cells in self._addresses.items():
             if own.may_conflict(kind):

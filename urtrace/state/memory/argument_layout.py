@@ -1,4 +1,4 @@
-"""Hints: what a launch's arguments show, where the kernel's code is silent or missing."""
+"""Argument layout: finds the pointers and constants in arguments whose code gives no types."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,25 +6,25 @@ from msgspec import structs
 
 from urtrace.effects.kinds import Argument
 from urtrace.kernels.analysis.values import Slot
-from urtrace.kernels.kernel import Hints, Kernel
+from urtrace.kernels.kernel import ArgumentLayout, Kernel
 from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.model import Allocation
 from urtrace.state.objects.handles import Objects
 
 _LOWEST_POINTER = 1 << 16
 
 
 def pointers_in(value: bytes, allocations: Allocations) -> Iterator[tuple[int, int, Allocation]]:
-    """Each word that leads into an allocation, after its offset."""
+    """Each word that points into an allocation: its offset, its value and the allocation."""
     for number, word in enumerate(memoryview(value)[: len(value) // 8 * 8].cast("Q")):
         if word >= _LOWEST_POINTER and (allocation := allocations.meant_by(word)):
             yield 8 * number, word, allocation
 
 
-def hints_for(
+def layout_of(
     code: Kernel, given: Sequence[Argument], objects: Objects, allocations: Allocations
-) -> tuple[Hints, list[Argument]]:
-    """With the arguments, of which a buffer of constants has those as its value."""
+) -> tuple[ArgumentLayout, list[Argument]]:
+    """The layout, and the arguments with the bytes of a buffer of constants filled in."""
     pointers, constants, arguments = set[Slot](), None, list(given)
     for place, each in enumerate(given):
         if each.kind == "value" and code.may_hide_pointers and each.index < len(code.parameters):
@@ -32,4 +32,4 @@ def hints_for(
         elif (buffer := objects.live.get(each.handle)) and buffer.constants:
             constants = each.index, len(buffer.constants)
             arguments[place] = structs.replace(each, value=buffer.constants)
-    return Hints(frozenset(pointers), constants), arguments
+    return ArgumentLayout(frozenset(pointers), constants), arguments

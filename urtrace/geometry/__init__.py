@@ -1,0 +1,1 @@
+"""Geometry: sets of addresses, and where they overlap."""

@@ -1,0 +1,256 @@
+"""The core of the state: its parts, and which of them each effect and record changes."""
+
+from collections.abc import Callable, Container
+from typing import Any, NamedTuple
+
+from urtrace.api.model import OPENCL, Api, Kind
+from urtrace.api.overlay import handle_type
+from urtrace.effects import kinds
+from urtrace.effects.kinds import Handle
+from urtrace.state.crashes import Crashes
+from urtrace.state.facts import Announce, StrayFree
+from urtrace.state.memory.accesses import Accesses
+from urtrace.state.memory.aliases import Aliases
+from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.launches import Launches
+from urtrace.state.memory.mappings import Mappings
+from urtrace.state.memory.pieces import Pieces
+from urtrace.state.model import Allocation, Object
+from urtrace.state.objects.handles import Objects
+from urtrace.state.objects.natives import Natives
+from urtrace.state.objects.programs import Programs
+from urtrace.state.objects.properties import Properties
+from urtrace.state.order.commands import Commands
+from urtrace.state.order.conflicts import Conflicts
+from urtrace.state.order.flushes import Flushes
+from urtrace.state.order.graphs import Graphs
+from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.queues import Queues
+from urtrace.state.order.scheduler import Scheduler
+from urtrace.state.order.timeline import Timeline
+from urtrace.state.ownership import Fate, Owners
+from urtrace.state.stacks import Stacks
+from urtrace.state.subscribers import Subscribers
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace import records
+from urtrace.trace.call import Call
+from urtrace.trace.location import Location
+
+
+class Phases(NamedTuple):
+    """The steps of an effect. What `begin` returns is passed to `commit` or to `abort`."""
+
+    begin: Callable[[Any, Call], Any] | None = None
+    commit: Callable[[Any, Any, Call], None] | None = None
+    abort: Callable[[Any, Any, Call], None] | None = None
+
+
+class Core:
+    def __init__(
+        self, api: Api, process: records.Process, announce: Announce, wanted: Container[type]
+    ) -> None:
+        """`wanted` holds the kinds of fact that some rule or viewer subscribes to."""
+        self.api, self.announce = api, announce
+        self.unchecked = unchecked = Counts()
+        self.is_forked = process.forked  # it may use its parent's handles and memory
+        self._tokens = {handle_type(n, t) for n, t in api.types.items() if t.kind is Kind.TOKEN}
+        self.subscribers = subscribers = Subscribers()
+        self.stacks = stacks = Stacks(unchecked)
+        self.owners = Owners(stacks)
+        self.objects = objects = Objects(api, announce, self._could_be_unseen)
+        self.natives = natives = Natives(objects, stacks, unchecked, process.forked)
+        self.may_hold_unseen_memory = natives.may_hold_unseen_memory
+        self.properties = properties = Properties(objects)
+        self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
+        pieces = Pieces(announce, allocations, unchecked)
+        self.mappings = mappings = Mappings(objects, allocations)
+        self.aliases = aliases = Aliases(announce, unchecked)
+        self.accesses = accesses = Accesses(announce, objects, allocations, unchecked)
+        programs = Programs(objects, stacks)
+        self.launches = launches = Launches(
+            announce, objects, programs, natives, properties, allocations, unchecked
+        )
+        self.timeline = timeline = Timeline(unchecked)
+        flushes, graphs = Flushes(announce), Graphs(objects)
+        self.queues = queues = Queues(objects, timeline, flushes)
+        self.conflicts = conflicts = Conflicts(timeline, unchecked)
+        self.hazards = hazards = Hazards(
+            announce, subscribers, timeline, conflicts, mappings, stacks, unchecked
+        )
+        self.crashes = Crashes(timeline, subscribers)
+        objects.on_last_release = {"usm_pool": hazards.end_pool, "mem": self._end_buffer}
+        self._destructors: dict[int, Object] = {}  # buffers with a destructor callback, by address
+        scheduler = Scheduler(
+            announce, wanted, subscribers, objects, natives, timeline, flushes, hazards, unchecked
+        )
+        # fmt: off
+        commands = Commands(
+            announce, wanted, subscribers, objects.live, accesses, aliases, allocations, mappings,
+            launches, graphs, timeline, flushes, conflicts, scheduler, self.free, unchecked,
+        )
+        # fmt: on
+        self.phases: dict[type, Phases] = {
+            kinds.Retain: Phases(objects.retain, abort=objects.abort_retain),
+            kinds.Release: Phases(objects.release, abort=objects.abort_release),
+            kinds.StopRuntime: Phases(objects.stop_runtime, abort=objects.abort_stop),
+            kinds.Free: Phases(self.free, self._end_free, allocations.abort_free),
+            kinds.FreePiece: Phases(pieces.free),
+            kinds.Access: Phases(lambda access, call: self.accesses.resolve([access])),
+            kinds.NewBuffer: Phases(self._access, self._describe_buffer),
+            kinds.ChangeVirtual: Phases(
+                self._begin_virtual, self._end_virtual, allocations.abort_free
+            ),
+            kinds.SetArgument: Phases(launches.arguments.set, abort=launches.arguments.abort),
+            kinds.UpdateLaunches: Phases(launches.update, graphs.update),
+            kinds.Finalize: Phases(commit=graphs.finalize),
+            kinds.Submit: Phases(commands.begin, commands.commit, commands.abort),
+            kinds.Wait: Phases(queues.begin_wait, queues.end_wait),
+            kinds.Flush: Phases(queues.flush),
+            kinds.CompleteUserEvent: Phases(scheduler.complete_user_event),
+            kinds.SetCallback: Phases(queues.set_callback, abort=queues.abort_callback),
+        }
+        # For results and records, which take effect in one step.
+        self.changes: dict[type, Callable[[Any, Call], None]] = {
+            kinds.Create: objects.create,
+            kinds.StartRuntime: objects.start_runtime,
+            kinds.Import: self._share,
+            kinds.Export: self._share,
+            kinds.Answer: properties.remember,
+            kinds.Peer: properties.set_peer,
+            kinds.NewContext: properties.describe_context,
+            kinds.NewImage: self._describe_image,
+            kinds.Allocate: allocations.allocate,
+            kinds.CutPiece: pieces.cut,
+            kinds.Reveal: allocations.reveal,
+            kinds.Register: allocations.register,
+            kinds.Unregister: allocations.unregister,
+            kinds.NewProgram: programs.create,
+            kinds.Specialize: programs.specialize,
+            kinds.Build: programs.build,
+            kinds.Link: programs.link,
+            kinds.NewKernel: programs.create_kernel,
+            kinds.NewKernels: programs.create_kernels,
+            kinds.CloneKernel: programs.clone_kernel,
+            kinds.SetDestructor: self._set_destructor,
+            kinds.NewUserEvent: scheduler.create_user_event,
+            kinds.NewQueue: queues.create,
+            kinds.Poll: queues.poll,
+            kinds.NewGraph: graphs.create,
+            kinds.BeginCapture: graphs.begin_capture,
+            kinds.EndCapture: graphs.end_capture,
+            kinds.Instantiate: graphs.instantiate,
+            kinds.Rewire: graphs.rewire,
+            records.Stack: self.stacks.add,
+            records.Module: self.stacks.add_module,
+            records.Ending: self.stacks.end,
+            records.Unmapped: allocations.note_unmapped,
+            records.Quarantined: allocations.quarantine,
+            records.Evicted: allocations.evict,
+            records.Code: programs.receive,
+            records.Constants: programs.receive_constants,
+            records.Compiling: programs.receive_build,
+            records.KernelNamed: programs.receive_name,
+            records.Destroyed: self._destroy,
+            records.Layered: natives.note_layered,
+            records.UnknownFunction: natives.note_unknown,
+            records.Notified: queues.notify,
+            records.CalledBack: queues.end_callback,
+            records.Changed: hazards.host_changed,
+            records.Outgrown: hazards.host_overrun,
+            records.Signalled: self.crashes.note,
+            records.Skipped: lambda each, call: unchecked.update([Unchecked(each.kind.decode())]),
+            records.Owned: self.owners.note,
+        }
+        # Tests of whether a query's answer is known already, as most are.
+        self.is_known: dict[type, Callable[[Any], bool]] = {
+            kinds.Answer: properties.is_known,
+            kinds.Poll: queues.is_known,
+        }
+
+    def may_be_in_scope(self, created: Location) -> bool:
+        """Whether a C++ object may own what this call made, and `exit` skipped its destructor."""
+        return self.stacks.exit_skips_destructors() and self.stacks.is_sycl(created.stack)
+
+    def count_undecided_leaks(self) -> None:
+        """Call it when the process has exited."""
+        fates = [self.owners.of_memory(each.start) for each in self.allocations.unfreed()]
+        fates += map(self.owners.of_object, self.objects.still_referenced())
+        self.unchecked[Unchecked.LEAKS_UNDECIDED] += fates.count(Fate.UNDECIDED)
+
+    def is_intact(self, allocation: Allocation) -> bool:
+        """False once it is freed, or may have gone with its context."""
+        context = allocation.context
+        return not allocation.freed and (not context or self.objects.is_live(context))
+
+    def free(self, free: kinds.Free, call: Call, is_enqueued: bool = False) -> Allocation | None:
+        allocation = self.allocations.starting_at(free.pointer)
+        if not allocation or allocation.context is not self.objects.context_of(free.owner):
+            self.announce(StrayFree(free))
+        if allocation:
+            if self.timeline.pending and not (is_enqueued or free.waits):
+                self.hazards.free(allocation)
+            for subscriber in self.subscribers.allocation_freed:
+                subscriber(allocation)
+            if allocation.needs_map:
+                self.mappings.drop(allocation)
+            self.allocations.free(allocation, call, is_enqueued)
+        return allocation
+
+    def _could_be_unseen(self, handle: Handle, was_known: bool) -> bool:
+        """Whether a handle that names no live object may be valid, having been made unseen."""
+        if handle[0] in self._tokens:  # an image's memory may be given as a USM pointer
+            return not was_known or self.allocations.live_at(handle[1]) is not None
+        is_made_elsewhere = self.stacks.has_adapter or bool(self.natives.unknown_functions)
+        return (self.is_forked or (is_made_elsewhere and handle[0].api == OPENCL)) and not was_known
+
+    def _end_free(self, free: kinds.Free, freed: Allocation | None, call: Call) -> None:
+        if free.waits and freed:
+            self.hazards.complete_users(freed)
+
+    def _describe_buffer(self, new: kinds.NewBuffer, begun: None, call: Call) -> None:
+        if buffer := self.objects.live.get(new.handle):
+            self.properties.describe_buffer(buffer, new)
+            self.launches.programs.describe_buffer(buffer, call)
+            if buffer.host_pointer:
+                self.aliases.add(buffer)
+
+    def _end_buffer(self, buffer: Object) -> None:
+        for subscriber in self.subscribers.buffer_returned:
+            subscriber(buffer)
+        if buffer.host_pointer:
+            self.aliases.remove(buffer)
+
+    def _set_destructor(self, given: kinds.SetDestructor, call: Call) -> None:
+        if buffer := self.objects.live.get(given.buffer):
+            self._destructors[given.buffer[1]] = buffer
+
+    def _destroy(self, destroyed: records.Destroyed, call: Call) -> None:
+        if buffer := self._destructors.pop(destroyed.buffer, None):
+            self.hazards.complete_users(buffer)
+
+    def _access(self, effect: kinds.Accessing, call: Call) -> None:
+        self.accesses.resolve(effect.accesses)
+
+    def _begin_virtual(self, change: kinds.ChangeVirtual, call: Call) -> Allocation | None:
+        self._access(change, call)
+        if change.change == "unmap" and (space := self.allocations.live_at(change.pointer)):
+            self.hazards.unmap_virtual(change, space)
+        return self.free(change.free, call) if change.free else None
+
+    def _end_virtual(self, change: kinds.ChangeVirtual, freed: object, call: Call) -> None:
+        self.mappings.change_virtual(change, call)
+
+    def _share(self, effect: kinds.Import | kinds.Export, call: Call) -> None:
+        if obj := self.objects.live.get(effect.handle):
+            if isinstance(effect, kinds.Import):
+                self.launches.programs.take_native(effect, obj, call)
+            self.natives.share(obj, effect, call)
+            if obj.has_unseen_users:
+                self.queues.share(obj)
+            for subscriber in self.subscribers.buffer_returned:
+                subscriber(obj)
+
+    def _describe_image(self, image: kinds.NewImage, call: Call) -> None:
+        self.properties.describe_image(self.objects.live[image.handle], image)
+        if image.imported:
+            self._share(image.imported, call)

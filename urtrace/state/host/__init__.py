@@ -1,0 +1,1 @@
+"""The deep profile's checks of the host's own accesses, which plug into the core."""

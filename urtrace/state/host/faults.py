@@ -1,0 +1,77 @@
+"""Protection faults: checks the host's accesses that hit a protected page or a watchpoint."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from urtrace.geometry.footprints import Footprint
+from urtrace.geometry.regions import Region
+from urtrace.state.facts import Announce, Side
+from urtrace.state.host import facts
+from urtrace.state.host.protected_ranges import ProtectedRanges, is_protected
+from urtrace.state.host.requests import PAGE
+from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.mappings import Mappings
+from urtrace.state.model import Allocation, Mapping, MemoryUse, Object, Space
+from urtrace.state.order.conflicts import Conflicts
+from urtrace.trace.call import Call
+from urtrace.trace.location import HostLine
+from urtrace.trace.records import Actor, HostUse, Trapped
+
+_MAX_CONFLICTS = 64  # among which the latest command is reported
+_ACTIONS = {HostUse.READS: "host read", HostUse.WRITES: "host write", HostUse.FREES: "host free"}
+
+
+@dataclass
+class ProtectionFaults:
+    _announce: Announce
+    _ranges: ProtectedRanges
+    _allocations: Allocations
+    _conflicts: Conflicts
+    _mappings: Mappings
+
+    def check(self, seen: Trapped, call: Call) -> None:
+        at = HostLine(call.number, seen.thread, seen.stack, _ACTIONS[seen.use])
+        allocations = self._allocations
+        allocation = allocations.meant_by(seen.address)
+        # The rest of an allocation's last page belongs to it too.
+        if (owner := allocation or allocations.meant_by(seen.address - seen.address % PAGE)) and (
+            (allocation and seen.use is HostUse.FREES)
+            or (owner.freed and not owner.start % PAGE)
+            or (self._is_closed(owner) and seen.actor is Actor.PROGRAM and not owner.start % PAGE)
+        ):
+            self._announce(facts.ForbiddenMemory(at, seen, owner))
+            return
+        region, writes = Region(seen.address, seen.address + seen.size), seen.use != HostUse.READS
+        sides = islice(self._racing(allocation, region, writes), _MAX_CONFLICTS)
+        if stale := next(self._stale_views(at, seen), None):
+            self._announce(stale)
+        elif side := max(sides, key=lambda each: each.command.number, default=None):
+            side.command.is_reported |= writes
+            self._announce(facts.HostRace(at, seen, side, is_pending=bool(side.command.bit)))
+
+    def _is_closed(self, allocation: Allocation) -> bool:
+        is_unmapped = allocation.needs_map and not self._mappings.of(allocation)
+        return is_unmapped or allocation.kind == "device"
+
+    def _stale_views(self, at: HostLine, seen: Trapped) -> Iterator[facts.StaleView]:
+        for ranges in self._ranges.of_buffers.values():
+            unmap = ranges[None].unmap if None in ranges else None
+            view = unmap.takes if unmap else None
+            if unmap and isinstance(view, Mapping) and view.start <= seen.address < view.end:
+                yield facts.StaleView(at, seen, unmap, view)
+
+    def _racing(self, space: Space, region: Region, writes: bool) -> Iterator[Side]:
+        yield from self._pending(space, region, writes)
+        buffers = self._conflicts.users().keys() | self._ranges.of_buffers.keys()
+        for buffer in (each for each in buffers if isinstance(each, Object) and each.host_pointer):
+            inside = region.moved(-buffer.host_pointer)
+            if inside.end > 0 and inside.start < (buffer.size or 0):
+                yield from self._pending(buffer, inside, writes)
+                for protected in self._ranges.of_buffers.get(buffer, {}).values():
+                    yield from (s for s in protected.written if s.footprint.region.meets(inside))
+
+    def _pending(self, space: Space, region: Region, writes: bool) -> Iterator[Side]:
+        use = MemoryUse(space, "", writes, [Footprint(region, writes)], None)
+        met = self._conflicts.of(use, self._ranges.commands)
+        return (side for _, side in met if is_protected(side))

@@ -1,0 +1,226 @@
+"""Protected ranges: the memory that the host must not touch until it has waited for a command.
+
+The shim lets each command run to its end, and then has its memory protected for as long as the
+program has not waited for it. What a command has written into a buffer's host memory stays
+protected after that, until the program maps or reads the buffer.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from urtrace.geometry.regions import Region
+from urtrace.kernels.analysis.memory import HostSharing
+from urtrace.state.facts import Side
+from urtrace.state.host.requests import Coverage, ProtectionKind, ProtectionRequest, coverage_of
+from urtrace.state.host.watchpoints import Watchpoints
+from urtrace.state.memory.mappings import Mappings
+from urtrace.state.model import Allocation, Command, Mapping, Object, Space
+from urtrace.state.objects.handles import Objects
+from urtrace.state.order.conflicts import Conflicts
+from urtrace.state.order.timeline import Timeline
+from urtrace.state.stacks import Stacks
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace.call import Call
+from urtrace.trace.records import Synchronized
+
+_MAX_WRITERS = 8  # written ranges that stay protected for one buffer
+
+
+@dataclass(eq=False)
+class ProtectedRange:
+    bit: int = 0  # of its command
+    event: Object | None = None
+    pages: dict[Space, list[ProtectionRequest]] = field(default_factory=dict)
+    word_groups: int = 0  # how many groups of its words have asked for watchpoints
+    written: list[Side] = field(default_factory=list)  # in a buffer's host memory
+    is_counted: bool = False
+    unmap: Command | None = None  # the unmap, if this is the memory of a former mapping
+
+
+@dataclass
+class ProtectedRanges:
+    _objects: Objects
+    _timeline: Timeline
+    _conflicts: Conflicts
+    _mappings: Mappings
+    _stacks: Stacks
+    _unchecked: Counts
+
+    def __post_init__(self) -> None:
+        self.commands = 0  # the set of commands that have a protected range
+        self.of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
+        self._of_commands: dict[Command, ProtectedRange] = {}
+        self._on_queues = Counter[Object | None]()
+        self._latest: dict[int, tuple[Command, Object | None]] = {}  # by thread
+        self._watchpoints = Watchpoints[tuple[ProtectedRange, int]]()
+        self._requests: list[ProtectionRequest] = []
+
+    def take_requests(self) -> list[ProtectionRequest]:
+        """The new requests. Commands that native code may wait for unseen are unprotected first."""
+        for command in list(self._timeline.members(self.commands & self._timeline.native)):
+            self.unprotect(command)
+        moves, unserved = self._watchpoints.reassign()
+        for protected, _ in unserved:
+            self._count_partial(protected)
+        requests, self._requests = [*self._requests, *moves], []
+        return requests
+
+    def commit(self, command: Command, event: Object | None) -> None:
+        self._latest[command.call.thread] = command, event
+        if command.role == "kernel" and _sharing_of(command) is HostSharing.EVERYTHING:
+            for earlier in list(self._timeline.members(self.commands & command.ancestors)):
+                self.retire(earlier, is_complete=False)
+        for use in command.uses:
+            if isinstance(buffer := use.space, Object) and _fetches(command, buffer):
+                self.unprotect_buffer(buffer)
+
+    def protect(self, synchronized: Synchronized, call: Call) -> None:
+        if synchronized.thread not in self._latest:
+            return
+        command, event = self._latest.pop(synchronized.thread)
+        protected = self._of_commands[command] = ProtectedRange(command.bit, event)
+        self.commands |= command.bit
+        self._on_queues[command.queue] += 1
+        if command.role == "kernel" and _sharing_of(command) is HostSharing.EVERYTHING:
+            self.retire(command, is_complete=False)
+        elif not command.bit or command.bit & self._timeline.native or command.is_reported:
+            self.unprotect(command)
+        else:
+            self._protect_uses(command, protected)
+
+    def unprotect(self, command: Command) -> None:
+        if protected := self._of_commands.pop(command, None):
+            self.commands ^= protected.bit
+            self._end(protected)
+            self._tell_complete(protected.event)
+            self._on_queues[command.queue] -= 1
+            if not self._on_queues[command.queue]:
+                del self._on_queues[command.queue]
+                self._tell_complete(command.queue)
+
+    def unprotect_allocation(self, allocation: Allocation) -> None:
+        users = self._conflicts.users().get(allocation, 0) if self.commands else 0
+        for command in self._timeline.members(users & self.commands):
+            self._unprotect_pages(self._of_commands[command].pages.pop(allocation, ()))
+
+    def unprotect_buffer(self, buffer: Object) -> None:
+        for protected in self.of_buffers.pop(buffer, {}).values():
+            self._end(protected)
+
+    def retire(self, command: Command, is_complete: bool) -> None:
+        if not is_complete and command in self._of_commands:
+            self._unchecked[Unchecked.COMMANDS_NOT_PROTECTED] += 1
+        self.unprotect(command)
+
+    def _protect_uses(self, command: Command, protected: ProtectedRange) -> None:
+        sides: dict[tuple[Space, bool], list[Side]] = defaultdict(list)
+        for use in command.uses:
+            for footprint in (*use.footprints(), *use.undecided()):
+                if is_protected(side := Side(command, use, footprint)):
+                    sides[use.space, footprint.writes].append(side)
+                elif not footprint.is_certain:
+                    self._count_partial(protected)
+        for (space, writes), found in sides.items():
+            self._extend(protected, space, found)
+            if writes and isinstance(space, Object):
+                self._protect_for_buffer(space, found)
+            elif not space and isinstance(command.takes, Mapping):
+                self._protect_unmapped(command, command.takes, found)
+
+    def _extend(self, protected: ProtectedRange, space: Space, sides: list[Side]) -> None:
+        if not (coverage := _coverage_of(space, sides)):
+            return
+        protected.pages.setdefault(space, []).extend(coverage.pages)
+        self._requests += coverage.pages
+        if isinstance(space, Allocation) and space.kind == "device":
+            # The program can touch none of it anyway. Only a library such as oneMKL can.
+            is_whole = not self._stacks.has_device_library or (
+                coverage.is_whole and not coverage.words
+            )
+        else:
+            self._watchpoints.add((protected, protected.word_groups), coverage.words)
+            protected.word_groups, is_whole = protected.word_groups + 1, coverage.is_whole
+        if not is_whole:
+            self._count_partial(protected)
+
+    def _protect_for_buffer(self, buffer: Object, written: list[Side]) -> None:
+        is_mapped = buffer in self._mappings.by_space
+        if not buffer.host_pointer or buffer.is_native or is_mapped or not buffer.references:
+            return
+        ranges = self.of_buffers.setdefault(buffer, {})
+        key = tuple(side.footprint.region for side in written)
+        if key not in ranges:
+            if len(ranges) == _MAX_WRITERS:
+                self._end(ranges.pop(next(iter(ranges))))
+                self._unchecked[Unchecked.COMMANDS_PARTLY_PROTECTED] += 1
+            ranges[key] = ProtectedRange(is_counted=True)
+            self._extend(ranges[key], buffer, written)
+        ranges[key].written = written
+
+    def _protect_unmapped(self, unmap: Command, mapping: Mapping, view: list[Side]) -> None:
+        """On the devices that are protected, a mapping's memory is the buffer's own."""
+        root = mapping.root
+        if not (mapping.is_closed and isinstance(root, Object) and root.references):
+            return
+        if not root.is_native and root not in self._mappings.by_space:
+            self.unprotect_buffer(root)
+            protected = ProtectedRange(is_counted=True, unmap=unmap)
+            self.of_buffers[root] = {None: protected}
+            self._extend(protected, None, view)
+
+    def _end(self, protected: ProtectedRange) -> None:
+        for pages in protected.pages.values():
+            self._unprotect_pages(pages)
+        for number in range(protected.word_groups):
+            self._watchpoints.remove((protected, number))
+
+    def _tell_complete(self, obj: Object | None) -> None:
+        """Tell the shim that an event or a queue is complete, unless its address is reused."""
+        if obj and self._objects.live.get(obj.handle, obj) is obj:
+            self._requests += [ProtectionRequest(ProtectionKind.COMPLETE_HANDLE, obj.handle[1], 0)]
+
+    def _unprotect_pages(self, pages: Iterable[ProtectionRequest]) -> None:
+        self._requests += (each._replace(value=-1) for each in pages)
+
+    def _count_partial(self, protected: ProtectedRange) -> None:
+        self._unchecked[Unchecked.COMMANDS_PARTLY_PROTECTED] += not protected.is_counted
+        protected.is_counted = True
+
+
+def is_protected(side: Side) -> bool:
+    """Only bytes that a command is certain to use, and does not share with the host by atomics."""
+    footprint = side.footprint
+    is_shared = footprint.is_atomic and _sharing_of(side.command) is not HostSharing.NOTHING
+    return footprint.is_certain and not is_shared
+
+
+def _sharing_of(command: Command) -> HostSharing:
+    return command.code.host_sharing if command.code else HostSharing.EVERYTHING
+
+
+def _fetches(command: Command, buffer: Object) -> bool:
+    """Whether the command brings a buffer's host memory up to date."""
+    behind = Region(buffer.host_pointer, buffer.host_pointer + (buffer.size or 0))
+    targets = (use for use in command.uses if use.writes and not isinstance(use.space, Object))
+    return command.role == "map" or (
+        command.role == "copy"
+        and any(each.region.meets(behind) for use in targets for each in use.footprints())
+    )
+
+
+def _coverage_of(space: Space, sides: list[Side]) -> Coverage | None:
+    regions, writes = [side.footprint.region for side in sides], sides[0].footprint.writes
+    if isinstance(space, Allocation):
+        return None if space.freed else coverage_of(regions, writes, space)
+    if space is None:
+        return coverage_of(regions, writes)
+    return coverage_of(_behind(space, regions), writes) if space.host_pointer else None
+
+
+def _behind(buffer: Object, regions: list[Region]) -> Iterator[Region]:
+    base, size = buffer.host_pointer, buffer.size or 0
+    for each in regions:
+        yield structs.replace(each, start=base + each.start, end=base + min(each.end, size))

@@ -1,0 +1,97 @@
+"""Probed memory: the allocations and buffers that a probe's addresses stand for."""
+
+from collections.abc import Sequence
+
+from urtrace.geometry.footprints import Footprint
+from urtrace.geometry.regions import strided
+from urtrace.kernels.analysis.memory import KernelAccess
+from urtrace.kernels.bytes.bounds import CertainBounds
+from urtrace.kernels.ir import Lines
+from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.bounds import Bounds
+from urtrace.state.memory.kernel_uses import KernelUse
+from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
+from urtrace.trace.records import Faulted, SpaceKind, Touched
+
+_LOADED = "a pointer from memory"
+
+
+class TouchedFootprint(Footprint, frozen=True):
+    lines: Lines = ()
+
+
+class TouchedUse(MemoryUse):
+    """What a launch has really done in one space, as its probes have seen it."""
+
+    def lines_of(self, footprint: Footprint) -> Lines:
+        return footprint.lines if isinstance(footprint, TouchedFootprint) else ()
+
+    def absorb(self, later: MemoryUse) -> bool:
+        return self.found == later.found
+
+
+def memory_of(
+    seen: Faulted, given: Sequence[MemoryUse], allocations: Allocations
+) -> tuple[Allocation | Object | None, str | None]:
+    """The memory of a fault, and the argument for it. `given` are the uses that analysis found."""
+    # It may have been freed, and left the quarantine.
+    if (space := seen.space).kind is SpaceKind.NONE:
+        return allocations.freed_at(seen.access.address), None
+    if space.kind in (SpaceKind.USM, SpaceKind.FREED_USM):
+        allocation = allocations.by_start.get(space.start)
+        return allocation, _parameter(allocation, given) if allocation else None
+    use = _buffer_use(space.argument, given)
+    return (
+        use.buffer if use else None,
+        f"argument {space.argument}" if space.argument >= 0 else None,
+    )
+
+
+def touched_uses(
+    touched: Touched, given: Sequence[MemoryUse], allocations: Allocations
+) -> list[MemoryUse]:
+    """The uses that the probes have seen, to replace those that the analysis found."""
+    found: dict[Space, TouchedUse] = {}
+    for each in touched.regions:
+        buffer = _buffer_use(each.argument, given)
+        space = buffer.space if buffer else allocations.by_start.get(each.start)
+        if not space:
+            continue
+        if space not in found:
+            found[space] = TouchedUse(space, _parameter(space, given) or _LOADED, False, [], None)
+        start = (buffer.pointer if buffer else each.start) + each.offset
+        region = strided(start, each.width, [(each.pitch, each.rows)] * (each.rows > 1))
+        found[space].writes |= each.writes
+        found[space].footprints().append(
+            TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)
+        )
+    # No probe sees an image.
+    unseen = (
+        use for use in given if isinstance(use, KernelUse) and use.buffer and use.buffer.image
+    )
+    return [*found.values(), *(unseen if touched.is_whole else given)]
+
+
+def check_pieces(
+    command: Command, given: Sequence[MemoryUse], seen: MemoryUse, bounds: Bounds
+) -> None:
+    """Probes check only whole allocations, so check here that a launch kept to its pieces."""
+    uses = [use for use in given if type(use) is KernelUse and use.space is seen.space]
+    pieces = [(use.piece, use) for use in uses if use.piece]
+    for each in seen.footprints() if pieces and len(pieces) == len(uses) else ():
+        start, end = each.region.start, each.region.end
+        if not all(any(p.start <= at < p.end for p, _ in pieces) for at in (start, end - 1)):
+            piece, use = min(pieces, key=lambda e: max(e[0].start - end, start - e[0].end + 1))
+            access = KernelAccess(None, None, (), each.writes, lines=seen.lines_of(each))
+            found = CertainBounds(start - piece.start, end - piece.start, access)
+            bounds.report(command, use, piece, [found])
+            return
+
+
+def _buffer_use(argument: int, given: Sequence[MemoryUse]) -> KernelUse | None:
+    buffers = (use for use in given if isinstance(use, KernelUse) and use.buffer)
+    return next((use for use in buffers if use.slot[0] == argument), None)
+
+
+def _parameter(space: Space, given: Sequence[MemoryUse]) -> str | None:
+    return next((use.parameter for use in given if use.space is space), None)

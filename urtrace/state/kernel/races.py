@@ -1,0 +1,53 @@
+"""Deferred races: those that are checked once the launches in them have reported their bytes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from urtrace.geometry.footprints import Footprint, meetings
+from urtrace.state.facts import Race, Side
+from urtrace.state.model import Command, MemoryUse
+from urtrace.state.order.hazards import MAX_CONFLICTS, Hazards
+
+
+class Unordered(NamedTuple):
+    """A command, with what the timeline forgets about it once it is complete."""
+
+    command: Command
+    uses: Sequence[MemoryUse]
+    is_native: bool
+
+
+@dataclass(eq=False)
+class DeferredRaces:
+    """A command, and the earlier ones that were unordered with it when it was submitted."""
+
+    command: Command
+    uses: Sequence[MemoryUse]
+    earlier: list[Unordered]
+    running: int  # how many of them all have not reported their bytes yet
+
+    def check(self, hazards: Hazards) -> bool:
+        """Reports the races. True if there may be another, which cannot be decided."""
+        is_undecided = False
+        for use in self.uses:
+            near = [
+                (each, its)
+                for each in self.earlier
+                for its in each.uses
+                if its.space is use.space and (use.writes or its.writes)
+            ]
+            races = (
+                Race(Side(self.command, use, own), Side(each.command, its, met), each.is_native)
+                for each, its in near
+                for own, met in islice(meetings(use.footprints(), its.footprints()), MAX_CONFLICTS)
+            )
+            is_undecided |= not hazards.report(races) and any(
+                any(meetings(_all_of(use), _all_of(its))) for _, its in near
+            )
+        return is_undecided
+
+
+def _all_of(use: MemoryUse) -> list[Footprint]:
+    return [*use.footprints(), *use.undecided()]

@@ -1,0 +1,141 @@
+"""Running launches: those of instrumented kernels that have not yet reported the bytes they used.
+
+Until that record comes, all that is known of a launch's bytes is what the analysis of its code has
+found. So its races are checked only then. If it never comes, the analysis decides.
+"""
+
+from dataclasses import dataclass, field
+from itertools import islice
+
+from urtrace.effects.kinds import Submit
+from urtrace.state.facts import Announce, Launched
+from urtrace.state.kernel.facts import KernelFault
+from urtrace.state.kernel.probed import check_pieces, memory_of, touched_uses
+from urtrace.state.kernel.races import DeferredRaces, Unordered
+from urtrace.state.kernel.unwritten import UnwrittenMemory
+from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.bounds import Bounds
+from urtrace.state.model import Command, MemoryUse, Object
+from urtrace.state.order.conflicts import Conflicts
+from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.summaries import Summary
+from urtrace.state.order.timeline import Timeline
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.trace.call import Call
+from urtrace.trace.records import DeepCheck, Faulted, FaultKind, Touched
+
+_MAX_DEFERRED = 64  # commands that a new one may race with. The analysis decides for the rest.
+
+
+@dataclass(eq=False)
+class _RunningLaunch:
+    command: Command
+    launched: Launched
+    uses: list[MemoryUse]  # replaced in place, since its deferred races share the list
+    races: list[DeferredRaces] = field(default_factory=list)
+    has_overrun: bool = False
+
+
+@dataclass
+class RunningLaunches:
+    _announce: Announce
+    _checks: int
+    _allocations: Allocations
+    _bounds: Bounds
+    _unwritten: UnwrittenMemory
+    _timeline: Timeline
+    _conflicts: Conflicts
+    _hazards: Hazards
+    _unchecked: Counts
+    # By the thread and the time of the call.
+    _running: dict[tuple[int, int], _RunningLaunch] = field(default_factory=dict)
+
+    def kernel_of(self, call: Call) -> Object | None:
+        launch = self._running.get((call.thread, call.time))
+        return launch.command.kernel if launch else None
+
+    def begin(self, launched: Launched, command: Command, submit: Submit) -> bool:
+        """True if the probes will check its bounds."""
+        if submit.graph:
+            self._unchecked[Unchecked.LAUNCHES_NOT_REWRITTEN] += 1
+            return False
+        self._running[_key(command)] = _RunningLaunch(command, launched, command.uses)
+        return bool(self._checks & DeepCheck.BOUNDS)
+
+    def abort(self, command: Command) -> None:
+        if launch := self._running.pop(_key(command), None):
+            launch.uses.clear()
+            self._check_races(launch)
+
+    def defer_races(self, command: Command, unordered: int) -> int:
+        """Returns those of the unordered commands that are to be checked now."""
+        timeline, own = self._timeline, self._running.get(_key(command))
+        earlier, launches = [], [own] if own else []
+        for other in islice(timeline.members(unordered), _MAX_DEFERRED):
+            if type(other) is not Summary and ((launch := self._running.get(_key(other))) or own):
+                earlier.append(Unordered(other, other.uses, bool(timeline.native & other.bit)))
+                launches += filter(None, [launch])
+                unordered ^= other.bit
+        if own and unordered:
+            self._count_if_hidden(own)
+        races = DeferredRaces(command, command.uses, earlier, len(launches))
+        for launch in launches:
+            launch.races.append(races)
+        return unordered
+
+    def fault(self, seen: Faulted, call: Call) -> None:
+        if launch := self._running.get((seen.thread, seen.entered)):
+            launch.has_overrun |= seen.kind is FaultKind.OUTSIDE
+            memory, parameter = memory_of(seen, launch.uses, self._allocations)
+            self._announce(KernelFault(launch.command, seen, memory, parameter))
+
+    def finish(self, touched: Touched, call: Call) -> None:
+        if not (launch := self._running.pop((touched.thread, touched.entered), None)):
+            return
+        if not touched.is_whole:
+            self._check_bounds(launch)
+            if touched.regions:  # there were too many to report them all
+                self._count_if_hidden(launch)
+        seen = touched_uses(touched, launch.uses, self._allocations)
+        if touched.is_whole and any(use.memory() is not use.space for use in launch.uses):
+            self._check_pieces(launch, seen)
+        launch.uses[:] = seen
+        for use in seen:
+            if use.writes:
+                self._unwritten.note_write(use)
+        if launch.command.bit:
+            self._conflicts.list_again(launch.command)
+        self._check_races(launch)
+
+    def end(self) -> None:
+        """The analysis decides for the launches that were still running when the records ended."""
+        while self._running:
+            self._check_bounds(launch := self._running.pop(next(iter(self._running))))
+            self._check_races(launch)
+
+    def _count_if_hidden(self, launch: _RunningLaunch) -> None:
+        """The analysis decides its races, and cannot follow a pointer that the kernel loads."""
+        if (code := launch.launched.code) and code.has_stray_pointers:
+            self._unchecked[Unchecked.RACES_UNDECIDED] += 1
+
+    def _check_bounds(self, launch: _RunningLaunch) -> None:
+        if self._checks & DeepCheck.BOUNDS and not launch.has_overrun:
+            self._bounds.check(launch.launched, launch.command, launch.uses)
+
+    def _check_pieces(self, launch: _RunningLaunch, seen: list[MemoryUse]) -> None:
+        code = launch.launched.code
+        if not code or code.has_stray_pointers or code.is_partly_read:  # it may use other pieces
+            self._check_bounds(launch)
+        elif self._checks & DeepCheck.BOUNDS and not launch.has_overrun:
+            for use in seen:
+                check_pieces(launch.command, launch.uses, use, self._bounds)
+
+    def _check_races(self, launch: _RunningLaunch) -> None:
+        for races in launch.races:
+            races.running -= 1
+            if not races.running and races.check(self._hazards):
+                self._unchecked[Unchecked.RACES_UNDECIDED] += 1
+
+
+def _key(command: Command) -> tuple[int, int]:
+    return command.call.thread, command.call.time
