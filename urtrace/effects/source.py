@@ -1,5 +1,4 @@
-"""Generated Python source. It is several times as fast as interpreting the API's model for each
-call.
+"""Generated Python source, which is several times as fast as interpreting the API's model.
 
 A trace describes its own API, so none of its text may become code. Only numbers and the names that
 `constant` gives out ever go into the source.
