@@ -8,8 +8,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from urtrace.api.opencl.discover import LAYERS
-from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.api.registry import INJECTED_APIS
+from urtrace.api.support import LIBRARY
 
 _shim: ctypes.CDLL | None = None
 
@@ -28,9 +28,9 @@ def free(pointer: int) -> None:
 
 def _find_shim() -> ctypes.CDLL | None:
     global _shim
-    if not _shim and (FORCE_LOAD in os.environ or LAYERS in os.environ):
+    if not _shim and any(api.variable in os.environ for api in INJECTED_APIS):
         with suppress(OSError):
-            _shim = ctypes.CDLL("liburtrace.so", os.RTLD_NOLOAD)
+            _shim = ctypes.CDLL(LIBRARY, os.RTLD_NOLOAD)
     return _shim
 
 

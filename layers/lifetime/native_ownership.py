@@ -19,6 +19,8 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.api.overlay import overlay
+from urtrace.api.registry import APIS
 from urtrace.effects.kinds import Import
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
@@ -27,6 +29,7 @@ from urtrace.state.objects.object import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
+from ..wording.apis import phrase
 from ..wording.history import life_of
 
 rule = Rule("native-ownership", Severity.WARNING, __doc__)
@@ -39,7 +42,7 @@ def check_second_owner(imported: Import, state: State, call: Call) -> Iterator[P
     if imported.is_owned and owner and obj is not owner:
         yield from _problem(
             f"{obj} takes ownership of a native object that {owner} owns",
-            "Set isNativeHandleOwned to false, or both will destroy it.",
+            f"{phrase(call, 'import_unowned', 'Do not pass ownership')}, or both will destroy it.",
             owner,
         )
 
@@ -54,5 +57,5 @@ def check_use(orphaned: Orphaned, state: State, call: Call) -> Iterator[Problem]
 
 
 def _problem(message: str, help: str, owner: Object) -> Iterator[Problem]:
-    if owner.backend != "opencl":
+    if not (owner.backend in APIS and overlay(owner.backend).traits.counts_references):
         yield Problem(message, help, life_of(owner), None if owner.backend else Severity.NOTE)

@@ -26,7 +26,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse
 
-from ..wording.apis import spoken, usm
+from ..wording.apis import phrase, usm
 from ..wording.history import allocated, life_of_memory
 
 rule = Rule("usm-invalid-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
@@ -64,11 +64,7 @@ def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pr
     if access.seen.use is HostUse.FREES:
         yield Problem(
             f"{allocation.name_of(access.seen.address)} is given to free, realloc or delete",
-            spoken(
-                allocation.created,
-                "USM goes back by sycl::free.",
-                opencl="SVM goes back by clSVMFree, and USM by clMemFreeINTEL.",
-            )
+            phrase(allocation.created, "free_usm", "USM goes back by sycl::free.")
             + " A smart pointer needs a deleter that calls that.",
             life_of_memory(allocation),
             location=access.location,

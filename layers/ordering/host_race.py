@@ -19,7 +19,7 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.api.model import OPENCL
+from urtrace.api.overlay import overlay
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import HostRace
@@ -28,7 +28,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import Actor, HostUse
 
-from ..wording.apis import spoken, wait_in_python
+from ..wording.apis import phrase, wait_in_python
 from ..wording.host import host_does, place_in
 from ..wording.kernels import origin_of
 from ..wording.races import a_command, sites_of
@@ -39,8 +39,8 @@ rule = Rule("host-race", Severity.ERROR, __doc__)
 @rule.on(HostRace)
 def check(race: HostRace, state: State, call: Call) -> Iterator[Problem]:
     command, use, footprint = race.earlier
-    # OpenCL lets the host change that memory, if a write of the buffer then says so.
-    if command.call.api == OPENCL and not race.is_pending and race.seen.use is not HostUse.READS:
+    may_write = overlay(command.call.api).traits.allows_writes_behind_buffers
+    if may_write and not race.is_pending and race.seen.use is not HostUse.READS:
         return
     verb = "writes" if footprint.writes else "reads"
     until = "before the program knows that it is complete"
@@ -70,17 +70,11 @@ def _place(race: HostRace) -> str:
 def _cure(race: HostRace) -> str:
     command, use, _ = race.earlier
     if use.space and not isinstance(use.space, Allocation):
-        return spoken(
-            command.call,
-            "Use a host_accessor, or let the buffer be destroyed first.",
-            opencl="Map the buffer, and wait for the map, before the host uses its memory.",
-        )
+        usual = "Use a host_accessor, or let the buffer be destroyed first."
+        return phrase(command.call, "access_buffer", usual)
     event = command.event_name or f"the {command.role}'s event"
     if race.seen.actor is Actor.LIBRARY:
         return f"Pass {event} to the library's call as a dependency, or wait for it first."
-    wait = spoken(
-        command.call,
-        f"wait() on {event}, or on {command.queue}",
-        opencl=f"clWaitForEvents on {event}, or clFinish on {command.queue}",
-    )
+    wait = phrase(command.call, "wait", "wait() on {event}, or on {queue}")
+    wait = wait.format(event=event, queue=command.queue)
     return f"A wait is missing. Call {wait}, before this line."

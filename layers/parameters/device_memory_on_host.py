@@ -23,11 +23,13 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse
 
-from ..wording.apis import spoken
+from ..wording.apis import phrase
 from ..wording.history import allocated
 from ..wording.host import host_does, place_in
 
 rule = Rule("device-memory-on-host", Severity.ERROR, __doc__)
+
+_CURE = "Copy the bytes with queue.memcpy, or use malloc_shared."
 
 
 @rule.on(ForbiddenMemory)
@@ -41,12 +43,7 @@ def check(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Problem
         yield Problem(
             f"{host_does(access)} {place_in(access, allocation, allocation.start)}, "
             "which is device memory",
-            "This crashes on a GPU. Copy the bytes with "
-            + spoken(
-                allocation.created,
-                "queue.memcpy, or use malloc_shared.",
-                opencl="clEnqueueMemcpyINTEL, or use clSharedMemAllocINTEL.",
-            ),
+            f"This crashes on a GPU. {phrase(allocation.created, 'access_device_memory', _CURE)}",
             [allocated(allocation)],
             location=access.location,
         )

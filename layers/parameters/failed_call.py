@@ -16,7 +16,7 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.api.opencl.error_codes import OPENCL_CODES
+from urtrace.api.registry import APIS
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import UnexpectedFailure
@@ -35,26 +35,26 @@ _LOG_LINES = 40
 def check(failed: UnexpectedFailure, state: State, call: Call) -> Iterator[Problem]:
     if failed.is_breach:
         return
-    result, owner = failed.result.removeprefix("ERROR_"), failed.owner
+    result = failed.result.removeprefix("ERROR_")
     if call.is_forced:
         help = "This tests the program's error path. Any other finding may come from that path."
         yield Problem(f"{call.name} was made to fail with {result}", help, subject="forced")
         return
-    own = [each for each in failed.explanations if each.adapter]
+    own = [_words(each, failed.owner, call) for each in failed.explanations if each.adapter]
     logs = [each.text for each in failed.explanations if not each.adapter]
     lines = [printable(line) for log in logs for line in log.expandtabs().strip().splitlines()]
     more = [f"and {counted(len(lines) - _LOG_LINES, 'more line')}"] * (len(lines) > _LOG_LINES)
     yield Problem(
-        f"{call.function.name} failed with {result}{''.join(_words(each, owner) for each in own)}",
+        f"{call.function.name} failed with {result}{''.join(own)}",
         "If the program does not expect this failure, check the call's arguments.",
         details=lines[:_LOG_LINES] + more,
         subject=result,
     )
 
 
-def _words(explained: Explained, owner: Object | None) -> str:
-    name = (
-        OPENCL_CODES.get(explained.code) if not owner or owner.backend in (None, "opencl") else None
-    )
+def _words(explained: Explained, owner: Object | None, call: Call) -> str:
+    """An adapter gives its backend's own code, which has a name if urtrace knows that backend."""
+    backend = APIS.get((owner and owner.backend) or APIS[call.api].backend)
+    name = backend.error_names.get(explained.code) if backend else None
     code = f"{name} ({explained.code})" if name else f"code {explained.code}"
     return f": {code}" + (f', "{printable(explained.text.strip())}"' if explained.text else "")

@@ -21,6 +21,7 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.api.overlay import overlay
 from urtrace.effects.conditions import Violation
 from urtrace.effects.kinds import NewBuffer
 from urtrace.finding import Problem, Severity
@@ -29,19 +30,9 @@ from urtrace.state.facts import UnexpectedFailure
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.apis import spoken
+from ..wording.apis import phrase
 
 rule = Rule("invalid-argument", Severity.ERROR, __doc__)
-
-_MISALIGNED = "CL_MISALIGNED_SUB_BUFFER_OFFSET"
-_CURES = {
-    _MISALIGNED: "Make the origin a multiple of the device's "
-    "CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits.",
-    "CL_INVALID_KERNEL_ARGS": "Set every argument of the kernel before its launch.",
-    "CL_INVALID_ARG_SIZE": "Give the size of the kernel's parameter.",
-    "CL_INVALID_PROGRAM_EXECUTABLE": "Build the program first, and check that this succeeds.",
-    "CL_INVALID_HOST_PTR": "Give a host pointer just when the flags say to use or to copy it.",
-}
 
 
 @rule.on(Violation)
@@ -54,7 +45,7 @@ def check(violation: Violation, state: State, call: Call) -> Iterator[Problem]:
     yield Problem(
         f"{values}, and the specification forbids `{violation.condition}`",
         f"Fix the argument. The call is to fail with {result}, "
-        f"but {spoken(call, 'an adapter', opencl='a driver')} need not check.",
+        f"but {phrase(call, 'implementation', 'an adapter')} need not check.",
         severity=Severity.NOTE if is_sycl else None,
         subject=violation.condition,
         refusal=result,
@@ -71,17 +62,18 @@ def check_origin(new: NewBuffer, state: State, call: Call) -> Iterator[Problem]:
     if bits and all(each and new.offset * 8 % each for each in bits):
         yield Problem(
             f"the origin, {new.offset:,}, is not a multiple of {min(bits) // 8:,} bytes",
-            _CURES[_MISALIGNED],
-            refusal=_MISALIGNED,
+            phrase(call, "align_origin", "Align the origin as the device requires."),
+            refusal="ERROR_MISALIGNED_SUB_BUFFER_OFFSET",
         )
 
 
 @rule.on(UnexpectedFailure)
 def check_refusal(failed: UnexpectedFailure, state: State, call: Call) -> Iterator[Problem]:
     if failed.is_breach:
+        cures = overlay(call.api).results.cures
         yield Problem(
             f"{call.name} breaks the specification, and the driver refused it with {failed.result}",
-            _CURES.get(failed.result, "Fix the arguments. The call has done nothing."),
+            cures.get(failed.result, "Fix the arguments. The call has done nothing."),
             severity=Severity.NOTE if state.stacks.is_sycl(call.stack) else None,
             subject=failed.result,
         )

@@ -16,6 +16,7 @@ Good:
 from collections.abc import Iterator, Sequence
 from math import prod
 
+from urtrace.api.overlay import overlay
 from urtrace.effects.kinds import Launch
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
@@ -46,11 +47,8 @@ def check(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
 @rule.on(Refused)
 def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Problem]:
     """OpenCL 2.0 lets the last group be smaller, but not every device or program does."""
-    launch = refused.effect
-    if (
-        not isinstance(launch, Launch)
-        or call.result_name(state.api) != "CL_INVALID_WORK_GROUP_SIZE"
-    ):
+    launch, uneven = refused.effect, overlay(call.api).results.uneven_groups
+    if not isinstance(launch, Launch) or call.result_name(state.api) != uneven:
         return
     if any(group and size % group for size, group in zip(launch.sizes, launch.group, strict=False)):
         yield Problem(

@@ -16,7 +16,6 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.api.model import OPENCL
 from urtrace.effects.kinds import Argument
 from urtrace.finding import Problem, Severity
 from urtrace.kernels.kernel import Parameter, Passing
@@ -26,7 +25,7 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
-from ..wording.apis import spoken
+from ..wording.apis import phrase
 from ..wording.history import created
 
 rule = Rule(
@@ -81,8 +80,8 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
 @rule.on(Launched)
 def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
     kernel, count = launched.kernel, len(launched.code.parameters) if launched.code else 0
-    # OpenCL lets a mutable command get its arguments later, and itself refuses any other.
-    may_follow = launched.owner and launched.owner.graph and launched.owner.handle[0].api == OPENCL
+    owner = launched.owner
+    may_follow = owner and owner.graph and owner.handle[0].traits.allows_late_arguments
     if len(launched.arguments) < count and kernel and not (kernel.is_native or may_follow):
         unset = min(set(range(count)) - {each.index for each in launched.arguments})
         yield Problem(
@@ -96,7 +95,7 @@ def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Proble
 
 def _help(call: Call) -> str:
     dropped = " A compiler may have dropped those that it does not use."
-    return f"Match the kernel's parameters.{spoken(call, dropped, opencl='')}"
+    return f"Match the kernel's parameters.{phrase(call, 'dropped_parameters', dropped)}"
 
 
 def _fits(argument: Argument, parameter: Parameter) -> bool:

@@ -26,7 +26,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.advice import advice
-from ..wording.apis import spoken
+from ..wording.apis import phrase
 
 rule = Rule("pageable-copy", Severity.NOTE, __doc__)
 
@@ -35,16 +35,16 @@ rule = Rule("pageable-copy", Severity.NOTE, __doc__)
 def check(waste: PageableCopies, state: State, call: Call) -> Iterator[Problem]:
     types = waste.device.answer("device type") if waste.device else ()
     caveat = " Only a GPU gains from that, and this device is none." * ("other" in types)
-    pin = spoken(
+    pin = phrase(
         waste.first,
+        "pin",
         "Allocate the host's side with malloc_host, or register it with prepare_for_device_copy.",
-        opencl="Keep the host's side in a mapped buffer that has CL_MEM_ALLOC_HOST_PTR.",
     )
     yield from advice(
         waste,
         "large copies of the same pageable memory, again and again",
         pin + caveat,
         python_help="Keep the data on the device, or the host's side in pinned memory"
-        + spoken(waste.first, ' (usm_type="host").', opencl=".")
-        + caveat,
+        + phrase(waste.first, "python_pin", ' (usm_type="host")')
+        + f".{caveat}",
     )

@@ -21,7 +21,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.advice import advice
-from ..wording.apis import spoken
+from ..wording.apis import phrase
 
 rule = Rule("queue-in-loop", Severity.NOTE, __doc__)
 
@@ -35,5 +35,6 @@ def check(waste: Remade, state: State, call: Call) -> Iterator[Problem]:
             f"Make the {waste.noun} once, and pass it to the code that needs it.",
             Related("released here", waste.ended),
             python_help=f"Make one {waste.noun}, and give it to each function that needs one"
-            + spoken(waste.first, ", as with sycl_queue=.", opencl="."),
+            + phrase(waste.first, "python_pass_queue", ", as with sycl_queue=")
+            + ".",
         )

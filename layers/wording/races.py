@@ -8,7 +8,7 @@ from urtrace.state.memory.uses import meetings
 from urtrace.state.order.command import Command
 from urtrace.trace.location import in_kernel
 
-from ..wording.apis import spoken, wait_in_python
+from ..wording.apis import phrase, wait_in_python
 from ..wording.history import allocated, created, life_of_memory
 from ..wording.kernels import kernel_name
 
@@ -130,12 +130,12 @@ def _cure(later: Command, earlier: Command) -> str:
         cause = f"Nothing orders {later.queue or 'this call'} behind {earlier.queue}."
     source = "launch" if earlier.launch else f"earlier {earlier.role}"
     event = earlier.event_name or f"the event of the {source}"
-    how = spoken(later.call, "as a dependency", opencl="in the wait list")
+    how = phrase(later.call, "as_dependency", "as a dependency")
     return f"{cause} Pass {event} {how}, or wait for it first."
 
 
 def _python_cure(later: Command, earlier: Command) -> str:
-    cure = spoken(later.call, "Keep both on one in-order queue", "Pass its event in wait_for")
+    cure = phrase(later.call, "python_order", "Keep both on one in-order queue")
     return (
         f"Nothing makes this line wait for the earlier {earlier.role}. "
         f"{cure}, or first {wait_in_python(earlier.call)}."

@@ -1,4 +1,4 @@
-"""UR and a toy API in one process, and the questions that a shim asks its checker."""
+"""UR and a toy API in one process, and the requests that a shim asks its checker."""
 
 import json
 import subprocess

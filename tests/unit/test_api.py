@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from end_to_end import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
 
-from urtrace.api.model import OPENCL, UR, Shape
+from urtrace.api.model import Shape
 from urtrace.api.operands import resolve
 from urtrace.api.overlay import FOLDERS, meaning_of, overlay
+from urtrace.api.registry import APIS
 from urtrace.api.results import ResultCodes
 from urtrace.check.plans import Plan
 from urtrace.effects import kinds
@@ -54,10 +55,10 @@ def test_every_operand_names_a_parameter(api_of, release):
             assert effect.operands.keys() <= fields, function.name
 
 
-@pytest.mark.parametrize("api", [UR, OPENCL])
+@pytest.mark.parametrize("api", ["ur", "opencl"])
 def test_the_overlay_speaks_the_words_of_the_effects(api):
     literals = re.findall(r"Literal\[(.*?)\]", Path(kinds.__file__).read_text(), re.S)
-    known = {"repeat", *re.findall(r'"(.*?)"', "".join(literals))}
+    known = {"repeat", *APIS, *re.findall(r'"(.*?)"', "".join(literals))}
     text = "".join(path.read_text() for path in FOLDERS[api].glob("*.yaml"))
     words = {word for each in overlay(api).words.values() for word in each.values()}
     words |= set(re.findall(r": =([a-z ]+)", text))
@@ -76,10 +77,10 @@ def test_only_the_2023_file_names_what_no_release_has(api_of):
 def test_what_the_header_calls_a_release_is_not_left_out(api_of, release):
     for function in api_of(release).functions:
         if any(param.ownership in ("retain", "release") for param in function.params):
-            assert function.name not in overlay().handles_only
+            assert function.name not in overlay("ur").handles_only
 
 
-@pytest.mark.parametrize("api", [UR, OPENCL])
+@pytest.mark.parametrize("api", ["ur", "opencl"])
 def test_each_function_is_listed_once(api):
     parts = [set(overlay(api).functions), overlay(api).handles_only, overlay(api).trace_only]
     assert sum(map(len, parts)) == len(set().union(*parts))
@@ -100,7 +101,7 @@ def test_annotations_and_overlay_give_the_shapes(api_of):
 
 
 def test_opencl_has_all_that_its_overlay_and_its_loader_name(api_of):
-    api, known = api_of(f"opencl {NEWEST}"), overlay(OPENCL)
+    api, known = api_of(f"opencl {NEWEST}"), overlay("opencl")
     names = {function.name for function in api.functions}
     assert {*known.functions, *known.handles_only, *known.trace_only} == names
     table = (prefix_of(NEWEST) / "include" / "CL" / "cl_icd.h").read_text()

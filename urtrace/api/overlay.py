@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from urtrace.api.model import OPENCL, PIECES, UR, Field, Function, Type
+from urtrace.api.model import Field, Function, Type
 
-FOLDERS = {api: Path(__file__).parent / api / "overlay" for api in (UR, OPENCL, PIECES)}
+FOLDERS = {folder.parent.name: folder for folder in Path(__file__).parent.glob("*/overlay")}
 
 Ownership = Literal[
     "owned",  # the caller gains a reference
@@ -28,15 +28,32 @@ WAITS = ("wait", "finish")
 Operand: TypeAlias = "str | bool | tuple[int, ...] | Description | list[Description]"
 
 
+class Traits(Struct, frozen=True, forbid_unknown_fields=True):
+    """The ways in which APIs differ, for the state and the rules to ask about."""
+
+    has_bare_nouns: bool = False  # its objects are named `queue#1`. Only one API may do that.
+    has_unseen_calls: bool = False  # by an adapter, or to functions that its headers lack
+    counts_references: bool = False  # as a backend, so that an object may have several owners
+    allows_empty_launches: bool = False  # a launch with no range is valid, and runs nothing
+    allows_late_arguments: bool = (
+        False  # a launch in a graph may get arguments after it is recorded
+    )
+    allows_writes_behind_buffers: bool = False  # by the host, if it then enqueues a write of them
+
+
+_USUAL = Traits()
+
+
 class HandleType(str):
-    """The first half of a handle. Its text is unique among APIs: `queue`, or `cl_mem`."""
+    """A handle is a pair of such a type and a value. The type's text is unique among APIs."""
 
     api: str
-    noun: str
+    noun: str  # which all APIs share: `mem` for `cl_mem`
+    traits: Traits
 
-    def __new__(cls, api: str, noun: str, c_name: str = "") -> Self:
-        made = super().__new__(cls, noun if api == UR else c_name)
-        made.api, made.noun = api, noun
+    def __new__(cls, text: str, api: str = "", noun: str = "", traits: Traits = _USUAL) -> Self:
+        made = super().__new__(cls, text)
+        made.api, made.noun, made.traits = api, noun or text, traits
         return made
 
 
@@ -82,7 +99,9 @@ class Results(Struct, frozen=True, forbid_unknown_fields=True):
     bad_handle: dict[str, str] = {}  # by noun, and "" for the rest
     breach: str = ""  # only a program that breaks the specification gets one of these
     breach_of_command: str = ""
-    refusals: dict[str, str] = {}  # for the names that rules give, which are UR's
+    uneven_groups: str = ""  # the name of the one for a work-group that does not divide the range
+    cures: dict[str, str] = {}  # the help for a breach, by the name of its result
+    refusals: dict[str, str] = {}  # its own name for each `refusal` of a rule, where that differs
     forced: dict[str, list[str]] = {}  # by functions: the first that a header lists is for --fail
 
 
@@ -105,12 +124,15 @@ class Overlay(Struct, frozen=True, forbid_unknown_fields=True):
     trace_only: frozenset[str] = frozenset()
     words: dict[str, dict[str, str | int]] = {}
     purposes: dict[Purpose, str] = {}
+    traits: Traits = _USUAL
+    phrases: dict[str, str] = {}  # see layers/wording/apis.py
     results: Results = Results()
     comparing: Comparing = Comparing()
     renamed: dict[str, str] = {}
     lengths: dict[str, tuple[str, ...]] = {}
     written: dict[str, tuple[str, ...]] = {}
     indirect: dict[str, tuple[int, int] | None] = {}
+    untyped: dict[str, tuple[str, ...]] = {}
     union_members: dict[str, str] = {}
     annotations: dict[str, Any] = {}  # for the reader of a header that has none
 
@@ -128,7 +150,7 @@ class Overlay(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @cache
-def overlay(api: str = UR) -> Overlay:
+def overlay(api: str) -> Overlay:
     merged: dict[str, Any] = {}
     for path in sorted(FOLDERS[api].glob("*.yaml")):
         for key, value in msgspec.yaml.decode(path.read_bytes()).items():
@@ -185,7 +207,8 @@ def _purpose(api: str, function: str) -> Purpose | None:
 @cache
 def _handle_type(api: str, name: str) -> HandleType:
     match = re.fullmatch(overlay(api).handle_types, name)
-    return HandleType(api, match[1] if match else name, name)
+    noun, traits = match[1] if match else name, overlay(api).traits
+    return HandleType(noun if traits.has_bare_nouns else name, api, noun, traits)
 
 
 def _description(entry: dict[str, Any]) -> Description | None:

@@ -4,6 +4,7 @@ import re
 
 from urtrace.api.model import Api, Function
 from urtrace.api.overlay import meaning_of, overlay
+from urtrace.api.registry import APIS
 
 
 class ResultCodes:
@@ -52,4 +53,4 @@ class ResultCodes:
 
 
 def bare_error(name: str) -> str:
-    return re.sub(r"^(?:CL_|(?:UR_RESULT_)?ERROR_)", "", name.upper())
+    return re.sub("|".join(f"^{api.error_prefix}" for api in APIS.values()), "", name.upper())

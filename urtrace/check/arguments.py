@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from urtrace.api.model import OPENCL, STRUCT_TAG, Field, Kind, Shape, Type, index_of
-from urtrace.api.overlay import HandleType, handle_type
+from urtrace.api.model import STRUCT_TAG, Field, Kind, Shape, Type, index_of
+from urtrace.api.overlay import HandleType, handle_type, overlay
 from urtrace.state.memory.spaces import Allocation
 from urtrace.state.objects.object import Object
 from urtrace.state.state import State
@@ -28,7 +28,7 @@ Value: TypeAlias = "bool | int | float | bytes | Word | list[Value] | Members | 
 Members: TypeAlias = dict[str, Value]
 
 _MAX_ELEMENTS, _MAX_BYTES, _MAX_LETTERS, _MAX_LABEL = 16, 32, 400, 60
-_UNTYPED, _HANDLE_SIZE = "arg_value", 8  # the bytes of an OpenCL argument, which may be a handle
+_HANDLE_SIZE = 8
 _FORMATS = {
     Kind.SIGNED: {1: "b", 2: "h", 4: "i", 8: "q"},
     Kind.FLOAT: {4: "f", 8: "d"},
@@ -48,9 +48,10 @@ class Arguments:
         return written(self.given(call))
 
     def given(self, call: Call) -> Members:
-        params = call.function.params
+        params, untyped = call.function.params, overlay(call.api).untyped
         return {
-            param.name: self._member(params, call.values, index)
+            param.name: (param.name in untyped and self._handle_in(call, index))
+            or self._member(params, call.values, index)
             for index, param in enumerate(params)
             if not param.output
         }
@@ -70,15 +71,19 @@ class Arguments:
             return self._answer(self._types[fields[query].type], values[query], value)
         if self._types[field.type].kind is Kind.STRING and type(value) is bytes:
             return Word("text", demangled(value))
-        if field.name == _UNTYPED and (obj := self._object_in(value)):
-            return Word("handle", str(obj), obj)
         return self._field(field, value)
 
-    def _object_in(self, value: Any) -> Object | None:
+    def _handle_in(self, call: Call, index: int) -> Word | None:
+        """The live object whose handle an untyped parameter's bytes are, if any."""
+        value, nouns = (
+            call.values[index],
+            overlay(call.api).untyped[call.function.params[index].name],
+        )
         if type(value) is not bytes or len(value) != _HANDLE_SIZE:
             return None
         number, named = int.from_bytes(value, "little"), self._state.objects.named
-        return named(OPENCL, "mem", number) or named(OPENCL, "sampler", number)
+        obj = next(filter(None, (named(call.api, noun, number) for noun in nouns)), None)
+        return Word("handle", str(obj), obj) if obj else None
 
     def _field(self, field: Field, value: Any) -> Value:
         if field.shape is Shape.VALUE:

@@ -1,6 +1,5 @@
 """The `doctor` command: says what urtrace has found on this machine, and what is missing."""
 
-import os
 import platform
 import shlex
 import subprocess
@@ -10,22 +9,17 @@ from pathlib import Path
 
 import click
 
-from urtrace.api.opencl.discover import NO_HEADERS, find_headers
-from urtrace.api.ur.discover import find_runtime
-from urtrace.api.ur.header import Header
-from urtrace.api.ur.runtime import Runtime
+from urtrace.api.registry import APIS
+from urtrace.api.support import RunTarget
 from urtrace.check.symbols import find_symbolizer
 from urtrace.cli import options
 from urtrace.kernels.source.front_ends import find_front_ends
-from urtrace.run.untraced import why_opencl_is_unseen
 from urtrace.shim.cache import ensure_shim
 from urtrace.shim.compiler import find_compiler
-from urtrace.shim.sources import Sources, find_sources
+from urtrace.shim.sources import find_sources
 from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import printable
-
-_DEVICE_SECONDS = 60
 
 
 @click.command("doctor")
@@ -49,21 +43,16 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
     examine("symbolizer", _symbolizer, "warning")
     examine("page traps", _page_traps, "warning")
     examine("watchpoints", _watchpoints, "warning")
+    target = RunTarget(words, runtime, headers)
     try:
-        found = find_sources(words, runtime, headers)
+        found = find_sources(target)
     except InputError:
-        found = Sources(None, None)
-    lack = "warning" if any(found) else "error"
-    examine(
-        "runtime", lambda: (found.runtime or find_runtime(words, runtime, headers)).loader, lack
-    )
-    if ur := found.runtime:
-        examine("header", lambda: ur.header)
-    examine("OpenCL", lambda: _opencl(found.opencl_headers or find_headers(), words), lack)
-    is_ready = any(found) and can_build and examine("shim", lambda: ensure_shim(found))
+        found = {}
+    for name, api in APIS.items():
+        for label, find in api.examine(target, found.get(name), find_compiler):
+            examine(label, find, "warning" if found else "error")
+    is_ready = found and can_build and examine("shim", lambda: ensure_shim(found))
     examine("source kernels", _source_tools, "warning")
-    if ur:
-        examine("devices", lambda: _devices(ur), "warning")
     sys.exit(ExitStatus.PASSED if is_ready else ExitStatus.BAD_INPUT)
 
 
@@ -71,12 +60,6 @@ def _symbolizer() -> str:
     if tool := find_symbolizer():
         return tool
     raise InputError("findings will have no lines. Install llvm-symbolizer or addr2line.")
-
-
-def _opencl(headers: Path | None, words: tuple[str, ...]) -> Path:
-    if cause := why_opencl_is_unseen(words, has_layer=True) if headers else NO_HEADERS:
-        raise InputError(cause)
-    return Path(headers or "", "CL")
 
 
 def _source_tools() -> str:
@@ -105,22 +88,3 @@ def _watchpoints() -> str:
         "--profile deep misses small variables. It needs Linux 5.19, kernel.perf_event_paranoid "
         "of 2 or less, and in a container CAP_PERFMON."
     )
-
-
-def _devices(runtime: Runtime) -> str:
-    facts = Header(runtime.header, find_compiler()).listing_facts()
-    try:
-        listing = subprocess.run(
-            [sys.executable, "-Pm", "urtrace.api.ur.devices", runtime.loader, *map(str, facts)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_DEVICE_SECONDS,
-            check=False,
-        ).stdout
-    except subprocess.TimeoutExpired:
-        listing = b""
-    if listing.strip():
-        return "; ".join(os.fsdecode(listing).splitlines())
-    cpu = runtime.loader.with_name("libintelocl.so")
-    cure = f"set OCL_ICD_FILENAMES={cpu}" if cpu.exists() else "pip install intel-opencl-rt"
-    raise InputError(f"the runtime sees no device. For the CPU, {cure}")

@@ -5,9 +5,7 @@ from pathlib import Path
 import click
 
 from urtrace.cli import options
-from urtrace.config.profiles import find_config, load_config
 from urtrace.config.spelling import suggestion
-from urtrace.files.paths import working_folder
 from urtrace.terminal.errors import InputError
 
 
@@ -16,7 +14,7 @@ from urtrace.terminal.errors import InputError
 @options.config
 def command(name: str, config: Path | None) -> None:
     """Say what a rule finds and why that matters, with examples."""
-    rules = load_config(config or find_config(working_folder())).known_rules
+    rules = options.config_of(config).known_rules
     if name not in rules:
         raise InputError(f"there is no rule {name}. {suggestion(name, rules)}")
     rule = rules[name]

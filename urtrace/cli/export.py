@@ -8,10 +8,8 @@ import click
 
 from urtrace.check.verdict import Verdict
 from urtrace.cli import options, reading
-from urtrace.config.profiles import find_config, load_config
 from urtrace.config.settings import Config
 from urtrace.files import outputs
-from urtrace.files.paths import working_folder
 from urtrace.terminal.errors import InputError
 from urtrace.terminal.progress import Progress
 from urtrace.terminal.text import say
@@ -39,7 +37,7 @@ from urtrace.views.tracks import TimelineWriter
 def command(path: Path, profile: str | None, config: Path | None, folder: Path) -> None:
     """Write a saved trace's timeline, or the graph of its races."""
     inputs: list[Path] = []
-    chosen = load_config(config or find_config(working_folder()), profile, note_input=inputs.append)
+    chosen = options.config_of(config, profile, note_input=inputs.append)
     export = _FORMATS.get(path.suffix.lower())
     if not export:
         raise InputError(

@@ -20,7 +20,7 @@ def _flag(flag: str, field: str, help: str, **settings: Any) -> Callable[[Any], 
 _list = functools.partial(_flag, multiple=True)
 _switch = functools.partial(_flag, is_flag=True)
 _FLAGS = (
-    _list("--function", "functions", "Only these functions: 'urEnqueue*'.", metavar="GLOB"),
+    _list("--function", "functions", "Only these functions: '*Enqueue*'.", metavar="GLOB"),
     _list("--exclude", "exclude", "Not these functions.", metavar="GLOB"),
     _list("--thread", "threads", "Only this thread: 2 for t2.", type=int, metavar="N"),
     _list("--process", "processes", "Only this process.", type=int, metavar="PID"),

@@ -5,7 +5,9 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+from urtrace.api.support import RunTarget
 from urtrace.check.verdict import Verdict
 from urtrace.cli.command_line import files_named, selects_tests
 from urtrace.config.log_filter import LogFilter
@@ -37,7 +39,7 @@ class Job:
         project: Path | None = None,
         command: Sequence[str] = (),
         inputs: Iterable[Path] = (),
-        **settings: object,
+        **settings: Any,
     ) -> None:
         """Refuses now what would go wrong later. `settings` beat the config's, unless None."""
         if write_baseline and ranks.is_one_of_many():
@@ -45,11 +47,12 @@ class Job:
                 "one rank cannot write the baseline of all. Record with --trace DIR, "
                 "and then run `urtrace check DIR --write-baseline FILE`."
             )
+        named = [settings.pop(name, None) for name in ("runtime", "headers", "adapter")]
         flags = {name: value for name, value in settings.items() if value is not None}
         path = config or find_config(project or working_folder())
         read = [*inputs, *files_named(command)]
         self.config = load_config(path, profile, baseline, flags, write_baseline, read.append)
-        self.trace = trace
+        self.trace, self.target = trace, RunTarget(command, *named)
         self._reports = [ranks.own_file(path) for path in dict.fromkeys(reports)]
         self._baseline = write_baseline
         for report in self._reports:
@@ -69,15 +72,16 @@ class Job:
         viewer = _log_viewer(self.config.log.overridden_by(log_filter)) if is_logged else None
         self.session = Session(self.verdict, viewer)
 
-    def require_fresh_trace(self) -> None:
-        """The other ranks of a job may have begun, so a rank overlooks their files."""
+    def begin(self) -> None:
+        """Refuse a folder that holds a trace, except for the files of this job's other ranks."""
         if self.trace and not all(map(ranks.is_of_another_rank, trace_files(self.trace))):
             raise InputError(
                 f"{self.trace} already holds a trace. Remove it, or name another folder."
             )
+        self.withdraw_reports()
 
     def withdraw_reports(self) -> None:
-        """Call before the check begins."""
+        """Call before the check begins, so that an earlier run's report cannot pass for its own."""
         for path in self._reports:
             withdraw_report(path, self.config)
 

@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 import click
 
+from urtrace.api.registry import INJECTED_APIS
 from urtrace.cli.filters import filter_options
 from urtrace.config.forced_failure import forced_failures
-from urtrace.config.profiles import PROFILES
-from urtrace.config.settings import MAX_HANG_SECONDS, MAX_REDZONE
+from urtrace.config.profiles import PROFILES, find_config, load_config
+from urtrace.config.settings import MAX_HANG_SECONDS, MAX_REDZONE, Config
+from urtrace.files.paths import working_folder
 from urtrace.terminal.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -47,6 +49,11 @@ def _calls_to_fail(ctx: click.Context, param: click.Parameter, texts: tuple[str,
         raise InputError(f"{error}.") from error
 
 
+def config_of(path: Path | None, profile: str | None = None, **others: Any) -> Config:
+    """Load the file of --config, or else the nearest urtrace.yaml."""
+    return load_config(path or find_config(working_folder()), profile, **others)
+
+
 def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(options), command)
 
@@ -54,9 +61,10 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 profile = _option("--profile", type=click.Choice(PROFILES), help="What runs and what fails.")
 config = _file("--config", help="Use this file, and not the nearest urtrace.yaml.")
 runtime = _option("--runtime", type=PATH, metavar="PREFIX", help="Where the runtime is installed.")
-headers = _option("--headers", type=PATH, metavar="DIR", help="The folder of ur_api.h, or of CL/.")
+_HEADERS = " or ".join(api.header_names[0] for api in INJECTED_APIS)
+headers = _option("--headers", type=PATH, metavar="DIR", help=f"The folder that holds {_HEADERS}.")
 
-# These two groups are the arguments of `Job`, and the third those of `ChosenRuntime`.
+# These three groups are the arguments of `Job`.
 checking = _together(
     _file("--report", "reports", multiple=True, help="Write a .json, .sarif or .xml report."),
     profile,
@@ -76,7 +84,7 @@ tracing = _together(
         multiple=True,
         callback=_calls_to_fail,
         metavar="FUNCTION[:N][:ERROR]",
-        help="Make this call fail, to test an error path: 'urUSM*Alloc:3'.",
+        help="Make this call fail, to test an error path: '*USM*Alloc:3'.",
     ),
     _option(
         "--redzone",

@@ -8,8 +8,6 @@ from typing import Any
 import click
 
 from urtrace.cli import options
-from urtrace.config.profiles import find_config, load_config
-from urtrace.files.paths import working_folder
 
 folder = click.argument("folder", metavar="DIR", type=options.PATH)
 no_pager = click.option("--no-pager", is_flag=True, help="Do not page on a terminal.")
@@ -22,8 +20,6 @@ def configured(command: Callable[..., Any]) -> Callable[..., Any]:
     @options.config
     @functools.wraps(command)
     def with_config(profile: str | None, config: Path | None, **others: Any) -> Any:
-        return command(
-            config=load_config(config or find_config(working_folder()), profile), **others
-        )
+        return command(config=options.config_of(config, profile), **others)
 
     return with_config

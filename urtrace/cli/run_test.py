@@ -21,7 +21,7 @@ from urtrace.check.verdict import Verdict
 from urtrace.cli import options
 from urtrace.cli.job import Job
 from urtrace.run.command import original_environment
-from urtrace.run.launch import ChosenRuntime, run_command
+from urtrace.run.launch import run_command
 from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
 from urtrace.terminal.text import say
 
@@ -88,23 +88,13 @@ def _verdict_of(words: list[str], test: tuple[dict[str, str], str]) -> Verdict |
 @options.checking
 @click.argument("words", nargs=-1, type=click.UNPROCESSED)
 @click.pass_obj
-def _check(
-    test: tuple[dict[str, str], str],
-    /,
-    runtime: Path | None,
-    headers: Path | None,
-    adapter: str | None,
-    words: tuple[str, ...],
-    **given: Any,
-) -> Verdict:
+def _check(test: tuple[dict[str, str], str], /, words: tuple[str, ...], **given: Any) -> Verdict:
     environment, configuration = test
     words = _program_for(words[0], configuration), *words[1:]
     job = Job(**given, command=words)
     job.verdict.allow_empty = given["allow_empty"] is not False
-    job.require_fresh_trace()
-    job.withdraw_reports()
-    target = ChosenRuntime(runtime, headers, adapter)
-    run_command(words, job.session, target, job.trace, environment=environment)
+    job.begin()
+    run_command(job.target, job.session, job.trace, environment)
     job.conclude()
     return job.verdict
 

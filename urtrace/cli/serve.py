@@ -7,7 +7,6 @@ import json
 import os
 import signal
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +18,7 @@ from urtrace.cli.job import Job
 from urtrace.reports.console import verdict_lines
 from urtrace.run import messages
 from urtrace.run.follower import Follower
-from urtrace.run.launch import ChosenRuntime
+from urtrace.run.launch import injection_for
 from urtrace.run.procfs import command_of
 from urtrace.run.service import Service
 from urtrace.run.spool import Spool, new_spool
@@ -66,13 +65,12 @@ class _RunnersService(Service):
 @options.tracing
 @options.checking
 @click.argument("project", type=options.PATH)
-def _serve(runtime: Path | None, headers: Path | None, adapter: str | None, **given: Any) -> None:
+def _serve(**given: Any) -> None:
     runner = os.getppid()
     job = Job(**given, inputs=files_named(command_of(runner)))
-    job.require_fresh_trace()
-    job.withdraw_reports()
-    target = ChosenRuntime(runtime, headers, adapter)
-    injection = target.injection([sys.executable], job.session.forcing.of_run)
+    job.begin()
+    target = job.target._replace(command=[sys.executable])
+    injection = injection_for(target, job.session.forcing.of_run)
     with new_spool() as spool:
         settings = job.config.shim_settings()
         spool.publish(settings)

@@ -5,26 +5,34 @@ from pathlib import Path
 
 import click
 
-from urtrace.api.model import OPENCL, UR
+from urtrace.api.registry import APIS, INJECTED_APIS
+from urtrace.api.support import RunTarget
 from urtrace.cli import options
-from urtrace.run.untraced import why_opencl_is_unseen
 from urtrace.shim.cache import ensure_shim
 from urtrace.shim.sources import find_sources
-from urtrace.shim.variables import force_load_entry, layers_with
 from urtrace.terminal.text import say
+
+_NAMES = [api.name for api in INJECTED_APIS]
+_VARIABLES = ", ".join(f"{api.variable} for {api.name}" for api in INJECTED_APIS)
 
 
 @click.command("shim")
 @options.runtime
 @options.headers
-@click.option("--api", type=click.Choice([UR, OPENCL]), default=UR, help="Which calls to check.")
+@click.option(
+    "--api",
+    type=click.Choice(_NAMES),
+    default=_NAMES[0],
+    show_default=True,
+    help=f"Whose variable the output is for: {_VARIABLES}.",
+)
 @click.argument("words", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
 def command(runtime: Path | None, headers: Path | None, api: str, words: tuple[str, ...]) -> None:
-    """Print the path to put in UR_ADAPTERS_FORCE_LOAD, or with --api opencl in OPENCL_LAYERS.
+    """Print the shim's path, to put in the variable that an API's loader reads.
 
     With a command, the shim is for the runtime which that command uses.
     """
-    shim = ensure_shim(find_sources(words, runtime, headers, api))
-    if api == OPENCL and (cause := why_opencl_is_unseen(words, has_layer=True)):
+    shim = ensure_shim(find_sources(RunTarget(words, runtime, headers), api))
+    if cause := APIS[api].why_untraceable(words, is_injected=True):
         say(f"the command will not be traced: {cause}")
-    click.echo(os.fsencode(force_load_entry(shim) if api == UR else layers_with(shim)))
+    click.echo(os.fsencode(APIS[api].value_with(shim)))

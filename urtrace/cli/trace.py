@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from urtrace.api.support import RunTarget
 from urtrace.api.ur.discover import find_runtime
 from urtrace.check.verdict import Verdict
 from urtrace.cli import options
@@ -17,7 +18,7 @@ from urtrace.config.profiles import load_profile
 from urtrace.config.spelling import closest
 from urtrace.files import outputs
 from urtrace.run.command import find_program
-from urtrace.run.launch import ChosenRuntime, run_command
+from urtrace.run.launch import run_command
 from urtrace.run.process import Session
 from urtrace.terminal.errors import InputError, complaint_of
 from urtrace.terminal.text import say
@@ -72,11 +73,11 @@ def command(
     beside_loader = find_runtime(words, runtime, headers).loader.parent if names else Path()
     files = [_find_adapter(name, libpath, recursive, beside_loader) for name in names]
     verdict = Verdict(load_profile("trace"))
-    target = ChosenRuntime(runtime, headers, ",".join(map(str, files)) or None)
+    target = RunTarget(words, runtime, headers, ",".join(map(str, files)) or None)
     if file:
         outputs.require_apart([file], files_named(words))
     destination = file or Path("/dev/stdout" if stdout else "/dev/stderr")
-    _trace(words, target, style, destination, verdict)
+    _trace(target, style, destination, verdict)
     if not verdict.calls:
         say("the command never called Unified Runtime")
     status = conclude(verdict)
@@ -85,20 +86,14 @@ def command(
     sys.exit(verdict.program_status or status)
 
 
-def _trace(
-    words: Sequence[str],
-    target: ChosenRuntime,
-    style: PlainStyle,
-    destination: Path,
-    verdict: Verdict,
-) -> None:
+def _trace(target: RunTarget, style: PlainStyle, destination: Path, verdict: Verdict) -> None:
     """Once the command has run, a failed write is a gap, and the status stays the command's."""
     has_run = False
     try:
         with outputs.replacing(destination) as stream:
             tracer = PlainTracer(stream, style, is_shown=outputs.is_stream(destination))
             try:
-                run_command(words, Session(verdict, tracer), target)
+                run_command(target, Session(verdict, tracer))
             except OSError as error:  # which is not the destination's
                 raise InputError(complaint_of(error)) from error
             has_run = True

@@ -12,13 +12,13 @@ from typing import TypeVar
 
 import pytest
 
-from urtrace.api.opencl.discover import LAYERS
-from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.api.registry import INJECTED_APIS
+from urtrace.api.support import LIBRARY
 from urtrace.run.messages import Address, EnterTest, Join, Request
 from urtrace.terminal.streams import sparing_streams
 
 T = TypeVar("T")
-_INJECTION = (FORCE_LOAD, LAYERS, "URTRACE_SPOOL", "URTRACE_ADAPTER")
+_INJECTION = (*(api.variable for api in INJECTED_APIS), "URTRACE_SPOOL", "URTRACE_ADAPTER")
 
 
 class CheckerLink:
@@ -98,5 +98,5 @@ class CheckerLink:
 
 
 def _injected_shim() -> str | None:
-    paths = os.environ.get(FORCE_LOAD, "").strip("'"), *os.environ.get(LAYERS, "").split(":")
-    return next((path for path in paths if path.endswith("/liburtrace.so")), None)
+    paths = (path for api in INJECTED_APIS for path in api.listed())
+    return next((path for path in paths if path.endswith(f"/{LIBRARY}")), None)

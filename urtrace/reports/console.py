@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from urtrace.api.registry import INJECTED_APIS
 from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity, Site
@@ -106,8 +107,9 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     if verdict.why_empty:
         yield f"the command was not traced: {printable(verdict.why_empty)}"
     if verdict.is_empty:
+        apis = " or ".join(api.title for api in INJECTED_APIS)
         guess = (
-            " The command never called Unified Runtime or OpenCL, or it cleared its environment."
+            f" The command never called {apis}, or it cleared its environment."
             " If that is expected, pass --allow-empty."
         )
         ending = ", and ".join([paint("failure", "nothing was traced"), *failure])

@@ -2,26 +2,19 @@
 
 import ctypes
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
-from urtrace.api.model import OPENCL, UR, Binding
-from urtrace.api.opencl.binding import opencl_binding
-from urtrace.api.opencl.header import OpenclHeader
-from urtrace.api.pieces.binding import pieces_binding
-from urtrace.api.ur.binding import binding_of
-from urtrace.api.ur.header import Header
-from urtrace.api.ur.layout import probe_layout
-from urtrace.api.ur.private_loader import copy_loader
-from urtrace.api.ur.runtime import Runtime
-from urtrace.shim.cache import LIBRARY, MODEL, PRIVATE_LOADER
+from urtrace.api.registry import APIS
+from urtrace.api.support import LIBRARY, ShimBuild
+from urtrace.shim.cache import MODEL
 from urtrace.shim.compiler import find_compiler
 from urtrace.shim.generate import generate
 from urtrace.shim.sources import Sources
@@ -41,32 +34,26 @@ _LINK_FLAGS = [
 ]
 
 
-def build(sources: Sources, folder: Path, scratch: Path, others: Sequence[Binding] = ()) -> None:
+def build(sources: Sources, folder: Path, scratch: Path) -> None:
     """One library serves every API, so that they share its recorder."""
-    compiler, (runtime, opencl_headers) = find_compiler(), sources
+    compiler, bindings = find_compiler(), []
     facts: dict[str, int | Path] = {"model": folder / MODEL, "python": Path(sys.executable)}
-    bindings: list[Binding] = []
-    if runtime:
-        header = Header(runtime.header, compiler)
-        declared = header.declarations.functions
-        layout = probe_layout(runtime.loader, declared, header.version, compiler, scratch)
-        bindings.append(binding_of(header, layout))
-        copy_loader(runtime.loader, folder / PRIVATE_LOADER)
-        facts |= {"api_version": header.version, **_facts_of(runtime, folder)}
-    if opencl_headers:
-        bindings.append(opencl_binding(OpenclHeader(opencl_headers, compiler)))
-    bindings += [pieces_binding(), *others]
+    for name, found in sources.items():
+        binding, own_facts = APIS[name].bind(found, ShimBuild(compiler, folder, scratch))
+        bindings.append(binding)
+        facts |= own_facts
     api = sum((other.api for other in bindings[1:]), bindings[0].api)
     (folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
     (generated := folder / "generated.c").write_text(generate(api, bindings, facts))
 
-    absent = {UR, OPENCL} - {function.api for function in api.functions}
-    folders = opencl_headers, runtime and runtime.header.parent
-    # The wrappers are many and thin, and more would only double the time that this takes.
-    flags = {generated: ["-O1", *(f"-I{each}" for each in folders if each)]}
+    absent = APIS.keys() - sources.keys()
+    includes = {name: f"-I{found.include}" for name, found in sources.items() if found.include}
+    # The wrappers are many and thin, and more would only double the time that this takes. An API's
+    # folder may also hold headers of a later API, whose own folder must therefore come first.
+    flags = {generated: ["-O1", *reversed(includes.values())]}
     for path in sorted(NATIVE.glob("*/*.c")):
-        if path.parent.name not in absent:
-            flags[path] = [f"-I{opencl_headers}"] * (path.parent.name == OPENCL)
+        if (name := path.parent.name) not in absent:
+            flags[path] = [includes[name]] if name in includes else []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         objects = list(pool.map(partial(_compile, compiler, scratch), flags, flags.values()))
     built = scratch / LIBRARY
@@ -89,23 +76,8 @@ def _unwinder() -> str:
     return os.fsdecode(found[0] or b"")
 
 
-def _facts_of(runtime: Runtime, folder: Path) -> dict[str, int | Path]:
-    loader = runtime.loader.stat()
-    return {
-        "loader": runtime.loader,
-        "loader_size": loader.st_size,
-        "loader_mtime": int(loader.st_mtime),
-        "library_folder": runtime.loader.parent,
-        "private_loader": folder / PRIVATE_LOADER,
-    }
-
-
 if __name__ == "__main__":
-    target, loader_path, header_path, opencl_folder = sys.argv[1:]  # empty where there is none
-    given = Sources(
-        Runtime(Path(loader_path), Path(header_path)) if loader_path else None,
-        Path(opencl_folder) if opencl_folder else None,
-    )
+    target, given = sys.argv[1], pickle.load(sys.stdin.buffer)
     try:
         with tempfile.TemporaryDirectory(dir=target) as scratch_folder:
             os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", scratch_folder)  # and not in a home

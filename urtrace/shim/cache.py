@@ -18,13 +18,12 @@ import msgspec
 import platformdirs
 
 from urtrace.api.model import Api
+from urtrace.api.support import LIBRARY
 from urtrace.shim.compiler import find_compiler
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.text import say
 
-LIBRARY = "liburtrace.so"
-PRIVATE_LOADER = "libur_private_loader.so"
 MODEL = "api.msgpack"
 _KEY_DIGITS = 16
 _UNUSED_SECONDS = 30 * 86_400
@@ -40,13 +39,11 @@ def cache_folder() -> Path:
 
 def shim_path(sources: Sources, cache: Path) -> Path:
     """Where their shim is, or will be once it is built."""
-    loader = sources.runtime.loader.stat() if sources.runtime else None
-    stamp = loader and (loader.st_size, loader.st_mtime)
-    key = hashlib.sha256(repr((sources, stamp, sys.executable)).encode())
-    for path in [
-        *sources.headers(),
-        *sorted(p for glob in _OWN_FILES for p in _PACKAGE.glob(glob)),
-    ]:
+    loaders = (each.loader.stat() for each in sources.values() if each.loader)
+    stamps = [(each.st_size, each.st_mtime) for each in loaders]
+    key = hashlib.sha256(repr((sources, stamps, sys.executable)).encode())
+    headers = [path for each in sources.values() for path in each.headers]
+    for path in headers + sorted(p for glob in _OWN_FILES for p in _PACKAGE.glob(glob)):
         key.update(path.read_bytes())
     return cache / key.hexdigest()[:_KEY_DIGITS] / LIBRARY
 
@@ -134,7 +131,9 @@ def _require_private(path: Path) -> None:
 
 
 def _build_once(sources: Sources, shim: Path) -> None:
-    from filelock import FileLock  # slow to import, and a cached shim does not need it
+    import pickle  # these are slow to import, and a cached shim does not need them
+
+    from filelock import FileLock
 
     compiler = shlex.join(find_compiler())
     folder = shim.parent
@@ -146,13 +145,11 @@ def _build_once(sources: Sources, shim: Path) -> None:
         if sys.stderr.isatty():
             say("building the shim for this runtime, once")
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-        runtime, opencl_headers = sources
-        paths = [runtime and runtime.loader, runtime and runtime.header, opencl_headers]
         run = subprocess.run(
-            [sys.executable, "-Pm", "urtrace.shim.build", folder, *(each or "" for each in paths)],
+            [sys.executable, "-Pm", "urtrace.shim.build", folder],
             env=environment | {"CC": compiler},
             umask=0o077,
-            stdin=subprocess.DEVNULL,
+            input=pickle.dumps(sources),
             capture_output=True,
             check=False,
         )
@@ -161,8 +158,9 @@ def _build_once(sources: Sources, shim: Path) -> None:
         if not shim.exists():
             log = folder / "build.log"
             log.write_bytes(run.stdout + run.stderr)
+            first = next(iter(sources.values()))
             raise InputError(
-                f"could not build the shim for {paths[0] or opencl_headers} with {compiler}: "
+                f"could not build the shim for {first.loader or first.include} with {compiler}: "
                 f"see {log}. "
                 "Check that the loader is whole and the compiler works, or set CC to another."
             )

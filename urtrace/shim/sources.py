@@ -1,44 +1,37 @@
-"""A shim's sources: the runtime and the OpenCL headers that it is made from."""
+"""A shim's sources: the installation of each API that it is built for."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+import os
 
-from urtrace.api.model import OPENCL, UR
-from urtrace.api.opencl.discover import NO_HEADERS, find_headers, header_files
-from urtrace.api.ur.discover import find_runtime, names_runtime
-from urtrace.api.ur.runtime import Runtime, has_header
+from urtrace.api.registry import APIS, INJECTED_APIS
+from urtrace.api.support import ApiSupport, Installation, RunTarget
 from urtrace.terminal.errors import InputError
 
-
-class Sources(NamedTuple):
-    runtime: Runtime | None
-    opencl_headers: Path | None  # the folder that holds CL/
-
-    def headers(self) -> list[Path]:
-        own = [self.runtime.header] if self.runtime else []
-        return own + (header_files(self.opencl_headers) if self.opencl_headers else [])
+Sources = dict[str, Installation]  # by API
 
 
-def find_sources(
-    command: Sequence[str] = (),
-    prefix: Path | None = None,
-    headers: Path | None = None,
-    api: str | None = None,
-) -> Sources:
-    """With no `api`, either will do, unless the command or `prefix` names a runtime."""
-    named = [headers] if headers else []
-    is_for_opencl = headers and not has_header(headers) and (headers / "CL").is_dir()
-    try:
-        runtime = find_runtime(command, prefix, None if is_for_opencl else headers)
-    except InputError as error:
-        if prefix or api == UR or (headers and not is_for_opencl) or names_runtime(command):
-            raise
-        if not (opencl_headers := find_headers(*named)):
-            missing = f"found no OpenCL headers. {NO_HEADERS}"
-            raise InputError(missing if api else f"{missing} For SYCL, {error}") from error
-        return Sources(None, opencl_headers)
-    opencl_headers = find_headers(*named, runtime.header.parent)
-    if api == OPENCL and not opencl_headers:
-        raise InputError(f"found no OpenCL headers. {NO_HEADERS}")
-    return Sources(runtime, opencl_headers)
+def find_sources(target: RunTarget, required: str | None = None) -> Sources:
+    """An API that is not installed is left out, unless it is required or there is no other."""
+    found: Sources = {}
+    errors = []
+    for name, api in APIS.items():
+        own = _target_for(api, target)
+        near = filter(None, [target.headers, *(each.include for each in found.values())])
+        try:
+            found[name] = api.find(own, [*near])
+        except InputError as error:
+            if name == required or api.is_required(own):
+                raise
+            errors.append(f"For {api.title}, {error}")
+    if not any(api.name in found for api in INJECTED_APIS):
+        raise InputError(f"there is no API to trace. {' '.join(errors)}")
+    return found
+
+
+def _target_for(api: ApiSupport, target: RunTarget) -> RunTarget:
+    """Without --headers, if that folder holds only other APIs' headers."""
+    owners = [
+        each
+        for each in APIS.values()
+        if target.headers and any(os.path.exists(target.headers / n) for n in each.header_names)
+    ]
+    return target._replace(headers=None) if owners and api not in owners else target

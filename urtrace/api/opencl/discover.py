@@ -1,14 +1,10 @@
-"""Discovery: finds OpenCL's headers, and tells whether a loader takes layers."""
+"""Discovery: finds OpenCL's headers."""
 
 import os
 import sys
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
-from urtrace.files.programs import file_holds
-
-LAYERS = "OPENCL_LAYERS"  # the variable that injects the shim
 LOADER_PREFIX = "libOpenCL"
 NO_HEADERS = (
     "Install OpenCL's headers (opencl-c-headers on Debian and Ubuntu, and opencl-headers "
@@ -21,7 +17,7 @@ _PATH_VARIABLES = ("CPATH", "C_INCLUDE_PATH")
 
 
 def find_headers(*near: Path) -> Path | None:
-    """The folder that holds CL/. Those that are given, and the ones beside them, come first."""
+    """The folder that holds CL/. The search begins in and around the folders of `near`."""
     folders = (each for folder in near for each in (folder, folder.parent, folder / "sycl"))
     for folder in (*folders, *_usual_folders()):
         if os.path.isfile(folder / "CL" / "cl_icd.h"):
@@ -32,16 +28,6 @@ def find_headers(*near: Path) -> Path | None:
 def header_files(folder: Path) -> list[Path]:
     paths = (folder / "CL" / f"{name}.h" for name in _HEADERS.split())
     return [path for path in paths if path.is_file()]
-
-
-def is_loader(file: Path) -> bool:
-    """Whether a loader is linked into it. Each looks for this function in the drivers."""
-    return file_holds(file, b"clIcdGetPlatformIDsKHR")
-
-
-@cache
-def ignores_layers(loader: Path) -> bool:
-    return not file_holds(loader, LAYERS.encode())
 
 
 def _usual_folders() -> Iterator[Path]:

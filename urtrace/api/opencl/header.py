@@ -16,7 +16,6 @@ from msgspec import Struct, structs
 from urtrace.api.expressions import tree_of
 from urtrace.api.model import (
     ADDRESS,
-    OPENCL,
     STRING,
     Api,
     Condition,
@@ -32,6 +31,7 @@ from urtrace.api.opencl.discover import NO_HEADERS
 from urtrace.api.overlay import overlay
 from urtrace.terminal.errors import InputError
 
+_API = "opencl"
 RESULT, PROPERTY = "cl_error", "cl_property"
 RETURNED, ERROR_CODE = "returned", "errcode_ret"
 EARLY = "_early"  # the variant of a command that is recorded without properties
@@ -54,7 +54,7 @@ class _Annotations(Struct, frozen=True, forbid_unknown_fields=True):
 
 class OpenclHeader:
     def __init__(self, folder: Path, compiler: Sequence[str]) -> None:
-        self.annotations = msgspec.convert(overlay(OPENCL).annotations, _Annotations)
+        self.annotations = msgspec.convert(overlay(_API).annotations, _Annotations)
         self._ffi = cffi.FFI()
         self._types = {ADDRESS: Type(Kind.ADDRESS, 8), STRING: Type(Kind.STRING, 8)}
         try:
@@ -97,13 +97,13 @@ class OpenclHeader:
             type = ADDRESS if returned.stars else self._add_type(returned.type)
             fields.append(Field(RETURNED, type, Shape.POINTER, output=True))
         conditions = tuple(self._conditions(name, fields))
-        return Function(name, tuple(fields), conditions, OPENCL, RESULT, variant)
+        return Function(name, tuple(fields), conditions, _API, RESULT, variant)
 
     def _field(self, owner: str, given: Declarator, siblings: list[str]) -> Field:
         def first_present(candidates: Sequence[str]) -> str | None:
             return next((name for name in candidates if name in siblings), None)
 
-        name, element, stars, known = given.name, given.type, given.stars, overlay(OPENCL)
+        name, element, stars, known = given.name, given.type, given.stars, overlay(_API)
         length = first_present(known.lengths.get(name, ())) if stars else None
         output = bool(stars) and not given.is_const and name not in self.annotations.inputs
         if element == "char" and stars == 1:
@@ -142,7 +142,7 @@ class OpenclHeader:
 
     def _add_type(self, name: str) -> str:
         if name not in self._types:
-            self._types[name] = structs.replace(self._describe(name), api=OPENCL)
+            self._types[name] = structs.replace(self._describe(name), api=_API)
         return name
 
     def _describe(self, name: str) -> Type:

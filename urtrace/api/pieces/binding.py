@@ -1,14 +1,14 @@
-"""Its two functions, which only the shim has. urtrace.h and urtrace/pieces.py call them."""
+"""The pieces API's part of a shim: two functions that the shim exports, and only records."""
 
-from urtrace.api.model import ADDRESS, PIECES, Api, Binding, Enumerator, Field, Function, Kind, Type
+from urtrace.api.model import ADDRESS, Api, Binding, Enumerator, Field, Function, Kind, Type
 
-_RESULT = "urtrace_result"
+_NAME, _RESULT = "pieces", "urtrace_result"
 _START, _SIZE = Field("start", ADDRESS), Field("size", "size_t")
 API = Api(
     (1, 0),
     (
-        Function("urtracePieceAlloc", (_START, _SIZE), api=PIECES, result=_RESULT),
-        Function("urtracePieceFree", (_START,), api=PIECES, result=_RESULT),
+        Function("urtracePieceAlloc", (_START, _SIZE), api=_NAME, result=_RESULT),
+        Function("urtracePieceFree", (_START,), api=_NAME, result=_RESULT),
     ),
     {
         ADDRESS: Type(Kind.ADDRESS, 8),
@@ -17,7 +17,7 @@ API = Api(
             Kind.ENUM,
             4,
             enumerators={0: Enumerator("SUCCESS"), 1: Enumerator("REFUSED")},
-            api=PIECES,
+            api=_NAME,
         ),
     },
 )

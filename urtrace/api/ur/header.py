@@ -17,6 +17,7 @@ from urtrace.api.ur.conditions import Conditions
 from urtrace.api.ur.declarations import Declarations, Member
 from urtrace.terminal.errors import InputError
 
+_OVERLAY = overlay("ur")
 _ANSWER = re.compile(r"(?:::)?(?P<type>[\w *]+?)\s*(?P<list>\[\d*\])?")
 # Answers that the header spells as plain C, and that are no list of characters.
 _ANSWER_TYPES = {"unsigned char": "uint8_t", "unsigned char *": ADDRESS, "void*": ADDRESS}
@@ -156,7 +157,7 @@ class Header:
                 tag = next(sibling for sibling in members if sibling.name == tagged_by[0])
                 choices = {choice.name: choice for choice in self.declarations.members(member.type)}
                 for enumerator, value in self.constants(tag.type).items():
-                    if choice := choices.get(overlay().union_members.get(enumerator, "")):
+                    if choice := choices.get(_OVERLAY.union_members.get(enumerator, "")):
                         named = replace(choice, name=f"{member.name}.{choice.name}")
                         yield named, (tag.name, value)
 
@@ -165,7 +166,7 @@ class Header:
             return next((name for name in candidates if name in siblings), None)
 
         element, stars = member.type, member.stars
-        if overlay().is_indirect(owner, member.name, self._version):
+        if _OVERLAY.is_indirect(owner, member.name, self._version):
             stars += 1
         if element == "char" and stars:
             element, stars = STRING, stars - 1
@@ -174,7 +175,7 @@ class Header:
 
         typed_by = next(iter(member.arguments_of("typename")), None)
         stated = [*member.arguments_of("range")[1:], *member.arguments_of("typename")[1:]]
-        length = first_present([*stated, *overlay().lengths.get(member.name, ())])
+        length = first_present([*stated, *_OVERLAY.lengths.get(member.name, ())])
         output = owner in self.declarations.functions and bool({"out", "in,out"} & set(member.tags))
         count = member.count
 
@@ -202,7 +203,7 @@ class Header:
             ownership=next((t for t in member.tags if t in ("alloc", "retain", "release")), None),
             count=count,
             length=length,
-            written=first_present(overlay().written.get(member.name, ())) if output else None,
+            written=first_present(_OVERLAY.written.get(member.name, ())) if output else None,
             typed_by=typed_by,
         )
 

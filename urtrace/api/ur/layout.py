@@ -8,13 +8,13 @@ import ctypes
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.api.ur.header import Header
 from urtrace.terminal.errors import InputError
 
 Layout = dict[str, dict[str, int]]  # table getter -> function -> slot
@@ -26,8 +26,10 @@ _ZERO_ARGUMENTS = [ctypes.c_void_p()] * 32
 
 
 def probe_layout(
-    loader: Path, functions: Iterable[str], version: int, compiler: Sequence[str], scratch: Path
+    loader: Path, header: Header, force_load: str, compiler: Sequence[str], scratch: Path
 ) -> Layout:
+    """`force_load` is the variable that makes the loader load an adapter."""
+    functions, version = header.declarations.functions, header.version
     exported = _exported_names(loader)
     if missing := [name for name in functions if name not in exported]:
         raise InputError(
@@ -39,7 +41,7 @@ def probe_layout(
     adapter.touch()  # the oldest loaders look for it as soon as they are loaded
     for name in [name for name in os.environ if name.startswith("UR_")]:
         del os.environ[name]
-    os.environ[FORCE_LOAD] = f"'{adapter}'"
+    os.environ[force_load] = f"'{adapter}'"
     try:
         library = ctypes.CDLL(str(loader))
     except OSError as error:

@@ -25,7 +25,7 @@ class UrHooks(CallingHooks):
         super()._hook_function()
         self.is_timed = self.is_enqueued
         self.traits.append("HAS_ADAPTER")
-        pattern = overlay().results.adapter_specific
+        pattern = overlay(self._function.api).results.adapter_specific
         for code in ResultCodes(self._api, self._function).matching(pattern):
             self.failed.append(f"if (outcome == {code}) adapters_explain_failure()")
         for output in self._function.outputs:

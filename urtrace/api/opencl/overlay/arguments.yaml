@@ -42,6 +42,9 @@ written:
   image_formats: [num_image_formats]
   kernels: [num_kernels_ret]
 
+# Parameters whose bytes may be a handle, and the nouns of the handles.
+untyped: {arg_value: [mem, sampler]}
+
 annotations:
   # Types for what the headers pass as plain numbers.
   typedefs: |

@@ -1,5 +1,32 @@
 # OpenCL's names, and what each is in the words that all APIs share.
 handle_types: cl_(?:command_(?=queue))?(\w+?)(?:_id|_khr|_intel)?
+traits:
+  has_unseen_calls: true
+  counts_references: true
+  allows_empty_launches: true
+  allows_late_arguments: true  # in a mutable command. The driver refuses any other that lacks one.
+  allows_writes_behind_buffers: true
+
+# What findings say to an OpenCL programmer. The rules hold the wording for SYCL.
+phrases:
+  usm: SVM or USM
+  implementation: a driver
+  as_dependency: in the wait list
+  wait: clWaitForEvents on {event}, or clFinish on {queue}
+  flush: clFlush
+  complete_user_event: Call clSetUserEventStatus
+  free_usm: SVM goes back by clSVMFree, and USM by clMemFreeINTEL.
+  map_svm: Call clEnqueueSVMMap first, or allocate it with CL_MEM_SVM_FINE_GRAIN_BUFFER.
+  access_buffer: Map the buffer, and wait for the map, before the host uses its memory.
+  access_device_memory: Copy the bytes with clEnqueueMemcpyINTEL, or use clSharedMemAllocINTEL.
+  pin: Keep the host's side in a mapped buffer that has CL_MEM_ALLOC_HOST_PTR.
+  align_origin: &align_origin
+    Make the origin a multiple of the device's CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits.
+  dropped_parameters: ""
+  python_wait: call finish() on its queue
+  python_order: Pass its event in wait_for
+  python_pin: ""
+  python_pass_queue: ""
 
 commands: [[event, event_wait_list], [sync_point]]
 command:
@@ -59,7 +86,15 @@ results:
     |ARG_(INDEX|VALUE|SIZE)|KERNEL(_ARGS)?|WORK_DIMENSION|EVENT(_WAIT_LIST)?|CONTEXT|COMMAND_QUEUE\
     |MEM_OBJECT|SAMPLER|PROGRAM(_EXECUTABLE)?|SYNC_POINT_WAIT_LIST_KHR))"
   breach_of_command: CL_INVALID_VALUE
+  uneven_groups: CL_INVALID_WORK_GROUP_SIZE
+  cures:
+    CL_MISALIGNED_SUB_BUFFER_OFFSET: *align_origin
+    CL_INVALID_KERNEL_ARGS: Set every argument of the kernel before its launch.
+    CL_INVALID_ARG_SIZE: Give the size of the kernel's parameter.
+    CL_INVALID_PROGRAM_EXECUTABLE: Build the program first, and check that this succeeds.
+    CL_INVALID_HOST_PTR: Give a host pointer just when the flags say to use or to copy it.
   refusals:
+    ERROR_MISALIGNED_SUB_BUFFER_OFFSET: CL_MISALIGNED_SUB_BUFFER_OFFSET
     ERROR_INVALID_OPERATION: CL_INVALID_OPERATION
     ERROR_INVALID_CONTEXT: CL_INVALID_CONTEXT
     ERROR_INVALID_WORK_GROUP_SIZE: CL_INVALID_WORK_GROUP_SIZE

@@ -1,5 +1,8 @@
 # UR's names, and what each is in the words that all APIs share.
 handle_types: ur_(?:exp_)?(\w+)_handle_t
+traits: {has_bare_nouns: true}
+phrases:
+  import_unowned: Set isNativeHandleOwned to false
 
 # A function with all the parameters of one of these lists submits a command. The command of any
 # other is over when it returns.

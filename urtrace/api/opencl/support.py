@@ -1,0 +1,119 @@
+"""OpenCL's entry in the list of APIs. Its loader loads the shim as a layer."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from urtrace.api.opencl.discover import NO_HEADERS, find_headers, header_files
+from urtrace.api.opencl.error_codes import OPENCL_CODES
+from urtrace.api.support import (
+    LIBRARY,
+    ApiSupport,
+    Checks,
+    FindCompiler,
+    Installation,
+    RunTarget,
+    ShimBuild,
+    ShimPart,
+)
+from urtrace.files.programs import file_holds, libraries_of, programs_in
+from urtrace.terminal.errors import InputError
+
+_LAYERS, _LOADER = "OPENCL_LAYERS", "libOpenCL"
+_IN_EVERY_LOADER = b"clIcdGetPlatformIDsKHR"  # the function that a loader looks up in a driver
+_RUNNING_LOADER = re.compile(rb" r-xp [^/\n]*(/.*/libOpenCL[^/\n]*)$", re.M)
+_RUNNING_DRIVER = re.compile(
+    rb" r-xp .*/lib(?:intelocl|igdrcl|pocl|nvidia-opencl|amdocl|RusticlOpenCL|MesaOpenCL)"
+)
+_LINKED_IN = (
+    "it has an OpenCL loader linked in that loads no layers, or it calls the driver directly. "
+    "Link it to a shared libOpenCL"
+)
+
+
+class OpenclSupport(ApiSupport):
+    name, title = "opencl", "OpenCL"
+    variable = _LAYERS
+    header_names = ("CL/",)
+    library_prefix = _LOADER
+    compiler_hints = (_LOADER, "libintelocl", "libpocl")
+    builds_source = True
+    error_prefix, error_names = "CL_", OPENCL_CODES
+
+    def find(self, target: RunTarget, near: Sequence[Path]) -> Installation:
+        if not (folder := find_headers(*near)):
+            raise InputError(f"found no OpenCL headers. {NO_HEADERS}")
+        return Installation(folder, tuple(header_files(folder)))
+
+    def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
+        def usable_headers() -> Path:
+            headers = (found or self.find(target, ())).headers
+            if cause := self.why_untraceable(target.command, is_injected=True):
+                raise InputError(cause)
+            return headers[0].parent
+
+        yield self.title, usable_headers
+
+    def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
+        from urtrace.api.opencl import binding, header
+
+        assert found.include
+        return binding.opencl_binding(header.OpenclHeader(found.include, build.compiler)), {}
+
+    def value_with(self, shim: Path) -> str:
+        """The last layer is the nearest to the program, and so sees its calls as it made them."""
+        if ":" in str(shim):
+            raise InputError(
+                f"OpenCL's loader cannot take a path with a colon, such as {shim}. "
+                "Set URTRACE_CACHE to another folder."
+            )
+        return ":".join([*(e for e in self.listed() if Path(e).name != LIBRARY), str(shim)])
+
+    def why_untraceable(self, command: Sequence[str], is_injected: bool) -> str | None:
+        for program in programs_in(command):
+            if file_holds(program, _IN_EVERY_LOADER) and _ignores_layers(program):
+                return _LINKED_IN
+            for loader in libraries_of(program, _LOADER):
+                if obstacle := _obstacle(loader, is_injected):
+                    return obstacle
+        return None
+
+    def is_running(self, maps: bytes) -> bool:
+        return bool(_RUNNING_DRIVER.search(maps) and _RUNNING_LOADER.search(maps))
+
+    def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:
+        """A loader opens its drivers before its layers, so a missing shim alone proves nothing."""
+        loader = Path(os.fsdecode(_RUNNING_LOADER.findall(maps)[0]))
+        if obstacle := _obstacle(loader, _LAYERS in injection):
+            return obstacle
+        environment = Path(f"/proc/{pid}/environ").read_bytes()
+        is_lost = Path(f"/proc/{pid}/cmdline").read_bytes() and _LAYERS.encode() not in environment
+        if is_lost and LIBRARY.encode() not in maps:
+            return f"it used OpenCL untraced. Keep {_LAYERS} and URTRACE_* in its environment"
+        return None
+
+    def why_suspect(self, maps: bytes) -> str | None:
+        return _LINKED_IN if _RUNNING_DRIVER.search(maps) else None
+
+    def guess_effect(self, function: bytes) -> str | None:
+        if function.startswith(b"clEnqueue"):
+            return "Submit"
+        return "SetArgument" if b"SetKernelArg" in function else None
+
+
+def _obstacle(loader: Path, has_layer: bool) -> str | None:
+    if not has_layer:
+        return f"the shim has no layer for OpenCL. {NO_HEADERS.removesuffix('.')}"
+    if _ignores_layers(loader):
+        return (
+            f"its OpenCL loader, {loader}, loads no layers. Put one that does first in "
+            "LD_LIBRARY_PATH: ocl-icd 2.3 or later, or that of Khronos"
+        )
+    return None
+
+
+@cache
+def _ignores_layers(loader: Path) -> bool:
+    return not file_holds(loader, _LAYERS.encode())

@@ -1,0 +1,111 @@
+"""API support: the one object through which urtrace finds an API, builds for it and injects it.
+
+Each API's folder has a subclass, which registry.py lists. What its functions mean, how its handles
+behave and how findings are worded for it is data, in the same folder's overlay.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:  # urtrace.pieces imports this module into users' programs, so it loads little
+    from urtrace.api.model import Binding
+
+LIBRARY = "liburtrace.so"  # the shim
+
+ShimPart: TypeAlias = "tuple[Binding, dict[str, int | Path]]"  # with members of C's `struct build`
+Checks = Iterator[tuple[str, Callable[[], object]]]  # each returns what it has found, or raises
+FindCompiler = Callable[[], Sequence[str]]
+
+
+class RunTarget(NamedTuple):
+    """What the user wants traced: the command, and --runtime, --headers and --adapter."""
+
+    command: Sequence[str] = ()
+    runtime: Path | None = None
+    headers: Path | None = None
+    adapter: str | None = None
+
+
+class Installation(NamedTuple):
+    """The files from which one API's part of the shim is built."""
+
+    include: Path | None = None  # the folder to give the compiler with -I
+    headers: tuple[Path, ...] = ()
+    loader: Path | None = None  # if the shim fits only this one
+
+
+class ShimBuild(NamedTuple):
+    compiler: Sequence[str]
+    folder: Path  # where the shim and its files will stay
+    scratch: Path
+
+
+class ApiSupport:
+    """The defaults suit an API that has no loader, and whose functions the shim exports itself."""
+
+    name: str  # of its folders, and in traces
+    title = ""  # for users
+    variable = ""  # in the environment: a list of libraries that its loader loads
+    separator = ":"  # of that list
+    header_names: tuple[str, ...] = ()  # a folder that has one of these holds its headers
+    library_prefix: str | None = None  # of its libraries between the program and the shim
+    compiler_hints: tuple[str, ...] = ()  # prefixes of libraries near which a kernel compiler lies
+    backend = ""  # another API to which it may forward calls, and whose objects it may share
+    builds_source = False  # its programs may be given as OpenCL C
+    error_prefix = "ERROR_"  # a pattern for what the names of its errors begin with
+    error_names: Mapping[int, str] = {}  # for when it is the backend, and only a code is known
+
+    def find(self, target: RunTarget, near: Sequence[Path]) -> Installation:
+        """Raises InputError if it is not installed. `near` are other APIs' folders of headers."""
+        return Installation()
+
+    def is_used_by(self, command: Sequence[str]) -> bool:
+        """Whether a program in the command brings its own installation of this API."""
+        return False
+
+    def is_required(self, target: RunTarget) -> bool:
+        """Whether a failed `find` is an error even if another API is installed."""
+        return False
+
+    def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
+        """Its lines in `urtrace doctor`."""
+        return iter(())
+
+    def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
+        """Its part of the shim. Import header readers only here: they load slowly."""
+        raise NotImplementedError
+
+    def value_with(self, shim: Path) -> str:
+        """The value of `variable` that makes the loader load the shim."""
+        return str(shim)
+
+    def injection(self, shim: Path, target: RunTarget) -> dict[str, str]:
+        """All the variables that `urtrace run` sets for it."""
+        return {self.variable: self.value_with(shim)}
+
+    def listed(self, value: str | None = None) -> list[str]:
+        """The libraries in a value of `variable`, by default the one in this environment."""
+        entries = (value or os.environ.get(self.variable, "")).split(self.separator)
+        return [*filter(None, (each.strip("'\"") for each in entries))]
+
+    def why_untraceable(self, command: Sequence[str], is_injected: bool) -> str | None:
+        """Why the shim cannot see this command's calls, as far as the programs' files show."""
+        return None
+
+    def is_running(self, maps: bytes) -> bool:
+        """Whether the process with this /proc/PID/maps has started the API."""
+        return False
+
+    def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:
+        """Why the shim misses the calls of a process that runs the API, if it does."""
+        return None
+
+    def why_suspect(self, maps: bytes) -> str | None:
+        """For a process that has no shim yet: the cause to report if it never loads one."""
+        return None
+
+    def guess_effect(self, function: bytes) -> str | None:
+        """`Submit` or `SetArgument`, if the name of a function in no header suggests that."""
+        return None
