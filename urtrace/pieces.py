@@ -1,6 +1,6 @@
-"""For an allocator in Python: tells urtrace which pieces it has cut from its blocks of USM or SVM.
+"""Pieces: lets a pool allocator in Python tell urtrace of its sub-allocations of USM or SVM.
 
-Both calls do nothing without urtrace. `python -m urtrace.pieces` prints the same for C.
+Both calls do nothing without urtrace. `python -m urtrace.pieces` prints a C header for them.
 """
 
 import ctypes
@@ -15,13 +15,13 @@ _shim: ctypes.CDLL | None = None
 
 
 def alloc(pointer: int, size: int) -> None:
-    """The allocator hands out this many bytes."""
+    """Announce that the allocator has handed out `size` bytes at `pointer`."""
     if shim := _find_shim():
         shim.urtracePieceAlloc(ctypes.c_void_p(pointer), ctypes.c_size_t(size))
 
 
 def free(pointer: int) -> None:
-    """It takes back the piece that starts here."""
+    """Announce that the allocator has taken back the piece that starts at `pointer`."""
     if shim := _find_shim():
         shim.urtracePieceFree(ctypes.c_void_p(pointer))
 

@@ -1,8 +1,8 @@
 """A command or a sub-buffer reaches outside a buffer.
 
-OpenCL refuses most of these. Other adapters go ahead, and read or corrupt a neighbour. The rule
-covers reads, writes, copies, fills and maps, their rectangular and command-buffer forms,
-and physical memory that is mapped into a virtual range.
+OpenCL refuses most such calls. Other adapters go ahead, and read or corrupt the memory next to the
+buffer. The rule covers reads, writes, copies, fills and maps, their rectangular and command-buffer
+forms, and physical memory that is mapped into a virtual range.
 
 Bad:
 

@@ -1,8 +1,8 @@
 """The process crashed.
 
-The finding gives the signal, the address, and the allocation that this is in or near. A crash on
+The finding gives the signal, the address, and the allocation at or near that address. A crash on
 the device's threads is placed at the command whose memory is nearest, and lists the others that may
-have been running. It is a note if the program's own handler had the last word.
+have been running. It is a note if the program's own signal handler dealt with the signal.
 
 Bad:
 
@@ -96,7 +96,7 @@ def _cure(crash: Crashed, is_on_device: bool) -> str:
         return f"{first}Check the range against these sizes; --profile deep names a kernel's line."
     if crash.seen.number == signal.SIGABRT:
         return (
-            f"{first}Then read what the program printed last. If it was the C library's word on "
+            f"{first}Then read what the program printed last. If the C library complained about "
             "a free, --profile deep finds USM that goes to free or delete."
         )
     return f"{first}Then check the pointers and indexes of this line."

@@ -1,8 +1,8 @@
 """Two handles own one native object, or a handle outlives the owner of the object that it wraps.
 
-An owning handle destroys its native object with its last release. OpenCL counts references, which
-the program can add unseen, so there the rule is silent. It is a note if the program never asked
-which backend it has.
+An owning handle destroys its native object with its last release. The rule is silent on the OpenCL
+backend, where the program may hold references that urtrace has not seen. It is a note if the
+program never asked which backend it has.
 
 Bad:
 
@@ -50,7 +50,7 @@ def check_second_owner(imported: Import, state: State, call: Call) -> Iterator[P
 @rule.on(Orphaned)
 def check_use(orphaned: Orphaned, state: State, call: Call) -> Iterator[Problem]:
     yield from _problem(
-        f"{orphaned.wrapper} wraps a native object that went with {orphaned.owner}",
+        f"{orphaned.wrapper} wraps a native object that was destroyed with {orphaned.owner}",
         f"Keep {orphaned.owner} until the last use of {orphaned.wrapper}.",
         orphaned.owner,
     )

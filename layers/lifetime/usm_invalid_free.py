@@ -2,8 +2,8 @@
 
 A USM free is given a pointer inside an allocation, or to memory from `malloc`, `new` or the stack.
 In a context that the program has shared with its native API, an unknown pointer may be good, and is
-reported only if the runtime refuses it. Under `--profile deep`, so is USM that goes to `free`,
-`realloc` or `delete`, and that call is left out.
+reported only if the runtime refuses it. `--profile deep` also reports USM that is passed to
+`free`, `realloc` or `delete`, and skips that call.
 
 Bad:
 
@@ -64,8 +64,8 @@ def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pr
     if access.seen.use is HostUse.FREES:
         yield Problem(
             f"{allocation.name_of(access.seen.address)} is given to free, realloc or delete",
-            phrase(allocation.created, "free_usm", "USM goes back by sycl::free.")
-            + " A smart pointer needs a deleter that calls that.",
+            phrase(allocation.created, "free_usm", "Free USM with sycl::free.")
+            + " A smart pointer needs a deleter that calls that function.",
             life_of_memory(allocation),
             location=access.location,
         )

@@ -2,7 +2,7 @@
 
 UR says that a free waits for such commands. SYCL does not, and neither do the Level Zero and
 native CPU adapters, where the next allocation gets memory that the device is still using. The
-rule also covers a pool's last release, unmaps, and a stream-ordered free that is not behind
+rule also covers a pool's last release, unmaps, and an enqueued free that is not ordered after
 every use.
 
 Bad:

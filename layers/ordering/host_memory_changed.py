@@ -1,4 +1,4 @@
-"""Host memory dies or changes while a copy that uses it is not known to be complete.
+"""Host memory is freed or changed while a copy that uses it is not known to be complete.
 
 A non-blocking copy reads its source, or writes its destination, at any time up to its
 completion. The CPU device often does so at once, and a GPU much later. The usual causes are a
@@ -31,7 +31,9 @@ from ..wording.races import how_to_wait, in_doubt
 
 rule = Rule("host-memory-changed", Severity.ERROR, __doc__)
 
-_MAY_BE_DEVICE = " A host task, or a kernel that cannot be read, may have written it in time."
+_MAY_BE_DEVICE = (
+    " A host task, or a kernel that cannot be read, may have written it, in the right order."
+)
 _FATES = {
     HostChange.REWRITTEN: "was overwritten or freed",
     HostChange.UNMAPPED: "was freed",
@@ -45,7 +47,7 @@ def check(changed: HostChanged, state: State, call: Call) -> Iterator[Problem]:
     problem = Problem(
         f"the {end} of a copy {_FATES[changed.how]} before the copy was known to be complete",
         f"Leave the {end} alive and unchanged until you {how_to_wait(changed.command)}.",
-        [Related("this had happened by", call)],
+        [Related("noticed by the time of this call", call)],
         location=changed.command.call,
         python_help=f"Leave the {end} alive and unchanged until you "
         f"{wait_in_python(changed.command.call)}.",

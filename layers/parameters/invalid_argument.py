@@ -5,10 +5,10 @@ Adapters check few of them, and may crash instead. Only the first condition that
 reported. docs/conditions.md counts what is covered.
 
 For OpenCL they come from its specification. A call is also reported if the driver refuses it with
-an error that only a broken rule can cause, such as `CL_MISALIGNED_SUB_BUFFER_OFFSET`.
+an error that only an invalid call can get, such as `CL_MISALIGNED_SUB_BUFFER_OFFSET`.
 
-SYCL allows more than UR does, and its runtime passes such arguments on. In a call that it makes, a
-size or a range of 0 is no finding, and any other breach is a note.
+SYCL allows more than UR does, and its runtime passes such arguments on. In a call made by SYCL, a
+size or a range of 0 is not reported, and any other invalid argument is a note.
 
 Bad:
 
@@ -44,7 +44,7 @@ def check(violation: Violation, state: State, call: Call) -> Iterator[Problem]:
     values = " and ".join(f"{name} is {value}" for name, value in violation.operands.items())
     yield Problem(
         f"{values}, and the specification forbids `{violation.condition}`",
-        f"Fix the argument. The call is to fail with {result}, "
+        f"Fix the argument. The call should fail with {result}, "
         f"but {phrase(call, 'implementation', 'an adapter')} need not check.",
         severity=Severity.NOTE if is_sycl else None,
         subject=violation.condition,
@@ -54,7 +54,7 @@ def check(violation: Violation, state: State, call: Call) -> Iterator[Problem]:
 
 @rule.on(NewBuffer)
 def check_origin(new: NewBuffer, state: State, call: Call) -> Iterator[Problem]:
-    """NVIDIA's driver takes any origin. It must suit one device of the context."""
+    """NVIDIA's driver takes any origin. OpenCL needs it aligned for some device of the context."""
     context = state.objects.context_of(new.part_of)
     devices = context.devices if context else ()
     answers = (each.answer("part alignment") if each else () for each in devices)

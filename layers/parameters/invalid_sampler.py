@@ -34,7 +34,7 @@ def check(sampler: NewSampler, state: State, call: Call) -> Iterator[Problem]:
     repeating = next((each for each in sampler.settings if each.repeats), None)
     if invalid and not is_forbidden(call, state):
         yield Problem(
-            f"{invalid.name} is {invalid.value}, which is no mode", "Use one of its enumerators."
+            f"{invalid.name} is {invalid.value}, which is not a mode", "Use one of its enumerators."
         )
     elif repeating and not sampler.is_normalized:
         yield Problem(

@@ -1,9 +1,9 @@
-"""A kernel uses a pointer to memory that its device, or the next one, cannot reach.
+"""A kernel uses a pointer to memory that its device, or a typical GPU, cannot reach.
 
 Plain host memory works on the CPU device, and faults on most GPUs. So it is a warning on every
 device, unless the program has asked for `usm_system_allocations` and was told yes. `--profile deep`
-also finds it behind a pointer that the kernel loads from memory. Another device's memory, while
-peer access is not enabled, is a warning if the program has asked about that, and else a note.
+also finds it behind a pointer that the kernel loads from memory. Another device's memory, without
+peer access enabled, is a warning if the program has queried peer access, and otherwise a note.
 
 Bad:
 
@@ -44,7 +44,7 @@ def check_peer(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
     device, memory = fact.device, fact.use.space
     if not isinstance(memory, Allocation) or not (owner := memory.device):
         return
-    # Sub-devices are counted, and share their parent's memory.
+    # Only sub-devices have reference counts, and they share their parent's memory.
     if (
         device.is_counted
         or owner.is_counted
@@ -69,7 +69,7 @@ def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
     is_placed = any(each.is_certain for each in use.footprints())
     if not is_placed and allocations.live_within(fact.pointer - NEAR, fact.pointer + NEAR):
         return
-    # Code that is not read may do nothing with the pointer.
+    # A kernel whose code urtrace cannot read may never use the pointer.
     is_likely = fact.is_read or bool(fact.device.answer("system memory access"))
     if is_likely or "gpu" in fact.device.answer("device type"):
         yield from _unreachable(fact, _HOST, is_likely, _TO_USM.format(usm(call)), call)

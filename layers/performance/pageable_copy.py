@@ -2,7 +2,7 @@
 
 A GPU cannot reach memory from `malloc` or `new`, so its driver stages each such copy through
 memory of its own, and the call may wait for that. The CPU device has no such step: there the
-finding tells what a GPU would gain on, and the time is the CPU's.
+finding shows where a GPU would gain, but the time in it was measured on the CPU.
 
 Bad:
 
@@ -32,19 +32,19 @@ rule = Rule("pageable-copy", Severity.NOTE, __doc__)
 
 
 @rule.on(PageableCopies)
-def check(waste: PageableCopies, state: State, call: Call) -> Iterator[Problem]:
-    types = waste.device.answer("device type") if waste.device else ()
-    caveat = " Only a GPU gains from that, and this device is none." * ("other" in types)
+def check(cost: PageableCopies, state: State, call: Call) -> Iterator[Problem]:
+    types = cost.device.answer("device type") if cost.device else ()
+    caveat = " Only a GPU gains from that, and this device is not a GPU." * ("other" in types)
     pin = phrase(
-        waste.first,
+        cost.first,
         "pin",
         "Allocate the host's side with malloc_host, or register it with prepare_for_device_copy.",
     )
     yield from advice(
-        waste,
+        cost,
         "large copies of the same pageable memory, again and again",
         pin + caveat,
         python_help="Keep the data on the device, or the host's side in pinned memory"
-        + phrase(waste.first, "python_pin", ' (usm_type="host")')
+        + phrase(cost.first, "python_pin", ' (usm_type="host")')
         + f".{caveat}",
     )

@@ -1,7 +1,7 @@
-"""A line makes a queue or a context again after the one that it made before has gone.
+"""A line keeps making a new queue or context, each after the last one was released.
 
-Both are meant to last. A new context also starts with no programs and no memory, so it may draw
-`repeated-build` too. One for each device does not count.
+Both are meant to last. A new context also starts with no programs and no memory, so it may cause
+`repeated-build` too. Making one for each device does not count.
 
 Bad:
 
@@ -27,14 +27,14 @@ rule = Rule("queue-in-loop", Severity.NOTE, __doc__)
 
 
 @rule.on(Remade)
-def check(waste: Remade, state: State, call: Call) -> Iterator[Problem]:
-    if waste.noun in ("queue", "context"):
+def check(cost: Remade, state: State, call: Call) -> Iterator[Problem]:
+    if cost.noun in ("queue", "context"):
         yield from advice(
-            waste,
-            f"a {waste.noun} is made and released again and again",
-            f"Make the {waste.noun} once, and pass it to the code that needs it.",
-            Related("released here", waste.ended),
-            python_help=f"Make one {waste.noun}, and give it to each function that needs one"
-            + phrase(waste.first, "python_pass_queue", ", as with sycl_queue=")
+            cost,
+            f"a {cost.noun} is made and released again and again",
+            f"Make the {cost.noun} once, and pass it to the code that needs it.",
+            Related("released here", cost.ended),
+            python_help=f"Make one {cost.noun}, and give it to each function that needs one"
+            + phrase(cost.first, "python_pass_queue", ", as with sycl_queue=")
             + ".",
         )

@@ -14,7 +14,7 @@ from ..wording.kernels import kernel_name
 
 _RULES = {True: "data-race", False: "possible-race"}  # by whether it is certain
 _PENDING_SHOWN = 6
-_DOUBT = " Native code has had this queue or event, and may have done that unseen."
+_DOUBT = " Native code shares this queue or event, and may have waited where urtrace cannot see."
 
 
 def a_command(command: Command) -> str:
@@ -22,7 +22,7 @@ def a_command(command: Command) -> str:
 
 
 def sites_of(command: Command, label: str, lines: Lines = ()) -> list[Related]:
-    """Where a command came from. The label says what it does, at these lines if it is a kernel."""
+    """Where a command came from. `label` says what it does, and `lines` where in its kernel."""
     name, at = kernel_name(command.kernel), in_kernel(command.call, lines)
     queue = f" on {command.queue}" if command.queue else ""
     event = f", as {command.event_name}" if command.event else ""
@@ -33,7 +33,7 @@ def sites_of(command: Command, label: str, lines: Lines = ()) -> list[Related]:
 
 
 def pending_sites(commands: list[Command]) -> list[Related]:
-    """Of the first few and the last few."""
+    """Where the first few and the last few of these commands came from."""
     half = _PENDING_SHOWN // 2
     shown = commands if len(commands) <= _PENDING_SHOWN else commands[:half] + commands[-half:]
     return [site for command in shown for site in sites_of(command, "that is pending")]

@@ -1,4 +1,4 @@
-"""UR and a toy API in one process, and the requests that a shim asks its checker."""
+"""UR and a toy API in one process, and the requests that a shim sends to its checker."""
 
 import json
 import subprocess

@@ -1,1 +1,1 @@
-"""APIs as data: each one's header read into a model, and the overlay that completes it."""
+"""The APIs: how each is found and injected, the model of its header, and its overlay."""

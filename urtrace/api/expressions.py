@@ -1,4 +1,4 @@
-"""Expressions: parses the C of a condition into the tree that the model keeps."""
+"""Expressions: parses an error condition, written in C, into the model's `Condition.tree`."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -11,7 +11,7 @@ _PARSER = CParser()
 
 
 def tree_of(code: str, constants: Mapping[str, int]) -> Any:
-    """Raises a ValueError if it is no expression."""
+    """Raises ValueError if the code is not a C expression."""
     try:
         return _tree(_syntax(code), constants)
     except ParseError as error:

@@ -46,7 +46,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
     ownership: str | None = None  # the header's "alloc", "retain" or "release"
     count: int = 0
     length: str | None = None  # the sibling that holds the length
-    written: str | None = None  # the output that says how much of the length was filled
+    written: str | None = None  # the output that says how many elements the call has written
     typed_by: str | None = None  # the sibling whose enumerator gives the type of the bytes
     when: tuple[str, int] | None = None  # a union member's tag, and the value that selects it
     offset: int = 0
@@ -76,7 +76,7 @@ class Type(Struct, frozen=True, omit_defaults=True):
 
 
 class Condition(Struct, frozen=True, array_like=True):
-    """When a call is to fail with this result."""
+    """A condition under which the specification says that a call fails, and with which result."""
 
     result: int
     text: str
@@ -88,13 +88,13 @@ class Function(Struct, frozen=True, omit_defaults=True):
     params: tuple[Field, ...]
     conditions: tuple[Condition, ...] = ()
     api: str = UR
-    result: str = "ur_result_t"  # its type
-    variant: str = ""  # tells it from another signature of the same name
-    errors: tuple[int, ...] = ()  # that its header lists, if that lists any
+    result: str = "ur_result_t"  # the name of its type
+    variant: str = ""  # a suffix that tells two signatures of one function apart
+    errors: tuple[int, ...] = ()  # the results that the header lists for it, if any
 
     @property
     def symbol(self) -> str:
-        """What the shim's C calls it."""
+        """Its name in the shim's generated C."""
         return self.name + self.variant
 
     @property
@@ -113,7 +113,7 @@ class Api(Struct, frozen=True):
         return Api(self.version, self.functions + other.functions, other.types | self.types)
 
     def chained_types(self) -> dict[int, str]:
-        """The structs that a `pNext` may point to, by the number each one starts with."""
+        """The structs that a `pNext` may point to, by the `stype` that each one starts with."""
         return {type.stype: name for name, type in self.types.items() if type.stype is not None}
 
 

@@ -1,4 +1,4 @@
-"""Operands of the overlay, such as `pRegion.size` or `propName=EMPTY`, found in one release."""
+"""Operands: finds an overlay's `pRegion.size` or `propName=EMPTY` in one release's model."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from urtrace.api.overlay import overlay
 
 _OPERAND = re.compile(r"(?P<paths>[^!=]*)(?:(?P<is_not>!?)=(?P<names>.+))?")
 
-Steps = tuple[tuple[int, Field], ...]  # each field on the way, with its position
+Steps = tuple[tuple[int, Field], ...]  # each field of a path, with its index among its siblings
 
 
 class OperandPath(NamedTuple):
@@ -25,7 +25,7 @@ class OperandPath(NamedTuple):
 def resolve(
     api: Api, function: Function, fields: tuple[Field, ...], operand: str
 ) -> OperandPath | None:
-    """None if this release lacks it. `fields` are the function's parameters, or a struct's."""
+    """None if the release lacks the operand. `fields` are parameters, or a struct's members."""
     parsed, current = _OPERAND.fullmatch(operand), overlay(function.api).current
     if not parsed:
         return None
@@ -54,7 +54,7 @@ def _steps(api: Api, function: Function, fields: tuple[Field, ...], path: str) -
 
 
 def _tested_types(api: Api, fields: tuple[Field, ...], field: Field) -> list[Type]:
-    """The bytes of an answer may have the type of any query."""
+    """The types in which to look for an enumerator. For a query's answer, those of all queries."""
     if field.shape is not Shape.BYTES or not field.typed_by:
         return [api.types[field.type]]
     queries = api.types[fields[index_of(fields, field.typed_by)].type].enumerators

@@ -64,7 +64,7 @@ class Description(NamedTuple):
     operands: dict[str, Operand]
 
     def parts(self) -> "list[Description]":
-        """Itself, and the effects inside it."""
+        """This effect, and all the effects inside it."""
         found = [self]
         for operand in self.operands.values():
             for each in operand if isinstance(operand, list) else [operand]:
@@ -78,8 +78,8 @@ class Meaning(Struct, frozen=True, forbid_unknown_fields=True):
     creates_on_failure: bool = False  # a failed call may still return a handle
     any_context: bool = False  # its handles may belong to different contexts
     unused: str | None = None  # a parameter that may be anything, whatever the header says
-    needs_memory: bool = False  # any failure may be for lack of it
-    counts_memory: str | bool = False  # it tells how much is in use, always or on a condition
+    needs_memory: bool = False  # any failure may mean that memory has run out
+    counts_memory: str | bool = False  # it reports memory in use, always or on this condition
 
     def part(self, *kinds: str) -> Description | None:
         parts = self.effect.parts() if self.effect else ()
@@ -87,7 +87,7 @@ class Meaning(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Results(Struct, frozen=True, forbid_unknown_fields=True):
-    """Patterns for the names of results."""
+    """What an API's result codes mean. Most fields are patterns for their names."""
 
     prefix: str = ""
     expected: str = ""  # a feature is missing, or a search has found nothing
@@ -99,10 +99,10 @@ class Results(Struct, frozen=True, forbid_unknown_fields=True):
     bad_handle: dict[str, str] = {}  # by noun, and "" for the rest
     breach: str = ""  # only a program that breaks the specification gets one of these
     breach_of_command: str = ""
-    uneven_groups: str = ""  # the name of the one for a work-group that does not divide the range
+    uneven_groups: str = ""  # the result if a work-group does not divide the range
     cures: dict[str, str] = {}  # the help for a breach, by the name of its result
     refusals: dict[str, str] = {}  # its own name for each `refusal` of a rule, where that differs
-    forced: dict[str, list[str]] = {}  # by functions: the first that a header lists is for --fail
+    forced: dict[str, list[str]] = {}  # by function: --fail takes the first that its header lists
 
 
 class Comparing(Struct, frozen=True, forbid_unknown_fields=True):
@@ -134,7 +134,7 @@ class Overlay(Struct, frozen=True, forbid_unknown_fields=True):
     indirect: dict[str, tuple[int, int] | None] = {}
     untyped: dict[str, tuple[str, ...]] = {}
     union_members: dict[str, str] = {}
-    annotations: dict[str, Any] = {}  # for the reader of a header that has none
+    annotations: dict[str, Any] = {}  # what the header reader needs, if the header lacks it
 
     def is_indirect(self, owner: str, field: str, version: tuple[int, int]) -> bool:
         until = self.indirect.get(f"{owner}.{field}", (0, 0))
@@ -179,7 +179,7 @@ def word_for(type_name: str, type: Type, value: int) -> str | int | None:
 
 @cache
 def _meaning(api: str, name: str, params: tuple[Field, ...]) -> Meaning:
-    """A function that is newer than the overlay is taken at its header's word."""
+    """For a function that is newer than the overlay, only its header's annotations count."""
     known = overlay(api)
     entry = known.functions.get(known.current(name), {})
     effect = _description({key: value for key, value in entry.items() if key[0].isupper()})

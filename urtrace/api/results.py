@@ -8,7 +8,7 @@ from urtrace.api.registry import APIS
 
 
 class ResultCodes:
-    """Those that one function can return."""
+    """The result codes of one function."""
 
     def __init__(self, api: Api, function: Function) -> None:
         self.name_of = api.types[function.result].name_of
@@ -27,7 +27,7 @@ class ResultCodes:
         return frozenset(n for name, n in self._names.items() if pattern.fullmatch(name))
 
     def blames_a_value(self, result: int) -> bool:
-        """Whether it calls an argument invalid, rather than a feature missing."""
+        """Whether the result says that an argument is invalid, not that a feature is missing."""
         return bool(re.fullmatch(self._results.bad_value, self.name_of(result)))
 
     def for_bad_handle(self, noun: str) -> str:
@@ -35,17 +35,17 @@ class ResultCodes:
         return names.get(noun, names.get("", "")).format(noun.upper())
 
     def refusal(self, name: str) -> int | None:
-        """The result of this name, or else one for a bad value."""
+        """The code that --guard returns: the one with this name, or else one for a bad value."""
         name = self._results.refusals.get(name, name)
         return self._names.get(name) or min(self.matching(self._results.bad_value), default=None)
 
     @property
     def errors(self) -> dict[str, int]:
-        """All of its API's, by their names without the start that they share."""
+        """All the errors of the function's API, by their names without the common prefix."""
         return {bare_error(name): n for name, n in self._names.items() if n}
 
     def fitting_error(self) -> int | None:
-        """That with which it is most likely to fail by no fault of its caller's, if it can."""
+        """The default error of --fail: the likeliest for a valid call. None if it cannot fail."""
         function, forced = self._function, self._results.forced
         names = next((each for key, each in forced.items() if re.fullmatch(key, function.name)), ())
         known = (self._names[name] for name in names if name in self._names)

@@ -17,7 +17,7 @@ from urtrace.trace.call import Call
 
 
 class Word(Struct, gc=False):
-    """A value that has a name. Its role says how to paint it."""
+    """A value that is shown by a name. Its role decides its colour."""
 
     role: str
     text: str
@@ -37,7 +37,7 @@ _FORMATS = {
 
 
 class Arguments:
-    """Ask while the call is made: later, its handles and pointers may name other things."""
+    """Decode a call while it is being checked: later, its handles and pointers may be reused."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -178,7 +178,7 @@ def written(members: Members, paint: Paint = unpainted) -> str:
 
 
 def as_data(value: Value) -> Any:
-    """Whole, in the types of JSON."""
+    """As JSON data, with nothing cut short."""
     if isinstance(value, dict):
         return {name: as_data(member) for name, member in value.items()}
     if isinstance(value, list):
@@ -212,7 +212,7 @@ def _text(value: Value, paint: Paint) -> str:
 
 
 def _without_stype(element: Value) -> Value:
-    """In an array it is the same long name again and again."""
+    """Leaves out an array element's `stype`, which would repeat the same long name."""
     if not isinstance(element, dict):
         return element
     return {name: member for name, member in element.items() if name != STRUCT_TAG}

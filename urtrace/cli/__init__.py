@@ -53,7 +53,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="urtrace")
 def main() -> None:
-    """Trace a program's Unified Runtime calls, and find its bugs.
+    """Trace a program's Unified Runtime and OpenCL calls, and find its bugs.
 
     `urtrace ./app` is short for `urtrace trace ./app`.
     """

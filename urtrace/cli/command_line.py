@@ -1,4 +1,4 @@
-"""The traced command's words: what they say about its run."""
+"""The traced command line: which files it names, and whether it runs only some tests."""
 
 import os
 import re
@@ -30,7 +30,7 @@ def files_named(command: Sequence[str]) -> Iterator[Path]:
 
 
 def selects_tests(command: Sequence[str]) -> bool:
-    """Whether it tells a test runner to leave some out. urtrace's pytest plugin knows more."""
+    """Whether the command has CTest or pytest run only some tests, as far as its flags show."""
     words = _shell_words(command)
     return any(
         any(map(flags.match, words[at + 1 :]))
@@ -40,7 +40,7 @@ def selects_tests(command: Sequence[str]) -> bool:
 
 
 def _shell_words(command: Sequence[str]) -> list[str]:
-    """Any word may be text for a shell."""
+    """Splits each word as a shell would, since any may be the script of an `sh -c`."""
     words: list[str] = []
     for word in command:
         lexer = shlex.shlex(word, posix=True, punctuation_chars=True)

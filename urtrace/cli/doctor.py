@@ -41,7 +41,7 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
 
     can_build = examine("C compiler", lambda: shlex.join(find_compiler()))
     examine("symbolizer", _symbolizer, "warning")
-    examine("page traps", _page_traps, "warning")
+    examine("protection", _page_protection, "warning")
     examine("watchpoints", _watchpoints, "warning")
     target = RunTarget(words, runtime, headers)
     try:
@@ -71,20 +71,20 @@ def _source_tools() -> str:
     )
 
 
-def _page_traps() -> str:
+def _page_protection() -> str:
     if platform.machine() != "x86_64":
         raise InputError("--profile deep sees the host's own accesses only on x86-64.")
-    return "--profile deep protects USM, and the inner pages of plain memory"
+    return "--profile deep protects the pages of USM, and the whole pages of plain memory"
 
 
 def _watchpoints() -> str:
-    _page_traps()
+    _page_protection()
     command = [sys.executable, "-Pm", "urtrace.shim.watchpoints"]
     probe = subprocess.run(command, capture_output=True, text=True, check=False)
     if not probe.returncode:
-        return "--profile deep watches small variables, and the ends of plain memory"
+        return "--profile deep watches small variables, and partial pages of plain memory"
     raise InputError(
-        f"perf_event_open is refused ({probe.stderr.strip() or 'it kills its caller'}), so "
+        f"perf_event_open is refused ({probe.stderr.strip() or 'it kills the calling process'}), so "
         "--profile deep misses small variables. It needs Linux 5.19, kernel.perf_event_paranoid "
         "of 2 or less, and in a container CAP_PERFMON."
     )

@@ -29,7 +29,7 @@ from urtrace.views.tracks import TimelineWriter
     required=True,
     type=options.PATH,
     metavar="FILE",
-    help="A timeline if it ends in .pftrace or .json, and a graph if in .dot.",
+    help="A timeline if it ends in .pftrace or .json, or a graph if it ends in .dot.",
 )
 @options.profile
 @options.config

@@ -24,7 +24,7 @@ _FLAGS = (
     _list("--exclude", "exclude", "Not these functions.", metavar="GLOB"),
     _list("--thread", "threads", "Only this thread: 2 for t2.", type=int, metavar="N"),
     _list("--process", "processes", "Only this process.", type=int, metavar="PID"),
-    _list("--test", "tests", "Only tests whose names hold or match this.", metavar="NAME"),
+    _list("--test", "tests", "Only tests whose names contain or match this.", metavar="NAME"),
     _flag("--calls", "calls", "Only these calls: 100..200.", metavar="RANGE"),
     _list("--object", "objects", "Only calls that name this object: event#12.", metavar="NAME"),
     _switch("--failures", "failures", "Only calls that failed or have a finding."),
@@ -32,7 +32,7 @@ _FLAGS = (
     _list(
         "--around", "around", "Only calls near this rule's findings; '*' for all.", metavar="RULE"
     ),
-    _flag("--context", "context", "How many calls are near.", default=5, show_default=True),
+    _flag("--context", "context", "The distance for --around.", default=5, show_default=True),
     _switch("--stacks", "stacks", "Show where each call was made."),
     _switch("--json", "json", "Print JSON: for the log, a line for each call."),
 )

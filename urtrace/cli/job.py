@@ -41,7 +41,7 @@ class Job:
         inputs: Iterable[Path] = (),
         **settings: Any,
     ) -> None:
-        """Refuses now what would go wrong later. `settings` beat the config's, unless None."""
+        """Checks the options before anything runs. `settings` override the config, unless None."""
         if write_baseline and ranks.is_one_of_many():
             raise InputError(
                 "one rank cannot write the baseline of all. Record with --trace DIR, "
@@ -102,7 +102,7 @@ class Job:
         return "".join(f"{line}\n" for line in github.annotations(self.verdict))
 
     def write_files(self) -> None:
-        """One that cannot be written does not keep the others back."""
+        """Write the reports and the baseline. If one fails, the others are still written."""
         with contextlib.ExitStack() as writes:
             for path in self._reports:
                 writes.callback(write_report, path, self.verdict)

@@ -21,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class _Path(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        """A shell leaves the `~` of `--baseline=~/b.yaml`, and a CI job that of a variable."""
+        """A shell does not expand the `~` in `--baseline=~/b.yaml`, nor a CI job in a variable."""
         return super().convert(os.path.expanduser(value), param, ctx)
 
 
@@ -58,7 +58,11 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(options), command)
 
 
-profile = _option("--profile", type=click.Choice(PROFILES), help="What runs and what fails.")
+profile = _option(
+    "--profile",
+    type=click.Choice(PROFILES),
+    help="Which checks to run, and which findings fail the run.",
+)
 config = _file("--config", help="Use this file, and not the nearest urtrace.yaml.")
 runtime = _option("--runtime", type=PATH, metavar="PREFIX", help="Where the runtime is installed.")
 _HEADERS = " or ".join(api.header_names[0] for api in INJECTED_APIS)
@@ -90,7 +94,7 @@ tracing = _together(
         "--redzone",
         type=click.IntRange(0, MAX_REDZONE),
         metavar="BYTES",
-        help="Watch this many bytes after each allocation.",
+        help="Pad each allocation with this many bytes, and report writes to them.",
     ),
     _option(
         "--hang-after",

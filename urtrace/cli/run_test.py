@@ -28,7 +28,7 @@ from urtrace.terminal.text import say
 # cmake/wrap-tests.cmake sets this variable, and has CTest look for this line.
 _PROPERTIES = "URTRACE_TEST_PROPERTIES"
 _FAILURE = "urtrace has failed this test"
-# With these, CTest may take any status and any output for a pass or a skip, but never a signal.
+# With these, any status or output may count as a pass or a skip. Only death by a signal fails.
 _LENIENT = {"WILL_FAIL", "SKIP_RETURN_CODE", "SKIP_REGULAR_EXPRESSION"}
 _CONFIGURATIONS = ("Release", "Debug", "MinSizeRel", "RelWithDebInfo")
 
@@ -41,15 +41,15 @@ _CONFIGURATIONS = ("Release", "Debug", "MinSizeRel", "RelWithDebInfo")
 )
 @click.argument("words", nargs=-1, type=click.UNPROCESSED)
 def command(words: tuple[str, ...]) -> None:
-    """The words are the test's name, CTest's own PATH and configuration, and those of `run`."""
+    """The words are the test's name, CTest's own PATH and configuration, and then `run`'s own."""
     name, path, configuration, *rest = words
     properties = set(os.environ.pop(_PROPERTIES, "").split())
     os.environ["URTRACE_TEST"] = name
-    # The test may have a PATH of its own, which is not for finding its program or urtrace's tools.
+    # The test keeps any PATH of its own, but its program and urtrace's tools are found in CTest's.
     test = original_environment(), configuration
     os.environ["PATH"] = path
 
-    # A pattern for the test's output must not meet urtrace's.
+    # CTest's patterns for the test's output must not match what urtrace prints.
     withheld, has_patterns = io.StringIO(), any("EXPRESSION" in each for each in properties)
     with contextlib.redirect_stderr(withheld if has_patterns else sys.stderr):
         verdict = _verdict_of(rest, test)
@@ -67,7 +67,7 @@ def command(words: tuple[str, ...]) -> None:
 
 
 def _verdict_of(words: list[str], test: tuple[dict[str, str], str]) -> Verdict | None:
-    """None if the test could not be run or checked, for a reason that has been given."""
+    """None if the test could not be run or checked, after printing why."""
     try:
         verdict: Verdict = _check.main(words, "urtrace run", standalone_mode=False, obj=test)
         return verdict

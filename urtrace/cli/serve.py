@@ -42,7 +42,7 @@ class _RunnersService(Service):
         if not isinstance(request, messages.Conclude):
             return super().answer(request)
         self.has_concluded = True
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # pytest's must not cut the clean-up short
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # pytest sends one, during the clean-up
         # A server that a fixture started may well run until pytest exits.
         servers = {each.check.pid for each in self.follower.processes} - self.runners
         self.follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += len(servers)

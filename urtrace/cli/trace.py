@@ -31,9 +31,13 @@ _USUAL_FOLDERS = (".", "../lib", "/lib", "/usr/local/lib", "/usr/lib")  # as in 
 
 
 @click.command("trace", context_settings={"allow_interspersed_args": False})
-@click.option("--filter", "pattern", metavar="REGEX", help="Only functions that match it whole.")
+@click.option(
+    "--filter", "pattern", metavar="REGEX", help="Only functions whose whole name matches."
+)
 @click.option("--profiling", is_flag=True, help="Print how long each call took.")
-@click.option("--time-unit", type=click.Choice([*UNITS, "auto"]), default="auto", help="Its unit.")
+@click.option(
+    "--time-unit", type=click.Choice([*UNITS, "auto"]), default="auto", help="For --profiling."
+)
 @click.option("--json", is_flag=True, help="Write the Trace Event Format.")
 @click.option("--file", type=options.PATH, metavar="FILE", help="Write here, not to stderr.")
 @click.option("--stdout", is_flag=True, help="Write to stdout, not to stderr.")
@@ -42,7 +46,7 @@ _USUAL_FOLDERS = (".", "../lib", "/lib", "/usr/local/lib", "/usr/lib")  # as in 
 @click.option("--adapter", "adapters", multiple=True, metavar="FILE", help="Use this adapter.")
 @click.option("--mock", is_flag=True, help=f"Use {_MOCK}.")
 @click.option("--libpath", multiple=True, type=options.PATH, help="Look for adapters here.")
-@click.option("--recursive", is_flag=True, help="Look in its subfolders too.")
+@click.option("--recursive", is_flag=True, help="Look in the subfolders of --libpath too.")
 @options.runtime
 @options.headers
 @click.argument("words", metavar="COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
@@ -87,26 +91,26 @@ def command(
 
 
 def _trace(target: RunTarget, style: PlainStyle, destination: Path, verdict: Verdict) -> None:
-    """Once the command has run, a failed write is a gap, and the status stays the command's."""
+    """If a write fails once the command has run, the trace is incomplete. That is no bad input."""
     has_run = False
     try:
         with outputs.replacing(destination) as stream:
             tracer = PlainTracer(stream, style, is_shown=outputs.is_stream(destination))
             try:
                 run_command(target, Session(verdict, tracer))
-            except OSError as error:  # which is not the destination's
+            except OSError as error:  # `replacing` would blame the destination for it
                 raise InputError(complaint_of(error)) from error
             has_run = True
             tracer.close()
     except InputError as error:
         if not has_run:
             raise
-        if not isinstance(error.__cause__, BrokenPipeError):  # a reader such as `head` may go
+        if not isinstance(error.__cause__, BrokenPipeError):  # a reader such as `head` may quit
             verdict.gaps.append(str(error))
 
 
 def _require_program(name: str) -> None:
-    """A word that names no program may be a command of urtrace's, misspelt."""
+    """A word that names no program may be a misspelt command of urtrace's."""
     group = click.get_current_context().find_root()
     commands = group.command.list_commands(group) if isinstance(group.command, click.Group) else []
     if not (shutil.which(name) or os.path.exists(name)) and (nearest := closest(name, commands)):

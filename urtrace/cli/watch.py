@@ -19,7 +19,7 @@ from urtrace.terminal.text import say
 from urtrace.trace.live import LiveLog
 
 _LOCK_DESCRIPTOR = 3
-_NAPS_FOR_LOG = 2500
+_POLLS_FOR_LOG = 2500
 
 
 @click.command("watch", hidden=True)
@@ -30,9 +30,9 @@ def command(folder: Path) -> None:
     try:
         job: Job | None = None
         with _complaining():
-            job = _plan.main([], "urtrace", standalone_mode=False)
+            job = _new_job.main([], "urtrace", standalone_mode=False)
         spool.publish(job.config.shim_settings() if job else {})
-        for _ in range(_NAPS_FOR_LOG):
+        for _ in range(_POLLS_FOR_LOG):
             for path in spool.new_logs():
                 log = LiveLog(path)
                 return log.answer(_check(log, job, spool))
@@ -56,7 +56,7 @@ def _complaining() -> Iterator[None]:
 @click.command
 @options.tracing
 @options.checking
-def _plan(reports: tuple[Path, ...], **given: Any) -> Job:
+def _new_job(reports: tuple[Path, ...], **given: Any) -> Job:
     """Each process has its own checker, so `%p` in a report's name keeps their reports apart."""
     own = [Path(str(path).replace("%p", str(os.getpid()))) for path in reports]
     job = Job(own, **given, command=_program_words())

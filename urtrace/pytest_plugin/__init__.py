@@ -1,4 +1,4 @@
-"""`pytest --urtrace`. pytest loads this in every run, so it does and imports little until asked."""
+"""The plugin for `pytest --urtrace`. Every pytest run loads it, so it imports little until used."""
 
 import os
 from collections.abc import Generator
@@ -31,7 +31,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("urtrace")
     group.addoption("--urtrace", action="store_true", default=None, help=help)
     group.addoption(
-        "--no-urtrace", action="store_false", dest="urtrace", default=None, help="don't"
+        "--no-urtrace",
+        action="store_false",
+        dest="urtrace",
+        default=None,
+        help="do not check the calls",
     )
     help = "fail each test that does not free what it allocates"
     parser.addini("urtrace_leaks", help, type="bool", default=False)

@@ -1,4 +1,4 @@
-"""The hooks of a session that is being checked."""
+"""Session hooks: start the checker, tell it of each test, and fail the tests with findings."""
 
 import gc
 import os
@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from urtrace.pytest_plugin.link import CheckerLink
-from urtrace.pytest_plugin.marker import Wishes, wishes_of
+from urtrace.pytest_plugin.marker import Marker, marker_of
 from urtrace.pytest_plugin.watcher import Watcher
 from urtrace.run.messages import (
     CheckLeaks,
@@ -40,7 +40,7 @@ class SessionHooks:
         self._ignores_flags = bool(flags) and not self._link.is_own
         self._checks_leaks = checks_leaks
         self._test = ""
-        self._wishes = Wishes()
+        self._marker = Marker()
         self._findings: list[ShownFinding] | None = None  # of a phase that is yet to be reported
         self._summary: list[str] = []
 
@@ -58,19 +58,19 @@ class SessionHooks:
         # The name goes into the environment, which has limits.
         name = item.nodeid[:_MAX_NAME].replace("\0", "")
         self._test = name.encode(errors="backslashreplace").decode()
-        self._wishes = wishes = wishes_of(item, self._link.rules, self._checks_leaks)
-        self._link.enter_test(self._test, [*wishes.expect, *wishes.ignore])
+        self._marker = marker = marker_of(item, self._link.rules, self._checks_leaks)
+        self._link.enter_test(self._test, [*marker.expect, *marker.ignore])
         yield
         self._link.leave_test()
 
     def pytest_runtest_setup(self) -> None:
-        if self._wishes.mistake:
-            pytest.fail(f"the urtrace marker is wrong: {self._wishes.mistake}", pytrace=False)
+        if self._marker.mistake:
+            pytest.fail(f"the urtrace marker is wrong: {self._marker.mistake}", pytrace=False)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_call(self) -> Wrapper:
-        before = self._link.ask(CountCalls(os.getpid()), int) if self._wishes.leaks else None
-        with self._link.forcing(self._wishes.fail) if self._wishes.fail else nullcontext():
+        before = self._link.ask(CountCalls(os.getpid()), int) if self._marker.leaks else None
+        with self._link.forcing(self._marker.fail) if self._marker.fail else nullcontext():
             outcome = yield
         # A failure's traceback keeps the test's variables alive.
         if before is not None and not outcome.excinfo:
@@ -91,10 +91,10 @@ class SessionHooks:
         failures = [finding.text for finding in findings if finding.fails]
         if report.when == "call" and report.passed:
             fired = {name for finding in findings for name in (finding.rule, finding.family)}
-            missed = [n for n in self._wishes.expect if self._link.rules[n] and n not in fired]
+            missed = [n for n in self._marker.expect if self._link.rules[n] and n not in fired]
             failures += [f"urtrace: {name} was expected, and did not fire" for name in missed]
-        if report.when == "call" and self._wishes.fail and not report.skipped:
-            unmet = self._link.ask(GetUnmet(self._test, self._wishes.fail), list[str])
+        if report.when == "call" and self._marker.fail and not report.skipped:
+            unmet = self._link.ask(GetUnmet(self._test, self._marker.fail), list[str])
             failures += [f"urtrace: {reason}" for reason in unmet or ()]
         if not failures:
             return

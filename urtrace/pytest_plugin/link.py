@@ -1,4 +1,4 @@
-"""pytest's link to the checker and to the shim."""
+"""The link: how pytest starts the checker, and talks to it and to the shim."""
 
 import contextlib
 import ctypes
@@ -60,7 +60,7 @@ class CheckerLink:
 
     @contextlib.contextmanager
     def forcing(self, failures: Sequence[str]) -> Iterator[None]:
-        """They are in the environment, for the test's subprocesses to inherit."""
+        """Make these calls fail. The list goes in the environment, for subprocesses to inherit."""
         try:
             with pytest.MonkeyPatch.context() as environment:
                 environment.setenv("URTRACE_TEST_FAIL", " ".join(failures))
@@ -70,7 +70,7 @@ class CheckerLink:
             self._shim.urtraceTestChanged()
 
     def leave_test(self) -> None:
-        """This pytest may itself be part of a test."""
+        """Go back to the outer test, if this pytest is itself run by one."""
         name, ignores = self._outer
         self.enter_test(name, [ignores])
 

@@ -1,4 +1,4 @@
-"""Markers: what those of a test, its class and its module ask of urtrace."""
+"""The `urtrace` marker: combines those of a test, its class and its module."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ _KEYS = ("expect", "ignore", "leaks", "fail")
 
 
 @dataclass
-class Wishes:
+class Marker:
     expect: list[str] = field(default_factory=list)
     ignore: list[str] = field(default_factory=list)
     leaks: bool = False
@@ -20,28 +20,28 @@ class Wishes:
     mistake: str | None = None
 
 
-def wishes_of(item: pytest.Item, rules: Collection[str], leaks: bool) -> Wishes:
+def marker_of(item: pytest.Item, rules: Collection[str], leaks: bool) -> Marker:
     """Rules and failures add up, and the nearest marker decides about leaks."""
-    wishes = Wishes(leaks=leaks)
-    for marker in reversed(list(item.iter_markers("urtrace"))):
-        if marker.args:
-            return Wishes(mistake="it takes only keywords: expect=, ignore=, leaks= and fail=.")
-        for key, value in marker.kwargs.items():
+    marker = Marker(leaks=leaks)
+    for mark in reversed(list(item.iter_markers("urtrace"))):
+        if mark.args:
+            return Marker(mistake="it takes only keywords: expect=, ignore=, leaks= and fail=.")
+        for key, value in mark.kwargs.items():
             if key not in _KEYS:
                 return _misspelt("keyword", key, _KEYS)
             if key == "leaks":
-                wishes.leaks = bool(value)
+                marker.leaks = bool(value)
                 continue
             for name in map(str, value if isinstance(value, list | tuple | set) else [value]):
                 if key != "fail" and rules and name not in rules:
                     return _misspelt("rule or family", name, rules)
-                getattr(wishes, key).append(name)
+                getattr(marker, key).append(name)
     try:
-        forced_failures(wishes.fail)
+        forced_failures(marker.fail)
     except ValueError as error:
-        return Wishes(mistake=f"{error}.")
-    return wishes
+        return Marker(mistake=f"{error}.")
+    return marker
 
 
-def _misspelt(kind: str, name: str, valid: Collection[str]) -> Wishes:
-    return Wishes(mistake=f"there is no {kind} {name}. {suggestion(name, valid)}")
+def _misspelt(kind: str, name: str, valid: Collection[str]) -> Marker:
+    return Marker(mistake=f"there is no {kind} {name}. {suggestion(name, valid)}")

@@ -1,4 +1,4 @@
-"""Test selection: tells the checker which tests did not run, so that their entries stay."""
+"""Test selection: tells the checker which tests did not run, so a baseline keeps their entries."""
 
 import contextlib
 import os
@@ -68,7 +68,7 @@ def _expanded(config: pytest.Config, pattern: str) -> list[Path]:
 
 
 def _test_files(root: Path, given: list[Path], config: pytest.Config) -> Iterator[Path]:
-    """Those that are in or under none of the given paths."""
+    """The test files under `root` that none of the given paths includes."""
 
     def fits(name: str, setting: str) -> bool:
         return any(fnmatch(name, os.path.basename(each)) for each in config.getini(setting))

@@ -1,4 +1,4 @@
-"""The `urtrace` fixture's value."""
+"""The watcher: the value of the `urtrace` fixture, which lists a test's calls and findings."""
 
 from fnmatch import fnmatchcase
 from typing import TypeVar

@@ -20,7 +20,7 @@ _NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile dee
 
 
 def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:
-    """These of its findings, and the summary of them all."""
+    """The given findings, and then the summary of the whole verdict."""
     limit = verdict.config.limits.shown_findings
     for finding in findings[:limit]:
         yield from finding_lines(finding, verdict, paint)
@@ -31,7 +31,7 @@ def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> It
 
 
 def shortfalls(verdict: Verdict) -> list[str]:
-    """Why a lack of findings would prove nothing."""
+    """The reasons why the run is incomplete, so that having no findings proves nothing."""
     return [*verdict.gaps, *["nothing was traced"] * verdict.is_empty]
 
 

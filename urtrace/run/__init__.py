@@ -1,1 +1,1 @@
-"""Runs: the processes of one, followed live or read from a trace."""
+"""Runs: starting a command and checking its processes, live or from a saved trace."""

@@ -15,7 +15,7 @@ from urtrace.terminal.errors import InputError
 _ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 _FORWARDED = {*_ENDING, signal.SIGALRM, signal.SIGUSR1, signal.SIGUSR2}
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-_SENT_BY_KERNEL = 0x80  # as by a terminal, which signals the program too
+_SENT_BY_KERNEL = 0x80  # such as Ctrl-C, which the terminal sends to the program too
 _SET_CHILD_SUBREAPER = 36
 
 
@@ -80,7 +80,7 @@ class UserCommand:
         return self.status is None
 
     def orphans(self) -> set[int]:
-        """What the command, which has ended, left running."""
+        """The processes that the command left running when it ended."""
         return _children() - self._inherited
 
     def _forward_signals(self) -> None:

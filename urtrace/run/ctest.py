@@ -11,8 +11,8 @@ from urtrace.trace.records import UnderCtest
 
 
 def name_of_test(ctest: UnderCtest) -> str | None:
-    """None unless just one fits. A script's interpreter stands before the test's command, and a
-    launcher such as `env` is gone from it."""
+    """None unless exactly one test matches. The process's command may have gained an interpreter
+    at its start, or lost a launcher such as `env`, so the ends of the commands are compared too."""
     words, tests = tuple(map(os.fsdecode, ctest.command)), _tests(ctest.program, ctest.folder)
     names = tests.get(words) or [
         name
@@ -27,7 +27,7 @@ def name_of_test(ctest: UnderCtest) -> str | None:
 
 @cache
 def _tests(program: bytes, folder: bytes) -> dict[tuple[str, ...], list[str]]:
-    """They are listed from another folder, since that replaces the log of the running tests."""
+    """The tests by command. Listing them in their own folder would overwrite CTest's log there."""
     tests: dict[tuple[str, ...], list[str]] = {}
     with contextlib.suppress(OSError, ValueError), tempfile.TemporaryDirectory() as outer:
         Path(outer, "build").symlink_to(os.fsdecode(folder))

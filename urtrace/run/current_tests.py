@@ -1,4 +1,4 @@
-"""Current tests: which one a subprocess works for, once the one that started it has ended."""
+"""Current tests: which test a subprocess belongs to, after the test that started it has ended."""
 
 from urtrace.run.follower import FollowedProcess
 from urtrace.trace.records import Test

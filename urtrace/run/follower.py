@@ -66,7 +66,7 @@ class FollowedProcess:
     def drain(self) -> int:
         """How many bytes were new."""
         unread, self._unread, size = self._unread, Batch(0, b""), 0
-        # What is only saved is taken whole, which leaves more of the machine to the program.
+        # Records that are saved and not checked are read in one batch, which takes less CPU time.
         new = self.log.batches() if self._is_decoded else [self.log.read()]
         for batch in itertools.chain([unread], new):
             if batch.length:
@@ -86,11 +86,11 @@ class FollowedProcess:
             terminal.flush()
 
     def enter_test(self, test: records.Test) -> None:
-        """As if the process had said so itself."""
+        """Add the record of a new test, as if the process had logged it."""
         self._add(test)
 
     def end(self, is_spared: bool = False) -> None:
-        """A spared process may still be running, and what it leaves behind is no leak."""
+        """A spared process, such as a test runner, may still run, and is not checked for leaks."""
         is_cut, exited = self.log.is_running, self.log.exited
         lost = self.log.lost_records or (is_cut and not is_spared)
         self.drain()
@@ -118,20 +118,22 @@ class FollowedProcess:
             self.check.feed(batch)
         else:
             self.check.checker.calls = self.log.calls
-            if SOURCE_TOPIC in batch.data:  # a trace needs what only the build's call can tell
-                questions = (each for each in batch.decode() if type(each) is records.Request)
-                self.check.checker.questions += questions
+            if (
+                SOURCE_TOPIC in batch.data
+            ):  # a trace needs the dialect, so such requests get replies
+                requests = (each for each in batch.decode() if type(each) is records.Request)
+                self.check.checker.questions += requests
 
     def _answer(self) -> None:
-        """Give the threads that wait for the checker what they wait for."""
+        """Reply to the shim's requests, and wake the threads that wait for the replies."""
         checker = self.check.checker
         if self.check.has_stopped:
             self.log.lose_reply()
         while checker.questions:
-            question = checker.questions.pop()
-            if payload := self._reply_to(question):
+            request = checker.questions.pop()
+            if payload := self._reply_to(request):
                 try:
-                    self.log.reply(question, payload)
+                    self.log.reply(request, payload)
                 except OSError:
                     checker.state.unchecked[Unchecked.REPLIES_LOST] += 1
                     self.log.lose_reply()
@@ -139,10 +141,10 @@ class FollowedProcess:
         for record in self._builds.take_records():
             self._add(record)
 
-    def _reply_to(self, question: records.Request) -> bytes:
-        if question.topic == SOURCE_TOPIC:
-            return self._builds.reply(question)
-        return REPLIERS[question.topic](self.check, question)
+    def _reply_to(self, request: records.Request) -> bytes:
+        if request.topic == SOURCE_TOPIC:
+            return self._builds.reply(request)
+        return REPLIERS[request.topic](self.check, request)
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:
@@ -161,9 +163,9 @@ class Follower:
         self.session = session
         self.search = search
         self.processes: list[FollowedProcess] = []
-        self.spared: set[int] = set()  # test runners, whose exits are not this checker's to judge
+        self.spared: set[int] = set()  # test runners, which outlive this checker
         self.on_start: Callable[[FollowedProcess], None] = lambda process: None
-        # What is true of the run, and of no process that it has followed.
+        # The gaps and the unchecked work that belong to the whole run, and not to one process.
         self.gaps: list[str] = []
         self.unchecked = Counts()
         self._trace, self._run = trace, secrets.token_hex(8)
@@ -199,7 +201,7 @@ class Follower:
             self._close_trace(self._trace)
 
     def _begin(self, log: LiveLog) -> None:
-        """The command has its own limits by now, so this process may raise its."""
+        """Follow a new log. The command has started, so it does not inherit the raised limit."""
         _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
         if log.descriptor >= max(limit - _SPARE_DESCRIPTORS, limit // 2) and log.is_alive:
@@ -234,7 +236,7 @@ class Follower:
         for pid in self.spool.unopened_logs():
             yield f"process {pid}: it could not open its log"
         if self.spool.was_refused:
-            yield "a process was refused, for the reason that it gave"
+            yield "the shim refused to run a process, and printed why"
         for number, (program, cause) in self.search.found().items():
             yield f"process {number} ({program}): {cause}"
         forcing = self.session.forcing

@@ -1,4 +1,4 @@
-"""Forcing: counts each process's calls, and says which of them are to fail."""
+"""Forced failures: counts each process's calls, and says which of them --fail makes fail."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,20 +15,20 @@ Key = tuple[str | None, ForcedFailure]  # with its test, unless it is for the wh
 class Forcing:
     def __init__(self, texts: Sequence[str]) -> None:
         self.of_run = forced_failures(texts)
-        self.api: Api | None = None  # once a process has told it
-        self.most: Counter[Key] = Counter()  # calls that have fitted, in any one process
+        self.api: Api | None = None  # known once a process has started
+        self.most: Counter[Key] = Counter()  # the most matching calls in any one process
 
     def unmet(self, failures: Sequence[ForcedFailure], test: str | None = None) -> Iterator[str]:
-        """Why each has failed no call, where it has not."""
+        """A reason for each of these failures that has made no call fail."""
         for each in failures:
             if (most := self.most[test, each]) < each.turns.start:
                 mistake = each.mistake(self.api) if self.api else None
-                why = mistake or f"only {counted(most, 'call')} fitted"
+                why = mistake or f"only {counted(most, 'call')} matched"
                 yield f"{each.text} made no call fail: {why.removesuffix('.')}"
 
 
 class Turns:
-    """How many calls of one process have fitted each failure."""
+    """How many calls of one process have matched each forced failure."""
 
     def __init__(self, forcing: Forcing, checker: Checker) -> None:
         self._forcing, self._checker, forcing.api = forcing, checker, checker.state.api
@@ -36,9 +36,9 @@ class Turns:
         self._test = checker.problems.test
 
     def error_for(self, thread: int, of_test: str) -> int:
-        """For the call that this thread is making, or 0."""
+        """The error for this thread's open call, or 0. `of_test` lists its test's failures."""
         checker, most = self._checker, self._forcing.most
-        if self._test is not checker.problems.test:  # one that runs again counts again
+        if self._test is not checker.problems.test:  # a new test, or a rerun, counts from zero
             self._counts = Counter({key: n for key, n in self._counts.items() if key[0] is None})
             self._test = checker.problems.test
         keys: list[Key] = [(None, each) for each in self._forcing.of_run]

@@ -21,7 +21,7 @@ _LOOKS_PER_SAMPLE = 3  # of a thread that keeps running
 _LONG_SECONDS = 0.75  # for a wait to be worth explaining when the run is interrupted
 _GRACE_SECONDS = 1  # for an interrupted process to end by itself
 _SAMPLING_SECONDS = 3  # after an interruption, which the program may well outlive
-# As shim/native/record/sampling.c takes it. It poses as a timer's, since exec discards those.
+# The signal of the shim's sampling.c. It poses as a timer's signal, which exec would discard.
 _SIGNAL, _FROM_A_TIMER, _MARK = 32, -2, 0x75727472
 _SIGNAL_INFO = struct.pack("iii12xi100x", _SIGNAL, 0, _FROM_A_TIMER, _MARK)
 _QUEUE_SIGNAL = {"x86_64": 297}.get(platform.machine(), 240)  # rt_tgsigqueueinfo
@@ -45,25 +45,25 @@ class Hangs:
         self._told: set[tuple[int, float]] = set()  # each wait, by its thread and its start
 
     def look(self, interrupted: float) -> Stalled | None:
-        """Call it often. It gives each wait once: when that has passed `hang_after`, or has gone
-        on despite the last interruption."""
+        """Call it often. It returns each wait once: when the wait has lasted `hang_after` seconds,
+        or has outlasted the signal that came at the time `interrupted`."""
         now, checker = time.monotonic(), self._checker
         if now - self._looked < _LOOK_SECONDS and interrupted < self._looked:
             return None
         is_quiet, self._looked, self._calls = checker.calls == self._calls, now, checker.calls
-        if (is_quiet or self._hang_after) and checker.state.stacks.has_sycl and self._is_at_hand:
+        if (is_quiet or self._hang_after) and checker.state.stacks.has_sycl and self._is_pid_valid:
             self._look_at_tasks(
                 now, bool(self._hang_after) or now - interrupted < _SAMPLING_SECONDS
             )
         else:
             self._tasks.clear()
-        is_deaf = interrupted and now - interrupted > _GRACE_SECONDS
-        if is_deaf and (stalled := self._stalled(now - interrupted + _LONG_SECONDS, True)):
+        has_survived = interrupted and now - interrupted > _GRACE_SECONDS
+        if has_survived and (stalled := self._stalled(now - interrupted + _LONG_SECONDS, True)):
             return stalled
         return self._stalled(self._hang_after, False) if self._hang_after else None
 
     def lacks_samples(self) -> bool:
-        """Whether a thread has long been waiting, and has not said where. Any thread may ask."""
+        """Whether a thread that has long been waiting has yet to send its stack. Thread-safe."""
         now, answered = time.monotonic(), self._checker.samples
         return any(
             now - task.since >= _LONG_SECONDS and not task.sample and number not in answered
@@ -71,7 +71,7 @@ class Hangs:
         )
 
     def at_end(self, interrupted: float, has_died: bool) -> Stalled | None:
-        """A process whose first thread was waiting has hardly left of its own accord."""
+        """The waits of a process that was interrupted, or died while its first thread waited."""
         checker = self._checker
         self._take_samples()
         samples = (task.sample for task in self._tasks.values() if task.sample)
@@ -82,7 +82,7 @@ class Hangs:
         return None
 
     @cached_property
-    def _is_at_hand(self) -> bool:
+    def _is_pid_valid(self) -> bool:
         return procfs.has_mapped(self._pid, self._log_name)
 
     def _look_at_tasks(self, now: float, may_signal: bool) -> None:
@@ -96,7 +96,7 @@ class Hangs:
             self._tasks[number] = task
             if not may_signal:
                 continue
-            if task.is_asked and state.is_running:  # and it was in no code that waits
+            if task.is_asked and state.is_running:  # it sent no sample, so it is not waiting
                 task.sample, task.since = None, now
             is_due = not task.looks or (state.is_running and not task.looks % _LOOKS_PER_SAMPLE)
             task.looks, task.is_asked = task.looks + 1, is_due

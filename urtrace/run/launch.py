@@ -83,10 +83,10 @@ def run_command(
 
 
 def _await_orphans(program: UserCommand, follower: Follower, service: Service) -> None:
-    """A traced process is followed to its end. Any other gets a while to load the runtime, and
-    no more, since it may be a daemon."""
+    """A traced process is followed to its end. Any other may be a daemon, so it gets only
+    `linger_seconds` in which to load the runtime."""
     verdict = follower.session.verdict
-    patience = verdict.config.limits.linger_seconds
+    linger_seconds = verdict.config.limits.linger_seconds
     ended = last_traced = time.monotonic()
     has_told = False
     while not program.is_abandoned:
@@ -96,7 +96,7 @@ def _await_orphans(program: UserCommand, follower: Follower, service: Service) -
         now = time.monotonic()
         if follower.processes:
             last_traced = now
-        elif not orphans or now - last_traced >= patience:
+        elif not orphans or now - last_traced >= linger_seconds:
             break
         if not has_told and now - ended > _QUIET_SECONDS:
             has_told = True
@@ -112,7 +112,7 @@ def _await_orphans(program: UserCommand, follower: Follower, service: Service) -
 
 
 def _leave_running(pid: int, follower: Follower) -> None:
-    """A build's daemon or an agent is no reason to fail, unless it may yet use the runtime."""
+    """A daemon that is left running makes the run incomplete only if it may use the runtime."""
     words = [os.path.realpath(f"/proc/{pid}/exe"), *command_of(pid)]
     follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
     if any(api.is_used_by(words) for api in APIS.values()):

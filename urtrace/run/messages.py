@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Struct
 
 T = TypeVar("T")
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 class ReturnedCall(Struct, frozen=True):
-    """A call that a test made. docs/ci.md lists the fields, which are a promise."""
+    """A call that a test made. docs/ci.md lists the fields, which stay compatible."""
 
     function: str
     arguments: dict[str, Any]
@@ -22,7 +22,7 @@ class ReturnedCall(Struct, frozen=True):
 
 
 class ShownFinding(Struct, frozen=True):
-    """A finding in a test. docs/ci.md lists the fields, which are a promise."""
+    """A finding in a test. docs/ci.md lists the fields, which stay compatible."""
 
     rule: str
     family: str
@@ -58,7 +58,7 @@ class CountCalls(_Request):
 
 
 class CheckLeaks(_Request):
-    """The answer says whether anything that was made after that call is still there."""
+    """The answer says whether anything made after call number `after` is still alive."""
 
     pid: int
     after: int
@@ -66,7 +66,7 @@ class CheckLeaks(_Request):
 
 
 class KeepCalls(_Request):
-    """Starts afresh."""
+    """Keep this test's calls from now on, and forget those kept so far."""
 
     test: str
 
@@ -82,7 +82,7 @@ class GetFindings(_Request):
 
 
 class GetUnmet(_Request):
-    """The answer says why any of these has made no call of the test fail."""
+    """The answer has a reason for each of these failures that made no call of the test fail."""
 
     test: str
     failures: list[str]
@@ -117,7 +117,7 @@ Request = (
 
 
 class Address:
-    """A socket's path has room for 107 bytes, so this one goes through a descriptor."""
+    """The spool's socket. Its path may have only 107 bytes, so it goes through /proc/self/fd."""
 
     def __init__(self, spool: Path) -> None:
         self._folder = os.open(spool, os.O_PATH)
@@ -126,7 +126,7 @@ class Address:
     def ask(self, request: Request, answer: type[T]) -> T:
         """Raises OSError if the checker has stopped."""
         with socket(AF_UNIX) as connection:
-            connection.settimeout(_PATIENCE_SECONDS)
+            connection.settimeout(_TIMEOUT_SECONDS)
             connection.connect(self.path)
             connection.sendall(msgspec.msgpack.encode(request))
             connection.shutdown(SHUT_WR)

@@ -32,7 +32,7 @@ class Viewer:
         """A batch of records is done."""
 
 
-class Witness(Protocol):
+class FindingObserver(Protocol):
     """Something that is told of each finding as the verdict takes it."""
 
     @property
@@ -45,7 +45,7 @@ class Witness(Protocol):
 class Session:
     verdict: Verdict
     viewer: Viewer | None = None
-    witness: Witness | None = None
+    observer: FindingObserver | None = None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
     interrupted: float = 0  # when a signal last came that was meant to end the run
     advance: Callable[[int], None] = lambda steps: None  # to show progress by
@@ -55,8 +55,8 @@ class Session:
 
     @property
     def wants_calls(self) -> bool:
-        config, is_witnessed = self.verdict.config, self.witness and self.witness.may_want_calls
-        return bool(config.run_rules or config.fail or self.viewer or is_witnessed)
+        config, is_observed = self.verdict.config, self.observer and self.observer.may_want_calls
+        return bool(config.run_rules or config.fail or self.viewer or is_observed)
 
     def end_step(self) -> None:
         if self.viewer:
@@ -64,10 +64,10 @@ class Session:
         self.advance(1)
 
     def add(self, finding: Finding) -> Finding | None:
-        """Returns it as it is shown, unless it is suppressed."""
+        """Add a finding to the verdict. Returns it as it is shown, or None if it is suppressed."""
         shown, suppression = self.verdict.add(finding)
-        if self.witness:
-            self.witness.found(shown, suppression)
+        if self.observer:
+            self.observer.found(shown, suppression)
         return None if suppression else shown
 
 
@@ -85,8 +85,8 @@ class ProcessCheck:
         if session.viewer:
             stacks, own_packages = self.checker.state.stacks, verdict.config.own_packages
             session.viewer.attach(self.checker, Places(stacks, session.known_frames, own_packages))
-        if session.witness:
-            session.witness.attach(self.checker)
+        if session.observer:
+            session.observer.attach(self.checker)
 
     def feed(self, batch: Batch) -> None:
         if self.has_stopped:
@@ -119,7 +119,7 @@ class ProcessCheck:
         return [*filter(self._stands, self.checker.faults.get(call, ()))] if call else []
 
     def _stands(self, fault: Fault) -> bool:
-        """What the configuration lowers or suppresses is let through."""
+        """Whether it is still an error, once the config's severities and suppressions apply."""
         self._resolve({fault.repeats.location.stack})
         finding = self.checker.problems.finding(fault.repeats, lambda n: self._frames.get(n, ()))
         is_standing = finding.severity is Severity.ERROR and not self._verdict.hides(finding)
@@ -159,7 +159,7 @@ class ProcessCheck:
         return counts
 
     def _unjudged_rules(self, exited: bool) -> set[str]:
-        """Those whose suppressions this process could not have used."""
+        """The rules that could not fire here, whose suppressions must not be called unused."""
         process, rules = self.checker.process, self._verdict.config.rules()
         # Format 1 does not say that a process was only recorded, but it then has no libraries.
         if process.is_only_recorded or (

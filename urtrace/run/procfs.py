@@ -13,7 +13,7 @@ _SWITCHES = re.compile(r"^voluntary_ctxt_switches:\s*(\d+)", re.M)
 
 
 class TaskState(NamedTuple):
-    """It stays the same for as long as a thread stays in one wait, or runs without any."""
+    """A value that stays the same while a thread stays in one wait, or runs without any."""
 
     is_running: bool
     detail: str
@@ -30,7 +30,7 @@ def parent_of(pid: int) -> int | None:
 
 
 def descendants_of(roots: set[int]) -> set[int]:
-    """With the roots themselves."""
+    """The roots, and all the processes below them."""
     parents = {pid: parent_of(pid) for pid in every_pid()} if roots else {}
     found = set(roots)
     while children := {pid for pid, parent in parents.items() if parent in found} - found:
@@ -51,13 +51,13 @@ def program_of(pid: int) -> str:
 
 
 def own_pid_of(pid: int) -> int:
-    """The number by which it knows itself, in its own namespace. Raises OSError if it has ended."""
+    """The process's pid in its own namespace. Raises OSError if it has ended."""
     found = re.search(rb"^NSpid:.*\b(\d+)$", Path(f"/proc/{pid}/status").read_bytes(), re.M)
     return int(found[1]) if found else pid
 
 
 def has_mapped(pid: int, name: str) -> bool:
-    """A process in another namespace knows itself by a number that is another's here."""
+    """Whether it maps this file. That shows that a pid from a log is the same process here."""
     with contextlib.suppress(OSError):
         return os.fsencode(name) in Path(f"/proc/{pid}/maps").read_bytes()
     return False

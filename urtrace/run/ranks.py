@@ -1,10 +1,10 @@
-"""Ranks: being one process of an MPI or Slurm job, whose others share its folders."""
+"""Ranks: running as one process of an MPI or Slurm job, whose ranks share their output folders."""
 
 import os
 import re
 from pathlib import Path
 
-# As in shim/native/record/process.c. Slurm's is last: mpiexec may run inside one of its tasks.
+# As in the shim's process.c. Slurm's is last: mpiexec may run inside one of its tasks.
 RANK_VARIABLES = (
     "OMPI_COMM_WORLD_RANK",
     "MV2_COMM_WORLD_RANK",
@@ -34,7 +34,7 @@ def is_one_of_many() -> bool:
 
 
 def job_size() -> int | None:
-    """Slurm's is of its own tasks, in one of which another launcher may run."""
+    """Slurm's count is ignored under another launcher, which may run inside one Slurm task."""
     is_slurms = _first_number(RANK_VARIABLES[:-1]) is None or "PMIX_RANK" in os.environ
     return _first_number(_SIZE_VARIABLES if is_slurms else _SIZE_VARIABLES[:-1])
 

@@ -45,7 +45,7 @@ def replay(folder: Path, session: Session) -> None:
 
 
 def steps_in(file: Path) -> int:
-    """How far it advances a session: at each full chunk, at its last chunk, and at its end."""
+    """The steps of progress in a file: one for each full chunk, the last chunk, and the end."""
     return saved.count_full_chunks(file) + 2
 
 
@@ -75,7 +75,7 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> li
 
 @dataclass
 class _Worker(Session):
-    """Keeps its findings whole, for the real verdict to judge."""
+    """A worker's session. It only collects findings, which the parent adds to the verdict."""
 
     current: ClassVar["_Worker"]  # in a worker process
     findings: list[Finding] = field(default_factory=list)
@@ -149,5 +149,5 @@ def first_process(batch: Batch) -> Process:
     except (msgspec.DecodeError, IndexError, OverflowError, RecursionError) as error:
         raise DamagedTraceError("its first records cannot be read") from error
     if not isinstance(first, Process):
-        raise DamagedTraceError("it does not say which process it is of")
+        raise DamagedTraceError("it does not say which process it belongs to")
     return first

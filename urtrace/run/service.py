@@ -19,7 +19,7 @@ from urtrace.run.current_tests import Tests
 from urtrace.run.follower import Follower
 from urtrace.trace.call import Call
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 class Service:
@@ -31,7 +31,7 @@ class Service:
         self._findings: defaultdict[str, Folded] = defaultdict(Folded)
         self._calls: dict[str, list[messages.ReturnedCall]] = {}
         self._tests = Tests()
-        follower.session.witness, follower.on_start = self, self._tests.assign
+        follower.session.observer, follower.on_start = self, self._tests.assign
         self._socket = socket(AF_UNIX)
         self._listening: list[socket] = []
         # Some file systems hold no sockets, and only a test runner would miss this one.
@@ -46,7 +46,7 @@ class Service:
         if self._follower.spool.rest(self._follower.step(), self._listening):
             connection, _ = self._socket.accept()
             with connection, contextlib.suppress(OSError, msgspec.DecodeError):  # its runner died
-                connection.settimeout(_PATIENCE_SECONDS)
+                connection.settimeout(_TIMEOUT_SECONDS)
                 content = messages.receive(connection)
                 request = msgspec.msgpack.decode(content, type=messages.Request)
                 self._follower.step()

@@ -1,8 +1,8 @@
 """Builds of OpenCL C: learns what a source means to the driver, while the build's call is open.
 
-Each question of the shim's is answered with a kernel that asks the driver about some macros, until
-all that matter are known. Headers are read now too, since the program may change them afterwards.
-The other side is shim/native/opencl/source.c.
+The checker replies to each of the shim's requests with a kernel that asks the driver about some
+macros, until all that matter are known. Headers are read now too, since the program may change them
+afterwards. The other side is the shim's source.c.
 """
 
 import os
@@ -33,12 +33,12 @@ class _BuildRequest(msgspec.Struct, array_like=True):
     program: int
     device: int
     driver: bytes
-    environment: int  # a hash of the process's
+    environment: int  # a hash of the process's environment
     folder: bytes
     options: bytes
     target: TargetDevice
     file: bytes  # which has the source, and then each embedded header's name and text
-    asked_with: bytes | None  # the options of the last kernel
+    asked_with: bytes | None  # the build options of the last query kernel
     answer: bytes
 
 
@@ -48,17 +48,17 @@ class SourceBuilds:
         self._dialects: dict[tuple[int, int, bytes], Dialect] = {}
         self._learnt: list[tuple[_BuildRequest, bytes, SourceBuild]] = []
 
-    def reply(self, question: Request) -> bytes:
-        """The options and the source of the next kernel to run, if any."""
-        request = msgspec.msgpack.decode(question.data, type=_BuildRequest)
+    def reply(self, sent: Request) -> bytes:
+        """The build options and the source of the next query kernel for the shim to run, if any."""
+        request = msgspec.msgpack.decode(sent.data, type=_BuildRequest)
         try:
             return self._next_query(request)
         except (OSError, ValueError):  # with no record, its kernels count as not read
             return b""
 
     def take_records(self) -> Iterator[Compiling]:
-        """A trace gets the SPIR-V, so that its check needs no compiler. By now the program goes on,
-        and this is compiled while the driver builds."""
+        """A trace gets the SPIR-V, so that its check needs no compiler. The program no longer
+        waits, so this compiles while the driver builds."""
         while self._learnt:
             request, text, build = self._learnt.pop(0)
             if self._are_saved and build.spirv is None:

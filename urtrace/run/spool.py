@@ -23,7 +23,7 @@ _OF_FLAGS = ("URTRACE_GUARD", "URTRACE_BREAK_ON_ERROR", "URTRACE_DEVICE_TIMES", 
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._bells: list[int] = []  # which a shim rings when it has a question
+        self._bells: list[int] = []  # a pipe, to which a shim writes when it has a request
         with contextlib.suppress(OSError):  # some file systems hold no pipes
             os.mkfifo(folder / "bell", 0o600)
             self._bells.append(os.open(folder / "bell", os.O_RDWR | os.O_NONBLOCK))
@@ -38,17 +38,17 @@ class Spool:
 
     @property
     def was_dismissed(self) -> bool:
-        """Whether the process that started this checker has found no room for its log."""
+        """Whether the process that started this checker gave up, for lack of room for its log."""
         return not (self.folder / "checker").exists()
 
     def publish(self, settings: Mapping[str, str]) -> None:
         """Every shim waits for these before it opens its log."""
-        draft = self.folder / "settings.new"
+        new = self.folder / "settings.new"
         try:
-            draft.write_text("".join(f"{name}={value}\0" for name, value in settings.items()))
+            new.write_text("".join(f"{name}={value}\0" for name, value in settings.items()))
         except OSError as error:
             raise _no_room(error) from error
-        draft.replace(self.folder / "settings")
+        new.replace(self.folder / "settings")
 
     def variables(self, settings: Mapping[str, str]) -> dict[str, str]:
         """A variable that a flag has overruled must not reach the shim as it is."""
@@ -61,13 +61,13 @@ class Spool:
         ]
 
     def unopened_logs(self) -> list[str]:
-        """The pid of each process that left only the draft of a log."""
-        drafts = (path.name for path in self.folder.glob("*-*") if not path.suffix)
-        return [name.rpartition("-")[2] for name in drafts]
+        """The pid of each process that created its log, and never got to rename it to *.log."""
+        unnamed = (path.name for path in self.folder.glob("*-*") if not path.suffix)
+        return [name.rpartition("-")[2] for name in unnamed]
 
     def rest(self, bytes_taken: int, sockets: Sequence[socket] = ()) -> bool:
-        """Between looks, since small batches cost both sides more than they save. It ends early
-        at a question. True if one of these sockets has something."""
+        """Sleep unless the logs are busy, since small batches slow down both sides. A request ends
+        the sleep early. Returns whether one of these sockets is readable."""
         seconds = 0 if bytes_taken > _BUSY_BYTES else IDLE_SECONDS
         descriptors = [each.fileno() for each in sockets]
         ready = select.select(self._bells + descriptors, [], [], seconds)[0]

@@ -1,4 +1,4 @@
-"""Trace files: whether a saved trace still has all that its runs wrote."""
+"""Trace files: checks that a saved trace still has every file that its runs wrote."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """Untraced processes: finds those that have started the runtime, or a driver, without the shim.
 
 That happens when one loses the run's variables, or has a loader that ignores them. Only its memory
-map then shows it, so a process that lives for less than the time between two looks can pass unseen.
+map then shows it, so a process that lives for less than the time between two scans can pass unseen.
 """
 
 import contextlib
@@ -16,13 +16,13 @@ from urtrace.run.procfs import every_pid, own_pid_of, parent_of, program_of
 from urtrace.terminal.text import say
 
 _LEAST_REST_SECONDS = 0.01
-_RESTS_PER_LOOK = 30  # so that looking takes a small share of one core
+_REST_PER_SCAN_TIME = 30  # so that scanning takes a small share of one core
 
 
 class UntracedSearch:
     def __init__(self, root: int, injection: Mapping[str, str]) -> None:
         self._untraced: dict[int, tuple[str, str]] = {}  # each with its program, and the cause
-        self.followed: set[int] = set()  # which need no look
+        self.followed: set[int] = set()  # these are traced, so they are not scanned
         self.ever_followed: set[int] = set()
         # Those that have loaded a driver, and not yet the shim. Each has its pid in its own
         # namespace, its program, and the cause to report if the shim never comes.
@@ -71,7 +71,7 @@ class UntracedSearch:
                 self._is_ours = {pid: self._descends(pid) for pid in every_pid()}
             for pid in [pid for pid, is_ours in self._is_ours.items() if is_ours]:
                 self.look_at(pid)
-            rest = max(_LEAST_REST_SECONDS, _RESTS_PER_LOOK * (time.thread_time() - began))
+            rest = max(_LEAST_REST_SECONDS, _REST_PER_SCAN_TIME * (time.thread_time() - began))
 
     def _descends(self, pid: int | None) -> bool:
         while pid and pid not in self._is_ours:

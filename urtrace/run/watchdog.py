@@ -6,11 +6,11 @@ from types import FrameType
 
 from urtrace.check.checker import Checker
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 class Watchdog:
-    """Make it in the main thread, and have another call `tick` every second."""
+    """Make it in the main thread, and have another thread call `tick` every second."""
 
     def __init__(self) -> None:
         self._seen: tuple[FrameType, object] | None = None
@@ -28,5 +28,5 @@ class Watchdog:
         running = (frame, rule) if frame and rule and rule.family == "custom" else None
         self._seconds = self._seconds + 1 if running and running == self._seen else 0
         self._seen = running
-        if self._seconds >= _PATIENCE_SECONDS:
-            raise TimeoutError(f"it had not returned after {_PATIENCE_SECONDS} seconds")
+        if self._seconds >= _TIMEOUT_SECONDS:
+            raise TimeoutError(f"it had not returned after {_TIMEOUT_SECONDS} seconds")

@@ -1,4 +1,4 @@
-"""The shim cache: each in a folder named by a hash of everything that went into it."""
+"""The shim cache: keeps each shim in a folder named by a hash of all that went into it."""
 
 import atexit
 import contextlib
@@ -38,7 +38,7 @@ def cache_folder() -> Path:
 
 
 def shim_path(sources: Sources, cache: Path) -> Path:
-    """Where their shim is, or will be once it is built."""
+    """Where the shim for these sources is, or will be once it is built."""
     loaders = (each.loader.stat() for each in sources.values() if each.loader)
     stamps = [(each.st_size, each.st_mtime) for each in loaders]
     key = hashlib.sha256(repr((sources, stamps, sys.executable)).encode())
@@ -79,12 +79,12 @@ def ensure_shim(sources: Sources, cache: Path | None = None) -> Path:
 
 @functools.cache
 def model_in(folder: Path) -> Api:
-    _mark_used(folder)  # under bare injection, nothing else may have asked for this shim
+    _mark_used(folder)  # without `urtrace run`, this is the only sign that the shim is in use
     return msgspec.msgpack.decode((folder / MODEL).read_bytes(), type=Api)
 
 
 def shim_for_this_run(sources: Sources) -> Path:
-    """CI jobs often have no home to write to, and that should cost them no more than time."""
+    """Builds in a temporary folder if the cache cannot be written, as in many CI jobs."""
     try:
         return ensure_shim(sources)
     except UnwritableCacheError as error:
@@ -98,11 +98,11 @@ def _mark_used(folder: Path) -> None:
 
 
 def _prune(cache: Path) -> None:
-    """The cache may be a folder with other things in it. Only a shim's has a lock beside it."""
+    """Remove long unused shims. Only their folders have a lock file, so others are left alone."""
     for lock in cache.glob("[0-9a-f]" * _KEY_DIGITS + ".lock"):
         folder = lock.with_suffix("")
         with contextlib.suppress(OSError):
-            # Earlier releases do not mark theirs, and loading one sets its time of access.
+            # Earlier releases do not call `_mark_used`, but loading a shim sets its access time.
             used = [folder.stat().st_mtime, *(e.stat().st_atime for e in folder.glob(LIBRARY))]
             if time.time() - max(used) > _UNUSED_SECONDS:
                 shutil.rmtree(folder)

@@ -14,7 +14,7 @@ def find_compiler() -> list[str]:
     try:
         chosen = shlex.split(os.environ.get("CC", ""))
     except ValueError as error:
-        raise InputError(f"CC is no command: {error}. Set it to a compiler.") from error
+        raise InputError(f"CC cannot be parsed: {error}. Set it to a compiler.") from error
     for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"], *_zig()]:
         if shutil.which(command[0]):
             return command
@@ -26,7 +26,7 @@ def find_compiler() -> list[str]:
 
 
 def _zig() -> list[list[str]]:
-    """With a target it uses its own headers, and no instruction that only this processor has."""
+    """Given a target, Zig uses its own headers, and no instructions special to this processor."""
     if not (package := importlib.util.find_spec("ziglang")) or not package.origin:
         return []
     target = f"{platform.machine()}-linux-gnu.{platform.libc_ver()[1]}"

@@ -1,1 +1,1 @@
-"""OpenCL: finding its headers and loaders, reading the headers, and the overlay."""
+"""OpenCL: finding and reading its headers, injecting the shim as a layer, and its overlay."""

@@ -65,7 +65,7 @@ class OpenclDeclarations:
 
 
 def _preprocess(text: str, defined: dict[str, int], compiler: Sequence[str]) -> str:
-    """With no macro of the compiler's own, the headers are plain C."""
+    """Without the compiler's predefined macros, the headers reduce to C that cffi can parse."""
     text = re.sub(r"^\s*#\s*include.*$", "", text, flags=re.M)
     macros = [f"-D{name}={value}" for name, value in defined.items()]
     command = [*compiler, "-E", "-P", "-w", "-undef", "-D__attribute__(x)=", *macros, "-xc", "-"]
@@ -84,11 +84,11 @@ def _declarators(listed: str, separator: str) -> list[Declarator]:
 
 
 def _constants(text: str) -> Iterator[tuple[str, str, int]]:
-    """Only the comment above a run of macros says what type they are of."""
+    """Each with its heading, the comment above its group. Nothing else gives a constant's type."""
     heading = ""
     for comment, name, value in _HEADING_OR_CONSTANT.findall(text):
         plain = re.sub(r"/[*/].*|\(cl_\w+\)|[()\s]", "", value)
-        if not name and "reserved" not in comment:  # which marks a gap in a run
+        if not name and "reserved" not in comment:  # such a comment is no heading
             heading = comment.removesuffix("*/").strip()
         elif number := _NUMBER.fullmatch(plain):
             yield heading, name, int(number[1], 0) << int(number[2] or 0)

@@ -1,6 +1,6 @@
 """The header reader: makes the API model of OpenCL's headers, with cffi as the authority on types.
 
-The headers have no annotations, so the overlay's arguments.yaml stands in for them.
+The headers have no annotations, so the overlay's arguments.yaml supplies them.
 """
 
 import contextlib
@@ -71,7 +71,7 @@ class OpenclHeader:
         self.api = Api((3, 0), functions, self._types)
 
     def _prototypes(self) -> Iterator[tuple[tuple[str, str], Prototype]]:
-        """By name and variant. A driver's command buffers may be older or newer than the header."""
+        """By name and variant. A clCommand* function gets two, since drivers have either form."""
         for name, (returned, declared) in self.declarations.functions.items():
             if re.fullmatch(self.annotations.left_out, name):
                 continue
@@ -132,7 +132,7 @@ class OpenclHeader:
         )
 
     def _conditions(self, function: str, params: list[Field]) -> Iterator[Condition]:
-        """Those of the overlay whose operands this function has."""
+        """The overlay's conditions that name only parameters of this function."""
         constants, names = self.declarations.constants, {param.name for param in params}
         for pattern, by_result in self.annotations.conditions.items():
             for result, listed in by_result.items() if re.fullmatch(pattern, function) else ():
@@ -163,7 +163,7 @@ class OpenclHeader:
         return Type(Kind.SIGNED if int(self._ffi.cast(ctype, -1)) < 0 else Kind.UNSIGNED, size)
 
     def _property_members(self) -> Iterator[Field]:
-        """Its value is a union, whose tag is its name."""
+        """An entry of a property list: a name, and a union whose member the name selects."""
         yield Field("name", self._add_type("cl_property_name"))
         yield Field("value", self._add_type("cl_ulong"), offset=8)
         for key, member in self.annotations.properties.items():

@@ -1,1 +1,1 @@
-"""The API by which an allocator announces the pieces that it cuts from its blocks."""
+"""Pieces: urtrace's own API, by which a pool allocator announces its sub-allocations."""

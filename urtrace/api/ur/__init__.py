@@ -1,1 +1,1 @@
-"""Unified Runtime: finding a runtime, reading its header, and its overlay."""
+"""Unified Runtime: finding a runtime, reading its header, injecting the shim, and its overlay."""

@@ -19,7 +19,7 @@ class Conditions:
         self._comments = {name: comment for comment, name in _DOCUMENTED.findall(text)}
 
     def listed(self, function: str) -> Iterator[tuple[str, str]]:
-        """Each result with one of its conditions, in prose or not."""
+        """Pairs of a result and one condition for it, which may be C or prose."""
         result = ""
         for new_result, text in _ITEM.findall(self._comments.get(function, "")):
             result = new_result or result

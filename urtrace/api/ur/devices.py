@@ -1,4 +1,4 @@
-"""The device lister: prints a runtime's devices, as a program, since it loads the drivers.
+"""The device lister: prints a runtime's devices. It runs as a program, since it loads drivers.
 
 It imports nothing of urtrace's, whose packages would load the system's libstdc++ before the
 runtime can load its own.
@@ -15,7 +15,7 @@ _NAME_BYTES = 256
 def device_names(
     loader: str, has_adapters: int, takes_list: int, every_type: int, name_query: int
 ) -> Iterator[bytes]:
-    """The numbers are what the runtime's header says."""
+    """The numbers come from `Header.listing_facts`."""
     library = ctypes.CDLL(loader)
 
     def listed(function: str, *arguments: Any) -> list[ctypes.c_void_p]:

@@ -75,7 +75,7 @@ class Header:
         )
 
     def _resolve_typedefs(self) -> dict[str, Any]:
-        """All in one question, because cffi parses each question with the whole header in view."""
+        """Resolves all with one `typeof`, because cffi parses the whole header for each call."""
         names = [name for name in self._ffi.list_types()[0] if not name.endswith("_params_t")]
         pointers = self._ffi.typeof(f"void (*)({', '.join(f'{name} *' for name in names)})").args
         return {name: pointer.item for name, pointer in zip(names, pointers, strict=True)}

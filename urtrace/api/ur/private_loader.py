@@ -15,7 +15,7 @@ _NEIGHBOURS = "runtime"
 def copy_loader(loader: Path, target: Path) -> None:
     """Write the copy, with two changes to its dynamic section.
 
-    Its soname gives way to DT_SYMBOLIC, so that nothing else links to the copy and the copy
+    DT_SYMBOLIC replaces its soname, so that nothing else links to the copy and the copy
     calls its own functions. RTLD_DEEPBIND would do the second, but sanitized hosts refuse it.
     Its search path leads, through a link, to the original's folder.
     """

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class TargetDevice(NamedTuple):
-    """A device, by its answers to queries."""
+    """A device's properties, as the driver's queries return them."""
 
     version: bytes
     extensions: bytes
@@ -14,7 +14,7 @@ class TargetDevice(NamedTuple):
 
 
 class Dialect(NamedTuple):
-    """What the driver's compiler has said of itself, with the options of one build."""
+    """The macros and the arithmetic of the driver's compiler, under the options of one build."""
 
     macros: tuple[tuple[bytes, bytes | None], ...]  # each with its value, or None if undefined
     has_double_constants: bool = True

@@ -1,4 +1,4 @@
-"""Compiling a program's source, in the driver's dialect."""
+"""The compiler: turns a program's source into SPIR-V, with the driver's macros and arithmetic."""
 
 import codecs
 import os
@@ -30,8 +30,8 @@ _FMA, _MAD = OPENCL["fma"], OPENCL["mad"]
 
 
 class Compiled(NamedTuple):
-    spirv: bytes  # empty if it has failed
-    headers: list[bytes]  # the text of each that was included, even then
+    spirv: bytes  # empty if the compiler has failed
+    headers: list[bytes]  # the text of each included file, even after a failure
 
 
 def compile_source(
@@ -82,13 +82,13 @@ def _compile(
     attempts = (each.compile(main, language, flags, folder) for each in front_ends)
     spirv = next(filter(None, attempts), b"")
     included = {folder / os.fsdecode(each) for each in listing.read_bytes().splitlines()}
-    headers = [each.read_bytes() for each in sorted(included) if _is_programs(each)]
+    headers = [each.read_bytes() for each in sorted(included) if _is_own_header(each)]
     # A driver that fuses in source need not do so for a `mad` in SPIR-V.
     fuses = build.dialect.fuses_expressions or build.dialect.fuses_mad
     return Compiled(_fused(spirv) if spirv and fuses else spirv, headers)
 
 
-def _is_programs(header: Path) -> bool:
+def _is_own_header(header: Path) -> bool:
     return header.is_file() and not header.name.startswith("opencl-c")
 
 
@@ -102,7 +102,7 @@ def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
 
 
 def _extensions(build: SourceBuild) -> list[str]:
-    """These declare the device's functions. Their macros come from the driver, in the prelude."""
+    """The flags that declare the functions of the device's extensions. The prelude has macros."""
     names = _extensions_of(build.target)
     if fuses_only_expressions(build.dialect):  # the prelude then has a `mad` for each type
         names += "cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64"
@@ -114,7 +114,7 @@ def _extensions(build: SourceBuild) -> list[str]:
 
 
 def _extensions_of(target: TargetDevice) -> list[str]:
-    """With the optional features of its language."""
+    """The device's extensions, and its optional features of OpenCL C."""
     features = (name.partition(b"\0")[0] for _, name in struct.iter_unpack("I64s", target.features))
     return re.findall(r"\w+", b" ".join([target.extensions, *features]).decode("ascii", "ignore"))
 

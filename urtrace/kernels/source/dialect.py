@@ -25,7 +25,7 @@ _BUILT_IN = re.compile(
 )
 _FEATURE_TEST = re.compile(rb"__(?:has|is)_\w+")
 
-_QUESTION = b'#ifdef %b\n"%b=" %b "\\n"\n#else\n"%b\\n"\n#endif\n'
+_REPORT_MACRO = b'#ifdef %b\n"%b=" %b "\\n"\n#else\n"%b\\n"\n#endif\n'
 # The shim gives it zeros, which keep the compiler from working out the sums beforehand. Each sum is
 # zero unless its product is fused.
 _KERNEL = b"""
@@ -42,7 +42,7 @@ __kernel void urtrace_query(__global char *urtrace_answer) {
     urtrace_answer[3 + urtrace_i] = urtrace_macros[urtrace_i];
 }
 """
-_ANSWER_BYTES = 60_000  # shim/native/opencl/source.c has room for a little more
+_ANSWER_BYTES = 60_000  # the shim's source.c has room for a little more
 
 # An expression's fused product comes out of the front end as `mad`, and is then changed to `fma`.
 _UNFUSED_MAD = b"".join(
@@ -67,8 +67,8 @@ def has_includes(text: bytes) -> bool:
 
 
 def names_that_matter(texts: Iterable[bytes], options: BuildOptions) -> set[bytes]:
-    """Those that a directive tests, or that a compiler may well define. If the driver defined any
-    other, the source would not compile without it."""
+    """The macros to ask the driver about: those that a directive tests, and reserved names. If the
+    source needs another of the driver's macros, it fails to compile here and is not misread."""
     text = _plain(b"\n".join([*options.definitions.values(), *texts]))
     waiting = [*ALWAYS_ASKED, *options.definitions, *_RESERVED.findall(text)]
     bodies: dict[bytes, list[bytes]] = {}
@@ -87,17 +87,17 @@ def names_that_matter(texts: Iterable[bytes], options: BuildOptions) -> set[byte
 
 
 def query_for(names: Iterable[bytes]) -> bytes:
-    """The source of a kernel that reports on these."""
+    """The source of a query kernel, which writes out the values of these macros."""
 
-    def question(name: bytes) -> bytes:
+    def report(name: bytes) -> bytes:
         value = b'"%b"' % name if _FEATURE_TEST.fullmatch(name) else b"URTRACE_VALUE(%b)" % name
-        return _QUESTION % (name, name, value, name)
+        return _REPORT_MACRO % (name, name, value, name)
 
-    return _KERNEL % (b"".join(map(question, names)), _ANSWER_BYTES)
+    return _KERNEL % (b"".join(map(report, names)), _ANSWER_BYTES)
 
 
 def dialect_in(answer: bytes, earlier: Dialect | None) -> Dialect:
-    """What is known once a kernel has given this answer. Raises ValueError if it is cut short."""
+    """Adds a query kernel's output to what is known. Raises ValueError if it is cut short."""
     if not answer.endswith(b"\n") or len(answer) >= _ANSWER_BYTES:
         raise ValueError("no whole answer")
     # PoCL renames each built-in function with a macro.

@@ -21,7 +21,7 @@ _OUTPUT, _OLDER_OUTPUT = f"-emit-spirv {_EXTENSIONS}", "-main-file-name -emit-sp
 
 
 class IntelFrontEnd(NamedTuple):
-    """The one that Intel's CPU runtime ships."""
+    """The front end that Intel's CPU runtime ships."""
 
     library: str
     output: str = _OUTPUT
@@ -32,7 +32,7 @@ class IntelFrontEnd(NamedTuple):
     def compile(
         self, file: Path, language: Sequence[str], flags: Sequence[str], folder: Path
     ) -> bytes:
-        """`language` are options of OpenCL's, and `flags` of clang's front end."""
+        """`language` holds OpenCL build options, and `flags` holds options for `clang -cc1`."""
         quoted = " ".join([_INTELS_FLAGS, self.output, *(f'"{each}"' for each in flags)])
         arguments = self.library, " ".join(language), quoted, str(file)
         return _run([sys.executable, "-IS", str(_INTELS_PROGRAM), *arguments], b"", folder)
@@ -84,13 +84,13 @@ def find_llvm(near: tuple[Path, ...]) -> LlvmFrontEnd | None:
 
 
 def _programs(folder: Path, name: str) -> Iterable[Path]:
-    """With any version after the name, the highest first."""
+    """The programs called NAME or NAME-VERSION: the plain one, and then the highest version."""
     paths = [folder / name, *sorted(folder.glob(f"{name}-[0-9]*"), reverse=True)]
     return [path for path in paths if os.access(path, os.X_OK)]
 
 
 def _run(command: list[str], given: bytes, folder: Path) -> bytes:
-    """Its output, or nothing if it fails."""
+    """The command's output, which is empty if it fails."""
     try:
         return subprocess.run(
             command, input=given, cwd=folder, capture_output=True, timeout=_SECONDS, check=True

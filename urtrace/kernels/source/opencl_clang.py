@@ -1,4 +1,4 @@
-"""Intel's OpenCL front end: a program, since that library ends its process on what it cannot take.
+"""Intel's OpenCL front end: run as a program, since the library exits on input that it rejects.
 
 The arguments are the library, the options, the options for clang itself, and the source file. The
 SPIR-V goes to the standard output. It imports little, so that it starts quickly.

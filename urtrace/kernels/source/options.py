@@ -23,7 +23,7 @@ class BuildOptions(NamedTuple):
 
 
 def parse_options(options: bytes) -> BuildOptions:
-    """Raises ValueError where no driver can be asked what a definition means."""
+    """Raises ValueError for a macro with parameters and quotes, which drivers read differently."""
     definitions, folders, others, has_quotes = {}, [], [], False
     words = iter(_WORD.findall(options))
     for word in words:

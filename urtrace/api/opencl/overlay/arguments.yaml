@@ -78,10 +78,10 @@ annotations:
     in_device: clGetKernel\w+
     command_queue: clCommand\w+
     buffer: cl_image_desc
-  # Its parameters after the first have changed, so this many words are passed on as they come.
+  # Its signature differs between versions, so it is forwarded as this many untyped words.
   padded: {clUpdateMutableCommandsKHR: 4}
 
-  # The comments above a type's constants, where they do not name it.
+  # Patterns for the comment above a type's constants, where that does not name the type.
   headings:
     cl_error: (?i).*error (code|type)s?.*
     cl_execution_status: command execution status
@@ -96,7 +96,7 @@ annotations:
     CL_SAMPLER_ADDRESSING_MODE: cl_addressing_mode addressing_mode
     CL_SAMPLER_FILTER_MODE: cl_filter_mode filter_mode
 
-  # The types of queries' answers. The first that fits counts, and the rest are shown as bytes.
+  # The types of queries' answers. The first match counts. An answer with none is shown as bytes.
   answers:
     cl_platform_id: DEVICE_PLATFORM
     cl_device_id: "DEVICE_PARENT_DEVICE|QUEUE_DEVICE|MEM_ALLOC_DEVICE_INTEL\

@@ -1,5 +1,5 @@
-# When the specification says that a call fails, as far as its arguments alone tell. By a pattern
-# for the functions, and by the result. A function gets those whose operands it has.
+# When the specification says that a call fails, as far as its arguments alone tell. The keys are a
+# pattern for functions, and a result. A condition applies if the function has all its operands.
 annotations:
   conditions:
     clEnqueue\w+:

@@ -44,7 +44,7 @@ functions:
       when: param_name=CL_EVENT_COMMAND_EXECUTION_STATUS
       event: event
       is_over: param_value!=CL_QUEUED|CL_SUBMITTED|CL_RUNNING
-  # It fails until the command is complete.
+  # This call succeeds only once the command is complete.
   clGetEventProfilingInfo: {Poll: {event: event, is_over: true}}
   clCreateUserEvent: {NewUserEvent: {event: returned}}
   clSetUserEventStatus: {CompleteUserEvent: {event: event, status: execution_status}}

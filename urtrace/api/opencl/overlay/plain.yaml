@@ -1,6 +1,6 @@
 # Functions that need no description of their own.
 
-# Using and creating handles is all that these do, or else their command only takes its place.
+# These only use and create handles, or submit a command that matters only for ordering.
 handles_only:
   - clCreateAcceleratorINTEL
   - clCreateEventFromEGLSyncKHR

@@ -1,4 +1,4 @@
-# OpenCL's names, and what each is in the words that all APIs share.
+# How OpenCL's names and results map to the vocabulary that all APIs share.
 handle_types: cl_(?:command_(?=queue))?(\w+?)(?:_id|_khr|_intel)?
 traits:
   has_unseen_calls: true
@@ -15,7 +15,7 @@ phrases:
   wait: clWaitForEvents on {event}, or clFinish on {queue}
   flush: clFlush
   complete_user_event: Call clSetUserEventStatus
-  free_usm: SVM goes back by clSVMFree, and USM by clMemFreeINTEL.
+  free_usm: Free SVM with clSVMFree, and USM with clMemFreeINTEL.
   map_svm: Call clEnqueueSVMMap first, or allocate it with CL_MEM_SVM_FINE_GRAIN_BUFFER.
   access_buffer: Map the buffer, and wait for the map, before the host uses its memory.
   access_device_memory: Copy the bytes with clEnqueueMemcpyINTEL, or use clSharedMemAllocINTEL.
@@ -62,7 +62,7 @@ words:
     CL_MEM_OBJECT_IMAGE2D: 2d
     CL_MEM_OBJECT_IMAGE2D_ARRAY: 2d array
     CL_MEM_OBJECT_IMAGE3D: 3d
-  # Channels, without any that is padding.
+  # The number of channels, not counting padding.
   cl_channel_order:
     {CL_RG: 2, CL_RA: 2, CL_RGx: 2, CL_RGB: 3, CL_RGBx: 3, CL_sRGB: 3, CL_sRGBx: 3,
      CL_RGBA: 4, CL_BGRA: 4, CL_ARGB: 4, CL_ABGR: 4, CL_sRGBA: 4, CL_sBGRA: 4}
@@ -81,7 +81,7 @@ results:
   no_memory: CL_(OUT_OF_(HOST_MEMORY|RESOURCES)|MEM_OBJECT_ALLOCATION_FAILURE)
   has_build_log: CL_(BUILD|COMPILE|LINK)_PROGRAM_FAILURE
   bad_handle: {mem: CL_INVALID_MEM_OBJECT, queue: CL_INVALID_COMMAND_QUEUE, "": "CL_INVALID_{}"}
-  # Not those with which a driver turns down a size, a format or a feature that another would take.
+  # Errors that prove a bug. One for a size or a feature that another driver would accept does not.
   breach: "CL_(MISALIGNED_SUB_BUFFER_OFFSET|MEM_COPY_OVERLAP|IMAGE_FORMAT_MISMATCH|INVALID_(HOST_PTR\
     |ARG_(INDEX|VALUE|SIZE)|KERNEL(_ARGS)?|WORK_DIMENSION|EVENT(_WAIT_LIST)?|CONTEXT|COMMAND_QUEUE\
     |MEM_OBJECT|SAMPLER|PROGRAM(_EXECUTABLE)?|SYNC_POINT_WAIT_LIST_KHR))"
@@ -92,7 +92,7 @@ results:
     CL_INVALID_KERNEL_ARGS: Set every argument of the kernel before its launch.
     CL_INVALID_ARG_SIZE: Give the size of the kernel's parameter.
     CL_INVALID_PROGRAM_EXECUTABLE: Build the program first, and check that this succeeds.
-    CL_INVALID_HOST_PTR: Give a host pointer just when the flags say to use or to copy it.
+    CL_INVALID_HOST_PTR: Give a host pointer if, and only if, the flags say to use or to copy it.
   refusals:
     ERROR_MISALIGNED_SUB_BUFFER_OFFSET: CL_MISALIGNED_SUB_BUFFER_OFFSET
     ERROR_INVALID_OPERATION: CL_INVALID_OPERATION

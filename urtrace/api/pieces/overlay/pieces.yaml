@@ -1,7 +1,5 @@
-# What an allocator announces.
+# The two calls by which a pool allocator announces its sub-allocations.
 handle_types: urtrace_(\w+)_handle
-commands: []
-command: {}
 results: {bad_value: REFUSED, bad_handle: {"": REFUSED}}
 functions:
   urtracePieceAlloc: {CutPiece: {pointer: start, size: size}}

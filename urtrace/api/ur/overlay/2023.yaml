@@ -10,7 +10,7 @@ handles_only:
   - urBindlessImagesImportOpaqueFDExp
   - urPlatformGetLastError
 
-# Functions, parameters and enumerators, with their names of today.
+# Functions, parameters and enumerators, each with its current name.
 renamed:
   urCommandBufferAppendMemcpyUSMExp: urCommandBufferAppendUSMMemcpyExp
   urCommandBufferAppendMembufferCopyExp: urCommandBufferAppendMemBufferCopyExp

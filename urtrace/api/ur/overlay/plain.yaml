@@ -1,6 +1,6 @@
 # Functions that need no description of their own.
 
-# Using and creating handles is all that these do, or else their command only waits.
+# These only use and create handles, or submit a command that touches no memory.
 handles_only:
   - urAdapterGet
   - urAdapterGetLastError
@@ -56,7 +56,7 @@ handles_only:
   - urUSMPoolSetInfoExp
   - urUSMPoolSetThresholdExp
   - urVirtualMemGranularityGetInfo
-  # Hints. Using memory beyond what they name is no fault.
+  # Hints. It is not a bug to use memory outside the range that they name.
   - urKernelSetExecInfo
   - urUSMImportExp
   - urUSMReleaseExp

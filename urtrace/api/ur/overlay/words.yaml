@@ -1,11 +1,11 @@
-# UR's names, and what each is in the words that all APIs share.
+# How UR's names and results map to the vocabulary that all APIs share.
 handle_types: ur_(?:exp_)?(\w+)_handle_t
 traits: {has_bare_nouns: true}
 phrases:
   import_unowned: Set isNativeHandleOwned to false
 
-# A function with all the parameters of one of these lists submits a command. The command of any
-# other is over when it returns.
+# A function with all the parameters of one of these lists submits a command. If any other function
+# has a Submit, its command is complete when the call returns.
 commands: [[hQueue, phEvent], [pSyncPoint]]
 # Every command has these operands, beside its own.
 command:
@@ -48,7 +48,7 @@ words:
     IMAGE2D: 2d
     IMAGE2D_ARRAY: 2d array
     IMAGE3D: 3d
-  # Channels, without any that is padding.
+  # The number of channels, not counting padding.
   ur_image_channel_order_t:
     {RG: 2, RA: 2, RGX: 2, RGB: 3, RGBX: 3, RGBA: 4, BGRA: 4, ARGB: 4, ABGR: 4, SRGBA: 4}
   # Bytes: of a channel, or of a packed pixel.
@@ -75,7 +75,7 @@ results:
     .*: [ERROR_PROGRAM_BUILD_FAILURE, ERROR_PROGRAM_LINK_FAILURE, ERROR_OUT_OF_DEVICE_MEMORY,
          ERROR_OUT_OF_RESOURCES, ERROR_OUT_OF_HOST_MEMORY, ERROR_DEVICE_LOST]
 
-# How a reader of traces sorts the functions. The first that fits counts.
+# The categories of functions in `show`, `stats`, `export` and `diff`. The first match counts.
 purposes:
   poll: urEventGet(Profiling)?Info
   query: ur\w+Get\w*Info(Exp)?
