@@ -84,7 +84,7 @@ def _watchpoints() -> str:
     if not probe.returncode:
         return "--profile deep watches small variables, and partial pages of plain memory"
     raise InputError(
-        f"perf_event_open is refused ({probe.stderr.strip() or 'it kills the calling process'}), so "
+        f"perf_event_open is refused ({probe.stderr.strip() or 'it kills the process'}), so "
         "--profile deep misses small variables. It needs Linux 5.19, kernel.perf_event_paranoid "
         "of 2 or less, and in a container CAP_PERFMON."
     )

@@ -75,7 +75,7 @@ results:
     .*: [ERROR_PROGRAM_BUILD_FAILURE, ERROR_PROGRAM_LINK_FAILURE, ERROR_OUT_OF_DEVICE_MEMORY,
          ERROR_OUT_OF_RESOURCES, ERROR_OUT_OF_HOST_MEMORY, ERROR_DEVICE_LOST]
 
-# The categories of functions in `show`, `stats`, `export` and `diff`. The first match counts.
+# What each function is for, which the checker, the hooks and the views ask. The first match counts.
 purposes:
   poll: urEventGet(Profiling)?Info
   query: ur\w+Get\w*Info(Exp)?
