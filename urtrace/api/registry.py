@@ -9,5 +9,5 @@ APIS = {api.name: api for api in (UrSupport(), OpenclSupport(), PiecesSupport())
 
 INJECTED_APIS = [api for api in APIS.values() if api.variable]  # those whose loader loads the shim
 LIBRARY_PREFIXES = tuple(api.library_prefix for api in APIS.values() if api.library_prefix)
+# Of the APIs that forward calls to a backend.
 ADAPTER_PREFIXES = tuple(filter(None, (api.library_prefix for api in APIS.values() if api.backend)))
-COMPILER_HINTS = tuple(prefix for api in APIS.values() for prefix in api.compiler_hints)

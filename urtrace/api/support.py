@@ -51,7 +51,6 @@ class ApiSupport:
     separator = ":"  # of that list
     header_names: tuple[str, ...] = ()  # a folder that has one of these holds its headers
     library_prefix: str | None = None  # of its libraries between the program and the shim
-    compiler_hints: tuple[str, ...] = ()  # prefixes of libraries near which a kernel compiler lies
     backend = ""  # another API to which it may forward calls, and whose objects it may share
     builds_source = False  # its programs may be given as OpenCL C
     error_prefix = "ERROR_"  # a pattern for what the names of its errors begin with

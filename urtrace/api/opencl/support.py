@@ -38,7 +38,6 @@ class OpenclSupport(ApiSupport):
     variable = _LAYERS
     header_names = ("CL/",)
     library_prefix = _LOADER
-    compiler_hints = (_LOADER, "libintelocl", "libpocl")
     builds_source = True
     error_prefix, error_names = "CL_", OPENCL_CODES
 
