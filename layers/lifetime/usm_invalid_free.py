@@ -2,8 +2,8 @@
 
 A USM free is given a pointer inside an allocation, or to memory from `malloc`, `new` or the stack.
 In a context that the program has shared with its native API, an unknown pointer may be good, and is
-reported only if the runtime refuses it. Under `--profile deep`, so is USM that goes to `free`,
-`realloc` or `delete`, and that call is left out.
+reported only if the runtime refuses it. `--profile deep` also reports USM that is passed to
+`free`, `realloc` or `delete`, and skips that call.
 
 Bad:
 
@@ -26,7 +26,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse
 
-from ..wording.apis import spoken, usm
+from ..wording.apis import phrase, usm
 from ..wording.history import allocated, life_of_memory
 
 rule = Rule("usm-invalid-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
@@ -64,12 +64,8 @@ def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pr
     if access.seen.use is HostUse.FREES:
         yield Problem(
             f"{allocation.name_of(access.seen.address)} is given to free, realloc or delete",
-            spoken(
-                allocation.created,
-                "USM goes back by sycl::free.",
-                opencl="SVM goes back by clSVMFree, and USM by clMemFreeINTEL.",
-            )
-            + " A smart pointer needs a deleter that calls that.",
+            phrase(allocation.created, "free_usm", "Free USM with sycl::free.")
+            + " A smart pointer needs a deleter that calls that function.",
             life_of_memory(allocation),
             location=access.location,
         )

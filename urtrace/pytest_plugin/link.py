@@ -1,4 +1,4 @@
-"""pytest's link to the checker and to the shim."""
+"""The link: how pytest starts the checker, and talks to it and to the shim."""
 
 import contextlib
 import ctypes
@@ -12,13 +12,13 @@ from typing import TypeVar
 
 import pytest
 
-from urtrace.api.opencl.discover import LAYERS
-from urtrace.api.ur.runtime import FORCE_LOAD
+from urtrace.api.registry import INJECTED_APIS
+from urtrace.api.support import LIBRARY
 from urtrace.run.messages import Address, EnterTest, Join, Request
 from urtrace.terminal.streams import sparing_streams
 
 T = TypeVar("T")
-_INJECTION = (FORCE_LOAD, LAYERS, "URTRACE_SPOOL", "URTRACE_ADAPTER")
+_INJECTION = (*(api.variable for api in INJECTED_APIS), "URTRACE_SPOOL", "URTRACE_ADAPTER")
 
 
 class CheckerLink:
@@ -60,7 +60,7 @@ class CheckerLink:
 
     @contextlib.contextmanager
     def forcing(self, failures: Sequence[str]) -> Iterator[None]:
-        """They are in the environment, for the test's subprocesses to inherit."""
+        """Make these calls fail. The list goes in the environment, for subprocesses to inherit."""
         try:
             with pytest.MonkeyPatch.context() as environment:
                 environment.setenv("URTRACE_TEST_FAIL", " ".join(failures))
@@ -70,7 +70,7 @@ class CheckerLink:
             self._shim.urtraceTestChanged()
 
     def leave_test(self) -> None:
-        """This pytest may itself be part of a test."""
+        """Go back to the outer test, if this pytest is itself run by one."""
         name, ignores = self._outer
         self.enter_test(name, [ignores])
 
@@ -98,5 +98,5 @@ class CheckerLink:
 
 
 def _injected_shim() -> str | None:
-    paths = os.environ.get(FORCE_LOAD, "").strip("'"), *os.environ.get(LAYERS, "").split(":")
-    return next((path for path in paths if path.endswith("/liburtrace.so")), None)
+    paths = (path for api in INJECTED_APIS for path in api.listed())
+    return next((path for path in paths if path.endswith(f"/{LIBRARY}")), None)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from urtrace.api.registry import INJECTED_APIS
 from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity, Site
@@ -19,7 +20,7 @@ _NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile dee
 
 
 def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:
-    """These of its findings, and the summary of them all."""
+    """The given findings, and then the summary of the whole verdict."""
     limit = verdict.config.limits.shown_findings
     for finding in findings[:limit]:
         yield from finding_lines(finding, verdict, paint)
@@ -30,7 +31,7 @@ def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> It
 
 
 def shortfalls(verdict: Verdict) -> list[str]:
-    """Why a lack of findings would prove nothing."""
+    """The reasons why the run is incomplete, so that having no findings proves nothing."""
     return [*verdict.gaps, *["nothing was traced"] * verdict.is_empty]
 
 
@@ -106,8 +107,9 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     if verdict.why_empty:
         yield f"the command was not traced: {printable(verdict.why_empty)}"
     if verdict.is_empty:
+        apis = " or ".join(api.title for api in INJECTED_APIS)
         guess = (
-            " The command never called Unified Runtime or OpenCL, or it cleared its environment."
+            f" The command never called {apis}, or it cleared its environment."
             " If that is expected, pass --allow-empty."
         )
         ending = ", and ".join([paint("failure", "nothing was traced"), *failure])

@@ -1,5 +1,32 @@
-# OpenCL's names, and what each is in the words that all APIs share.
+# How OpenCL's names and results map to the vocabulary that all APIs share.
 handle_types: cl_(?:command_(?=queue))?(\w+?)(?:_id|_khr|_intel)?
+traits:
+  has_unseen_calls: true
+  counts_references: true
+  allows_empty_launches: true
+  allows_late_arguments: true  # in a mutable command. The driver refuses any other that lacks one.
+  allows_writes_behind_buffers: true
+
+# What findings say to an OpenCL programmer. The rules hold the wording for SYCL.
+phrases:
+  usm: SVM or USM
+  implementation: a driver
+  as_dependency: in the wait list
+  wait: clWaitForEvents on {event}, or clFinish on {queue}
+  flush: clFlush
+  complete_user_event: Call clSetUserEventStatus
+  free_usm: Free SVM with clSVMFree, and USM with clMemFreeINTEL.
+  map_svm: Call clEnqueueSVMMap first, or allocate it with CL_MEM_SVM_FINE_GRAIN_BUFFER.
+  access_buffer: Map the buffer, and wait for the map, before the host uses its memory.
+  access_device_memory: Copy the bytes with clEnqueueMemcpyINTEL, or use clSharedMemAllocINTEL.
+  pin: Keep the host's side in a mapped buffer that has CL_MEM_ALLOC_HOST_PTR.
+  align_origin: &align_origin
+    Make the origin a multiple of the device's CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits.
+  dropped_parameters: ""
+  python_wait: call finish() on its queue
+  python_order: Pass its event in wait_for
+  python_pin: ""
+  python_pass_queue: ""
 
 commands: [[event, event_wait_list], [sync_point]]
 command:
@@ -35,7 +62,7 @@ words:
     CL_MEM_OBJECT_IMAGE2D: 2d
     CL_MEM_OBJECT_IMAGE2D_ARRAY: 2d array
     CL_MEM_OBJECT_IMAGE3D: 3d
-  # Channels, without any that is padding.
+  # The number of channels, not counting padding.
   cl_channel_order:
     {CL_RG: 2, CL_RA: 2, CL_RGx: 2, CL_RGB: 3, CL_RGBx: 3, CL_sRGB: 3, CL_sRGBx: 3,
      CL_RGBA: 4, CL_BGRA: 4, CL_ARGB: 4, CL_ABGR: 4, CL_sRGBA: 4, CL_sBGRA: 4}
@@ -54,12 +81,20 @@ results:
   no_memory: CL_(OUT_OF_(HOST_MEMORY|RESOURCES)|MEM_OBJECT_ALLOCATION_FAILURE)
   has_build_log: CL_(BUILD|COMPILE|LINK)_PROGRAM_FAILURE
   bad_handle: {mem: CL_INVALID_MEM_OBJECT, queue: CL_INVALID_COMMAND_QUEUE, "": "CL_INVALID_{}"}
-  # Not those with which a driver turns down a size, a format or a feature that another would take.
+  # Errors that prove a bug. One for a size or a feature that another driver would accept does not.
   breach: "CL_(MISALIGNED_SUB_BUFFER_OFFSET|MEM_COPY_OVERLAP|IMAGE_FORMAT_MISMATCH|INVALID_(HOST_PTR\
     |ARG_(INDEX|VALUE|SIZE)|KERNEL(_ARGS)?|WORK_DIMENSION|EVENT(_WAIT_LIST)?|CONTEXT|COMMAND_QUEUE\
     |MEM_OBJECT|SAMPLER|PROGRAM(_EXECUTABLE)?|SYNC_POINT_WAIT_LIST_KHR))"
   breach_of_command: CL_INVALID_VALUE
+  uneven_groups: CL_INVALID_WORK_GROUP_SIZE
+  cures:
+    CL_MISALIGNED_SUB_BUFFER_OFFSET: *align_origin
+    CL_INVALID_KERNEL_ARGS: Set every argument of the kernel before its launch.
+    CL_INVALID_ARG_SIZE: Give the size of the kernel's parameter.
+    CL_INVALID_PROGRAM_EXECUTABLE: Build the program first, and check that this succeeds.
+    CL_INVALID_HOST_PTR: Give a host pointer if, and only if, the flags say to use or to copy it.
   refusals:
+    ERROR_MISALIGNED_SUB_BUFFER_OFFSET: CL_MISALIGNED_SUB_BUFFER_OFFSET
     ERROR_INVALID_OPERATION: CL_INVALID_OPERATION
     ERROR_INVALID_CONTEXT: CL_INVALID_CONTEXT
     ERROR_INVALID_WORK_GROUP_SIZE: CL_INVALID_WORK_GROUP_SIZE
