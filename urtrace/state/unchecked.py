@@ -1,4 +1,4 @@
-"""Unchecked work: the kinds of thing that a check can pass over, each of which is counted."""
+"""Unchecked work: the kinds of check that a run may have to skip, each of which is counted."""
 
 from collections import Counter
 from enum import StrEnum
@@ -8,7 +8,7 @@ from urtrace.terminal.text import counted
 
 
 class Unchecked(StrEnum):
-    """The value is a key of the report's `unchecked`. docs/unchecked.md explains each."""
+    """Each has its key in reports, and its text on the console. docs/unchecked.md explains them."""
 
     noun: str
     qualifier: str
@@ -18,85 +18,95 @@ class Unchecked(StrEnum):
         kind._value_, kind.noun, kind.qualifier = key, noun, qualifier
         return kind
 
+    # fmt: off
     # Kernels
-    KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "with no code to read"
-    KERNELS_WITHOUT_COMPILER = (
-        "kernels_without_compiler",
-        "kernel",
-        "not read (install clang and llvm-spirv)",
-    )
-    KERNELS_NOT_COMPILED = (
-        "kernels_not_compiled",
-        "kernel",
-        "whose source or binary could not be read",
-    )
-    KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly read"
-    KERNELS_LOADING_POINTERS = "kernels_loading_pointers", "kernel", "using pointers from memory"
-    LAUNCHES_NOT_BOUNDED = "launches_not_bounded", "launch", "whose range was not checked"
-    LAUNCHES_WITH_UNSEEN_ARGUMENTS = (
-        "launches_with_unseen_arguments",
-        "launch",
-        "whose arguments may have been set unseen",
-    )
-    LAUNCHES_NOT_REWRITTEN = "launches_not_rewritten", "launch", "run with no checks inside"
-    LAUNCHES_PARTLY_CHECKED = "launches_partly_checked", "launch", "only partly checked inside"
-    RACES_UNDECIDED = "races_undecided", "command", "that may or may not race"
+    KERNELS_WITHOUT_SPIRV = "kernels_without_spirv", "kernel", "with no SPIR-V or PTX to analyse"
+    KERNELS_WITHOUT_COMPILER = ("kernels_without_compiler", "kernel",
+        "not analysed (install clang and llvm-spirv)")
+    KERNELS_NOT_COMPILED = ("kernels_not_compiled", "kernel",
+        "whose source or binary could not be read")
+    KERNELS_PARTLY_READ = "kernels_partly_read", "kernel", "only partly analysed"
+    KERNELS_LOADING_POINTERS = ("kernels_loading_pointers", "kernel",
+        "using pointers loaded from memory, which were not followed")
+    LAUNCHES_NOT_BOUNDED = ("launches_not_bounded", "kernel launch",
+        "whose range was not checked for overruns")
+    LAUNCHES_WITH_UNSEEN_ARGUMENTS = ("launches_with_unseen_arguments", "kernel launch",
+        "whose arguments an unknown extension function may have set")
+    LAUNCHES_NOT_REWRITTEN = ("launches_not_rewritten", "kernel launch",
+        "run without instrumentation")
+    LAUNCHES_PARTLY_CHECKED = ("launches_partly_checked", "kernel launch",
+        "in which only some accesses were checked")
+    RACES_UNDECIDED = "races_undecided", "command", "for which a race could not be ruled out"
 
     # Commands
-    COMMANDS_FORGOTTEN = "commands_forgotten", "command", "not followed, with too many pending"
-    COMMANDS_NOT_FOLLOWED = "commands_not_followed", "command", "on memory that is not known"
-    COPIES_NOT_WATCHED = "copies_not_watched", "transfer", "whose host memory was not watched"
-    COPIES_NOT_MEASURED = "copies_not_measured", "transfer", "whose host memory was not measured"
-    COMPARISONS_GIVEN_UP = "comparisons_given_up", "comparison", "of strided copies given up"
-    CALLBACKS_NOT_RELAYED = "callbacks_not_relayed", "callback", "taken to have run at once"
+    COMMANDS_FORGOTTEN = ("commands_forgotten", "command",
+        "only partly checked for races, because too many were pending")
+    COMMANDS_NOT_FOLLOWED = "commands_not_followed", "command", "with unknown memory accesses"
+    COPIES_NOT_WATCHED = ("copies_not_watched", "transfer",
+        "whose host memory was not checked for changes")
+    COPIES_NOT_MEASURED = "copies_not_measured", "transfer", "not checked for a heap overrun"
+    COMPARISONS_GIVEN_UP = ("comparisons_given_up", "pair",
+        "of 3D regions too large to test for overlap")
+    CALLBACKS_NOT_RELAYED = ("callbacks_not_relayed", "event callback",
+        "assumed to have run at once, which may hide a race")
 
     # Objects and memory
     NATIVE_OBJECTS = "native_objects", "object", "shared with native code"
-    FREES_NOT_QUARANTINED = "frees_not_put_off", "free", "after which a use may pass"
-    FREED_ADDRESSES_USED = "freed_addresses_used", "use", "of what may be freed USM"
-    BUFFERS_WITH_MANY_ALIASES = "buffers_with_many_aliases", "buffer", "with too many aliases"
+    FREES_NOT_QUARANTINED = ("frees_not_put_off", "free",
+        "not quarantined, so a use after free may be missed")
+    FREED_ADDRESSES_USED = "freed_addresses_used", "use", "of an address that may be freed USM"
+    BUFFERS_WITH_MANY_ALIASES = ("buffers_with_many_aliases", "buffer",
+        "sharing host memory with too many others to compare")
     MEMORY_OF_UNKNOWN_SIZE = "memory_of_unknown_size", "allocation", "of unknown size"
-    PIECES_OUTSIDE_MEMORY = "pieces_outside_memory", "piece", "not inside USM or SVM"
+    PIECES_OUTSIDE_MEMORY = "pieces_outside_memory", "allocator piece", "not inside USM or SVM"
     ALLOCATIONS_WITHOUT_RED_ZONE = "allocations_without_red_zone", "allocation", "with no red zone"
-    ALLOCATIONS_NOT_POISONED = "allocations_not_poisoned", "allocation", "taken to be written"
+    ALLOCATIONS_NOT_POISONED = ("allocations_not_poisoned", "allocation",
+        "not checked for reads of unwritten memory")
 
     # The host's own accesses
-    COMMANDS_NOT_PROTECTED = "commands_not_protected", "command", "whose memory was not protected"
-    COMMANDS_PARTLY_PROTECTED = "commands_partly_protected", "command", "only partly protected"
-    ALLOCATIONS_NOT_PROTECTED = "allocations_not_protected", "allocation", "open to the host"
-    PAGES_NOT_PROTECTED = "pages_not_protected", "page", "whose protection was given up"
-    WORDS_NOT_WATCHED = "words_not_watched", "word", "of plain memory with no watchpoint"
-    THREADS_WITHOUT_WATCHPOINTS = "threads_without_watchpoints", "thread", "with no watchpoints"
-    WAITS_NOT_HELD = "waits_not_held", "wait", "of SYCL's own that may hide a race"
-    PROCESSES_PARTLY_PROTECTED = "processes_partly_protected", "process", "only partly protected"
-    PROCESSES_WITH_STATIC_ONEMKL = "processes_with_static_onemkl", "process", "with static oneMKL"
-    PROCESSES_NOT_PROTECTED = "processes_not_protected", "process", "with no memory protected"
+    COMMANDS_NOT_PROTECTED = "commands_not_protected", "command", "not checked for host races"
+    COMMANDS_PARTLY_PROTECTED = ("commands_partly_protected", "command",
+        "only partly checked for host races")
+    ALLOCATIONS_NOT_PROTECTED = ("allocations_not_protected", "allocation",
+        "not checked for invalid host accesses")
+    PAGES_NOT_PROTECTED = "pages_not_protected", "page", "not checked for host races"
+    WORDS_NOT_WATCHED = ("words_not_watched", "word",
+        "of host memory that no hardware watchpoint could check")
+    THREADS_WITHOUT_WATCHPOINTS = ("threads_without_watchpoints", "thread",
+        "with no hardware watchpoints")
+    WAITS_NOT_HELD = ("waits_not_held", "wait",
+        "by a SYCL worker thread, which may have hidden a missing dependency")
+    PROCESSES_PARTLY_PROTECTED = ("processes_partly_protected", "process",
+        "with MPI, where the host's use of device or freed USM is not detected")
+    PROCESSES_WITH_STATIC_ONEMKL = ("processes_with_static_onemkl", "process",
+        "with oneMKL linked statically, which can hide the host's use of device USM")
+    PROCESSES_NOT_PROTECTED = ("processes_not_protected", "process",
+        "whose host accesses were not checked")
 
     # Calls
-    CALLS_ONLY_RECORDED = "calls_only_recorded", "call", "recorded under the trace profile"
+    CALLS_ONLY_RECORDED = "calls_only_recorded", "call", "only recorded, under the trace profile"
     CALLS_NOT_MODELLED = "calls_not_modelled", "call", "checked only for handles and arguments"
-    FUNCTIONS_NOT_KNOWN = "functions_not_known", "extension function", "passed through unseen"
-    CALLS_CUT_SHORT = "calls_cut_short", "call", "with more arguments than a record holds"
-    REPLIES_LOST = "replies_lost", "answer", "of the checker that did not reach the shim"
+    FUNCTIONS_NOT_KNOWN = "functions_not_known", "unknown extension function", "not traced"
+    CALLS_CUT_SHORT = "calls_cut_short", "call", "with arguments too large to record in full"
+    REPLIES_LOST = "replies_lost", "message", "from urtrace that did not reach the program"
 
     # Processes
-    PROCESSES_WITH_ONEMKL = "processes_with_onemkl", "process", "with oneMKL, which may work unseen"
-    PROCESSES_ONLY_RECORDED = "processes_only_recorded", "process", "recorded with no memory watch"
+    PROCESSES_WITH_ONEMKL = ("processes_with_onemkl", "process",
+        "with oneMKL, whose work on the host is not traced")
+    PROCESSES_ONLY_RECORDED = ("processes_only_recorded", "process",
+        "recorded under the trace profile, which omits some memory checks")
     PROCESSES_NOT_DEEP = "processes_not_deep", "process", "recorded without the deep profile"
-    PROCESSES_WITHOUT_LEAK_CHECK = (
-        "processes_without_leak_check",
-        "process",
-        "not checked for leaks",
-    )
-    PROCESSES_WITHOUT_PYTHON_LINES = (
-        "processes_without_python_lines",
-        "process",
-        "whose Python lines cannot be read",
-    )
+    PROCESSES_WITHOUT_LEAK_CHECK = ("processes_without_leak_check", "process",
+        "not checked for leaks")
+    PROCESSES_WITHOUT_PYTHON_LINES = ("processes_without_python_lines", "process",
+        "whose Python lines cannot be read")
     PROCESSES_LEFT_RUNNING = "processes_left_running", "process", "left running"
-    LEAKS_UNDECIDED = "leaks_undecided", "leak", "that the program may still have owned"
-    LEAKS_WITHOUT_STACK = "leaks_without_stack", "leak", "with no stack to tell whose it is"
+    LEAKS_UNDECIDED = ("leaks_undecided", "possible leak",
+        "to which the program may still have had a pointer")
+    LEAKS_WITHOUT_STACK = ("leaks_without_stack", "leak",
+        "with no stack to compare with the known leaks of SYCL and dpctl")
     GAPS = "gaps", "gap", "in the trace"
+    # fmt: on
 
     def in_words(self, count: int) -> str:
         return f"{counted(count, self.noun)} {self.qualifier}"
