@@ -1,8 +1,8 @@
 """A copy is larger than the plain host memory that is its source or its destination.
 
-A download then corrupts the heap, and the program dies somewhere else. The rule needs a pointer to
-the start of a block from glibc's `malloc` or `new`. That rounds a size up by as many as 23 bytes,
-or to whole pages for a large block, and an overrun within those is not seen.
+A download then corrupts the heap, and the program dies somewhere else. The rule applies only to a
+pointer to the start of a block from glibc's `malloc` or `new`. glibc rounds a block up by as many
+as 23 bytes, or a large one to whole pages, and an overrun into that slack is not seen.
 
 Bad:
 

@@ -33,7 +33,7 @@ def check(access: ImageAccess, state: State, call: Call) -> Iterator[Problem]:
     image = state.objects.live.get(access.image)
     if not image or not image.image or not (sizes := extents(image.image)):
         return
-    # With mipmaps, the first axis that the image lacks holds the level.
+    # In a mipmapped image, the axis after the last real one holds the mip level.
     limits = sizes if image.image.mip_levels > 1 else (*sizes, 1, 1)
     for axis, start, length, limit in zip(
         "xyz", access.origin, access.region, limits, strict=False

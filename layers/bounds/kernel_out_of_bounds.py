@@ -53,8 +53,8 @@ def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Prob
     problem = Problem(
         f"the kernel{name} {'writes' if access.writes else 'reads'} {place} of {memory} "
         f"({fact.parameter}), {_miss(low, high, fact.size, is_past)}",
-        f"The range is {' x '.join(map(str, fact.sizes))}. Check it against the kernel's guard, "
-        "and whether the memory's size counts bytes or elements.",
+        f"The range is {' x '.join(map(str, fact.sizes))}. Compare it with the kernel's bounds "
+        "check, and see whether the memory's size counts bytes or elements.",
         origin_of(memory),
         subject=fact.parameter,
     )

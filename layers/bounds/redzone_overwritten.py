@@ -1,9 +1,9 @@
 """Something wrote past the end of a USM allocation, into the padding that --redzone added.
 
 Most overruns are inside kernels, where no call shows them. The padding is read back when the
-allocation is freed, and at exit. The finding is placed at the likeliest of the kernels that could
-write the allocation, and lists the others. Reads, writes before the start, and writes that jump
-the padding are not seen.
+allocation is freed, and at exit. The finding points at the kernel most likely to have written it,
+and lists the other candidates. Reads, writes before the start, and writes that skip over the
+padding are not seen.
 
 Bad:
 
@@ -36,10 +36,8 @@ rule = Rule("redzone-overwritten", Severity.ERROR, __doc__)
 
 @rule.on(Overrun)
 def check(overrun: Overrun, state: State, call: Call) -> Iterator[Problem]:
-    allocation = state.allocations.live_at(overrun.address) or state.allocations.freed_at(
-        overrun.address
-    )
-    if not allocation:
+    allocations, address = state.allocations, overrun.address
+    if not (allocation := allocations.live_at(address) or allocations.freed_at(address)):
         return
     damage = Region(allocation.end + overrun.start, allocation.end + overrun.end)
     writers = sorted(

@@ -1,9 +1,9 @@
 """A command reaches outside a USM allocation or a virtual range.
 
 Most adapters do not check this, and the command reads or corrupts a neighbour. The rule covers
-copies, fills, prefetches and advice, their 2D and command-buffer forms, and USM on the
-host side of a buffer or image transfer. A range that starts exactly at an allocation's end is a
-warning, since host memory could begin there.
+copies, fills, prefetches and `mem_advise`, their 2D and command-buffer forms, and USM on the host
+side of a buffer or image transfer. A range that starts exactly at an allocation's end is a warning,
+since host memory could begin there.
 
 Bad:
 

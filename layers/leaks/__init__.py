@@ -1,1 +1,1 @@
-"""What a program never gave back."""
+"""Handles, memory and mappings that a program never releases."""

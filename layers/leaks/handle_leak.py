@@ -1,10 +1,10 @@
 """A handle still has references when the process ends.
 
-Each leaked object keeps its memory, and often its context, for the life of the process. Leaks
-are grouped by where the object was created, and the history shows its retains and releases.
-Nothing is reported after a crash or `_exit`. A SYCL program that calls `exit` skips the
-destructors of its local objects, so its leaks are only notes. So is a handle that the program's
-variables still lead to when it exits, as they do to a cache.
+Each leaked object keeps its memory, and often its context, for the life of the process. Leaks are
+grouped by where the object was created, and the history shows its retains and releases. Nothing is
+reported after a crash or `_exit`. A SYCL program that calls `exit` skips the destructors of its
+local objects, so its leaks are only notes. A handle that is still reachable from the program's
+variables at exit, as in a cache, is a note too.
 
 Bad:
 
@@ -27,7 +27,7 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
-from ..wording.history import STILL_HELD, blamed, history_of, tempered
+from ..wording.history import STILL_HELD, blamed, graded, history_of
 
 rule = Rule("handle-leak", Severity.ERROR, __doc__)
 
@@ -51,7 +51,7 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             python_help=STILL_HELD,
             is_inner=obj.noun == "event" and state.stacks.is_sycl(obj.created.stack),
         )
-        leak = tempered(leak, state, fate=state.owners.of_object(obj))
+        leak = graded(leak, state, fate=state.owners.of_object(obj))
         # A runtime that releases the wrong handle also leaks the right one.
         misuse = state.objects.misuses.get(obj.handle[0])
         yield blamed(leak, obj, state, misuse) if misuse else leak

@@ -24,7 +24,7 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
-from ..wording.history import tempered
+from ..wording.history import graded
 
 rule = Rule("mapping-leak", Severity.ERROR, __doc__)
 
@@ -34,7 +34,7 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
     if state.is_forked:
         return
     for mapping in state.mappings.remaining():
-        if isinstance(buffer := mapping.buffer, Allocation):  # which is a leak of its own
+        if isinstance(buffer := mapping.buffer, Allocation):  # mapped SVM is left to usm-leak
             continue
         size = f" of {counted(mapping.size, 'byte')}" * bool(mapping.size)
         leak = Problem(
@@ -46,4 +46,4 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             location=mapping.created,
             bytes=mapping.size,
         )
-        yield tempered(leak, state, bool(buffer and buffer.is_native))
+        yield graded(leak, state, bool(buffer and buffer.is_native))

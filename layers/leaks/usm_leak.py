@@ -1,9 +1,9 @@
 """USM or a virtual range is never freed.
 
-Device memory is scarce, and a leak in a loop ends in a failed allocation far from its cause.
-Leaks are grouped by where the memory was allocated. This is a warning if the program shared the
-context with its native API, which may have freed the memory. It is a note if the program's
-variables still lead to the memory when it exits, as they do to a cache.
+Device memory is scarce, and a leak in a loop ends in a failed allocation far from its cause. Leaks
+are grouped by where the memory was allocated. This is a warning if the program shared the context
+with its native API, which may have freed the memory. It is a note if the memory is still reachable
+from the program's variables at exit, as in a cache.
 
 Bad:
 
@@ -25,7 +25,7 @@ from urtrace.state.facts import Exited
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.history import STILL_HELD, tempered
+from ..wording.history import STILL_HELD, graded
 
 rule = Rule("usm-leak", Severity.ERROR, __doc__)
 
@@ -43,4 +43,4 @@ def check(fact: Exited, state: State, call: Call) -> Iterator[Problem]:
             python_help=STILL_HELD,
         )
         is_shared = bool(allocation.context and allocation.context.has_native_work)
-        yield tempered(leak, state, is_shared, state.owners.of_memory(allocation.start))
+        yield graded(leak, state, is_shared, state.owners.of_memory(allocation.start))

@@ -1,8 +1,8 @@
 """The process died inside a call.
 
-A crash inside the runtime most often comes from an argument that it could not check. With
-several threads in calls, each is listed, and only one of them need be the cause. If the call was
-waiting, the commands that it waited for are listed.
+A crash inside the runtime most often comes from an argument that it could not check. If several
+threads were in calls, each is listed, though only one may be the cause. If the call was waiting,
+the commands that it waited for are listed.
 
 Bad:
 

@@ -3,7 +3,7 @@
 The extra release destroys the object a second time, or takes a reference that the runtime
 holds for itself.
 
-It is a note if the SYCL runtime made every call on the handle, since the fault is then its own.
+It is a note if the SYCL runtime made every call on the handle, since the bug is then SYCL's.
 
 Bad:
 

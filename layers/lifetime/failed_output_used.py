@@ -1,7 +1,7 @@
 """The output of a failed call is used.
 
-A call that fails leaves its output null or untouched. The first error was lost, and what
-follows from it shows up somewhere else.
+A call that fails leaves its output null or untouched. The program ignored that error, so the
+symptom appears at a later call.
 
 Bad:
 

@@ -2,7 +2,7 @@
 
 A retain cannot bring an object back. It writes to memory that the runtime has freed.
 
-It is a note if the SYCL runtime made every call on the handle, since the fault is then its own.
+It is a note if the SYCL runtime made every call on the handle, since the bug is then SYCL's.
 
 Bad:
 

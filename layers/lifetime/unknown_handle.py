@@ -1,7 +1,7 @@
 """A handle is not one that the runtime returned.
 
-It is uninitialised or overwritten, or it is a native object that was never imported. A handle
-that was released before the latest 16,384 others is reported this way too.
+It is uninitialised or overwritten, or it is a native object that was never imported. A released
+handle is reported this way too, once 4,096 more of its type have been released.
 
 Bad:
 

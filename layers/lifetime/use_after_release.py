@@ -3,7 +3,7 @@
 The runtime may have destroyed the object, or given its address to another. The call then
 crashes, fails, or works on the wrong object.
 
-It is a note if the SYCL runtime made every call on the handle, since the fault is then its own.
+It is a note if the SYCL runtime made every call on the handle, since the bug is then SYCL's.
 
 Bad:
 

@@ -33,6 +33,6 @@ def check(fact: Dangling, state: State, call: Call) -> Iterator[Problem]:
         yield Problem(
             f"{fact.object} is passed as {fact.use.parameter} after its adapter is gone",
             "Release the adapter last. Look for a global whose destructor runs too late.",
-            [Related("the adapter went here", fact.origin), created(fact.object)],
+            [Related("the adapter was released here", fact.origin), created(fact.object)],
             subject=fact.use.handle[0],
         )

@@ -2,10 +2,10 @@
 
 The memory may belong to another allocation by now, so the command reads or corrupts that one.
 
-Plain host memory can take a freed address, so an old address alone proves nothing. This is an
-error where nothing else can be there: the shim put off the free, or the pointer was set on the
-kernel before it. It is a warning where the address is unmapped, or the runtime refuses it. The
-host's own use is seen only by `--profile deep`.
+Plain host memory can reuse a freed address, so the address alone proves nothing. This is an error
+where no reuse is possible: urtrace has quarantined the freed block, or the pointer was set as a
+kernel argument before the free. It is a warning where the address is unmapped, or the runtime
+rejects it. The host's own use is seen only by `--profile deep`.
 
 Bad:
 
@@ -56,7 +56,7 @@ def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Pr
 @rule.on(KernelFault)
 def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     access, memory = fault.seen.access, fault.memory
-    # An argument is judged at its launch.
+    # check_kernel has already reported a pointer that is an argument.
     if fault.seen.kind is FaultKind.FREED and not fault.parameter:
         yield kernel_problem(
             fault,
@@ -83,7 +83,7 @@ def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pr
 def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Problem]:
     access = refused.effect
     if not isinstance(access, Access) or access.host_side or access.other_side:
-        return  # host memory would have been welcome, so the refusal is about something else
+        return  # plain host memory is valid here, so the call failed for another reason
     allocation = state.allocations.freed_at(access.pointer)
     if allocation and refused.is_about_value and not state.allocations.meant_by(access.pointer):
         yield _problem(access.parameter, access.pointer, allocation, is_certain=False)

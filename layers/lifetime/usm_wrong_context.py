@@ -41,28 +41,23 @@ def check_free(stray: StrayFree, state: State, call: Call) -> Iterator[Problem]:
 @rule.on(StrayAccess)
 def check_access(stray: StrayAccess, state: State, call: Call) -> Iterator[Problem]:
     access = stray.access
-    allocation = state.allocations.live_at(access.pointer)
-    if allocation and allocation.kind != "virtual":
-        context = state.objects.context_of(access.owner)
-        if are_different(allocation.context, context) and state.is_intact(allocation):
-            yield _used(allocation, "used", context)
+    if allocation := state.allocations.live_at(access.pointer):
+        yield from _check_use(allocation, "used", state.objects.context_of(access.owner), state)
 
 
 @rule.on(KernelPointer)
 def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Problem]:
-    allocation = passed.allocation
-    if (
-        allocation.kind != "virtual"
-        and are_different(allocation.context, passed.context)
-        and state.is_intact(allocation)
-    ):
-        yield _used(allocation, "passed to a kernel", passed.context)
+    yield from _check_use(passed.allocation, "passed to a kernel", passed.context, state)
 
 
-def _used(allocation: Allocation, verb: str, context: Object | None) -> Problem:
-    problem = _problem(allocation, verb, context)
-    problem.severity = None if allocation.kind == "device" else Severity.WARNING
-    return problem
+def _check_use(
+    memory: Allocation, verb: str, context: Object | None, state: State
+) -> Iterator[Problem]:
+    is_foreign = memory.kind != "virtual" and are_different(memory.context, context)
+    if is_foreign and state.is_intact(memory):
+        problem = _problem(memory, verb, context)
+        problem.severity = None if memory.kind == "device" else Severity.WARNING
+        yield problem
 
 
 def _problem(allocation: Allocation, verb: str, context: Object | None) -> Problem:

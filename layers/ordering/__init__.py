@@ -1,1 +1,1 @@
-"""Commands that lack a dependency."""
+"""Missing synchronization: between commands, between work-items, and with the host."""

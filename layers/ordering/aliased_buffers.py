@@ -1,9 +1,9 @@
-"""Two buffers keep their bytes in the same host memory, and a write through one meets the other.
+"""Two buffers share host memory, and bytes that are written through one are used through both.
 
 With `CL_MEM_USE_HOST_PTR` a CPU device works in the host's memory, so both see every write. A GPU
 gives each buffer a copy of its own. The rule reports a command that uses such bytes through both,
-and a kernel that reads through one what was written through the other. Two that are only read are
-fine.
+and a kernel that reads through one what was written through the other. Buffers that are only read
+may share memory.
 
 Bad:
 
@@ -32,7 +32,7 @@ rule = Rule("aliased-buffers", Severity.WARNING, __doc__)
 
 @rule.on(Aliased)
 def check(fact: Aliased, state: State, call: Call) -> Iterator[Problem]:
-    if state.stacks.is_sycl(call.stack):  # which moves a buffer's contents by itself
+    if state.stacks.is_sycl(call.stack):  # SYCL copies between such buffers by itself
         return
     (command, use, _), (other, its, _) = fact.side, fact.other
     is_one = other is command

@@ -1,11 +1,11 @@
 """Two unordered commands touch the same bytes, and one of them writes.
 
-The result depends on which the device happens to run first, so the program passes on one device
-and is wrong on the next. The verdict comes from the order that the program guarantees, and not
-from the timing of this run. It covers copies, fills and maps of USM, buffers, sub-buffers,
-images and plain host memory, and a use of stream-ordered memory that is not behind its
-allocation. It covers a kernel where its accesses are certain: by its code and its arguments, or
-under `--profile deep` by what it really touched. A suppression of `possible-race` hides those too.
+The result depends on which the device happens to run first, so the program passes on one device and
+is wrong on the next. The rule goes by the order that the program guarantees, and not by the timing
+of this run. It covers copies, fills and maps of USM, buffers, sub-buffers, images and plain host
+memory, and a use of stream-ordered memory that is not ordered after its allocation. It covers a
+kernel whose accesses are certain, from its code and arguments or, under `--profile deep`, from what
+it really touched. Suppressing `possible-race` hides a kernel's races too.
 
 Bad:
 

@@ -1,8 +1,8 @@
 """Only some work-items of a group reach a barrier.
 
-It needs `--profile deep`. On a GPU the others may wait for ever, or go on with no order. A return
-ahead of a barrier is the usual cause. A barrier in each arm of an `if` counts too, since those are
-two barriers. The rest of that launch is not checked.
+It needs `--profile deep`. On a GPU the work-items at the barrier may wait for ever, or continue
+unsynchronized. The usual cause is a return before the barrier. A barrier in each branch of an `if`
+counts too, since those are two different barriers. The rest of that launch is not checked.
 
 Bad:
 

@@ -61,16 +61,16 @@ def _cause(hung: Hung, state: State) -> tuple[str, list[Related]]:
         held = "No call is waiting, so SYCL itself holds a command back. "
         mapped = (each for each in state.mappings.remaining() if each.buffer)
         return (
-            f"{held}It does that behind a host_accessor that is still alive, and behind a host "
-            "task that has not returned. End that one's scope before this wait.",
+            f"{held}It does that while a host_accessor is still alive, or a host task has not "
+            "returned. Destroy the accessor, or let the task return, before this wait.",
             [
                 Related(f"{m.buffer} is still mapped from here", m.created)
                 for m in islice(mapped, _SHOWN)
             ],
         )
-    if gate := next((each for each in hung.awaited if each.role == "user event"), None):
+    if user := next((each for each in hung.awaited if each.role == "user event"), None):
         return (
-            f"This waits for {gate.event_name}, a user event. Call clSetUserEventStatus before the "
+            f"This waits for {user.event_name}, a user event. Call clSetUserEventStatus before the "
             "wait, or from another thread.",
             [],
         )
@@ -79,7 +79,7 @@ def _cause(hung: Hung, state: State) -> tuple[str, list[Related]]:
     events = [*hung.events, *(each.native_event for each in hung.awaited if each.native_event)]
     if native := next((each for each in events if each.is_imported and not each.signal), None):
         return (
-            f"This waits for {native}, which only native code can complete, as it does a user "
+            f"This waits for {native}, which only native code can complete, like a user "
             "event. Set its status before the wait, or from another thread.",
             [created(native)],
         )
@@ -91,4 +91,4 @@ def _cause(hung: Hung, state: State) -> tuple[str, list[Related]]:
         )
     if hung.awaited:
         return "A kernel may be slow, or never end. Check its loops, and its barriers.", []
-    return "Nothing that urtrace has seen is pending. Native code may hold this call up.", []
+    return "Nothing that urtrace has seen is pending. Native code may be blocking this call.", []

@@ -1,8 +1,8 @@
 """Two threads set an argument of one kernel, and both launch it with the later value.
 
 A kernel object holds one value for each argument, so setting them and launching is not safe for
-several threads at once. The rule sees a schedule in which it has gone wrong, and not one in which
-it merely could have.
+several threads at once. The rule fires only in a run where the threads really did interleave, and
+not where they merely could have.
 
 Bad:
 

@@ -2,9 +2,9 @@
 
 The kernel's code says whether it reads or writes through each pointer, and the launch's arguments
 and specialization constants say where. Two readers, two atomic updates, and kernels on separate
-slices of one allocation are silent. Where the address depends on data, the other command must cover
-the whole allocation, or else it is at most a note. Code that is not read, such as inline assembly
-or a binary's machine code, is taken to read somewhere behind each pointer that it is given.
+slices of one allocation are not reported. Where the address depends on data, the finding is at most
+a note, unless the other command covers the whole allocation. Code that cannot be analysed, such as
+inline assembly or machine code, is assumed to read some part of each allocation that it is given.
 
 Where both accesses are certain, the finding is a `data-race`, and a suppression of either rule
 hides both.

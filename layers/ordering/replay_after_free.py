@@ -1,7 +1,7 @@
 """A command buffer or a graph is launched after memory that it uses was freed.
 
-Recording keeps the pointer and not the memory, so each launch reads or corrupts whatever has
-taken its place.
+Recording a command saves its pointers and does not keep their memory alive, so each launch reads or
+corrupts whatever has taken its place.
 
 Bad:
 

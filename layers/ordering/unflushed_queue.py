@@ -1,9 +1,9 @@
-"""The host waits for a command that depends on one of another queue, which nobody has flushed.
+"""The host waits for a command that depends on a command in another, unflushed queue.
 
-A driver may keep a queue's commands back until it is flushed, and a wait flushes only its own
-queue. CPU drivers start them at once, and GPU drivers may hang. `clFlush` flushes a queue, and so
-do a blocking command, a wait for it or for one of its events, and a release. It is a note if
-another thread works with that queue, and may be about to flush it.
+A driver need not start a queue's commands until it is flushed, and a wait flushes only its own
+queue. CPU drivers start them at once, and GPU drivers may hang. A queue is flushed by `clFlush`, a
+blocking command, a wait for the queue or one of its events, and a release. The finding is a note if
+another thread uses that queue, and so may be about to flush it.
 
 Bad:
 

@@ -1,8 +1,8 @@
-"""The host touches memory that is its own only while it is mapped.
+"""The host accesses memory that it must map first.
 
-That is coarse-grained SVM with no map, or a buffer through a pointer that was kept after its unmap.
-A CPU device shares the host's memory, so it passes there. On a GPU the host reads old bytes, and
-its writes are lost. Only `--profile deep` sees this.
+This is coarse-grained SVM that is not mapped, or a buffer through a pointer kept after its unmap. A
+CPU device shares the host's memory, so the program works there. On a GPU the host reads old bytes,
+and its writes are lost. Only `--profile deep` sees this.
 
 Bad:
 

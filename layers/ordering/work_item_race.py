@@ -1,8 +1,8 @@
 """Two work-items of one launch touch the same bytes with no order, and one of them writes.
 
 It needs `--profile deep`. A barrier orders the work-items of one group, and only in the memory that
-it fences. Atomics, stores of one and the same value, and a hand-over through release and acquire
-are silent. The verdict does not depend on the order in which the work-items ran.
+it fences. Atomics, stores of the same value, and accesses ordered by release and acquire are not
+reported. The finding does not depend on the order in which the work-items ran.
 
 Bad:
 
@@ -42,7 +42,7 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     seen = fault.seen
     if seen.kind is not FaultKind.RACE or not seen.other:
         return
-    # Either may have run first, and the finding is to be the same.
+    # Sorted, so that the finding is the same whichever work-item ran first.
     one, other = sorted(
         (seen.access, seen.other), key=lambda each: (each.lines, not each.writes), reverse=True
     )

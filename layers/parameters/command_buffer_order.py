@@ -1,4 +1,4 @@
-"""A command buffer is appended to after it was finalized, finalized twice, or launched before.
+"""A command buffer is launched before it is finalized, or is extended or finalized after that.
 
 Finalizing hands the commands to the driver. What is appended later is lost or refused, and what
 is launched earlier is not there yet.
@@ -49,7 +49,7 @@ def check_launch(replay: Replay, state: State, call: Call) -> Iterator[Problem]:
         yield Problem(f"{buffer} is launched before it is finalized", _HELP, [created(buffer)])
 
 
-def _too_late(buffer: Object | None, deed: str) -> Iterator[Problem]:
+def _too_late(buffer: Object | None, verb: str) -> Iterator[Problem]:
     if buffer and buffer.graph and (finalized := buffer.graph.finalized):
         related = [Related("finalized here", finalized)]
-        yield Problem(f"{buffer} is {deed} after it was finalized", _HELP, related)
+        yield Problem(f"{buffer} is {verb} after it was finalized", _HELP, related)

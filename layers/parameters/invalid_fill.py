@@ -1,7 +1,7 @@
 """A fill's size, or its offset in a buffer, is not a multiple of its pattern.
 
-Adapters round, fail or write past the end. The header states this for some fills, where it is an
-`invalid-argument`. This rule covers the rest, such as those in command buffers.
+Adapters round, fail or write past the end. For some fills the API's header forbids this, and the
+finding is `invalid-argument`. This rule covers the rest, such as those in command buffers.
 
 Bad:
 

@@ -1,7 +1,7 @@
 """A copy's source and destination overlap.
 
-A device copies in parallel, so the result is undefined. Rectangles are compared byte for byte:
-two that interleave do not overlap.
+A device copies in parallel, so the result is undefined. Rectangles are compared byte for byte, so
+two whose rows interleave do not overlap.
 
 Bad:
 
@@ -35,7 +35,7 @@ def check(copy: CopyInOneSpace, state: State, call: Call) -> Iterator[Problem]:
         start, end = space.start, 0 if space.freed else space.end
     else:
         start, end = 0, space.size if space else None
-    # A copy that leaves its memory has a worse fault, of which the overlap may be a symptom.
+    # A copy that is out of bounds is reported as that, since the overlap may be only a symptom.
     is_inside = end is None or max(one.region.end, other.region.end) <= end
     if is_inside and (common := one.conflict(other)):
         place = f"byte {common.start - start} of {space}" if space else f"{common.start:#x}"

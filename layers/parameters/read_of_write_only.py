@@ -1,6 +1,6 @@
 """A kernel reads a buffer that was created write-only.
 
-A driver need not give the device that buffer's contents. An atomic update reads too.
+A driver need not give the device that buffer's contents. An atomic update counts as a read.
 
 Bad:
 

@@ -1,8 +1,8 @@
-"""A command uses bytes of a buffer that are mapped, and one of the two may write them.
+"""A command uses bytes of a buffer that are mapped, and either it or the host may write them.
 
-Until the unmap, the host's view and the device's may be separate copies, so one side's writes
-are lost or unseen. A second map counts as a command.
-So it is with coarse-grained SVM and kernels.
+Until the unmap, the host's view and the device's may be separate copies, so one side's writes are
+lost or unseen. A second map counts as a command. The rule also covers a kernel that uses
+coarse-grained SVM while it is mapped.
 
 Bad:
 

@@ -1,4 +1,4 @@
-"""A virtual range is used out of order: reserve, map, give access, use, unmap, free.
+"""A virtual range is not handled in the order reserve, map, give access, use, unmap, free.
 
 A device faults on an address with no memory behind it or without access, and most drivers then
 lose the whole context. It is a note in a context that the program has shared with its native API.
@@ -37,14 +37,16 @@ _HELP = "Reserve a range, map it and give it access before its use. Unmap it bef
 
 @rule.on(ChangeVirtual)
 def check_change(change: ChangeVirtual, state: State, call: Call) -> Iterator[Problem]:
-    # A range that is null, freed or out of bounds has a fault of another kind.
+    # A range that is null, freed or out of bounds is reported by another rule.
     meant, end = state.allocations.meant_by(change.pointer), change.pointer + change.size
     if change.pointer and not (meant and (meant.freed or not _is_reserved_to(end, meant, state))):
         context = state.objects.context_of(change.owner)
-        yield from (_weighed(problem, context, state) for problem in _misorder(change, state))
+        yield from (
+            _lowered_if_native(problem, context, state) for problem in _misuses(change, state)
+        )
 
 
-def _misorder(change: ChangeVirtual, state: State) -> Iterator[Problem]:
+def _misuses(change: ChangeVirtual, state: State) -> Iterator[Problem]:
     start, end = change.pointer, change.pointer + change.size
     reserved, mapped = state.allocations.live_at(start), state.mappings.virtual_within(start, end)
     if not reserved or reserved.kind != "virtual":
@@ -67,7 +69,7 @@ def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
     is_inside = kernel or all(_is_reserved_to(end, fact.allocation, state) for end in ends)
     if fact.allocation.freed or not is_inside:
         return
-    # Only a kernel's are inferred.
+    # A kernel's accesses are inferred from its code, and so are less certain.
     severity = Severity.WARNING if kernel else None
     for footprint in footprints:
         if not (footprint.is_guess or footprint.is_somewhere) and (
@@ -81,7 +83,7 @@ def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
                 severity=severity,
                 subject=fact.use.parameter,
             )
-            yield _weighed(problem, fact.allocation.context, state)
+            yield _lowered_if_native(problem, fact.allocation.context, state)
             return
 
 
@@ -89,10 +91,10 @@ def _is_reserved_to(end: int, allocation: Allocation, state: State) -> bool:
     return end <= state.allocations.end_of(allocation)
 
 
-def _weighed(problem: Problem, context: Object | None, state: State) -> Problem:
+def _lowered_if_native(problem: Problem, context: Object | None, state: State) -> Problem:
     if state.may_hold_unseen_memory(context):
         problem.severity = Severity.NOTE
-        problem.help += " Native code, or a parent process, may have done that unseen."
+        problem.help += " Native code, or a parent process, may have done that untraced."
     return problem
 
 

@@ -1,8 +1,8 @@
 """Something writes through a buffer or a mapping that was declared read-only.
 
-The runtime takes the declaration at its word, and does not copy the writes to where they are
-next read. A kernel's writes are known from its code. The host's are found by comparing a sample
-of a blocking map's contents.
+The runtime trusts the declaration, and does not copy the writes to where they are next read. A
+kernel's writes are known from its code. The host's are found by comparing a sample of a blocking
+map's contents.
 
 Bad:
 

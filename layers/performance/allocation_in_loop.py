@@ -1,8 +1,8 @@
-"""A line allocates memory again after what it allocated before was freed.
+"""One line allocates memory repeatedly, and it is freed in between.
 
-Each round pays for the allocation and the free, and the free may stop the device. The time is that
-of both calls, but for a free while commands were pending. Stream-ordered allocations, and buffers
-that are made of host memory, do not count.
+Each iteration pays for the allocation and the free, and the free may stall the device. The time
+reported is that of both calls, except for frees made while commands were pending. Stream-ordered
+allocations, and buffers created over host memory, do not count.
 
 Bad:
 
@@ -34,15 +34,15 @@ rule = Rule("allocation-in-loop", Severity.NOTE, __doc__)
 
 
 @rule.on(Remade)
-def check(waste: Remade, state: State, call: Call) -> Iterator[Problem]:
-    if waste.noun not in ("queue", "context"):
+def check(cost: Remade, state: State, call: Call) -> Iterator[Problem]:
+    if cost.noun not in ("queue", "context"):
         yield from advice(
-            waste,
-            f"{'a buffer' if waste.noun == 'buffer' else waste.noun} is allocated and freed "
+            cost,
+            f"{'a buffer' if cost.noun == 'buffer' else cost.noun} is allocated and freed "
             "again and again",
             "Allocate it once, at its largest size, before the loop. Or take it from a pool.",
-            Related("freed here", waste.ended),
+            Related("freed here", cost.ended),
             python_help="Make the array once, before the loop, and fill it in place or with out=. "
-            "A temporary of the package's own goes only with fewer, larger operations.",
-            subject=waste.noun,
+            "To avoid the package's own temporaries, use fewer, larger operations.",
+            subject=cost.noun,
         )

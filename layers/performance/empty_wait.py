@@ -1,7 +1,8 @@
 """A line waits again and again, and never has anything pending to wait for.
 
-An earlier wait or blocking command of the same thread has always seen to all of it. A line that
-sometimes has something pending does not count, and neither does a queue that native code has too.
+Each time, an earlier wait or blocking command of the same thread had already waited for the same
+commands. A line that sometimes has something pending does not count, and neither does a queue that
+is shared with native code.
 
 Bad:
 
@@ -29,7 +30,7 @@ _MANY = 16
 
 
 @rule.on(EmptyWaits)
-def check(waste: EmptyWaits, state: State, call: Call) -> Iterator[Problem]:
-    if not waste.is_ever_needed:
+def check(cost: EmptyWaits, state: State, call: Call) -> Iterator[Problem]:
+    if not cost.is_ever_needed:
         help = "Remove it. Each time, an earlier wait had seen all its commands complete."
-        yield from advice(waste, "a wait with nothing pending", help, least_count=_MANY)
+        yield from advice(cost, "a wait with nothing pending", help, least_count=_MANY)

@@ -1,10 +1,10 @@
-"""The host waits after each command, though the order does not need that.
+"""The host waits after each command, though one wait at the end would do.
 
-The wait is for up to four commands, which touch only memory that the host cannot. The same thread's
-next command goes to the same queue, and a later wait covers them all. An in-order queue keeps them
-in order by itself; on any other they share no memory that one writes. Each such wait leaves the
-queue idle until the next command comes. Waits for long commands lose little by that, so they count
-only if the queue was idle for a tenth of their time.
+A wait counts if it is for at most four commands, they touch only memory that the host cannot, the
+thread's next command goes to the same queue, and a later wait covers them all. The queue must be
+in-order, or else the commands must share no memory that one of them writes. Each such wait leaves
+the queue idle until the next command comes. That matters little for long commands, so the waits are
+reported only if the queue was idle for at least a tenth of their time.
 
 Bad:
 
@@ -35,13 +35,13 @@ _IDLE_SHARE = 10
 
 
 @rule.on(NeedlessWaits)
-def check(waste: NeedlessWaits, state: State, call: Call) -> Iterator[Problem]:
-    if waste.idle < max(LEAST_NANOSECONDS, waste.nanoseconds // _IDLE_SHARE):
+def check(cost: NeedlessWaits, state: State, call: Call) -> Iterator[Problem]:
+    if cost.idle < max(LEAST_NANOSECONDS, cost.nanoseconds // _IDLE_SHARE):
         return
-    why = "the queue is in-order" if waste.is_in_order else "they are independent"
+    why = "the queue is in-order" if cost.is_in_order else "they are independent"
     yield from advice(
-        waste,
-        f"a wait after each command that the order does not need: {why}",
-        f"These left the queue idle for {duration(waste.idle)} or more. Wait once, for the queue, "
+        cost,
+        f"a needless wait after each command: {why}",
+        f"These left the queue idle for {duration(cost.idle)} or more. Wait once, for the queue, "
         "where the host needs a result. To time each command, use its event.",
     )

@@ -1,7 +1,7 @@
-"""An upload gives the device the very bytes that it already has there.
+"""An upload copies the same bytes that its destination already holds.
 
-The source has the same digest as that of the last upload to this place, and nothing can have
-written the place since. Only `--profile advice` takes digests, so no other trace shows this.
+The source has the same hash as at the last upload to this destination, and nothing can have written
+the destination since. Only `--profile advice` hashes uploads, so no other trace shows this.
 
 Bad:
 
@@ -31,11 +31,11 @@ rule = Rule("redundant-upload", Severity.NOTE, __doc__)
 
 
 @rule.on(Reuploaded)
-def check(waste: Reuploaded, state: State, call: Call) -> Iterator[Problem]:
+def check(cost: Reuploaded, state: State, call: Call) -> Iterator[Problem]:
     yield from advice(
-        waste,
+        cost,
         "an upload of what the device already has",
         "Upload it once, and again only when it has changed.",
-        Related("the same bytes went there here", waste.earlier),
+        Related("the same bytes were uploaded here", cost.earlier),
         least_count=2,
     )

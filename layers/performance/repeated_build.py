@@ -32,22 +32,22 @@ _IDS_SHOWN = 8
 
 
 @rule.on(Rebuilt)
-def check(waste: Rebuilt, state: State, call: Call) -> Iterator[Problem]:
-    if waste.constants:
-        ids = ", ".join(map(str, waste.constants[:_IDS_SHOWN]))
+def check(cost: Rebuilt, state: State, call: Call) -> Iterator[Problem]:
+    if cost.constants:
+        ids = ", ".join(map(str, cost.constants[:_IDS_SHOWN]))
         why = f"with another value of a specialization constant (id {ids})"
         help = "Pass a value that changes this often as an argument of the kernel."
-    elif waste.is_in_new_context:
+    elif cost.is_in_new_context:
         why = "for a new context"
         help = "Make one context, and give it to each queue. A program belongs to its context."
     else:
         why = "though nothing has changed"
         help = "Build it once, and keep the program and its kernels."
     yield from advice(
-        waste,
+        cost,
         f"the same code is built again, {why}",
         help,
-        Related("it was built before here", waste.earlier),
+        Related("it was built before here", cost.earlier),
         subject=help,
         least_count=2,
     )

@@ -1,7 +1,7 @@
 """A line makes many copies of 4 KiB or less.
 
-Such a copy costs about the same whatever its size, so one large copy is far cheaper than its
-pieces.
+Such a copy costs about the same whatever its size, so one large copy is far cheaper than many small
+ones.
 
 Bad:
 
@@ -29,11 +29,11 @@ _MANY = 16
 
 
 @rule.on(TinyCopies)
-def check(waste: TinyCopies, state: State, call: Call) -> Iterator[Problem]:
+def check(cost: TinyCopies, state: State, call: Call) -> Iterator[Problem]:
     yield from advice(
-        waste,
+        cost,
         "many tiny copies, each of 4 KiB or less",
-        "Gather the pieces, and copy them at once. Pass a small input as an argument of the "
+        "Gather the data, and copy it at once. Pass a small input as an argument of the "
         "kernel, and read a small result back less often.",
         python_help="Work on whole arrays, and turn an element into a Python number less often. "
         "An operation on a strided array also uploads its shape.",

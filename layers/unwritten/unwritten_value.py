@@ -1,8 +1,8 @@
 """A kernel uses a value from USM, a buffer or local memory that nothing has written.
 
 It needs `--profile deep`. A value is used when it decides a branch or an address, or when a result
-that is computed from it goes to global memory. To copy it, as with padding, is no fault. Fresh
-memory is often zero on the CPU device, and seldom on a GPU.
+that is computed from it goes to global memory. Merely copying it, as with a struct's padding, is
+not reported. Fresh memory is often zero on the CPU device, and seldom on a GPU.
 
 Bad:
 
@@ -40,8 +40,8 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     is_elsewhere = use.lines and use.lines != read.lines
     used = [Related("its value is used here", in_kernel(fault.command.call, use.lines))]
     if fault.seen.space.kind is SpaceKind.LOCAL:
-        help = "Local memory starts out with no value. Write it, and pass a barrier, before this."
+        help = "Local memory starts out uninitialised. Write it, and pass a barrier, before this."
     else:
-        help = "Fill it first, or check that the copy or the kernel that should have covers it all."
+        help = "Initialise it first, or check that the copy or kernel that does so covers it all."
     message = f"{work_item(read)} uses {what}, which nothing has written"
     yield kernel_problem(fault, message, help, *used if is_elsewhere else ())

@@ -1,4 +1,4 @@
-"""Wording for advice, and what is too little to give any for."""
+"""Wording for advice, and the thresholds below which none is given."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ LEAST_NANOSECONDS = 1_000_000
 
 
 def advice(
-    waste: Cost,
+    cost: Cost,
     message: str,
     help: str,
     *related: Related,
@@ -17,17 +17,17 @@ def advice(
     subject: str = "",
     least_count: int = 3,
 ) -> Iterator[Problem]:
-    """The longest occasion does not count towards the least time, since any call may be
-    interrupted, and a first one may set something up."""
-    if waste.count >= least_count and waste.nanoseconds - waste.longest >= LEAST_NANOSECONDS:
+    """A problem for this cost, if it is frequent and slow enough. Its longest occurrence is left
+    out of that test, since any call may be interrupted, and a first one may set something up."""
+    if cost.count >= least_count and cost.nanoseconds - cost.longest >= LEAST_NANOSECONDS:
         yield Problem(
             message,
             help,
             list(related),
-            location=waste.first,
+            location=cost.first,
             subject=subject,
-            bytes=waste.bytes,
+            bytes=cost.bytes,
             python_help=python_help,
-            count=waste.count,
-            nanoseconds=waste.nanoseconds,
+            count=cost.count,
+            nanoseconds=cost.nanoseconds,
         )

@@ -13,7 +13,7 @@ from urtrace.trace.call import Call
 
 STILL_HELD = (
     "Look for what still refers to the object that this line made. "
-    "If nothing does, the package has lost it."
+    "If nothing does, the package has leaked it."
 )
 
 
@@ -47,48 +47,40 @@ def life_of_memory(allocation: Allocation) -> list[Related]:
 
 
 def blamed(problem: Problem, obj: Object, state: State, call: Call) -> Problem:
-    """A program never holds the handles of SYCL's objects, so it cannot have miscounted them."""
+    """Lower the problem to a note if SYCL made every call, on a handle the program never had."""
     calls = [call, *(entry.call for entry in life_of(obj))]
     if obj.is_native or not all(state.stacks.is_sycl(each.stack) for each in calls):
         return problem
-    return replace(
-        problem,
-        message=f"{problem.message}, by a fault inside the SYCL runtime",
-        help="The runtime made each of these calls by itself. Unless the program has corrupted "
-        "a SYCL object, report this to the runtime's makers.",
-        python_help="",
-        severity=Severity.NOTE,
+    help = (
+        "The runtime made each of these calls by itself. Unless the program has corrupted "
+        "a SYCL object, report this to the runtime's maintainers."
     )
+    return _lowered(problem, Severity.NOTE, help, ", by a fault inside the SYCL runtime")
 
 
-def tempered(
+def graded(
     leak: Problem, state: State, is_shared_natively: bool = False, fate: Fate = Fate.LOST
 ) -> Problem:
-    """A leak, lowered as far as it is in doubt."""
+    """Lower a leak to a warning or a note, if the resource may not really be lost."""
     if fate is Fate.OWNED:
-        return replace(
-            leak,
-            message=f"{leak.message}, but the program still owned it",
-            help="A variable led to it when the exit began, as in a cache. It is not lost.",
-            python_help="",
-            severity=Severity.NOTE,
-        )
+        help = "It was reachable from a variable at exit, as in a cache. It is not lost."
+        return _lowered(leak, Severity.NOTE, help, ", but the program still owned it")
     if leak.location and state.may_be_in_scope(leak.location):
         help = "exit() skips the destructors of local objects. Return from main for a full check."
-        return replace(leak, severity=Severity.NOTE, help=help, python_help="")
+        return _lowered(leak, Severity.NOTE, help)
     if fate is Fate.UNDECIDED:
-        return replace(
-            leak,
-            message=f"{leak.message}, and the search for its owner gave up",
-            help="It is lost, unless the program keeps it on purpose, as in a cache.",
-            python_help="",
-            severity=Severity.WARNING,
-        )
+        help = "It is lost, unless the program keeps it on purpose, as in a cache."
+        return _lowered(leak, Severity.WARNING, help, ", and the search for its owner gave up")
     return replace(leak, severity=Severity.WARNING) if is_shared_natively else leak
 
 
+def _lowered(problem: Problem, severity: Severity, help: str, ending: str = "") -> Problem:
+    message = problem.message + ending
+    return replace(problem, message=message, help=help, python_help="", severity=severity)
+
+
 def is_forbidden(call: Call, state: State) -> bool:
-    """Whether the program has broken a condition of the header, which is a fault of its own."""
+    """Whether the program's call breaks a condition of the header, as invalid-argument reports."""
     return call.is_invalid and not state.stacks.is_sycl(call.stack)
 
 

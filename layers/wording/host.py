@@ -11,7 +11,7 @@ def host_does(access: HostAccess) -> str:
 
 
 def place_in(access: HostAccess, memory: object, start: int) -> str:
-    """A watchpoint does not tell which of its bytes it was."""
+    """An offset, or for a watchpoint hit a range, since that does not tell which byte was used."""
     offset, size = access.seen.address - start, access.seen.size
     if size == 1:
         return f"{memory} at offset {offset:,}"

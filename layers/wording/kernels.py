@@ -18,12 +18,12 @@ _UNNAMED = {SpaceKind.LOCAL: "local memory", SpaceKind.VARIABLE: "an array of th
 
 
 def kernel_name(kernel: Object | None) -> str:
-    """With a space before it, or else empty."""
+    """The kernel's short name after a space, or nothing if it has no name."""
     return f" {short_name(kernel.name, _NAME_LETTERS)}" if kernel and kernel.name else ""
 
 
 def work_item(access: ProbedAccess) -> str:
-    """SYCL's last axis is the launch's first, so the order is said where there are several."""
+    """Several ids are labelled x, y and z, since SYCL lists the axes in the opposite order."""
     ids = ", ".join(f"{axis}={id}" for axis, id in zip("xyz", access.item, strict=False))
     return f"work-item {access.item[0]}" if len(access.item) == 1 else f"work-item ({ids})"
 
@@ -56,7 +56,7 @@ def origin_of(memory: Allocation | Object | None) -> list[Related]:
 
 
 def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Problem:
-    """Make it a fault of the kernel's own code, at these lines."""
+    """Point the problem at these lines of the kernel, instead of at its launch."""
     program = command.kernel.program if command.kernel else None
     problem.location, problem.is_in_kernel = in_kernel(command.call, lines), True
     problem.kernel_source = program.text_at(lines) if program else ""
@@ -66,7 +66,7 @@ def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Proble
 def kernel_problem(
     fault: KernelFault, message: str, help: str, *related: Related, at: ProbedAccess | None = None
 ) -> Problem:
-    """It is placed at the fault's access, unless another is given."""
+    """A problem at the line of the faulty access, or of `at` if that is given."""
     command, lines = fault.command, (at or fault.seen.access).lines
     problem = Problem(
         message if lines else f"{message}, in the kernel{kernel_name(command.kernel)}",
