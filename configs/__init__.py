@@ -1,1 +1,1 @@
-"""Profiles, and suppressions for what well-known libraries leave behind."""
+"""Profiles, and suppressions for the known leaks of common libraries."""

@@ -1,4 +1,4 @@
-# Every rule runs that finds bugs, and errors fail the run.
+# Runs every rule that finds bugs, and errors fail the run.
 extends: known-leftovers.yaml
 fail_on: error
 run_rules: true

@@ -1,4 +1,4 @@
-# What SYCL, dpctl and dpnp really leave behind. A program cannot release any of it.
+# Known leaks of SYCL, dpctl and dpnp. A program cannot release any of it.
 suppressions:
   - rule: handle-leak
     call: urDevicePartition

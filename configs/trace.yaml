@@ -1,4 +1,4 @@
-# Record only. The shim takes no stacks, puts off no frees and changes no allocation.
+# Record only. The shim takes few stacks, quarantines no frees and changes no allocation.
 run_rules: false
 guard: false
 redzone: 0

@@ -25,7 +25,7 @@ class Related(NamedTuple):
 
     label: str
     call: Location
-    times: int | None = None  # an entry of a history, which adds up over repeats
+    times: int | None = None  # for a retain or a release: how often, summed over repeats
 
 
 @dataclass(slots=True)
@@ -39,14 +39,14 @@ class Problem:
     bytes: int = 0
     details: list[str] = field(default_factory=list)  # lines to quote, such as a build log's
     refusal: str | None = None  # if not the rule's own
-    references: int = 0  # that a leaked handle still has
-    sibling: str = ""  # the rule that reports it in a run where it is more certain, or less
-    python_help: str = ""  # for one who calls a package such as dpnp, and holds no handles
+    references: int = 0  # how many a leaked handle still has
+    sibling: str = ""  # the rule that reports the same bug when it is more, or less, certain
+    python_help: str = ""  # replaces `help` for a user of a Python package such as dpnp
     is_inner: bool = False  # if a package made the call, its caller cannot have caused this
-    count: int = 1  # of the occasions that it stands for
-    nanoseconds: int = 0  # that they took
-    is_in_kernel: bool = False  # the fault is in the kernel's code, which may have others
-    kernel_source: str = ""  # the text of that line, if it is in no file
+    count: int = 1  # how many occurrences this problem stands for
+    nanoseconds: int = 0  # the time that those took in all
+    is_in_kernel: bool = False  # the bug is in the kernel's code, so one launch may have several
+    kernel_source: str = ""  # the text of the kernel's line, if its source is a string
 
 
 @dataclass(slots=True)
@@ -60,18 +60,18 @@ class Site:
     times: int | None = None
     kind: str = "call"
     inner_frames: tuple[Frame, ...] = ()
-    kernel: str | None = None  # the whole name of the one that is launched
-    package_stack: tuple[Frame, ...] = ()  # of the installed packages that the stack has called
+    kernel: str | None = None  # the full name of the kernel that the call launches
+    package_stack: tuple[Frame, ...] = ()  # the frames inside installed packages
 
     @property
     def frames(self) -> tuple[Frame, ...]:
-        """All that a person is shown."""
+        """The kernel's frames, if any, and then the host's."""
         return self.inner_frames + self.stack
 
 
 @dataclass(slots=True)
 class Finding:
-    """A problem and its repeats. The words are those of the first."""
+    """A problem and its repeats. The message and the help are those of the first."""
 
     rule: str
     severity: Severity
@@ -94,8 +94,8 @@ class Finding:
     sibling: str = ""  # a rule whose suppressions hide it too
     python_help: str = ""
     is_inner: bool = False
-    package: str | None = None  # the installed one that the program has called
-    command: tuple[str, ...] = ()  # of its process
+    package: str | None = None  # the installed package that the program has called
+    command: tuple[str, ...] = ()  # the command line of its process
     nanoseconds: int = 0
     is_in_kernel: bool = False
     kernel_source: str = ""
@@ -105,7 +105,7 @@ class Finding:
         return any(fnmatchcase(name, pattern) for name in names)
 
     def emptied(self) -> "Finding":
-        """The same words, ready to absorb this finding and its like."""
+        """A copy with its counts at zero, into which this finding and its repeats are absorbed."""
         once = [site for site in self.related if site.times is None]
         return replace(self, related=once, count=0, bytes=0, nanoseconds=0, tests={}, ranks=set())
 

@@ -17,10 +17,10 @@ from urtrace.state.state import State
 from urtrace.terminal.errors import InputError
 from urtrace.trace.call import Call
 
-E = TypeVar("E")  # an effect, a fact or a side record
+E = TypeVar("E")  # an effect, a fact or a record of the shim
 Check = Callable[[E, State, Call], Iterable[Problem]]
 
-BY_HANDLE = "by handle"  # a refusal: the error for the type of the handle at fault
+BY_HANDLE = "by handle"  # as a `refusal`: the "invalid handle" error of the bad handle's type
 _ID = re.compile(r"[a-z][a-z0-9]*(?:-[a-z0-9]+)*")
 
 
@@ -29,7 +29,7 @@ class Rule:
     id: str
     severity: Severity
     manual: str  # its first line is the summary
-    refusal: str | None = None  # the result with which --guard refuses a call for its errors
+    refusal: str | None = None  # what a call returns when --guard refuses it for this rule
     family: str = ""
     checks: list[tuple[type, Check[Any]]] = field(default_factory=list)
 
@@ -43,7 +43,7 @@ class Rule:
 
     @property
     def needs_deep(self) -> bool:
-        """Whether all that it looks at comes from the deep profile's probes."""
+        """Whether the rule can fire only under the deep profile."""
         return bool(self.checks) and all(issubclass(kind, Probed) for kind, _ in self.checks)
 
     @property
@@ -99,11 +99,7 @@ def _add(rules: dict[str, Rule], source: str, load: Callable[[], Mapping[str, ob
             f"{source} defines no rule. Give it one: rule = Rule(id, severity, __doc__)"
         )
     for rule in found:
-        if (
-            not _ID.fullmatch(str(rule.id))
-            or rule.severity not in list(Severity)
-            or not rule.manual
-        ):
+        if not (_ID.fullmatch(str(rule.id)) and rule.severity in list(Severity) and rule.manual):
             raise InputError(
                 f"the rule {rule.id} in {source} needs an id like my-rule, a severity and a manual."
             )

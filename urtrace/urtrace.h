@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* It looks only among the libraries that are loaded, and urtrace's may come late. */
+/* Never loads urtrace's library. That may be loaded later, so a failed search is repeated. */
 static __inline__ void *urtrace_find_(const char *name, void **found) {
   static int is_absent;
   void *function = __atomic_load_n(found, __ATOMIC_RELAXED), *library;

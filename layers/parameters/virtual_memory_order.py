@@ -41,9 +41,7 @@ def check_change(change: ChangeVirtual, state: State, call: Call) -> Iterator[Pr
     meant, end = state.allocations.meant_by(change.pointer), change.pointer + change.size
     if change.pointer and not (meant and (meant.freed or not _is_reserved_to(end, meant, state))):
         context = state.objects.context_of(change.owner)
-        yield from (
-            _lowered_if_native(problem, context, state) for problem in _misuses(change, state)
-        )
+        yield from (_graded(problem, context, state) for problem in _misuses(change, state))
 
 
 def _misuses(change: ChangeVirtual, state: State) -> Iterator[Problem]:
@@ -83,7 +81,7 @@ def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
                 severity=severity,
                 subject=fact.use.parameter,
             )
-            yield _lowered_if_native(problem, fact.allocation.context, state)
+            yield _graded(problem, fact.allocation.context, state)
             return
 
 
@@ -91,7 +89,7 @@ def _is_reserved_to(end: int, allocation: Allocation, state: State) -> bool:
     return end <= state.allocations.end_of(allocation)
 
 
-def _lowered_if_native(problem: Problem, context: Object | None, state: State) -> Problem:
+def _graded(problem: Problem, context: Object | None, state: State) -> Problem:
     if state.may_hold_unseen_memory(context):
         problem.severity = Severity.NOTE
         problem.help += " Native code, or a parent process, may have done that untraced."

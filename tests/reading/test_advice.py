@@ -1,4 +1,4 @@
-"""What advice counts, and what it leaves alone, with times that are given."""
+"""What advice counts and what it ignores, in traces whose times the tests choose."""
 
 import json
 
@@ -40,7 +40,7 @@ def fill(r, pointer, queue=None):
     r.urEnqueueUSMFill(hQueue=queue or r.queue, pMem=pointer, size=8, patternSize=1, pPattern=b"0")
 
 
-def test_it_is_ranked_by_time_and_silent_below_a_millisecond(r, advice):
+def test_advice_is_ranked_by_time_and_silent_below_a_millisecond(r, advice):
     for line, each in ((5, 0.01), (6, 0.1), (7, 0.2)):
         r.at("f", line).taking(int(each * MILLISECOND))
         for _ in range(21):
@@ -75,20 +75,20 @@ def test_a_binary_is_built_again_only_for_the_same_device(r, advice, each_has_it
     assert advice(r) == [("repeated-build", 1, 3, 6)] * (each_has_its_own == "context")
 
 
-def test_a_context_in_a_loop(r, advice):
+def test_a_context_in_a_loop_is_reported(r, advice):
     for _ in range(21):
         r.urContextRelease(hContext=r.new_context())
     assert advice(r) == [("queue-in-loop", 1, 20, 4)]
 
 
-def test_a_queue_for_each_device_is_no_waste(r, advice):
+def test_a_queue_for_each_device_is_no_loop(r, advice):
     for device in [r.new_device() for _ in range(20)]:
         r.urQueueRelease(hQueue=r.urQueueCreate(hContext=r.context, hDevice=device))
     assert advice(r) == []
 
 
 @pytest.mark.parametrize("is_behind_a_kernel", [False, True])
-def test_a_wait_is_a_copys_time_only_if_nothing_else_is_pending(r, advice, is_behind_a_kernel):
+def test_a_wait_counts_as_copy_time_only_if_nothing_else_is_pending(r, advice, is_behind_a_kernel):
     memory, kernel = r.usm(), r.kernel("k")
     for _ in range(20):
         if is_behind_a_kernel:
@@ -98,7 +98,7 @@ def test_a_wait_is_a_copys_time_only_if_nothing_else_is_pending(r, advice, is_be
     assert advice(r) == [("tiny-copies", 5, 20, 1.5 if is_behind_a_kernel else 21.5)]
 
 
-def test_a_kernel_that_another_thread_sees_end_is_not_a_copys_time(r, advice):
+def test_a_kernel_that_another_thread_sees_end_is_not_copy_time(r, advice):
     memory, kernel = r.usm(), r.kernel("k")
     for _ in range(20):
         launched = r.taking(1000).launch(kernel, memory)

@@ -18,7 +18,7 @@ COMMANDS = [
 
 @pytest.fixture
 def cut(record, tmp_path):
-    """Without its last chunks, so that it stops inside call 23 of 28."""
+    """A trace without its last chunks, so that it stops inside call 23 of 28."""
     r = pipeline(record(), forgets=True)
     (file,) = r.save(tmp_path / "cut", per_chunk=30).iterdir()
     file.write_bytes(file.read_bytes()[:-100])
@@ -32,7 +32,7 @@ def test_a_cut_trace_says_where_it_stops(read, cut, command):
     assert "cut short or damaged at byte" in run.stderr
 
 
-def test_a_cut_trace_gives_what_it_has(read, cut, tmp_path):
+def test_a_cut_trace_is_used_up_to_the_cut(read, cut, tmp_path):
     whole, part = (read("show", "--json", name).stdout.splitlines() for name in ("bad", cut))
     assert part[:-1] == whole[:22]
     assert read("stats", cut).stdout.startswith("23 calls")
@@ -50,7 +50,9 @@ def test_a_cut_trace_gives_what_it_has(read, cut, tmp_path):
         (b"urtrace\0c\0\0\0", "format 99"),
     ],
 )
-def test_no_trace_gets_one_line(read, tmp_path, command, content, cause):
+def test_a_folder_that_is_not_a_trace_gets_a_one_line_error(
+    read, tmp_path, command, content, cause
+):
     (tmp_path / "x").mkdir()
     if content:
         (tmp_path / "x" / "x.urtrace").write_bytes(content)

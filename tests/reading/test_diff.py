@@ -12,7 +12,7 @@ HOST, OTHER_HOST = 0x7000_0000, 0x7100_0000
 
 @pytest.fixture
 def diff(read, record, tmp_path):
-    """Of one program's two runs, which it tells apart by its second argument."""
+    """Diffs two runs of one program, whose second argument says which run it is."""
 
     def compare(program):
         for name in "ab":
@@ -70,7 +70,7 @@ def wait_after_a_lucky_poll(r, is_second):
 
 
 def interleaving(r, is_second):
-    """Two threads do alike, each with its own queue, and swap their numbers too."""
+    """Two threads do the same, each with its own queue, and swap their numbers too."""
     queues = [r.new_queue(), r.new_queue()]
     order = [1, 1, 0, 0] if is_second else [0, 1, 0, 1]
     for worker in order:
@@ -118,7 +118,7 @@ def free_memory(r, is_second):
         free_memory,
     ],
 )
-def test_ignores(diff, program):
+def test_timing_and_addresses_are_no_difference(diff, program):
     run = diff(program)
     assert (run.stdout, run.returncode) == ("no differences\n", 0)
 
@@ -206,13 +206,13 @@ def one_of_two_threads(r, is_second):
         (one_of_two_threads, "size=2", "1 difference"),
     ],
 )
-def test_notices(diff, program, words, count):
+def test_a_real_change_is_a_difference(diff, program, words, count):
     run = diff(program)
     assert (run.returncode, run.stdout.splitlines()[-1]) == (1, count)
     assert words in run.stdout
 
 
-def test_processes_go_by_their_ranks(read, record, tmp_path):
+def test_processes_are_paired_by_rank(read, record, tmp_path):
     for name, ranks in (("a", (0, 1)), ("b", (1, 0)), ("c", (0, 1, 2))):
         for pid, rank in enumerate(ranks, 1):
             pipeline(record(pid=pid, rank=rank), forgets=rank == 1).save(tmp_path / name)

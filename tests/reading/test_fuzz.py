@@ -34,7 +34,7 @@ def write_trace(folder, contents):
 
 
 def places(value):
-    """Each container in it, with each of its keys."""
+    """Each container in the value, with each of its keys."""
     keys = range(len(value)) if type(value) is list else list(value) if type(value) is dict else ()
     for key in keys:
         yield value, key
@@ -54,7 +54,7 @@ def mutate(value, chance):
 
 @pytest.fixture
 def chunks(record, tmp_path):
-    """Of a trace that has findings, as plain data."""
+    """The chunks of a trace that has findings, as plain data."""
     recording = pipeline(record(), forgets=True, device_times=True)
     (file,) = recording.save(tmp_path / "whole").iterdir()
     return [msgspec.msgpack.decode(msgspec.msgpack.encode(c)) for c in saved.read_chunks(file)]

@@ -26,7 +26,7 @@ def test_tables(read, record, tmp_path, snapshot, columns):
     assert max(map(len, run.stdout.splitlines())) <= columns
 
 
-def test_device_times_replace_the_observed(read):
+def test_device_times_replace_host_observed_times(read):
     heading, rows = table(read("stats", "timed"), "Kernels")
     assert heading == "Kernels: 1 launched, 50.0us on the device"
     assert rows == [["50.0us", "1", "50.0us", "50.0us", "app::saxpy<float>"]]

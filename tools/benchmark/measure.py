@@ -1,4 +1,4 @@
-"""The benchmarks of docs/performance.md. The contenders of each take turns, and medians count."""
+"""The benchmarks of docs/performance.md. Runs are interleaved, and their medians are compared."""
 
 import contextlib
 import importlib.util
@@ -72,7 +72,7 @@ def timed(command: Command) -> Timing:
     return Timing(wall, float(run.stdout) if re.fullmatch(r"[\d.]+\n", run.stdout) else 0)
 
 
-def race(rounds: int, *commands: Command) -> list[Timing]:
+def compare(rounds: int, *commands: Command) -> list[Timing]:
     results = [[timed(command) for command in commands] for _ in range(rounds)]
     return [
         Timing(*map(statistics.median, zip(*runs, strict=True)))
@@ -104,7 +104,7 @@ def retain(rounds: int) -> Iterator[str]:
     program = ["./calls", "retain", str(calls)]
     recording = [URTRACE, "run", "--profile", "trace", "--trace", "trace", "--", *program]
     fresh = ["sh", "-c", 'rm -rf trace text; exec "$@"', "sh"]
-    plain, *others = race(rounds, program, [*fresh, *TRACING, *program], [*fresh, *recording])
+    plain, *others = compare(rounds, program, [*fresh, *TRACING, *program], [*fresh, *recording])
     peer, ours = ((each.loop - plain.loop) / calls * 1e9 for each in others)
     yield f"a call gains {ours:.0f} ns; the tracing layer adds {peer:.0f} ns: 1/{peer / ours:.0f}"
 
@@ -113,7 +113,7 @@ def retain(rounds: int) -> Iterator[str]:
 def copies(rounds: int) -> Iterator[str]:
     count = 200_000
     program = ["./calls", "copies", str(count)]
-    timings = race(rounds, program, VALIDATION + program, RUN + program)
+    timings = compare(rounds, program, VALIDATION + program, RUN + program)
     plain, peer, ours = (each.wall / count * 1e6 for each in timings)
     yield (
         f"{ours:.1f} us a copy; plain {plain:.1f}; the validation layer {peer:.1f}: "
@@ -122,7 +122,9 @@ def copies(rounds: int) -> Iterator[str]:
 
 
 def slowdown(rounds: int, program: Command, *flags: str) -> str:
-    timings = race(rounds, program, VALIDATION + program, [URTRACE, "run", *flags, "--", *program])
+    timings = compare(
+        rounds, program, VALIDATION + program, [URTRACE, "run", *flags, "--", *program]
+    )
     plain, peer, ours = (each.wall for each in timings)
     return f"{ours / plain:.2f}x of a plain {plain:.1f} s; the validation layer {peer / plain:.2f}x"
 
@@ -144,10 +146,10 @@ def pyopencl(rounds: int) -> Iterator[str]:
         program = [sys.executable, str(HERE / "pyopencl_loop.py"), str(values), str(batch)]
         share = max(1, OCLGRIND_ITEMS // values)
         whole, few = [*program, str(launches)], [*program, str(share)]
-        plain, ours = race(rounds, tools + whole, tools + RUN + whole)
+        plain, ours = compare(rounds, tools + whole, tools + RUN + whole)
         peer = "no Oclgrind"
         if shutil.which("oclgrind"):
-            (each,) = race(1, [*tools, "oclgrind", "--check-api", "--data-races", *few])
+            (each,) = compare(1, [*tools, "oclgrind", "--check-api", "--data-races", *few])
             peer = f"Oclgrind {each.loop * launches / share / plain.loop:,.0f}x"
         shape = f"{values:,} values, batches of {batch}, {plain.loop / launches * 1e6:.0f} us each"
         yield f"{shape}: {ours.wall / plain.wall:.2f}x plain; {peer}"
@@ -172,7 +174,7 @@ def trace(rounds: int) -> Iterator[str]:
     ours = sum(file.stat().st_size for file in Path("trace").iterdir()) / MEGABYTE
     peer = Path("text").stat().st_size / MEGABYTE
     yield f"{ours:.1f} MB saved; the tracing layer's text {peer:.0f} MB: 1/{peer / ours:.0f}"
-    plain, check = (each.wall for each in race(rounds, program, [URTRACE, "check", "trace"]))
+    plain, check = (each.wall for each in compare(rounds, program, [URTRACE, "check", "trace"]))
     yield f"checked in {check:.2f} s; the program takes {plain:.1f} s: {plain / check:.1f}x as fast"
 
 
@@ -195,7 +197,7 @@ def flood(rounds: int) -> Iterator[str]:
 def reading(rounds: int) -> Iterator[str]:
     timed([URTRACE, "run", "--trace", "trace", "--", *dpnp_suite()])
     for words in ("show trace", "stats trace", "export trace -o t.pftrace", "diff trace trace"):
-        (timing,) = race(rounds, command := [URTRACE, *words.split()])
+        (timing,) = compare(rounds, command := [URTRACE, *words.split()])
         yield f"{words}: {timing.wall:.1f} s, {peak_megabytes(command):.0f} MB"
 
 
@@ -213,7 +215,7 @@ def deep(rounds: int) -> Iterator[str]:
     runs = [[f"./{build}"] for build in ("plain", *SANITIZERS)]
     runs += [[*checked, "--config", "bounds.yaml", "--", "./plain"], [*checked, "--", "./plain"]]
     for kernel in ("stream", "product", "histogram"):
-        timings = race(rounds, *([*device, *run, kernel] for run in runs))
+        timings = compare(rounds, *([*device, *run, kernel] for run in runs))
         plain, *peers, bounds, whole = (each.loop * 1e3 for each in timings)
         yield (
             f"{kernel}: plain {plain:.1f} ms; bounds {bounds:.0f}, ASan {peers[0]:.0f}: "
@@ -224,18 +226,20 @@ def deep(rounds: int) -> Iterator[str]:
 
 @benchmark
 def deep_suite(rounds: int) -> Iterator[str]:
-    """Each round of the first kind has no twins to begin with, and leaves them for the second."""
+    """A first run starts with no instrumented kernels cached, and leaves them for a later run."""
     shim = Path(subprocess.check_output([URTRACE, "shim"], text=True).strip())
     fresh = ["sh", "-c", 'rm -rf "$0"; exec "$@"', str(shim.with_name("twins"))]
     suite = dpnp_suite()
-    plain, first, later = (e.wall for e in race(rounds, suite, fresh + DEEP + suite, DEEP + suite))
-    yield f"{later / plain:.2f}x of a plain {plain:.1f} s; {first / plain:.2f}x with no twin cached"
+    plain, first, later = (
+        e.wall for e in compare(rounds, suite, fresh + DEEP + suite, DEEP + suite)
+    )
+    yield f"{later / plain:.2f}x of a plain {plain:.1f} s; {first / plain:.2f}x with a cold cache"
 
 
 @benchmark
 def deep_crowd(rounds: int) -> Iterator[str]:
     count, crowds = 10_000, (0, 10_000, 100_000)
-    timings = race(rounds, *([*DEEP, "./calls", "waits", str(count), str(n)] for n in crowds))
+    timings = compare(rounds, *([*DEEP, "./calls", "waits", str(count), str(n)] for n in crowds))
     for crowd, timing in zip(crowds, timings, strict=True):
         each, ratio = timing.loop / count * 1e6, timing.loop / timings[0].loop
         yield f"{each:.0f} us a copy and its wait, beside {crowd:,} allocations: {ratio:.2f}x"
@@ -244,7 +248,7 @@ def deep_crowd(rounds: int) -> Iterator[str]:
 @benchmark
 def start(rounds: int) -> Iterator[str]:
     program = ["./calls", "retain", "0"]
-    plain, ours = race(5 * rounds, program, RUN + program)
+    plain, ours = compare(5 * rounds, program, RUN + program)
     first = timed(["env", "URTRACE_CACHE=empty", *RUN, *program])
     yield f"adds {ours.wall - plain.wall:.2f} s; with a build, {first.wall - plain.wall:.1f} s"
 

@@ -7,7 +7,7 @@ endif()
 find_program(URTRACE_EXECUTABLE urtrace HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" REQUIRED)
 set(URTRACE_OPTIONS "" CACHE STRING "A list of options for `urtrace run`, such as --profile=deep")
 
-# Tests run in the build tree, from which the project's file may not be found.
+# Tests run in the build tree, where a search for the project's urtrace.yaml may not find it.
 set(_urtrace_config "")
 foreach(_urtrace_name .urtrace.yml .urtrace.yaml urtrace.yml urtrace.yaml)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${_urtrace_name}")

@@ -1,5 +1,5 @@
 # CTest reads this before the tests of each folder. It replaces `add_test`, so that each test runs
-# under `urtrace run-test`. That command's file, urtrace/cli/run_test.py, has the other half.
+# under `urtrace run-test`. That command decides the test's outcome.
 
 # Under `urtrace run -- ctest`, the tests are checked already.
 if(COMMAND _urtrace_quote_arguments OR DEFINED ENV{URTRACE_SPOOL})
@@ -11,8 +11,8 @@ if(_urtrace_config AND NOT DEFINED ENV{URTRACE_CONFIG})
 endif()
 set(_urtrace_run_options ${_urtrace_options})
 
-# Gives code that passes on the caller's arguments. As a list, empty ones would be lost and others
-# split at their semicolons.
+# Returns CMake code that forwards the caller's arguments. Passing them as a list would drop the
+# empty ones, and split others at their semicolons.
 function(_urtrace_quote_arguments first count result)
   math(EXPR last "${count} - 1")
   set(code "")

@@ -15,8 +15,7 @@ from urtrace.config.settings import Config, ConfigFile, Settings
 from urtrace.config.spelling import suggestion
 from urtrace.config.suppression import Suppression
 from urtrace.config.yaml_file import Document, Keys
-from urtrace.files.outputs import start_of
-from urtrace.files.paths import real_path
+from urtrace.files.paths import real_path, start_of
 from urtrace.rule import all_rules
 
 PROFILES = ("default", "strict", "deep", "advice", "trace")
@@ -30,7 +29,7 @@ _BUILT_IN = Path(str(importlib.resources.files("urtrace.configs")))
 
 
 def find_config(start: Path) -> Path | None:
-    """The nearest file, in this folder or above it."""
+    """The nearest urtrace.yaml, in this folder or above it."""
     for folder in (start, *start.parents):
         for path in filter(os.path.isfile, (folder / name for name in _FILE_NAMES)):
             # A config can run code, and anyone may leave a file in /tmp.
@@ -57,7 +56,7 @@ def load_config(
     of every file that is read.
     """
     written = real_path(unread) if unread else None
-    # A file of the user's own is read even so, and the caller can then refuse to replace it.
+    # If that file is not a baseline, it is still read, so the caller can refuse to overwrite it.
     is_ours = written and (has_baseline_heading(written) or not os.path.exists(written))
     seen = {written} if written and is_ours else set()
     chosen = list(_with_bases(_BUILT_IN / f"{profile or 'default'}.yaml", seen, False))
@@ -94,7 +93,7 @@ def has_baseline_heading(path: Path) -> bool:
 
 
 def _with_bases(path: Path, seen: set[Path], skips_profiles: bool) -> Iterator[Document]:
-    """A file after all that it extends. Each is read once, so a cycle does no harm."""
+    """The files that this one extends, and then itself. Each is read once, so cycles end."""
     if real_path(path) in seen:
         return
     seen.add(real_path(path))
@@ -155,7 +154,7 @@ def _overlaid(config: Config, document: Document) -> Config:
         raise document.error(("fail",), f"{error}.") from error
 
     levels = dict(config.levels)
-    # A rule's own line beats its family's, wherever it stands.
+    # The level given to a rule overrides that of its family, whichever comes first in the file.
     for name in sorted(values.get("rules", ()), key=config.known_rules.__contains__):
         levels |= dict.fromkeys(rules_named(name, "rules", name), values["rules"][name])
 

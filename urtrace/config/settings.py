@@ -1,4 +1,4 @@
-"""Settings: the keys of a config, and what they say of the rules and to the shim."""
+"""Settings: the keys of a config, the rules that they select, and the shim's variables."""
 
 from fnmatch import filter as matching
 from typing import Annotated, Literal

@@ -8,7 +8,7 @@ _SHORTEST_START, _LONGEST_NAME = 4, 100
 
 
 def closest(name: str, valid: Collection[str]) -> str | None:
-    """The one that it is a slip for: nearly the same, its letters in order, or its whole word."""
+    """The valid name that was likely meant: a close match, an anagram, or a completion."""
     name, spelt = name[:_LONGEST_NAME].lower(), {each.lower(): each for each in valid}
     near = difflib.get_close_matches(name, spelt, n=1, cutoff=_LIKENESS)
     swapped = [each for each in spelt if sorted(each) == sorted(name)]
@@ -22,5 +22,5 @@ def suggestion(name: str, valid: Collection[str]) -> str:
 
 
 def near_miss(name: str, valid: Collection[str]) -> str:
-    """A sentence to add, or nothing, where the choices are too many to list."""
+    """Like `suggestion`, for choices too many to list: empty if none is close."""
     return f" Did you mean {nearest}?" if (nearest := closest(name, valid)) else ""

@@ -15,7 +15,7 @@ from urtrace.finding import Finding
 from urtrace.terminal.names import unwrapped
 from urtrace.trace.location import Frame
 
-NAMED_FRAMES = 3  # of the program's own, which tell one place from another
+NAMED_FRAMES = 3  # how many of the program's own frames identify a finding
 Count = Annotated[int, Meta(ge=0, le=10**18)]
 _BRACKETED = re.compile(r"(?<=.)(?:<[^<>]*>|\([^()]*\)|\[[^\[\]]+\]|\{[^{}]*\})")
 _DECORATION = re.compile(r"::(?:\$_\d+|'lambda\d*'|(?=::))|\.[\w.]+$| (?:const\b|volatile\b|&+)")
@@ -40,7 +40,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
     reason: str
 
     def matches(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
-        """`own` are the program's own frames, of the finding's whole stack."""
+        """`own` holds the frames of the finding's stack that are the program's own."""
         return (
             self.fits_call(finding)
             and (self.kernel is None or self._is_kernel(finding.site.kernel))
@@ -54,7 +54,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
         )
 
     def fits_call(self, finding: Finding) -> bool:
-        """By the keys that need no stack."""
+        """Whether the finding matches those keys that need no stack."""
         return (
             finding.is_of(self.rule)
             and fnmatchcase(finding.site.function, self.call)
@@ -76,14 +76,14 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
         return any(_fits(each, self.kernel or "") for each in names)
 
     def _is_test(self, name: str) -> bool:
-        """pytest's `folder/file.py::Class::test[case]`, or any run of its parts."""
+        """The pattern may match any consecutive parts of `folder/file.py::Class::test[case]`."""
         pattern = self.test or ""
         starts = [0, *(match.end() for match in re.finditer("/|::", name))]
         ends = [*(match.start() for match in re.finditer(r"::|\[", name)), len(name)]
         return any(_fits(name[a:b], pattern) for a in starts[:16] for b in ends[:8] + ends[-1:])
 
     def _is_source(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
-        """The host's line or the kernel's. Where that is not at hand, the other keys decide."""
+        """Whether `source` is the host's line or the kernel's. A missing file matches anything."""
         host, kernel = source_of(own), kernel_source_of(finding)
         is_missing = not (kernel if self.kernel and finding.site.inner_frames else host)
         return is_missing or unspaced(self.source or "") in map(
@@ -110,7 +110,7 @@ def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppressi
 
 
 def keys_without_symbols(own: tuple[Frame, ...]) -> set[str]:
-    """Those that cannot be compared with this stack, as in a build without -g."""
+    """The keys of an entry that this stack lacks the symbols for, as in a build without -g."""
     frame = own[0] if own else Frame(None, None, None, None)
     known = {"stack": frame.function, "file": frame.file, "source": frame.line}
     return {key for key, value in known.items() if not value}
@@ -139,7 +139,7 @@ def kernel_source_of(finding: Finding) -> str | None:
 
 
 def plain_kernel_name(name: str) -> str:
-    """It stays the same whichever variant SYCL launches. A lambda gets its function's name."""
+    """A name that all of SYCL's variants of a kernel share. A lambda gets its function's."""
     return plain_name(unwrapped(name)).rstrip(":")
 
 

@@ -17,7 +17,7 @@ from urtrace.config.spelling import suggestion
 from urtrace.files.paths import shown_path
 from urtrace.terminal.errors import InputError
 
-# Aliases can make a small file mean a great deal. Without them, none has more values than bytes.
+# Aliases can expand a small file hugely. Without them, no file has more values than bytes.
 _MIN_VALUES, _MIN_LETTERS = 200_000, 64 << 20
 _MAX_MERGED = 10_000_000
 _SHOWN_LETTERS = 100
@@ -114,7 +114,7 @@ class Document:
             if name not in shapes:
                 complaint = f"there is no key {name[:_SHOWN_LETTERS]}."
                 raise self.error((*keys, name), f"{complaint} {suggestion(name, shapes)}")
-            # In an entry of a list, a key that is lost by mistake would make it fit more.
+            # In an entry of a list, ignoring an empty key would make a suppression hide more.
             if keys and isinstance(keys[-1], int) and _is_blank(value):
                 cure = "Give it a value." if name in required else "Give it a value, or remove it."
                 raise self.error((*keys, name), f"{name} cannot be empty. {cure}")
@@ -179,7 +179,7 @@ class Document:
 
 
 def _is_blank(node: yaml.Node) -> bool:
-    """A `null` that is written out is not."""
+    """Whether a value was left empty. An explicit `null` does not count."""
     if isinstance(node, yaml.SequenceNode):
         scalars = (item for item in node.value if isinstance(item, yaml.ScalarNode))
         return not node.value or any(map(_is_blank, scalars))

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from urtrace.files.paths import real_path, shown_path
+from urtrace.files.paths import real_path, shown_path, start_of
 from urtrace.terminal.errors import InputError
 
 _PROGRAM_STARTS = (b"\x7fELF", b"#!")
@@ -19,10 +19,10 @@ _NOT_RENAMED = (errno.EBUSY, errno.EXDEV, errno.EACCES, errno.EPERM)
 
 
 def require_apart(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
-    """Under whichever names and links."""
+    """Refuse an output that is an input, a program or another output, even through a link."""
     taken = {_identity(path): f"the run reads {shown_path(path)}" for path in inputs}
     for path in outputs:
-        if _is_special(path):  # which holds nothing to lose
+        if _is_special(path):  # a device or a pipe has no contents to lose
             continue
         if (identity := _identity(path)) in taken:
             raise _unwritable(path, taken[identity])
@@ -48,7 +48,7 @@ def write(path: Path, content: bytes) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that was there stays as it is, unless the block ends well. A link stays a link."""
+    """A file that replaces `path` only if the block raises nothing. A link stays a link."""
     with _complaining(path), _opened(path) as file:
         yield file
 
@@ -56,14 +56,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def is_stream(path: Path) -> bool:
     """A device, a pipe or a file that the shell has opened is written to, and never replaced."""
     return _is_special(path) or _descriptor_of(path) is not None
-
-
-def start_of(path: Path) -> bytes:
-    """Enough of a plain file to tell its kind."""
-    if os.path.isfile(path):
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            return file.read(256)
-    return b""
 
 
 def _is_special(path: Path) -> bool:
@@ -79,7 +71,7 @@ def _identity(path: Path) -> object:
 
 
 def _descriptor_of(path: Path) -> int | None:
-    """One that this process was started with, as for /dev/stdout."""
+    """An inherited descriptor that is open for writing to this path, as for /dev/stdout."""
     for number in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):
             is_for_writing = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
@@ -92,7 +84,7 @@ def _descriptor_of(path: Path) -> int | None:
 def _opened(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
     if (descriptor := _descriptor_of(path)) is not None:
         return os.fdopen(os.dup(descriptor), "wb")
-    return path.open("wb") if _is_special(path) else _drafting(real_path(path))
+    return path.open("wb") if _is_special(path) else _via_temporary(real_path(path))
 
 
 def _require_writable(target: Path) -> None:
@@ -100,7 +92,7 @@ def _require_writable(target: Path) -> None:
         is_folder, needed = stat.S_ISDIR(target.stat().st_mode), target
     except FileNotFoundError:
         is_folder, needed = False, target.parent
-        needed.stat()  # a missing folder is no matter of permission
+        needed.stat()  # so that a missing folder is not reported as "permission denied"
     if is_folder:
         raise OSError(errno.EISDIR, "it is a folder")
     if not os.access(needed, os.W_OK):
@@ -108,33 +100,33 @@ def _require_writable(target: Path) -> None:
 
 
 @contextlib.contextmanager
-def _drafting(target: Path) -> Iterator[BinaryIO]:
+def _via_temporary(target: Path) -> Iterator[BinaryIO]:
     _require_writable(target)
     folder = target.parent if os.access(target.parent, os.W_OK) else Path(tempfile.gettempdir())
-    draft = folder / f".urtrace-{os.urandom(8).hex()}.part"
+    temporary = folder / f".urtrace-{os.urandom(8).hex()}.part"
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             with contextlib.suppress(OSError):  # there may be no old file, or no right to chown
-                shutil.copymode(target, draft)
-                os.chown(draft, (old := target.stat()).st_uid, old.st_gid)
+                shutil.copymode(target, temporary)
+                os.chown(temporary, (old := target.stat()).st_uid, old.st_gid)
             yield file
             file.flush()
             os.fsync(file.fileno())  # some file systems only now say that they are full
         try:
-            draft.replace(target)
+            temporary.replace(target)
         except OSError as error:
             if error.errno not in _NOT_RENAMED:
                 raise
-            _overwrite(target, draft)
+            _overwrite(target, temporary)
     finally:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
-def _overwrite(target: Path, draft: Path) -> None:
-    """For a file that is mounted, or whose folder is locked. The space is taken first."""
-    with draft.open("rb") as source, target.open("r+b") as file:
-        if size := draft.stat().st_size:
+def _overwrite(target: Path, temporary: Path) -> None:
+    """Copy in place, for a bind mount or a read-only folder. The space is reserved first."""
+    with temporary.open("rb") as source, target.open("r+b") as file:
+        if size := temporary.stat().st_size:
             os.posix_fallocate(file.fileno(), 0, size)
         shutil.copyfileobj(source, file)
         file.truncate()

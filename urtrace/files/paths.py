@@ -1,5 +1,6 @@
-"""Paths: how they are shown, even once the traced command has removed the working folder."""
+"""Paths: resolves and shows them, even once the traced command has removed the working folder."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -13,8 +14,16 @@ def working_folder() -> Path:
 
 
 def real_path(path: Path) -> Path:
-    """Unlike `Path.resolve`, it leaves a loop of links for the next system call to name."""
+    """Unlike `Path.resolve`, it does not raise on a loop of links. The next system call will."""
     return Path(os.path.realpath(working_folder() / path))
+
+
+def start_of(path: Path, size: int = 256) -> bytes:
+    """The first bytes of a regular file, or none if it cannot be read."""
+    if os.path.isfile(path):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return file.read(size)
+    return b""
 
 
 def is_runtime_header(path: str) -> bool:
@@ -27,5 +36,5 @@ def shown_path(path: str | Path) -> str:
 
 
 def within_packages(path: str) -> str:
-    """That of an installed package's file, from the package's name on."""
+    """The path of an installed package's file, without the folders above the package."""
     return re.sub(r"^.*/(?:site|dist)-packages/", "", path)

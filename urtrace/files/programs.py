@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from urtrace.files.paths import working_folder
+from urtrace.files.paths import start_of, working_folder
 
 _LINKED = re.compile(r"^\s*(\S+) => (/.*) \(0x", re.M)
 CTEST_FILE = "CTestTestfile.cmake"
@@ -20,15 +20,15 @@ _MAX_PROGRAMS = 64
 
 
 def libraries_of(program: Path, pattern: str) -> list[Path]:
-    """Those whose names match."""
-    listing = _output_of("ldd", str(program)) if _start_of(program).startswith(b"\x7fELF") else ""
+    """The libraries that the program links to, and whose names match the pattern."""
+    listing = _output_of("ldd", str(program)) if start_of(program).startswith(b"\x7fELF") else ""
     found = _LINKED.findall(listing)
     return [Path(path).resolve() for name, path in found if re.match(pattern, name)]
 
 
 def file_holds(path: Path, text: bytes) -> bool:
     """Whether a program or a library has this text in it."""
-    if not _start_of(path).startswith(b"\x7fELF"):
+    if not start_of(path).startswith(b"\x7fELF"):
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
         return content.find(text) >= 0
@@ -48,7 +48,9 @@ def programs_in(command: Sequence[str]) -> Iterator[Path]:
         elif program := _program_named(word, folders):
             programs += 1
             yield program
-            if (start := _start_of(program)).startswith(b"#!") or program.suffix == ".sh":
+            if (start := start_of(program, _SCRIPT_BYTES)).startswith(
+                b"#!"
+            ) or program.suffix == ".sh":
                 folders.append(program.parent)
                 words += _words_in(os.fsdecode(start.removeprefix(b"#!")))
             elif program.name == "ctest":
@@ -89,19 +91,11 @@ def _words_in(text: str) -> Iterator[str]:
 
 
 def _ctest_words(ctest: Path, folders: list[Path], command: Sequence[str]) -> list[str]:
-    """Ask for the tests of each folder in sight, or of the command's preset."""
+    """The words of the test commands that CTest lists for these folders, or for a preset."""
     queries = [["--test-dir", str(f)] for f in folders if os.path.isfile(f / CTEST_FILE)]
     queries += [["--preset", name] for name in re.findall(r"--preset[ =](\S+)", " ".join(command))]
     tests = (test for query in queries for test in ctest_listing(ctest, *query))
     return [word for _, command in tests for word in command]
-
-
-def _start_of(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(_SCRIPT_BYTES)
-    except OSError:
-        return b""
 
 
 def _output_of(*command: str) -> str:

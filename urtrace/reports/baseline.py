@@ -20,10 +20,10 @@ from urtrace.terminal.errors import InputError
 
 
 def entries_in(path: Path) -> tuple[Suppression, ...]:
-    """Refuses a file that a baseline must not replace."""
+    """The entries of an existing baseline. Any other file is refused, so as not to replace it."""
     if not os.path.isfile(path) or outputs.is_stream(path) or not path.stat().st_size:
         return ()
-    refusal = f"{path} holds something that is no baseline. Name another file."
+    refusal = f"{path} holds something that is not a baseline. Name another file."
     try:
         values = read_baseline(path).values
     except InputError as error:
@@ -45,7 +45,7 @@ def write_baseline(path: Path, verdict: Verdict) -> None:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The file is replaced, so it cannot hold the lock; and a lock file would be left behind."""
+    """Lock the folder, since the baseline gets replaced and a lock file would be left behind."""
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):  # some file systems have no locks
             descriptor = os.open(folder, os.O_RDONLY)
@@ -58,13 +58,13 @@ def _render(verdict: Verdict, old: tuple[Suppression, ...]) -> bytes:
     former = {structs.replace(e, reason=BASELINE_REASON, max_places=None): e for e in old}
     entries = {bare: entry for bare, entry in former.items() if not verdict.has_judged(entry)}
     found = verdict.new_entries
-    # Where the sources are not at hand, the old entries that name their lines stand for them.
+    # A finding whose source file is missing is covered by an old entry that quotes its line.
     sourceless = {entry for entry in found if not entry.source}
     for bare, entry in former.items():
         if bare.source and (blind := structs.replace(bare, source=None)) in sourceless:
             entries[bare] = entry
             found[blind] -= entry.max_places or 0
-    # An entry that names no kernel passes its reason on to those for the faults in its launch.
+    # An old entry for a whole launch passes its reason on to new ones for the kernel's lines.
     reasons = {(e.rule, e.call, e.stack): e.reason for e in old if not e.kernel}
     for entry, places in (+Counter(found)).items():
         most = max(places, entries[entry].max_places or 0) if entry in entries else places

@@ -19,7 +19,7 @@ _INDENT, _FRAMES = 12, 6
 
 
 class Mark(NamedTuple):
-    """A finding, in its place."""
+    """A finding, as it is shown under a call of the log."""
 
     rule: str
     severity: Severity

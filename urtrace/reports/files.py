@@ -27,7 +27,7 @@ def write_report(path: Path, verdict: Verdict) -> None:
 
 
 def withdraw_report(path: Path, config: Config) -> None:
-    """If this run is killed, CI must not find the report of the run before."""
+    """Replace an earlier report with an incomplete one, which CI finds if this run is killed."""
     if os.path.isfile(path) and not outputs.is_stream(path):
         try:
             write_report(path, Verdict(config, allow_empty=True, gaps=["the run did not finish"]))

@@ -16,7 +16,7 @@ _NAME_LETTERS, _MIN_FUNCTION = 100, 24
 
 
 def stack_lines(site: Site, limit: int, paint: Paint) -> Iterator[str]:
-    """Of a package's frames, the one that made the call and the one that the program called."""
+    """The program's own frames, below the innermost and outermost of installed packages."""
     packaged = [frame for frame in site.package_stack if frame.function] or site.package_stack
     ends = dict.fromkeys((*packaged[:1], *frames_that_name(site.package_stack)[-1:]))
     own = [frame for frame in site.stack if frame.line or frame.function or frame.offset]
@@ -29,14 +29,14 @@ def stack_lines(site: Site, limit: int, paint: Paint) -> Iterator[str]:
 
 
 def frame_text(frame: Frame, paint: Paint = unpainted) -> str:
-    """Without the folders above an installed package."""
+    """One frame, without the folders above an installed package."""
     return _frame_line(
         structs.replace(frame, file=frame.file and within_packages(frame.file)), paint
     )
 
 
 def fitted_frame(frame: Frame, room: int) -> str:
-    """The function is shortened first. Then the folders go, and last the function."""
+    """Fit a frame in `room`: shorten the function, then drop the folders, then the function."""
     place = frame_text(structs.replace(frame, function=None)).removesuffix(" in ?")
     function = printable(frame.function or "?")
     least = len(" in ") + min(len(function), _MIN_FUNCTION)

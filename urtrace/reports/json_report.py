@@ -1,4 +1,4 @@
-"""The JSON report. docs/reports.md lists its fields, which are a promise."""
+"""The JSON report. docs/reports.md lists its fields, which stay compatible."""
 
 from typing import Any
 

@@ -46,18 +46,16 @@ class Repository:
 
 
 def on_disk(path: str) -> str:
-    """A frame has U+FFFD for the bytes of a name that are not UTF-8. The disk still has them."""
+    """The real path of a frame's file, in whose name U+FFFD replaces bytes that are not UTF-8."""
     if _REPLACEMENT not in path or "\0" in path:
         return path
     found = glob.glob(glob.escape(path).replace(_REPLACEMENT, "*"), include_hidden=True)
     wanted = _UNDECODED.sub(_REPLACEMENT, path)
-    return min(
-        (each for each in found if _UNDECODED.sub(_REPLACEMENT, each) == wanted), default=path
-    )
+    return min((f for f in found if _UNDECODED.sub(_REPLACEMENT, f) == wanted), default=path)
 
 
 def fingerprints(findings: Sequence[Finding]) -> list[str]:
-    """Findings that are alike but for their lines are numbered in the order of those."""
+    """A hash for each finding. Those with equal hashes are numbered in the order of their lines."""
     names, seen = [""] * len(findings), Counter[str]()
     for index in sorted(range(len(findings)), key=lambda index: _lines(findings[index])):
         digest = hashlib.sha256("\0".join(_names(findings[index])).encode()).hexdigest()[:16]
@@ -72,7 +70,7 @@ def _lines(finding: Finding) -> tuple[list[int], list[int]]:
 
 
 def _names(finding: Finding) -> list[str]:
-    """A fault in a kernel also has the text of its line, or else the argument that it is about."""
+    """What is hashed. A bug in a kernel adds its source line, or else the argument concerned."""
     site, frames = finding.site, finding.site.stack[:NAMED_FRAMES]
     files = [PurePath(frame.file or frame.library or "").name for frame in frames]
     names = [finding.rule, site.function, *files, *functions_of(frames)]

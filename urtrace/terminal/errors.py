@@ -8,7 +8,7 @@ class InputError(Exception):
 
 
 def complaint_of(error: InputError | OSError) -> str:
-    """The system may refuse any path, so its error is put in words where it ends a command."""
+    """The message for an error that ends a command. Any use of a path may raise an OSError."""
     if isinstance(error, InputError):
         return str(error)
     subject = f"cannot use {error.filename}" if error.filename else "cannot go on"

@@ -11,7 +11,7 @@ def is_on_github() -> bool:
 
 
 def guarded(lines: str) -> str:
-    """Whole lines, between two more that turn the commands off and on, if they need that."""
+    """The lines, wrapped in `::stop-commands::` if GitHub could take one of them for a command."""
     if not (is_on_github() and _COMMAND.search(lines)):
         return lines
     token = os.urandom(16).hex()
@@ -19,7 +19,7 @@ def guarded(lines: str) -> str:
 
 
 def escaped(text: str) -> str:
-    """For where no line can be added: in JSON, whose meaning stays, and in pytest's report."""
+    """Break up commands with JSON escapes, where no line can be added: in JSON and in pytest."""
     if not is_on_github():
         return text
     return _COMMAND.sub(lambda match: f"{match[0][:-1]}\\u{ord(match[0][-1]):04x}", text)

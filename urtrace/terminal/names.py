@@ -10,7 +10,7 @@ from urtrace.terminal.text import printable
 
 _NOISE = re.compile(
     r"\(anonymous namespace\)::|\b(?:_V1|__cxx11|__1)::|\[abi:\w+\]| \[clone .*\]$"
-    r"|\([a-z ]+\)(?=-?\d)"  # the type of a template's number
+    r"|\([a-z ]+\)(?=-?\d)"  # the cast before a numeric template argument
 )
 _WRAPPER = re.compile(r"(?=[\w:]*(?:[wW]rapper|RoundedRangeKernel))[\w:]*<(.*)>")
 _OPERATOR = r"\boperator(?:\(\)|\[\]|<=>|->\*?|<<=?|>>=?|[<>]=?|(?: \w+)+)"
@@ -19,7 +19,7 @@ _OPENERS = {">": "<", ")": "(", "}": "{", "]": "["}
 _SCOPES = re.compile(r"(?<![\w:])(?:\w+::)+(?=\w)(?!operator\b)")
 _FAR_SCOPES = re.compile(r"^(?:\w+::)+(?=\w+::\w)(?!\w+::operator\b)")
 _LAMBDA = re.compile(r"[{']lambda.*")
-_DEEPEST = 3  # of the brackets whose contents may be of use
+_DEEPEST = 3  # what is nested in more brackets than this is the first to be cut
 
 
 @lru_cache(maxsize=4096)
@@ -35,7 +35,7 @@ def demangled(name: bytes) -> str:
 
 @lru_cache(maxsize=4096)
 def short_name(name: str, room: int) -> str:
-    """What tells a function or a kernel from others goes last."""
+    """Shorten a name to `room` characters, dropping its least distinctive parts first."""
     steps: list[Callable[[str], str]] = [
         lambda name: _without_return_type(_NOISE.sub("", name)),
         _without_inner_scopes,
@@ -57,7 +57,7 @@ def short_name(name: str, room: int) -> str:
 
 
 def _tokens(name: str) -> Iterator[tuple[str, int]]:
-    """Each with the number of brackets around it. In parentheses, `<` and `>` may compare."""
+    """Each token with its bracket depth. Inside parentheses, `<` and `>` may be comparisons."""
     opened: list[str] = []
     for token in _TOKEN.findall(name):
         while token == ")" and opened[-1:] == ["<"]:
@@ -69,7 +69,7 @@ def _tokens(name: str) -> Iterator[tuple[str, int]]:
 
 
 def unwrapped(name: str) -> str:
-    """SYCL and libraries launch variants of a kernel, with its name as their last argument."""
+    """A kernel's own name, which SYCL's wrappers have as their last template argument."""
     for _ in range(_DEEPEST):
         if wrapper := _WRAPPER.fullmatch(name):
             tokens = list(_tokens(wrapper[1]))
@@ -95,7 +95,7 @@ def _without_inner_scopes(name: str) -> str:
 
 
 def _emptied(brackets: str, depth: int, name: str) -> str:
-    """With `...` in each pair of these brackets that lies inside so many others, or more."""
+    """The name, with `...` as the contents of these brackets, from this depth on."""
     kept, emptied_at = list[str](), None
     for token, around in _tokens(name):
         if emptied_at is None or around <= emptied_at:

@@ -15,7 +15,7 @@ from urtrace.terminal.screen import Terminal
 
 
 class _CannotWrite(BaseException):
-    """Not an `Exception`, which a check would note as a gap and then read on."""
+    """Not an `Exception`, since the checker would catch that, note a gap, and go on reading."""
 
 
 class Output(Terminal):
@@ -35,7 +35,7 @@ class Output(Terminal):
             raise _CannotWrite from error
 
     def _open(self) -> TextIO:
-        """Not before there is text, so that progress shows until then."""
+        """Called at the first write, so that the progress bar can show until then."""
         if not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
             self.progress.give_way()
         if not (self._may_page and sys.stdout.isatty()):
@@ -46,7 +46,7 @@ class Output(Terminal):
 
 @contextlib.contextmanager
 def standard_output(may_page: bool) -> Iterator[Output]:
-    """The block is left early, and quietly, if the reader goes."""
+    """If the reader closes the pipe, the block ends early and without an error."""
     try:
         with contextlib.ExitStack() as pager:
             output = Output(pager, may_page)

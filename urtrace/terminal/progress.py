@@ -36,7 +36,7 @@ class Progress:
             bar.update(bar.task_ids[0], completed=min(self._done, self._total))
 
     def give_way(self) -> None:
-        """Other text is about to use the terminal."""
+        """Remove the bar for good, since other text is about to use the terminal."""
         self._is_wanted = False
         self._erase()
 

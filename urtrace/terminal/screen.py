@@ -1,4 +1,4 @@
-"""The screen: writes coloured lines to a terminal, or to what stands in its place."""
+"""The screen: writes coloured lines to a terminal, a pipe or a file."""
 
 import contextlib
 import os
@@ -50,6 +50,10 @@ class Terminal:
         indent = len(line) - len(line.lstrip(" ")) + 4 if indent is None else indent
         self.add_whole(f"\n{'':{indent}}".join(_folded(line, self.width, indent)))
 
+    def add_heading(self, title: str) -> None:
+        self.add("")
+        self.add(self.paint("emphasis", title))
+
     def add_whole(self, line: str) -> None:
         self._lines.append(f"{line}\n")
         if len(self._lines) >= _MAX_WAITING_LINES:
@@ -76,7 +80,7 @@ def _folded(line: str, width: int, indent: int) -> Iterator[str]:
 
 @cache
 def _row(width: int) -> re.Pattern[str]:
-    """All that is left; else the words that fit; else part of a word, but never of a path."""
+    """Matches one row: the rest of the line, the words that fit, or a word up to `(|,` or `::`."""
     codes = rf"(?:{_COLOUR})*+"
     row = rf"(?:{codes}.){{1,{width}}}"
     choices = rf"{row}{codes}$|{row}{codes}(?<! )(?= )|{row}(?:(?<=[(|,])|(?<=::))| *[^ ]*"

@@ -11,7 +11,7 @@ _NAMES = ("stdin", "stdout", "stderr")
 
 
 def prepare_streams() -> None:
-    """For urtrace's own processes, before they open a file."""
+    """Make the streams safe to write to. urtrace's processes call it before opening a file."""
     for number in _fill_closed():
         setattr(sys, _NAMES[number], os.fdopen(number, "w" if number else "r", closefd=False))
     for stream in (sys.stdout, sys.stderr):
@@ -22,7 +22,7 @@ def prepare_streams() -> None:
 
 @contextlib.contextmanager
 def sparing_streams() -> Iterator[None]:
-    """For the user's process: what the block opens does not take a closed stream's number."""
+    """In the user's process, keep files that the block opens off descriptors 0 to 2."""
     fillers = _fill_closed()
     try:
         yield
@@ -32,7 +32,7 @@ def sparing_streams() -> Iterator[None]:
 
 
 def _fill_closed() -> list[int]:
-    """A filler is closed by exec, so a program that is started finds the stream closed."""
+    """Open /dev/null on each closed stream. It is close-on-exec, so a child finds it closed."""
     fillers = []
     while (number := os.open(os.devnull, os.O_RDWR)) < len(_NAMES):
         fillers.append(number)
@@ -41,7 +41,7 @@ def _fill_closed() -> list[int]:
 
 
 def _drop_unwritten() -> None:
-    """Python would try it again as it exits, and change the status to 120."""
+    """Discard output that cannot be flushed, or Python would retry at exit and exit with 120."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from urtrace.terminal.github_commands import guarded
 
-Paint = Callable[[str, str], str]  # a role and its text
+Paint = Callable[[str, str], str]  # colours a text for its role, such as "error"
 
 
 def unpainted(role: str, text: str) -> str:
@@ -23,7 +23,7 @@ def printable(text: str | bytes) -> str:
 
 
 def say(message: str) -> None:
-    """One line on stderr, which may have no room or no reader."""
+    """Print one line on stderr, and ignore a full disk or a closed pipe."""
     with contextlib.suppress(OSError):
         print(guarded(f"urtrace: {printable(message)}\n"), end="", file=sys.stderr, flush=True)
 

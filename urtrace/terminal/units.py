@@ -5,7 +5,7 @@ _SIZES = {"TiB": 1 << 40, "GiB": 1 << 30, "MiB": 1 << 20, "KiB": 1 << 10}
 
 
 def duration(nanoseconds: int, unit: str | None = None) -> str:
-    """In the unit that suits it, or else exactly, in the one that is given."""
+    """Rounded in a unit that suits it, or exact if a unit is given."""
     if unit:
         return f"{nanoseconds / UNITS[unit]:.{len(str(UNITS[unit])) - 1}f}{unit}"
     unit = next((unit for unit, size in UNITS.items() if nanoseconds >= size), "ns")

@@ -13,7 +13,7 @@ from urtrace.terminal.screen import Terminal
 from urtrace.views.selection import Selector
 
 _EVERYTHING = LogFilter()
-_FIRST_BATCH, _LAST_BATCH = 64, 8192  # of calls that wait for their stacks
+_FIRST_BATCH, _LAST_BATCH = 64, 8192  # how many calls have their stacks resolved together
 
 
 class LogViewer(Viewer):
@@ -31,7 +31,7 @@ class LogViewer(Viewer):
         self._waiting: list[tuple[Entry, Places]] = []
 
     def label_every_process(self) -> None:
-        """A live log cannot know that a second will come, and leaves the first unlabelled."""
+        """Show the pid of the first process too. A live log cannot know that others will follow."""
         self._text.first_pid = -1
 
     def attach(self, checker: Checker, places: Places) -> None:

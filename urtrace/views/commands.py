@@ -10,7 +10,7 @@ from urtrace.state.order.command import Command
 from urtrace.trace.call import Call
 from urtrace.trace.records import DeviceTimes
 
-_MAX_KEPT_BY_SHIM = 1 << 16  # see device_times.h
+_MAX_KEPT_BY_SHIM = 1 << 16  # commands whose device times the shim has yet to log
 
 
 class CommandTimes(Struct, gc=False, eq=False):
@@ -34,7 +34,7 @@ def _ignore(*arguments: object) -> None:
 
 
 class CommandClock:
-    """Tell it of each call that returns. It keeps only the commands that it may yet hear about."""
+    """Follows each command until its times are known. Call `left` for each call that returns."""
 
     def __init__(self, checker: Checker) -> None:
         self.on_submitted: Callable[[CommandTimes, Submitted], None] = _ignore
@@ -43,7 +43,7 @@ class CommandClock:
         checker.state.timeline.on_retire.append(self._retired)
         self._open: dict[int, list[tuple[CommandTimes, Command]]] = {}  # by call
         self._pending: dict[int, CommandTimes] = {}  # by number
-        self._complete: list[CommandTimes] = []  # since the time was last known
+        self._complete: list[CommandTimes] = []  # waiting for the next timestamp
         self._untimed: dict[tuple[int, int], CommandTimes] = {}
         self._has_times = False
         checker.watch(Submitted, self._submitted)
@@ -52,7 +52,7 @@ class CommandClock:
     def left(self, call: Call) -> None:
         for work, command in self._open.pop(call.number, ()):
             work.event, work.has_failed = command.event_name, bool(call.result)
-        self._settle(call.time + (call.duration or 0))
+        self._stamp_complete(call.time + (call.duration or 0))
 
     def _submitted(self, submitted: Submitted, call: Call) -> None:
         command = submitted.command
@@ -61,7 +61,7 @@ class CommandClock:
         origin = call.number, call.thread, command.call.stack, call.time
         after = tuple(dict.fromkeys(earlier.number for earlier in submitted.after))
         work = CommandTimes(command.number, name, bool(command.kernel), queue, *origin, after)
-        self._settle(call.time)
+        self._stamp_complete(call.time)
         self._pending[command.number] = work
         self._open.setdefault(call.number, []).append((work, command))
         if self._has_times or len(self._untimed) <= 2 * _MAX_KEPT_BY_SHIM:
@@ -72,7 +72,7 @@ class CommandClock:
         if (work := self._pending.pop(command.number, None)) and is_complete:
             self._complete.append(work)
 
-    def _settle(self, now: int) -> None:
+    def _stamp_complete(self, now: int) -> None:
         while self._complete:
             work = self._complete.pop()
             work.seen_complete = max(now, work.submitted)

@@ -47,7 +47,7 @@ class Diff:
                 paint(role, f"{_SIGNS[role] * 3} {letter}: {printable(trace.name)}, {calls}")
             )
         if self._findings:
-            _heading(terminal, "findings")
+            terminal.add_heading("findings")
         for role, finding in self._findings:
             title = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
             terminal.add(f"{paint(role, _SIGNS[role])} {title}: {printable(finding.message)}")
@@ -55,7 +55,7 @@ class Diff:
                 terminal.add(f"    at {frame_text(frame, paint)}")
         for process in self._processes:
             process.print(terminal, is_named=len(self._processes) > 1)
-        _heading(terminal, counted(self.count, "difference"))
+        terminal.add_heading(counted(self.count, "difference"))
 
 
 class _ProcessDiff:
@@ -76,7 +76,7 @@ class _ProcessDiff:
         if not (old and new):
             for letter, run in (("A", old), ("B", new)):
                 if run:
-                    _heading(terminal, f"only {letter} has {_process_name(run)}")
+                    terminal.add_heading(f"only {letter} has {_process_name(run)}")
             return
         where = f" of {_process_name(old)} and {_process_name(new)}" if is_named else ""
         changes = self._steps + self._queries
@@ -84,11 +84,11 @@ class _ProcessDiff:
         new.places.look_up(change.new.stack for change in changes if change.new)
         for title, part in (("calls", self._steps), ("queries", self._queries)):
             if part:
-                _heading(terminal, f"{title}{where}")
+                terminal.add_heading(f"{title}{where}")
             for change in part:
                 _print_change(terminal, change, old, new)
         if self._counts:
-            _heading(terminal, f"retains, releases and frees{where}")
+            terminal.add_heading(f"retains, releases and frees{where}")
         for name, a, b in self._counts:
             terminal.add(f"  {printable(name)}: {a:,} in A, {b:,} in B")
 
@@ -120,18 +120,13 @@ def _parts(text: str) -> list[str]:
     return [part for part in re.split(r"(, |[()]| -> )", text) if part]
 
 
-def _heading(terminal: Terminal, title: str) -> None:
-    terminal.add("")
-    terminal.add(terminal.paint("emphasis", title))
-
-
 def _process_name(run: ProcessSteps) -> str:
     rank = "" if run.rank is None else f", rank {run.rank}"
     return f"process {run.pid} ({run.program}{rank})"
 
 
 def _features(run: ProcessSteps) -> Counter[Hashable]:
-    """A rank outweighs any number of steps."""
+    """What processes are paired by. An equal MPI rank outweighs any number of equal steps."""
     features = keys_of(run.steps()) + Counter[Hashable]([run.program, *run.housekeeping])
     if run.rank is not None:
         features["rank", run.rank] = 1 << 40
@@ -139,7 +134,7 @@ def _features(run: ProcessSteps) -> Counter[Hashable]:
 
 
 def _only_in(verdict: Verdict, other: Verdict) -> Iterator[Finding]:
-    """Lines and numbers may differ between builds, so findings go by their rule and function."""
+    """Lines and numbers may differ between builds, so findings match by rule and function."""
     spare = Counter((finding.rule, finding.site.function) for finding in other.findings)
     for finding in verdict.findings:
         spare[key := (finding.rule, finding.site.function)] -= 1
@@ -148,9 +143,9 @@ def _only_in(verdict: Verdict, other: Verdict) -> Iterator[Finding]:
 
 
 def _changed_queries(old: ProcessSteps, new: ProcessSteps) -> Iterator[Change]:
-    """How often a question is asked, and when, is a matter of caches and timing."""
-    for question in old.queries | new.queries:
-        answers, others = old.queries.get(question, {}), new.queries.get(question, {})
+    """Compare only the answers, since how often a query is made depends on caches and timing."""
+    for query in old.queries | new.queries:
+        answers, others = old.queries.get(query, {}), new.queries.get(query, {})
         lost = [step for key, step in answers.items() if key not in others]
         gained = [step for key, step in others.items() if key not in answers]
         yield from (Change(a, b) for a, b in zip_longest(lost, gained))

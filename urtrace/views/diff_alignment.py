@@ -13,7 +13,7 @@ _MAX_STRETCH = 300
 
 
 def equal_positions(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
-    # In a loop any iteration fits any other, and only the common end tells which is right.
+    # Any iteration of a loop matches any other, so the common tail is aligned first.
     tail = sum(1 for _ in takewhile(bool, map(eq, reversed(a), reversed(b))))
     head = sum(1 for _ in takewhile(bool, map(eq, a, b)))
     tail = min(tail, len(a) - head, len(b) - head)
@@ -39,7 +39,7 @@ def _from_the_start(a: Sequence[Hashable], b: Sequence[Hashable]) -> Iterator[tu
 def _next_agreement(
     a: Sequence[Hashable], b: Sequence[Hashable], i: int, j: int
 ) -> tuple[int, int]:
-    """The nearest place where they go on alike. At worst that is their two ends."""
+    """The nearest positions from which the two agree again. At worst those are their ends."""
     seen_a: dict[Hashable, int] = {}
     seen_b: dict[Hashable, int] = {}
     for distance in count():

@@ -25,7 +25,7 @@ class Change(NamedTuple):
 def most_alike(
     olds: Sequence[T], news: Sequence[T], features: Callable[[T], Counter[Hashable]]
 ) -> Iterator[tuple[T | None, T | None]]:
-    """Pair them off, the likest first. What is left over is paired with None."""
+    """Pair them off, the most similar first. What is left over is paired with None."""
     of_old, of_new = [*map(features, olds)], [*map(features, news)]
     free_olds, free_news = dict(enumerate(olds)), dict(enumerate(news))
     equals: dict[Hashable, deque[int]] = defaultdict(deque)
@@ -64,7 +64,7 @@ class _Side:
         self.steps = {step.number: step for step in run.steps()}
         self.partners: dict[int, Step] = {}
         self.names: dict[str, str] = {}
-        self.dealt_anew: set[int] = set()  # steps of work that went to other threads
+        self.moved: set[int] = set()  # steps whose work ran on another thread in the other run
 
 
 class _Comparison:
@@ -111,7 +111,8 @@ class _Comparison:
         self._old.partners[old.number], self._new.partners[new.number] = new, old
 
     def _excuse_moves(self, unequal: list[tuple[Thread, Thread]]) -> None:
-        """A pool deals the same work to other threads in each run."""
+        """Pair equal steps across threads, since a thread pool divides its work anew in each
+        run."""
         if len(unequal) < 2:
             return
         spare: dict[int, deque[Step]] = defaultdict(deque)
@@ -126,7 +127,7 @@ class _Comparison:
         for position, side in enumerate((self._old, self._new)):
             threads = {move[position].thread for move in moves}
             keys = {move[position].key for move in moves}
-            side.dealt_anew = {
+            side.moved = {
                 step.number
                 for step in side.steps.values()
                 if step.thread in threads or step.key in keys
@@ -152,7 +153,7 @@ class _Comparison:
             b = old.partners.get(number)
             if not b or a.key != b.key:
                 self.changes.append(Change(a, b))
-            elif number in old.dealt_anew or b.number in new.dealt_anew:
+            elif number in old.moved or b.number in new.moved:
                 continue
             elif remarks := [
                 *(f"it names {y.name}, which is not {x.name} of A" for x, y in self._rename(a, b)),
@@ -163,7 +164,7 @@ class _Comparison:
         self.changes += (Change(None, b) for n, b in new.steps.items() if n not in new.partners)
 
     def _rename(self, a: Step, b: Step) -> list[tuple[Named, Named]]:
-        """Objects correspond as they are first used. Returns those that break with that."""
+        """Pair the two steps' objects, and return the pairs that contradict an earlier pairing."""
         conflicts = []
         for x, y in zip(a.objects, b.objects, strict=True):
             if self._is_same(x, y):
@@ -180,7 +181,7 @@ class _Comparison:
         return not made_x or not made_y or made_x.key == made_y.key
 
     def _sort(self) -> None:
-        """In the first run's order. What only the second has follows the last step of both."""
+        """Sort in the first run's order. An added step follows the last common step before it."""
         common = sorted(self._new.partners)
 
         def position(change: Change) -> tuple[int, int]:
@@ -199,7 +200,7 @@ def _unmet(step: Step, own: _Side, other: _Side, deadline: int | None) -> Iterat
     listed = {event.origin for event in partner.events} if partner else set()
     for event in step.events:
         command = own.partners.get(event.origin)
-        if not command or event.origin in own.dealt_anew or command.number in listed:
+        if not command or event.origin in own.moved or command.number in listed:
             continue
         seen = other.run.seen_complete.get(command.number)
         if seen is None or (deadline is not None and seen >= deadline):
@@ -207,8 +208,8 @@ def _unmet(step: Step, own: _Side, other: _Side, deadline: int | None) -> Iterat
 
 
 def _lone_waits(own: _Side, other: _Side) -> Iterator[Step]:
-    """A thread that waits for its own command must, in the other run too, know it complete before
-    its next step. Polling will do for that."""
+    """The waits that only this run has. If a thread waits for its own command, the other run must
+    also see that complete before the thread's next step, by a wait or by a poll."""
     for wait in own.run.waits:
         thread = own.run.threads.get(wait.thread, [])
         at = bisect(thread, wait.number, key=lambda step: step.number)

@@ -41,12 +41,12 @@ class Step(Struct, gc=False, eq=False):
     text: str
     key: int  # equal for calls that differ at most in which objects they name
     objects: tuple[Named, ...] = ()
-    events: tuple[Named, ...] = ()  # that it waits for
+    events: tuple[Named, ...] = ()  # its wait list
 
 
 @dataclass(eq=False)
 class ProcessSteps:
-    """Steps have an order. Waits, housekeeping and queries come when timing has them come."""
+    """Only the steps in `threads` are compared in order. The order of the rest is up to timing."""
 
     program: str
     places: Places
@@ -55,16 +55,16 @@ class ProcessSteps:
     started: int = 0
     threads: dict[int, list[Step]] = field(default_factory=lambda: defaultdict(list))
     waits: list[Step] = field(default_factory=list)
-    seen_complete: dict[int, int] = field(default_factory=dict)  # when, by the command's call
+    seen_complete: dict[int, int] = field(default_factory=dict)  # call numbers: enqueued -> seen
     housekeeping: Counter[str] = field(default_factory=Counter)
-    queries: dict[Hashable, dict[Hashable, Step]] = field(default_factory=dict)  # and answers
+    queries: dict[Hashable, dict[Hashable, Step]] = field(default_factory=dict)  # by answer
 
     def steps(self) -> list[Step]:
         return [step for thread in self.threads.values() for step in thread]
 
 
 class StepCollector(Viewer):
-    """A viewer that makes a run of each process."""
+    """Collects the steps of each process."""
 
     def __init__(self, keys: dict[Hashable, int]) -> None:
         """Traces that are to be compared share their `keys`."""
@@ -115,7 +115,7 @@ class _Recorder(Listener):
         self._run.seen_complete.setdefault(origin, self._checker.calls)
 
     def _wait(self, wait: Step) -> None:
-        """Runtimes wait for what a poll has just found complete, which changes nothing."""
+        """Keep a wait unless its events were known to be complete, as after a runtime's poll."""
         for event in wait.events:  # an imported one has no command
             self._see_complete(event.origin)
         seen = self._run.seen_complete
@@ -126,7 +126,7 @@ class _Recorder(Listener):
     def _query(self, call: Call) -> None:
         types, params = self._checker.state.api.types, call.function.params
         names, given = overlay(call.api).comparing, zip(params, call.values, strict=True)
-        # Answers about these do not depend on the moment, but for those that are unsteady.
+        # Answers about adapters, platforms and devices are constant, except `unsteady_queries`.
         is_steady = type_of(self._checker.state.api, params[0]).noun in CONTEXTLESS
         is_steady &= purpose_of(call.function) == "query"
         raw = [v for p, v in given if types[p.type].kind is Kind.ENUM or (is_steady and p.typed_by)]

@@ -18,8 +18,6 @@ _MAX_RACES, _MAX_NEIGHBOURS, _STEPS, _NAME_LETTERS = 20, 12, 2, 48
 
 
 class RaceGraph(Viewer):
-    """A viewer."""
-
     def __init__(self) -> None:
         self.races_drawn = 0
         self._processes: list[_ProcessGraph] = []
@@ -59,7 +57,7 @@ class _ProcessGraph(Listener):
         self._places = places
         self._commands = CommandClock(checker)
         self._commands.on_submitted = self._submitted
-        self._by_queue: dict[int, tuple[int, ...]] = {}  # what its queue puts a command behind
+        self._by_queue: dict[int, tuple[int, ...]] = {}  # predecessors by the queue's order
         checker.watch(Race, self._race)
 
     def left(self, call: Call) -> None:
@@ -70,7 +68,7 @@ class _ProcessGraph(Listener):
         return next(filter(None, races), None)
 
     def around(self, earlier: int, later: int) -> set[int]:
-        """The two, what they follow, and what follows the earlier one in the meantime."""
+        """The two commands, their predecessors, and the earlier one's successors between them."""
         before, after = [earlier, later], [earlier]
         for _ in range(_STEPS):
             before += [n for each in before for n in self._predecessors(each)[-_MAX_NEIGHBOURS:]]

@@ -25,7 +25,7 @@ def replay_with_progress(folder: Path, session: Session, progress: Progress) -> 
 
 
 def conclude(verdict: Verdict) -> ExitStatus:
-    """Say where the trace stopped, if it did. Findings are no failure of a reading."""
+    """Print why the trace is incomplete, if it is. Findings do not change a view's status."""
     for gap in verdict.gaps:
         say(f"incomplete: {gap}")
     return ExitStatus.INCOMPLETE if verdict.gaps else ExitStatus.PASSED

@@ -35,8 +35,8 @@ class SelectedCalls(Viewer):
 
 
 class Selector(Listener):
-    """Hands on each call of one process that passes. `known` findings are from an earlier reading,
-    and mark calls that come before them."""
+    """Gives `take` each call of one process that passes the filter. `known` holds the findings of
+    an earlier reading, so that a call can be marked before its finding is reached."""
 
     def __init__(
         self,

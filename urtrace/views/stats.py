@@ -13,21 +13,17 @@ from urtrace.terminal.units import duration, size
 from urtrace.views.stats_totals import Origin, Tally, Totals
 
 Name = TypeVar("Name", str, Origin)
-Row = tuple[Sequence[str], str | Origin]  # figures, and what they are of
+Row = tuple[Sequence[str], str | Origin]  # the figures, and the row's name
 _FIGURE_WIDTH, _MIN_NAME, _WIDTH_IN_PIPE = 8, 20, 240
 
 
 def print_stats(totals: Totals, verdict: Verdict, terminal: Terminal, top: int) -> None:
-    def heading(title: str) -> None:
-        terminal.add("")
-        terminal.add(terminal.paint("emphasis", title))
-
     def rest(count: int) -> None:
         if top and count > top:
             terminal.add(terminal.paint("aside", f"  and {count - top:,} more"))
 
     def table(title: str, heads: Sequence[str], rows: Sequence[Row]) -> None:
-        heading(title)
+        terminal.add_heading(title)
         if rows:
             _print_rows(terminal, [(heads[:-1], heads[-1]), *rows[: top or None]])
         rest(len(rows))
@@ -63,10 +59,10 @@ def print_stats(totals: Totals, verdict: Verdict, terminal: Terminal, top: int) 
             [(_times(tally), origin) for origin, tally in _by_total(sites)],
         )
         if sites is totals.waits and totals.worker_waits.count:
-            aside = f"  beside {_in_calls(totals.worker_waits)} on the runtime's own threads"
-            terminal.add(terminal.paint("aside", aside))
+            more = f"  and another {_in_calls(totals.worker_waits)} on the runtime's own threads"
+            terminal.add(terminal.paint("aside", more))
     advice = verdict.findings
-    heading(f"Advice: {counted(len(advice), 'finding') if advice else 'none'}")
+    terminal.add_heading(f"Advice: {counted(len(advice), 'finding') if advice else 'none'}")
     for number, finding in enumerate(advice[: top or None]):
         for line in (*[""] * bool(number), *finding_lines(finding, verdict, terminal.paint)):
             terminal.add(line)
@@ -89,14 +85,8 @@ def _kernels(totals: Totals) -> tuple[str, Sequence[str], list[Row]]:
 
 def _copies(tallies: Mapping[Name, Tally]) -> list[Row]:
     def figures(tally: Tally) -> Sequence[str]:
-        mean = size(tally.total // tally.count)
-        return (
-            size(tally.total),
-            f"{tally.count:,}",
-            size(tally.smallest),
-            mean,
-            size(tally.largest),
-        )
+        total, mean = size(tally.total), size(tally.total // tally.count)
+        return total, f"{tally.count:,}", size(tally.smallest), mean, size(tally.largest)
 
     return [(figures(tally), name) for name, tally in _by_total(tallies)]
 
@@ -127,7 +117,7 @@ def _sum(tallies: Iterable[Tally]) -> Tally:
 
 
 def _print_rows(terminal: Terminal, rows: Sequence[Row]) -> None:
-    """The first holds the headings."""
+    """The first row holds the columns' headings."""
     columns = zip(*(figures for figures, _ in rows), strict=True)
     widths = [max(_FIGURE_WIDTH, *map(len, column)) for column in columns]
     room = max((terminal.width or _WIDTH_IN_PIPE) - sum(widths) - len(widths) - 2, _MIN_NAME)

@@ -1,4 +1,4 @@
-"""A trace's totals as JSON. docs/reading.md lists the fields, which are a promise."""
+"""A trace's totals as JSON. docs/reading.md lists the fields, which stay compatible."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -48,7 +48,7 @@ class KernelTimes:
 
 
 class Totals(Viewer):
-    """A viewer. Call `finish` after the last process."""
+    """Adds up the calls of all processes. Call `finish` after the last process."""
 
     def __init__(self, selected: Iterable[bytearray] | None = None) -> None:
         """`selected` is what a `SelectedCalls` has found, if not all calls count."""
@@ -98,11 +98,9 @@ class _ProcessTotals(Listener):
         self._submitting: dict[int, list[tuple[CommandTimes, Transfer | None]]] = {}
         self._blocking: set[int] = set()
         self._threads: set[int] = set()
-        self._is_worker: dict[
-            int, bool
-        ] = {}  # by thread, whose first call has a stack in any trace
+        self._is_worker: dict[int, bool] = {}  # by thread; a first call always has a stack
         self._first = self._last = 0
-        # By stack, since which stacks are one place is only known once they are resolved.
+        # By stack, since only resolving them shows which stacks lead to the same line.
         self._waits: dict[tuple[str, int], Tally] = defaultdict(Tally)
         self._builds: dict[tuple[str, int], Tally] = defaultdict(Tally)
         self._copies: dict[tuple[str, int], Tally] = defaultdict(Tally)

@@ -4,7 +4,7 @@ import itertools
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from urtrace.check.arguments import Arguments, written
 from urtrace.check.checker import Checker, Listener
@@ -22,14 +22,14 @@ from urtrace.views.tracks import Slice, TimelineWriter, Track
 from urtrace.views.usm import UsmInUse
 
 _NAME_LETTERS = 400
-_MAX_ROWS = 16  # of one queue's commands that overlap
+_MAX_ROWS = 16  # for one queue, whose overlapping commands each need a row
 
 
 class TimelineExport(Viewer):
-    """A viewer. Call `finish` after the last process."""
+    """Writes each process's tracks. Call `finish` after the last process."""
 
     def __init__(self, writer: TimelineWriter, clocks: Mapping[int, list[int]]) -> None:
-        """`clocks` holds, for each process of a pid in turn, what to add to its times."""
+        """`clocks` holds, by pid, the clock offset of each process that had that pid."""
         self._writer = writer
         self._clocks = {pid: iter(offsets) for pid, offsets in clocks.items()}
         self._numbers = itertools.count(1)
@@ -42,9 +42,8 @@ class TimelineExport(Viewer):
         shown = next(n for n in itertools.count(pid % (1 << 30) or 1) if n not in self._processes)
         program = printable(checker.process.program)
         name = program if rank is None else f"rank {rank}: {program}"
-        self._writer.process(
-            shown, name, len(self._processes) if rank is None else rank % (1 << 30)
-        )
+        position = len(self._processes) if rank is None else rank % (1 << 30)
+        self._writer.process(shown, name, position)
         offset = next(self._clocks.get(pid, iter(())), 0)
         tracks = _Tracks(self._writer, self._numbers, shown, offset)
         checker.listener = self._processes[shown] = _ProcessTracks(tracks, checker)
@@ -63,15 +62,13 @@ class TimelineExport(Viewer):
 
 @dataclass
 class _Tracks:
-    """One process's, each made when it is first named."""
+    """The tracks of one process, each created at its first use."""
 
     writer: TimelineWriter
     numbers: Iterator[int]
     pid: int
     offset: int
-
-    def __post_init__(self) -> None:
-        self._made: dict[tuple[str, int], Track] = {}
+    _made: dict[tuple[str, int], Track] = field(default_factory=dict)
 
     def named(self, name: str, row: int = 0, is_counter: bool = False) -> Track:
         if (name, row) not in self._made:
@@ -174,7 +171,7 @@ class _ProcessTracks(Listener):
             (start, end), latest = self._extent(each), rows[name]
             free = (row for row, (_, _, busy) in enumerate(latest) if busy <= start)
             row = next(free, len(latest))
-            if row == _MAX_ROWS:  # the oldest is drawn short, and its details keep the truth
+            if row == _MAX_ROWS:  # the oldest is drawn short, and its details say so
                 row = min(range(_MAX_ROWS), key=lambda row: latest[row][1])
             if row == len(latest):
                 latest.append((each, start, end))

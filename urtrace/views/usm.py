@@ -17,7 +17,7 @@ class UsmBlock(NamedTuple):
 
 class UsmInUse:
     def __init__(self, checker: Checker, counts: Callable[[int], bool] = bool) -> None:
-        """`counts` says by a call's number whether what it allocates does."""
+        """`counts` says, for a call's number, whether that call's allocation is counted."""
         self._counts = counts
         self.by_kind: Counter[str] = Counter()
         self._blocks: dict[int, UsmBlock] = {}
@@ -37,7 +37,7 @@ class UsmInUse:
         return changes
 
     def _allocate(self, allocate: Allocate, call: Call) -> None:
-        is_memory = allocate.pointer and allocate.kind != "virtual"  # which is only addresses
+        is_memory = allocate.pointer and allocate.kind != "virtual"  # virtual is only addresses
         if is_memory and self._counts(call.number):
             size = allocate.size * allocate.rows
             block = self._blocks[allocate.pointer] = UsmBlock(allocate.kind, size, call.stack)
