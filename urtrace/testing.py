@@ -42,9 +42,9 @@ def _installed_api() -> Api:
 class Scenario:
     """`s.urQueueCreate(hContext=c)` makes that call, and returns its outputs.
 
-    What is not given is zero or null, but for outputs that are handles or memory, which are new.
-    An enumerator is given by name, a string as text, a struct as a dict, and a pointer to one
-    value as that value. `result` makes the call fail. Each call's stack is its line in the test.
+    An argument that is not given is zero or null, except that an output handle or pointer is new.
+    An enumerator is given by name, a string as text, a struct as a dict, and a pointer to one value
+    as that value. `result` makes the call fail. Each call's stack is its line in the test.
 
     It runs the rules that it is given, or else those that find bugs, and raises what they raise.
     """
@@ -74,7 +74,7 @@ class Scenario:
         return self.api.functions[self._number_of(name)].params
 
     def fresh(self) -> int:
-        """An address that nothing has had."""
+        """An address that has not been used before."""
         return next(self._addresses)
 
     def new_device(self) -> Any:
@@ -104,7 +104,7 @@ class Scenario:
         group: Sequence[int] | None = None,
         queue: int | None = None,
     ) -> None:
-        """An argument is USM, a buffer, bytes, or else a number of four bytes."""
+        """Create and launch a kernel. An argument is USM, a buffer, bytes, or a 4-byte number."""
         program = self.urProgramCreateWithIL(hContext=self.context, pIL=self.fresh(), length=4)
         kernel = self.urKernelCreate(hProgram=program, pKernelName=name)
         work = {"hQueue": queue or self.queue, "hKernel": kernel, "workDim": len(sizes)}
@@ -122,17 +122,17 @@ class Scenario:
         self.urKernelRelease(hKernel=kernel)
         self.urProgramRelease(hProgram=program)
 
-    def free(self, pointer: int, held: bool = True, **given: Any) -> None:
-        """A held free is one that the shim has put off, as it does when nothing is pending."""
+    def free(self, pointer: int, quarantined: bool = True, **given: Any) -> None:
+        """Free USM. By default the shim quarantines it, as it does when no command is pending."""
         leave = self.enter("urUSMFree", **{"hContext": self.context, "pMem": pointer} | given)
-        if held and not given.get("result"):
+        if quarantined and not given.get("result"):
             self._feed(records.Quarantined(pointer))
         leave()
 
     def enter(
         self, name: str, /, thread: int = 1, result: str = "SUCCESS", **given: Any
     ) -> Callable[[], Any]:
-        """Begin a call. What this returns ends it."""
+        """Begin a call, and return a function that ends it."""
         function = self.api.functions[self._number_of(name)]
         params = function.params
         if unknown := set(given) - {param.name for param in params}:

@@ -11,7 +11,7 @@ from urtrace.api.overlay import meaning_of
 from urtrace.api.results import ResultCodes, bare_error
 from urtrace.config.spelling import near_miss
 
-_MAX_LETTERS = 2000  # of all together, which the shim keeps in a buffer
+_MAX_LETTERS = 2000  # of all --fail values together, which the shim keeps in a fixed buffer
 _FORM = re.compile(
     r"(?P<functions>[\w*?\[\]]+)"
     r"(?::(?P<first>\d{1,18})(?:(?P<on>\.\.)(?P<last>\d{1,18})?)?)?"
@@ -23,12 +23,12 @@ _FORM = re.compile(
 class ForcedFailure(NamedTuple):
     text: str
     functions: str  # a glob pattern
-    turns: range  # among the calls that fit, from 1
+    turns: range  # which of the matching calls fail, counted from 1
     error: str | None
 
     def error_for(self, api: Api, function: Function) -> int | None:
-        """None if it does not fit. A program cannot recover from a failed release or free, so a
-        wildcard leaves those alone."""
+        """The error that this function is to fail with, or None if it does not match. A program
+        cannot recover from a failed release or free, so a wildcard does not match those."""
         if not fnmatchcase(function.name, self.functions):
             return None
         if function.name != self.functions and meaning_of(function).part("Release", "Free"):
@@ -38,7 +38,7 @@ class ForcedFailure(NamedTuple):
         return results.errors.get(bare_error(self.error)) if fitting and self.error else fitting
 
     def mistake(self, api: Api) -> str | None:
-        """Why it can fit no call."""
+        """Why this can match no call of the API, or None if it can match one."""
         if any(self.error_for(api, each) for each in api.functions):
             return None
         named = [each for each in api.functions if fnmatchcase(each.name, self.functions)]
@@ -53,9 +53,9 @@ class ForcedFailure(NamedTuple):
 
 
 def forced_failures(texts: Sequence[str]) -> list[ForcedFailure]:
-    """Raises ValueError."""
+    """Parse the values of --fail. Raises ValueError for a malformed one."""
     if sum(len(text) + 1 for text in texts) > _MAX_LETTERS:
-        raise ValueError(f"the calls to fail take over {_MAX_LETTERS:,} letters. Use wildcards")
+        raise ValueError(f"the calls to fail take over {_MAX_LETTERS:,} characters. Use wildcards")
     return [_parsed(text) for text in dict.fromkeys(texts)]
 
 
@@ -69,7 +69,5 @@ def _parsed(text: str) -> ForcedFailure:
     is_endless = not match["first"] or (match["on"] and not match["last"])
     turns = range(first, sys.maxsize if is_endless else int(match["last"] or first) + 1)
     if not (first and turns):
-        raise ValueError(
-            f"{text} names no calls to fail. They count from 1, and the first goes first"
-        )
+        raise ValueError(f"{text} names no calls to fail. They count from 1, and ranges ascend")
     return ForcedFailure(text, match["functions"], turns, match["error"])

@@ -12,7 +12,7 @@ MAX_CONTEXT = 10_000
 
 
 class LogFilter(Struct, frozen=True, forbid_unknown_fields=True):
-    """A call is shown if it passes every field, and it passes a list if it fits any entry."""
+    """A call is shown if it passes every field, and it passes a list if any entry matches."""
 
     functions: tuple[str, ...] = ()  # glob patterns
     exclude: tuple[str, ...] = ()
@@ -30,14 +30,16 @@ class LogFilter(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if not self.call_range():
-            raise ValueError(f"the range of calls {self.calls} is empty. Put the first call first")
+            raise ValueError(f"the range of calls {self.calls} is empty. Put the lower end first")
         if wrong := [name for name in self.objects if not _OBJECT.fullmatch(name)]:
-            raise ValueError(f"{wrong[0]} is no object's name. Write it as the log does: event#12")
+            raise ValueError(
+                f"{wrong[0]} is not an object's name. Write it as in the log: event#12"
+            )
         if not 0 <= self.context <= MAX_CONTEXT:
             raise ValueError(f"the context must be from 0 to {MAX_CONTEXT:,} calls")
 
     def overridden_by(self, other: "LogFilter") -> "LogFilter":
-        """With each field that the other one sets, as flags override a configuration file."""
+        """This filter, with each field replaced that `other` sets, as flags override a file."""
         defaults = structs.asdict(LogFilter())
         given = structs.asdict(other).items()
         return structs.replace(self, **{key: new for key, new in given if new != defaults[key]})
@@ -45,7 +47,7 @@ class LogFilter(Struct, frozen=True, forbid_unknown_fields=True):
     def call_range(self) -> range:
         match = _RANGE.fullmatch(self.calls or "..")
         if not match:
-            raise ValueError(f"{self.calls} is no range of calls. Write 100..200, 100.. or ..200")
+            raise ValueError(f"{self.calls} is not a call range. Write 100..200, 100.. or ..200")
         only, first, last = match.groups()
         return range(int(only or first or 0), int(only or last or sys.maxsize - 1) + 1)
 
@@ -55,7 +57,7 @@ class LogFilter(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def looks_ahead(self) -> bool:
-        """Only the end of a trace tells what leaked, so these need its findings first."""
+        """Whether the trace must be read twice, since leaks are known only at its end."""
         return bool(self.around or self.objects)
 
     @property
