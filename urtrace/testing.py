@@ -8,7 +8,7 @@ from functools import cache, partial
 from types import FrameType
 from typing import Any
 
-from urtrace.api.model import UR, Api, Field, Kind, Shape
+from urtrace.api.model import Api, Field, Kind, Shape
 from urtrace.api.pieces import binding as pieces
 from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
@@ -184,7 +184,7 @@ class Scenario:
             return "VALUE", struct.pack("<f", argument)
         if argument < _FIRST_ADDRESS:
             return "VALUE", argument.to_bytes(4, "little", signed=argument < 0)
-        is_buffer = self.checker.state.objects.named(UR, "mem", argument)
+        is_buffer = self.checker.state.objects.named("ur", "mem", argument)
         return "MEM_OBJ" if is_buffer else "POINTER", argument
 
     def _leave(self, record: records.Exit, returned: list[Any]) -> Any:

@@ -21,8 +21,9 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import KernelFault, LaunchOverrun
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.facts import LaunchOverrun
+from urtrace.state.kernel.facts import KernelFault
+from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
@@ -44,7 +45,7 @@ rule = Rule("kernel-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVA
 
 @rule.on(LaunchOverrun)
 def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Problem]:
-    (low, high, access), memory = fact.reach, fact.memory
+    (low, high, access), memory = fact.bounds, fact.memory
     if isinstance(memory, Allocation) and not state.is_intact(memory):
         return
     name = "" if access.lines else kernel_name(fact.command.kernel)

@@ -19,10 +19,9 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
+from urtrace.geometry.regions import Region
 from urtrace.rule import Rule
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Writer
-from urtrace.state.memory.uses import MemoryUse
+from urtrace.state.model import MemoryUse, Writer
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call

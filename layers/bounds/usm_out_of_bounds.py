@@ -22,7 +22,7 @@ from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import StrayAccess
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call

@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Exited
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call

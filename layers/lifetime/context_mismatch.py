@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import ManyContexts
-from urtrace.state.objects.object import are_different
+from urtrace.state.model import are_different
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

@@ -21,9 +21,7 @@ from collections.abc import Iterator, Sequence
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Crashed
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.memory.uses import MemoryUse
-from urtrace.state.order.command import Command
+from urtrace.state.model import Allocation, Command, MemoryUse
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call

@@ -16,8 +16,7 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Unmap
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

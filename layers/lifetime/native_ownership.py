@@ -25,7 +25,7 @@ from urtrace.effects.kinds import Import
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Orphaned
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

@@ -21,7 +21,8 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Free
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import ForbiddenMemory, Refused, StrayFree
+from urtrace.state.facts import Refused, StrayFree
+from urtrace.state.host.facts import ForbiddenMemory
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse

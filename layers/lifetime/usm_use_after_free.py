@@ -23,8 +23,10 @@ from collections.abc import Iterator
 from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import ForbiddenMemory, KernelFault, KernelPointer, Refused, StrayAccess
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.facts import KernelPointer, Refused, StrayAccess
+from urtrace.state.host.facts import ForbiddenMemory
+from urtrace.state.kernel.facts import KernelFault
+from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import FaultKind, HostUse

@@ -20,8 +20,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import KernelPointer, StrayAccess, StrayFree
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object, are_different
+from urtrace.state.model import Allocation, Object, are_different
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

@@ -26,6 +26,7 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
+from ..wording.apis import phrase
 from ..wording.history import created
 from ..wording.races import pending_sites
 
@@ -69,13 +70,15 @@ def _cause(hung: Hung, state: State) -> tuple[str, list[Related]]:
             ],
         )
     if user := next((each for each in hung.awaited if each.role == "user event"), None):
+        cure = phrase(user.call, "complete_user_event", "Set its status")
         return (
-            f"This waits for {user.event_name}, a user event. Call clSetUserEventStatus before the "
+            f"This waits for {user.event_name}, a user event. {cure} before the "
             "wait, or from another thread.",
             [],
         )
     if unflushed := next(filter(is_unflushed, hung.awaited), None):
-        return f"{unflushed.queue} was never flushed, and may not start before clFlush.", []
+        flush = phrase(unflushed.call, "flush", "a flush")
+        return f"{unflushed.queue} was never flushed, and may not start before {flush}.", []
     events = [*hung.events, *(each.native_event for each in hung.awaited if each.native_event)]
     if native := next((each for each in events if each.is_imported and not each.signal), None):
         return (

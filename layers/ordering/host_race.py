@@ -22,8 +22,8 @@ from collections.abc import Iterator
 from urtrace.api.overlay import overlay
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import HostRace
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.host.facts import HostRace
+from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import Actor, HostUse

@@ -25,6 +25,7 @@ from urtrace.state.facts import Unflushed
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
+from ..wording.apis import phrase
 from ..wording.races import a_command, sites_of
 
 rule = Rule("unflushed-queue", Severity.WARNING, __doc__)
@@ -33,9 +34,10 @@ rule = Rule("unflushed-queue", Severity.WARNING, __doc__)
 @rule.on(Unflushed)
 def check(fact: Unflushed, state: State, call: Call) -> Iterator[Problem]:
     waiter, awaited = fact.waiter, fact.awaited
+    flush = phrase(awaited.call, "flush", "the flush function")
     yield Problem(
         f"this waits for {a_command(awaited)} on {awaited.queue}, which was never flushed",
-        f"Call clFlush on {awaited.queue} first, or the wait may never end.",
+        f"Call {flush} on {awaited.queue} first, or the wait may never end.",
         [
             *sites_of(awaited, "that may never start"),
             *(sites_of(waiter, "that depends on it") if waiter.call is not call else []),

@@ -21,11 +21,12 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import ForbiddenMemory, StaleView
+from urtrace.state.host.facts import ForbiddenMemory, StaleView
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse
 
+from ..wording.apis import phrase
 from ..wording.history import allocated
 from ..wording.host import host_does, place_in
 
@@ -39,7 +40,7 @@ def check_svm(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pro
         yield Problem(
             f"{host_does(access)} {place_in(access, svm, svm.start)}, "
             "which is coarse-grained and not mapped",
-            "Call clEnqueueSVMMap first, or allocate it with CL_MEM_SVM_FINE_GRAIN_BUFFER.",
+            phrase(svm.created, "map_svm", "Map it first."),
             [allocated(svm)],
             location=access.location,
         )

@@ -20,7 +20,7 @@ from urtrace.api.registry import APIS
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import UnexpectedFailure
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Object
 from urtrace.state.state import State
 from urtrace.terminal.text import counted, printable
 from urtrace.trace.call import Call

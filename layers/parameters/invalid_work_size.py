@@ -21,7 +21,7 @@ from urtrace.effects.kinds import Launch
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Launched, Refused
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

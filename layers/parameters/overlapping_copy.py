@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import CopyInOneSpace
-from urtrace.state.memory.spaces import Allocation
+from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

@@ -15,7 +15,7 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
-from urtrace.kernels.bytes.extents import Claim
+from urtrace.geometry.footprints import Certainty
 from urtrace.rule import Rule
 from urtrace.state.facts import BufferRead
 from urtrace.state.state import State
@@ -25,13 +25,13 @@ from ..wording.history import created
 
 rule = Rule("read-of-write-only", Severity.WARNING, __doc__)
 
-_SURE = (Claim.EXACT, Claim.LIKELY, Claim.SOMEWHERE)
+_SURE = (Certainty.EXACT, Certainty.LIKELY, Certainty.SOMEWHERE)
 
 
 @rule.on(BufferRead)
 def check(fact: BufferRead, state: State, call: Call) -> Iterator[Problem]:
     buffer, index = fact.buffer, fact.argument.index
-    if any(each.claim in _SURE for each in fact.launched.extents(fact.accesses)):
+    if any(each.certainty in _SURE for each in fact.launched.footprints(fact.accesses)):
         yield Problem(
             f"the kernel reads through argument {index}, {buffer}, which is write-only",
             "Create the buffer for both reading and writing.",

@@ -20,10 +20,10 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import ForeignPointer, KernelFault
+from urtrace.state.facts import ForeignPointer
+from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.memory.kernel_uses import NEAR, KernelUse
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel

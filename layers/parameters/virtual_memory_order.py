@@ -19,12 +19,11 @@ from collections.abc import Iterator
 
 from urtrace.effects.kinds import ChangeVirtual
 from urtrace.finding import Problem, Related, Severity
+from urtrace.geometry.footprints import Footprint
+from urtrace.geometry.regions import Region
 from urtrace.rule import Rule
 from urtrace.state.facts import VirtualUse
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.memory.uses import Footprint
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

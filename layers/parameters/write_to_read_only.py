@@ -18,12 +18,11 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
-from urtrace.kernels.bytes.extents import Claim
+from urtrace.geometry.footprints import Certainty
+from urtrace.geometry.regions import Region
 from urtrace.rule import Rule
 from urtrace.state.facts import BufferWritten, MappedUse, MappingChanged
-from urtrace.state.memory.regions import Region
-from urtrace.state.memory.spaces import Mapping
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Mapping, Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
@@ -31,7 +30,7 @@ from ..wording.history import created
 
 rule = Rule("write-to-read-only", Severity.WARNING, __doc__)
 
-_SURE = (Claim.EXACT, Claim.LIKELY, Claim.SOMEWHERE)
+_SURE = (Certainty.EXACT, Certainty.LIKELY, Certainty.SOMEWHERE)
 _REMAP = "Map it for writing."
 
 
@@ -39,7 +38,7 @@ _REMAP = "Map it for writing."
 def check_kernel(fact: BufferWritten, state: State, call: Call) -> Iterator[Problem]:
     buffer, index = fact.buffer, fact.argument.index
     if _is_declared(buffer, fact.argument.flags, state) and any(
-        each.writes and each.claim in _SURE for each in fact.launched.extents(fact.accesses)
+        each.writes and each.certainty in _SURE for each in fact.launched.footprints(fact.accesses)
     ):
         yield Problem(
             f"the kernel writes through argument {index}, {buffer}, which is read-only",

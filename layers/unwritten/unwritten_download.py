@@ -19,7 +19,7 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import UnwrittenDownload
+from urtrace.state.kernel.facts import UnwrittenDownload
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from urtrace.effects.kinds import Box
 from urtrace.finding import Problem, Related, Severity
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Allocation, Object
 from urtrace.state.ownership import Fate
 from urtrace.state.state import State
 from urtrace.terminal.text import counted

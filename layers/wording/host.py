@@ -1,6 +1,6 @@
 """Wording for the host's own accesses."""
 
-from urtrace.state.facts import HostAccess
+from urtrace.state.host.facts import HostAccess
 from urtrace.trace.records import Actor
 
 

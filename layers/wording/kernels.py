@@ -2,10 +2,8 @@
 
 from urtrace.finding import Problem, Related
 from urtrace.kernels.ir import Lines
-from urtrace.state.facts import KernelFault
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object
-from urtrace.state.order.command import Command
+from urtrace.state.kernel.facts import KernelFault
+from urtrace.state.model import Allocation, Command, Object
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import counted
 from urtrace.trace.location import in_kernel

@@ -1,11 +1,10 @@
 """Wording for races: the messages that the ordering rules share."""
 
 from urtrace.finding import Problem, Related, Severity
+from urtrace.geometry.footprints import meetings
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Race, Side
-from urtrace.state.memory.spaces import Allocation, Piece, Space
-from urtrace.state.memory.uses import meetings
-from urtrace.state.order.command import Command
+from urtrace.state.model import Allocation, Command, Piece, Space
 from urtrace.trace.location import in_kernel
 
 from ..wording.apis import phrase, wait_in_python
@@ -103,7 +102,7 @@ def _overlap(race: Race) -> tuple[range, bool]:
     own, others = (
         [
             each
-            for each in (*use.footprints(), *use.doubts())
+            for each in (*use.footprints(), *use.undecided())
             if not each.is_somewhere and not each.is_guess
         ]
         for use in (race.later.use, race.earlier.use)

@@ -98,7 +98,7 @@ def test_a_call_that_never_comes_is_no_pass(paths, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("fail: urUSMDeviceAlloc:5")
     outcome = paths("careful")
     assert (outcome.status, outcome.stdout) == (24, "")
-    assert "only 4 calls fitted" in outcome.stderr
+    assert "only 4 calls matched" in outcome.stderr
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_call_that_never_comes_is_no_pass(paths, tmp_path):
         ("urQueueFinish:0", "count from 1"),
         ("urQueueFinish 2", "FUNCTION[:N][:ERROR]"),
         ("clSVMFree", "nothing that can be made to fail"),
-        ("u" * 3000, "over 2,000 letters"),
+        ("u" * 3000, "over 2,000 characters"),
     ],
     ids=lambda text: text[:30],
 )
@@ -144,5 +144,5 @@ def test_the_marker(device, tmp_path):
     ends = re.findall(r"::test_([a-z]+)_\S+ ([A-Z]+) ", run.stdout)
     assert len(ends) == 7
     assert all(wanted.upper() == got for wanted, got in ends), run.stdout
-    assert "only 1 call fitted" in run.stdout
+    assert "only 1 call matched" in run.stdout
     assert "Did you mean urUSMDeviceAlloc?" in run.stdout

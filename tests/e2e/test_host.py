@@ -131,7 +131,7 @@ def test_without_watchpoints_pages_still_work(run_host, forbid_watchpoints, how)
     outcome = run_host("watched_scalar", "bug", wrapper=wrapper)
     assert (outcome.status, outcome.report["unchecked"]) == (0, {"words_not_watched": 1})
     doctor = execute(*wrapper, URTRACE, "doctor").stdout
-    assert "found    page traps" in doctor
+    assert "found    protection" in doctor
     assert "missing  watchpoints" in doctor
 
 

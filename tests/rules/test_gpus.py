@@ -104,7 +104,7 @@ def test_a_pointer_inside_a_value_is_found_at_a_lower_confidence(s, loose):
 def test_its_free_is_a_note(s):
     memory = s.usm(ROOM)
     launch(s, s.queue, opaque(s), 1, given(memory))
-    s.free(memory, held=False)
+    s.free(memory, quarantined=False)
     assert findings(s) == [("free-while-in-use", "note")]
 
 

@@ -39,7 +39,7 @@ def test_an_escaped_pointer_is_checked_as_if_there_were_no_code(s, loose, rule):
     if rule == "possible-race":
         fill(s, loose, memory, 64)
     elif rule == "free-while-in-use":
-        s.free(memory, held=False)
+        s.free(memory, quarantined=False)
     assert [(f.rule, f.severity != "note") for f in s.findings()] == [(rule, True)]
     assert s.checker.state.unchecked["kernels_partly_read"] == 1
 

@@ -191,7 +191,7 @@ def test_use_after_free_is_as_certain_as_its_evidence(s):
 
 def test_new_allocation_takes_over_a_freed_address(s):
     memory = s.usm()
-    s.free(memory, held=False)
+    s.free(memory, quarantined=False)
     s.usm(8192, ppMem=memory)
     copy(s, memory, size=8192)
     s.free(memory)
@@ -211,7 +211,7 @@ def test_kernel_pointer_counts_as_a_use_unless_it_ends_a_live_allocation(s):
 def test_argument_stays_on_the_kernel_until_it_is_replaced(older):
     kernel, memory = older.urKernelCreate(), older.usm()
     older.urKernelSetArgPointer(hKernel=kernel, pArgValue=memory)
-    older.free(memory, held=False)
+    older.free(memory, quarantined=False)
     older.urEnqueueKernelLaunch(hQueue=older.queue, hKernel=kernel)
     older.urKernelSetArgPointer(hKernel=kernel, pArgValue=0)
     older.urEnqueueKernelLaunch(hQueue=older.queue, hKernel=kernel)

@@ -200,7 +200,7 @@ def registered_host_memory(s, bug):
     launch(s, new_kernel(s), host + 64)
 
 
-@case("invalid-sampler", "cubemapFilterMode is 7, which is no mode")
+@case("invalid-sampler", "cubemapFilterMode is 7, which is not a mode")
 def chained_mode(s, bug):
     cubemap = {"stype": "EXP_SAMPLER_CUBEMAP_PROPERTIES", "cubemapFilterMode": 7 if bug else 1}
     mip = {"stype": "EXP_SAMPLER_MIP_PROPERTIES", "mipFilterMode": "LINEAR", "pNext": cubemap}
@@ -213,7 +213,7 @@ def two_owners(s, bug):
     wrap(s, is_owned=bug)
 
 
-@case("native-ownership", "queue#2 wraps a native object that went with queue#1")
+@case("native-ownership", "queue#2 wraps a native object that was destroyed with queue#1")
 def wrapper_outlives_owner(s, bug):
     level_zero(s)
     wrapper = wrap(s, is_owned=False)

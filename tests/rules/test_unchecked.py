@@ -19,7 +19,7 @@ def test_a_free_counts_unless_it_is_quarantined(s):
     s.free(s.usm())
     s.free(s.usm(), result="ERROR_UNKNOWN")
     assert unchecked(s) == {}
-    s.free(freed := s.usm(), held=False)
+    s.free(freed := s.usm(), quarantined=False)
     s.urEnqueueUSMMemcpy(hQueue=s.queue, blocking=True, pDst=HOST, pSrc=freed, size=8)
     assert (s.rules(), unchecked(s)) == ([], {"frees_not_put_off": 1, "freed_addresses_used": 1})
 

@@ -83,7 +83,7 @@ def test_empty_file_changes_nothing(load, content):
         ("rules:\n  leaks:", 2, "leaks cannot be empty"),
         ("rules: [leaks]", 1, "`key: value`"),
         ("log:\n  function: x", 2, "Did you mean functions?"),
-        ("log:\n  calls: many", 2, "no range of calls"),
+        ("log:\n  calls: many", 2, "not a call range"),
         ("guard: ture", 1, "Did you mean true?"),
         ("redzone: 1048577", 1, "from 0 to 1048576"),
         ("stack_depth: deep", 1, "whole number from 1 to 128"),

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-UR, OPENCL, PIECES = "ur", "opencl", "pieces"
+_DEFAULT_API = "ur"  # saved traces leave out the defaults below, so those can never change
 ADDRESS, STRING = "void *", "char *"  # the names of two types that every API has
 STRUCT_TAG = "stype"  # the member with which a chained struct names its own type
 
@@ -64,7 +64,7 @@ class Type(Struct, frozen=True, omit_defaults=True):
     fields: tuple[Field, ...] = ()
     enumerators: dict[int, Enumerator] = {}
     stype: int | None = None
-    api: str = UR
+    api: str = _DEFAULT_API
 
     @property
     def is_handle(self) -> bool:
@@ -87,7 +87,7 @@ class Function(Struct, frozen=True, omit_defaults=True):
     name: str
     params: tuple[Field, ...]
     conditions: tuple[Condition, ...] = ()
-    api: str = UR
+    api: str = _DEFAULT_API
     result: str = "ur_result_t"  # the name of its type
     variant: str = ""  # a suffix that tells two signatures of one function apart
     errors: tuple[int, ...] = ()  # the results that the header lists for it, if any

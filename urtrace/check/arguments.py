@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from urtrace.api.model import STRUCT_TAG, Field, Kind, Shape, Type, index_of
 from urtrace.api.overlay import HandleType, handle_type, overlay
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.terminal.names import demangled, short_name
 from urtrace.terminal.text import Paint, printable, unpainted

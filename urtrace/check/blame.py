@@ -44,7 +44,7 @@ def _help_for(finding: Finding) -> str:
     package = finding.package
     if finding.is_inner:
         return (
-            f"This happens inside {package}, so tell its makers. "
+            f"This happens inside {package}, so tell its maintainers. "
             "A baseline accepts it for every caller."
         )
     if frames_that_name(finding.site.stack)[0].library is not None:
@@ -53,5 +53,5 @@ def _help_for(finding: Finding) -> str:
         return finding.python_help or finding.help
     return (
         f"{package} holds these objects for you. Check what this line gives it, "
-        "and if that is right, tell its makers."
+        "and if that is right, tell its maintainers."
     )

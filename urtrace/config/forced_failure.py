@@ -63,7 +63,7 @@ def _parsed(text: str) -> ForcedFailure:
     if not (match := _FORM.fullmatch(text)):
         raise ValueError(
             f"{text[:100]} names no calls to fail. Write FUNCTION[:N][:ERROR], as in "
-            "urUSM*Alloc:3 or urQueueFinish:2..:DEVICE_LOST"
+            "*USM*Alloc:3 or *Finish:2..:DEVICE_LOST"
         )
     first = int(match["first"] or 1)
     is_endless = not match["first"] or (match["on"] and not match["last"])

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from urtrace.api.model import UR, Api, Field, Function, Kind, Shape, index_of
+from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of
 from urtrace.api.operands import resolve
 from urtrace.api.overlay import HandleType, Ownership, handle_type, meaning_of, overlay
 from urtrace.effects.kinds import Create, Handle
 from urtrace.effects.source import Source, Values
 
 CONTEXTLESS = frozenset({"adapter", "platform", "device"})
-POINTER = HandleType(UR, "pointer")  # the "type" of a pointer that a failed call left in an output
+POINTER = HandleType("pointer")  # the "type" of a pointer that a failed call left in an output
 
 
 def type_of(api: Api, field: Field) -> HandleType:

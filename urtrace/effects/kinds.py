@@ -84,7 +84,7 @@ class Answer(Result):
 
     handle: Handle
     query: Query
-    decoded: Sequence[int | Literal["opencl", "gpu", "other"]]
+    decoded: Sequence[int | Literal["gpu", "other"] | str]  # a backend is given by its API's name
     about: Handle | None = None  # a second object that the query named
 
 

@@ -49,13 +49,13 @@ class TextLines:
     def add(self, entry: Entry) -> None:
         add, paint, call = self._terminal.add, self._terminal.paint, entry.call
         if entry.follows_gap:
-            add(paint("aside", f"{'...':>6}"))
+            add(paint("muted", f"{'...':>6}"))
         if entry.test != self._tests.get(entry.pid):
             self._tests[entry.pid] = entry.test
             add(paint("emphasis", f"-- {printable(entry.test or 'outside any test')}"))
         process = "" if entry.pid == self.first_pid else f"[{entry.pid}] "
-        origin = paint("aside", f"{process}{call.number:>6} t{call.thread}")
-        took = "" if call.duration is None else f" {paint('aside', duration(call.duration))}"
+        origin = paint("muted", f"{process}{call.number:>6} t{call.thread}")
+        took = "" if call.duration is None else f" {paint('muted', duration(call.duration))}"
         add(f"{origin} {call_text(entry, paint)}{took}", _INDENT)
         for frame in (entry.stack or ())[:_FRAMES]:
             add(f"{'':{_INDENT}}at {frame_text(frame, paint)}")

@@ -10,7 +10,7 @@ from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity, Site
 from urtrace.reports.frame_lines import stack_lines
-from urtrace.state.stacks import DEVICE_LIBRARIES, is_runtime_library
+from urtrace.state.libraries import DEVICE_LIBRARIES, is_runtime_library, library_of
 from urtrace.terminal.text import Paint, counted, printable, unpainted
 from urtrace.terminal.units import duration
 
@@ -43,12 +43,12 @@ def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) 
     title = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
     yield f"{title}: {paint('emphasis', printable(finding.message))}"
     arguments = "" if finding.arguments is None else f"({printable(finding.arguments)})"
-    number = paint("aside", _place(finding.site))
+    number = paint("muted", _place(finding.site))
     yield f"  {paint('function', printable(finding.site.function))}{arguments}  {number}"
     yield from stack_lines(finding.site, verdict.config.stack_depth or _FRAMES, paint)
     for site in finding.related:
         times = f" {counted(site.times, 'time')}" if site.times and site.times > 1 else ""
-        number = paint("aside", _place(site))
+        number = paint("muted", _place(site))
         yield f"  {printable(site.label)}{times}: {printable(site.function)}  {number}"
         yield from stack_lines(site, _RELATED_FRAMES, paint)
     yield from (f"  | {printable(line.expandtabs())}" for line in finding.details)
@@ -87,7 +87,7 @@ def _without_lines(findings: list[Finding]) -> Iterator[str]:
     libraries = {frame.library: frame.build_id for frame in firsts if frame.library}
     for library, build_id in list(libraries.items())[:_LIBRARIES]:
         name = PurePath(library).name
-        if not (is_runtime_library(name) or name.startswith(DEVICE_LIBRARIES)):
+        if not (is_runtime_library(name) or library_of(name) in DEVICE_LIBRARIES):
             which = printable(name + f" (build id {build_id})" * bool(build_id))
             cure = "" if find_symbolizer() else ", and install llvm-symbolizer or addr2line"
             yield f"for the files and lines of {which}, build it with -g and do not strip it{cure}"
@@ -121,7 +121,7 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     if not parts:
         parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
         if verdict.config.run_rules and not verdict.is_deep:
-            yield paint("aside", _NOT_DEEP)
+            yield paint("muted", _NOT_DEEP)
     if verdict.suppressed:
         parts.append(f"{len(verdict.suppressed)} suppressed")
     if unused:

@@ -24,7 +24,7 @@ def stack_lines(site: Site, limit: int, paint: Paint) -> Iterator[str]:
     lines = [_frame_line(frame, paint) for frame in shown]
     called_from = frames_that_name(site.stack)[:1]
     at = next((n for n, frame in enumerate(shown) if frame in called_from), len(shown))
-    lines[at:at] = (paint("aside", frame_text(frame)) for frame in ends)
+    lines[at:at] = (paint("muted", frame_text(frame)) for frame in ends)
     yield from (f"      {line}" for line in lines)
 
 

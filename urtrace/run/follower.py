@@ -122,15 +122,15 @@ class FollowedProcess:
                 SOURCE_TOPIC in batch.data
             ):  # a trace needs the dialect, so such requests get replies
                 requests = (each for each in batch.decode() if type(each) is records.Request)
-                self.check.checker.questions += requests
+                self.check.checker.requests += requests
 
     def _answer(self) -> None:
         """Reply to the shim's requests, and wake the threads that wait for the replies."""
         checker = self.check.checker
         if self.check.has_stopped:
             self.log.lose_reply()
-        while checker.questions:
-            request = checker.questions.pop()
+        while checker.requests:
+            request = checker.requests.pop()
             if payload := self._reply_to(request):
                 try:
                     self.log.reply(request, payload)

@@ -13,7 +13,7 @@ from functools import cached_property
 
 from urtrace.check.checker import Checker
 from urtrace.run import procfs
-from urtrace.state.stacks import SYCL, name_of
+from urtrace.state.libraries import Library, library_of, name_of
 from urtrace.trace.records import Actor, Sampled, Stalled, Waiter
 
 _LOOK_SECONDS = 0.4
@@ -137,4 +137,6 @@ class Hangs:
         """Whether the thread uses the runtime, or runs a host task."""
         names = map(name_of, self._checker.state.stacks.modules_of(sample.stack))
         is_host = sample.actor is not Actor.DEVICE
-        return is_host and (bool(sample.calls) or any(name.startswith(SYCL) for name in names))
+        return is_host and (
+            bool(sample.calls) or any(library_of(name) is Library.SYCL for name in names)
+        )

@@ -120,7 +120,7 @@ def _replay_process(path: Path, session: Session) -> TraceFile:
                 batch = Batch(chunk.length, chunk.data)
                 check = check or _begin(session, start, batch)
                 check.feed(batch)
-                check.checker.questions.clear()  # nobody waits for a reply
+                check.checker.requests.clear()  # nobody waits for a reply
     except DamagedTraceError as error:
         gap, end = str(error), None
     if not end:

@@ -7,7 +7,8 @@ import re
 from functools import cache
 from pathlib import Path
 
-from urtrace.state.stacks import Stacks, name_of
+from urtrace.state.libraries import name_of
+from urtrace.state.stacks import Stacks
 
 _MAX_FILES = 4096
 _DRIVER = "libintelocl"

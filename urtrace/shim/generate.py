@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from urtrace.api.model import OPENCL, UR, Api, Binding, Field, Function, Kind, Shape, index_of
+from urtrace.api.model import Api, Binding, Field, Function, Kind, Shape, index_of
 from urtrace.shim.hooks.opencl import OpenclHooks
 from urtrace.shim.hooks.plain import Hooks
 from urtrace.shim.hooks.ur import UrHooks
 
-_HOOKS: dict[str, type[Hooks]] = {UR: UrHooks, OPENCL: OpenclHooks}
+_HOOKS: dict[str, type[Hooks]] = {"ur": UrHooks, "opencl": OpenclHooks}
 _PROLOGUE = """\
 #include "hooks/hooks.h"
 #include <errno.h>

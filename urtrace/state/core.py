@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
-from urtrace.api.model import OPENCL, Api, Kind
+from urtrace.api.model import Api, Kind
 from urtrace.api.overlay import handle_type
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle
@@ -201,7 +201,9 @@ class Core:
         if handle[0] in self._tokens:  # an image's memory may be given as a USM pointer
             return not was_known or self.allocations.live_at(handle[1]) is not None
         is_made_elsewhere = self.stacks.has_adapter or bool(self.natives.unknown_functions)
-        return (self.is_forked or (is_made_elsewhere and handle[0].api == OPENCL)) and not was_known
+        return (
+            self.is_forked or (is_made_elsewhere and handle[0].traits.has_unseen_calls)
+        ) and not was_known
 
     def _end_free(self, free: kinds.Free, freed: Allocation | None, call: Call) -> None:
         if free.waits and freed:

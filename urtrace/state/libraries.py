@@ -5,8 +5,7 @@ import re
 from enum import Enum
 from functools import lru_cache
 
-from urtrace.api.opencl.discover import LOADER_PREFIX
-from urtrace.api.ur.runtime import LIBRARY_PREFIX
+from urtrace.api.registry import ADAPTER_PREFIXES, LIBRARY_PREFIXES
 from urtrace.trace.records import Module
 
 
@@ -14,8 +13,8 @@ class Library(Enum):
     """Each value matches the start of a file name. The first match counts."""
 
     SHIM = r"liburtrace\."
-    UR = LIBRARY_PREFIX  # its loader and its adapters
-    OPENCL_LOADER = LOADER_PREFIX
+    ADAPTER = "|".join(ADAPTER_PREFIXES)  # or the loader of an API that has adapters
+    LOADER = "|".join(LIBRARY_PREFIXES)
     CPU_DRIVER = "libintelocl|libpocl"
     SYCL = "libsycl"
     LIBC = r"libc[.-]"
@@ -28,7 +27,7 @@ class Library(Enum):
 
 
 # These stand between a call's caller and the driver.
-FORWARDERS = {Library.SHIM, Library.UR, Library.OPENCL_LOADER}
+FORWARDERS = {Library.SHIM, Library.ADAPTER, Library.LOADER}
 SYSTEM = {Library.LIBC, Library.STARTS_THREADS}
 # These may use the device's memory without any command that the shim sees.
 DEVICE_LIBRARIES = {Library.ONEMKL, Library.USES_DEVICE}

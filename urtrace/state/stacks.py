@@ -42,7 +42,7 @@ class Stacks:
         self._stacks_before[module] = self._last_number
         library = library_of(name_of(module))
         self.has_sycl |= library is Library.SYCL
-        self.has_adapter |= library is Library.UR
+        self.has_adapter |= library is Library.ADAPTER
         self.has_device_library |= library in libraries.DEVICE_LIBRARIES
         if library is Library.ONEMKL:
             self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1

@@ -20,7 +20,7 @@ _STYLES = {
     "emphasis": "bold",
     "function": "bold",
     "name": "dim",
-    "aside": "dim",
+    "muted": "dim",
     "handle": "cyan",
     "memory": "magenta",
     "address": "none",

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from urtrace.check.checker import Checker
 from urtrace.state.facts import Submitted
-from urtrace.state.order.command import Command
+from urtrace.state.model import Command
 from urtrace.trace.call import Call
 from urtrace.trace.records import DeviceTimes
 

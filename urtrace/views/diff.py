@@ -106,7 +106,7 @@ def _print_change(terminal: Terminal, change: Change, old: ProcessSteps, new: Pr
             paint(role, part if part in shared else paint("changed", part))
             for part in _parts(step.text)
         )
-        origin = paint("aside", f"{step.number:>6} t{step.thread}")
+        origin = paint("muted", f"{step.number:>6} t{step.thread}")
         terminal.add(f"{paint(role, _SIGNS[role])} {origin} {text}", _INDENT)
         places = run.places[step.stack][:1]
         if role == "added" or not other or places != new.places[other.stack][:1]:

@@ -17,8 +17,7 @@ from urtrace.effects.handles import CONTEXTLESS, type_of
 from urtrace.reports.call_lines import Entry, call_text
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
-from urtrace.state.memory.spaces import Allocation
-from urtrace.state.objects.object import Object
+from urtrace.state.model import Allocation, Object
 from urtrace.terminal.text import printable
 from urtrace.trace.call import Call
 from urtrace.views.commands import CommandClock

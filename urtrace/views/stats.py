@@ -20,7 +20,7 @@ _FIGURE_WIDTH, _MIN_NAME, _WIDTH_IN_PIPE = 8, 20, 240
 def print_stats(totals: Totals, verdict: Verdict, terminal: Terminal, top: int) -> None:
     def rest(count: int) -> None:
         if top and count > top:
-            terminal.add(terminal.paint("aside", f"  and {count - top:,} more"))
+            terminal.add(terminal.paint("muted", f"  and {count - top:,} more"))
 
     def table(title: str, heads: Sequence[str], rows: Sequence[Row]) -> None:
         terminal.add_heading(title)
@@ -60,7 +60,7 @@ def print_stats(totals: Totals, verdict: Verdict, terminal: Terminal, top: int) 
         )
         if sites is totals.waits and totals.worker_waits.count:
             more = f"  and another {_in_calls(totals.worker_waits)} on the runtime's own threads"
-            terminal.add(terminal.paint("aside", more))
+            terminal.add(terminal.paint("muted", more))
     advice = verdict.findings
     terminal.add_heading(f"Advice: {counted(len(advice), 'finding') if advice else 'none'}")
     for number, finding in enumerate(advice[: top or None]):
@@ -124,7 +124,7 @@ def _print_rows(terminal: Terminal, rows: Sequence[Row]) -> None:
     for number, (figures, name) in enumerate(rows):
         line = "".join(f" {each:>{width}}" for each, width in zip(figures, widths, strict=True))
         line += f"  {_fitted(name, room)}"
-        terminal.add_whole(line if number else terminal.paint("aside", line))
+        terminal.add_whole(line if number else terminal.paint("muted", line))
 
 
 def _fitted(name: str | Origin, room: int) -> str:

@@ -76,7 +76,7 @@ class Totals(Viewer):
 
         checker.listener = self._process = _ProcessTotals(self, checker, places, counts)
         if costs := checker.state.costs:
-            costs.wastes.counts = lambda call: counts(call.number)
+            costs.totals.counts = lambda call: counts(call.number)
 
     def finish(self) -> None:
         if self._process:

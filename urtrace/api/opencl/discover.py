@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LOADER_PREFIX = "libOpenCL"
 NO_HEADERS = (
     "Install OpenCL's headers (opencl-c-headers on Debian and Ubuntu, and opencl-headers "
     "elsewhere), or name the folder that holds CL/cl_icd.h with --headers."

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from urtrace.api.model import OPENCL
 from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
 from urtrace.kernels.analysis import memory
 from urtrace.kernels.kernel import Kernel
@@ -51,8 +50,8 @@ class Launches:
         if kernel and (program := kernel.program) and program.by_device:
             kernel.program = program.on(_device_of(owner))
         command.call.launches = kernel.label if kernel else None
-        is_opencl = launch.kernel[0].api == OPENCL
-        if is_opencl and self._natives.has_unseen_arguments:
+        traits = launch.kernel[0].traits
+        if traits.has_unseen_calls and self._natives.has_unseen_arguments:
             self._unchecked[Unchecked.LAUNCHES_WITH_UNSEEN_ARGUMENTS] += 1
             command.kernel, command.writes_unseen = kernel, True
             return Launched(launch, kernel, None, (), owner)
@@ -72,7 +71,7 @@ class Launches:
             self._examine(kernel, launched, shape)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
         command.code, command.sizes = code, launch.sizes
-        if is_opencl and not launch.sizes:  # an empty range is allowed, and nothing runs
+        if traits.allows_empty_launches and not launch.sizes:  # nothing runs
             return launched
         for argument in launched.arguments:
             if argument.pointer:

@@ -24,7 +24,7 @@ from urtrace.state.program import GivenCode, Program
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Unchecked
 
-_NEAR_COMPILERS = (Library.OPENCL_LOADER, Library.CPU_DRIVER)
+_NEAR_COMPILERS = (Library.LOADER, Library.CPU_DRIVER)
 _MAX_KEPT = 4  # in each cache of large unpacked modules
 
 

@@ -3,7 +3,7 @@
 If that code calls OpenCL through the shim, a UR object is linked to the OpenCL object it wraps.
 """
 
-from urtrace.api.model import OPENCL
+from urtrace.api.registry import APIS
 from urtrace.effects.kinds import Export, Import
 from urtrace.state.model import Object
 from urtrace.state.objects.handles import Objects
@@ -47,8 +47,9 @@ class Natives:
     def note_unknown(self, function: UnknownFunction, call: Call) -> None:
         self.unknown_functions.add(function.name)
         self._unchecked[Unchecked.FUNCTIONS_NOT_KNOWN] = len(self.unknown_functions)
-        self.has_unseen_commands |= function.name.startswith(b"clEnqueue")
-        self.has_unseen_arguments |= b"SetKernelArg" in function.name
+        guesses = {api.guess_effect(function.name) for api in APIS.values()}
+        self.has_unseen_commands |= "Submit" in guesses
+        self.has_unseen_arguments |= "SetArgument" in guesses
 
     def share(self, obj: Object, effect: Import | Export, call: Call) -> None:
         if obj.noun in ("context", "queue") and obj.context:
@@ -70,7 +71,7 @@ class Natives:
             del self._owners[next(iter(self._owners))]
 
     def _join(self, obj: Object, effect: Import | Export, call: Call) -> bool:
-        context, types = obj.context, self._objects.types_of(OPENCL)
+        context, types = obj.context, self._objects.types_of(APIS[obj.handle[0].api].backend)
         if not context or obj.noun not in _JOINED or not types:
             return False
         handle = types[obj.noun], effect.native

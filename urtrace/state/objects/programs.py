@@ -3,7 +3,7 @@
 import zstandard
 from msgspec import structs
 
-from urtrace.api.model import OPENCL
+from urtrace.api.registry import APIS
 from urtrace.effects import kinds
 from urtrace.kernels.binaries.ze_info import KernelMetadata
 from urtrace.kernels.kernel import NO_LAYOUT, ArgumentLayout, Kernel, read_kernel
@@ -75,7 +75,8 @@ class Programs:
         )
 
     def _source_of(self, program: int) -> bytes:
-        obj = self._objects.named(OPENCL, "program", program)
+        apis = (name for name, api in APIS.items() if api.builds_source)
+        obj = next(filter(None, (self._objects.named(a, "program", program) for a in apis)), None)
         return b"".join(obj.program.sources()) if obj and obj.program else b""
 
     def receive_constants(self, given: Constants, call: Call) -> None:

@@ -1,7 +1,7 @@
 /* Leases, as the checker orders them. The other side is urtrace/run/replies.py. */
 #include "protect.h"
 
-/* As in urtrace/state/order/orders.py. The kinds below these are covers. */
+/* As in urtrace/state/host/requests.py. The kinds below these are covers. */
 enum { WATCH = COVERS, COMPLETE_HANDLE };
 struct order {
   uint64_t kind, start, end, writes;

@@ -27,7 +27,7 @@ enum protection { OPEN_PAGE, READ_ONLY, CLOSED };
 /* USM has its pages to itself. The host may never touch that of the device, or what is freed. */
 enum owner { PLAIN_MEMORY, HOST_USM, FORBIDDEN_USM };
 enum lift { NOT_LIFTED, FOR_LIBRARY, FOR_ALL };
-/* Whose pages a lease is for. As in urtrace/state/order/orders.py. */
+/* Whose pages a lease is for. As in urtrace/state/host/requests.py. */
 enum cover { USM_PAGES, PLAIN_PAGES, COVERS };
 
 struct page {

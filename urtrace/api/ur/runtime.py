@@ -1,3 +1,0 @@
-"""The names of UR's libraries."""
-
-LIBRARY_PREFIX = "libur_"
