@@ -20,6 +20,7 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
+from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.facts import LaunchOverrun
 from urtrace.state.kernel.facts import KernelFault
@@ -27,7 +28,6 @@ from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
-from urtrace.trace.records import FaultKind
 
 from ..wording.kernels import (
     bytes_at,

@@ -22,6 +22,7 @@ from collections.abc import Iterator
 
 from urtrace.effects.kinds import Access
 from urtrace.finding import Problem, Severity
+from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.facts import KernelPointer, Refused, StrayAccess
 from urtrace.state.host.facts import ForbiddenMemory
@@ -29,7 +30,7 @@ from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.records import FaultKind, HostUse
+from urtrace.trace.records import HostUse
 
 from ..wording.history import life_of_memory
 from ..wording.host import host_does, place_in

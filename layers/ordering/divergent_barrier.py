@@ -20,12 +20,12 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
+from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel
-from urtrace.trace.records import FaultKind
 
 from ..wording.kernels import kernel_problem, work_item
 

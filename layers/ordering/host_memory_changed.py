@@ -22,9 +22,10 @@ from collections.abc import Iterator
 
 from urtrace.finding import Problem, Related, Severity
 from urtrace.rule import Rule
-from urtrace.state.facts import HostChange, HostChanged
+from urtrace.state.facts import HostChanged
 from urtrace.state.state import State
 from urtrace.trace.call import Call
+from urtrace.trace.records import HostChange
 
 from ..wording.apis import wait_in_python
 from ..wording.races import how_to_wait, in_doubt

@@ -19,6 +19,7 @@ Good:
 from collections.abc import Iterator
 
 from urtrace.finding import Problem, Severity
+from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.facts import ForeignPointer
 from urtrace.state.kernel.facts import KernelFault
@@ -27,7 +28,6 @@ from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel
-from urtrace.trace.records import FaultKind
 
 from ..wording.apis import usm
 from ..wording.history import allocated

@@ -2,12 +2,13 @@
 
 from urtrace.finding import Problem, Related
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.probes import SpaceKind
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.model import Allocation, Command, Object
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import counted
 from urtrace.trace.location import in_kernel
-from urtrace.trace.records import ProbedAccess, SpaceKind
+from urtrace.trace.records import ProbedAccess
 
 from ..wording.history import created, life_of_memory
 

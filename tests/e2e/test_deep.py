@@ -137,7 +137,7 @@ def test_the_guard_refuses_a_launch_that_is_certain_to_overrun(launch_once):
 def test_a_twins_binary_serves_later_runs_unless_it_is_damaged(run_deep, tmp_path):
     def run():
         assert run_deep(*BUGS["races"][:2], *DEEP, **cache).rules == ["work-item-race"]
-        return {path: path.stat().st_ino for path in tmp_path.glob("cache/*/twins/*")}
+        return {path: path.stat().st_ino for path in tmp_path.glob("cache/*/kernels/*")}
 
     cache = {"URTRACE_CACHE": tmp_path / "cache"}
     (binary,) = first = run()

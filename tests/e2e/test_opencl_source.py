@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pytest
 import yaml
 from end_to_end import PROGRAMS, assert_silent, execute, opencl_driver
-
 from urtrace.kernels.rewrite.twin import twin_of
+
 from urtrace.kernels.source.front_ends import find_front_ends, find_llvm
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule

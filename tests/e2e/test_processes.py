@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from end_to_end import APP, NEWEST, PIPES, URTRACE, environment, execute, line_of, place_of, require
 
-from urtrace.run.ranks import RANK_VARIABLES
 from urtrace.shim.build import NATIVE
+from urtrace.trace.protocol import RANK_VARIABLES
 
 OVERFLOW = "usm-out-of-bounds"
 

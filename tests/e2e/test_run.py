@@ -87,7 +87,8 @@ def test_log_decodes_each_call(traced):
         r" [\d.]+[num]?s$", "", traced("query", "freed-pointer", URTRACE_LOG=1).stderr, flags=re.M
     )
     for line in [
-        "     6 t1 urQueueCreate(hContext=context#1, pProperties={stype=QUEUE_PROPERTIES, "
+        "     6 t1 urQueueCreate(hContext=context#1, hDevice=device#1, "
+        "pProperties={stype=QUEUE_PROPERTIES, "
         "pNext={stype=QUEUE_INDEX_PROPERTIES, computeIndex=5}, "
         "flags=OUT_OF_ORDER_EXEC_MODE_ENABLE|PROFILING_ENABLE}) -> SUCCESS (phQueue=queue#2)",
         "     8 t1 urDeviceGetInfo(hDevice=device#1, propName=NAME, propSize=32) "

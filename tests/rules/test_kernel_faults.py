@@ -7,11 +7,12 @@ import pytest
 from end_to_end import NEWEST
 
 from urtrace.finding import Problem
+from urtrace.kernels.probes import FaultKind, SpaceKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.testing import Scenario
 from urtrace.trace import records
-from urtrace.trace.records import DeepCheck, FaultKind, SpaceKind
+from urtrace.trace.records import DeepCheck
 
 LaterKind = IntEnum("LaterKind", {"NEW": max(FaultKind) + 1})
 

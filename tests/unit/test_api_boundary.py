@@ -22,7 +22,6 @@ EXEMPT = {
     "urtrace/api/model.py": "a saved trace leaves out the API of UR's functions and types",
     "urtrace/testing.py": "Scenario is released as a way to make UR's calls",
     "urtrace/cli/trace.py": "it imitates UR's own tracer",
-    "urtrace/views/ur_tracer.py": "it imitates UR's own tracer",
 }
 # There, `opencl` in an identifier is the language OpenCL C, or SPIR-V's OpenCL.std.
 KERNELS = "urtrace/kernels/"

@@ -228,7 +228,7 @@ def deep(rounds: int) -> Iterator[str]:
 def deep_suite(rounds: int) -> Iterator[str]:
     """A first run starts with no instrumented kernels cached, and leaves them for a later run."""
     shim = Path(subprocess.check_output([URTRACE, "shim"], text=True).strip())
-    fresh = ["sh", "-c", 'rm -rf "$0"; exec "$@"', str(shim.with_name("twins"))]
+    fresh = ["sh", "-c", 'rm -rf "$0"; exec "$@"', str(shim.with_name("kernels"))]
     suite = dpnp_suite()
     plain, first, later = (
         e.wall for e in compare(rounds, suite, fresh + DEEP + suite, DEEP + suite)

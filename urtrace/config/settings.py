@@ -9,6 +9,7 @@ from urtrace.config.log_filter import LogFilter
 from urtrace.config.suppression import Suppression
 from urtrace.finding import Severity
 from urtrace.rule import Rule
+from urtrace.trace.protocol import ShimSettings
 from urtrace.trace.records import DeepCheck
 
 MAX_REDZONE = 1 << 20
@@ -92,16 +93,15 @@ class Config(Settings, frozen=True):
     def shim_settings(self) -> dict[str, str]:
         wanted = structs.asdict(self.deep_checks) if self.deep and self.run_rules else {}
         deep = sum(DeepCheck[name.upper()] for name, is_on in wanted.items() if is_on)
-        settings = {
-            "URTRACE_DEEP": deep,
-            "URTRACE_SHADOW_MEBIBYTES": deep and self.limits.shadow_mebibytes,
-            "URTRACE_RECORD_ONLY": not self.run_rules,
-            "URTRACE_MEASURE": self.advice,
-            "URTRACE_GUARD": self.guard,
-            "URTRACE_BREAK_ON_ERROR": self.break_on_error,
-            "URTRACE_DEVICE_TIMES": self.device_times,
-            "URTRACE_REDZONE": self.redzone,
-            "URTRACE_STACK_DEPTH": self.stack_depth,
-        }
-        numbers = {name: str(int(value)) for name, value in settings.items() if value}
-        return numbers | ({"URTRACE_FAIL": " ".join(self.fail)} if self.fail else {})
+        return ShimSettings(
+            deep=deep,
+            shadow_mebibytes=deep and self.limits.shadow_mebibytes,
+            record_only=not self.run_rules,
+            measure=self.advice and not deep & DeepCheck.HOST,
+            guard=self.guard,
+            break_on_error=self.break_on_error,
+            device_times=self.device_times,
+            redzone=self.redzone,
+            stack_depth=self.stack_depth or 0,
+            fail=" ".join(self.fail),
+        ).as_variables()

@@ -19,7 +19,7 @@ from urtrace.run.hangs import Hangs
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
-from urtrace.run.source_builds import SOURCE_TOPIC, SourceBuilds
+from urtrace.run.source_builds import SourceBuilds
 from urtrace.run.spool import Spool, idle
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.cache import model_in
@@ -30,6 +30,7 @@ from urtrace.terminal.text import say
 from urtrace.trace import records, saved
 from urtrace.trace.batch import Batch
 from urtrace.trace.live import LiveLog
+from urtrace.trace.protocol import Topic
 
 _HEAD_RECORDS = 2  # the process, and its test
 _SAMPLING_SECONDS = 0.5
@@ -118,9 +119,7 @@ class FollowedProcess:
             self.check.feed(batch)
         else:
             self.check.checker.calls = self.log.calls
-            if (
-                SOURCE_TOPIC in batch.data
-            ):  # a trace needs the dialect, so such requests get replies
+            if Topic.SOURCE.value in batch.data:  # a trace needs the dialect, so these get replies
                 requests = (each for each in batch.decode() if type(each) is records.Request)
                 self.check.checker.requests += requests
 
@@ -142,7 +141,7 @@ class FollowedProcess:
             self._add(record)
 
     def _reply_to(self, request: records.Request) -> bytes:
-        if request.topic == SOURCE_TOPIC:
+        if request.topic == Topic.SOURCE:
             return self._builds.reply(request)
         return REPLIERS[request.topic](self.check, request)
 

@@ -14,6 +14,7 @@ from functools import cached_property
 from urtrace.check.checker import Checker
 from urtrace.run import procfs
 from urtrace.state.libraries import Library, library_of, name_of
+from urtrace.trace.protocol import SAMPLING_MARK, SAMPLING_SIGNAL
 from urtrace.trace.records import Actor, Sampled, Stalled, Waiter
 
 _LOOK_SECONDS = 0.4
@@ -22,8 +23,8 @@ _LONG_SECONDS = 0.75  # for a wait to be worth explaining when the run is interr
 _GRACE_SECONDS = 1  # for an interrupted process to end by itself
 _SAMPLING_SECONDS = 3  # after an interruption, which the program may well outlive
 # The signal of the shim's sampling.c. It poses as a timer's signal, which exec would discard.
-_SIGNAL, _FROM_A_TIMER, _MARK = 32, -2, 0x75727472
-_SIGNAL_INFO = struct.pack("iii12xi100x", _SIGNAL, 0, _FROM_A_TIMER, _MARK)
+_FROM_A_TIMER = -2
+_SIGNAL_INFO = struct.pack("iii12xi100x", SAMPLING_SIGNAL, 0, _FROM_A_TIMER, SAMPLING_MARK)
 _QUEUE_SIGNAL = {"x86_64": 297}.get(platform.machine(), 240)  # rt_tgsigqueueinfo
 
 
@@ -100,8 +101,10 @@ class Hangs:
                 task.sample, task.since = None, now
             is_due = not task.looks or (state.is_running and not task.looks % _LOOKS_PER_SAMPLE)
             task.looks, task.is_asked = task.looks + 1, is_due
-            if is_due and procfs.catches(self._pid, _SIGNAL):
-                ctypes.CDLL(None).syscall(_QUEUE_SIGNAL, self._pid, number, _SIGNAL, _SIGNAL_INFO)
+            if is_due and procfs.catches(self._pid, SAMPLING_SIGNAL):
+                ctypes.CDLL(None).syscall(
+                    _QUEUE_SIGNAL, self._pid, number, SAMPLING_SIGNAL, _SIGNAL_INFO
+                )
 
     def _take_samples(self) -> None:
         while self._checker.samples:

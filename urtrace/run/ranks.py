@@ -4,15 +4,8 @@ import os
 import re
 from pathlib import Path
 
-# As in the shim's process.c. Slurm's is last: mpiexec may run inside one of its tasks.
-RANK_VARIABLES = (
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "PALS_RANKID",
-    "SLURM_PROCID",
-)
+from urtrace.trace.protocol import RANK_VARIABLES
+
 _SIZE_VARIABLES = (
     "OMPI_COMM_WORLD_SIZE",
     "MV2_COMM_WORLD_SIZE",

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 import zstandard
 
-from urtrace.kernels.source.build import Dialect, SourceBuild, TargetDevice
+from urtrace.kernels.source.build import Dialect, SourceBuild
 from urtrace.kernels.source.compiler import compile_source
 from urtrace.kernels.source.dialect import (
     MAX_NAMES,
@@ -23,34 +23,21 @@ from urtrace.kernels.source.dialect import (
 )
 from urtrace.kernels.source.front_ends import find_front_ends
 from urtrace.kernels.source.options import parse_options
+from urtrace.trace.protocol import QueryKernel, SourceRequest, packed
 from urtrace.trace.records import Compiling, Request
 
-SOURCE_TOPIC = b"source"
 _MAX_SPIRV = 4 << 20  # compressed, so that its record fits in a chunk of a trace
-
-
-class _BuildRequest(msgspec.Struct, array_like=True):
-    program: int
-    device: int
-    driver: bytes
-    environment: int  # a hash of the process's environment
-    folder: bytes
-    options: bytes
-    target: TargetDevice
-    file: bytes  # which has the source, and then each embedded header's name and text
-    asked_with: bytes | None  # the build options of the last query kernel
-    answer: bytes
 
 
 class SourceBuilds:
     def __init__(self, are_saved: bool) -> None:
         self._are_saved = are_saved
         self._dialects: dict[tuple[int, int, bytes], Dialect] = {}
-        self._learnt: list[tuple[_BuildRequest, bytes, SourceBuild]] = []
+        self._learnt: list[tuple[SourceRequest, bytes, SourceBuild]] = []
 
     def reply(self, sent: Request) -> bytes:
         """The build options and the source of the next query kernel for the shim to run, if any."""
-        request = msgspec.msgpack.decode(sent.data, type=_BuildRequest)
+        request = msgspec.msgpack.decode(sent.data, type=SourceRequest)
         try:
             return self._next_query(request)
         except (OSError, ValueError):  # with no record, its kernels count as not read
@@ -66,7 +53,7 @@ class SourceBuilds:
             given = request.program, request.options, 0, request.folder, [request.target]
             yield Compiling(*given, request.device, build.dialect, build.spirv)
 
-    def _next_query(self, request: _BuildRequest) -> bytes:
+    def _next_query(self, request: SourceRequest) -> bytes:
         text, *rest = Path(os.fsdecode(request.file)).read_bytes().split(b"\0")[:-1]
         embedded = dict(reversed([*zip(rest[::2], rest[1::2], strict=True)]))  # the first counts
         options, place = parse_options(request.options), (request.device, request.environment)
@@ -93,15 +80,15 @@ class SourceBuilds:
                 )
                 return b""
         unknown = sorted(names - answered.keys())
-        return asked_with + b"\0" + query_for(unknown[:MAX_NAMES]) + b"\0"
+        return packed(QueryKernel(asked_with, query_for(unknown[:MAX_NAMES])))
 
 
 def _compiled(
-    request: _BuildRequest, text: bytes, build: SourceBuild, embedded: dict[bytes, bytes]
+    request: SourceRequest, text: bytes, build: SourceBuild, embedded: dict[bytes, bytes]
 ) -> tuple[SourceBuild, list[bytes]]:
     """The build with its SPIR-V, if there is a compiler, and all the text that went into that."""
     if not (front_ends := find_front_ends((Path(os.fsdecode(request.driver)).resolve(),))):
         return build, [text]
     spirv, headers = compile_source(text, build, front_ends, request.folder, embedded)
-    packed = zstandard.compress(spirv, 1) if spirv else b""
-    return build._replace(spirv=packed if len(packed) <= _MAX_SPIRV else b""), [text, *headers]
+    small = zstandard.compress(spirv, 1) if spirv else b""
+    return build._replace(spirv=small if len(small) <= _MAX_SPIRV else b""), [text, *headers]

@@ -16,11 +16,10 @@ from urtrace.api.registry import APIS
 from urtrace.api.support import LIBRARY, ShimBuild
 from urtrace.shim.cache import MODEL
 from urtrace.shim.compiler import find_compiler
-from urtrace.shim.generate import generate
+from urtrace.shim.generate import NATIVE, generate
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
 
-NATIVE = Path(__file__).with_name("native")
 COMPILE_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-O2", "-fexceptions", "-fvisibility=hidden"]
 COMPILE_FLAGS += ["-Wall", "-Wextra", f"-I{NATIVE}"]
 # In any other model, a thread's first use of a thread-local variable calls malloc, which a signal
@@ -44,28 +43,34 @@ def build(sources: Sources, folder: Path, scratch: Path) -> None:
         facts |= own_facts
     api = sum((other.api for other in bindings[1:]), bindings[0].api)
     (folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
-    (generated := folder / "generated.c").write_text(generate(api, bindings, facts))
+    for name, text in generate(api, bindings, facts).items():
+        (folder / name).write_text(text)
 
     absent = APIS.keys() - sources.keys()
     includes = {name: f"-I{found.include}" for name, found in sources.items() if found.include}
-    # The wrappers are many and thin, and more would only double the time that this takes. An API's
+    # The wrappers are many and thin, and -O2 would only double the time that this takes. An API's
     # folder may also hold headers of a later API, whose own folder must therefore come first.
-    flags = {generated: ["-O1", *reversed(includes.values())]}
+    flags = {folder / "generated.c": ["-O1", *reversed(includes.values())]}
     for path in sorted(NATIVE.glob("*/*.c")):
         if (name := path.parent.name) not in absent:
             flags[path] = [includes[name]] if name in includes else []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        objects = list(pool.map(partial(_compile, compiler, scratch), flags, flags.values()))
+        objects = list(
+            pool.map(partial(_compile, compiler, folder, scratch), flags, flags.values())
+        )
     built = scratch / LIBRARY
     subprocess.run([*compiler, *objects, _unwinder(), *_LINK_FLAGS, "-o", built], check=True)
     built.chmod(0o700)
     built.replace(folder / LIBRARY)  # last, since its presence says that the folder is whole
 
 
-def _compile(compiler: list[str], scratch: Path, path: Path, flags: list[str]) -> Path:
+def _compile(
+    compiler: list[str], folder: Path, scratch: Path, path: Path, flags: list[str]
+) -> Path:
+    """The generated headers' folder goes unnamed, so that ccache can serve other shims too."""
     target = scratch / f"{path.parent.name}_{path.stem}.o"
-    command = [*compiler, *COMPILE_FLAGS, *_CODE_FLAGS, *flags, "-c", str(path), "-o", str(target)]
-    subprocess.run(command, check=True)
+    command = [*compiler, *COMPILE_FLAGS, *_CODE_FLAGS, *flags, "-iquote.", "-c", str(path)]
+    subprocess.run([*command, "-o", target], cwd=folder, check=True)
     return target
 
 

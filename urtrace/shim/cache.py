@@ -28,7 +28,21 @@ MODEL = "api.msgpack"
 _KEY_DIGITS = 16
 _UNUSED_SECONDS = 30 * 86_400
 _PACKAGE = Path(__file__).parents[1]
-_OWN_FILES = ("api/**/*.py", "api/**/*.yaml", "shim/**/*.py", "shim/native/**/*.[chm]*")
+_OWN_FILES: tuple[str, ...] = (
+    "api/**/*.py",
+    "api/**/*.yaml",
+    "shim/**/*.py",
+    "shim/native/**/*.[chm]*",
+)
+# Those from which protocol.h is generated.
+_OWN_FILES += (
+    "trace/protocol.py",
+    "trace/records.py",
+    "kernels/probes.py",
+    "state/unchecked.py",
+    "state/libraries.py",
+    "terminal/errors.py",
+)
 
 
 def cache_folder() -> Path:

@@ -16,8 +16,8 @@ def find_compiler() -> list[str]:
     except ValueError as error:
         raise InputError(f"CC cannot be parsed: {error}. Set it to a compiler.") from error
     for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"], *_zig()]:
-        if shutil.which(command[0]):
-            return command
+        if found := shutil.which(command[0]):
+            return [os.path.abspath(found), *command[1:]] if os.sep in command[0] else command
     cause = f"CC names {chosen[0]}, which does not exist" if chosen else "there is none on PATH"
     raise InputError(
         f"building the shim needs a C compiler, and {cause}. "

@@ -2,81 +2,92 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 
 from urtrace.api.model import Api, Binding, Field, Function, Kind, Shape, index_of
-from urtrace.shim.hooks.opencl import OpenclHooks
-from urtrace.shim.hooks.plain import Hooks
-from urtrace.shim.hooks.ur import UrHooks
+from urtrace.shim.hooks import host, kernel, track
+from urtrace.shim.hooks.wrapper import Wrapper
+from urtrace.shim.protocol_header import protocol_header
 
-_HOOKS: dict[str, type[Hooks]] = {"ur": UrHooks, "opencl": OpenclHooks}
-_PROLOGUE = """\
-#include "hooks/hooks.h"
-#include <errno.h>
-
-#define REAL(name) ((__typeof__(&name))real_functions[ID_##name])
+NATIVE = Path(__file__).with_name("native")
+_FUNCTIONS = """\
+#pragma once
 enum {{ {ids}, FUNCTION_COUNT }};
+extern void *real_functions[FUNCTION_COUNT];
+"""
+_PROLOGUE = """\
+#include "functions.h"
+#include "host/host.h"
+#include "kernel/kernel.h"
 void *real_functions[FUNCTION_COUNT];
-const char *const function_names[] = {{{names}, NULL}};
+const char *const function_names[] = {{{names}}};
 const struct build build = {{{build}}};
 """
-
+# Its places are those of `When`.
 _WRAPPER = """\
 #ifndef FORWARD_{name}
-#define FORWARD_{name} REAL({name})
+#define FORWARD_{name} ((__typeof__(&{name}))real_functions[ID_{name}])
 #endif
+{free}
 static {result} wrap_{name}({parameters}) {{
   const struct {name}_arguments arguments = {{{arguments}}};
   struct call call __attribute__((cleanup(call_unwound)));
-  int refusal = call_enter(&call, ID_{name}, &type_{name}, &arguments, {traits});
-  if (refusal) {{
-    call_exit(&call, refusal);
-{refused}
-    return ({result})refusal;
+  if (!call_enter(&call, ID_{name}, &type_{name}, &arguments, {traits})) {{
+    call_exit(&call);{refused}
+    return ({result})call_result(&call);
+  }}{variables}{before}
+  while (call.is_due) {{{before_attempt}
+    FORWARD(call, FORWARD_{name}({arguments}));{after_attempt}
+    if (call_may_retry(&call)) {{{may_retry}
+    }}
+  }}{returned}
+  if (call.result == 0) {{{succeeded}
+  }} else {{{failed}
   }}
-{before}
-  {result} outcome = 0;
-  for (int attempt = 0; attempt == 0 ? !({skip_if}) : attempt == 1 && outcome && ({retry_if});
-       attempt++) {{
-    errno = call.saved_errno;
-    outcome = {timed}(FORWARD_{name}({arguments}));
-    call.saved_errno = errno;
-  }}
-{returned}
-  if (outcome == 0) {{
-{succeeded}
-  }} else {{
-{failed}
-  }}
-  outcome = call.forced ? ({result})call.forced : outcome;
-  call_exit(&call, (int)outcome);
-{after}
-  errno = call.saved_errno;
-  return outcome;
+  call_exit(&call);{recorded}
+  return ({result})call_result(&call);
 }}
 """
+_FREE = """\
+static void free_{name}(void *real, void *context, void *address) {{
+  (void)real, FORWARD_{name}(context, address);
+}}"""
+_OWN_CALL = """\
+struct own_{name} {{ struct own_call own; {members} }};
+static inline void run_{name}(void *given) {{
+  struct own_{name} *call = given;
+  void *real = call->own.real;
+  call->own.result = (int){callee}({stored});
+}}
+static inline bool own_{name}({parameters}) {{
+  return own_call(run_{name}, &(struct own_{name}){{{{real, 0}}, {arguments}}}.own);
+}}"""
 
-_C_KINDS = {
-    Kind.SIGNED: "K_SIGNED",
-    Kind.FLOAT: "K_FLOAT",
-    Kind.ADDRESS: "K_ADDRESS",
-    Kind.STRING: "K_STRING",
-    Kind.STRUCT: "K_STRUCT",
-}
 
-
-def generate(api: Api, bindings: Sequence[Binding], build: Mapping[str, int | Path]) -> str:
-    """`api` is the sum of the bindings' own."""
+def generate(
+    api: Api, bindings: Sequence[Binding], build: Mapping[str, int | Path]
+) -> dict[str, str]:
+    """The text of each file, by its name. `api` is the sum of the bindings' own."""
     ids = ", ".join(f"ID_{function.symbol}" for function in api.functions)
-    settings = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
+    files = {"protocol.h": protocol_header(), "functions.h": _FUNCTIONS.format(ids=ids)}
+    facts = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
     names = ", ".join(f'"{function.name}"' for function in api.functions)
-    parts = [_PROLOGUE.format(ids=ids, names=names, build=settings)]
-    parts += [*(binding.prologue for binding in bindings), *_types(api)]
+    includes: list[str] = []
+    wrappers: list[str] = []
     for binding in bindings:
-        for function in binding.api.functions:
-            parts += _wrapper(api, function, binding)
-        parts.append(binding.epilogue)
-    return "\n".join(parts)
+        functions, name = binding.api.functions, binding.api.functions[0].api
+        has = (f"#define HAS_{function.symbol} ," for function in functions)
+        files[f"{name}_declarations.h"] = "\n".join(["#pragma once", binding.prologue, *has, ""])
+        includes.append(f'#include "{name}_declarations.h"')
+        if has_native := (NATIVE / name / f"{name}.h").exists():
+            files[f"{name}_calls.h"] = "\n".join(_own_call(each, binding) for each in functions)
+            includes.append(f'#include "{name}/{name}.h"')
+        for function in functions:
+            wrappers += _wrapper(api, function, binding, has_native)
+        wrappers.append(binding.epilogue)
+    parts = _PROLOGUE.format(names=names, build=facts), *includes, *_types(api), *wrappers
+    return files | {"generated.c": "\n".join(parts)}
 
 
 def _literal(value: int | Path) -> str:
@@ -96,7 +107,7 @@ def _types(api: Api) -> Iterator[str]:
         if type.kind is Kind.STRUCT:
             yield from _struct(api, name, name, type.fields)
         else:
-            kind = _C_KINDS.get(type.kind, "K_UNSIGNED")
+            kind = f"MODEL_{type.kind.name}"
             yield f"const struct type {_symbol(name)} = {{{kind}, sizeof({name}), NULL, 0}};"
     links = "".join(f"{{{n}, &{_symbol(name)}}}, " for n, name in api.chained_types().items())
     yield f"const struct chained_type chained_types[] = {{{links}{{0, NULL}}}};"
@@ -113,18 +124,23 @@ def _struct(api: Api, name: str, c_type: str, fields: tuple[Field, ...]) -> Iter
         # Whatever a failed call left there, the program may go on to use.
         on_failure = field.shape is Shape.POINTER and (type.is_handle or type.kind is Kind.ADDRESS)
         yield (
-            f"  {{&{_symbol(field.type)}, S_{field.shape.name}, offsetof({c_type}, {field.name}), "
-            f"{field.output:d}, {on_failure:d}, {field.count}, {sibling(field.length)}, "
-            f"{sibling(field.written)}, {sibling(tag)}, {tag_value}}},"
+            f"  {{&{_symbol(field.type)}, MODEL_SHAPE_{field.shape.name}, "
+            f"offsetof({c_type}, {field.name}), {field.output:d}, {on_failure:d}, {field.count}, "
+            f"{sibling(field.length)}, {sibling(field.written)}, {sibling(tag)}, {tag_value}}},"
         )
     yield "};"
-    description = f"K_STRUCT, sizeof({c_type}), fields_{name}, {len(fields)}"
+    description = f"MODEL_STRUCT, sizeof({c_type}), fields_{name}, {len(fields)}"
     yield f"const struct type {_symbol(name)} = {{{description}}};"
 
 
-def _wrapper(api: Api, function: Function, binding: Binding) -> Iterator[str]:
-    name, hooks = function.symbol, _HOOKS.get(function.api, Hooks)(api, function)
-    parameters = binding.parameters[name]
+def _wrapper(api: Api, function: Function, binding: Binding, has_native: bool) -> Iterator[str]:
+    name, parameters = function.symbol, binding.parameters[function.symbol]
+    real = "real" if binding.takes_real else f"real_functions[ID_{name}]"
+    wrapper = Wrapper(api, function, real, f"&{function.api}_api" if has_native else None)
+    own = [import_module(f"urtrace.shim.hooks.{function.api}")] if has_native else []
+    for module in (track, kernel, host, *own):
+        module.add_hooks(wrapper)
+    statements = [("variables", wrapper.variables), *wrapper.statements.items()]
     yield f"struct {name}_arguments {{ {' '.join(f'{each};' for each in parameters)} }};"
     yield from _struct(api, name, f"struct {name}_arguments", function.params)
     yield _WRAPPER.format(
@@ -132,18 +148,20 @@ def _wrapper(api: Api, function: Function, binding: Binding) -> Iterator[str]:
         result=function.result,
         parameters=", ".join(["void *real"] * binding.takes_real + parameters),
         arguments=", ".join(param.name for param in function.params),
-        traits=" | ".join(hooks.traits),
-        refused=_statements(hooks.refused),
-        before=_statements(hooks.before),
-        skip_if=hooks.skip_if,
-        retry_if=hooks.retry_if,
-        returned=_statements(hooks.returned),
-        succeeded=_statements(hooks.succeeded),
-        failed=_statements(hooks.failed),
-        after=_statements(hooks.after),
-        timed="TIMED" * hooks.is_timed,
+        traits=" | ".join(wrapper.traits) or 0,
+        free=_FREE.format(name=name) * wrapper.is_free,
+        **{when: "".join(f"\n    {each};" for each in lines) for when, lines in statements},
     )
 
 
-def _statements(lines: list[str]) -> str:
-    return "\n".join(f"  {line};" for line in lines)
+def _own_call(function: Function, binding: Binding) -> str:
+    """A typed call for the shim's own use. track/api.h says how it is made."""
+    name, parameters = function.symbol, binding.parameters[function.symbol]
+    return _OWN_CALL.format(
+        name=name,
+        members=" ".join(f"{each};" for each in parameters),
+        callee=f"FORWARD_{name}" if binding.takes_real else f"((__typeof__(&{name}))real)",
+        stored=", ".join(f"call->{param.name}" for param in function.params),
+        parameters=", ".join(["void *real", *parameters]),
+        arguments=", ".join(param.name for param in function.params),
+    )

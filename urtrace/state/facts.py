@@ -17,7 +17,7 @@ from urtrace.kernels.kernel import Kernel
 from urtrace.state.model import Allocation, Command, Mapping, MemoryUse, Object, Piece
 from urtrace.trace.call import Call
 from urtrace.trace.location import Location
-from urtrace.trace.records import Explained, Signalled
+from urtrace.trace.records import Explained, HostChange, Signalled
 
 Announce = Callable[[object], bool]  # shows a fact to the rules, and says if any found a problem
 
@@ -374,13 +374,6 @@ class StaleMemory(Fact):
     command: Command
     use: MemoryUse
     allocation: Allocation
-
-
-class HostChange(Enum):
-    REWRITTEN = 0
-    UNMAPPED = 1
-    RETURNED = 2  # it was on the stack of a function that has returned
-    UNWATCHED = 3  # the shim has stopped watching it
 
 
 class HostChanged(Fact):

@@ -6,7 +6,7 @@ from enum import Enum
 from functools import lru_cache
 
 from urtrace.api.registry import ADAPTER_PREFIXES, LIBRARY_PREFIXES
-from urtrace.trace.records import Module
+from urtrace.trace.records import Actor, Module
 
 
 class Library(Enum):
@@ -32,6 +32,27 @@ SYSTEM = {Library.LIBC, Library.STARTS_THREADS}
 # These may use the device's memory without any command that the shim sees.
 DEVICE_LIBRARIES = {Library.ONEMKL, Library.USES_DEVICE}
 _RUNTIME = {*FORWARDERS, *SYSTEM, Library.SYCL, Library.GLUE, Library.INTERPRETER}
+
+# How the file names of each actor's libraries begin. Any other code is the program's. `Library`
+# says whose calls are whose. The shim asks whose loads and stores are, and so needs more names:
+# code that makes no call may still touch memory.
+# fmt: off
+ACTOR_LIBRARIES = {
+    Actor.SYSTEM: (
+        "libc.so", "libm.so", "libpthread.so", "libstdc++.so", "libc++.so", "libgcc_s", "ld-linux",
+        "linux-vdso", "libtbb", "libiomp", "libintlc", "libirc.", "libimf.", "libsvml.", "libasan.",
+        "libtsan.", "libclang_rt.",
+    ),
+    Actor.DEVICE: (
+        "liburtrace", *LIBRARY_PREFIXES, "libumf.", "libintelocl", "libocl_svml", "libcpu_device",
+        "libtask_executor", "libOclCpuBackEnd", "libpocl", "libze_", "libigc", "libigdrcl",
+        "libcuda.", "libnvidia-",
+    ),
+    Actor.LIBRARY: ("libmkl_", "libonemkl", "libonemath", "libdnnl", "libonedal", "libccl."),
+    Actor.RUNTIME: ("libsycl.", "libsycl-preview."),
+}
+# fmt: on
+MPI_LIBRARIES = ("libmpi.", "libmpi_", "libmpich")
 
 
 @lru_cache(maxsize=4096)

@@ -22,7 +22,7 @@ class Batch(NamedTuple):
         return _DECODER.decode(self._array())
 
     def pieces(self) -> Iterator[list[Record]]:
-        """Decoded a few at a time, since that takes fifteen times the room."""
+        """Its records, a few at a time, since decoded ones take fifteen times the room."""
         if self.length <= _PIECE:
             yield self.decode()
             return

@@ -14,8 +14,8 @@ class Call(Location):
     duration: int | None = None
     result: int | None = None
     is_invalid: bool = False  # it meets one of its header's conditions for failing
-    is_forced: bool = False  # to fail
-    launches: bytes | None = None  # the kernel of this name
+    is_forced: bool = False  # --fail has made it fail
+    launches: bytes | None = None  # the name of the kernel that it launches
 
     @property
     def name(self) -> str:

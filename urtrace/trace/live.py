@@ -1,4 +1,4 @@
-"""Live logs: reads that of a running process, which shim/native/record/log.c writes."""
+"""Live logs: reads the log of a running process, which shim/native/record/log.c writes."""
 
 import ctypes
 import fcntl
@@ -8,14 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from urtrace.trace.batch import Batch
+from urtrace.trace.protocol import (
+    HEADER_SIZE,
+    ONE_RECORD,
+    RING_SIZE,
+    SEGMENT_SIZE,
+    EndedBy,
+    LogHeader,
+)
 from urtrace.trace.records import Request
 
-_HEADER_SIZE, _RING_SIZE, _STRETCH = 4096, 4 << 20, 32 << 10
-_PUBLISHED, _ENDING, _LOST, _CALLS, _CONSUMED, _VERDICT = 0, 1, 2, 3, 8, 9
-_CHECKED, _REPLIES, _LOST_REPLIES, _MARKS = 10, 11, 12, 16
-_MAIL_SIZE, _MAIL = 257, 258 * 8  # a word of the mailbox, and the byte at which its data begins
-_BYTE_COUNTS, _RECORD_COUNTS = 1 << 40, 1 << 24  # where the two halves of `published` wrap
-_EXITED = 1  # of the endings; the other is by quick_exit
+_RECORD_COUNTS = (1 << 64) // ONE_RECORD  # where the header's count of records wraps
+_MAILBOX = 8 * LogHeader.MAILBOX_DATA
 
 # Python's own mmap would keep a second descriptor for each process.
 _LIBC = ctypes.CDLL(None, use_errno=True)
@@ -28,53 +32,53 @@ class LiveLog:
         self._path, self.name = path, path.stem
         self.descriptor = os.open(path, os.O_RDWR)
         access = mmap.PROT_READ | mmap.PROT_WRITE
-        address = _LIBC.mmap(None, _HEADER_SIZE, access, mmap.MAP_SHARED, self.descriptor, 0)
+        address = _LIBC.mmap(None, HEADER_SIZE, access, mmap.MAP_SHARED, self.descriptor, 0)
         if address == -1:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        self._words = (ctypes.c_uint64 * (_HEADER_SIZE // 8)).from_address(address)
+        self._words = (ctypes.c_uint64 * (HEADER_SIZE // 8)).from_address(address)
         self._records = 0
         path.unlink()  # so that its space comes back however the run ends
 
     def batches(self) -> Iterator[Batch]:
         """What has been published so far, in parts that fit the processor's cache once decoded."""
-        published, start = self._words[_PUBLISHED], self._words[_CONSUMED]
-        size = (published - start) % _BYTE_COUNTS
-        for at in range(start + _STRETCH, start + size, _STRETCH):
-            mark = self._words[_MARKS + at % _RING_SIZE // _STRETCH]
-            if 0 < (mark - start) % _BYTE_COUNTS < size:  # or else it is of an earlier lap
+        published, start = self._words[LogHeader.PUBLISHED], self._words[LogHeader.CONSUMED]
+        size = (published - start) % ONE_RECORD
+        for at in range(start + SEGMENT_SIZE, start + size, SEGMENT_SIZE):
+            mark = self._words[LogHeader.SEGMENTS + at % RING_SIZE // SEGMENT_SIZE]
+            if 0 < (mark - start) % ONE_RECORD < size:  # or else it is of an earlier lap
                 yield self.read(mark)
         yield self.read(published)
 
     def read(self, published: int | None = None) -> Batch:
-        """Take what is new up to there, which frees its part of the ring."""
+        """Take the new records up to `published`, which frees their part of the ring."""
         records, end = divmod(
-            self._words[_PUBLISHED] if published is None else published, _BYTE_COUNTS
+            self._words[LogHeader.PUBLISHED] if published is None else published, ONE_RECORD
         )
-        start = self._words[_CONSUMED]
-        size, at = (end - start) % _BYTE_COUNTS, start % _RING_SIZE
-        data = os.pread(self.descriptor, size, _HEADER_SIZE + at)
+        start = self._words[LogHeader.CONSUMED]
+        size, at = (end - start) % ONE_RECORD, start % RING_SIZE
+        data = os.pread(self.descriptor, size, HEADER_SIZE + at)
         if len(data) < size:
-            data += os.pread(self.descriptor, size - len(data), _HEADER_SIZE)
+            data += os.pread(self.descriptor, size - len(data), HEADER_SIZE)
         batch = Batch((records - self._records) % _RECORD_COUNTS, data)
-        self._records, self._words[_CONSUMED] = records, end
+        self._records, self._words[LogHeader.CONSUMED] = records, end
         return batch
 
-    def reply(self, question: Request, payload: bytes) -> None:
-        if question.has_mailbox and len(payload) <= _HEADER_SIZE - _MAIL:
-            ctypes.memmove(ctypes.addressof(self._words) + _MAIL, payload, len(payload))
-            self._words[_MAIL_SIZE] = len(payload)
+    def reply(self, request: Request, payload: bytes) -> None:
+        if request.has_mailbox and len(payload) <= HEADER_SIZE - _MAILBOX:
+            ctypes.memmove(ctypes.addressof(self._words) + _MAILBOX, payload, len(payload))
+            self._words[LogHeader.MAILBOX_SIZE] = len(payload)
             return
-        draft = Path(f"{self._path}.reply")
-        draft.write_bytes(payload)
-        draft.replace(f"{self._path}.{question.number}")
-        self._words[_REPLIES] += 1
+        unfinished = Path(f"{self._path}.reply")
+        unfinished.write_bytes(payload)
+        unfinished.replace(f"{self._path}.{request.number}")
+        self._words[LogHeader.REPLY_FILES] += 1
 
     def lose_reply(self) -> None:
-        self._words[_LOST_REPLIES] = 1
+        self._words[LogHeader.REPLY_LOST] = 1
 
     def release_waiters(self) -> None:
-        """All that has been read has had any reply that it gets."""
-        self._words[_CHECKED] = self._words[_CONSUMED]
+        """Let the threads go on whose requests have been read, with or without a reply."""
+        self._words[LogHeader.ANSWERED] = self._words[LogHeader.CONSUMED]
 
     @property
     def is_alive(self) -> bool:
@@ -87,31 +91,31 @@ class LiveLog:
     @property
     def exited(self) -> bool:
         """Whether the process ran its exit handlers to the end."""
-        return bool(self._words[_ENDING] == _EXITED)
+        return bool(self._words[LogHeader.ENDING] == EndedBy.EXIT)
 
     @property
     def is_running(self) -> bool:
         """Whether it may yet make calls."""
-        return self.is_alive and not self._words[_ENDING]
+        return self.is_alive and not self._words[LogHeader.ENDING]
 
     @property
     def calls(self) -> int:
-        """How many have begun."""
-        return int(self._words[_CALLS])
+        """How many calls have begun."""
+        return int(self._words[LogHeader.CALLS])
 
     @property
     def lost_records(self) -> bool:
-        return bool(self._words[_LOST])
+        return bool(self._words[LogHeader.LOST])
 
     def answer(self, status: int) -> None:
         """Give a process that started its own checker the status to exit with."""
-        self._words[_VERDICT] = status + 1
+        self._words[LogHeader.VERDICT] = status + 1
 
     def dismiss(self) -> None:
         """Let the process go on without waiting for this checker."""
-        self._words[_LOST] = 1
+        self._words[LogHeader.LOST] = 1
 
     def close(self) -> None:
-        _LIBC.munmap(self._words, ctypes.c_size_t(_HEADER_SIZE))
+        _LIBC.munmap(self._words, ctypes.c_size_t(HEADER_SIZE))
         del self._words
         os.close(self.descriptor)

@@ -39,12 +39,12 @@ class Location(Struct, gc=False, eq=False):
 
     @property
     def kernel(self) -> bytes | None:
-        """The name of the one that is launched there."""
+        """The name of the kernel that is launched there."""
         return None
 
     @property
     def inner_frames(self) -> tuple[Frame, ...]:
-        """Those that come before the host's stack, such as a kernel's own."""
+        """The frames that are shown above the host's stack, such as a kernel's own."""
         return ()
 
 

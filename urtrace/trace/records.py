@@ -1,13 +1,20 @@
-"""Records: what the shim writes, as docs/trace-format.md lays it down."""
+"""Records: the entries of a process's log. docs/trace-format.md describes each.
+
+This is their only declaration. shim/protocol_header.py generates the C that writes them.
+"""
 
 import os
 from enum import IntEnum, IntFlag
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.probes import FaultKind, SpaceKind
 from urtrace.kernels.source.build import Dialect, TargetDevice
+
+Signed = Annotated[int, "signed"]  # in C, any other number is unsigned
+Late = Annotated[int, "late"]  # the shim works it out after it has written the fields before it
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -23,7 +30,7 @@ class DeepCheck(IntFlag):
 
 
 class UnderCtest(_Record):
-    """The nearest ctest above a process, and the command of the test that this has started."""
+    """The nearest ctest among a process's ancestors, and the command of the test it runs."""
 
     program: bytes
     folder: bytes
@@ -42,7 +49,7 @@ class Process(_Record, tag=0):
     deep_checks: int = 0  # each `DeepCheck` that was on
     command: list[bytes] = []
     ctest: UnderCtest | None = None
-    folder: bytes = b""  # the working one
+    folder: bytes = b""  # the working directory
 
 
 class Enter(_Record, tag=1):
@@ -50,13 +57,13 @@ class Enter(_Record, tag=1):
     function: int
     stack: int
     arguments: list[Any]
-    time: int
+    time: Late
 
 
 class Exit(_Record, tag=2):
     thread: int
     duration: int
-    result: int | None  # None when an exception passed through the call
+    result: Signed | None  # None when an exception passed through the call
     outputs: list[Any]
 
 
@@ -65,7 +72,7 @@ class PythonFrame(_Record):
     file: bytes
     name_width: int
     name: bytes
-    line: int
+    line: Signed
 
 
 class Stack(_Record, tag=3):
@@ -80,7 +87,7 @@ class Module(_Record, tag=4, eq=False):
     start: int
     end: int
     size: int
-    mtime: int
+    mtime: Signed
 
     def is_unchanged(self) -> bool:
         """Whether its file is still the one that the process loaded."""
@@ -91,19 +98,19 @@ class Module(_Record, tag=4, eq=False):
 
 
 class Quarantined(_Record, tag=5):
-    """The shim put off this free, so nothing else can take the address."""
+    """The shim has delayed this free, so that nothing else can take the address."""
 
     address: int
 
 
 class Evicted(_Record, tag=6):
-    """The free that was put off has happened."""
+    """A quarantined block has really been freed."""
 
     address: int
 
 
 class Unmapped(_Record, tag=7):
-    """The next call names this address, which is no host memory."""
+    """The next call names this address, at which the host has no memory."""
 
     address: int
 
@@ -143,20 +150,27 @@ class Notified(_Record, tag=12):
     event: int
 
 
+class HostChange(IntEnum):
+    REWRITTEN = 0
+    UNMAPPED = 1
+    RETURNED = 2  # it was on the stack of a function that has returned
+    UNWATCHED = 3  # the shim has stopped checking it
+
+
 class Changed(_Record, tag=13):
-    """Host memory that an earlier call handed to a copy is not as it was."""
+    """Host memory that an earlier call handed to a copy has changed."""
 
     thread: int
     entered: int  # the time of that call's ENTER
-    how: int  # 0: rewritten, 1: unmapped, 2: its function has returned, 3: no longer watched
+    how: HostChange
 
 
 class Explained(_Record, tag=14):
-    """Why the thread's call has failed: in an adapter's words, or with no adapter a build log."""
+    """Why the thread's call failed: an adapter's last error, or a build log if `adapter` is 0."""
 
     thread: int
     adapter: int
-    code: int
+    code: Signed
     text: bytes
 
 
@@ -181,7 +195,7 @@ class CalledBack(_Record, tag=17):
 
 
 class Skipped(_Record, tag=18):
-    """The shim has passed over a check."""
+    """The shim has skipped a check."""
 
     kind: bytes  # a key of the report's `unchecked`
 
@@ -190,41 +204,22 @@ class Request(_Record, tag=19):
     """This thread waits for the checker's reply."""
 
     thread: int
-    number: int = 0  # among the process's questions
+    number: int = 0  # counts the process's requests
     topic: bytes = b""
     data: bytes = b""
-    has_mailbox: bool = False  # in which a small reply may be left
+    has_mailbox: bool = False  # a small reply may be left in the log's header
 
 
 class Owned(_Record, tag=20):
     """The program's variables still lead to this handle or allocation."""
 
     address: int  # 0 where the search for such pointers has given up
-    is_doubtful: bool = False  # the way there may hold a stale pointer
-
-
-class FaultKind(IntEnum):
-    OUTSIDE = 0
-    FREED = 1
-    FOREIGN = 2  # memory that the shim does not know
-    WILD = 3  # no memory at all
-    UNWRITTEN = 4
-    RACE = 5
-    DIVERGENCE = 6
-
-
-class SpaceKind(IntEnum):
-    NONE = 0
-    USM = 1
-    FREED_USM = 2
-    BUFFER = 3
-    LOCAL = 4
-    VARIABLE = 5  # a private or a constant one
+    is_doubtful: bool = False  # one of the pointers that lead there may be stale
 
 
 class ProbedSpace(_Record):
     kind: SpaceKind
-    argument: int  # -1 if it is none
+    argument: Signed  # NO_ARGUMENT if the kernel was not given it as an argument
     start: int
     size: int
 
@@ -250,9 +245,12 @@ class Faulted(_Record, tag=21):
 
 
 class TouchedRegion(_Record):
-    """Rows of bytes, in the buffer of an argument or else in the allocation with this start."""
+    """Rows of bytes in this argument's buffer, or else in the allocation at `start`.
 
-    argument: int
+    It is the form in which traces hold a `Region`, and must stay as it is when that changes.
+    """
+
+    argument: Signed
     start: int
     offset: int
     width: int
@@ -264,12 +262,12 @@ class TouchedRegion(_Record):
 
 
 class Touched(_Record, tag=22):
-    """The last word on a launch under the deep profile: the bytes that it has used."""
+    """The bytes that a launch has used. Under the deep profile, it is the launch's last record."""
 
     thread: int
     entered: int
     regions: list[TouchedRegion]
-    is_whole: bool  # it has used no others
+    is_whole: bool  # the launch has used no other bytes
 
 
 class Unwritten(_Record, tag=23):
@@ -279,18 +277,19 @@ class Unwritten(_Record, tag=23):
 
 
 class Synchronized(_Record, tag=24):
-    """The thread's last command has ended, and the program is yet to learn that."""
+    """The shim has waited for the thread's last command, but the program has not."""
 
     thread: int
 
 
 class Actor(IntEnum):
-    """Whose code it is."""
+    """Whose code a thread is running."""
 
     PROGRAM = 0
-    LIBRARY = 1  # which does the device's work on the host
+    LIBRARY = 1  # one that does a device's work on the host, such as oneMKL
     RUNTIME = 2  # SYCL's
     DEVICE = 3  # a driver's, an adapter's or a kernel's
+    SYSTEM = 4  # such as the C library's. A record names the caller of such code instead.
 
 
 class HostUse(IntEnum):
@@ -320,24 +319,24 @@ class Outgrown(_Record, tag=26):
 
 
 class Signalled(_Record, tag=27):
-    """A thread has had a signal that kills, unless the program handles it."""
+    """A thread has got a signal that is fatal unless the program handles it."""
 
     thread: int
     stack: int
     number: int
-    code: int  # the kernel's reason. It is 0 or less if the signal was sent.
+    code: Signed  # Linux's si_code, which is 0 or less if the signal was sent.
     address: int
     actor: Actor
     is_handled: bool
 
 
 class Sampled(_Record, tag=28):
-    """Where a thread is that the checker has taken for waiting."""
+    """The stack of a thread that the checker suspects of hanging."""
 
     thread: int
     stack: int
-    task: int  # the kernel's number for the thread
-    calls: int  # that it has made
+    task: int  # Linux's id for the thread
+    calls: int  # how many it has made
     actor: Actor
 
 
@@ -351,17 +350,17 @@ class Stalled(_Record, tag=29):
     """The checker's own record of a hang."""
 
     waiters: list[Waiter]  # in a call, or inside SYCL
-    others: list[Waiter]  # which wait for something of the program's own
+    others: list[Waiter]  # those that wait in the program's own code
     is_interrupted: bool
 
 
 class Compiling(_Record, tag=30):
-    """The checker's own record of what a source means, for a build that is about to happen."""
+    """The checker's own record of how the driver will compile a source that it is to build."""
 
     program: int
     options: bytes
     time: int  # 0 since format 3
-    folder: bytes  # the working one
+    folder: bytes  # the working directory
     targets: list[TargetDevice]  # one since format 3
     device: int = 0  # format 2 has one record for all the devices of a build
     dialect: Dialect | None = None
@@ -382,7 +381,7 @@ class Destroyed(_Record, tag=32):
 
 
 class Layered(_Record, tag=33):
-    """This new context of UR's is one of OpenCL, whose calls the shim sees too."""
+    """This new context wraps one of another API, whose calls the shim sees too."""
 
     context: int
 

@@ -43,7 +43,7 @@ static ur_result_t finish(void) {
 #define DeviceGetInfo_does name_device(c, d)
 #define ContextCreate_does fresh(c)
 #define ContextRelease_does 0
-#define QueueCreate_does fresh(c)
+#define QueueCreate_does fresh(d)
 #define QueueFinish_does finish()
 #define QueueRelease_does 0
 #define USMHostAlloc_does ((*c = malloc(b)) ? 0 : UR_RESULT_ERROR_INVALID_VALUE)

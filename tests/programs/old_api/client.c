@@ -39,7 +39,7 @@ static void misuse_kernel(const char *name) {
 
 static void make_queue(const void *properties) {
   ur_queue_handle_t made;
-  urQueueCreate(context, properties, &made);
+  urQueueCreate(context, device, properties, &made);
   urQueueRelease(made);
 }
 
@@ -97,7 +97,7 @@ int main(int argc, char **argv) {
   urPlatformGet(1, &platform, NULL);
   urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 1, &device, NULL);
   urContextCreate(1, &device, &context);
-  urQueueCreate(context, NULL, &queue);
+  urQueueCreate(context, device, NULL, &queue);
   int status = 0;
   for (int i = 1; i < argc; i++) {
 #define IS(word) (strcmp(argv[i], word) == 0)

@@ -16,8 +16,10 @@
     (a, b, c, d, e))                                                                               \
   F(ContextCreate, (uint32_t a, const ur_device_handle_t *b, ur_context_handle_t *c), (a, b, c))   \
   F(ContextRelease, (ur_context_handle_t a), (a))                                                  \
-  F(QueueCreate, (ur_context_handle_t a, const ur_queue_properties_t *b, ur_queue_handle_t *c),    \
-    (a, b, c))                                                                                     \
+  F(QueueCreate,                                                                                   \
+    (ur_context_handle_t a, ur_device_handle_t b, const ur_queue_properties_t *c,                  \
+     ur_queue_handle_t *d),                                                                        \
+    (a, b, c, d))                                                                                  \
   F(QueueFinish, (ur_queue_handle_t a), (a))                                                       \
   F(QueueRelease, (ur_queue_handle_t a), (a))                                                      \
   F(USMHostAlloc, (ur_context_handle_t a, size_t b, void **c), (a, b, c))                          \

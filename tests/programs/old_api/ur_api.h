@@ -12,6 +12,7 @@ typedef struct ur_platform_handle_t_ *ur_platform_handle_t;
 typedef struct ur_device_handle_t_ *ur_device_handle_t;
 typedef struct ur_context_handle_t_ *ur_context_handle_t;
 typedef struct ur_queue_handle_t_ *ur_queue_handle_t;
+typedef struct ur_event_handle_t_ *ur_event_handle_t;
 typedef struct ur_kernel_handle_t_ *ur_kernel_handle_t;
 
 typedef enum ur_result_t {
@@ -39,6 +40,7 @@ typedef enum ur_device_type_t {
 typedef enum ur_device_info_t {
     UR_DEVICE_INFO_NAME = 1,          ///< [char[]] what it is called
     UR_DEVICE_INFO_GLOBAL_MEM_FREE = 2, ///< [uint64_t] bytes to spare
+    UR_DEVICE_INFO_PLATFORM = 3,      ///< [ur_platform_handle_t] whose it is
 } ur_device_info_t;
 
 typedef uint32_t ur_queue_flags_t;
@@ -120,6 +122,7 @@ urContextRelease(
 UR_APIEXPORT ur_result_t UR_APICALL
 urQueueCreate(
     ur_context_handle_t hContext,             ///< [in] its context
+    ur_device_handle_t hDevice,               ///< [in] its device
     const ur_queue_properties_t *pProperties, ///< [in][optional] its properties
     ur_queue_handle_t *phQueue                ///< [out] the queue
 );

@@ -6,7 +6,7 @@ static toy_result do_nothing(void) { return 0; }
 
 /* Asks about the text, and puts the checker's reply in its place. */
 static void ask(const char *topic, char *text, size_t room) {
-  struct reply reply = checker_ask(topic, text, strlen(text));
+  struct reply reply = request_if_checked(topic, text, strlen(text));
   if (reply.data && reply.size < room)
     ((char *)memcpy(text, reply.data, reply.size))[reply.size] = 0;
   reply_free(reply);

@@ -4,7 +4,7 @@ from urtrace.api.model import Binding, Function
 from urtrace.api.opencl.declarations import Declarator, Prototype
 from urtrace.api.opencl.header import ERROR_CODE, RETURNED, OpenclHeader
 
-_ROUTES = 4  # as in native/opencl/opencl.h
+_ROUTES = 4  # the real functions that one name can have: one for each loader or platform
 
 # A wrapper returns a result code, and has what the function returns as its last output.
 _FORWARD = """\
@@ -16,10 +16,7 @@ static inline cl_error forward_{symbol}(signature_{symbol} *real{parameters}) {{
 """
 _ENTRY = """\
 static __attribute__((noinline)) {returned} enter_{symbol}(void *real{parameters}) {{
-  if (caller_is_adapter()) {{
-    LEAVE_ADAPTER;
-    return ((signature_{symbol} *)real)({arguments});
-  }}
+  BYPASS_IF_FROM_ADAPTER(((signature_{symbol} *)real)({arguments}))
   {body}
 }}
 """
@@ -32,7 +29,7 @@ static {returned} route{route}_{symbol}({parameters}) {{
 
 def opencl_binding(header: OpenclHeader) -> Binding:
     prologue = [f"#define {name} {value}" for name, value in header.declarations.macros.items()]
-    prologue += ["#include <CL/cl_icd.h>", '#include "opencl/opencl.h"']
+    prologue += ["#include <CL/cl_icd.h>", f"enum {{ ROUTES = {_ROUTES} }};"]
     prologue += [header.annotations.typedefs, _property_members(header)]
     parameters, epilogue, table = {}, [], []
     for function, prototype in zip(header.api.functions, header.prototypes.values(), strict=True):
@@ -108,10 +105,10 @@ def _entries(function: Function, prototype: Prototype) -> list[str]:
     body = f"return {'(void)' * (returned == 'void ')}{call};"
     if _returns_output(function):
         body = f"{returned}{RETURNED} = NULL; {call}; return {RETURNED};"
-    for array in function.outputs:  # without their number, leftovers would pass for handles
+    for array in function.outputs:
         if array.written and array.name in ("kernels", "out_devices"):
             count = array.written
-            body = f"cl_uint count; if ({array.name} && !{count}) {count} = &count; {body}"
+            body = f"cl_uint count; {count} = count_for({array.name}, {count}, &count); {body}"
     common = {"symbol": symbol, "returned": returned}
     entry = _ENTRY.format(
         **common,

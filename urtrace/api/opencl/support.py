@@ -39,6 +39,7 @@ class OpenclSupport(ApiSupport):
     header_names = ("CL/",)
     library_prefix = _LOADER
     builds_source = True
+    compiler_variables = "CL_CONFIG_"  # of Intel's CPU driver
     error_prefix, error_names = "CL_", OPENCL_CODES
 
     def find(self, target: RunTarget, near: Sequence[Path]) -> Installation:

@@ -4,23 +4,10 @@ from urtrace.api.model import Binding
 from urtrace.api.ur.header import Header
 from urtrace.api.ur.layout import Layout
 
-_PROLOGUE = """\
-#include "ur/ur.h"
-#include <ur_api.h>
-#if {is_recent}
-#include "ur/timed_queues.h"
-const struct ur_numbers ur_numbers = UR_NUMBERS;
-#else
-const struct ur_numbers ur_numbers = {{.shared = {{{build_numbers}}}}};
-#define TIMED(forward) forward
-#undef ASK_FOR_PAGES
-#define ASK_FOR_PAGES(context)
-#endif
-"""
 _GETTER = """\
 __attribute__((visibility("default"))) int {getter}(uint32_t version, void **slots) {{
   static const struct slot known[] = {{{slots}}};
-  static const struct table table = {{"{getter}", known, {count}}};
+  static const struct dispatch_table table = {{"{getter}", known, {count}}};
   return downstream_fill(&table, version, slots, __builtin_return_address(0));
 }}
 """
@@ -34,8 +21,5 @@ def binding_of(header: Header, layout: Layout) -> Binding:
     for getter, slots in layout.items():
         known = ", ".join(f"{{{slot}, ID_{name}, wrap_{name}}}" for name, slot in slots.items())
         getters.append(_GETTER.format(getter=getter, slots=known, count=len(slots)))
-    has_logs = "urProgramGetBuildInfo" in parameters
-    prologue = _PROLOGUE.format(
-        is_recent=int(api.version >= (0, 10)), build_numbers="UR_BUILD_NUMBERS" if has_logs else "0"
-    )
+    prologue = f"#include <ur_api.h>\n#define UR_VERSION {header.version}"
     return Binding(api, parameters, prologue, "\n".join(getters))

@@ -1,1 +1,1 @@
-"""The rewriter: makes a kernel's twin, which calls the shim's probes around each access."""
+"""The rewriter: makes an instrumented copy of a kernel, which calls the shim's probes."""

@@ -1,10 +1,10 @@
-"""The builder: a twin's declarations, which are its module's and those that the probes need."""
+"""The builder: an instrumented kernel's declarations, which are its module's and the probes'."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.rewrite.probes import PLACES, Probe
+from urtrace.kernels.probes import MAX_LINES, Probe
 from urtrace.kernels.spirv.binary import Instruction, encoded, text_of, words_of
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
@@ -40,8 +40,8 @@ class Builder:
     def __init__(self, module: SpirvModule, constants: Mapping[int, bytes]) -> None:
         """`constants` are the values of specialization constants."""
         self.module = module
-        self.relays: dict[Probe, int] = defaultdict(self.new_id)  # the function that calls each
-        self.places: dict[Lines, int] = {(): 0}
+        self.thunks: dict[Probe, int] = defaultdict(self.new_id)  # the function that calls each
+        self.lines: dict[Lines, int] = {(): 0}
         self.decorations: dict[int, list[Instruction]] = defaultdict(list)  # by target
         self.modes: list[Instruction] = []
         self.type_names: dict[int, str] = {}
@@ -89,13 +89,11 @@ class Builder:
             self._declared.append(instruction("Constant", self.word, id, low, high))
         return self._ids[key]
 
-    def place(self, lines: Lines) -> int:
-        """Its number. Beyond the last, lines are not known."""
-        is_full = len(self.places) == PLACES
+    def line(self, lines: Lines) -> int:
+        """The number for these source lines. Once the numbers run out it is 0, for unknown."""
+        is_full = len(self.lines) == MAX_LINES
         return (
-            self.places.get(lines, 0)
-            if is_full
-            else self.places.setdefault(lines, len(self.places))
+            self.lines.get(lines, 0) if is_full else self.lines.setdefault(lines, len(self.lines))
         )
 
     def built_in(self, name: str, type: int) -> int:
@@ -118,7 +116,7 @@ class Builder:
 
     @property
     def allows_short_groups(self) -> bool:
-        """OpenCL C before 2.0 does not, and its driver then cannot tell a whole group's size."""
+        """In OpenCL C before 2.0 all groups have one size, and only that size can be asked."""
         return any(tuple(each.operands) >= _OPENCL_C_2 for each in self._sources)
 
     def is_decorated(self, id: int, decoration: str) -> bool:
@@ -172,7 +170,7 @@ class Builder:
             self._declared.append(each if given is None else _specialized(name, operands, given))
 
     def _cast_to_generic(self, type: int, id: int, cast: int, pointer: int) -> None:
-        """Compilers change what a constant points to in the same step, which is not valid."""
+        """Compilers also change a constant's pointee type in such a cast, which is not valid."""
         pointee = self._pointees[self.module.declared[pointer][1][0]]
         if pointee != self._pointees[type]:
             alike, between = self.pointer_to(pointee, "Generic"), self.new_id()

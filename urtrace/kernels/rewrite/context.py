@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from urtrace.kernels.probes import PRIVATE_ORIGIN, SITE_SIZE_SHIFT, Probe, SiteFlag
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.excerpt import Statement
-from urtrace.kernels.rewrite.probes import PRIVATE, SIZE_SHIFT, Probe, Trait
 from urtrace.kernels.rewrite.tags import Tags
 
 
@@ -19,7 +19,7 @@ class Context:
     def tag(self, id: int) -> int:
         if self.tags.has(id):
             return self._tags[id]
-        return self.code.number(PRIVATE if self.tags.is_pointer(id) else 0)
+        return self.code.number(PRIVATE_ORIGIN if self.tags.is_pointer(id) else 0)
 
     def set_tag(self, id: int, tag: int) -> None:
         self._tags[id] = tag
@@ -39,21 +39,24 @@ class Context:
         is_word = self.tags.type_id(integer) == self._builder.word
         return integer if is_word else self.code.word("UConvert", integer)
 
-    def place(self, statement: Statement) -> int:
-        """In SYCL's own functions it is that of the program's call."""
+    def line(self, statement: Statement) -> int:
+        """The number of its source line. Inside SYCL's functions, that of the program's call."""
         return (
-            self.code.number(self._builder.place(statement.lines))
+            self.code.number(self._builder.line(statement.lines))
             if statement.lines
             else self.caller
         )
 
-    def site(self, statement: Statement, size: int, traits: Trait) -> int:
-        code, rest = self.code, size << SIZE_SHIFT | traits
+    def site(self, statement: Statement, size: int, flags: SiteFlag) -> int:
+        code, rest = self.code, size << SITE_SIZE_SHIFT | flags
         if statement.lines:
-            return code.number(rest | self._builder.place(statement.lines))
+            return code.number(rest | self._builder.line(statement.lines))
         return code.word("BitwiseOr", self.caller, code.number(rest))
 
+    def probe(self, which: Probe, **given: int) -> int:
+        return self.code.probe(which, item=self.item, **given)
+
     def use(self, statement: Statement, value: int) -> None:
-        """The value decides what the kernel does next."""
+        """Report the value if it is tainted, since it decides what the kernel does next."""
         if self.tags.has(value):
-            self.code.probe(Probe.USE, self.item, self.place(statement), self.tag(value))
+            self.probe(Probe.USE, site=self.line(statement), taint=self.tag(value))

@@ -1,7 +1,7 @@
-"""The emitter: writes a function of the twin, and has the small steps that probes need."""
+"""The emitter: writes the instructions of one instrumented function."""
 
+from urtrace.kernels.probes import PROBE_ARGUMENTS, TAINT_COMPUTED, Probe
 from urtrace.kernels.rewrite.builder import Builder, instruction
-from urtrace.kernels.rewrite.probes import COMPUTED, PROBE_ARGUMENTS, Probe
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import ENUMERANTS
 
@@ -33,9 +33,12 @@ class Emitter:
     def address(self, pointer: int) -> int:
         return self.word("ConvertPtrToU", pointer)
 
-    def probe(self, which: Probe, *arguments: int) -> int:
-        rest = [self.number(0)] * (PROBE_ARGUMENTS - len(arguments))
-        return self.word("FunctionCall", self._builder.relays[which], *arguments, *rest)
+    def probe(self, which: Probe, **given: int) -> int:
+        """Calls it, with its arguments by name. Those that are not given are 0."""
+        arguments = [self.number(0)] * PROBE_ARGUMENTS
+        for name, id in given.items():
+            arguments[which.parameters.index(name)] = id
+        return self.word("FunctionCall", self._builder.thunks[which], *arguments)
 
     def is_set(self, word: int) -> int:
         return self.typed("INotEqual", self._builder.bool, word, self.number(0))
@@ -48,7 +51,7 @@ class Emitter:
         return result
 
     def if_all_set(self, *words: int) -> int:
-        """One of them, or 0 if any is."""
+        """The first of them, or 0 if any of them is 0."""
         result, *others = [self.number(0)] if self.number(0) in words else words
         for each in others:
             result = self.word("Select", self.is_set(each), result, self.number(0))
@@ -59,11 +62,11 @@ class Emitter:
             return taint
         shifted = self.word("ShiftRightLogical", taint, self.number(1))
         return self.word(
-            "BitwiseOr", taint, self.word("BitwiseAnd", shifted, self.number(COMPUTED))
+            "BitwiseOr", taint, self.word("BitwiseAnd", shifted, self.number(TAINT_COMPUTED))
         )
 
     def built_in(self, name: str) -> int:
-        """One that is a single number."""
+        """The value of a built-in variable that is a single number."""
         integer = self._builder.type("TypeInt", 32, 0)
         value = self.typed("Load", integer, self._builder.built_in(name, integer))
         return self.word("UConvert", value)

@@ -43,7 +43,7 @@ class Statement(NamedTuple):
 
 
 class Excerpt:
-    """A kernel that cannot have a twin raises a ValueError."""
+    """A kernel that cannot be instrumented raises a ValueError."""
 
     def __init__(self, module: SpirvModule, entry: int, type_ids: set[int]) -> None:
         self._module, self._type_ids = module, type_ids
@@ -61,7 +61,9 @@ class Excerpt:
         self.functions = {id: bodies[id] for id in TopologicalSorter(callers).static_order()}
         self.variables = self._variables()
         self._callers = callers
-        self.meeting = self._leading_to(_is_meeting)  # in these, work-items wait for each other
+        self.synchronizing = self._leading_to(
+            _is_synchronizing
+        )  # in these, work-items wait for each other
         self.with_local_arrays = self._leading_to(self._names_local_array)
 
     def _leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
@@ -116,6 +118,6 @@ class Excerpt:
         return sorted(id for id in seen if declared[id][0] == "Variable")
 
 
-def _is_meeting(statement: Statement) -> bool:
+def _is_synchronizing(statement: Statement) -> bool:
     name = statement.name
     return statement.opcode in COLLECTIVES or name.startswith(("ControlBarrier", "Subgroup"))

@@ -1,17 +1,17 @@
-"""A twin's function: the original's instructions, with a tag for each value that needs one.
+"""An instrumented function: the original's instructions, and a tag for each value that needs one.
 
-Each gets more parameters: its work-item, its caller's place, a variable for its result's tag, and
+Each gets more parameters: its work-item, its caller's line, a variable for its result's tag, and
 the tag of each of its own parameters. No block is added or split.
 """
 
 from collections.abc import Sequence
 
+from urtrace.kernels.probes import Probe
+from urtrace.kernels.rewrite.accesses import AccessProbes
 from urtrace.kernels.rewrite.builder import Builder, instruction
 from urtrace.kernels.rewrite.context import Context
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.excerpt import Statement
-from urtrace.kernels.rewrite.probes import Probe
-from urtrace.kernels.rewrite.probing import Probing
 from urtrace.kernels.rewrite.tags import Tagging, Tags
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.types import Form
@@ -29,7 +29,7 @@ class Rewriting:
         self._tags = Tags(builder.module, statements, given - builder.module.by_value)
         self._code = Emitter(builder)
         self._context = Context(builder, self._code, self._tags)
-        self._probing = Probing(builder, self._context)
+        self._accesses = AccessProbes(builder, self._context)
         self._result_tag = 0  # the caller's variable
         self._phis: list[tuple[list[int], Statement]] = []
 
@@ -78,14 +78,14 @@ class Rewriting:
             code.add("Store", self._result_tag, context.tag(statement.inputs[0]))
         elif tagging not in (Tagging.CHOSEN, Tagging.OFFSET):
             self._expose(statement)
-        if not self._probing.rewrite(statement):
+        if not self._accesses.rewrite(statement):
             code.instructions.append(Instruction(statement.opcode, statement.operands))
         if self._tags.has(statement.result) and tagging is not Tagging.FETCHED:
             context.set_tag(statement.result, self._tag_of(statement, tagging))
         return None
 
     def _expose(self, statement: Statement) -> None:
-        """A private pointer that goes where no tag can follow must be known when it comes back."""
+        """Tell the shim of a private pointer that loses its tag, so that it knows it later."""
         code, tags, inputs = self._code, self._tags, statement.inputs
         if statement.name == "Store":
             inputs = () if inputs[0] in tags.holders else inputs[1:]
@@ -98,14 +98,14 @@ class Rewriting:
         for pointer in filter(tags.is_pointer, inputs):
             if tags.type(pointer).storage != "local":
                 origin = self._context.tag(pointer)
-                code.probe(Probe.EXPOSE, self._context.item, code.address(pointer), origin)
+                self._context.probe(Probe.EXPOSE, address=code.address(pointer), origin=origin)
 
     def _call(self, statement: Statement) -> None:
         code, context, (callee, *arguments) = self._code, self._context, statement.inputs
         positions = {at for at, id in enumerate(arguments) if self._tags.has(id)}
         self._tagged.setdefault(callee, set()).update(positions)
         result_tag = context.temporary(self._builder.word)
-        more = context.item, context.place(statement), result_tag, *map(context.tag, arguments)
+        more = context.item, context.line(statement), result_tag, *map(context.tag, arguments)
         code.add("FunctionCall", *statement.operands, *more)
         if self._tags.has(statement.result):
             context.set_tag(statement.result, code.word("Load", result_tag))
@@ -146,7 +146,7 @@ class Rewriting:
         return code.first_set(chosen, doubt)
 
     def _of_operands(self, statement: Statement) -> int:
-        """An operand's taint does not count where the other settles the result alone."""
+        """An operand's taint does not count where the other operand decides the result alone."""
         code, tags = self._code, list(map(self._context.tag, statement.inputs))
         if statement.name not in ("LogicalAnd", "LogicalOr", "IMul"):
             return code.first_set(*tags)
@@ -155,10 +155,10 @@ class Rewriting:
             return both
         others = zip(reversed(statement.inputs), tags, strict=True)
         return code.first_set(
-            *(self._unless(self._settles(statement, id), tag) for id, tag in others), both
+            *(self._unless(self._decides(statement, id), tag) for id, tag in others), both
         )
 
-    def _settles(self, statement: Statement, operand: int) -> int:
+    def _decides(self, statement: Statement, operand: int) -> int:
         code, boolean = self._code, self._builder.bool
         if statement.name == "IMul":
             return code.typed("IEqual", boolean, self._context.widened(operand), code.number(0))

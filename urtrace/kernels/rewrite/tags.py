@@ -1,7 +1,7 @@
-"""Tags: the word that a twin keeps beside a value, which is its origin or else its taint.
+"""Tags: the extra word that goes with a value. A pointer's is its origin, a number's its taint.
 
-Most values need none, since it is known beforehand: a number has no taint, and a pointer leads to
-private memory. This finds the others.
+Most values need no tag, since they are known to be untainted, or to point to private memory. This
+finds the others.
 """
 
 from collections import defaultdict
@@ -124,7 +124,7 @@ class Tags:
         )
 
     def _sources(self, statement: Statement) -> tuple[int, Sequence[int] | None]:
-        """What it may give a tag, and the ids of which one must have a tag for that, if any."""
+        """The id that it may tag, and those that pass their tags to it. None if it always does."""
         result, inputs = statement.result, statement.inputs
         if statement.name == "Store" and inputs[0] in self.holders:
             return -self.holders[inputs[0]], inputs[1:]

@@ -1,5 +1,4 @@
-"""Hooks: the C that a wrapper runs around its call, made from the overlay's effects.
+"""Hooks: the C functions that a wrapper calls around the real one, chosen by the overlay's effects.
 
-The shim decides only what cannot wait for the checker. The headers in native/ declare what is
-called here.
+Each module adds the calls of the folder of native/ that has its name. The C decides what to do.
 """

@@ -1,66 +1,85 @@
-"""UR's own hooks: for its adapters, and for what it shares with native code."""
+"""UR's own hooks: for its adapters, device times, and what it shares with native code."""
 
 from urtrace.api.overlay import Description, overlay
-from urtrace.api.results import ResultCodes
-from urtrace.shim.hooks.calling import DRAIN, CallingHooks
+from urtrace.shim.hooks.wrapper import When, Wrapper
 
-_ADAPTERS_GO = "redzone_api_goes(&ur_api)"
-_RELEASING = {
-    "adapter": "settle_end_helpers(); if (!adapters_count({0}, -1)) "
-    f"{_ADAPTERS_GO}, native_queues_forget(NULL), {DRAIN}",
-    "queue": "if ({0}) native_queues_forget({0})",
-    "usm_pool": f"settle_end_helpers(); {DRAIN}",
-}
+_RECENT = (0, 10)  # as IS_RECENT in native/ur/ur.h
 
 
-class UrHooks(CallingHooks):
-    @property
-    def _real(self) -> str:
-        return f"REAL({self._function.name})"
+def add_hooks(w: Wrapper) -> None:
+    w.traits.append("HAS_ADAPTER")
+    if is_specific := w.result_is(overlay(w.function.api).results.adapter_specific):
+        w.call(When.FAILED, "adapters_explain_failure", is_specific)
+    for output in w.function.outputs:
+        if output.name == w.handle("adapter", is_output=True):
+            w.declare("char *injection")
+            w.call(When.BEFORE, "injection_hide", to="injection")
+            w.call(When.RETURNED, "injection_restore", "injection")
+            w.call(
+                When.SUCCEEDED, "adapters_got", output.name, f"{output.length}", f"{output.written}"
+            )
+    if context := w.handle("context", is_output=True):
+        w.declare("unsigned calls_before")
+        w.assign(When.BEFORE, "calls_before", "this_thread.adapter_calls")
+        w.call(When.SUCCEEDED, "adapters_note_context", "calls_before", f"HANDLE_AT({context})")
+    for part in w.parts:
+        _add_part(w, part)
+        if w.api.version >= _RECENT:
+            _add_recent_part(w, part)
 
-    def _ask_for_pages(self, allocate: Description) -> str:
-        return f"ASK_FOR_PAGES({self._given('context')})"
 
-    def _hook_function(self) -> None:
-        super()._hook_function()
-        self.is_timed = self.is_enqueued
-        self.traits.append("HAS_ADAPTER")
-        pattern = overlay(self._function.api).results.adapter_specific
-        for code in ResultCodes(self._api, self._function).matching(pattern):
-            self.failed.append(f"if (outcome == {code}) adapters_explain_failure()")
-        for output in self._function.outputs:
-            if output.name == self._output("adapter"):
-                # The Level Zero adapters agree on who takes a GPU only while none is force-loaded.
-                self.before.append("char *injection = injection_hide()")
-                self.returned.append("injection_restore(injection)")
-                self.succeeded.append(
-                    f"adapters_got({output.name}, {output.length}, {output.written})"
-                )
-        if context := self._output("context"):
-            layered = f"log_number(R_LAYERED, (uintptr_t)HANDLE_AT({context}))"
-            self.before.append("unsigned calls_before = adapter_calls")
-            self.succeeded.append(f"if (adapter_calls != calls_before) {layered}")
+def _add_part(w: Wrapper, part: Description) -> None:
+    handle = w.value(part, "handle")
+    match part.kind, w.noun(part):
+        case "Retain", "adapter":
+            w.call(When.SUCCEEDED, "adapters_retain", handle)
+        case "Release", "adapter":
+            w.call(When.BEFORE, "await_join_waiters")
+            w.call(When.BEFORE, "adapters_release", handle)
+        case "Release", "usm_pool":
+            w.call(When.BEFORE, "await_join_waiters")
+            w.call(When.BEFORE, "quarantine_flush", "NULL")
+        case "Release", "queue":
+            w.call(When.BEFORE, "native_queues_forget", handle)
+        case "StopRuntime", _:
+            w.call(When.BEFORE, "adapters_stop")
+        case "Import" | "Export", "context":
+            w.call(When.SUCCEEDED, "contexts_share", handle, f"(void *){w.value(part, 'native')}")
+        case "Import" | "Export", "queue":
+            w.call(When.SUCCEEDED, "native_queues_add", handle)
+        case "Import", "program":
+            w.call(When.SUCCEEDED, "native_code_record", handle)
+        case "Import", "kernel":
+            w.call(When.SUCCEEDED, "native_code_name", handle, w.name(part, "program"))
+        case "NewBuffer", _ if "host_pointer" in part.operands:
+            is_copy, contents = w.value(part, "copies_host_memory"), w.value(part, "host_pointer")
+            w.call(When.SUCCEEDED, "code_record_constants", is_copy, handle, contents, "size")
 
-    def _hook_object(self, part: Description) -> None:
-        super()._hook_object(part)
-        handle, noun = self._value(part, "handle", "NULL"), self._noun(part)
-        if part.kind == "Retain" and noun == "adapter":
-            self.succeeded.append(f"adapters_count({handle}, +1)")
-        elif part.kind == "Release" and noun in _RELEASING:
-            self.before.append(_RELEASING[noun].format(handle))
-        elif part.kind == "StopRuntime":
-            self.before.append(f"{_ADAPTERS_GO}; {DRAIN}")
-        elif part.kind in ("Import", "Export") and noun == "context":
-            native = self._value(part, "native", "NULL")
-            self.succeeded.append(f"contexts_shared({handle}, (void *){native})")
-        elif part.kind in ("Import", "Export") and noun == "queue":
-            self.succeeded.append(f"SHARE_QUEUE({handle})")
-        elif part.kind == "NewBuffer" and "host_pointer" in part.operands:
-            record = f"code_record_constants({handle}, {self._has_contents(part)}, size)"
-            self.succeeded.append(f"if ({self._value(part, 'copies_host_memory', '0')}) {record}")
-        elif part.kind == "Import" and noun == "program":
-            self.succeeded.append(f"native_code_record({handle})")
-        elif part.kind == "Import" and noun == "kernel":
-            self.succeeded.append(f"native_code_name({handle}, {self._name(part, 'program')})")
-        elif part.kind == "Export" and noun == "kernel":
-            self.succeeded.append(f"twins_shared({handle})")
+
+def _add_recent_part(w: Wrapper, part: Description) -> None:
+    match part.kind, w.noun(part):
+        case "Allocate", _ if part.operands.get("is_plain"):
+            w.declare("ur_usm_desc_t aligned")
+            w.call(
+                When.BEFORE, "usm_description", "&allocating", "pUSMDesc", "&aligned", to="pUSMDesc"
+            )
+        case "Submit", _ if w.is_enqueued:
+            w.declare("struct timing timing")
+            w.call(
+                When.BEFORE_ATTEMPT,
+                "device_times_begin",
+                "&timing",
+                "hQueue",
+                "phEvent",
+                to="phEvent",
+            )
+            w.call(When.AFTER_ATTEMPT, "device_times_end", "&call", "&timing", to="phEvent")
+        case "BeginCapture" | "EndCapture", _:
+            change = "+1" if part.kind == "BeginCapture" else "-1"
+            w.call(When.SUCCEEDED, "device_times_count_capture", change)
+        case "Release", "context" | "adapter":
+            w.call(When.BEFORE, "device_times_release_events", w.given("context"))
+        case "Launch", _ if w.is_enqueued and w.has_parameter("pArgs"):
+            w.call(When.BEFORE, "launch_note_arguments", "hKernel", "numArgs", "pArgs", first=True)
+            given = "&launching", "&numArgs", "arguments.numArgs", "arguments.pArgs"
+            w.call(When.BEFORE_ATTEMPT, "launch_arguments", *given, to="pArgs")

@@ -14,7 +14,7 @@ from msgspec import structs
 from urtrace.geometry.regions import Region
 from urtrace.kernels.analysis.memory import HostSharing
 from urtrace.state.facts import Side
-from urtrace.state.host.requests import Coverage, ProtectionKind, ProtectionRequest, coverage_of
+from urtrace.state.host.requests import Coverage, coverage_of
 from urtrace.state.host.watchpoints import Watchpoints
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.model import Allocation, Command, Mapping, Object, Space
@@ -24,6 +24,7 @@ from urtrace.state.order.timeline import Timeline
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
+from urtrace.trace.protocol import ProtectionKind, ProtectionRequest
 from urtrace.trace.records import Synchronized
 
 _MAX_WRITERS = 8  # written ranges that stay protected for one buffer
@@ -180,7 +181,7 @@ class ProtectedRanges:
     def _tell_complete(self, obj: Object | None) -> None:
         """Tell the shim that an event or a queue is complete, unless its address is reused."""
         if obj and self._objects.live.get(obj.handle, obj) is obj:
-            self._requests += [ProtectionRequest(ProtectionKind.COMPLETE_HANDLE, obj.handle[1], 0)]
+            self._requests += [ProtectionRequest(ProtectionKind.HANDLE_COMPLETE, obj.handle[1], 0)]
 
     def _unprotect_pages(self, pages: Iterable[ProtectionRequest]) -> None:
         self._requests += (each._replace(value=-1) for each in pages)

@@ -1,31 +1,14 @@
 """Protection requests: which pages and words the shim is to protect for a command's bytes."""
 
 from collections.abc import Iterable, Iterator
-from enum import IntEnum
 from typing import NamedTuple
 
 from urtrace.geometry.regions import Region
 from urtrace.state.model import Allocation
+from urtrace.trace.protocol import WATCHPOINTS, ProtectionKind, ProtectionRequest
 
-PAGE, WATCHPOINTS = 4096, 4
+PAGE = 4096
 _WORD_SIZES = (8, 4, 2, 1)  # a watchpoint's start is a multiple of its size
-
-
-class ProtectionKind(IntEnum):
-    USM_PAGES = 0
-    PLAIN_PAGES = 1
-    WATCHPOINT = 2
-    COMPLETE_HANDLE = 3  # an event, or a queue
-
-
-class ProtectionRequest(NamedTuple):
-    """The shim reads these fields in this order."""
-
-    kind: ProtectionKind
-    start: int
-    end: int
-    writes: bool = False  # the command writes them, so the host may not even read them
-    value: int = 1  # 1 to protect pages, -1 to unprotect them; or the number of a watchpoint
 
 
 class Coverage(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Generic, TypeVar
 
-from urtrace.state.host.requests import WATCHPOINTS, ProtectionKind, ProtectionRequest
+from urtrace.trace.protocol import WATCHPOINTS, ProtectionKind, ProtectionRequest
 
 K = TypeVar("K")
 _ENDS = 2  # the first word and the last

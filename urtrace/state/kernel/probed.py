@@ -7,11 +7,12 @@ from urtrace.geometry.regions import strided
 from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.bytes.bounds import CertainBounds
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.probes import SpaceKind
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
-from urtrace.trace.records import Faulted, SpaceKind, Touched
+from urtrace.trace.records import Faulted, Touched
 
 _LOADED = "a pointer from memory"
 

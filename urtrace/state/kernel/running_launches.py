@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from urtrace.effects.kinds import Submit
+from urtrace.kernels.probes import FaultKind
 from urtrace.state.facts import Announce, Launched
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.kernel.probed import check_pieces, memory_of, touched_uses
@@ -22,7 +23,7 @@ from urtrace.state.order.summaries import Summary
 from urtrace.state.order.timeline import Timeline
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import DeepCheck, Faulted, FaultKind, Touched
+from urtrace.trace.records import DeepCheck, Faulted, Touched
 
 _MAX_DEFERRED = 64  # commands that a new one may race with. The analysis decides for the rest.
 

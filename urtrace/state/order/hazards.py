@@ -7,7 +7,7 @@ from itertools import islice
 from urtrace.effects.kinds import ChangeVirtual
 from urtrace.geometry.regions import Region
 from urtrace.state import facts
-from urtrace.state.facts import Announce, HostChange, Loss, Race, Side
+from urtrace.state.facts import Announce, Loss, Race, Side
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.uses import write_of
 from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
@@ -17,7 +17,7 @@ from urtrace.state.stacks import Stacks
 from urtrace.state.subscribers import Subscribers
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Changed, Outgrown
+from urtrace.trace.records import Changed, HostChange, Outgrown
 
 MAX_CONFLICTS = 16  # compared for one use, so that a racy program does not take quadratic time
 
@@ -63,7 +63,7 @@ class Hazards:
         self._lose(Loss.UNMAP, space, sum({side.command.holder().bit for _, side in met}))
 
     def host_changed(self, changed: Changed, call: Call) -> None:
-        entry, how = (changed.thread, changed.entered), HostChange(changed.how)
+        entry, how = (changed.thread, changed.entered), changed.how
         mapping, submitted = self._mappings.made_by(*entry), self._conflicts.submitted_at(*entry)
         if how is HostChange.UNWATCHED:
             if mapping or submitted:

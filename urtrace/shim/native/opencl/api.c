@@ -1,5 +1,6 @@
 /* The shim's own calls, in OpenCL. */
 #include "opencl.h"
+#include "opencl_calls.h"
 
 enum { MAX_PROPERTIES = 64, QUERY_IL_VERSION = 0x105b, MAX_IL_VERSIONS = 1024 };
 
@@ -11,50 +12,104 @@ cl_ulong property_in(const void *list, cl_ulong name) {
   return 0;
 }
 
+static bool retain(enum noun noun, void *handle) {
+  return noun == CONTEXT ? OWN(clRetainContext, handle)
+                         : noun == EVENT && OWN(clRetainEvent, handle);
+}
+
+static bool release(enum noun noun, void *handle) {
+  return noun == CONTEXT   ? OWN(clReleaseContext, handle)
+         : noun == QUEUE   ? OWN(clReleaseCommandQueue, handle)
+         : noun == EVENT   ? OWN(clReleaseEvent, handle)
+         : noun == PROGRAM ? OWN(clReleaseProgram, handle)
+                           : OWN(clReleaseKernel, handle);
+}
+
+#define ASK(query, function, name)                                                                 \
+  case query:                                                                                      \
+    return OWN(function, handle, name, size, answer, size_answer)
+
+static bool query(enum query query, void *handle, size_t size, void *answer, size_t *size_answer) {
+  switch (query) {
+    ASK(DEVICE_PLATFORM, clGetDeviceInfo, CL_DEVICE_PLATFORM);
+    ASK(PLATFORM_NAME, clGetPlatformInfo, CL_PLATFORM_NAME);
+    ASK(CONTEXT_DEVICES, clGetContextInfo, CL_CONTEXT_DEVICES);
+    ASK(QUEUE_CONTEXT, clGetCommandQueueInfo, CL_QUEUE_CONTEXT);
+    ASK(QUEUE_DEVICE, clGetCommandQueueInfo, CL_QUEUE_DEVICE);
+    ASK(EVENT_STATUS, clGetEventInfo, CL_EVENT_COMMAND_EXECUTION_STATUS);
+    ASK(MEMORY_SIZE, clGetMemObjectInfo, CL_MEM_SIZE);
+    ASK(PROGRAM_DEVICES, clGetProgramInfo, CL_PROGRAM_DEVICES);
+    ASK(PROGRAM_BINARY_SIZES, clGetProgramInfo, CL_PROGRAM_BINARY_SIZES);
+    ASK(PROGRAM_BINARIES, clGetProgramInfo, CL_PROGRAM_BINARIES);
+    ASK(KERNEL_NAME, clGetKernelInfo, CL_KERNEL_FUNCTION_NAME);
+  }
+  return false;
+}
+
+static bool build_log(void *program, void *device, size_t size, char *text, size_t *size_answer) {
+  return OWN(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG, size, text, size_answer);
+}
+
 static void *new_queue(void *context, void *device) {
-  return REAL_RESULT("clCreateCommandQueue", context, device, (cl_ulong)0, NULL);
+  cl_command_queue queue;
+  return OWN(clCreateCommandQueue, context, device, 0, &queue) ? queue : NULL;
 }
 
 /* Intel's copy takes SVM as well as its own USM. */
 static bool copy(void *queue, void *to, const void *from, size_t size) {
-  void *device, *platform;
+  void *device, *platform, *intels = NULL;
   if (!api_ask(&opencl_api, QUEUE_DEVICE, queue, &device, sizeof device) ||
       !api_ask(&opencl_api, DEVICE_PLATFORM, device, &platform, sizeof platform))
     return false;
-  void *enqueue =
-      REAL_RESULT("clGetExtensionFunctionAddressForPlatform", platform, "clEnqueueMemcpyINTEL");
-  return (enqueue && (cl_int)REAL_INVOKE(enqueue, queue, CL_TRUE, to, from, size) == CL_SUCCESS) ||
-         REAL_CALL("clEnqueueSVMMemcpy", queue, CL_TRUE, to, from, size, 0, NULL, NULL);
+  OWN(clGetExtensionFunctionAddressForPlatform, platform, "clEnqueueMemcpyINTEL", &intels);
+  /* The two have the same signature. */
+  return own_clEnqueueSVMMemcpy(intels, queue, CL_TRUE, to, from, size, 0, NULL, NULL) ||
+         OWN(clEnqueueSVMMemcpy, queue, CL_TRUE, to, from, size, 0, NULL, NULL);
 }
+
+static bool is_cpu(void *device) {
+  cl_device_type type;
+  return OWN(clGetDeviceInfo, device, CL_DEVICE_TYPE, sizeof type, &type, NULL) &&
+         (type & ~(cl_device_type)CL_DEVICE_TYPE_DEFAULT) == CL_DEVICE_TYPE_CPU;
+}
+
+static bool wait_for(void *event) { return OWN(clWaitForEvents, 1, &(cl_event){event}); }
+static bool finish(void *queue) { return OWN(clFinish, queue); }
+static bool flush(void *queue) { return OWN(clFlush, queue); }
 
 static bool fill(void *queue, void *buffer, const void *pattern, size_t pattern_size, size_t size) {
-  return REAL_CALL("clEnqueueFillBuffer", queue, buffer, pattern, pattern_size, (size_t)0, size,
-                   NULL, NULL, NULL);
+  return OWN(clEnqueueFillBuffer, queue, buffer, pattern, pattern_size, 0, size, 0, NULL, NULL);
 }
 
-/* The table of a driver from before that has no functions for it, nor for sub-groups. */
+/* A driver that does not is too old to have the functions for SPIR-V and sub-groups in its table.
+ */
 static bool takes_spirv(void *device) {
   char versions[MAX_IL_VERSIONS];
-  return REAL_CALL("clGetDeviceInfo", device, QUERY_IL_VERSION, sizeof versions, versions, NULL) &&
+  return OWN(clGetDeviceInfo, device, QUERY_IL_VERSION, sizeof versions, versions, NULL) &&
          strstr(versions, "SPIR-V");
 }
 
 static void *from_code(void *context, const void *code, size_t size) {
+  cl_program program;
   bool is_taken = takes_spirv(api_first_device(&opencl_api, context));
-  return is_taken ? REAL_RESULT("clCreateProgramWithIL", context, code, size, NULL) : NULL;
+  return is_taken && OWN(clCreateProgramWithIL, context, code, size, &program) ? program : NULL;
 }
 
 static void *from_binary(void *context, void *device, const void *binary, size_t size) {
-  return REAL_RESULT("clCreateProgramWithBinary", context, 1, &device, &size, &binary, NULL, NULL);
+  cl_program program;
+  bool is_made = OWN(clCreateProgramWithBinary, context, 1, &(cl_device_id){device}, &size,
+                     &(const unsigned char *){binary}, NULL, &program);
+  return is_made ? program : NULL;
 }
 
 static bool build_program(void *context, void *program, const char *options) {
   (void)context;
-  return REAL_CALL("clBuildProgram", program, 0, NULL, options, NULL, NULL);
+  return OWN(clBuildProgram, program, 0, NULL, options, NULL, NULL);
 }
 
 static void *new_kernel(void *program, const char *name) {
-  return REAL_RESULT("clCreateKernel", program, name, NULL);
+  cl_kernel kernel;
+  return OWN(clCreateKernel, program, name, &kernel) ? kernel : NULL;
 }
 
 static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, const size_t *group) {
@@ -63,47 +118,34 @@ static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, con
   if (!group || dimensions > 3 || !readable(group, dimensions * sizeof *group))
     group = &any, dimensions = 1;
   if (takes_spirv(device))
-    (void)REAL_CALL("clGetKernelSubGroupInfo", kernel, device,
-                    CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, dimensions * sizeof *group, group,
-                    sizeof size, &size, NULL);
+    OWN(clGetKernelSubGroupInfo, kernel, device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+        dimensions * sizeof *group, group, sizeof size, &size, NULL);
   return size;
 }
 
+/* Intel's function for a USM pointer has the signature of the one for SVM. */
 static bool set_argument(void *kernel, size_t index, struct argument given) {
-  cl_int (*set)(void *, size_t, ...) = given.setter;
-  if (given.kind == POINTER_ARGUMENT)
-    return set(kernel, index, given.value) == CL_SUCCESS;
-  return set(kernel, index, given.size, given.value) == CL_SUCCESS;
+  return given.kind == POINTER_ARGUMENT
+             ? own_clSetKernelArgSVMPointer(given.setter, kernel, index, given.value)
+             : own_clSetKernelArg(given.setter, kernel, index, given.size, given.value);
 }
 
 static bool set_launch(void *kernel, size_t index, const void *launch) {
-  return REAL_CALL("clSetKernelArg", kernel, index, sizeof launch, &launch);
+  return OWN(clSetKernelArg, kernel, index, sizeof launch, &launch);
 }
 
-static const struct numbers numbers = {
-    CL_DEVICE_TYPE_CPU,
-    CL_PROGRAM_BUILD_LOG,
-    {CL_DEVICE_TYPE, CL_DEVICE_PLATFORM, CL_PLATFORM_NAME, CL_CONTEXT_DEVICES, CL_QUEUE_CONTEXT,
-     CL_QUEUE_DEVICE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_MEM_SIZE, CL_PROGRAM_DEVICES,
-     CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_BINARIES},
-};
-
 const struct api opencl_api = {
-    .retain = {[CONTEXT] = "clRetainContext", [EVENT] = "clRetainEvent"},
-    .release = {"clReleaseContext", "clReleaseCommandQueue", "clReleaseEvent", "clReleaseProgram",
-                "clReleaseKernel"},
-    .query_functions = {"clGetDeviceInfo", "clGetDeviceInfo", "clGetPlatformInfo",
-                        "clGetContextInfo", "clGetCommandQueueInfo", "clGetCommandQueueInfo",
-                        "clGetEventInfo", "clGetMemObjectInfo", "clGetProgramInfo",
-                        "clGetProgramInfo", "clGetProgramInfo"},
-    .build_log = "clGetProgramBuildInfo",
-    .wait = "clWaitForEvents",
-    .finish = "clFinish",
-    .flush = "clFlush",
-    .numbers = &numbers,
-    .default_device = CL_DEVICE_TYPE_DEFAULT,
+    .retain = retain,
+    .release = release,
+    .query = query,
+    .build_log = build_log,
     .new_queue = new_queue,
     .copy = copy,
+    .is_cpu = is_cpu,
+    .known_platforms = {"Intel(R) OpenCL", "Portable Computing Language"},
+    .wait = wait_for,
+    .finish = finish,
+    .flush = flush,
     .fill = fill,
     .from_code = from_code,
     .from_binary = from_binary,

@@ -1,9 +1,5 @@
-/* The shim as a layer: what a loader calls, as the extension cl_loader_layers lays it down. */
+/* The shim as a layer: what a loader calls, as the extension cl_loader_layers specifies. */
 #include "opencl.h"
-
-#include <stdlib.h>
-
-#define EXPORTED __attribute__((visibility("default")))
 
 enum { QUERY_API_VERSION = 0x4240, QUERY_NAME = 0x4241, API_VERSION = 100 };
 
@@ -32,7 +28,7 @@ static cl_int initialise(cl_uint count, void *const *target, cl_uint *filled, vo
   memcpy(slots, target, count * sizeof *slots);
   if (log_ready()) {
     modules_log();
-    protect_start();
+    protection_start();
   }
   for (const struct routed *each = opencl_functions; each->real; each++)
     if (each->slot != NO_SLOT && (cl_uint)each->slot < count && slots[each->slot])

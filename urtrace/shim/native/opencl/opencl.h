@@ -1,28 +1,18 @@
 /* The hooks that only OpenCL needs, and the way from its loaders to the wrappers. */
 #pragma once
 
-#include "calls/calls.h"
+#include "functions.h"
+#include "host/host.h"
+#include "kernel/kernel.h"
+#include "opencl_declarations.h"
 
-#ifndef CL_TARGET_OPENCL_VERSION
-#define CL_TARGET_OPENCL_VERSION 300
-#endif
-#include <CL/cl.h>
-#include <stdlib.h>
+/* ---- routes.c, and what is generated for it ---- */
 
-/* Calls one that returns a handle or a pointer. */
-#define REAL_RESULT(name, ...)                                                                     \
-  ({                                                                                               \
-    void *callee = real_function(name);                                                            \
-    callee ? (void *)REAL_INVOKE(callee, __VA_ARGS__) : NULL;                                      \
-  })
-
-/* ---- Generated, and routes.c ---- */
-
-enum { ROUTES = 4, NO_SLOT = -1 };
+enum { NO_SLOT = -1 };
 #define SLOT(name) (int)(offsetof(cl_icd_dispatch, name) / sizeof(void *))
 
-/* Each loader, and for an extension each platform, has a real function of its own. A route is an
-   entry to the wrapper that forwards to one of them. */
+/* Each loader, and for an extension each platform, has a real function of its own. So a wrapper has
+   several entries, called routes, each of which forwards to one of those. */
 struct routed {
   size_t function;
   int slot;      /* in the loader's table */
@@ -32,26 +22,36 @@ struct routed {
 };
 extern const struct routed opencl_functions[]; /* ends with one that has no routes */
 
-/* The entry that forwards to this, or null if all are taken. */
+/* The entry that forwards to this real function, or null if all are taken. */
 void *routes_entry(const struct routed *, void *real);
-/* What the program gets in place of an extension's function. */
-void *routes_extension(cl_platform_id, const char *name, void *real);
+/* Puts an entry in the place of the extension's function that the program has fetched. */
+void routes_extension(struct call *, cl_platform_id, const char *name, void **function);
 
 static inline void give_code(cl_int *wanted, cl_int code) {
   if (wanted)
     *wanted = code;
 }
 
+/* Where a call is to say how many handles it has written. Without that number, what the array held
+   before would pass for handles. */
+static inline cl_uint *count_for(const void *array, cl_uint *given, cl_uint *spare) {
+  return given || !array ? given : spare;
+}
+
 /* ---- callers.c ---- */
 
-/* An adapter's calls are checked once, as the calls of UR that they serve. */
 bool caller_is_adapter(void);
 
-/* The driver may call the program back. */
-static inline void return_to_adapter(const bool *was_in) { call_is_in_adapter = *was_in; }
-#define LEAVE_ADAPTER                                                                              \
-  bool was_in __attribute__((cleanup(return_to_adapter))) = call_is_in_adapter;                    \
-  call_is_in_adapter = false
+static inline void return_to_adapter(const bool *was_in) { this_thread.is_in_adapter = *was_in; }
+
+/* The calls of UR's adapter are checked once, as the calls of UR that they serve. So they go
+   straight to the driver, which may call the program back. */
+#define BYPASS_IF_FROM_ADAPTER(real_call)                                                          \
+  if (caller_is_adapter()) {                                                                       \
+    bool was_in __attribute__((cleanup(return_to_adapter))) = this_thread.is_in_adapter;           \
+    this_thread.is_in_adapter = false;                                                             \
+    return real_call;                                                                              \
+  }
 
 /* ---- api.c ---- */
 
@@ -59,17 +59,26 @@ extern const struct api opencl_api;
 /* The value of a property in a list of them, or 0. */
 cl_ulong property_in(const void *list, cl_ulong name);
 
-/* ---- destructors.c ---- */
+/* ---- memory.c ---- */
 
+/* Properties may import another API's memory. */
+bool buffer_has_contents(const void *host_pointer, const cl_property *properties);
+void buffer_count_without_red_zone(void);
 /* Puts a relay in the place of a memory object's destructor, and of its data. */
-void destructors_wrap(const void **function, void **data);
+void buffer_wrap_destructor(const void **function, void **data);
+cl_uint usm_alignment(const struct allocating *, cl_uint alignment);
+/* Call it before an enqueued free. Returns the pointers by which the driver knows the allocations.
+   They are in `*copy`, which is to be freed. A free with a callback is not the driver's. */
+void **svm_freeing(void ***copy, const void *callback, cl_uint count, void **pointers);
 
 /* ---- programs.c ---- */
 
 void programs_record_source(cl_program, cl_uint count, const char **strings, const size_t *lengths);
-void programs_name_kernels(cl_uint count, const cl_kernel *);
+void programs_name_kernels(const cl_uint *count, const cl_kernel *);
 /* Puts a relay in the place of a build's callback, and of its data. */
 void programs_wrap_callback(const struct call *, const void **function, void **data);
+/* A build that fails still calls back, so one that is made to fail does too. */
+void programs_call_back(bool has_failed, const void *function, cl_program, void *data);
 
 /* ---- source.c ---- */
 
@@ -84,13 +93,3 @@ struct source_build {
 };
 /* Call it before the build is forwarded. */
 void source_explain(const struct call *, struct source_build);
-
-/* ---- svm.c ---- */
-
-/* The pointer that the program gets for a block that has a page to spare. */
-static inline void *svm_first_page(void *base) {
-  return (void *)page_start((uintptr_t)base + SMALLEST_PAGE - 1);
-}
-/* Call it before an enqueued free. Returns the pointers by which the driver knows them, to be
- * freed, or null. */
-void **svm_freeing(cl_uint count, void **pointers);

@@ -3,25 +3,25 @@
 
 enum { MAX_ANSWER = 1 << 15 };
 
-/* The driver has just read them all. */
+/* The driver has just read all the strings, so they can be read. */
 void programs_record_source(cl_program program, cl_uint count, const char **strings,
                             const size_t *lengths) {
   for (cl_uint i = 0; i < count; i++)
     code_record(program, strings[i], lengths && lengths[i] ? lengths[i] : strlen(strings[i]));
 }
 
-void programs_name_kernels(cl_uint count, const cl_kernel *kernels) {
+void programs_name_kernels(const cl_uint *count, const cl_kernel *kernels) {
   char *name = kernels ? malloc(MAX_ANSWER) : NULL;
-  for (cl_uint i = 0; name && i < count; i++)
-    if (REAL_CALL("clGetKernelInfo", kernels[i], CL_KERNEL_FUNCTION_NAME, (size_t)MAX_ANSWER, name,
-                  NULL)) {
+  for (cl_uint i = 0; name && i < *count; i++)
+    if (api_ask(&opencl_api, KERNEL_NAME, kernels[i], name, MAX_ANSWER)) {
       code_name_kernel(kernels[i], name);
-      twins_new_kernel(&opencl_api, kernels[i], name);
+      kernels_add(&opencl_api, kernels[i], name);
     }
   free(name);
 }
 
-/* A driver may call it late, or never. So each is kept, in a list where LeakSanitizer finds it. */
+/* A driver may call a build's callback late, or never. So each is kept, in a list where
+ * LeakSanitizer finds it. */
 struct build_callback {
   void (*function)(cl_program, void *data);
   void *data;
@@ -33,12 +33,7 @@ static struct build_callback *callbacks;
 
 static void relay(cl_program program, void *given) {
   struct build_callback callback = *(struct build_callback *)given;
-  struct record record;
-  record_begin(&record, R_BUILT, 3);
-  put_unsigned(&record, callback.thread);
-  put_unsigned(&record, callback.entered);
-  put_unsigned(&record, (uintptr_t)program);
-  log_publish(&record);
+  LOG(built, .thread = callback.thread, .entered = callback.entered, .program = (uintptr_t)program);
   callback.function(program, callback.data);
 }
 
@@ -51,4 +46,9 @@ void programs_wrap_callback(const struct call *call, const void **function, void
     }
     *function = relay, *data = callback;
   }
+}
+
+void programs_call_back(bool has_failed, const void *function, cl_program program, void *data) {
+  if (has_failed && function)
+    ((void (*)(cl_program, void *))function)(program, data);
 }

@@ -1,9 +1,10 @@
 /* Routes: which entry to a wrapper stands for which real function. */
 #include "opencl.h"
+#include "opencl_calls.h"
 
 #include <dlfcn.h>
 
-enum { MAX_DEVICES = 64, MAX_EXTENSIONS = 256, MAX_NAME = 256 };
+enum { MAX_EXTENSIONS = 256, MAX_NAME = 256 };
 enum { QUERY_EXTENSIONS_WITH_VERSION = 0x1060, FIRST_WITH_PROPERTIES = 9 << 12 | 5 };
 
 static bool is_loaded(const void *code) {
@@ -24,12 +25,11 @@ void *routes_entry(const struct routed *routed, void *real) {
   return NULL;
 }
 
-/* Its commands take one parameter fewer. */
+/* The commands of such a driver's command buffers take one parameter fewer. */
 static bool has_early_command_buffers(cl_platform_id platform) {
   cl_device_id devices[MAX_DEVICES];
   cl_uint count = 0;
-  if (!platform || !REAL_CALL("clGetDeviceIDs", platform, (cl_device_type)CL_DEVICE_TYPE_ALL,
-                              MAX_DEVICES, devices, &count))
+  if (!platform || !OWN(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count))
     return false;
   struct {
     cl_uint version;
@@ -38,8 +38,8 @@ static bool has_early_command_buffers(cl_platform_id platform) {
   cl_uint version = 0;
   for (cl_uint i = 0; extensions && !version && i < count && i < MAX_DEVICES; i++) {
     size_t size = 0;
-    if (REAL_CALL("clGetDeviceInfo", devices[i], QUERY_EXTENSIONS_WITH_VERSION,
-                  MAX_EXTENSIONS * sizeof *extensions, extensions, &size))
+    if (OWN(clGetDeviceInfo, devices[i], QUERY_EXTENSIONS_WITH_VERSION,
+            MAX_EXTENSIONS * sizeof *extensions, extensions, &size))
       for (size_t e = 0; e < size / sizeof *extensions; e++)
         if (strcmp(extensions[e].name, "cl_khr_command_buffer") == 0)
           version = extensions[e].version;
@@ -48,24 +48,29 @@ static bool has_early_command_buffers(cl_platform_id platform) {
   return version && version < FIRST_WITH_PROPERTIES;
 }
 
-void *routes_extension(cl_platform_id platform, const char *name, void *real) {
+static void *entry_for(cl_platform_id platform, const char *name, void *real) {
   void *entry = NULL;
   for (const struct routed *each = opencl_functions; each->real && !entry; each++) {
     if (strcmp(function_names[each->function], name) != 0)
       continue;
     /* The loader's own entry leads to the shim anyway, through its table. */
-    if (each->slot != NO_SLOT && modules_tier_at((uintptr_t)real) == FORWARDS)
+    if (each->slot != NO_SLOT && modules_caller_at((uintptr_t)real) == CALLER_FORWARDS)
       return real;
     if (!each->is_early || has_early_command_buffers(platform))
       entry = routes_entry(each, real) ?: real;
   }
   if (!entry || entry == real) {
-    if (strstr(name, "SetKernel")) /* a twin would not get what it sets */
-      twins_stop();
-    struct record record;
-    record_begin(&record, R_UNKNOWN_FUNCTION, 1);
-    put_bytes(&record, name, strnlen(name, MAX_NAME));
-    log_publish(&record);
+    if (strstr(name, "SetKernel")) /* an instrumented kernel would not get what it sets */
+      instrument_stop();
+    LOG(unknown_function, .name = {name, strnlen(name, MAX_NAME)});
   }
   return entry ?: real;
+}
+
+/* A function that the driver lacks is no failure of the call. */
+void routes_extension(struct call *call, cl_platform_id platform, const char *name,
+                      void **function) {
+  if (!call->result)
+    *function = entry_for(platform, name, *function);
+  call->result = CL_SUCCESS;
 }

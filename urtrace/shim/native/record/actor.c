@@ -1,56 +1,52 @@
-/* For whom some code works: the first of its callers that is no mere system library.
+/* For whom some code works: the first of its callers that is not a system library.
 
    A program's copy of a helper, such as Intel's memcpy, also serves the driver and oneMKL. So its
    code is the program's only if none of the next few callers is theirs. */
-#include "protect/protect.h"
+#include "record.h"
 
 #include <unwind.h>
 
 enum { NEAR_CALLERS = 16 };
 
 struct search {
-  uintptr_t pc; /* of the interrupted frame, or 0 to begin at a stand-in */
+  uintptr_t pc; /* of the interrupted frame, or 0 to begin at an interceptor */
   bool has_begun;
   enum actor actor;
   uintptr_t code; /* the actor's */
   unsigned callers;
 };
 
-/* The driver's kernels are the only code without a module that is common. */
 static enum actor actor_at(uintptr_t code) {
-  if (imports_is_stand_in(code))
-    return SYSTEM;
-  enum actor actor = modules_actor_at(code);
-  return actor == NO_MODULE ? DEVICE : actor;
+  return ASK_ANY(code_is_interceptor, code) ? ACTOR_SYSTEM : modules_actor_at(code);
 }
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *given) {
   struct search *search = given;
   uintptr_t code = _Unwind_GetIP(frame);
-  search->has_begun |= search->pc ? code == search->pc : imports_is_stand_in(code);
-  enum actor actor = search->has_begun && code ? actor_at(code) : SYSTEM;
-  if (search->actor == SYSTEM || actor == DEVICE || actor == LIBRARY)
+  search->has_begun |= search->pc ? code == search->pc : ASK_ANY(code_is_interceptor, code);
+  enum actor actor = search->has_begun && code ? actor_at(code) : ACTOR_SYSTEM;
+  if (search->actor == ACTOR_SYSTEM || actor == ACTOR_DEVICE || actor == ACTOR_LIBRARY)
     search->actor = actor, search->code = code;
-  bool is_open =
-      search->actor == PROGRAM ? search->callers++ < NEAR_CALLERS : search->actor == SYSTEM;
+  bool is_open = search->actor == ACTOR_PROGRAM ? search->callers++ < NEAR_CALLERS
+                                                : search->actor == ACTOR_SYSTEM;
   return is_open ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 static void unwind(void *search) { _Unwind_Backtrace(visit, search); }
 
 static struct search search_from(ucontext_t *context) {
-  struct search search = {context ? (uintptr_t)PC_OF(context) : 0, false, SYSTEM, 0, 0};
-  aside_try(unwind, &search);
+  struct search search = {context ? (uintptr_t)PC_OF(context) : 0, false, ACTOR_SYSTEM, 0, 0};
+  run_until_fault(unwind, &search);
   return search;
 }
 
-/* What cannot be told is the device's, which can only hide a bug. */
+/* If no actor is found, it is taken for the device. That can hide a bug, but raises no alarm. */
 enum actor stack_actor(ucontext_t *context) {
   modules_log();
-  enum actor actor = context ? actor_at((uintptr_t)PC_OF(context)) : SYSTEM;
-  if (actor == SYSTEM || actor == PROGRAM)
+  enum actor actor = context ? actor_at((uintptr_t)PC_OF(context)) : ACTOR_SYSTEM;
+  if (actor == ACTOR_SYSTEM || actor == ACTOR_PROGRAM)
     actor = search_from(context).actor;
-  return actor == SYSTEM ? DEVICE : actor;
+  return actor == ACTOR_SYSTEM ? ACTOR_DEVICE : actor;
 }
 
 bool stack_may_be_library(ucontext_t *context) {

@@ -1,125 +1,95 @@
 /* The two records of a call. The first is published before the call is forwarded, so that it
    survives a crash. */
-#include "shim.h"
+#include "record.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <time.h>
-
-uint64_t clock_now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
-static __thread uint32_t number;
-static __thread uint64_t calls;
-__thread bool call_is_in_adapter;
-__thread unsigned adapter_calls;
-__thread uint64_t call_overhead;
-
-uint32_t call_thread_so_far(void) { return number; }
-
-uint64_t call_count(void) { return calls; }
-
-uint32_t call_thread(void) {
+static uint32_t thread_number(void) {
   static uint32_t threads;
-  if (!number) {
+  if (!this_thread.number) {
     signals_defer();
-    number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
+    this_thread.number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
     exit_watch();
     signals_prepare_thread();
-    if (number == 1 && log_is_checked())
-      owned_watch_python();
+    if (this_thread.number == 1)
+      ANNOUNCE(first_call);
     signals_resume();
   }
-  return number;
+  return this_thread.number;
 }
 
-static bool refuses, breaks;
-
-static void read_settings(void) {
-  refuses = setting("URTRACE_GUARD");
-  breaks = setting("URTRACE_BREAK_ON_ERROR");
-}
-
+/* The result with which to refuse the call, or 0. */
 static int guard(const struct call *call) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, read_settings);
-  if (!refuses && !breaks)
-    return 0;
-  /* If the call has an error, the reply is a result to refuse it with, or else 0. */
-  struct reply reply = checker_ask("ruling", NULL, 0);
-  int ruling = reply.data ? *(const int *)reply.data : 0;
+  struct reply reply = request_if_checked(TOPIC_GUARD, NULL, 0);
+  int result = reply.data ? (int)((const struct refusal *)reply.data)->result : 0;
   reply_free(reply);
-  if (reply.data && breaks)
+  if (reply.data && settings.break_on_error)
     raise(SIGTRAP); /* the bad call is a few frames up */
-  if (!refuses || ruling == 0)
+  if (!settings.guard || !result)
     return 0;
-  log_number(R_GUARDED, call->thread);
-  return ruling;
-}
-
-int call_enter(struct call *call, size_t function, const struct type *parameters,
-               const void *arguments, unsigned traits) {
-  *call = (struct call){.parameters = parameters, .arguments = arguments, .saved_errno = errno};
-  call->was_in_adapter = call_is_in_adapter;
-  call_is_in_adapter = traits & HAS_ADAPTER;
-  call->recorded = log_ready();
-  if (!call->recorded)
-    return 0;
-  bool checked = log_is_checked();
-  call->commands_before = checked ? pending_commands_so_far() : 0;
-  calls++;
-  if (traits & MAY_LEAK) /* it is too slow for every call, and a plugin soon makes one of these */
-    modules_log();
-  struct record record;
-  record_begin(&record, R_ENTER, 5);
-  put_unsigned(&record, call->thread = call_thread());
-  put_unsigned(&record, function);
-  /* Only its stack tells the program's leak from one that the runtime is known for, and a
-     thread's first tells whether it is the runtime's. */
-  bool has_stack = checked || traits & MAY_LEAK || calls == 1;
-  put_unsigned(&record, call->stack = has_stack ? stack_current() : 0);
-  stack_note_call(call->stack);
-  capture_inputs(&record, parameters, arguments, checked && traits & NAMES_MEMORY);
-  call->started = clock_now(), call->overhead_before = call_overhead;
-  put_unsigned(&record, call->started);
-  log_publish(&record);
-  int refusal = checked ? guard(call) : 0;
-  if (refusal)
-    return refusal;
-  /* A lost device runs nothing any more, so a wait fails only once it is over. */
-  int forced = forced_error(function_names[function]);
-  call->forced = traits & WAITS ? forced : 0;
-  return traits & WAITS ? 0 : forced;
-}
-
-static void publish_exit(struct call *call, const int *result) {
-  if (!call->recorded)
-    return;
-  call->recorded = false;
-  struct record record;
-  record_begin(&record, R_EXIT, 4);
-  put_unsigned(&record, call->thread);
-  uint64_t overhead = call_overhead - call->overhead_before, took = clock_now() - call->started;
-  put_unsigned(&record, took > overhead ? took - overhead : 0);
-  if (result)
-    put_signed(&record, *result);
-  else
-    put_nil(&record);
-  capture_outputs(&record, call->parameters, call->arguments, result && *result == 0);
-  log_publish(&record);
-}
-
-int call_exit(struct call *call, int result) {
-  publish_exit(call, &result);
-  errno = call->saved_errno;
+  LOG(guarded, .thread = call->thread);
   return result;
 }
 
+INLINE void put_inputs(struct record *record, const void *given) {
+  const struct call *call = given;
+  capture_inputs(record, call->parameters, call->arguments,
+                 call->traits & NAMES_MEMORY && !settings.record_only);
+}
+
+/* The clock starts once the arguments have been copied. */
+INLINE void put_start(struct record *record, const void *given) {
+  struct call *call = (struct call *)given;
+  call->overhead_before = this_thread.overhead;
+  put_unsigned(record, call->started = clock_now());
+}
+
+bool call_enter(struct call *call, size_t function, const struct type *parameters,
+                const void *arguments, unsigned traits) {
+  *call = (struct call){parameters, arguments, traits, .saved_errno = errno, .is_due = true};
+  call->was_in_adapter = this_thread.is_in_adapter;
+  this_thread.is_in_adapter = traits & HAS_ADAPTER;
+  if (!(call->is_recorded = log_is_open() || log_ready()))
+    return true;
+  this_thread.calls++;
+  if (traits &
+      MAY_LEAK) /* it is too slow for every call, and a new library soon makes such a one */
+    modules_log();
+  call->thread = thread_number();
+  /* Only its stack tells the program's leak from one that the runtime is known for. A thread's
+     first stack tells whether the thread is the runtime's. */
+  if (!settings.record_only || traits & MAY_LEAK || this_thread.calls == 1)
+    call->stack = stack_current();
+  LOG(enter, .thread = call->thread, .function = function, .stack = call->stack,
+      .arguments = {put_inputs, call}, .time = {put_start, call});
+  ANNOUNCE(call_entered, call);
+  if ((settings.guard || settings.break_on_error) && (call->result = guard(call)))
+    return false;
+  /* A lost device runs nothing any more, so a wait is made to fail only once it is over. */
+  *(traits & WAITS ? &call->forced : &call->result) = forced_error(function_names[function]);
+  return !call->result;
+}
+
+static void put_outputs(struct record *record, const void *given) {
+  const struct call *call = given;
+  capture_outputs(record, call->parameters, call->arguments, !call->result);
+}
+
+static void log_exit(struct call *call, const int64_t *result) {
+  call->is_recorded = false;
+  uint64_t overhead = this_thread.overhead - call->overhead_before;
+  uint64_t took = clock_now() - call->started;
+  LOG(exit, .thread = call->thread, .duration = took > overhead ? took - overhead : 0,
+      .result = result, .outputs = {put_outputs, call});
+}
+
+void call_exit(struct call *call) {
+  call->result = call->forced ?: call->result;
+  if (call->is_recorded)
+    log_exit(call, &(int64_t){call->result});
+}
+
 void call_unwound(struct call *call) {
-  publish_exit(call, NULL);
-  call_is_in_adapter = call->was_in_adapter;
+  if (call->is_recorded) /* an exception is passing through, so its outputs are those of a failure
+                          */
+    call->result = -1, log_exit(call, NULL);
+  this_thread.is_in_adapter = call->was_in_adapter;
 }

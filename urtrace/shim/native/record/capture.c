@@ -1,8 +1,6 @@
 /* Copies arguments into a record, as the generated descriptions direct. What a pointer leads to
    is replaced by the pointer itself when it cannot be read or would pass a limit. */
-#include "shim.h"
-
-#include <string.h>
+#include "record.h"
 
 enum {
   MAX_ELEMENTS = 1 << 16,
@@ -76,12 +74,12 @@ static void put_string(struct capture *capture, const char *text) {
         break;
     }
   if (may_follow(capture, text, length ? length : 1))
-    put_bytes(capture->record, text, length);
+    put_bytes(capture->record, (struct bytes){text, length});
 }
 
 static void put_value(struct capture *capture, const struct type *type, const char *value) {
   struct record *record = capture->record;
-  uint64_t bits = type->kind == K_STRUCT ? 0 : load(value, type->size);
+  uint64_t bits = type->kind == MODEL_STRUCT ? 0 : load(value, type->size);
   unsigned unused_bits = 64 - 8 * (unsigned)smaller(type->size, 8);
   union {
     uint64_t bits;
@@ -90,21 +88,21 @@ static void put_value(struct capture *capture, const struct type *type, const ch
   } real = {bits};
 
   switch (type->kind) {
-  case K_ADDRESS:
-    /* Tells freed device memory from host memory that has taken its address. */
+  case MODEL_ADDRESS:
+    /* The checker must tell freed device memory from host memory that has taken its address. */
     if (capture->names_memory && bits && !readable((void *)bits, 1) &&
-        !quarantine_knows((void *)bits))
-      log_number(R_UNMAPPED, bits);
+        !ASK_ANY(address_is_allocated, (void *)bits))
+      LOG(unmapped, .address = bits);
     return put_unsigned(record, bits);
-  case K_UNSIGNED:
+  default:
     return put_unsigned(record, bits);
-  case K_SIGNED:
+  case MODEL_SIGNED:
     return put_signed(record, (int64_t)(bits << unused_bits) >> unused_bits);
-  case K_FLOAT:
+  case MODEL_FLOAT:
     return put_float(record, type->size == sizeof(float) ? real.single : real.twice);
-  case K_STRING:
+  case MODEL_STRING:
     return put_string(capture, (const char *)bits);
-  case K_STRUCT:
+  case MODEL_STRUCT:
     capture->depth++;
     put_array(record, type->field_count);
     for (size_t i = 0; i < type->field_count; i++)
@@ -150,7 +148,7 @@ static uint64_t length_of_list(const char *list, size_t step) {
 }
 
 static uint64_t length_of(const struct field *field, const char *owner) {
-  if (field->shape == S_ARRAY && !field->length)
+  if (field->shape == MODEL_SHAPE_ARRAY && !field->length)
     return length_of_list(pointer_in(field, owner), field->type->size);
   uint64_t length = field->length ? number_in(field->length, owner) : field->count;
   const char *written = field->written ? pointer_in(field->written, owner) : NULL;
@@ -166,23 +164,24 @@ static void put_field(struct capture *capture, const struct field *field, const 
     return put_nil(capture->record);
 
   switch (field->shape) {
-  case S_VALUE:
+  case MODEL_SHAPE_VALUE:
     return put_value(capture, type, owner + field->offset);
-  case S_INLINE:
+  case MODEL_SHAPE_INLINE:
     return put_values(capture, type, owner + field->offset, field->count);
-  case S_CHAIN:
+  case MODEL_SHAPE_CHAIN:
     return put_chain(capture, pointer_in(field, owner));
-  case S_POINTER:
-  case S_ARRAY:
-    length = field->shape == S_POINTER ? 1 : smaller(length_of(field, owner), MAX_ELEMENTS);
+  case MODEL_SHAPE_POINTER:
+  case MODEL_SHAPE_ARRAY:
+    length =
+        field->shape == MODEL_SHAPE_POINTER ? 1 : smaller(length_of(field, owner), MAX_ELEMENTS);
     capture->is_cut |= length == MAX_ELEMENTS;
     if (may_follow(capture, pointer_in(field, owner), length * type->size))
       put_values(capture, type, pointer_in(field, owner), length);
     return;
-  case S_BYTES:
+  case MODEL_SHAPE_BYTES:
     length = smaller(length_of(field, owner), MAX_BYTES);
     if (may_follow(capture, pointer_in(field, owner), length))
-      put_bytes(capture->record, pointer_in(field, owner), length);
+      put_bytes(capture->record, (struct bytes){pointer_in(field, owner), length});
   }
 }
 
@@ -198,7 +197,7 @@ void capture_inputs(struct record *record, const struct type *parameters, const 
       put_field(&capture, field, arguments);
   }
   if (capture.is_cut)
-    log_skipped("calls_cut_short");
+    log_skipped(UNCHECKED_CALLS_CUT_SHORT);
 }
 
 void capture_outputs(struct record *record, const struct type *parameters, const void *arguments,

@@ -1,23 +1,18 @@
 /* The checker process: finding it, starting it under bare injection, and waiting for it. A
    checker locks the file `checker` in its folder, and touches it every second. */
-#include "shim.h"
+#include "record.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
 enum { NAP_NANOSECONDS = 1000000, NAPS_PER_LOOK = 50, NAPS_OF_PATIENCE = 15000, LOCK_FD = 3 };
 
+bool checker_is_own;
 static char folder[PATH_MAX], lock_path[PATH_MAX + 16], bell_path[PATH_MAX + 16];
 
 static bool is_alive(void) {
@@ -31,8 +26,7 @@ static bool is_alive(void) {
 
 bool checker_await(unsigned *naps) {
   static __thread time_t last_heartbeat;
-  const struct timespec nap = {0, NAP_NANOSECONDS};
-  syscall(SYS_nanosleep, &nap, NULL); /* not a cancellation point: the caller may hold a lock */
+  nap(NAP_NANOSECONDS);
   if (++*naps % NAPS_PER_LOOK)
     return true;
   struct stat lock;
@@ -43,7 +37,7 @@ bool checker_await(unsigned *naps) {
   return *naps < NAPS_OF_PATIENCE && is_alive();
 }
 
-/* A pipe that is open for reading too raises no SIGPIPE. */
+/* The checker sleeps on the pipe `bell`. Opened for reading too, that raises no SIGPIPE. */
 void checker_wake(void) {
   int bell = (int)syscall(SYS_openat, AT_FDCWD, bell_path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
   if (bell >= 0)
@@ -52,12 +46,12 @@ void checker_wake(void) {
 
 void checker_dismiss(void) { unlink(lock_path); }
 
-bool checker_bury(const char *log) {
+bool checker_clean_up_if_dead(const char *log) {
   static const char *const files[] = {"settings", "service", "bell", "checker"};
   if (access(lock_path, F_OK) != 0 || is_alive())
     return false;
   unlink(log);
-  for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+  for (size_t i = 0; i < COUNT(files); i++) {
     char path[sizeof lock_path];
     snprintf(path, sizeof path, "%s/%s", folder, files[i]);
     unlink(path);
@@ -66,18 +60,26 @@ bool checker_bury(const char *log) {
   return true;
 }
 
-long fork_unseen(void) { return syscall(SYS_clone, 0, 0, 0, 0, 0); }
+struct checker_start {
+  int lock;
+  bool has_stderr;
+  char **environment;
+};
 
-static _Noreturn void become_checker(int lock, bool has_stderr, char **environment) {
+/* exec would make a child visible to the program again. So the checker is that child's orphan. */
+static void become_checker(void *given) {
+  const struct checker_start *start = given;
+  if (syscall(SYS_clone, 0, 0, 0, 0, 0) != 0)
+    return;
   char *arguments[] = {(char *)build.python, "-E", "-P", "-m", "urtrace", "watch", folder, NULL};
   setsid(); /* Ctrl-C ends the program, and the checker then reports on it */
-  int kept = fcntl(lock, F_DUPFD, LOCK_FD + 1), nothing = open("/dev/null", O_RDWR);
+  int kept = fcntl(start->lock, F_DUPFD, LOCK_FD + 1), nothing = open("/dev/null", O_RDWR);
   dup2(nothing, STDIN_FILENO);
   dup2(nothing, STDOUT_FILENO);
-  if (!has_stderr)
+  if (!start->has_stderr)
     dup2(nothing, STDERR_FILENO);
   dup2(kept, LOCK_FD);
-  execve(build.python, arguments, environment);
+  execve(build.python, arguments, start->environment);
   _exit(127);
 }
 
@@ -94,18 +96,29 @@ static bool start_checker(void) {
     if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
       environment[kept++] = environ[i];
   environment[kept] = NULL;
-
-  long child = flock(lock, LOCK_EX) == 0 ? fork_unseen() : -1;
-  if (child == 0) {
-    /* exec would make this child visible again, so the checker is its orphan. */
-    if (fork_unseen() == 0)
-      become_checker(lock, has_stderr, environment);
-    syscall(SYS_exit_group, 0);
-  }
-  if (child > 0)
-    TEMP_FAILURE_RETRY(waitpid((pid_t)child, NULL, __WALL));
+  bool is_started =
+      flock(lock, LOCK_EX) == 0 &&
+      run_in_child(become_checker, &(struct checker_start){lock, has_stderr, environment});
   close(lock);
-  return child > 0;
+  return is_started;
+}
+
+void refuse(const char *format, ...) {
+  va_list arguments;
+  char message[4 * PATH_MAX], marker[PATH_MAX];
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  for (char *letter = message; *letter; letter++)
+    if ((unsigned char)*letter < ' ')
+      *letter = '?';
+  fflush(NULL);
+  say(message);
+
+  const char *spool = getenv("URTRACE_SPOOL");
+  if (spool && snprintf(marker, sizeof marker, "%s/refused", spool) > 0)
+    close(open(marker, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  _exit(EXIT_STATUS_BAD_INPUT);
 }
 
 static void name_files(void) {
@@ -113,11 +126,11 @@ static void name_files(void) {
   snprintf(bell_path, sizeof bell_path, "%s/bell", folder);
 }
 
-const char *checker_folder(bool *is_own) {
+const char *checker_folder(void) {
   const char *given = getenv("URTRACE_SPOOL"), *temporary = getenv("TMPDIR");
   /* A run's folder is not there for a rank on another machine, or once the run has ended. */
-  *is_own = !given || access(given, F_OK) != 0;
-  if (!*is_own) {
+  checker_is_own = !given || access(given, F_OK) != 0;
+  if (!checker_is_own) {
     snprintf(folder, sizeof folder, "%s", given);
     name_files();
     return folder;

@@ -1,13 +1,9 @@
 /* What a thread was doing when it crashed. */
-#include "shim.h"
-
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+#include "record.h"
 
 enum { MAX_HANDLED = 32, PATIENCE_SECONDS = 10 };
 
-struct signalled {
+struct crash {
   const siginfo_t *info;
   ucontext_t *context;
   bool is_handled;
@@ -17,33 +13,25 @@ struct signalled {
 static char timeout_mark;
 
 static void log_crash(void *given) {
-  const struct signalled *crash = given;
+  const struct crash *crash = given;
   const siginfo_t *info = crash->info;
   if (!page_readable((uintptr_t)PC_OF(crash->context)) &&
       page_readable((uintptr_t)SP_OF(crash->context)))
     undo_call(crash->context);
   uint32_t stack = stack_of(crash->context, false);
-  enum actor actor = stack_actor(crash->context);
-  struct record record;
-  record_begin(&record, R_SIGNALLED, 7);
-  put_unsigned(&record, call_thread_so_far());
-  put_unsigned(&record, stack);
-  put_unsigned(&record, (unsigned)info->si_signo);
-  put_signed(&record, info->si_code);
-  put_unsigned(&record, info->si_code > 0 ? (uintptr_t)info->si_addr : 0);
-  put_unsigned(&record, actor);
-  put_bool(&record, crash->is_handled);
-  log_publish(&record);
+  LOG(signalled, .thread = this_thread.number, .stack = stack, .number = (unsigned)info->si_signo,
+      .code = info->si_code, .address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0,
+      .actor = stack_actor(crash->context), .is_handled = crash->is_handled);
 }
 
 /* The crash may have left a lock taken that the log or the unwinder needs, and must not turn into
    a hang. So a timer ends the attempt. */
 static void log_in_time(void *given) {
-  const struct signalled *crash = given;
+  const struct crash *crash = given;
   struct sigevent ending = {.sigev_notify = SIGEV_THREAD_ID,
                             .sigev_signo = crash->timeout_signal,
                             .sigev_value.sival_ptr = &timeout_mark,
-                            ._sigev_un._tid = (pid_t)syscall(SYS_gettid)};
+                            ._sigev_un._tid = task_id()};
   const struct itimerspec patience = {.it_value.tv_sec = PATIENCE_SECONDS, .it_interval.tv_sec = 1};
   sigset_t timeout;
   sigemptyset(&timeout);
@@ -53,7 +41,7 @@ static void log_in_time(void *given) {
   bool has_timer = syscall(SYS_timer_create, CLOCK_MONOTONIC, &ending, &timer) == 0;
   if (has_timer)
     syscall(SYS_timer_settime, timer, 0, &patience, NULL);
-  aside_try(log_crash, given);
+  run_until_fault(log_crash, given);
   if (has_timer)
     syscall(SYS_timer_delete, timer);
 }
@@ -63,15 +51,15 @@ bool crash_is_timeout(const siginfo_t *info) {
 }
 
 /* The timer sends the crash's own signal, if that is certain to reach the shim's handler. Otherwise
-   it can only kill the process, which is no choice for a program that may yet recover. */
+   it could only kill the process, so nothing is logged if the program's handler may yet recover. */
 void crash_log(const siginfo_t *info, ucontext_t *context, bool is_handled, bool is_in_front) {
-  static unsigned handled; /* some programs live on their faults */
+  static unsigned handled; /* some programs fault and recover all the time */
   if (!log_is_open() ||
       (is_handled &&
        (!is_in_front || __atomic_add_fetch(&handled, 1, __ATOMIC_RELAXED) > MAX_HANDLED)))
     return;
   mcontext_t registers = context->uc_mcontext;
   int timeout_signal = is_in_front ? info->si_signo : SIGKILL;
-  aside_run(log_in_time, &(struct signalled){info, context, is_handled, timeout_signal});
+  alternate_stack_run(log_in_time, &(struct crash){info, context, is_handled, timeout_signal});
   context->uc_mcontext = registers;
 }

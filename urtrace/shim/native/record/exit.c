@@ -1,11 +1,5 @@
 /* The end of the process: the last records, and under bare injection the exit status. */
-#include "protect/protect.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "record.h"
 
 /* glibc's own, behind C++'s thread_local and behind at_quick_exit. */
 extern int __cxa_thread_atexit_impl(void (*)(void *), void *argument, void *library)
@@ -17,35 +11,44 @@ static void begin(void *unused) {
   (void)unused;
   static bool has_begun;
   int error = errno;
-  protect_stop();
-  if (log_is_checked() && !__atomic_exchange_n(&has_begun, true, __ATOMIC_RELAXED))
-    owned_find();
+  ANNOUNCE(exit_begins);
+  if (!__atomic_exchange_n(&has_begun, true, __ATOMIC_RELAXED))
+    ANNOUNCE(before_destructors);
   errno = error;
 }
 
 static void begin_at_exit(void) { begin(NULL); }
 
-/* Destructors take apart the containers that own things. Those of the exiting thread run first, and
-   an exit handler serves where the main thread never calls the runtime. */
+/* The main thread's thread_local destructors are the first code to run at exit. An exit handler
+   serves instead where the main thread never calls the runtime. */
 void exit_watch(void) {
   static bool has_handler;
-  if (__cxa_thread_atexit_impl && getpid() == syscall(SYS_gettid))
+  if (__cxa_thread_atexit_impl && getpid() == task_id())
     __cxa_thread_atexit_impl(begin, NULL, &__dso_handle);
   if (!__atomic_exchange_n(&has_handler, true, __ATOMIC_RELAXED))
     atexit(begin_at_exit);
 }
 
+static int finish(enum ended_by ending) {
+  if (log_status == LOG_UNOPENED)
+    return 0;
+  modules_log();
+  if (log_is_open() && ending == ENDED_BY_EXIT)
+    LOG(ending, .stack = stack_current());
+  return log_close(ending);
+}
+
 /* When a handler exits again, glibc goes on with the remaining ones. */
 static void end(int program_status, void *unused) {
   (void)unused;
-  int verdict = log_close(EXITED);
+  int verdict = finish(ENDED_BY_EXIT);
   if (verdict && (program_status & 0xff) == 0)
     exit(verdict);
 }
 
 static void end_quickly(void *unused, int program_status) {
   (void)unused;
-  int verdict = log_close(EXITED_QUICKLY);
+  int verdict = finish(ENDED_BY_QUICK_EXIT);
   if (verdict && (program_status & 0xff) == 0)
     quick_exit(verdict);
 }

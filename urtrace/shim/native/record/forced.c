@@ -1,9 +1,8 @@
 /* Forced failures. The checker counts the calls and picks the error, and is asked only about the
-   functions that may be meant. urtrace/config/forced_failure.py has the form of each entry. */
-#include "shim.h"
+   functions that an entry names. urtrace/config/forced_failure.py has the form of each entry. */
+#include "record.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 static const char *_Atomic of_test = "";
 
@@ -27,20 +26,14 @@ static bool is_named(const char *function, const char *entries) {
   return false;
 }
 
-static const char *of_run;
-
-static void read_setting(void) { of_run = setting("URTRACE_FAIL") ?: ""; }
-
 int forced_error(const char *function) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, read_setting);
-  const char *entries = of_test;
+  const char *entries = of_test, *of_run = settings.fail;
   if (!(*of_run && is_named(function, of_run)) && !(*entries && is_named(function, entries)))
     return 0;
-  struct reply reply = checker_ask_anyway("failure", entries, strlen(entries));
-  int error = reply.data ? *(const int *)reply.data : 0;
+  struct reply reply = request(TOPIC_FAILURE, entries, strlen(entries));
+  int error = reply.data ? (int)((const struct refusal *)reply.data)->result : 0;
   reply_free(reply);
   if (error)
-    log_number(R_FORCED, call_thread());
+    LOG(forced, .thread = this_thread.number);
   return error;
 }

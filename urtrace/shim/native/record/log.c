@@ -1,82 +1,56 @@
 /* This process's log: a ring in a mapped file, which outlives the process. The other side is
    urtrace/trace/live.py. */
-#include "shim.h"
+#include "record.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
-enum { HEADER_SIZE = 4096, RING_SIZE = 4 << 20, EXIT_INCOMPLETE = 24, NO_VERDICT = -1 };
-enum { STRETCH = 32 << 10, MARKS = RING_SIZE / STRETCH };
 enum { SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 1000 };
 
 /* One word counts both records and bytes, so that the checker sees them change together. */
-#define ONE_RECORD (UINT64_C(1) << 40)
 #define BYTE_MASK (ONE_RECORD - 1)
-
-struct header {
-  uint64_t published, ending, lost, calls;
-  _Alignas(64) uint64_t consumed; /* these words are the checker's */
-  uint64_t verdict;               /* the status plus one */
-  uint64_t checked;               /* the bytes whose questions it has answered */
-  uint64_t replies, lost_replies;
-  /* What `published` was as it entered each stretch of the ring, to read that in parts. */
-  _Alignas(64) uint64_t marks[MARKS];
-  _Alignas(HEADER_SIZE / 2) struct mailbox mailbox;
-};
+#define HEADER(word) log_header[LOG_HEADER_##word]
+#define SWAP(word, old, new) __sync_bool_compare_and_swap(&(word), old, new)
 
 struct write {
   const uint8_t *data;
   size_t size;
-  uint64_t published; /* before it */
+  uint64_t published; /* as it was before this write */
   bool is_done;
 };
 
-enum status { UNOPENED, OPEN, BROKEN };
-
-static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_t writer; /* a lock that knows its holder */
-static enum status status;
-static struct header *header;
-static char log_path[PATH_MAX + 64];
-static bool forked, checked, measured, own_checker;
-
-#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
-#define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
-#define SWAP(word, old, new) __sync_bool_compare_and_swap(&(word), old, new)
+__thread struct thread this_thread;
+_Atomic enum log_status log_status;
+uint64_t *log_header;
+char log_path[PATH_MAX + 64];
+static pthread_t writer; /* a spin lock that knows its holder */
 
 static void give_up(void) {
-  STORE(header->lost, 1);
-  STORE(status, BROKEN);
+  STORE(HEADER(LOST), 1);
+  log_status = LOG_BROKEN;
 }
 
 /* A checker that cannot follow this process says so by marking its records lost. */
-static bool may_wait(unsigned *naps) { return !LOAD(header->lost) && checker_await(naps); }
+static bool may_wait(unsigned *naps) { return !LOAD(HEADER(LOST)) && checker_await(naps); }
 
 static bool wait_for_room(size_t size) {
   unsigned naps = 0;
-  while (((LOAD(header->published) - LOAD(header->consumed)) & BYTE_MASK) + size > RING_SIZE) {
+  while (((LOAD(HEADER(PUBLISHED)) - LOAD(HEADER(CONSUMED))) & BYTE_MASK) + size > RING_SIZE) {
     uint64_t began = clock_now();
     if (!may_wait(&naps))
       return false;
-    call_overhead += clock_now() - began;
+    this_thread.overhead += clock_now() - began;
   }
   return true;
 }
 
 /* Doing this twice does no harm: the bytes are the same, and they are published once. */
 static void append(struct write *write) {
-  uint8_t *ring = (uint8_t *)header + HEADER_SIZE;
+  uint8_t *ring = (uint8_t *)log_header + HEADER_SIZE;
   uint64_t before = write->published;
   size_t at = before % RING_SIZE;
   size_t first = write->size < RING_SIZE - at ? write->size : RING_SIZE - at;
@@ -85,21 +59,20 @@ static void append(struct write *write) {
     memcpy(ring, write->data + first, write->size - first);
   uint64_t after = ((before & ~BYTE_MASK) + ONE_RECORD) | ((before + write->size) & BYTE_MASK);
   write->is_done = true;
-  if (!SWAP(header->published, before, after))
+  if (!SWAP(HEADER(PUBLISHED), before, after))
     return;
-  header->calls += write->data[1] == R_ENTER;
-  if (at % STRETCH + write->size >= STRETCH)
-    STORE(header->marks[after % RING_SIZE / STRETCH], after);
+  HEADER(CALLS) += write->data[1] == RECORD_ENTER;
+  if (at % SEGMENT_SIZE + write->size >= SEGMENT_SIZE)
+    STORE(log_header[LOG_HEADER_SEGMENTS + after % RING_SIZE / SEGMENT_SIZE], after);
 }
 
 /* False once the log is broken. A signal handler takes the lock over from its own thread. */
 static bool begin_writing(pthread_t self) {
-  const struct timespec nap = {0, NAP_NANOSECONDS};
-  for (unsigned tries = 0; LOAD(status) == OPEN; tries++) {
+  for (unsigned tries = 0; log_is_open(); tries++) {
     if (SWAP(writer, 0, self) || LOAD(writer) == self)
       return true;
     if (tries >= TRIES_BEFORE_NAP)
-      syscall(SYS_nanosleep, &nap, NULL);
+      nap(NAP_NANOSECONDS);
   }
   return false;
 }
@@ -124,13 +97,13 @@ void log_publish(struct record *record) {
   struct _pthread_cleanup_buffer on_jump;
   _pthread_cleanup_push(&on_jump, abandon_write, interrupted);
   while (!LOAD(write.is_done) && begin_writing(self)) {
-    if (interrupted && interrupted->published == LOAD(header->published))
+    if (interrupted && interrupted->published == LOAD(HEADER(PUBLISHED)))
       append(interrupted);
-    write.published = LOAD(header->published);
+    write.published = LOAD(HEADER(PUBLISHED));
     if (record->overflowed || !wait_for_room(record->size))
       give_up();
     STORE(unfinished, &write);
-    if (LOAD(status) == OPEN && LOAD(writer) == self && write.published == LOAD(header->published))
+    if (log_is_open() && LOAD(writer) == self && write.published == LOAD(HEADER(PUBLISHED)))
       append(&write);
     STORE(unfinished, interrupted);
     SWAP(writer, self, 0);
@@ -139,19 +112,7 @@ void log_publish(struct record *record) {
   record_free(record);
 }
 
-void log_skipped(const char *kind) {
-  struct record record;
-  record_begin(&record, R_SKIPPED, 1);
-  put_text(&record, kind);
-  log_publish(&record);
-}
-
-void log_number(enum record_tag tag, uint64_t number) {
-  struct record record;
-  record_begin(&record, tag, 1);
-  put_unsigned(&record, number);
-  log_publish(&record);
-}
+void log_skipped(const char *kind) { LOG(skipped, .kind = bytes_of(kind)); }
 
 /* The mapping keeps the file's lock, which tells the checker that this process lives, and so no
    descriptor stays open in the program. Space is taken now: running out later would be SIGBUS. */
@@ -171,127 +132,59 @@ static bool map_file(const char *path) {
   if (mapping == MAP_FAILED)
     return false;
   madvise(mapping, size, MADV_DONTFORK);
-  header = mapping;
+  log_header = mapping;
   return true;
 }
 
 static void append_first(struct record *record) {
-  append(&(struct write){record->data, record->size, header->published, false});
-  record_free(record);
+  append(&(struct write){record->data, record->size, HEADER(PUBLISHED), false});
 }
 
-static void describe_process(void) {
-  struct record record;
-  process_describe(&record, forked);
-  append_first(&record);
-  process_describe_test(&record);
-  append_first(&record);
-}
-
-/* A test runner calls this once it has changed URTRACE_TEST. */
-__attribute__((visibility("default"))) void urtraceTestChanged(void) {
-  struct record record;
-  pthread_mutex_lock(&open_lock);
-  process_describe_test(&record);
-  log_publish(&record);
-  pthread_mutex_unlock(&open_lock);
-}
-
-static bool open_log(void) {
-  const char *folder = checker_folder(&own_checker);
-  if (!folder)
-    return false;
-  settings_load(folder);
-  stack_configure();
-  checked = !setting("URTRACE_RECORD_ONLY");
-  measured = checked && setting("URTRACE_MEASURE");
+/* The checker looks only for files that end in .log, and so never sees one that is half made. */
+bool log_create(const char *folder, struct record *process, struct record *test) {
   struct timespec now;
   clock_gettime(CLOCK_REALTIME, &now);
-  char draft[sizeof log_path - 4];
-  snprintf(draft, sizeof draft, "%s/%lld%09ld-%d", folder, (long long)now.tv_sec, now.tv_nsec,
-           getpid());
-  snprintf(log_path, sizeof log_path, "%s.log", draft);
-  if (!map_file(draft))
+  char first_name[sizeof log_path - 4];
+  snprintf(first_name, sizeof first_name, "%s/%lld%09ld-%d", folder, (long long)now.tv_sec,
+           now.tv_nsec, getpid());
+  snprintf(log_path, sizeof log_path, "%s.log", first_name);
+  if (!map_file(first_name))
     return false;
-  describe_process();
-  return rename(draft, log_path) == 0;
+  append_first(process), append_first(test);
+  return rename(first_name, log_path) == 0;
 }
-
-bool log_ready(void) {
-  if (LOAD(status) == UNOPENED) {
-    pthread_mutex_lock(&open_lock);
-    if (LOAD(status) == UNOPENED) {
-      bool opened = open_log();
-      if (!opened && stderr_is_open())
-        dprintf(STDERR_FILENO, "urtrace: cannot open a log (%m), so this process is not traced. "
-                               "Set TMPDIR to a writable folder with free space.\n");
-      if (!opened && own_checker)
-        checker_dismiss();
-      STORE(status, opened ? OPEN : BROKEN);
-    }
-    pthread_mutex_unlock(&open_lock);
-  }
-  return LOAD(status) == OPEN;
-}
-
-bool log_is_open(void) { return LOAD(status) == OPEN; }
-
-bool log_is_checked(void) { return LOAD(status) == OPEN && checked; }
-
-bool log_is_measured(void) { return measured; }
-
-const char *log_file(void) { return log_path; }
 
 bool log_await_checker(void) {
-  uint64_t written = LOAD(header->published);
-  for (unsigned spins = 0, naps = 0; (LOAD(header->checked) - written) & ONE_RECORD / 2; spins++)
+  uint64_t written = LOAD(HEADER(PUBLISHED));
+  for (unsigned spins = 0, naps = 0; (LOAD(HEADER(ANSWERED)) - written) & ONE_RECORD / 2; spins++)
     if (spins < SPINS)
       sched_yield();
-    else if (LOAD(status) != OPEN || !may_wait(&naps))
+    else if (!log_is_open() || !may_wait(&naps))
       return give_up(), false;
   return true;
 }
 
-uint64_t log_replies(void) { return LOAD(header->replies); }
-
-struct mailbox *log_mailbox(void) { return &header->mailbox; }
-
-void log_lose_reply(void) {
-  STORE(header->lost_replies, 1);
-  log_skipped("replies_lost");
-}
-
-bool log_has_lost_a_reply(void) { return LOAD(header->lost_replies); }
-
+/* The status plus one, or 0 if the checker gives none. */
 static int await_verdict(void) {
   unsigned naps = 0;
-  while (header && !LOAD(header->verdict) && checker_await(&naps)) {
+  while (log_header && !LOAD(HEADER(VERDICT)) && checker_await(&naps)) {
   }
-  return header && LOAD(header->verdict) ? (int)LOAD(header->verdict) - 1 : NO_VERDICT;
+  return log_header ? (int)LOAD(HEADER(VERDICT)) : 0;
 }
 
-int log_close(enum ending ending) {
-  if (LOAD(status) == UNOPENED)
-    return 0;
-  modules_log();
-  if (LOAD(status) == OPEN && ending == EXITED)
-    log_number(R_ENDING, stack_current());
-  if (header)
-    STORE(header->ending, ending);
-  if (own_checker && ending == EXITED)
+int log_close(enum ended_by ending) {
+  if (log_header)
+    STORE(HEADER(ENDING), ending);
+  if (checker_is_own && ending == ENDED_BY_EXIT)
     fflush(NULL);
-  int verdict = own_checker ? await_verdict() : 0;
-  bool may_be_dead = header && (!own_checker || verdict == NO_VERDICT);
-  if (may_be_dead && (checker_bury(log_path) || own_checker))
+  int verdict = checker_is_own ? await_verdict() : 0;
+  if (log_header && !verdict && (checker_clean_up_if_dead(log_path) || checker_is_own))
     say("the checker stopped, so this run is incomplete.");
-  return verdict == NO_VERDICT ? EXIT_INCOMPLETE : verdict;
+  return verdict ? verdict - 1 : checker_is_own ? EXIT_STATUS_INCOMPLETE : 0;
 }
 
-static void start_afresh_in_child(void) {
-  pthread_mutex_init(&open_lock, NULL);
-  writer = 0;
-  forked |= status != UNOPENED; /* a test runner loads the shim before it starts the runtime */
-  status = UNOPENED;
-  header = NULL;
+static void forget_in_child(void) {
+  log_status = LOG_UNOPENED;
+  writer = 0, log_header = NULL;
 }
-IN_CHILD(start_afresh_in_child)
+IN_CHILD(forget_in_child)

@@ -1,21 +1,19 @@
 /* The libraries that the process has loaded, each logged once. Stacks are resolved by them, and
    some do the device's work where urtrace cannot see it. */
-#include "shim.h"
+#include "record.h"
 
 #include <limits.h>
 #include <link.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 enum { MAX_MODULES = 4096 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module {
   uintptr_t start, end;    /* the end is 0 once it is unloaded */
   uint64_t name;           /* a hash of its path */
   unsigned long long seen; /* the number of loads and unloads when it was last found */
   enum actor actor;
-  enum tier tier;
+  enum caller_kind caller;
   uintptr_t base;
   const ElfW(Phdr) * segments;
   size_t segment_count;
@@ -25,13 +23,7 @@ static _Atomic size_t count;
 static _Atomic bool has_mpi, has_adapter;
 static unsigned long long changes_logged;
 
-static bool is_among(const char *path, const char *const *prefixes) {
-  const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-  while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes)) != 0)
-    prefixes++;
-  return *prefixes;
-}
-#define IS_AMONG(path, ...) is_among(path, (const char *const[]){__VA_ARGS__, NULL})
+#define IS_AMONG(path, ...) STARTS_WITH_ANY(basename(path), __VA_ARGS__)
 
 /* PoCL loads each kernel from a file such as fill/64-1-1/fill.so. */
 static bool is_kernel_of_pocl(const char *path) {
@@ -43,25 +35,19 @@ static bool is_kernel_of_pocl(const char *path) {
          strcmp(file + (sizes - kernel), ".so") == 0;
 }
 
-static enum tier tier_of(const char *path) {
-  return IS_AMONG(path, "liburtrace", "libOpenCL") ? FORWARDS
-         : IS_AMONG(path, "libur_")                ? ADAPTS
-                                                   : OTHER_TIER;
+static enum caller_kind caller_of(const char *path) {
+  bool forwards = IS_AMONG(path, API_LIBRARIES) || IS_AMONG(path, {"liburtrace"});
+  return IS_AMONG(path, ADAPTER_LIBRARIES) ? CALLER_ADAPTER
+         : forwards                        ? CALLER_FORWARDS
+                                           : CALLER_OTHER;
 }
 
 static enum actor actor_of(const char *path) {
-  if (IS_AMONG(path, "libc.so", "libm.so", "libpthread.so", "libstdc++.so", "libc++.so", "libgcc_s",
-               "ld-linux", "linux-vdso", "libtbb", "libiomp", "libintlc", "libirc.", "libimf.",
-               "libsvml.", "libasan.", "libtsan.", "libclang_rt."))
-    return SYSTEM;
-  if (IS_AMONG(path, "liburtrace", "libur_", "libumf.", "libOpenCL", "libintelocl", "libocl_svml",
-               "libcpu_device", "libtask_executor", "libOclCpuBackEnd", "libpocl", "libze_",
-               "libigc", "libigdrcl", "libcuda.", "libnvidia-") ||
-      is_kernel_of_pocl(path))
-    return DEVICE;
-  if (IS_AMONG(path, "libmkl_", "libonemkl", "libonemath", "libdnnl", "libonedal", "libccl."))
-    return LIBRARY;
-  return IS_AMONG(path, "libsycl.", "libsycl-preview.") ? RUNTIME : PROGRAM;
+  return IS_AMONG(path, SYSTEM_LIBRARIES)                              ? ACTOR_SYSTEM
+         : IS_AMONG(path, DEVICE_LIBRARIES) || is_kernel_of_pocl(path) ? ACTOR_DEVICE
+         : IS_AMONG(path, LIBRARY_LIBRARIES)                           ? ACTOR_LIBRARY
+         : IS_AMONG(path, RUNTIME_LIBRARIES)                           ? ACTOR_RUNTIME
+                                                                       : ACTOR_PROGRAM;
 }
 
 static struct module *module_at(uintptr_t code) {
@@ -76,9 +62,10 @@ struct span modules_span_at(uintptr_t address) {
   return module ? (struct span){module->start, module->end - module->start} : (struct span){0};
 }
 
+/* The only common code that is in no module is a kernel that the driver has compiled. */
 enum actor modules_actor_at(uintptr_t code) {
   const struct module *module = module_at(code);
-  return module ? module->actor : NO_MODULE;
+  return module ? module->actor : ACTOR_DEVICE;
 }
 
 /* Symbols may be stripped, so oneMKL is known by the name of a variable that its core reads. */
@@ -100,16 +87,16 @@ bool modules_has_onemkl_at(uintptr_t code) {
   return module && module->contents == HAS_ONEMKL;
 }
 
-enum tier modules_tier_at(uintptr_t code) {
+enum caller_kind modules_caller_at(uintptr_t code) {
   const struct module *module = module_at(code);
-  return module ? module->tier : OTHER_TIER;
+  return module ? module->caller : CALLER_OTHER;
 }
 
 bool modules_have_adapter(void) { return has_adapter; }
 
 bool modules_have_sycl(void) {
   for (size_t i = count; i--;)
-    if (modules[i].end && modules[i].actor == RUNTIME)
+    if (modules[i].end && modules[i].actor == ACTOR_RUNTIME)
       return true;
   return false;
 }
@@ -119,7 +106,7 @@ bool modules_have_mpi(void) { return has_mpi; }
 static struct module extent_of(const struct dl_phdr_info *info) {
   struct module module = {.start = UINTPTR_MAX,
                           .actor = actor_of(info->dlpi_name),
-                          .tier = tier_of(info->dlpi_name),
+                          .caller = caller_of(info->dlpi_name),
                           .base = info->dlpi_addr,
                           .segments = info->dlpi_phdr,
                           .segment_count = info->dlpi_phnum};
@@ -140,15 +127,8 @@ static void publish(const struct dl_phdr_info *info, struct module module) {
   char resolved[PATH_MAX], *path = realpath(name, resolved);
   struct stat file = {0};
   stat(name, &file);
-  struct record record;
-  record_begin(&record, R_MODULE, 6);
-  put_text(&record, path ? path : name);
-  put_unsigned(&record, info->dlpi_addr);
-  put_unsigned(&record, module.start);
-  put_unsigned(&record, module.end);
-  put_signed(&record, file.st_size);
-  put_signed(&record, file.st_mtime);
-  log_publish(&record);
+  LOG(module, .path = bytes_of(path ?: name), .bias = info->dlpi_addr, .start = module.start,
+      .end = module.end, .size = (uint64_t)file.st_size, .mtime = file.st_mtime);
 }
 
 static void add(const struct dl_phdr_info *info, struct module module) {
@@ -161,8 +141,8 @@ static void add(const struct dl_phdr_info *info, struct module module) {
     __atomic_store_n(&modules[at].end, module.end, __ATOMIC_RELEASE);
     count += at == count;
   }
-  has_adapter |= module.tier == ADAPTS;
-  has_mpi |= IS_AMONG(info->dlpi_name, "libmpi.", "libmpi_", "libmpich");
+  has_adapter |= module.caller == CALLER_ADAPTER;
+  has_mpi |= IS_AMONG(info->dlpi_name, MPI_LIBRARIES);
   publish(info, module);
 }
 
@@ -185,7 +165,7 @@ static void log_changes(void *changes) {
     if (each->end && each->seen != *(unsigned long long *)changes)
       each->end = 0, has_lost_one = true;
   if (has_lost_one)
-    stack_forget_all();
+    ANNOUNCE(library_unloaded);
 }
 
 /* The loader's lock is held around this, so nothing is loaded or unloaded meanwhile. */
@@ -193,20 +173,19 @@ static int log_if_changed(struct dl_phdr_info *info, size_t size, void *unused) 
   (void)size, (void)unused;
   unsigned long long changes = info->dlpi_adds + info->dlpi_subs;
   if (changes != changes_logged)
-    aside_run_if_short(log_changes, &changes);
+    alternate_stack_run_if_short(log_changes, &changes);
   changes_logged = changes;
   return 1;
 }
 
 void modules_log(void) {
-  lock_take(&lock);
+  LOCKED(MODULES_LOCK);
   dl_iterate_phdr(log_if_changed, NULL);
-  lock_leave(&lock);
 }
 
 /* A child that is forked while the shim holds the loader's lock could never load a library. */
-static void before_fork(void) { lock_take(&lock); }
-static void after_fork(void) { lock_leave(&lock); }
+static void before_fork(void) { lock_take(MODULES_LOCK, NULL); }
+static void after_fork(void) { UNLOCK(MODULES_LOCK); }
 
 /* The child has a log of its own. */
 static void forget_in_child(void) {

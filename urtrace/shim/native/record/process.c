@@ -1,41 +1,22 @@
-/* Who this process is: its command, its rank in a job, and the test that it works for. */
-#include "shim.h"
+/* Opens a process's log, which begins by saying who the process is: its command, its rank in a job,
+   and the test that it works for. */
+#include "record.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-/* As in urtrace/run/ranks.py. Slurm's is last: mpiexec may run inside one of its tasks. */
-static const char *const rank_variables[] = {
-    "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-    "PALS_RANKID",          "SLURM_PROCID",
-};
+static bool has_opened_log; /* in a forked child, whether the parent had */
 
-static void put_rank(struct record *record) {
-  for (size_t i = 0; i < sizeof rank_variables / sizeof *rank_variables; i++) {
-    const char *text = getenv(rank_variables[i]);
+static const uint64_t *find_rank(uint64_t *rank) {
+  static const char *const variables[] = RANK_VARIABLES;
+  for (size_t i = 0; i < COUNT(variables); i++) {
+    const char *text = getenv(variables[i]);
     char *end;
-    unsigned long rank = strtoul(text ?: "", &end, 10);
+    *rank = strtoul(text ?: "", &end, 10);
     if (text && *text >= '0' && *text <= '9' && !*end)
-      return put_unsigned(record, rank);
+      return rank;
   }
-  put_nil(record);
-}
-
-/* The start of one of a process's files, with a null after it. */
-static size_t read_file(int pid, const char *name, char *text, size_t room) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  ssize_t size = file < 0 ? 0 : read(file, text, room - 1);
-  if (file >= 0)
-    close(file);
-  text[size > 0 ? size : 0] = 0;
-  return size > 0 ? (size_t)size : 0;
+  return NULL;
 }
 
 struct status {
@@ -45,46 +26,49 @@ struct status {
 };
 
 static struct status status_of(int pid) {
-  enum { FORKED_WITHOUT_EXEC = 0x40 }; /* among the kernel's flags for a task */
+  enum { FORKED_WITHOUT_EXEC = 0x40 }; /* among Linux's flags for a task */
   char text[512];
   int parent = 0;
   unsigned flags = 0;
-  read_file(pid, "stat", text, sizeof text);
+  read_file(text, sizeof text, "/proc/%d/stat", pid);
   sscanf(strrchr(text, ')') ?: "", ") %*c %d %*d %*d %*d %*d %u", &parent, &flags);
   return (struct status){parent, flags & FORKED_WITHOUT_EXEC, strstr(text, " (ctest")};
 }
 
-static void put_command(struct record *record, int pid) {
+static void put_command(struct record *record, const void *pid) {
   enum { MAX_BYTES = 4096 };
   char text[MAX_BYTES + 1];
-  size_t size = read_file(pid, "cmdline", text, sizeof text), count = 0;
+  size_t size = read_file(text, sizeof text, "/proc/%d/cmdline", *(const int *)pid), count = 0;
   for (size_t at = 0; at < size; at += strlen(text + at) + 1)
     count++;
   put_array(record, count);
   for (size_t at = 0; at < size; at += strlen(text + at) + 1)
-    put_text(record, text + at);
+    put_bytes(record, bytes_of(text + at));
 }
 
-static void put_link(struct record *record, int pid, const char *name) {
-  char path[64], target[PATH_MAX];
+static struct bytes read_link(int pid, const char *name, char target[PATH_MAX]) {
+  char path[64];
   snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-  ssize_t size = readlink(path, target, sizeof target);
-  put_bytes(record, target, size > 0 ? (size_t)size : 0);
+  ssize_t size = readlink(path, target, PATH_MAX);
+  return (struct bytes){target, size > 0 ? (size_t)size : 0};
 }
 
 /* CTest does not tell a test its name, so the checker looks that up by the test's command. */
-static void put_ctest(struct record *record, int child) {
-  for (int pid = status_of(child).parent; pid > 0;) {
+static const struct under_ctest_fields *find_ctest(int self) {
+  static struct under_ctest_fields found;
+  static char program[PATH_MAX], folder[PATH_MAX];
+  static int test;
+  for (int pid = status_of(test = self).parent; pid > 0;) {
     struct status status = status_of(pid);
     if (status.is_ctest) {
-      put_array(record, 3);
-      put_link(record, pid, "exe");
-      put_link(record, pid, "cwd");
-      return put_command(record, child);
+      found = (struct under_ctest_fields){.program = read_link(pid, "exe", program),
+                                          .folder = read_link(pid, "cwd", folder),
+                                          .command = {put_command, &test}};
+      return &found;
     }
-    child = pid, pid = status.parent;
+    test = pid, pid = status.parent;
   }
-  put_nil(record);
+  return NULL;
 }
 
 /* In a new namespace, getpid gives a number that the old /proc has for another process. */
@@ -93,27 +77,58 @@ static int pid_in_proc(void) {
   return readlink("/proc/self", text, sizeof text - 1) > 0 ? atoi(text) : 0;
 }
 
-void process_describe(struct record *record, bool forked) {
+static void describe_process(struct record *record) {
+  static char folder[PATH_MAX];
   int self = pid_in_proc();
-  record_begin(record, R_PROCESS, 12);
-  put_unsigned(record, (uint64_t)getpid());
-  put_text(record, program_invocation_name);
-  put_text(record, build.model);
-  put_bool(record, forked);
-  put_rank(record);
-  put_bool(record, setting("URTRACE_REDZONE"));
-  put_bool(record, setting("URTRACE_RECORD_ONLY"));
-  put_bool(record, status_of(self).is_clone);
-  put_unsigned(record, strtoul(setting("URTRACE_DEEP") ?: "0", NULL, 10));
-  put_command(record, self);
-  put_ctest(record, self);
-  put_link(record, self, "cwd");
+  ENCODE(record, process, .pid = (uint64_t)getpid(), .program = bytes_of(program_invocation_name),
+         .model = bytes_of(build.model), .forked = has_opened_log,
+         .rank = find_rank(&(uint64_t){0}), .has_red_zones = settings.redzone,
+         .is_only_recorded = settings.record_only, .is_clone = status_of(self).is_clone,
+         .deep_checks = settings.deep, .command = {put_command, &self}, .ctest = find_ctest(self),
+         .folder = read_link(self, "cwd", folder));
 }
 
 /* The test lives in the environment, so that children inherit it however they are started. */
-void process_describe_test(struct record *record) {
+static void describe_test(struct record *record) {
   forced_read_test();
-  record_begin(record, R_TEST, 2);
-  put_text(record, getenv("URTRACE_TEST") ?: "");
-  put_text(record, getenv("URTRACE_TEST_IGNORES") ?: "");
+  ENCODE(record, test, .name = bytes_of(getenv("URTRACE_TEST") ?: ""),
+         .ignores = bytes_of(getenv("URTRACE_TEST_IGNORES") ?: ""));
+}
+
+/* A test runner calls this once it has changed URTRACE_TEST. */
+EXPORTED void urtraceTestChanged(void) {
+  LOCKED(LOG_OPEN_LOCK);
+  struct record test;
+  describe_test(&test);
+  log_publish(&test);
+}
+
+static bool open_log(void) {
+  const char *folder = checker_folder();
+  if (!folder)
+    return false;
+  settings_load(folder);
+  struct record process, test;
+  describe_process(&process), describe_test(&test);
+  bool is_open = log_create(folder, &process, &test);
+  int error = errno;
+  record_free(&process), record_free(&test);
+  return errno = error, is_open;
+}
+
+bool log_ready(void) {
+  if (log_status != LOG_UNOPENED)
+    return log_is_open();
+  LOCKED(LOG_OPEN_LOCK);
+  if (log_status == LOG_UNOPENED) {
+    bool is_open = open_log();
+    has_opened_log = true;
+    if (!is_open && stderr_is_open())
+      dprintf(STDERR_FILENO, "urtrace: cannot open a log (%m), so this process is not traced. "
+                             "Set TMPDIR to a writable folder with free space.\n");
+    if (!is_open && checker_is_own)
+      checker_dismiss();
+    log_status = is_open ? LOG_OPEN : LOG_BROKEN;
+  }
+  return log_is_open();
 }

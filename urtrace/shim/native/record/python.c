@@ -3,11 +3,9 @@
    A thread's frames stand still while it is inside a C call, so they can be read without the
    GIL. The C API would need it, and could run the garbage collector in the middle of the call.
    So this reads the structs themselves, in the versions whose layout it knows. */
-#include "shim.h"
+#include "record.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { MAX_TEXT = 4096, NO = -1 };
 
@@ -68,7 +66,7 @@ void python_find(void) {
                                              : &offsets[minor - OLDEST];
   dlerror();
   if (version && !layout)
-    log_skipped("processes_without_python_lines");
+    log_skipped(UNCHECKED_PROCESSES_WITHOUT_PYTHON_LINES);
 }
 
 bool python_is_known(void) { return layout; }
@@ -106,21 +104,25 @@ size_t python_frames(struct python_frame *frames, size_t capacity) {
   return count;
 }
 
-/* The width of a character, then the characters. */
-static void put_python_text(struct record *record, const char *text) {
-  unsigned state = (unsigned char)text[TEXT_STATE], width = state >> 2 & 7;
+static unsigned character_width(const char *text) { return (uint8_t)text[TEXT_STATE] >> 2 & 7; }
+
+static struct bytes characters(const char *text) {
+  unsigned state = (uint8_t)text[TEXT_STATE];
   size_t length = state & STATE_COMPACT ? *(const size_t *)(text + TEXT_LENGTH) : 0;
-  put_unsigned(record, width);
-  /* Text that is not ASCII has a cache of its UTF-8 too, and until 3.12 the length of a wide copy.
+  /* Text that is not ASCII also has a cache of its UTF-8, and before 3.12 one of wide characters.
    */
   size_t caches = state & STATE_ASCII ? 0 : (minor < 12 ? 3 : 2) * sizeof(size_t);
-  put_bytes(record, text + layout->ascii_data + caches,
-            width * (length < MAX_TEXT ? length : MAX_TEXT));
+  return (struct bytes){text + layout->ascii_data + caches,
+                        character_width(text) * (length < MAX_TEXT ? length : MAX_TEXT)};
 }
 
 void python_describe(struct record *record, const struct python_frame *frame) {
-  put_array(record, 5);
-  put_python_text(record, pointer_at(frame->code, layout->code_file));
-  put_python_text(record, pointer_at(frame->code, layout->code_name));
-  put_signed(record, line_of(frame->code, frame->instruction));
+  const char *file = pointer_at(frame->code, layout->code_file);
+  const char *name = pointer_at(frame->code, layout->code_name);
+  put_python_frame(record,
+                   (struct python_frame_fields){.file_width = character_width(file),
+                                                .file = characters(file),
+                                                .name_width = character_width(name),
+                                                .name = characters(name),
+                                                .line = line_of(frame->code, frame->instruction)});
 }

@@ -1,17 +1,11 @@
-/* Where a thread is that the checker takes for hung. urtrace/run/hangs.py asks with a signal.
+/* Logs the stack of a thread that may be hanging. urtrace/run/hangs.py asks for it with a signal.
 
    It is the signal that glibc keeps for cancelling threads. glibc lets no program handle, block or
    wait for that one, so the program's own use of signals is never disturbed. Should glibc put its
    own handler in place later, that ignores the checker. */
-#include "shim.h"
+#include "record.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-enum { SAMPLING_SIGNAL = 32, SAMPLING_MARK = 0x75727472 };
-
-/* As the kernel has it. glibc's sigaction refuses this signal. */
+/* Linux's own struct for sigaction, since glibc's function refuses this signal. */
 struct kernel_action {
   void (*handler)(int, siginfo_t *, void *);
   unsigned long flags;
@@ -23,14 +17,8 @@ static struct kernel_action glibcs;
 
 static void log_sample(void *context) {
   uint32_t stack = stack_of(context, false);
-  struct record record;
-  record_begin(&record, R_SAMPLED, 5);
-  put_unsigned(&record, call_thread_so_far());
-  put_unsigned(&record, stack);
-  put_unsigned(&record, (uint64_t)syscall(SYS_gettid));
-  put_unsigned(&record, call_count());
-  put_unsigned(&record, stack_actor(context));
-  log_publish(&record);
+  LOG(sampled, .thread = this_thread.number, .stack = stack, .task = (uint64_t)task_id(),
+      .calls = this_thread.calls, .actor = stack_actor(context));
 }
 
 static bool is_system_call(uintptr_t at) {
@@ -41,9 +29,9 @@ static bool is_system_call(uintptr_t at) {
    while it defers the other signals. */
 static bool may_be_waiting(const ucontext_t *context) {
   uintptr_t pc = (uintptr_t)PC_OF(context);
-  enum actor actor = signals_deferrals() ? DEVICE : modules_actor_at(pc);
-  return actor == RUNTIME ||
-         (actor == SYSTEM && (is_system_call(pc) || is_system_call(pc - SYSTEM_CALL_SIZE)));
+  enum actor actor = signals_deferrals() ? ACTOR_DEVICE : modules_actor_at(pc);
+  return actor == ACTOR_RUNTIME ||
+         (actor == ACTOR_SYSTEM && (is_system_call(pc) || is_system_call(pc - SYSTEM_CALL_SIZE)));
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
@@ -52,7 +40,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
     if ((uintptr_t)glibcs.handler > (uintptr_t)SIG_IGN)
       glibcs.handler(number, info, context);
   } else if (log_is_open() && may_be_waiting(context)) {
-    aside_run(log_sample, context);
+    alternate_stack_run(log_sample, context);
   }
   errno = error;
 }

@@ -1,14 +1,11 @@
 /* The shim's one signal handler. A signal that is not the shim's own goes on to the action that the
    program has asked for, as if the kernel had delivered it there. */
-#include "protect/protect.h"
-
-#include <errno.h>
-#include <unistd.h>
+#include "record.h"
 
 enum { SMALLEST_STACK = 256 << 10, LARGEST_STACK = 64 << 20 };
 
-/* A handler that took the shim's place unseen holds that as its forerunner, which it may call or
-   put back. It then means the earlier action. */
+/* `wanted` is the program's action. A handler that was installed over the shim's has saved that as
+   the old one. When it calls or restores it, it means the action before its own: `earlier`. */
 static struct disposition {
   bool is_taken;
   struct sigaction wanted, earlier;
@@ -21,7 +18,7 @@ static bool is_function(const struct sigaction *action) {
   return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-/* A fault that is returned from comes again. Any other signal has to be sent again. */
+/* A fault happens again when its handler returns. Any other signal has to be sent again. */
 static void die_of(int number, const siginfo_t *info) {
   sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
   if (!info || info->si_code <= 0 || number == SIGTRAP || info->si_code == SI_KERNEL)
@@ -48,12 +45,11 @@ static void pass_on(int number, siginfo_t *info, ucontext_t *context, struct sig
 
 static bool is_own(int number, siginfo_t *info, ucontext_t *context) {
   if (crash_is_timeout(info))
-    return aside_escape(), true;
-  if (number == SIGTRAP)
-    return traps_take_trap(info, context);
-  if (number == SIGSEGV && traps_take_fault(info, context))
+    return escape_from_fault(), true;
+  if (ASK_ANY(signal_is_own, info, context))
     return true;
-  aside_escape();
+  if (number != SIGTRAP)
+    escape_from_fault();
   return false;
 }
 
@@ -116,9 +112,9 @@ bool signals_exchange(int number, const struct sigaction *new, struct sigaction 
   return true;
 }
 
-/* A handler that asks for an alternate stack, on a thread that the program has given none, would
-   run on the thread's own. So this one is as large. */
-static size_t alternate_size(void) {
+/* Without the shim, a handler of the program's would run on the thread's own stack if the thread
+   has no signal stack. So the signal stack that the shim gives it is as large. */
+static size_t signal_stack_size(void) {
   size_t size = stack_size();
   return size < SMALLEST_STACK ? SMALLEST_STACK : size > LARGEST_STACK ? LARGEST_STACK : size;
 }
@@ -128,12 +124,12 @@ static void free_stack(void *pages) {
   if (sigaltstack(NULL, &current) == 0 && current.ss_sp == pages &&
       sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0)
     return;
-  unmap_stack(pages, alternate_size());
+  unmap_stack(pages, signal_stack_size());
 }
 
 static void set_up(void) {
   static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+  for (size_t i = 0; i < COUNT(numbers); i++)
     signals_take(numbers[i]);
   sampling_start();
   python_find(); /* which allocates, and so must not be left to a handler */
@@ -147,7 +143,7 @@ void signals_prepare_thread(void) {
   stack_t stack;
   if (!has_stack_key || sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
     return;
-  stack = (stack_t){.ss_sp = map_stack(alternate_size()), .ss_size = alternate_size()};
+  stack = (stack_t){.ss_sp = map_stack(signal_stack_size()), .ss_size = signal_stack_size()};
   if (stack.ss_sp && pthread_setspecific(stack_key, stack.ss_sp) == 0)
     sigaltstack(&stack, NULL);
 }

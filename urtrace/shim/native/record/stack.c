@@ -3,30 +3,29 @@
    Unwinding costs microseconds, so known stacks are kept as a tree of return addresses. A node
    also knows where on the stack its caller's return address was. Following those slots
    recognises a known stack with one load a frame; anything unexpected falls back to unwinding. */
-#include "protect/protect.h"
+#include "record.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <unwind.h>
 
 /* A stack is cut after the program's own frames, and as many as the runtime may have below them. */
 enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FRAMES = 8 };
 enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
 enum { MAX_PYTHON_FRAMES = MAX_DEPTH + LIBRARY_PYTHON_FRAMES };
-enum { NODES = 1 << 20, PLACES = 2 * NODES, ROOT = 0 };
+enum { NODES = 1 << 20, BUCKETS = 2 * NODES, ROOT = 0 };
 #define STALE UINT32_MAX /* a slot that no stack has room for */
 
 struct node {
   uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
   uint32_t parent;
-  uint32_t next_slot; /* bytes above the anchor; 0 where the native stack ends */
-  uint32_t stack;     /* the number of the stack that ends here, if one does */
+  uint32_t
+      next_slot;  /* bytes above the anchor, which is the frame of stack_current; 0 at the end */
+  uint32_t stack; /* the number of the stack that ends here, if one does */
 };
 
 /* A node's first child is usually the next node, so a walk stays in the cache. */
 struct tree {
   struct node nodes[NODES + 1];
-  uint32_t others[PLACES]; /* a hash table of the other children */
+  uint32_t others[BUCKETS]; /* a hash table of the other children */
 };
 
 struct native_stack {
@@ -36,35 +35,31 @@ struct native_stack {
   uint32_t slots[MAX_FRAMES + 1];
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tree *tree;
 static uint32_t node_count, stack_count;
-static size_t depth = USUAL_DEPTH;
-/* By their numbers, the stacks on which a library such as oneMKL calls the runtime. */
-static _Atomic bool is_from_library[1 << 16];
-static _Atomic uint32_t library_call;
-#define IS_FROM_LIBRARY(number) is_from_library[(number) % sizeof is_from_library]
 
-#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
-#define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
+static size_t depth(void) {
+  size_t wanted = settings.stack_depth;
+  return wanted > USUAL_DEPTH && wanted <= MAX_DEPTH ? wanted : USUAL_DEPTH;
+}
 
 static bool is_child(uint32_t node, uint32_t parent, uint64_t key) {
   return LOAD(tree->nodes[node].key) == key && tree->nodes[node].parent == parent;
 }
 
 /* Where the table has this child, or else would have it. */
-static uint32_t *place_of(uint32_t parent, uint64_t key) {
-  uint32_t place = (uint32_t)(((key + parent) * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % PLACES;
-  for (uint32_t node; (node = LOAD(tree->others[place])) && !is_child(node, parent, key);)
-    place = (place + 1) % PLACES;
-  return &tree->others[place];
+static uint32_t *bucket_of(uint32_t parent, uint64_t key) {
+  uint32_t bucket = (uint32_t)(((key + parent) * UINT64_C(0x9e3779b97f4a7c15)) >> 32) % BUCKETS;
+  for (uint32_t node; (node = LOAD(tree->others[bucket])) && !is_child(node, parent, key);)
+    bucket = (bucket + 1) % BUCKETS;
+  return &tree->others[bucket];
 }
 
-/* 0 if there is none. */
+/* It is 0 if there is no such child. */
 static uint32_t child_of(uint32_t parent, uint64_t key) {
   if (key && is_child(parent + 1, parent, key))
     return parent + 1;
-  uint32_t found = LOAD(*place_of(parent, key));
+  uint32_t found = LOAD(*bucket_of(parent, key));
   return found && is_child(found, parent, key) ? found : 0;
 }
 
@@ -86,7 +81,7 @@ static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python
 static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *argument) {
   struct native_stack *stack = argument;
   uintptr_t address = _Unwind_GetIP(context), above_slot = _Unwind_GetCFA(context);
-  if (!address || stack->count == depth + RUNTIME_FRAMES)
+  if (!address || stack->count == depth() + RUNTIME_FRAMES)
     return _URC_END_OF_STACK;
   if (stack->count == 0 && address != stack->addresses[0])
     return _URC_NO_REASON; /* still below the anchor */
@@ -111,7 +106,7 @@ static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
   tree->nodes[*node].next_slot = next_slot;
   STORE(tree->nodes[*node].key, key);
   if (*node != parent + 1)
-    STORE(*place_of(parent, key), *node);
+    STORE(*bucket_of(parent, key), *node);
   return true;
 }
 
@@ -119,7 +114,7 @@ static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
 static uint32_t *number_of(const struct native_stack *native, const struct python_frame *python,
                            size_t python_count) {
   uint32_t node = ROOT;
-  lock_take(&lock);
+  LOCKED(STACKS_LOCK);
   if (!tree)
     STORE(tree, map_pages(sizeof *tree));
   bool kept = tree && native->count;
@@ -127,48 +122,50 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
     kept = grow(&node, native->addresses[i], native->slots[i + 1]);
   for (size_t i = 0; kept && i < python_count; i++)
     kept = grow(&node, python[i].identity, 0);
-  lock_leave(&lock);
   return kept ? &tree->nodes[node].stack : NULL;
 }
 
-static uint32_t publish(struct native_stack *native, const struct python_frame *python,
-                        size_t python_count) {
+struct python_stack {
+  const struct python_frame *frames;
+  size_t count;
+};
+
+static void put_addresses(struct record *record, const void *given) {
+  const struct native_stack *native = given;
+  put_array(record, native->count);
+  for (size_t i = 0; i < native->count; i++)
+    put_unsigned(record, native->addresses[i]);
+}
+
+static void put_python_frames(struct record *record, const void *given) {
+  const struct python_stack *python = given;
+  put_array(record, python->count);
+  for (size_t i = 0; i < python->count; i++)
+    python_describe(record, &python->frames[i]);
+}
+
+static uint32_t publish(const struct native_stack *native, struct python_stack python) {
   modules_log();
   uint32_t number = __atomic_add_fetch(&stack_count, 1, __ATOMIC_RELAXED);
-  struct record record;
-  record_begin(&record, R_STACK, 3);
-  put_unsigned(&record, number);
-  put_array(&record, native->count);
-  IS_FROM_LIBRARY(number) = false;
-  for (size_t i = 0; i < native->count; i++) {
-    put_unsigned(&record, native->addresses[i]);
-    if (protect_has_begun() && modules_actor_at(native->addresses[i]) == LIBRARY)
-      IS_FROM_LIBRARY(number) = true;
-  }
-  put_array(&record, python_count);
-  for (size_t i = 0; i < python_count; i++)
-    python_describe(&record, &python[i]);
-  log_publish(&record);
+  ANNOUNCE(stack_logged, number, native->addresses, native->count);
+  LOG(stack, .number = number, .addresses = {put_addresses, native},
+      .python = {put_python_frames, &python});
   return number;
 }
 
-void stack_forget_all(void) {
-  lock_take(&lock);
+/* An unloaded library's addresses may soon be another's. */
+static void forget_stacks(void) {
+  LOCKED(STACKS_LOCK);
   for (uint32_t node = 1; node <= node_count; node++)
     STORE(tree->nodes[node].stack, 0), STORE(tree->nodes[node].next_slot, STALE);
-  lock_leave(&lock);
 }
-
-void stack_configure(void) {
-  size_t wanted = strtoul(setting("URTRACE_STACK_DEPTH") ?: "", NULL, 10);
-  depth = wanted > USUAL_DEPTH && wanted <= MAX_DEPTH ? wanted : USUAL_DEPTH;
-}
+ON(library_unloaded, forget_stacks);
 
 static uint32_t number_for(struct native_stack *native, const struct python_frame *python,
                            size_t python_count) {
   uint32_t *kept = number_of(native, python, python_count), number;
   if (!kept || !(number = LOAD(*kept)))
-    number = publish(native, python, python_count);
+    number = publish(native, (struct python_stack){python, python_count});
   if (kept)
     STORE(*kept, number);
   return number;
@@ -177,13 +174,13 @@ static uint32_t number_for(struct native_stack *native, const struct python_fram
 static void unwind(void *native) { _Unwind_Backtrace(collect_frame, native); }
 
 /* Each address is a return address, and so lies just after its instruction's first byte. */
-uint32_t stack_of(ucontext_t *context, bool is_after) {
+uint32_t stack_of(ucontext_t *context, bool is_after_instruction) {
   struct python_frame python[MAX_PYTHON_FRAMES];
-  size_t python_count = python_frames(python, depth + LIBRARY_PYTHON_FRAMES);
+  size_t python_count = python_frames(python, depth() + LIBRARY_PYTHON_FRAMES);
   struct native_stack native = {.addresses = {(uintptr_t)PC_OF(context)}};
-  aside_try(unwind, &native);
+  run_until_fault(unwind, &native);
   native.count = native.count ?: 1;
-  native.addresses[0] += !is_after;
+  native.addresses[0] += !is_after_instruction;
   return number_for(&native, python, python_count);
 }
 
@@ -191,7 +188,7 @@ __attribute__((noinline)) uint32_t stack_current(void) {
   uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
   uintptr_t first = (uintptr_t)__builtin_return_address(0);
   struct python_frame python[MAX_PYTHON_FRAMES];
-  size_t python_count = python_frames(python, depth + LIBRARY_PYTHON_FRAMES);
+  size_t python_count = python_frames(python, depth() + LIBRARY_PYTHON_FRAMES);
   uint32_t number = LOAD(tree) ? recognise(anchor, first, python, python_count) : 0;
   if (number)
     return number;
@@ -203,13 +200,6 @@ __attribute__((noinline)) uint32_t stack_current(void) {
   signals_resume();
   return number;
 }
-
-void stack_note_call(uint32_t number) {
-  if (IS_FROM_LIBRARY(number) && !threads_is_worker())
-    library_call = number;
-}
-
-uint32_t stack_of_library_call(void) { return library_call; }
 
 static _Unwind_Reason_Code find_owner(struct _Unwind_Context *context, void *argument) {
   uintptr_t *sought = argument, *slot = (uintptr_t *)_Unwind_GetCFA(context) - 1;
@@ -230,7 +220,6 @@ const void *stack_return_slot(const void *address) {
 
 /* The child has a log of its own, which knows none of these stacks. */
 static void forget_in_child(void) {
-  pthread_mutex_init(&lock, NULL);
   tree = NULL;
   node_count = stack_count = 0;
 }

@@ -1,8 +1,6 @@
 /* The adapters that the program holds. */
 #include "ur.h"
 
-#include <pthread.h>
-
 enum { MAX_ADAPTERS = 16 };
 
 static struct held {
@@ -10,10 +8,10 @@ static struct held {
   long references;
 } adapters[MAX_ADAPTERS];
 static bool were_held;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-long adapters_count(void *adapter, int change) {
-  lock_take(&lock);
+/* Returns how many references the program has left. */
+static long count_reference(void *adapter, int change) {
+  LOCKED(ADAPTERS_LOCK);
   struct held *held = NULL;
   for (size_t i = 0; i < MAX_ADAPTERS; i++)
     if (adapters[i].references ? adapters[i].adapter == adapter : !held && change > 0)
@@ -21,9 +19,25 @@ long adapters_count(void *adapter, int change) {
   if (held && adapter)
     *held = (struct held){adapter, held->references + change};
   were_held |= change > 0;
-  long left = held ? held->references : 0;
-  lock_leave(&lock);
-  return left;
+  return held ? held->references : 0;
+}
+
+void adapters_retain(void *adapter) { count_reference(adapter, +1); }
+
+void adapters_stop(void) {
+  red_zones_check(&ur_api, NULL);
+  native_queues_forget_all();
+  quarantine_flush(NULL);
+}
+
+void adapters_release(void *adapter) {
+  if (!count_reference(adapter, -1))
+    adapters_stop();
+}
+
+void adapters_note_context(unsigned calls_before, const void *context) {
+  if (this_thread.adapter_calls != calls_before)
+    LOG(layered, .context = (uintptr_t)context);
 }
 
 void adapters_got(const void *handles, size_t room, const uint32_t *count) {
@@ -33,37 +47,34 @@ void adapters_got(const void *handles, size_t room, const uint32_t *count) {
   size_t written = __atomic_load_n(&available, __ATOMIC_RELAXED);
   written = room < written ? room : written;
   for (size_t i = 0; handles && i < written && readable(handles, written * sizeof(void *)); i++)
-    adapters_count(((void *const *)handles)[i], +1);
+    adapters_retain(((void *const *)handles)[i]);
 }
 
-static void ask_last_error(void *adapter) {
-  int (*ask)(void *, const char **, int32_t *) = real_function("urAdapterGetLastError");
+static void ask_last_error(__attribute__((unused)) void *adapter) {
+#ifdef HAS_urAdapterGetLastError
   const char *text = NULL;
   int32_t code = 0;
-  if (ask) {
-    int result = ask(adapter, &text, &code); /* some return the code, and not success */
-    failure_explain(adapter, code ?: result, text);
+  if (REAL(urAdapterGetLastError)) {
+    int result = REAL(urAdapterGetLastError)(adapter, &text, &code);
+    failure_explain(adapter, code ?: result, text); /* some return the code, and not success */
   }
+#endif
 }
 
-void adapters_explain_failure(void) {
-  if (!log_ready() || !lock_try(&lock))
+void adapters_explain_failure(bool is_adapter_specific) {
+  if (!is_adapter_specific || !log_ready() || !lock_try(ADAPTERS_LOCK))
     return;
   for (size_t i = 0; i < MAX_ADAPTERS; i++)
     if (adapters[i].references > 0)
       ask_last_error(adapters[i].adapter);
-  lock_leave(&lock);
+  UNLOCK(ADAPTERS_LOCK);
 }
 
 bool adapters_have_gone(void) {
-  lock_take(&lock);
+  LOCKED(ADAPTERS_LOCK);
   bool gone = were_held;
   for (size_t i = 0; i < MAX_ADAPTERS; i++)
     gone &= adapters[i].references == 0;
   were_held &= !gone;
-  lock_leave(&lock);
   return gone;
 }
-
-static void unlock_in_child(void) { pthread_mutex_init(&lock, NULL); }
-IN_CHILD(unlock_in_child)

@@ -1,86 +1,188 @@
-/* The shim's own calls, in UR. */
+/* The shim's own calls, in UR, and what it changes in the program's. */
 #include "ur.h"
+#include "ur_calls.h"
 
-enum { FIRST_WITH_LISTS = 11 }; /* the version from which a program takes a list of binaries */
+static bool retain(enum noun noun, void *handle) {
+  return noun == CONTEXT ? OWN(urContextRetain, handle)
+                         : noun == EVENT && OWN(urEventRetain, handle);
+}
+
+static bool release(enum noun noun, void *handle) {
+  return noun == CONTEXT   ? OWN(urContextRelease, handle)
+         : noun == QUEUE   ? OWN(urQueueRelease, handle)
+         : noun == EVENT   ? OWN(urEventRelease, handle)
+         : noun == PROGRAM ? OWN(urProgramRelease, handle)
+                           : OWN(urKernelRelease, handle);
+}
+
+#define ASK(query, function, name)                                                                 \
+  case query:                                                                                      \
+    return OWN(function, handle, name, size, answer, size_answer)
+
+static bool query(enum query query, void *handle, size_t size, void *answer, size_t *size_answer) {
+  switch (query) {
+    ASK(DEVICE_PLATFORM, urDeviceGetInfo, UR_DEVICE_INFO_PLATFORM);
+    ASK(PLATFORM_NAME, urPlatformGetInfo, UR_PLATFORM_INFO_NAME);
+    ASK(CONTEXT_DEVICES, urContextGetInfo, UR_CONTEXT_INFO_DEVICES);
+    ASK(QUEUE_CONTEXT, urQueueGetInfo, UR_QUEUE_INFO_CONTEXT);
+    ASK(QUEUE_DEVICE, urQueueGetInfo, UR_QUEUE_INFO_DEVICE);
+    ASK(EVENT_STATUS, urEventGetInfo, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS);
+    ASK(MEMORY_SIZE, urMemGetInfo, UR_MEM_INFO_SIZE);
+    ASK(PROGRAM_DEVICES, urProgramGetInfo, UR_PROGRAM_INFO_DEVICES);
+    ASK(PROGRAM_BINARY_SIZES, urProgramGetInfo, UR_PROGRAM_INFO_BINARY_SIZES);
+    ASK(PROGRAM_BINARIES, urProgramGetInfo, UR_PROGRAM_INFO_BINARIES);
+    ASK(KERNEL_NAME, urKernelGetInfo, UR_KERNEL_INFO_FUNCTION_NAME);
+  }
+  return false;
+}
+
+static bool build_log(void *program, void *device, size_t size, char *text, size_t *size_answer) {
+  return OWN(urProgramGetBuildInfo, program, device, UR_PROGRAM_BUILD_INFO_LOG, size, text,
+             size_answer);
+}
 
 static void *new_queue(void *context, void *device) {
-  void *queue;
-  return REAL_CALL("urQueueCreate", context, device, NULL, &queue) ? queue : NULL;
+  ur_queue_handle_t queue;
+  return OWN(urQueueCreate, context, device, NULL, &queue) ? queue : NULL;
 }
 
 static bool copy(void *queue, void *to, const void *from, size_t size) {
-  return REAL_CALL("urEnqueueUSMMemcpy", queue, true, to, from, size, 0, NULL, NULL);
+  return OWN(urEnqueueUSMMemcpy, queue, true, to, from, size, 0, NULL, NULL);
 }
 
+#if IS_RECENT
+static bool is_cpu(void *device) {
+  ur_device_type_t type;
+  return OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_TYPE, sizeof type, &type, NULL) &&
+         type == UR_DEVICE_TYPE_CPU;
+}
+
+static bool wait_for(void *event) { return OWN(urEventWait, 1, &(ur_event_handle_t){event}); }
+static bool finish(void *queue) { return OWN(urQueueFinish, queue); }
+
 static bool fill(void *queue, void *buffer, const void *pattern, size_t pattern_size, size_t size) {
-  return REAL_CALL("urEnqueueMemBufferFill", queue, buffer, pattern, pattern_size, (size_t)0, size,
-                   NULL, NULL, NULL);
+  return OWN(urEnqueueMemBufferFill, queue, buffer, pattern, pattern_size, 0, size, 0, NULL, NULL);
 }
 
 static void *from_code(void *context, const void *code, size_t size) {
-  void *program;
-  return REAL_CALL("urProgramCreateWithIL", context, code, size, NULL, &program) ? program : NULL;
+  ur_program_handle_t program;
+  return OWN(urProgramCreateWithIL, context, code, size, NULL, &program) ? program : NULL;
 }
 
 static void *from_binary(void *context, void *device, const void *binary, size_t size) {
-  void *program;
-  bool is_made =
-      build.api_version >= FIRST_WITH_LISTS &&
-      REAL_CALL("urProgramCreateWithBinary", context, 1, &device, &size, &binary, NULL, &program);
-  return is_made ? program : NULL;
+  ur_program_handle_t program = NULL;
+#if UR_VERSION >= 11
+  if (!OWN(urProgramCreateWithBinary, context, 1, &(ur_device_handle_t){device}, &size,
+           &(const uint8_t *){binary}, NULL, &program))
+    return NULL;
+#endif
+  return (void)context, (void)device, (void)binary, (void)size, program;
 }
 
 static bool build_program(void *context, void *program, const char *options) {
-  return REAL_CALL("urProgramBuild", context, program, options);
+  return OWN(urProgramBuild, context, program, options);
 }
 
 static void *new_kernel(void *program, const char *name) {
-  void *kernel;
+  ur_kernel_handle_t kernel;
   bool is_on = true;
-  if (!REAL_CALL("urKernelCreate", program, name, &kernel))
+  if (!OWN(urKernelCreate, program, name, &kernel))
     return NULL;
-  (void)REAL_CALL("urKernelSetExecInfo", kernel, ur_numbers.indirect_access, sizeof is_on, NULL,
-                  &is_on);
+  OWN(urKernelSetExecInfo, kernel, UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, sizeof is_on, NULL,
+      &is_on);
   return kernel;
 }
 
 static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, const size_t *group) {
   (void)dimensions, (void)group;
   uint32_t size = 0;
-  (void)REAL_CALL("urKernelGetSubGroupInfo", kernel, device, ur_numbers.subgroup_size, sizeof size,
-                  &size, NULL);
+  OWN(urKernelGetSubGroupInfo, kernel, device, UR_KERNEL_SUB_GROUP_INFO_MAX_SUB_GROUP_SIZE,
+      sizeof size, &size, NULL);
   return size;
 }
 
+/* Where the runtime has no such functions, `launch_arguments` passes them all with the launch. */
 static bool set_argument(void *kernel, size_t index, struct argument given) {
-  int (*set)(void *, size_t, ...) = given.setter;
-  if (given.kind == VALUE_ARGUMENT || given.kind == LOCAL_ARGUMENT)
-    return set(kernel, index, given.size, NULL, given.value) == 0;
-  return set(kernel, index, NULL, given.value) == 0;
+#ifdef HAS_urKernelSetArgValue
+  switch (given.kind) {
+  case LOCAL_ARGUMENT:
+    return OWN(urKernelSetArgLocal, kernel, index, given.size, NULL);
+  case POINTER_ARGUMENT:
+    return OWN(urKernelSetArgPointer, kernel, index, NULL, given.value);
+  case MEMORY_ARGUMENT:
+    return OWN(urKernelSetArgMemObj, kernel, index, NULL, given.value);
+  case SAMPLER_ARGUMENT:
+    return OWN(urKernelSetArgSampler, kernel, index, NULL, given.value);
+  default:
+    return !REAL(urKernelSetArgValue) ||
+           OWN(urKernelSetArgValue, kernel, index, given.size, NULL, given.value);
+  }
+#endif
+  return (void)kernel, (void)index, (void)given, true;
 }
 
-/* Where there is no such function, the wrapper passes it with the launch. */
 static bool set_launch(void *kernel, size_t index, const void *launch) {
-  struct argument value = {VALUE_ARGUMENT, sizeof launch, &launch,
-                           real_function("urKernelSetArgValue")};
-  return !value.setter || set_argument(kernel, index, value);
+  return set_argument(kernel, index,
+                      (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, NULL});
 }
 
-/* The adapter for OpenCL turns a flush into a finish, and its CPU driver needs none. */
+/* A wrong alignment is left as it is, for the adapter to refuse. */
+const ur_usm_desc_t *usm_description(const struct allocating *allocating,
+                                     const ur_usm_desc_t *given, ur_usm_desc_t *aligned) {
+  if (!allocating->has_pages || (given && !readable(given, sizeof *given)))
+    return given;
+  *aligned = given ? *given : (ur_usm_desc_t){.stype = UR_STRUCTURE_TYPE_USM_DESC};
+  if (aligned->align < SMALLEST_PAGE && !(aligned->align & (aligned->align - 1)))
+    aligned->align = SMALLEST_PAGE;
+  return aligned;
+}
+#endif
+
+#ifdef HAS_urEnqueueKernelLaunchWithArgsExp
+void launch_note_arguments(void *kernel, uint32_t count, const launch_argument *given) {
+  if (!kernel_checks() || !readable(given, count * sizeof *given))
+    return;
+  for (const launch_argument *each = given; each < given + count; each++) {
+    enum argument_kind kind = each->type == UR_EXP_KERNEL_ARG_TYPE_LOCAL     ? LOCAL_ARGUMENT
+                              : each->type == UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ ? MEMORY_ARGUMENT
+                                                                             : VALUE_ARGUMENT;
+    kernels_set_argument(kernel, each->index,
+                         (struct argument){kind, each->size, each->value.memObjTuple.hMem, NULL});
+  }
+}
+
+/* With no room for the copy, the instrumented kernel lacks an argument, and so is refused. */
+const launch_argument *launch_arguments(struct launching *launching, uint32_t *count,
+                                        uint32_t given_count, const launch_argument *given) {
+  size_t size = (*count = given_count) * sizeof *given;
+  launch_argument *longer;
+  if (!launching->kernel || !readable(given, size) || !(longer = malloc(size + sizeof *given)))
+    return given;
+  memcpy(longer, given ?: longer, size);
+  longer[(*count)++] = (launch_argument){.stype = UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES,
+                                         .type = UR_EXP_KERNEL_ARG_TYPE_VALUE,
+                                         .index = launching->index,
+                                         .size = sizeof launching->launch,
+                                         .value.value = &launching->launch};
+  return launching->arguments = longer;
+}
+#endif
+
+/* It has no flush: the adapter for OpenCL turns one into a finish, and the CPU driver needs none.
+ */
 const struct api ur_api = {
-    .retain = {[CONTEXT] = "urContextRetain", [EVENT] = "urEventRetain"},
-    .release = {"urContextRelease", "urQueueRelease", "urEventRelease", "urProgramRelease",
-                "urKernelRelease"},
-    .query_functions = {"urDeviceGetInfo", "urDeviceGetInfo", "urPlatformGetInfo",
-                        "urContextGetInfo", "urQueueGetInfo", "urQueueGetInfo", "urEventGetInfo",
-                        "urMemGetInfo", "urProgramGetInfo", "urProgramGetInfo", "urProgramGetInfo",
-                        "urKernelGetInfo"},
-    .build_log = "urProgramGetBuildInfo",
-    .wait = "urEventWait",
-    .finish = "urQueueFinish",
-    .numbers = &ur_numbers.shared,
+    .retain = retain,
+    .release = release,
+    .query = query,
+    .build_log = build_log,
     .new_queue = new_queue,
     .copy = copy,
+    .has_no_unseen_commands = native_queues_are_idle,
+#if IS_RECENT
+    .is_cpu = is_cpu,
+    .known_platforms = {"Intel(R) OpenCL"},
+    .wait = wait_for,
+    .finish = finish,
     .fill = fill,
     .from_code = from_code,
     .from_binary = from_binary,
@@ -89,5 +191,5 @@ const struct api ur_api = {
     .subgroup_size = subgroup_size,
     .set_argument = set_argument,
     .set_launch = set_launch,
-    .has_no_unseen_commands = native_queues_are_idle,
+#endif
 };

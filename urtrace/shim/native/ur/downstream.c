@@ -1,14 +1,9 @@
 /* Where calls go: the adapter that the user names, or else a private copy of the runtime's
    loader, which finds adapters as it would have without urtrace. */
-#include "deep/deep.h"
 #include "ur.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #define FORCE_LOAD "UR_ADAPTERS_FORCE_LOAD"
 #define SEARCH_PATH "UR_ADAPTERS_SEARCH_PATH"
@@ -87,8 +82,8 @@ static void open_downstream(void) {
     refuse("%s is not a Unified Runtime adapter. Name a libur_adapter_*.so file.", adapters);
   if (!log_ready())
     return;
-  protect_start();
-  if (deep_checks()) /* a twin needs the constants, which a binary from SYCL's cache hides */
+  protection_start();
+  if (kernel_checks()) /* a binary from SYCL's cache would hide the specialization constants */
     swap_variable("SYCL_CACHE_PERSISTENT", "SYCL_CACHE_PERSISTENT=0");
 }
 
@@ -105,7 +100,8 @@ static void reload_downstream(void) {
 
 /* The adapter fills the caller's own table, which may be longer than the header says. Then each
    function that it has is swapped for its wrapper. */
-int downstream_fill(const struct table *table, uint32_t version, void **slots, const void *caller) {
+int downstream_fill(const struct dispatch_table *table, uint32_t version, void **slots,
+                    const void *caller) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   runtime_verify(version, caller);
   pthread_once(&once, open_downstream);

@@ -3,9 +3,8 @@
 #include "ur.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
 
-enum { MAX_DEVICES = 256, MAX_NAME = 1 << 16 };
+enum { MAX_NAME = 1 << 16 };
 
 static bool has_level_zero(void) {
   void *loader = dlopen("libze_loader.so.1", RTLD_LAZY | RTLD_NOLOAD);

@@ -1,42 +1,37 @@
 /* Queues that native code also has, and so may hold commands that the shim never saw.
 
-   OpenCL's free waits for those too, so a free is put off only once a marker has shown that there
-   are none. The other backends' frees return memory to a pool, and wait for nothing. */
+   OpenCL's free waits for those too, so a block is quarantined only once a marker has shown that
+   there are none. The other backends' frees return memory to a pool, and wait for nothing. */
 #include "ur.h"
+#include "ur_calls.h"
 
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-
+enum { OPENCL_BACKEND = 2 }; /* in every release, under several names */
 enum { CAPACITY = 64, NAP_NANOSECONDS = 50000, PATIENCE_NANOSECONDS = 500000000 };
 
 static struct native_queue {
   void *handle;
-  void *marker; /* one that was not reached in time, so that a busy queue is waited for once */
+  ur_event_handle_t
+      marker; /* one that was not reached in time, so that a busy queue is waited for once */
 } queues[CAPACITY];
 static _Atomic size_t count; /* read first, since the lock costs two system calls */
-static struct queue_queries queries;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-static bool ask(const char *function, void *handle, int query, void *answer, size_t size) {
-  return REAL_CALL(function, handle, query, size, answer, NULL);
-}
 
 static bool is_opencl(void *queue) {
   void *device, *platform;
   int backend;
-  return ask("urQueueGetInfo", queue, queries.device, &device, sizeof device) &&
-         ask("urDeviceGetInfo", device, queries.platform, &platform, sizeof platform) &&
-         ask("urPlatformGetInfo", platform, queries.backend, &backend, sizeof backend) &&
+  return OWN(urQueueGetInfo, queue, UR_QUEUE_INFO_DEVICE, sizeof device, &device, NULL) &&
+         OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_PLATFORM, sizeof platform, &platform, NULL) &&
+         OWN(urPlatformGetInfo, platform, UR_PLATFORM_INFO_BACKEND, sizeof backend, &backend,
+             NULL) &&
          backend == OPENCL_BACKEND;
 }
 
 static bool is_marker_reached(struct native_queue *queue) {
   int status;
-  if (ask("urEventGetInfo", queue->marker, queries.status, &status, sizeof status) &&
+  if (OWN(urEventGetInfo, queue->marker, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS, sizeof status,
+          &status, NULL) &&
       status != COMPLETE)
     return false;
-  real_call("urEventRelease", queue->marker);
+  OWN(urEventRelease, queue->marker);
   queue->marker = NULL;
   return true;
 }
@@ -46,10 +41,9 @@ static bool is_idle(struct native_queue *queue) {
   if (!is_opencl(queue->handle))
     return true;
   if ((queue->marker && !is_marker_reached(queue)) ||
-      !REAL_CALL("urEnqueueEventsWait", queue->handle, 0, NULL, &queue->marker))
+      !OWN(urEnqueueEventsWait, queue->handle, 0, NULL, &queue->marker))
     return false;
-  const struct timespec nap = {0, NAP_NANOSECONDS};
-  for (uint64_t began = clock_now(); !is_marker_reached(queue); syscall(SYS_nanosleep, &nap, NULL))
+  for (uint64_t began = clock_now(); !is_marker_reached(queue); nap(NAP_NANOSECONDS))
     if (clock_now() - began > PATIENCE_NANOSECONDS)
       return false;
   return true;
@@ -58,41 +52,39 @@ static bool is_idle(struct native_queue *queue) {
 bool native_queues_are_idle(void) {
   if (!count)
     return true;
-  bool idle = true;
-  lock_take(&lock);
-  for (size_t i = 0; idle && i < count; i++)
-    idle = is_idle(&queues[i]);
-  lock_leave(&lock);
-  return idle;
+  LOCKED(NATIVE_QUEUES_LOCK);
+  for (size_t i = 0; i < count; i++)
+    if (!is_idle(&queues[i]))
+      return false;
+  return true;
 }
 
-void native_queues_add(const struct call *call, void *queue, struct queue_queries given) {
-  lock_take(&lock);
-  queries = given;
+void native_queues_add(void *queue) {
+  LOCKED(NATIVE_QUEUES_LOCK);
   size_t at = 0;
   while (at < count && queues[at].handle != queue)
     at++;
   if (at == CAPACITY)
-    pending_submitted(call, queue, false, 0, NULL, NULL); /* until it is next finished */
+    commands_add_unseen(queue, NULL); /* it counts as busy until it is next finished */
   else if (at == count && queue)
     queues[count++] = (struct native_queue){queue, NULL};
-  lock_leave(&lock);
 }
 
-void native_queues_forget(const void *queue) {
+static void forget(const void *queue, bool all) {
   if (!count)
     return;
-  lock_take(&lock);
+  LOCKED(NATIVE_QUEUES_LOCK);
   for (size_t i = 0; i < count; i++)
-    if (!queue || queues[i].handle == queue) {
-      real_call("urEventRelease", queues[i].marker);
+    if (all || queues[i].handle == queue) {
+      if (queues[i].marker)
+        OWN(urEventRelease, queues[i].marker);
       queues[i--] = queues[--count];
     }
-  lock_leave(&lock);
 }
 
-static void forget_in_child(void) {
-  pthread_mutex_init(&lock, NULL);
-  count = 0;
-}
+void native_queues_forget(const void *queue) { forget(queue, false); }
+
+void native_queues_forget_all(void) { forget(NULL, true); }
+
+static void forget_in_child(void) { count = 0; }
 IN_CHILD(forget_in_child)

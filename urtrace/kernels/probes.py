@@ -1,0 +1,102 @@
+"""Probes: the shim's functions that an instrumented kernel calls, and what they can report.
+
+A check inside kernels is declared here. The rewriter and the shim's C both take it from this file.
+"""
+
+import re
+from enum import Enum, IntEnum, IntFlag, unique
+
+PROBE_ARGUMENTS = 6  # each probe is called with this many words of 64 bits, and returns one
+MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
+SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
+SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
+PRIVATE_ORIGIN = 1  # the origin of every pointer to the kernel's private or constant memory
+TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memory was read
+TAINT_COMPUTED = 1 << 62  # the kernel has done arithmetic on that value
+NO_ARGUMENT = -1
+
+
+@unique
+class Probe(Enum):
+    """Each is the C function `probe_NAME`, with this result and these parameters.
+
+    An `origin` is the address that a pointer was derived from. It says which memory is meant.
+    """
+
+    # A work-item begins, and ends. The first of each group gets its item with the lowest bit set.
+    ENTER = (
+        "struct item *(struct launch *launch, uint64_t group_number, uint64_t index, "
+        "uint64_t count, uint64_t shape, uint64_t subgroup)"
+    )
+    LEAVE = "void (struct item *item)"
+    # Where a pointer argument points, or where a local array is.
+    DECLARE = "void (struct item *item, int64_t argument, uintptr_t address, size_t size)"
+    # A pointer is stored or cast, and so loses its origin.
+    EXPOSE = "void (struct item *item, uintptr_t address, uintptr_t origin, size_t size)"
+    # These three make the access in the kernel's place. A load returns the value's taint.
+    LOAD = (
+        "uint64_t (struct item *item, uint64_t site, uintptr_t address, uintptr_t origin, "
+        "void *value)"
+    )
+    STORE = (
+        "void (struct item *item, uint64_t site, uintptr_t address, uintptr_t origin, "
+        "const void *value, uint64_t taint)"
+    )
+    COPY = (
+        "void (struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin, "
+        "uintptr_t source, uintptr_t source_origin)"
+    )
+    # These two return the address at which the kernel then makes the access itself. The second is
+    # for an index into a private or a constant variable.
+    ACCESS = (
+        "uintptr_t (struct item *item, uint64_t site, uintptr_t address, uintptr_t origin, "
+        "uint64_t semantics)"
+    )
+    INDEX = (
+        "uintptr_t (struct item *item, uint64_t site, uintptr_t address, uintptr_t start, "
+        "size_t size)"
+    )
+    # A pointer is passed to code that has no probes.
+    ESCAPE = "void (struct item *item, uintptr_t address, uintptr_t origin)"
+    # A value decides a branch or an address, or goes into a result.
+    USE = "void (struct item *item, uint64_t site, uint64_t taint)"
+    BARRIER = (
+        "void (struct item *item, uint64_t site, uint64_t scope, uint64_t memory_scope, "
+        "uint64_t semantics)"
+    )
+    COLLECTIVE = "void (struct item *item, uint64_t scope)"  # a shuffle, a scan or the like
+    FENCE = "void (struct item *item, uint64_t semantics, uint64_t may_communicate)"
+
+    def __init__(self, signature: str) -> None:
+        self.parameters: list[str] = re.findall(r"(\w+)[,)]", signature)
+
+
+class SiteFlag(IntFlag):
+    READS = 0
+    WRITES = 1 << 16
+    ATOMIC = 1 << 17
+    COMPUTES = 1 << 18  # the new value is computed from the old, as in an atomic add
+    COMPARES = 1 << 19  # whether it writes depends on the old value, as in a compare-and-swap
+
+
+class FaultKind(IntEnum):
+    """What a probe has found. Saved traces hold these numbers."""
+
+    OUTSIDE = 0
+    FREED = 1
+    FOREIGN = 2  # the memory is mapped, but is no allocation that the shim knows
+    WILD = 3  # the memory is not mapped at all
+    UNWRITTEN = 4
+    RACE = 5
+    DIVERGENCE = 6  # some work-items of a group miss a barrier
+
+
+class SpaceKind(IntEnum):
+    """The kind of memory in which a probe has found it."""
+
+    NONE = 0
+    USM = 1
+    FREED_USM = 2
+    BUFFER = 3
+    LOCAL = 4
+    VARIABLE = 5  # a private or a constant one

@@ -1,0 +1,42 @@
+"""The binary cache: names the file, beside the shim, that keeps an instrumented kernel."""
+
+import contextlib
+import hashlib
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from urtrace.state.libraries import name_of
+from urtrace.state.stacks import Stacks
+
+_MAX_FILES = 4096
+_DRIVER = "libintelocl"
+
+
+def binary_path(model: bytes, stacks: Stacks, code: bytes, options: bytes) -> bytes:
+    """Empty if it cannot be kept. The name is a hash of all that decides the binary."""
+    drivers = [(m.path, m.size, m.mtime) for m in stacks.modules if name_of(m).startswith(_DRIVER)]
+    folder = _folder_beside(Path(os.fsdecode(model)))
+    if not drivers or not folder:
+        return b""
+    key = hashlib.sha256(repr((drivers, _processor(), options)).encode() + code)
+    return bytes(folder / key.hexdigest())
+
+
+@cache
+def _folder_beside(model: Path) -> Path | None:
+    """This removes the oldest files, while other runs may be using the folder."""
+    folder = model.with_name("kernels")
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        files = sorted(folder.iterdir(), key=os.path.getmtime)
+        for file in files[:-_MAX_FILES]:
+            file.unlink()
+    return folder if folder.is_dir() else None
+
+
+@cache
+def _processor() -> list[str]:
+    """Machines with different processors may share one cache."""
+    return re.findall(r"^(?:model name|flags).*", Path("/proc/cpuinfo").read_text(), re.M)[:2]

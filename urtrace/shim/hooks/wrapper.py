@@ -1,0 +1,122 @@
+"""A wrapper in the making: its calls of hooks, and the overlay's operands as C expressions."""
+
+from collections.abc import Iterable
+from enum import StrEnum, auto
+
+from urtrace.api.model import Api, Function, Kind, Shape
+from urtrace.api.operands import OperandPath, resolve
+from urtrace.api.overlay import Description, handle_type, meaning_of
+from urtrace.api.results import ResultCodes
+
+
+class When(StrEnum):
+    """The places in a wrapper. generate.py has its outline."""
+
+    REFUSED = auto()  # instead of all the others
+    BEFORE = auto()
+    BEFORE_ATTEMPT = auto()
+    AFTER_ATTEMPT = auto()
+    MAY_RETRY = auto()  # the first attempt has failed
+    RETURNED = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
+    RECORDED = auto()  # the checker has been told of the result
+
+
+class Wrapper:
+    def __init__(self, api: Api, function: Function, real: str, table: str | None) -> None:
+        """In C, `real` is the function to forward to, and `table` any `struct api` of the API."""
+        self.api, self.function, self.real, self.table = api, function, real, table
+        self.meaning = meaning_of(function)
+        self.parts = self.meaning.effect.parts() if self.meaning.effect else []
+        submit = self.meaning.part("Submit")
+        self.is_enqueued = bool(
+            submit and self.path(submit, "queue") and self.path(submit, "event")
+        )
+        self.traits: list[str] = []
+        self.is_free = False  # it needs a `free_NAME`, with which the quarantine calls it later
+        self.variables: list[str] = []
+        self.statements: dict[When, list[str]] = {when: [] for when in When}
+
+    def declare(self, declaration: str, **fields: str) -> None:
+        """A variable, which is zero but for these fields."""
+        values = ", ".join(f".{name} = {value}" for name, value in fields.items())
+        self.variables.append(f"{declaration} = {{{values or 0}}}")
+
+    def call(
+        self, when: When, hook: str, *operands: str, to: str = "", first: bool = False
+    ) -> None:
+        self.assign(when, to, f"{hook}({', '.join(operands)})", first)
+
+    def assign(self, when: When, to: str, value: str, first: bool = False) -> None:
+        statements = self.statements[when]
+        statements.insert(0 if first else len(statements), f"{to} = {value}" if to else value)
+
+    def result_is(self, pattern: str) -> str | None:
+        """Whether the call's result has a name that matches. None if no result has."""
+        codes = sorted(ResultCodes(self.api, self.function).matching(pattern))
+        return _is_any("call.result ==", codes) if codes else None
+
+    def has_parameter(self, name: str) -> bool:
+        return any(each.name == name for each in self.function.params)
+
+    def handle(self, noun: str, is_output: bool = False) -> str | None:
+        """The parameter that is a handle of this kind."""
+        for param in self.function.params:
+            found = handle_type(param.type, self.api.types[param.type]).noun
+            if (found, param.output) == (noun, is_output):
+                return param.name
+        return None
+
+    def given(self, noun: str) -> str:
+        return self.handle(noun) or "NULL"
+
+    def path(self, effect: Description, name: str) -> OperandPath | None:
+        operand, function = effect.operands.get(name), self.function
+        is_path = isinstance(operand, str) and "each" not in effect.operands
+        return resolve(self.api, function, function.params, str(operand)) if is_path else None
+
+    def name(self, effect: Description, name: str) -> str:
+        """The parameter that an operand begins with."""
+        return path.steps[0][1].name if (path := self.path(effect, name)) else "NULL"
+
+    def array(self, effect: Description, name: str) -> tuple[str, str]:
+        """An operand's length, and its first element's address."""
+        if isinstance(numbers := effect.operands.get(name), tuple):
+            return str(len(numbers)), f"(const size_t[]){{{', '.join(map(str, numbers))}}}"
+        path = self.path(effect, name)
+        return (path.field.length, path.field.name) if path and path.field.length else ("0", "NULL")
+
+    def noun(self, effect: Description) -> str:
+        path = self.path(effect, "handle")
+        return handle_type(path.field.type, self.api.types[path.field.type]).noun if path else ""
+
+    def value(self, effect: Description, name: str, default: str = "0") -> str:
+        """An operand's value, which is 0 if it lies behind a pointer that cannot be read."""
+        if not (path := self.path(effect, name)):
+            return "true" if effect.operands.get(name) is True else default
+        (_, first), *members = path.steps
+        code, pointer = ".".join(field.name for _, field in path.steps), ""
+        if first.shape in (Shape.POINTER, Shape.ARRAY) and not members:
+            is_struct = self.api.types[first.type].kind is Kind.STRUCT
+            return f"{'STRUCT' if is_struct else 'HANDLE'}_AT({code})"
+        if first.shape is Shape.ARRAY and (when := path.field.when):
+            code = f"property_in({first.name}, {when[1]})"
+        elif first.shape is Shape.POINTER:
+            code, pointer = code.replace(".", "->", 1), first.name
+        elif first.shape is Shape.BYTES:
+            pointer = f"(const {'char' if path.tested is None else 'uint32_t'} *){code}"
+            code = f"*{pointer}"
+        if path.tested is not None:
+            is_flags = self.api.types[path.field.type].kind is Kind.FLAGS
+            code = "!" * path.is_negated + _is_any(
+                f"{code} {'&' if is_flags else '=='}", path.tested
+            )
+        return f"READ({pointer}, {code})" if pointer else code
+
+    def poll_is_over(self, effect: Description) -> str:
+        return f"{self.value(effect, 'when')} && {self.value(effect, 'is_over')}"
+
+
+def _is_any(test: str, numbers: Iterable[int]) -> str:
+    return f"({' || '.join(f'({test} {each})' for each in numbers)})"

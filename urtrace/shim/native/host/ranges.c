@@ -1,0 +1,63 @@
+/* Protected ranges: asks the checker which memory to protect and to unprotect, and does so. */
+#include "protection.h"
+
+static _Atomic long count; /* of ranges and watchpoints */
+static bool is_watching[WATCHPOINTS];
+
+static void apply(const struct protection_request *given) {
+  if (given->kind == PROTECTION_HANDLE_COMPLETE) {
+    commands_confirm((const void *)given->start);
+  } else if (given->kind == PROTECTION_WATCHPOINT) {
+    count -= is_watching[given->value];
+    count += is_watching[given->value] = given->end > given->start;
+    watchpoints_set((unsigned)given->value, given->start, given->end - given->start, given->writes);
+  } else {
+    count += given->value;
+    pages_count_range(given);
+  }
+}
+
+/* After a lost reply some ranges would never end, so protection stops. */
+static void ask(void) {
+  LOCKED(RANGES_LOCK);
+  struct reply reply = request_if_checked(TOPIC_PROTECTION, NULL, 0);
+  const struct protection_request *requests = reply.data;
+  for (size_t i = 0; i < reply.size / sizeof *requests; i++)
+    apply(&requests[i]);
+  reply_free(reply);
+  if (!log_is_checked() || reply_was_lost())
+    log_skipped(UNCHECKED_PROCESSES_NOT_PROTECTED), protection_stop();
+}
+
+void ranges_update(void) {
+  if (protection.scope && !log_is_checked())
+    protection_stop();
+  if (!protection_is_on())
+    return;
+  /* While the lock is taken, another thread may be about to protect a range that has ended by now.
+   */
+  bool is_idle = !count && !commands_any_synchronized() && lock_try(RANGES_LOCK);
+  if (is_idle)
+    is_idle = !count, UNLOCK(RANGES_LOCK);
+  if (!is_idle)
+    ask();
+}
+ON(completion_reported, ranges_update);
+
+void ranges_update_if(bool has_learnt) {
+  if (has_learnt)
+    ranges_update();
+}
+
+void ranges_begin(void) {
+  LOG(synchronized, .thread = this_thread.number);
+  ask();
+}
+
+bool ranges_exist(void) { return count; }
+
+static void unprotect_before_free(const void *address) {
+  if (protection_is_on() && count && pages_peek((uintptr_t)address).owner != PLAIN_MEMORY)
+    ask();
+}
+ON(free_begins, unprotect_before_free);

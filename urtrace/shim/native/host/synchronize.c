@@ -1,0 +1,76 @@
+/* Under the deep profile, the shim waits for each command on a CPU device before its call returns.
+   The command's memory can then be protected, which the running device could not have borne, since
+   it shares the host's pages. */
+#include "protection.h"
+
+/* A kernel may be waiting for the host, and a command may be behind such a kernel. */
+enum { PATIENCE_NANOSECONDS = 1000000000, BEHIND_NANOSECONDS = 20000000, NAME_SIZE = 128 };
+
+/* Another driver may run its kernels as code of the program, which would pass for the host's. */
+static bool is_known_cpu(const struct api *api, void *device) {
+  char name[NAME_SIZE];
+  void *platform;
+  return api_is_cpu(api, device) &&
+         api_ask(api, DEVICE_PLATFORM, device, &platform, sizeof platform) &&
+         api_ask_list(api, PLATFORM_NAME, platform, name, sizeof name) &&
+         starts_with_any(name, api->known_platforms, COUNT(api->known_platforms));
+}
+
+static bool wants_pages(const struct api *api, void *context) {
+  return protection_is_on() && api->is_cpu && contexts_find(context).references &&
+         is_known_cpu(api, api_first_device(api, context));
+}
+ON(context_wants_pages, wants_pages);
+
+void *synchronize_begin(struct synchronization *begun, const struct submission *given,
+                        void *event) {
+  const struct api *api = given->api;
+  void *device;
+  if (!(begun->is_begun = protection_is_on()))
+    return event;
+  protection_refresh();
+  if (given->is_blocking)
+    return event;
+  slow_device_pause(+1);
+  if (!readable(given->wait_list, given->wait_count * sizeof event) || !api->is_cpu ||
+      !api_ask(api, QUEUE_DEVICE, given->queue, &device, sizeof device) ||
+      !is_known_cpu(api, device))
+    return event;
+  begun->patience = commands_run_on(given->queue) ? BEHIND_NANOSECONDS : PATIENCE_NANOSECONDS;
+  return event ?: &begun->own_event;
+}
+
+/* A command that waits for a user event may never run, so its wait list must be over. */
+static bool run_to_end(const struct call *call, const struct submission *given, void *event,
+                       uint64_t patience) {
+  for (size_t i = 0; i < given->wait_count; i++)
+    if (!event_is_over(given->api, ((void *const *)given->wait_list)[i]))
+      return false;
+  if (given->api->flush)
+    given->api->flush(given->queue);
+  return await_event(given->api, call, event, patience);
+}
+
+void synchronize_end(const struct call *call, const struct synchronization *begun,
+                     const struct submission *given, void *output) {
+  if (!begun->is_begun)
+    return;
+  void *event = call->result ? NULL : HANDLE_AT((void **)output);
+  bool is_pending = !call->result && !given->is_blocking;
+  bool is_synchronized =
+      is_pending && begun->patience && event && run_to_end(call, given, event, begun->patience);
+  if (is_synchronized)
+    commands_waited(1, &event);
+  else if (is_pending)
+    log_skipped(UNCHECKED_COMMANDS_NOT_PROTECTED);
+  await_join_waiters();
+  api_release(given->api, EVENT, begun->own_event);
+  commands_confirm(event); /* an earlier event may have had its address */
+  if (is_pending)
+    slow_device_add(given->queue, begun->own_event ? NULL : event, is_synchronized);
+  pages_reprotect();
+  watchpoints_enable();
+  is_synchronized ? ranges_begin() : ranges_update();
+  if (!given->is_blocking)
+    slow_device_pause(-1);
+}

@@ -1,0 +1,160 @@
+/* The probes for loads and stores. Each access is checked against the memory at its pointer's
+   origin. One that is certainly bad is skipped, so that the program lives to show its other bugs.
+ */
+#include "probes.h"
+
+struct target {
+  struct space *space; /* null if there is nothing more to check */
+  bool is_skipped;
+};
+
+static struct target faulty(struct item *item, enum fault_kind fault, const struct space *space,
+                            struct access access, bool is_skipped) {
+  if (!(item->group->checks & DEEP_CHECK_BOUNDS))
+    return (struct target){0};
+  fault_report(item->group, fault, space, access, NULL);
+  return (struct target){NULL, is_skipped};
+}
+
+/* A pointer may lie outside the memory that it is used for, as in arrays that count from one. So
+   an origin rules out other memory only where it is the very start of a space. */
+static bool may_lead_to(const struct space *landed, const struct space *meant, uintptr_t origin) {
+  return !meant || origin != meant->start || origin - landed->start <= landed->size;
+}
+
+static struct target classify(struct item *item, uint64_t site, uintptr_t address,
+                              uintptr_t origin) {
+  struct group *group = item->group;
+  struct access access = {item->number, site, address};
+  size_t size = size_of(site), slot = cache_slot(origin);
+  uintptr_t page = address / SMALLEST_PAGE + 1,
+            last_page = (address + size - 1) / SMALLEST_PAGE + 1;
+  if (!size || is_private(group, origin) ||
+      (group->foreign[slot].origin == origin && group->foreign[slot].page == page &&
+       page == last_page))
+    return (struct target){0};
+
+  struct space *meant = is_taint(origin) ? NULL : space_at(group, origin);
+  struct space *entered = meant && holds(meant, address, size) ? meant : space_at(group, address);
+  struct space *landed = entered && holds(entered, address, size) ? entered : NULL;
+  if (is_taint(origin)) {
+    probe_use(item, site, origin);
+    return (struct target){NULL, !landed};
+  }
+  if (landed && may_lead_to(landed, meant, origin)) {
+    if (landed->kind == SPACE_FREED_USM)
+      return faulty(item, FAULT_FREED, landed, access, false);
+    return (struct target){group->cache[slot] = landed, false};
+  }
+  if (meant || entered) {
+    struct space *blamed = meant ?: entered;
+    return faulty(item, blamed->kind == SPACE_FREED_USM ? FAULT_FREED : FAULT_OUTSIDE, blamed,
+                  access, !landed);
+  }
+  if (is_near_private(group, origin))
+    return (struct target){0};
+
+  bool is_there = readable((const void *)address, size);
+  struct space *ended = space_at(group, origin - 1);
+  if (ended && ended->kind != SPACE_FREED_USM)
+    return faulty(item, FAULT_OUTSIDE, ended, access, !is_there);
+  if (!is_there)
+    return faulty(item, FAULT_WILD, NULL, access, true);
+  launch_mark_partial(group->launch);
+  group->foreign[slot].origin = origin, group->foreign[slot].page = page;
+  return faulty(item, FAULT_FOREIGN, NULL, access, false);
+}
+
+static inline struct target target_of(struct item *item, uint64_t site, uintptr_t address,
+                                      uintptr_t origin) {
+  struct space *space = item->group->cache[cache_slot(origin)];
+  if (space && holds(space, origin, 1) && holds(space, address, size_of(site)))
+    return (struct target){space, false};
+  return origin == PRIVATE_ORIGIN ? (struct target){0} : classify(item, site, address, origin);
+}
+
+static inline uint64_t check_read(struct item *item, uint64_t site, uintptr_t address,
+                                  struct space *space) {
+  if (space && item->group->checks & DEEP_CHECK_RACES)
+    races_read(item, site, address, space);
+  return space && item->group->checks & DEEP_CHECK_UNWRITTEN
+             ? unwritten_read(item, site, address, space)
+             : 0;
+}
+
+uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
+                    void *value) {
+  struct target source = target_of(item, site, address, origin);
+  if (source.is_skipped)
+    return memset(value, 0, size_of(site)), 0;
+  uint64_t taint = check_read(item, site, address, source.space);
+  move_value(value, (const void *)address, size_of(site));
+  return taint;
+}
+
+void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
+                 const void *value, uint64_t taint) {
+  struct target target = target_of(item, site, address, origin);
+  if (target.space)
+    note_progress();
+  if (target.space && item->group->checks & DEEP_CHECK_UNWRITTEN)
+    unwritten_write(item, site, address, target.space, value, taint);
+  if (target.space && item->group->checks & DEEP_CHECK_RACES)
+    races_write(item, site, address, target.space, value);
+  else if (!target.is_skipped)
+    move_value((void *)address, value, size_of(site));
+}
+
+void probe_copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin,
+                uintptr_t source, uintptr_t source_origin) {
+  struct target from = target_of(item, site, source, source_origin);
+  if (size_of(site) && !from.is_skipped)
+    probe_store(item, site | SITE_WRITES, target, target_origin, (const void *)source,
+                check_read(item, site, source, from.space));
+}
+
+static uintptr_t address_for(struct group *group, struct target target, uint64_t site,
+                             uintptr_t address) {
+  if (!target.is_skipped || size_of(site) > SCRATCH)
+    return address;
+  char *scratch = group->scratch + -(uintptr_t)group->scratch % SCRATCH_ALIGNMENT;
+  return (uintptr_t)memset(scratch, 0, size_of(site));
+}
+
+uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
+                       uint64_t semantics) {
+  struct group *group = item->group;
+  struct target target = target_of(item, site, address, origin);
+  struct space *space = target.space;
+  group->has_communicated |= !!(site & SITE_ATOMIC);
+  races_acquire(group, semantics);
+  if (space && group->checks & DEEP_CHECK_UNWRITTEN && site & SITE_COMPUTES)
+    probe_use(item, site, unwritten_read(item, site & ~(uint64_t)SITE_WRITES, address, space));
+  if (space && group->checks & DEEP_CHECK_UNWRITTEN && site & SITE_WRITES)
+    unwritten_write(item, site, address, space, NULL, 0);
+  if (space && group->checks & DEEP_CHECK_RACES)
+    (site & SITE_WRITES) ? races_write(item, site, address, space, NULL)
+                         : races_read(item, site, address, space);
+  races_release(group, semantics);
+  return address_for(group, target, site, address);
+}
+
+uintptr_t probe_index(struct item *item, uint64_t site, uintptr_t address, uintptr_t start,
+                      size_t size) {
+  if (address - start < size && size_of(site) <= size - (address - start))
+    return address;
+  struct space variable = {start, size, SPACE_VARIABLE, NO_ARGUMENT, .next = NULL};
+  struct access access = {item->number, site, address};
+  return address_for(item->group, faulty(item, FAULT_OUTSIDE, &variable, access, true), site,
+                     address);
+}
+
+void probe_escape(struct item *item, uintptr_t address, uintptr_t origin) {
+  struct group *group = item->group;
+  if (is_private(group, origin) || !address)
+    return;
+  struct space *space = space_at(group, address);
+  if (space)
+    space->taints = NULL;
+  launch_mark_partial(group->launch);
+}

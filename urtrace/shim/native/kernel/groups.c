@@ -1,0 +1,85 @@
+/* The probes for the start and the end of a work-item, and so of its work-group. */
+#include "probes.h"
+
+enum { IS_FIRST = 1 };
+
+static __thread struct group *own_group;
+static pthread_key_t group_key; /* which frees that when the thread ends */
+
+static void free_group(void *data) {
+  struct group *group = data;
+  spaces_end_group(group);
+  free(group->items);
+  address_set_free(&group->private_addresses);
+  free(group);
+  own_group = NULL;
+}
+
+static void make_key(void) {
+  if (pthread_key_create(&group_key, free_group))
+    exit_out_of_memory();
+}
+
+static void begin_group(struct group *group, struct launch *launch, uint64_t number, uint64_t count,
+                        uint64_t shape) {
+  uint64_t span = 1, groups = 1;
+  spaces_end_group(group);
+  if (group->serial != launch->serial)
+    spaces_forget(group);
+  for (unsigned axis = 0; axis < 3; axis++) {
+    uint64_t size = size_along(shape, axis);
+    span *= size;
+    groups *= (launch->sizes[axis] + size - 1) / size;
+  }
+  if (span > group->item_room) {
+    free(group->items);
+    group->items = allocate_or_exit(group->item_room = span, sizeof *group->items);
+  }
+  if (group->serial != launch->serial) {
+    LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
+    launch->group_shape = launch->group_shape ?: shape;
+    if (launch->checks & DEEP_CHECK_RACES && span * groups <= MAX_ITEMS && !launch->releases)
+      launch->releases = allocate_or_exit(groups, sizeof *launch->releases);
+  }
+  group->launch = launch, group->serial = launch->serial, group->number = number;
+  group->checks = launch->checks &
+                  (__atomic_load_n(&launch->is_over, __ATOMIC_RELAXED) ? DEEP_CHECK_BOUNDS : ~0u);
+  if (group->checks & DEEP_CHECK_RACES && (!launch->releases || shape != launch->group_shape))
+    races_give_up(group); /* its work-items cannot be numbered */
+  group->first = (uint32_t)(number * span), group->span = (uint32_t)span;
+  group->count = (uint32_t)count;
+  group->left = group->waiting = group->time = group->synced[0] = group->synced[1] = 0;
+  group->has_diverged = false;
+  group->has_stamped = group->has_fenced = group->has_acquired = group->has_communicated = false;
+}
+
+/* `shape` has the size of a whole group along each axis. The last groups may be smaller. */
+struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index, uint64_t count,
+                         uint64_t shape, uint64_t subgroup) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  struct group *group = own_group;
+  if (!group) {
+    pthread_once(&once, make_key);
+    pthread_setspecific(group_key, own_group = group = allocate_or_exit(1, sizeof *group));
+  }
+  bool is_first = group->serial != launch->serial || group->number != number;
+  if (is_first)
+    begin_group(group, launch, number, count, shape);
+  group->items[index] = (struct item){group, group->first + (uint32_t)index, (uint32_t)subgroup, 0};
+  return (struct item *)((uintptr_t)&group->items[index] | is_first * IS_FIRST);
+}
+
+void probe_leave(struct item *item) {
+  struct group *group = item->group;
+  struct launch *launch = group->launch;
+  races_leave(item);
+  /* After a divergent barrier a work-item may leave twice or never, so the launch is kept. */
+  if (group->left != group->count || __atomic_load_n(&launch->is_over, __ATOMIC_RELAXED))
+    return;
+  note_progress();
+  uint64_t items = launch->items;
+  if (__atomic_add_fetch(&launch->finished, group->count, __ATOMIC_ACQ_REL) == items) {
+    launch_end(launch);
+    launch_free(launch);
+  }
+}

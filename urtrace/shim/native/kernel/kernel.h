@@ -1,0 +1,47 @@
+/* The checks inside kernels, as the wrappers see them. All do nothing unless the deep profile is
+   on. probes.h says how they work. */
+#pragma once
+
+#include "track/track.h"
+
+/* The bits of `enum deep_check` for the checks inside kernels that are on. */
+static inline unsigned kernel_checks(void) {
+  return log_is_checked() ? settings.deep & DEEP_CHECK_IN_KERNELS : 0;
+}
+
+/* ---- kernels.c ---- */
+
+void kernels_add(const struct api *, const void *kernel, const char *name);
+void kernels_clone(const void *kernel, const void *original);
+void kernels_count(const void *kernel, int change);
+/* Native code may set its arguments unseen, so it is not instrumented. */
+void kernels_share(const void *kernel);
+void kernels_set_argument(const void *kernel, size_t index, struct argument);
+
+/* ---- instrument.c ---- */
+
+/* A call that launches a kernel. The wrapper gives the fields up to `group`. */
+struct launching {
+  const struct call *call;
+  void *queue, *original;
+  unsigned dimensions;
+  const size_t *sizes, *offsets, *group;
+  void *handle;          /* the kernel to launch */
+  struct kernel *kernel; /* it is locked. Null if the program's own kernel is to run. */
+  struct launch *launch; /* the instrumented kernel's last argument */
+  uint32_t index;        /* of that argument */
+  void *arguments;       /* for an API that passes them all with the launch. It is freed. */
+};
+
+/* No kernel is instrumented from now on, since the program may set any arguments unseen. */
+void instrument_stop(void);
+void instrument_launch(struct launching *);
+/* If the driver has refused the instrumented kernel, the call is retried with the program's. */
+void instrument_retry(struct call *, struct launching *);
+void instrument_end(struct launching *);
+
+/* ---- poison.c ---- */
+
+void poison_buffer(const struct api *, bool has_contents, void *context, void *buffer, size_t size);
+/* Tells the checker if a copy's source is in an allocation that is still all poison. */
+void poison_check_source(const void *source);

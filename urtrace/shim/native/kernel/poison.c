@@ -1,0 +1,64 @@
+/* Fills new memory with poison, by which unwritten.c recognises it. Only a CPU device's gets any.
+ */
+#include "probes.h"
+
+static void fill(void *start, size_t size) {
+  uintptr_t at = (uintptr_t)start, end = at + size;
+  for (; at < end && at % WORD; at++)
+    *(uint8_t *)at = poison_at(at);
+  for (; at + WORD <= end; at += WORD)
+    *(uint32_t *)at = POISON;
+  for (; at < end; at++)
+    *(uint8_t *)at = poison_at(at);
+  LOCKED(ALLOCATIONS_LOCK);
+  struct allocation *allocation = allocation_at(start);
+  if (allocation)
+    allocation->kernel.poison_unit = 1;
+}
+
+static void poison_usm(const struct allocating *made) {
+  const struct allocation *usm = &made->wanted;
+  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || usm->is_host)
+    return;
+  if (usm->size <= shadow_limit() &&
+      api_is_cpu(usm->api, usm->device ?: api_first_device(usm->api, usm->context)) &&
+      readable(usm->start, 1))
+    fill(usm->start, usm->size);
+  else
+    log_skipped(UNCHECKED_ALLOCATIONS_NOT_POISONED);
+}
+ON(memory_is_new, poison_usm);
+
+void poison_buffer(const struct api *api, bool has_contents, void *context, void *buffer,
+                   size_t size) {
+  void *device, *queue = NULL;
+  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || has_contents || size < WORD)
+    return;
+  bool is_filled = size <= shadow_limit() && api->is_cpu &&
+                   api_ask(api, CONTEXT_DEVICES, context, &device, sizeof device) &&
+                   api_is_cpu(api, device) && (queue = api->new_queue(context, device)) &&
+                   api->fill(queue, buffer, &POISON, sizeof POISON, size - size % WORD) &&
+                   api->finish(queue);
+  api_release(api, QUEUE, queue);
+  if (!is_filled)
+    log_skipped(UNCHECKED_ALLOCATIONS_NOT_POISONED);
+}
+
+/* The allocation's bytes, but only for its first copy, since looking at them all is slow. */
+static struct bytes take_first_copy(const void *source) {
+  LOCKED(ALLOCATIONS_LOCK);
+  struct allocation *usm = allocation_at(source);
+  if (!usm || !usm->kernel.poison_unit || usm->is_quarantined || usm->kernel.was_copied)
+    return (struct bytes){0};
+  usm->kernel.was_copied = true;
+  return (struct bytes){usm->start, usm->size};
+}
+
+void poison_check_source(const void *source) {
+  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN))
+    return;
+  struct bytes usm = take_first_copy(source);
+  if (usm.size >= WORD && readable(usm.data, usm.size) &&
+      looks_poisoned(usm.data, (uintptr_t)usm.data, usm.size))
+    LOG(unwritten, .address = (uintptr_t)usm.data);
+}

@@ -1,0 +1,240 @@
+/* The checks inside kernels. On a CPU device a kernel is code of this process, so its instrumented
+   copy calls the probes as it runs. urtrace/kernels/probes.py declares those, and explains sites,
+   origins and taints.
+
+   The driver runs each work-group on one thread, and its work-items in turn or in lockstep. */
+#pragma once
+
+#include "base/address_set.h"
+#include "kernel.h"
+
+enum { LINE_BITS = __builtin_ctz(MAX_LINES) };
+static inline unsigned line_of(uint64_t site) { return site % MAX_LINES; }
+static inline size_t size_of(uint64_t site) { return site >> SITE_SIZE_SHIFT; }
+static inline bool is_taint(uint64_t word) {
+  return (word & ~TAINT_COMPUTED) - TAINTED < MAX_LINES;
+}
+
+/* A piece of memory, as one launch sees it, or for local memory one group. */
+struct space {
+  uintptr_t start;
+  size_t size;
+  enum space_kind kind;
+  int argument;
+  unsigned poison_unit; /* poison in a smaller read than this may be real data; 0 if it has none */
+  uint16_t *taints;     /* of local memory, for each byte; null once it is written unseen */
+  struct chunk **shadows[2]; /* of whole words, and of single bytes */
+  struct space *next;
+};
+
+static inline bool holds(const struct space *space, uintptr_t address, size_t size) {
+  return address - space->start < space->size && size <= space->size - (address - space->start);
+}
+
+/* The source lines of an instrumented kernel, each already encoded for a record. */
+struct lines {
+  long references;
+  size_t count;
+  uint32_t ends[]; /* the bytes follow */
+};
+
+enum { MAX_FAULTS = 32 };
+
+/* A group's shape has its size along each axis. */
+static inline uint64_t size_along(uint64_t shape, unsigned axis) {
+  return (shape >> axis * SHAPE_BITS) % (1 << SHAPE_BITS);
+}
+
+struct launch {
+  uint64_t serial, entered;
+  uint32_t thread;
+  unsigned checks, dimensions;
+  uint64_t sizes[3], offsets[3], group_shape, items, finished;
+  struct lines *lines;
+  pthread_mutex_t lock;
+  struct space *usm; /* the allocations that it has touched */
+  void *usm_tree;
+  uint32_t *releases; /* for each group, the time of its last release fence */
+  bool is_partial, is_over;
+  size_t fault_count;
+  struct fault_key {
+    uint64_t what;
+    uintptr_t where;
+  } faults[MAX_FAULTS];
+  size_t argument_count;
+  struct space arguments[]; /* each buffer and local array has its size here */
+};
+
+struct item {
+  struct group *group;
+  uint32_t number; /* in the launch, counted group by group */
+  uint32_t subgroup;
+  uint32_t subgroup_synced; /* of the sub-group whose id is this item's index */
+};
+
+struct access {
+  uint32_t item;
+  uint64_t site;
+  uintptr_t address;
+};
+
+enum { CACHE_SIZE = 64, RECENT_SPACES = 32, SCRATCH = 1 << 12, SCRATCH_ALIGNMENT = 128 };
+
+/* The work-group that a thread is running. Each thread has one, which it uses again and again. */
+struct group {
+  struct launch *launch;
+  uint64_t serial, number;
+  unsigned checks;
+  uint32_t first, span; /* the numbers of its items */
+  uint32_t count, waiting, left;
+  uint32_t leaver;          /* the index of the last that left */
+  unsigned barrier;         /* the line at which they wait */
+  uint32_t time, synced[2]; /* of the last barrier for global memory, and for local */
+  bool has_stamped, has_fenced, has_acquired, has_diverged;
+  bool has_communicated; /* by an atomic, or in a way that is not understood */
+  struct item *items;
+  size_t item_room;
+  struct space *locals;
+  struct space *cache[CACHE_SIZE], *recent[RECENT_SPACES];
+  unsigned recent_count;
+  struct {
+    uintptr_t origin, page;
+  } foreign[CACHE_SIZE];
+  struct address_set private_addresses;
+  struct unwritten_read {
+    struct access access;
+    struct space space;
+  } unwritten_reads[CACHE_SIZE];
+  char scratch[SCRATCH + SCRATCH_ALIGNMENT]; /* where a skipped access goes instead */
+};
+
+static inline size_t cache_slot(uintptr_t address) { return address * 0x9e3779b97f4a7c15 >> 58; }
+
+/* ---- support.c ---- */
+
+extern bool has_made_progress;
+static inline void note_progress(void) {
+  if (!__atomic_load_n(&has_made_progress, __ATOMIC_RELAXED))
+    __atomic_store_n(&has_made_progress, true, __ATOMIC_RELAXED);
+}
+static inline size_t shadow_limit(void) { return settings.shadow_mebibytes << 20; }
+void launch_mark_partial(struct launch *);
+void lines_release(struct lines *);
+/* The checks cannot go on without this memory, and the kernel cannot be stopped. */
+void *allocate_or_exit(size_t count, size_t size);
+_Noreturn void exit_out_of_memory(void);
+
+/* ---- launch.c ---- */
+
+/* Null if it cannot be checked. It frees itself when its last work-item leaves. */
+struct launch *launch_new(const struct launching *, struct lines *, size_t argument_count);
+void launch_free(struct launch *);
+/* For a launch of the program's own kernel. */
+void launch_log_unchecked(const struct call *);
+/* Logs the bytes that it has used, which tells the checker that no more faults will come. */
+void launch_end(struct launch *);
+
+/* ---- kernels.c, binaries.c ---- */
+
+/* One of the program's kernels. */
+struct kernel {
+  struct row row;
+  const struct api *api;
+  long references;
+  char *name;
+  pthread_mutex_t lock; /* guards the rest */
+  size_t argument_count;
+  struct argument *arguments;
+  uint64_t items;     /* launched so far */
+  void *instrumented; /* null if it has not been tried yet, or cannot be made */
+  bool is_tried, is_unoptimised;
+  void *device; /* that it was built for, if the program has other code for other devices */
+  struct lines *lines;
+  uint32_t parameters; /* the original's. The launch is passed after them. */
+  bool *is_global;     /* for each of those, whether it points to global memory */
+};
+
+struct kernel *kernels_find(const void *handle);
+void kernels_drop_instrumented(struct kernel *);
+/* Null if the driver refuses it. With an empty path, no binary is kept. */
+void *binaries_build(const struct api *, void *context, const void *code, size_t size,
+                     const char *options, const char *path);
+
+/* ---- spaces.c ---- */
+
+struct space *space_at(struct group *, uintptr_t address);
+void spaces_forget(struct group *);
+void spaces_end_group(struct group *);
+void spaces_end_launch(struct launch *);
+bool is_private(const struct group *, uintptr_t address);
+bool is_near_private(const struct group *, uintptr_t address);
+
+/* ---- unwritten.c ---- */
+
+/* As a float it is tiny, as an index it is wild, and none of its bytes is common in text or flags.
+ */
+static const uint32_t POISON = 0x9db7c5a3;
+
+static inline uint8_t poison_at(uintptr_t address) { return (uint8_t)(POISON >> address % 4 * 8); }
+bool looks_poisoned(const void *value, uintptr_t address, size_t size);
+uint64_t unwritten_read(struct item *, uint64_t site, uintptr_t address, const struct space *);
+/* `value` is null where it is not known. */
+void unwritten_write(struct item *, uint64_t site, uintptr_t address, struct space *,
+                     const void *value, uint64_t taint);
+
+/* ---- shadow.c ---- */
+
+/* Who touched a word or a byte, when and where; or 0. From the top it has two flags, the
+   work-item's number plus one, the time and the line. Bit fields would take twice as long. */
+typedef uint64_t stamp;
+enum { MAX_TIME = (1 << 20) - 1, MAX_ITEMS = (1 << 28) - 1, CHUNK_CELLS = 1024, WORD = 4 };
+
+struct cell {
+  stamp write, reads[2];
+};
+
+/* What was done to a cell. A cell keeps the last of these that applies. */
+enum use { UNTOUCHED, ATOMIC_READ, PLAIN_READ, ATOMIC_WRITE, PLAIN_WRITE, USES };
+
+struct chunk {
+  uint8_t uses[CHUNK_CELLS]; /* which are far quicker to go through than the cells */
+  struct cell cells[CHUNK_CELLS];
+  struct chunk *next;
+};
+
+/* Null once the shadow has reached its limit. */
+struct chunk *shadow_grow(struct space *, bool of_bytes, size_t index);
+void shadow_free(struct space *);
+/* Logs the regions of bytes that the launch has touched. */
+void shadow_log(const struct launch *);
+
+/* ---- races.c ---- */
+
+/* Stops looking for races, for the rest of this group. */
+void races_give_up(struct group *);
+void races_read(struct item *, uint64_t site, uintptr_t address, struct space *);
+/* This also stores the value, if there is one. */
+void races_write(struct item *, uint64_t site, uintptr_t address, struct space *,
+                 const void *value);
+void races_acquire(struct group *, uint64_t semantics);
+void races_release(struct group *, uint64_t semantics);
+void races_leave(struct item *);
+
+/* ---- faults.c ---- */
+
+/* One of the kernel's source lines, as a field of a record. */
+struct bytes line_encoded(const struct lines *, unsigned line);
+void put_line(struct record *, const void *encoded);
+/* Each is logged once in a launch. `other` is the second access of a race, or a value's use. */
+void fault_report(struct group *, enum fault_kind, const struct space *, struct access,
+                  const struct access *other);
+
+/* Values are mostly small, and a call of memcpy costs as much as the rest of a check. */
+static inline void move_value(void *to, const void *from, size_t size) {
+  if (size == 4)
+    memcpy(to, from, 4);
+  else if (size == 8)
+    memcpy(to, from, 8);
+  else
+    memmove(to, from, size);
+}

@@ -1,0 +1,135 @@
+/* Spaces: which piece of memory an address is in, as far as a running kernel can tell. */
+#include "probes.h"
+
+#include <search.h>
+
+static int compare(const void *left, const void *right) {
+  const struct space *a = left, *b = right;
+  return compare_ranges(a->start, a->size, b->start, b->size);
+}
+
+static struct space *usm_at(struct launch *launch, uintptr_t address) {
+  LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
+  struct space **known =
+      tfind(&(struct space){.start = address, .size = 1}, &launch->usm_tree, compare);
+  struct space *space = known ? *known : NULL;
+  struct allocation found;
+  if (!space && (found = allocations_find((const void *)address)).start) {
+    space = allocate_or_exit(1, sizeof *space);
+    *space = (struct space){.start = (uintptr_t)found.start,
+                            .size = found.size,
+                            .kind = found.is_quarantined ? SPACE_FREED_USM : SPACE_USM,
+                            .argument = NO_ARGUMENT,
+                            .poison_unit = found.kernel.poison_unit,
+                            .next = launch->usm};
+    launch->usm = space;
+    tsearch(space, &launch->usm_tree, compare);
+  }
+  return space;
+}
+
+struct space *space_at(struct group *group, uintptr_t address) {
+  struct launch *launch = group->launch;
+  for (struct space *local = group->locals; local; local = local->next)
+    if (holds(local, address, 1))
+      return local;
+  for (struct space *given = launch->arguments; given < launch->arguments + launch->argument_count;
+       given++)
+    if (given->kind == SPACE_BUFFER && given->start && holds(given, address, 1))
+      return given;
+  for (size_t i = 0; i < RECENT_SPACES && group->recent[i]; i++)
+    if (holds(group->recent[i], address, 1))
+      return group->recent[i];
+  struct space *usm = usm_at(launch, address);
+  if (usm)
+    group->recent[group->recent_count++ % RECENT_SPACES] = usm;
+  return usm;
+}
+
+/* The first work-item of each group tells where its pointer arguments and local arrays are. */
+void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_t size) {
+  struct group *group = item->group;
+  if (argument != NO_ARGUMENT) {
+    struct space *given = &group->launch->arguments[argument];
+    if (given->kind == SPACE_BUFFER && given->start != address)
+      given->start = address;
+    if (given->kind != SPACE_LOCAL)
+      return;
+    size = given->size;
+  }
+  size_t taints = group->checks & DEEP_CHECK_UNWRITTEN ? size : 0;
+  struct space *local = allocate_or_exit(1, sizeof *local + taints * sizeof *local->taints);
+  *local = (struct space){address,
+                          size,
+                          SPACE_LOCAL,
+                          (int)argument,
+                          .next = group->locals,
+                          .taints = taints ? (uint16_t *)(local + 1) : NULL};
+  group->locals = local;
+}
+
+static void free_list(struct space *first) {
+  for (struct space *space = first, *next; space; space = next) {
+    next = space->next;
+    shadow_free(space);
+    free(space);
+  }
+}
+
+void spaces_end_group(struct group *group) {
+  if (group->locals)
+    memset(group->cache, 0, sizeof group->cache);
+  free_list(group->locals);
+  group->locals = NULL;
+}
+
+void spaces_forget(struct group *group) {
+  memset(group->cache, 0, sizeof group->cache);
+  memset(group->recent, 0, sizeof group->recent);
+  memset(group->foreign, 0, sizeof group->foreign);
+  memset(group->unwritten_reads, 0, sizeof group->unwritten_reads);
+  address_set_free(&group->private_addresses);
+  group->private_addresses = (struct address_set){0};
+  group->recent_count = 0;
+}
+
+static void keep(void *node) { (void)node; }
+
+void spaces_end_launch(struct launch *launch) {
+  tdestroy(launch->usm_tree, keep);
+  free_list(launch->usm);
+  for (size_t i = 0; i < launch->argument_count; i++)
+    shadow_free(&launch->arguments[i]);
+}
+
+/* ---- Private memory. The driver keeps it on the stack or on the heap, so no address shows it.
+   So a pointer to it is noted when it is stored, and recognised when it is loaded again. ---- */
+
+static uintptr_t page_key(uintptr_t address) { return ~(address / SMALLEST_PAGE); }
+
+static void add_private(struct group *group, uintptr_t key) {
+  address_set_add(&group->private_addresses, key);
+  if (group->private_addresses.has_failed)
+    exit_out_of_memory();
+}
+
+bool is_private(const struct group *group, uintptr_t address) {
+  return address == PRIVATE_ORIGIN || address_set_has(&group->private_addresses, address);
+}
+
+/* For a pointer that was moved while it was an integer. */
+bool is_near_private(const struct group *group, uintptr_t address) {
+  for (int page = -1; page <= 1; page++)
+    if (is_private(group, page_key(address + (uintptr_t)(page * SMALLEST_PAGE))))
+      return true;
+  return false;
+}
+
+void probe_expose(struct item *item, uintptr_t address, uintptr_t origin, size_t size) {
+  struct group *group = item->group;
+  if (!is_private(group, origin) || is_private(group, address))
+    return;
+  add_private(group, address);
+  for (size_t at = 0; at <= size; at += SMALLEST_PAGE)
+    add_private(group, page_key(address + at));
+}

@@ -1,0 +1,31 @@
+/* What all the probes need: memory, and a way to say that they have got further or given up. */
+#include "probes.h"
+
+bool has_made_progress;
+
+static bool take_progress(void) {
+  return __atomic_exchange_n(&has_made_progress, false, __ATOMIC_RELAXED);
+}
+ON(kernels_made_progress, take_progress);
+
+void exit_out_of_memory(void) {
+  refuse("out of memory while checking a kernel. Lower limits.shadow_mebibytes.");
+}
+
+void *allocate_or_exit(size_t count, size_t size) {
+  void *memory = calloc(count ?: 1, size);
+  if (!memory)
+    exit_out_of_memory();
+  return memory;
+}
+
+void lines_release(struct lines *lines) {
+  if (lines && !__atomic_sub_fetch(&lines->references, 1, __ATOMIC_ACQ_REL))
+    free(lines);
+}
+
+void launch_mark_partial(struct launch *launch) {
+  if (!__atomic_load_n(&launch->is_partial, __ATOMIC_RELAXED) &&
+      !__atomic_exchange_n(&launch->is_partial, true, __ATOMIC_RELAXED))
+    log_skipped(UNCHECKED_LAUNCHES_PARTLY_CHECKED);
+}

@@ -1,0 +1,56 @@
+/* The parts of writing a record that are not inlined. */
+#include "msgpack.h"
+
+#include <sys/mman.h>
+
+/* A signal handler may have interrupted malloc. */
+bool record_grow(struct record *record, size_t size) {
+  size_t needed = record->size + size;
+  size_t capacity = 2 * needed < RECORD_LIMIT ? 2 * needed : RECORD_LIMIT;
+  signals_defer();
+  uint8_t *larger = needed > capacity       ? NULL
+                    : is_on_alternate_stack ? map_pages(capacity)
+                                            : malloc(capacity);
+  signals_resume();
+  record->overflowed |= !larger;
+  if (!larger)
+    return false;
+  memcpy(larger, record->data, record->size);
+  record_free(record);
+  record->data = larger;
+  record->capacity = capacity;
+  return true;
+}
+
+void record_free(struct record *record) {
+  if (record->data == record->small)
+    return;
+  signals_defer();
+  is_on_alternate_stack ? (void)munmap(record->data, record->capacity) : free(record->data);
+  signals_resume();
+}
+
+void put_signed(struct record *record, int64_t value) {
+  if (value >= 0)
+    put_unsigned(record, (uint64_t)value);
+  else
+    put_marked(record, 0xd3, (uint64_t)value, 8);
+}
+
+void put_float(struct record *record, double value) {
+  uint64_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  put_marked(record, 0xcb, bits, 8);
+}
+
+void put_encoded(struct record *record, const void *data, size_t size) {
+  if (record->size + size > record->capacity && !record_grow(record, size))
+    return;
+  copy_unchecked(record->data + record->size, data, size);
+  record->size += size;
+}
+
+void put_bytes(struct record *record, struct bytes bytes) {
+  put_marked(record, 0xc6, bytes.size, 4);
+  put_encoded(record, bytes.data, bytes.size);
+}

@@ -1,0 +1,88 @@
+/* Waiting for a command, but not for ever: it may itself be waiting for the program. */
+#include "track.h"
+
+#include <sched.h>
+
+enum { SITES = 1 << 14, MAX_HALVINGS = 10, MAX_EXTENSIONS = 30 };
+enum { SPIN_NANOSECONDS = 200000, NAPS_PER_DOUBLING = 32, LONGEST_NAP = 1000000 };
+enum { MAX_WAITERS = 16, WAITER_NANOSECONDS = 2000000 };
+
+/* A driver may run commands only on a thread that is inside its wait, and such a wait cannot time
+   out. So the program's thread polls, and after a while a new thread makes the real wait. */
+static struct waiter {
+  const struct api *api;
+  void *event; /* null if the waiter is not in use */
+  pthread_t thread;
+} waiters[MAX_WAITERS];
+static _Atomic size_t waiter_count;
+static _Atomic uint8_t halvings[SITES];
+
+uint64_t patience_at(uint32_t stack, uint64_t at_first) {
+  return at_first >> halvings[stack % SITES];
+}
+
+void patience_ran_out(uint32_t stack) {
+  halvings[stack % SITES] += halvings[stack % SITES] < MAX_HALVINGS;
+}
+
+void nap_after(uint64_t nanoseconds) {
+  uint64_t length = nanoseconds / NAPS_PER_DOUBLING;
+  nap(length < LONGEST_NAP ? (long)length + 1 : LONGEST_NAP);
+}
+
+bool event_is_over(const struct api *api, void *event) {
+  int status;
+  return api_ask(api, EVENT_STATUS, event, &status, sizeof status) &&
+         (status == COMPLETE || status > QUEUED || status < 0); /* the last two have failed */
+}
+
+static void *run_waiter(void *given) {
+  struct waiter *waiter = given;
+  return waiter->api->wait(waiter->event), NULL;
+}
+
+static void start_waiter(const struct api *api, void *event) {
+  LOCKED(WAITERS_LOCK);
+  struct waiter *waiter = waiters;
+  while (waiter < waiters + MAX_WAITERS && waiter->event)
+    waiter++;
+  if (waiter == waiters + MAX_WAITERS || !api->retain(EVENT, event))
+    return;
+  waiter->api = api, waiter->event = event;
+  if (pthread_create(&waiter->thread, NULL, run_waiter, waiter) == 0)
+    waiter_count++;
+  else
+    api_release(api, EVENT, event), waiter->event = NULL;
+}
+
+void await_join_waiters(void) {
+  if (!waiter_count)
+    return;
+  LOCKED(WAITERS_LOCK);
+  for (struct waiter *each = waiters; each < waiters + MAX_WAITERS; each++)
+    if (each->event && event_is_over(each->api, each->event)) {
+      pthread_join(each->thread, NULL);
+      api_release(each->api, EVENT, each->event);
+      each->event = NULL, waiter_count--;
+    }
+}
+
+bool await_event(const struct api *api, const struct call *call, void *event, uint64_t at_first) {
+  uint64_t began = clock_now(), since = began, patience = patience_at(call->stack, at_first);
+  bool has_waiter = false;
+  for (unsigned extensions = 0; !event_is_over(api, event);) {
+    uint64_t now = clock_now();
+    if (!has_waiter && now - began > WAITER_NANOSECONDS)
+      start_waiter(api, event), has_waiter = true;
+    if (now - since > patience) {
+      if (!ASK_ANY(kernels_made_progress) || ++extensions > MAX_EXTENSIONS)
+        return patience_ran_out(call->stack), false;
+      since = now;
+    }
+    now - began < SPIN_NANOSECONDS ? (void)sched_yield() : nap_after(now - began);
+  }
+  return true;
+}
+
+static void forget_in_child(void) { memset(waiters, 0, sizeof waiters), waiter_count = 0; }
+IN_CHILD(forget_in_child)

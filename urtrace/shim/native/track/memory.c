@@ -1,0 +1,76 @@
+/* What happens around an allocation, a free, and the release of a context. */
+#include "track.h"
+
+static uintptr_t page_end(uintptr_t address) { return page_start(address + SMALLEST_PAGE - 1); }
+
+void memory_allocating(struct allocating *allocating) {
+  struct allocation *wanted = &allocating->wanted;
+  size_t size = wanted->size + red_zone_size(wanted->context, wanted->size);
+  allocating->has_red_zone = size != wanted->size;
+  allocating->has_pages = size && size + 2 * SMALLEST_PAGE > size &&
+                          ASK_ANY(context_wants_pages, wanted->api, wanted->context);
+  wanted->room =
+      allocating->has_pages ? page_end(size) + allocating->lacks_alignment * SMALLEST_PAGE : size;
+}
+
+void memory_retry(struct call *call, struct allocating *allocating) {
+  call->is_due |= allocating->wanted.room != allocating->wanted.size;
+  allocating->wanted.room = allocating->wanted.size, allocating->has_red_zone = false;
+}
+
+void memory_allocated(struct allocating *allocating, void **output) {
+  struct allocation *made = &allocating->wanted;
+  made->start = made->base = HANDLE_AT(output);
+  if (!made->start)
+    return;
+  if (allocating->has_pages && allocating->lacks_alignment && made->room != made->size)
+    *output = made->start = (char *)page_end((uintptr_t)made->base), made->room -= SMALLEST_PAGE;
+  made->commands_before = commands_so_far();
+  if (made->size && (log_is_checked() || made->start != made->base))
+    allocations_add(*made);
+  red_zone_fill(made->start, allocating->has_red_zone);
+  ANNOUNCE(memory_is_new, allocating);
+  ANNOUNCE(memory_handed_over, allocating);
+}
+
+void *memory_forget(void *address) {
+  struct allocation found = allocations_find(address);
+  if (found.is_quarantined)
+    quarantine_evict(address);
+  if (!found.start || found.start != address)
+    return address;
+  LOCKED(ALLOCATIONS_LOCK);
+  struct allocation *allocation = allocation_starting_at(address);
+  if (allocation && !allocation->is_quarantined)
+    allocations_remove(allocation);
+  return found.base;
+}
+
+void *memory_freeing(struct call *call, struct free_function free, void *context, void *address) {
+  red_zone_check(address);
+  ANNOUNCE(free_begins, address);
+  call->is_due = !log_is_checked() || !quarantine_add(free, context, address);
+  return call->is_due ? memory_forget(address) : address;
+}
+
+void *memory_freeing_now(void *address) {
+  red_zone_check(address);
+  return memory_forget(address);
+}
+
+void memory_hide_padding(bool asks_size, const void *address, size_t *answer) {
+  if (!asks_size || !answer || !readable(answer, sizeof *answer))
+    return;
+  struct allocation allocation = allocations_find(address);
+  if (allocation.room > allocation.size)
+    *answer = allocation.size;
+}
+
+void memory_release_context(const struct api *api, const void *context) {
+  if (!contexts_release(context))
+    return;
+  if (context)
+    red_zones_check(api, context);
+  ANNOUNCE(context_ends, context);
+  quarantine_flush(context);
+}

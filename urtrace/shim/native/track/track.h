@@ -1,0 +1,222 @@
+/* Tracking: what the shim must know for itself, because it cannot wait for the checker. There is
+   one table each of contexts, allocations and pending commands. The wrappers call what is here
+   under every profile, and the deep profile's checks subscribe to its events. */
+#pragma once
+
+#include "api.h"
+#include "base/table.h"
+
+/* Operands of the generated wrappers, which follow no pointer that cannot be read. */
+#define READ(pointer, value) (readable(pointer, sizeof *(pointer)) ? (value) : 0)
+#define HANDLE_AT(output) (readable(output, sizeof(void *)) ? (void *)*(output) : NULL)
+#define STRUCT_AT(pointer)                                                                         \
+  (readable(pointer, sizeof *pointer) ? *pointer : (__typeof__(*pointer)){0})
+#define FIRST_ROW(base, origin, width, height, row, slice)                                         \
+  ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (width)) +                           \
+   (origin).z * ((slice) ?: ((row) ?: (width)) * (height)))
+
+/* ---- contexts.c: those that the program holds. The shim may use one only that long. ---- */
+
+struct context {
+  struct row row;
+  long references; /* 0 if the program does not hold it */
+  bool is_created; /* by a call that the shim has seen, and not only imported */
+  bool is_shared;  /* with native code */
+  bool is_native;  /* the handle is the native object, whose count native code changes unseen */
+};
+
+EVENT(void, context_shared, (const void *context));
+struct context contexts_find(const void *handle);
+void contexts_add(const void *handle, bool is_created);
+void contexts_retain(const void *handle);
+/* True if that was the program's last reference. */
+bool contexts_release(const void *handle);
+void contexts_share(const void *handle, const void *native);
+
+/* ---- commands.c ---- */
+
+/* What is pending on one handle: an event's command, or a queue's commands. Commands are numbered
+   from 1 as they are submitted. */
+struct pending {
+  struct row row;
+  const void *queue; /* of an event's command, if that is known. A queue has itself here. */
+  uint64_t running;  /* the latest command that may still be running, or 0 */
+  LIST_ENTRY(pending) link;
+  bool is_in_order;
+  /* Under the deep profile: the latest command that the program is yet to learn the end of, or 0,
+     and whether the shim has waited for it. */
+  uint64_t unconfirmed;
+  bool is_synchronized;
+};
+
+struct submission {
+  const struct api *api;
+  void *queue;
+  bool is_blocking;
+  size_t wait_count;
+  const void *wait_list;
+  uint64_t commands_before;
+};
+
+uint64_t commands_so_far(void);
+void commands_new_queue(const void *queue, bool is_in_order);
+/* `event` is the call's output, and may be null. A marker with no wait list waits for its queue. */
+void commands_submitted(const struct submission *, const void *event, bool is_marker);
+/* For work that native code has submitted. Either may be null. */
+void commands_add_unseen(const void *queue, const void *event);
+void commands_waited(size_t count, const void *events);
+void commands_finished(const void *queue, uint64_t commands_before);
+/* An event or else a queue has been polled. */
+void commands_polled(bool is_over, const void *event, const void *queue, uint64_t commands_before);
+bool commands_run_on(const void *queue);
+/* Whether every command that came after so many is known to be complete. */
+bool commands_none_since(uint64_t commands);
+
+void commands_set_unconfirmed(const void *handle, bool is_synchronized);
+void commands_confirm(const void *handle);
+/* It is all zeros if the handle has no unconfirmed command. */
+struct pending commands_unconfirmed(const void *handle);
+bool commands_any_synchronized(void);
+
+/* ---- allocations.c ---- */
+
+/* The real function that frees an allocation. `call` is generated, and calls it with its type. */
+struct free_function {
+  void (*call)(void *real, void *context, void *address);
+  void *real;
+};
+
+/* USM or SVM, be it live or quarantined. */
+struct allocation {
+  const void *mark; /* an address in the shim, so the search for leaks skips this struct */
+  char *start;
+  size_t size, room; /* the second includes any padding */
+  void *base;        /* the driver's pointer for it */
+  const struct api *api;
+  void *context, *device; /* the device may be null */
+  uint64_t commands_before;
+  bool is_host, has_red_zone;
+  bool is_quarantined, keeps_context;
+  struct free_function free;
+  LIST_ENTRY(allocation) link;
+  TAILQ_ENTRY(allocation) in_quarantine;
+  /* What the deep profile's checks keep for it. host/usm.c and kernel/probes.h explain these. */
+  struct {
+    uint8_t owner;
+    bool needs_map;
+    long mappings;
+  } host;
+  struct {
+    unsigned poison_unit;
+    bool was_copied;
+  } kernel;
+};
+
+/* Use these under ALLOCATIONS_LOCK, which is also held for the event. */
+extern LIST_HEAD(allocation_list, allocation) allocations; /* the newest is first */
+EVENT(void, allocation_removed, (struct allocation *));
+struct allocation *allocation_at(const void *address);
+struct allocation *allocation_starting_at(const void *address);
+void allocations_remove(struct allocation *);
+
+/* These take that lock. */
+void allocations_add(struct allocation);
+/* A copy of the allocation that holds this address. Its start is null if there is none. */
+struct allocation allocations_find(const void *address);
+/* Whether it is in device or shared memory, which the shim should leave alone. */
+bool allocations_is_device(const void *address);
+
+/* ---- quarantine.c ---- */
+
+/* It comes under ALLOCATIONS_LOCK. */
+EVENT(void, allocation_quarantined, (struct allocation *));
+/* True if the block is quarantined now, and so must not be freed. */
+bool quarantine_add(struct free_function, void *context, void *address);
+/* Really frees the block that holds this address, if it is quarantined. */
+void quarantine_evict(const void *address);
+/* Really frees all the blocks of a context, or of all if that is null. True if there were any. */
+bool quarantine_flush(const void *context);
+void quarantine_flush_if(bool is_needed);
+/* Has a failed call retried, if it has lacked memory and a flush frees some. */
+void quarantine_retry(struct call *, bool lacks_memory);
+
+/* ---- red_zones.c ---- */
+
+/* How many bytes to add to a new allocation. */
+size_t red_zone_size(const void *context, size_t size);
+void red_zone_fill(const void *start, bool is_padded);
+void red_zone_check(const void *start);
+/* Checks those of a context that is about to go, or of all an API's contexts. */
+void red_zones_check(const struct api *, const void *context);
+
+/* ---- memory.c: what happens around an allocation, a free, and a context's release ---- */
+
+struct allocating {
+  struct allocation wanted; /* `room` is the size that the driver is asked for */
+  bool needs_map;           /* the host may touch it only through a mapping, or never */
+  bool lacks_alignment;     /* the driver cannot align it to a page, so it gets one to spare */
+  bool has_red_zone, has_pages;
+};
+
+/* Whether allocations in this context are to have whole pages to themselves. */
+EVENT(bool, context_wants_pages, (const struct api *, void *context));
+/* A subscriber to the first may write the memory. One to the second may protect it. */
+EVENT(void, memory_is_new, (const struct allocating *));
+EVENT(void, memory_handed_over, (const struct allocating *));
+EVENT(void, free_begins, (const void *address));
+EVENT(void, context_ends, (const void *context));
+
+void memory_allocating(struct allocating *);
+/* Has a failed allocation retried with no padding. */
+void memory_retry(struct call *, struct allocating *);
+void memory_allocated(struct allocating *, void **output);
+/* Returns the pointer to give the driver. If the block is quarantined, the call is skipped. */
+void *memory_freeing(struct call *, struct free_function, void *context, void *address);
+/* Likewise, for a free that cannot be quarantined. */
+void *memory_freeing_now(void *address);
+/* Drops the allocation that starts here from the table. Returns the driver's pointer for it. */
+void *memory_forget(void *address);
+void memory_hide_padding(bool asks_size, const void *address, size_t *answer);
+void memory_release_context(const struct api *, const void *context);
+
+/* ---- await.c ---- */
+
+/* Whether any kernel has got further since this was last asked. */
+EVENT(bool, kernels_made_progress, (void));
+/* How long to wait at this stack. It halves each time that it has run out there. */
+uint64_t patience_at(uint32_t stack, uint64_t at_first);
+void patience_ran_out(uint32_t stack);
+/* The longer the wait so far, the longer it sleeps. */
+void nap_after(uint64_t nanoseconds);
+bool event_is_over(const struct api *, void *event);
+/* Waits for a command that has been flushed. False if it has run out of patience. */
+bool await_event(const struct api *, const struct call *, void *event, uint64_t nanoseconds);
+/* Joins the threads that have waited for commands that are over. None may outlive the adapter. */
+void await_join_waiters(void);
+
+/* ---- copies.c, heap_overruns.c, digest.c ---- */
+
+/* Each watches host memory for changes, if the copy that uses it is still pending. The second looks
+   only at whether the function returns whose stack that memory is on. */
+void copies_watch(const struct call *, bool is_pending, const void *source, size_t size);
+void copies_watch_frame(const struct call *, bool is_pending, const void *address);
+void copies_check(void);
+void copies_check_frames(void);
+void heap_overrun_check(const struct call *, const void *start, size_t size);
+void digest_source(const struct call *, const void *source, size_t size);
+
+/* ---- callbacks.c, code.c, failure.c ---- */
+
+enum { MAX_CODE = 128 << 20 }; /* of one program. A larger one is not read. */
+
+/* A callback is about to tell the program that a command has ended. */
+EVENT(void, completion_reported, (void));
+void *callback_wrap(void *function, const void *event, int status);
+void code_record(const void *program, const void *code, size_t size);
+/* SYCL passes specialization constants in a buffer, to code that was built ahead of time. */
+void code_record_constants(bool is_copy, const void *buffer, const void *bytes, size_t size);
+void code_name_kernel(const void *kernel, const char *name);
+/* With no adapter, the text is a build log. */
+void failure_explain(const void *adapter, int32_t code, const char *text);
+/* `leftover` is what a link's output held before the call, and so is no program of that link. */
+void failure_log_build(const struct api *, bool has_log, void *program, void *leftover);

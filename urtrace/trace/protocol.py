@@ -1,0 +1,175 @@
+"""The protocol: all that the shim and the checker tell each other, apart from records.
+
+This is its only declaration. shim/protocol_header.py generates the C side. A named tuple travels as
+one word of 64 bits for each field, which C reads or writes as a struct.
+"""
+
+from array import array
+from enum import Enum, IntEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from urtrace.kernels.source.build import TargetDevice
+from urtrace.trace.records import Signed
+
+# A process's log is a file: a header, and then a ring of records.
+HEADER_SIZE, RING_SIZE = 4096, 4 << 20
+SEGMENT_SIZE = 32 << 10  # the checker reads the ring in parts of about this size
+ONE_RECORD = 1 << 40  # `PUBLISHED` counts bytes below this bit, and records from it on
+
+# The checker asks a thread for its stack with this signal, sent with this value.
+SAMPLING_SIGNAL, SAMPLING_MARK = 32, 0x75727472
+WATCHPOINTS = 4  # that the processor has
+# Slurm's is last, since mpiexec may run inside one of its tasks.
+RANK_VARIABLES = (
+    "OMPI_COMM_WORLD_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "PALS_RANKID",
+    "SLURM_PROCID",
+)
+
+
+class LogHeader(IntEnum):
+    """The words of a log's header. The two sides' busiest are on different cache lines."""
+
+    PUBLISHED = 0
+    ENDING = 1
+    LOST = 2  # set by either side: no more records are to come, and the log is incomplete
+    CALLS = 3
+    CONSUMED = 8  # the bytes that the checker has read
+    VERDICT = 9  # the status to exit with, plus one
+    ANSWERED = 10  # the bytes whose requests the checker has answered
+    REPLY_FILES = 11  # how many replies it has written as files
+    REPLY_LOST = 12
+    SEGMENTS = 16  # for each segment of the ring, `PUBLISHED` as it was on entering it
+    MAILBOX_TAKEN = 256  # the rest of the header holds one small reply, which so needs no file
+    MAILBOX_SIZE = 257
+    MAILBOX_DATA = 258
+
+
+class EndedBy(IntEnum):
+    EXIT = 1
+    QUICK_EXIT = 2
+
+
+class ShimSettings(Struct):
+    """Each is passed as URTRACE_ and its name in capitals, unless it is off."""
+
+    deep: int  # each `DeepCheck` that is on
+    shadow_mebibytes: int
+    record_only: bool
+    measure: bool  # for advice: uploads get digests, and frees are not quarantined
+    guard: bool
+    break_on_error: bool
+    device_times: bool
+    redzone: int
+    stack_depth: int
+    fail: str  # the entries of --fail, with spaces between
+
+    def as_variables(self) -> dict[str, str]:
+        values = {name: getattr(self, name) for name in self.__struct_fields__}
+        return {
+            f"URTRACE_{name.upper()}": value if isinstance(value, str) else str(int(value))
+            for name, value in values.items()
+            if value
+        }
+
+
+class Topic(bytes, Enum):
+    """What a `Request` record asks for. An empty reply is none."""
+
+    GUARD = b"guard"  # a `Refusal`, if the thread's call has an error
+    FAILURE = b"failure"  # a `Refusal`, if the call is to fail. The data are the test's --fail.
+    HOLDINGS = b"holdings"  # `AddressRange`s in order. The data are a byte: 1 to search Python.
+    KERNEL = b"kernel"  # an `InstrumentedKernel`, for a `KernelRequest`
+    PROTECTION = b"protection"  # the `ProtectionRequest`s since the last such reply
+    SOURCE = b"source"  # a `QueryKernel`, for a `SourceRequest`, until no more is to be learnt
+
+
+class Refusal(NamedTuple):
+    result: Signed  # for the call to return. With 0 it is forwarded all the same.
+
+
+class Role(IntEnum):
+    """What a range of addresses is, in the search for pointers to what was never released."""
+
+    OWNER = 0  # a library whose variables are searched
+    SYCL = 1
+    FOREIGN = 2  # any other library
+    MEMORY = 3
+    HANDLE = 4
+    IGNORED_HANDLE = 5  # it is not searched for, and the search does not go on through it
+
+
+class AddressRange(NamedTuple):
+    start: int
+    end: int
+    role: Role
+
+
+class KernelRequest(NamedTuple):
+    subgroup_size: int  # that the driver gave the program's own kernel, or 0
+    may_be_unoptimised: bool
+    probe_table: int  # its address
+
+
+class InstrumentedKernel(NamedTuple):
+    code: bytes
+    options: bytes
+    binary_path: bytes  # where the shim keeps the binary for later runs. It may be empty.
+    is_unoptimised: bool
+    is_for_one_device: bool
+    are_global: bytes  # for each of the original's parameters, 1 if it points to global memory
+    lines: bytes  # the source lines of each site, encoded for a record, end to end
+    line_ends: bytes  # where each of those ends, in 32 bits
+
+
+class ProtectionKind(IntEnum):
+    USM_PAGES = 0
+    PLAIN_PAGES = 1
+    WATCHPOINT = 2
+    HANDLE_COMPLETE = 3  # the program knows that the event or the queue at `start` is complete
+
+
+class ProtectionRequest(NamedTuple):
+    kind: ProtectionKind
+    start: int
+    end: int
+    writes: bool = False  # the command writes these bytes, so the host may not even read them
+    value: Signed = 1  # for pages, 1 to protect and -1 to undo that; or a watchpoint's number
+
+
+class SourceRequest(Struct, array_like=True):
+    program: int
+    device: int
+    driver: bytes
+    environment: int  # a hash of the process's variables
+    folder: bytes
+    options: bytes
+    target: TargetDevice
+    file: bytes  # holds the source, and then each embedded header's name and text
+    asked_with: bytes | None  # the options of the last `QueryKernel`
+    answer: bytes  # what that kernel wrote
+
+
+class QueryKernel(NamedTuple):
+    """A tiny kernel that writes out what the driver's compiler defines."""
+
+    options: bytes
+    source: bytes
+
+
+def packed(*rows: tuple[int | bytes, ...]) -> bytes:
+    """Bytes go after the rows, aligned and with a null. Their word has their offset and size."""
+    words, tail, start = array("Q"), bytearray(), 8 * sum(map(len, rows))
+    for row in rows:
+        for value in row:
+            if isinstance(value, bytes):
+                words.append(start + len(tail) | len(value) << 32)
+                tail += value + bytes(8 - len(value) % 8)
+            else:
+                words.append(value % (1 << 64))
+    return words.tobytes() + tail
