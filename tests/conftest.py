@@ -1,4 +1,7 @@
+"""The fixtures that all tests share: the programs that they build, and ways to run urtrace."""
+
 import functools
+import hashlib
 import itertools
 import os
 import subprocess
@@ -6,6 +9,7 @@ import subprocess
 import pytest
 from end_to_end import (
     APP,
+    C_COMPILER,
     LEVEL_ZERO,
     NEWEST,
     PROGRAMS,
@@ -74,7 +78,7 @@ def opencl_header_of():
 
 @pytest.fixture(scope="session")
 def api_of(header_of, opencl_header_of):
-    """Of a release, or with "opencl " before it of the OpenCL headers that this ships."""
+    """Gives the model of UR for a name like "2025.3.3", and of OpenCL for "opencl 2025.3.3"."""
 
     @functools.cache
     def read(name):
@@ -85,59 +89,71 @@ def api_of(header_of, opencl_header_of):
 
 
 @pytest.fixture(scope="session")
-def old_runtime(tmp_path_factory):
+def old_runtime(builds):
     """A prefix with the loader, adapter and header of tests/programs/old_api, and its clients."""
-    prefix, sources = tmp_path_factory.mktemp("old"), PROGRAMS / "old_api"
-    (prefix / "lib").mkdir()
-    (prefix / "include").symlink_to(sources)
+    prefix, sources = builds / "old", PROGRAMS / "old_api"
     loader = prefix / "lib" / "libur_loader.so.0"
-    shared = ["-shared", "-fPIC", f"-I{sources}"]
-    compile_c(*shared, sources / "adapter.c", "-o", prefix / "lib" / "libur_adapter_old.so")
-    linkage = ["-ldl", "-Wl,-soname,libur_loader.so.0,-rpath,$ORIGIN"]
-    compile_c(*shared, sources / "loader.c", *linkage, "-o", loader)
-    for name in ("client", "endless"):
-        linkage = [loader, f"-Wl,-rpath,{loader.parent}"]
-        compile_c(sources / f"{name}.c", f"-I{sources}", *linkage, "-o", prefix / name)
+    with FileLock(prefix.with_suffix(".lock")):
+        if not prefix.exists():
+            loader.parent.mkdir(parents=True)
+            (prefix / "include").symlink_to(sources)
+            shared = ["-shared", "-fPIC", f"-I{sources}"]
+            compile_c(*shared, sources / "adapter.c", "-o", loader.parent / "libur_adapter_old.so")
+            linkage = ["-ldl", "-Wl,-soname,libur_loader.so.0,-rpath,$ORIGIN"]
+            compile_c(*shared, sources / "loader.c", *linkage, "-o", loader)
+            for name in ("client", "endless"):
+                linkage = [loader, f"-Wl,-rpath,{loader.parent}"]
+                compile_c(sources / f"{name}.c", f"-I{sources}", *linkage, "-o", prefix / name)
     return prefix
 
 
 @pytest.fixture(scope="session")
 def client(old_runtime):
+    """A program on the old runtime, which needs no device. Its arguments say what it does."""
     return old_runtime / "client"
 
 
 @pytest.fixture(scope="session")
-def c_program(tmp_path_factory):
-    @functools.cache
+def built(builds):
+    """Runs a compiler's command, once for all workers, and gives the path of its output."""
+
+    def build(name, *command, env=None):
+        words = [str(word) for word in command]
+        folder = builds / "programs" / hashlib.sha256(repr(words).encode()).hexdigest()[:12]
+        with FileLock(folder / "lock"):
+            if not (folder / name).exists():
+                subprocess.run([*words, "-o", folder / name], env=env, check=True)
+        return folder / name
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def c_program(built):
     def build(source, release=NEWEST, *extra):
         runtime = find_runtime(prefix=prefix_of(release))
-        binary = tmp_path_factory.mktemp("c") / source.stem
         flags = [f"-I{runtime.header.parent}", f"-Wl,-rpath,{runtime.loader.parent}"]
         flags += ["-DPLATFORMS_OF_MANY_ADAPTERS"] * (release < "2025.3")
         flags += [runtime.loader, "-Wl,--allow-shlib-undefined", *extra]
-        compile_c(source, *flags, "-o", binary)
-        return binary
+        return built(source.stem, *C_COMPILER, source, *flags)
 
     return build
 
 
 @pytest.fixture(scope="session")
-def opencl_program(tmp_path_factory):
-    @functools.cache
+def opencl_program(built):
     def build(source, *extra):
-        prefix, binary = prefix_of(NEWEST), tmp_path_factory.mktemp("cl") / source.stem
+        prefix = prefix_of(NEWEST)
         linkage = [prefix / "lib" / "libOpenCL.so.1", "-Wl,--allow-shlib-undefined"]
-        compile_c(source, *extra, f"-I{prefix}/include", *linkage, "-o", binary)
-        return binary
+        return built(source.stem, *C_COMPILER, source, *extra, f"-I{prefix}/include", *linkage)
 
     return build
 
 
 @pytest.fixture(scope="session")
-def sycl_program(builds):
+def sycl_program(built):
     def build(source, optimisation="-O1", debugging="-g", target="spirv"):
         prefix = require(RUNTIMES / "dpcpp")
-        binary = builds / f"{source.parent.name}{optimisation}{debugging}-{target}" / source.stem
         compiler = ["micromamba", "run", "-p", prefix, "icpx", "-fsycl", debugging, optimisation]
         compiler += TARGETS[target]
         if source.parent.name == "gpu":
@@ -146,27 +162,19 @@ def sycl_program(builds):
         # A run is faster if it need not compile the other cases' kernels.
         is_split = (source.stem, optimisation) not in IN_ONE_MODULE and target != "cuda"
         compiler += ["-fsycl-device-code-split=per_kernel"] * is_split
-        with FileLock(binary.with_suffix(".lock")):
-            if not binary.exists():
-                linkage = f"-Wl,-rpath,{prefix}/lib"
-                subprocess.run(
-                    [*compiler, source, linkage, "-o", binary], env=compilers_for_gpus(), check=True
-                )
-        return binary
+        linkage = f"-Wl,-rpath,{prefix}/lib"
+        return built(source.stem, *compiler, source, linkage, env=compilers_for_gpus())
 
     return build
 
 
 @pytest.fixture(scope="session")
-def mock_driver(builds):
-    """Gives the variables for a program to run on the stand-in driver of Level Zero."""
-    driver, newest = builds / "libze_mock.so", prefix_of(NEWEST)
-    with FileLock(driver.with_suffix(".lock")):
-        if not driver.exists():
-            headers = [f"-I{require(LEVEL_ZERO / 'usr' / 'include')}", f"-I{newest}/include"]
-            flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-Wall", "-Werror", *headers]
-            source = PROGRAMS / "level_zero" / "driver.cpp"
-            subprocess.run(["c++", *flags, source, "-o", driver], check=True)
+def mock_driver(built):
+    """Gives the variables for a program to run on the mock driver of Level Zero."""
+    newest = prefix_of(NEWEST)
+    headers = [f"-I{require(LEVEL_ZERO / 'usr' / 'include')}", f"-I{newest}/include"]
+    flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-Wall", "-Werror", *headers]
+    driver = built("libze_mock.so", "c++", *flags, PROGRAMS / "level_zero" / "driver.cpp")
 
     def variables(prefix, adapter, is_late=False):
         return {

@@ -26,6 +26,7 @@ RELEASES = ["2025.0.5", "2025.1.1", "2025.2.2", "2025.3.3", "2026.0.0", "2026.1.
 PYTHONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 OPENCL_HEADERS = [f"opencl {release}" for release in (RELEASES[0], NEWEST)]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+C_COMPILER = ["cc", "-g", "-pthread"]
 _INHERITED = ("PATH", "HOME", "URTRACE_CACHE")
 
 
@@ -98,7 +99,7 @@ def execute(*command, cwd=None, stdin="", **variables):
 
 
 def compile_c(*arguments):
-    subprocess.run(["cc", "-g", "-pthread", *map(str, arguments)], check=True)
+    subprocess.run([*C_COMPILER, *map(str, arguments)], check=True)
 
 
 @dataclass
