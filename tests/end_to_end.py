@@ -31,6 +31,7 @@ _INHERITED = ("PATH", "HOME", "URTRACE_CACHE")
 
 
 def require(path):
+    """Skips the test if the path is missing. In CI on x86-64, the test fails instead."""
     if path.exists():
         return path
     if os.environ.get("CI") and platform.machine() == "x86_64":
@@ -45,7 +46,10 @@ def prefix_of(release):
 
 
 def cpu_device(prefix):
-    """The newest CPU device serves every release, but the compiler's folder has its own."""
+    """The variables that give a program this runtime and a CPU device.
+
+    Each release uses the newest CPU driver, but the SYCL compiler's prefix has its own.
+    """
     has_own = (prefix / "lib" / "libintelocl.so").exists()
     libraries = (prefix if has_own else prefix_of(NEWEST)) / "lib"
     return {
@@ -80,6 +84,7 @@ def compilers_for_gpus():
 
 
 def environment(**extra):
+    """A clean environment, so that the developer's own variables cannot change a test."""
     kept = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     return kept | {name: str(value) for name, value in extra.items()}
 
@@ -115,6 +120,7 @@ class Outcome:
 
     @property
     def alarms(self):
+        """The errors and warnings."""
         return [finding for finding in self.report["findings"] if finding["severity"] != "note"]
 
 
@@ -124,27 +130,40 @@ def outcome_of(run, report):
 
 
 def line_of(source, mark):
+    """The number of the first line of a file that ends with this mark, which is in a comment."""
     lines = source.read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if line.endswith(f" {mark}"))
 
 
-def place_of(site):
+def line_in(text, part):
+    """The number of the only line of a text that holds this part."""
+    (number,) = [number for number, line in enumerate(text.splitlines(), 1) if part in line]
+    return number
+
+
+def file_and_line(site):
+    """Of the top frame of a finding, or of one of its related locations."""
     return Path(site["stack"][0]["file"]).name, site["stack"][0]["line"]
 
 
 @dataclass(frozen=True)
 class Case:
+    """A `CASE(name)` of a test program, with the rule that its bug breaks and that bug's line."""
+
     source: Path
     name: str
     rule: str | None  # None for a correct program
     line: int | None
 
     def __str__(self):
-        return f"{self.source.stem}-{self.name}"
+        return f"{self.source.parent.name}-{self.source.stem}-{self.name}"
 
 
 def cases_in(pattern):
-    """A mark belongs to the case around it, or to the next one if it is in a helper."""
+    """The cases of the programs that match a glob.
+
+    A comment with a rule's id marks the faulty line. In a helper, it belongs to the next case.
+    """
     for source in sorted(PROGRAMS.glob(pattern)):
         name, mark = None, (None, None)
         for number, line in enumerate(source.read_text().splitlines(), 1):
@@ -161,8 +180,8 @@ def assert_caught(outcome, case):
     findings = outcome.report["findings"] if case.rule == "failed-call" else outcome.alarms
     (finding,) = [each for each in findings if each["rule"] == case.rule]
     sites = [finding, *finding["related"]] if case.rule.endswith("-leak") else [finding]
-    places = [(Path(f["file"]).name, f["line"]) for s in sites for f in s["stack"] if f["file"]]
-    assert (case.source.name, case.line) in places
+    lines = [(Path(f["file"]).name, f["line"]) for s in sites for f in s["stack"] if f["file"]]
+    assert (case.source.name, case.line) in lines
     first = next(each for each in finding["stack"] if each["file"] != "<kernel source>")
     assert Path(first["file"]).parent == case.source.parent
     assert outcome.status != 0 or finding["severity"] != "error"
@@ -175,7 +194,7 @@ def assert_silent(outcome):
 
 
 def processes_that_name(text):
-    """Those whose command lines hold this text."""
+    """The ids of the processes whose command lines hold this text."""
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):
@@ -190,12 +209,12 @@ def lenient_rules():
 
 
 def in_shell(script, *command):
-    """The command is the script's "$@"."""
+    """A command line that runs a shell script, which gets `command` as its "$@"."""
     return ["bash", "-c", script, "bash", *command]
 
 
 def unprivileged(*command):
-    """Permissions hold for it, even where the tests run as root."""
+    """A command line for which file permissions apply, even if the tests run as root."""
     return ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0) + [*command]
 
 

@@ -13,7 +13,7 @@ COMPLETE, RUNNING = struct.pack("<I", 0), struct.pack("<I", 1)
 
 
 class Tape:
-    """Stands where the checker would, and gives each record its time and stack."""
+    """A mock checker that keeps the records, and gives each its time and stack."""
 
     broken_rules = ()
 
@@ -115,7 +115,7 @@ class Recording(Scenario):
 
 
 def pipeline(r, forgets=False, device_times=False):
-    """An upload, a kernel and a download. The one that forgets has a race and a leak."""
+    """An upload, a kernel and a download. With `forgets`, it has a race and a leak."""
     host, results = 0x7000_0000, 0x7100_0000
     timed = r.ran_on_device if device_times else lambda delay, length: None
     r.urDeviceGetInfo(hDevice=r.device, propName="NAME", propSize=4, pPropValue=b"CPU\0")

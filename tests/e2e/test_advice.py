@@ -1,10 +1,10 @@
-"""Advice, on the real runtime. A slower machine only makes each mistake cost more."""
+"""Advice on performance, on the real runtime. No test needs a fast or an idle machine."""
 
 import json
 import sys
 
 import pytest
-from end_to_end import RUNTIMES, assert_silent, cases_in, cpu_device, opencl_driver
+from end_to_end import RUNTIMES, assert_silent, cases_in, cpu_device, line_in, opencl_driver
 
 CASES = {case.name: case for case in [*cases_in("slow/*.cpp"), *cases_in("slow/*.c")]}
 ADVICE = ["--profile", "advice"]
@@ -12,8 +12,8 @@ SOLVER = """
 import dpnp
 grid = dpnp.ones(8)
 for _ in range(2000):
-    grid = grid * 2 - grid
-    residual = float(grid[0])
+    grid = grid * 2 - grid  # allocates
+    residual = float(grid[0])  # copies
 """
 
 
@@ -68,5 +68,5 @@ def test_dpnp_and_the_runtimes_own_threads(run, urtrace, tmp_path, profile):
     if profile == "advice":
         assert {each["place"]["file"] for each in stats["waits"]} == {str(tmp_path / "solver.py")}
         helps = {(each["rule"], lines_of(each)[0]): each["help"] for each in stats["advice"]}
-        assert "out=" in helps["allocation-in-loop", 5]
-        assert "whole arrays" in helps["tiny-copies", 6]
+        assert "out=" in helps["allocation-in-loop", line_in(SOLVER, "# allocates")]
+        assert "whole arrays" in helps["tiny-copies", line_in(SOLVER, "# copies")]

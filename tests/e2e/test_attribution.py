@@ -1,4 +1,4 @@
-"""Whose finding it is: which test, which command, which package and which binary."""
+"""Attribution: the test, the command, the package and the binary that a finding belongs to."""
 
 import shutil
 import subprocess
@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from end_to_end import APP, PROGRAMS, URTRACE, execute, line_of, opencl_driver, require
+from end_to_end import APP, PROGRAMS, URTRACE, execute, line_in, line_of, opencl_driver, require
 
 from urtrace.trace.saved import read_chunks, trace_files
 
@@ -28,7 +28,7 @@ file(CREATE_LINK {app} ${{CMAKE_CURRENT_BINARY_DIR}}/beside SYMBOLIC)
 add_test(in_its_folder beside)
 """
 BINOMIAL = "import dpnp\ndpnp.random.binomial(5, 1.0, size=10)\n"
-HOARD = "ctypes.pythonapi.Py_IncRef(ctypes.py_object(dpnp.empty({})))\n"
+NEVER_FREED = "ctypes.pythonapi.Py_IncRef(ctypes.py_object(dpnp.empty({})))\n"
 RACE = """
 import dpctl, dpnp
 one, other = (dpctl.SyclQueue(property="in_order") for _ in range(2))
@@ -58,7 +58,9 @@ def project(app, tmp_path):
     return configure
 
 
-def test_under_make_and_ctest_it_names_its_test_and_command(project, run, urtrace, app, tmp_path):
+def test_under_make_and_ctest_a_finding_names_its_test_and_command(
+    project, run, urtrace, app, tmp_path
+):
     build = project()
     outcome = run("--report", "r.xml", "--trace", "t", "--", "make", "-C", build, "test")
     named = [(each["tests"], each["command"]) for each in outcome.report["findings"]]
@@ -75,7 +77,7 @@ def test_under_make_and_ctest_it_names_its_test_and_command(project, run, urtrac
     assert "in_its_folder" in (build / "Testing/Temporary/LastTest.log").read_text()
 
 
-def test_the_command_that_was_run_is_not_said_again(run, app):
+def test_the_command_that_was_run_is_not_printed_again(run, app):
     outcome = run("--", app, "leak")
     assert outcome.report["findings"][0]["command"] == [str(app), "leak"]
     assert "from process" not in outcome.stderr
@@ -147,8 +149,8 @@ def test_a_stripped_binary_gets_its_offset_and_build_id(run, app, tmp_path):
     subprocess.run(["strip", "-o", tmp_path / "bare", app], check=True)
     outcome = run("--", "./bare", "leak")
     frame = outcome.report["findings"][0]["stack"][0]
-    place = execute("addr2line", "-e", app, hex(frame["offset"])).stdout
-    assert f"app.c:{line_of(APP, 'the leak')}" in place
+    resolved = execute("addr2line", "-e", app, hex(frame["offset"])).stdout
+    assert f"app.c:{line_of(APP, 'the leak')}" in resolved
     assert f"Build ID: {frame['build_id']}\n" in execute("readelf", "-n", app).stdout
     assert f"bare+{frame['offset']:#x} in ?" in outcome.stderr
     assert f"(build id {frame['build_id']}), build it with -g" in outcome.stderr
@@ -157,24 +159,25 @@ def test_a_stripped_binary_gets_its_offset_and_build_id(run, app, tmp_path):
 
 def test_a_packages_own_bug_is_accepted_for_every_caller(run, tmp_path):
     script = tmp_path / "job.py"
-    script.write_text(f"import ctypes\n{BINOMIAL}{HOARD.format(1)}")
+    script.write_text(f"import ctypes\n{BINOMIAL}{NEVER_FREED.format(1)}")
     outcome = run("--write-baseline", "b.yaml", "--", sys.executable, script)
     (leak,) = [e for e in outcome.report["suppressed"] if "inside dpnp" in e["help"]]
-    assert (leak["package"], leak["stack"][0]["line"]) == ("dpnp", 3)
+    line = line_in(script.read_text(), "binomial")
+    assert (leak["package"], leak["stack"][0]["line"]) == ("dpnp", line)
     assert leak["package_stack"][-1]["function"] == "binomial"
     entries = yaml.safe_load((tmp_path / "b.yaml").read_text())["suppressions"]
     assert ["binomial"] in [each["stack"] for each in entries]
 
-    # What the program itself holds on to is its own, though dpnp has made it.
+    # An array that the program never frees is the program's leak, although dpnp allocated it.
     script.write_text(f"{script.read_text()}def new():\n    dpnp.random.binomial(3, 1.0, size=2)\n")
-    script.write_text(f"{script.read_text()}new()\n{HOARD.format(2)}")
+    script.write_text(f"{script.read_text()}new()\n{NEVER_FREED.format(2)}")
     outcome = run("--baseline", "b.yaml", "--", sys.executable, script)
     assert [(each["rule"], each["stack"][0]["line"]) for each in outcome.alarms] == [
-        ("usm-leak", 8)
+        ("usm-leak", line_in(script.read_text(), "empty(2)"))
     ]
     assert "      dpnp/dpnp_iface_arraycreation.py:" in outcome.stderr
 
-    # Baselines that name the caller are as good as ever.
+    # An older baseline, whose entries name the calling function, still matches.
     old = "suppressions: [{file: job.py, stack: [<module>], reason: Old., max_places: 9}]"
     (tmp_path / "b.yaml").write_text(old)
     (left,) = run("--baseline", "b.yaml", "--", sys.executable, script).alarms

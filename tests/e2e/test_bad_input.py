@@ -1,4 +1,4 @@
-"""Each mistake gets one line that names its cause and its cure."""
+"""Bad input: each mistake gets one line that names its cause and how to fix it."""
 
 import shutil
 
@@ -73,7 +73,7 @@ def test_loader_that_is_not_one(urtrace, other_runtime):
 
 @pytest.fixture
 def no_tools(tmp_path):
-    (tmp_path / "ziglang.py").touch()  # which hides the real one
+    (tmp_path / "ziglang.py").touch()  # which hides the real package, and so its compiler
     return {"PATH": tmp_path, "PYTHONPATH": tmp_path}
 
 
@@ -83,13 +83,11 @@ def test_no_compiler(urtrace, other_runtime, no_tools):
 
 
 def test_shim_for_another_runtime(urtrace, client, other_runtime, old_runtime, tmp_path):
-    cure = f"--runtime {old_runtime}"
-    assert_refused(
-        urtrace("run", "--runtime", other_runtime, "--", client), "another runtime", cure
-    )
+    fix = f"--runtime {old_runtime}"
+    assert_refused(urtrace("run", "--runtime", other_runtime, "--", client), "another runtime", fix)
     shim = urtrace("shim", "--runtime", other_runtime).stdout.strip()
     bare = outcome_of(execute(client, UR_ADAPTERS_FORCE_LOAD=shim), tmp_path / "none")
-    assert_refused(bare, "another runtime", cure)
+    assert_refused(bare, "another runtime", fix)
 
 
 def test_loader_interception(urtrace, client):
@@ -142,7 +140,7 @@ def test_doctor_loads_the_runtimes_own_libraries():
     assert "found    devices" in run.stdout
 
 
-def test_empty_value_hides_nothing(urtrace, client, tmp_path):
+def test_suppression_with_an_empty_value_is_refused(urtrace, client, tmp_path):
     (tmp_path / "urtrace.yaml").write_text('suppressions: [{source: "", reason: Known.}]')
     assert_refused(urtrace("run", "--", client, "leak"), "urtrace.yaml:1: source cannot be empty")
 
@@ -199,5 +197,5 @@ def test_missing_or_broken_tools(urtrace, client, old_runtime, tmp_path):
     assert_refused(urtrace("shim", "--", client, CC="'cc", URTRACE_CACHE=tmp_path / "new"), "CC")
 
 
-def test_unlike_rule_gets_the_choices(urtrace):
+def test_rule_id_with_no_near_match_gets_the_choices(urtrace):
     assert_refused(urtrace("explain", "speed"), "The choices are", "usm-leak")

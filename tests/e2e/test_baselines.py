@@ -1,4 +1,4 @@
-"""A baseline keeps what a run could not judge, and loses what a whole run finds fixed."""
+"""Rewriting a baseline: an entry is dropped only if the run could have shown its finding."""
 
 import json
 import subprocess
@@ -31,7 +31,11 @@ def entries(tmp_path):
 
 @pytest.fixture
 def rewrite(client, old_runtime, entries, tmp_path):
-    """With a baseline of both bugs: how many entries a command calls unused, and which it keeps."""
+    """Writes a baseline of both bugs, and gives a function that runs a command with it.
+
+    That returns how many entries were reported as unused, and the rules of those that a rewrite
+    of the baseline keeps.
+    """
     given = {"cwd": tmp_path, "URTRACE_RUNTIME": old_runtime}
     execute(URTRACE, "run", "--write-baseline=b.yaml", "--", client, *BUGS, **given)
     assert entries() == BOTH
@@ -47,7 +51,7 @@ def rewrite(client, old_runtime, entries, tmp_path):
 
 @pytest.fixture
 def suite(client, tmp_path):
-    """Both bugs are fixed."""
+    """A pytest suite whose program has neither of the baseline's bugs."""
     (tmp_path / "tests").mkdir()
     for name in "ab":
         text = f"import os\ndef test_{name}(): os.system('{client}')\ndef test_more(): pass\n"
@@ -98,7 +102,7 @@ def test_rule_that_is_off(rewrite, client, tmp_path):
     assert rewrite(URTRACE, "run", client) == (1, ["double-release"])
 
 
-def test_process_whose_leaks_were_not_judged(rewrite, urtrace, client):
+def test_process_whose_leaks_were_not_checked(rewrite, urtrace, client):
     urtrace("run", "--trace", "t", "--", "sh", "-c", f"{client}; {client} leak vanish")
     assert rewrite(URTRACE, "check", "t") == (1, ["usm-leak"])
     assert rewrite(URTRACE, "run", client, "leak", "vanish") == (0, ["usm-leak"])

@@ -1,4 +1,4 @@
-"""One program gets one verdict: built for JIT or ahead of time, and with a cold or a warm cache."""
+"""Kernels that arrive as binaries, built ahead of time or cached, draw the same findings."""
 
 import pytest
 from end_to_end import RUNTIMES, assert_caught, assert_silent, cases_in, cpu_device, execute

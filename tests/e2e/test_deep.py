@@ -1,8 +1,8 @@
-"""The deep profile, beyond its cases: its words, its switches, its limits and its traces."""
+"""The deep profile: its messages, settings, limits and traces. test_cases.py runs its cases."""
 
 import pytest
 from assembler import runnable
-from end_to_end import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cpu_device, execute, prefix_of
+from end_to_end import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cpu_device, execute, line_of, prefix_of
 
 DEEP = ("--profile", "deep")
 BUGS = {
@@ -27,18 +27,20 @@ def test_a_finding_names_the_work_item_the_bytes_the_launch_and_the_allocation(r
     assert finding["message"].startswith("work-item 500 reads 4 bytes at offset 4,096 of usm#2")
     assert finding["message"].endswith("which ends 4 bytes past its 4,096 bytes")
     assert (finding["location"], finding["function"]) == ("kernel", "urEnqueueKernelLaunch")
-    assert [frame["line"] for frame in finding["stack"][:2]] == [8, 7]
+    source = PROGRAMS / "deep" / "addresses.cpp"
+    lines = [line_of(source, mark) for mark in ("kernel-out-of-bounds", "the launch")]
+    assert [frame["line"] for frame in finding["stack"][:2]] == lines
     (allocated,) = finding["related"]
     assert allocated["function"] == "urUSMDeviceAlloc"
 
 
-def test_without_lines_it_names_the_kernel_and_the_argument(run_deep):
+def test_without_debug_information_a_finding_names_the_kernel_and_the_argument(run_deep):
     (finding,) = run_deep("addresses", "gather", *DEEP, debugging="-g0").report["findings"]
     assert "of usm#2 (argument 1)" in finding["message"]
     assert "in the kernel gather(" in finding["message"]
 
 
-def test_a_bad_access_is_left_out_and_the_program_goes_on(run_deep):
+def test_a_bad_access_is_skipped_and_the_program_goes_on(run_deep):
     outcome = run_deep("addresses", "null_in_a_table", *DEEP)
     assert (outcome.status, outcome.rules) == (23, ["kernel-out-of-bounds"])
 
@@ -64,7 +66,7 @@ def test_a_key_turns_off_one_check(run_deep, tmp_path, off):
         assert (rule in run_deep(program, case, *DEEP).rules) == (check != off)
 
 
-def test_a_baseline_hides_a_finding_and_outlasts_a_shallow_run(run_deep, tmp_path):
+def test_a_baseline_hides_a_finding_and_outlasts_a_run_without_deep(run_deep, tmp_path):
     program, case, rule = BUGS["races"]
     run_deep(program, case, *DEEP, "--write-baseline", "known.yaml")
     run_deep(program, case, "--write-baseline", "known.yaml")
@@ -72,7 +74,9 @@ def test_a_baseline_hides_a_finding_and_outlasts_a_shallow_run(run_deep, tmp_pat
     assert (outcome.rules, [each["rule"] for each in outcome.report["suppressed"]]) == ([], [rule])
 
 
-def test_sycls_cache_neither_hides_a_kernel_nor_keeps_a_twin(run_deep, sycl_program, tmp_path):
+def test_sycls_cache_neither_hides_a_kernel_nor_stores_an_instrumented_one(
+    run_deep, sycl_program, tmp_path
+):
     cache = {"SYCL_CACHE_PERSISTENT": 1, "SYCL_CACHE_DIR": tmp_path / "cache"}
     binary = sycl_program(PROGRAMS / "deep" / "addresses.cpp")
     plain = cpu_device(RUNTIMES / "dpcpp") | cache
@@ -86,18 +90,18 @@ def test_sycls_cache_neither_hides_a_kernel_nor_keeps_a_twin(run_deep, sycl_prog
     assert cached() == before != {}
 
 
-def test_a_kernel_with_a_device_global_runs_as_it_was(run_deep):
+def test_a_kernel_with_a_device_global_runs_uninstrumented(run_deep):
     outcome = run_deep("limits", "device_global", *DEEP)
     assert (outcome.status, outcome.rules) == (0, [])
     assert outcome.report["unchecked"]["launches_not_rewritten"] == 2
 
 
-def test_races_that_too_many_stretches_may_hide_are_counted(run_deep):
+def test_races_that_too_many_separate_ranges_may_hide_are_counted(run_deep):
     outcome = run_deep("limits", "ragged_scatter_through_a_table", *DEEP, variant="ok")
     assert (outcome.rules, outcome.report["unchecked"]) == ([], {"races_undecided": 1})
 
 
-def test_the_shadow_stops_at_its_limit(run_deep, tmp_path):
+def test_shadow_memory_stops_at_its_limit(run_deep, tmp_path):
     assert run_deep("limits", "two_mebibytes", *DEEP, variant="ok").report["unchecked"] == {}
     (tmp_path / "urtrace.yaml").write_text("limits: {shadow_mebibytes: 1}")
     outcome = run_deep("limits", "two_mebibytes", *DEEP, variant="ok")
@@ -122,7 +126,7 @@ def launch_once(urtrace, c_program, tmp_path):
     [(each, "SETS") for each in RELEASES[:-1]]
     + [(each, "PASSES") for each in RELEASES if each > "2026"],
 )
-def test_each_release_launches_a_twin(launch_once, release, way):
+def test_each_release_launches_an_instrumented_kernel(launch_once, release, way):
     report = launch_once(release, way, *DEEP).report
     (finding,) = report["findings"]
     assert finding["message"].startswith("work-item ")
@@ -134,7 +138,7 @@ def test_the_guard_refuses_a_launch_that_is_certain_to_overrun(launch_once):
     assert (finding["rule"], finding["refused"]) == ("kernel-out-of-bounds", True)
 
 
-def test_a_twins_binary_serves_later_runs_unless_it_is_damaged(run_deep, tmp_path):
+def test_an_instrumented_kernel_is_cached_and_rebuilt_if_damaged(run_deep, tmp_path):
     def run():
         assert run_deep(*BUGS["races"][:2], *DEEP, **cache).rules == ["work-item-race"]
         return {path: path.stat().st_ino for path in tmp_path.glob("cache/*/twins/*")}
@@ -148,6 +152,6 @@ def test_a_twins_binary_serves_later_runs_unless_it_is_damaged(run_deep, tmp_pat
     assert binary.stat().st_size == len(whole)
 
 
-def test_a_kernel_is_still_checked_once_its_draft_is_replaced(run_deep):
+def test_a_kernel_is_still_checked_once_its_unoptimised_build_is_replaced(run_deep):
     outcome = run_deep("limits", "overrun_after_many_launches", *DEEP)
     assert (outcome.rules, outcome.report["unchecked"]) == (["kernel-out-of-bounds"], {})

@@ -1,3 +1,5 @@
+"""`--device-times`, on the real runtime."""
+
 import pytest
 from end_to_end import NEWEST, PROGRAMS, RELEASES, cpu_device, execute, prefix_of
 

@@ -59,7 +59,7 @@ def test_named_adapter(urtrace, client, tmp_path, how):
 
 @pytest.mark.parametrize("release", ["2025.1.1", "2025.3.3", "2026.1.2"])
 def test_several_adapters_and_the_selector(urtrace, c_program, tmp_path, release):
-    """A copy of the OpenCL adapter stands in for a second backend."""
+    """A copy of the OpenCL adapter serves as a second backend."""
     prefix = prefix_of(release)
     shutil.copy(prefix / "lib/libur_adapter_opencl.so.0", tmp_path / "libur_adapter_hip.so.0")
     command = [c_program(CORRECT, release), "every_adapter", "ok"]

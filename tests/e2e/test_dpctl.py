@@ -1,15 +1,15 @@
-"""A real Python client, on the newest runtime."""
+"""dpctl, a real Python client, on the newest runtime."""
 
 import sys
 
 import pytest
-from end_to_end import NEWEST, PROGRAMS, ROOT, cpu_device, line_of, place_of, prefix_of
+from end_to_end import NEWEST, PROGRAMS, ROOT, cpu_device, file_and_line, line_of, prefix_of
 
 _LEFT_OUT = "not test_context_multi_device and not test_submit_async and not test_cython_api"
 
 
 @pytest.mark.parametrize("adapter", ["opencl", "v1", "v2"])
-def test_its_own_suite_passes_and_draws_no_alarm(urtrace, mock_driver, adapter):
+def test_dpctls_own_suite_passes_and_draws_no_alarm(urtrace, mock_driver, adapter):
     prefix = prefix_of(NEWEST)
     variables = cpu_device(prefix) if adapter == "opencl" else mock_driver(prefix, adapter)
     variables["MOCK_DEVICES"] = 2
@@ -28,17 +28,20 @@ def test_the_demo_prints_the_right_answer_and_is_caught(urtrace):
         ["host-race"],
         "750,000 votes, of 750,000 expected\n",
     )
-    assert place_of(outcome.report["findings"][0]) == (script.name, line_of(script, "for the copy"))
+    assert file_and_line(outcome.report["findings"][0]) == (
+        script.name,
+        line_of(script, "for the copy"),
+    )
 
 
 def test_a_use_after_free_is_caught_at_its_python_line(urtrace):
     script = PROGRAMS / "jobs" / "dangling.py"
     outcome = urtrace("run", "--", sys.executable, script, **cpu_device(prefix_of(NEWEST)))
     assert (outcome.status, outcome.rules) == (23, ["usm-use-after-free"])
-    assert place_of(outcome.report["findings"][0]) == (script.name, line_of(script, "is gone"))
+    assert file_and_line(outcome.report["findings"][0]) == (script.name, line_of(script, "is gone"))
 
 
-def test_known_leftovers_do_not_hide_the_users_own(urtrace):
+def test_the_runtimes_known_leaks_do_not_hide_the_users_own(urtrace):
     script = """if True:
         import ctypes, dpctl, dpctl.memory, dpctl.utils
         dpctl.utils.intel_device_info(dpctl.SyclDevice())

@@ -11,9 +11,9 @@ from end_to_end import (
     assert_silent,
     cpu_device,
     execute,
+    file_and_line,
     line_of,
     opencl_driver,
-    place_of,
 )
 
 PATHS, WITH_OPENCL = PROGRAMS / "errors" / "paths.cpp", PROGRAMS / "errors" / "with_opencl.c"
@@ -71,7 +71,7 @@ def test_the_error_path_leaks_and_the_trace_marks_the_call(paths, urtrace):
     leak, forced = outcome.report["findings"]
     assert (leak["rule"], leak["count"]) == ("usm-leak", 2)
     assert forced["message"] == "urUSMDeviceAlloc was made to fail with OUT_OF_RESOURCES"
-    assert place_of(forced) == (PATHS.name, line_of(PATHS, "the allocation"))
+    assert file_and_line(forced) == (PATHS.name, line_of(PATHS, "the allocation"))
     assert "-> ERROR_OUT_OF_RESOURCES [forced]" in outcome.stderr
     assert urtrace("check", "t").report["findings"] == outcome.report["findings"]
     calls = map(json.loads, urtrace("show", "t", "--json").stdout.splitlines())
@@ -94,7 +94,7 @@ def test_a_careful_error_path_draws_no_alarm(paths, flags, said):
     assert said in outcome.stdout
 
 
-def test_a_call_that_never_comes_is_no_pass(paths, tmp_path):
+def test_a_failure_that_is_never_forced_fails_the_run(paths, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("fail: urUSMDeviceAlloc:5")
     outcome = paths("careful")
     assert (outcome.status, outcome.stdout) == (24, "")
@@ -135,10 +135,10 @@ def test_opencl(urtrace, opencl_program, driver):
     outcome = urtrace("run", *flags, *command, **opencl_driver(driver))
     assert (outcome.status, outcome.stdout) == (23, "1 -4 1 -6\n"), outcome.stderr
     (leak,) = outcome.alarms
-    assert place_of(leak) == (WITH_OPENCL.name, line_of(WITH_OPENCL, "the first"))
+    assert file_and_line(leak) == (WITH_OPENCL.name, line_of(WITH_OPENCL, "the first"))
 
 
-def test_the_marker(device, tmp_path):
+def test_the_pytest_marker(device, tmp_path):
     (tmp_path / "test_it.py").write_text(TESTS)
     run = execute(sys.executable, "-m", "pytest", "--urtrace", "-v", cwd=tmp_path, **device)
     ends = re.findall(r"::test_([a-z]+)_\S+ ([A-Z]+) ", run.stdout)

@@ -1,7 +1,9 @@
+"""`--guard`, `--break-on-error` and `--redzone`, on the old runtime, which needs no device."""
+
 import signal
 
 import pytest
-from end_to_end import PROGRAMS, line_of, place_of
+from end_to_end import PROGRAMS, file_and_line, line_of
 
 SOURCE = PROGRAMS / "old_api" / "client.c"
 
@@ -24,12 +26,12 @@ def test_what_the_project_accepts_is_let_through(urtrace, client, tmp_path, conf
     assert (outcome.status, "refused" in outcome.stderr) == (0, False)
 
 
-def test_break_on_error_traps_at_the_call(urtrace, client):
+def test_break_on_error_stops_at_the_call(urtrace, client):
     outcome = urtrace("run", "--break-on-error", "--", client, "freed-pointer", "leak")
     assert outcome.status == 128 + signal.SIGTRAP
     assert outcome.stderr.startswith("urtrace: stopping at error[usm-use-after-free]: ")
-    places = {place_of(finding) for finding in outcome.report["findings"]}
-    assert places == {("client.c", line_of(SOURCE, "usm-use-after-free"))}
+    lines = {file_and_line(finding) for finding in outcome.report["findings"]}
+    assert lines == {("client.c", line_of(SOURCE, "usm-use-after-free"))}
 
 
 def test_red_zones_are_not_read_once_the_driver_may_have_gone(urtrace, client):

@@ -37,7 +37,7 @@ def symbolizer_alone(folder):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """What is in the working tree, committed."""
+    """A git repository with a copy of the working tree."""
     folder = tmp_path_factory.mktemp("source")
     for name in ("urtrace", "layers", "configs"):
         shutil.copytree(ROOT / name, folder / name)

@@ -1,4 +1,4 @@
-"""Whatever befalls the program, the checker or the disk, nothing hangs and nothing is hidden."""
+"""A killed program, a killed or stalled checker, and a full disk: nothing hangs or is hidden."""
 
 import os
 import random
@@ -63,7 +63,7 @@ def start(client, shim, scratch):
 
 @pytest.fixture
 def interrupted(old_runtime, tmp_path):
-    """Signals a program in mid-flow. Gives the outcome, and how many of its calls had returned."""
+    """Signals a program that is making calls. Gives the outcome, and how many had returned."""
 
     def run(number, threads, delay):
         counter, report = tmp_path / "counter", tmp_path / "report.json"
@@ -136,7 +136,7 @@ def test_rule_that_never_returns(urtrace, client, tmp_path):
 
 
 def limited(kilobytes, *command):
-    """A limit on the size of files stands in for a full disk."""
+    """A limit on the size of files acts as a full disk."""
     return ["bash", "-c", f'ulimit -S -f {kilobytes}; exec "$@"', "bash", *command]
 
 

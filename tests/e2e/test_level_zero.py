@@ -1,4 +1,4 @@
-"""Intel's real loader and adapters for Level Zero, on the stand-in driver."""
+"""Intel's real loader and adapters for Level Zero, on the mock driver."""
 
 import re
 import sys
@@ -45,7 +45,7 @@ def test_case(run_case, case, adapter):
     assert_silent(run_case(case, "ok", adapter))
 
 
-def test_deep_says_what_it_leaves_out(run_case):
+def test_deep_says_what_it_leaves_unchecked(run_case):
     case = CASES["guard_lets_one_more_through"]
     outcome = run_case(case, "bug", "v2", "--profile", "deep")
     assert_caught(outcome, case)
@@ -70,7 +70,9 @@ def test_a_late_command_has_not_run_before_its_wait(mock_driver, adapter):
     ("gpu", "choice", "adapter"),
     [("v1", None, "v1"), ("v2", None, "v2"), ("v1", 1, "v2"), ("v2", 0, "v1")],
 )
-def test_the_same_devices_and_adapter(urtrace, mock_driver, gpu, choice, adapter):
+def test_a_traced_program_gets_the_same_devices_and_adapter(
+    urtrace, mock_driver, gpu, choice, adapter
+):
     variables = mock_driver(DPCPP, gpu)
     variables |= {} if choice is None else {"SYCL_UR_USE_LEVEL_ZERO_V2": choice}
     listed = urtrace("run", "--", DPCPP / "bin" / "sycl-ls", **variables).stdout
@@ -83,4 +85,4 @@ def test_dpnp(urtrace, mock_driver, adapter):
     variables = mock_driver(prefix_of(NEWEST), adapter, is_late=True)
     outcome = urtrace("run", "--", sys.executable, PROGRAMS / "jobs" / "on_a_gpu.py", **variables)
     assert_silent(outcome)
-    assert outcome.stdout == "748500 Stand-in GPU\n"
+    assert outcome.stdout == "748500 Mock GPU\n"

@@ -80,9 +80,11 @@ def test_every_case_was_found():
 
 
 def test_a_finding_names_the_line_in_the_kernel(run_case):
-    (finding,) = run_case(CASES["index_from_data_is_past_the_end"], "bug").alarms
+    case = CASES["index_from_data_is_past_the_end"]
+    (finding,) = run_case(case, "bug").alarms
+    line = line_of(case.source, "the gather") - line_of(case.source, "its first line") + 1
     inner, outer = finding["stack"][:2]
-    assert (inner["file"], inner["line"], inner["function"]) == ("<kernel source>", 3, "gather")
+    assert (inner["file"], inner["line"], inner["function"]) == ("<kernel source>", line, "gather")
     assert Path(outer["file"]).name == "deep.c"
 
 
@@ -232,8 +234,8 @@ def test_pyopencl(urtrace, driver, tmp_path):
     assert_silent(correct)
     assert correct.stdout == "6\n"
     (race,) = urtrace("run", "--", sys.executable, CLIENT, "bug", **variables).alarms
-    place = race["stack"][0]["file"], race["stack"][0]["line"]
-    assert (race["rule"], place) == ("data-race", (str(CLIENT), line_of(CLIENT, "data-race")))
+    top = race["stack"][0]["file"], race["stack"][0]["line"]
+    assert (race["rule"], top) == ("data-race", (str(CLIENT), line_of(CLIENT, "data-race")))
 
 
 def test_pytest_fails_the_test_that_has_the_bug(tmp_path):
@@ -247,7 +249,7 @@ def test_pytest_fails_the_test_that_has_the_bug(tmp_path):
 
 
 def test_two_loaders_in_one_process(urtrace):
-    """pyopencl brings its own, and the other one here has no driver."""
+    """pyopencl brings its own loader. The second one is started where it finds no driver."""
     script = """
 import ctypes, os, client
 other, count = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_uint()

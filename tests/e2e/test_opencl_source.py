@@ -1,4 +1,4 @@
-"""OpenCL C: urtrace judges and runs the code that the driver has built, and no other."""
+"""OpenCL C: urtrace checks and runs the same code as the driver builds from the source."""
 
 import os
 from pathlib import Path
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import pytest
 import yaml
-from end_to_end import PROGRAMS, assert_silent, execute, opencl_driver
+from end_to_end import PROGRAMS, assert_silent, execute, line_in, opencl_driver
 
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.kernels.source.front_ends import find_front_ends, find_llvm
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
 
-INLINE = 1  # of a function's control
+INLINE = 1  # in SPIR-V's Function Control mask
 DRIVERS = ["intel", "pocl"]
 UNREAD = {"kernels_without_compiler", "kernels_not_compiled", "launches_not_rewritten"}
 # A step above 65 overruns the buffer, and any other wrong one changes the result.
@@ -113,7 +113,8 @@ def test_a_trace_needs_no_header_and_no_compiler(urtrace, command_for, tmp_path,
     urtrace("run", *flags, "--", *command_for(build), **opencl_driver("pocl"))
     (tmp_path / "step.h").write_text("#define STEP 1\n")
     found = urtrace("check", "trace", PATH="").alarms
-    assert lines_of(each for each in found if each["rule"] == "kernel-out-of-bounds") == [3]
+    overruns = [each for each in found if each["rule"] == "kernel-out-of-bounds"]
+    assert lines_of(overruns) == [line_in(source, "STEP * 63")]
 
 
 def test_each_front_end_gives_code_with_lines(tmp_path):
@@ -144,23 +145,24 @@ def kernel_with(*lines):
 LOCAL_FENCE, GLOBAL_FENCE = "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE"
 FAULTS = {
     "a fence in place of a barrier": (
-        ("work-item-race", 5),
-        ["t[i] = i;", f"mem_fence({LOCAL_FENCE});", "if (i >= 32) a[i] = t[i - 32];"],
+        "work-item-race",
+        ["t[i] = i;", f"mem_fence({LOCAL_FENCE});", "if (i >= 32) a[i] = t[i - 32]; // the fault"],
     ),
     "a barrier in each arm": (
-        ("divergent-barrier", 4),
+        "divergent-barrier",
         [
             f"if (i < 8) {{ a[i] = i; barrier({GLOBAL_FENCE}); a[i] *= 3; }}",
-            f"else {{ a[99 + i] = 2; barrier({LOCAL_FENCE}); a[199 + i] = a[99 + i] + 1; }}",
+            f"else {{ a[99 + i] = 2; barrier({LOCAL_FENCE}); a[199 + i] = a[99 + i] + 1; }}"
+            " // the fault",
         ],
     ),
     "a vload of unwritten memory": (
-        ("unwritten-value", 3),
-        ["int4 v = vload4(i / 4, t);", "if (v.x > 0) a[i] = 1;"],
+        "unwritten-value",
+        ["int4 v = vload4(i / 4, t); // the fault", "if (v.x > 0) a[i] = 1;"],
     ),
     "a vstore of an unwritten value": (
-        ("unwritten-value", 3),
-        ["vstore2(vload2(i / 2, t) + 1, i, a);"],
+        "unwritten-value",
+        ["vstore2(vload2(i / 2, t) + 1, i, a); // the fault"],
     ),
 }
 ORDERED = {
@@ -181,9 +183,9 @@ ORDERED = {
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_found_at_its_line(run_deep, name):
-    expected, lines = FAULTS[name]
-    (finding,) = run_deep(kernel_with(*lines)).alarms
-    assert (finding["rule"], finding["stack"][0]["line"]) == expected
+    rule, lines = FAULTS[name]
+    (finding,) = run_deep(source := kernel_with(*lines)).alarms
+    assert (finding["rule"], finding["stack"][0]["line"]) == (rule, line_in(source, "the fault"))
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
@@ -198,10 +200,10 @@ def test_a_local_array_is_named_only_in_code_that_is_inlined(tmp_path):
     """PoCL's compiler would otherwise use freed memory, and sometimes crash."""
     (tmp_path / "k.cl").write_text(kernel_with("t[i] = i, a[i] = t[i];"))
     code = find_front_ends(())[0].compile(tmp_path / "k.cl", [], [], tmp_path)
-    twin = Binary(twin_of({SpirvModule(Binary(code)): {}}, b"k", 1, 0).code)
-    module, controls = SpirvModule(twin), []
+    instrumented = Binary(twin_of({SpirvModule(Binary(code)): {}}, b"k", 1, 0).code)
+    module, controls = SpirvModule(instrumented), []
     (array,) = (id for id, (_, (type, *_)) in module.declared.items() if is_local(module, type))
-    for id, (start, *body) in twin.functions.items():
+    for id, (start, *body) in instrumented.functions.items():
         if id != module.entry_point(b"k").function and any(array in each[1] for each in body):
             controls.append(start[1][2])
     assert controls == [INLINE]
@@ -227,8 +229,8 @@ def test_a_baseline_hides_only_its_own_fault(run_deep, tmp_path, lines):
     run_deep(kernel_with(KNOWN), "--write-baseline", "baseline.yaml")
     (entry,) = yaml.safe_load((tmp_path / "baseline.yaml").read_text())["suppressions"]
     assert (entry["kernel"], entry["source"], entry["max_places"]) == ("k", KNOWN, 1)
-    outcome = run_deep(kernel_with(*lines), *BASELINE)
-    assert (outcome.status, lines_of(outcome.alarms)) == (23, [3 + lines.index(NEW)])
+    outcome = run_deep(source := kernel_with(*lines), *BASELINE)
+    assert (outcome.status, lines_of(outcome.alarms)) == (23, [line_in(source, NEW)])
 
 
 def test_a_known_line_does_not_hide_its_race_with_a_new_one(run_deep):
@@ -243,7 +245,7 @@ def test_an_entry_for_a_launch_hides_its_first_faults(run_deep, tmp_path):
     (tmp_path / "baseline.yaml").write_text(yaml.safe_dump({"suppressions": [entry]}))
     # The second line's race happens first.
     source = kernel_with("for (int n = 0; n < 2; n++) { if (n) a[99] += i + 1;", f"else {NEW} }}")
-    assert lines_of(run_deep(source, *BASELINE).alarms) == [4]
+    assert lines_of(run_deep(source, *BASELINE).alarms) == [line_in(source, NEW)]
     run_deep(source, "--write-baseline", "baseline.yaml")
     entries = yaml.safe_load((tmp_path / "baseline.yaml").read_text())["suppressions"]
     assert [(each["kernel"], each["reason"]) for each in entries] == [("k", entry["reason"])] * 2
@@ -253,15 +255,16 @@ def test_an_entry_for_a_launch_hides_its_first_faults(run_deep, tmp_path):
     ("keys", "left"),
     [
         ({"kernel": "k"}, []),
-        ({"kernel": "other*"}, [3, 4]),
+        ({"kernel": "other*"}, [KNOWN, NEW]),
         ({"function": "k", "file": "<kernel source>"}, []),
-        ({"source": KNOWN}, [4]),
+        ({"source": KNOWN}, [NEW]),
     ],
 )
 def test_a_suppression_names_a_kernel_or_its_line(run_deep, tmp_path, keys, left):
     config = {"suppressions": [keys | {"reason": "It is meant."}]}
     (tmp_path / "urtrace.yaml").write_text(yaml.safe_dump(config))
-    assert lines_of(run_deep(kernel_with(KNOWN, NEW)).alarms) == left
+    source = kernel_with(KNOWN, NEW)
+    assert lines_of(run_deep(source).alarms) == [line_in(source, each) for each in left]
 
 
 def test_a_fault_keeps_its_fingerprint_beside_a_new_one(run_deep):

@@ -1,4 +1,4 @@
-"""An output is replaced whole or not at all, and never takes the place of an input."""
+"""An output file is replaced whole or not at all, and never overwrites an input."""
 
 import json
 import os
@@ -29,7 +29,7 @@ def contents(folder):
 
 
 def without_room(*command):
-    """A limit on the size of files stands in for a full disk."""
+    """A limit on the size of files acts as a full disk."""
     return in_shell('ulimit -S -f 0; exec "$@"', *command)
 
 
@@ -51,7 +51,7 @@ def test_full_disk_leaves_the_old_calls(call, client, tmp_path):
     assert (run.returncode, contents(tmp_path)) == (24, before)
 
 
-def test_full_disk_leaves_no_earlier_pass(call, trace, tmp_path):
+def test_full_disk_leaves_no_earlier_report_of_a_pass(call, trace, tmp_path):
     (tmp_path / "r.json").write_text('{"status": 0}')
     assert call(*without_room(URTRACE, "check", trace, "--report", "r.json")).returncode == 2
     assert (tmp_path / "r.json").read_text() == ""
@@ -150,7 +150,7 @@ def test_rerun_is_not_refused(call, client, tmp_path, key):
     assert call(URTRACE, "run", "--", *program).returncode == 0
 
 
-def test_killed_run_leaves_no_earlier_pass(call, client, tmp_path):
+def test_killed_run_leaves_no_earlier_report_of_a_pass(call, client, tmp_path):
     command = [
         URTRACE,
         "run",

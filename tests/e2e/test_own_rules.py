@@ -1,8 +1,10 @@
+"""A project's own rules: the examples of docs/own-rules.md, the test kit, and bad rule files."""
+
 import re
 import sys
 
 import pytest
-from end_to_end import NEWEST, RELEASES, ROOT, cpu_device, execute, prefix_of
+from end_to_end import NEWEST, RELEASES, ROOT, cpu_device, execute, line_in, prefix_of
 
 from urtrace.effects.kinds import Launch
 from urtrace.rule import Rule, built_in_rules
@@ -95,7 +97,8 @@ def test_a_rule_that_raises_is_named_and_stops_no_other(urtrace, client, tmp_pat
     assert urtrace("run", "--", client).status == 24
     outcome = urtrace("run", "--", client, "leak")
     (gap,) = outcome.report["gaps"]
-    assert re.search(r"the rule my-rule stopped at call 1: ValueError.* at .*mine.py:6$", gap)
+    line = line_in(RAISING, "call.argument")
+    assert re.search(rf"the rule my-rule stopped at call 1: ValueError.* at .*mine.py:{line}$", gap)
     assert outcome.rules == ["usm-leak"]
 
 

@@ -1,4 +1,4 @@
-"""The Python call and the C header. Their rules have cases in programs/sycl/pieces.cpp."""
+"""Announcing an allocator's pieces, from Python and C. programs/sycl/pieces.cpp has more cases."""
 
 import sys
 
@@ -11,8 +11,8 @@ from end_to_end import (
     cases_in,
     cpu_device,
     execute,
+    file_and_line,
     line_of,
-    place_of,
 )
 
 SCRIPT = PROGRAMS / "jobs" / "pieces.py"
@@ -32,8 +32,8 @@ def test_python(run, device):
     assert_silent(run("--", sys.executable, SCRIPT))
     (finding,) = run("--", sys.executable, SCRIPT, "bug").alarms
     assert "piece#1 (pDst) ends 1 byte past its 256 bytes" in finding["message"]
-    assert place_of(finding) == (SCRIPT.name, line_of(SCRIPT, "the copy"))
-    assert place_of(finding["related"][0]) == (SCRIPT.name, line_of(SCRIPT, "the first"))
+    assert file_and_line(finding) == (SCRIPT.name, line_of(SCRIPT, "the copy"))
+    assert file_and_line(finding["related"][0]) == (SCRIPT.name, line_of(SCRIPT, "the first"))
 
 
 @pytest.mark.parametrize("flags", ["-xc -std=c89", "-xc++ -std=c++11", "-xc -DURTRACE_DISABLE"])

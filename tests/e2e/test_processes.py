@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -10,10 +9,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from end_to_end import APP, NEWEST, PIPES, URTRACE, environment, execute, line_of, place_of, require
+from end_to_end import (
+    APP,
+    NEWEST,
+    PIPES,
+    URTRACE,
+    environment,
+    execute,
+    file_and_line,
+    line_of,
+    require,
+)
 
 from urtrace.run.ranks import RANK_VARIABLES
-from urtrace.shim.build import NATIVE
 
 OVERFLOW = "usm-out-of-bounds"
 
@@ -103,7 +111,7 @@ def test_mpiexec_outside(urtrace, device, mpiexec, mpi_app, tmp_path):
     command = [*mpiexec, URTRACE, "run", *flags, "--", mpi_app, "overflow-on-odd-ranks", "echo"]
     job = execute(*command, cwd=tmp_path, stdin="z", **variables)
     assert (job.returncode, job.stdout, list(temporary.iterdir())) == (23, "z", [])
-    assert (tmp_path / "cc.log").read_text().count("/quarantine.c") == 1
+    assert (tmp_path / "cc.log").read_text().count("--version-script") == 1
     names = sorted(path.name.partition("-")[0] for path in (tmp_path / "t").iterdir())
     assert names == ["rank0", "rank1", "rank2", "rank3"]
     reports = [json.loads((tmp_path / f"r.rank{rank}.json").read_text()) for rank in range(4)]
@@ -111,7 +119,7 @@ def test_mpiexec_outside(urtrace, device, mpiexec, mpi_app, tmp_path):
 
     (finding,) = urtrace("check", "t").report["findings"]
     assert (finding["ranks"], finding["count"]) == ([1, 3], 2)
-    assert place_of(finding) == ("app.c", line_of(APP, "the overflow"))
+    assert file_and_line(finding) == ("app.c", line_of(APP, "the overflow"))
     assert "already holds a trace" in execute(*command, cwd=tmp_path, **variables).stderr
 
 
@@ -121,20 +129,21 @@ def test_rank_is_named_from_each_launchers_variable(urtrace, client, variable):
     assert urtrace("run", "--", *launch, client, "leak").report["findings"][0]["ranks"] == [7]
 
 
-def test_shim_and_checker_prefer_the_same_variables():
-    listed = re.search(
-        r"rank_variables\[\] = {(.*?)}", (NATIVE / "record/process.c").read_text(), re.S
-    )
-    assert tuple(re.findall(r"\w+", listed[1])) == RANK_VARIABLES
+@pytest.mark.parametrize("variable", RANK_VARIABLES)
+def test_shim_and_checker_prefer_the_same_variable(client, tmp_path, variable):
+    """The shim gives a finding its rank, and the checker names the report for its own."""
+    ranks = dict.fromkeys(RANK_VARIABLES[RANK_VARIABLES.index(variable) :], 3) | {variable: 7}
+    execute(URTRACE, "run", "--report", "r.json", "--", client, "leak", cwd=tmp_path, **ranks)
+    assert json.loads((tmp_path / "r.rank7.json").read_text())["findings"][0]["ranks"] == [7]
 
 
-def test_batch_script_is_alone(urtrace, client):
+def test_batch_script_is_not_taken_for_one_rank_of_many(urtrace, client):
     assert urtrace("run", "--", client, "leak", SLURM_PROCID=0, SLURM_NTASKS=8).rules == [
         "usm-leak"
     ]
 
 
-def test_500_ranks_fold_into_one_on_any_number_of_cores(urtrace, client, tmp_path):
+def test_500_ranks_give_one_finding_on_any_number_of_cores(urtrace, client, tmp_path):
     script = f"for r in $(seq 0 499); do PMI_RANK=$r {client} leak; done"
     live = urtrace("run", "--trace", "t", "--", "sh", "-c", script)
     assert (live.report["processes"], live.rules) == (500, ["usm-leak"])

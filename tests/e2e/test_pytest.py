@@ -66,7 +66,7 @@ def test_each_finding_fails_its_own_test(job, tmp_path, launcher, workers):
     assert not any("passed" in name for name in blamed)
 
 
-def test_it_does_nothing_unless_asked(job, tmp_path):
+def test_plugin_does_nothing_unless_asked(job, tmp_path):
     tests = """
 import os, sys, pytest
 @pytest.mark.urtrace(expect="no-such-rule")
@@ -82,7 +82,7 @@ def test_fixture(urtrace):
 
 
 @pytest.mark.parametrize("workers", [[], ["-n", "1"]], ids=["serial", "xdist"])
-def test_leaks_at_exit_are_for_urtrace_run(job, tmp_path, workers):
+def test_leaks_at_exit_are_found_only_under_urtrace_run(job, tmp_path, workers):
     tests = f"""{LEAK_FOR_GOOD}
 def test_leaks(): leak()
 @pytest.mark.urtrace(ignore="usm-leak")
@@ -145,7 +145,7 @@ def test_goes_on(): suite.test_passed_after_a_bug()
     assert "the checker stopped" in run.stdout
 
 
-def test_empty_session_is_no_pass(job, tmp_path):
+def test_session_that_traced_nothing_fails(job, tmp_path):
     (tmp_path / "conftest.py").unlink()
     assert job(*PYTEST, "--urtrace", tests="def test_it(): pass").returncode == 24
     assert job(*PYTEST, "--urtrace", "--urtrace-allow-empty").returncode == 0

@@ -1,4 +1,4 @@
-"""Files that a release made or read, each beside the report that it wrote for them."""
+"""Traces, configs, baselines and rules of earlier releases still give those releases' reports."""
 
 import json
 import shutil
@@ -18,7 +18,10 @@ def then(request, tmp_path):
 
 
 def essence(report, keys=KEPT):
-    """A project's own rule has its own words, which show what the interface gave it."""
+    """The fields that must not change between releases.
+
+    The messages of a project's own rules are among them, since they show what those were given.
+    """
     own = ("small-allocation", "tour", "launch-tour")
     return [
         [
@@ -36,7 +39,7 @@ def test_trace_config_baseline_and_rules_give_the_same_findings(urtrace, then):
         assert now[field] == then[field]
 
 
-def test_they_serve_a_live_run(urtrace, client, then):
+def test_config_baseline_and_rules_serve_a_live_run(urtrace, client, then):
     words = ["leak", "freed-pointer", "kernel", "k", "query"]
     now = urtrace("run", "--config", "config.yaml", "--", client, *words).report
     keys = ("rule", "severity", "count", "reason")
@@ -61,7 +64,7 @@ def test_baseline_keeps_its_entries_where_the_sources_are_missing(urtrace, tmp_p
 
 @pytest.mark.parametrize("name", ["opencl", "deep"])
 def test_traces_of_opencl_give_the_same_findings(urtrace, name):
-    """Only a fault in a kernel has a new fingerprint."""
+    """Fingerprints inside kernels have changed since 0.2.0, and so are not compared."""
     then = json.loads((RELEASED / "0.2.0" / f"{name}.json").read_text())
     now = urtrace("check", RELEASED / "0.2.0" / name).report
     for report in (then, now):
@@ -76,5 +79,7 @@ def test_traces_of_opencl_give_the_same_findings(urtrace, name):
 def test_an_entry_for_a_launch_hides_as_many_faults_as_it_has_places(urtrace):
     folder = RELEASED / "0.2.0"
     report = urtrace("check", folder / "deep", "--baseline", folder / "deep-baseline.yaml").report
+    then = json.loads((folder / "deep.json").read_text())["findings"]
+    first_race, second_race, host_race = (each["stack"][0]["line"] for each in then)
     lines = [[each["stack"][0]["line"] for each in report[part]] for part in PARTS]
-    assert lines == [[3], [2, 35]]
+    assert lines == [[second_race], [first_race, host_race]]

@@ -1,4 +1,4 @@
-"""Each format, read back by a library that is not ours."""
+"""Report formats, each read back by a third-party library."""
 
 import json
 import re
@@ -21,7 +21,7 @@ FILE = "src dir/a,b:100%.c"
 
 @pytest.fixture
 def build(c_program, tmp_path):
-    """The program, in a checkout."""
+    """Builds the program from a source file inside a git checkout."""
     (tmp_path / ".git").mkdir()
     (tmp_path / FILE).parent.mkdir()
 
@@ -42,7 +42,7 @@ def cases_in(folder):
     return suite, list(suite)
 
 
-def place(location):
+def uri_and_line(location):
     physical = location.physical_location
     return unquote(physical.artifact_location.uri), physical.region.start_line
 
@@ -53,8 +53,8 @@ def test_sarif(run, build, tmp_path):
     log = sarif_in(folder)
     overflow, leak = log.results
     assert (overflow.rule_id, overflow.level.value) == ("usm-out-of-bounds", "error")
-    assert place(overflow.locations[0]) == (FILE, line_of(APP, "the overflow"))
-    assert place(overflow.related_locations[0]) == (FILE, line_of(APP, "the allocation"))
+    assert uri_and_line(overflow.locations[0]) == (FILE, line_of(APP, "the overflow"))
+    assert uri_and_line(overflow.related_locations[0]) == (FILE, line_of(APP, "the allocation"))
     rule = log.tool.driver.rules[leak.rule_index]
     assert (rule.id, "sycl::free(data, queue);" in rule.help.text) == ("usm-leak", True)
 
@@ -62,7 +62,7 @@ def test_sarif(run, build, tmp_path):
     assert names == [finding["fingerprint"] for finding in outcome.report["findings"]]
     run(*BOTH, "--", build(lines_above=7), "leak", "overflow")
     moved = sarif_in(tmp_path).results
-    assert place(moved[1].locations[0]) == (FILE, line_of(APP, "the leak") + 7)
+    assert uri_and_line(moved[1].locations[0]) == (FILE, line_of(APP, "the leak") + 7)
     assert [result.partial_fingerprints["urtrace/v1"] for result in moved] == names
     assert len(set(names)) == 2
 
@@ -86,7 +86,7 @@ def test_reports_are_written_after_a_crash(run, app, tmp_path):
     assert (type(whole.result[0]), type(overflow.result[0])) == (Error, Failure)
 
 
-def test_empty_run_is_no_pass_in_any_format(run, tmp_path):
+def test_run_that_traced_nothing_fails_in_every_format(run, tmp_path):
     outcome = run(*BOTH, "--", "true", GITHUB_ACTIONS="true")
     assert not sarif_in(tmp_path).invocations[0].execution_successful
     assert cases_in(tmp_path)[0].errors == 1
@@ -165,7 +165,7 @@ def test_sarif_names_a_file_whose_name_is_not_utf8(run, c_program, tmp_path):
     assert result.locations[0].physical_location.artifact_location.uri == "d%FF/caf%E9.c"
 
 
-def test_sarif_result_without_a_stack_has_a_place(urtrace, client, tmp_path):
+def test_sarif_result_without_a_stack_has_a_location(urtrace, client, tmp_path):
     urtrace("run", "--profile", "trace", "--trace", "t", "--", client, "stranger")
     urtrace("check", "t", *BOTH)
     (result,) = sarif_in(tmp_path).results

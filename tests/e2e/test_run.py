@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from end_to_end import PROGRAMS, URTRACE, environment, execute, line_of, outcome_of, place_of
+from end_to_end import PROGRAMS, URTRACE, environment, execute, file_and_line, line_of, outcome_of
 
 SOURCE = PROGRAMS / "old_api" / "client.c"
 
@@ -51,7 +51,7 @@ def test_bug_fails_the_run_at_its_line(traced, words, rule):
     outcome = traced(*words)
     assert outcome.status == 23
     assert outcome.rules[0] == rule
-    assert place_of(outcome.report["findings"][0]) == ("client.c", line_of(SOURCE, rule))
+    assert file_and_line(outcome.report["findings"][0]) == ("client.c", line_of(SOURCE, rule))
     assert f"client.c:{line_of(SOURCE, rule)} in " in outcome.stderr
 
 
@@ -66,7 +66,10 @@ def test_death_inside_a_call_is_reported_without_leaks(urtrace, client, fatal):
     outcome = urtrace("run", "--log", "--", client, *words, DIE_IN_FINISH=int(fatal))
     rules = ["double-release", *["crash"] * (fatal != signal.SIGKILL), "died-in-call"]
     assert (outcome.status, outcome.rules) == (128 + fatal, rules)
-    assert place_of(outcome.report["findings"][-1]) == ("client.c", line_of(SOURCE, "died-in-call"))
+    assert file_and_line(outcome.report["findings"][-1]) == (
+        "client.c",
+        line_of(SOURCE, "died-in-call"),
+    )
     assert "urQueueFinish(hQueue=queue#1) did not return" in outcome.stderr
 
 
@@ -129,13 +132,13 @@ def test_trace_profile_checks_nothing(traced):
     assert (outcome.status, outcome.stderr) == (0, "urtrace: 9 calls: not checked\n")
 
 
-def test_every_process_counts_and_repeats_fold(urtrace, client):
+def test_every_process_counts_and_repeats_are_one_finding(urtrace, client):
     outcome = urtrace("run", "--", "sh", "-c", f"{client} leak & {client} leak leak; wait")
     (finding,) = outcome.report["findings"]
     assert (outcome.report["processes"], finding["count"], finding["bytes"]) == (2, 3, 300)
 
 
-def test_run_that_traced_nothing_is_no_pass(urtrace, old_runtime):
+def test_run_that_traced_nothing_fails(urtrace, old_runtime):
     command = ["--runtime", old_runtime, "--", "true"]
     outcome = urtrace("run", *command)
     assert outcome.status == 24

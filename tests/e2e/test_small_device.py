@@ -1,4 +1,4 @@
-"""Programs on a device that runs out of memory, ignores hints and may be interrupted."""
+"""Programs on a mock adapter that runs out of memory, ignores hints and is async-signal-safe."""
 
 import shutil
 import sys

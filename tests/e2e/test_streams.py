@@ -1,4 +1,4 @@
-"""Standard streams that are closed or full change nothing else."""
+"""Standard streams that are closed or full change neither the report nor the exit status."""
 
 import json
 import sys
@@ -15,7 +15,7 @@ def redirected(redirections, *command):
 
 @pytest.mark.parametrize("redirections", [*CLOSINGS, "2>/dev/full"])
 @pytest.mark.parametrize("how", ["run", "bare"])
-def test_run_ends_as_ever(urtrace, client, tmp_path, how, redirections):
+def test_run_keeps_its_status_and_report(urtrace, client, tmp_path, how, redirections):
     shim = urtrace("shim", "--", client).stdout.strip()
     command = [URTRACE, "run", "--", client] if how == "run" else [client]
     variables = {"UR_ADAPTERS_FORCE_LOAD": shim, "URTRACE_REPORT": "r.json", "URTRACE_LOG": 1}
@@ -25,7 +25,7 @@ def test_run_ends_as_ever(urtrace, client, tmp_path, how, redirections):
         assert json.loads((tmp_path / "r.json").read_text())["status"] == status
 
 
-def test_program_finds_them_closed_and_no_file_takes_their_place(old_runtime, tmp_path):
+def test_program_finds_its_streams_closed_and_no_file_gets_their_descriptors(old_runtime, tmp_path):
     script = """
 for n in 0 1 2; do [ -e /proc/$$/fd/$n ] && exit 9; done
 readlink /proc/$PPID/fd/[012] > held
@@ -47,7 +47,7 @@ def test_every_command(urtrace, client, tmp_path):
         assert run.returncode == status, words
 
 
-def test_output_without_room_gets_a_sentence():
+def test_full_standard_output_is_reported():
     run = execute(*redirected(">/dev/full", URTRACE, "rules"))
     assert (run.returncode, run.stderr) == (2, "urtrace: cannot go on: No space left on device.\n")
 

@@ -1,7 +1,7 @@
 """urtrace.yaml, suppressions and baselines, on the real runtime."""
 
 import pytest
-from end_to_end import APP, execute, line_of, outcome_of, place_of
+from end_to_end import APP, execute, file_and_line, line_of, outcome_of
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_baseline_outlasts_edits_and_hides_nothing_new(run, app, edited, config)
     old = "  urUSMHostAlloc(context, NULL, NULL, 100, &memory); // the leak\n"
     source, worse = edited((old, old.replace("100", "5").replace("the leak", "is new") + old))
     (new,) = run("--", worse, *words).report["findings"]
-    assert place_of(new) == ("app.c", line_of(source, "is new"))
+    assert file_and_line(new) == ("app.c", line_of(source, "is new"))
     assert run("--", edited((old, old + old))[1], *words).rules == ["usm-leak"]
     assert run("--", app, "deep-leak").rules == ["usm-leak"]
 

@@ -1,3 +1,5 @@
+"""Saved traces: `urtrace check` repeats the run's findings, and notices any damage."""
+
 import random
 import shutil
 from pathlib import Path
@@ -12,9 +14,11 @@ from urtrace.terminal.errors import InputError
 from urtrace.trace.saved import VERSION
 
 FORMAT_1 = Path(__file__).parents[1] / "traces" / "format-1"
+# The lines of the bugs, as the traces in tests/traces hold them. No edit of a program moves these.
+SAVED_LINES = [28, 37, 18]
 
 
-def test_check_agrees_with_the_run_where_nothing_else_is(urtrace, old_runtime, tmp_path):
+def test_check_agrees_with_the_run_without_its_runtime_or_program(urtrace, old_runtime, tmp_path):
     prefix = shutil.copytree(old_runtime, tmp_path / "prefix")
     words = ["leak", "freed-pointer", "kernel", "k"]
     live = urtrace("run", "--log", "--trace", "t", "--", prefix / "client", *words)
@@ -37,7 +41,7 @@ def test_every_format_opens_whole(urtrace, version):
     outcome = urtrace("check", FORMAT_1.with_name(f"format-{version}"))
     assert (outcome.report["calls"], outcome.report["complete"]) == (24, True)
     assert outcome.rules == ["usm-use-after-free", "double-release", "usm-leak", "failed-call"]
-    assert [finding["stack"][0]["line"] for finding in outcome.alarms] == [28, 37, 18]
+    assert [finding["stack"][0]["line"] for finding in outcome.alarms] == SAVED_LINES
 
 
 def test_cut_trace_gives_what_it_has_and_no_leaks(urtrace, client, tmp_path):

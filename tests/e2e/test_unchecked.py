@@ -1,4 +1,4 @@
-"""Whatever a run passes over is counted, or else the run is incomplete."""
+"""Each check that a run skips is counted in `unchecked`, or else the run is incomplete."""
 
 import json
 import os
@@ -49,13 +49,13 @@ def test_a_process_that_loads_onemkl_is_counted(run, app, tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["vanish", "abort"])
-def test_a_process_that_never_exits_is_no_plain_pass(run, app, ending):
+def test_a_process_that_never_exits_is_counted_and_named(run, app, ending):
     outcome = run("--", "sh", "-c", f"{app} {ending}; true")
     assert outcome.report["unchecked"] == {"processes_without_leak_check": 1}
     assert "a process died, or left by _exit or exec" in outcome.stderr.splitlines()[-1]
 
 
-def test_a_death_under_bare_injection_is_the_last_word(urtrace, app, device):
+def test_a_death_under_bare_injection_is_named_in_the_last_line(urtrace, app, device):
     shim = urtrace("shim").stdout.strip()
     run = execute(app, "abort", UR_ADAPTERS_FORCE_LOAD=shim, **device)
     assert run.stderr.endswith(" calls: the program died, or left by _exit or exec, 1 warning\n")

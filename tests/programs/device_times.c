@@ -1,4 +1,4 @@
-/* Prints all that a program could notice of profiling that it did not ask for. */
+/* Prints everything by which a program could notice that urtrace has turned profiling on. */
 #include "ur/harness.h"
 
 enum { COPIES = 100 };

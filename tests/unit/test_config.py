@@ -1,3 +1,5 @@
+"""Loading `urtrace.yaml` and profiles."""
+
 import codecs
 import os
 
@@ -175,7 +177,7 @@ def test_nearest_file_is_found(tmp_path):
     assert find_config(deep) == tmp_path / "a" / ".urtrace.yml"
 
 
-def test_strangers_file_in_a_public_folder_is_passed_over(tmp_path, monkeypatch):
+def test_strangers_file_in_a_public_folder_is_ignored(tmp_path, monkeypatch):
     (tmp_path / "urtrace.yaml").touch()
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     assert find_config(tmp_path) == tmp_path / "urtrace.yaml"
@@ -188,7 +190,7 @@ def test_strangers_file_in_a_public_folder_is_passed_over(tmp_path, monkeypatch)
     [(None, ["error", "warning"]), ("error", ["error", "warning"]), ("note", ["note", "note"])],
 )
 def test_level_does_not_raise_what_a_rule_doubts(api_of, level, severities):
-    rule = Rule("made-up", Severity.ERROR, "")
+    rule = Rule("invented", Severity.ERROR, "")
     problems = [Problem("", "", subject=1), Problem("", "", subject=2, severity=Severity.WARNING)]
     rule.on(Exited)(lambda *_: problems)
     checker = Checker(

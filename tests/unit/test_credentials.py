@@ -1,3 +1,5 @@
+"""Redacting what may be a secret in a command line."""
+
 import base64
 import random
 import shlex

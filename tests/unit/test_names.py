@@ -1,3 +1,5 @@
+"""Shortening C++ names to fit a line."""
+
 import pytest
 
 from urtrace.terminal.names import short_name

@@ -1,3 +1,5 @@
+"""Which findings a suppression matches."""
+
 import pytest
 
 from urtrace.config.suppression import Suppression, plain_name

@@ -1,4 +1,4 @@
-// Kernels whose PTX is read by scripted calls. Each takes one struct, and is never run.
+// Kernels whose PTX is given to a Scenario. Each takes one struct, and is never run.
 #include <sycl/sycl.hpp>
 
 struct Given {

@@ -1,4 +1,4 @@
-// Kernels that are to get one verdict, in whichever form they reach the runtime.
+// Kernels that must draw the same findings, in whichever form they reach the runtime.
 #include "../sycl/harness.hpp"
 
 CASE(copy_beside_a_kernel) {

@@ -4,7 +4,7 @@
 CASE(gather) {
   int *index = counting(q), *in = filled(q, 3), *out = filled(q, 0);
   index[500] = N - !bug;
-  q.parallel_for(ALL, [=](Id i) {
+  q.parallel_for(ALL, [=](Id i) { // the launch
     out[i] = in[index[i]]; // kernel-out-of-bounds
   });
   check_and_free(q, out, 3);

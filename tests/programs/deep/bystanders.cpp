@@ -1,4 +1,4 @@
-// Correct programs that must not notice that memory is protected, or that the device plays slow.
+// Correct programs that must not notice that memory is protected, or that polls say "running".
 #include "harness.hpp"
 
 #include <atomic>
@@ -20,7 +20,7 @@ constexpr size_t HALF = N / 2, MANY = 64 * N;
 template <sycl::memory_order order>
 using Flag = sycl::atomic_ref<int, order, sycl::memory_scope::system>;
 
-// One page, whose first half a pending kernel writes. It returns the second half.
+// Returns the second half of a page whose first half a pending kernel writes.
 static int *beside_a_kernel(sycl::queue &q) {
   int *s = counting(q);
   q.parallel_for(HALF, [=](Id i) { s[i] = 1; });

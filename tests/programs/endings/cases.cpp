@@ -11,7 +11,7 @@
 #include <thread>
 #include <unistd.h>
 
-constexpr size_t LARGE = 80 << 20; // ints, and so too many for a free to be put off
+constexpr size_t LARGE = 80 << 20; // ints: too many for their free to be quarantined
 volatile int sink;
 
 CASE(null_on_the_host) {
@@ -79,8 +79,8 @@ CASE(behind_a_host_accessor) {
 
 CASE(behind_a_host_task) {
   std::promise<void> go;
-  sycl::event task =
-      q.submit([&](sycl::handler &h) { h.host_task([&] { go.get_future().wait(); }); });
+  const auto wait_for_go = [&] { go.get_future().wait(); };
+  sycl::event task = q.submit([&](sycl::handler &h) { h.host_task(wait_for_go); }); // the host task
   if (!bug)
     go.set_value();
   task.wait(); // hang

@@ -1,4 +1,4 @@
-/* Correct programs whose hosts do unusual things. Each must run as it does without urtrace. */
+/* Correct programs with unusual host code. Each must run as it does without urtrace. */
 #define _GNU_SOURCE
 #include "../opencl/harness.h"
 

@@ -1,4 +1,4 @@
-/* Crashes that leave a lock taken, and libraries that come and go. */
+/* Crashes that leave a lock held, and libraries that are loaded and unloaded. */
 #define _GNU_SOURCE
 #include "../opencl/harness.h"
 
@@ -49,7 +49,7 @@ CASE(handles_a_crash_while_the_loader_is_locked) {
   raise(SIGBUS);
 }
 
-/* The two are built from one text, so the second gets the first's addresses. */
+/* Both plugins are built from the same source, so the second gets the first's addresses. */
 CASE(loads_two_plugins_in_turn) {
   for (const char **name = (const char *[]){"./one.so", "./two.so", NULL}; *name; name++) {
     void *plugin = dlopen(*name, RTLD_NOW);

@@ -1,4 +1,4 @@
-"""Leaks from many kinds of Python frame, through the loader that is named. Each size is a mark."""
+"""Leaks from many kinds of Python frame, through the given loader. A comment gives each size."""
 
 import asyncio
 import ctypes

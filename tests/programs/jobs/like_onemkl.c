@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <string.h>
 
-const char variable[] = "MKL_FAST_MEMORY_LIMIT"; /* by which it is known under any name */
+const char variable[] = "MKL_FAST_MEMORY_LIMIT"; /* by which urtrace recognises oneMKL */
 
 static void *clear(void *bytes) { return memset(bytes, 0, 4096); }
 

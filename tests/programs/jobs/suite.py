@@ -1,4 +1,4 @@
-"""Tests for `pytest --urtrace` to run. Each name begins with what must become of it."""
+"""Tests for `pytest --urtrace` to run. Each name begins with the outcome that it must have."""
 
 import multiprocessing
 import os

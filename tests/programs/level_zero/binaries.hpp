@@ -18,7 +18,7 @@ template <class T> std::string bytes_of(const T &value) {
   return {reinterpret_cast<const char *>(&value), sizeof value};
 }
 
-// Of an ELF file, or of the last one in an archive. It is empty if there is none.
+// The SPIR-V in an ELF file, or in the last one of an archive. It is empty if there is none.
 inline std::string spirv_in(const std::string &binary) {
   size_t start = binary[0] == ELFMAG0 ? 0 : binary.rfind(ELFMAG "\2\1");
   if (start == std::string::npos)

@@ -11,7 +11,7 @@ struct Command {
   bool is_barrier;
 };
 
-// Commands that have been submitted. Unless it is in order, only barriers keep them apart.
+// Commands that have been submitted. Unless they are in order, only barriers separate them.
 struct Stream {
   bool is_in_order;
   FlagPointer barrier = std::make_shared<Flag>(Flag{true});

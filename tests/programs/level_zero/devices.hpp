@@ -67,10 +67,10 @@ inline ze_result_t describe_device(ze_device_handle_t device, ze_device_properti
   p.coreClockRate = 1000;
   p.numSlices = p.numSubslicesPerSlice = 1, p.numEUsPerSubslice = p.numThreadsPerEU = 8;
   p.physicalEUSimdWidth = 16;
-  // It is in nanoseconds for a tick at first, and in ticks for a second from version 1.2.
+  // The resolution is in nanoseconds per tick before version 1.2, and then in ticks per second.
   p.timerResolution = p.stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES ? 1 : 1'000'000'000;
   p.timestampValidBits = p.kernelTimestampValidBits = 64;
-  return std::strcpy(p.name, "Stand-in GPU"), OK;
+  return std::strcpy(p.name, "Mock GPU"), OK;
 }
 
 TABLE(Device, device) {

@@ -12,10 +12,10 @@ CASE(cleaning_up_releases_null) {
 CASE(host_fills_the_source_behind_a_user_event) {
   static int source[COUNT];
   cl_mem buffer = new_buffer();
-  cl_event gate = KEEP(clReleaseEvent, clCreateUserEvent(context, NULL));
-  TRY(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, SIZE, source, AFTER(gate), NULL));
+  cl_event go = KEEP(clReleaseEvent, clCreateUserEvent(context, NULL));
+  TRY(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, SIZE, source, AFTER(go), NULL));
   source[0] = source[COUNT - 1] = 8;
-  TRY(clSetUserEventStatus(gate, CL_COMPLETE));
+  TRY(clSetUserEventStatus(go, CL_COMPLETE));
   expect_in(buffer, 8);
 }
 

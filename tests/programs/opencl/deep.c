@@ -44,11 +44,12 @@ CASE(pointer_is_kept_after_its_unmap) {
 }
 
 CASE(index_from_data_is_past_the_end) {
-  cl_kernel kernel = kernel_of("kernel void gather(global int *to, global int *at, int shift) {\n"
-                               "  size_t i = get_global_id(0);\n"
-                               "  to[i] = at[at[i] + shift];\n"
-                               "}",
-                               "gather");
+  const char *source =
+      "kernel void gather(global int *to, global int *at, int shift) {\n" // its first line
+      "  size_t i = get_global_id(0);\n"
+      "  to[i] = at[at[i] + shift];\n" // the gather
+      "}";
+  cl_kernel kernel = kernel_of(source, "gather");
   cl_mem to = new_buffer(), at = new_buffer();
   int shift = COUNT - 4 + bug;
   SET(kernel, 0, to);

@@ -1,5 +1,6 @@
-/* A user's layer, which also stands in for what CPU drivers lack: GL sharing, extensions that no
-   header has, mutable commands, the command buffers of before 0.9.5, and NVIDIA's sub-buffers at any origin. */
+/* A user's layer, which also mocks what CPU drivers lack: GL sharing, extensions that no header
+   has, mutable commands, the command buffers of before 0.9.5, and NVIDIA's sub-buffers at any
+   origin. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 #include <stdio.h>

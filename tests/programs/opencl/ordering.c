@@ -23,12 +23,12 @@ CASE(old_wait_for_events) {
 CASE(user_event_is_set_too_soon) {
   cl_mem buffer = new_buffer();
   cl_command_queue other = new_queue(IN_ORDER);
-  cl_event gate = KEEP(clReleaseEvent, clCreateUserEvent(context, NULL));
-  TRY(clEnqueueReadBuffer(other, buffer, CL_FALSE, 0, SIZE, got, AFTER(gate), NULL)); // data-race
+  cl_event go = KEEP(clReleaseEvent, clCreateUserEvent(context, NULL));
+  TRY(clEnqueueReadBuffer(other, buffer, CL_FALSE, 0, SIZE, got, AFTER(go), NULL)); // data-race
   TRY(clEnqueueFillBuffer(queue, buffer, threes, sizeof(int), 0, SIZE, NO_DEPS, NULL));
   if (!bug)
     TRY(clFinish(queue));
-  TRY(clSetUserEventStatus(gate, CL_COMPLETE));
+  TRY(clSetUserEventStatus(go, CL_COMPLETE));
 }
 
 CASE(clone_races_with_its_original) {

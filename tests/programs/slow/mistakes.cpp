@@ -1,4 +1,4 @@
-// Each case wastes time in its bug variant. A case without a mark only looks as if it did.
+// Each case is needlessly slow in its bug variant. A case without a mark only looks as if it were.
 // The counts are so high that even the fastest machine takes several milliseconds.
 #include "../sycl/harness.hpp"
 

@@ -1,4 +1,4 @@
-/* Each case wastes time in its bug variant. One without a mark only looks as if it did. */
+/* Each case is needlessly slow in its bug variant. One without a mark only looks as if it were. */
 #include "../opencl/harness.h"
 
 enum { LARGE = 8 << 20, ROUNDS = 40 };

@@ -1,8 +1,8 @@
 // Usage: program CASE bug|ok
 //
-// A bug variant holds one bug, on the line marked with the rule that must name it. An ok variant
-// is its correct twin, and exits 1 on an exception or a wrong result. A case without a mark is a
-// correct program that tempts a false alarm.
+// The bug variant has one bug, on the line marked with the rule that must report it. The ok variant
+// is correct, and exits 1 on an exception or a wrong result. A case without a mark is a correct
+// program that could draw a false alarm.
 #pragma once
 
 #include <sycl/sycl.hpp>

@@ -1,4 +1,4 @@
-/* Frees that the shim has to put off, and frees that it must not. */
+/* Frees that the shim has to quarantine, and frees that it must not. */
 #include "harness.h"
 
 #include <semaphore.h>

@@ -70,7 +70,7 @@ CASE(another_context_is_still_checked) {
     TRY(urUSMFree(ctx, p));
 }
 
-/* The free is all that waits for a copy which the runtime never saw. */
+/* Only the free waits for a native copy, which UR never saw. */
 CASE(free_waits_for_native_work) {
   enum { BIG = 64 << 20 };
   ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
@@ -79,7 +79,7 @@ CASE(free_waits_for_native_work) {
   TRY(urEnqueueUSMFill(q, p, 1, ones, BIG, NO_DEPS, NULL));
   cl_object queue = native_queue(q);
   TRY(urQueueFinish(q));
-  /* Straight from the driver, so that the shim does not see the copy. */
+  /* The function comes straight from the driver, so that the shim does not see the copy. */
   int (*copy)(cl_object, int, void *, void *, size_t, int, void *, void *) =
       dlsym(dlopen("libintelocl.so", RTLD_LAZY), "clEnqueueMemcpyINTEL");
   failed |= copy(queue, false, host, p, BIG, 0, NULL, NULL);
@@ -93,13 +93,13 @@ CASE(free_waits_for_native_work) {
 CASE(free_beside_a_blocked_native_queue) {
   ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
   char *p = new_usm();
-  cl_object gate = new_user_event();
+  cl_object user_event = new_user_event();
   failed |= CL(int, clEnqueueMarkerWithWaitList, cl_object, int, cl_object *,
-               void *)(native_queue(q), 1, &gate, NULL);
+               void *)(native_queue(q), 1, &user_event, NULL);
   TRY(urUSMFree(ctx, p));
-  complete((void *)gate);
+  complete((void *)user_event);
   end_queue(q);
-  failed |= CL(int, clReleaseEvent, cl_object)(gate);
+  failed |= CL(int, clReleaseEvent, cl_object)(user_event);
 }
 
 CASE(shared_queues_of_two_contexts_take_turns) {
@@ -118,19 +118,19 @@ CASE(shared_queues_of_two_contexts_take_turns) {
   TRY(urContextRelease(contexts[1]));
 }
 
-/* The host fills the source, and then opens the gate that the copy waits behind. */
+/* The host fills the source, and then sets the user event that the copy waits for. */
 CASE(source_filled_behind_a_user_event) {
   static char source[N];
   ur_event_native_properties_t owned = {UR_STRUCTURE_TYPE_EVENT_NATIVE_PROPERTIES, NULL, true};
   ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
   ur_event_handle_t task = NULL;
   char *p = new_usm();
-  cl_object gate = new_user_event();
-  TRY(urEventCreateWithNativeHandle(gate, ctx, &owned, &task));
+  cl_object user_event = new_user_event();
+  TRY(urEventCreateWithNativeHandle(user_event, ctx, &owned, &task));
   TRY(urEnqueueEventsWait(q, AFTER(task), NULL));
   TRY(urEnqueueUSMMemcpy(q, false, p, source, N, NO_DEPS, NULL));
   memcpy(source, twos, N);
-  complete((void *)gate);
+  complete((void *)user_event);
   copy_now(q, out, p);
   expect(out, twos, N);
   TRY(urEventRelease(task));

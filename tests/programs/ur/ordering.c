@@ -106,7 +106,7 @@ CASE(source_unmapped) {
   TRY(urUSMFree(ctx, p));
 }
 
-/* The bytes stay as they were, far below any later frame. */
+/* The array lies far below any later stack frame, so its bytes stay as they were. */
 static __attribute__((noinline)) void download_to_stack(ur_queue_handle_t q, const char *p) {
   char local[64 * N];
   TRY(urEnqueueUSMMemcpy(q, !bug, local, p, 16, NO_DEPS, NULL)); // host-memory-changed

@@ -1,4 +1,4 @@
-/* Opens the driver itself, as a loader that is linked into a program does. It ends with its input. */
+/* Opens the driver itself, as a statically linked loader does. It exits when stdin is closed. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

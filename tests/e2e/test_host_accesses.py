@@ -1,4 +1,4 @@
-"""The host's own accesses, beyond their cases: Python, libraries, and the limits."""
+"""The deep profile's check of the host's accesses: in Python, in libraries, and at its limits."""
 
 import shutil
 import sys
@@ -12,7 +12,8 @@ from end_to_end import (
     compile_c,
     cpu_device,
     execute,
-    place_of,
+    file_and_line,
+    line_in,
     require,
 )
 
@@ -60,7 +61,9 @@ def test_a_finding_names_the_command_the_allocation_and_the_wait(run_host, urtra
 
 
 @pytest.mark.parametrize(("host", "rules"), [("false", []), ("true", ["host-race"])])
-def test_the_host_check_has_a_key_and_needs_no_twins(run_host, tmp_path, host, rules):
+def test_the_host_check_has_a_key_and_needs_no_instrumented_kernels(
+    run_host, tmp_path, host, rules
+):
     checks = f"{{bounds: false, unwritten: false, races: false, host: {host}}}"
     (tmp_path / "urtrace.yaml").write_text(f"deep_checks: {checks}")
     assert run_host("shared_read_early", "bug").rules == rules
@@ -72,12 +75,13 @@ shared = dpctl.memory.MemoryUSMShared(16384, queue=queue)
 view = numpy.frombuffer(shared, "u1")
 upload = queue.memcpy_async(shared, ones, 5000)
 view[5000:] = 2
-print(view[:5000].sum())
+print(view[:5000].sum())  # the race
 upload.wait()
 """
     outcome = run_script(script, options=["-X", "faulthandler"])
     assert (outcome.status, outcome.stdout, outcome.rules) == (23, "5000\n", ["host-race"])
-    assert place_of(outcome.report["findings"][0]) == ("app.py", 7)
+    line = line_in(START + script, "# the race")
+    assert file_and_line(outcome.report["findings"][0]) == ("app.py", line)
 
 
 @pytest.mark.parametrize(("waits", "rules"), [("", ["host-race"]), ("yes", [])])
@@ -100,7 +104,8 @@ upload.wait()
     assert outcome.report["unchecked"].get("processes_with_static_onemkl", 0) == is_static
     for finding in outcome.report["findings"]:
         assert finding["message"].startswith("a library on the host writes usm#1")
-        assert is_static or 7 in [frame["line"] for frame in finding["stack"]]
+        lines = [frame["line"] for frame in finding["stack"]]
+        assert is_static or line_in(START + script, ".compute(") in lines
 
 
 def test_a_thread_that_blocked_every_signal_beforehand_is_not_killed(run, tmp_path):
@@ -135,7 +140,7 @@ def test_without_watchpoints_pages_still_work(run_host, forbid_watchpoints, how)
     assert "missing  watchpoints" in doctor
 
 
-def test_a_debugger_never_stops_at_a_trap(run_host):
+def test_a_debugger_never_stops_at_a_protection_fault(run_host):
     debugger = [require(Path(shutil.which("gdb") or "/usr/bin/gdb")), "-nx", "-batch", "-ex", "run"]
     source = PROGRAMS / "deep" / "bystanders.cpp"
     outcome = run_host("busy_on_the_same_page", "ok", wrapper=[*debugger, "--args"], source=source)

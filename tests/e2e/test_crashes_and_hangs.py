@@ -16,8 +16,10 @@ from end_to_end import (
     cases_in,
     cpu_device,
     environment,
+    file_and_line,
     in_shell,
-    place_of,
+    line_in,
+    line_of,
 )
 
 SOURCE = PROGRAMS / "endings" / "cases.cpp"
@@ -37,6 +39,7 @@ HANGS = {
 
 
 def first_finding_after_interruptions(job):
+    """Sends SIGINT until the run prints a finding, and returns that finding's lines."""
     shown = []
     reader = threading.Thread(target=lambda: shown.extend(takewhile(str.strip, job.stderr)))
     reader.start()
@@ -79,7 +82,7 @@ def run_until_hung(sycl_program, tmp_path):
 def test_a_crash_is_explained_at_its_line(run_case, name, profile):
     outcome = run_case(name, "bug", "--profile", profile)
     (crash,) = outcome.alarms
-    assert (crash["rule"], place_of(crash)) == ("crash", (SOURCE.name, CASES[name].line))
+    assert (crash["rule"], file_and_line(crash)) == ("crash", (SOURCE.name, CASES[name].line))
     assert CRASHES[name] in crash["message"]
     assert outcome.status == 128 + (signal.SIGABRT if name == "aborted" else signal.SIGSEGV)
 
@@ -87,7 +90,7 @@ def test_a_crash_is_explained_at_its_line(run_case, name, profile):
 def test_a_crash_on_the_device_names_the_launch_its_range_and_its_arguments(run_case):
     (crash,) = run_case("far_index_in_a_kernel", "bug").alarms
     assert "died on the device of SIGSEGV" in crash["message"]
-    assert place_of(crash) == (SOURCE.name, CASES["far_index_in_a_kernel"].line)
+    assert file_and_line(crash) == (SOURCE.name, CASES["far_index_in_a_kernel"].line)
     assert "over 1,024 work-items" in crash["related"][0]["label"]
     assert "is usm#1, of 4,096 bytes" in crash["related"][0]["label"]
 
@@ -95,17 +98,18 @@ def test_a_crash_on_the_device_names_the_launch_its_range_and_its_arguments(run_
 def test_a_trace_that_was_only_recorded_explains_its_crash(run_case, urtrace):
     run_case("null_on_the_host", "bug", "--profile", "trace", "--trace", "trace")
     (crash,) = urtrace("check", "trace").alarms
-    assert place_of(crash) == (SOURCE.name, CASES["null_on_the_host"].line)
+    assert file_and_line(crash) == (SOURCE.name, CASES["null_on_the_host"].line)
 
 
 @pytest.mark.parametrize("profile", ["default", "deep"])
-def test_faulthandler_still_has_its_say(run, profile):
+def test_faulthandler_still_reports_the_crash(run, profile):
     script = "import ctypes, dpctl; q = dpctl.SyclQueue()\nctypes.string_at(8)"
     outcome = run("--profile", profile, "--", sys.executable, "-X", "faulthandler", "-c", script)
     assert "Fatal Python error: Segmentation fault" in outcome.stderr
     (crash,) = outcome.report["findings"]
     assert "SIGSEGV at 0x8" in crash["message"]
-    assert ("<string>", 2) in [(frame["file"], frame["line"]) for frame in crash["stack"]]
+    lines = [(frame["file"], frame["line"]) for frame in crash["stack"]]
+    assert ("<string>", line_in(script, "string_at")) in lines
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -119,7 +123,7 @@ def test_looking_for_hangs_runs_no_handler_of_the_programs(run_case):
 
 
 def test_a_run_that_is_told_to_end_explains_a_wait_inside_sycl(sycl_program):
-    """The program is deaf to SIGINT, so this can be tried until the wait has lasted long enough."""
+    """The program ignores SIGINT, so that can be sent until the wait has lasted long enough."""
     program = in_shell(
         'trap "" INT; echo; exec "$@"', sycl_program(SOURCE), "behind_a_host_task", "bug"
     )
@@ -135,7 +139,7 @@ def test_a_run_that_is_told_to_end_explains_a_wait_inside_sycl(sycl_program):
 @pytest.mark.parametrize("name", HANGS)
 def test_a_hang_is_explained_while_it_lasts(run_until_hung, name, profile):
     (hang,) = run_until_hung(name, "--profile", profile)
-    assert (hang["rule"], place_of(hang)) == ("hang", (SOURCE.name, CASES[name].line))
+    assert (hang["rule"], file_and_line(hang)) == ("hang", (SOURCE.name, CASES[name].line))
     where, why = HANGS[name]
     assert where in hang["message"]
     assert why in hang["help"]
@@ -144,12 +148,12 @@ def test_a_hang_is_explained_while_it_lasts(run_until_hung, name, profile):
 def test_a_hang_names_the_host_task_that_waits_and_its_trace_repeats_it(run_until_hung, urtrace):
     (hang,) = run_until_hung("behind_a_host_task", "--trace", "trace")
     (task,) = hang["related"]
-    assert CASES["behind_a_host_task"].line - 5 <= place_of(task)[1] < hang["stack"][0]["line"]
+    assert file_and_line(task) == (SOURCE.name, line_of(SOURCE, "the host task"))
     assert urtrace("check", "trace").report["findings"] == [hang]
 
 
 def test_an_interruption_explains_a_wait_for_a_user_event(c_program, device):
-    """The program ignores it, as Python does while it is in a call."""
+    """The program ignores SIGINT, as Python does while it is inside a native call."""
     command = [URTRACE, "run", "--", c_program(PROGRAMS / "endings" / "user_event.c")]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(

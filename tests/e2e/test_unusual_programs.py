@@ -1,4 +1,7 @@
-"""Awkward hosts: urtrace must neither disturb one, nor be misled by it."""
+"""Programs with their own signal handlers, allocators, stacks or sanitizers.
+
+urtrace must neither disturb such a program, nor be misled by it.
+"""
 
 import re
 import shutil
@@ -32,7 +35,7 @@ PROFILES = ["default", "deep"]
 
 @pytest.fixture
 def run_host(urtrace, opencl_program):
-    """On 2025.3's driver, since later ones take the program's own SIGSEGV, and leak."""
+    """Runs a case on 2025.3's driver. Later drivers leak, and take over the program's SIGSEGV."""
 
     def run(source, case, variant="ok", *flags, build=(), wrapper=(), **variables):
         command = [*wrapper, opencl_program(source, *build), case, variant]
@@ -49,11 +52,11 @@ def leaks_in(outcome):
 
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("case", list(cases_in("hosts/awkward.c")), ids=str)
-def test_it_runs_as_without_urtrace(run_host, case, profile):
+def test_a_program_runs_as_without_urtrace(run_host, case, profile):
     assert_silent(run_host(AWKWARD, case.name, "ok", "--profile", profile))
 
 
-def test_its_own_malloc_is_not_taken_for_glibcs(run_host):
+def test_a_programs_own_malloc_is_not_taken_for_glibcs(run_host):
     flags = "--profile", "deep"
     assert_silent(run_host(AWKWARD, "allocates_beside_copies", "ok", *flags, build=[OWN_MALLOC]))
 
@@ -107,11 +110,11 @@ def test_a_finding_names_the_library_that_was_loaded_then(run_host, tmp_path):
     assert sorted(Path(each["stack"][0]["file"]).name for each in findings) == ["one.c", "two.c"]
 
 
-# ---- What it still owns at its exit ----
+# ---- Memory that the program still points to at its exit ----
 
 
 @pytest.mark.parametrize("case", list(cases_in("hosts/owners.c")), ids=str)
-def test_what_it_keeps_is_not_called_lost(run_host, case):
+def test_what_a_program_keeps_is_not_called_lost(run_host, case):
     outcome = run_host(OWNERS, case.name, "bug")
     kept = "warning" if case.name in UNDECIDED else "note"
     lost = "warning" if case.name == "with_no_address_space_left" else "error"
@@ -131,7 +134,7 @@ def test_a_sanitizers_blocks_are_followed(run_host):
     assert leaks_in(outcome) == [(100, "note"), (200, "error")]
 
 
-def test_blocks_of_no_known_size_leave_it_undecided(run_host):
+def test_blocks_of_no_known_size_leave_a_leak_undecided(run_host):
     outcome = run_host(OWNERS, "in_a_large_block", build=[OWN_MALLOC])
     assert (outcome.status, leaks_in(outcome)) == (0, [(100, "warning")])
     assert "the search for its owner gave up" in outcome.stderr
@@ -145,7 +148,7 @@ def test_pythons_objects_are_followed(urtrace, version):
     assert leaks_in(outcome) == [*kept, (100, "error"), (200, "error")]
 
 
-def test_they_are_followed_when_python_is_left_by_exit(urtrace):
+def test_pythons_objects_are_followed_when_it_calls_cs_exit(urtrace):
     script = f"exec(open({str(HOSTS / 'owners.py')!r}).read()); ctypes.PyDLL(None).exit(0)"
     outcome = urtrace("run", "--", sys.executable, "-c", script, **opencl_driver("intel"))
     assert_silent(outcome)

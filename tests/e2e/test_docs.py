@@ -1,4 +1,4 @@
-"""The pages on CI and configuration say what is so."""
+"""The commands, examples and keys in the pages on CI, configuration and reports are right."""
 
 import os
 import re
