@@ -50,6 +50,21 @@ TARGETS = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the whole matrix, not only CI's part")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_with_all: outside the part of the matrix that CI runs")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        left_out = [item for item in items if item.get_closest_marker("only_with_all")]
+        items[:] = [item for item in items if not item.get_closest_marker("only_with_all")]
+        config.hook.pytest_deselected(items=left_out)
+
+
 @pytest.fixture(scope="session")
 def builds(tmp_path_factory, worker_id):
     """A folder that all workers share, so that what is slow to build is built once."""

@@ -4,10 +4,9 @@ import json
 import sys
 
 import pytest
-from end_to_end import RUNTIMES, assert_silent, cases_in, cpu_device, line_in, opencl_driver
+from end_to_end import assert_silent, cases_in, line_in
 
 CASES = {case.name: case for case in [*cases_in("slow/*.cpp"), *cases_in("slow/*.c")]}
-ADVICE = ["--profile", "advice"]
 SOLVER = """
 import dpnp
 grid = dpnp.ones(8)
@@ -18,14 +17,9 @@ for _ in range(2000):
 
 
 @pytest.fixture
-def run_case(urtrace, sycl_program, opencl_program):
-    def run(case, variant, flags=ADVICE):
-        if case.source.suffix == ".c":
-            binary, variables = opencl_program(case.source), opencl_driver("intel")
-        else:
-            binary, variables = sycl_program(case.source), cpu_device(RUNTIMES / "dpcpp")
-        outcome = urtrace("run", *flags, "--", binary, case.name, variant, **variables)
-        assert_silent(outcome)
+def advice_for(usual_outcome):
+    def run(case, variant):
+        assert_silent(outcome := usual_outcome(case, variant))
         return outcome
 
     return run
@@ -36,11 +30,11 @@ def lines_of(finding):
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=str)
-def test_a_mistake_is_named_at_its_line(run_case, case):
-    outcome = run_case(case, "ok")
+def test_a_mistake_is_named_at_its_line(advice_for, case):
+    outcome = advice_for(case, "ok")
     assert case.rule not in outcome.rules if case.rule else not outcome.rules, outcome.stderr
     if case.rule:
-        findings = run_case(case, "bug").report["findings"]
+        findings = advice_for(case, "bug").report["findings"]
         (finding,) = [each for each in findings if each["rule"] == case.rule]
         assert case.line in lines_of(finding)
         assert finding["count"] >= 3
@@ -52,7 +46,9 @@ def test_a_mistake_is_named_at_its_line(run_case, case):
     [("context_for_each_job", "a new context"), ("constant_for_each_step", "specialization")],
 )
 def test_stats_gives_advice_from_any_trace_and_says_why(run_case, urtrace, name, why):
-    assert run_case(CASES[name], "bug", ["--trace", "t"]).rules == []
+    outcome = run_case(CASES[name], "bug", "--profile", "default", "--trace", "t")
+    assert_silent(outcome)
+    assert outcome.rules == []
     first = json.loads(urtrace("stats", "t", "--json").stdout)["advice"][0]
     assert (first["rule"], first["count"]) == ("repeated-build", 3)
     assert why in first["message"]

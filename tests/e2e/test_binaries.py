@@ -2,13 +2,13 @@
 
 import pytest
 from end_to_end import RUNTIMES, assert_caught, assert_silent, cases_in, cpu_device, execute
+from matrix import ci_takes_one_each
 
 CASES = list(cases_in("binaries/verdicts.cpp"))
 DPCPP = RUNTIMES / "dpcpp"
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
-@pytest.mark.parametrize("target", ["zebin", "cpu"])
+@pytest.mark.parametrize(("case", "target"), ci_takes_one_each(CASES, ["zebin", "cpu"]), ids=str)
 def test_ahead_of_time(urtrace, sycl_program, mock_driver, case, target):
     variables = cpu_device(DPCPP) if target == "cpu" else mock_driver(DPCPP, "v2")
     command = "run", "--", sycl_program(case.source, target=target), case.name
@@ -18,8 +18,7 @@ def test_ahead_of_time(urtrace, sycl_program, mock_driver, case, target):
     assert correct.report["unchecked"] == {}
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
-@pytest.mark.parametrize("device", ["cpu", "v1"])
+@pytest.mark.parametrize(("case", "device"), ci_takes_one_each(CASES, ["cpu", "v1"]), ids=str)
 def test_a_cache_that_was_warmed_without_urtrace(
     urtrace, sycl_program, mock_driver, tmp_path, case, device
 ):

@@ -1,6 +1,5 @@
 """Crashes and hangs, on the real runtime."""
 
-import json
 import signal
 import subprocess
 import sys
@@ -21,9 +20,11 @@ from end_to_end import (
     line_in,
     line_of,
 )
+from matrix import ci_takes_one_each
 
 SOURCE = PROGRAMS / "endings" / "cases.cpp"
 CASES = {case.name: case for case in cases_in("endings/cases.cpp")}
+PROFILES = ["default", "deep"]
 CRASHES = {
     "null_on_the_host": "of SIGSEGV at 0x0, which is a null pointer",
     "freed_for_good": "at offset 4,000 of usm#1 (335,544,320 bytes of shared memory, freed)",
@@ -50,58 +51,31 @@ def first_finding_after_interruptions(job):
     return shown
 
 
-@pytest.fixture
-def run_case(urtrace, sycl_program):
-    def run(name, variant, *flags):
-        command = ["--", sycl_program(SOURCE), name, variant]
-        return urtrace("run", *flags, *command, **cpu_device(RUNTIMES / "dpcpp"))
-
-    return run
-
-
-@pytest.fixture
-def run_until_hung(sycl_program, tmp_path):
-    """Ends the run once it has shown a hang, and returns its findings."""
-
-    def run(name, *flags):
-        report = tmp_path / "hung.json"
-        command = [URTRACE, "run", "--hang-after", "1", "--report", report, *flags, "--"]
-        command += [sycl_program(SOURCE), name, "bug"]
-        variables = environment(**cpu_device(RUNTIMES / "dpcpp"))
-        with subprocess.Popen(command, env=variables, cwd=tmp_path, stderr=subprocess.PIPE) as job:
-            assert any(line.startswith(b"warning[hang]") for line in job.stderr)
-            job.terminate()
-            job.communicate()
-        return json.loads(report.read_text())["findings"]
-
-    return run
-
-
-@pytest.mark.parametrize("profile", ["default", "deep"])
-@pytest.mark.parametrize("name", CRASHES)
+@pytest.mark.parametrize(("name", "profile"), ci_takes_one_each(CRASHES, PROFILES), ids=str)
 def test_a_crash_is_explained_at_its_line(run_case, name, profile):
-    outcome = run_case(name, "bug", "--profile", profile)
+    outcome = run_case(CASES[name], "bug", "--profile", profile)
     (crash,) = outcome.alarms
     assert (crash["rule"], file_and_line(crash)) == ("crash", (SOURCE.name, CASES[name].line))
     assert CRASHES[name] in crash["message"]
     assert outcome.status == 128 + (signal.SIGABRT if name == "aborted" else signal.SIGSEGV)
 
 
-def test_a_crash_on_the_device_names_the_launch_its_range_and_its_arguments(run_case):
-    (crash,) = run_case("far_index_in_a_kernel", "bug").alarms
+@pytest.mark.parametrize("name", ["far_index_in_a_kernel"])
+def test_a_crash_on_the_device_names_the_launch_its_range_and_its_arguments(run_case, name):
+    (crash,) = run_case(CASES[name], "bug").alarms
     assert "died on the device of SIGSEGV" in crash["message"]
-    assert file_and_line(crash) == (SOURCE.name, CASES["far_index_in_a_kernel"].line)
+    assert file_and_line(crash) == (SOURCE.name, CASES[name].line)
     assert "over 1,024 work-items" in crash["related"][0]["label"]
     assert "is usm#1, of 4,096 bytes" in crash["related"][0]["label"]
 
 
 def test_a_trace_that_was_only_recorded_explains_its_crash(run_case, urtrace):
-    run_case("null_on_the_host", "bug", "--profile", "trace", "--trace", "trace")
+    run_case(CASES["null_on_the_host"], "bug", "--profile", "trace", "--trace", "trace")
     (crash,) = urtrace("check", "trace").alarms
     assert file_and_line(crash) == (SOURCE.name, CASES["null_on_the_host"].line)
 
 
-@pytest.mark.parametrize("profile", ["default", "deep"])
+@pytest.mark.parametrize("profile", PROFILES)
 def test_faulthandler_still_reports_the_crash(run, profile):
     script = "import ctypes, dpctl; q = dpctl.SyclQueue()\nctypes.string_at(8)"
     outcome = run("--profile", profile, "--", sys.executable, "-X", "faulthandler", "-c", script)
@@ -113,13 +87,13 @@ def test_faulthandler_still_reports_the_crash(run, profile):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_correct_program_is_left_alone(run_case, name):
-    outcome = run_case(name, "ok")
+def test_a_correct_program_is_left_alone(usual_outcome, name):
+    outcome = usual_outcome(CASES[name], "ok")
     assert (outcome.status, outcome.rules) == (0, [])
 
 
 def test_looking_for_hangs_runs_no_handler_of_the_programs(run_case):
-    assert run_case("sleeps_undisturbed", "ok", "--hang-after", "60").status == 0
+    assert run_case(CASES["sleeps_undisturbed"], "ok", "--hang-after", "60").status == 0
 
 
 def test_a_run_that_is_told_to_end_explains_a_wait_inside_sycl(sycl_program):
@@ -135,18 +109,17 @@ def test_a_run_that_is_told_to_end_explains_a_wait_inside_sycl(sycl_program):
     assert "had been waiting inside SYCL" in shown[0]
 
 
-@pytest.mark.parametrize("profile", ["default", "deep"])
-@pytest.mark.parametrize("name", HANGS)
-def test_a_hang_is_explained_while_it_lasts(run_until_hung, name, profile):
-    (hang,) = run_until_hung(name, "--profile", profile)
+@pytest.mark.parametrize(("name", "profile"), ci_takes_one_each(HANGS, PROFILES), ids=str)
+def test_a_hang_is_explained_while_it_lasts(run_case, name, profile):
+    (hang,) = run_case(CASES[name], "bug", "--profile", profile).report["findings"]
     assert (hang["rule"], file_and_line(hang)) == ("hang", (SOURCE.name, CASES[name].line))
     where, why = HANGS[name]
     assert where in hang["message"]
     assert why in hang["help"]
 
 
-def test_a_hang_names_the_host_task_that_waits_and_its_trace_repeats_it(run_until_hung, urtrace):
-    (hang,) = run_until_hung("behind_a_host_task", "--trace", "trace")
+def test_a_hang_names_the_host_task_that_waits_and_its_trace_repeats_it(run_case, urtrace):
+    (hang,) = run_case(CASES["behind_a_host_task"], "bug", "--trace", "trace").report["findings"]
     (task,) = hang["related"]
     assert file_and_line(task) == (SOURCE.name, line_of(SOURCE, "the host task"))
     assert urtrace("check", "trace").report["findings"] == [hang]

@@ -16,6 +16,7 @@ from end_to_end import (
     prefix_of,
     require,
 )
+from matrix import ci_takes
 
 CORRECT = PROGRAMS / "ur" / "correct.c"
 
@@ -57,7 +58,7 @@ def test_named_adapter(urtrace, client, tmp_path, how):
     assert (outcome.status, outcome.stdout) == (0, "mine\n")
 
 
-@pytest.mark.parametrize("release", ["2025.1.1", "2025.3.3", "2026.1.2"])
+@pytest.mark.parametrize("release", ci_takes(["2025.1.1", "2025.3.3", "2026.1.2"], "2026.1.2"))
 def test_several_adapters_and_the_selector(urtrace, c_program, tmp_path, release):
     """A copy of the OpenCL adapter serves as a second backend."""
     prefix = prefix_of(release)

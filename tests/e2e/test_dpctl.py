@@ -4,11 +4,12 @@ import sys
 
 import pytest
 from end_to_end import NEWEST, PROGRAMS, ROOT, cpu_device, file_and_line, line_of, prefix_of
+from matrix import ci_takes
 
 _LEFT_OUT = "not test_context_multi_device and not test_submit_async and not test_cython_api"
 
 
-@pytest.mark.parametrize("adapter", ["opencl", "v1", "v2"])
+@pytest.mark.parametrize("adapter", ci_takes(["opencl", "v1", "v2"], "opencl"))
 def test_dpctls_own_suite_passes_and_draws_no_alarm(urtrace, mock_driver, adapter):
     prefix = prefix_of(NEWEST)
     variables = cpu_device(prefix) if adapter == "opencl" else mock_driver(prefix, adapter)

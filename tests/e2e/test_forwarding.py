@@ -7,6 +7,7 @@ import sys
 import pytest
 from end_to_end import NEWEST, PROGRAMS, RELEASES, compile_c, cpu_device, execute, prefix_of
 from every_function import FAILURES, Client, adapter_source
+from matrix import ci_takes, param
 
 from urtrace.api.ur.discover import find_runtime
 from urtrace.trace import saved
@@ -54,8 +55,14 @@ def with_test_adapter(header_of, urtrace, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("profile", ["default", "trace"])
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize(
+    ("release", "profile"),
+    [
+        param(release, profile, in_ci=profile == "default" or release == NEWEST)
+        for release in RELEASES
+        for profile in ("default", "trace")
+    ],
+)
 def test_calls_arrive_unchanged_and_are_recorded(
     release, profile, api_of, header_of, with_test_adapter, tmp_path
 ):
@@ -83,7 +90,7 @@ def test_calls_arrive_unchanged_and_are_recorded(
 
 
 @pytest.mark.parametrize("options", [[], ["--log"], ["--profile", "trace"]], ids=" ".join)
-@pytest.mark.parametrize("release", [RELEASES[0], NEWEST])
+@pytest.mark.parametrize("release", ci_takes([RELEASES[0], NEWEST], NEWEST))
 def test_wild_arguments_crash_nothing(release, options, api_of, with_test_adapter):
     names = [function.name for function in api_of(release).functions]
     # The loader itself writes through a link's output.

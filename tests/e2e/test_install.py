@@ -21,6 +21,9 @@ from end_to_end import (
     opencl_driver,
     outcome_of,
 )
+from matrix import ci_takes
+
+OPENCL_CASE = "marker_is_no_barrier"
 
 
 def must(*command):
@@ -49,7 +52,7 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ci_takes(["wheel", "git"], "wheel"))
 def test_main_job_from_an_installed_copy(
     repository, device, builds, c_program, opencl_program, tmp_path, source
 ):
@@ -85,18 +88,18 @@ def test_main_job_from_an_installed_copy(
 
     # This shim is built by clang, where the other tests' are by gcc.
     variables["PATH"] = f"{urtrace.parent}:{symbolizer_alone(home / 'tools')}"
-    if source == "git":
-        for case in cases_in("ur/*.c"):
-            if case.name in ("pool_kept_until_exit", "host_writes_a_read_mapping"):
-                command = [urtrace, "run", "--runtime", sys.prefix, "--", c_program(case.source)]
-                given = variables | device
-                assert_caught(
-                    outcome_of(execute(*command, case.name, "bug", **given), report), case
-                )
-                assert_silent(outcome_of(execute(*command, case.name, "ok", **given), report))
+    for case in cases_in("ur/*.c"):
+        if case.name in ("pool_kept_until_exit", "host_writes_a_read_mapping"):
+            command = [urtrace, "run", "--runtime", sys.prefix, "--", c_program(case.source)]
+            given = variables | device
+            assert_caught(outcome_of(execute(*command, case.name, "bug", **given), report), case)
+            assert_silent(outcome_of(execute(*command, case.name, "ok", **given), report))
 
     # This environment has no oneAPI runtime, and the only headers are the user's own.
-    case, headers = next(cases_in("opencl/ordering.c")), home / "headers"
+    case, headers = (
+        next(each for each in cases_in("opencl/ordering.c") if each.name == OPENCL_CASE),
+        home / "headers",
+    )
     if source == "wheel":
         shutil.copytree(Path(sys.prefix, "include", "CL"), headers / "CL")
         variables |= opencl_driver("pocl") | {"PATH": variables["PATH"], "CPATH": headers}

@@ -6,15 +6,23 @@ import select
 import signal
 import struct
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from end_to_end import PIPES, URTRACE, environment, execute, outcome_of, processes_that_name
+from matrix import ci_takes
 
 MORE_THAN_THE_RING = ["finish", "400000"]
 STOPPED = "the checker stopped, so this run is incomplete"
+# urtrace, with one second for a rule to return in.
+IMPATIENT_URTRACE = """
+import unittest.mock, urtrace.cli
+with unittest.mock.patch("urtrace.run.watchdog._PATIENCE_SECONDS", 1):
+    urtrace.cli.main()
+"""
 
 
 def wait_until(condition):
@@ -83,14 +91,14 @@ def interrupted(old_runtime, tmp_path):
 
 @pytest.mark.parametrize("threads", [1, 16])
 @pytest.mark.parametrize("fatal", [signal.SIGSEGV, signal.SIGABRT, signal.SIGKILL])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", ci_takes(range(2), 0))
 def test_every_call_that_began_is_in_the_trace(interrupted, fatal, threads, seed):
     outcome, returned = interrupted(fatal, threads, random.Random(seed).uniform(0, 0.02))
     assert (outcome.status, outcome.report["complete"]) == (128 + fatal, True)
     assert returned <= outcome.report["calls"] <= returned + threads
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", ci_takes(range(6), 0, 1, 2))
 def test_exit_from_a_signal_handler_does_not_hang(interrupted, seed):
     outcome, _ = interrupted(signal.SIGTERM, 1, random.Random(seed).uniform(0, 0.02))
     assert outcome.status == signal.SIGTERM
@@ -108,20 +116,26 @@ def test_killed_checker(start, scratch, how, guard, words):
     assert list(scratch.iterdir()) == []
 
 
-@pytest.mark.parametrize(("how", "guard"), [("run", 0), ("run", 1), ("bare", 0)])
-def test_stalled_checker(start, how, guard):
-    process, checker = start(how, *MORE_THAN_THE_RING, URTRACE_GUARD=guard)
-    os.kill(checker, signal.SIGSTOP)
-    try:
-        process.stdin.write(b"b")
-        assert process.stdout.readline() + process.stdout.readline() == b"b\nold device\n"
-    finally:
-        os.kill(checker, signal.SIGCONT)
-    _, errors = process.communicate(timeout=120)
-    assert (process.returncode, b"incomplete" in errors) == (24, True)
+def test_stalled_checker(start):
+    """The shim waits 15 seconds for a checker that is silent, so these three wait together."""
+
+    def check(process, checker):
+        os.kill(checker, signal.SIGSTOP)
+        try:
+            process.stdin.write(b"b")
+            assert process.stdout.readline() + process.stdout.readline() == b"b\nold device\n"
+        finally:
+            os.kill(checker, signal.SIGCONT)
+        _, errors = process.communicate(timeout=120)
+        return process.returncode, b"incomplete" in errors
+
+    ways = [("bare", 0), ("run", 0), ("run", 1)]
+    runs = [start(how, *MORE_THAN_THE_RING, URTRACE_GUARD=guard) for how, guard in ways]
+    with ThreadPoolExecutor(len(runs)) as pool:
+        assert list(pool.map(lambda run: check(*run), runs)) == [(24, True)] * len(ways)
 
 
-def test_rule_that_never_returns(urtrace, client, tmp_path):
+def test_rule_that_never_returns(client, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("rule_files: [sleeper.py]")
     (tmp_path / "sleeper.py").write_text(
         "import time\n"
@@ -130,9 +144,10 @@ def test_rule_that_never_returns(urtrace, client, tmp_path):
         "rule = Rule('sleeper', 'note', 'Sleeps.')\n"
         "rule.on(Called)(lambda *given: time.sleep(3600))\n"
     )
-    outcome = urtrace("run", "--", client, *MORE_THAN_THE_RING, "query")
-    assert (outcome.status, outcome.stdout) == (24, "old device\n")
-    assert "the rule sleeper stopped at call 1: TimeoutError" in outcome.stderr
+    words = ["run", "--", client, *MORE_THAN_THE_RING, "query"]
+    run = execute(sys.executable, "-c", IMPATIENT_URTRACE, *words, cwd=tmp_path)
+    assert (run.returncode, run.stdout) == (24, "old device\n")
+    assert "the rule sleeper stopped at call 1: TimeoutError" in run.stderr
 
 
 def limited(kilobytes, *command):

@@ -4,7 +4,6 @@ import re
 import sys
 
 import pytest
-from assembler import runnable
 from end_to_end import (
     NEWEST,
     PROGRAMS,
@@ -15,6 +14,7 @@ from end_to_end import (
     execute,
     prefix_of,
 )
+from matrix import ci_takes, ci_takes_one_each
 
 ADAPTERS = ["v1", "v2"]
 DPCPP = RUNTIMES / "dpcpp"
@@ -23,31 +23,22 @@ CASES = {case.name: case for case in cases_in("sycl/*.cpp")}
 SAMPLED = ["host_and_kernel_both_read", "freed_pointer_of_a_later_pass", "buffer_across_contexts"]
 SAMPLED += ["pointers_lie_outside_their_memory", "recorded_graph", "host_tasks_in_order"]
 SAMPLED += ["graph_outlives_its_memory"]
+ON_A_GPU = [*cases_in("gpu/*.cpp"), *map(CASES.get, SAMPLED)]
+NEEDED_ADAPTERS = {case: "v2" for case in ON_A_GPU if case.name == "recycled_events"}
 
 
-@pytest.fixture
-def run_case(urtrace, sycl_program, mock_driver, tmp_path):
-    def run(case, variant, adapter, *flags):
-        (tmp_path / "k.spv").write_bytes(runnable())
-        flags += ("--redzone", "64") * (case.rule == "redzone-overwritten")
-        variables = mock_driver(DPCPP, adapter, is_late=variant == "ok")
-        command = sycl_program(case.source), case.name, variant
-        return urtrace("run", *flags, "--", *command, **variables, KERNEL="k.spv")
-
-    return run
-
-
-@pytest.mark.parametrize("adapter", ADAPTERS)
-@pytest.mark.parametrize("case", [*cases_in("gpu/*.cpp"), *map(CASES.get, SAMPLED)], ids=str)
+@pytest.mark.parametrize(
+    ("case", "adapter"), ci_takes_one_each(ON_A_GPU, ADAPTERS, NEEDED_ADAPTERS), ids=str
+)
 def test_case(run_case, case, adapter):
     if case.rule:
-        assert_caught(run_case(case, "bug", adapter), case)
-    assert_silent(run_case(case, "ok", adapter))
+        assert_caught(run_case(case, "bug", adapter=adapter), case)
+    assert_silent(run_case(case, "ok", adapter=adapter))
 
 
 def test_deep_says_what_it_leaves_unchecked(run_case):
     case = CASES["guard_lets_one_more_through"]
-    outcome = run_case(case, "bug", "v2", "--profile", "deep")
+    outcome = run_case(case, "bug", "--profile", "deep", adapter="v2")
     assert_caught(outcome, case)
     left_out = {"launches_not_rewritten", "commands_not_protected", "allocations_not_poisoned"}
     assert left_out <= set(outcome.report["unchecked"])
@@ -80,7 +71,7 @@ def test_a_traced_program_gets_the_same_devices_and_adapter(
     assert re.findall(r"Level-Zero ?(V2)?,", listed) == ["V2" * (adapter == "v2")] * 3
 
 
-@pytest.mark.parametrize("adapter", ADAPTERS)
+@pytest.mark.parametrize("adapter", ci_takes(ADAPTERS, "v2"))
 def test_dpnp(urtrace, mock_driver, adapter):
     variables = mock_driver(prefix_of(NEWEST), adapter, is_late=True)
     outcome = urtrace("run", "--", sys.executable, PROGRAMS / "jobs" / "on_a_gpu.py", **variables)

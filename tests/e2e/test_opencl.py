@@ -21,6 +21,7 @@ from end_to_end import (
     outcome_of,
     prefix_of,
 )
+from matrix import ci_takes_one_each, ci_takes_one_in
 
 from urtrace.run.untraced import UntracedSearch
 
@@ -35,44 +36,21 @@ def cases_of(*stems):
     return [case for case in CASES.values() if case.source.stem in stems]
 
 
-@pytest.fixture(scope="session")
-def users_layer(tmp_path_factory):
-    layer = tmp_path_factory.mktemp("layer") / "libmine.so"
-    include = f"-I{prefix_of(NEWEST) / 'include'}"
-    compile_c("-shared", "-fPIC", include, SOURCES / "layer.c", "-o", layer)
-    return layer
-
-
-@pytest.fixture
-def run_case(urtrace, opencl_program, users_layer):
-    def run(case, variant, driver="intel", flags=(), **variables):
-        flags = [*flags, *["--redzone", "64"] * (case.rule == "redzone-overwritten")]
-        flags += ["--profile", "deep"] * (case.source.stem == "deep")
-        flags += ["--guard"] * (case.source.stem == "lifetime")
-        if case.source.stem == "layered":
-            variables["OPENCL_LAYERS"] = users_layer
-        command = [opencl_program(case.source), case.name, variant]
-        return urtrace("run", *flags, "--", *command, **opencl_driver(driver) | variables)
-
-    return run
-
-
-@pytest.mark.parametrize("driver", DRIVERS)
-@pytest.mark.parametrize("case", CASES.values(), ids=str)
+@pytest.mark.parametrize(("case", "driver"), ci_takes_one_each(CASES.values(), DRIVERS), ids=str)
 def test_case(run_case, case, driver):
     if case.rule:
-        outcome = run_case(case, "bug", driver)
+        outcome = run_case(case, "bug", driver=driver)
         assert_caught(outcome, case)
         assert outcome.status == 23 or case.source.stem != "lifetime"
-    outcome = run_case(case, "ok", driver)
+    outcome = run_case(case, "ok", driver=driver)
     assert_silent(outcome)
     unread = {"kernels_without_spirv", "kernels_not_compiled", "launches_not_rewritten"}
     assert unread.isdisjoint(outcome.report["unchecked"])
 
 
-@pytest.mark.parametrize("case", cases_of("correct"), ids=str)
+@pytest.mark.parametrize("case", ci_takes_one_in(2, cases_of("correct")), ids=str)
 def test_deep_and_red_zones_leave_a_correct_program_alone(run_case, case):
-    assert_silent(run_case(case, "ok", flags=["--profile", "deep", "--redzone", "64", "--guard"]))
+    assert_silent(run_case(case, "ok", "--profile", "deep", "--redzone", "64", "--guard"))
 
 
 def test_every_case_was_found():
@@ -100,14 +78,14 @@ def test_an_unknown_function_is_counted(run_case):
 
 
 def test_arguments_that_may_be_set_unseen_are_counted(run_case):
-    outcome = run_case(CASES["unknown_function_sets_the_arguments"], "ok", flags=["--profile=deep"])
+    outcome = run_case(CASES["unknown_function_sets_the_arguments"], "ok", "--profile=deep")
     assert_silent(outcome)
     assert outcome.report["unchecked"]["launches_with_unseen_arguments"] == 1
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_an_extension_that_the_loader_has_too_is_recorded_once(run_case, urtrace, driver):
-    run_case(CASES["device_comes_from_gl"], "ok", driver, flags=["--trace", "trace"])
+    run_case(CASES["device_comes_from_gl"], "ok", "--trace", "trace", driver=driver)
     assert urtrace("show", "trace").stdout.count("clGetGLContextInfoKHR(") == 2
 
 
@@ -193,7 +171,7 @@ def test_a_process_with_a_driver_and_no_shim_is_untraced(tmp_path):
 def test_a_trace_is_checked_and_read(run_case, urtrace, tmp_path):
     variables = opencl_driver("intel")
     for variant in ("ok", "bug"):
-        live = run_case(RACE, variant, flags=["--trace", variant])
+        live = run_case(RACE, variant, "--trace", variant)
     assert urtrace("check", "bug", **variables).report["findings"] == live.report["findings"]
     shown = urtrace("show", "--object", "cl_mem#1", "bug", **variables).stdout
     assert (

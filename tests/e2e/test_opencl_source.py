@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 import yaml
 from end_to_end import PROGRAMS, assert_silent, execute, line_in, opencl_driver
+from matrix import ci_takes_one_each
 
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.kernels.source.front_ends import find_front_ends, find_llvm
@@ -66,6 +67,7 @@ BUILDS = {
     "a refused rebuild": Build(STEPS, "-DSTEP=4", "refused"),
     "a build for each device": Build(STEPS, "-DSTEP=9", "per-device"),
 }
+NEEDED_DRIVERS = {"options from the environment": "pocl", "a build for each device": "intel"}
 
 
 @pytest.fixture
@@ -88,8 +90,9 @@ def run_deep(urtrace, command_for):
     return run
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
-@pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.parametrize(
+    ("name", "driver"), ci_takes_one_each(BUILDS, DRIVERS, NEEDED_DRIVERS), ids=str
+)
 def test_a_correct_program_gives_the_same_results(urtrace, command_for, tmp_path, name, driver):
     build = BUILDS[name]
     if build.how == "per-device" and (driver == "pocl" or os.cpu_count() < 2):
@@ -188,8 +191,7 @@ def test_a_fault_is_found_at_its_line(run_deep, name):
     assert (finding["rule"], finding["stack"][0]["line"]) == (rule, line_in(source, "the fault"))
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
-@pytest.mark.parametrize("name", ORDERED)
+@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(ORDERED, DRIVERS), ids=str)
 def test_a_correct_kernel_is_left_alone(run_deep, name, driver):
     outcome = run_deep(kernel_with(*ORDERED[name]), driver=driver)
     assert_silent(outcome)

@@ -18,9 +18,16 @@ def call(tmp_path):
     return lambda *words, **variables: execute(*words, cwd=tmp_path, **variables)
 
 
+@pytest.fixture(scope="module")
+def recorded(client, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recorded") / "t"
+    execute(URTRACE, "run", "--trace", folder, "--", client, "leak", "freed-pointer", "kernel", "k")
+    return folder
+
+
 @pytest.fixture
-def trace(urtrace, client):
-    urtrace("run", "--trace", "t", "--", client, "leak", "freed-pointer", "kernel", "k")
+def trace(recorded, tmp_path):
+    shutil.copytree(recorded, tmp_path / "t")
     return "t"
 
 

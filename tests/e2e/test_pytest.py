@@ -8,6 +8,9 @@ import tempfile
 import pytest
 from end_to_end import PROGRAMS, URTRACE, execute, line_of, processes_that_name
 from junitparser import JUnitXml
+from matrix import (
+    ONLY_WITH_ALL,
+)
 
 SUITE = PROGRAMS / "jobs" / "suite.py"
 PYTEST = [sys.executable, "-m", "pytest", "--strict-markers"]
@@ -39,8 +42,15 @@ def report_in(folder):
     return json.loads((folder / "r.json").read_text())
 
 
-@pytest.mark.parametrize("workers", [[], ["-n", "2"]], ids=["serial", "xdist"])
-@pytest.mark.parametrize("launcher", [[], UNDER_RUN], ids=["alone", "under-run"])
+@pytest.mark.parametrize(
+    ("launcher", "workers"),
+    [
+        pytest.param([], [], id="alone-serial"),
+        pytest.param([], ["-n", "2"], id="alone-xdist"),
+        pytest.param(UNDER_RUN, [], id="under-run-serial", marks=ONLY_WITH_ALL),
+        pytest.param(UNDER_RUN, ["-n", "2"], id="under-run-xdist"),
+    ],
+)
 def test_each_finding_fails_its_own_test(job, tmp_path, launcher, workers):
     (tmp_path / "urtrace.yaml").write_text("suppressions: [{test: '*_by_name', reason: Known.}]")
     flags = ["--urtrace", "--urtrace-report=r.json", "--junitxml=j.xml", *workers]

@@ -79,8 +79,8 @@ CASE(behind_a_host_accessor) {
 
 CASE(behind_a_host_task) {
   std::promise<void> go;
-  const auto wait_for_go = [&] { go.get_future().wait(); };
-  sycl::event task = q.submit([&](sycl::handler &h) { h.host_task(wait_for_go); }); // the host task
+  const auto wait_for_go = [&] { go.get_future().wait(); }; // the host task
+  sycl::event task = q.submit([&](sycl::handler &h) { h.host_task(wait_for_go); });
   if (!bug)
     go.set_value();
   task.wait(); // hang

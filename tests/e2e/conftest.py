@@ -1,0 +1,96 @@
+"""Running a case of tests/programs under urtrace."""
+
+import json
+import pickle
+import subprocess
+
+import pytest
+from assembler import runnable
+from end_to_end import (
+    NEWEST,
+    PROGRAMS,
+    RUNTIMES,
+    URTRACE,
+    Outcome,
+    cpu_device,
+    environment,
+    has_watchpoints,
+    opencl_driver,
+    prefix_of,
+)
+from filelock import FileLock
+
+DPCPP = RUNTIMES / "dpcpp"
+
+
+@pytest.fixture
+def run_case(request, urtrace, c_program, opencl_program, sycl_program, tmp_path):
+    """Runs the "bug" or the "ok" variant of a case, with the flags that the case needs.
+
+    A UR program runs on `release`, and an OpenCL program on `driver`. A SYCL program runs on the
+    CPU device, unless it needs a GPU or `adapter` names one of Level Zero's.
+    """
+    kernels = {"KERNEL": tmp_path / "k.spv", "UNRESOLVED_KERNEL": tmp_path / "unresolved.spv"}
+    for path, is_resolved in zip(kernels.values(), (True, False), strict=True):
+        path.write_bytes(runnable(is_resolved))
+
+    def run(
+        case, variant, *flags, release=NEWEST, driver="intel", level="-O1", adapter=None, **given
+    ):
+        source, folder = case.source, case.source.parent.name
+        if variant == "bug" and case.name.startswith("watched_") and not has_watchpoints():
+            pytest.skip("this machine forbids watchpoints")
+        if folder == "ur":
+            binary, variables = c_program(source, release), cpu_device(prefix_of(release))
+        elif source.suffix == ".c":
+            binary, variables = opencl_program(source), opencl_driver(driver)
+        elif adapter or folder == "gpu":
+            mock_driver = request.getfixturevalue("mock_driver")
+            variables = mock_driver(DPCPP, adapter or "v2", is_late=variant == "ok")
+            binary = sycl_program(source, level)
+        else:
+            binary, variables = sycl_program(source, level), cpu_device(DPCPP)
+        if source.stem == "layered":
+            layer = opencl_program(PROGRAMS / "opencl" / "layer.c", "-shared", "-fPIC")
+            variables["OPENCL_LAYERS"] = layer
+        variables |= kernels | given
+        words = [*flags_for(case), *flags, "--", binary, case.name, variant]
+        if (case.rule, variant) == ("hang", "bug"):
+            return run_until_hung(words, variables, tmp_path)
+        return urtrace("run", *words, **variables)
+
+    return run
+
+
+@pytest.fixture
+def usual_outcome(run_case, builds):
+    """The outcome of a case with no further flags. Tests that ask for the same share one run."""
+
+    def outcome(case, variant):
+        path = builds / "outcomes" / f"{case}-{variant}"
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                path.write_bytes(pickle.dumps(run_case(case, variant)))
+        return pickle.loads(path.read_bytes())
+
+    return outcome
+
+
+def flags_for(case):
+    folder, stem = case.source.parent.name, case.source.stem
+    flags = ["--redzone", "64"] * (case.rule == "redzone-overwritten")
+    flags += ["--profile", "deep"] * ("deep" in (folder, stem))
+    flags += ["--profile", "advice"] * (folder == "slow")
+    return flags + ["--guard"] * ((folder, stem) == ("opencl", "lifetime"))
+
+
+def run_until_hung(words, variables, folder):
+    """Ends the run once it has reported a hang."""
+    report = folder / "hung.json"
+    command = [URTRACE, "run", "--hang-after", "1", "--report", report, *words]
+    variables = environment(**variables)
+    with subprocess.Popen(command, env=variables, cwd=folder, stderr=subprocess.PIPE) as job:
+        assert any(line.startswith(b"warning[hang]") for line in job.stderr)
+        job.terminate()
+        job.communicate()
+    return Outcome(job.returncode, "", "", json.loads(report.read_text()))
