@@ -7,23 +7,19 @@ import os
 import subprocess
 
 import pytest
-from end_to_end import (
+from commands import C_COMPILER, URTRACE, compile_c, execute, outcome_of
+from filelock import FileLock
+from runtimes import (
     APP,
-    C_COMPILER,
     LEVEL_ZERO,
     NEWEST,
     PROGRAMS,
     RUNTIMES,
-    URTRACE,
-    compile_c,
     compilers_for_gpus,
     cpu_device,
-    execute,
-    outcome_of,
     prefix_of,
     require,
 )
-from filelock import FileLock
 
 from urtrace.api.opencl.discover import find_headers
 from urtrace.api.opencl.header import OpenclHeader

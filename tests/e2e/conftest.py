@@ -6,19 +6,9 @@ import subprocess
 
 import pytest
 from assembler import runnable
-from end_to_end import (
-    NEWEST,
-    PROGRAMS,
-    RUNTIMES,
-    URTRACE,
-    Outcome,
-    cpu_device,
-    environment,
-    has_watchpoints,
-    opencl_driver,
-    prefix_of,
-)
+from commands import URTRACE, Outcome, environment, has_watchpoints
 from filelock import FileLock
+from runtimes import NEWEST, PROGRAMS, RUNTIMES, cpu_device, opencl_driver, prefix_of
 
 DPCPP = RUNTIMES / "dpcpp"
 

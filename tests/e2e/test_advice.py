@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from end_to_end import assert_silent, cases_in, line_in
+from cases import assert_silent, cases_in, line_in
 
 CASES = {case.name: case for case in [*cases_in("slow/*.cpp"), *cases_in("slow/*.c")]}
 SOLVER = """

@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from end_to_end import APP, PROGRAMS, URTRACE, execute, line_in, line_of, opencl_driver, require
+from cases import line_in, line_of
+from commands import URTRACE, execute
+from runtimes import APP, PROGRAMS, opencl_driver, require
 
 from urtrace.trace.saved import read_chunks, trace_files
 

@@ -3,17 +3,8 @@
 import shutil
 
 import pytest
-from end_to_end import (
-    NEWEST,
-    RUNTIMES,
-    URTRACE,
-    execute,
-    in_shell,
-    outcome_of,
-    prefix_of,
-    require,
-    unprivileged,
-)
+from commands import URTRACE, execute, in_shell, outcome_of, unprivileged
+from runtimes import NEWEST, RUNTIMES, prefix_of, require
 
 
 def assert_refused(outcome, *phrases):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import yaml
-from end_to_end import URTRACE, environment, execute
+from commands import URTRACE, environment, execute
 
 from urtrace.check.verdict import BASELINE_REASON, Verdict
 from urtrace.config.profiles import load_config

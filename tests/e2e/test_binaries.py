@@ -1,8 +1,10 @@
 """Kernels that arrive as binaries, built ahead of time or cached, draw the same findings."""
 
 import pytest
-from end_to_end import RUNTIMES, assert_caught, assert_silent, cases_in, cpu_device, execute
+from cases import assert_caught, assert_silent, cases_in
+from commands import execute
 from matrix import ci_takes_one_each
+from runtimes import RUNTIMES, cpu_device
 
 CASES = list(cases_in("binaries/verdicts.cpp"))
 DPCPP = RUNTIMES / "dpcpp"

@@ -4,14 +4,9 @@ import itertools
 import re
 
 import pytest
-from end_to_end import (
-    PROGRAMS,
-    RELEASES,
-    assert_caught,
-    assert_silent,
-    cases_in,
-)
+from cases import assert_caught, assert_silent, cases_in
 from matrix import choice_for, ci_takes_one_each, ci_takes_one_in, is_one_in, param
+from runtimes import PROGRAMS, RELEASES
 
 CASES = [*cases_in("ur/*.c"), *cases_in("sycl/*.cpp"), *cases_in("deep/*.cpp")]
 LIKELY_FALSE_ALARMS = ("correct", "features", "edges", "globals", "frees", "native")

@@ -7,20 +7,10 @@ import threading
 from itertools import takewhile
 
 import pytest
-from end_to_end import (
-    PIPES,
-    PROGRAMS,
-    RUNTIMES,
-    URTRACE,
-    cases_in,
-    cpu_device,
-    environment,
-    file_and_line,
-    in_shell,
-    line_in,
-    line_of,
-)
+from cases import cases_in, file_and_line, line_in, line_of
+from commands import PIPES, URTRACE, environment, in_shell
 from matrix import ci_takes_one_each
+from runtimes import PROGRAMS, RUNTIMES, cpu_device
 
 SOURCE = PROGRAMS / "endings" / "cases.cpp"
 CASES = {case.name: case for case in cases_in("endings/cases.cpp")}

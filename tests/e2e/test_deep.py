@@ -2,7 +2,9 @@
 
 import pytest
 from assembler import runnable
-from end_to_end import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cpu_device, execute, line_of, prefix_of
+from cases import line_of
+from commands import execute
+from runtimes import NEWEST, PROGRAMS, RELEASES, RUNTIMES, cpu_device, prefix_of
 
 DEEP = ("--profile", "deep")
 BUGS = {

@@ -1,7 +1,8 @@
 """`--device-times`, on the real runtime."""
 
 import pytest
-from end_to_end import NEWEST, PROGRAMS, RELEASES, cpu_device, execute, prefix_of
+from commands import execute
+from runtimes import NEWEST, PROGRAMS, RELEASES, cpu_device, prefix_of
 
 from urtrace.trace import records, saved
 from urtrace.trace.batch import Batch

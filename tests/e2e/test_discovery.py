@@ -7,16 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
-from end_to_end import (
-    NEWEST,
-    PROGRAMS,
-    compile_c,
-    cpu_device,
-    execute,
-    prefix_of,
-    require,
-)
+from commands import compile_c, execute
 from matrix import ci_takes
+from runtimes import NEWEST, PROGRAMS, cpu_device, prefix_of, require
 
 CORRECT = PROGRAMS / "ur" / "correct.c"
 

@@ -6,7 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from end_to_end import NEWEST, ROOT, execute, prefix_of, require
+from commands import execute
+from runtimes import NEWEST, ROOT, prefix_of, require
 
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.profiles import load_config

@@ -3,8 +3,9 @@
 import sys
 
 import pytest
-from end_to_end import NEWEST, PROGRAMS, ROOT, cpu_device, file_and_line, line_of, prefix_of
+from cases import file_and_line, line_of
 from matrix import ci_takes
+from runtimes import NEWEST, PROGRAMS, ROOT, cpu_device, prefix_of
 
 _LEFT_OUT = "not test_context_multi_device and not test_submit_async and not test_cython_api"
 

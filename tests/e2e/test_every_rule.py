@@ -5,7 +5,8 @@ hand can run a case has a scenario here.
 """
 
 import pytest
-from end_to_end import NEWEST, cases_in
+from cases import cases_in
+from runtimes import NEWEST
 
 from urtrace.finding import Severity
 from urtrace.rule import built_in_rules

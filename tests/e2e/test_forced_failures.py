@@ -5,16 +5,9 @@ import re
 import sys
 
 import pytest
-from end_to_end import (
-    PROGRAMS,
-    RUNTIMES,
-    assert_silent,
-    cpu_device,
-    execute,
-    file_and_line,
-    line_of,
-    opencl_driver,
-)
+from cases import assert_silent, file_and_line, line_of
+from commands import execute
+from runtimes import PROGRAMS, RUNTIMES, cpu_device, opencl_driver
 
 PATHS, WITH_OPENCL = PROGRAMS / "errors" / "paths.cpp", PROGRAMS / "errors" / "with_opencl.c"
 TESTS = """

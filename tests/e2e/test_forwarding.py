@@ -5,9 +5,10 @@ import re
 import sys
 
 import pytest
-from end_to_end import NEWEST, PROGRAMS, RELEASES, compile_c, cpu_device, execute, prefix_of
+from commands import compile_c, execute
 from every_function import FAILURES, Client, adapter_source
 from matrix import ci_takes, param
+from runtimes import NEWEST, PROGRAMS, RELEASES, cpu_device, prefix_of
 
 from urtrace.api.ur.discover import find_runtime
 from urtrace.trace import saved

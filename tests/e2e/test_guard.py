@@ -3,7 +3,8 @@
 import signal
 
 import pytest
-from end_to_end import PROGRAMS, file_and_line, line_of
+from cases import file_and_line, line_of
+from runtimes import PROGRAMS
 
 SOURCE = PROGRAMS / "old_api" / "client.c"
 

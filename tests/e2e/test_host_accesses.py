@@ -5,17 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from end_to_end import (
-    PROGRAMS,
-    RUNTIMES,
-    URTRACE,
-    compile_c,
-    cpu_device,
-    execute,
-    file_and_line,
-    line_in,
-    require,
-)
+from cases import file_and_line, line_in
+from commands import URTRACE, compile_c, execute
+from runtimes import PROGRAMS, RUNTIMES, cpu_device, require
 
 DEEP = ("--profile", "deep")
 HOST = PROGRAMS / "deep" / "host.cpp"

@@ -10,18 +10,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from end_to_end import (
-    CONSTRAINTS,
-    PROGRAMS,
-    ROOT,
-    assert_caught,
-    assert_silent,
-    cases_in,
-    execute,
-    opencl_driver,
-    outcome_of,
-)
+from cases import assert_caught, assert_silent, cases_in
+from commands import execute, outcome_of
 from matrix import ci_takes
+from runtimes import CONSTRAINTS, PROGRAMS, ROOT, opencl_driver
 
 OPENCL_CASE = "marker_is_no_barrier"
 

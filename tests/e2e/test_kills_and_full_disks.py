@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from end_to_end import PIPES, URTRACE, environment, execute, outcome_of, processes_that_name
+from commands import PIPES, URTRACE, environment, execute, outcome_of, processes_that_name
 from matrix import ci_takes
 
 MORE_THAN_THE_RING = ["finish", "400000"]

@@ -4,17 +4,10 @@ import re
 import sys
 
 import pytest
-from end_to_end import (
-    NEWEST,
-    PROGRAMS,
-    RUNTIMES,
-    assert_caught,
-    assert_silent,
-    cases_in,
-    execute,
-    prefix_of,
-)
+from cases import assert_caught, assert_silent, cases_in
+from commands import execute
 from matrix import ci_takes, ci_takes_one_each
+from runtimes import NEWEST, PROGRAMS, RUNTIMES, prefix_of
 
 ADAPTERS = ["v1", "v2"]
 DPCPP = RUNTIMES / "dpcpp"

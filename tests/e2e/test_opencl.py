@@ -6,22 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from end_to_end import (
-    NEWEST,
-    PIPES,
-    PROGRAMS,
-    assert_caught,
-    assert_silent,
-    cases_in,
-    compile_c,
-    environment,
-    execute,
-    line_of,
-    opencl_driver,
-    outcome_of,
-    prefix_of,
-)
+from cases import assert_caught, assert_silent, cases_in, line_of
+from commands import PIPES, compile_c, environment, execute, outcome_of
 from matrix import ci_takes_one_each, ci_takes_one_in
+from runtimes import NEWEST, PROGRAMS, opencl_driver, prefix_of
 
 from urtrace.run.untraced import UntracedSearch
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import pytest
 import yaml
-from end_to_end import PROGRAMS, assert_silent, execute, line_in, opencl_driver
+from cases import assert_silent, line_in
+from commands import execute
 from matrix import ci_takes_one_each
+from runtimes import PROGRAMS, opencl_driver
 
 from urtrace.kernels.rewrite.twin import twin_of
 from urtrace.kernels.source.front_ends import find_front_ends, find_llvm

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from end_to_end import URTRACE, environment, execute, in_shell, unprivileged
+from commands import URTRACE, environment, execute, in_shell, unprivileged
 from junitparser import JUnitXml
 
 RULE = "from urtrace.rule import Rule\nrule = Rule('mine', 'note', 'Mine.')\n"

@@ -4,7 +4,9 @@ import re
 import sys
 
 import pytest
-from end_to_end import NEWEST, RELEASES, ROOT, cpu_device, execute, line_in, prefix_of
+from cases import line_in
+from commands import execute
+from runtimes import NEWEST, RELEASES, ROOT, cpu_device, prefix_of
 
 from urtrace.effects.kinds import Launch
 from urtrace.rule import Rule, built_in_rules

@@ -3,17 +3,9 @@
 import sys
 
 import pytest
-from end_to_end import (
-    PROGRAMS,
-    RUNTIMES,
-    assert_caught,
-    assert_silent,
-    cases_in,
-    cpu_device,
-    execute,
-    file_and_line,
-    line_of,
-)
+from cases import assert_caught, assert_silent, cases_in, file_and_line, line_of
+from commands import execute
+from runtimes import PROGRAMS, RUNTIMES, cpu_device
 
 SCRIPT = PROGRAMS / "jobs" / "pieces.py"
 USER = """

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from end_to_end import URTRACE, execute
+from commands import URTRACE, execute
 
 
 @pytest.fixture

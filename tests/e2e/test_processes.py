@@ -9,17 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from end_to_end import (
-    APP,
-    NEWEST,
-    PIPES,
-    URTRACE,
-    environment,
-    execute,
-    file_and_line,
-    line_of,
-    require,
-)
+from cases import file_and_line, line_of
+from commands import PIPES, URTRACE, environment, execute
+from runtimes import APP, NEWEST, require
 
 from urtrace.run.ranks import RANK_VARIABLES
 

@@ -6,11 +6,13 @@ import sys
 import tempfile
 
 import pytest
-from end_to_end import PROGRAMS, URTRACE, execute, line_of, processes_that_name
+from cases import line_of
+from commands import URTRACE, execute, processes_that_name
 from junitparser import JUnitXml
 from matrix import (
     ONLY_WITH_ALL,
 )
+from runtimes import PROGRAMS
 
 SUITE = PROGRAMS / "jobs" / "suite.py"
 PYTEST = [sys.executable, "-m", "pytest", "--strict-markers"]

@@ -1,17 +1,9 @@
 """Python's frames, in each CPython from 3.10 on."""
 
 import pytest
-from end_to_end import (
-    NEWEST,
-    PROGRAMS,
-    PYTHONS,
-    ROOT,
-    compile_c,
-    execute,
-    line_of,
-    prefix_of,
-    require,
-)
+from cases import line_of
+from commands import compile_c, execute
+from runtimes import NEWEST, PROGRAMS, PYTHONS, ROOT, prefix_of, require
 
 HOST = PROGRAMS / "jobs" / "host.py"
 FUNCTIONS = ["<module>", "größe", "生成", "coroutine", "__init__", "in_thread"]

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from end_to_end import ROOT
+from runtimes import ROOT
 
 KEPT = ("rule", "severity", "count", "function", "call", "stack", "fingerprint", "reason")
 PARTS = ("findings", "suppressed")

@@ -6,8 +6,10 @@ import sys
 from urllib.parse import unquote
 
 import pytest
-from end_to_end import APP, NEWEST, URTRACE, execute, line_of
+from cases import line_of
+from commands import URTRACE, execute
 from junitparser import Error, Failure, JUnitXml, Skipped
+from runtimes import APP, NEWEST
 from sarif_pydantic import Sarif
 
 from urtrace.check.verdict import Verdict

@@ -6,7 +6,9 @@ import signal
 import subprocess
 
 import pytest
-from end_to_end import PROGRAMS, URTRACE, environment, execute, file_and_line, line_of, outcome_of
+from cases import file_and_line, line_of
+from commands import URTRACE, environment, execute, outcome_of
+from runtimes import PROGRAMS
 
 SOURCE = PROGRAMS / "old_api" / "client.c"
 

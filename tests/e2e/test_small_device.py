@@ -4,7 +4,8 @@ import shutil
 import sys
 
 import pytest
-from end_to_end import NEWEST, PROGRAMS, execute
+from commands import execute
+from runtimes import NEWEST, PROGRAMS
 
 SOURCES = PROGRAMS / "small_device"
 

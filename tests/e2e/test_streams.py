@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from end_to_end import URTRACE, execute, in_shell
+from commands import URTRACE, execute, in_shell
 
 CLOSINGS = ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"]
 

@@ -1,7 +1,9 @@
 """urtrace.yaml, suppressions and baselines, on the real runtime."""
 
 import pytest
-from end_to_end import APP, execute, file_and_line, line_of, outcome_of
+from cases import file_and_line, line_of
+from commands import execute, outcome_of
+from runtimes import APP
 
 
 @pytest.fixture

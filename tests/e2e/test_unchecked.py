@@ -7,7 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from end_to_end import NEWEST, PIPES, PROGRAMS, ROOT, URTRACE, compile_c, environment, execute
+from commands import PIPES, URTRACE, compile_c, environment, execute
+from runtimes import NEWEST, PROGRAMS, ROOT
 
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.build import NATIVE

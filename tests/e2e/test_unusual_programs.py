@@ -10,17 +10,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from end_to_end import (
+from cases import assert_silent, cases_in
+from commands import compile_c, execute
+from runtimes import (
     NEWEST,
     PROGRAMS,
     PYTHONS,
     ROOT,
     RUNTIMES,
-    assert_silent,
-    cases_in,
-    compile_c,
     cpu_device,
-    execute,
     opencl_driver,
     prefix_of,
     require,

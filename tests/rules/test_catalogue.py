@@ -3,7 +3,8 @@
 import sys
 
 import pytest
-from end_to_end import RELEASES, ROOT, execute, prefix_of
+from commands import execute
+from runtimes import RELEASES, ROOT, prefix_of
 
 from urtrace.rule import built_in_rules
 

@@ -4,7 +4,7 @@ import codecs
 import os
 
 import pytest
-from end_to_end import NEWEST
+from runtimes import NEWEST
 
 from urtrace.check.checker import Checker
 from urtrace.config.profiles import find_config, load_config, load_profile

@@ -2,9 +2,9 @@
 
 from importlib import metadata
 
-from end_to_end import CONSTRAINTS
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from runtimes import CONSTRAINTS
 
 
 def needed_by(name, extras, found):

@@ -5,7 +5,9 @@ import shutil
 import sys
 
 import pytest
-from end_to_end import RELEASES, ROOT, cases_in, execute
+from cases import cases_in
+from commands import execute
+from runtimes import RELEASES, ROOT
 
 # By folder: the test that runs each case with its bug, and the test that runs it without.
 IN_TEST_CASES = "test_bug_is_caught_at_its_line", "test_correct_program_is_left_alone"
