@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from commands import URTRACE, execute, in_shell, outcome_of, unprivileged
+from matrix import ci_takes
 from runtimes import NEWEST, RUNTIMES, prefix_of, require
 
 
@@ -150,7 +151,9 @@ def test_unreadable_folder(client, old_runtime, tmp_path):
     assert_refused(run("run", "--runtime", shut, client), "denied")
 
 
-@pytest.mark.parametrize("name", ["x" * 300 + ".json", "loop.json", "/dev/null/x.json"])
+@pytest.mark.parametrize(
+    "name", ci_takes(["x" * 300 + ".json", "loop.json", "/dev/null/x.json"], "loop.json")
+)
 def test_impossible_path(client, tmp_path, name):
     (tmp_path / "loop.json").symlink_to("loop.json")
     flags = [

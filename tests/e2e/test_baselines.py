@@ -7,6 +7,7 @@ import sys
 import pytest
 import yaml
 from commands import URTRACE, environment, execute
+from matrix import ONLY_WITH_ALL
 
 from urtrace.check.verdict import BASELINE_REASON, Verdict
 from urtrace.config.profiles import load_config
@@ -61,8 +62,11 @@ def suite(client, tmp_path):
 @pytest.mark.usefixtures("suite")
 @pytest.mark.parametrize(
     "launcher",
-    [[*PYTEST, "--urtrace"], [URTRACE, "run", *PYTEST, "--urtrace"], [URTRACE, "run", *PYTEST]],
-    ids=["alone", "under-run", "run-alone"],
+    [
+        pytest.param([*PYTEST, "--urtrace"], id="alone"),
+        pytest.param([URTRACE, "run", *PYTEST, "--urtrace"], id="under-run", marks=ONLY_WITH_ALL),
+        pytest.param([URTRACE, "run", *PYTEST], id="run-alone"),
+    ],
 )
 def test_part_of_a_suite_drops_nothing(rewrite, launcher, tmp_path):
     for words in ("-k test_a", "tests/test_a.py", "tests/test_a.py::test_a"):

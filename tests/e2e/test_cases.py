@@ -15,16 +15,16 @@ ON_OLDER_RELEASES = {"event_double_release", "usm_fill_after_free", "leak_event"
 ON_OLDER_RELEASES |= {"buffer_rect_past_end", "told_by_callback", "freed_in_a_shared_context"}
 ON_OLDER_RELEASES |= {"shared_queues_of_two_contexts_take_turns"}
 ON_OLDER_RELEASES |= {"free_beside_a_blocked_native_queue"}
-# The SYCL programs that are also built at -O0 and -O3, and the one level of those that CI builds.
-LEVEL_IN_CI = dict.fromkeys(["ordering", "addresses", "work_items"], "-O0")
-LEVEL_IN_CI |= dict.fromkeys(["kernels", "ranges", "unwritten"], "-O3")
+WITH_KERNELS = ("ordering", "kernels", "ranges", "addresses", "unwritten", "work_items")
+# Those are also built at -O0 and -O3. Each build takes several seconds, so CI makes only these.
+LEVEL_IN_CI = {"kernels": "-O0", "addresses": "-O0", "ranges": "-O3", "unwritten": "-O3"}
 
 
 def at_other_levels():
     for case in CASES:
-        if case.source.suffix == ".cpp" and case.source.stem in LEVEL_IN_CI:
+        if case.source.suffix == ".cpp" and case.source.stem in WITH_KERNELS:
             variants = ["bug", "ok"] if case.rule else ["ok"]
-            taken = LEVEL_IN_CI[case.source.stem], choice_for(case, variants)
+            taken = LEVEL_IN_CI.get(case.source.stem), choice_for(case, variants)
             for each in itertools.product(["-O0", "-O3"], variants):
                 yield param(case, *each, in_ci=each == taken and is_one_in(2, case))
 

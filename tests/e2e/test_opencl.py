@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from cases import assert_caught, assert_silent, cases_in, line_of
 from commands import PIPES, compile_c, environment, execute, outcome_of
-from matrix import ci_takes_one_each, ci_takes_one_in
+from matrix import ci_takes, ci_takes_one_each, ci_takes_one_in
 from runtimes import NEWEST, PROGRAMS, opencl_driver, prefix_of
 
 from urtrace.run.untraced import UntracedSearch
@@ -192,7 +192,7 @@ def test_suppressions_and_own_rules(run_case, tmp_path):
     }
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", ci_takes(DRIVERS, "intel"))
 def test_pyopencl(urtrace, driver, tmp_path):
     """With Intel's driver, the second run takes the kernel from pyopencl's cache of binaries."""
     variables = opencl_driver(driver) | {"XDG_CACHE_HOME": tmp_path}

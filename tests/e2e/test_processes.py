@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from cases import file_and_line, line_of
 from commands import PIPES, URTRACE, environment, execute
+from matrix import ci_takes
 from runtimes import APP, NEWEST, require
 
 from urtrace.run.ranks import RANK_VARIABLES
@@ -135,13 +136,14 @@ def test_batch_script_is_not_taken_for_one_rank_of_many(urtrace, client):
     ]
 
 
-def test_500_ranks_give_one_finding_on_any_number_of_cores(urtrace, client, tmp_path):
-    script = f"for r in $(seq 0 499); do PMI_RANK=$r {client} leak; done"
+@pytest.mark.parametrize("count", ci_takes([100, 500], 100))
+def test_many_ranks_give_one_finding_on_any_number_of_cores(urtrace, client, tmp_path, count):
+    script = f"for r in $(seq 0 {count - 1}); do PMI_RANK=$r {client} leak; done"
     live = urtrace("run", "--trace", "t", "--", "sh", "-c", script)
-    assert (live.report["processes"], live.rules) == (500, ["usm-leak"])
+    assert (live.report["processes"], live.rules) == (count, ["usm-leak"])
     checked = urtrace("check", "t")
     (finding,) = checked.report["findings"]
-    assert (finding["count"], finding["ranks"]) == (500, list(range(500)))
+    assert (finding["count"], finding["ranks"]) == (count, list(range(count)))
     one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
     assert execute(*one_core, URTRACE, "check", "t", cwd=tmp_path).stderr == checked.stderr
 

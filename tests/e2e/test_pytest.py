@@ -9,9 +9,7 @@ import pytest
 from cases import line_of
 from commands import URTRACE, execute, processes_that_name
 from junitparser import JUnitXml
-from matrix import (
-    ONLY_WITH_ALL,
-)
+from matrix import ONLY_WITH_ALL, ci_takes
 from runtimes import PROGRAMS
 
 SUITE = PROGRAMS / "jobs" / "suite.py"
@@ -93,7 +91,9 @@ def test_fixture(urtrace):
     assert "1 passed, 1 skipped" in job(*PYTEST, "--no-urtrace").stdout
 
 
-@pytest.mark.parametrize("workers", [[], ["-n", "1"]], ids=["serial", "xdist"])
+@pytest.mark.parametrize(
+    "workers", ci_takes([[], ["-n", "1"]], ["-n", "1"]), ids=["serial", "xdist"]
+)
 def test_leaks_at_exit_are_found_only_under_urtrace_run(job, tmp_path, workers):
     tests = f"""{LEAK_FOR_GOOD}
 def test_leaks(): leak()
