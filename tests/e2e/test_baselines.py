@@ -1,4 +1,4 @@
-"""A baseline keeps what a run could not judge, and loses what a whole run finds fixed."""
+"""Rewriting a baseline: an entry is dropped only if the run could have shown its finding."""
 
 import json
 import subprocess
@@ -6,7 +6,8 @@ import sys
 
 import pytest
 import yaml
-from end_to_end import URTRACE, environment, execute
+from commands import URTRACE, environment, execute
+from matrix import ONLY_WITH_ALL
 
 from urtrace.check.verdict import BASELINE_REASON, Verdict
 from urtrace.config.profiles import load_config
@@ -31,7 +32,11 @@ def entries(tmp_path):
 
 @pytest.fixture
 def rewrite(client, old_runtime, entries, tmp_path):
-    """With a baseline of both bugs: how many entries a command calls unused, and which it keeps."""
+    """Writes a baseline of both bugs, and gives a function that runs a command with it.
+
+    That returns how many entries were reported as unused, and the rules of those that a rewrite
+    of the baseline keeps.
+    """
     given = {"cwd": tmp_path, "URTRACE_RUNTIME": old_runtime}
     execute(URTRACE, "run", "--write-baseline=b.yaml", "--", client, *BUGS, **given)
     assert entries() == BOTH
@@ -47,7 +52,7 @@ def rewrite(client, old_runtime, entries, tmp_path):
 
 @pytest.fixture
 def suite(client, tmp_path):
-    """Both bugs are fixed."""
+    """A pytest suite whose program has neither of the baseline's bugs."""
     (tmp_path / "tests").mkdir()
     for name in "ab":
         text = f"import os\ndef test_{name}(): os.system('{client}')\ndef test_more(): pass\n"
@@ -57,8 +62,11 @@ def suite(client, tmp_path):
 @pytest.mark.usefixtures("suite")
 @pytest.mark.parametrize(
     "launcher",
-    [[*PYTEST, "--urtrace"], [URTRACE, "run", *PYTEST, "--urtrace"], [URTRACE, "run", *PYTEST]],
-    ids=["alone", "under-run", "run-alone"],
+    [
+        pytest.param([*PYTEST, "--urtrace"], id="alone"),
+        pytest.param([URTRACE, "run", *PYTEST, "--urtrace"], id="under-run", marks=ONLY_WITH_ALL),
+        pytest.param([URTRACE, "run", *PYTEST], id="run-alone"),
+    ],
 )
 def test_part_of_a_suite_drops_nothing(rewrite, launcher, tmp_path):
     for words in ("-k test_a", "tests/test_a.py", "tests/test_a.py::test_a"):
@@ -98,7 +106,7 @@ def test_rule_that_is_off(rewrite, client, tmp_path):
     assert rewrite(URTRACE, "run", client) == (1, ["double-release"])
 
 
-def test_process_whose_leaks_were_not_judged(rewrite, urtrace, client):
+def test_process_whose_leaks_were_not_checked(rewrite, urtrace, client):
     urtrace("run", "--trace", "t", "--", "sh", "-c", f"{client}; {client} leak vanish")
     assert rewrite(URTRACE, "check", "t") == (1, ["usm-leak"])
     assert rewrite(URTRACE, "run", client, "leak", "vanish") == (0, ["usm-leak"])

@@ -7,15 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
-from end_to_end import (
-    NEWEST,
-    PROGRAMS,
-    compile_c,
-    cpu_device,
-    execute,
-    prefix_of,
-    require,
-)
+from commands import compile_c, execute
+from matrix import ci_takes
+from runtimes import NEWEST, PROGRAMS, cpu_device, prefix_of, require
 
 CORRECT = PROGRAMS / "ur" / "correct.c"
 
@@ -57,9 +51,9 @@ def test_named_adapter(urtrace, client, tmp_path, how):
     assert (outcome.status, outcome.stdout) == (0, "mine\n")
 
 
-@pytest.mark.parametrize("release", ["2025.1.1", "2025.3.3", "2026.1.2"])
+@pytest.mark.parametrize("release", ci_takes(["2025.1.1", "2025.3.3", "2026.1.2"], "2026.1.2"))
 def test_several_adapters_and_the_selector(urtrace, c_program, tmp_path, release):
-    """A copy of the OpenCL adapter stands in for a second backend."""
+    """A copy of the OpenCL adapter serves as a second backend."""
     prefix = prefix_of(release)
     shutil.copy(prefix / "lib/libur_adapter_opencl.so.0", tmp_path / "libur_adapter_hip.so.0")
     command = [c_program(CORRECT, release), "every_adapter", "ok"]

@@ -6,21 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from end_to_end import (
-    NEWEST,
-    PIPES,
-    PROGRAMS,
-    assert_caught,
-    assert_silent,
-    cases_in,
-    compile_c,
-    environment,
-    execute,
-    line_of,
-    opencl_driver,
-    outcome_of,
-    prefix_of,
-)
+from cases import assert_caught, assert_silent, cases_in, line_of
+from commands import PIPES, compile_c, environment, execute, outcome_of
+from matrix import ci_takes, ci_takes_one_each, ci_takes_one_in
+from runtimes import NEWEST, PROGRAMS, opencl_driver, prefix_of
 
 from urtrace.run.untraced import UntracedSearch
 
@@ -35,44 +24,21 @@ def cases_of(*stems):
     return [case for case in CASES.values() if case.source.stem in stems]
 
 
-@pytest.fixture(scope="session")
-def users_layer(tmp_path_factory):
-    layer = tmp_path_factory.mktemp("layer") / "libmine.so"
-    include = f"-I{prefix_of(NEWEST) / 'include'}"
-    compile_c("-shared", "-fPIC", include, SOURCES / "layer.c", "-o", layer)
-    return layer
-
-
-@pytest.fixture
-def run_case(urtrace, opencl_program, users_layer):
-    def run(case, variant, driver="intel", flags=(), **variables):
-        flags = [*flags, *["--redzone", "64"] * (case.rule == "redzone-overwritten")]
-        flags += ["--profile", "deep"] * (case.source.stem == "deep")
-        flags += ["--guard"] * (case.source.stem == "lifetime")
-        if case.source.stem == "layered":
-            variables["OPENCL_LAYERS"] = users_layer
-        command = [opencl_program(case.source), case.name, variant]
-        return urtrace("run", *flags, "--", *command, **opencl_driver(driver) | variables)
-
-    return run
-
-
-@pytest.mark.parametrize("driver", DRIVERS)
-@pytest.mark.parametrize("case", CASES.values(), ids=str)
+@pytest.mark.parametrize(("case", "driver"), ci_takes_one_each(CASES.values(), DRIVERS), ids=str)
 def test_case(run_case, case, driver):
     if case.rule:
-        outcome = run_case(case, "bug", driver)
+        outcome = run_case(case, "bug", driver=driver)
         assert_caught(outcome, case)
         assert outcome.status == 23 or case.source.stem != "lifetime"
-    outcome = run_case(case, "ok", driver)
+    outcome = run_case(case, "ok", driver=driver)
     assert_silent(outcome)
     unread = {"kernels_without_spirv", "kernels_not_compiled", "launches_not_rewritten"}
     assert unread.isdisjoint(outcome.report["unchecked"])
 
 
-@pytest.mark.parametrize("case", cases_of("correct"), ids=str)
+@pytest.mark.parametrize("case", ci_takes_one_in(2, cases_of("correct")), ids=str)
 def test_deep_and_red_zones_leave_a_correct_program_alone(run_case, case):
-    assert_silent(run_case(case, "ok", flags=["--profile", "deep", "--redzone", "64", "--guard"]))
+    assert_silent(run_case(case, "ok", "--profile", "deep", "--redzone", "64", "--guard"))
 
 
 def test_every_case_was_found():
@@ -80,9 +46,11 @@ def test_every_case_was_found():
 
 
 def test_a_finding_names_the_line_in_the_kernel(run_case):
-    (finding,) = run_case(CASES["index_from_data_is_past_the_end"], "bug").alarms
+    case = CASES["index_from_data_is_past_the_end"]
+    (finding,) = run_case(case, "bug").alarms
+    line = line_of(case.source, "the gather") - line_of(case.source, "its first line") + 1
     inner, outer = finding["stack"][:2]
-    assert (inner["file"], inner["line"], inner["function"]) == ("<kernel source>", 3, "gather")
+    assert (inner["file"], inner["line"], inner["function"]) == ("<kernel source>", line, "gather")
     assert Path(outer["file"]).name == "deep.c"
 
 
@@ -98,14 +66,14 @@ def test_an_unknown_function_is_counted(run_case):
 
 
 def test_arguments_that_may_be_set_unseen_are_counted(run_case):
-    outcome = run_case(CASES["unknown_function_sets_the_arguments"], "ok", flags=["--profile=deep"])
+    outcome = run_case(CASES["unknown_function_sets_the_arguments"], "ok", "--profile=deep")
     assert_silent(outcome)
     assert outcome.report["unchecked"]["launches_with_unseen_arguments"] == 1
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_an_extension_that_the_loader_has_too_is_recorded_once(run_case, urtrace, driver):
-    run_case(CASES["device_comes_from_gl"], "ok", driver, flags=["--trace", "trace"])
+    run_case(CASES["device_comes_from_gl"], "ok", "--trace", "trace", driver=driver)
     assert urtrace("show", "trace").stdout.count("clGetGLContextInfoKHR(") == 2
 
 
@@ -191,7 +159,7 @@ def test_a_process_with_a_driver_and_no_shim_is_untraced(tmp_path):
 def test_a_trace_is_checked_and_read(run_case, urtrace, tmp_path):
     variables = opencl_driver("intel")
     for variant in ("ok", "bug"):
-        live = run_case(RACE, variant, flags=["--trace", variant])
+        live = run_case(RACE, variant, "--trace", variant)
     assert urtrace("check", "bug", **variables).report["findings"] == live.report["findings"]
     shown = urtrace("show", "--object", "cl_mem#1", "bug", **variables).stdout
     assert (
@@ -224,7 +192,7 @@ def test_suppressions_and_own_rules(run_case, tmp_path):
     }
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", ci_takes(DRIVERS, "intel"))
 def test_pyopencl(urtrace, driver, tmp_path):
     """With Intel's driver, the second run takes the kernel from pyopencl's cache of binaries."""
     variables = opencl_driver(driver) | {"XDG_CACHE_HOME": tmp_path}
@@ -232,8 +200,8 @@ def test_pyopencl(urtrace, driver, tmp_path):
     assert_silent(correct)
     assert correct.stdout == "6\n"
     (race,) = urtrace("run", "--", sys.executable, CLIENT, "bug", **variables).alarms
-    place = race["stack"][0]["file"], race["stack"][0]["line"]
-    assert (race["rule"], place) == ("data-race", (str(CLIENT), line_of(CLIENT, "data-race")))
+    top = race["stack"][0]["file"], race["stack"][0]["line"]
+    assert (race["rule"], top) == ("data-race", (str(CLIENT), line_of(CLIENT, "data-race")))
 
 
 def test_pytest_fails_the_test_that_has_the_bug(tmp_path):
@@ -247,7 +215,7 @@ def test_pytest_fails_the_test_that_has_the_bug(tmp_path):
 
 
 def test_two_loaders_in_one_process(urtrace):
-    """pyopencl brings its own, and the other one here has no driver."""
+    """pyopencl brings its own loader. The second one is started where it finds no driver."""
     script = """
 import ctypes, os, client
 other, count = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_uint()

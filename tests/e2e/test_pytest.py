@@ -6,8 +6,11 @@ import sys
 import tempfile
 
 import pytest
-from end_to_end import PROGRAMS, URTRACE, execute, line_of, processes_that_name
+from cases import line_of
+from commands import URTRACE, execute, processes_that_name
 from junitparser import JUnitXml
+from matrix import ONLY_WITH_ALL, ci_takes
+from runtimes import PROGRAMS
 
 SUITE = PROGRAMS / "jobs" / "suite.py"
 PYTEST = [sys.executable, "-m", "pytest", "--strict-markers"]
@@ -39,8 +42,15 @@ def report_in(folder):
     return json.loads((folder / "r.json").read_text())
 
 
-@pytest.mark.parametrize("workers", [[], ["-n", "2"]], ids=["serial", "xdist"])
-@pytest.mark.parametrize("launcher", [[], UNDER_RUN], ids=["alone", "under-run"])
+@pytest.mark.parametrize(
+    ("launcher", "workers"),
+    [
+        pytest.param([], [], id="alone-serial"),
+        pytest.param([], ["-n", "2"], id="alone-xdist"),
+        pytest.param(UNDER_RUN, [], id="under-run-serial", marks=ONLY_WITH_ALL),
+        pytest.param(UNDER_RUN, ["-n", "2"], id="under-run-xdist"),
+    ],
+)
 def test_each_finding_fails_its_own_test(job, tmp_path, launcher, workers):
     (tmp_path / "urtrace.yaml").write_text("suppressions: [{test: '*_by_name', reason: Known.}]")
     flags = ["--urtrace", "--urtrace-report=r.json", "--junitxml=j.xml", *workers]
@@ -66,7 +76,7 @@ def test_each_finding_fails_its_own_test(job, tmp_path, launcher, workers):
     assert not any("passed" in name for name in blamed)
 
 
-def test_it_does_nothing_unless_asked(job, tmp_path):
+def test_plugin_does_nothing_unless_asked(job, tmp_path):
     tests = """
 import os, sys, pytest
 @pytest.mark.urtrace(expect="no-such-rule")
@@ -81,8 +91,10 @@ def test_fixture(urtrace):
     assert "1 passed, 1 skipped" in job(*PYTEST, "--no-urtrace").stdout
 
 
-@pytest.mark.parametrize("workers", [[], ["-n", "1"]], ids=["serial", "xdist"])
-def test_leaks_at_exit_are_for_urtrace_run(job, tmp_path, workers):
+@pytest.mark.parametrize(
+    "workers", ci_takes([[], ["-n", "1"]], ["-n", "1"]), ids=["serial", "xdist"]
+)
+def test_leaks_at_exit_are_found_only_under_urtrace_run(job, tmp_path, workers):
     tests = f"""{LEAK_FOR_GOOD}
 def test_leaks(): leak()
 @pytest.mark.urtrace(ignore="usm-leak")
@@ -145,7 +157,7 @@ def test_goes_on(): suite.test_passed_after_a_bug()
     assert "the checker stopped" in run.stdout
 
 
-def test_empty_session_is_no_pass(job, tmp_path):
+def test_session_that_traced_nothing_fails(job, tmp_path):
     (tmp_path / "conftest.py").unlink()
     assert job(*PYTEST, "--urtrace", tests="def test_it(): pass").returncode == 24
     assert job(*PYTEST, "--urtrace", "--urtrace-allow-empty").returncode == 0

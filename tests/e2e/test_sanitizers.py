@@ -1,13 +1,22 @@
 """Sanitized hosts, and the shim's own C under each sanitizer, on the real runtime."""
 
-import pytest
-from end_to_end import NEWEST, PROGRAMS, cases_in
+from pathlib import Path
 
-CORRECT = PROGRAMS / "ur" / "correct.c"
+import pytest
+from cases import assert_caught, assert_silent, cases_in
+from commands import SHIM_COMPILER
+from matrix import ci_takes_one_each
+from runtimes import NEWEST, PROGRAMS, opencl_driver
+
+CORRECT = [*cases_in("ur/correct.c")]
 THREADED = ["sixteen_threads", "sixteen_threads_with_callbacks", "host_threads", "status_polling"]
-SANITIZERS = {
-    "address,undefined": [case.name for case in cases_in("ur/correct.c")],
-    "thread": THREADED,
+ADDRESS, THREAD = "address,undefined", "thread"
+SANITIZED = [(ADDRESS, case) for case in CORRECT]
+SANITIZED += [(THREAD, case) for case in CORRECT if case.name in THREADED]
+FLAGS = {
+    "default": [],
+    "extras": ["--guard", "--redzone", "64", "--device-times"],
+    "deep": ["--profile", "deep"],
 }
 OPTIONS = {
     # The runtime leaks, and is not instrumented, so its own synchronisation cannot be seen.
@@ -17,6 +26,21 @@ OPTIONS = {
 }
 
 
+@pytest.fixture
+def run_sanitized(urtrace, builds):
+    def run(sanitizer, *arguments, **variables):
+        cache = builds / sanitizer.partition(",")[0]
+        build = {"CC": f"{SHIM_COMPILER} -fsanitize={sanitizer}", "URTRACE_CACHE": cache}
+        outcome = urtrace("run", *arguments, **variables, **build, **OPTIONS)
+        (shim,) = cache.glob("*/liburtrace.so")
+        assert f"__{sanitizer[0]}san_".encode() in shim.read_bytes()
+        assert "Sanitizer" not in outcome.stderr
+        assert "runtime error" not in outcome.stderr
+        return outcome
+
+    return run
+
+
 def test_host_built_with_address_sanitizer(run, c_program):
     program = c_program(PROGRAMS / "ur" / "bounds.c", NEWEST, "-fsanitize=address")
     assert run("--", program, "buffer_rect_past_end", "ok", **OPTIONS).status == 0
@@ -24,15 +48,30 @@ def test_host_built_with_address_sanitizer(run, c_program):
     assert (outcome.status, outcome.rules) == (23, ["buffer-out-of-bounds"])
 
 
-@pytest.mark.parametrize("flags", [[], ["--guard", "--redzone", "64", "--device-times"]], ids=len)
-@pytest.mark.parametrize(
-    ("sanitizer", "case"), [(name, case) for name, cases in SANITIZERS.items() for case in cases]
-)
-def test_shim_runs_clean(run, c_program, builds, sanitizer, case, flags):
-    flag, cache = f"-fsanitize={sanitizer}", builds / sanitizer.partition(",")[0]
-    program = c_program(CORRECT, NEWEST, flag)
-    build = {"CC": f"cc {flag}", "URTRACE_CACHE": cache}
-    outcome = run(*flags, "--", program, case, "ok", **build, **OPTIONS)
+@pytest.mark.parametrize("flags", FLAGS)
+@pytest.mark.parametrize(("sanitizer", "case"), SANITIZED, ids=str)
+def test_shim_runs_clean(run_sanitized, c_program, device, sanitizer, case, flags):
+    program = c_program(case.source, NEWEST, f"-fsanitize={sanitizer}")
+    outcome = run_sanitized(sanitizer, *FLAGS[flags], "--", program, case.name, "ok", **device)
     assert (outcome.status, outcome.alarms) == (0, []), outcome.stderr
-    (shim,) = cache.glob("*/liburtrace.so")
-    assert f"__{sanitizer[0]}san_".encode() in shim.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("case", "sanitizer"),
+    ci_takes_one_each([*cases_in("opencl/deep.c")], [ADDRESS, THREAD]),
+    ids=str,
+)
+def test_probes_and_fault_handlers_run_clean(run_sanitized, opencl_program, case, sanitizer):
+    command = ["--profile", "deep", "--", opencl_program(case.source, f"-fsanitize={sanitizer}")]
+    correct, faulty = (
+        run_sanitized(sanitizer, *command, case.name, variant, **opencl_driver("intel"))
+        for variant in ("ok", "bug")
+    )
+    assert_silent(correct)
+    assert "launches_not_rewritten" not in correct.report["unchecked"]
+    assert_caught(faulty, case)
+
+
+def test_the_tests_shim_asserts_the_order_of_its_locks(urtrace, client):
+    shim = Path(urtrace("shim", "--", client).stdout.strip())
+    assert b"is taken while lock" in shim.read_bytes()

@@ -5,8 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from end_to_end import NEWEST, PIPES, PROGRAMS, environment, execute, outcome_of
+from commands import PIPES, environment, execute, outcome_of
 from filelock import FileLock
+from runtimes import NEWEST, PROGRAMS
 
 TOY = [sys.executable, PROGRAMS / "toy" / "toy.py"]
 

@@ -1,10 +1,11 @@
-"""Programs on a device that runs out of memory, ignores hints and may be interrupted."""
+"""Programs on a mock adapter that runs out of memory, ignores hints and is async-signal-safe."""
 
 import shutil
 import sys
 
 import pytest
-from end_to_end import NEWEST, PROGRAMS, execute
+from commands import execute
+from runtimes import NEWEST, PROGRAMS
 
 SOURCES = PROGRAMS / "small_device"
 

@@ -1,8 +1,9 @@
 import functools
 
 import pytest
-from end_to_end import NEWEST, URTRACE, execute
+from commands import URTRACE, execute
 from recording import Recording, pipeline
+from runtimes import NEWEST
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import subprocess
 import msgspec
 import pytest
 import zstandard
-from end_to_end import URTRACE, environment
+from commands import URTRACE, environment
+from matrix import ci_takes
 from recording import pipeline
 
 from urtrace.cli import main
@@ -60,7 +61,7 @@ def chunks(record, tmp_path):
     return [msgspec.msgpack.decode(msgspec.msgpack.encode(c)) for c in saved.read_chunks(file)]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", ci_takes(range(40), *range(10)))
 def test_mutated_trace_ends_in_a_status(chunks, tmp_path, monkeypatch, capfd, seed):
     chance, (start, records, end) = random.Random(seed), chunks
     decoded = msgspec.msgpack.decode(b"\xdd" + records["length"].to_bytes(4) + records["data"])

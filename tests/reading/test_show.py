@@ -3,7 +3,7 @@ import re
 import subprocess
 
 import pytest
-from end_to_end import URTRACE, environment
+from commands import URTRACE, environment
 from recording import pipeline
 
 

@@ -10,7 +10,7 @@ import sys
 import termios
 
 import pytest
-from end_to_end import URTRACE, environment
+from commands import URTRACE, environment
 
 from urtrace.terminal.screen import Terminal
 

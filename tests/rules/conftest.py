@@ -1,5 +1,6 @@
 import pytest
-from end_to_end import NEWEST, lenient_rules
+from runtimes import NEWEST
+from scenarios import lenient_rules
 
 from urtrace.testing import Scenario
 

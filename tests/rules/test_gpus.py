@@ -4,7 +4,8 @@ import struct
 
 import pytest
 from assembler import elf_of, kernel, loaded, program_from_binary
-from end_to_end import PROGRAMS, lenient_rules
+from runtimes import PROGRAMS
+from scenarios import lenient_rules
 
 from urtrace.kernels.binaries import elf
 from urtrace.testing import Scenario

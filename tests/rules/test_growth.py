@@ -5,7 +5,8 @@ import sys
 
 import pytest
 from assembler import kernel, loaded
-from end_to_end import NEWEST, lenient_rules
+from runtimes import NEWEST
+from scenarios import lenient_rules
 
 from urtrace.testing import Scenario
 from urtrace.trace import records

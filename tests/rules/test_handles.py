@@ -1,5 +1,6 @@
 import pytest
-from end_to_end import NEWEST, RELEASES, lenient_rules
+from runtimes import NEWEST, RELEASES
+from scenarios import lenient_rules
 
 from urtrace.api.model import Shape
 from urtrace.effects.handles import counted_parameter, type_of

@@ -4,7 +4,7 @@ from enum import IntEnum
 from functools import partial
 
 import pytest
-from end_to_end import NEWEST
+from runtimes import NEWEST
 
 from urtrace.finding import Problem
 from urtrace.kernels.probes import FaultKind, SpaceKind

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from end_to_end import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
+from runtimes import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
 
 from urtrace.api.model import Shape
 from urtrace.api.operands import resolve

@@ -8,7 +8,7 @@ import ast
 import re
 
 import pytest
-from end_to_end import ROOT
+from runtimes import ROOT
 
 from urtrace.api.overlay import FOLDERS, overlay
 from urtrace.api.registry import APIS, INJECTED_APIS

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from assembler import damaged, runnable
-from end_to_end import PROGRAMS, RUNTIMES, require
+from runtimes import PROGRAMS, RUNTIMES, require
 
 from urtrace.kernels.kernel import read_module
 from urtrace.kernels.rewrite.instrument import instrument

@@ -3,7 +3,7 @@
 import ast
 from collections import Counter
 
-from end_to_end import ROOT
+from runtimes import ROOT
 
 MODULES = {
     str(path.relative_to(ROOT)): ast.parse(path.read_text())

@@ -9,7 +9,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
-from end_to_end import NEWEST, RELEASES, execute, prefix_of, require
+from commands import execute
+from runtimes import NEWEST, RELEASES, prefix_of, require
 
 from urtrace.api.opencl.binding import opencl_binding
 from urtrace.api.opencl.discover import find_headers

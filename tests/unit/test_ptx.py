@@ -5,7 +5,7 @@ import re
 import struct
 
 import pytest
-from end_to_end import PROGRAMS
+from runtimes import PROGRAMS
 
 from urtrace.kernels.bytes.boxes import LaunchInputs
 from urtrace.kernels.bytes.search import footprints_of

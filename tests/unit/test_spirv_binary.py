@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from assembler import kernel
-from end_to_end import RUNTIMES, require
+from runtimes import RUNTIMES, require
 
 from urtrace.kernels import rewrite
 from urtrace.kernels.spirv import names

@@ -30,4 +30,6 @@ def _zig() -> list[list[str]]:
     if not (package := importlib.util.find_spec("ziglang")) or not package.origin:
         return []
     target = f"{platform.machine()}-linux-gnu.{platform.libc_ver()[1]}"
-    return [[str(Path(package.origin).with_name("zig")), "cc", "-target", target]]
+    zig = str(Path(package.origin).with_name("zig"))
+    # By default it would first build a sanitizer's runtime, which takes half a minute.
+    return [[zig, "cc", "-target", target, "-fno-sanitize=undefined"]]
