@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 from cases import assert_caught, assert_silent, cases_in
 from commands import SHIM_COMPILER
-from matrix import ci_takes_one_each
 from runtimes import NEWEST, PROGRAMS, opencl_driver
 
 CORRECT = [*cases_in("ur/correct.c")]
@@ -56,15 +55,12 @@ def test_shim_runs_clean(run_sanitized, c_program, device, sanitizer, case, flag
     assert (outcome.status, outcome.alarms) == (0, []), outcome.stderr
 
 
-@pytest.mark.parametrize(
-    ("case", "sanitizer"),
-    ci_takes_one_each([*cases_in("opencl/deep.c")], [ADDRESS, THREAD]),
-    ids=str,
-)
-def test_probes_and_fault_handlers_run_clean(run_sanitized, opencl_program, case, sanitizer):
-    command = ["--profile", "deep", "--", opencl_program(case.source, f"-fsanitize={sanitizer}")]
+@pytest.mark.parametrize("case", [*cases_in("opencl/deep.c")], ids=str)
+def test_probes_and_fault_handlers_run_clean(run_sanitized, opencl_program, case):
+    """ThreadSanitizer cannot check the probes, since it does not see how the driver orders them."""
+    command = ["--profile", "deep", "--", opencl_program(case.source, f"-fsanitize={ADDRESS}")]
     correct, faulty = (
-        run_sanitized(sanitizer, *command, case.name, variant, **opencl_driver("intel"))
+        run_sanitized(ADDRESS, *command, case.name, variant, **opencl_driver("intel"))
         for variant in ("ok", "bug")
     )
     assert_silent(correct)

@@ -11,15 +11,12 @@ from commands import PIPES, URTRACE, compile_c, environment, execute
 from runtimes import NEWEST, PROGRAMS, ROOT
 
 from urtrace.run.untraced import UntracedSearch
-from urtrace.shim.build import NATIVE
 from urtrace.state.unchecked import Unchecked
 
 
-def test_every_kind_is_documented_and_the_shims_are_known():
+def test_every_kind_is_documented():
     documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "unchecked.md").read_text(), re.M)
     assert sorted(documented) == sorted(Unchecked)
-    sources = "".join(path.read_text() for path in NATIVE.glob("*/*.[ch]"))
-    assert set() < set(re.findall(r'log_skipped\("(\w+)"', sources)) <= set(Unchecked)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from assembler import damaged, runnable
+from matrix import param
 from runtimes import PROGRAMS, RUNTIMES, require
 
 from urtrace.kernels.kernel import read_module
@@ -17,6 +18,7 @@ BUILDS = [
     *((name, level) for name in ("addresses", "unwritten", "work_items") for level in "013"),
     *((name, "1") for name in ("kernels", "ordering", "ranges", "features", "correct", "edges")),
 ]
+IN_CI = {("addresses", "0"), ("unwritten", "3"), ("work_items", "1"), ("kernels", "1")}
 
 
 def instrumented(binary, name=b"k", *others):
@@ -47,7 +49,7 @@ def modules_of(sycl_program, tmp_path):
     return extract
 
 
-@pytest.mark.parametrize(("name", "level"), BUILDS)
+@pytest.mark.parametrize(("name", "level"), [param(*each, in_ci=each in IN_CI) for each in BUILDS])
 def test_every_compiled_kernel_is_valid_once_instrumented(modules_of, name, level):
     count = 0
     for binary in modules_of(name, level):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from commands import execute
+from matrix import ci_takes
 from runtimes import NEWEST, RELEASES, prefix_of, require
 
 from urtrace.api.opencl.binding import opencl_binding
@@ -106,7 +107,7 @@ def test_it_compiles_for_arm_without_a_warning(compile_shim):
     assert any(compile_shim(NEWEST, compiler, ["*/*.c"], "-fPIC").glob("*.o"))
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", ci_takes(RELEASES, RELEASES[0], NEWEST))
 def test_what_depends_on_the_headers_compiles_without_a_warning(compile_shim, release):
     folder = compile_shim(release, "cc", ["generated.c", "ur/*.c", "opencl/*.c"], "-fsyntax-only")
     wrappers = re.findall(

@@ -14,10 +14,12 @@ static void give_back(const void *start, size_t size, bool is_freed) {
   errno = error;
 }
 
+/* ThreadSanitizer calls realloc and free on a new thread before that may run instrumented code. */
+#ifndef __SANITIZE_THREAD__
 /* False if it is USM. But the driver does free that unseen, where native code asks it to. */
 static bool may_free(void *block) {
   int error = errno;
-  bool is_usm = pages_peek((uintptr_t)block).owner && allocations_find(block).start;
+  bool is_usm = pages_owner_at((uintptr_t)block) && allocations_find(block).start;
   if (is_usm && stack_actor(NULL) == ACTOR_DEVICE)
     memory_forget(block), is_usm = false;
   if (is_usm)
@@ -30,7 +32,7 @@ static bool may_free(void *block) {
 
 static inline bool is_of_concern(const void *block) {
   return block && protection.scope &&
-         (pages_have_plain_ranges() || pages_peek((uintptr_t)block).owner);
+         (pages_have_plain_ranges() || pages_owner_at((uintptr_t)block));
 }
 
 INTERCEPTOR(void, free, (void *block)) {
@@ -48,6 +50,7 @@ INTERCEPTOR(void *, realloc, (void *block, size_t size)) {
     copy_unchecked(moved, block, size < kept ? size : kept);
   return moved;
 }
+#endif
 
 INTERCEPTOR(int, munmap, (void *start, size_t size)) {
   if (pages_have_plain_ranges() && !IS_OWN_CALL())

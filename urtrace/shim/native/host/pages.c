@@ -26,14 +26,15 @@ static struct page *entry(uintptr_t address, bool may_grow) {
   return pages ? &pages[number % LEAF_PAGES] : NULL;
 }
 
-struct page pages_peek(uintptr_t address) {
+enum owner pages_owner_at(uintptr_t address) {
   const struct page *page = entry(address, false);
-  return page ? *page : (struct page){0};
+  return page ? LOAD(page->owner) : PLAIN_MEMORY;
 }
 
 struct page pages_at(uintptr_t address) {
   LOCKED(PAGES_LOCK);
-  return pages_peek(address);
+  const struct page *page = entry(address, false);
+  return page ? *page : (struct page){0};
 }
 
 static bool is_protected(uintptr_t address) {
@@ -44,7 +45,7 @@ ON(page_is_protected, is_protected);
 uintptr_t pages_first_protected(uintptr_t start, size_t size) {
   for (uintptr_t at = start; at - start < size && at >> PAGE_BITS >> LEAF_BITS < LEAVES;) {
     const struct page *page = entry(at, false);
-    if (page && page->access)
+    if (page && LOAD(page->access))
       return at;
     at = (at | (((uintptr_t)SMALLEST_PAGE << (page ? 0 : LEAF_BITS)) - 1)) + 1;
   }
@@ -96,12 +97,12 @@ static void extend(struct extent *run, enum page_access *wanted, struct page *pa
   if (at != run->end || access != *wanted)
     protect(*run, *wanted), run->start = at;
   run->end = at + SMALLEST_PAGE;
-  *wanted = page->access = access;
+  STORE(page->access, *wanted = access);
 }
 
 void pages_own(const void *start, size_t size, enum owner owner) {
   UPDATE((uintptr_t)start, (uintptr_t)start + size, true,
-         (page->owner = owner, page->exemption = FOR_NOBODY));
+         (STORE(page->owner, owner), page->exemption = FOR_NOBODY));
 }
 
 static bool has_ranges(const struct page *page) {
@@ -157,7 +158,7 @@ void pages_unprotect(uintptr_t address, enum exemption whom) {
   LOCKED(PAGES_LOCK);
   if (exemption_count == MAX_EXEMPTIONS)
     pages_reprotect();
-  struct page model = pages_peek(address);
+  struct page model = pages_at(address);
   struct extent opened = {page_start(address), page_start(address) + SMALLEST_PAGE};
   while (model.access && opened.start % EXEMPTION_WINDOW && is_like(opened.start - 1, &model))
     opened.start -= SMALLEST_PAGE;
@@ -170,6 +171,6 @@ void pages_unprotect(uintptr_t address, enum exemption whom) {
 
 void pages_review(void) {
   for (uintptr_t leaf = 0; leaf < LEAVES; leaf++)
-    if (leaves[leaf])
+    if (LOAD(leaves[leaf]))
       UPDATE(leaf << LEAF_BITS << PAGE_BITS, (leaf + 1) << LEAF_BITS << PAGE_BITS, false, (void)0);
 }

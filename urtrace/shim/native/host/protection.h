@@ -37,9 +37,10 @@ static inline bool forbids(enum page_access access, bool writes) {
   return access > (writes ? OPEN_PAGE : READ_ONLY);
 }
 
-/* All zeros if the shim has nothing to do with it. The first takes no lock, and may be stale. */
-struct page pages_peek(uintptr_t address);
+/* All zeros if the shim has nothing to do with it. */
 struct page pages_at(uintptr_t address);
+/* The next two take no lock, so their answers may be stale. */
+enum owner pages_owner_at(uintptr_t address);
 /* The first of these bytes that is on a protected page, or 0. */
 uintptr_t pages_first_protected(uintptr_t start, size_t size);
 void pages_own(const void *start, size_t size, enum owner);

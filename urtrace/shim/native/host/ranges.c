@@ -57,7 +57,7 @@ void ranges_begin(void) {
 bool ranges_exist(void) { return count; }
 
 static void unprotect_before_free(const void *address) {
-  if (protection_is_on() && count && pages_peek((uintptr_t)address).owner != PLAIN_MEMORY)
+  if (protection_is_on() && count && pages_owner_at((uintptr_t)address) != PLAIN_MEMORY)
     ask();
 }
 ON(free_begins, unprotect_before_free);

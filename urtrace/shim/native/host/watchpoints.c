@@ -19,8 +19,9 @@ enum { ATTRIBUTES_SIZE = 128, FLAGS_WORD = 5, DATA_WORD = 15, BY_PERF = 6, INFO_
 #define IDENTIFY _IOR('$', 7, void *)
 
 static struct watchpoint {
-  struct word word;
-  _Atomic bool is_disabled;
+  /* Its `struct word`. RANGES_LOCK guards changes, but a signal handler reads it with no lock. */
+  _Atomic uint64_t start, size, value;
+  _Atomic bool is_closed, is_disabled;
   struct event {
     int descriptor;
     uint64_t id;
@@ -34,21 +35,26 @@ union attributes {
   uint64_t words[ATTRIBUTES_SIZE / 8];
 };
 
+static struct word word_of(const struct watchpoint *watchpoint) {
+  return (struct word){watchpoint->start, watchpoint->size, watchpoint->is_closed,
+                       watchpoint->value};
+}
+
 static union attributes attributes_of(const struct watchpoint *watchpoint) {
-  const struct word *word = &watchpoint->word;
+  struct word word = word_of(watchpoint);
   union attributes made;
   memset(&made, 0, sizeof made);
   made.named =
       (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
                                .size = ATTRIBUTES_SIZE,
                                .sample_period = 1,
-                               .disabled = !word->size || watchpoint->is_disabled,
+                               .disabled = !word.size || watchpoint->is_disabled,
                                .inherit = 1,
                                .exclude_kernel = 1,
                                .exclude_hv = 1,
-                               .bp_type = word->is_closed ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W,
-                               .bp_addr = word->size ? word->start : (uintptr_t)word,
-                               .bp_len = word->size ?: 1};
+                               .bp_type = word.is_closed ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W,
+                               .bp_addr = word.size ? word.start : (uintptr_t)watchpoint,
+                               .bp_len = word.size ?: 1};
   made.words[FLAGS_WORD] |= INHERITED_BY_THREADS_ONLY | REMOVED_ON_EXEC | SENDS_SIGTRAP;
   made.words[DATA_WORD] = (uintptr_t)watchpoint;
   return made;
@@ -125,7 +131,7 @@ void watchpoints_start(void) {
 /* A forked child shares the events, which are still the parent's. */
 void watchpoints_stop(void) {
   for (struct watchpoint *each = watchpoints; each < watchpoints + WATCHPOINTS; each++) {
-    each->word.size = 0;
+    each->size = 0;
     if (owner == getpid())
       apply(each);
     for (size_t i = 0; i < task_count; i++)
@@ -137,8 +143,12 @@ void watchpoints_stop(void) {
 
 void watchpoints_set(unsigned number, uintptr_t start, size_t size, bool is_closed) {
   struct watchpoint *watchpoint = &watchpoints[number];
-  watchpoint->word = (struct word){start, protection.scope ? size : 0, is_closed, 0};
-  copy_quietly(&watchpoint->word.value, (const void *)start, size);
+  uint64_t value = 0;
+  copy_quietly(&value, (const void *)start, size);
+  watchpoint->start = start;
+  watchpoint->size = protection.scope ? size : 0;
+  watchpoint->value = value;
+  watchpoint->is_closed = is_closed;
   watchpoint->is_disabled = false;
   if (!apply(watchpoint) && size && protection.scope)
     log_skipped(UNCHECKED_WORDS_NOT_WATCHED);
@@ -158,7 +168,7 @@ bool watchpoints_is_late(const siginfo_t *info) {
 }
 
 struct word watchpoints_word(unsigned number) {
-  return watchpoints[number].is_disabled ? (struct word){0} : watchpoints[number].word;
+  return watchpoints[number].is_disabled ? (struct word){0} : word_of(&watchpoints[number]);
 }
 
 bool watchpoints_meet(uintptr_t start, size_t size) {
@@ -176,9 +186,10 @@ void watchpoints_disable(unsigned number) {
 }
 
 void watchpoints_enable(void) {
-  for (unsigned number = 0; number < WATCHPOINTS; number++) {
-    struct word word = watchpoints[number].word;
-    if (watchpoints[number].is_disabled)
+  for (unsigned number = 0; number < WATCHPOINTS; number++)
+    if (watchpoints[number].is_disabled) {
+      LOCKED(RANGES_LOCK);
+      struct word word = word_of(&watchpoints[number]);
       watchpoints_set(number, word.start, word.size, word.is_closed);
-  }
+    }
 }

@@ -68,13 +68,23 @@ enum actor modules_actor_at(uintptr_t code) {
   return module ? module->actor : ACTOR_DEVICE;
 }
 
+/* AddressSanitizer would stop the program if memmem read the gaps between its constants. */
+__attribute__((no_sanitize("address"))) static bool contains(const volatile char *bytes,
+                                                             size_t size, const char *text) {
+  for (size_t at = 0; at < size; at++)
+    for (size_t i = 0; at + i < size && bytes[at + i] == text[i]; i++)
+      if (!text[i])
+        return true;
+  return false;
+}
+
 /* Symbols may be stripped, so oneMKL is known by the name of a variable that its core reads. */
 static bool has_onemkl(const struct module *module) {
-  static const char mark[] = "MKL_FAST_MEMORY_LIMIT";
   for (size_t i = 0; i < module->segment_count; i++) {
     const ElfW(Phdr) *segment = &module->segments[i];
     if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
-        memmem((void *)(module->base + segment->p_vaddr), segment->p_filesz, mark, sizeof mark))
+        contains((char *)(module->base + segment->p_vaddr), segment->p_filesz,
+                 "MKL_FAST_MEMORY_LIMIT"))
       return true;
   }
   return false;
