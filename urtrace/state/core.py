@@ -8,10 +8,12 @@ from urtrace.api.overlay import handle_type
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle
 from urtrace.state.crashes import Crashes
-from urtrace.state.facts import Announce, StrayFree
+from urtrace.state.facts import Announce
 from urtrace.state.memory.accesses import Accesses
 from urtrace.state.memory.aliases import Aliases
 from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.arguments import KernelArguments
+from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.launches import Launches
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.pieces import Pieces
@@ -50,7 +52,7 @@ class Core:
         self, api: Api, process: records.Process, announce: Announce, wanted: Container[type]
     ) -> None:
         """`wanted` holds the kinds of fact that some rule or viewer subscribes to."""
-        self.api, self.announce = api, announce
+        self.api = api
         self.unchecked = unchecked = Counts()
         self.is_forked = process.forked  # it may use its parent's handles and memory
         self._tokens = {handle_type(n, t) for n, t in api.types.items() if t.kind is Kind.TOKEN}
@@ -62,46 +64,37 @@ class Core:
         self.may_hold_unseen_memory = natives.may_hold_unseen_memory
         self.properties = properties = Properties(objects)
         self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
-        pieces = Pieces(announce, allocations, unchecked)
-        self.mappings = mappings = Mappings(objects, allocations)
-        self.aliases = aliases = Aliases(announce, unchecked)
-        self.accesses = accesses = Accesses(announce, objects, allocations, unchecked)
-        programs = Programs(objects, stacks)
-        self.launches = launches = Launches(
-            announce, objects, programs, natives, properties, allocations, unchecked
-        )
         self.timeline = timeline = Timeline(unchecked)
-        flushes, graphs = Flushes(announce), Graphs(objects)
-        self.queues = queues = Queues(objects, timeline, flushes)
-        self.conflicts = conflicts = Conflicts(timeline, unchecked)
-        self.hazards = hazards = Hazards(
-            announce, subscribers, timeline, conflicts, mappings, stacks, unchecked
-        )
-        self.crashes = Crashes(timeline, subscribers)
+        self._programs = programs = Programs(objects, stacks)
+        # The arguments of every `MemoryPart`, and then those of every `Part`.
+        memory = announce, unchecked, objects, objects.live, natives, allocations
+        self.mappings = mappings = Mappings(*memory)
+        order = timeline, Conflicts(timeline, unchecked), Flushes(announce)
+        self.shared = shared = *memory, wanted, subscribers, stacks, mappings, *order
+
+        self._aliases, self._accesses = aliases, accesses = Aliases(*memory), Accesses(*memory)
+        arguments, pieces = KernelArguments(*memory, programs), Pieces(*memory)
+        self.launches = Launches(*memory, programs, properties, arguments, Bounds(*memory))
+        self._queues = queues = Queues(*shared)
+        self.hazards = hazards = Hazards(*shared)
+        self.crashes = Crashes(*shared)
+        graphs, scheduler = Graphs(*shared), Scheduler(*shared, hazards)
+        commands = Commands(*shared, accesses, aliases, self.launches, graphs, scheduler, hazards)
         objects.on_last_release = {"usm_pool": hazards.end_pool, "mem": self._end_buffer}
         self._destructors: dict[int, Object] = {}  # buffers with a destructor callback, by address
-        scheduler = Scheduler(
-            announce, wanted, subscribers, objects, natives, timeline, flushes, hazards, unchecked
-        )
-        # fmt: off
-        commands = Commands(
-            announce, wanted, subscribers, objects.live, accesses, aliases, allocations, mappings,
-            launches, graphs, timeline, flushes, conflicts, scheduler, self.free, unchecked,
-        )
-        # fmt: on
         self.phases: dict[type, Phases] = {
             kinds.Retain: Phases(objects.retain, abort=objects.abort_retain),
             kinds.Release: Phases(objects.release, abort=objects.abort_release),
             kinds.StopRuntime: Phases(objects.stop_runtime, abort=objects.abort_stop),
-            kinds.Free: Phases(self.free, self._end_free, allocations.abort_free),
+            kinds.Free: Phases(hazards.free, hazards.end_free, allocations.abort_free),
             kinds.FreePiece: Phases(pieces.free),
-            kinds.Access: Phases(lambda access, call: self.accesses.resolve([access])),
+            kinds.Access: Phases(lambda access, call: accesses.resolve([access])),
             kinds.NewBuffer: Phases(self._access, self._describe_buffer),
             kinds.ChangeVirtual: Phases(
-                self._begin_virtual, self._end_virtual, allocations.abort_free
+                self._begin_change, mappings.change, allocations.abort_free
             ),
-            kinds.SetArgument: Phases(launches.arguments.set, abort=launches.arguments.abort),
-            kinds.UpdateLaunches: Phases(launches.update, graphs.update),
+            kinds.SetArgument: Phases(arguments.set, abort=arguments.abort),
+            kinds.UpdateLaunches: Phases(self.launches.update, graphs.update),
             kinds.Finalize: Phases(commit=graphs.finalize),
             kinds.Submit: Phases(commands.begin, commands.commit, commands.abort),
             kinds.Wait: Phases(queues.begin_wait, queues.end_wait),
@@ -140,9 +133,9 @@ class Core:
             kinds.EndCapture: graphs.end_capture,
             kinds.Instantiate: graphs.instantiate,
             kinds.Rewire: graphs.rewire,
-            records.Stack: self.stacks.add,
-            records.Module: self.stacks.add_module,
-            records.Ending: self.stacks.end,
+            records.Stack: stacks.add,
+            records.Module: stacks.add_module,
+            records.Ending: stacks.end,
             records.Unmapped: allocations.note_unmapped,
             records.Quarantined: allocations.quarantine,
             records.Evicted: allocations.evict,
@@ -182,20 +175,6 @@ class Core:
         context = allocation.context
         return not allocation.freed and (not context or self.objects.is_live(context))
 
-    def free(self, free: kinds.Free, call: Call, is_enqueued: bool = False) -> Allocation | None:
-        allocation = self.allocations.starting_at(free.pointer)
-        if not allocation or allocation.context is not self.objects.context_of(free.owner):
-            self.announce(StrayFree(free))
-        if allocation:
-            if self.timeline.pending and not (is_enqueued or free.waits):
-                self.hazards.free(allocation)
-            for subscriber in self.subscribers.allocation_freed:
-                subscriber(allocation)
-            if allocation.needs_map:
-                self.mappings.drop(allocation)
-            self.allocations.free(allocation, call, is_enqueued)
-        return allocation
-
     def _could_be_unseen(self, handle: Handle, was_known: bool) -> bool:
         """Whether a handle that names no live object may be valid, having been made unseen."""
         if handle[0] in self._tokens:  # an image's memory may be given as a USM pointer
@@ -205,22 +184,18 @@ class Core:
             self.is_forked or (is_made_elsewhere and handle[0].traits.has_unseen_calls)
         ) and not was_known
 
-    def _end_free(self, free: kinds.Free, freed: Allocation | None, call: Call) -> None:
-        if free.waits and freed:
-            self.hazards.complete_users(freed)
-
     def _describe_buffer(self, new: kinds.NewBuffer, begun: None, call: Call) -> None:
         if buffer := self.objects.live.get(new.handle):
             self.properties.describe_buffer(buffer, new)
-            self.launches.programs.describe_buffer(buffer, call)
+            self._programs.describe_buffer(buffer, call)
             if buffer.host_pointer:
-                self.aliases.add(buffer)
+                self._aliases.add(buffer)
 
     def _end_buffer(self, buffer: Object) -> None:
         for subscriber in self.subscribers.buffer_returned:
             subscriber(buffer)
         if buffer.host_pointer:
-            self.aliases.remove(buffer)
+            self._aliases.remove(buffer)
 
     def _set_destructor(self, given: kinds.SetDestructor, call: Call) -> None:
         if buffer := self.objects.live.get(given.buffer):
@@ -231,24 +206,21 @@ class Core:
             self.hazards.complete_users(buffer)
 
     def _access(self, effect: kinds.Accessing, call: Call) -> None:
-        self.accesses.resolve(effect.accesses)
+        self._accesses.resolve(effect.accesses)
 
-    def _begin_virtual(self, change: kinds.ChangeVirtual, call: Call) -> Allocation | None:
+    def _begin_change(self, change: kinds.ChangeVirtual, call: Call) -> Allocation | None:
         self._access(change, call)
         if change.change == "unmap" and (space := self.allocations.live_at(change.pointer)):
             self.hazards.unmap_virtual(change, space)
-        return self.free(change.free, call) if change.free else None
-
-    def _end_virtual(self, change: kinds.ChangeVirtual, freed: object, call: Call) -> None:
-        self.mappings.change_virtual(change, call)
+        return self.hazards.free(change.free, call) if change.free else None
 
     def _share(self, effect: kinds.Import | kinds.Export, call: Call) -> None:
         if obj := self.objects.live.get(effect.handle):
             if isinstance(effect, kinds.Import):
-                self.launches.programs.take_native(effect, obj, call)
+                self._programs.take_native(effect, obj, call)
             self.natives.share(obj, effect, call)
             if obj.has_unseen_users:
-                self.queues.share(obj)
+                self._queues.share(obj)
             for subscriber in self.subscribers.buffer_returned:
                 subscriber(obj)
 

@@ -5,8 +5,7 @@ from heapq import nsmallest
 from operator import or_
 
 from urtrace.state.facts import Crashed
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.subscribers import Subscribers
+from urtrace.state.order.part import Part
 from urtrace.trace.call import Call
 from urtrace.trace.location import HostLine
 from urtrace.trace.records import Signalled
@@ -14,10 +13,8 @@ from urtrace.trace.records import Signalled
 _MAX_RUNNING = 256
 
 
-class Crashes:
-    def __init__(self, timeline: Timeline, subscribers: Subscribers) -> None:
-        self._timeline, self._subscribers = timeline, subscribers
-        self._last: Crashed | None = None
+class Crashes(Part):
+    _last: Crashed | None = None
 
     @property
     def is_dying(self) -> bool:

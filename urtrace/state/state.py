@@ -27,10 +27,8 @@ class State(Core):
         self.costs = Costs(self) if any(each in wanted for each in Cost.__subclasses__()) else None
 
     def _add_kernel_checks(self, checks: int) -> RunningLaunches:
-        unwritten = UnwrittenMemory(self.announce, self.timeline, self.allocations)
-        memory = self.allocations, self.launches.bounds, unwritten
-        order = self.timeline, self.conflicts, self.hazards
-        launches = RunningLaunches(self.announce, checks, *memory, *order, self.unchecked)
+        unwritten, bounds = UnwrittenMemory(*self.shared), self.launches.bounds
+        launches = RunningLaunches(*self.shared, checks, bounds, unwritten, self.hazards)
         self.changes[records.Faulted] = launches.fault
         self.changes[records.Touched] = launches.finish
         self.changes[records.Unwritten] = unwritten.check_download
@@ -44,11 +42,9 @@ class State(Core):
         return launches
 
     def _add_host_checks(self) -> ProtectedRanges:
-        memory = self.conflicts, self.mappings
-        ranges = ProtectedRanges(self.objects, self.timeline, *memory, self.stacks, self.unchecked)
-        faults = ProtectionFaults(self.announce, ranges, self.allocations, *memory)
+        ranges = ProtectedRanges(*self.shared)
         self.changes[records.Synchronized] = ranges.protect
-        self.changes[records.Trapped] = faults.check
+        self.changes[records.Trapped] = ProtectionFaults(*self.shared, ranges).check
         self.timeline.on_retire.append(ranges.retire)
         self.subscribers.command_committed.append(ranges.commit)
         self.subscribers.host_memory_changed.append(ranges.unprotect)  # its address may be reused

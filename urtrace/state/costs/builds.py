@@ -4,9 +4,8 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from urtrace.effects.kinds import Build, Handle, Link, NewContext
-from urtrace.state.costs.kinds import CostTotals, Rebuilt
+from urtrace.state.costs.kinds import CostPart, Rebuilt
 from urtrace.state.model import Object
-from urtrace.state.objects.handles import Objects
 from urtrace.trace.call import Call
 
 Constants = frozenset[tuple[int, bytes]]
@@ -18,9 +17,8 @@ class _Built(NamedTuple):
     constants: Constants
 
 
-class Builds:
-    def __init__(self, objects: Objects, totals: CostTotals) -> None:
-        self._objects, self._totals = objects, totals
+class Builds(CostPart):
+    def __post_init__(self) -> None:
         self._devices: dict[Handle, Hashable] = {}  # of each context
         self._latest: dict[Hashable, _Built] = {}  # by code
         self._alike: dict[Hashable, _Built] = {}  # by code and constants

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from urtrace.state.costs.kinds import CostTotals, NeedlessWaits
+from urtrace.state.costs.kinds import CostPart, NeedlessWaits
 from urtrace.state.costs.uploads import is_device_only
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.model import Command, Object, Space
-from urtrace.state.objects.natives import Natives
 from urtrace.state.order.queues import order_of
-from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
 
 _FEW = 4  # a wait for more commands ends a batch, and is most often there to time it
@@ -26,11 +24,9 @@ class _Chain:
     idle: int | None = None  # the time from that wait to the next command
 
 
-class Chains:
-    def __init__(self, timeline: Timeline, natives: Natives, totals: CostTotals) -> None:
-        self.has_shared_memory = False  # memory that both the host and a kernel can touch
-        self._timeline, self._natives, self._totals = timeline, natives, totals
-        self._chain: _Chain | None = None
+class Chains(CostPart):
+    has_shared_memory = False  # memory that both the host and a kernel can touch
+    _chain: _Chain | None = None
 
     def interrupt(self) -> None:
         """Something has happened that may have needed the last wait."""

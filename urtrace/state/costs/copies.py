@@ -4,14 +4,16 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from urtrace.state.costs.kinds import Cost, CostTotals, PageableCopies, Reuploaded, TinyCopies
+from urtrace.state.costs.kinds import (
+    Cost,
+    CostPart,
+    PageableCopies,
+    Reuploaded,
+    TinyCopies,
+)
 from urtrace.state.costs.uploads import Uploads, is_device_only
-from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.transfers import Transfer, side_of, transfer_of
 from urtrace.state.model import Command
-from urtrace.state.objects.natives import Natives
-from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
 from urtrace.trace.records import DeviceTimes, Digested
 
@@ -36,14 +38,7 @@ class _Copy:
             cost.spend(max(self.on_host, self.on_device) - before, before)
 
 
-@dataclass
-class Copies:
-    _timeline: Timeline
-    _natives: Natives
-    _allocations: Allocations
-    _mappings: Mappings
-    _totals: CostTotals
-
+class Copies(CostPart):
     def __post_init__(self) -> None:
         self.uploads = Uploads()
         self._digests: dict[int, int] = {}  # by thread

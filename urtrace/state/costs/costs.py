@@ -21,17 +21,11 @@ Step = Callable[..., object]
 class Costs:
     def __init__(self, core: Core) -> None:
         """Adds its steps to the core's tables, so that a run without advice pays nothing."""
-        self.totals = totals = CostTotals(core.stacks)
-        self._timeline = timeline = core.timeline
-        self._copies = Copies(timeline, core.natives, core.allocations, core.mappings, totals)
-        self._chains = Chains(timeline, core.natives, totals)
-        self._waits = Waits(core.objects, timeline, core.natives, totals)
-        self._loops = loops = Loops(core.objects, core.timeline, totals)
-        builds = Builds(core.objects, totals)
-        begins: dict[type, Step] = {
-            kinds.Submit: self._copies.begin,
-            kinds.Wait: self._copies.begin,
-        }
+        self.totals, self._timeline = CostTotals(core.stacks), core.timeline
+        shared = *core.shared, self.totals
+        self._copies, self._chains, self._waits = Copies(*shared), Chains(*shared), Waits(*shared)
+        self._loops = loops = Loops(*shared)
+        builds = Builds(*shared)
         # These come before the core's own commit, while a command is still pending.
         commits: dict[type, Step] = {
             kinds.Submit: self._submit,
@@ -53,8 +47,9 @@ class Costs:
         }
         for kind, commit in commits.items():
             own = core.phases[kind]
-            begin = _in_turn(begins.get(kind), own.begin)
-            core.phases[kind] = own._replace(begin=begin, commit=_in_turn(commit, own.commit))
+            if kind in (kinds.Submit, kinds.Wait):
+                own = own._replace(begin=_in_turn(self._copies.begin, own.begin))
+            core.phases[kind] = own._replace(commit=_in_turn(commit, own.commit))
         for kind, change in changes.items():
             core.changes[kind] = _in_turn(core.changes.get(kind), change)
 

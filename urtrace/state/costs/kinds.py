@@ -1,10 +1,12 @@
 """The kinds of cost: avoidable work that one line of the program has done again and again."""
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from typing import TypeVar
 
 from urtrace.state.facts import Fact
 from urtrace.state.model import Object
+from urtrace.state.order.part import Part
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
 
@@ -98,3 +100,8 @@ class CostTotals:
         cost.bytes += size
         cost.spend(nanoseconds)
         return cost
+
+
+@dataclass
+class CostPart(Part):
+    _totals: CostTotals

@@ -4,9 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from urtrace.effects.kinds import Allocate, Handle, NewBuffer, NewContext, NewQueue
-from urtrace.state.costs.kinds import CostTotals, Remade
-from urtrace.state.objects.handles import Objects
-from urtrace.state.order.timeline import Timeline
+from urtrace.state.costs.kinds import CostPart, Remade
 from urtrace.trace.call import Call
 
 
@@ -19,10 +17,9 @@ class _Spares:
     nanoseconds: int = 0  # that their releases took
 
 
-class Loops:
-    def __init__(self, objects: Objects, timeline: Timeline, totals: CostTotals) -> None:
-        self._objects, self._timeline, self._totals = objects, timeline, totals
-        self._live: dict[int | Handle, Hashable] = {}  # the line, noun and device of each
+class Loops(CostPart):
+    def __post_init__(self) -> None:
+        self._made: dict[int | Handle, Hashable] = {}  # the line, noun and device of each
         self._spares: dict[Hashable, _Spares] = {}
 
     def allocate(self, new: Allocate, call: Call) -> None:
@@ -44,7 +41,7 @@ class Loops:
     def _make(
         self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int = 0
     ) -> None:
-        self._live[name] = likeness = self._totals.place_of(call), noun, device
+        self._made[name] = likeness = self._totals.place_of(call), noun, device
         if (spares := self._spares.get(likeness)) and spares.count:
             share = spares.nanoseconds // spares.count
             spares.count, spares.nanoseconds = spares.count - 1, spares.nanoseconds - share
@@ -52,7 +49,7 @@ class Loops:
             self._totals.add(new, (call.duration or 0) + share, size, noun)
 
     def end(self, name: int | Handle, call: Call) -> None:
-        if likeness := self._live.pop(name, None):
+        if likeness := self._made.pop(name, None):
             spares = self._spares.setdefault(likeness, _Spares(call))
             spares.last, spares.count = call, spares.count + 1
             if not self._timeline.pending:  # or else it may have waited for a command

@@ -3,29 +3,22 @@
 from collections import defaultdict
 
 from urtrace.effects.kinds import Wait
-from urtrace.state.costs.kinds import CostTotals, EmptyWaits
+from urtrace.state.costs.kinds import CostPart, EmptyWaits
 from urtrace.state.model import Command, Object
-from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.natives import Natives
-from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
 
 
-class Waits:
+class Waits(CostPart):
     """Only a thread's own earlier wait counts. What a poll, a callback or another thread saw
     complete may still be pending in the next run."""
 
-    def __init__(
-        self, objects: Objects, timeline: Timeline, natives: Natives, totals: CostTotals
-    ) -> None:
-        self._objects, self._timeline, self._natives = objects, timeline, natives
-        self._totals = totals
+    def __post_init__(self) -> None:
         # The thread that waits for each, until it is retired.
         self._awaited: dict[Command, int] = {}
         # By queue: the threads that have waited for its commands. None stands for a poll or a
         # callback.
         self._waiters: dict[Object | None, set[int | None]] = defaultdict(set)
-        timeline.on_retire.append(self._retire)
+        self._timeline.on_retire.append(self._retire)
 
     def wait(self, wait: Wait, commands: int, call: Call) -> None:
         if commands & self._timeline.pending or not self._has_waited_before(wait, call.thread):

@@ -6,14 +6,12 @@ from itertools import islice
 
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import Region
-from urtrace.state.facts import Announce, Side
+from urtrace.state.facts import Side
 from urtrace.state.host import facts
 from urtrace.state.host.protected_ranges import ProtectedRanges, is_protected
 from urtrace.state.host.requests import PAGE
-from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.model import Allocation, Mapping, MemoryUse, Object, Space
-from urtrace.state.order.conflicts import Conflicts
+from urtrace.state.order.part import Part
 from urtrace.trace.call import Call
 from urtrace.trace.location import HostLine
 from urtrace.trace.records import Actor, HostUse, Trapped
@@ -23,12 +21,8 @@ _ACTIONS = {HostUse.READS: "host read", HostUse.WRITES: "host write", HostUse.FR
 
 
 @dataclass
-class ProtectionFaults:
-    _announce: Announce
+class ProtectionFaults(Part):
     _ranges: ProtectedRanges
-    _allocations: Allocations
-    _conflicts: Conflicts
-    _mappings: Mappings
 
     def check(self, seen: Trapped, call: Call) -> None:
         at = HostLine(call.number, seen.thread, seen.stack, _ACTIONS[seen.use])

@@ -16,13 +16,9 @@ from urtrace.kernels.analysis.memory import HostSharing
 from urtrace.state.facts import Side
 from urtrace.state.host.requests import Coverage, coverage_of
 from urtrace.state.host.watchpoints import Watchpoints
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.model import Allocation, Command, Mapping, Object, Space
-from urtrace.state.objects.handles import Objects
-from urtrace.state.order.conflicts import Conflicts
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.stacks import Stacks
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.order.part import Part
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.protocol import ProtectionKind, ProtectionRequest
 from urtrace.trace.records import Synchronized
@@ -41,15 +37,7 @@ class ProtectedRange:
     unmap: Command | None = None  # the unmap, if this is the memory of a former mapping
 
 
-@dataclass
-class ProtectedRanges:
-    _objects: Objects
-    _timeline: Timeline
-    _conflicts: Conflicts
-    _mappings: Mappings
-    _stacks: Stacks
-    _unchecked: Counts
-
+class ProtectedRanges(Part):
     def __post_init__(self) -> None:
         self.commands = 0  # the set of commands that have a protected range
         self.of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
@@ -180,7 +168,7 @@ class ProtectedRanges:
 
     def _tell_complete(self, obj: Object | None) -> None:
         """Tell the shim that an event or a queue is complete, unless its address is reused."""
-        if obj and self._objects.live.get(obj.handle, obj) is obj:
+        if obj and self._live.get(obj.handle, obj) is obj:
             self._requests += [ProtectionRequest(ProtectionKind.HANDLE_COMPLETE, obj.handle[1], 0)]
 
     def _unprotect_pages(self, pages: Iterable[ProtectionRequest]) -> None:

@@ -9,19 +9,17 @@ from itertools import islice
 
 from urtrace.effects.kinds import Submit
 from urtrace.kernels.probes import FaultKind
-from urtrace.state.facts import Announce, Launched
+from urtrace.state.facts import Launched
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.kernel.probed import check_pieces, memory_of, touched_uses
 from urtrace.state.kernel.races import DeferredRaces, Unordered
 from urtrace.state.kernel.unwritten import UnwrittenMemory
-from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.model import Command, MemoryUse, Object
-from urtrace.state.order.conflicts import Conflicts
 from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.part import Part
 from urtrace.state.order.summaries import Summary
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.records import DeepCheck, Faulted, Touched
 
@@ -38,16 +36,11 @@ class _RunningLaunch:
 
 
 @dataclass
-class RunningLaunches:
-    _announce: Announce
+class RunningLaunches(Part):
     _checks: int
-    _allocations: Allocations
     _bounds: Bounds
     _unwritten: UnwrittenMemory
-    _timeline: Timeline
-    _conflicts: Conflicts
     _hazards: Hazards
-    _unchecked: Counts
     # By the thread and the time of the call.
     _running: dict[tuple[int, int], _RunningLaunch] = field(default_factory=dict)
 

@@ -2,19 +2,16 @@
 
 from weakref import WeakSet
 
-from urtrace.state.facts import Announce
 from urtrace.state.kernel.facts import UnwrittenDownload
-from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.uses import is_host_memory
 from urtrace.state.model import Allocation, Command, MemoryUse
-from urtrace.state.order.timeline import Timeline
+from urtrace.state.order.part import Part
 from urtrace.trace.call import Call
 from urtrace.trace.records import Unwritten
 
 
-class UnwrittenMemory:
-    def __init__(self, announce: Announce, timeline: Timeline, allocations: Allocations) -> None:
-        self._announce, self._timeline, self._allocations = announce, timeline, allocations
+class UnwrittenMemory(Part):
+    def __post_init__(self) -> None:
         self._written: WeakSet[Allocation] = WeakSet()  # which a command may have written
         self._downloads: dict[int, Command] = {}  # each thread's last, of any other allocation
 

@@ -4,21 +4,14 @@ from collections.abc import Sequence
 
 from urtrace.effects import images
 from urtrace.effects.kinds import Access, BufferAccess, ImageAccess
-from urtrace.state.facts import Announce, BufferOverrun, StrayAccess
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.facts import BufferOverrun, StrayAccess
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.memory.uses import BoxUse
 from urtrace.state.model import MemoryUse
-from urtrace.state.objects.handles import Objects
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 
 
-class Accesses:
-    def __init__(
-        self, announce: Announce, objects: Objects, allocations: Allocations, unchecked: Counts
-    ) -> None:
-        self._announce, self._unchecked = announce, unchecked
-        self._live, self._allocations = objects.live, allocations
-
+class Accesses(MemoryPart):
     def resolve(self, accesses: Sequence[Access | BufferAccess | ImageAccess]) -> list[MemoryUse]:
         uses: list[MemoryUse] = []
         for access in accesses:

@@ -7,16 +7,16 @@ from msgspec import structs
 
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.index import Cells
-from urtrace.state.facts import Aliased, Announce, Side
+from urtrace.state.facts import Aliased, Side
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import Command, MemoryUse, Object
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 
 _MAX_PEERS = 16  # aliases that are tracked for a new buffer
 
 
-class Aliases:
-    def __init__(self, announce: Announce, unchecked: Counts) -> None:
-        self._announce, self._unchecked = announce, unchecked
+class Aliases(MemoryPart):
+    def __post_init__(self) -> None:
         self._lent: Cells[frozenset[Any]] = Cells(frozenset())
         self._ends: dict[Object, int] = {}
         self.peers: dict[Object, set[Object]] = {}

@@ -1,14 +1,14 @@
 """Arguments: those that are set on a kernel, what their bytes name, and which thread set them."""
 
+from dataclasses import dataclass
+
 from msgspec import structs
 
 from urtrace.effects.kinds import HandleUse, SetArgument
 from urtrace.kernels.kernel import Kernel, Passing
 from urtrace.state import facts
-from urtrace.state.facts import Announce
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import BoundArgument, Object
-from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.programs import Programs
 from urtrace.trace.call import Call
 
@@ -16,16 +16,13 @@ _HANDLE_SIZE = 8
 _NOUNS = {Passing.GLOBAL: "mem", Passing.IMAGE: "mem", Passing.SAMPLER: "sampler"}
 
 
-class KernelArguments:
-    def __init__(
-        self, announce: Announce, objects: Objects, programs: Programs, allocations: Allocations
-    ) -> None:
-        self._announce, self._objects = announce, objects
-        self._programs, self._allocations = programs, allocations
+@dataclass
+class KernelArguments(MemoryPart):
+    _programs: Programs
 
     def set(self, given: SetArgument, call: Call) -> BoundArgument | None:
         """Returns the argument that it replaces."""
-        live = self._objects.live
+        live = self._live
         if not (kernel := live.get(given.kernel)):
             return None
         if (arguments := kernel.arguments) is None:
@@ -56,7 +53,7 @@ class KernelArguments:
         return old
 
     def abort(self, given: SetArgument, old: BoundArgument | None, call: Call) -> None:
-        if (kernel := self._objects.live.get(given.kernel)) and kernel.arguments:
+        if (kernel := self._live.get(given.kernel)) and kernel.arguments:
             kernel.arguments.pop(given.index, None)
             if old:
                 kernel.arguments[given.index] = old
@@ -85,7 +82,7 @@ class KernelArguments:
         if not old.object:
             return old if value == old.value else structs.replace(old, value=value)
         handle = old.object.handle[0], int.from_bytes(value, "little")
-        if (obj := self._objects.live.get(handle)) and obj.context is kernel.context:
+        if (obj := self._live.get(handle)) and obj.context is kernel.context:
             return structs.replace(old, value=value, handle=handle, object=obj)
         return None
 
@@ -100,7 +97,7 @@ class KernelArguments:
         if new.size != _HANDLE_SIZE or passing in (Passing.VALUE, Passing.LOCAL):
             return True
         number, types = int.from_bytes(new.value, "little"), self._objects.types_of(call.api)
-        live = self._objects.live
+        live = self._live
         guesses = (noun for noun in ("mem", "sampler") if (types[noun], number) in live)
         if noun := _NOUNS.get(passing) or next(guesses, None):
             new.kind = "memory" if noun == "mem" else "sampler"

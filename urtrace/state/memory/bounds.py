@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 from urtrace.kernels.bytes.bounds import CertainBounds, certain_bounds
 from urtrace.kernels.kernel import Kernel
-from urtrace.state.facts import Announce, Launched, LaunchOverrun
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.facts import Launched, LaunchOverrun
 from urtrace.state.memory.kernel_uses import KernelUse
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import Allocation, Command, MemoryUse, Object, Piece
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 
 # The analysis gets a budget that grows with the program's run time, so that the checker keeps up
 # with a program whose launches all differ. A kernel's first launch is free.
@@ -31,9 +31,8 @@ _Shape = dict[tuple[int, int], _PointerBounds]  # by slot
 _NOWHERE = _PointerBounds(0, 0, ())
 
 
-class Bounds:
-    def __init__(self, announce: Announce, allocations: Allocations, unchecked: Counts) -> None:
-        self._announce, self._allocations, self._unchecked = announce, allocations, unchecked
+class Bounds(MemoryPart):
+    def __post_init__(self) -> None:
         self._shapes: WeakKeyDictionary[Kernel, dict[object, _Shape]] = WeakKeyDictionary()
         self._spent = 0
         self._first_time = self._time = 0  # of the launches

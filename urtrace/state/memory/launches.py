@@ -8,18 +8,16 @@ from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
 from urtrace.kernels.analysis import memory
 from urtrace.kernels.kernel import Kernel
 from urtrace.state import facts
-from urtrace.state.facts import Action, Announce, Cause, Launched
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.facts import Action, Cause, Launched
 from urtrace.state.memory.argument_layout import layout_of, pointers_in
 from urtrace.state.memory.arguments import KernelArguments
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import NEAR, KernelUse
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import Allocation, BoundArgument, Command, Object, Writer
-from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.natives import Natives
 from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 _MAX_WRITERS = 6
@@ -28,24 +26,16 @@ _WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
 
 
 @dataclass
-class Launches:
-    _announce: Announce
-    _objects: Objects
+class Launches(MemoryPart):
     programs: Programs
-    _natives: Natives
     _properties: Properties
-    _allocations: Allocations
-    _unchecked: Counts
+    _arguments: KernelArguments
+    bounds: Bounds
     counts_unread_code: bool = True  # False if a subscriber sees all that a launch does
-
-    def __post_init__(self) -> None:
-        announce, allocations = self._announce, self._allocations
-        self.arguments = KernelArguments(announce, self._objects, self.programs, allocations)
-        self.bounds = Bounds(announce, allocations, self._unchecked)
 
     def launch(self, launch: Launch, command: Command) -> Launched:
         """Fill in the command's kernel, and the memory that it uses."""
-        live, arguments = self._objects.live, launch.arguments
+        live, arguments = self._live, launch.arguments
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
         if kernel and (program := kernel.program) and program.by_device:
             kernel.program = program.on(_device_of(owner))
@@ -58,7 +48,7 @@ class Launches:
         code = self.programs.code_of(kernel) if kernel else None
         if kernel and kernel.arguments:
             arguments = self._with_those_set(kernel.arguments, arguments)
-            self.arguments.note_launch(kernel, command.call)
+            self._arguments.note_launch(kernel, command.call)
         if kernel and code and (code.may_hide_pointers or self.programs.has_constants):
             layout, arguments = layout_of(code, arguments, self._objects, self._allocations)
             code = self.programs.code_of(kernel, layout)
@@ -87,7 +77,7 @@ class Launches:
 
     def arguments_of(self, launch: Launch) -> list[Argument]:
         """A launch's arguments in order, whether they are passed with it or were set before."""
-        kernel = self._objects.live.get(launch.kernel)
+        kernel = self._live.get(launch.kernel)
         every: dict[int, Argument] = dict(kernel.arguments or {}) if kernel else {}
         every |= {each.index: each for each in launch.arguments}
         return [every[index] for index in sorted(every)]
@@ -220,9 +210,7 @@ class Launches:
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
         index = argument.index
         buffer = (
-            argument.object
-            if type(argument) is BoundArgument
-            else self._objects.live.get(argument.handle)
+            argument.object if type(argument) is BoundArgument else self._live.get(argument.handle)
         )
         if not buffer or not (slot := self._slot(launched, index, 0)):
             return

@@ -8,16 +8,14 @@ from urtrace.effects.kinds import ChangeVirtual, Map, Unmap
 from urtrace.geometry.index import Cells
 from urtrace.geometry.ranges import Ranges
 from urtrace.geometry.regions import Region
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.memory.uses import write_of
 from urtrace.state.model import Allocation, Mapping, MemoryUse, Object, Space
-from urtrace.state.objects.handles import Objects
 from urtrace.trace.call import Call
 
 
-class Mappings:
-    def __init__(self, objects: Objects, allocations: Allocations) -> None:
-        self._objects, self._allocations = objects, allocations
+class Mappings(MemoryPart):
+    def __post_init__(self) -> None:
         # One part of a buffer may be mapped several times, at one address.
         self._by_buffer: dict[Space, dict[int, list[Mapping]]] = {}
         # Each mapping is listed under its whole buffer, and under None for its host memory.
@@ -53,7 +51,7 @@ class Mappings:
         yield from self._virtual.by_start.values()
 
     def map(self, map: Map, call: Call) -> None:
-        if buffer := self._objects.live.get(map.buffer):
+        if buffer := self._live.get(map.buffer):
             root, base = buffer.place
             self.add(
                 Mapping(map.pointer, map.size, call, buffer, root, base + map.offset, map.flags)
@@ -116,7 +114,7 @@ class Mappings:
         """Call it when the mapping's unmap has returned."""
         self._by_entry.pop((mapping.created.thread, mapping.created.time), None)
 
-    def change_virtual(self, change: ChangeVirtual, call: Call) -> None:
+    def change(self, change: ChangeVirtual, freed: object, call: Call) -> None:
         start, end = change.pointer, change.pointer + change.size
         for old in self.virtual_within(start, end) if change.change != "free" else ():
             self._virtual.remove(old)

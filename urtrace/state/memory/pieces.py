@@ -7,17 +7,15 @@ while commands are pending is no error: allocators rely on later commands being 
 
 from urtrace.effects.kinds import CutPiece, FreePiece
 from urtrace.geometry.ranges import Ranges
-from urtrace.state.facts import Announce, PieceFreedTwice
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.facts import PieceFreedTwice
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import Piece
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 
-class Pieces:
-    def __init__(self, announce: Announce, allocations: Allocations, unchecked: Counts) -> None:
-        self._announce, self._allocations, self._unchecked = announce, allocations, unchecked
-        self._count = 0
+class Pieces(MemoryPart):
+    _count = 0
 
     def cut(self, cut: CutPiece, call: Call) -> None:
         """A new piece replaces any that it overlaps, as when an arena is reset."""

@@ -1,57 +1,33 @@
 """Submitting commands: each is begun when its call is entered, and committed or aborted later."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from urtrace.effects.kinds import (
-    Allocate,
-    Free,
-    FreeEach,
-    Handle,
-    Launch,
-    Map,
-    Replay,
-    Submit,
-    Unmap,
-)
+from urtrace.effects.kinds import Allocate, Free, FreeEach, Launch, Map, Replay, Submit, Unmap
 from urtrace.state import facts
-from urtrace.state.facts import Announce
 from urtrace.state.memory.accesses import Accesses
 from urtrace.state.memory.aliases import Aliases
-from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.launches import Launches
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.uses import whole
 from urtrace.state.model import Allocation, Command, GraphNode, Mapping, Object
-from urtrace.state.order.conflicts import Conflicts
-from urtrace.state.order.flushes import Flushes, flush
+from urtrace.state.order.flushes import flush
 from urtrace.state.order.graphs import Graphs
+from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.part import Part
 from urtrace.state.order.queues import clear_out, order_of
 from urtrace.state.order.scheduler import Replayed, Scheduler
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.subscribers import Subscribers
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 
 @dataclass
-class Commands:
-    _announce: Announce
-    _wanted: Container[type]
-    _subscribers: Subscribers
-    _live: dict[Handle | None, Object]
+class Commands(Part):
     _accesses: Accesses
     _aliases: Aliases
-    _allocations: Allocations
-    _mappings: Mappings
     _launches: Launches
     _graphs: Graphs
-    _timeline: Timeline
-    _flushes: Flushes
-    _conflicts: Conflicts
     _scheduler: Scheduler
-    _free_one: Callable[[Free, Call, bool], Allocation | None]
-    _unchecked: Counts
+    _hazards: Hazards
 
     def begin(self, submit: Submit, call: Call) -> Command | GraphNode:
         role, action = submit.role, submit.action
@@ -169,7 +145,7 @@ class Commands:
             self._timeline.complete(sum(each.bit for each in started))
 
     def _free(self, frees: Sequence[Free], command: Command) -> None:
-        freed = (self._free_one(each, command.call, True) for each in frees)
+        freed = (self._hazards.free(each, command.call, True) for each in frees)
         command.takes = [*filter(None, freed)]
         command.uses += map(whole, command.takes)
 

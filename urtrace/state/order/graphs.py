@@ -5,15 +5,14 @@ from msgspec import structs
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle, Submit
 from urtrace.state.model import Command, Graph, GraphNode, Object
-from urtrace.state.objects.handles import Objects
+from urtrace.state.order.part import Part
 from urtrace.state.order.queues import order_of
 from urtrace.state.queue_order import QueueOrder
 from urtrace.trace.call import Call
 
 
-class Graphs:
-    def __init__(self, objects: Objects) -> None:
-        self._live = objects.live
+class Graphs(Part):
+    def __post_init__(self) -> None:
         self.captures: dict[Object | None, tuple[Graph, QueueOrder[GraphNode]]] = {}  # by queue
 
     def of(self, handle: Handle | None) -> Graph | None:

@@ -1,37 +1,23 @@
 """Hazards: races between commands, and memory that is freed or changed under one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 
-from urtrace.effects.kinds import ChangeVirtual
+from urtrace.effects.kinds import ChangeVirtual, Free
 from urtrace.geometry.regions import Region
 from urtrace.state import facts
-from urtrace.state.facts import Announce, Loss, Race, Side
-from urtrace.state.memory.mappings import Mappings
+from urtrace.state.facts import Loss, Race, Side
 from urtrace.state.memory.uses import write_of
 from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
-from urtrace.state.order.conflicts import Conflicts
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.stacks import Stacks
-from urtrace.state.subscribers import Subscribers
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.order.part import Part
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.records import Changed, HostChange, Outgrown
 
 MAX_CONFLICTS = 16  # compared for one use, so that a racy program does not take quadratic time
 
 
-@dataclass
-class Hazards:
-    _announce: Announce
-    _subscribers: Subscribers
-    _timeline: Timeline
-    _conflicts: Conflicts
-    _mappings: Mappings
-    _stacks: Stacks
-    _unchecked: Counts
-
+class Hazards(Part):
     def find_races(self, command: Command, unordered: int) -> None:
         is_undecided = False
         for use in command.uses:
@@ -44,9 +30,24 @@ class Hazards:
     def is_written_by_another(self, command: Command, use: MemoryUse) -> bool:
         return any(self._conflicts.of(use, self._timeline.pending & ~command.bit))
 
-    def free(self, allocation: Allocation) -> None:
-        if users := self._conflicts.users().get(allocation, 0) & self._timeline.pending:
-            self._lose(Loss.FREE, allocation, users)
+    def free(self, free: Free, call: Call, is_enqueued: bool = False) -> Allocation | None:
+        """End an allocation, and announce a pending command that still uses it."""
+        allocation = self._allocations.starting_at(free.pointer)
+        if not allocation or allocation.context is not self._objects.context_of(free.owner):
+            self._announce(facts.StrayFree(free))
+        if allocation:
+            if self._timeline.pending and not (is_enqueued or free.waits):
+                self._lose(Loss.FREE, allocation, self._conflicts.users().get(allocation, 0))
+            for subscriber in self._subscribers.allocation_freed:
+                subscriber(allocation)
+            if allocation.needs_map:
+                self._mappings.drop(allocation)
+            self._allocations.free(allocation, call, is_enqueued)
+        return allocation
+
+    def end_free(self, free: Free, freed: Allocation | None, call: Call) -> None:
+        if free.waits and freed:
+            self.complete_users(freed)
 
     def complete_users(self, space: Space) -> None:
         users = self._timeline.members(self._conflicts.users().get(space, 0))
@@ -126,6 +127,8 @@ class Hazards:
         )
 
     def _lose(self, loss: Loss, allocation: Allocation, users: int) -> None:
+        if not users & self._timeline.pending:
+            return
         using = (
             (use.command or holder, not use.is_sure())
             for holder in self._timeline.members(users)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from urtrace.effects.kinds import Flush, NewQueue, Poll, SetCallback, Wait
 from urtrace.state.model import Command, Object
-from urtrace.state.objects.handles import Objects
-from urtrace.state.order.flushes import Flushes, flush
-from urtrace.state.order.timeline import Timeline
+from urtrace.state.order.flushes import flush
+from urtrace.state.order.part import Part
 from urtrace.state.queue_order import MIN_ROOM, QueueOrder
 from urtrace.trace.call import Call
 from urtrace.trace.records import CalledBack, Notified
@@ -24,14 +23,13 @@ def clear_out(order: QueueOrder[Command]) -> None:
     order.room = 2 * len(order.loose) + MIN_ROOM
 
 
-class Queues:
-    def __init__(self, objects: Objects, timeline: Timeline, flushes: Flushes) -> None:
-        self._objects, self._timeline, self._flushes = objects, timeline, flushes
+class Queues(Part):
+    def __post_init__(self) -> None:
         self._subscribed: dict[int, Object] = {}  # by the event's address
 
     def create(self, new: NewQueue, call: Call) -> None:
         """A new queue, or a change of a queue's order, which finishes the queue first."""
-        if not (queue := self._objects.live.get(new.queue)):
+        if not (queue := self._live.get(new.queue)):
             return
         if queue.created is not call and not new.device:
             self._timeline.complete(self._timeline.ancestors_of(order_of(queue).loose))
@@ -40,7 +38,7 @@ class Queues:
         queue.flushed = call if new.needs_flush else None
 
     def flush(self, given: Flush, call: Call) -> None:
-        flush(self._objects.live.get(given.queue), call)
+        flush(self._live.get(given.queue), call)
 
     def share(self, obj: Object) -> None:
         """Native code has this queue or event from now on."""
@@ -51,7 +49,7 @@ class Queues:
 
     def begin_wait(self, wait: Wait, call: Call) -> Sequence[Command]:
         """The commands that are waited for. Those submitted during the wait are not among them."""
-        live, timeline = self._objects.live, self._timeline
+        live, timeline = self._live, self._timeline
         if not timeline.pending:
             return ()
         commands = []
@@ -72,24 +70,24 @@ class Queues:
     def end_wait(self, wait: Wait, commands: Sequence[Command], call: Call) -> None:
         if commands and wait.is_over is not False:
             self._timeline.complete(self._timeline.ancestors_of(commands))
-            queue = wait.queue and self._objects.live.get(wait.queue)
+            queue = wait.queue and self._live.get(wait.queue)
             if queue and queue.order and len(commands) > MIN_ROOM:
                 clear_out(queue.order)
 
     def is_known(self, poll: Poll) -> bool:
         if not (poll.is_over and self._timeline.pending):
             return True
-        event = self._objects.live.get(poll.event)
+        event = self._live.get(poll.event)
         command = event.signal if event else None
         return type(command) is Command and not (command.bit or command.summary)
 
     def poll(self, poll: Poll, call: Call) -> None:
         if poll.is_over:
-            self._complete(self._objects.live.get(poll.event))
+            self._complete(self._live.get(poll.event))
 
     def set_callback(self, callback: SetCallback, call: Call) -> None:
         self._objects.keep_for_callback(callback.event)
-        if callback.is_for_end and (event := self._objects.live.get(callback.event)):
+        if callback.is_for_end and (event := self._live.get(callback.event)):
             self._subscribed[callback.event[1]] = event
 
     def abort_callback(self, callback: SetCallback, begun: None, call: Call) -> None:

@@ -1,23 +1,18 @@
 """The scheduler: puts commands on the timeline, and checks each for races once it can run."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec import structs
 
 from urtrace.effects.kinds import CompleteUserEvent, NewUserEvent
 from urtrace.state import facts
-from urtrace.state.facts import Announce
 from urtrace.state.memory.uses import is_host_memory
 from urtrace.state.model import Allocation, Command, Graph, GraphNode
-from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.natives import Natives
-from urtrace.state.order.flushes import Flushes
 from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.part import Part
 from urtrace.state.order.queues import order_of
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.subscribers import Subscribers
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 
@@ -30,19 +25,11 @@ class Replayed(Command):
 
 
 @dataclass
-class Scheduler:
-    _announce: Announce
-    _wanted: Container[type]
-    _subscribers: Subscribers
-    _objects: Objects
-    _natives: Natives
-    _timeline: Timeline
-    _flushes: Flushes
+class Scheduler(Part):
     _hazards: Hazards
-    _unchecked: Counts
 
     def create_user_event(self, new: NewUserEvent, call: Call) -> None:
-        event = self._objects.live[new.event]
+        event = self._live[new.event]
         user_event = Command("user event", call, [], event=event.number, event_type=event.handle[0])
         self._timeline.add(user_event, ())
         self._timeline.user_events |= user_event.bit
@@ -51,7 +38,7 @@ class Scheduler:
     def complete_user_event(self, given: CompleteUserEvent, call: Call) -> None:
         """The blocked commands start only now, so they are checked for races only now."""
         timeline = self._timeline
-        user_event = timeline.signalled_by(self._objects.live.get(given.event))
+        user_event = timeline.signalled_by(self._live.get(given.event))
         if not user_event or user_event.role != "user event":
             return
         bit = user_event.holder().bit
