@@ -342,7 +342,10 @@ def test_footprints_agree_with_running_every_work_item():
     """Exact bytes are touched, and touched bytes are exact or undecided."""
     chance, decided = random.Random(1), 0
     for _ in range(600):
-        item, around = terms.Node(terms.BUILT_IN, ("global id", 0), varies=True), terms.Loop(1)
+        item, around = (
+            terms.Node(terms.BUILT_IN, ("GlobalInvocationId", 0), varies=True),
+            terms.Loop(1),
+        )
         counter, step = around.carry(0, 64), chance.randint(1, 3)
         around.hand_on(counter, terms.combine("+", counter, step))
         around.repeats = terms.combine("<", counter, chance.choice([0, 5, item]))

@@ -49,7 +49,7 @@ class Arguments:
     def given(self, call: Call) -> Members:
         params, untyped = call.function.params, overlay(call.api).untyped
         return {
-            param.name: (param.name in untyped and self._handle_in(call, index))
+            param.name: self._handle_in(call.api, call.values[index], untyped.get(param.name, ()))
             or self._member(params, call.values, index)
             for index, param in enumerate(params)
             if not param.output
@@ -72,16 +72,12 @@ class Arguments:
             return Word("text", demangled(value))
         return self._field(field, value)
 
-    def _handle_in(self, call: Call, index: int) -> Word | None:
+    def _handle_in(self, api: str, value: Any, nouns: Sequence[str]) -> Word | None:
         """The live object whose handle an untyped parameter's bytes are, if any."""
-        value, nouns = (
-            call.values[index],
-            overlay(call.api).untyped[call.function.params[index].name],
-        )
-        if type(value) is not bytes or len(value) != _HANDLE_SIZE:
+        if not nouns or type(value) is not bytes or len(value) != _HANDLE_SIZE:
             return None
         number, named = int.from_bytes(value, "little"), self._state.objects.named
-        obj = next(filter(None, (named(call.api, noun, number) for noun in nouns)), None)
+        obj = next(filter(None, (named(api, noun, number) for noun in nouns)), None)
         return Word("handle", str(obj), obj) if obj else None
 
     def _field(self, field: Field, value: Any) -> Value:
@@ -171,9 +167,8 @@ class Arguments:
 
 def written(members: Members, paint: Paint = unpainted) -> str:
     """As text for a person, with long values cut short."""
-    return ", ".join(
-        [paint("name", f"{printable(name)}=") + _text(v, paint) for name, v in members.items()]
-    )
+    parts = [paint("name", f"{printable(name)}=") + _text(v, paint) for name, v in members.items()]
+    return ", ".join(parts)
 
 
 def as_data(value: Value) -> Any:

@@ -33,11 +33,9 @@ def _split(site: Site, own_packages: Collection[str]) -> Site:
 
 def _is_same_call(site: Site, other: Site) -> bool:
     """Whether they are two places inside one function of a package, which one line has called."""
-    entries = [
-        [(f.file, f.function) for f in each.package_stack[-1:] if f.line] for each in (site, other)
-    ]
-    is_one_call = site.stack == other.stack and entries[0] == entries[1] != []
-    return is_one_call and site.package_stack != other.package_stack
+    inner = site.package_stack, other.package_stack
+    entries = [[(f.file, f.function) for f in each[-1:] if f.line] for each in inner]
+    return site.stack == other.stack and entries[0] == entries[1] != [] and inner[0] != inner[1]
 
 
 def _help_for(finding: Finding) -> str:

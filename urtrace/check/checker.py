@@ -23,6 +23,7 @@ from urtrace.trace.records import Enter, Exit, Explained, Process, Record
 
 T = TypeVar("T")
 _EXIT = Function("exit", ())
+_REFUSED = "the call was refused, not forwarded"
 
 
 class Listener:
@@ -137,7 +138,7 @@ class Checker:
             for call, _, begun in reversed(calls):
                 self._call = call
                 if exited is False and call not in self._hung:
-                    self.inspect(facts.Unfinished(self._awaited(begun[1] if begun else None)))
+                    self.inspect(facts.Unfinished(self._awaited(begun)))
                 if self.listener:
                     self.listener.left(call)
         self.listener = self._plan = None
@@ -207,9 +208,7 @@ class Checker:
             for fault in self.faults.get(refused, ()):
                 fault.repeats.was_refused = True
             if self.listener:
-                self.listener.found(
-                    refused, "guard", Severity.NOTE, "the call was refused, not forwarded"
-                )
+                self.listener.found(refused, "guard", Severity.NOTE, _REFUSED)
 
     def _end_build(self, built: records.Built) -> None:
         """A build's callback may use the program, so the build takes effect before it returns."""
@@ -223,37 +222,33 @@ class Checker:
     def _fail(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
         """Handle a failed call. True if it takes effect all the same: the adapter has only warned
         that it ignores a hint, or it is a wait that `--fail` made fail after it had ended."""
+        result, name = call.result or 0, plan.results.name_of(call.result or 0)
         if call.is_forced:
-            return self._force(call, plan, outputs, begun)
+            if not (is_wait := purpose_of(call.function) in WAITS):
+                plan.abort(call, outputs, begun)
+            self.inspect(facts.Failed(name))
+            self.inspect(facts.UnexpectedFailure(name, None, ()))
+            return is_wait
         owner = self.state.objects.find(plan.owner(call.values))
         explanations = _of_adapter(owner, self._explained.pop(call.thread, []))
         if any(each.adapter and each.text and not each.code for each in explanations):
             return True
         plan.abort(call, outputs, begun)
-        result, name = call.result, plan.results.name_of(call.result or 0)
         if result:
             self.inspect(facts.Failed(name))
         if call in self.faults:  # an error that was found in the call says more than its result
             return False
         for effect in filter(None, (*begun[0].parts(), begun[0]) if begun else ()):
-            self.inspect(facts.Refused(effect, plan.results.blames_a_value(result or 0)))
+            self.inspect(facts.Refused(effect, plan.results.blames_a_value(result)))
         if result and result not in plan.results.expected:
             is_breach = result in plan.results.breaches
             self.inspect(facts.UnexpectedFailure(name, owner, explanations, is_breach))
         return False
 
-    def _force(self, call: Call, plan: Plan, outputs: list[Any], begun: Begun) -> bool:
-        if not (is_wait := purpose_of(call.function) in WAITS):
-            plan.abort(call, outputs, begun)
-        name = plan.results.name_of(call.result or 0)
-        self.inspect(facts.Failed(name))
-        self.inspect(facts.UnexpectedFailure(name, None, ()))
-        return is_wait
-
     def _explain_crash(self, crash: facts.Crashed) -> None:
         """A waiting thread may be running a kernel for the driver, so its call is not blamed."""
         for call, _, begun in self._open[crash.seen.thread][-1:]:
-            if not self._awaited(begun[1] if begun else None):
+            if not self._awaited(begun):
                 crash.within = call
         self.inspect(crash)
 
@@ -263,29 +258,27 @@ class Checker:
 
         others = list(map(line_of, stalled.others))
         for waiter in stalled.waiters:
-            hung = facts.Hung(
-                line_of(waiter), waiter.seconds, stalled.is_interrupted, [], [], others
-            )
+            at = line_of(waiter)
+            hung = facts.Hung(at, waiter.seconds, stalled.is_interrupted, [], [], others)
             for call, _, begun in self._open[waiter.thread][-1:]:
-                hung.location, hung.awaited = call, self._awaited(begun[1] if begun else None)
+                hung.location, hung.awaited = call, self._awaited(begun)
                 if begun and isinstance(effect := begun[0], Wait | Submit):
                     hung.events = [*filter(None, map(self.state.objects.find, effect.events))]
                 self._hung.add(call)
             self.inspect(hung)
 
-    def _awaited(self, begun: object) -> list[Command]:
+    def _awaited(self, begun: Begun) -> list[Command]:
         """What a wait or a blocking command is waiting for."""
-        timeline, commands = self.state.timeline, 0
-        if isinstance(begun, Command) and begun.is_blocking:
-            commands = begun.ancestors ^ begun.bit
-        elif isinstance(begun, list):
-            commands = timeline.ancestors_of(begun)
+        timeline, commands, subject = self.state.timeline, 0, begun and begun[1]
+        if isinstance(subject, Command) and subject.is_blocking:
+            commands = subject.ancestors ^ subject.bit
+        elif isinstance(subject, list):
+            commands = timeline.ancestors_of(subject)
         return sorted(timeline.members(commands), key=lambda command: command.number)
 
     def _disable(self, rule: Rule, error: Exception) -> None:
-        self.broken_rules.append(
-            f"the rule {rule.id} stopped at call {self.calls}: {failure_of(error)}"
-        )
+        message = f"the rule {rule.id} stopped at call {self.calls}: {failure_of(error)}"
+        self.broken_rules.append(message)
         for kind, checks in self._checks.items():
             self._checks[kind] = [each for each in checks if each[0] is not rule]
 

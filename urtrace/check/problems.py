@@ -2,19 +2,20 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from urtrace.check.arguments import Arguments
+from urtrace.check.frames import Frames
 from urtrace.finding import MAX_RELATED, Finding, Problem, Severity, Site
 from urtrace.rule import Rule
 from urtrace.terminal.names import demangled
 from urtrace.trace import records
 from urtrace.trace.call import Call
-from urtrace.trace.location import Frame, Location
+from urtrace.trace.location import Location
 
 
-@dataclass(slots=True)
-class Repeats:
+class Repeats(Struct, eq=False):
     """The problems that one rule found at one stack."""
 
     rule: Rule
@@ -27,7 +28,7 @@ class Repeats:
     was_refused: bool = False
     bytes: int = 0
     nanoseconds: int = 0
-    history: dict[tuple[str, int], tuple[Location, int]] = field(default_factory=dict)
+    history: dict[tuple[str, int], tuple[Location, int]] = {}
 
     def add(self, problem: Problem) -> None:
         self.count += problem.count
@@ -46,8 +47,7 @@ class Repeats:
 
 class Problems:
     def __init__(self, process: records.Process, arguments: Arguments) -> None:
-        self._process = process
-        self._arguments = arguments
+        self._process, self._arguments = process, arguments
         self._repeats: dict[tuple[object, ...], Repeats] = {}
         self._tests = [(-1, records.Test(b""))]  # each with the number of calls before it
 
@@ -61,7 +61,7 @@ class Problems:
     def add(
         self, rule: Rule, severity: Severity, problem: Problem, now: Call, is_over: bool
     ) -> Repeats:
-        at, (_, test) = problem.location or now, self._tests[-1]
+        at, test = problem.location or now, self.test
         if is_over:  # a leak belongs to the test that made the object
             _, test = self._tests[bisect_left(self._tests, at.number, key=lambda t: t[0]) - 1]
         place = at.name, at.stack, at.inner_frames, problem.subject
@@ -77,13 +77,11 @@ class Problems:
         self._repeats.clear()
 
     def stacks(self) -> set[int]:
-        return {
-            call.stack
-            for repeats in self._repeats.values()
-            for call in (repeats.location, *(call for _, call, _ in repeats.related()))
-        }
+        every = self._repeats.values()
+        related = {call.stack for each in every for _, call, _ in each.related()}
+        return related | {each.location.stack for each in every}
 
-    def findings(self, frames_of: Callable[[int], tuple[Frame, ...]]) -> list[Finding]:
+    def findings(self, frames_of: Callable[[int], Frames]) -> list[Finding]:
         """In the order found. Faults inside one kernel come in any order, so are sorted by line."""
         groups: dict[object, list[Repeats]] = {}
         for key, each in self._repeats.items():
@@ -92,20 +90,21 @@ class Problems:
         ordered = (each for alike in groups.values() for each in sorted(alike, key=_kernel_lines))
         return [self.finding(each, frames_of) for each in ordered]
 
-    def finding(self, each: Repeats, frames_of: Callable[[int], tuple[Frame, ...]]) -> Finding:
+    def finding(self, each: Repeats, frames_of: Callable[[int], Frames]) -> Finding:
         def site(label: str, at: Location, times: int | None = None) -> Site:
             stack, kernel = frames_of(at.stack), demangled(at.kernel) if at.kernel else None
             return Site(label, at.name, at.number, stack, times, at.kind, at.inner_frames, kernel)
 
+        first = each.first
         return Finding(
             each.rule.id,
             each.severity,
-            each.first.message,
-            each.first.help,
+            first.message,
+            first.help,
             site("", each.location),
             each.arguments,
             [site(*entry) for entry in each.related()],
-            str(each.first.subject),
+            str(first.subject),
             self._process.pid,
             each.count,
             each.bytes,
@@ -113,16 +112,16 @@ class Problems:
             {each.test.name.decode(errors="replace"): None} if each.test.name else {},
             set() if self._process.rank is None else {self._process.rank},
             tuple(filter(None, each.test.ignores.decode(errors="replace").split(","))),
-            each.first.details,
+            first.details,
             each.was_refused,
-            each.first.references,
-            each.first.sibling,
-            each.first.python_help,
-            each.first.is_inner,
+            first.references,
+            first.sibling,
+            first.python_help,
+            first.is_inner,
             command=tuple(word.decode(errors="replace") for word in self._process.command),
             nanoseconds=each.nanoseconds,
-            is_in_kernel=each.first.is_in_kernel,
-            kernel_source=each.first.kernel_source,
+            is_in_kernel=first.is_in_kernel,
+            kernel_source=first.kernel_source,
         )
 
 

@@ -7,16 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from os.path import basename
 
-from urtrace.config.suppression import (
-    NAMED_FRAMES,
-    Suppression,
-    functions_of,
-    kernel_source_of,
-    source_of,
-    unspaced,
-)
+from urtrace.check.frames import Frames
+from urtrace.config import suppression
+from urtrace.config.suppression import NAMED_FRAMES, Suppression, functions_of, unspaced
 from urtrace.finding import Finding
-from urtrace.trace.location import Frame
 
 _PATTERN = re.compile(r"[*?\[]")
 _ANY_SOURCE = None  # in the key of a finding whose source cannot be read
@@ -36,7 +30,7 @@ class SuppressionIndex:
             for key in _keys_of(entry) if entry.max_places != 0 else ():
                 self._by_key[key][entry] = None
 
-    def find(self, finding: Finding, own: tuple[Frame, ...]) -> Suppression | None:
+    def find(self, finding: Finding, own: Frames) -> Suppression | None:
         """The first matching entry that already hides this line, or can hide one more."""
         lists = filter(None, map(self._by_key.get, _keys_for(finding, own)))
         holders = filter(self._rank.__contains__, self._holders.get(_place(finding, own), ()))
@@ -44,7 +38,7 @@ class SuppressionIndex:
         likely = heapq.merge(sorted(holders, key=rank), *lists, key=rank)
         return next((entry for entry in likely if entry.matches(finding, own)), None)
 
-    def use(self, entry: Suppression, finding: Finding, own: tuple[Frame, ...]) -> None:
+    def use(self, entry: Suppression, finding: Finding, own: Frames) -> None:
         places, place = self.places.setdefault(entry, set()), _place(finding, own)
         if place not in places:
             places.add(place)
@@ -53,7 +47,7 @@ class SuppressionIndex:
                 del self._by_key[key][entry]
 
 
-def _place(finding: Finding, own: tuple[Frame, ...]) -> object:
+def _place(finding: Finding, own: Frames) -> object:
     """What counts against an entry's `max_places`. Each fault in a kernel counts separately."""
     host, site = tuple((frame.file, frame.line) for frame in own[:NAMED_FRAMES]), finding.site
     if not finding.is_in_kernel:
@@ -67,9 +61,9 @@ def _keys_of(entry: Suppression) -> Iterator[Key]:
         yield entry.stack[:NAMED_FRAMES], call, basename(file), source
 
 
-def _keys_for(finding: Finding, own: tuple[Frame, ...]) -> Iterator[Key]:
-    names, lines = functions_of(own[:NAMED_FRAMES]), [source_of(own)]
-    lines += [kernel_source_of(finding)] if finding.site.inner_frames else []
+def _keys_for(finding: Finding, own: Frames) -> Iterator[Key]:
+    names, lines = functions_of(own[:NAMED_FRAMES]), [suppression.source_of(own)]
+    lines += [suppression.kernel_source_of(finding)] if finding.site.inner_frames else []
     return product(
         [names[:length] for length in range(len(names) + 1)],
         ("", finding.site.function),

@@ -6,13 +6,13 @@ import re
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 
 from msgspec import structs
 
-from urtrace.check.frames import library_in
+from urtrace.check.frames import Frames, library_in
 from urtrace.state.libraries import Library, is_runtime_library, library_of
 from urtrace.state.stacks import Stacks
 from urtrace.trace.location import Frame
@@ -23,7 +23,8 @@ _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
 _MAX_SYMBOLIZERS = 4  # at once, since each uses file descriptors
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
 
-KnownFrames = dict[tuple[bytes, int, int], dict[int, list[Frame]]]  # by file, then by offset
+_ByAddress = dict[int, list[Frame]]
+KnownFrames = dict[tuple[bytes, int, int], _ByAddress]  # by file, then by offset
 
 
 def find_symbolizer() -> str | None:
@@ -32,7 +33,7 @@ def find_symbolizer() -> str | None:
 
 def resolve(
     numbers: set[int], every: Stacks, earlier: KnownFrames | None = None
-) -> dict[int, tuple[Frame, ...]]:
+) -> dict[int, Frames]:
     """Resolve these stacks. `earlier` is a cache, since tests and processes share libraries."""
     earlier = {} if earlier is None else earlier
     stacks = list(filter(None, map(every.find, numbers)))
@@ -53,7 +54,7 @@ def resolve(
     }
 
 
-def _frames_of(stack: Stack, native: list[Frame]) -> tuple[Frame, ...]:
+def _frames_of(stack: Stack, native: list[Frame]) -> Frames:
     """Python's frames go where the interpreter was entered last, outside any extension's."""
     inside = [library_in(frame) is Library.INTERPRETER for frame in native]
     entries = (n for n in range(1, len(native)) if inside[n] and not inside[n - 1])
@@ -69,11 +70,9 @@ def _python_frame(frame: PythonFrame) -> Frame:
     return Frame(name, file, frame.line if frame.line > 0 else None, None)
 
 
-def _resolve_in(
-    module: Module, addresses: list[int], found: dict[int, list[Frame]]
-) -> dict[int, list[Frame]]:
+def _resolve_in(module: Module, addresses: list[int], found: _ByAddress) -> _ByAddress:
     library = module.path.decode(errors="replace")
-    name = PurePath(library).name
+    name, unknown = PurePath(library).name, [Frame(None, None, None, library)]
     # One byte before a return address is inside the call.
     offsets = [address - module.bias - 1 for address in addresses]
     is_shown = library_of(name) not in (Library.SHIM, Library.INTERPRETER)
@@ -83,12 +82,9 @@ def _resolve_in(
         is_named = lineless and not is_runtime_library(name) and module.is_unchanged()
         build_id = _build_id(module) if is_named else None
         for offset in lineless:
-            frame = (found.get(offset) or [Frame(None, None, None, library)])[-1]
+            frame = (found.get(offset) or unknown)[-1]
             found[offset] = [structs.replace(frame, offset=offset, build_id=build_id)]
-    return {
-        address: found.get(offset) or [Frame(None, None, None, library)]
-        for address, offset in zip(addresses, offsets, strict=True)
-    }
+    return {at: found.get(offset) or unknown for at, offset in zip(addresses, offsets, strict=True)}
 
 
 def _build_id(module: Module) -> str | None:
@@ -103,12 +99,10 @@ def _build_id(module: Module) -> str | None:
     return None
 
 
-def _ask_symbolizer(
-    module: Module, offsets: Iterable[int], library: str
-) -> Iterator[tuple[int, list[Frame]]]:
+def _ask_symbolizer(module: Module, offsets: Iterable[int], library: str) -> _ByAddress:
     tool = find_symbolizer()
     if not tool or not module.is_unchanged():
-        return
+        return {}
     try:
         answer = subprocess.run(
             [tool, *_TOOLS[PurePath(tool).name], "-a", "-f", "-i", "-C", "-e", module.path],
@@ -119,17 +113,14 @@ def _ask_symbolizer(
             check=False,
         )
     except OSError:  # the findings count without their lines
-        return
+        return {}
     parts = re.split(r"^(0x[0-9a-f]+)\n", answer.stdout, flags=re.M)
+    found = {}
     for offset, text in zip(parts[1::2], parts[2::2], strict=True):
         lines = text.splitlines()
-        yield (
-            int(offset, 16),
-            [
-                _frame(function, place, library)
-                for function, place in zip(lines[::2], lines[1::2], strict=False)
-            ],
-        )
+        pairs = zip(lines[::2], lines[1::2], strict=False)
+        found[int(offset, 16)] = [_frame(function, place, library) for function, place in pairs]
+    return found
 
 
 def _frame(function: str, place: str, library: str) -> Frame:

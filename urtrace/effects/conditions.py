@@ -11,8 +11,8 @@ from urtrace.effects.kinds import Effect
 from urtrace.effects.source import LEAVE_FAST_PATH, Source, Values
 
 _LOGICAL = {"&&": "and", "||": "or"}
-_PLAIN = {each: each for each in ("==", "!=", "<", "<=", ">", ">=", "&", "|", "%")} | {"/": "//"}
-_WRAPPING = {each: each for each in "+-*"}
+_OPERATORS = {each: each for each in ("==", "!=", "<=", ">=", *"<>&|%+-*")} | {"/": "//"}
+_WRAPPING = {"+", "-", "*"}
 # These are raised if the shim could not read a pointer's target, or an earlier condition is met.
 UNDECIDED = (TypeError, LookupError, ZeroDivisionError)
 
@@ -81,12 +81,9 @@ class ConditionCheck:
             case ["?", test, chosen, otherwise]:
                 test = self._truth(test)
                 return f"({self._number(chosen)} if {test} else {self._number(otherwise)})"
-            case [str(which), left, right] if which in _PLAIN:
-                return f"({self._number(left)} {_PLAIN[which]} {self._number(right)})"
-            case [str(which), left, right] if which in _WRAPPING:
-                return (
-                    f"({self._number(left)} {_WRAPPING[which]} {self._number(right)} & 2**64 - 1)"
-                )
+            case [str(which), left, right] if which in _OPERATORS:
+                mask = " & 2**64 - 1" if which in _WRAPPING else ""
+                return f"({self._number(left)} {_OPERATORS[which]} {self._number(right)}{mask})"
         text, field, code = self._operand(tree)
         self.operands[text] = field, code
         return f"({code} is not None)" if self._is_followed(field) else code

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import NODEFAULT, structs
 
-from urtrace.api.model import Api, Field, Function, Kind, Shape
+from urtrace.api.model import Api, Function, Kind, Shape
 from urtrace.api.operands import OperandPath, resolve
 from urtrace.api.overlay import Description, Operand, meaning_of, overlay, word_for
 from urtrace.effects import kinds, readers
@@ -30,23 +30,25 @@ class Decoder:
 
     def __init__(self, api: Api, function: Function, source: Source) -> None:
         self._api, self._function, self._source = api, function, source
+        self._constant = source.constant
+        self._fields = function.params  # that operands name. Inside `each`, a struct's members.
         self.completion: list[str] = []
         self.kinds: list[type[kinds.Effect]] = []  # the effect's class, and then those of its parts
         described = meaning_of(function).effect
-        self.effect = self._effect(described, function.params) if described else None
+        self.effect = self._effect(described) if described else None
 
-    def _effect(self, described: Description, fields: tuple[Field, ...]) -> Expression | None:
+    def _effect(self, described: Description) -> Expression | None:
         kind, operands = getattr(kinds, described.kind), described.operands
         is_completed = not self.kinds and not issubclass(kind, kinds.Result)
         self.kinds.append(kind)
         given, guards = [], list[str]()
         if "when" in operands:
-            if not (when := self._operand("when", operands["when"], fields, NODEFAULT)):
+            if not (when := self._operand("when", operands["when"], NODEFAULT)):
                 return None
             guards += [*when.guards, when.code]
         for field in structs.fields(kind):
-            default = self._source.constant(field.default)
-            value = self._field(field.name, operands, fields, field.default)
+            default = self._constant(field.default)
+            value = self._field(field.name, operands, field.default)
             if value and is_completed and self._is_output(operands.get(field.name)):
                 missing = "False" if field.name == "is_over" else default
                 self.completion.append(f"effect.{field.name} = {value.otherwise(missing)}")
@@ -58,66 +60,61 @@ class Decoder:
             else:
                 given.append(value.code)
                 guards += value.guards
-        code = f"{self._source.constant(kind)}({', '.join(given)})"
+        code = f"{self._constant(kind)}({', '.join(given)})"
         return Expression(code, tuple(dict.fromkeys(guards)))
 
-    def _field(
-        self, name: str, operands: dict[str, Operand], fields: tuple[Field, ...], default: object
-    ) -> Expression | None:
+    def _field(self, name: str, operands: dict[str, Operand], default: object) -> Expression | None:
         if name == "owner":
             return Expression(owner_of(self._api, self._function, self._source))
         if name == "parameter":
             subject = next(str(operands[key]) for key in operands if key in _SUBJECTS)
-            path = self._resolve(fields, subject)
-            return Expression(self._source.constant(path.text if path else subject))
-        return self._operand(name, operands[name], fields, default) if name in operands else None
+            path = self._resolve(subject)
+            return Expression(self._constant(path.text if path else subject))
+        return self._operand(name, operands[name], default) if name in operands else None
 
-    def _operand(
-        self, name: str, operand: Operand, fields: tuple[Field, ...], default: object
-    ) -> Expression | None:
+    def _operand(self, name: str, operand: Operand, default: object) -> Expression | None:
         if isinstance(operand, Description):
-            return (self._each if "each" in operand.operands else self._effect)(operand, fields)
+            return (self._each if "each" in operand.operands else self._effect)(operand)
         if isinstance(operand, list):
-            parts = list(filter(None, (self._effect(each, fields) for each in operand)))
+            parts = list(filter(None, (self._effect(each) for each in operand)))
             listed = "".join(f"{each.otherwise('None')}, " for each in parts)
             is_sure = not any(each.guards for each in parts)
             return Expression(f"({listed})" if is_sure else f"[*filter(None, ({listed}))]")
         if not isinstance(operand, str):
-            return Expression(self._source.constant(operand))
+            return Expression(self._constant(operand))
         if operand.startswith("="):
-            return Expression(self._source.constant(operand[1:]))
+            return Expression(self._constant(operand[1:]))
         if " or " in operand:
-            found = (self._operand(name, each, fields, None) for each in operand.split(" or "))
+            found = (self._operand(name, each, None) for each in operand.split(" or "))
             return Expression(f"({' or '.join(each.otherwise('None') for each in found if each)})")
-        path = self._resolve(fields, operand)
-        return self._value(name, path, fields, default) if path else None
+        path = self._resolve(operand)
+        return self._value(name, path, default) if path else None
 
-    def _each(self, described: Description, fields: tuple[Field, ...]) -> Expression | None:
+    def _each(self, described: Description) -> Expression | None:
         """One effect for each struct of an array, whose members its operands name."""
-        if not (path := self._resolve(fields, str(described.operands["each"]))):
+        if not (path := self._resolve(str(described.operands["each"]))):
             return None
-        array = self._elements(path, fields)
-        if not (one := self._effect(described, self._api.types[path.field.type].fields)):
+        array = self._elements(path)
+        outer, self._fields = self._fields, self._api.types[path.field.type].fields
+        one, self._fields = self._effect(described), outer
+        if not one:
             return None
         tests = "".join(f" if {guard}" for guard in one.guards)
         return array._replace(code=f"[{one.code} for e in {array.code}{tests}]")
 
-    def _value(
-        self, name: str, path: OperandPath, fields: tuple[Field, ...], default: object
-    ) -> Expression:
-        field, constant = path.field, self._source.constant
-        type = self._api.types[field.type]
+    def _value(self, name: str, path: OperandPath, default: object) -> Expression:
+        field, type, constant = path.field, self._api.types[path.field.type], self._constant
         if name in _READERS:
-            read = constant(partial(_READERS[name], self._api, fields, path.steps[0][0]))
-            raw, _ = self._raw(path._replace(steps=path.steps[:1]), fields, follows=False)
+            read = constant(partial(_READERS[name], self._api, self._fields, path.steps[0][0]))
+            raw, _ = self._raw(path._replace(steps=path.steps[:1]), follows=False)
             return Expression(name, (f"({name} := {read}(v, {raw}))",))
         if default == ():
-            array, element = self._elements(path, fields), "e"
+            array = self._elements(path)
             if type.is_handle:
                 element = f"({constant(type_of(self._api, field))}, e)"
                 return array._replace(code=f"[{element} for e in {array.code}]")
             return array
-        code, guards = self._raw(path, fields)
+        code, guards = self._raw(path)
         if field.shape is Shape.BYTES or type.kind is Kind.STRING:
             guards += (f"type({code}) is bytes",)
         if path.tested is not None:
@@ -125,7 +122,7 @@ class Decoder:
         if field.shape is Shape.BYTES and name.startswith("is_"):
             return Expression(f"any({code}[:1])", guards)
         if type.is_handle:
-            is_given = default is NODEFAULT and fields is self._function.params and not guards
+            is_given = default is NODEFAULT and self._fields is self._function.params and not guards
             is_given &= not field.optional
             handle = f"({constant(type_of(self._api, field))}, {code})"
             return Expression(handle, guards if is_given else (*guards, code))
@@ -133,30 +130,26 @@ class Decoder:
         if type.kind is Kind.FLAGS:
             return Expression(f"{constant(lru_cache(64)(partial(_flags, words)))}({code})", guards)
         if type.kind is Kind.ENUM and field.type in overlay(type.api).words:
-            return Expression(
-                f"{constant(words)}[{code}]", (*guards, f"{code} in {constant(words)}")
-            )
+            table = constant(words)
+            return Expression(f"{table}[{code}]", (*guards, f"{code} in {table}"))
         conversions = {Kind.BOOL: f"({code} != 0)", Kind.STRUCT: f"tuple({code})"}
         return Expression(conversions.get(type.kind, code), guards)
 
     def _test(self, path: OperandPath, value: Expression) -> Expression:
         tested, (code, guards) = path.tested or (), value
         if self._api.types[path.field.type].kind is Kind.FLAGS:
-            return Expression(
-                f"({code} & {sum(tested):d} {'==' if path.is_negated else '!='} 0)", guards
-            )
+            operator = "==" if path.is_negated else "!="
+            return Expression(f"({code} & {sum(tested):d} {operator} 0)", guards)
         among: set[Any] = set(tested)
         if path.field.shape is Shape.BYTES:
             among = {each.to_bytes(4, "little") for each in tested}
             code, guards = f"{code}[:4]", (*guards, f"len({code}) > 3")
         operator = "not in" if path.is_negated else "in"
-        return Expression(f"({code} {operator} {self._source.constant(among)})", guards)
+        return Expression(f"({code} {operator} {self._constant(among)})", guards)
 
-    def _raw(
-        self, path: OperandPath, fields: tuple[Field, ...], follows: bool = True
-    ) -> Expression:
+    def _raw(self, path: OperandPath, follows: bool = True) -> Expression:
         """A pointer may be null or unreadable, and a union may hold another member."""
-        code, guards = "v" if fields is self._function.params else "e", list[str]()
+        code, guards = "v" if self._fields is self._function.params else "e", list[str]()
         for step, (index, field) in enumerate(path.steps, 1):
             is_output = code == "v" and field.output
             code = f"o[{self._function.outputs.index(field)}]" if is_output else f"{code}[{index}]"
@@ -165,26 +158,26 @@ class Decoder:
                 code += "[0]"
             elif field.shape is Shape.ARRAY and follows:
                 member = path.steps[step][0] if step < len(path.steps) else None
-                code = f"{self._source.constant(readers.first)}({code}, {member})"
+                code = f"{self._constant(readers.first)}({code}, {member})"
                 guards.append(f"{code} is not None")
             elif field.when and field.shape is Shape.VALUE:
                 guards.append(f"{code} is not None")
         return Expression(code, tuple(guards))
 
-    def _elements(self, path: OperandPath, fields: tuple[Field, ...]) -> Expression:
+    def _elements(self, path: OperandPath) -> Expression:
         if len(path.steps) > 1 or path.field.shape is not Shape.ARRAY:
-            return Expression(f"{self._source.constant(partial(readers.elements, path))}(v)")
-        code, _ = self._raw(path, fields, follows=False)
+            return Expression(f"{self._constant(partial(readers.elements, path))}(v)")
+        code, _ = self._raw(path, follows=False)
         return Expression(code, (f"type({code}) is list",))
 
     def _is_output(self, operand: "Operand | None") -> bool:
         if isinstance(operand, Description):
             return issubclass(getattr(kinds, operand.kind), kinds.Result)
-        path = self._resolve(self._function.params, operand) if type(operand) is str else None
+        path = self._resolve(operand) if type(operand) is str else None
         return bool(path and path.steps[0][1].output)
 
-    def _resolve(self, fields: tuple[Field, ...], operand: str) -> OperandPath | None:
-        return resolve(self._api, self._function, fields, operand)
+    def _resolve(self, operand: str) -> OperandPath | None:
+        return resolve(self._api, self._function, self._fields, operand)
 
 
 def _flags(words: dict[int, str | int], value: int) -> frozenset[str | int]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec import Struct
+
 from urtrace.api.model import Api, Field, Function, Kind, Shape, index_of
 from urtrace.api.operands import resolve
 from urtrace.api.overlay import HandleType, Ownership, handle_type, meaning_of, overlay
@@ -27,17 +29,16 @@ def counted_parameter(api: Api, function: Function, *effects: str) -> Field | No
 
 def owner_of(api: Api, function: Function, source: Source) -> str:
     """Source for the handle from which what a call makes gets its context, or its adapter."""
-    handles = [
-        (index, type_of(api, param), param.shape)
+    handles = [  # the least is a single handle that has a context
+        (type_of(api, param).noun in CONTEXTLESS, param.shape is not Shape.VALUE, index)
         for index, param in enumerate(function.params)
         if api.types[param.type].kind is Kind.HANDLE and not param.output
     ]
     if not handles:
         return "None"
-    index, type, shape = min(
-        handles, key=lambda handle: (handle[1].noun in CONTEXTLESS, handle[2] is not Shape.VALUE)
-    )
-    if shape is Shape.VALUE:
+    _, is_array, index = min(handles)
+    type = type_of(api, function.params[index])
+    if not is_array:
         return f"({source.constant(type)}, v[{index}])"
     return f"{source.constant(partial(_first, type))}(v[{index}])"
 
@@ -89,16 +90,13 @@ class Outputs:
                     yield POINTER, value[0]
 
     def _ownership(self, param: Field) -> Ownership:
-        api, meaning = self._api, meaning_of(self._function)
-        if (
-            not overlay(self._function.api).knows(self._function.name)
-            and param.ownership != "alloc"
-        ):
+        api, function, meaning = self._api, self._function, meaning_of(self._function)
+        if not overlay(function.api).knows(function.name) and param.ownership != "alloc":
             return "uncounted"
         if meaning.outputs != "owned":
             return meaning.outputs
         takers = (f for f in api.functions if any(p.type == param.type for p in f.params))
-        released = (counted_parameter(api, function, "Release") for function in takers)
+        released = (counted_parameter(api, each, "Release") for each in takers)
         if not any(each and each.type == param.type for each in released):
             return "borrowed"
         return "wrapped" if meaning.part("Import") else "owned"
@@ -119,21 +117,20 @@ def _lent(kind: HandleType | None, answer: object, lender: Handle | None) -> lis
     return [Create((kind, value), "borrowed", lender) for value in values if value]
 
 
-class _Array:
+class _Array(Struct):
     """An output array of handles. Entries past the last count that the runtime gave may be garbage,
     so they need no release."""
 
-    def __init__(self, kind: HandleType, ownership: Ownership, count: int | None) -> None:
-        self._kind, self._ownership, self._count = kind, ownership, count
-        self._available = 1
+    _kind: HandleType
+    _held: Ownership
+    _count: int | None  # the index of the parameter that gets the count
+    _available: int = 1
 
     def created(self, values: Values, array: object, owner: Handle | None) -> list[Create]:
         if self._count is not None and type(values[self._count]) is list:
             self._available = values[self._count][0]
         return [
-            Create(
-                (self._kind, value), self._ownership if n < self._available else "uncounted", owner
-            )
+            Create((self._kind, value), self._held if n < self._available else "uncounted", owner)
             for n, value in enumerate(array if type(array) is list else ())
             if value
         ]

@@ -55,25 +55,13 @@ def buffer_access(access: ImageAccess, image: NewImage) -> BufferAccess:
 def box_in_buffer(access: ImageAccess, image: NewImage) -> Box:
     """The access, in the bytes of the buffer that the image shows."""
     (x, y, _), (columns, rows, _), size = access.origin, access.region, pixel_bytes(image)
-    return Box(
-        parameter=access.parameter,
-        width=columns * size,
-        height=rows,
-        origin=(x * size, y, 0),
-        row_pitch=image.row_pitch or image.width * size,
-    )
+    pitch = image.row_pitch or image.width * size
+    return Box(access.parameter, columns * size, rows, origin=(x * size, y, 0), row_pitch=pitch)
 
 
 def pixel_box(access: ImageAccess, image: NewImage) -> Box:
     """The access, as if the image were an array with a byte for each pixel."""
     width, height, *_ = *extents(image), 1, 1
-    columns, rows, slices = access.region
-    return Box(
-        parameter=access.parameter,
-        width=columns,
-        height=rows,
-        depth=slices,
-        origin=access.origin,
-        row_pitch=width,
-        slice_pitch=width * height,
-    )
+    box = Box(access.parameter, *access.region, origin=access.origin)
+    box.row_pitch, box.slice_pitch = width, width * height
+    return box

@@ -62,9 +62,8 @@ class Ranges(Generic[R]):
         if first := self.at(start):
             yield first
         zones = self._zones
-        for at in range(
-            bisect_left(zones, start >> _ZONE_BITS), bisect_right(zones, end >> _ZONE_BITS)
-        ):
+        low, high = bisect_left(zones, start >> _ZONE_BITS), bisect_right(zones, end >> _ZONE_BITS)
+        for at in range(low, high):
             starts = self._starts[zones[at]]
             for later in starts[bisect_right(starts, start) : bisect_left(starts, end)]:
                 yield self.by_start[later]

@@ -5,23 +5,14 @@ Each id is defined once, by an operation or a parameter, or else by the module.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 from urtrace.kernels.types import IrType
 
 Id = int
-# fmt: off
-BuiltIn = Literal[
-    "group id", "local id", "global id", "local index", "global index", "subgroup id", "lane",
-    "groups", "group size", "dimensions", "global size", "global offset", "subgroup size",
-    "subgroups",
-]
-# fmt: on
-
-
+BuiltIn = str  # as SPIR-V names it, such as "GlobalInvocationId"
 SOURCE_FILE = "<kernel source>"  # stands for the strings that a program is made of
 
 
@@ -178,12 +169,11 @@ class Malformed(Operation):
     """A kernel that gets here is not read."""
 
 
-@dataclass(eq=False)
-class Block:
+class Block(Struct, eq=False):
     label: int
-    code: list[Operation] = field(default_factory=list)
+    code: list[Operation] = []
     # It goes to the label of the first condition that holds, and None always does.
-    branches: list[tuple[Id | None, int]] = field(default_factory=list)
+    branches: list[tuple[Id | None, int]] = []
 
 
 class IrParameter(NamedTuple):

@@ -7,20 +7,11 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from urtrace.kernels.analysis import terms
+from urtrace.kernels.analysis import terms, values
 from urtrace.kernels.analysis.addresses import pointers_among
 from urtrace.kernels.analysis.flow import Flow
 from urtrace.kernels.analysis.memory import ASSUMED_READ, HostSharing, KernelAccess, Memory
-from urtrace.kernels.analysis.values import (
-    ELSEWHERE,
-    UNFOLLOWED,
-    Pointer,
-    Slot,
-    Target,
-    Value,
-    Variable,
-    value_of,
-)
+from urtrace.kernels.analysis.values import ELSEWHERE, UNFOLLOWED, Pointer, Slot, Value, Variable
 from urtrace.kernels.analysis.walk import Modules, Walk
 from urtrace.kernels.bytes.bounds import deciding_bytes, provable
 from urtrace.kernels.ir import IrModule, IrParameter
@@ -82,17 +73,13 @@ class Kernel:
     def slots(self) -> dict[tuple[int, int], tuple[tuple[KernelAccess, ...], bool]]:
         """The accesses through each pointer, and whether any of them writes."""
         every = (self.accesses or {}).items()
-        return {
-            slot: (accesses, any(access.writes for access in accesses)) for slot, accesses in every
-        }
+        return {slot: (found, any(each.writes for each in found)) for slot, found in every}
 
     @cached_property
     def provable(self) -> dict[tuple[int, int], list[KernelAccess]]:
         """By slot, the accesses whose bounds may be certain in some launch."""
-        found = (
-            (slot, provable(each, self.subgroup_size)) for slot, (each, _) in self.slots.items()
-        )
-        return {slot: accesses for slot, accesses in found if accesses}
+        every = (self.accesses or {}).items()
+        return {at: found for at, each in every if (found := provable(each, self.subgroup_size))}
 
     @cached_property
     def deciding_bytes(self) -> dict[int, list[slice]]:
@@ -181,9 +168,7 @@ def _with_pointers(
 
 
 def _take_accesses(kernel: Kernel, memory: Memory) -> None:
-    accesses: dict[Slot, dict[KernelAccess, None]] = defaultdict(
-        dict, {slot: {} for slot in memory.stored}
-    )
+    accesses = defaultdict[Slot, dict[KernelAccess, None]](dict, {at: {} for at in memory.stored})
     if memory.has_unknown_constants:
         certain = set(provable((access for _, access in memory.accesses), kernel.subgroup_size))
         memory.accesses = [(s, e if e in certain else ASSUMED_READ) for s, e in memory.accesses]
@@ -201,7 +186,7 @@ def _take_accesses(kernel: Kernel, memory: Memory) -> None:
 
 def _parameter(index: int, type: IrType, is_by_value: bool) -> tuple[Parameter, Value]:
     if type.form is Form.POINTER and type.storage == "global" and not is_by_value:
-        return Parameter(Passing.GLOBAL, 0, (0,)), Pointer([Target(Slot(index))])
+        return Parameter(Passing.GLOBAL, 0, (0,)), Pointer.to(Slot(index))
     if type.form is Form.POINTER and type.storage == "local":
         return Parameter(Passing.LOCAL), UNFOLLOWED
     is_copy = type.form is Form.POINTER and (is_by_value or type.storage == "private")
@@ -214,12 +199,12 @@ def _parameter(index: int, type: IrType, is_by_value: bool) -> tuple[Parameter, 
     pointers = tuple(at for at, t in held.leaves if t.form is Form.POINTER and t.storage != "local")
     parameter = Parameter(Passing.VALUE, held.size, pointers)
     if is_copy:
-        return parameter, Pointer([Target(Variable(cells))])
+        return parameter, Pointer.to(Variable(cells))
     leaves = {at: value for at, (_, value) in cells.items()}
-    return parameter, value_of(leaves, held)
+    return parameter, values.value_of(leaves, held)
 
 
 def _leaf(index: int, offset: int, type: IrType) -> Value:
     if type.form is not Form.POINTER:
         return terms.Node(terms.ARGUMENT, (index, offset), 8 * type.size)
-    return Pointer([Target(Slot(index, offset))]) if type.storage != "local" else UNFOLLOWED
+    return Pointer.to(Slot(index, offset)) if type.storage != "local" else UNFOLLOWED

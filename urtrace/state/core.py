@@ -18,6 +18,7 @@ from urtrace.state.memory.launches import Launches
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.pieces import Pieces
 from urtrace.state.model import Allocation, Object
+from urtrace.state.objects.code import CodeFinder
 from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.natives import Natives
 from urtrace.state.objects.programs import Programs
@@ -65,7 +66,7 @@ class Core:
         self.properties = properties = Properties(objects)
         self.allocations = allocations = Allocations(objects, unchecked, process.has_red_zones)
         self.timeline = timeline = Timeline(unchecked)
-        self._programs = programs = Programs(objects, stacks)
+        self._programs = programs = Programs(objects, stacks, CodeFinder(stacks))
         # The arguments of every `MemoryPart`, and then those of every `Part`.
         memory = announce, unchecked, objects, objects.live, natives, allocations
         self.mappings = mappings = Mappings(*memory)
@@ -180,9 +181,8 @@ class Core:
         if handle[0] in self._tokens:  # an image's memory may be given as a USM pointer
             return not was_known or self.allocations.live_at(handle[1]) is not None
         is_made_elsewhere = self.stacks.has_adapter or bool(self.natives.unknown_functions)
-        return (
-            self.is_forked or (is_made_elsewhere and handle[0].traits.has_unseen_calls)
-        ) and not was_known
+        is_unseen = self.is_forked or (is_made_elsewhere and handle[0].traits.has_unseen_calls)
+        return is_unseen and not was_known
 
     def _describe_buffer(self, new: kinds.NewBuffer, begun: None, call: Call) -> None:
         if buffer := self.objects.live.get(new.handle):

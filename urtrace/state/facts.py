@@ -69,8 +69,7 @@ class Crashed(Fact):
 
     location: Location
     seen: Signalled
-    # The commands that may have been running.
-    running: Sequence[tuple[Command, Sequence[MemoryUse]]]
+    running: Sequence[tuple[Command, Sequence[MemoryUse]]]  # those that may have been running
     within: Call | None = None  # the call that the thread was making, unless it only waited
 
 
@@ -244,22 +243,19 @@ class ForeignPointer(Fact):
     is_read: bool  # the code was analysed, so the use is not just assumed
 
 
-class BufferWritten(Fact):
+class BufferMisused(Fact):
+    launched: Launched
+    argument: kinds.Argument
+    buffer: Object
+    accesses: Sequence[memory.KernelAccess]
+
+
+class BufferWritten(BufferMisused):
     """A kernel's code writes a buffer that is declared read-only, or is passed as read-only."""
 
-    launched: Launched
-    argument: kinds.Argument
-    buffer: Object
-    accesses: Sequence[memory.KernelAccess]
 
-
-class BufferRead(Fact):
+class BufferRead(BufferMisused):
     """A kernel has code that reads a buffer which is write-only."""
-
-    launched: Launched
-    argument: kinds.Argument
-    buffer: Object
-    accesses: Sequence[memory.KernelAccess]
 
 
 class Interleaved(Fact):
@@ -316,10 +312,8 @@ class Race(Fact):
 
     @property
     def is_certain(self) -> bool:
-        return all(
-            side.footprint.is_certain and not side.command.may_wait
-            for side in (self.later, self.earlier)
-        )
+        sides = self.later, self.earlier
+        return all(side.footprint.is_certain and not side.command.may_wait for side in sides)
 
     @property
     def is_guess(self) -> bool:

@@ -1,7 +1,6 @@
 """The model: objects, allocations and commands, in one module since they refer to each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -21,8 +20,7 @@ from urtrace.trace.call import Call
 # ---- Objects ----
 
 
-@dataclass(slots=True)
-class CountChanges:
+class CountChanges(Struct):
     """The retains or releases of one object that were made from one place."""
 
     first: Call
@@ -176,8 +174,7 @@ class Piece(Allocation):
 Space = Allocation | Object | None  # USM, a whole buffer or image, or else plain host memory
 
 
-@dataclass(slots=True, eq=False)
-class Mapping:
+class Mapping(Struct, eq=False):
     start: int
     size: int
     created: Call

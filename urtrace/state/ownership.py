@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from msgspec import Struct
+
 from urtrace.state.model import Object
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
@@ -14,10 +16,9 @@ class Fate(Enum):
     LOST = auto()
 
 
-class Owners:
-    def __init__(self, stacks: Stacks) -> None:
-        self._stacks = stacks
-        self._fates: dict[int, Fate] = {}
+class Owners(Struct):
+    _stacks: Stacks
+    _fates: dict[int, Fate] = {}
 
     def note(self, found: Owned, call: Call) -> None:
         if self._fates.get(found.address) is not Fate.OWNED:

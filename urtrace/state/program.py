@@ -1,10 +1,10 @@
 """Programs: the code that one was made of, and what has been read from it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import zstandard
+from msgspec import Struct
 
 from urtrace.effects.kinds import CodeForm
 from urtrace.kernels.binaries.ze_info import KernelMetadata
@@ -21,18 +21,15 @@ class GivenCode(NamedTuple):
     build: SourceBuild | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Program:
+class Program(Struct, eq=False):
     modules: dict[GivenCode, dict[int, bytes]]  # each with its specialization constants, by id
-    constants: dict[int, bytes] = field(default_factory=dict)  # those that its next build will get
+    constants: dict[int, bytes] = {}  # those that its next build will get
     options: bytes = b""  # with which it was compiled
     devices: frozenset[int] = frozenset()  # for which its source was built
     # If its builds differ by device: the variant for each. All variants share this table.
-    by_device: "dict[int, Program]" = field(default_factory=dict)
-    kernels: dict[bytes, dict[ArgumentLayout, Kernel | None]] = field(default_factory=dict)
-    metadata: dict[bytes, KernelMetadata | None] = field(
-        default_factory=dict
-    )  # of kernels with no code
+    by_device: "dict[int, Program]" = {}
+    kernels: dict[bytes, dict[ArgumentLayout, Kernel | None]] = {}
+    metadata: dict[bytes, KernelMetadata | None] = {}  # of kernels with no code
 
     def sources(self) -> Iterator[bytes]:
         return (zstandard.decompress(each.data) for each in self.modules if each.form == "source")
@@ -51,7 +48,6 @@ class Program:
             return self
         if device not in self.by_device:
             unread = (code._replace(build=None) for code in self.modules if code.form == "source")
-            self.by_device[device] = Program(
-                {code: {} for code in unread}, by_device=self.by_device
-            )
+            variant = self.by_device[device] = Program({code: {} for code in unread})
+            variant.by_device = self.by_device
         return self.by_device[device]

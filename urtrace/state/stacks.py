@@ -79,10 +79,8 @@ class Stacks:
 
     def is_on_worker(self, number: int) -> bool:
         """Whether the stack is of a thread that SYCL has started."""
-        outermost = (
-            each for each in reversed(self._libraries_of(number)) if each not in libraries.SYSTEM
-        )
-        return next(outermost, None) is Library.SYCL
+        frames = [each for each in self._libraries_of(number) if each not in libraries.SYSTEM]
+        return frames[-1:] == [Library.SYCL]
 
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""

@@ -85,7 +85,7 @@ def shared_length(paths: Sequence[Guards]) -> int:
 def joined(paths: Iterable[Guards]) -> Guards:
     """The guards of a block that any of these paths leads to."""
     left = dict.fromkeys(paths)
-    while len(left) > 1 and len(left) <= _MAX_EDGES_MERGED:
+    while 1 < len(left) <= _MAX_EDGES_MERGED:
         pairs = (
             (path, other)
             for path in left

@@ -5,29 +5,22 @@ Which values change, and where a changing pointer may lead, is known only at the
 the body is followed again until nothing more is found.
 """
 
+from msgspec import Struct
+
+from urtrace.kernels.analysis import values
 from urtrace.kernels.analysis.terms import Loop, Node
-from urtrace.kernels.analysis.values import (
-    Cells,
-    Pointer,
-    Slot,
-    Value,
-    Variable,
-    as_pointer,
-    pointer_to,
-    term,
-)
+from urtrace.kernels.analysis.values import Cells, Pointer, Slot, Value, Variable, as_pointer, term
 
 Holder = int | Variable  # a phi's id, or a variable
 Held = dict[Holder, Cells]
 _Place = tuple[Holder, int]
 
 
-class Carried:
-    def __init__(self) -> None:
-        # The size of each cell that changes, and the bases that it may point to.
-        self._changing: dict[_Place, tuple[int, dict[Slot | Variable, None]]] = {}
-        self._counters: dict[_Place, Node] = {}
-        self._pointers: dict[tuple[_Place, Slot | Variable], tuple[Node | None, Node]] = {}
+class Carried(Struct):
+    # The size of each cell that changes, and the bases that it may point to.
+    _changing: dict[_Place, tuple[int, dict[Slot | Variable, None]]] = {}
+    _counters: dict[_Place, Node] = {}
+    _pointers: dict[tuple[_Place, Slot | Variable], tuple[Node | None, Node]] = {}
 
     def begin(self, loop: Loop, first: Held) -> Held:
         """The values at the start of an arbitrary pass, given those at the start of the first."""
@@ -76,8 +69,8 @@ class Carried:
             is_here, offset = as_pointer(first).place_in(base)
             moves = None if is_here == 1 and len(bases) == 1 else loop.carry(is_here, 8)
             self._pointers[place, base] = moves, loop.carry(offset, 64)
-        places = ((base, self._pointers[place, base]) for base in bases)
-        return pointer_to({base: (is_here or 1, offset) for base, (is_here, offset) in places})
+        places = ((base, *self._pointers[place, base]) for base in bases)
+        return values.pointer_to({base: (is_here or 1, offset) for base, is_here, offset in places})
 
     def _widen(self, place: _Place, value: Value) -> bool:
         """Whether the value leads to a base that was not known."""

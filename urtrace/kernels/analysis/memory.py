@@ -2,25 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
-from urtrace.kernels.analysis import flow, terms
-from urtrace.kernels.analysis.terms import Guards, Loop, Node, Term
-from urtrace.kernels.analysis.values import (
-    Cells,
-    Pointer,
-    Slot,
-    Target,
-    Value,
-    Variable,
-    as_pointer,
-    cells_of,
-    either,
-    merged,
-    term,
-    value_of,
-)
-from urtrace.kernels.ir import Lines
+from msgspec import Struct
+
+from urtrace.kernels.analysis import flow, terms, values
+from urtrace.kernels.analysis.terms import Guards, Loop, Node, Term, combine
+from urtrace.kernels.analysis.values import Cells, Pointer, Slot, Target, Value, Variable, term
+from urtrace.kernels.ir import Lines, Touch
 from urtrace.kernels.types import Form, IrType
 
 _MAX_CHOICES = 16  # of integers that an index picks from. With more, they are unknown.
@@ -60,24 +50,21 @@ class HostSharing(IntEnum):
     EVERYTHING = 2  # it has a release, after which the host may read all it wrote before
 
 
-class Memory:
-    def __init__(self) -> None:
-        self.host_sharing = HostSharing.NOTHING
-        self.accesses: list[tuple[Slot, KernelAccess]] = []
-        self.lost: set[Slot] = set()  # pointers that may come back as unknown ones
-        self.stored: set[Slot] = set()  # those of them that were left in memory
-        # The code does not tell pointers from numbers, and a launch's values have shown which are
-        # which.
-        self.has_guessed_pointers = False
-        self.made_of_numbers: list[Node] = []  # addresses that no known pointer went into
-        self.has_unknown_constants = False  # the program has specialized them unseen
-        self._fixed: dict[Slot, Cells] = {}
-        # At the instruction at hand.
-        self.guards: Guards = ()
-        self.loops: tuple[Loop, ...] = ()
-        self.private: Private = {}
-        self.lines: Lines = ()
-        self.call_lines: Lines = ()  # of the call of the function at hand
+class Memory(Struct):
+    host_sharing: HostSharing = HostSharing.NOTHING
+    accesses: list[tuple[Slot, KernelAccess]] = []
+    lost: set[Slot] = set()  # pointers that may come back as unknown ones
+    stored: set[Slot] = set()  # those of them that were left in memory
+    has_guessed_pointers: bool = False  # a launch's values have shown which words are pointers
+    made_of_numbers: list[Node] = []  # addresses that no known pointer went into
+    has_unknown_constants: bool = False  # the program has specialized them unseen
+    _fixed: dict[Slot, Cells] = {}
+    # At the instruction at hand.
+    guards: Guards = ()
+    loops: tuple[Loop, ...] = ()
+    private: Private = {}
+    lines: Lines = ()
+    call_lines: Lines = ()  # of the call of the function at hand
 
     def fix(self, argument: int, size: int) -> None:
         """The memory behind this argument never changes, and a launch gives its bytes."""
@@ -91,21 +78,13 @@ class Memory:
             shared = HostSharing.ATOMICS if is_relaxed else HostSharing.EVERYTHING
             self.host_sharing = max(self.host_sharing, shared)
 
-    def access(
-        self,
-        pointer: Value,
-        size: Term,
-        writes: bool,
-        is_atomic: bool = False,
-        is_partial: bool = False,
-        is_update: bool = False,
-    ) -> None:
+    def touch(self, pointer: Value, op: Touch) -> None:
         """Note an access whose values are not followed."""
-        how = writes, is_atomic, (), is_partial
-        self._note(pointer, KernelAccess(0, size, (), *how, is_update=is_update))
+        how = op.writes, op.is_atomic, (), op.is_partial
+        self._note(pointer, KernelAccess(0, op.size, (), *how, is_update=op.is_update))
         self._lose_contents(pointer)
-        if writes:
-            self._write(pointer, None if is_partial else size, {})
+        if op.writes:
+            self._write(pointer, None if op.is_partial else op.size, {})
 
     def escape(self, value: Value) -> None:
         """The value goes to code that is not read, which is assumed to read what it can reach."""
@@ -124,19 +103,19 @@ class Memory:
     def load(self, pointer: Value, loaded: IrType) -> Value:
         self._note(pointer, KernelAccess(0, loaded.accessed_size, (), writes=False))
         result: Value = None
-        for n, target in enumerate(as_pointer(pointer) if loaded.leaves else ()):
+        for n, target in enumerate(values.as_pointer(pointer) if loaded.leaves else ()):
             value = self._read(target, loaded)
-            result = either(target.guards, value, result) if n else value
+            result = values.either(target.guards, value, result) if n else value
         return result
 
     def store(self, pointer: Value, value: Value, stored: IrType) -> None:
         self._note(pointer, KernelAccess(0, stored.accessed_size, (), writes=True))
-        self._write(pointer, stored.size, cells_of(value, stored))
+        self._write(pointer, stored.size, values.cells_of(value, stored))
 
     def copy(self, target: Value, source: Value, size: Term) -> None:
         self._note(source, KernelAccess(0, size, (), writes=False))
         self._note(target, KernelAccess(0, size, (), writes=True))
-        match as_pointer(source):
+        match values.as_pointer(source):
             case [Target(base, int(start))] if type(size) is int:
                 held = self._known(base).items()
                 cells = {at - start: cell for at, cell in held if 0 <= at - start <= size - cell[0]}
@@ -157,7 +136,7 @@ class Memory:
             self.private.pop(variable, None)
 
     def _note(self, pointer: Value, access: KernelAccess) -> None:
-        for base, offset, guards in as_pointer(pointer):
+        for base, offset, guards in values.as_pointer(pointer):
             if type(base) is Slot:
                 placed = access._replace(
                     offset=offset, guards=self.guards + guards, loops=self.loops, lines=self.lines
@@ -177,7 +156,7 @@ class Memory:
                     waiting += (held for _, held in self.cells(base).values())
 
     def _lose_contents(self, pointer: Value) -> None:
-        self.lose(Pointer(each for each in as_pointer(pointer) if type(each.base) is Variable))
+        self.lose(Pointer(t for t in values.as_pointer(pointer) if type(t.base) is Variable))
 
     def _read(self, target: Target, loaded: IrType) -> Value:
         base, offset, _ = target
@@ -186,10 +165,10 @@ class Memory:
         leaves = {
             at: self._cell(cells, offset + at, leaf.size)
             if type(offset) is int
-            else self._any_cell(cells, terms.combine("+", offset, at), leaf)
+            else self._any_cell(cells, combine("+", offset, at), leaf)
             for at, leaf in loaded.leaves
         }
-        return value_of(leaves, loaded)
+        return values.value_of(leaves, loaded)
 
     def _known(self, base: Slot | Variable) -> Cells:
         return self.cells(base) if isinstance(base, Variable) else self._fixed.get(base, {})
@@ -208,38 +187,34 @@ class Memory:
         if (number := term(value)) is None or size > 8:
             return None
         if at + size <= start + width:
-            return terms.combine("+", terms.combine(">>", number, 8 * (at - start)), 0, 8 * size)
+            return combine("+", combine(">>", number, 8 * (at - start)), 0, 8 * size)
         if (start, 2 * width) != (at, size) or cells.get(at + width, (0,))[0] != width:
             return None
-        upper = terms.combine("<<", term(cells[at + width][1]), 8 * width, 8 * size)
-        return terms.combine(
-            "+", upper, terms.combine("u&", number, (1 << 8 * width) - 1), 8 * size
-        )
+        upper = combine("<<", term(cells[at + width][1]), 8 * width, 8 * size)
+        lower = combine("u&", number, (1 << 8 * width) - 1)
+        return combine("+", upper, lower, 8 * size)
 
     def _any_cell(self, cells: Cells, offset: Term, leaf: IrType) -> Value:
         """One of an array, by an index that is not constant."""
         choices = {at: value for at, (size, value) in cells.items() if size == leaf.size}
         may_be_pointer = self.has_guessed_pointers and Pointer in map(type, choices.values())
         if leaf.form is Form.POINTER or may_be_pointer:
-            return (
-                Pointer(
-                    target
-                    for at, value in choices.items()
-                    if term(value) is None
-                    for target in as_pointer(value).under(terms.combine("==", offset, at))
-                )
-                or None
+            targets = (
+                values.as_pointer(value).under(combine("==", offset, at))
+                for at, value in choices.items()
+                if term(value) is None
             )
+            return Pointer(chain(*targets)) or None
         if leaf.form is Form.FLOAT:
             return None
         self.lose(choices)
         result: Term = None
         for at, value in choices.items() if len(choices) <= _MAX_CHOICES else ():
-            result = terms.choose(terms.combine("==", offset, at), term(value), result)
+            result = terms.choose(combine("==", offset, at), term(value), result)
         return result
 
     def _write(self, pointer: Value, size: Term, new: Cells) -> None:
-        targets = as_pointer(pointer)
+        targets = values.as_pointer(pointer)
         for base, offset, guards in targets:
             if type(base) is not Variable or base.cells is None:
                 self.lose({at: value for at, (_, value) in new.items()}, is_stored=True)
@@ -260,19 +235,16 @@ class Memory:
         cells = dict(old)
         for start, (width, value) in new.items():
             is_pointer = type(value) is Pointer
-            places = [
-                at
-                for at, (n, held) in old.items()
-                if n == width and (type(held) is Pointer) == is_pointer
-            ]
+            alike = (at for at, (_, held) in old.items() if (type(held) is Pointer) == is_pointer)
+            places = [at for at in alike if old[at][0] == width]
             if not places:
                 self.lose(value)
             for at in places:
-                guards = flow.under((), terms.combine("==", offset, at - start), True)
+                guards = flow.under((), combine("==", offset, at - start), True)
                 if not is_pointer and len(places) > _MAX_CHOICES:
                     cells[at] = width, None
                 elif guards is not None:
-                    cells[at] = width, either(guards, value, cells[at][1])
+                    cells[at] = width, values.either(guards, value, cells[at][1])
         return cells
 
 
@@ -297,7 +269,8 @@ def _merged_cells(arrived: Sequence[tuple[Guards, Cells]]) -> Cells:
     for at, cell in result.items():
         if any(cells.get(at) is not cell for _, cells in arrived):
             found = ((guards, cells.get(at, (0, None))) for guards, cells in arrived)
-            result[at] = cell[0], merged([(g, v if n == cell[0] else None) for g, (n, v) in found])
+            alike = [(guards, held if size == cell[0] else None) for guards, (size, held) in found]
+            result[at] = cell[0], values.merged(alike)
     return result
 
 

@@ -3,26 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 from urtrace.kernels import ir
-from urtrace.kernels.analysis import terms
+from urtrace.kernels.analysis import terms, values
 from urtrace.kernels.analysis.flow import under
 from urtrace.kernels.analysis.memory import Memory
 from urtrace.kernels.analysis.terms import Node, Term, combine
-from urtrace.kernels.analysis.values import (
-    NULL,
-    STRAY,
-    UNFOLLOWED,
-    Cells,
-    Pointer,
-    Target,
-    Value,
-    Variable,
-    as_pointer,
-    cells_of,
-    changed,
-    either,
-    term,
-    value_of,
-)
+from urtrace.kernels.analysis.values import NULL, Cells, Pointer, Value, Variable, as_pointer, term
 from urtrace.kernels.types import OPAQUE, Form, IrType
 
 _OF_TWO_POINTERS = {"-", "==", "!=", "u<", "u<=", "u>", "u>=", "<", "<=", ">", ">="}
@@ -49,16 +34,16 @@ class Registers:
         if type.form is Form.POINTER and not isinstance(value, Pointer):
             if isinstance(value, Node) and type.storage == "global":
                 self._memory.made_of_numbers.append(value)
-            value = as_pointer(value) if type.storage == "global" else UNFOLLOWED
+            value = as_pointer(value) if type.storage == "global" else values.UNFOLLOWED
         self.values[id] = value
 
     def escape(self, ids: Iterable[ir.Id]) -> None:
         """These go to code that is not read, for which any unknown 64 bits may be an address."""
         for id in filter(self.values.__contains__, ids):
-            cells = cells_of(self.values[id], self._types[id])
+            cells = values.cells_of(self.values[id], self._types[id])
             for at, leaf in self._types[id].leaves:
                 is_unknown = cells[at] == (8, None) and leaf.form is not Form.FLOAT
-                self._memory.escape(STRAY if is_unknown else cells[at][1])
+                self._memory.escape(values.STRAY if is_unknown else cells[at][1])
 
     def execute(self, operation: ir.Operation) -> None:
         result = self._result(operation)
@@ -87,12 +72,11 @@ class Registers:
             case ir.Select():
                 guards = under((), term(value(op.condition)), True)
                 chosen, otherwise = value(op.chosen), value(op.otherwise)
-                return otherwise if guards is None else either(guards, chosen, otherwise)
+                return otherwise if guards is None else values.either(guards, chosen, otherwise)
             case ir.Extract() if type(leaves := value(op.composite)) is dict:
                 if type(start := value(op.offset)) is int:
-                    return value_of(
-                        {at: leaves.get(start + at) for at, _ in op.type.leaves}, op.type
-                    )
+                    inside = {at: leaves.get(start + at) for at, _ in op.type.leaves}
+                    return values.value_of(inside, op.type)
                 memory.lose(leaves)
             case ir.Insert():
                 whole = None if op.composite is None else value(op.composite)
@@ -102,13 +86,13 @@ class Registers:
                     leaves |= {start + at: leaf for at, leaf in added.items()}
                 return leaves
             case ir.Exchange():
-                sent = [changed(value(id), _if_uniform) for id in op.values]
-                return either(under((), None, True) or (), sent[0], sent[-1])
+                sent = [values.changed(value(id), _if_uniform) for id in op.values]
+                return values.either(under((), None, True) or (), sent[0], sent[-1])
             case ir.CopyMemory():
                 memory.copy(value(op.target), value(op.source), term(value(op.size)))
             case ir.Touch():
                 moved = as_pointer(value(op.pointer)).moved(self._distance(filter(None, [op.step])))
-                memory.access(moved, op.size, op.writes, op.is_atomic, op.is_partial, op.is_update)
+                memory.touch(moved, op)
             case ir.Order():
                 memory.order(value(op.scope), value(op.semantics))
             case ir.Lose():
@@ -133,7 +117,7 @@ class Registers:
         leaves = held.leaves if len(held.leaves) <= _MAX_CELLS else []
         cells = {at: (t.size, NULL if t.form is Form.POINTER else None) for at, t in leaves}
         self.variables.append(Variable(dict(cells)))
-        return Pointer([Target(self.variables[-1])])
+        return Pointer.to(self.variables[-1])
 
     def _converted(self, convert: ir.Convert, value: Value) -> Value:
         if type(value) is Pointer:  # ESIMD names a buffer by part of its address
@@ -164,9 +148,8 @@ class Registers:
         for each in (a, b) if op.type.size >= 8 else ():
             if type(each) in (Pointer, dict):
                 self._memory.lose(each)
-        return (
-            combine(operator, term(a), term(b), op.bits) if op.type.form is Form.INTEGER else None
-        )
+        is_integer = op.type.form is Form.INTEGER
+        return combine(operator, term(a), term(b), op.bits) if is_integer else None
 
 
 class Globals(Registers):
@@ -188,24 +171,22 @@ class Globals(Registers):
 
     def _result(self, op: ir.Operation) -> Value:
         if type(op) is ir.Global:
-            return Pointer([Target(Variable(_built_in(op)))])
+            return Pointer.to(Variable(_built_in(op)))
         if type(op) is not ir.Constant:
             return super()._result(op)
         data = None if op.spec_id is None else self._specialized.get(op.spec_id)
         if data is None:
             leaves = {at: NULL if t.form is Form.POINTER else op.value for at, t in op.type.leaves}
-            return value_of(dict(leaves), op.type)
-        number = (
-            any(data) if op.is_bool else int.from_bytes(data[: op.type.size], "little", signed=True)
-        )
+            return values.value_of(dict(leaves), op.type)
+        number = int.from_bytes(data[: op.type.size], "little", signed=True)
         self._memory.has_unknown_constants |= not data
-        return int(number) if data else None
+        return (int(any(data)) if op.is_bool else number) if data else None
 
 
 def _built_in(variable: ir.Global) -> Cells | None:
     if not (which := variable.built_in) or not variable.type.element:
         return None
-    varies = which == "lane" or which.endswith((" id", " index"))
+    varies = which.endswith(("Id", "Index"))
     return {
         at: (leaf.size, Node(terms.BUILT_IN, (which, axis), varies=varies))
         for axis, (at, leaf) in enumerate(variable.type.element.leaves[:3])

@@ -4,7 +4,6 @@ import math
 import operator
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -35,13 +34,11 @@ ARGUMENT, BUILT_IN = "argument", "built-in"  # the leaves
 CHOICE, CARRIED, AFTER, UNKNOWN = "choice", "carried", "after", "unknown"
 
 
-@dataclass(eq=False)
-class Loop:
+class Loop(Struct, eq=False):
     level: int  # 1 for an outermost loop, also through calls
     repeats: Term = 0  # whether a pass is followed by another
-    following: dict[Node, Term] = field(default_factory=dict)  # what each is in the next pass
-    # Of the values that change by a constant step.
-    steps: dict[Node, Term] = field(default_factory=dict)
+    following: dict[Node, Term] = {}  # what each is in the next pass
+    steps: dict[Node, Term] = {}  # of the values that change by a constant step
 
     def carry(self, first: Term, bits: int) -> Node:
         """A value that each pass gets from the one before."""

@@ -1,8 +1,9 @@
 """Values: the integer, pointer or composite that an id holds while a kernel is followed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from urtrace.kernels.analysis import flow, terms
 from urtrace.kernels.analysis.terms import Guards, Node, Term
@@ -18,11 +19,10 @@ class Slot(NamedTuple):
     offset: int = 0
 
 
-@dataclass(eq=False, slots=True)
-class Variable:
+class Variable(Struct, eq=False):
     """Memory of the kernel's own. Only the cells of private memory are followed."""
 
-    cells: "Cells | None" = field(default_factory=dict)  # before any store
+    cells: "Cells | None"  # before any store
     has_ended: bool = False  # its function has returned
 
 
@@ -33,6 +33,10 @@ class Target(NamedTuple):
 
 
 class Pointer(tuple[Target, ...]):
+    @staticmethod
+    def to(base: Slot | Variable, offset: Term = 0) -> "Pointer":
+        return Pointer([Target(base, offset)])
+
     def moved(self, distance: Term) -> "Pointer":
         if distance == 0:
             return self
@@ -61,8 +65,8 @@ Value: TypeAlias = Term | Pointer | dict[int, Any]
 Cells: TypeAlias = dict[int, tuple[int, Value]]  # sizes and values, by offset
 
 ELSEWHERE = Slot(-1)  # global memory that is not known to be an argument's
-NULL, STRAY = Pointer(), Pointer([Target(ELSEWHERE, None)])
-UNFOLLOWED = Pointer([Target(Variable(None))])
+NULL, STRAY = Pointer(), Pointer.to(ELSEWHERE, None)
+UNFOLLOWED = Pointer.to(Variable(None))
 
 
 def term(value: Value) -> Term:
@@ -93,13 +97,11 @@ def either(guards: Guards, chosen: Value, otherwise: Value) -> Value:
         return terms.choose(condition, term(chosen), term(otherwise))
     if chosen == otherwise:
         return chosen
-    both = Pointer(
-        as_pointer(chosen).under(condition) + as_pointer(otherwise).under(condition, False)
-    )
+    both = as_pointer(chosen).under(condition) + as_pointer(otherwise).under(condition, False)
     bases = dict.fromkeys(target.base for target in both)
     if len(both) <= max(_MAX_TARGETS, len(bases)):
-        return both
-    return pointer_to({base: both.place_in(base) for base in bases})
+        return Pointer(both)
+    return pointer_to({base: Pointer(both).place_in(base) for base in bases})
 
 
 def pointer_to(places: dict[Slot | Variable, tuple[Term, Term]]) -> Pointer:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from urtrace.kernels import ir
 from urtrace.kernels.analysis import flow, terms
@@ -11,16 +12,8 @@ from urtrace.kernels.analysis.flow import Flow, under
 from urtrace.kernels.analysis.loops import Carried, Held
 from urtrace.kernels.analysis.memory import Memory, Private, merged_private
 from urtrace.kernels.analysis.registers import Globals, Registers
-from urtrace.kernels.analysis.terms import Guards, Loop
-from urtrace.kernels.analysis.values import (
-    Value,
-    Variable,
-    cells_of,
-    changed,
-    merged,
-    term,
-    value_of,
-)
+from urtrace.kernels.analysis.terms import Guards, Loop, Node
+from urtrace.kernels.analysis.values import Value, Variable, cells_of, changed, merged, value_of
 
 _MAX_INSTRUCTIONS = 600_000  # beyond which the kernel is not read
 _MAX_CALL_DEPTH = 100  # beyond which a call is not followed
@@ -37,13 +30,12 @@ class _Edge(NamedTuple):
 _Edges = defaultdict[int, dict[int, _Edge]]  # by target, then by source
 
 
-@dataclass
-class _Activation:
+class _Activation(Struct):
     module: ir.IrModule
     function: Flow
     registers: Registers
-    carried: dict[ir.Block, Carried] = field(default_factory=lambda: defaultdict(Carried))
-    returned: list[tuple[_Edge, Value]] = field(default_factory=list)
+    carried: dict[ir.Block, Carried] = {}
+    returned: list[tuple[_Edge, Value]] = []
 
 
 class Walk:
@@ -143,12 +135,9 @@ class Walk:
 
     def _repeat(self, header: ir.Block, first: Held, edges: _Edges) -> None:
         active, memory = self._active[-1], self.memory
-        values, carried = active.registers.values, active.carried[header]
-        body = [
-            each
-            for each in active.function.order
-            if header.label in active.function.loops[each.label]
-        ][1:]
+        values, carried = active.registers.values, active.carried.setdefault(header, Carried())
+        function = active.function
+        _, *body = (each for each in function.order if header.label in function.loops[each.label])
         guards, outer = memory.guards, memory.loops
         accesses, known = len(memory.accesses), len(values)
         while True:
@@ -200,7 +189,7 @@ def _branches(
 ) -> Iterator[tuple[int, Guards | None]]:
     rest: Guards | None = guards
     for id, label in block.branches:
-        test = 1 if id is None else term(registers.value(id))
-        condition = terms.unknown_condition() if test is None else test
+        test = 1 if id is None else registers.value(id)
+        condition = test if type(test) is int or type(test) is Node else terms.unknown_condition()
         yield label, None if rest is None else under(rest, condition, True)
         rest = None if rest is None else under(rest, condition, False)

@@ -61,12 +61,11 @@ class SyclImages:
     def _unpacked(self, place: slice, limit: int) -> bytes:
         data = self._file[place.start : min(place.stop, place.start + limit)]
         try:
-            is_packed = _FRAME.match(data)
-            return (
-                zstandard.ZstdDecompressor().stream_reader(data).read(limit) if is_packed else data
-            )
+            if _FRAME.match(data):
+                return zstandard.ZstdDecompressor().stream_reader(data).read(limit)
         except zstandard.ZstdError:
             return b""
+        return data
 
     def _holds(self, section: slice, binary: bytes) -> bool:
         for start in self._starts(_FRAME, section):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from urtrace.kernels.analysis import terms
 from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.analysis.terms import Loop, Node, Term
-from urtrace.kernels.bytes.boxes import OF_THE_SUBGROUP, ItemBoxes, LaunchInputs
-from urtrace.kernels.bytes.search import Search
+from urtrace.kernels.bytes.boxes import LaunchInputs
+from urtrace.kernels.bytes.search import searches
 
 _SEARCH_COST = 20  # of starting a search, in terms
 
@@ -25,13 +25,11 @@ def certain_bounds(
     launch: LaunchInputs, accesses: Sequence[KernelAccess]
 ) -> tuple[list[CertainBounds], int]:
     """The bounds of the accesses that have any, and how many terms it took to find them."""
-    boxes, estimates = ItemBoxes(launch), ItemBoxes(launch, estimates=True)
     found, cost = [], 0
-    for access in accesses:
-        search = Search(access, boxes, estimates, len(accesses))
+    for search in searches(launch, accesses):
         if exact := [each.region for each in search.run() if each.is_certain]:
             low, high = min(each.start for each in exact), max(each.end for each in exact)
-            found.append(CertainBounds(low, high, access))
+            found.append(CertainBounds(low, high, search.access))
         cost += search.cost + _SEARCH_COST
     return found, cost
 
@@ -45,7 +43,7 @@ def provable(accesses: Iterable[KernelAccess], subgroup_size: int) -> list[Kerne
             return term is not None
         match term.operation, term.operands:
             case terms.BUILT_IN, (which, _):
-                return bool(subgroup_size) or which not in OF_THE_SUBGROUP
+                return bool(subgroup_size) or "Subgroup" not in which
             case terms.ARGUMENT | terms.UNKNOWN, _:
                 return term.operation == terms.ARGUMENT
             case terms.CHOICE, (condition, *choices):

@@ -19,8 +19,6 @@ Axes = tuple[range, ...]
 ITEM_AXES = 6
 _ENDLESS = 1 << 40
 _USUAL_SUBGROUP = 16
-_OF_THE_GROUP = {"group id", "local id", "local index", "groups", "group size"}
-OF_THE_SUBGROUP = {"subgroup id", "lane", "subgroup size", "subgroups"}
 
 
 class ExhaustedError(Exception):
@@ -187,40 +185,37 @@ class ItemBox:
         return self._inside(loop, range(passes.least - 1, passes.least)).value(term)
 
     def _built_in(self, which: BuiltIn, axis: int) -> Result:
-        launch, sizes, group = self._boxes.launch, self._boxes.sizes, self._boxes.group
+        boxes = self._boxes
+        launch, sizes, group = boxes.launch, boxes.sizes, boxes.group
         origin = (*launch.origin, 0, 0, 0)[axis]
         subgroup = min(launch.subgroup_size or _USUAL_SUBGROUP, prod(group))
-        if which in OF_THE_SUBGROUP:  # the driver also picks their layout in a 2D or 3D group
-            self._boxes.has_assumed |= (
-                not launch.subgroup_size or group[0] % launch.subgroup_size > 0
-            )
-        self._boxes.has_assumed |= which in _OF_THE_GROUP and not (
-            launch.group and all(launch.group)
-        )
+        if "Subgroup" in which:  # the driver also picks their layout in a 2D or 3D group
+            boxes.has_assumed |= not launch.subgroup_size or group[0] % launch.subgroup_size > 0
+        elif "Workgroup" in which or "Local" in which:
+            boxes.has_assumed |= not (launch.group and all(launch.group))
         match which:
-            case "group id":
+            case "WorkgroupId":
                 return spans.along(3 + axis, self._ranges[3 + axis])
-            case "local id":
+            case "LocalInvocationId":
                 return spans.along(axis, self._ranges[axis])
-            case "global id":
+            case "GlobalInvocationId":
                 return self._weighted({axis: 1, 3 + axis: group[axis]}, origin)
-            case "local index":
+            case "LocalInvocationIndex":
                 return self._weighted({n: prod(group[:n]) for n in range(3)})
-            case "global index":
+            case "GlobalLinearId":
                 weights = {n: prod(sizes[:n]) for n in range(3)}
                 return self._weighted(weights | {3 + n: weights[n] * group[n] for n in range(3)})
-            case "subgroup id" | "lane":
-                return compute(
-                    "%" if which == "lane" else "/", self._built_in("local index", 0), subgroup
-                )
+            case "SubgroupId" | "SubgroupLocalInvocationId":
+                index = self._built_in("LocalInvocationIndex", 0)
+                return compute("/" if which == "SubgroupId" else "%", index, subgroup)
         return {
-            "groups": -(-sizes[axis] // group[axis]),
-            "group size": group[axis],
-            "dimensions": len(launch.sizes),
-            "global size": sizes[axis],
-            "global offset": origin,
-            "subgroup size": subgroup,
-            "subgroups": -(-prod(group) // subgroup),
+            "NumWorkgroups": -(-sizes[axis] // group[axis]),
+            "WorkgroupSize": group[axis],
+            "WorkDim": len(launch.sizes),
+            "GlobalSize": sizes[axis],
+            "GlobalOffset": origin,
+            "SubgroupSize": subgroup,
+            "NumSubgroups": -(-prod(group) // subgroup),
         }[which]
 
     def _weighted(self, weights: dict[int, int], start: int = 0) -> Result:

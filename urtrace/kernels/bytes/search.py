@@ -9,21 +9,14 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from urtrace.geometry.footprints import Certainty, Footprint
 from urtrace.geometry.regions import Region, Repeats, strided
 from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.analysis.terms import Loop
 from urtrace.kernels.bytes import spans
-from urtrace.kernels.bytes.boxes import (
-    ITEM_AXES,
-    Axes,
-    ExhaustedError,
-    ItemBox,
-    ItemBoxes,
-    LaunchInputs,
-)
+from urtrace.kernels.bytes.boxes import ITEM_AXES, Axes, ExhaustedError, ItemBoxes, LaunchInputs
 from urtrace.kernels.bytes.spans import Cut, Result, Span
 
 _MAX_COST = 63  # of the cuts for one access
@@ -34,26 +27,27 @@ _PLACED = (Certainty.EXACT, Certainty.LIKELY)
 @lru_cache(maxsize=256)
 def footprints_of(launch: LaunchInputs, accesses: tuple[KernelAccess, ...]) -> Sequence[Footprint]:
     """Counted from the accesses' pointer. An empty region stands for all of its allocation."""
-    boxes, estimates = ItemBoxes(launch), ItemBoxes(launch, estimates=True)
-    found = {
-        footprint
-        for access in accesses
-        for footprint in Search(access, boxes, estimates, len(accesses)).run()
-    }
+    found = {footprint for search in searches(launch, accesses) for footprint in search.run()}
     return _joined({*found, *_interleaved(found)})
 
 
-class Search:
-    """Finds the footprints of one access. `sharers` accesses share the budget for its pointer."""
+def searches(launch: LaunchInputs, accesses: Sequence[KernelAccess]) -> Iterator["Search"]:
+    """One for each access through a pointer. They share their boxes, and the pointer's budget."""
+    boxes, estimates = ItemBoxes(launch), ItemBoxes(launch, estimates=True)
+    for access in accesses:
+        yield Search(access, boxes, estimates, max(_MAX_TERMS // len(accesses), _MIN_TERMS))
 
-    def __init__(
-        self, access: KernelAccess, boxes: ItemBoxes, estimates: ItemBoxes, sharers: int
-    ) -> None:
-        self._access, self._boxes, self._estimates = access, boxes, estimates
-        self._budget = max(_MAX_TERMS // sharers, _MIN_TERMS)
-        self.cost = 0  # in terms that were worked out
-        self._found: list[Footprint] = []
-        self._unplaced: list[Axes] = []  # boxes where it may happen at an unknown address
+
+class Search(Struct):
+    """Finds the footprints of one access."""
+
+    access: KernelAccess
+    _boxes: ItemBoxes
+    _estimates: ItemBoxes
+    _budget: int
+    cost: int = 0  # in terms that were worked out
+    _found: list[Footprint] = []
+    _unplaced: list[Axes] = []  # boxes where it may happen at an unknown address
 
     def run(self) -> list[Footprint]:
         for attempt in (self._cover, self._sample_first_passes):
@@ -65,15 +59,15 @@ class Search:
                 self._add(Certainty.UNDECIDED)
             finally:
                 self.cost += 2 * self._budget - self._boxes.budget - self._estimates.budget
-        if self._found and self._access.is_partial:
+        if self._found and self.access.is_partial:
             self._add(Certainty.UNDECIDED)
-        if self._access.is_partial or self._boxes.has_assumed:
+        if self.access.is_partial or self._boxes.has_assumed:
             likely = partial(structs.replace, certainty=Certainty.LIKELY)
             return [likely(each) if each.is_certain else each for each in self._found]
         return self._found
 
     def _cover(self) -> None:
-        access, cuts_left = self._access, _MAX_COST
+        access, cuts_left = self.access, _MAX_COST
         # Each box, and whether its passes are sure to be made.
         waiting = deque((ranges, True) for ranges in self._boxes.whole())
         while waiting:
@@ -111,11 +105,11 @@ class Search:
 
     def _sample_first_passes(self) -> None:
         for ranges in self._boxes.whole():
-            self._sample((*ranges, *[range(1)] * len(self._access.loops)))
+            self._sample((*ranges, *[range(1)] * len(self.access.loops)))
         self._guess()
 
     def _sample(self, ranges: Axes) -> None:
-        access = self._access
+        access = self.access
         for point in dict.fromkeys(self._points(ranges)):
             box = self._boxes.at(point, access.loops)
             if (met := box.meets(access.guards)) is False:
@@ -131,22 +125,22 @@ class Search:
     def _points(self, ranges: Axes) -> Iterator[Axes]:
         """Points on the box's diagonal, each in the first pass and in a pass as far along."""
         for fraction in (0, 0.5, 1):
-            for of_passes in (0, fraction) if self._access.loops else (0,):
+            for of_passes in (0, fraction) if self.access.loops else (0,):
                 point = tuple(_one_of(values, fraction) for values in ranges[:ITEM_AXES])
-                for axis, loop in enumerate(self._access.loops, ITEM_AXES):
-                    box = self._boxes.at(point, self._access.loops)
-                    passes = ranges[axis] if axis < len(ranges) else self._sure_passes(box, loop)
+                for axis, loop in enumerate(self.access.loops, ITEM_AXES):
+                    passes = ranges[axis] if axis < len(ranges) else self._sure_passes(point, loop)
                     point = (*point, _one_of(passes, of_passes))
                 yield point
 
-    def _sure_passes(self, box: ItemBox, loop: Loop) -> range:
-        if not box.meets(self._access.guards) or isinstance(passes := box.passes(loop), Cut):
+    def _sure_passes(self, point: Axes, loop: Loop) -> range:
+        box = self._boxes.at(point, self.access.loops)
+        if not box.meets(self.access.guards) or isinstance(passes := box.passes(loop), Cut):
             return range(1)
         return range(passes.least)
 
     def _guess(self) -> None:
         """Guess the bytes of an access that may happen, and of which no address is known."""
-        access = self._access
+        access = self.access
         if not self._unplaced or any(each.certainty in _PLACED for each in self._found):
             return
         self._add(Certainty.SOMEWHERE)
@@ -177,16 +171,12 @@ class Search:
 
     def _add_undecided(self, offset: Result, size: Result) -> None:
         if offset is None or size is None:
-            return self._add(Certainty.UNDECIDED)
+            offset = size = 0
         span = spans.spread(offset)
-        return self._add(
-            Certainty.UNDECIDED, span.low, span.high - span.low + spans.spread(size).high
-        )
+        self._add(Certainty.UNDECIDED, span.low, span.high - span.low + spans.spread(size).high)
 
-    def _add(
-        self, certainty: Certainty, offset: int = 0, size: int = 0, repeats: Repeats = ()
-    ) -> None:
-        region, access = strided(offset, max(size, 0), repeats), self._access
+    def _add(self, certainty: Certainty, at: int = 0, size: int = 0, repeats: Repeats = ()) -> None:
+        region, access = strided(at, max(size, 0), repeats), self.access
         self._found.append(Footprint(region, access.writes, access.is_atomic, certainty))
 
 
@@ -204,9 +194,8 @@ def _interleaved(found: set[Footprint]) -> Iterator[Footprint]:
     matrices: dict[tuple[Certainty, bool, bool, int], list[Footprint]] = defaultdict(list)
     for each in found:
         if len(each.region.repeats) == 1:
-            matrices[each.certainty, each.writes, each.is_atomic, each.region.row_pitch].append(
-                each
-            )
+            kind = each.certainty, each.writes, each.is_atomic, each.region.row_pitch
+            matrices[kind].append(each)
     for (*_, pitch), columns in matrices.items():
         row, *others = _joined({_row(each, 0) for each in columns})
         if not others and row.region.row_size >= pitch:

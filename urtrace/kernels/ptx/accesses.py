@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from urtrace.kernels import ir
 from urtrace.kernels.ptx.numbers import Number, number_type
 from urtrace.kernels.ptx.operands import GLOBAL, PRIVATE, PtxOperands, integer
-from urtrace.kernels.ptx.syntax import items_of, number_in
+from urtrace.kernels.ptx.syntax import Words, items_of, number_in
 
 # As SPIR-V numbers them.
 _SYSTEM, _DEVICE, _RELAXED, _RELEASES = 0, 1, 0, 0x8
@@ -24,9 +24,7 @@ _MODIFIER = re.compile(
 )
 
 
-def translate(
-    code: PtxOperands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
-) -> bool:
+def translate(code: PtxOperands, words: Words, types: Sequence[Number], given: Words) -> bool:
     """False if its results, if it has any, are not followed."""
     name, is_global = words[0], not any(each.startswith(_NOT_GLOBAL) for each in words)
     kind = GLOBAL if is_global else PRIVATE
@@ -56,9 +54,7 @@ def translate(
     return False
 
 
-def _move(
-    code: PtxOperands, writes: bool, pointer: ir.Id, type: Number, given: Sequence[str]
-) -> None:
+def _move(code: PtxOperands, writes: bool, pointer: ir.Id, type: Number, given: Words) -> None:
     for position, item in enumerate(items_of(given[writes])):
         place = code.moved(pointer, position * type.bits // 8)
         if writes:
@@ -67,9 +63,7 @@ def _move(
             code.write(item, code.add(ir.Load, integer(type.bits), place), type.unsigned_bits)
 
 
-def _atomic(
-    code: PtxOperands, words: Sequence[str], pointer: ir.Id, type: Number, given: Sequence[str]
-) -> None:
+def _atomic(code: PtxOperands, words: Words, pointer: ir.Id, type: Number, given: Words) -> None:
     name, values = words[0], given[2:] if words[0] == "atom" else given[1:]
     size = type.bits // 8 * len(items_of(given[0 if name == "ld" else -1]))
     code.do(ir.Touch, pointer, size, name != "ld", True, False, None, name in ("atom", "red"))
@@ -78,6 +72,6 @@ def _atomic(
         code.do(ir.Lose, [code.read(item) for each in values for item in items_of(each)], True)
 
 
-def _order(code: PtxOperands, words: Sequence[str], releases: bool) -> None:
+def _order(code: PtxOperands, words: Words, releases: bool) -> None:
     scope = _SYSTEM if "sys" in words or "volatile" in words else _DEVICE
     code.do(ir.Order, code.number(scope), code.number(_RELEASES if releases else _RELAXED))

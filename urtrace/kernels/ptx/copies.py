@@ -15,7 +15,7 @@ _LOOP = re.compile(
     r"setp\.lt\.u64 (?P<test>\S+) (?P=next) (?P<end>\d+);"
     r"(?:mov\.[bu]64 \S+ (?P=next);)?(?P=test)bra \S+;"
 )
-_MAX_LENGTH = 32  # of such a loop, with the lines and labels of its debug information
+_MAX_LOOP = 32  # statements in such a loop, with the lines and labels of its debug information
 
 
 def join_byte_copies(statements: list[PtxStatement]) -> None:
@@ -24,9 +24,7 @@ def join_byte_copies(statements: list[PtxStatement]) -> None:
     for last, (name, operands, _) in enumerate(statements):
         if name == ":":
             labels[operands] = last
-        elif (
-            name == "bra" and 0 < last - (first := labels.get(operands.strip(), last)) < _MAX_LENGTH
-        ):
+        elif name == "bra" and 0 < last - (first := labels.get(operands.strip(), last)) < _MAX_LOOP:
             places = [n for n in range(first, last + 1) if not _is_skipped(statements[n])]
             if loop := _LOOP.fullmatch("".join(_plain(statements[n]) for n in places)):
                 _join(statements, places, loop)
@@ -34,9 +32,8 @@ def join_byte_copies(statements: list[PtxStatement]) -> None:
 
 def _is_skipped(statement: PtxStatement) -> bool:
     """A directive, a label, or the address of a variable."""
-    return statement.name[0] in ".:" or (
-        statement.name == "add.u64" and "%SP" in statement.operands
-    )
+    name, operands, _ = statement
+    return name[0] in ".:" or (name == "add.u64" and "%SP" in operands)
 
 
 def _plain(statement: PtxStatement) -> str:
@@ -47,8 +44,6 @@ def _plain(statement: PtxStatement) -> str:
 def _join(statements: list[PtxStatement], places: list[int], loop: re.Match[str]) -> None:
     store = next(n for n in places if statements[n].name.startswith("st"))
     load, step = places[places.index(store) - 2], places[places.index(store) + 1]
-    statements[store] = PtxStatement(
-        COPY, loop.expand(r"\g<target>, \g<source>, \g<end>, \g<start>")
-    )
-    statements[step] = PtxStatement("mov.b64", loop.expand(r"\g<next>, \g<end>"))
+    statements[store] = PtxStatement(COPY, "{target}, {source}, {end}, {start}".format_map(loop))
+    statements[step] = PtxStatement("mov.b64", "{next}, {end}".format_map(loop))
     statements[load] = statements[places[-1]] = PtxStatement(".pragma", "")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from urtrace.kernels import ir
 from urtrace.kernels.ptx.operands import PtxOperands, integer
-from urtrace.kernels.ptx.syntax import items_of, number_in
+from urtrace.kernels.ptx.syntax import Words, items_of, number_in
 
 _TYPE = re.compile(r"([bsu])(8|16|32|64|128)|(?:f|bf|tf)(16|32|64)(x2)?|pred|e\dm\d\w*")
 _PLAIN = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^", "shl": "<<"}
@@ -51,10 +51,8 @@ def number_type(word: str) -> Number | None:
     return Number("f", int(found[3] or 8) * (2 if found[4] else 1))
 
 
-def translate(
-    code: PtxOperands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
-) -> bool:
-    """False if the result is not followed. `words` is the instruction's name, cut at its dots."""
+def translate(code: PtxOperands, words: Words, types: Sequence[Number], given: Words) -> bool:
+    """False if the result is not followed."""
     name, type, (target, *sources) = words[0], types[-1], given
     if any(not number_type(each) and each not in _MODIFIERS.get(name, ()) for each in words[1:]):
         return False
@@ -70,9 +68,7 @@ def translate(
     return bool(result)
 
 
-def _value(
-    code: PtxOperands, words: Sequence[str], types: Sequence[Number], given: Sequence[str]
-) -> ir.Id | None:
+def _value(code: PtxOperands, words: Words, types: Sequence[Number], given: Words) -> ir.Id | None:
     name, type, bits = words[0], types[-1], types[-1].bits
 
     def source(position: int) -> ir.Id:
@@ -95,12 +91,12 @@ def _value(
         case _ if name in _PLAIN or name in _SIGNED:
             operator = _PLAIN.get(name) or "u" * (not type.is_signed) + _SIGNED[name]
             result = code.compute(operator, source(0), source(1), bits)
-            return code.compute("max", result, code.number(0), bits) if "relu" in words else result
+            return code.with_number("max", result, 0, bits) if "relu" in words else result
         case _ if name in _WITH_A_CONSTANT:
             operator, number = _WITH_A_CONSTANT[name]
-            return code.compute(operator, source(0), code.number(number), bits)
+            return code.with_number(operator, source(0), number, bits)
         case "abs":
-            negative = code.compute("*", source(0), code.number(-1), bits)
+            negative = code.with_number("*", source(0), -1, bits)
             return code.compute("max", source(0), negative, bits)
         case "mul" | "mad" | "mul24" | "mad24" if name in ("mul", "mad") or "lo" in words:
             product = _product(code, words, type, source(0), source(1))
@@ -110,14 +106,14 @@ def _value(
             if not 0 <= start < start + n <= bits:
                 return None
             if not type.is_signed:
-                shifted = code.compute("u>>", source(0), code.number(start), bits)
-                return code.compute("&", shifted, code.number((1 << n) - 1), bits)
-            raised = code.compute("<<", source(0), code.number(bits - start - n), bits)
-            return code.compute(">>", raised, code.number(bits - n), bits)
+                shifted = code.with_number("u>>", source(0), start, bits)
+                return code.with_number("&", shifted, (1 << n) - 1, bits)
+            raised = code.with_number("<<", source(0), bits - start - n, bits)
+            return code.with_number(">>", raised, bits - n, bits)
     return None
 
 
-def _product(code: PtxOperands, words: Sequence[str], type: Number, a: ir.Id, b: ir.Id) -> ir.Id:
+def _product(code: PtxOperands, words: Words, type: Number, a: ir.Id, b: ir.Id) -> ir.Id:
     bits = type.bits
     if "wide" not in words and "hi" not in words:
         return code.compute("*", a, b, bits)
@@ -126,17 +122,11 @@ def _product(code: PtxOperands, words: Sequence[str], type: Number, a: ir.Id, b:
     if "wide" in words:
         return product
     for _ in range(2):  # since the IR shifts by less than 64
-        product = code.compute(">>", product, code.number(bits // 2), 2 * bits)
+        product = code.with_number(">>", product, bits // 2, 2 * bits)
     return code.add(ir.Convert, integer(bits), product, None)
 
 
-def _compare(
-    code: PtxOperands,
-    words: Sequence[str],
-    type: Number,
-    targets: Sequence[str],
-    given: Sequence[str],
-) -> bool:
+def _compare(code: PtxOperands, words: Words, type: Number, targets: Words, given: Words) -> bool:
     test = words[1][:2]  # a third letter says how NaN compares
     if test in _EQUALITIES:
         operator = "f" * (type.kind == "f") + _EQUALITIES[test]
@@ -147,16 +137,14 @@ def _compare(
     left, right = (code.read(each, type.bits) for each in given[:2])
     result = code.compute(operator, left, right, type.bits)
     for position, target in enumerate(targets):
-        value = code.compute("==", result, code.number(0), 1) if position else result
+        value = code.with_number("==", result, 0, 1) if position else result
         if len(given) > 2:
             value = code.compute(_OF_PREDICATES[words[2]], value, code.read(given[2], 1), 1)
         code.write(target, value)
     return True
 
 
-def _move_parts(
-    code: PtxOperands, targets: Sequence[str], sources: Sequence[str], bits: int
-) -> bool:
+def _move_parts(code: PtxOperands, targets: Words, sources: Words, bits: int) -> bool:
     """Splits a register into several, or joins several. The first part is the least significant."""
     part, whole = bits // max(len(targets), len(sources)), code.number(0)
     if part < 8 or bits > 64:
@@ -164,12 +152,12 @@ def _move_parts(
     if len(sources) == 1:
         whole = code.read(sources[0], bits)
         for position, target in enumerate(targets):
-            shifted = code.compute(">>", whole, code.number(position * part), bits)
+            shifted = code.with_number(">>", whole, position * part, bits)
             code.write(target, code.add(ir.Convert, integer(part), shifted, None))
         return True
     for position, source in enumerate(sources):
         value = code.widened(code.read(source, part), part, bits, is_signed=False)
-        shifted = code.compute("<<", value, code.number(position * part), bits)
+        shifted = code.with_number("<<", value, position * part, bits)
         whole = code.compute("|", whole, shifted, bits)
     code.write(targets[0], whole)
     return True

@@ -11,12 +11,12 @@ from urtrace.kernels.ptx.symbols import PtxSymbols
 from urtrace.kernels.ptx.syntax import PtxVariable, number_in
 from urtrace.kernels.types import BOOL, OPAQUE, WORD, Form, IrType
 
-_BUILT_INS: dict[str, ir.BuiltIn] = {
-    "%tid": "local id",
-    "%ntid": "group size",
-    "%ctaid": "group id",
-    "%nctaid": "groups",
-    "%laneid": "lane",
+_BUILT_INS = {
+    "%tid": "LocalInvocationId",
+    "%ntid": "WorkgroupSize",
+    "%ctaid": "WorkgroupId",
+    "%nctaid": "NumWorkgroups",
+    "%laneid": "SubgroupLocalInvocationId",
 }
 _TESTS = ("==", "!=", "<", "<=", ">", ">=")
 GLOBAL, PRIVATE = types.GLOBAL_POINTER, types.pointer(OPAQUE)
@@ -31,7 +31,7 @@ class PtxOperands:
     """The IR defines each id once. So a register that is set in several places is a variable."""
 
     def __init__(self, module: PtxSymbols, settings: Counter[str]) -> None:
-        self.module, self._settings = module, settings
+        self.module, self.number, self._settings = module, module.literal, settings
         self.entry = self.block = ir.Block(next(module.new_ids))
         self.symbols: dict[str, ir.Id] = {}  # pointers to parameters and to private memory
         self._ids: dict[str, ir.Id] = {}
@@ -58,12 +58,11 @@ class PtxOperands:
     def read(self, operand: str, bits: int = 64) -> ir.Id:
         """The id of an operand's value. The IR holds every number sign-extended."""
         if operand.startswith("!"):
-            return self.compute("==", self.read(operand.lstrip("!"), 1), self.number(0), 1)
+            return self.with_number("==", self.read(operand.lstrip("!"), 1), 0, 1)
         if (number := 32 if operand == "WARP_SZ" else number_in(operand)) is not None:
             half = 1 << bits - 1
-            return self.number(
-                int(bool(number)) if bits == 1 else (number + half) % (2 * half) - half
-            )
+            signed = (number + half) % (2 * half) - half
+            return self.number(int(bool(number)) if bits == 1 else signed)
         if width := self.width_of(operand):
             id = self._id(operand)
             id = self.add(ir.Load, integer(width), id) if self._settings[operand] > 1 else id
@@ -90,15 +89,15 @@ class PtxOperands:
     def moved(self, pointer: ir.Id, bytes: int, type: IrType = GLOBAL) -> ir.Id:
         return self.add(ir.Offset, type, pointer, [(self.number(bytes), 1)]) if bytes else pointer
 
-    def number(self, value: int) -> ir.Id:
-        return self.module.literal(value)
-
     def unknown(self) -> ir.Id:
         return self.add(ir.Operation, WORD)
 
     def compute(self, operator: str, left: ir.Id, right: ir.Id, bits: int) -> ir.Id:
         type = BOOL if bits == 1 or operator.lstrip("uf") in _TESTS else integer(bits)
         return self.add(ir.Arithmetic, type, operator, left, right, max(bits, 8))
+
+    def with_number(self, operator: str, left: ir.Id, right: int, bits: int) -> ir.Id:
+        return self.compute(operator, left, self.number(right), bits)
 
     def widened(self, value: ir.Id, bits: int, to: int, is_signed: bool) -> ir.Id:
         return value if is_signed else self.add(ir.Convert, integer(to), value, bits)
@@ -116,9 +115,7 @@ class PtxOperands:
     def _special(self, register: str) -> ir.Id:
         name, _, axis = register.partition(".")
         if name.startswith("%envreg"):
-            raise ValueError(
-                "NVIDIA's OpenCL passes offsets in registers that it does not document"
-            )
+            raise ValueError("NVIDIA's OpenCL passes offsets in undocumented registers")
         if name not in _BUILT_INS:
             return self.unknown()
         numbers = self.module.symbol(_BUILT_INS[name])

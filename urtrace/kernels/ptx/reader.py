@@ -39,7 +39,7 @@ class PtxReader:
         if function.is_entry and sum(each.length for each in variables) > _MAX_PARAMETER_BYTES:
             raise ValueError("too many parameters")
         if takes_offset:
-            code.symbols[variables.pop().name] = self._module.symbol("global offset")
+            code.symbols[variables.pop().name] = self._module.symbol("GlobalOffset")
         parameters = [self._parameter(each, function.is_entry) for each in variables]
         if function.body is None:
             return ir.IrFunction(parameters, [])
@@ -88,7 +88,7 @@ class PtxReader:
                 self._end([(None, self._labels[given[0]])])
             case "brx":
                 index, labels = code.read(given[0], 32), self._tables[given[1]]
-                tests = (code.compute("==", index, code.number(n), 32) for n in range(len(labels)))
+                tests = (code.with_number("==", index, n, 32) for n in range(len(labels)))
                 self._end([*zip(tests, map(self._labels.__getitem__, labels), strict=True)])
             case "ret":
                 code.do(ir.Return, None)

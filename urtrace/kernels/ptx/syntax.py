@@ -1,9 +1,10 @@
 """PTX's syntax: a module's functions, and the statements in one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+Words = Sequence[str]  # an instruction's operands, or its name cut at the dots
 _MAX_BODY = 8 << 20  # of one function, in characters
 _COMMENT = re.compile(r'("[^"\n]*"?)|//[^\n]*|/\*(?:.*?\*/|.*)', re.S)
 _FILE = re.compile(r'\.file[ \t]+(\d{1,9})[ \t]+"([^"\n]*)"(?:[ \t]+"([^"\n]*)")?')

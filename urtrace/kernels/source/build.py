@@ -22,6 +22,10 @@ class Dialect(NamedTuple):
     fuses_mad: bool = False
     saw_definitions: bool = False  # the build's own -D options have gone into these macros
 
+    @property
+    def fuses_only_expressions(self) -> bool:
+        return self.fuses_expressions and not self.fuses_mad
+
 
 class SourceBuild(NamedTuple):
     options: bytes

@@ -1,31 +1,29 @@
 """The compiler: turns a program's source into SPIR-V, with the driver's macros and arithmetic."""
 
-import codecs
 import os
 import re
 import struct
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from urtrace.kernels.ir import SOURCE_FILE
 from urtrace.kernels.source.build import Dialect, SourceBuild, TargetDevice
-from urtrace.kernels.source.dialect import (
-    FAST_MATH_MACRO,
-    VERSION_MACRO,
-    fuses_only_expressions,
-    prelude_for,
-)
+from urtrace.kernels.source.dialect import FAST_MATH_MACRO, VERSION_MACRO, prelude_for
 from urtrace.kernels.source.front_ends import FrontEnd
 from urtrace.kernels.source.options import BuildOptions, parse_options
-from urtrace.kernels.spirv.binary import Binary, encoded, text_of
+from urtrace.kernels.spirv.binary import Binary, Instruction, encoded, text_of
 from urtrace.kernels.spirv.names import OPCODES, OPENCL
 
 _LENIENT = (
     "-w -fgnu89-inline -Wno-implicit-function-declaration -Wno-int-conversion "
     "-Wno-incompatible-pointer-types"
 )
+_FAILURES = OSError, ValueError, LookupError, struct.error
 _FMA, _MAD = OPENCL["fma"], OPENCL["mad"]
 
 
@@ -42,33 +40,25 @@ def compile_source(
     embedded: Mapping[bytes, bytes] = {},
 ) -> Compiled:
     """Headers are looked for in `embedded`, from the working `folder`, and by the options."""
-    try:
-        with tempfile.TemporaryDirectory(prefix="urtrace-") as scratch:
-            return _compile(
-                text, build, front_ends, Path(os.fsdecode(folder)), embedded, Path(scratch)
-            )
-    except (OSError, ValueError, LookupError, struct.error):
-        return Compiled(b"", [])
+    with suppress(*_FAILURES), tempfile.TemporaryDirectory(prefix="urtrace-") as scratch:
+        if int.from_bytes(build.target.address_bits, "little") == 64:
+            _write_sources(Path(scratch, "own"), {**embedded, SOURCE_FILE.encode(): text})
+            return _compile(build, front_ends, Path(os.fsdecode(folder)), Path(scratch))
+    return Compiled(b"", [])
 
 
-def _compile(
-    text: bytes,
-    build: SourceBuild,
-    front_ends: Sequence[FrontEnd],
-    folder: Path,
-    embedded: Mapping[bytes, bytes],
-    scratch: Path,
-) -> Compiled:
-    if int.from_bytes(build.target.address_bits, "little") != 64:
-        raise ValueError("addresses of another size")
-    options, own = parse_options(build.options), scratch / "own"
-    for name, content in (*embedded.items(), (SOURCE_FILE.encode(), text)):
+def _write_sources(own: Path, sources: Mapping[bytes, bytes]) -> None:
+    for name, text in sources.items():
         if not (path := Path(os.path.normpath(own / os.fsdecode(name)))).is_relative_to(own):
             raise ValueError("a header's name leads out of its folder")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(
-            b'#line 1 "%b"\n' % name + content.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
-        )
+        path.write_bytes(b'#line 1 "%b"\n' % name + text.removeprefix(BOM_UTF8).rstrip(b"\0"))
+
+
+def _compile(
+    build: SourceBuild, front_ends: Sequence[FrontEnd], folder: Path, scratch: Path
+) -> Compiled:
+    options, own = parse_options(build.options), scratch / "own"
     main, listing = scratch / "main.cl", scratch / "included"
     inclusion = b'#include "%b"\n' % bytes(own / SOURCE_FILE)
     main.write_bytes(prelude_for(build.dialect, options) + inclusion)
@@ -104,7 +94,7 @@ def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
 def _extensions(build: SourceBuild) -> list[str]:
     """The flags that declare the functions of the device's extensions. The prelude has macros."""
     names = _extensions_of(build.target)
-    if fuses_only_expressions(build.dialect):  # the prelude then has a `mad` for each type
+    if build.dialect.fuses_only_expressions:  # the prelude then has a `mad` for each type
         names += "cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64"
     return [
         ",".join(["-cl-ext=-all", *(f"+{name}" for name in names)]),
@@ -122,15 +112,10 @@ def _extensions_of(target: TargetDevice) -> list[str]:
 def _fused(spirv: bytes) -> bytes:
     """The same module, with `fma` for each `mad`."""
     binary, sets = Binary(spirv), set()
-    instructions = [
-        *binary.declarations(),
-        *(e for part in binary.functions.values() for e in part),
-    ]
+    instructions = list(chain(binary.declarations(), *binary.functions.values()))
     for at, (opcode, operands) in enumerate(instructions):
         if opcode == OPCODES["ExtInstImport"] and text_of(operands[1:]) == b"OpenCL.std":
             sets.add(operands[0])
         elif opcode == OPCODES["ExtInst"] and operands[2] in sets and operands[3] == _MAD:
-            instructions[at] = instructions[at]._replace(
-                operands=[*operands[:3], _FMA, *operands[4:]]
-            )
+            instructions[at] = Instruction(opcode, [*operands[:3], _FMA, *operands[4:]])
     return encoded(binary.version, binary.bound, instructions)

@@ -6,6 +6,7 @@ and which options it adds from the environment. So it is asked about each name t
 
 import re
 from collections.abc import Iterable
+from itertools import product
 
 from urtrace.kernels.source.build import Dialect
 from urtrace.kernels.source.options import BuildOptions
@@ -45,21 +46,15 @@ __kernel void urtrace_query(__global char *urtrace_answer) {
 _ANSWER_BYTES = 60_000  # the shim's source.c has room for a little more
 
 # An expression's fused product comes out of the front end as `mad`, and is then changed to `fma`.
-_UNFUSED_MAD = b"".join(
-    [
-        b"#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n",
-        *(
-            b"static inline __attribute__((overloadable)) T urtrace_mad(T urtrace_a, T urtrace_b, "
-            b"T urtrace_c) { urtrace_a *= urtrace_b; return urtrace_a + urtrace_c; }\n".replace(
-                b"T ", kind + width + b" "
-            )
-            for kind in (b"half", b"float", b"double")
-            for width in (b"", b"2", b"3", b"4", b"8", b"16")
-        ),
-        b"#pragma OPENCL EXTENSION cl_khr_fp16 : disable\n",
-        b"#define mad(a, b, c) urtrace_mad(a, b, c)\n",
-    ]
+_MAD = (
+    b"static inline __attribute__((overloadable)) T urtrace_mad(T urtrace_a, T urtrace_b, "
+    b"T urtrace_c) { urtrace_a *= urtrace_b; return urtrace_a + urtrace_c; }\n"
 )
+_MAD_TYPES = product((b"half", b"float", b"double"), (b"", b"2", b"3", b"4", b"8", b"16"))
+_UNFUSED_MAD = b"""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+%b#pragma OPENCL EXTENSION cl_khr_fp16 : disable
+#define mad(a, b, c) urtrace_mad(a, b, c)
+""" % b"".join(_MAD.replace(b"T ", b"%b%b " % each) for each in _MAD_TYPES)
 
 
 def has_includes(text: bytes) -> bool:
@@ -112,11 +107,7 @@ def prelude_for(dialect: Dialect, options: BuildOptions) -> bytes:
     """The lines that give another compiler the driver's macros, and the build's own."""
     drivers, own = [_directives(*each) for each in dialect.macros], [*options.definitions.values()]
     lines = own + drivers if dialect.saw_definitions else drivers + own
-    return _UNFUSED_MAD * fuses_only_expressions(dialect) + b"".join(lines)
-
-
-def fuses_only_expressions(dialect: Dialect) -> bool:
-    return dialect.fuses_expressions and not dialect.fuses_mad
+    return _UNFUSED_MAD * dialect.fuses_only_expressions + b"".join(lines)
 
 
 def _directives(name: bytes, value: bytes | None) -> bytes:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+Flags = Sequence[str]
 _SECONDS = 60
 _INTELS_LIBRARY = "libcommon_clang.so*"
 _INTELS_PROGRAM = Path(__file__).with_name("opencl_clang.py")
@@ -29,9 +30,7 @@ class IntelFrontEnd(NamedTuple):
     def __str__(self) -> str:
         return self.library
 
-    def compile(
-        self, file: Path, language: Sequence[str], flags: Sequence[str], folder: Path
-    ) -> bytes:
+    def compile(self, file: Path, language: Flags, flags: Flags, folder: Path) -> bytes:
         """`language` holds OpenCL build options, and `flags` holds options for `clang -cc1`."""
         quoted = " ".join([_INTELS_FLAGS, self.output, *(f'"{each}"' for each in flags)])
         arguments = self.library, " ".join(language), quoted, str(file)
@@ -45,9 +44,7 @@ class LlvmFrontEnd(NamedTuple):
     def __str__(self) -> str:
         return f"{self.clang} and {self.translator}"
 
-    def compile(
-        self, file: Path, language: Sequence[str], flags: Sequence[str], folder: Path
-    ) -> bytes:
+    def compile(self, file: Path, language: Flags, flags: Flags, folder: Path) -> bytes:
         passed = (word for each in flags for word in ("-Xclang", each))
         command = [self.clang, *_CLANG.split(), "-gline-tables-only", *language, *passed, str(file)]
         return self.translate(_run(command, b"", folder))
@@ -75,9 +72,7 @@ def find_llvm(near: tuple[Path, ...]) -> LlvmFrontEnd | None:
     prefixes = [*(prefix for each in near for prefix in each.parents[1:3]), Path(sys.prefix)]
     folders = [*map(Path, os.get_exec_path()), *(each / "bin/compiler" for each in prefixes)]
     translators = [path for folder in folders for path in _programs(folder, "llvm-spirv")]
-    beside = (
-        (each.with_name(each.name.replace("llvm-spirv", "clang")), each) for each in translators
-    )
+    beside = ((t.with_name(t.name.replace("llvm-spirv", "clang")), t) for t in translators)
     apart = ((folder / "clang", each) for each in translators for folder in folders)
     pairs = (pair for pair in (*beside, *apart) if os.access(pair[0], os.X_OK))
     return next((LlvmFrontEnd(*map(str, pair)) for pair in pairs), None)

@@ -4,14 +4,13 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from urtrace.kernels.spirv.names import OPCODES
+from msgspec import Struct
+
+from urtrace.kernels.spirv.names import OPCODES, name_of
 
 _MAGIC, _HEADER_WORDS = 0x07230203, 5
 _FUNCTION, _FUNCTION_END = OPCODES["Function"], OPCODES["FunctionEnd"]
-_FIRST = {
-    OPCODES[each]
-    for each in ("Capability", "Extension", "ExtInstImport", "MemoryModel", "EntryPoint")
-}
+_FIRST = {"Capability", "Extension", "ExtInstImport", "MemoryModel", "EntryPoint"}
 
 
 class Instruction(NamedTuple):
@@ -19,11 +18,10 @@ class Instruction(NamedTuple):
     operands: Sequence[int]
 
 
-class Section:
+class Section(Struct):
     """A function, or the instructions between two."""
 
-    def __init__(self, words: "array[int]") -> None:
-        self._words = words
+    _words: "array[int]"
 
     def __iter__(self) -> Iterator[Instruction]:
         words, at = self._words, 0
@@ -70,8 +68,10 @@ class Binary:
 def entry_point_names(head: bytes) -> Iterator[bytes]:
     """The names of a module's kernels, read from its first bytes."""
     words, at = memoryview(head[: len(head) // 4 * 4]).cast("I"), _HEADER_WORDS
-    while at < len(words) and (words[at] & 0xFFFF) in _FIRST and (length := words[at] >> 16):
-        if words[at] & 0xFFFF == OPCODES["EntryPoint"]:
+    while at < len(words) and (length := words[at] >> 16):
+        if (name := name_of("Op", words[at] & 0xFFFF)) not in _FIRST:
+            return
+        if name == "EntryPoint":
             yield text_of(words[at + 3 : at + length])
         at += length
 

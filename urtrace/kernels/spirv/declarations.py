@@ -13,24 +13,7 @@ from urtrace.kernels.types import OPAQUE, Form, IrType, Storage
 _VALUES = ("Undef", "Constant", "SpecConstant", "Variable", "UntypedVariableKHR")  # as prefixes
 _GLOBAL = ("UniformConstant", "CrossWorkgroup", "Generic", "DeviceOnlyINTEL", "HostOnlyINTEL")
 _STORAGE: dict[str, Storage] = {"Workgroup": "local", "Function": "private"}
-_BUILT_INS: dict[str, ir.BuiltIn] = {
-    "NumWorkgroups": "groups",
-    "WorkgroupSize": "group size",
-    "EnqueuedWorkgroupSize": "group size",
-    "WorkgroupId": "group id",
-    "LocalInvocationId": "local id",
-    "GlobalInvocationId": "global id",
-    "LocalInvocationIndex": "local index",
-    "GlobalLinearId": "global index",
-    "WorkDim": "dimensions",
-    "GlobalSize": "global size",
-    "GlobalOffset": "global offset",
-    "SubgroupSize": "subgroup size",
-    "SubgroupMaxSize": "subgroup size",
-    "NumSubgroups": "subgroups",
-    "SubgroupId": "subgroup id",
-    "SubgroupLocalInvocationId": "lane",
-}
+_SAME_AS = {"EnqueuedWorkgroupSize": "WorkgroupSize", "SubgroupMaxSize": "SubgroupSize"}
 
 
 class SpirvDeclarations:
@@ -46,7 +29,7 @@ class SpirvDeclarations:
         self.new_ids = itertools.count(-1, -1)  # which the binary cannot have
         self._literals: dict[int, int] = {}
         self.spec_ids: dict[int, int] = {}
-        self.built_ins: dict[int, ir.BuiltIn | None] = {}
+        self.built_ins: dict[int, ir.BuiltIn] = {}
         self._entry_points: dict[bytes, int] = {}
         self._subgroup_sizes: dict[int, int] = {}
         self._group_sizes: dict[int, Sequence[int]] = {}
@@ -111,7 +94,8 @@ class SpirvDeclarations:
             case "SpecId":
                 self.spec_ids[target] = values[0]
             case "BuiltIn":
-                self.built_ins[target] = _BUILT_INS.get(name_of("BuiltIn", values[0]))
+                name = name_of("BuiltIn", values[0])
+                self.built_ins[target] = _SAME_AS.get(name, name)
             case "FuncParamAttr" if name_of("FunctionParameterAttribute", values[0]) == "ByVal":
                 self.by_value.add(target)
             case "LinkageAttributes" if name_of("LinkageType", values[-1]) == "Import":

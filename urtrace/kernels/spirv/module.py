@@ -28,9 +28,8 @@ class SpirvModule(SpirvDeclarations):
             case "ConstantComposite" | "SpecConstantComposite":
                 return Reader(self).operations("CompositeConstruct", operands)
             case "SpecConstantOp":
-                return Reader(self).operations(
-                    name_of("Op", operands[2]), [*operands[:2], *operands[3:]]
-                )
+                name = name_of("Op", operands[2])
+                return Reader(self).operations(name, [*operands[:2], *operands[3:]])
             case "Variable" | "UntypedVariableKHR":
                 return [ir.Global(id, type, self.built_ins.get(id))]
         return []

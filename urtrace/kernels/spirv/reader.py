@@ -75,9 +75,8 @@ class Reader:
             low, step = next(ids), 3 if self._type(operands[0]).size > 4 else 2
             block.code.append(ir.Arithmetic(low, WORD, "u&", operands[0], literal(0xFFFFFFFF), 64))
             for value, label in zip(operands[2::step], operands[1 + step :: step], strict=True):
-                block.code.append(
-                    ir.Arithmetic(test := next(ids), BOOL, "==", low, literal(value), 64)
-                )
+                test = next(ids)
+                block.code.append(ir.Arithmetic(test, BOOL, "==", low, literal(value), 64))
                 block.branches.append((test, label))
             block.branches.append((None, operands[1]))
         else:
@@ -176,9 +175,8 @@ class Reader:
         elif name == "CompositeExtract" and (whole := self._type(given[0])).is_composite:
             yield ir.Extract(id, type, given[0], literal(whole.offset_of(given[1:])))
         elif name == "CompositeConstruct" and type.is_composite:
-            yield ir.Insert(
-                id, type, None, [(type.part(n)[0], part) for n, part in enumerate(given)]
-            )
+            parts = [(type.part(n)[0], part) for n, part in enumerate(given)]
+            yield ir.Insert(id, type, None, parts)
         elif name == "CompositeInsert" and type.is_composite:
             yield ir.Insert(id, type, given[1], [(type.offset_of(given[2:]), given[0])])
 
@@ -195,6 +193,5 @@ class Reader:
             count = (self._type(given[0]) if writes else type).count or 1
             element = self._pointee(pointer).size
             stride = element * (4 if count == 3 and "a_half" in name else count)
-            yield ir.Touch(
-                0, OPAQUE, pointer, element * count, writes, step=(index, stride or None)
-            )
+            step = index, stride or None
+            yield ir.Touch(0, OPAQUE, pointer, element * count, writes, step=step)

@@ -18,10 +18,9 @@ class _Built(NamedTuple):
 
 
 class Builds(CostPart):
-    def __post_init__(self) -> None:
-        self._devices: dict[Handle, Hashable] = {}  # of each context
-        self._latest: dict[Hashable, _Built] = {}  # by code
-        self._alike: dict[Hashable, _Built] = {}  # by code and constants
+    _devices: dict[Handle, Hashable] = {}  # of each context
+    _latest: dict[Hashable, _Built] = {}  # by code
+    _alike: dict[Hashable, _Built] = {}  # by code and constants
 
     def make_context(self, new: NewContext, call: Call) -> None:
         self._devices[new.context] = tuple(new.devices) or new.device_type

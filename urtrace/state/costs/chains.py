@@ -1,6 +1,6 @@
 """Chains: finds the waits between one queue's commands that a later wait makes needless."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from urtrace.state.costs.kinds import CostPart, NeedlessWaits
 from urtrace.state.costs.uploads import is_device_only
@@ -12,20 +12,19 @@ from urtrace.trace.call import Call
 _FEW = 4  # a wait for more commands ends a batch, and is most often there to time it
 
 
-@dataclass(slots=True)
-class _Chain:
+class _Chain(Struct):
     """One thread's commands on one queue, with nothing between them but waits."""
 
     queue: Object
     thread: int
-    writes: dict[Space, bool] = field(default_factory=dict)  # whether each space is written
+    writes: dict[Space, bool] = {}  # whether each space is written
     is_device_only: bool = True  # they touch no memory that the host can
     wait: Call | None = None  # the last one
     idle: int | None = None  # the time from that wait to the next command
 
 
 class Chains(CostPart):
-    has_shared_memory = False  # memory that both the host and a kernel can touch
+    has_shared_memory: bool = False  # memory that both the host and a kernel can touch
     _chain: _Chain | None = None
 
     def interrupt(self) -> None:

@@ -2,7 +2,8 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct, field
 
 from urtrace.state.costs.kinds import (
     Cost,
@@ -22,8 +23,7 @@ _QUICK_NANOSECONDS = 100_000  # a slower call may have waited for other commands
 _MAX_KEPT = 1 << 16
 
 
-@dataclass(slots=True)
-class _Copy:
+class _Copy(Struct):
     costs: list[Cost]
     size: int
     bit: int
@@ -39,14 +39,15 @@ class _Copy:
 
 
 class Copies(CostPart):
+    uploads: Uploads = field(default_factory=Uploads)
+    _digests: dict[int, int] = {}  # by thread
+    _pending: dict[Command, _Copy] = {}
+    _bits: int = 0  # the set of those commands
+    _among_copies: dict[int, Call] = {}  # by thread: a call with only copies pending
+    _untimed: OrderedDict[tuple[int, int], _Copy] = field(default_factory=OrderedDict)
+    _pageable: set[Hashable] = set()
+
     def __post_init__(self) -> None:
-        self.uploads = Uploads()
-        self._digests: dict[int, int] = {}  # by thread
-        self._pending: dict[Command, _Copy] = {}
-        self._bits = 0  # the set of those commands
-        self._among_copies: dict[int, Call] = {}  # by thread: a call with only copies pending
-        self._untimed: OrderedDict[tuple[int, int], _Copy] = OrderedDict()
-        self._pageable: set[Hashable] = set()
         self._timeline.on_retire.append(self._retire)
 
     def receive(self, given: Digested, call: Call) -> None:

@@ -24,8 +24,7 @@ class Costs:
         self.totals, self._timeline = CostTotals(core.stacks), core.timeline
         shared = *core.shared, self.totals
         self._copies, self._chains, self._waits = Copies(*shared), Chains(*shared), Waits(*shared)
-        self._loops = loops = Loops(*shared)
-        builds = Builds(*shared)
+        self._loops, builds = Loops(*shared), Builds(*shared)
         # These come before the core's own commit, while a command is still pending.
         commits: dict[type, Step] = {
             kinds.Submit: self._submit,
@@ -33,13 +32,13 @@ class Costs:
             kinds.Free: self._free,
             kinds.FreePiece: lambda piece, begun, call: self._chains.interrupt(),
             kinds.Release: self._release,
-            kinds.NewBuffer: loops.make_buffer,
+            kinds.NewBuffer: self._loops.make_buffer,
         }
         # These come after the core's own change.
         changes: dict[type, Step] = {
             kinds.Allocate: self._allocate,
-            kinds.NewQueue: loops.make_queue,
-            kinds.NewContext: _in_turn(loops.make_context, builds.make_context),
+            kinds.NewQueue: self._loops.make_queue,
+            kinds.NewContext: _in_turn(self._loops.make_context, builds.make_context),
             kinds.Build: builds.note,
             kinds.Link: builds.note,
             records.Digested: self._copies.receive,

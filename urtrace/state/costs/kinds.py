@@ -1,8 +1,9 @@
 """The kinds of cost: avoidable work that one line of the program has done again and again."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from urtrace.state.facts import Fact
 from urtrace.state.model import Object
@@ -73,11 +74,10 @@ class EmptyWaits(Cost):
 W = TypeVar("W", bound=Cost)
 
 
-class CostTotals:
-    def __init__(self, stacks: Stacks) -> None:
-        self.counts: Callable[[Call], bool] = lambda call: True  # a viewer may filter the calls
-        self._stacks = stacks
-        self._by_place: dict[Hashable, Cost] = {}
+class CostTotals(Struct):
+    _stacks: Stacks
+    counts: Callable[[Call], bool] = lambda call: True  # a viewer may filter the calls
+    _by_place: dict[Hashable, Cost] = {}
 
     def __iter__(self) -> Iterator[Cost]:
         return iter(self._by_place.values())
@@ -102,6 +102,5 @@ class CostTotals:
         return cost
 
 
-@dataclass
 class CostPart(Part):
     _totals: CostTotals

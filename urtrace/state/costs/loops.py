@@ -1,15 +1,15 @@
 """Loops: finds the lines that make memory, queues or contexts again after releasing the last."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from urtrace.effects.kinds import Allocate, Handle, NewBuffer, NewContext, NewQueue
 from urtrace.state.costs.kinds import CostPart, Remade
 from urtrace.trace.call import Call
 
 
-@dataclass(slots=True)
-class _Spares:
+class _Spares(Struct):
     """Released objects or memory, which the program could have kept for reuse."""
 
     last: Call
@@ -18,9 +18,8 @@ class _Spares:
 
 
 class Loops(CostPart):
-    def __post_init__(self) -> None:
-        self._made: dict[int | Handle, Hashable] = {}  # the line, noun and device of each
-        self._spares: dict[Hashable, _Spares] = {}
+    _made: dict[int | Handle, Hashable] = {}  # the line, noun and device of each
+    _spares: dict[Hashable, _Spares] = {}
 
     def allocate(self, new: Allocate, call: Call) -> None:
         if new.is_plain:
@@ -33,14 +32,12 @@ class Loops(CostPart):
 
     def make_queue(self, new: NewQueue, call: Call) -> None:
         if (queue := self._objects.find(new.queue)) and queue.created is call:
-            self._make(new.queue, "queue", new.device, call)
+            self._make(new.queue, "queue", new.device, call, 0)
 
     def make_context(self, new: NewContext, call: Call) -> None:
-        self._make(new.context, "context", (*new.devices, new.device_type), call)
+        self._make(new.context, "context", (*new.devices, new.device_type), call, 0)
 
-    def _make(
-        self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int = 0
-    ) -> None:
+    def _make(self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int) -> None:
         self._made[name] = likeness = self._totals.place_of(call), noun, device
         if (spares := self._spares.get(likeness)) and spares.count:
             share = spares.nanoseconds // spares.count

@@ -1,6 +1,6 @@
 """Uploads: the bytes that device memory is certain to hold, known by their digests."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from urtrace.geometry.ranges import Ranges
 from urtrace.state.memory.kernel_uses import KernelUse
@@ -9,22 +9,20 @@ from urtrace.state.model import Allocation, Command, Object, Space
 from urtrace.trace.call import Call
 
 
-@dataclass(slots=True)
-class _Upload:
+class _Upload(Struct):
     start: int
     end: int
     digest: int
     call: Call
 
 
-class Uploads:
-    def __init__(self) -> None:
-        self._held: dict[Space, Ranges[_Upload]] = {}
+class Uploads(Struct):
+    _contents: dict[Space, Ranges[_Upload]] = {}
 
     def add(self, target: BoxUse, digest: int, call: Call) -> Call | None:
         """Returns the earlier upload, if one has put the same bytes there."""
         region = target.footprints()[0].region
-        uploads = self._held.setdefault(target.space, Ranges())
+        uploads = self._contents.setdefault(target.space, Ranges())
         old = uploads.by_start.get(region.start)
         if old and (old.end, old.digest) == (region.end, digest):
             return old.call
@@ -34,22 +32,18 @@ class Uploads:
 
     def overwrite(self, command: Command) -> None:
         # An image may be made of a buffer.
-        has_image = any(
-            isinstance(each.space, Object) and each.space.image for each in command.uses
-        )
+        has_image = any(isinstance(use.space, Object) and use.space.image for use in command.uses)
         if command.writes_unseen or command.role == "replay" or has_image:
-            self._held.clear()
-        for use in command.uses:
-            if use.space not in self._held:
-                pass
-            elif isinstance(use, BoxUse) and command.role in ("copy", "fill"):
+            self._contents.clear()
+        for use in (each for each in command.uses if each.space in self._contents):
+            if isinstance(use, BoxUse) and command.role in ("copy", "fill"):
                 for footprint in use.footprints() if use.writes else ():
-                    self._held[use.space].remove_overlapping(footprint.region)
+                    self._contents[use.space].remove_overlapping(footprint.region)
             elif not isinstance(use, KernelUse) or use.may_write():
                 self.forget(use.space)
 
-    def forget(self, space: Allocation | Object | None) -> None:
-        self._held.pop(space, None)
+    def forget(self, space: Space) -> None:
+        self._contents.pop(space, None)
 
 
 def is_device_only(space: Space) -> bool:

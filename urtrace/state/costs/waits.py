@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec import field
+
 from urtrace.effects.kinds import Wait
 from urtrace.state.costs.kinds import CostPart, EmptyWaits
 from urtrace.state.model import Command, Object
@@ -12,12 +14,11 @@ class Waits(CostPart):
     """Only a thread's own earlier wait counts. What a poll, a callback or another thread saw
     complete may still be pending in the next run."""
 
+    _awaited: dict[Command, int] = {}  # each with the thread that waits for it
+    # The threads that have waited for each queue's commands. None is a poll or a callback.
+    _waiters: dict[Object | None, set[int | None]] = field(default_factory=lambda: defaultdict(set))
+
     def __post_init__(self) -> None:
-        # The thread that waits for each, until it is retired.
-        self._awaited: dict[Command, int] = {}
-        # By queue: the threads that have waited for its commands. None stands for a poll or a
-        # callback.
-        self._waiters: dict[Object | None, set[int | None]] = defaultdict(set)
         self._timeline.on_retire.append(self._retire)
 
     def wait(self, wait: Wait, commands: int, call: Call) -> None:

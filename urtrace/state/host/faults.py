@@ -1,7 +1,6 @@
 """Protection faults: checks the host's accesses that hit a protected page or a watchpoint."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from urtrace.geometry.footprints import Footprint
@@ -20,7 +19,6 @@ _MAX_CONFLICTS = 64  # among which the latest command is reported
 _ACTIONS = {HostUse.READS: "host read", HostUse.WRITES: "host write", HostUse.FREES: "host free"}
 
 
-@dataclass
 class ProtectionFaults(Part):
     _ranges: ProtectedRanges
 

@@ -7,9 +7,8 @@ protected after that, until the program maps or reads the buffer.
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from urtrace.geometry.regions import Region
 from urtrace.kernels.analysis.memory import HostSharing
@@ -26,26 +25,24 @@ from urtrace.trace.records import Synchronized
 _MAX_WRITERS = 8  # written ranges that stay protected for one buffer
 
 
-@dataclass(eq=False)
-class ProtectedRange:
+class ProtectedRange(Struct, eq=False):
     bit: int = 0  # of its command
     event: Object | None = None
-    pages: dict[Space, list[ProtectionRequest]] = field(default_factory=dict)
+    pages: dict[Space, list[ProtectionRequest]] = {}
     word_groups: int = 0  # how many groups of its words have asked for watchpoints
-    written: list[Side] = field(default_factory=list)  # in a buffer's host memory
+    written: list[Side] = []  # in a buffer's host memory
     is_counted: bool = False
     unmap: Command | None = None  # the unmap, if this is the memory of a former mapping
 
 
 class ProtectedRanges(Part):
-    def __post_init__(self) -> None:
-        self.commands = 0  # the set of commands that have a protected range
-        self.of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
-        self._of_commands: dict[Command, ProtectedRange] = {}
-        self._on_queues = Counter[Object | None]()
-        self._latest: dict[int, tuple[Command, Object | None]] = {}  # by thread
-        self._watchpoints = Watchpoints[tuple[ProtectedRange, int]]()
-        self._requests: list[ProtectionRequest] = []
+    commands: int = 0  # the set of commands that have a protected range
+    of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
+    _of_commands: dict[Command, ProtectedRange] = {}
+    _on_queues: Counter[Object | None] = field(default_factory=Counter)
+    _latest: dict[int, tuple[Command, Object | None]] = {}  # by thread
+    _watchpoints: Watchpoints[tuple[ProtectedRange, int]] = field(default_factory=Watchpoints)
+    _requests: list[ProtectionRequest] = []
 
     def take_requests(self) -> list[ProtectionRequest]:
         """The new requests. Commands that native code may wait for unseen are unprotected first."""
@@ -126,9 +123,8 @@ class ProtectedRanges(Part):
         self._requests += coverage.pages
         if isinstance(space, Allocation) and space.kind == "device":
             # The program can touch none of it anyway. Only a library such as oneMKL can.
-            is_whole = not self._stacks.has_device_library or (
-                coverage.is_whole and not coverage.words
-            )
+            is_in_pages = coverage.is_whole and not coverage.words
+            is_whole = is_in_pages or not self._stacks.has_device_library
         else:
             self._watchpoints.add((protected, protected.word_groups), coverage.words)
             protected.word_groups, is_whole = protected.word_groups + 1, coverage.is_whole
@@ -194,10 +190,8 @@ def _fetches(command: Command, buffer: Object) -> bool:
     """Whether the command brings a buffer's host memory up to date."""
     behind = Region(buffer.host_pointer, buffer.host_pointer + (buffer.size or 0))
     targets = (use for use in command.uses if use.writes and not isinstance(use.space, Object))
-    return command.role == "map" or (
-        command.role == "copy"
-        and any(each.region.meets(behind) for use in targets for each in use.footprints())
-    )
+    written = (each.region for use in targets for each in use.footprints())
+    return command.role == "map" or (command.role == "copy" and any(map(behind.meets, written)))
 
 
 def _coverage_of(space: Space, sides: list[Side]) -> Coverage | None:

@@ -43,10 +43,7 @@ def coverage_of(regions: Iterable[Region], writes: bool, usm: Allocation | None 
     else:
         words = [next(_words_in(edges[0])), _last_word(edges[-1])]
     words = list(dict.fromkeys([*words[:1], *words[-1:], *words]))[:WATCHPOINTS]
-    watched = [
-        ProtectionRequest(ProtectionKind.WATCHPOINT, each.start, each.stop, writes)
-        for each in words
-    ]
+    watched = [ProtectionRequest(ProtectionKind.WATCHPOINT, w.start, w.stop, writes) for w in words]
     return Coverage(pages, watched, is_whole and sum(map(len, words)) == size)
 
 

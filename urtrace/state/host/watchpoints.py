@@ -1,7 +1,7 @@
-"""Watchpoints: assigns the processor's few to the words of the latest owner ranges."""
+"""Watchpoints: shares the processor's few watchpoints among the latest protected ranges."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Generic, TypeVar
 
 from urtrace.trace.protocol import WATCHPOINTS, ProtectionKind, ProtectionRequest
@@ -32,11 +32,8 @@ class Watchpoints(Generic[K]):
         if not self._is_stale:
             return [], []
         before, self._is_stale = self._served, False
-        self._served = [
-            each
-            for wanted in self._wanted
-            for each in islice(reversed(wanted.items()), WATCHPOINTS)
-        ]
+        latest = (islice(reversed(each.items()), WATCHPOINTS) for each in self._wanted)
+        self._served = list(chain(*latest))
         ranked = (
             ((rank >= _ENDS, not word.writes, rank), word)
             for _, words in self._served

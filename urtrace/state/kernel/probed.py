@@ -14,6 +14,7 @@ from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
 from urtrace.trace.records import Faulted, Touched
 
+_Uses = Sequence[MemoryUse]
 _LOADED = "a pointer from memory"
 
 
@@ -32,7 +33,7 @@ class TouchedUse(MemoryUse):
 
 
 def memory_of(
-    seen: Faulted, given: Sequence[MemoryUse], allocations: Allocations
+    seen: Faulted, given: _Uses, allocations: Allocations
 ) -> tuple[Allocation | Object | None, str | None]:
     """The memory of a fault, and the argument for it. `given` are the uses that analysis found."""
     # It may have been freed, and left the quarantine.
@@ -42,15 +43,11 @@ def memory_of(
         allocation = allocations.by_start.get(space.start)
         return allocation, _parameter(allocation, given) if allocation else None
     use = _buffer_use(space.argument, given)
-    return (
-        use.buffer if use else None,
-        f"argument {space.argument}" if space.argument >= 0 else None,
-    )
+    parameter = f"argument {space.argument}" if space.argument >= 0 else None
+    return use.buffer if use else None, parameter
 
 
-def touched_uses(
-    touched: Touched, given: Sequence[MemoryUse], allocations: Allocations
-) -> list[MemoryUse]:
+def touched_uses(touched: Touched, given: _Uses, allocations: Allocations) -> list[MemoryUse]:
     """The uses that the probes have seen, to replace those that the analysis found."""
     found: dict[Space, TouchedUse] = {}
     for each in touched.regions:
@@ -67,15 +64,11 @@ def touched_uses(
             TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)
         )
     # No probe sees an image.
-    unseen = (
-        use for use in given if isinstance(use, KernelUse) and use.buffer and use.buffer.image
-    )
-    return [*found.values(), *(unseen if touched.is_whole else given)]
+    images = (e for e in given if isinstance(e, KernelUse) and e.buffer and e.buffer.image)
+    return [*found.values(), *(images if touched.is_whole else given)]
 
 
-def check_pieces(
-    command: Command, given: Sequence[MemoryUse], seen: MemoryUse, bounds: Bounds
-) -> None:
+def check_pieces(command: Command, given: _Uses, seen: MemoryUse, bounds: Bounds) -> None:
     """Probes check only whole allocations, so check here that a launch kept to its pieces."""
     uses = [use for use in given if type(use) is KernelUse and use.space is seen.space]
     pieces = [(use.piece, use) for use in uses if use.piece]
@@ -89,10 +82,10 @@ def check_pieces(
             return
 
 
-def _buffer_use(argument: int, given: Sequence[MemoryUse]) -> KernelUse | None:
+def _buffer_use(argument: int, given: _Uses) -> KernelUse | None:
     buffers = (use for use in given if isinstance(use, KernelUse) and use.buffer)
     return next((use for use in buffers if use.slot[0] == argument), None)
 
 
-def _parameter(space: Space, given: Sequence[MemoryUse]) -> str | None:
+def _parameter(space: Space, given: _Uses) -> str | None:
     return next((use.parameter for use in given if use.space is space), None)

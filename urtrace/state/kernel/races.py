@@ -1,9 +1,10 @@
 """Deferred races: those that are checked once the launches in them have reported their bytes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from urtrace.geometry.footprints import Footprint, meetings
 from urtrace.state.facts import Race, Side
@@ -19,8 +20,7 @@ class Unordered(NamedTuple):
     is_native: bool
 
 
-@dataclass(eq=False)
-class DeferredRaces:
+class DeferredRaces(Struct):
     """A command, and the earlier ones that were unordered with it when it was submitted."""
 
     command: Command

@@ -4,8 +4,9 @@ Until that record comes, all that is known of a launch's bytes is what the analy
 found. So its races are checked only then. If it never comes, the analysis decides.
 """
 
-from dataclasses import dataclass, field
 from itertools import islice
+
+from msgspec import Struct
 
 from urtrace.effects.kinds import Submit
 from urtrace.kernels.probes import FaultKind
@@ -26,23 +27,21 @@ from urtrace.trace.records import DeepCheck, Faulted, Touched
 _MAX_DEFERRED = 64  # commands that a new one may race with. The analysis decides for the rest.
 
 
-@dataclass(eq=False)
-class _RunningLaunch:
+class _RunningLaunch(Struct, eq=False):
     command: Command
     launched: Launched
     uses: list[MemoryUse]  # replaced in place, since its deferred races share the list
-    races: list[DeferredRaces] = field(default_factory=list)
+    races: list[DeferredRaces] = []
     has_overrun: bool = False
 
 
-@dataclass
 class RunningLaunches(Part):
     _checks: int
     _bounds: Bounds
     _unwritten: UnwrittenMemory
     _hazards: Hazards
     # By the thread and the time of the call.
-    _running: dict[tuple[int, int], _RunningLaunch] = field(default_factory=dict)
+    _running: dict[tuple[int, int], _RunningLaunch] = {}
 
     def kernel_of(self, call: Call) -> Object | None:
         launch = self._running.get((call.thread, call.time))

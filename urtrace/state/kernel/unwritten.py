@@ -2,6 +2,8 @@
 
 from weakref import WeakSet
 
+from msgspec import field
+
 from urtrace.state.kernel.facts import UnwrittenDownload
 from urtrace.state.memory.uses import is_host_memory
 from urtrace.state.model import Allocation, Command, MemoryUse
@@ -11,9 +13,8 @@ from urtrace.trace.records import Unwritten
 
 
 class UnwrittenMemory(Part):
-    def __post_init__(self) -> None:
-        self._written: WeakSet[Allocation] = WeakSet()  # which a command may have written
-        self._downloads: dict[int, Command] = {}  # each thread's last, of any other allocation
+    _written: WeakSet[Allocation] = field(default_factory=WeakSet)  # or perhaps written
+    _downloads: dict[int, Command] = {}  # each thread's last, of any other allocation
 
     def note_command(self, command: Command) -> None:
         uses, timeline = command.uses, self._timeline

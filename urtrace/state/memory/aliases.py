@@ -1,9 +1,9 @@
 """Aliases: buffers made of the same host memory. A device may keep a separate copy of each."""
 
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
-from msgspec import structs
+from msgspec import field, structs
 
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.index import Cells
@@ -16,11 +16,10 @@ _MAX_PEERS = 16  # aliases that are tracked for a new buffer
 
 
 class Aliases(MemoryPart):
-    def __post_init__(self) -> None:
-        self._lent: Cells[frozenset[Any]] = Cells(frozenset())
-        self._ends: dict[Object, int] = {}
-        self.peers: dict[Object, set[Object]] = {}
-        self._written: dict[Object, tuple[Command, MemoryUse]] = {}  # the last write of each
+    _lent: Cells[frozenset[Any]] = field(default_factory=lambda: Cells(frozenset()))
+    _ends: dict[Object, int] = {}
+    peers: dict[Object, set[Object]] = {}
+    _written: dict[Object, tuple[Command, MemoryUse]] = {}  # the last write of each
 
     def add(self, buffer: Object) -> None:
         start, end = buffer.host_pointer, buffer.host_pointer + (buffer.size or 0)
@@ -47,41 +46,34 @@ class Aliases(MemoryPart):
 
     def check(self, command: Command) -> None:
         """Check each use against the command's others, and against earlier writes of an alias."""
-        uses = [
-            (u.space, u)
-            for u in command.uses
-            if isinstance(u.space, Object) and u.space in self.peers
-        ]
+        buffers = ((use.space, use) for use in command.uses if isinstance(use.space, Object))
+        uses = [(buffer, use) for buffer, use in buffers if buffer in self.peers]
         for buffer, use in uses:
             own = self._written.get(buffer)
             known = own[0].call.number if own else buffer.created.number
             written = filter(None, map(self._written.get, self.peers[buffer]))
             others = [each for each in written if each[0].call.number > known]
-            stale = [each for each in use.footprints() if not each.writes]
+            sides = _sides(command, use)
+            stale = [
+                each for each in sides if command.role == "kernel" and not each.footprint.writes
+            ]
             together = [(command, its) for peer, its in uses if peer in self.peers[buffer]]
-            if self._meet(command, use, use.footprints(), together):
-                break
-            if command.role == "kernel" and self._meet(command, use, stale, others):
+            if self._meet(sides, together) or self._meet(stale, others):
                 break
         self._written |= {buffer: (command, use) for buffer, use in uses if use.writes}
 
-    def _meet(
-        self,
-        command: Command,
-        use: MemoryUse,
-        footprints: list[Footprint],
-        others: list[tuple[Command, MemoryUse]],
-    ) -> bool:
-        for other, its in others:
-            for own in (each for each in footprints if not each.is_guess):
-                for met in (each for each in its.footprints() if not each.is_guess):
-                    if _on_host(own, use).conflict(_on_host(met, its)):
-                        return self._announce(
-                            Aliased(Side(command, use, own), Side(other, its, met))
-                        )
+    def _meet(self, sides: list[Side], others: list[tuple[Command, MemoryUse]]) -> bool:
+        for other in others if sides else ():
+            for own, met in product(sides, _sides(*other)):
+                if _on_host(own).conflict(_on_host(met)):
+                    return self._announce(Aliased(own, met))
         return False
 
 
-def _on_host(footprint: Footprint, use: MemoryUse) -> Footprint:
-    base = use.space.host_pointer if isinstance(use.space, Object) else 0
-    return structs.replace(footprint, region=footprint.region.moved(base))
+def _sides(command: Command, use: MemoryUse) -> list[Side]:
+    return [Side(command, use, each) for each in use.footprints() if not each.is_guess]
+
+
+def _on_host(side: Side) -> Footprint:
+    base = side.use.space.host_pointer if isinstance(side.use.space, Object) else 0
+    return structs.replace(side.footprint, region=side.footprint.region.moved(base))

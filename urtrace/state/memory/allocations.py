@@ -42,10 +42,8 @@ class Allocations:
         return found
 
     def live_within(self, start: int, end: int) -> Allocation | None:
-        found = (
-            self.live_at(max(each.start, start)) for each in self._known.overlapping(start, end)
-        )
-        return next(filter(None, found), None)
+        starts = (max(each.start, start) for each in self._known.overlapping(start, end))
+        return next(filter(None, map(self.live_at, starts)), None)
 
     def freed_at(self, pointer: int) -> Allocation | None:
         """The allocation that was last freed here. Host memory may have its address by now."""
@@ -79,21 +77,17 @@ class Allocations:
 
     def nearest(self, address: int, within: int) -> Allocation | None:
         """The nearest allocation, live or freed. One below is preferred: overruns are commoner."""
+
+        def distance(each: Allocation) -> int:
+            return max(address - each.end + 1, _UNDERRUN_ODDS * (each.start - address), 0)
+
         near = self._known.overlapping(max(address - within, 0), address + within)
-        return self.live_at(address) or min(
-            near,
-            key=lambda each: max(
-                address - each.end + 1, _UNDERRUN_ODDS * (each.start - address), 0
-            ),
-            default=None,
-        )
+        return self.live_at(address) or min(near, key=distance, default=None)
 
     def end_of(self, allocation: Allocation) -> int:
         """Where it ends, with any virtual ranges that follow it without a gap."""
         may_be_joined = allocation.kind == "virtual" and not isinstance(allocation, Piece)
-        while may_be_joined and (after := self.live_at(allocation.end)):
-            if after.kind != "virtual":
-                break
+        while may_be_joined and (after := self.live_at(allocation.end)) and after.kind == "virtual":
             allocation = after
         return allocation.end
 
@@ -110,9 +104,8 @@ class Allocations:
         self._count += 1
         end, context = start + allocate.size * allocate.rows, objects.context_of(allocate.owner)
         pool, device = allocate.pool and objects.find(allocate.pool), objects.find(allocate.device)
-        new = Allocation(
-            self._count, start, end, kind, context, call, pool, device, allocate.needs_map
-        )
+        new = Allocation(self._count, start, end, kind, context, call, pool, device)
+        new.needs_map = allocate.needs_map
         old, around = self.by_start.get(start), self.live_at(start) if is_enqueued else None
         if around and end <= around.end:
             new.outer, around.is_pool = around, True

@@ -1,7 +1,5 @@
 """Arguments: those that are set on a kernel, what their bytes name, and which thread set them."""
 
-from dataclasses import dataclass
-
 from msgspec import structs
 
 from urtrace.effects.kinds import HandleUse, SetArgument
@@ -16,7 +14,6 @@ _HANDLE_SIZE = 8
 _NOUNS = {Passing.GLOBAL: "mem", Passing.IMAGE: "mem", Passing.SAMPLER: "sampler"}
 
 
-@dataclass
 class KernelArguments(MemoryPart):
     _programs: Programs
 

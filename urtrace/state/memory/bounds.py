@@ -1,8 +1,10 @@
 """Bounds: whether a launch is certain to overrun its memory, from its code and its sizes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
+
+from msgspec import field
 
 from urtrace.kernels.bytes.bounds import CertainBounds, certain_bounds
 from urtrace.kernels.kernel import Kernel
@@ -16,27 +18,29 @@ from urtrace.state.unchecked import Unchecked
 # with a program whose launches all differ. A kernel's first launch is free.
 _FIRST_BUDGET, _NANOSECONDS_PER_TERM = 300_000, 50_000
 _MAX_SHAPES = 1024  # results that are cached for each kernel
+_Found = Sequence[CertainBounds]  # one for each access
 
 
 class _PointerBounds(NamedTuple):
     low: int
     high: int
-    each: Sequence[CertainBounds]
+    each: _Found
 
-    def moved(self, by: int) -> list[CertainBounds]:
+    def moved(self, by: int) -> _Found:
         return [CertainBounds(low + by, high + by, access) for low, high, access in self.each]
 
 
 _Shape = dict[tuple[int, int], _PointerBounds]  # by slot
+_Shapes = dict[object, _Shape]  # by all that decides them
 _NOWHERE = _PointerBounds(0, 0, ())
 
 
 class Bounds(MemoryPart):
-    def __post_init__(self) -> None:
-        self._shapes: WeakKeyDictionary[Kernel, dict[object, _Shape]] = WeakKeyDictionary()
-        self._spent = 0
-        self._first_time = self._time = 0  # of the launches
-        self._last: tuple[Launched | None, _Shape | None] = None, None
+    _shapes: WeakKeyDictionary[Kernel, _Shapes] = field(default_factory=WeakKeyDictionary)
+    _spent: int = 0
+    _first_time: int = 0  # of the launches
+    _time: int = 0
+    _last: tuple[Launched | None, _Shape | None] = None, None
 
     def allocation_used(self, use: KernelUse) -> Allocation | None:
         """The allocation that a kernel is certain to use, if its pointer lies outside it.
@@ -88,11 +92,7 @@ class Bounds(MemoryPart):
         return (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
 
     def report(
-        self,
-        command: Command,
-        use: KernelUse,
-        memory: Allocation | Object,
-        found: Iterable[CertainBounds],
+        self, command: Command, use: KernelUse, memory: Allocation | Object, found: _Found
     ) -> None:
         """Announce the worst overrun, if any. The bounds count from the start of `memory`."""
         if isinstance(memory, Allocation):

@@ -1,7 +1,6 @@
 """Launches: a kernel's arguments, the pointers among them, and what it does through each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
@@ -20,12 +19,12 @@ from urtrace.state.objects.properties import Properties
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
+_Accesses = Sequence[memory.KernelAccess]
 _MAX_WRITERS = 6
 _UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
 _WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
 
 
-@dataclass
 class Launches(MemoryPart):
     programs: Programs
     _properties: Properties
@@ -87,10 +86,8 @@ class Launches(MemoryPart):
         for each in update.pointers:
             allocation = self._allocations.meant_by(each.pointer)
             if allocation and not self._allocations.ending_at(each.pointer):
-                is_certain = allocation.is_certain
-                self._announce(
-                    facts.KernelPointer(each.index, each.pointer, allocation, is_certain, context)
-                )
+                target = allocation, allocation.is_certain, context
+                self._announce(facts.KernelPointer(each.index, each.pointer, *target))
 
     def _examine(self, kernel: Object, launched: Launched, shape: object) -> None:
         launch, code = launched.launch, launched.code
@@ -120,27 +117,24 @@ class Launches(MemoryPart):
             if (obj := bound.object) and not obj.references and not self._objects.is_live(obj):
                 use = HandleUse(obj.handle, _name(index))
                 self._announce(facts.Dangling(use, Action.USE, Cause.RELEASED, obj, obj.released))
-        return [
-            *(on_kernel | {each.index: each for each in given} if given else on_kernel).values()
-        ]
+        every = on_kernel | {each.index: each for each in given} if given else on_kernel
+        return [*every.values()]
 
     def _follow(
         self, argument: Argument, offset: int, pointer: int, launched: Launched, command: Command
     ) -> None:
         """Add what the kernel does through one pointer, which is at this offset of an argument."""
         index, allocations = argument.index, self._allocations
-        if not (slot := self._slot(launched, index, offset)):
+        if not (found := self._through(launched, slot := (index, offset))):
             return
-        accesses, writes = slot
+        accesses, writes = found
         bound = argument if type(argument) is BoundArgument else None
         target = bound.allocation if bound else allocations.by_start.get(pointer)
         if not bound and (not target or target.freed):
             target = allocations.meant_by(pointer)
         if not (space := target or allocations.ending_at(pointer)):
             allocations.note_unknown(pointer)
-        use = KernelUse(
-            space, _name(index), writes, None, None, accesses, pointer, launched, (index, offset)
-        )
+        use = KernelUse(space, _name(index), writes, None, None, accesses, pointer, launched, slot)
         if used := self.bounds.allocation_used(use):
             space = use.space = used
             target = target and space
@@ -194,13 +188,11 @@ class Launches(MemoryPart):
             elif self._allocations.has_red_zones:
                 _note_writer(space, Writer(command.call, launched.kernel, use))
 
-    def _slot(
-        self, launched: Launched, index: int, offset: int
-    ) -> tuple[Sequence[memory.KernelAccess], bool] | None:
+    def _through(self, launched: Launched, slot: tuple[int, int]) -> tuple[_Accesses, bool] | None:
         """The accesses through one pointer and whether any writes, or None if it is not used."""
-        code, kernel = launched.code, launched.kernel
+        code, kernel, index = launched.code, launched.kernel, slot[0]
         if code and code.accesses is not None:
-            return code.slots.get((index, offset))
+            return code.slots.get(slot)
         if not kernel or not (metadata := self.programs.metadata_of(kernel)):
             return _UNREAD
         if index not in metadata.pointers and index not in metadata.values:
@@ -208,13 +200,11 @@ class Launches(MemoryPart):
         return _WRITE_ONLY if metadata.pointers.get(index) else _UNREAD
 
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
-        index = argument.index
-        buffer = (
-            argument.object if type(argument) is BoundArgument else self._live.get(argument.handle)
-        )
-        if not buffer or not (slot := self._slot(launched, index, 0)):
+        index, live = argument.index, self._live
+        buffer = argument.object if type(argument) is BoundArgument else live.get(argument.handle)
+        if not buffer or not (found := self._through(launched, slot := (index, 0))):
             return
-        accesses, writes = slot
+        accesses, writes = found
         if writes and ("read-only" in buffer.flags or "read-only" in argument.flags):
             self._announce(facts.BufferWritten(launched, argument, buffer, accesses))
         if "write-only" in buffer.flags and (reads := [each for each in accesses if each.reads]):
@@ -223,11 +213,9 @@ class Launches(MemoryPart):
             accesses = _within_flags(accesses, argument)
             writes = any(each.writes for each in accesses)
         root, base = buffer.place
-        command.uses.append(
-            KernelUse(
-                root, _name(index), writes, None, None, accesses, base, launched, (index, 0), buffer
-            )
-        )
+        use = KernelUse(root, _name(index), writes, None, None, accesses, base, launched, slot)
+        use.buffer = buffer
+        command.uses.append(use)
 
 
 def _device_of(owner: Object | None) -> int:
@@ -248,9 +236,7 @@ def _note_writer(allocation: Allocation, writer: Writer) -> None:
         del writers[next(iter(writers))]
 
 
-def _within_flags(
-    accesses: Sequence[memory.KernelAccess], argument: Argument
-) -> Sequence[memory.KernelAccess]:
+def _within_flags(accesses: _Accesses, argument: Argument) -> _Accesses:
     """Limit the accesses to what an accessor allows. Read-write is only the default."""
     if "write-only" in argument.flags:
         return [each._replace(writes=True) if each.is_assumed else each for each in accesses]

@@ -1,8 +1,10 @@
 """Mappings: the mapped parts of buffers, of SVM, and of virtual ranges."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import chain
 from typing import Any
+
+from msgspec import field
 
 from urtrace.effects.kinds import ChangeVirtual, Map, Unmap
 from urtrace.geometry.index import Cells
@@ -15,13 +17,12 @@ from urtrace.trace.call import Call
 
 
 class Mappings(MemoryPart):
-    def __post_init__(self) -> None:
-        # One part of a buffer may be mapped several times, at one address.
-        self._by_buffer: dict[Space, dict[int, list[Mapping]]] = {}
-        # Each mapping is listed under its whole buffer, and under None for its host memory.
-        self.by_space: dict[Space, Cells[frozenset[Any]]] = {}
-        self._by_entry: dict[tuple[int, int], Mapping] = {}  # by its call's thread and time
-        self._virtual: Ranges[Mapping] = Ranges()
+    # One part of a buffer may be mapped several times, at one address.
+    _by_buffer: dict[Space, dict[int, list[Mapping]]] = {}
+    # Each mapping is listed under its whole buffer, and under None for its host memory.
+    by_space: dict[Space, Cells[frozenset[Any]]] = {}
+    _by_entry: dict[tuple[int, int], Mapping] = {}  # by its call's thread and time
+    _virtual: Ranges[Mapping] = field(default_factory=Ranges)
 
     def of(self, buffer: Space) -> dict[int, list[Mapping]]:
         return self._by_buffer.get(buffer, {})
@@ -46,16 +47,14 @@ class Mappings(MemoryPart):
 
     def remaining(self) -> Iterator[Mapping]:
         for by_start in self._by_buffer.values():
-            for mappings in by_start.values():
-                yield from mappings
+            yield from chain(*by_start.values())
         yield from self._virtual.by_start.values()
 
     def map(self, map: Map, call: Call) -> None:
         if buffer := self._live.get(map.buffer):
             root, base = buffer.place
-            self.add(
-                Mapping(map.pointer, map.size, call, buffer, root, base + map.offset, map.flags)
-            )
+            offset = base + map.offset
+            self.add(Mapping(map.pointer, map.size, call, buffer, root, offset, map.flags))
         elif not map.buffer and (svm := self._allocations.live_at(map.pointer)) and svm.needs_map:
             self.add(Mapping(map.pointer, map.size, call, svm, svm, map.pointer, map.flags))
 
@@ -66,10 +65,9 @@ class Mappings(MemoryPart):
 
     def drop(self, svm: Allocation) -> None:
         """SVM may be freed while it is mapped."""
-        for mappings in list(self.of(svm).values()):
-            for mapping in list(mappings):
-                self._remove(mapping)
-                self.forget(mapping)
+        for mapping in list(chain(*self.of(svm).values())):
+            self._remove(mapping)
+            self.forget(mapping)
 
     def add(self, mapping: Mapping) -> None:
         self._by_buffer.setdefault(mapping.buffer, {}).setdefault(mapping.start, []).append(mapping)
@@ -123,7 +121,7 @@ class Mappings(MemoryPart):
             parts += [(low, high, change.flags)] * (change.change == "protect")
             for first, last, flags in parts:
                 if first < last:
-                    self._virtual.add(replace(old, start=first, size=last - first, flags=flags))
+                    self._virtual.add(Mapping(first, last - first, old.created, flags=flags))
         if change.change == "map":
             self._virtual.add(Mapping(start, change.size, call, flags=change.flags))
 

@@ -1,6 +1,6 @@
 """The base of the parts of the state that follow memory: the tables that they all share."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from urtrace.effects.kinds import Handle
 from urtrace.state.facts import Announce
@@ -11,14 +11,10 @@ from urtrace.state.objects.natives import Natives
 from urtrace.state.unchecked import Counts
 
 
-@dataclass
-class MemoryPart:
+class MemoryPart(Struct):
     _announce: Announce
     _unchecked: Counts
     _objects: Objects
     _live: dict[Handle | None, Object]  # `Objects.live`, which nearly every call looks into
     _natives: Natives
     _allocations: Allocations
-
-    def __post_init__(self) -> None:
-        """A part makes its own tables here."""

@@ -15,7 +15,7 @@ from urtrace.trace.call import Call
 
 
 class Pieces(MemoryPart):
-    _count = 0
+    _count: int = 0
 
     def cut(self, cut: CutPiece, call: Call) -> None:
         """A new piece replaces any that it overlaps, as when an arena is reset."""

@@ -33,8 +33,7 @@ class Objects:
         self._runtime_starts = 0
         self.misuses: dict[str, Call] = {}  # by type, the latest call that was given a released one
         self._callbacks: Counter[int] = Counter()  # those yet to run, by their event's address
-        # The events that they keep.
-        self._kept_events: defaultdict[int, set[Object]] = defaultdict(set)
+        self._kept_events = defaultdict[int, set[Object]](set)  # the events that those keep
 
     # ---- Queries ----
 
@@ -62,9 +61,8 @@ class Objects:
         return call if value == handle[1] else None
 
     def still_referenced(self) -> Iterator[Object]:
-        for obj in (*self._stranded, *self.live.values()):
-            if obj.is_counted and obj.references:
-                yield obj
+        every = *self._stranded, *self.live.values()
+        return (obj for obj in every if obj.is_counted and obj.references)
 
     # ---- Changes ----
 
@@ -204,9 +202,8 @@ class Objects:
         else:
             others = (self.live.get((type, handle[1])) for type in self._numbers)
             other = next(filter(None, others), None)
-            self._announce(
-                Dangling(use, action, Cause.WRONG_TYPE if other else Cause.UNKNOWN, other)
-            )
+            cause = Cause.WRONG_TYPE if other else Cause.UNKNOWN
+            self._announce(Dangling(use, action, cause, other))
 
     def _new(self, handle: Handle, owner: Object | None, call: Call, references: int = 0) -> Object:
         type = handle[0]
@@ -267,8 +264,7 @@ class Objects:
             dead[value] = obj
             if len(dead) > _MAX_DEAD:
                 dead.popitem(last=False)
-        if not obj.released:
-            obj.released = call
+        obj.released = obj.released or call
         if obj.noun == "event" and not obj.keeps:  # the common case, with nothing more to clear
             return
         obj.program = obj.arguments = obj.accepted_launch = obj.graph = obj.flushed = None

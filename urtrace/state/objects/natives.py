@@ -3,6 +3,8 @@
 If that code calls OpenCL through the shim, a UR object is linked to the OpenCL object it wraps.
 """
 
+from msgspec import Struct
+
 from urtrace.api.registry import APIS
 from urtrace.effects.kinds import Export, Import
 from urtrace.state.model import Object
@@ -16,17 +18,16 @@ _MAX_OWNERS = 1 << 14
 _JOINED = ("context", "queue", "event", "mem", "program", "kernel", "sampler")
 
 
-class Natives:
-    def __init__(
-        self, objects: Objects, stacks: Stacks, unchecked: Counts, is_forked: bool
-    ) -> None:
-        self._objects, self._stacks, self._unchecked = objects, stacks, unchecked
-        self._is_forked = is_forked
-        self._owners: dict[tuple[str, int], Object] = {}
-        self._layered: dict[int, int] = {}  # by context: the call that it was made in
-        self.unknown_functions: set[bytes] = set()
-        self.has_unseen_commands = False
-        self.has_unseen_arguments = False  # an unknown function may set any kernel's arguments
+class Natives(Struct):
+    _objects: Objects
+    _stacks: Stacks
+    _unchecked: Counts
+    _is_forked: bool
+    _owners: dict[tuple[str, int], Object] = {}
+    _layered: dict[int, int] = {}  # by context: the call that it was made in
+    unknown_functions: set[bytes] = set()
+    has_unseen_commands: bool = False
+    has_unseen_arguments: bool = False  # an unknown function may set any kernel's arguments
 
     def owner_of(self, type: str, native: int) -> Object | None:
         owner = self._owners.get((type, native))

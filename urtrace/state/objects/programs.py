@@ -1,7 +1,7 @@
 """Programs: the code of the live ones, and what it says of their kernels."""
 
 import zstandard
-from msgspec import structs
+from msgspec import Struct, structs
 
 from urtrace.api.registry import APIS
 from urtrace.effects import kinds
@@ -21,14 +21,15 @@ from urtrace.trace.records import Code, Compiling, Constants, KernelNamed
 _MAX_READINGS = 16  # analyses of one kernel, with different layouts
 
 
-class Programs:
-    def __init__(self, objects: Objects, stacks: Stacks) -> None:
-        self._objects, self._stacks, self.finder = objects, stacks, CodeFinder(stacks)
-        self._constants: dict[int, bytes] = {}
-        self.has_constants = False
-        self._names: dict[int, bytes] = {}  # of the kernels that a call is making
-        self._arriving: dict[int, bytearray] = {}
-        self._building: dict[int, dict[int, SourceBuild | None]] = {}  # by program and device
+class Programs(Struct):
+    _objects: Objects
+    _stacks: Stacks
+    finder: CodeFinder
+    has_constants: bool = False
+    _constants: dict[int, bytes] = {}
+    _names: dict[int, bytes] = {}  # of the kernels that a call is making
+    _arriving: dict[int, bytearray] = {}
+    _building: dict[int, dict[int, SourceBuild | None]] = {}  # by program and device
 
     def code_of(self, kernel: Object, layout: ArgumentLayout = NO_LAYOUT) -> Kernel | None:
         program, name = kernel.program, kernel.label
@@ -68,11 +69,9 @@ class Programs:
 
     def receive_build(self, given: Compiling, call: Call) -> None:
         """Keep what a source compiles to. It takes effect once the build has succeeded."""
-        builds = self._building.setdefault(given.program, {})
         dialect = given.dialect or _assumed_dialect(given, self._source_of(given.program))
-        builds[given.device] = dialect and SourceBuild(
-            given.options, given.targets[0], dialect, given.spirv
-        )
+        build = dialect and SourceBuild(given.options, given.targets[0], dialect, given.spirv)
+        self._building.setdefault(given.program, {})[given.device] = build
 
     def _source_of(self, program: int) -> bytes:
         apis = (name for name, api in APIS.items() if api.builds_source)
@@ -177,8 +176,5 @@ def _assumed_dialect(given: Compiling, text: bytes) -> Dialect | None:
     names = names_that_matter([text], options) - options.definitions.keys() - ALWAYS_ASKED
     if len(set(given.targets)) != 1 or options.has_quotes or has_includes(text):
         return None
-    if any(name in text for name in ALWAYS_ASKED):
-        return None
-    if any(name.startswith((b"_", b"CL_", b"FP_", b"POCL")) for name in names):
-        return None
-    return Dialect(())
+    has_reserved = any(name.startswith((b"_", b"CL_", b"FP_", b"POCL")) for name in names)
+    return None if has_reserved or any(name in text for name in ALWAYS_ASKED) else Dialect(())

@@ -1,5 +1,7 @@
 """Properties of objects: the sizes of buffers and images, and what queries have answered."""
 
+from msgspec import Struct
+
 from urtrace.effects.images import extents, pixel_bytes
 from urtrace.effects.kinds import Answer, Handle, NewBuffer, NewContext, NewImage, Peer
 from urtrace.state.model import Object
@@ -7,17 +9,14 @@ from urtrace.state.objects.handles import Objects
 from urtrace.trace.call import Call
 
 
-class Properties:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
-        self.peers: set[tuple[Handle, Handle]] = set()  # devices that may use the second's memory
-        self.answers = 0  # how many queries have given a new answer
+class Properties(Struct):
+    _objects: Objects
+    peers: set[tuple[Handle, Handle]] = set()  # devices that may use the second's memory
+    answers: int = 0  # how many queries have given a new answer
 
     def is_known(self, answer: Answer) -> bool:
-        obj = self._objects.live.get(answer.handle)
-        return (
-            not obj or obj.answer(answer.query, self._objects.find(answer.about)) == answer.decoded
-        )
+        obj, find = self._objects.live.get(answer.handle), self._objects.find
+        return not obj or obj.answer(answer.query, find(answer.about)) == answer.decoded
 
     def remember(self, answer: Answer, call: Call) -> None:
         if not self.is_known(answer):
@@ -44,8 +43,7 @@ class Properties:
         if not parent:
             return
         if parent.image:  # in another channel order, unless it is one plane of a planar image
-            is_alike = extents(parent.image) == extents(new) and pixel_bytes(parent.image)
-            if is_alike:
+            if extents(parent.image) == extents(new) and pixel_bytes(parent.image):
                 image.part_of, image.size = parent.place, parent.size
                 new.row_pitch = parent.image.row_pitch
         elif row := new.width * pixel_bytes(new):

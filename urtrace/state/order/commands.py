@@ -1,7 +1,6 @@
 """Submitting commands: each is begun when its call is entered, and committed or aborted later."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from urtrace.effects.kinds import Allocate, Free, FreeEach, Launch, Map, Replay, Submit, Unmap
 from urtrace.state import facts
@@ -20,7 +19,6 @@ from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 
-@dataclass
 class Commands(Part):
     _accesses: Accesses
     _aliases: Aliases
@@ -85,9 +83,7 @@ class Commands(Part):
                 clear_out(order)
             behind = order.place(command, role, bool(submit.events))
         self._scheduler.start(command, after, behind)
-        if (self._mappings.by_space or self._allocations.has_virtual) and not (
-            command.bit & self._timeline.blocked
-        ):
+        if self._mappings.by_space or self._allocations.has_virtual:
             self._note_mapped(command)
         if command.is_blocking:
             flush(queue, call)
@@ -112,7 +108,8 @@ class Commands(Part):
         elif isinstance(command, Replayed):
             command.graph, command.started, command.replaced = None, (), ()
         if isinstance(begun, GraphNode):
-            return self._graphs.name(submit, begun)
+            self._graphs.name(submit, begun)
+            return
         if event := self._live.get(submit.event):
             event.signal, command.event, command.event_type = command, event.number, event.handle[0]
             if event.has_unseen_users:
@@ -121,7 +118,6 @@ class Commands(Part):
             subscriber(command, event)
         if command.is_blocking:
             self._timeline.complete(command.holder().ancestors)
-        return None
 
     def abort(self, submit: Submit, begun: Command | GraphNode, call: Call) -> None:
         command = begun.command if isinstance(begun, GraphNode) else begun
@@ -158,7 +154,7 @@ class Commands(Part):
 
     def _note_mapped(self, command: Command) -> None:
         mappings = self._mappings
-        for use in command.uses:
+        for use in () if command.bit & self._timeline.blocked else command.uses:
             if isinstance(space := use.space, Allocation) and space.kind == "virtual":
                 self._announce(facts.VirtualUse(command, use, space))
             elif space in mappings.by_space:

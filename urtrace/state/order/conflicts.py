@@ -21,13 +21,17 @@ _footprints, _undecided = methodcaller("footprints"), methodcaller("undecided")
 
 
 class Conflicts:
-    _listed: int
-    _timed: int
-
     def __init__(self, timeline: Timeline, unchecked: Counts) -> None:
         self._timeline, self._unchecked = timeline, unchecked
         timeline.on_reuse = self._clear
         self._clear()
+
+    def _clear(self) -> None:
+        self._listed = self._timed = 0
+        self._users: dict[Space, int] = {}
+        self._writers: dict[Space, int] = {}
+        self._indexes: dict[tuple[Space, _View], FootprintIndex] = defaultdict(FootprintIndex)
+        self._by_entry: dict[tuple[int, int], dict[Command, list[MemoryUse]]] = defaultdict(dict)
 
     def users(self) -> dict[Space, int]:
         """The set of commands that use each space. It may include some that are complete."""
@@ -76,13 +80,6 @@ class Conflicts:
         self._timed = self._timeline.pending
         found = self._by_entry.get((thread, time), {}).items()
         return [(each, uses) for each, uses in found if each.holder().bit and each.holder().uses]
-
-    def _clear(self) -> None:
-        self._listed = self._timed = 0
-        self._users: dict[Space, int] = {}
-        self._writers: dict[Space, int] = {}
-        self._indexes: dict[tuple[Space, _View], FootprintIndex] = defaultdict(FootprintIndex)
-        self._by_entry: dict[tuple[int, int], dict[Command, list[MemoryUse]]] = defaultdict(dict)
 
     def _meetings(
         self, space: Space, footprints: Sequence[Footprint], theirs: _View, among: int

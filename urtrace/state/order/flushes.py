@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 
+from msgspec import Struct
+
 from urtrace.state.facts import Announce, Unflushed
 from urtrace.state.model import Command, Object
 from urtrace.trace.call import Call
 
 
-class Flushes:
-    def __init__(self, announce: Announce) -> None:
-        self._announce = announce
-        # By two queues: the first command of one that waits for an unflushed command of the other.
-        self.owed: dict[tuple[Object | None, Object | None], tuple[Command, Command]] = {}
+class Flushes(Struct):
+    _announce: Announce
+    # By two queues: the first command of one that waits for an unflushed command of the other.
+    owed: dict[tuple[Object | None, Object | None], tuple[Command, Command]] = {}
 
     def note(self, waiter: Command, awaited: Iterable[Command]) -> None:
         for each in awaited:

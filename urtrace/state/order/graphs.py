@@ -12,8 +12,7 @@ from urtrace.trace.call import Call
 
 
 class Graphs(Part):
-    def __post_init__(self) -> None:
-        self.captures: dict[Object | None, tuple[Graph, QueueOrder[GraphNode]]] = {}  # by queue
+    captures: dict[Object | None, tuple[Graph, QueueOrder[GraphNode]]] = {}  # by queue
 
     def of(self, handle: Handle | None) -> Graph | None:
         obj = self._live.get(handle)

@@ -22,7 +22,10 @@ class Hazards(Part):
         is_undecided = False
         for use in command.uses:
             if self._conflicts.in_space_of(use) & unordered:
-                is_found = self._find_race(command, use, unordered)
+                is_found = self.report(
+                    Race(Side(command, use, own), other, self._is_native(other.command))
+                    for own, other in islice(self._conflicts.of(use, unordered), MAX_CONFLICTS)
+                )
                 is_undecided |= not is_found and self._conflicts.is_undecided(use, unordered)
         if is_undecided:
             self._unchecked[Unchecked.RACES_UNDECIDED] += 1
@@ -36,8 +39,9 @@ class Hazards(Part):
         if not allocation or allocation.context is not self._objects.context_of(free.owner):
             self._announce(facts.StrayFree(free))
         if allocation:
-            if self._timeline.pending and not (is_enqueued or free.waits):
-                self._lose(Loss.FREE, allocation, self._conflicts.users().get(allocation, 0))
+            pending = 0 if is_enqueued or free.waits else self._timeline.pending
+            if users := pending and pending & self._conflicts.users().get(allocation, 0):
+                self._lose(Loss.FREE, allocation, users)
             for subscriber in self._subscribers.allocation_freed:
                 subscriber(allocation)
             if allocation.needs_map:
@@ -84,9 +88,8 @@ class Hazards(Part):
                 ):
                     continue
                 unseen = is_rewritten and self._timeline.with_unseen_writers & command.holder().bit
-                self._announce(
-                    facts.HostChanged(command, use, how, self._is_native(command), bool(unseen))
-                )
+                is_native = self._is_native(command)
+                self._announce(facts.HostChanged(command, use, how, is_native, bool(unseen)))
                 for subscriber in self._subscribers.host_memory_changed:
                     subscriber(command)
 
@@ -100,13 +103,6 @@ class Hazards(Part):
 
     def _is_native(self, command: Command) -> bool:
         return bool(self._timeline.native & command.holder().bit)
-
-    def _find_race(self, command: Command, use: MemoryUse, unordered: int) -> bool:
-        races = (
-            Race(Side(command, use, own), other, self._is_native(other.command))
-            for own, other in islice(self._conflicts.of(use, unordered), MAX_CONFLICTS)
-        )
-        return self.report(races)
 
     def report(self, races: Iterable[Race]) -> bool:
         """Announce the surest of these races. True if it is more than a guess."""
@@ -127,31 +123,22 @@ class Hazards(Part):
         )
 
     def _lose(self, loss: Loss, allocation: Allocation, users: int) -> None:
-        if not users & self._timeline.pending:
-            return
-        using = (
-            (use.command or holder, not use.is_sure())
+        found = (
+            facts.InUse(loss, allocation, command, self._is_native(command), not use.is_sure())
             for holder in self._timeline.members(users)
             for use in holder.uses
             if use.space is allocation and use.is_real()
+            if (command := use.command or holder).role not in ("allocation", "free")
         )
-        found = [
-            facts.InUse(loss, allocation, command, self._is_native(command), is_guess)
-            for command, is_guess in using
-            if command.role not in ("allocation", "free")
-        ]
-        if found:
-            self._announce(
-                max(found, key=lambda e: (not (e.is_doubtful or e.is_guess), e.command.number))
-            )
+        if surest := max(found, key=_weight_of_loss, default=None):
+            self._announce(surest)
+
+
+def _weight_of_loss(fact: facts.InUse) -> tuple[int, ...]:
+    return not (fact.is_doubtful or fact.is_guess), fact.command.number
 
 
 def _weight(race: Race) -> tuple[int, ...]:
     """Prefer the surest race, and then the latest command, which is the likeliest to wait for."""
-    earlier = race.earlier.command
-    return (
-        not (race.is_doubtful or race.is_guess),
-        race.is_certain,
-        not race.has_kernel,
-        earlier.number,
-    )
+    is_sure = not (race.is_doubtful or race.is_guess)
+    return is_sure, race.is_certain, not race.has_kernel, race.earlier.command.number

@@ -1,7 +1,6 @@
 """The base of the parts of the state that follow commands, and of the checks that plug into it."""
 
 from collections.abc import Container
-from dataclasses import dataclass
 
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.part import MemoryPart
@@ -12,7 +11,6 @@ from urtrace.state.stacks import Stacks
 from urtrace.state.subscribers import Subscribers
 
 
-@dataclass
 class Part(MemoryPart):
     """Its first arguments are `Core.shared`."""
 

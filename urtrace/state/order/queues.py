@@ -24,8 +24,7 @@ def clear_out(order: QueueOrder[Command]) -> None:
 
 
 class Queues(Part):
-    def __post_init__(self) -> None:
-        self._subscribed: dict[int, Object] = {}  # by the event's address
+    _subscribed: dict[int, Object] = {}  # by the event's address
 
     def create(self, new: NewQueue, call: Call) -> None:
         """A new queue, or a change of a queue's order, which finishes the queue first."""
@@ -42,10 +41,8 @@ class Queues(Part):
 
     def share(self, obj: Object) -> None:
         """Native code has this queue or event from now on."""
-        signalled = filter(None, [self._timeline.signalled_by(obj)])
-        self._timeline.native |= self._timeline.ancestors_of(
-            obj.order.loose if obj.order else signalled
-        )
+        last = obj.order.loose if obj.order else filter(None, [self._timeline.signalled_by(obj)])
+        self._timeline.native |= self._timeline.ancestors_of(last)
 
     def begin_wait(self, wait: Wait, call: Call) -> Sequence[Command]:
         """The commands that are waited for. Those submitted during the wait are not among them."""

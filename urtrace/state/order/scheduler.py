@@ -1,7 +1,6 @@
 """The scheduler: puts commands on the timeline, and checks each for races once it can run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from msgspec import structs
 
@@ -24,7 +23,6 @@ class Replayed(Command):
     replaced: Sequence[Command | None] = ()  # the graph's last launch, and each node's
 
 
-@dataclass
 class Scheduler(Part):
     _hazards: Hazards
 
@@ -53,7 +51,7 @@ class Scheduler(Part):
         timeline.complete(user_event.bit)
 
     def start(self, command: Command, after: Sequence[Command], behind: Sequence[Command]) -> None:
-        timeline, hazards, queue = self._timeline, self._hazards, command.queue
+        timeline, queue = self._timeline, command.queue
         timeline.add(command, [*after, *behind] if after else behind)
         ancestors = command.ancestors
         is_unseen = not queue or queue.has_unseen_users or self._natives.has_unseen_commands
@@ -78,13 +76,12 @@ class Scheduler(Part):
             self._find_races(command)
         for use in command.uses if command.role == "copy" else ():
             if not use.writes and is_host_memory(use):
-                command.source_may_change = hazards.is_written_by_another(command, use)
+                command.source_may_change = self._hazards.is_written_by_another(command, use)
 
     def _find_races(self, command: Command) -> None:
         timeline = self._timeline
-        if command.uses and (
-            unordered := timeline.pending & ~command.ancestors & ~timeline.blocked
-        ):
+        unordered = timeline.pending & ~command.ancestors & ~timeline.blocked
+        if command.uses and unordered:
             for subscriber in self._subscribers.checking_races:
                 unordered = subscriber(command, unordered)
             self._hazards.find_races(command, unordered)
@@ -93,7 +90,7 @@ class Scheduler(Part):
         """Start a graph's commands, and return them for the launch's own command to follow."""
         if not graph:
             return after
-        queue, unchecked = ending.queue, self._unchecked
+        queue = ending.queue
         ending.graph = graph
         ending.replaced = [graph.last_launch, *(node.launched for node in graph.nodes)]
         opening = Command(ending.role, ending.call, [], queue, writes_unseen=ending.writes_unseen)
@@ -111,9 +108,9 @@ class Scheduler(Part):
                     self._announce(facts.StaleMemory(command, use, space))
             if graph.is_rewired or node.is_updated:
                 command.uses, command.writes_unseen = [], True
-                unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
+                self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
             elif command.role == "copy" and any(not u.writes and is_host_memory(u) for u in uses):
-                unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
+                self._unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
             earlier = (
                 each.launched if isinstance(each, GraphNode) else self._timeline.signalled_by(each)
                 for each in node.after

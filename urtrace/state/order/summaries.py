@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from functools import reduce
 from operator import or_
 
-from msgspec import field, structs
+from msgspec import structs
 
 from urtrace.state.model import Command, MemoryUse
 from urtrace.state.unchecked import Counts, Unchecked
@@ -21,7 +21,7 @@ _MAX_USES_EACH, _MAX_KINDS = 256, 256
 
 class Summary(Command):
     uncounted: int = 0  # its commands that have not been counted as unchecked
-    latest: dict[Hashable, MemoryUse] = field(default_factory=dict)  # from each calling line
+    latest: dict[Hashable, MemoryUse] = {}  # from each calling line
 
     def absorb(self, command: Command) -> None:
         self.uncounted += command.uncounted if isinstance(command, Summary) else 1

@@ -12,6 +12,8 @@ from urtrace.state.unchecked import Counts
 
 MAX_PENDING = 1 << 13  # older ones are summarised, to keep time and memory flat
 _MIN_BITS = 256
+# The timeline's sets of commands, other than `pending`.
+_SETS = "native", "unseen_writers", "with_unseen_writers", "user_events", "blocked"
 
 
 class Timeline:
@@ -84,30 +86,18 @@ class Timeline:
         pending, commands = self.pending, list(self._commands.values())
         for command in commands:
             command.ancestors &= pending
-        every = (
-            self.native,
-            self.unseen_writers,
-            self.with_unseen_writers,
-            self.user_events,
-            self.blocked,
-        )
-        marks = [each & pending for each in every]
+        summaries = None
         old, recent = commands[:-MAX_PENDING], commands[-MAX_PENDING:]
         if old and type(recent[0]) is not Summary:
             summaries = Summaries(old, recent, self._unchecked)
-            marks = list(map(summaries.widened, marks))
             self._commands = {each.bit.bit_length(): each for each in (*summaries.made, *recent)}
             self.pending = summaries.widened(pending)
             for command in old:
                 for retire in self.on_retire:
                     retire(command, False)
-        (
-            self.native,
-            self.unseen_writers,
-            self.with_unseen_writers,
-            self.user_events,
-            self.blocked,
-        ) = marks
+        for name in _SETS:
+            kept = getattr(self, name) & pending
+            setattr(self, name, summaries.widened(kept) if summaries else kept)
         count = len(self._commands)
         bits = max(_MIN_BITS, count + min(count, MAX_PENDING // 2))
         self._free = [n for n in range(bits, 0, -1) if n not in self._commands]
