@@ -64,7 +64,7 @@ class Process(Scenario):
 
 def upload_from_changing_memory(p):
     p.urEnqueueUSMMemcpy(hQueue=p.queue, pDst=p.big + next(p.offsets), pSrc=p.host, size=64)
-    p._feed(records.Changed(1, p.time, 0))
+    p._feed(records.Changed(1, p.time, records.HostChange.REWRITTEN))
 
 
 def download(p):
@@ -120,7 +120,7 @@ def map_a_slice(p):
 def map_and_unmap(p):
     buffer = p.buffer()
     view = p.map(buffer, READ)
-    p._feed(records.Changed(1, p.time, 0))
+    p._feed(records.Changed(1, p.time, records.HostChange.REWRITTEN))
     p.urEnqueueMemUnmap(hQueue=p.queue, hMem=buffer, pMappedPtr=view)
 
 

@@ -81,7 +81,7 @@ def test_memory_goes_under_an_old_kernel_and_an_old_copy(s, loose):
     s.urEnqueueUSMMemcpy(hQueue=loose, pDst=s.usm(), pSrc=HOST, size=8, thread=2)
     flood(s, loose)
     s.free(memory, quarantined=False)
-    s.checker.feed([records.Changed(2, 0, 0)])
+    s.checker.feed([records.Changed(2, 0, records.HostChange.REWRITTEN)])
     assert s.rules() == ["free-while-in-use", "host-memory-changed"]
 
 

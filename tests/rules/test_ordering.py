@@ -226,6 +226,6 @@ def test_a_failed_graph_launch_touches_nothing(s, loose, result, rules):
 def test_a_graphs_input_may_be_refilled_after_its_capture(s):
     graph = captured_upload(s, s.usm())
     s.urEnqueueGraphExp(hQueue=s.queue, hGraph=graph, thread=2)
-    s.checker.feed([records.Changed(1, 0, 0)])
+    s.checker.feed([records.Changed(1, 0, records.HostChange.REWRITTEN)])
     assert s.rules() == []
     assert s.checker.state.unchecked["copies_not_watched"] == 1

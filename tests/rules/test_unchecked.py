@@ -26,9 +26,9 @@ def test_a_free_counts_unless_it_is_quarantined(s):
 
 def test_host_memory_that_is_no_longer_watched_counts_while_its_copy_is_pending(s):
     s.urEnqueueUSMMemcpy(hQueue=s.queue, pDst=s.usm(), pSrc=HOST, size=8)
-    s.checker.feed([records.Changed(1, 0, 3)])
+    s.checker.feed([records.Changed(1, 0, records.HostChange.UNWATCHED)])
     s.urQueueFinish(hQueue=s.queue)
-    s.checker.feed([records.Changed(1, 0, 3)])
+    s.checker.feed([records.Changed(1, 0, records.HostChange.UNWATCHED)])
     assert (s.rules(), unchecked(s)) == ([], {"copies_not_watched": 1})
 
 
