@@ -350,7 +350,7 @@ def test_footprints_agree_with_running_every_work_item():
         around.hand_on(counter, terms.combine("+", counter, step))
         around.repeats = terms.combine("<", counter, chance.choice([0, 5, item]))
         offset, condition = (formula(chance, [item, counter], n) for n in (2, chance.randint(1, 2)))
-        use = KernelAccess(offset, 2, flow.under((), condition, True) or (), True, loops=(around,))
+        use = KernelAccess(offset, 2, flow.under(condition) or (), True, loops=(around,))
         launch = LaunchInputs((), (chance.randint(1, 30),), (chance.choice([1, 4]),), (), 1)
         touched = set()
         for number in range(launch.sizes[0]):

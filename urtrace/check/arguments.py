@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from urtrace.api.model import STRUCT_TAG, Field, Kind, Shape, Type, index_of
-from urtrace.api.overlay import HandleType, handle_type, overlay
+from urtrace.api.overlay import handle_type, overlay
 from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.terminal.names import demangled, short_name
@@ -28,11 +28,6 @@ Members: TypeAlias = dict[str, Value]
 
 _MAX_ELEMENTS, _MAX_BYTES, _MAX_LETTERS, _MAX_LABEL = 16, 32, 400, 60
 _HANDLE_SIZE = 8
-_FORMATS = {
-    Kind.SIGNED: {1: "b", 2: "h", 4: "i", 8: "q"},
-    Kind.FLOAT: {4: "f", 8: "d"},
-    Kind.UNSIGNED: {1: "B", 2: "H", 4: "I", 8: "Q"},
-}
 
 
 class Arguments:
@@ -100,10 +95,8 @@ class Arguments:
         match described.kind:
             case _ if value is None:
                 return None
-            case Kind.HANDLE | Kind.TOKEN:
-                return self._handle(handle_type(type_name, described), value) if value else None
-            case Kind.ADDRESS:
-                return self._pointer(value) if value else None
+            case Kind.HANDLE | Kind.TOKEN | Kind.ADDRESS:
+                return self._named(type_name, value) if value else None
             case Kind.ENUM:
                 return Word("constant", printable(described.name_of(value)))
             case Kind.FLAGS:
@@ -122,12 +115,11 @@ class Arguments:
                 }
         return value if type(value) is int else float(value)
 
-    def _handle(self, name: HandleType, value: int) -> Word:
-        obj = self._state.objects.find((name, value))
-        return Word("handle", str(obj), obj) if obj else Word("address", f"{value:#x}")
-
-    def _pointer(self, value: int) -> Word:
-        if allocation := self._state.allocations.meant_by(value):
+    def _named(self, type_name: str, value: int) -> Word:
+        if (described := self._types[type_name]).is_handle:
+            if obj := self._state.objects.find((handle_type(type_name, described), value)):
+                return Word("handle", str(obj), obj)
+        elif allocation := self._state.allocations.meant_by(value):
             return Word("memory", allocation.name_of(value), allocation)
         return Word("address", f"{value:#x}")
 
@@ -140,10 +132,9 @@ class Arguments:
             return Word("text", printable(data.partition(b"\0")[0]))
         if len(data) < described.size or not self._is_flat(described):
             return data
-        if not enumerator.is_list:
-            return self._value(enumerator.answer, self._unpack(described, data, 0))
         offsets = range(0, len(data) - described.size + 1, described.size)
-        return [self._value(enumerator.answer, self._unpack(described, data, at)) for at in offsets]
+        each = (self._value(enumerator.answer, self._unpack(described, data, at)) for at in offsets)
+        return list(each) if enumerator.is_list else next(each)
 
     def _is_flat(self, described: Type) -> bool:
         return described.kind is not Kind.STRING and all(
@@ -152,9 +143,11 @@ class Arguments:
         )
 
     def _unpack(self, described: Type, data: bytes, at: int) -> Any:
-        if described.kind is not Kind.STRUCT:
-            letters = _FORMATS.get(described.kind, _FORMATS[Kind.UNSIGNED])
-            return struct.unpack_from(f"<{letters[described.size]}", data, at)[0]
+        kind, size = described.kind, described.size
+        if kind is Kind.FLOAT:
+            return struct.unpack_from("<f" if size == 4 else "<d", data, at)[0]
+        if kind is not Kind.STRUCT:
+            return int.from_bytes(data[at : at + size], "little", signed=kind is Kind.SIGNED)
         members = {
             field.name: self._unpack(self._types[field.type], data, at + field.offset)
             for field in described.fields

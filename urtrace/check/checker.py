@@ -188,27 +188,28 @@ class Checker:
 
     def _note(self, record: Record, call: Call) -> None:
         """Handle a record that does not change the state."""
-        if type(record) is records.Test:
-            self.test = record.name.decode(errors="replace") or None
-            self.problems.begin_test(record, self.calls)
-        elif type(record) is Explained:
-            self._explained[record.thread].append(record)
-        elif type(record) is records.Request:
-            self.requests.append(record)
-        elif type(record) is records.Sampled:
-            self.samples[record.task] = record
-        elif type(record) is records.Stalled:
-            self._explain_hang(record)
-        elif type(record) is records.Built:
-            self._end_build(record)
-        elif type(record) is records.Forced:
-            self._open[record.thread][-1][0].is_forced = True
-        elif type(record) is records.Guarded:
-            refused = self._open[record.thread][-1][0]
-            for fault in self.faults.get(refused, ()):
-                fault.repeats.was_refused = True
-            if self.listener:
-                self.listener.found(refused, "guard", Severity.NOTE, _REFUSED)
+        match record:
+            case records.Test():
+                self.test = record.name.decode(errors="replace") or None
+                self.problems.begin_test(record, self.calls)
+            case Explained():
+                self._explained[record.thread].append(record)
+            case records.Request():
+                self.requests.append(record)
+            case records.Sampled():
+                self.samples[record.task] = record
+            case records.Stalled():
+                self._explain_hang(record)
+            case records.Built():
+                self._end_build(record)
+            case records.Forced():
+                self._open[record.thread][-1][0].is_forced = True
+            case records.Guarded():
+                refused = self._open[record.thread][-1][0]
+                for fault in self.faults.get(refused, ()):
+                    fault.repeats.was_refused = True
+                if self.listener:
+                    self.listener.found(refused, "guard", Severity.NOTE, _REFUSED)
 
     def _end_build(self, built: records.Built) -> None:
         """A build's callback may use the program, so the build takes effect before it returns."""
@@ -274,7 +275,7 @@ class Checker:
             commands = subject.ancestors ^ subject.bit
         elif isinstance(subject, list):
             commands = timeline.ancestors_of(subject)
-        return sorted(timeline.members(commands), key=lambda command: command.number)
+        return timeline.oldest_first(commands)
 
     def _disable(self, rule: Rule, error: Exception) -> None:
         message = f"the rule {rule.id} stopped at call {self.calls}: {failure_of(error)}"

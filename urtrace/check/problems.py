@@ -48,7 +48,7 @@ class Repeats(Struct, eq=False):
 class Problems:
     def __init__(self, process: records.Process, arguments: Arguments) -> None:
         self._process, self._arguments = process, arguments
-        self._repeats: dict[tuple[object, ...], Repeats] = {}
+        self._repeats: dict[object, Repeats] = {}
         self._tests = [(-1, records.Test(b""))]  # each with the number of calls before it
 
     @property

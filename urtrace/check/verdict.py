@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from msgspec import Struct
+
 from urtrace.check.blame import attributed
 from urtrace.check.frames import Frames, frames_that_name, lacks_names
 from urtrace.check.suppression_index import SuppressionIndex
@@ -24,11 +26,10 @@ def identity(finding: Finding) -> tuple[object, ...]:
     return finding.rule, finding.severity, finding.subject, site.function, frames
 
 
-class Folded:
+class Folded(Struct):
     """Findings, with those of one rule at one line merged."""
 
-    def __init__(self) -> None:
-        self._groups: dict[tuple[object, ...], tuple[Finding, Suppression | None]] = {}
+    _groups: dict[object, tuple[Finding, Suppression | None]] = {}
 
     def add(self, finding: Finding, suppression: Suppression | None) -> None:
         key = identity(finding), suppression

@@ -29,8 +29,8 @@ class Decoder:
     """`effect` is None if the function has none. `completion` fills in its outputs."""
 
     def __init__(self, api: Api, function: Function, source: Source) -> None:
-        self._api, self._function, self._source = api, function, source
-        self._constant = source.constant
+        self._api, self._function, self._constant = api, function, source.constant
+        self._source = source
         self._fields = function.params  # that operands name. Inside `each`, a struct's members.
         self.completion: list[str] = []
         self.kinds: list[type[kinds.Effect]] = []  # the effect's class, and then those of its parts
@@ -76,7 +76,7 @@ class Decoder:
         if isinstance(operand, Description):
             return (self._each if "each" in operand.operands else self._effect)(operand)
         if isinstance(operand, list):
-            parts = list(filter(None, (self._effect(each) for each in operand)))
+            parts = list(filter(None, map(self._effect, operand)))
             listed = "".join(f"{each.otherwise('None')}, " for each in parts)
             is_sure = not any(each.guards for each in parts)
             return Expression(f"({listed})" if is_sure else f"[*filter(None, ({listed}))]")

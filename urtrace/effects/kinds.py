@@ -16,6 +16,8 @@ from urtrace.api.overlay import HandleType, Ownership
 from urtrace.geometry.regions import Region
 
 Handle = tuple[HandleType, int]  # what it is, such as "queue", and its value
+Handles = Sequence[Handle]
+Parts = Sequence["Effect | None"]
 Point = tuple[int, int, int]
 Flags = frozenset[Literal["read-write", "read-only", "write-only"]]
 MapFlags = frozenset[Literal["read", "write", "discard"]]
@@ -35,7 +37,7 @@ Query = Literal[
 
 
 class Effect(Struct, gc=False):
-    def parts(self) -> "Sequence[Effect | None]":
+    def parts(self) -> Parts:
         return ()
 
 
@@ -250,7 +252,7 @@ class ImageAccess(Effect):
 class Accessing(Effect):
     accesses: Sequence[Access | BufferAccess | ImageAccess] = ()
 
-    def parts(self) -> Sequence[Effect | None]:
+    def parts(self) -> Parts:
         return self.accesses
 
 
@@ -267,7 +269,7 @@ class NewBuffer(Accessing):
 
 class NewContext(Result):
     context: Handle
-    devices: Sequence[Handle] = ()
+    devices: Handles = ()
     device_type: object = None  # if the call gives a type in place of devices
 
 
@@ -286,7 +288,7 @@ class NewImage(Result):
     row_pitch: int = 0
     imported: Import | None = None
 
-    def parts(self) -> Sequence[Effect | None]:
+    def parts(self) -> Parts:
         return [self.imported]
 
 
@@ -326,7 +328,7 @@ class ChangeVirtual(Accessing):
     flags: Flags = frozenset()
     free: Free | None = None
 
-    def parts(self) -> Sequence[Effect | None]:
+    def parts(self) -> Parts:
         return *self.accesses, self.free
 
 
@@ -357,12 +359,12 @@ class Specialize(Result):
 class Build(Result):
     program: Handle
     options: bytes = b""
-    devices: Sequence[Handle] = ()  # if not all of its context's
+    devices: Handles = ()  # if not all of its context's
 
 
 class Link(Result):
-    inputs: Sequence[Handle] = ()
-    devices: Sequence[Handle] = ()
+    inputs: Handles = ()
+    devices: Handles = ()
     program: Handle | None = None  # None if the inputs are linked to each other
 
 
@@ -376,7 +378,7 @@ class NewKernels(Result):
     """Kernels are made, with the names that the shim has just recorded."""
 
     program: Handle
-    kernels: Sequence[Handle] = ()
+    kernels: Handles = ()
 
 
 class CloneKernel(Result):
@@ -447,7 +449,7 @@ class Rewire(Result):
 
 class UpdateLaunches(Effect):
     owner: Handle | None
-    commands: Sequence[Handle] = ()
+    commands: Handles = ()
     pointers: Sequence[Argument] = ()
 
 
@@ -483,21 +485,21 @@ class Submit(Accessing):
     action: Launch | Replay | Pattern | Allocate | Free | FreeEach | Map | Unmap | None = None
     queue: Handle | None = None
     graph: Handle | None = None  # if the command is recorded into one
-    events: Sequence[Handle] = ()
+    events: Handles = ()
     sync_points: Sequence[int] = ()
     is_blocking: bool = False
     event: Handle | None = None
     sync_point: int | None = None
     handle: Handle | None = None
 
-    def parts(self) -> Sequence[Effect | None]:
+    def parts(self) -> Parts:
         return *self.accesses, self.action
 
 
 class Wait(Effect):
     """The host waits for events, a queue or a device, or queries whether they are complete."""
 
-    events: Sequence[Handle] = ()
+    events: Handles = ()
     queue: Handle | None = None
     device: Handle | None = None
     is_over: bool | None = None  # a query's answer

@@ -1,19 +1,20 @@
 """Given handles: those that a call uses, except one that it retains or releases."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from urtrace.api.model import Api, Field, Function, Shape
 from urtrace.api.overlay import handle_type, meaning_of
-from urtrace.effects.handles import CONTEXTLESS, counted_parameter, type_of
+from urtrace.effects.handles import CONTEXTLESS, counted_parameter
 from urtrace.effects.kinds import HandleUse
 from urtrace.effects.source import LEAVE_FAST_PATH, Source, Values, indented
 
 
 class GivenHandles:
     def __init__(self, api: Api, function: Function) -> None:
-        self._api, self._chained = api, api.chained_types()
-        self._holders: dict[str, list[tuple[int, Field]]] = {}
+        self._types, self._chained = api.types, api.chained_types()
+        self._holders_in = cache(self._find_holders)
         self.any_context = meaning_of(function).any_context
         counted = counted_parameter(api, function, "Retain", "Release")
         self._given = [
@@ -36,8 +37,8 @@ class GivenHandles:
         has_context = False
         for index, param in self._given:
             value, is_single = f"v[{index}]", param.shape is Shape.VALUE
-            if self._api.types[param.type].is_handle:
-                kind = type_of(self._api, param)
+            if (described := self._types[param.type]).is_handle:
+                kind = handle_type(param.type, described)
                 found = f"{find}(({source.constant(kind)}, {value if is_single else 'e'}))"
                 lines = [f"x = {found}", f"if x is None or x.native_owner: {LEAVE_FAST_PATH}"]
                 if has_context and kind.noun not in CONTEXTLESS:
@@ -57,18 +58,16 @@ class GivenHandles:
                 yield from indented(lines)
 
     def _is_required(self, param: Field) -> bool:
-        is_handle = self._api.types[param.type].is_handle
+        is_handle = self._types[param.type].is_handle
         return is_handle and param.shape is Shape.VALUE and not param.optional
 
     def _may_hold_handles(self, field: Field) -> bool:
-        is_handle = self._api.types[field.type].is_handle
+        is_handle = self._types[field.type].is_handle
         return is_handle or field.shape is Shape.CHAIN or bool(self._holders_in(field.type))
 
-    def _holders_in(self, type_name: str) -> list[tuple[int, Field]]:
-        if type_name not in self._holders:
-            fields = enumerate(self._api.types[type_name].fields)
-            self._holders[type_name] = [each for each in fields if self._may_hold_handles(each[1])]
-        return self._holders[type_name]
+    def _find_holders(self, type_name: str) -> list[tuple[int, Field]]:
+        fields = enumerate(self._types[type_name].fields)
+        return [each for each in fields if self._may_hold_handles(each[1])]
 
     def _in_field(self, field: Field, value: Any, name: str) -> Iterator[HandleUse]:
         if field.shape is Shape.VALUE:
@@ -86,7 +85,7 @@ class GivenHandles:
             yield from self._in_field(field, value[1], name)
 
     def _in_value(self, type_name: str, value: Any, name: str) -> Iterator[HandleUse]:
-        if (described := self._api.types[type_name]).is_handle:
+        if (described := self._types[type_name]).is_handle:
             yield HandleUse((handle_type(type_name, described), value), name)
         for index, field in self._holders_in(type_name):
             if value[index]:

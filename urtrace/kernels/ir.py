@@ -12,6 +12,7 @@ from msgspec import Struct
 from urtrace.kernels.types import IrType
 
 Id = int
+Ids = Sequence[Id]
 BuiltIn = str  # as SPIR-V names it, such as "GlobalInvocationId"
 SOURCE_FILE = "<kernel source>"  # stands for the strings that a program is made of
 
@@ -96,7 +97,7 @@ class Insert(Operation):
 class Exchange(Operation):
     """One of these values, as another work-item has it."""
 
-    values: Sequence[Id]
+    values: Ids
 
 
 class Load(Operation):
@@ -136,14 +137,14 @@ class Order(Operation):
 class Lose(Operation):
     """These values go into something that the analysis does not follow."""
 
-    values: Sequence[Id]
+    values: Ids
     is_stored: bool = False
 
 
 class Escape(Operation):
     """These values are passed to code that cannot be read."""
 
-    values: Sequence[Id]
+    values: Ids
 
 
 class Phi(Operation):
@@ -152,7 +153,7 @@ class Phi(Operation):
 
 class FunctionCall(Operation):
     function: Id
-    arguments: Sequence[Id]
+    arguments: Ids
 
 
 class Return(Operation):
@@ -190,7 +191,7 @@ class IrFunction(NamedTuple):
 class EntryPoint(NamedTuple):
     function: Id
     subgroup_size: int | None
-    group_size: Sequence[Id]  # the size that it requires, if any
+    group_size: Ids  # the size that it requires, if any
     # As in PTX: its parameters are untyped bytes, and it computes its global id from its group's.
     is_lowered: bool = False
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from urtrace.kernels.analysis import terms, values
@@ -83,12 +84,12 @@ class Kernel:
 
     @cached_property
     def deciding_bytes(self) -> dict[int, list[slice]]:
-        return deciding_bytes(each for accesses in self.provable.values() for each in accesses)
+        return deciding_bytes(chain(*self.provable.values()))
 
     @cached_property
     def may_wait(self) -> bool:
         """Whether it has an atomic in a loop, and so may spin until another command ends."""
-        every = (access for accesses, _ in self.slots.values() for access in accesses)
+        every = chain(*(self.accesses or {}).values())
         return any(access.is_atomic and access.loops for access in every)
 
     @cached_property

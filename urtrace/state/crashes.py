@@ -1,9 +1,5 @@
 """Crashes: the signal that may have ended the process, and what was running then."""
 
-from functools import reduce
-from heapq import nsmallest
-from operator import or_
-
 from urtrace.state.facts import Crashed
 from urtrace.state.order.part import Part
 from urtrace.trace.call import Call
@@ -27,9 +23,8 @@ class Crashes(Part):
         if last and seen.code <= 0 < last.seen.code and last.location.number == call.number:
             last.seen.is_handled = seen.is_handled  # the program's handler has raised it again
             return
-        ended = reduce(or_, (each() for each in self._subscribers.process_crashed), 0)
-        pending = self._timeline.members(~ended)
-        oldest = nsmallest(_MAX_RUNNING, pending, key=lambda command: command.number)
+        ended = self._subscribers.known_to_have_ended()
+        oldest = self._timeline.oldest_first(~ended)[:_MAX_RUNNING]
         running = [(each, each.uses) for each in oldest if each.uses or each.kernel]
         self._last = Crashed(HostLine(call.number, seen.thread, seen.stack, "crash"), seen, running)
 

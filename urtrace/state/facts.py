@@ -9,12 +9,12 @@ from msgspec import Struct
 from urtrace.effects import kinds
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import Region
-from urtrace.kernels.analysis import memory
+from urtrace.kernels.analysis.memory import KernelAccesses
 from urtrace.kernels.bytes import boxes
 from urtrace.kernels.bytes.bounds import CertainBounds
 from urtrace.kernels.bytes.search import footprints_of
 from urtrace.kernels.kernel import Kernel
-from urtrace.state.model import Allocation, Command, Mapping, MemoryUse, Object, Piece
+from urtrace.state.model import Allocation, Command, Mapping, MemoryUse, Object, Piece, Uses
 from urtrace.trace.call import Call
 from urtrace.trace.location import Location
 from urtrace.trace.records import Explained, HostChange, Signalled
@@ -69,7 +69,7 @@ class Crashed(Fact):
 
     location: Location
     seen: Signalled
-    running: Sequence[tuple[Command, Sequence[MemoryUse]]]  # those that may have been running
+    running: Sequence[tuple[Command, Uses]]  # those that may have been running
     within: Call | None = None  # the call that the thread was making, unless it only waited
 
 
@@ -219,7 +219,7 @@ class Launched(Fact):
         shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
         return boxes.LaunchInputs(values, *shape, code.subgroup_size if code else 0)
 
-    def footprints(self, accesses: Sequence[memory.KernelAccess]) -> Sequence[Footprint]:
+    def footprints(self, accesses: KernelAccesses) -> Sequence[Footprint]:
         return footprints_of(self.inputs(), tuple(accesses))
 
 
@@ -247,7 +247,7 @@ class BufferMisused(Fact):
     launched: Launched
     argument: kinds.Argument
     buffer: Object
-    accesses: Sequence[memory.KernelAccess]
+    accesses: KernelAccesses
 
 
 class BufferWritten(BufferMisused):
@@ -318,7 +318,7 @@ class Race(Fact):
     @property
     def is_guess(self) -> bool:
         sides = self.later, self.earlier
-        return any(side.footprint.is_guess or not side.use.is_sure() for side in sides)
+        return any(side.footprint.is_guess or side.use.is_guessed for side in sides)
 
     @property
     def has_kernel(self) -> bool:
@@ -366,7 +366,6 @@ class StaleMemory(Fact):
     """A recorded command is launched after its memory was freed."""
 
     command: Command
-    use: MemoryUse
     allocation: Allocation
 
 

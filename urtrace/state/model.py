@@ -197,20 +197,23 @@ class Mapping(Struct, eq=False):
         return self.start + self.size
 
 
-class MemoryUse(Struct, gc=False, eq=False):
+class _OptionalFields(Struct, gc=False, eq=False, kw_only=True):
+    """In a base of their own, so that they come after the fields that a subclass requires."""
+
+    piece: Piece | None = None
+    is_guessed: bool = False  # its pointer was found among untyped bytes
+    found: list[Footprint] | None = None
+    command: "Command | None" = None  # its own command, once a summary has taken this use over
+
+
+class MemoryUse(_OptionalFields):
     space: Space
     parameter: str
     writes: bool
-    found: list[Footprint] | None
-    command: "Command | None"  # its own command, once a summary has taken this use over
 
     def memory(self) -> Space:
         """The piece that the use is in, or else its space."""
-        return self.space
-
-    def is_sure(self) -> bool:
-        """False if it is only a guess that the argument's bytes are a pointer."""
-        return True
+        return self.piece or self.space
 
     def footprints(self) -> list[Footprint]:
         """The bytes that it touches. They are computed only on demand, which is seldom."""
@@ -224,6 +227,10 @@ class MemoryUse(Struct, gc=False, eq=False):
     def undecided(self) -> Sequence[Footprint]:
         """Bytes that a kernel may or may not touch, beyond its footprints."""
         return ()
+
+    def possible(self) -> list[Footprint]:
+        """All the bytes that it may touch."""
+        return [*self.footprints(), *self.undecided()]
 
     def is_real(self) -> bool:
         """False if a kernel's other arguments keep it from using this pointer."""
@@ -244,6 +251,9 @@ class MemoryUse(Struct, gc=False, eq=False):
         both = Region(min(one.start, other.start), max(one.end, other.end))
         self.found = [Footprint(both, self.writes)]
         return True
+
+
+Uses = Sequence[MemoryUse]
 
 
 # ---- Commands ----

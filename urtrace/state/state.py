@@ -28,17 +28,19 @@ class State(Core):
 
     def _add_kernel_checks(self, checks: int) -> RunningLaunches:
         unwritten, bounds = UnwrittenMemory(*self.shared), self.launches.bounds
-        launches = RunningLaunches(*self.shared, checks, bounds, unwritten, self.hazards)
+        probes_bounds = bool(checks & DeepCheck.BOUNDS)
+        launches = RunningLaunches(*self.shared, probes_bounds, bounds, unwritten, self.hazards)
         self.changes[records.Faulted] = launches.fault
         self.changes[records.Touched] = launches.finish
         self.changes[records.Unwritten] = unwritten.check_download
         self.launches.counts_unread_code = checks != DeepCheck.IN_KERNELS
-        self.subscribers.launch_begun.append(launches.begin)
-        self.subscribers.command_begun.append(unwritten.note_command)
-        self.subscribers.command_aborted.append(launches.abort)
-        self.subscribers.records_ended.append(launches.end)
+        subscribers = self.subscribers
+        subscribers.launch_begun.append(launches.begin)
+        subscribers.command_begun.append(unwritten.note_command)
+        subscribers.command_aborted.append(launches.abort)
+        subscribers.records_ended.append(launches.end)
         if checks & DeepCheck.RACES:
-            self.subscribers.checking_races.append(launches.defer_races)
+            subscribers.checking_races.append(launches.defer_races)
         return launches
 
     def _add_host_checks(self) -> ProtectedRanges:
@@ -46,9 +48,10 @@ class State(Core):
         self.changes[records.Synchronized] = ranges.protect
         self.changes[records.Trapped] = ProtectionFaults(*self.shared, ranges).check
         self.timeline.on_retire.append(ranges.retire)
-        self.subscribers.command_committed.append(ranges.commit)
-        self.subscribers.host_memory_changed.append(ranges.unprotect)  # its address may be reused
-        self.subscribers.allocation_freed.append(ranges.unprotect_allocation)
-        self.subscribers.buffer_returned.append(ranges.unprotect_buffer)
-        self.subscribers.process_crashed.append(lambda: ranges.commands)
+        subscribers = self.subscribers
+        subscribers.command_committed.append(ranges.commit)
+        subscribers.host_memory_changed.append(ranges.unprotect)  # its address may be reused
+        subscribers.allocation_freed.append(ranges.unprotect_allocation)
+        subscribers.buffer_returned.append(ranges.unprotect_buffer)
+        subscribers.known_to_have_ended = lambda: ranges.commands
         return ranges

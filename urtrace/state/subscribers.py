@@ -24,6 +24,6 @@ class Subscribers(Struct):
     allocation_freed: list[Callable[[Allocation], None]] = []
     # The buffer is mapped, released or shared, so the program may use its host memory again.
     buffer_returned: list[Callable[[Object], None]] = []
-    # It returns the pending commands that it knows not to be running any more.
-    process_crashed: list[Callable[[], int]] = []
     records_ended: list[Callable[[], None]] = []
+    # After a crash, it is asked for the pending commands that were no longer running.
+    known_to_have_ended: Callable[[], int] = lambda: 0

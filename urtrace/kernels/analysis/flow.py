@@ -103,11 +103,11 @@ def joined(paths: Iterable[Guards]) -> Guards:
     any_path: Term = conjunction(first[shared:])
     for path in others:
         any_path = combine("or", any_path, conjunction(path[shared:]))
-    return under(first[:shared], any_path, True) or first[:shared]
+    return under(any_path, True, first[:shared]) or first[:shared]
 
 
-def under(guards: Guards, condition: Term, holds: bool) -> Guards | None:
-    """These guards and one more, or None if that one never passes."""
+def under(condition: Term, holds: bool = True, guards: Guards = ()) -> Guards | None:
+    """These guards and one for the condition, or None if that one never passes."""
     if type(condition) is int:
         return guards if bool(condition) == holds else None
     return (*guards, Guard(condition if type(condition) is Node else unknown_condition(), holds))

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from urtrace.kernels.analysis import flow, terms, values
-from urtrace.kernels.analysis.terms import Guards, Loop, Node, Term, combine
+from urtrace.kernels.analysis.terms import Guards, Loops, Node, Term, combine
 from urtrace.kernels.analysis.values import Cells, Pointer, Slot, Target, Value, Variable, term
 from urtrace.kernels.ir import Lines, Touch
 from urtrace.kernels.types import Form, IrType
@@ -28,7 +28,7 @@ class KernelAccess(NamedTuple):
     guards: Guards
     writes: bool
     is_atomic: bool = False
-    loops: tuple[Loop, ...] = ()  # the loops around it
+    loops: Loops = ()  # the loops around it
     is_partial: bool = False  # it touches more bytes than `size`
     is_assumed: bool = False  # the pointer went to code that could not be read
     lines: Lines = ()
@@ -39,6 +39,7 @@ class KernelAccess(NamedTuple):
         return self.is_update or not (self.writes or self.is_assumed)
 
 
+KernelAccesses = Sequence[KernelAccess]
 ASSUMED_READ = KernelAccess(None, 1, (), writes=False, is_assumed=True)
 
 
@@ -61,7 +62,7 @@ class Memory(Struct):
     _fixed: dict[Slot, Cells] = {}
     # At the instruction at hand.
     guards: Guards = ()
-    loops: tuple[Loop, ...] = ()
+    loops: Loops = ()
     private: Private = {}
     lines: Lines = ()
     call_lines: Lines = ()  # of the call of the function at hand
@@ -80,8 +81,8 @@ class Memory(Struct):
 
     def touch(self, pointer: Value, op: Touch) -> None:
         """Note an access whose values are not followed."""
-        how = op.writes, op.is_atomic, (), op.is_partial
-        self._note(pointer, KernelAccess(0, op.size, (), *how, is_update=op.is_update))
+        flags = {"is_atomic": op.is_atomic, "is_partial": op.is_partial, "is_update": op.is_update}
+        self._note(pointer, op.size, op.writes, **flags)
         self._lose_contents(pointer)
         if op.writes:
             self._write(pointer, None if op.is_partial else op.size, {})
@@ -89,7 +90,7 @@ class Memory(Struct):
     def escape(self, value: Value) -> None:
         """The value goes to code that is not read, which is assumed to read what it can reach."""
         for target in list(self._reachable(value)):
-            self._note(Pointer([target._replace(offset=None)]), ASSUMED_READ)
+            self._note(Pointer([target._replace(offset=None)]), 1, writes=False, is_assumed=True)
             if type(base := target.base) is Variable and (cells := self.cells(base)):
                 self.private = self.private | {base: _forgotten(cells)}
 
@@ -101,7 +102,7 @@ class Memory(Struct):
             self.stored |= slots
 
     def load(self, pointer: Value, loaded: IrType) -> Value:
-        self._note(pointer, KernelAccess(0, loaded.accessed_size, (), writes=False))
+        self._note(pointer, loaded.accessed_size, writes=False)
         result: Value = None
         for n, target in enumerate(values.as_pointer(pointer) if loaded.leaves else ()):
             value = self._read(target, loaded)
@@ -109,12 +110,12 @@ class Memory(Struct):
         return result
 
     def store(self, pointer: Value, value: Value, stored: IrType) -> None:
-        self._note(pointer, KernelAccess(0, stored.accessed_size, (), writes=True))
+        self._note(pointer, stored.accessed_size, writes=True)
         self._write(pointer, stored.size, values.cells_of(value, stored))
 
     def copy(self, target: Value, source: Value, size: Term) -> None:
-        self._note(source, KernelAccess(0, size, (), writes=False))
-        self._note(target, KernelAccess(0, size, (), writes=True))
+        self._note(source, size, writes=False)
+        self._note(target, size, writes=True)
         match values.as_pointer(source):
             case [Target(base, int(start))] if type(size) is int:
                 held = self._known(base).items()
@@ -135,14 +136,12 @@ class Memory(Struct):
             variable.has_ended = True
             self.private.pop(variable, None)
 
-    def _note(self, pointer: Value, access: KernelAccess) -> None:
+    def _note(self, pointer: Value, size: Term, writes: bool, **flags: Any) -> None:
+        """A type whose layout is not known has a size of 0, which becomes unknown."""
         for base, offset, guards in values.as_pointer(pointer):
             if type(base) is Slot:
-                placed = access._replace(
-                    offset=offset, guards=self.guards + guards, loops=self.loops, lines=self.lines
-                )
-                # A type whose layout is not known has a size of 0.
-                self.accesses.append((base, placed if access.size else placed._replace(size=None)))
+                access = KernelAccess(offset, size or None, self.guards + guards, writes, **flags)
+                self.accesses.append((base, access._replace(loops=self.loops, lines=self.lines)))
 
     def _reachable(self, value: Value) -> Iterator[Target]:
         waiting, seen = [value], set()
@@ -240,7 +239,7 @@ class Memory(Struct):
             if not places:
                 self.lose(value)
             for at in places:
-                guards = flow.under((), combine("==", offset, at - start), True)
+                guards = flow.under(combine("==", offset, at - start))
                 if not is_pointer and len(places) > _MAX_CHOICES:
                     cells[at] = width, None
                 elif guards is not None:

@@ -70,7 +70,7 @@ class Registers:
             case ir.Convert():
                 return self._converted(op, value(op.value))
             case ir.Select():
-                guards = under((), term(value(op.condition)), True)
+                guards = under(term(value(op.condition)))
                 chosen, otherwise = value(op.chosen), value(op.otherwise)
                 return otherwise if guards is None else values.either(guards, chosen, otherwise)
             case ir.Extract() if type(leaves := value(op.composite)) is dict:
@@ -87,7 +87,7 @@ class Registers:
                 return leaves
             case ir.Exchange():
                 sent = [values.changed(value(id), _if_uniform) for id in op.values]
-                return values.either(under((), None, True) or (), sent[0], sent[-1])
+                return values.either(under(None) or (), sent[0], sent[-1])
             case ir.CopyMemory():
                 memory.copy(value(op.target), value(op.source), term(value(op.size)))
             case ir.Touch():

@@ -76,6 +76,9 @@ class Loop(Struct, eq=False):
         return type(term) is Node and term.level >= self.level
 
 
+Loops = tuple[Loop, ...]  # around an instruction, the outermost first
+
+
 def _quotient(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
 

@@ -56,7 +56,7 @@ class Pointer(tuple[Target, ...]):
         return is_here, offset
 
     def under(self, condition: Term, holds: bool = True) -> list[Target]:
-        guards = flow.under((), condition, holds)
+        guards = flow.under(condition, holds)
         return [] if guards is None else [t._replace(guards=t.guards + guards) for t in self]
 
 
@@ -109,7 +109,7 @@ def pointer_to(places: dict[Slot | Variable, tuple[Term, Term]]) -> Pointer:
     return Pointer(
         Target(base, offset, guards)
         for base, (is_here, offset) in places.items()
-        if (guards := flow.under((), is_here, True)) is not None
+        if (guards := flow.under(is_here)) is not None
     )
 
 
@@ -119,7 +119,7 @@ def merged(arrived: Sequence[tuple[Guards, Value]]) -> Value:
         return None
     shared, result = flow.shared_length([guards for guards, _ in arrived]), arrived[-1][1]
     for guards, value in arrived[:-1]:
-        result = either(guards[shared:] or flow.under((), None, True) or (), value, result)
+        result = either(guards[shared:] or flow.under(None) or (), value, result)
     return result
 
 
@@ -132,6 +132,6 @@ def changed(value: Value, change: Callable[[Term], Term]) -> Value:
     targets = []
     for base, offset, guards in value:
         conditions = ((change(condition), holds) for condition, holds in guards)
-        new = tuple(g for each in conditions for g in flow.under((), *each) or ())
+        new = tuple(g for each in conditions for g in flow.under(*each) or ())
         targets.append(Target(base, change(offset), new))
     return Pointer(targets)

@@ -1,7 +1,8 @@
 """The walk: follows a kernel through every branch, every call, and each loop for any pass."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -12,8 +13,8 @@ from urtrace.kernels.analysis.flow import Flow, under
 from urtrace.kernels.analysis.loops import Carried, Held
 from urtrace.kernels.analysis.memory import Memory, Private, merged_private
 from urtrace.kernels.analysis.registers import Globals, Registers
-from urtrace.kernels.analysis.terms import Guards, Loop, Node
-from urtrace.kernels.analysis.values import Value, Variable, cells_of, changed, merged, value_of
+from urtrace.kernels.analysis.terms import Guards, Loop, Term
+from urtrace.kernels.analysis.values import Value, cells_of, changed, merged, term, value_of
 
 _MAX_INSTRUCTIONS = 600_000  # beyond which the kernel is not read
 _MAX_CALL_DEPTH = 100  # beyond which a call is not followed
@@ -41,7 +42,7 @@ class _Activation(Struct):
 class Walk:
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
-        self._functions: dict[tuple[ir.IrModule, int], Flow] = {}
+        self.function: Callable[..., Flow] = cache(_flow_of)
         self.restart()
 
     def restart(self) -> None:
@@ -50,11 +51,6 @@ class Walk:
         self.globals = {each: Globals(each, memory, given) for each, given in self._modules.items()}
         self._active: list[_Activation] = []
         self._budget = _MAX_INSTRUCTIONS
-
-    def function(self, module: ir.IrModule, id: ir.Id) -> Flow:
-        if (module, id) not in self._functions:
-            self._functions[module, id] = Flow(module.function(id))
-        return self._functions[module, id]
 
     def run(self, module: ir.IrModule, function: Flow, arguments: Sequence[Value]) -> Value:
         memory, guards = self.memory, self.memory.guards
@@ -112,7 +108,7 @@ class Walk:
     def _execute(self, block: ir.Block, held: Held, edges: _Edges) -> None:
         active, memory = self._active[-1], self.memory
         registers = active.registers
-        memory.private = {each: cells for each, cells in held.items() if type(each) is Variable}
+        memory.private = {each: cells for each, cells in held.items() if not isinstance(each, int)}
         self._budget -= len(block.code)
         if self._budget < 0:
             raise ValueError("too long to follow")
@@ -127,7 +123,8 @@ class Walk:
                 active.returned.append((_Edge(memory.guards, memory.private), value))
             else:
                 registers.execute(op)
-        for label, guards in _branches(block, registers, memory.guards):
+        tests = (1 if id is None else term(registers.value(id)) for id, _ in block.branches)
+        for (_, label), guards in zip(block.branches, _in_turn(memory.guards, tests), strict=False):
             if guards is not None:
                 earlier = edges[label].get(block.label)
                 guards = flow.joined([earlier.guards, guards]) if earlier else guards
@@ -160,18 +157,16 @@ class Walk:
         _leave(loop, guards, first, inside, edges)
 
 
+def _flow_of(module: ir.IrModule, id: ir.Id) -> Flow:
+    return Flow(module.function(id))
+
+
 def _leave(loop: Loop, guards: Guards, first: Held, exits: _Edges, edges: _Edges) -> None:
     """A loop ends sooner or later, so its last exit is taken if no other is."""
     found = [(to, at, edge) for to, sources in exits.items() for at, edge in sources.items()]
-    rest: Guards | None = guards
     last: dict[int, tuple[int, Value]] = {}  # by identity, so that exits still share their cells
-    for number, (target, source, edge) in enumerate(found, 1):
-        if rest is None:
-            break
-        condition = loop.after(terms.conjunction(edge.guards[len(guards) :]))
-        condition = 1 if number == len(found) else condition
-        condition = terms.unknown_condition() if condition is None else condition
-        taken, rest = under(rest, condition, True), under(rest, condition, False)
+    tests = [loop.after(terms.conjunction(edge.guards[len(guards) :])) for *_, edge in found[:-1]]
+    for (target, source, edge), taken in zip(found, _in_turn(guards, [*tests, 1]), strict=False):
         private = edge.private | {
             variable: {
                 at: last.setdefault(id(cell), (cell[0], changed(cell[1], loop.after)))
@@ -184,12 +179,11 @@ def _leave(loop: Loop, guards: Guards, first: Held, exits: _Edges, edges: _Edges
             edges[target][source] = _Edge(taken, private)
 
 
-def _branches(
-    block: ir.Block, registers: Registers, guards: Guards
-) -> Iterator[tuple[int, Guards | None]]:
-    rest: Guards | None = guards
-    for id, label in block.branches:
-        test = 1 if id is None else registers.value(id)
-        condition = test if type(test) is int or type(test) is Node else terms.unknown_condition()
-        yield label, None if rest is None else under(rest, condition, True)
-        rest = None if rest is None else under(rest, condition, False)
+def _in_turn(guards: Guards | None, tests: Iterable[Term]) -> Iterator[Guards | None]:
+    """For each test, the guards under which it is the first to hold, until one always holds."""
+    for test in tests:
+        if guards is None:
+            return
+        condition = terms.unknown_condition() if test is None else test
+        yield under(condition, True, guards)
+        guards = under(condition, False, guards)

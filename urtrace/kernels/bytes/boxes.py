@@ -9,13 +9,14 @@ from math import prod
 from typing import NamedTuple
 
 from urtrace.kernels.analysis import terms
-from urtrace.kernels.analysis.terms import Guard, Loop, Node, Term
+from urtrace.kernels.analysis.terms import Guard, Loop, Loops, Node, Term
 from urtrace.kernels.bytes import spans
 from urtrace.kernels.bytes.spans import Cut, Result, Span, compute
 from urtrace.kernels.ir import BuiltIn
 
 # A box has an axis for each local id, then for each group id, and then for each loop.
 Axes = tuple[range, ...]
+Sizes = tuple[int, ...]  # one for each dimension
 ITEM_AXES = 6
 _ENDLESS = 1 << 40
 _USUAL_SUBGROUP = 16
@@ -27,9 +28,9 @@ class ExhaustedError(Exception):
 
 class LaunchInputs(NamedTuple):
     values: tuple[tuple[int, bytes], ...]  # of the arguments, with their indexes
-    sizes: tuple[int, ...]
-    group: tuple[int, ...]
-    origin: tuple[int, ...]
+    sizes: Sizes
+    group: Sizes
+    origin: Sizes
     subgroup_size: int  # 0 if the driver picks it. Likewise, `group` is then empty.
 
 
@@ -51,7 +52,7 @@ class ItemBoxes:
         self.group = (*(min(size or 1, _ENDLESS) for size in launch.group), 1, 1, 1)[:3]
         self.budget = 0
         self.has_assumed = False  # a result depends on a size that the driver picks
-        self._boxes: dict[tuple[Axes, tuple[Loop, ...]], ItemBox] = {}
+        self._boxes: dict[tuple[Axes, Loops], ItemBox] = {}
 
     def whole(self) -> list[Axes]:
         """Every work-item. The last group along an axis may be short."""
@@ -62,7 +63,7 @@ class ItemBoxes:
         boxes = ((x, y, z, i, j, k) for (x, i), (y, j), (z, k) in product(*halves))
         return [box for box in boxes if all(box)]
 
-    def at(self, ranges: Axes, loops: tuple[Loop, ...]) -> "ItemBox":
+    def at(self, ranges: Axes, loops: Loops) -> "ItemBox":
         key = ranges, loops[: len(ranges) - ITEM_AXES]
         if key not in self._boxes:
             self._boxes[key] = ItemBox(self, *key)
@@ -70,7 +71,7 @@ class ItemBoxes:
 
 
 class ItemBox:
-    def __init__(self, boxes: ItemBoxes, ranges: Axes, loops: tuple[Loop, ...]) -> None:
+    def __init__(self, boxes: ItemBoxes, ranges: Axes, loops: Loops) -> None:
         self._boxes, self._ranges, self._loops = boxes, ranges, loops
         self._outer = boxes.at(ranges[:-1], loops) if loops else self
         self._known: dict[Node, Result] = {}

@@ -32,13 +32,13 @@ class PtxOperands:
 
     def __init__(self, module: PtxSymbols, settings: Counter[str]) -> None:
         self.module, self.number, self._settings = module, module.literal, settings
-        self.entry = self.block = ir.Block(next(module.new_ids))
+        self.entry = self.block = ir.Block(module.new_id())
         self.symbols: dict[str, ir.Id] = {}  # pointers to parameters and to private memory
         self._ids: dict[str, ir.Id] = {}
         self._widths: dict[str, int] = {}
 
     def add(self, kind: Callable[..., ir.Operation], type: IrType, *operands: Any) -> ir.Id:
-        self.block.code.append(kind(id := next(self.module.new_ids), type, *operands))
+        self.block.code.append(kind(id := self.module.new_id(), type, *operands))
         return id
 
     def do(self, kind: Callable[..., ir.Operation], *operands: Any, type: IrType = OPAQUE) -> None:
@@ -105,11 +105,11 @@ class PtxOperands:
     def _id(self, register: str) -> ir.Id:
         if register not in self._ids:
             is_variable, type = self._settings[register] > 1, integer(self.width_of(register))
-            self._ids[register] = self._variable(type) if is_variable else next(self.module.new_ids)
+            self._ids[register] = self._variable(type) if is_variable else self.module.new_id()
         return self._ids[register]
 
     def _variable(self, held: IrType) -> ir.Id:
-        self.entry.code.append(ir.Local(id := next(self.module.new_ids), types.pointer(held)))
+        self.entry.code.append(ir.Local(id := self.module.new_id(), types.pointer(held)))
         return id
 
     def _special(self, register: str) -> ir.Id:

@@ -20,8 +20,8 @@ class PtxReader:
     """Reads one function."""
 
     def __init__(self, module: PtxSymbols) -> None:
-        self._module = module
-        self._labels: dict[str, int] = defaultdict(module.new_ids.__next__)
+        self._module, self._new_id = module, module.new_id
+        self._labels: dict[str, int] = defaultdict(module.new_id)
         self._tables: dict[str, list[str]] = {}  # of the labels to which a `brx` may lead
         self._last_label = ""
         self._blocks: dict[int, ir.Block] = {}
@@ -43,7 +43,7 @@ class PtxReader:
         parameters = [self._parameter(each, function.is_entry) for each in variables]
         if function.body is None:
             return ir.IrFunction(parameters, [])
-        self._continue_at(self._new_label())
+        self._continue_at(self._new_id())
         for each in statements:
             self._take(each)
         code.do(ir.Return, None)
@@ -53,7 +53,7 @@ class PtxReader:
         """A parameter becomes a pointer to the argument's bytes, as does a function's result."""
         if ".reg" in variable.text:
             raise ValueError("a parameter that is passed in a register")
-        self._code.symbols[variable.name] = id = next(self._module.new_ids)
+        self._code.symbols[variable.name] = id = self._new_id()
         return ir.IrParameter(id, types.pointer(_held_by(variable)), is_of_kernel)
 
     def _take(self, statement: PtxStatement) -> None:
@@ -72,7 +72,7 @@ class PtxReader:
             for each in syntax.variables_in(name + operands):
                 code.declare_memory(each.name)
         elif guard:
-            taken, passed = self._new_label(), self._new_label()
+            taken, passed = self._new_id(), self._new_id()
             self._end([(code.read(guard, 1), taken), (None, passed)], taken)
             self._instruction(statement)
             self._continue_at(passed)
@@ -145,14 +145,11 @@ class PtxReader:
             if int(file) in files and int(line)
         )
 
-    def _new_label(self) -> int:
-        return next(self._module.new_ids)
-
     def _continue_at(self, label: int) -> None:
         self._end([(None, label)], label)
 
     def _end(self, branches: list[tuple[ir.Id | None, int]], following: int | None = None) -> None:
-        label = following or self._new_label()
+        label = following or self._new_id()
         if label in self._blocks:
             raise ValueError("a label that is used twice")
         self._code.block.branches = branches

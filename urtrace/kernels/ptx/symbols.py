@@ -11,8 +11,8 @@ from urtrace.kernels.types import WORD
 class PtxSymbols:
     def __init__(self, ptx: bytes) -> None:
         self.text = Text(ptx)
-        self.new_ids = itertools.count(1)
-        self.function_ids = {name: next(self.new_ids) for name in self.text.functions}
+        self.new_id = itertools.count(1).__next__
+        self.function_ids = {name: self.new_id() for name in self.text.functions}
         self._definitions: dict[ir.Id, ir.Operation] = {}
         self._ids: dict[object, ir.Id] = {}
 
@@ -29,6 +29,6 @@ class PtxSymbols:
 
     def _defined(self, key: object, operation: ir.Operation) -> ir.Id:
         if key not in self._ids:
-            self._ids[key] = operation.result = next(self.new_ids)
+            self._ids[key] = operation.result = self.new_id()
             self._definitions[operation.result] = operation
         return self._ids[key]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from urtrace.kernels.ir import SOURCE_FILE
-from urtrace.kernels.source.build import Dialect, SourceBuild, TargetDevice
+from urtrace.kernels.source.build import Dialect, SourceBuild
 from urtrace.kernels.source.dialect import FAST_MATH_MACRO, VERSION_MACRO, prelude_for
 from urtrace.kernels.source.front_ends import FrontEnd
 from urtrace.kernels.source.options import BuildOptions, parse_options
@@ -72,14 +72,11 @@ def _compile(
     attempts = (each.compile(main, language, flags, folder) for each in front_ends)
     spirv = next(filter(None, attempts), b"")
     included = {folder / os.fsdecode(each) for each in listing.read_bytes().splitlines()}
-    headers = [each.read_bytes() for each in sorted(included) if _is_own_header(each)]
+    files = (each for each in sorted(included) if each.is_file())
+    headers = [each.read_bytes() for each in files if not each.name.startswith("opencl-c")]
     # A driver that fuses in source need not do so for a `mad` in SPIR-V.
     fuses = build.dialect.fuses_expressions or build.dialect.fuses_mad
     return Compiled(_fused(spirv) if spirv and fuses else spirv, headers)
-
-
-def _is_own_header(header: Path) -> bool:
-    return header.is_file() and not header.name.startswith("opencl-c")
 
 
 def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
@@ -93,20 +90,16 @@ def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
 
 def _extensions(build: SourceBuild) -> list[str]:
     """The flags that declare the functions of the device's extensions. The prelude has macros."""
-    names = _extensions_of(build.target)
+    target = build.target
+    features = (name.partition(b"\0")[0] for _, name in struct.iter_unpack("I64s", target.features))
+    names = re.findall(r"\w+", b" ".join([target.extensions, *features]).decode("ascii", "ignore"))
     if build.dialect.fuses_only_expressions:  # the prelude then has a `mad` for each type
         names += "cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64"
     return [
         ",".join(["-cl-ext=-all", *(f"+{name}" for name in names)]),
         *(f"-D{name}=1" for name in dict.fromkeys(names) if name.startswith("cl_")),
-        *["-D__IMAGE_SUPPORT__=1"] * any(build.target.has_images),
+        *["-D__IMAGE_SUPPORT__=1"] * any(target.has_images),
     ]
-
-
-def _extensions_of(target: TargetDevice) -> list[str]:
-    """The device's extensions, and its optional features of OpenCL C."""
-    features = (name.partition(b"\0")[0] for _, name in struct.iter_unpack("I64s", target.features))
-    return re.findall(r"\w+", b" ".join([target.extensions, *features]).decode("ascii", "ignore"))
 
 
 def _fused(spirv: bytes) -> bytes:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from urtrace.kernels.spirv.names import OPCODES, name_of
 
+Operands = Sequence[int]
 _MAGIC, _HEADER_WORDS = 0x07230203, 5
 _FUNCTION, _FUNCTION_END = OPCODES["Function"], OPCODES["FunctionEnd"]
 _FIRST = {"Capability", "Extension", "ExtInstImport", "MemoryModel", "EntryPoint"}
@@ -15,13 +16,13 @@ _FIRST = {"Capability", "Extension", "ExtInstImport", "MemoryModel", "EntryPoint
 
 class Instruction(NamedTuple):
     opcode: int
-    operands: Sequence[int]
+    operands: Operands
 
 
 class Section(Struct):
     """A function, or the instructions between two."""
 
-    _words: "array[int]"
+    _words: Operands
 
     def __iter__(self) -> Iterator[Instruction]:
         words, at = self._words, 0
@@ -67,13 +68,12 @@ class Binary:
 
 def entry_point_names(head: bytes) -> Iterator[bytes]:
     """The names of a module's kernels, read from its first bytes."""
-    words, at = memoryview(head[: len(head) // 4 * 4]).cast("I"), _HEADER_WORDS
-    while at < len(words) and (length := words[at] >> 16):
-        if (name := name_of("Op", words[at] & 0xFFFF)) not in _FIRST:
+    words = memoryview(head[: len(head) // 4 * 4]).cast("I")
+    for opcode, operands in Section(words[_HEADER_WORDS:]):
+        if not operands or (name := name_of("Op", opcode)) not in _FIRST:
             return
         if name == "EntryPoint":
-            yield text_of(words[at + 3 : at + length])
-        at += length
+            yield text_of(operands[2:])
 
 
 def encoded(version: int, bound: int, instructions: Iterable[Instruction]) -> bytes:
@@ -84,11 +84,11 @@ def encoded(version: int, bound: int, instructions: Iterable[Instruction]) -> by
     return words.tobytes()
 
 
-def bytes_of(words: Sequence[int]) -> bytes:
+def bytes_of(words: Operands) -> bytes:
     return array("I", words).tobytes()
 
 
-def text_of(words: Sequence[int]) -> bytes:
+def text_of(words: Operands) -> bytes:
     return bytes_of(words).partition(b"\0")[0]
 
 

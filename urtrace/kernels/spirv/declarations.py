@@ -1,11 +1,10 @@
 """Declarations: a SPIR-V module's types, constants, variables and entry points."""
 
 import itertools
-from collections.abc import Sequence
 from functools import cached_property
 
 from urtrace.kernels import ir, types
-from urtrace.kernels.spirv.binary import Binary, bytes_of, text_of
+from urtrace.kernels.spirv.binary import Binary, Operands, bytes_of, text_of
 from urtrace.kernels.spirv.lines import DebugInfo
 from urtrace.kernels.spirv.names import name_of
 from urtrace.kernels.types import OPAQUE, Form, IrType, Storage
@@ -21,7 +20,7 @@ class SpirvDeclarations:
         self.binary = binary
         self.types: dict[int, IrType] = {}
         self.numbers: dict[int, int] = {}  # the constants, with the defaults of specialized ones
-        self.declared: dict[int, tuple[str, Sequence[int]]] = {}  # every constant and variable
+        self.declared: dict[int, tuple[str, Operands]] = {}  # every constant and variable
         self.by_value: set[int] = set()
         self.imports: dict[int, bytes] = {}
         self.exports: dict[bytes, int] = {}
@@ -32,7 +31,7 @@ class SpirvDeclarations:
         self.built_ins: dict[int, ir.BuiltIn] = {}
         self._entry_points: dict[bytes, int] = {}
         self._subgroup_sizes: dict[int, int] = {}
-        self._group_sizes: dict[int, Sequence[int]] = {}
+        self._group_sizes: dict[int, Operands] = {}
         self._packed: set[int] = set()
         for opcode, operands in binary.declarations():
             if (name := name_of("Op", opcode)) not in ("", "ExtInst"):
@@ -54,7 +53,7 @@ class SpirvDeclarations:
             self.numbers[id] = number
         return self._literals[number]
 
-    def _declare(self, name: str, operands: Sequence[int]) -> None:
+    def _declare(self, name: str, operands: Operands) -> None:
         if name.startswith(_VALUES):
             self.declared[operands[1]] = name, operands
             type = self.types.get(operands[0], OPAQUE)
@@ -79,7 +78,7 @@ class SpirvDeclarations:
         elif declared := self._type(name, operands):
             self.types[operands[0]] = declared
 
-    def _set_mode(self, function: int, mode: str, values: Sequence[int]) -> None:
+    def _set_mode(self, function: int, mode: str, values: Operands) -> None:
         if mode == "SubgroupSize":
             self._subgroup_sizes[function] = values[0]
         elif mode == "LocalSize":
@@ -87,7 +86,7 @@ class SpirvDeclarations:
         elif mode == "LocalSizeId":
             self._group_sizes[function] = values
 
-    def _decorate(self, target: int, decoration: str, values: Sequence[int]) -> None:
+    def _decorate(self, target: int, decoration: str, values: Operands) -> None:
         match decoration:
             case "CPacked":
                 self._packed.add(target)
@@ -103,7 +102,7 @@ class SpirvDeclarations:
             case "LinkageAttributes":
                 self.exports[text_of(values)] = target
 
-    def _type(self, name: str, operands: Sequence[int]) -> IrType | None:
+    def _type(self, name: str, operands: Operands) -> IrType | None:
         def named(position: int) -> IrType:
             return self.types.get(operands[position], OPAQUE)
 

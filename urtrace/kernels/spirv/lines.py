@@ -1,10 +1,10 @@
 """Source lines: where each instruction came from, by a module's debug information."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from urtrace.files.paths import is_runtime_header
 from urtrace.kernels.ir import SOURCE_FILE, Lines, SourceLine, without_entry
-from urtrace.kernels.spirv.binary import Instruction, text_of
+from urtrace.kernels.spirv.binary import Instruction, Operands, text_of
 from urtrace.kernels.spirv.names import DEBUG, OPCODES, name_of
 
 _MAX_DEPTH = 256  # of scopes, and of inlined calls
@@ -20,8 +20,8 @@ class DebugInfo:
     def __init__(self, declarations: Iterable[Instruction], numbers: Mapping[int, int]) -> None:
         self.sets: dict[int, bytes] = {}  # their names, by id
         self._numbers = numbers
-        self._strings: dict[int, Sequence[int]] = {}
-        self._entities: dict[int, tuple[str, Sequence[int]]] = {}
+        self._strings: dict[int, Operands] = {}
+        self._entities: dict[int, tuple[str, Operands]] = {}
         self._known: dict[tuple[int, ...], Lines] = {}
         for opcode, operands in declarations:
             if opcode == OPCODES["String"]:
@@ -34,10 +34,7 @@ class DebugInfo:
                     has_column = self.sets[operands[2]].endswith(b".200")
                     given[: 1 + has_column] = [self.number(operands[2], given[0])]
                 self._entities[operands[1]] = name, given
-
-    @property
-    def has_lines(self) -> bool:
-        return bool(self._strings)
+        self.has_lines = bool(self._strings)
 
     def number(self, set: int, operand: int) -> int:
         is_literal = self.sets[set].startswith(b"OpenCL")
@@ -89,7 +86,7 @@ class Cursor:
     def lines(self) -> Lines:
         return self._debug.lines(*self._line, *self._scope)
 
-    def takes(self, name: str, operands: Sequence[int]) -> bool:
+    def takes(self, name: str, operands: Operands) -> bool:
         """Whether this instruction is only debug information."""
         if name == "ExtInst" and operands[2] in self._debug.sets:
             match name_of("Debug", operands[3]):

@@ -1,16 +1,15 @@
 """The SPIR-V reader: translates instructions into the kernel IR."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from urtrace.kernels import ir
 from urtrace.kernels.spirv import kinds
-from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.spirv.binary import Instruction, Operands
 from urtrace.kernels.spirv.declarations import SpirvDeclarations
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.names import OPCODES, name_of
 from urtrace.kernels.types import BOOL, OPAQUE, WORD, Form, IrType
 
-Operands = Sequence[int]
 Code = Iterator[ir.Operation]
 _LOCATED = {ir.Load, ir.Store, ir.CopyMemory, ir.Touch, ir.FunctionCall}
 

@@ -47,9 +47,6 @@ class Copies(CostPart):
     _untimed: OrderedDict[tuple[int, int], _Copy] = field(default_factory=OrderedDict)
     _pageable: set[Hashable] = set()
 
-    def __post_init__(self) -> None:
-        self._timeline.on_retire.append(self._retire)
-
     def receive(self, given: Digested, call: Call) -> None:
         self._digests[given.thread] = given.digest
 
@@ -98,7 +95,7 @@ class Copies(CostPart):
     def _is_among_copies(self, call: Call) -> bool:
         return self._among_copies.get(call.thread) is call
 
-    def _retire(self, command: Command, is_complete: bool) -> None:
+    def retire(self, command: Command, is_complete: bool) -> None:
         if copy := self._pending.pop(command, None):
             self._bits &= ~copy.bit
 

@@ -15,7 +15,7 @@ from urtrace.state.model import Allocation, Command, GraphNode, Object
 from urtrace.trace import records
 from urtrace.trace.call import Call
 
-Step = Callable[..., object]
+Step = Callable[..., Any]
 
 
 class Costs:
@@ -25,6 +25,7 @@ class Costs:
         shared = *core.shared, self.totals
         self._copies, self._chains, self._waits = Copies(*shared), Chains(*shared), Waits(*shared)
         self._loops, builds = Loops(*shared), Builds(*shared)
+        core.timeline.on_retire += self._copies.retire, self._waits.retire
         # These come before the core's own commit, while a command is still pending.
         commits: dict[type, Step] = {
             kinds.Submit: self._submit,
@@ -83,7 +84,7 @@ class Costs:
             self._loops.end(release.handle, call)
 
 
-def _in_turn(first: Step | None, second: Step | None) -> Callable[..., Any]:
+def _in_turn(first: Step | None, second: Step | None) -> Step:
     """One step that takes both, and returns what the second does."""
 
     def take(*arguments: object) -> object:

@@ -18,9 +18,6 @@ class Waits(CostPart):
     # The threads that have waited for each queue's commands. None is a poll or a callback.
     _waiters: dict[Object | None, set[int | None]] = field(default_factory=lambda: defaultdict(set))
 
-    def __post_init__(self) -> None:
-        self._timeline.on_retire.append(self._retire)
-
     def wait(self, wait: Wait, commands: int, call: Call) -> None:
         if commands & self._timeline.pending or not self._has_waited_before(wait, call.thread):
             self._totals.at(EmptyWaits(first=call)).is_ever_needed = True
@@ -36,7 +33,7 @@ class Waits(CostPart):
     def forget(self, queue: Object) -> None:
         self._waiters.pop(queue, None)
 
-    def _retire(self, command: Command, is_complete: bool) -> None:
+    def retire(self, command: Command, is_complete: bool) -> None:
         self._waiters[command.queue].add(self._awaited.pop(command, None))
 
     def _has_waited_before(self, wait: Wait, thread: int) -> bool:

@@ -49,7 +49,7 @@ class ProtectionFaults(Part):
     def _stale_views(self, at: HostLine, seen: Trapped) -> Iterator[facts.StaleView]:
         for ranges in self._ranges.of_buffers.values():
             unmap = ranges[None].unmap if None in ranges else None
-            view = unmap.takes if unmap else None
+            view = unmap and unmap.takes
             if unmap and isinstance(view, Mapping) and view.start <= seen.address < view.end:
                 yield facts.StaleView(at, seen, unmap, view)
 
@@ -64,6 +64,6 @@ class ProtectionFaults(Part):
                     yield from (s for s in protected.written if s.footprint.region.meets(inside))
 
     def _pending(self, space: Space, region: Region, writes: bool) -> Iterator[Side]:
-        use = MemoryUse(space, "", writes, [Footprint(region, writes)], None)
+        use = MemoryUse(space, "", writes, found=[Footprint(region, writes)])
         met = self._conflicts.of(use, self._ranges.commands)
         return (side for _, side in met if is_protected(side))

@@ -6,7 +6,7 @@ protected after that, until the program maps or reads the buffer.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 
 from msgspec import Struct, field, structs
 
@@ -56,7 +56,7 @@ class ProtectedRanges(Part):
 
     def commit(self, command: Command, event: Object | None) -> None:
         self._latest[command.call.thread] = command, event
-        if command.role == "kernel" and _sharing_of(command) is HostSharing.EVERYTHING:
+        if _sharing_of(command) is HostSharing.EVERYTHING:
             for earlier in list(self._timeline.members(self.commands & command.ancestors)):
                 self.retire(earlier, is_complete=False)
         for use in command.uses:
@@ -70,7 +70,7 @@ class ProtectedRanges(Part):
         protected = self._of_commands[command] = ProtectedRange(command.bit, event)
         self.commands |= command.bit
         self._on_queues[command.queue] += 1
-        if command.role == "kernel" and _sharing_of(command) is HostSharing.EVERYTHING:
+        if _sharing_of(command) is HostSharing.EVERYTHING:
             self.retire(command, is_complete=False)
         elif not command.bit or command.bit & self._timeline.native or command.is_reported:
             self.unprotect(command)
@@ -104,7 +104,7 @@ class ProtectedRanges(Part):
     def _protect_uses(self, command: Command, protected: ProtectedRange) -> None:
         sides: dict[tuple[Space, bool], list[Side]] = defaultdict(list)
         for use in command.uses:
-            for footprint in (*use.footprints(), *use.undecided()):
+            for footprint in use.possible():
                 if is_protected(side := Side(command, use, footprint)):
                     sides[use.space, footprint.writes].append(side)
                 elif not footprint.is_certain:
@@ -183,7 +183,9 @@ def is_protected(side: Side) -> bool:
 
 
 def _sharing_of(command: Command) -> HostSharing:
-    return command.code.host_sharing if command.code else HostSharing.EVERYTHING
+    if command.code:
+        return command.code.host_sharing
+    return HostSharing.EVERYTHING if command.role == "kernel" else HostSharing.NOTHING
 
 
 def _fetches(command: Command, buffer: Object) -> bool:
@@ -196,14 +198,8 @@ def _fetches(command: Command, buffer: Object) -> bool:
 
 def _coverage_of(space: Space, sides: list[Side]) -> Coverage | None:
     regions, writes = [side.footprint.region for side in sides], sides[0].footprint.writes
-    if isinstance(space, Allocation):
-        return None if space.freed else coverage_of(regions, writes, space)
-    if space is None:
-        return coverage_of(regions, writes)
-    return coverage_of(_behind(space, regions), writes) if space.host_pointer else None
-
-
-def _behind(buffer: Object, regions: list[Region]) -> Iterator[Region]:
-    base, size = buffer.host_pointer, buffer.size or 0
-    for each in regions:
-        yield structs.replace(each, start=base + each.start, end=base + min(each.end, size))
+    if not isinstance(space, Object):
+        return None if space and space.freed else coverage_of(regions, writes, space)
+    base, size = space.host_pointer, space.size or 0
+    behind = (structs.replace(each, end=min(each.end, size)).moved(base) for each in regions)
+    return coverage_of(behind, writes) if base else None

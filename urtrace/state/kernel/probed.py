@@ -1,7 +1,5 @@
 """Probed memory: the allocations and buffers that a probe's addresses stand for."""
 
-from collections.abc import Sequence
-
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import strided
 from urtrace.kernels.analysis.memory import KernelAccess
@@ -11,10 +9,9 @@ from urtrace.kernels.probes import SpaceKind
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
+from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space, Uses
 from urtrace.trace.records import Faulted, Touched
 
-_Uses = Sequence[MemoryUse]
 _LOADED = "a pointer from memory"
 
 
@@ -33,7 +30,7 @@ class TouchedUse(MemoryUse):
 
 
 def memory_of(
-    seen: Faulted, given: _Uses, allocations: Allocations
+    seen: Faulted, given: Uses, allocations: Allocations
 ) -> tuple[Allocation | Object | None, str | None]:
     """The memory of a fault, and the argument for it. `given` are the uses that analysis found."""
     # It may have been freed, and left the quarantine.
@@ -47,7 +44,7 @@ def memory_of(
     return use.buffer if use else None, parameter
 
 
-def touched_uses(touched: Touched, given: _Uses, allocations: Allocations) -> list[MemoryUse]:
+def touched_uses(touched: Touched, given: Uses, allocations: Allocations) -> list[MemoryUse]:
     """The uses that the probes have seen, to replace those that the analysis found."""
     found: dict[Space, TouchedUse] = {}
     for each in touched.regions:
@@ -56,7 +53,7 @@ def touched_uses(touched: Touched, given: _Uses, allocations: Allocations) -> li
         if not space:
             continue
         if space not in found:
-            found[space] = TouchedUse(space, _parameter(space, given) or _LOADED, False, [], None)
+            found[space] = TouchedUse(space, _parameter(space, given) or _LOADED, False)
         start = (buffer.pointer if buffer else each.start) + each.offset
         region = strided(start, each.width, [(each.pitch, each.rows)] * (each.rows > 1))
         found[space].writes |= each.writes
@@ -68,7 +65,7 @@ def touched_uses(touched: Touched, given: _Uses, allocations: Allocations) -> li
     return [*found.values(), *(images if touched.is_whole else given)]
 
 
-def check_pieces(command: Command, given: _Uses, seen: MemoryUse, bounds: Bounds) -> None:
+def check_pieces(command: Command, given: Uses, seen: MemoryUse, bounds: Bounds) -> None:
     """Probes check only whole allocations, so check here that a launch kept to its pieces."""
     uses = [use for use in given if type(use) is KernelUse and use.space is seen.space]
     pieces = [(use.piece, use) for use in uses if use.piece]
@@ -82,10 +79,10 @@ def check_pieces(command: Command, given: _Uses, seen: MemoryUse, bounds: Bounds
             return
 
 
-def _buffer_use(argument: int, given: _Uses) -> KernelUse | None:
+def _buffer_use(argument: int, given: Uses) -> KernelUse | None:
     buffers = (use for use in given if isinstance(use, KernelUse) and use.buffer)
     return next((use for use in buffers if use.slot[0] == argument), None)
 
 
-def _parameter(space: Space, given: _Uses) -> str | None:
+def _parameter(space: Space, given: Uses) -> str | None:
     return next((use.parameter for use in given if use.space is space), None)

@@ -1,14 +1,13 @@
 """Deferred races: those that are checked once the launches in them have reported their bytes."""
 
-from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from urtrace.geometry.footprints import Footprint, meetings
+from urtrace.geometry.footprints import meetings
 from urtrace.state.facts import Race, Side
-from urtrace.state.model import Command, MemoryUse
+from urtrace.state.model import Command, Uses
 from urtrace.state.order.hazards import MAX_CONFLICTS, Hazards
 
 
@@ -16,7 +15,7 @@ class Unordered(NamedTuple):
     """A command, with what the timeline forgets about it once it is complete."""
 
     command: Command
-    uses: Sequence[MemoryUse]
+    uses: Uses
     is_native: bool
 
 
@@ -24,7 +23,7 @@ class DeferredRaces(Struct):
     """A command, and the earlier ones that were unordered with it when it was submitted."""
 
     command: Command
-    uses: Sequence[MemoryUse]
+    uses: Uses
     earlier: list[Unordered]
     running: int  # how many of them all have not reported their bytes yet
 
@@ -44,10 +43,6 @@ class DeferredRaces(Struct):
                 for own, met in islice(meetings(use.footprints(), its.footprints()), MAX_CONFLICTS)
             )
             is_undecided |= not hazards.report(races) and any(
-                any(meetings(_all_of(use), _all_of(its))) for _, its in near
+                any(meetings(use.possible(), its.possible())) for _, its in near
             )
         return is_undecided
-
-
-def _all_of(use: MemoryUse) -> list[Footprint]:
-    return [*use.footprints(), *use.undecided()]

@@ -22,7 +22,7 @@ from urtrace.state.order.part import Part
 from urtrace.state.order.summaries import Summary
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import DeepCheck, Faulted, Touched
+from urtrace.trace.records import Faulted, Touched
 
 _MAX_DEFERRED = 64  # commands that a new one may race with. The analysis decides for the rest.
 
@@ -31,12 +31,12 @@ class _RunningLaunch(Struct, eq=False):
     command: Command
     launched: Launched
     uses: list[MemoryUse]  # replaced in place, since its deferred races share the list
+    needs_bounds_check: bool  # its probes are to check its bounds, and have found no overrun yet
     races: list[DeferredRaces] = []
-    has_overrun: bool = False
 
 
 class RunningLaunches(Part):
-    _checks: int
+    _probes_bounds: bool
     _bounds: Bounds
     _unwritten: UnwrittenMemory
     _hazards: Hazards
@@ -52,8 +52,9 @@ class RunningLaunches(Part):
         if submit.graph:
             self._unchecked[Unchecked.LAUNCHES_NOT_REWRITTEN] += 1
             return False
-        self._running[_key(command)] = _RunningLaunch(command, launched, command.uses)
-        return bool(self._checks & DeepCheck.BOUNDS)
+        launch = _RunningLaunch(command, launched, command.uses, self._probes_bounds)
+        self._running[_key(command)] = launch
+        return self._probes_bounds
 
     def abort(self, command: Command) -> None:
         if launch := self._running.pop(_key(command), None):
@@ -78,7 +79,7 @@ class RunningLaunches(Part):
 
     def fault(self, seen: Faulted, call: Call) -> None:
         if launch := self._running.get((seen.thread, seen.entered)):
-            launch.has_overrun |= seen.kind is FaultKind.OUTSIDE
+            launch.needs_bounds_check &= seen.kind is not FaultKind.OUTSIDE
             memory, parameter = memory_of(seen, launch.uses, self._allocations)
             self._announce(KernelFault(launch.command, seen, memory, parameter))
 
@@ -90,7 +91,7 @@ class RunningLaunches(Part):
             if touched.regions:  # there were too many to report them all
                 self._count_if_hidden(launch)
         seen = touched_uses(touched, launch.uses, self._allocations)
-        if touched.is_whole and any(use.memory() is not use.space for use in launch.uses):
+        if touched.is_whole and any(use.piece for use in launch.uses):
             self._check_pieces(launch, seen)
         launch.uses[:] = seen
         for use in seen:
@@ -112,14 +113,14 @@ class RunningLaunches(Part):
             self._unchecked[Unchecked.RACES_UNDECIDED] += 1
 
     def _check_bounds(self, launch: _RunningLaunch) -> None:
-        if self._checks & DeepCheck.BOUNDS and not launch.has_overrun:
+        if launch.needs_bounds_check:
             self._bounds.check(launch.launched, launch.command, launch.uses)
 
     def _check_pieces(self, launch: _RunningLaunch, seen: list[MemoryUse]) -> None:
         code = launch.launched.code
         if not code or code.has_stray_pointers or code.is_partly_read:  # it may use other pieces
             self._check_bounds(launch)
-        elif self._checks & DeepCheck.BOUNDS and not launch.has_overrun:
+        elif launch.needs_bounds_check:
             for use in seen:
                 check_pieces(launch.command, launch.uses, use, self._bounds)
 

@@ -32,8 +32,9 @@ class Accesses(MemoryPart):
                     if not (space := self._allocations.meant_by(pointer)):
                         self._allocations.note_unknown(pointer)
                 if size and pointer and (access.reads or access.writes):
-                    how = access.parameter, access.writes, None, None
-                    uses.append(BoxUse(space, *how, access, pointer, piece))
+                    uses.append(BoxUse(space, access.parameter, access.writes, access, pointer))
+                    if piece:
+                        uses[-1].piece = piece
             elif type(access) is BufferAccess:
                 uses += self._in_buffer(access)
             elif type(access) is ImageAccess:
@@ -47,7 +48,7 @@ class Accesses(MemoryPart):
         if not (buffer and (access.reads or access.writes or access.is_mapped) and span):
             return []
         root, base = buffer.place
-        return [BoxUse(root, access.parameter, access.writes, None, None, access, base)]
+        return [BoxUse(root, access.parameter, access.writes, access, base)]
 
     def _in_image(self, access: ImageAccess) -> list[MemoryUse]:
         image = self._live.get(access.image)
@@ -59,7 +60,7 @@ class Accesses(MemoryPart):
         if image.image.mip_levels:
             self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
         elif box.span():
-            uses.append(BoxUse(root, access.parameter, access.writes, None, None, box, base))
+            uses.append(BoxUse(root, access.parameter, access.writes, box, base))
         if access.host:
             self._announce(host_side := images.host_access(access, image.image))
             uses += self.resolve([host_side])

@@ -54,9 +54,7 @@ class Aliases(MemoryPart):
             written = filter(None, map(self._written.get, self.peers[buffer]))
             others = [each for each in written if each[0].call.number > known]
             sides = _sides(command, use)
-            stale = [
-                each for each in sides if command.role == "kernel" and not each.footprint.writes
-            ]
+            stale = [e for e in sides if command.role == "kernel" and not e.footprint.writes]
             together = [(command, its) for peer, its in uses if peer in self.peers[buffer]]
             if self._meet(sides, together) or self._meet(stale, others):
                 break

@@ -1,7 +1,7 @@
 """Allocations: USM and virtual ranges, both the live ones and those freed lately."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from urtrace.effects.handles import POINTER
 from urtrace.effects.kinds import Allocate, Free, Register, Reveal, Unregister
@@ -91,8 +91,8 @@ class Allocations:
             allocation = after
         return allocation.end
 
-    def unfreed(self) -> Iterator[Allocation]:
-        return iter(self._unfreed.values())
+    def unfreed(self) -> Iterable[Allocation]:
+        return self._unfreed.values()
 
     # ---- Changes ----
 

@@ -19,8 +19,7 @@ class KernelArguments(MemoryPart):
 
     def set(self, given: SetArgument, call: Call) -> BoundArgument | None:
         """Returns the argument that it replaces."""
-        live = self._live
-        if not (kernel := live.get(given.kernel)):
+        if not (kernel := self._live.get(given.kernel)):
             return None
         if (arguments := kernel.arguments) is None:
             arguments = kernel.arguments = {}
@@ -37,7 +36,7 @@ class KernelArguments(MemoryPart):
         code = self._programs.code_of(kernel)
         is_good = new.kind != "untyped" or self._give_type(new, kernel, code, call)
         if new.handle:
-            new.object = live.get(new.handle)
+            new.object = self._live.get(new.handle)
         elif given.pointer and (allocation := self._allocations.meant_by(given.pointer)):
             new.allocation, new.is_certain = allocation, allocation.is_certain
         shape = new.kind, new.size, not new.value
@@ -94,12 +93,11 @@ class KernelArguments(MemoryPart):
         if new.size != _HANDLE_SIZE or passing in (Passing.VALUE, Passing.LOCAL):
             return True
         number, types = int.from_bytes(new.value, "little"), self._objects.types_of(call.api)
-        live = self._live
-        guesses = (noun for noun in ("mem", "sampler") if (types[noun], number) in live)
+        guesses = (noun for noun in ("mem", "sampler") if (types[noun], number) in self._live)
         if noun := _NOUNS.get(passing) or next(guesses, None):
             new.kind = "memory" if noun == "mem" else "sampler"
             new.handle = (types[noun], number) if number else None
-        obj = live.get(new.handle)
+        obj = self._live.get(new.handle)
         if not new.handle or (obj and obj.context is kernel.context):
             return True
         uses = HandleUse(kernel.handle, "kernel"), HandleUse(new.handle, f"argument {new.index}")

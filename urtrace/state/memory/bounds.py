@@ -11,7 +11,7 @@ from urtrace.kernels.kernel import Kernel
 from urtrace.state.facts import Launched, LaunchOverrun
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.part import MemoryPart
-from urtrace.state.model import Allocation, Command, MemoryUse, Object, Piece
+from urtrace.state.model import Allocation, Command, Object, Piece, Uses
 from urtrace.state.unchecked import Unchecked
 
 # The analysis gets a budget that grows with the program's run time, so that the checker keeps up
@@ -26,13 +26,9 @@ class _PointerBounds(NamedTuple):
     high: int
     each: _Found
 
-    def moved(self, by: int) -> _Found:
-        return [CertainBounds(low + by, high + by, access) for low, high, access in self.each]
-
 
 _Shape = dict[tuple[int, int], _PointerBounds]  # by slot
 _Shapes = dict[object, _Shape]  # by all that decides them
-_NOWHERE = _PointerBounds(0, 0, ())
 
 
 class Bounds(MemoryPart):
@@ -47,8 +43,8 @@ class Bounds(MemoryPart):
 
         This is how an array that counts from one is passed, or the end of one in a pool.
         """
-        low, high, each = self._bounds_of(use)
-        low, high, space = use.pointer + low, use.pointer + high, use.space
+        low, high, each = self._addresses_of(use)
+        space = use.space
         if not each or (isinstance(space, Allocation) and low < space.end and space.start < high):
             return None
         is_start = isinstance(space, Allocation) and use.pointer == space.start
@@ -58,8 +54,7 @@ class Bounds(MemoryPart):
 
     def piece_used(self, use: KernelUse, block: Allocation) -> Piece | None:
         """The piece that a kernel uses. None if the pointer may be the end of the one before."""
-        low, high, each = self._bounds_of(use)
-        low, high = use.pointer + low, use.pointer + high
+        low, high, each = self._addresses_of(use)
         if (low, high) == (block.start, block.end):
             return None
         piece = block.piece_for(use.pointer, use.pointer)
@@ -72,7 +67,7 @@ class Bounds(MemoryPart):
             return None
         return piece
 
-    def check(self, launched: Launched, command: Command, uses: Sequence[MemoryUse]) -> None:
+    def check(self, launched: Launched, command: Command, uses: Uses) -> None:
         self._time = command.call.time
         self._first_time = self._first_time or self._time
         if (shape := self._shape(launched)) is None:
@@ -84,12 +79,15 @@ class Bounds(MemoryPart):
                 continue
             if isinstance(space := use.piece or use.space, Allocation) and not space.freed:
                 if use.pointer + found.low < space.start or use.pointer + found.high > space.end:
-                    self.report(command, use, space, found.moved(use.pointer - space.start))
+                    at = use.pointer - space.start
+                    moved = [CertainBounds(low + at, high + at, e) for low, high, e in found.each]
+                    self.report(command, use, space, moved)
             elif use.buffer and use.buffer.size and (found.low < 0 or found.high > use.buffer.size):
                 self.report(command, use, use.buffer, found.each)
 
-    def _bounds_of(self, use: KernelUse) -> _PointerBounds:
-        return (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
+    def _addresses_of(self, use: KernelUse) -> tuple[int, int, _Found]:
+        low, high, each = (self._shape(use.launched) or {}).get(use.slot, (0, 0, ()))
+        return use.pointer + low, use.pointer + high, each
 
     def report(
         self, command: Command, use: KernelUse, memory: Allocation | Object, found: _Found

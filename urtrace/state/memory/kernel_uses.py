@@ -6,31 +6,23 @@ from msgspec import structs
 
 from urtrace.geometry.footprints import Certainty, Footprint
 from urtrace.geometry.regions import Region
-from urtrace.kernels.analysis import memory
+from urtrace.kernels.analysis.memory import KernelAccesses
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Launched
-from urtrace.state.model import Allocation, MemoryUse, Object, Piece, Space
+from urtrace.state.model import Allocation, MemoryUse, Object
 
 NEAR = 64  # bytes by which a pointer may lie outside its allocation, as if it counted from one
 _MAX_ACCESSES_TRIED = 16  # to find the source line of a footprint
 
 
 class KernelUse(MemoryUse):
-    accesses: Sequence[memory.KernelAccess]
+    accesses: KernelAccesses
     pointer: int
     launched: Launched
     slot: tuple[int, int]  # the index of the pointer's argument, and its offset there
     buffer: Object | None = None
-    piece: Piece | None = None
     is_reported: bool = False  # a rule has found that its device cannot access it
-    is_guessed: bool = False  # its pointer was found among untyped bytes
     found_undecided: tuple[Footprint, ...] = ()
-
-    def memory(self) -> Space:
-        return self.piece or self.space
-
-    def is_sure(self) -> bool:
-        return not self.is_guessed
 
     def may_write(self) -> bool:
         return self.writes or not self.accesses or any(each.is_assumed for each in self.accesses)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
-from urtrace.kernels.analysis import memory
+from urtrace.kernels.analysis.memory import ASSUMED_READ, KernelAccesses
 from urtrace.kernels.kernel import Kernel
 from urtrace.state import facts
 from urtrace.state.facts import Action, Cause, Launched
@@ -19,10 +19,9 @@ from urtrace.state.objects.properties import Properties
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
-_Accesses = Sequence[memory.KernelAccess]
 _MAX_WRITERS = 6
-_UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
-_WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
+_UNREAD = (ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
+_WRITE_ONLY = (ASSUMED_READ._replace(writes=True),), True
 
 
 class Launches(MemoryPart):
@@ -77,8 +76,8 @@ class Launches(MemoryPart):
     def arguments_of(self, launch: Launch) -> list[Argument]:
         """A launch's arguments in order, whether they are passed with it or were set before."""
         kernel = self._live.get(launch.kernel)
-        every: dict[int, Argument] = dict(kernel.arguments or {}) if kernel else {}
-        every |= {each.index: each for each in launch.arguments}
+        on_kernel = (kernel and kernel.arguments) or {}
+        every = on_kernel | {each.index: each for each in launch.arguments}
         return [every[index] for index in sorted(every)]
 
     def update(self, update: UpdateLaunches, call: Call) -> None:
@@ -134,7 +133,7 @@ class Launches(MemoryPart):
             target = allocations.meant_by(pointer)
         if not (space := target or allocations.ending_at(pointer)):
             allocations.note_unknown(pointer)
-        use = KernelUse(space, _name(index), writes, None, None, accesses, pointer, launched, slot)
+        use = KernelUse(space, _name(index), writes, accesses, pointer, launched, slot)
         if used := self.bounds.allocation_used(use):
             space = use.space = used
             target = target and space
@@ -152,7 +151,7 @@ class Launches(MemoryPart):
             foreign = facts.ForeignPointer(use, pointer, device, context, is_read)
             use.is_reported = self._announce(foreign)
         if allocations.has_red_zones and space and use.may_write():
-            _note_writer(space, Writer(command.call, launched.kernel, use))
+            _note_writer(space, command.call, use)
 
     def _check_target(
         self, use: KernelUse, target: Allocation, is_certain: bool, context: Object | None
@@ -180,15 +179,17 @@ class Launches(MemoryPart):
         for at, pointer, space in pointers_in(argument.value, self._allocations):
             if metadata and not any(at in used for used in metadata.values.get(index, ())):
                 continue
-            how = _UNREAD[0], pointer, launched, (index, at)
-            use = KernelUse(space, _name(index), False, None, None, *how, is_guessed=True)
+            use = KernelUse(space, _name(index), False, _UNREAD[0], pointer, launched, (index, at))
+            use.is_guessed = True
             command.uses.append(use)
             if space.freed:
                 self._check_target(use, space, False, owner and owner.context)
             elif self._allocations.has_red_zones:
-                _note_writer(space, Writer(command.call, launched.kernel, use))
+                _note_writer(space, command.call, use)
 
-    def _through(self, launched: Launched, slot: tuple[int, int]) -> tuple[_Accesses, bool] | None:
+    def _through(
+        self, launched: Launched, slot: tuple[int, int]
+    ) -> tuple[KernelAccesses, bool] | None:
         """The accesses through one pointer and whether any writes, or None if it is not used."""
         code, kernel, index = launched.code, launched.kernel, slot[0]
         if code and code.accesses is not None:
@@ -213,8 +214,7 @@ class Launches(MemoryPart):
             accesses = _within_flags(accesses, argument)
             writes = any(each.writes for each in accesses)
         root, base = buffer.place
-        use = KernelUse(root, _name(index), writes, None, None, accesses, base, launched, slot)
-        use.buffer = buffer
+        use = KernelUse(root, _name(index), writes, accesses, base, launched, slot, buffer)
         command.uses.append(use)
 
 
@@ -228,15 +228,15 @@ def _name(index: int) -> str:
     return f"argument {index}"
 
 
-def _note_writer(allocation: Allocation, writer: Writer) -> None:
+def _note_writer(allocation: Allocation, call: Call, use: KernelUse) -> None:
     writers = allocation.writers = allocation.writers or {}
-    writers.pop(writer.call.stack, None)
-    writers[writer.call.stack] = writer
+    writers.pop(call.stack, None)
+    writers[call.stack] = Writer(call, use.launched.kernel, use)
     if len(writers) > _MAX_WRITERS:
         del writers[next(iter(writers))]
 
 
-def _within_flags(accesses: _Accesses, argument: Argument) -> _Accesses:
+def _within_flags(accesses: KernelAccesses, argument: Argument) -> KernelAccesses:
     """Limit the accesses to what an accessor allows. Read-write is only the default."""
     if "write-only" in argument.flags:
         return [each._replace(writes=True) if each.is_assumed else each for each in accesses]

@@ -81,7 +81,7 @@ class Mappings(MemoryPart):
         subject = self.subject_of(unmap)
         if not (mappings := self.of(subject).get(unmap.pointer)):
             if isinstance(subject, Allocation):  # fine-grained, and so with nothing to write back
-                uses.append(MemoryUse(subject, "the mapping", False, [], None))
+                uses.append(MemoryUse(subject, "the mapping", False))
             return None
         is_written = all(each.is_written for each in mappings)
         self._remove(mapping := mappings[-1])
@@ -89,7 +89,7 @@ class Mappings(MemoryPart):
         if mapping.size and is_written:
             uses.append(write_of(root, mapping.region_in_root, "the mapping"))
         elif isinstance(root, Allocation):
-            uses.append(MemoryUse(root, "the mapping", False, [], None))
+            uses.append(MemoryUse(root, "the mapping", False))
         # Host memory that the buffer was made of remains the program's.
         if mapping.size and not mappings and isinstance(root, Object) and not root.host_pointer:
             uses.append(write_of(None, view, "the mapping"))

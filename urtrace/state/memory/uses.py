@@ -3,23 +3,19 @@
 from urtrace.effects.kinds import Box
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import Region
-from urtrace.state.model import Allocation, MemoryUse, Piece, Space
+from urtrace.state.model import Allocation, MemoryUse, Space
 
 
 class BoxUse(MemoryUse):
     box: Box
     base: int
-    piece: Piece | None = None
-
-    def memory(self) -> Space:
-        return self.piece or self.space
 
     def find(self) -> list[Footprint]:
         return [Footprint(self.box.region_at(self.base), self.writes)]
 
 
 def write_of(space: Space, region: Region, parameter: str = "") -> MemoryUse:
-    return MemoryUse(space, parameter, True, [Footprint(region, writes=True)], None)
+    return MemoryUse(space, parameter, True, found=[Footprint(region, writes=True)])
 
 
 def whole(allocation: Allocation) -> MemoryUse:

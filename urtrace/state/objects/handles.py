@@ -186,7 +186,7 @@ class Objects:
     def _dangle(self, use: HandleUse, action: Action, call: Call) -> None:
         handle = use.handle
         former = self.find(handle)
-        origin = self._torn_down[handle][1] if handle in self._torn_down else None
+        _, origin = self._torn_down.get(handle, (None, None))
         ending = origin or (former.released if former else None)
         if ending and ending.is_open and ending.thread == call.thread:
             return  # a deleter callback, called inside the last release

@@ -75,17 +75,15 @@ class Natives(Struct):
         context, types = obj.context, self._objects.types_of(APIS[obj.handle[0].api].backend)
         if not context or obj.noun not in _JOINED or not types:
             return False
-        handle = types[obj.noun], effect.native
-        if isinstance(effect, Import):
-            if handle not in self._objects.live:
-                return False
-        elif self._layered.get(context.handle[1], 0) < context.created.number:
+        handle, is_import = (types[obj.noun], effect.native), isinstance(effect, Import)
+        is_layered = self._layered.get(context.handle[1], 0) >= context.created.number
+        if not (handle in self._objects.live if is_import else is_layered):
             return False
         native = self._objects.counterpart(obj, handle, call)
         native.is_native, native.flushed = True, None
         if native.noun == "context":
             native.has_native_work = True
-        _take_over(*((obj, native) if isinstance(effect, Import) else (native, obj)))
+        _take_over(*((obj, native) if is_import else (native, obj)))
         return not (obj.has_unseen_users or native.has_unseen_users)
 
 

@@ -22,7 +22,7 @@ class Graphs(Part):
         """Record the command into a graph, and return its node. None if it is to run now."""
         nodes = [event.signal for event in events if isinstance(event.signal, GraphNode)]
         if submit.graph:
-            graph = self.of(submit.graph) or _new_graph()
+            graph = self._or_new(submit.graph)
             order, points = graph.order, graph.sync_points
             nodes = [points[number] for number in submit.sync_points if number in points]
         else:
@@ -45,7 +45,7 @@ class Graphs(Part):
 
     def create(self, new: kinds.NewGraph, call: Call) -> None:
         queue = self._live.get(new.queue)
-        graph = _new_graph(order_of(queue).is_in_order if queue else new.is_in_order)
+        graph = Graph(QueueOrder(order_of(queue).is_in_order if queue else new.is_in_order))
         self._live[new.graph].graph, graph.queue = graph, queue
 
     def finalize(self, finalize: kinds.Finalize, begun: None, call: Call) -> None:
@@ -54,7 +54,7 @@ class Graphs(Part):
 
     def begin_capture(self, begin: kinds.BeginCapture, call: Call) -> None:
         if queue := self._live.get(begin.queue):
-            self.captures[queue] = _capture(queue, self.of(begin.graph) or _new_graph())
+            self.captures[queue] = _capture(queue, self._or_new(begin.graph))
 
     def end_capture(self, end: kinds.EndCapture, call: Call) -> None:
         if capture := self.captures.get(self._live.get(end.queue)):
@@ -62,7 +62,7 @@ class Graphs(Part):
             self.captures = {q: each for q, each in self.captures.items() if each[0] is not graph}
 
     def instantiate(self, instantiate: kinds.Instantiate, call: Call) -> None:
-        graph = self.of(instantiate.graph) or _new_graph()
+        graph = self._or_new(instantiate.graph)
         executable = structs.replace(graph, nodes=list(graph.nodes), finalized=call)
         self._live[instantiate.executable].graph = executable
 
@@ -75,13 +75,12 @@ class Graphs(Part):
         for node in filter(None, map(self._node, update.commands)):
             node.command.uses, node.is_updated = [], True
 
+    def _or_new(self, handle: Handle | None) -> Graph:
+        return self.of(handle) or Graph(QueueOrder(is_in_order=False))
+
     def _node(self, handle: Handle) -> GraphNode | None:
         obj = self._live.get(handle)
         return obj.signal if obj and isinstance(obj.signal, GraphNode) else None
-
-
-def _new_graph(is_in_order: bool = False) -> Graph:
-    return Graph(QueueOrder(is_in_order))
 
 
 def _capture(queue: Object, graph: Graph) -> tuple[Graph, QueueOrder[GraphNode]]:

@@ -124,7 +124,7 @@ class Hazards(Part):
 
     def _lose(self, loss: Loss, allocation: Allocation, users: int) -> None:
         found = (
-            facts.InUse(loss, allocation, command, self._is_native(command), not use.is_sure())
+            facts.InUse(loss, allocation, command, self._is_native(command), use.is_guessed)
             for holder in self._timeline.members(users)
             for use in holder.uses
             if use.space is allocation and use.is_real()

@@ -41,8 +41,7 @@ class Scheduler(Part):
             return
         bit = user_event.holder().bit
         timeline.user_events &= ~bit
-        behind = (each for each in timeline.members(timeline.blocked) if each.ancestors & bit)
-        for command in sorted(behind, key=lambda each: each.number):
+        for command in [e for e in timeline.oldest_first(timeline.blocked) if e.ancestors & bit]:
             if given.status < 0:
                 command.uses = []
             if not command.ancestors & timeline.user_events & timeline.pending:
@@ -105,7 +104,7 @@ class Scheduler(Part):
             for use in uses:
                 space = use.space
                 if isinstance(space, Allocation) and space.freed not in own_frees and use.is_real():
-                    self._announce(facts.StaleMemory(command, use, space))
+                    self._announce(facts.StaleMemory(command, space))
             if graph.is_rewired or node.is_updated:
                 command.uses, command.writes_unseen = [], True
                 self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1

@@ -49,7 +49,7 @@ class Summaries:
 
     def __init__(self, old: list[Command], recent: list[Command], unchecked: Counts) -> None:
         self._unchecked = unchecked
-        self._old = reduce(or_, (command.bit for command in old))
+        self._old = sum(command.bit for command in old)
         self.made: dict[Summary, int] = {}  # each with the bits that it stands for
         self._by_position: dict[int, Summary] = {}
         self._widened: dict[int, int] = {}

@@ -40,6 +40,9 @@ class Timeline:
             commands ^= command.bit
             yield command
 
+    def oldest_first(self, commands: int) -> list[Command]:
+        return sorted(self.members(commands), key=lambda command: command.number)
+
     def ancestors_of(self, commands: Iterable[Command]) -> int:
         found = 0
         for command in commands:
