@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from urtrace.api.model import STRUCT_TAG, Field, Kind, Shape, Type, index_of
-from urtrace.api.overlay import HandleType, handle_type, overlay
+from urtrace.api.overlay import handle_type, overlay
 from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.terminal.names import demangled, short_name
@@ -28,11 +28,6 @@ Members: TypeAlias = dict[str, Value]
 
 _MAX_ELEMENTS, _MAX_BYTES, _MAX_LETTERS, _MAX_LABEL = 16, 32, 400, 60
 _HANDLE_SIZE = 8
-_FORMATS = {
-    Kind.SIGNED: {1: "b", 2: "h", 4: "i", 8: "q"},
-    Kind.FLOAT: {4: "f", 8: "d"},
-    Kind.UNSIGNED: {1: "B", 2: "H", 4: "I", 8: "Q"},
-}
 
 
 class Arguments:
@@ -49,7 +44,7 @@ class Arguments:
     def given(self, call: Call) -> Members:
         params, untyped = call.function.params, overlay(call.api).untyped
         return {
-            param.name: (param.name in untyped and self._handle_in(call, index))
+            param.name: self._handle_in(call.api, call.values[index], untyped.get(param.name, ()))
             or self._member(params, call.values, index)
             for index, param in enumerate(params)
             if not param.output
@@ -72,16 +67,12 @@ class Arguments:
             return Word("text", demangled(value))
         return self._field(field, value)
 
-    def _handle_in(self, call: Call, index: int) -> Word | None:
+    def _handle_in(self, api: str, value: Any, nouns: Sequence[str]) -> Word | None:
         """The live object whose handle an untyped parameter's bytes are, if any."""
-        value, nouns = (
-            call.values[index],
-            overlay(call.api).untyped[call.function.params[index].name],
-        )
-        if type(value) is not bytes or len(value) != _HANDLE_SIZE:
+        if not nouns or type(value) is not bytes or len(value) != _HANDLE_SIZE:
             return None
         number, named = int.from_bytes(value, "little"), self._state.objects.named
-        obj = next(filter(None, (named(call.api, noun, number) for noun in nouns)), None)
+        obj = next(filter(None, (named(api, noun, number) for noun in nouns)), None)
         return Word("handle", str(obj), obj) if obj else None
 
     def _field(self, field: Field, value: Any) -> Value:
@@ -104,10 +95,8 @@ class Arguments:
         match described.kind:
             case _ if value is None:
                 return None
-            case Kind.HANDLE | Kind.TOKEN:
-                return self._handle(handle_type(type_name, described), value) if value else None
-            case Kind.ADDRESS:
-                return self._pointer(value) if value else None
+            case Kind.HANDLE | Kind.TOKEN | Kind.ADDRESS:
+                return self._named(type_name, value) if value else None
             case Kind.ENUM:
                 return Word("constant", printable(described.name_of(value)))
             case Kind.FLAGS:
@@ -126,12 +115,11 @@ class Arguments:
                 }
         return value if type(value) is int else float(value)
 
-    def _handle(self, name: HandleType, value: int) -> Word:
-        obj = self._state.objects.find((name, value))
-        return Word("handle", str(obj), obj) if obj else Word("address", f"{value:#x}")
-
-    def _pointer(self, value: int) -> Word:
-        if allocation := self._state.allocations.meant_by(value):
+    def _named(self, type_name: str, value: int) -> Word:
+        if (described := self._types[type_name]).is_handle:
+            if obj := self._state.objects.find((handle_type(type_name, described), value)):
+                return Word("handle", str(obj), obj)
+        elif allocation := self._state.allocations.meant_by(value):
             return Word("memory", allocation.name_of(value), allocation)
         return Word("address", f"{value:#x}")
 
@@ -144,10 +132,9 @@ class Arguments:
             return Word("text", printable(data.partition(b"\0")[0]))
         if len(data) < described.size or not self._is_flat(described):
             return data
-        if not enumerator.is_list:
-            return self._value(enumerator.answer, self._unpack(described, data, 0))
         offsets = range(0, len(data) - described.size + 1, described.size)
-        return [self._value(enumerator.answer, self._unpack(described, data, at)) for at in offsets]
+        each = (self._value(enumerator.answer, self._unpack(described, data, at)) for at in offsets)
+        return list(each) if enumerator.is_list else next(each)
 
     def _is_flat(self, described: Type) -> bool:
         return described.kind is not Kind.STRING and all(
@@ -156,9 +143,11 @@ class Arguments:
         )
 
     def _unpack(self, described: Type, data: bytes, at: int) -> Any:
-        if described.kind is not Kind.STRUCT:
-            letters = _FORMATS.get(described.kind, _FORMATS[Kind.UNSIGNED])
-            return struct.unpack_from(f"<{letters[described.size]}", data, at)[0]
+        kind, size = described.kind, described.size
+        if kind is Kind.FLOAT:
+            return struct.unpack_from("<f" if size == 4 else "<d", data, at)[0]
+        if kind is not Kind.STRUCT:
+            return int.from_bytes(data[at : at + size], "little", signed=kind is Kind.SIGNED)
         members = {
             field.name: self._unpack(self._types[field.type], data, at + field.offset)
             for field in described.fields
@@ -171,9 +160,8 @@ class Arguments:
 
 def written(members: Members, paint: Paint = unpainted) -> str:
     """As text for a person, with long values cut short."""
-    return ", ".join(
-        [paint("name", f"{printable(name)}=") + _text(v, paint) for name, v in members.items()]
-    )
+    parts = [paint("name", f"{printable(name)}=") + _text(v, paint) for name, v in members.items()]
+    return ", ".join(parts)
 
 
 def as_data(value: Value) -> Any:

@@ -5,23 +5,15 @@ Each id is defined once, by an operation or a parameter, or else by the module.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 from urtrace.kernels.types import IrType
 
 Id = int
-# fmt: off
-BuiltIn = Literal[
-    "group id", "local id", "global id", "local index", "global index", "subgroup id", "lane",
-    "groups", "group size", "dimensions", "global size", "global offset", "subgroup size",
-    "subgroups",
-]
-# fmt: on
-
-
+Ids = Sequence[Id]
+BuiltIn = str  # as SPIR-V names it, such as "GlobalInvocationId"
 SOURCE_FILE = "<kernel source>"  # stands for the strings that a program is made of
 
 
@@ -105,7 +97,7 @@ class Insert(Operation):
 class Exchange(Operation):
     """One of these values, as another work-item has it."""
 
-    values: Sequence[Id]
+    values: Ids
 
 
 class Load(Operation):
@@ -145,14 +137,14 @@ class Order(Operation):
 class Lose(Operation):
     """These values go into something that the analysis does not follow."""
 
-    values: Sequence[Id]
+    values: Ids
     is_stored: bool = False
 
 
 class Escape(Operation):
     """These values are passed to code that cannot be read."""
 
-    values: Sequence[Id]
+    values: Ids
 
 
 class Phi(Operation):
@@ -161,7 +153,7 @@ class Phi(Operation):
 
 class FunctionCall(Operation):
     function: Id
-    arguments: Sequence[Id]
+    arguments: Ids
 
 
 class Return(Operation):
@@ -178,12 +170,11 @@ class Malformed(Operation):
     """A kernel that gets here is not read."""
 
 
-@dataclass(eq=False)
-class Block:
+class Block(Struct, eq=False):
     label: int
-    code: list[Operation] = field(default_factory=list)
+    code: list[Operation] = []
     # It goes to the label of the first condition that holds, and None always does.
-    branches: list[tuple[Id | None, int]] = field(default_factory=list)
+    branches: list[tuple[Id | None, int]] = []
 
 
 class IrParameter(NamedTuple):
@@ -200,7 +191,7 @@ class IrFunction(NamedTuple):
 class EntryPoint(NamedTuple):
     function: Id
     subgroup_size: int | None
-    group_size: Sequence[Id]  # the size that it requires, if any
+    group_size: Ids  # the size that it requires, if any
     # As in PTX: its parameters are untyped bytes, and it computes its global id from its group's.
     is_lowered: bool = False
 

@@ -1,12 +1,7 @@
 """Crashes: the signal that may have ended the process, and what was running then."""
 
-from functools import reduce
-from heapq import nsmallest
-from operator import or_
-
 from urtrace.state.facts import Crashed
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.subscribers import Subscribers
+from urtrace.state.order.part import Part
 from urtrace.trace.call import Call
 from urtrace.trace.location import HostLine
 from urtrace.trace.records import Signalled
@@ -14,10 +9,8 @@ from urtrace.trace.records import Signalled
 _MAX_RUNNING = 256
 
 
-class Crashes:
-    def __init__(self, timeline: Timeline, subscribers: Subscribers) -> None:
-        self._timeline, self._subscribers = timeline, subscribers
-        self._last: Crashed | None = None
+class Crashes(Part):
+    _last: Crashed | None = None
 
     @property
     def is_dying(self) -> bool:
@@ -30,9 +23,8 @@ class Crashes:
         if last and seen.code <= 0 < last.seen.code and last.location.number == call.number:
             last.seen.is_handled = seen.is_handled  # the program's handler has raised it again
             return
-        ended = reduce(or_, (each() for each in self._subscribers.process_crashed), 0)
-        pending = self._timeline.members(~ended)
-        oldest = nsmallest(_MAX_RUNNING, pending, key=lambda command: command.number)
+        ended = self._subscribers.known_to_have_ended()
+        oldest = self._timeline.oldest_first(~ended)[:_MAX_RUNNING]
         running = [(each, each.uses) for each in oldest if each.uses or each.kernel]
         self._last = Crashed(HostLine(call.number, seen.thread, seen.stack, "crash"), seen, running)
 

@@ -1,7 +1,6 @@
 """The model: objects, allocations and commands, in one module since they refer to each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -21,8 +20,7 @@ from urtrace.trace.call import Call
 # ---- Objects ----
 
 
-@dataclass(slots=True)
-class CountChanges:
+class CountChanges(Struct):
     """The retains or releases of one object that were made from one place."""
 
     first: Call
@@ -176,8 +174,7 @@ class Piece(Allocation):
 Space = Allocation | Object | None  # USM, a whole buffer or image, or else plain host memory
 
 
-@dataclass(slots=True, eq=False)
-class Mapping:
+class Mapping(Struct, eq=False):
     start: int
     size: int
     created: Call
@@ -200,20 +197,23 @@ class Mapping:
         return self.start + self.size
 
 
-class MemoryUse(Struct, gc=False, eq=False):
+class _OptionalFields(Struct, gc=False, eq=False, kw_only=True):
+    """In a base of their own, so that they come after the fields that a subclass requires."""
+
+    piece: Piece | None = None
+    is_guessed: bool = False  # its pointer was found among untyped bytes
+    found: list[Footprint] | None = None
+    command: "Command | None" = None  # its own command, once a summary has taken this use over
+
+
+class MemoryUse(_OptionalFields):
     space: Space
     parameter: str
     writes: bool
-    found: list[Footprint] | None
-    command: "Command | None"  # its own command, once a summary has taken this use over
 
     def memory(self) -> Space:
         """The piece that the use is in, or else its space."""
-        return self.space
-
-    def is_sure(self) -> bool:
-        """False if it is only a guess that the argument's bytes are a pointer."""
-        return True
+        return self.piece or self.space
 
     def footprints(self) -> list[Footprint]:
         """The bytes that it touches. They are computed only on demand, which is seldom."""
@@ -227,6 +227,10 @@ class MemoryUse(Struct, gc=False, eq=False):
     def undecided(self) -> Sequence[Footprint]:
         """Bytes that a kernel may or may not touch, beyond its footprints."""
         return ()
+
+    def possible(self) -> list[Footprint]:
+        """All the bytes that it may touch."""
+        return [*self.footprints(), *self.undecided()]
 
     def is_real(self) -> bool:
         """False if a kernel's other arguments keep it from using this pointer."""
@@ -247,6 +251,9 @@ class MemoryUse(Struct, gc=False, eq=False):
         both = Region(min(one.start, other.start), max(one.end, other.end))
         self.found = [Footprint(both, self.writes)]
         return True
+
+
+Uses = Sequence[MemoryUse]
 
 
 # ---- Commands ----

@@ -1,8 +1,9 @@
 """Values: the integer, pointer or composite that an id holds while a kernel is followed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from urtrace.kernels.analysis import flow, terms
 from urtrace.kernels.analysis.terms import Guards, Node, Term
@@ -18,11 +19,10 @@ class Slot(NamedTuple):
     offset: int = 0
 
 
-@dataclass(eq=False, slots=True)
-class Variable:
+class Variable(Struct, eq=False):
     """Memory of the kernel's own. Only the cells of private memory are followed."""
 
-    cells: "Cells | None" = field(default_factory=dict)  # before any store
+    cells: "Cells | None"  # before any store
     has_ended: bool = False  # its function has returned
 
 
@@ -33,6 +33,10 @@ class Target(NamedTuple):
 
 
 class Pointer(tuple[Target, ...]):
+    @staticmethod
+    def to(base: Slot | Variable, offset: Term = 0) -> "Pointer":
+        return Pointer([Target(base, offset)])
+
     def moved(self, distance: Term) -> "Pointer":
         if distance == 0:
             return self
@@ -52,7 +56,7 @@ class Pointer(tuple[Target, ...]):
         return is_here, offset
 
     def under(self, condition: Term, holds: bool = True) -> list[Target]:
-        guards = flow.under((), condition, holds)
+        guards = flow.under(condition, holds)
         return [] if guards is None else [t._replace(guards=t.guards + guards) for t in self]
 
 
@@ -61,8 +65,8 @@ Value: TypeAlias = Term | Pointer | dict[int, Any]
 Cells: TypeAlias = dict[int, tuple[int, Value]]  # sizes and values, by offset
 
 ELSEWHERE = Slot(-1)  # global memory that is not known to be an argument's
-NULL, STRAY = Pointer(), Pointer([Target(ELSEWHERE, None)])
-UNFOLLOWED = Pointer([Target(Variable(None))])
+NULL, STRAY = Pointer(), Pointer.to(ELSEWHERE, None)
+UNFOLLOWED = Pointer.to(Variable(None))
 
 
 def term(value: Value) -> Term:
@@ -93,13 +97,11 @@ def either(guards: Guards, chosen: Value, otherwise: Value) -> Value:
         return terms.choose(condition, term(chosen), term(otherwise))
     if chosen == otherwise:
         return chosen
-    both = Pointer(
-        as_pointer(chosen).under(condition) + as_pointer(otherwise).under(condition, False)
-    )
+    both = as_pointer(chosen).under(condition) + as_pointer(otherwise).under(condition, False)
     bases = dict.fromkeys(target.base for target in both)
     if len(both) <= max(_MAX_TARGETS, len(bases)):
-        return both
-    return pointer_to({base: both.place_in(base) for base in bases})
+        return Pointer(both)
+    return pointer_to({base: Pointer(both).place_in(base) for base in bases})
 
 
 def pointer_to(places: dict[Slot | Variable, tuple[Term, Term]]) -> Pointer:
@@ -107,7 +109,7 @@ def pointer_to(places: dict[Slot | Variable, tuple[Term, Term]]) -> Pointer:
     return Pointer(
         Target(base, offset, guards)
         for base, (is_here, offset) in places.items()
-        if (guards := flow.under((), is_here, True)) is not None
+        if (guards := flow.under(is_here)) is not None
     )
 
 
@@ -117,7 +119,7 @@ def merged(arrived: Sequence[tuple[Guards, Value]]) -> Value:
         return None
     shared, result = flow.shared_length([guards for guards, _ in arrived]), arrived[-1][1]
     for guards, value in arrived[:-1]:
-        result = either(guards[shared:] or flow.under((), None, True) or (), value, result)
+        result = either(guards[shared:] or flow.under(None) or (), value, result)
     return result
 
 
@@ -130,6 +132,6 @@ def changed(value: Value, change: Callable[[Term], Term]) -> Value:
     targets = []
     for base, offset, guards in value:
         conditions = ((change(condition), holds) for condition, holds in guards)
-        new = tuple(g for each in conditions for g in flow.under((), *each) or ())
+        new = tuple(g for each in conditions for g in flow.under(*each) or ())
         targets.append(Target(base, change(offset), new))
     return Pointer(targets)

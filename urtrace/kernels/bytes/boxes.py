@@ -9,18 +9,17 @@ from math import prod
 from typing import NamedTuple
 
 from urtrace.kernels.analysis import terms
-from urtrace.kernels.analysis.terms import Guard, Loop, Node, Term
+from urtrace.kernels.analysis.terms import Guard, Loop, Loops, Node, Term
 from urtrace.kernels.bytes import spans
 from urtrace.kernels.bytes.spans import Cut, Result, Span, compute
 from urtrace.kernels.ir import BuiltIn
 
 # A box has an axis for each local id, then for each group id, and then for each loop.
 Axes = tuple[range, ...]
+Sizes = tuple[int, ...]  # one for each dimension
 ITEM_AXES = 6
 _ENDLESS = 1 << 40
 _USUAL_SUBGROUP = 16
-_OF_THE_GROUP = {"group id", "local id", "local index", "groups", "group size"}
-OF_THE_SUBGROUP = {"subgroup id", "lane", "subgroup size", "subgroups"}
 
 
 class ExhaustedError(Exception):
@@ -29,9 +28,9 @@ class ExhaustedError(Exception):
 
 class LaunchInputs(NamedTuple):
     values: tuple[tuple[int, bytes], ...]  # of the arguments, with their indexes
-    sizes: tuple[int, ...]
-    group: tuple[int, ...]
-    origin: tuple[int, ...]
+    sizes: Sizes
+    group: Sizes
+    origin: Sizes
     subgroup_size: int  # 0 if the driver picks it. Likewise, `group` is then empty.
 
 
@@ -53,7 +52,7 @@ class ItemBoxes:
         self.group = (*(min(size or 1, _ENDLESS) for size in launch.group), 1, 1, 1)[:3]
         self.budget = 0
         self.has_assumed = False  # a result depends on a size that the driver picks
-        self._boxes: dict[tuple[Axes, tuple[Loop, ...]], ItemBox] = {}
+        self._boxes: dict[tuple[Axes, Loops], ItemBox] = {}
 
     def whole(self) -> list[Axes]:
         """Every work-item. The last group along an axis may be short."""
@@ -64,7 +63,7 @@ class ItemBoxes:
         boxes = ((x, y, z, i, j, k) for (x, i), (y, j), (z, k) in product(*halves))
         return [box for box in boxes if all(box)]
 
-    def at(self, ranges: Axes, loops: tuple[Loop, ...]) -> "ItemBox":
+    def at(self, ranges: Axes, loops: Loops) -> "ItemBox":
         key = ranges, loops[: len(ranges) - ITEM_AXES]
         if key not in self._boxes:
             self._boxes[key] = ItemBox(self, *key)
@@ -72,7 +71,7 @@ class ItemBoxes:
 
 
 class ItemBox:
-    def __init__(self, boxes: ItemBoxes, ranges: Axes, loops: tuple[Loop, ...]) -> None:
+    def __init__(self, boxes: ItemBoxes, ranges: Axes, loops: Loops) -> None:
         self._boxes, self._ranges, self._loops = boxes, ranges, loops
         self._outer = boxes.at(ranges[:-1], loops) if loops else self
         self._known: dict[Node, Result] = {}
@@ -187,40 +186,37 @@ class ItemBox:
         return self._inside(loop, range(passes.least - 1, passes.least)).value(term)
 
     def _built_in(self, which: BuiltIn, axis: int) -> Result:
-        launch, sizes, group = self._boxes.launch, self._boxes.sizes, self._boxes.group
+        boxes = self._boxes
+        launch, sizes, group = boxes.launch, boxes.sizes, boxes.group
         origin = (*launch.origin, 0, 0, 0)[axis]
         subgroup = min(launch.subgroup_size or _USUAL_SUBGROUP, prod(group))
-        if which in OF_THE_SUBGROUP:  # the driver also picks their layout in a 2D or 3D group
-            self._boxes.has_assumed |= (
-                not launch.subgroup_size or group[0] % launch.subgroup_size > 0
-            )
-        self._boxes.has_assumed |= which in _OF_THE_GROUP and not (
-            launch.group and all(launch.group)
-        )
+        if "Subgroup" in which:  # the driver also picks their layout in a 2D or 3D group
+            boxes.has_assumed |= not launch.subgroup_size or group[0] % launch.subgroup_size > 0
+        elif "Workgroup" in which or "Local" in which:
+            boxes.has_assumed |= not (launch.group and all(launch.group))
         match which:
-            case "group id":
+            case "WorkgroupId":
                 return spans.along(3 + axis, self._ranges[3 + axis])
-            case "local id":
+            case "LocalInvocationId":
                 return spans.along(axis, self._ranges[axis])
-            case "global id":
+            case "GlobalInvocationId":
                 return self._weighted({axis: 1, 3 + axis: group[axis]}, origin)
-            case "local index":
+            case "LocalInvocationIndex":
                 return self._weighted({n: prod(group[:n]) for n in range(3)})
-            case "global index":
+            case "GlobalLinearId":
                 weights = {n: prod(sizes[:n]) for n in range(3)}
                 return self._weighted(weights | {3 + n: weights[n] * group[n] for n in range(3)})
-            case "subgroup id" | "lane":
-                return compute(
-                    "%" if which == "lane" else "/", self._built_in("local index", 0), subgroup
-                )
+            case "SubgroupId" | "SubgroupLocalInvocationId":
+                index = self._built_in("LocalInvocationIndex", 0)
+                return compute("/" if which == "SubgroupId" else "%", index, subgroup)
         return {
-            "groups": -(-sizes[axis] // group[axis]),
-            "group size": group[axis],
-            "dimensions": len(launch.sizes),
-            "global size": sizes[axis],
-            "global offset": origin,
-            "subgroup size": subgroup,
-            "subgroups": -(-prod(group) // subgroup),
+            "NumWorkgroups": -(-sizes[axis] // group[axis]),
+            "WorkgroupSize": group[axis],
+            "WorkDim": len(launch.sizes),
+            "GlobalSize": sizes[axis],
+            "GlobalOffset": origin,
+            "SubgroupSize": subgroup,
+            "NumSubgroups": -(-prod(group) // subgroup),
         }[which]
 
     def _weighted(self, weights: dict[int, int], start: int = 0) -> Result:

@@ -4,9 +4,8 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from urtrace.effects.kinds import Build, Handle, Link, NewContext
-from urtrace.state.costs.kinds import CostTotals, Rebuilt
+from urtrace.state.costs.kinds import CostPart, Rebuilt
 from urtrace.state.model import Object
-from urtrace.state.objects.handles import Objects
 from urtrace.trace.call import Call
 
 Constants = frozenset[tuple[int, bytes]]
@@ -18,12 +17,10 @@ class _Built(NamedTuple):
     constants: Constants
 
 
-class Builds:
-    def __init__(self, objects: Objects, totals: CostTotals) -> None:
-        self._objects, self._totals = objects, totals
-        self._devices: dict[Handle, Hashable] = {}  # of each context
-        self._latest: dict[Hashable, _Built] = {}  # by code
-        self._alike: dict[Hashable, _Built] = {}  # by code and constants
+class Builds(CostPart):
+    _devices: dict[Handle, Hashable] = {}  # of each context
+    _latest: dict[Hashable, _Built] = {}  # by code
+    _alike: dict[Hashable, _Built] = {}  # by code and constants
 
     def make_context(self, new: NewContext, call: Call) -> None:
         self._devices[new.context] = tuple(new.devices) or new.device_type

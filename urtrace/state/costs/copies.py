@@ -2,16 +2,19 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 
-from urtrace.state.costs.kinds import Cost, CostTotals, PageableCopies, Reuploaded, TinyCopies
+from msgspec import Struct, field
+
+from urtrace.state.costs.kinds import (
+    Cost,
+    CostPart,
+    PageableCopies,
+    Reuploaded,
+    TinyCopies,
+)
 from urtrace.state.costs.uploads import Uploads, is_device_only
-from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.transfers import Transfer, side_of, transfer_of
 from urtrace.state.model import Command
-from urtrace.state.objects.natives import Natives
-from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
 from urtrace.trace.records import DeviceTimes, Digested
 
@@ -20,8 +23,7 @@ _QUICK_NANOSECONDS = 100_000  # a slower call may have waited for other commands
 _MAX_KEPT = 1 << 16
 
 
-@dataclass(slots=True)
-class _Copy:
+class _Copy(Struct):
     costs: list[Cost]
     size: int
     bit: int
@@ -36,23 +38,14 @@ class _Copy:
             cost.spend(max(self.on_host, self.on_device) - before, before)
 
 
-@dataclass
-class Copies:
-    _timeline: Timeline
-    _natives: Natives
-    _allocations: Allocations
-    _mappings: Mappings
-    _totals: CostTotals
-
-    def __post_init__(self) -> None:
-        self.uploads = Uploads()
-        self._digests: dict[int, int] = {}  # by thread
-        self._pending: dict[Command, _Copy] = {}
-        self._bits = 0  # the set of those commands
-        self._among_copies: dict[int, Call] = {}  # by thread: a call with only copies pending
-        self._untimed: OrderedDict[tuple[int, int], _Copy] = OrderedDict()
-        self._pageable: set[Hashable] = set()
-        self._timeline.on_retire.append(self._retire)
+class Copies(CostPart):
+    uploads: Uploads = field(default_factory=Uploads)
+    _digests: dict[int, int] = {}  # by thread
+    _pending: dict[Command, _Copy] = {}
+    _bits: int = 0  # the set of those commands
+    _among_copies: dict[int, Call] = {}  # by thread: a call with only copies pending
+    _untimed: OrderedDict[tuple[int, int], _Copy] = field(default_factory=OrderedDict)
+    _pageable: set[Hashable] = set()
 
     def receive(self, given: Digested, call: Call) -> None:
         self._digests[given.thread] = given.digest
@@ -102,7 +95,7 @@ class Copies:
     def _is_among_copies(self, call: Call) -> bool:
         return self._among_copies.get(call.thread) is call
 
-    def _retire(self, command: Command, is_complete: bool) -> None:
+    def retire(self, command: Command, is_complete: bool) -> None:
         if copy := self._pending.pop(command, None):
             self._bits &= ~copy.bit
 

@@ -15,23 +15,17 @@ from urtrace.state.model import Allocation, Command, GraphNode, Object
 from urtrace.trace import records
 from urtrace.trace.call import Call
 
-Step = Callable[..., object]
+Step = Callable[..., Any]
 
 
 class Costs:
     def __init__(self, core: Core) -> None:
         """Adds its steps to the core's tables, so that a run without advice pays nothing."""
-        self.totals = totals = CostTotals(core.stacks)
-        self._timeline = timeline = core.timeline
-        self._copies = Copies(timeline, core.natives, core.allocations, core.mappings, totals)
-        self._chains = Chains(timeline, core.natives, totals)
-        self._waits = Waits(core.objects, timeline, core.natives, totals)
-        self._loops = loops = Loops(core.objects, core.timeline, totals)
-        builds = Builds(core.objects, totals)
-        begins: dict[type, Step] = {
-            kinds.Submit: self._copies.begin,
-            kinds.Wait: self._copies.begin,
-        }
+        self.totals, self._timeline = CostTotals(core.stacks), core.timeline
+        shared = *core.shared, self.totals
+        self._copies, self._chains, self._waits = Copies(*shared), Chains(*shared), Waits(*shared)
+        self._loops, builds = Loops(*shared), Builds(*shared)
+        core.timeline.on_retire += self._copies.retire, self._waits.retire
         # These come before the core's own commit, while a command is still pending.
         commits: dict[type, Step] = {
             kinds.Submit: self._submit,
@@ -39,13 +33,13 @@ class Costs:
             kinds.Free: self._free,
             kinds.FreePiece: lambda piece, begun, call: self._chains.interrupt(),
             kinds.Release: self._release,
-            kinds.NewBuffer: loops.make_buffer,
+            kinds.NewBuffer: self._loops.make_buffer,
         }
         # These come after the core's own change.
         changes: dict[type, Step] = {
             kinds.Allocate: self._allocate,
-            kinds.NewQueue: loops.make_queue,
-            kinds.NewContext: _in_turn(loops.make_context, builds.make_context),
+            kinds.NewQueue: self._loops.make_queue,
+            kinds.NewContext: _in_turn(self._loops.make_context, builds.make_context),
             kinds.Build: builds.note,
             kinds.Link: builds.note,
             records.Digested: self._copies.receive,
@@ -53,8 +47,9 @@ class Costs:
         }
         for kind, commit in commits.items():
             own = core.phases[kind]
-            begin = _in_turn(begins.get(kind), own.begin)
-            core.phases[kind] = own._replace(begin=begin, commit=_in_turn(commit, own.commit))
+            if kind in (kinds.Submit, kinds.Wait):
+                own = own._replace(begin=_in_turn(self._copies.begin, own.begin))
+            core.phases[kind] = own._replace(commit=_in_turn(commit, own.commit))
         for kind, change in changes.items():
             core.changes[kind] = _in_turn(core.changes.get(kind), change)
 
@@ -89,7 +84,7 @@ class Costs:
             self._loops.end(release.handle, call)
 
 
-def _in_turn(first: Step | None, second: Step | None) -> Callable[..., Any]:
+def _in_turn(first: Step | None, second: Step | None) -> Step:
     """One step that takes both, and returns what the second does."""
 
     def take(*arguments: object) -> object:

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Hashable, Iterator
 from typing import TypeVar
 
+from msgspec import Struct
+
 from urtrace.state.facts import Fact
 from urtrace.state.model import Object
+from urtrace.state.order.part import Part
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
 
@@ -71,11 +74,10 @@ class EmptyWaits(Cost):
 W = TypeVar("W", bound=Cost)
 
 
-class CostTotals:
-    def __init__(self, stacks: Stacks) -> None:
-        self.counts: Callable[[Call], bool] = lambda call: True  # a viewer may filter the calls
-        self._stacks = stacks
-        self._by_place: dict[Hashable, Cost] = {}
+class CostTotals(Struct):
+    _stacks: Stacks
+    counts: Callable[[Call], bool] = lambda call: True  # a viewer may filter the calls
+    _by_place: dict[Hashable, Cost] = {}
 
     def __iter__(self) -> Iterator[Cost]:
         return iter(self._by_place.values())
@@ -98,3 +100,7 @@ class CostTotals:
         cost.bytes += size
         cost.spend(nanoseconds)
         return cost
+
+
+class CostPart(Part):
+    _totals: CostTotals

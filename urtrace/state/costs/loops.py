@@ -1,17 +1,15 @@
 """Loops: finds the lines that make memory, queues or contexts again after releasing the last."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from urtrace.effects.kinds import Allocate, Handle, NewBuffer, NewContext, NewQueue
-from urtrace.state.costs.kinds import CostTotals, Remade
-from urtrace.state.objects.handles import Objects
-from urtrace.state.order.timeline import Timeline
+from urtrace.state.costs.kinds import CostPart, Remade
 from urtrace.trace.call import Call
 
 
-@dataclass(slots=True)
-class _Spares:
+class _Spares(Struct):
     """Released objects or memory, which the program could have kept for reuse."""
 
     last: Call
@@ -19,11 +17,9 @@ class _Spares:
     nanoseconds: int = 0  # that their releases took
 
 
-class Loops:
-    def __init__(self, objects: Objects, timeline: Timeline, totals: CostTotals) -> None:
-        self._objects, self._timeline, self._totals = objects, timeline, totals
-        self._live: dict[int | Handle, Hashable] = {}  # the line, noun and device of each
-        self._spares: dict[Hashable, _Spares] = {}
+class Loops(CostPart):
+    _made: dict[int | Handle, Hashable] = {}  # the line, noun and device of each
+    _spares: dict[Hashable, _Spares] = {}
 
     def allocate(self, new: Allocate, call: Call) -> None:
         if new.is_plain:
@@ -36,15 +32,13 @@ class Loops:
 
     def make_queue(self, new: NewQueue, call: Call) -> None:
         if (queue := self._objects.find(new.queue)) and queue.created is call:
-            self._make(new.queue, "queue", new.device, call)
+            self._make(new.queue, "queue", new.device, call, 0)
 
     def make_context(self, new: NewContext, call: Call) -> None:
-        self._make(new.context, "context", (*new.devices, new.device_type), call)
+        self._make(new.context, "context", (*new.devices, new.device_type), call, 0)
 
-    def _make(
-        self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int = 0
-    ) -> None:
-        self._live[name] = likeness = self._totals.place_of(call), noun, device
+    def _make(self, name: int | Handle, noun: str, device: Hashable, call: Call, size: int) -> None:
+        self._made[name] = likeness = self._totals.place_of(call), noun, device
         if (spares := self._spares.get(likeness)) and spares.count:
             share = spares.nanoseconds // spares.count
             spares.count, spares.nanoseconds = spares.count - 1, spares.nanoseconds - share
@@ -52,7 +46,7 @@ class Loops:
             self._totals.add(new, (call.duration or 0) + share, size, noun)
 
     def end(self, name: int | Handle, call: Call) -> None:
-        if likeness := self._live.pop(name, None):
+        if likeness := self._made.pop(name, None):
             spares = self._spares.setdefault(likeness, _Spares(call))
             spares.last, spares.count = call, spares.count + 1
             if not self._timeline.pending:  # or else it may have waited for a command

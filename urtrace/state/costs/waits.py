@@ -2,30 +2,21 @@
 
 from collections import defaultdict
 
+from msgspec import field
+
 from urtrace.effects.kinds import Wait
-from urtrace.state.costs.kinds import CostTotals, EmptyWaits
+from urtrace.state.costs.kinds import CostPart, EmptyWaits
 from urtrace.state.model import Command, Object
-from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.natives import Natives
-from urtrace.state.order.timeline import Timeline
 from urtrace.trace.call import Call
 
 
-class Waits:
+class Waits(CostPart):
     """Only a thread's own earlier wait counts. What a poll, a callback or another thread saw
     complete may still be pending in the next run."""
 
-    def __init__(
-        self, objects: Objects, timeline: Timeline, natives: Natives, totals: CostTotals
-    ) -> None:
-        self._objects, self._timeline, self._natives = objects, timeline, natives
-        self._totals = totals
-        # The thread that waits for each, until it is retired.
-        self._awaited: dict[Command, int] = {}
-        # By queue: the threads that have waited for its commands. None stands for a poll or a
-        # callback.
-        self._waiters: dict[Object | None, set[int | None]] = defaultdict(set)
-        timeline.on_retire.append(self._retire)
+    _awaited: dict[Command, int] = {}  # each with the thread that waits for it
+    # The threads that have waited for each queue's commands. None is a poll or a callback.
+    _waiters: dict[Object | None, set[int | None]] = field(default_factory=lambda: defaultdict(set))
 
     def wait(self, wait: Wait, commands: int, call: Call) -> None:
         if commands & self._timeline.pending or not self._has_waited_before(wait, call.thread):
@@ -42,7 +33,7 @@ class Waits:
     def forget(self, queue: Object) -> None:
         self._waiters.pop(queue, None)
 
-    def _retire(self, command: Command, is_complete: bool) -> None:
+    def retire(self, command: Command, is_complete: bool) -> None:
         self._waiters[command.queue].add(self._awaited.pop(command, None))
 
     def _has_waited_before(self, wait: Wait, thread: int) -> bool:

@@ -1,19 +1,16 @@
 """Protection faults: checks the host's accesses that hit a protected page or a watchpoint."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import Region
-from urtrace.state.facts import Announce, Side
+from urtrace.state.facts import Side
 from urtrace.state.host import facts
 from urtrace.state.host.protected_ranges import ProtectedRanges, is_protected
 from urtrace.state.host.requests import PAGE
-from urtrace.state.memory.allocations import Allocations
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.model import Allocation, Mapping, MemoryUse, Object, Space
-from urtrace.state.order.conflicts import Conflicts
+from urtrace.state.order.part import Part
 from urtrace.trace.call import Call
 from urtrace.trace.location import HostLine
 from urtrace.trace.records import Actor, HostUse, Trapped
@@ -22,13 +19,8 @@ _MAX_CONFLICTS = 64  # among which the latest command is reported
 _ACTIONS = {HostUse.READS: "host read", HostUse.WRITES: "host write", HostUse.FREES: "host free"}
 
 
-@dataclass
-class ProtectionFaults:
-    _announce: Announce
+class ProtectionFaults(Part):
     _ranges: ProtectedRanges
-    _allocations: Allocations
-    _conflicts: Conflicts
-    _mappings: Mappings
 
     def check(self, seen: Trapped, call: Call) -> None:
         at = HostLine(call.number, seen.thread, seen.stack, _ACTIONS[seen.use])
@@ -57,7 +49,7 @@ class ProtectionFaults:
     def _stale_views(self, at: HostLine, seen: Trapped) -> Iterator[facts.StaleView]:
         for ranges in self._ranges.of_buffers.values():
             unmap = ranges[None].unmap if None in ranges else None
-            view = unmap.takes if unmap else None
+            view = unmap and unmap.takes
             if unmap and isinstance(view, Mapping) and view.start <= seen.address < view.end:
                 yield facts.StaleView(at, seen, unmap, view)
 
@@ -72,6 +64,6 @@ class ProtectionFaults:
                     yield from (s for s in protected.written if s.footprint.region.meets(inside))
 
     def _pending(self, space: Space, region: Region, writes: bool) -> Iterator[Side]:
-        use = MemoryUse(space, "", writes, [Footprint(region, writes)], None)
+        use = MemoryUse(space, "", writes, found=[Footprint(region, writes)])
         met = self._conflicts.of(use, self._ranges.commands)
         return (side for _, side in met if is_protected(side))

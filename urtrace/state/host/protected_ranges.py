@@ -6,23 +6,18 @@ protected after that, until the program maps or reads the buffer.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from urtrace.geometry.regions import Region
 from urtrace.kernels.analysis.memory import HostSharing
 from urtrace.state.facts import Side
 from urtrace.state.host.requests import Coverage, coverage_of
 from urtrace.state.host.watchpoints import Watchpoints
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.model import Allocation, Command, Mapping, Object, Space
-from urtrace.state.objects.handles import Objects
-from urtrace.state.order.conflicts import Conflicts
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.stacks import Stacks
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.order.part import Part
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.protocol import ProtectionKind, ProtectionRequest
 from urtrace.trace.records import Synchronized
@@ -30,34 +25,24 @@ from urtrace.trace.records import Synchronized
 _MAX_WRITERS = 8  # written ranges that stay protected for one buffer
 
 
-@dataclass(eq=False)
-class ProtectedRange:
+class ProtectedRange(Struct, eq=False):
     bit: int = 0  # of its command
     event: Object | None = None
-    pages: dict[Space, list[ProtectionRequest]] = field(default_factory=dict)
+    pages: dict[Space, list[ProtectionRequest]] = {}
     word_groups: int = 0  # how many groups of its words have asked for watchpoints
-    written: list[Side] = field(default_factory=list)  # in a buffer's host memory
+    written: list[Side] = []  # in a buffer's host memory
     is_counted: bool = False
     unmap: Command | None = None  # the unmap, if this is the memory of a former mapping
 
 
-@dataclass
-class ProtectedRanges:
-    _objects: Objects
-    _timeline: Timeline
-    _conflicts: Conflicts
-    _mappings: Mappings
-    _stacks: Stacks
-    _unchecked: Counts
-
-    def __post_init__(self) -> None:
-        self.commands = 0  # the set of commands that have a protected range
-        self.of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
-        self._of_commands: dict[Command, ProtectedRange] = {}
-        self._on_queues = Counter[Object | None]()
-        self._latest: dict[int, tuple[Command, Object | None]] = {}  # by thread
-        self._watchpoints = Watchpoints[tuple[ProtectedRange, int]]()
-        self._requests: list[ProtectionRequest] = []
+class ProtectedRanges(Part):
+    commands: int = 0  # the set of commands that have a protected range
+    of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
+    _of_commands: dict[Command, ProtectedRange] = {}
+    _on_queues: Counter[Object | None] = field(default_factory=Counter)
+    _latest: dict[int, tuple[Command, Object | None]] = {}  # by thread
+    _watchpoints: Watchpoints[tuple[ProtectedRange, int]] = field(default_factory=Watchpoints)
+    _requests: list[ProtectionRequest] = []
 
     def take_requests(self) -> list[ProtectionRequest]:
         """The new requests. Commands that native code may wait for unseen are unprotected first."""
@@ -71,7 +56,7 @@ class ProtectedRanges:
 
     def commit(self, command: Command, event: Object | None) -> None:
         self._latest[command.call.thread] = command, event
-        if command.role == "kernel" and _sharing_of(command) is HostSharing.EVERYTHING:
+        if _sharing_of(command) is HostSharing.EVERYTHING:
             for earlier in list(self._timeline.members(self.commands & command.ancestors)):
                 self.retire(earlier, is_complete=False)
         for use in command.uses:
@@ -85,7 +70,7 @@ class ProtectedRanges:
         protected = self._of_commands[command] = ProtectedRange(command.bit, event)
         self.commands |= command.bit
         self._on_queues[command.queue] += 1
-        if command.role == "kernel" and _sharing_of(command) is HostSharing.EVERYTHING:
+        if _sharing_of(command) is HostSharing.EVERYTHING:
             self.retire(command, is_complete=False)
         elif not command.bit or command.bit & self._timeline.native or command.is_reported:
             self.unprotect(command)
@@ -119,7 +104,7 @@ class ProtectedRanges:
     def _protect_uses(self, command: Command, protected: ProtectedRange) -> None:
         sides: dict[tuple[Space, bool], list[Side]] = defaultdict(list)
         for use in command.uses:
-            for footprint in (*use.footprints(), *use.undecided()):
+            for footprint in use.possible():
                 if is_protected(side := Side(command, use, footprint)):
                     sides[use.space, footprint.writes].append(side)
                 elif not footprint.is_certain:
@@ -138,9 +123,8 @@ class ProtectedRanges:
         self._requests += coverage.pages
         if isinstance(space, Allocation) and space.kind == "device":
             # The program can touch none of it anyway. Only a library such as oneMKL can.
-            is_whole = not self._stacks.has_device_library or (
-                coverage.is_whole and not coverage.words
-            )
+            is_in_pages = coverage.is_whole and not coverage.words
+            is_whole = is_in_pages or not self._stacks.has_device_library
         else:
             self._watchpoints.add((protected, protected.word_groups), coverage.words)
             protected.word_groups, is_whole = protected.word_groups + 1, coverage.is_whole
@@ -180,7 +164,7 @@ class ProtectedRanges:
 
     def _tell_complete(self, obj: Object | None) -> None:
         """Tell the shim that an event or a queue is complete, unless its address is reused."""
-        if obj and self._objects.live.get(obj.handle, obj) is obj:
+        if obj and self._live.get(obj.handle, obj) is obj:
             self._requests += [ProtectionRequest(ProtectionKind.HANDLE_COMPLETE, obj.handle[1], 0)]
 
     def _unprotect_pages(self, pages: Iterable[ProtectionRequest]) -> None:
@@ -199,29 +183,23 @@ def is_protected(side: Side) -> bool:
 
 
 def _sharing_of(command: Command) -> HostSharing:
-    return command.code.host_sharing if command.code else HostSharing.EVERYTHING
+    if command.code:
+        return command.code.host_sharing
+    return HostSharing.EVERYTHING if command.role == "kernel" else HostSharing.NOTHING
 
 
 def _fetches(command: Command, buffer: Object) -> bool:
     """Whether the command brings a buffer's host memory up to date."""
     behind = Region(buffer.host_pointer, buffer.host_pointer + (buffer.size or 0))
     targets = (use for use in command.uses if use.writes and not isinstance(use.space, Object))
-    return command.role == "map" or (
-        command.role == "copy"
-        and any(each.region.meets(behind) for use in targets for each in use.footprints())
-    )
+    written = (each.region for use in targets for each in use.footprints())
+    return command.role == "map" or (command.role == "copy" and any(map(behind.meets, written)))
 
 
 def _coverage_of(space: Space, sides: list[Side]) -> Coverage | None:
     regions, writes = [side.footprint.region for side in sides], sides[0].footprint.writes
-    if isinstance(space, Allocation):
-        return None if space.freed else coverage_of(regions, writes, space)
-    if space is None:
-        return coverage_of(regions, writes)
-    return coverage_of(_behind(space, regions), writes) if space.host_pointer else None
-
-
-def _behind(buffer: Object, regions: list[Region]) -> Iterator[Region]:
-    base, size = buffer.host_pointer, buffer.size or 0
-    for each in regions:
-        yield structs.replace(each, start=base + each.start, end=base + min(each.end, size))
+    if not isinstance(space, Object):
+        return None if space and space.freed else coverage_of(regions, writes, space)
+    base, size = space.host_pointer, space.size or 0
+    behind = (structs.replace(each, end=min(each.end, size)).moved(base) for each in regions)
+    return coverage_of(behind, writes) if base else None

@@ -4,52 +4,44 @@ Until that record comes, all that is known of a launch's bytes is what the analy
 found. So its races are checked only then. If it never comes, the analysis decides.
 """
 
-from dataclasses import dataclass, field
 from itertools import islice
+
+from msgspec import Struct
 
 from urtrace.effects.kinds import Submit
 from urtrace.kernels.probes import FaultKind
-from urtrace.state.facts import Announce, Launched
+from urtrace.state.facts import Launched
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.kernel.probed import check_pieces, memory_of, touched_uses
 from urtrace.state.kernel.races import DeferredRaces, Unordered
 from urtrace.state.kernel.unwritten import UnwrittenMemory
-from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.model import Command, MemoryUse, Object
-from urtrace.state.order.conflicts import Conflicts
 from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.part import Part
 from urtrace.state.order.summaries import Summary
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import DeepCheck, Faulted, Touched
+from urtrace.trace.records import Faulted, Touched
 
 _MAX_DEFERRED = 64  # commands that a new one may race with. The analysis decides for the rest.
 
 
-@dataclass(eq=False)
-class _RunningLaunch:
+class _RunningLaunch(Struct, eq=False):
     command: Command
     launched: Launched
     uses: list[MemoryUse]  # replaced in place, since its deferred races share the list
-    races: list[DeferredRaces] = field(default_factory=list)
-    has_overrun: bool = False
+    needs_bounds_check: bool  # its probes are to check its bounds, and have found no overrun yet
+    races: list[DeferredRaces] = []
 
 
-@dataclass
-class RunningLaunches:
-    _announce: Announce
-    _checks: int
-    _allocations: Allocations
+class RunningLaunches(Part):
+    _probes_bounds: bool
     _bounds: Bounds
     _unwritten: UnwrittenMemory
-    _timeline: Timeline
-    _conflicts: Conflicts
     _hazards: Hazards
-    _unchecked: Counts
     # By the thread and the time of the call.
-    _running: dict[tuple[int, int], _RunningLaunch] = field(default_factory=dict)
+    _running: dict[tuple[int, int], _RunningLaunch] = {}
 
     def kernel_of(self, call: Call) -> Object | None:
         launch = self._running.get((call.thread, call.time))
@@ -60,8 +52,9 @@ class RunningLaunches:
         if submit.graph:
             self._unchecked[Unchecked.LAUNCHES_NOT_REWRITTEN] += 1
             return False
-        self._running[_key(command)] = _RunningLaunch(command, launched, command.uses)
-        return bool(self._checks & DeepCheck.BOUNDS)
+        launch = _RunningLaunch(command, launched, command.uses, self._probes_bounds)
+        self._running[_key(command)] = launch
+        return self._probes_bounds
 
     def abort(self, command: Command) -> None:
         if launch := self._running.pop(_key(command), None):
@@ -86,7 +79,7 @@ class RunningLaunches:
 
     def fault(self, seen: Faulted, call: Call) -> None:
         if launch := self._running.get((seen.thread, seen.entered)):
-            launch.has_overrun |= seen.kind is FaultKind.OUTSIDE
+            launch.needs_bounds_check &= seen.kind is not FaultKind.OUTSIDE
             memory, parameter = memory_of(seen, launch.uses, self._allocations)
             self._announce(KernelFault(launch.command, seen, memory, parameter))
 
@@ -98,7 +91,7 @@ class RunningLaunches:
             if touched.regions:  # there were too many to report them all
                 self._count_if_hidden(launch)
         seen = touched_uses(touched, launch.uses, self._allocations)
-        if touched.is_whole and any(use.memory() is not use.space for use in launch.uses):
+        if touched.is_whole and any(use.piece for use in launch.uses):
             self._check_pieces(launch, seen)
         launch.uses[:] = seen
         for use in seen:
@@ -120,14 +113,14 @@ class RunningLaunches:
             self._unchecked[Unchecked.RACES_UNDECIDED] += 1
 
     def _check_bounds(self, launch: _RunningLaunch) -> None:
-        if self._checks & DeepCheck.BOUNDS and not launch.has_overrun:
+        if launch.needs_bounds_check:
             self._bounds.check(launch.launched, launch.command, launch.uses)
 
     def _check_pieces(self, launch: _RunningLaunch, seen: list[MemoryUse]) -> None:
         code = launch.launched.code
         if not code or code.has_stray_pointers or code.is_partly_read:  # it may use other pieces
             self._check_bounds(launch)
-        elif self._checks & DeepCheck.BOUNDS and not launch.has_overrun:
+        elif launch.needs_bounds_check:
             for use in seen:
                 check_pieces(launch.command, launch.uses, use, self._bounds)
 

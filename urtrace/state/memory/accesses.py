@@ -4,21 +4,14 @@ from collections.abc import Sequence
 
 from urtrace.effects import images
 from urtrace.effects.kinds import Access, BufferAccess, ImageAccess
-from urtrace.state.facts import Announce, BufferOverrun, StrayAccess
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.facts import BufferOverrun, StrayAccess
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.memory.uses import BoxUse
 from urtrace.state.model import MemoryUse
-from urtrace.state.objects.handles import Objects
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 
 
-class Accesses:
-    def __init__(
-        self, announce: Announce, objects: Objects, allocations: Allocations, unchecked: Counts
-    ) -> None:
-        self._announce, self._unchecked = announce, unchecked
-        self._live, self._allocations = objects.live, allocations
-
+class Accesses(MemoryPart):
     def resolve(self, accesses: Sequence[Access | BufferAccess | ImageAccess]) -> list[MemoryUse]:
         uses: list[MemoryUse] = []
         for access in accesses:
@@ -39,8 +32,9 @@ class Accesses:
                     if not (space := self._allocations.meant_by(pointer)):
                         self._allocations.note_unknown(pointer)
                 if size and pointer and (access.reads or access.writes):
-                    how = access.parameter, access.writes, None, None
-                    uses.append(BoxUse(space, *how, access, pointer, piece))
+                    uses.append(BoxUse(space, access.parameter, access.writes, access, pointer))
+                    if piece:
+                        uses[-1].piece = piece
             elif type(access) is BufferAccess:
                 uses += self._in_buffer(access)
             elif type(access) is ImageAccess:
@@ -54,7 +48,7 @@ class Accesses:
         if not (buffer and (access.reads or access.writes or access.is_mapped) and span):
             return []
         root, base = buffer.place
-        return [BoxUse(root, access.parameter, access.writes, None, None, access, base)]
+        return [BoxUse(root, access.parameter, access.writes, access, base)]
 
     def _in_image(self, access: ImageAccess) -> list[MemoryUse]:
         image = self._live.get(access.image)
@@ -66,7 +60,7 @@ class Accesses:
         if image.image.mip_levels:
             self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
         elif box.span():
-            uses.append(BoxUse(root, access.parameter, access.writes, None, None, box, base))
+            uses.append(BoxUse(root, access.parameter, access.writes, box, base))
         if access.host:
             self._announce(host_side := images.host_access(access, image.image))
             uses += self.resolve([host_side])

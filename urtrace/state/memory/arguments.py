@@ -5,10 +5,8 @@ from msgspec import structs
 from urtrace.effects.kinds import HandleUse, SetArgument
 from urtrace.kernels.kernel import Kernel, Passing
 from urtrace.state import facts
-from urtrace.state.facts import Announce
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import BoundArgument, Object
-from urtrace.state.objects.handles import Objects
 from urtrace.state.objects.programs import Programs
 from urtrace.trace.call import Call
 
@@ -16,17 +14,12 @@ _HANDLE_SIZE = 8
 _NOUNS = {Passing.GLOBAL: "mem", Passing.IMAGE: "mem", Passing.SAMPLER: "sampler"}
 
 
-class KernelArguments:
-    def __init__(
-        self, announce: Announce, objects: Objects, programs: Programs, allocations: Allocations
-    ) -> None:
-        self._announce, self._objects = announce, objects
-        self._programs, self._allocations = programs, allocations
+class KernelArguments(MemoryPart):
+    _programs: Programs
 
     def set(self, given: SetArgument, call: Call) -> BoundArgument | None:
         """Returns the argument that it replaces."""
-        live = self._objects.live
-        if not (kernel := live.get(given.kernel)):
+        if not (kernel := self._live.get(given.kernel)):
             return None
         if (arguments := kernel.arguments) is None:
             arguments = kernel.arguments = {}
@@ -43,7 +36,7 @@ class KernelArguments:
         code = self._programs.code_of(kernel)
         is_good = new.kind != "untyped" or self._give_type(new, kernel, code, call)
         if new.handle:
-            new.object = live.get(new.handle)
+            new.object = self._live.get(new.handle)
         elif given.pointer and (allocation := self._allocations.meant_by(given.pointer)):
             new.allocation, new.is_certain = allocation, allocation.is_certain
         shape = new.kind, new.size, not new.value
@@ -56,7 +49,7 @@ class KernelArguments:
         return old
 
     def abort(self, given: SetArgument, old: BoundArgument | None, call: Call) -> None:
-        if (kernel := self._objects.live.get(given.kernel)) and kernel.arguments:
+        if (kernel := self._live.get(given.kernel)) and kernel.arguments:
             kernel.arguments.pop(given.index, None)
             if old:
                 kernel.arguments[given.index] = old
@@ -85,7 +78,7 @@ class KernelArguments:
         if not old.object:
             return old if value == old.value else structs.replace(old, value=value)
         handle = old.object.handle[0], int.from_bytes(value, "little")
-        if (obj := self._objects.live.get(handle)) and obj.context is kernel.context:
+        if (obj := self._live.get(handle)) and obj.context is kernel.context:
             return structs.replace(old, value=value, handle=handle, object=obj)
         return None
 
@@ -100,12 +93,11 @@ class KernelArguments:
         if new.size != _HANDLE_SIZE or passing in (Passing.VALUE, Passing.LOCAL):
             return True
         number, types = int.from_bytes(new.value, "little"), self._objects.types_of(call.api)
-        live = self._objects.live
-        guesses = (noun for noun in ("mem", "sampler") if (types[noun], number) in live)
+        guesses = (noun for noun in ("mem", "sampler") if (types[noun], number) in self._live)
         if noun := _NOUNS.get(passing) or next(guesses, None):
             new.kind = "memory" if noun == "mem" else "sampler"
             new.handle = (types[noun], number) if number else None
-        obj = live.get(new.handle)
+        obj = self._live.get(new.handle)
         if not new.handle or (obj and obj.context is kernel.context):
             return True
         uses = HandleUse(kernel.handle, "kernel"), HandleUse(new.handle, f"argument {new.index}")

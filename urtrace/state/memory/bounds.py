@@ -1,51 +1,50 @@
 """Bounds: whether a launch is certain to overrun its memory, from its code and its sizes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from msgspec import field
+
 from urtrace.kernels.bytes.bounds import CertainBounds, certain_bounds
 from urtrace.kernels.kernel import Kernel
-from urtrace.state.facts import Announce, Launched, LaunchOverrun
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.facts import Launched, LaunchOverrun
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.model import Allocation, Command, MemoryUse, Object, Piece
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.memory.part import MemoryPart
+from urtrace.state.model import Allocation, Command, Object, Piece, Uses
+from urtrace.state.unchecked import Unchecked
 
 # The analysis gets a budget that grows with the program's run time, so that the checker keeps up
 # with a program whose launches all differ. A kernel's first launch is free.
 _FIRST_BUDGET, _NANOSECONDS_PER_TERM = 300_000, 50_000
 _MAX_SHAPES = 1024  # results that are cached for each kernel
+_Found = Sequence[CertainBounds]  # one for each access
 
 
 class _PointerBounds(NamedTuple):
     low: int
     high: int
-    each: Sequence[CertainBounds]
-
-    def moved(self, by: int) -> list[CertainBounds]:
-        return [CertainBounds(low + by, high + by, access) for low, high, access in self.each]
+    each: _Found
 
 
 _Shape = dict[tuple[int, int], _PointerBounds]  # by slot
-_NOWHERE = _PointerBounds(0, 0, ())
+_Shapes = dict[object, _Shape]  # by all that decides them
 
 
-class Bounds:
-    def __init__(self, announce: Announce, allocations: Allocations, unchecked: Counts) -> None:
-        self._announce, self._allocations, self._unchecked = announce, allocations, unchecked
-        self._shapes: WeakKeyDictionary[Kernel, dict[object, _Shape]] = WeakKeyDictionary()
-        self._spent = 0
-        self._first_time = self._time = 0  # of the launches
-        self._last: tuple[Launched | None, _Shape | None] = None, None
+class Bounds(MemoryPart):
+    _shapes: WeakKeyDictionary[Kernel, _Shapes] = field(default_factory=WeakKeyDictionary)
+    _spent: int = 0
+    _first_time: int = 0  # of the launches
+    _time: int = 0
+    _last: tuple[Launched | None, _Shape | None] = None, None
 
     def allocation_used(self, use: KernelUse) -> Allocation | None:
         """The allocation that a kernel is certain to use, if its pointer lies outside it.
 
         This is how an array that counts from one is passed, or the end of one in a pool.
         """
-        low, high, each = self._bounds_of(use)
-        low, high, space = use.pointer + low, use.pointer + high, use.space
+        low, high, each = self._addresses_of(use)
+        space = use.space
         if not each or (isinstance(space, Allocation) and low < space.end and space.start < high):
             return None
         is_start = isinstance(space, Allocation) and use.pointer == space.start
@@ -55,8 +54,7 @@ class Bounds:
 
     def piece_used(self, use: KernelUse, block: Allocation) -> Piece | None:
         """The piece that a kernel uses. None if the pointer may be the end of the one before."""
-        low, high, each = self._bounds_of(use)
-        low, high = use.pointer + low, use.pointer + high
+        low, high, each = self._addresses_of(use)
         if (low, high) == (block.start, block.end):
             return None
         piece = block.piece_for(use.pointer, use.pointer)
@@ -69,7 +67,7 @@ class Bounds:
             return None
         return piece
 
-    def check(self, launched: Launched, command: Command, uses: Sequence[MemoryUse]) -> None:
+    def check(self, launched: Launched, command: Command, uses: Uses) -> None:
         self._time = command.call.time
         self._first_time = self._first_time or self._time
         if (shape := self._shape(launched)) is None:
@@ -81,19 +79,18 @@ class Bounds:
                 continue
             if isinstance(space := use.piece or use.space, Allocation) and not space.freed:
                 if use.pointer + found.low < space.start or use.pointer + found.high > space.end:
-                    self.report(command, use, space, found.moved(use.pointer - space.start))
+                    at = use.pointer - space.start
+                    moved = [CertainBounds(low + at, high + at, e) for low, high, e in found.each]
+                    self.report(command, use, space, moved)
             elif use.buffer and use.buffer.size and (found.low < 0 or found.high > use.buffer.size):
                 self.report(command, use, use.buffer, found.each)
 
-    def _bounds_of(self, use: KernelUse) -> _PointerBounds:
-        return (self._shape(use.launched) or {}).get(use.slot, _NOWHERE)
+    def _addresses_of(self, use: KernelUse) -> tuple[int, int, _Found]:
+        low, high, each = (self._shape(use.launched) or {}).get(use.slot, (0, 0, ()))
+        return use.pointer + low, use.pointer + high, each
 
     def report(
-        self,
-        command: Command,
-        use: KernelUse,
-        memory: Allocation | Object,
-        found: Iterable[CertainBounds],
+        self, command: Command, use: KernelUse, memory: Allocation | Object, found: _Found
     ) -> None:
         """Announce the worst overrun, if any. The bounds count from the start of `memory`."""
         if isinstance(memory, Allocation):

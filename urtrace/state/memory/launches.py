@@ -1,51 +1,39 @@
 """Launches: a kernel's arguments, the pointers among them, and what it does through each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
-from urtrace.kernels.analysis import memory
+from urtrace.kernels.analysis.memory import ASSUMED_READ, KernelAccesses
 from urtrace.kernels.kernel import Kernel
 from urtrace.state import facts
-from urtrace.state.facts import Action, Announce, Cause, Launched
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.facts import Action, Cause, Launched
 from urtrace.state.memory.argument_layout import layout_of, pointers_in
 from urtrace.state.memory.arguments import KernelArguments
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import NEAR, KernelUse
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import Allocation, BoundArgument, Command, Object, Writer
-from urtrace.state.objects.handles import Objects
-from urtrace.state.objects.natives import Natives
 from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 _MAX_WRITERS = 6
-_UNREAD = (memory.ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
-_WRITE_ONLY = (memory.ASSUMED_READ._replace(writes=True),), True
+_UNREAD = (ASSUMED_READ,), False  # the accesses of a kernel whose code is not read
+_WRITE_ONLY = (ASSUMED_READ._replace(writes=True),), True
 
 
-@dataclass
-class Launches:
-    _announce: Announce
-    _objects: Objects
+class Launches(MemoryPart):
     programs: Programs
-    _natives: Natives
     _properties: Properties
-    _allocations: Allocations
-    _unchecked: Counts
+    _arguments: KernelArguments
+    bounds: Bounds
     counts_unread_code: bool = True  # False if a subscriber sees all that a launch does
-
-    def __post_init__(self) -> None:
-        announce, allocations = self._announce, self._allocations
-        self.arguments = KernelArguments(announce, self._objects, self.programs, allocations)
-        self.bounds = Bounds(announce, allocations, self._unchecked)
 
     def launch(self, launch: Launch, command: Command) -> Launched:
         """Fill in the command's kernel, and the memory that it uses."""
-        live, arguments = self._objects.live, launch.arguments
+        live, arguments = self._live, launch.arguments
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
         if kernel and (program := kernel.program) and program.by_device:
             kernel.program = program.on(_device_of(owner))
@@ -58,7 +46,7 @@ class Launches:
         code = self.programs.code_of(kernel) if kernel else None
         if kernel and kernel.arguments:
             arguments = self._with_those_set(kernel.arguments, arguments)
-            self.arguments.note_launch(kernel, command.call)
+            self._arguments.note_launch(kernel, command.call)
         if kernel and code and (code.may_hide_pointers or self.programs.has_constants):
             layout, arguments = layout_of(code, arguments, self._objects, self._allocations)
             code = self.programs.code_of(kernel, layout)
@@ -87,9 +75,9 @@ class Launches:
 
     def arguments_of(self, launch: Launch) -> list[Argument]:
         """A launch's arguments in order, whether they are passed with it or were set before."""
-        kernel = self._objects.live.get(launch.kernel)
-        every: dict[int, Argument] = dict(kernel.arguments or {}) if kernel else {}
-        every |= {each.index: each for each in launch.arguments}
+        kernel = self._live.get(launch.kernel)
+        on_kernel = (kernel and kernel.arguments) or {}
+        every = on_kernel | {each.index: each for each in launch.arguments}
         return [every[index] for index in sorted(every)]
 
     def update(self, update: UpdateLaunches, call: Call) -> None:
@@ -97,10 +85,8 @@ class Launches:
         for each in update.pointers:
             allocation = self._allocations.meant_by(each.pointer)
             if allocation and not self._allocations.ending_at(each.pointer):
-                is_certain = allocation.is_certain
-                self._announce(
-                    facts.KernelPointer(each.index, each.pointer, allocation, is_certain, context)
-                )
+                target = allocation, allocation.is_certain, context
+                self._announce(facts.KernelPointer(each.index, each.pointer, *target))
 
     def _examine(self, kernel: Object, launched: Launched, shape: object) -> None:
         launch, code = launched.launch, launched.code
@@ -130,27 +116,24 @@ class Launches:
             if (obj := bound.object) and not obj.references and not self._objects.is_live(obj):
                 use = HandleUse(obj.handle, _name(index))
                 self._announce(facts.Dangling(use, Action.USE, Cause.RELEASED, obj, obj.released))
-        return [
-            *(on_kernel | {each.index: each for each in given} if given else on_kernel).values()
-        ]
+        every = on_kernel | {each.index: each for each in given} if given else on_kernel
+        return [*every.values()]
 
     def _follow(
         self, argument: Argument, offset: int, pointer: int, launched: Launched, command: Command
     ) -> None:
         """Add what the kernel does through one pointer, which is at this offset of an argument."""
         index, allocations = argument.index, self._allocations
-        if not (slot := self._slot(launched, index, offset)):
+        if not (found := self._through(launched, slot := (index, offset))):
             return
-        accesses, writes = slot
+        accesses, writes = found
         bound = argument if type(argument) is BoundArgument else None
         target = bound.allocation if bound else allocations.by_start.get(pointer)
         if not bound and (not target or target.freed):
             target = allocations.meant_by(pointer)
         if not (space := target or allocations.ending_at(pointer)):
             allocations.note_unknown(pointer)
-        use = KernelUse(
-            space, _name(index), writes, None, None, accesses, pointer, launched, (index, offset)
-        )
+        use = KernelUse(space, _name(index), writes, accesses, pointer, launched, slot)
         if used := self.bounds.allocation_used(use):
             space = use.space = used
             target = target and space
@@ -168,7 +151,7 @@ class Launches:
             foreign = facts.ForeignPointer(use, pointer, device, context, is_read)
             use.is_reported = self._announce(foreign)
         if allocations.has_red_zones and space and use.may_write():
-            _note_writer(space, Writer(command.call, launched.kernel, use))
+            _note_writer(space, command.call, use)
 
     def _check_target(
         self, use: KernelUse, target: Allocation, is_certain: bool, context: Object | None
@@ -196,21 +179,21 @@ class Launches:
         for at, pointer, space in pointers_in(argument.value, self._allocations):
             if metadata and not any(at in used for used in metadata.values.get(index, ())):
                 continue
-            how = _UNREAD[0], pointer, launched, (index, at)
-            use = KernelUse(space, _name(index), False, None, None, *how, is_guessed=True)
+            use = KernelUse(space, _name(index), False, _UNREAD[0], pointer, launched, (index, at))
+            use.is_guessed = True
             command.uses.append(use)
             if space.freed:
                 self._check_target(use, space, False, owner and owner.context)
             elif self._allocations.has_red_zones:
-                _note_writer(space, Writer(command.call, launched.kernel, use))
+                _note_writer(space, command.call, use)
 
-    def _slot(
-        self, launched: Launched, index: int, offset: int
-    ) -> tuple[Sequence[memory.KernelAccess], bool] | None:
+    def _through(
+        self, launched: Launched, slot: tuple[int, int]
+    ) -> tuple[KernelAccesses, bool] | None:
         """The accesses through one pointer and whether any writes, or None if it is not used."""
-        code, kernel = launched.code, launched.kernel
+        code, kernel, index = launched.code, launched.kernel, slot[0]
         if code and code.accesses is not None:
-            return code.slots.get((index, offset))
+            return code.slots.get(slot)
         if not kernel or not (metadata := self.programs.metadata_of(kernel)):
             return _UNREAD
         if index not in metadata.pointers and index not in metadata.values:
@@ -218,15 +201,11 @@ class Launches:
         return _WRITE_ONLY if metadata.pointers.get(index) else _UNREAD
 
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
-        index = argument.index
-        buffer = (
-            argument.object
-            if type(argument) is BoundArgument
-            else self._objects.live.get(argument.handle)
-        )
-        if not buffer or not (slot := self._slot(launched, index, 0)):
+        index, live = argument.index, self._live
+        buffer = argument.object if type(argument) is BoundArgument else live.get(argument.handle)
+        if not buffer or not (found := self._through(launched, slot := (index, 0))):
             return
-        accesses, writes = slot
+        accesses, writes = found
         if writes and ("read-only" in buffer.flags or "read-only" in argument.flags):
             self._announce(facts.BufferWritten(launched, argument, buffer, accesses))
         if "write-only" in buffer.flags and (reads := [each for each in accesses if each.reads]):
@@ -235,11 +214,8 @@ class Launches:
             accesses = _within_flags(accesses, argument)
             writes = any(each.writes for each in accesses)
         root, base = buffer.place
-        command.uses.append(
-            KernelUse(
-                root, _name(index), writes, None, None, accesses, base, launched, (index, 0), buffer
-            )
-        )
+        use = KernelUse(root, _name(index), writes, accesses, base, launched, slot, buffer)
+        command.uses.append(use)
 
 
 def _device_of(owner: Object | None) -> int:
@@ -252,17 +228,15 @@ def _name(index: int) -> str:
     return f"argument {index}"
 
 
-def _note_writer(allocation: Allocation, writer: Writer) -> None:
+def _note_writer(allocation: Allocation, call: Call, use: KernelUse) -> None:
     writers = allocation.writers = allocation.writers or {}
-    writers.pop(writer.call.stack, None)
-    writers[writer.call.stack] = writer
+    writers.pop(call.stack, None)
+    writers[call.stack] = Writer(call, use.launched.kernel, use)
     if len(writers) > _MAX_WRITERS:
         del writers[next(iter(writers))]
 
 
-def _within_flags(
-    accesses: Sequence[memory.KernelAccess], argument: Argument
-) -> Sequence[memory.KernelAccess]:
+def _within_flags(accesses: KernelAccesses, argument: Argument) -> KernelAccesses:
     """Limit the accesses to what an accessor allows. Read-write is only the default."""
     if "write-only" in argument.flags:
         return [each._replace(writes=True) if each.is_assumed else each for each in accesses]

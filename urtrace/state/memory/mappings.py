@@ -1,29 +1,28 @@
 """Mappings: the mapped parts of buffers, of SVM, and of virtual ranges."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import chain
 from typing import Any
+
+from msgspec import field
 
 from urtrace.effects.kinds import ChangeVirtual, Map, Unmap
 from urtrace.geometry.index import Cells
 from urtrace.geometry.ranges import Ranges
 from urtrace.geometry.regions import Region
-from urtrace.state.memory.allocations import Allocations
+from urtrace.state.memory.part import MemoryPart
 from urtrace.state.memory.uses import write_of
 from urtrace.state.model import Allocation, Mapping, MemoryUse, Object, Space
-from urtrace.state.objects.handles import Objects
 from urtrace.trace.call import Call
 
 
-class Mappings:
-    def __init__(self, objects: Objects, allocations: Allocations) -> None:
-        self._objects, self._allocations = objects, allocations
-        # One part of a buffer may be mapped several times, at one address.
-        self._by_buffer: dict[Space, dict[int, list[Mapping]]] = {}
-        # Each mapping is listed under its whole buffer, and under None for its host memory.
-        self.by_space: dict[Space, Cells[frozenset[Any]]] = {}
-        self._by_entry: dict[tuple[int, int], Mapping] = {}  # by its call's thread and time
-        self._virtual: Ranges[Mapping] = Ranges()
+class Mappings(MemoryPart):
+    # One part of a buffer may be mapped several times, at one address.
+    _by_buffer: dict[Space, dict[int, list[Mapping]]] = {}
+    # Each mapping is listed under its whole buffer, and under None for its host memory.
+    by_space: dict[Space, Cells[frozenset[Any]]] = {}
+    _by_entry: dict[tuple[int, int], Mapping] = {}  # by its call's thread and time
+    _virtual: Ranges[Mapping] = field(default_factory=Ranges)
 
     def of(self, buffer: Space) -> dict[int, list[Mapping]]:
         return self._by_buffer.get(buffer, {})
@@ -48,16 +47,14 @@ class Mappings:
 
     def remaining(self) -> Iterator[Mapping]:
         for by_start in self._by_buffer.values():
-            for mappings in by_start.values():
-                yield from mappings
+            yield from chain(*by_start.values())
         yield from self._virtual.by_start.values()
 
     def map(self, map: Map, call: Call) -> None:
-        if buffer := self._objects.live.get(map.buffer):
+        if buffer := self._live.get(map.buffer):
             root, base = buffer.place
-            self.add(
-                Mapping(map.pointer, map.size, call, buffer, root, base + map.offset, map.flags)
-            )
+            offset = base + map.offset
+            self.add(Mapping(map.pointer, map.size, call, buffer, root, offset, map.flags))
         elif not map.buffer and (svm := self._allocations.live_at(map.pointer)) and svm.needs_map:
             self.add(Mapping(map.pointer, map.size, call, svm, svm, map.pointer, map.flags))
 
@@ -68,10 +65,9 @@ class Mappings:
 
     def drop(self, svm: Allocation) -> None:
         """SVM may be freed while it is mapped."""
-        for mappings in list(self.of(svm).values()):
-            for mapping in list(mappings):
-                self._remove(mapping)
-                self.forget(mapping)
+        for mapping in list(chain(*self.of(svm).values())):
+            self._remove(mapping)
+            self.forget(mapping)
 
     def add(self, mapping: Mapping) -> None:
         self._by_buffer.setdefault(mapping.buffer, {}).setdefault(mapping.start, []).append(mapping)
@@ -85,7 +81,7 @@ class Mappings:
         subject = self.subject_of(unmap)
         if not (mappings := self.of(subject).get(unmap.pointer)):
             if isinstance(subject, Allocation):  # fine-grained, and so with nothing to write back
-                uses.append(MemoryUse(subject, "the mapping", False, [], None))
+                uses.append(MemoryUse(subject, "the mapping", False))
             return None
         is_written = all(each.is_written for each in mappings)
         self._remove(mapping := mappings[-1])
@@ -93,7 +89,7 @@ class Mappings:
         if mapping.size and is_written:
             uses.append(write_of(root, mapping.region_in_root, "the mapping"))
         elif isinstance(root, Allocation):
-            uses.append(MemoryUse(root, "the mapping", False, [], None))
+            uses.append(MemoryUse(root, "the mapping", False))
         # Host memory that the buffer was made of remains the program's.
         if mapping.size and not mappings and isinstance(root, Object) and not root.host_pointer:
             uses.append(write_of(None, view, "the mapping"))
@@ -116,7 +112,7 @@ class Mappings:
         """Call it when the mapping's unmap has returned."""
         self._by_entry.pop((mapping.created.thread, mapping.created.time), None)
 
-    def change_virtual(self, change: ChangeVirtual, call: Call) -> None:
+    def change(self, change: ChangeVirtual, freed: object, call: Call) -> None:
         start, end = change.pointer, change.pointer + change.size
         for old in self.virtual_within(start, end) if change.change != "free" else ():
             self._virtual.remove(old)
@@ -125,7 +121,7 @@ class Mappings:
             parts += [(low, high, change.flags)] * (change.change == "protect")
             for first, last, flags in parts:
                 if first < last:
-                    self._virtual.add(replace(old, start=first, size=last - first, flags=flags))
+                    self._virtual.add(Mapping(first, last - first, old.created, flags=flags))
         if change.change == "map":
             self._virtual.add(Mapping(start, change.size, call, flags=change.flags))
 

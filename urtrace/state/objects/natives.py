@@ -3,6 +3,8 @@
 If that code calls OpenCL through the shim, a UR object is linked to the OpenCL object it wraps.
 """
 
+from msgspec import Struct
+
 from urtrace.api.registry import APIS
 from urtrace.effects.kinds import Export, Import
 from urtrace.state.model import Object
@@ -16,17 +18,16 @@ _MAX_OWNERS = 1 << 14
 _JOINED = ("context", "queue", "event", "mem", "program", "kernel", "sampler")
 
 
-class Natives:
-    def __init__(
-        self, objects: Objects, stacks: Stacks, unchecked: Counts, is_forked: bool
-    ) -> None:
-        self._objects, self._stacks, self._unchecked = objects, stacks, unchecked
-        self._is_forked = is_forked
-        self._owners: dict[tuple[str, int], Object] = {}
-        self._layered: dict[int, int] = {}  # by context: the call that it was made in
-        self.unknown_functions: set[bytes] = set()
-        self.has_unseen_commands = False
-        self.has_unseen_arguments = False  # an unknown function may set any kernel's arguments
+class Natives(Struct):
+    _objects: Objects
+    _stacks: Stacks
+    _unchecked: Counts
+    _is_forked: bool
+    _owners: dict[tuple[str, int], Object] = {}
+    _layered: dict[int, int] = {}  # by context: the call that it was made in
+    unknown_functions: set[bytes] = set()
+    has_unseen_commands: bool = False
+    has_unseen_arguments: bool = False  # an unknown function may set any kernel's arguments
 
     def owner_of(self, type: str, native: int) -> Object | None:
         owner = self._owners.get((type, native))
@@ -74,17 +75,15 @@ class Natives:
         context, types = obj.context, self._objects.types_of(APIS[obj.handle[0].api].backend)
         if not context or obj.noun not in _JOINED or not types:
             return False
-        handle = types[obj.noun], effect.native
-        if isinstance(effect, Import):
-            if handle not in self._objects.live:
-                return False
-        elif self._layered.get(context.handle[1], 0) < context.created.number:
+        handle, is_import = (types[obj.noun], effect.native), isinstance(effect, Import)
+        is_layered = self._layered.get(context.handle[1], 0) >= context.created.number
+        if not (handle in self._objects.live if is_import else is_layered):
             return False
         native = self._objects.counterpart(obj, handle, call)
         native.is_native, native.flushed = True, None
         if native.noun == "context":
             native.has_native_work = True
-        _take_over(*((obj, native) if isinstance(effect, Import) else (native, obj)))
+        _take_over(*((obj, native) if is_import else (native, obj)))
         return not (obj.has_unseen_users or native.has_unseen_users)
 
 

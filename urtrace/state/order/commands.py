@@ -1,57 +1,31 @@
 """Submitting commands: each is begun when its call is entered, and committed or aborted later."""
 
-from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from urtrace.effects.kinds import (
-    Allocate,
-    Free,
-    FreeEach,
-    Handle,
-    Launch,
-    Map,
-    Replay,
-    Submit,
-    Unmap,
-)
+from urtrace.effects.kinds import Allocate, Free, FreeEach, Launch, Map, Replay, Submit, Unmap
 from urtrace.state import facts
-from urtrace.state.facts import Announce
 from urtrace.state.memory.accesses import Accesses
 from urtrace.state.memory.aliases import Aliases
-from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.launches import Launches
-from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.uses import whole
 from urtrace.state.model import Allocation, Command, GraphNode, Mapping, Object
-from urtrace.state.order.conflicts import Conflicts
-from urtrace.state.order.flushes import Flushes, flush
+from urtrace.state.order.flushes import flush
 from urtrace.state.order.graphs import Graphs
+from urtrace.state.order.hazards import Hazards
+from urtrace.state.order.part import Part
 from urtrace.state.order.queues import clear_out, order_of
 from urtrace.state.order.scheduler import Replayed, Scheduler
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.subscribers import Subscribers
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 
-@dataclass
-class Commands:
-    _announce: Announce
-    _wanted: Container[type]
-    _subscribers: Subscribers
-    _live: dict[Handle | None, Object]
+class Commands(Part):
     _accesses: Accesses
     _aliases: Aliases
-    _allocations: Allocations
-    _mappings: Mappings
     _launches: Launches
     _graphs: Graphs
-    _timeline: Timeline
-    _flushes: Flushes
-    _conflicts: Conflicts
     _scheduler: Scheduler
-    _free_one: Callable[[Free, Call, bool], Allocation | None]
-    _unchecked: Counts
+    _hazards: Hazards
 
     def begin(self, submit: Submit, call: Call) -> Command | GraphNode:
         role, action = submit.role, submit.action
@@ -109,9 +83,7 @@ class Commands:
                 clear_out(order)
             behind = order.place(command, role, bool(submit.events))
         self._scheduler.start(command, after, behind)
-        if (self._mappings.by_space or self._allocations.has_virtual) and not (
-            command.bit & self._timeline.blocked
-        ):
+        if self._mappings.by_space or self._allocations.has_virtual:
             self._note_mapped(command)
         if command.is_blocking:
             flush(queue, call)
@@ -136,7 +108,8 @@ class Commands:
         elif isinstance(command, Replayed):
             command.graph, command.started, command.replaced = None, (), ()
         if isinstance(begun, GraphNode):
-            return self._graphs.name(submit, begun)
+            self._graphs.name(submit, begun)
+            return
         if event := self._live.get(submit.event):
             event.signal, command.event, command.event_type = command, event.number, event.handle[0]
             if event.has_unseen_users:
@@ -145,7 +118,6 @@ class Commands:
             subscriber(command, event)
         if command.is_blocking:
             self._timeline.complete(command.holder().ancestors)
-        return None
 
     def abort(self, submit: Submit, begun: Command | GraphNode, call: Call) -> None:
         command = begun.command if isinstance(begun, GraphNode) else begun
@@ -169,7 +141,7 @@ class Commands:
             self._timeline.complete(sum(each.bit for each in started))
 
     def _free(self, frees: Sequence[Free], command: Command) -> None:
-        freed = (self._free_one(each, command.call, True) for each in frees)
+        freed = (self._hazards.free(each, command.call, True) for each in frees)
         command.takes = [*filter(None, freed)]
         command.uses += map(whole, command.takes)
 
@@ -182,7 +154,7 @@ class Commands:
 
     def _note_mapped(self, command: Command) -> None:
         mappings = self._mappings
-        for use in command.uses:
+        for use in () if command.bit & self._timeline.blocked else command.uses:
             if isinstance(space := use.space, Allocation) and space.kind == "virtual":
                 self._announce(facts.VirtualUse(command, use, space))
             elif space in mappings.by_space:

@@ -1,42 +1,31 @@
 """Hazards: races between commands, and memory that is freed or changed under one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 
-from urtrace.effects.kinds import ChangeVirtual
+from urtrace.effects.kinds import ChangeVirtual, Free
 from urtrace.geometry.regions import Region
 from urtrace.state import facts
-from urtrace.state.facts import Announce, Loss, Race, Side
-from urtrace.state.memory.mappings import Mappings
+from urtrace.state.facts import Loss, Race, Side
 from urtrace.state.memory.uses import write_of
 from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space
-from urtrace.state.order.conflicts import Conflicts
-from urtrace.state.order.timeline import Timeline
-from urtrace.state.stacks import Stacks
-from urtrace.state.subscribers import Subscribers
-from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.state.order.part import Part
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.records import Changed, HostChange, Outgrown
 
 MAX_CONFLICTS = 16  # compared for one use, so that a racy program does not take quadratic time
 
 
-@dataclass
-class Hazards:
-    _announce: Announce
-    _subscribers: Subscribers
-    _timeline: Timeline
-    _conflicts: Conflicts
-    _mappings: Mappings
-    _stacks: Stacks
-    _unchecked: Counts
-
+class Hazards(Part):
     def find_races(self, command: Command, unordered: int) -> None:
         is_undecided = False
         for use in command.uses:
             if self._conflicts.in_space_of(use) & unordered:
-                is_found = self._find_race(command, use, unordered)
+                is_found = self.report(
+                    Race(Side(command, use, own), other, self._is_native(other.command))
+                    for own, other in islice(self._conflicts.of(use, unordered), MAX_CONFLICTS)
+                )
                 is_undecided |= not is_found and self._conflicts.is_undecided(use, unordered)
         if is_undecided:
             self._unchecked[Unchecked.RACES_UNDECIDED] += 1
@@ -44,9 +33,25 @@ class Hazards:
     def is_written_by_another(self, command: Command, use: MemoryUse) -> bool:
         return any(self._conflicts.of(use, self._timeline.pending & ~command.bit))
 
-    def free(self, allocation: Allocation) -> None:
-        if users := self._conflicts.users().get(allocation, 0) & self._timeline.pending:
-            self._lose(Loss.FREE, allocation, users)
+    def free(self, free: Free, call: Call, is_enqueued: bool = False) -> Allocation | None:
+        """End an allocation, and announce a pending command that still uses it."""
+        allocation = self._allocations.starting_at(free.pointer)
+        if not allocation or allocation.context is not self._objects.context_of(free.owner):
+            self._announce(facts.StrayFree(free))
+        if allocation:
+            pending = 0 if is_enqueued or free.waits else self._timeline.pending
+            if users := pending and pending & self._conflicts.users().get(allocation, 0):
+                self._lose(Loss.FREE, allocation, users)
+            for subscriber in self._subscribers.allocation_freed:
+                subscriber(allocation)
+            if allocation.needs_map:
+                self._mappings.drop(allocation)
+            self._allocations.free(allocation, call, is_enqueued)
+        return allocation
+
+    def end_free(self, free: Free, freed: Allocation | None, call: Call) -> None:
+        if free.waits and freed:
+            self.complete_users(freed)
 
     def complete_users(self, space: Space) -> None:
         users = self._timeline.members(self._conflicts.users().get(space, 0))
@@ -83,9 +88,8 @@ class Hazards:
                 ):
                     continue
                 unseen = is_rewritten and self._timeline.with_unseen_writers & command.holder().bit
-                self._announce(
-                    facts.HostChanged(command, use, how, self._is_native(command), bool(unseen))
-                )
+                is_native = self._is_native(command)
+                self._announce(facts.HostChanged(command, use, how, is_native, bool(unseen)))
                 for subscriber in self._subscribers.host_memory_changed:
                     subscriber(command)
 
@@ -99,13 +103,6 @@ class Hazards:
 
     def _is_native(self, command: Command) -> bool:
         return bool(self._timeline.native & command.holder().bit)
-
-    def _find_race(self, command: Command, use: MemoryUse, unordered: int) -> bool:
-        races = (
-            Race(Side(command, use, own), other, self._is_native(other.command))
-            for own, other in islice(self._conflicts.of(use, unordered), MAX_CONFLICTS)
-        )
-        return self.report(races)
 
     def report(self, races: Iterable[Race]) -> bool:
         """Announce the surest of these races. True if it is more than a guess."""
@@ -126,29 +123,22 @@ class Hazards:
         )
 
     def _lose(self, loss: Loss, allocation: Allocation, users: int) -> None:
-        using = (
-            (use.command or holder, not use.is_sure())
+        found = (
+            facts.InUse(loss, allocation, command, self._is_native(command), use.is_guessed)
             for holder in self._timeline.members(users)
             for use in holder.uses
             if use.space is allocation and use.is_real()
+            if (command := use.command or holder).role not in ("allocation", "free")
         )
-        found = [
-            facts.InUse(loss, allocation, command, self._is_native(command), is_guess)
-            for command, is_guess in using
-            if command.role not in ("allocation", "free")
-        ]
-        if found:
-            self._announce(
-                max(found, key=lambda e: (not (e.is_doubtful or e.is_guess), e.command.number))
-            )
+        if surest := max(found, key=_weight_of_loss, default=None):
+            self._announce(surest)
+
+
+def _weight_of_loss(fact: facts.InUse) -> tuple[int, ...]:
+    return not (fact.is_doubtful or fact.is_guess), fact.command.number
 
 
 def _weight(race: Race) -> tuple[int, ...]:
     """Prefer the surest race, and then the latest command, which is the likeliest to wait for."""
-    earlier = race.earlier.command
-    return (
-        not (race.is_doubtful or race.is_guess),
-        race.is_certain,
-        not race.has_kernel,
-        earlier.number,
-    )
+    is_sure = not (race.is_doubtful or race.is_guess)
+    return is_sure, race.is_certain, not race.has_kernel, race.earlier.command.number

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from functools import reduce
 from operator import or_
 
-from msgspec import field, structs
+from msgspec import structs
 
 from urtrace.state.model import Command, MemoryUse
 from urtrace.state.unchecked import Counts, Unchecked
@@ -21,7 +21,7 @@ _MAX_USES_EACH, _MAX_KINDS = 256, 256
 
 class Summary(Command):
     uncounted: int = 0  # its commands that have not been counted as unchecked
-    latest: dict[Hashable, MemoryUse] = field(default_factory=dict)  # from each calling line
+    latest: dict[Hashable, MemoryUse] = {}  # from each calling line
 
     def absorb(self, command: Command) -> None:
         self.uncounted += command.uncounted if isinstance(command, Summary) else 1
@@ -49,7 +49,7 @@ class Summaries:
 
     def __init__(self, old: list[Command], recent: list[Command], unchecked: Counts) -> None:
         self._unchecked = unchecked
-        self._old = reduce(or_, (command.bit for command in old))
+        self._old = sum(command.bit for command in old)
         self.made: dict[Summary, int] = {}  # each with the bits that it stands for
         self._by_position: dict[int, Summary] = {}
         self._widened: dict[int, int] = {}
