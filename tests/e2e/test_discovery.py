@@ -12,6 +12,11 @@ from matrix import ci_takes
 from runtimes import NEWEST, PROGRAMS, cpu_device, prefix_of, require
 
 CORRECT = PROGRAMS / "ur" / "correct.c"
+WITHOUT_A_RUNTIME = """
+import unittest.mock, urtrace.cli
+with unittest.mock.patch("urtrace.api.ur.discover._usual_prefixes", list):
+    urtrace.cli.main()
+"""
 
 
 def test_behind_a_shell_and_a_script(urtrace, client, tmp_path):
@@ -49,6 +54,26 @@ def test_named_adapter(urtrace, client, tmp_path, how):
     else:
         outcome = urtrace("run", "--", client, "query", UR_ADAPTERS_FORCE_LOAD=mine)
     assert (outcome.status, outcome.stdout) == (0, "mine\n")
+
+
+@pytest.mark.parametrize("adapter", ["present.so", "absent.so"])
+def test_only_a_run_needs_the_runtime_of_a_force_loaded_adapter(tmp_path, adapter):
+    (tmp_path / "present.so").touch()
+
+    def urtrace(*words):
+        variables = {"UR_ADAPTERS_FORCE_LOAD": tmp_path / adapter}
+        return execute(sys.executable, "-c", WITHOUT_A_RUNTIME, *words, **variables)
+
+    shim, doctor, run = (
+        urtrace("shim", "--api", "opencl"),
+        urtrace("doctor"),
+        urtrace("run", "true"),
+    )
+    assert (shim.returncode, doctor.returncode, run.returncode) == (0, 0, 2)
+    assert "missing  runtime" in doctor.stdout
+    assert f"found    shim            {shim.stdout}" in doctor.stdout
+    complaint = "found no Unified Runtime" if adapter == "present.so" else "there is no adapter"
+    assert run.stderr.startswith(f"urtrace: {complaint}")
 
 
 @pytest.mark.parametrize("release", ci_takes(["2025.1.1", "2025.3.3", "2026.1.2"], "2026.1.2"))

@@ -61,12 +61,8 @@ class ApiSupport:
         """Raises InputError if it is not installed. `near` are other APIs' folders of headers."""
         return Installation()
 
-    def is_used_by(self, command: Sequence[str]) -> bool:
-        """Whether a program in the command brings its own installation of this API."""
-        return False
-
     def is_required(self, target: RunTarget) -> bool:
-        """Whether a failed `find` is an error even if another API is installed."""
+        """Whether the options name an installation of it, or the command brings its own."""
         return False
 
     def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
@@ -81,9 +77,9 @@ class ApiSupport:
         """The value of `variable` that makes the loader load the shim."""
         return str(shim)
 
-    def injection(self, shim: Path, target: RunTarget) -> dict[str, str]:
-        """All the variables that `urtrace run` sets for it."""
-        return {self.variable: self.value_with(shim)}
+    def forwarding(self, target: RunTarget) -> dict[str, str]:
+        """The variables that tell the shim where to forward calls, if the user has chosen that."""
+        return {}
 
     def listed(self, value: str | None = None) -> list[str]:
         """The libraries in a value of `variable`, by default the one in this environment."""

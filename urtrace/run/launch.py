@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from urtrace.api.registry import APIS, INJECTED_APIS
+from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY, RunTarget
 from urtrace.config.forced_failure import ForcedFailure
 from urtrace.run.command import UserCommand, find_program, hold_signals, original_environment
@@ -29,7 +29,8 @@ _WAITING = "waiting for the processes that the command left running (Ctrl-C stop
 
 def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[str, str]:
     """The variables that load the shim into the command. The shim is built if need be."""
-    sources = find_sources(target)
+    forwarding = {api.name: own for api in INJECTED_APIS if (own := api.forwarding(target))}
+    sources = find_sources(target, next(iter(forwarding), None))  # adapters need their own API
     shim = shim_for_this_run(sources)
     for each in forced:
         if mistake := each.mistake(model_in(shim.parent)):
@@ -39,7 +40,7 @@ def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[st
         path = shim
         if api.separator in str(shim):  # the loader would split the path there, so use a link
             (path := temporary_folder() / LIBRARY).symlink_to(shim)
-        variables |= api.injection(path, target)
+        variables |= {api.variable: api.value_with(path), **forwarding.get(api.name, {})}
     return variables
 
 
@@ -115,7 +116,7 @@ def _leave_running(pid: int, follower: Follower) -> None:
     """A daemon that is left running makes the run incomplete only if it may use the runtime."""
     words = [os.path.realpath(f"/proc/{pid}/exe"), *command_of(pid)]
     follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
-    if any(api.is_used_by(words) for api in APIS.values()):
+    if any(api.is_required(RunTarget(words)) for api in INJECTED_APIS):
         follower.gaps.append(
             f"process {pid}: it was still running, and may yet use the runtime. "
             "Stop it before the command ends, or raise limits.linger_seconds"

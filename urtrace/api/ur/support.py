@@ -37,12 +37,8 @@ class UrSupport(ApiSupport):
         loader, header = find_runtime(target.command, target.runtime, target.headers)
         return Installation(header.parent, (header,), loader)
 
-    def is_used_by(self, command: Sequence[str]) -> bool:
-        return names_runtime(command)
-
     def is_required(self, target: RunTarget) -> bool:
-        is_named = target.runtime or target.headers or self._adapters(target)
-        return bool(is_named) or names_runtime(target.command)
+        return bool(target.runtime or target.headers) or names_runtime(target.command)
 
     def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
         yield "runtime", lambda: (found or self.find(target, ())).loader
@@ -71,10 +67,15 @@ class UrSupport(ApiSupport):
         """The loader silently ignores a list in which `:` or `;` stands unquoted."""
         return f"'{shim}'" if set(str(shim)) & set(":;") else str(shim)
 
-    def injection(self, shim: Path, target: RunTarget) -> dict[str, str]:
-        files = self._adapters(target)
+    def forwarding(self, target: RunTarget) -> dict[str, str]:
+        """The adapters of --adapter, or else those that the user force-loads."""
+        files = [Path(each).absolute() for each in self.listed(target.adapter)]
+        files = [file for file in files if file.name != LIBRARY]
+        for file in files:
+            if not file.is_file():
+                raise InputError(f"there is no adapter {file}. Name a libur_adapter_*.so file.")
         adapters = ",".join(map(self.value_with if files[1:] else str, files))
-        return super().injection(shim, target) | ({_ADAPTER_VARIABLE: adapters} if files else {})
+        return {_ADAPTER_VARIABLE: adapters} if files else {}
 
     def is_running(self, maps: bytes) -> bool:
         """A debugger or a linker maps an adapter too, but not as code."""
@@ -93,15 +94,6 @@ class UrSupport(ApiSupport):
         return (
             f"it used the runtime untraced. Keep {self.variable} and URTRACE_* in its environment"
         )
-
-    def _adapters(self, target: RunTarget) -> list[Path]:
-        """The shim forwards to those of --adapter, or else to those that the user force-loads."""
-        files = [Path(each).absolute() for each in self.listed(target.adapter)]
-        files = [file for file in files if file.name != LIBRARY]
-        for file in files:
-            if not file.is_file():
-                raise InputError(f"there is no adapter {file}. Name a libur_adapter_*.so file.")
-        return files
 
 
 def _devices(loader: Path, header: Path, compiler: Sequence[str]) -> str:
