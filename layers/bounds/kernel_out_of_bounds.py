@@ -30,14 +30,12 @@ from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
 from ..wording.kernels import (
-    bytes_at,
+    item_uses,
     kernel_name,
     kernel_problem,
     offset_of,
     origin_of,
     placed_in_kernel,
-    verb,
-    work_item,
 )
 
 rule = Rule("kernel-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
@@ -65,7 +63,7 @@ def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Prob
 @rule.on(KernelFault)
 def check_access(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     space, access = fault.seen.space, fault.seen.access
-    what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
+    what = item_uses(fault)
     if fault.seen.kind is FaultKind.OUTSIDE:
         low = offset_of(fault, access)
         where = _miss(low, low + access.size, space.size, is_past=low >= 0)

@@ -32,7 +32,7 @@ def check(fact: Unfinished, state: State, call: Call) -> Iterator[Problem]:
     awaited = fact.awaited
     waiting = f", waiting for {counted(len(awaited), 'command')}" if awaited else ""
     yield Problem(
-        f"the process died while thread {call.thread} was in {call.function.name}{waiting}",
+        f"the process died while thread {call.thread} was in {call.name}{waiting}",
         "Fix any error above first. Then check this call's arguments, and the work it waits for.",
         pending_sites(awaited),
     )

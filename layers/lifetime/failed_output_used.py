@@ -42,7 +42,7 @@ def check_pointer(stray: StrayAccess, state: State, call: Call) -> Iterator[Prob
 
 
 def _problem(parameter: str, failure: Call, state: State) -> Problem:
-    name = failure.function.name
+    name = failure.name
     result = failure.result_name(state.api) or "an exception"
     return Problem(
         f"{parameter} comes from a call to {name} that failed with {result}",

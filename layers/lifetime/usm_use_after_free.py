@@ -33,8 +33,8 @@ from urtrace.trace.call import Call
 from urtrace.trace.records import HostUse
 
 from ..wording.history import life_of_memory
-from ..wording.host import host_does, place_in
-from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
+from ..wording.host import host_uses
+from ..wording.kernels import item_uses, kernel_problem
 
 rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
@@ -58,13 +58,13 @@ def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Pr
 
 @rule.on(KernelFault)
 def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
-    access, memory = fault.seen.access, fault.memory
     # check_kernel has already reported a pointer that is an argument.
     if fault.seen.kind is FaultKind.FREED and not fault.parameter:
         yield kernel_problem(
             fault,
-            f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}, which has been freed",
-            f"The kernel loads the pointer from memory. Free {memory} only after its last use.",
+            f"{item_uses(fault)}, which has been freed",
+            "The kernel loads the pointer from memory. "
+            f"Free {fault.memory} only after its last use.",
         )
 
 
@@ -73,8 +73,7 @@ def check_host(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pr
     allocation, seen = access.allocation, access.seen
     if allocation.freed and seen.use is not HostUse.FREES:
         yield Problem(
-            f"{host_does(access)} {place_in(access, allocation, allocation.start)}, "
-            "which has been freed",
+            f"{host_uses(access)}, which has been freed",
             f"Free {allocation} only after its last use.",
             life_of_memory(allocation),
             location=access.location,

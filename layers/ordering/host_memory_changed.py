@@ -53,8 +53,4 @@ def check(changed: HostChanged, state: State, call: Call) -> Iterator[Problem]:
         python_help=f"Leave the {end} alive and unchanged until you "
         f"{wait_in_python(changed.command.call)}.",
     )
-    if changed.may_be_device:
-        problem.severity = Severity.NOTE
-        problem.help += _MAY_BE_DEVICE
-        problem.python_help += _MAY_BE_DEVICE
-    yield in_doubt(problem, changed.is_doubtful)
+    yield in_doubt(in_doubt(problem, changed.may_be_device, _MAY_BE_DEVICE), changed.is_doubtful)

@@ -28,7 +28,7 @@ from urtrace.trace.records import HostUse
 
 from ..wording.apis import phrase
 from ..wording.history import allocated
-from ..wording.host import host_does, place_in
+from ..wording.host import host_does, host_uses, place_in
 
 rule = Rule("unmapped-access", Severity.ERROR, __doc__)
 
@@ -38,8 +38,7 @@ def check_svm(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Pro
     svm = access.allocation
     if svm.needs_map and not svm.freed and access.seen.use is not HostUse.FREES:
         yield Problem(
-            f"{host_does(access)} {place_in(access, svm, svm.start)}, "
-            "which is coarse-grained and not mapped",
+            f"{host_uses(access)}, which is coarse-grained and not mapped",
             phrase(svm.created, "map_svm", "Map it first."),
             [allocated(svm)],
             location=access.location,

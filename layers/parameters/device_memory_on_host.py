@@ -25,7 +25,7 @@ from urtrace.trace.records import HostUse
 
 from ..wording.apis import phrase
 from ..wording.history import allocated
-from ..wording.host import host_does, place_in
+from ..wording.host import host_uses
 
 rule = Rule("device-memory-on-host", Severity.ERROR, __doc__)
 
@@ -34,15 +34,10 @@ _CURE = "Copy the bytes with queue.memcpy, or use malloc_shared."
 
 @rule.on(ForbiddenMemory)
 def check(access: ForbiddenMemory, state: State, call: Call) -> Iterator[Problem]:
-    allocation = access.allocation
-    if (
-        allocation.kind == "device"
-        and not allocation.freed
-        and access.seen.use is not HostUse.FREES
-    ):
+    allocation, is_free = access.allocation, access.seen.use is HostUse.FREES
+    if allocation.kind == "device" and not allocation.freed and not is_free:
         yield Problem(
-            f"{host_does(access)} {place_in(access, allocation, allocation.start)}, "
-            "which is device memory",
+            f"{host_uses(access)}, which is device memory",
             f"This crashes on a GPU. {phrase(allocation.created, 'access_device_memory', _CURE)}",
             [allocated(allocation)],
             location=access.location,

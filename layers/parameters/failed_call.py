@@ -45,7 +45,7 @@ def check(failed: UnexpectedFailure, state: State, call: Call) -> Iterator[Probl
     lines = [printable(line) for log in logs for line in log.expandtabs().strip().splitlines()]
     more = [f"and {counted(len(lines) - _LOG_LINES, 'more line')}"] * (len(lines) > _LOG_LINES)
     yield Problem(
-        f"{call.function.name} failed with {result}{''.join(own)}",
+        f"{call.name} failed with {result}{''.join(own)}",
         "If the program does not expect this failure, check the call's arguments.",
         details=lines[:_LOG_LINES] + more,
         subject=result,

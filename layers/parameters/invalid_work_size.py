@@ -60,9 +60,8 @@ def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Proble
 
 def _mismatch(group: Sequence[int], required: Sequence[object]) -> str | None:
     """A dimension that the launch lacks has one work-item. A size of 0 requires nothing."""
-    if any(
-        wanted and wanted != size for wanted, size in zip(required, (*group, 1, 1), strict=False)
-    ):
+    pairs = zip(required, (*group, 1, 1), strict=False)
+    if any(wanted and wanted != size for wanted, size in pairs):
         return f"is not the {_shape(required)} that the kernel was compiled for"
     return None
 

@@ -31,7 +31,7 @@ from urtrace.trace.location import in_kernel
 
 from ..wording.apis import usm
 from ..wording.history import allocated
-from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
+from ..wording.kernels import item_uses, kernel_problem
 
 rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
 
@@ -44,12 +44,9 @@ def check_peer(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
     device, memory = fact.device, fact.use.space
     if not isinstance(memory, Allocation) or not (owner := memory.device):
         return
+    is_enabled = (device.handle, owner.handle) in state.properties.peers
     # Only sub-devices have reference counts, and they share their parent's memory.
-    if (
-        device.is_counted
-        or owner.is_counted
-        or (device.handle, owner.handle) in state.properties.peers
-    ):
+    if device.is_counted or owner.is_counted or is_enabled:
         return
     support = device.answer("peer access", owner)
     # Native code may have enabled what is supported.
@@ -82,11 +79,9 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
         return
     is_argument = any(type(use) is KernelUse and use.is_reported for use in fault.command.uses)
     if not is_argument and _is_plain(access.address, queue.device, queue.context, state):
-        what = f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
         freed = f"{fault.memory} after its free, or else " if fault.memory else ""
-        yield kernel_problem(
-            fault, f"{what}, which is {freed}{_HOST}", _TO_USM.format(usm(fault.command.call))
-        )
+        message = f"{item_uses(fault)}, which is {freed}{_HOST}"
+        yield kernel_problem(fault, message, _TO_USM.format(usm(fault.command.call)))
 
 
 def _is_plain(address: int, device: Object, context: Object | None, state: State) -> bool:

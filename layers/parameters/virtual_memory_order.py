@@ -23,11 +23,12 @@ from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import Region
 from urtrace.rule import Rule
 from urtrace.state.facts import VirtualUse
-from urtrace.state.model import Allocation, Object
+from urtrace.state.model import Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.history import allocated
+from ..wording.races import in_doubt
 
 rule = Rule("virtual-memory-order", Severity.ERROR, __doc__, refusal="ERROR_INVALID_OPERATION")
 
@@ -38,7 +39,7 @@ _HELP = "Reserve a range, map it and give it access before its use. Unmap it bef
 def check_change(change: ChangeVirtual, state: State, call: Call) -> Iterator[Problem]:
     # A range that is null, freed or out of bounds is reported by another rule.
     meant, end = state.allocations.meant_by(change.pointer), change.pointer + change.size
-    if change.pointer and not (meant and (meant.freed or not _is_reserved_to(end, meant, state))):
+    if change.pointer and not (meant and (meant.freed or end > state.allocations.end_of(meant))):
         context = state.objects.context_of(change.owner)
         yield from (_graded(problem, context, state) for problem in _misuses(change, state))
 
@@ -63,7 +64,7 @@ def _misuses(change: ChangeVirtual, state: State) -> Iterator[Problem]:
 def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
     kernel, footprints = fact.command.kernel, fact.use.footprints()
     ends = (each.region.end for each in footprints)
-    is_inside = kernel or all(_is_reserved_to(end, fact.allocation, state) for end in ends)
+    is_inside = kernel or all(end <= state.allocations.end_of(fact.allocation) for end in ends)
     if fact.allocation.freed or not is_inside:
         return
     # A kernel's accesses are inferred from its code, and so are less certain.
@@ -84,15 +85,9 @@ def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
             return
 
 
-def _is_reserved_to(end: int, allocation: Allocation, state: State) -> bool:
-    return end <= state.allocations.end_of(allocation)
-
-
 def _graded(problem: Problem, context: Object | None, state: State) -> Problem:
-    if state.may_hold_unseen_memory(context):
-        problem.severity = Severity.NOTE
-        problem.help += " Native code, or a parent process, may have done that untraced."
-    return problem
+    why = " Native code, or a parent process, may have done that untraced."
+    return in_doubt(problem, state.may_hold_unseen_memory(context), why)
 
 
 def _fault(footprint: Footprint, state: State) -> tuple[int, str] | None:

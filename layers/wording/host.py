@@ -1,6 +1,6 @@
 """Wording for the host's own accesses."""
 
-from urtrace.state.host.facts import HostAccess
+from urtrace.state.host.facts import ForbiddenMemory, HostAccess
 from urtrace.trace.records import Actor
 
 
@@ -8,6 +8,11 @@ def host_does(access: HostAccess) -> str:
     """As in "the host reads"."""
     actor = "a library on the host" if access.seen.actor is Actor.LIBRARY else "the host"
     return f"{actor} {access.seen.use.name.lower()}"
+
+
+def host_uses(access: ForbiddenMemory) -> str:
+    """As in "the host reads usm#1 at offset 8"."""
+    return f"{host_does(access)} {place_in(access, access.allocation, access.allocation.start)}"
 
 
 def place_in(access: HostAccess, memory: object, start: int) -> str:

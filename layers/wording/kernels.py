@@ -48,6 +48,12 @@ def bytes_at(fault: KernelFault, access: ProbedAccess) -> str:
     )
 
 
+def item_uses(fault: KernelFault) -> str:
+    """As in "work-item 3 writes 4 bytes at offset 16 of usm#1"."""
+    access = fault.seen.access
+    return f"{work_item(access)} {verb(access)} {bytes_at(fault, access)}"
+
+
 def origin_of(memory: Allocation | Object | None) -> list[Related]:
     if isinstance(memory, Allocation):
         return life_of_memory(memory)

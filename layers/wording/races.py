@@ -48,10 +48,11 @@ def how_to_wait(earlier: Command) -> str:
     return f"wait for the {earlier.role}'s event, or finish {earlier.queue}"
 
 
-def in_doubt(problem: Problem, is_doubtful: bool) -> Problem:
+def in_doubt(problem: Problem, is_doubtful: bool, why: str = _DOUBT) -> Problem:
+    """Lower a doubtful problem to a note, and add the reason to its help."""
     if is_doubtful:
-        problem.severity, problem.help = Severity.NOTE, problem.help + _DOUBT
-        problem.python_help += _DOUBT * bool(problem.python_help)
+        problem.severity, problem.help = Severity.NOTE, problem.help + why
+        problem.python_help += why * bool(problem.python_help)
     return problem
 
 
@@ -73,7 +74,7 @@ def race_problem(race: Race) -> Problem:
         location=in_kernel(later.call, _lines(race.later)),
         sibling=_RULES[not race.is_certain] if race.has_kernel and not race.takes_memory else "",
         python_help=_python_cure(later, earlier),
-        subject=(race.later.use.parameter, earlier.call.function.name),
+        subject=(race.later.use.parameter, earlier.call.name),
     )
     return in_doubt(problem, race.is_doubtful)
 
