@@ -152,7 +152,7 @@ def test_a_process_with_a_driver_and_no_shim_is_untraced(tmp_path):
         search.look_at(process.pid)
     ((program, cause),) = search.found().values()
     assert (program, "loader linked in" in cause) == ("app", True)
-    search.ever_followed.add(process.pid)
+    search.followed[process.pid] = False
     assert search.found() == {}
 
 

@@ -35,9 +35,7 @@ class Traits(Struct, frozen=True, forbid_unknown_fields=True):
     has_unseen_calls: bool = False  # by an adapter, or to functions that its headers lack
     counts_references: bool = False  # as a backend, so that an object may have several owners
     allows_empty_launches: bool = False  # a launch with no range is valid, and runs nothing
-    allows_late_arguments: bool = (
-        False  # a launch in a graph may get arguments after it is recorded
-    )
+    allows_late_arguments: bool = False  # a launch in a graph may get them after it is recorded
     allows_writes_behind_buffers: bool = False  # by the host, if it then enqueues a write of them
 
 

@@ -5,9 +5,11 @@ behave and how findings are worded for it is data, in the same folder's overlay.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from urtrace.terminal.errors import InputError
 
 if TYPE_CHECKING:  # urtrace.pieces imports this module into users' programs, so it loads little
     from urtrace.api.model import Binding
@@ -15,8 +17,6 @@ if TYPE_CHECKING:  # urtrace.pieces imports this module into users' programs, so
 LIBRARY = "liburtrace.so"  # the shim
 
 ShimPart: TypeAlias = "tuple[Binding, dict[str, int | Path]]"  # with members of C's `struct build`
-Checks = Iterator[tuple[str, Callable[[], object]]]  # each returns what it has found, or raises
-FindCompiler = Callable[[], Sequence[str]]
 
 
 class RunTarget(NamedTuple):
@@ -51,6 +51,7 @@ class ApiSupport:
     separator = ":"  # of that list
     header_names: tuple[str, ...] = ()  # a folder that has one of these holds its headers
     library_prefix: str | None = None  # of its libraries between the program and the shim
+    running_marks: tuple[bytes, ...] = ()  # patterns that all match /proc/PID/maps once it runs
     backend = ""  # another API to which it may forward calls, and whose objects it may share
     builds_source = False  # its programs may be given as OpenCL C
     compiler_variables = ""  # how the variables begin that change what its drivers compile
@@ -65,9 +66,18 @@ class ApiSupport:
         """Whether the options name an installation of it, or the command brings its own."""
         return False
 
-    def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
-        """Its lines in `urtrace doctor`."""
-        return iter(())
+    def examine(
+        self, target: RunTarget, found: Installation | None, cc: Callable[[], Sequence[str]]
+    ) -> dict[str, Callable[[], object]]:
+        """The lines of `urtrace doctor`, by label. Each returns what it has found, or raises."""
+
+        def usable_headers() -> Path:
+            headers = (found or self.find(target, ())).headers
+            if cause := self.why_untraceable(target.command, is_injected=True):
+                raise InputError(cause)
+            return headers[0].parent
+
+        return {self.title: usable_headers}
 
     def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
         """Its part of the shim. Import header readers only here: they load slowly."""
@@ -89,10 +99,6 @@ class ApiSupport:
     def why_untraceable(self, command: Sequence[str], is_injected: bool) -> str | None:
         """Why the shim cannot see this command's calls, as far as the programs' files show."""
         return None
-
-    def is_running(self, maps: bytes) -> bool:
-        """Whether the process with this /proc/PID/maps has started the API."""
-        return False
 
     def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:
         """Why the shim misses the calls of a process that runs the API, if it does."""

@@ -12,11 +12,11 @@ from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
 from urtrace.terminal.streams import prepare_streams
 from urtrace.terminal.text import say
 
-_COMMANDS = (
+COMMANDS = (
     *("run", "check", "show", "stats", "export", "diff"),
     *("shim", "cmake", "doctor", "rules", "explain", "watch", "trace", "run-test"),
 )
-_OWN_WORDS = (*_COMMANDS, "-h", "--help", "--version")
+_OWN_WORDS = (*COMMANDS, "-h", "--help", "--version")
 
 # Imports and records make many objects and few cycles, and at exit none needs collecting.
 gc.set_threshold(500_000)
@@ -27,10 +27,10 @@ class _Commands(click.Group):
     """Imports only the command that runs, which keeps start-up short."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in COMMANDS:
             return None
         module = f"urtrace.cli.{cmd_name.replace('-', '_')}"
         command: click.Command = importlib.import_module(module).command

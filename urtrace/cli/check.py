@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from urtrace.cli import options
+from urtrace.cli import options, reading
 from urtrace.cli.job import Job
 from urtrace.terminal.progress import Progress
 from urtrace.trace.saved import trace_files
@@ -15,7 +15,7 @@ from urtrace.views.reader import replay_with_progress
 
 @click.command("check")
 @options.checking
-@click.argument("folder", metavar="DIR", type=options.PATH)
+@reading.folder
 def command(folder: Path, **given: Any) -> None:
     """Check a saved trace. This needs no runtime."""
     job = Job(**given, inputs=trace_files(folder))

@@ -2,11 +2,12 @@
 
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
+
+from urtrace.files.programs import shell_words
 
 _OWN_FLAG = re.compile(r"--urtrace-(?:report|baseline|write-baseline)\b|\bURTRACE_\w+=")
 _SELECTING = {
@@ -20,7 +21,7 @@ _SELECTING = {
 def files_named(command: Sequence[str]) -> Iterator[Path]:
     """The program, its standard input, and each file in its words or in a part of one."""
     names = {"/dev/stdin", *filter(None, map(shutil.which, command))}
-    for words in (command, _shell_words(command)):
+    for words in (command, _inner_words(command)):
         for before, word in pairwise(["", *words]):
             # These name urtrace's own files, as the flags of `urtrace run` do.
             if not (_OWN_FLAG.search(word) or _OWN_FLAG.fullmatch(before)):
@@ -31,7 +32,7 @@ def files_named(command: Sequence[str]) -> Iterator[Path]:
 
 def selects_tests(command: Sequence[str]) -> bool:
     """Whether the command has CTest or pytest run only some tests, as far as its flags show."""
-    words = _shell_words(command)
+    words = _inner_words(command)
     return any(
         any(map(flags.match, words[at + 1 :]))
         for at, word in enumerate(words)
@@ -39,14 +40,12 @@ def selects_tests(command: Sequence[str]) -> bool:
     )
 
 
-def _shell_words(command: Sequence[str]) -> list[str]:
+def _inner_words(command: Sequence[str]) -> list[str]:
     """Splits each word as a shell would, since any may be the script of an `sh -c`."""
     words: list[str] = []
     for word in command:
-        lexer = shlex.shlex(word, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
         try:
-            words += list(lexer)
+            words += list(shell_words(word))
         except ValueError:  # a quote that is not closed
             words.append(word)
     return words

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from urtrace.api.registry import APIS
+from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import RunTarget
 from urtrace.check.symbols import find_symbolizer
 from urtrace.cli import options
@@ -48,8 +48,8 @@ def command(runtime: Path | None, headers: Path | None, words: tuple[str, ...]) 
         found = find_sources(target)
     except InputError:
         found = {}
-    for name, api in APIS.items():
-        for label, find in api.examine(target, found.get(name), find_compiler):
+    for api in INJECTED_APIS:
+        for label, find in api.examine(target, found.get(api.name), find_compiler).items():
             examine(label, find, "warning" if found else "error")
     is_ready = found and can_build and examine("shim", lambda: ensure_shim(found))
     examine("source kernels", _source_tools, "warning")

@@ -38,33 +38,28 @@ def command(path: Path, profile: str | None, config: Path | None, folder: Path) 
     """Write a saved trace's timeline, or the graph of its races."""
     inputs: list[Path] = []
     chosen = options.config_of(config, profile, note_input=inputs.append)
-    export = _FORMATS.get(path.suffix.lower())
-    if not export:
+    if (suffix := path.suffix.lower()) not in (".pftrace", ".json", ".dot"):
         raise InputError(
             f"cannot tell the format of {path}. End its name in .pftrace, .json or .dot."
         )
     outputs.require_apart([path], inputs + trace_files(folder))
     outputs.prepare(path)
     with outputs.replacing(path) as file:
-        verdict = export(folder, chosen, file)
+        if suffix == ".dot":
+            verdict = _dot(folder, chosen, file)
+        else:
+            timeline = TimelineExport(_writer(suffix, file), clock_offsets(folder))
+            verdict = read(folder, chosen, timeline, Progress())
+            timeline.finish(verdict.findings)
     sys.exit(conclude(verdict))
 
 
-def _pftrace(folder: Path, config: Config, file: BinaryIO) -> Verdict:
+def _writer(suffix: str, file: BinaryIO) -> TimelineWriter:
+    if suffix == ".json":
+        return TraceEventWriter(file)
     from urtrace.views.pftrace import PerfettoWriter  # its package is optional
 
-    return _timeline(folder, config, PerfettoWriter(file))
-
-
-def _json(folder: Path, config: Config, file: BinaryIO) -> Verdict:
-    return _timeline(folder, config, TraceEventWriter(file))
-
-
-def _timeline(folder: Path, config: Config, writer: TimelineWriter) -> Verdict:
-    timeline = TimelineExport(writer, clock_offsets(folder))
-    verdict = read(folder, config, timeline, Progress())
-    timeline.finish(verdict.findings)
-    return verdict
+    return PerfettoWriter(file)
 
 
 def _dot(folder: Path, config: Config, file: BinaryIO) -> Verdict:
@@ -74,6 +69,3 @@ def _dot(folder: Path, config: Config, file: BinaryIO) -> Verdict:
     if not graph.races_drawn:
         say(f"the trace has no race, so the graph is of its first {MAX_WITHOUT_RACE} commands")
     return verdict
-
-
-_FORMATS = {".pftrace": _pftrace, ".json": _json, ".dot": _dot}

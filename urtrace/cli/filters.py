@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from urtrace.config.log_filter import LogFilter
-from urtrace.terminal.errors import InputError
 
 
 def _flag(flag: str, field: str, help: str, **settings: Any) -> Callable[[Any], Any]:
@@ -44,10 +43,6 @@ def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_filter(*arguments: Any, **options: Any) -> Any:
         fields = {field: options.pop(f"log_{field}") for field in LogFilter.__struct_fields__}
-        try:
-            log_filter = LogFilter(**fields)
-        except ValueError as error:
-            raise InputError(f"{error}.") from error
-        return command(*arguments, log_filter=log_filter, **options)
+        return command(*arguments, log_filter=LogFilter(**fields), **options)
 
     return functools.reduce(lambda wrapped, flag: flag(wrapped), reversed(_FLAGS), with_filter)

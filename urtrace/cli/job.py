@@ -1,6 +1,7 @@
 """Jobs: the session that the options ask for, and the outputs that end it."""
 
 import contextlib
+import errno
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,7 @@ from urtrace.reports import baseline as baselines
 from urtrace.reports.console import verdict_lines
 from urtrace.reports.files import require_format, withdraw_report, write_report
 from urtrace.run import ranks
-from urtrace.run.process import Session, Viewer
+from urtrace.run.process import Session
 from urtrace.terminal.errors import InputError
 from urtrace.terminal.github_commands import is_on_github
 from urtrace.terminal.screen import Terminal
@@ -52,7 +53,7 @@ class Job:
         path = config or find_config(project or working_folder())
         read = [*inputs, *files_named(command)]
         self.config = load_config(path, profile, baseline, flags, write_baseline, read.append)
-        self.trace, self.target = trace, RunTarget(command, *named)
+        self.target = RunTarget(command, *named)
         self._reports = [ranks.own_file(path) for path in dict.fromkeys(reports)]
         self._baseline = write_baseline
         for report in self._reports:
@@ -68,16 +69,18 @@ class Job:
         self.verdict = Verdict(self.config, is_baseline=bool(write_baseline))
         is_one_test = bool(os.environ.get("URTRACE_TEST"))
         self.verdict.is_partial = ranks.is_one_of_many() or selects_tests(command) or is_one_test
-        is_logged = log or log_filter != LogFilter()
-        viewer = _log_viewer(self.config.log.overridden_by(log_filter)) if is_logged else None
-        self.session = Session(self.verdict, viewer)
+        self.session = Session(self.verdict, trace=trace)
+        if log or log_filter != LogFilter():
+            from urtrace.views.call_log import LogViewer  # most runs do not need it
+
+            wanted = self.config.log.overridden_by(log_filter)
+            self.session.viewer = LogViewer(Terminal(sys.stderr), wanted, [])
 
     def begin(self) -> None:
         """Refuse a folder that holds a trace, except for the files of this job's other ranks."""
-        if self.trace and not all(map(ranks.is_of_another_rank, trace_files(self.trace))):
-            raise InputError(
-                f"{self.trace} already holds a trace. Remove it, or name another folder."
-            )
+        trace = self.session.trace
+        if trace and not all(map(ranks.is_of_another_rank, trace_files(trace))):
+            raise InputError(f"{trace} already holds a trace. Remove it, or name another folder.")
         self.withdraw_reports()
 
     def withdraw_reports(self) -> None:
@@ -110,20 +113,11 @@ class Job:
                 writes.callback(baselines.write_baseline, self._baseline, self.verdict)
 
 
-def _log_viewer(log_filter: LogFilter) -> Viewer:
-    from urtrace.views.call_log import LogViewer  # most runs do not need it
-
-    return LogViewer(Terminal(sys.stderr), log_filter)
-
-
 def _prepare_trace(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise OSError(errno.EACCES, "permission denied")
     except OSError as error:
-        raise InputError(
-            f"cannot save a trace in {folder}: {error.strerror}. Name another folder."
-        ) from error
-    if not os.access(folder, os.W_OK):
-        raise InputError(
-            f"cannot save a trace in {folder}: permission denied. Name another folder."
-        )
+        cure = "Name another folder."
+        raise InputError(f"cannot save a trace in {folder}: {error.strerror}. {cure}") from error

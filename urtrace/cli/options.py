@@ -1,10 +1,11 @@
 """Options that several commands take. Each has a variable in the environment."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -14,9 +15,10 @@ from urtrace.config.forced_failure import forced_failures
 from urtrace.config.profiles import PROFILES, find_config, load_config
 from urtrace.config.settings import MAX_HANG_SECONDS, MAX_REDZONE, Config
 from urtrace.files.paths import working_folder
-from urtrace.terminal.errors import InputError
+from urtrace.terminal.errors import InputError, complaint_of
+from urtrace.terminal.text import say
 
-F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
 
 
 class _Path(click.Path):
@@ -28,25 +30,18 @@ class _Path(click.Path):
 PATH = _Path(path_type=Path, readable=False)
 
 
-def _option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
+def _option(flag: str, *names: str, **settings: Any) -> Decorator:
     variable = f"URTRACE_{flag.partition('/')[0].removeprefix('--').replace('-', '_').upper()}"
     return click.option(flag, *names, envvar=variable, show_envvar=True, **settings)
 
 
-def _switch(name: str, help: str) -> Callable[[F], F]:
+def _switch(name: str, help: str) -> Decorator:
     """None unless it is given, so that the config file decides."""
     return _option(f"--{name}/--no-{name}", default=None, help=help)
 
 
-def _file(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
+def _file(flag: str, *names: str, **settings: Any) -> Decorator:
     return _option(flag, *names, type=PATH, metavar="FILE", **settings)
-
-
-def _calls_to_fail(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> object:
-    try:
-        return texts if forced_failures(texts) else None
-    except ValueError as error:
-        raise InputError(f"{error}.") from error
 
 
 def config_of(path: Path | None, profile: str | None = None, **others: Any) -> Config:
@@ -54,7 +49,18 @@ def config_of(path: Path | None, profile: str | None = None, **others: Any) -> C
     return load_config(path or find_config(working_folder()), profile, **others)
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+@contextlib.contextmanager
+def complaining() -> Iterator[None]:
+    """Print an error in the options or the input, and go on after the block."""
+    try:
+        yield
+    except click.ClickException as error:
+        say(error.format_message())
+    except (InputError, OSError) as error:
+        say(complaint_of(error))
+
+
+def _together(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(options), command)
 
 
@@ -68,7 +74,7 @@ runtime = _option("--runtime", type=PATH, metavar="PREFIX", help="Where the runt
 _HEADERS = " or ".join(api.header_names[0] for api in INJECTED_APIS)
 headers = _option("--headers", type=PATH, metavar="DIR", help=f"The folder that holds {_HEADERS}.")
 
-# These three groups are the arguments of `Job`.
+# These groups are the arguments of `Job`.
 checking = _together(
     _file("--report", "reports", multiple=True, help="Write a .json, .sarif or .xml report."),
     profile,
@@ -86,7 +92,7 @@ tracing = _together(
     _option(
         "--fail",
         multiple=True,
-        callback=_calls_to_fail,
+        callback=lambda context, param, texts: texts if forced_failures(texts) else None,
         metavar="FUNCTION[:N][:ERROR]",
         help="Make this call fail, to test an error path: '*USM*Alloc:3'.",
     ),
@@ -104,7 +110,7 @@ tracing = _together(
     ),
     _switch("device-times", "Record when the device ran each command."),
 )
-target = _together(
+running = _together(
     runtime,
     headers,
     _option(
@@ -112,4 +118,6 @@ target = _together(
         metavar="FILE[,FILE]",
         help="Use only this adapter, and not those that the runtime would find.",
     ),
+    tracing,
+    checking,
 )

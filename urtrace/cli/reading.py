@@ -13,7 +13,7 @@ folder = click.argument("folder", metavar="DIR", type=options.PATH)
 no_pager = click.option("--no-pager", is_flag=True, help="Do not page on a terminal.")
 
 
-def configured(command: Callable[..., Any]) -> Callable[..., Any]:
+def configured(command: Callable[..., Any]) -> Any:
     """The command gets `config`, so that it shows the findings that `check` would."""
 
     @options.profile

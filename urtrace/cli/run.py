@@ -12,14 +12,12 @@ from urtrace.run.launch import run_command
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
-@options.target
-@options.tracing
-@options.checking
+@options.running
 @click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(words: tuple[str, ...], **given: Any) -> None:
     """Run a command, and check its calls."""
     find_program(words[0])
     job = Job(**given, command=words)
     job.begin()
-    run_command(job.target, job.session, job.trace)
+    run_command(job.target, job.session)
     sys.exit(job.conclude())

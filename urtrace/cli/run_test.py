@@ -22,8 +22,7 @@ from urtrace.cli import options
 from urtrace.cli.job import Job
 from urtrace.run.command import original_environment
 from urtrace.run.launch import run_command
-from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
-from urtrace.terminal.text import say
+from urtrace.terminal.errors import ExitStatus
 
 # cmake/wrap-tests.cmake sets this variable, and has CTest look for this line.
 _PROPERTIES = "URTRACE_TEST_PROPERTIES"
@@ -69,23 +68,17 @@ def command(words: tuple[str, ...]) -> None:
 def _verdict_of(words: list[str], test: tuple[dict[str, str], str]) -> Verdict | None:
     """None if the test could not be run or checked, after printing why."""
     try:
-        verdict: Verdict = _check.main(words, "urtrace run", standalone_mode=False, obj=test)
-        return verdict
-    except click.ClickException as error:
-        say(error.format_message())
-    except (InputError, OSError) as error:
-        say(complaint_of(error))
-    except SystemExit:  # the shim has refused the program, and said why
-        pass
+        # At a SystemExit, the shim has refused the program and said why.
+        with options.complaining(), contextlib.suppress(SystemExit):
+            verdict: Verdict = _check.main(words, "urtrace run", standalone_mode=False, obj=test)
+            return verdict
     except Exception:
         traceback.print_exc()
     return None
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@options.target
-@options.tracing
-@options.checking
+@options.running
 @click.argument("words", nargs=-1, type=click.UNPROCESSED)
 @click.pass_obj
 def _check(test: tuple[dict[str, str], str], /, words: tuple[str, ...], **given: Any) -> Verdict:
@@ -94,7 +87,7 @@ def _check(test: tuple[dict[str, str], str], /, words: tuple[str, ...], **given:
     job = Job(**given, command=words)
     job.verdict.allow_empty = given["allow_empty"] is not False
     job.begin()
-    run_command(job.target, job.session, job.trace, environment)
+    run_command(job.target, job.session, environment)
     job.conclude()
     return job.verdict
 

@@ -32,13 +32,13 @@ from urtrace.terminal.text import printable, unpainted
 
 class _RunnersService(Service):
     def __init__(self, spool: Spool, job: Job, search: UntracedSearch) -> None:
-        self.follower = Follower(spool, job.session, job.trace, search)
+        self.follower = Follower(spool, job.session, search)
         super().__init__(self.follower)
         self.follower.spared = self.runners
         self.has_concluded = False
         self._job = job
 
-    def answer(self, request: messages.Request) -> object:
+    def answer(self, request: messages.RunnerRequest) -> object:
         if not isinstance(request, messages.Conclude):
             return super().answer(request)
         self.has_concluded = True
@@ -61,9 +61,7 @@ class _RunnersService(Service):
 
 
 @click.command
-@options.target
-@options.tracing
-@options.checking
+@options.running
 @click.argument("project", type=options.PATH)
 def _serve(**given: Any) -> None:
     runner = os.getppid()
@@ -72,10 +70,9 @@ def _serve(**given: Any) -> None:
     target = job.target._replace(command=[sys.executable])
     injection = injection_for(target, job.session.forcing.of_run)
     with new_spool() as spool:
-        settings = job.config.shim_settings()
-        spool.publish(settings)
+        variables = spool.publish(job.config.shim_settings())
         service = _RunnersService(spool, job, UntracedSearch(runner, injection))
-        _say(injection | spool.variables(settings))
+        _say(injection | variables)
         while not service.has_concluded and os.getppid() == runner:
             service.step()
         if not service.has_concluded:

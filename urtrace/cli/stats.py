@@ -35,7 +35,6 @@ def command(top: int, log_filter: LogFilter, config: Config, no_pager: bool, fol
     with standard_output(not no_pager) as output:
         totals = Totals(_selected(folder, config, log_filter, output.progress))
         verdict = read(folder, advising, totals, output.progress)
-        totals.finish()
         if log_filter.json:
             output.add_whole(stats_json(totals, verdict))
         else:

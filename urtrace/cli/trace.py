@@ -6,13 +6,14 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from urtrace.api.support import RunTarget
 from urtrace.api.ur.discover import find_runtime
 from urtrace.check.verdict import Verdict
-from urtrace.cli import options
+from urtrace.cli import COMMANDS, options
 from urtrace.cli.command_line import files_named
 from urtrace.config.profiles import load_profile
 from urtrace.config.spelling import closest
@@ -31,9 +32,7 @@ _USUAL_FOLDERS = (".", "../lib", "/lib", "/usr/local/lib", "/usr/lib")  # as in 
 
 
 @click.command("trace", context_settings={"allow_interspersed_args": False})
-@click.option(
-    "--filter", "pattern", metavar="REGEX", help="Only functions whose whole name matches."
-)
+@click.option("--filter", metavar="REGEX", help="Only functions whose whole name matches.")
 @click.option("--profiling", is_flag=True, help="Print how long each call took.")
 @click.option(
     "--time-unit", type=click.Choice([*UNITS, "auto"]), default="auto", help="For --profiling."
@@ -51,14 +50,9 @@ _USUAL_FOLDERS = (".", "../lib", "/lib", "/usr/local/lib", "/usr/lib")  # as in 
 @options.headers
 @click.argument("words", metavar="COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(
-    pattern: str | None,
-    profiling: bool,
-    time_unit: str,
-    json: bool,
+    filter: str | None,
     file: Path | None,
     stdout: bool,
-    no_args: bool,
-    print_begin: bool,
     adapters: tuple[str, ...],
     mock: bool,
     libpath: tuple[Path, ...],
@@ -66,13 +60,13 @@ def command(
     runtime: Path | None,
     headers: Path | None,
     words: tuple[str, ...],
+    **styling: Any,
 ) -> None:
     """Print a command's calls and check nothing, as UR's own urtrace does."""
     _require_program(words[0])
     if file and stdout:
         raise InputError("--file and --stdout both say where to write. Give only one.")
-    unit = None if time_unit == "auto" else time_unit
-    style = PlainStyle(_compiled(pattern), profiling, unit, json, no_args, print_begin)
+    style = PlainStyle(_compiled(filter), **styling)
     names = [_MOCK] * mock + list(adapters)
     beside_loader = find_runtime(words, runtime, headers).loader.parent if names else Path()
     files = [_find_adapter(name, libpath, recursive, beside_loader) for name in names]
@@ -111,9 +105,7 @@ def _trace(target: RunTarget, style: PlainStyle, destination: Path, verdict: Ver
 
 def _require_program(name: str) -> None:
     """A word that names no program may be a misspelt command of urtrace's."""
-    group = click.get_current_context().find_root()
-    commands = group.command.list_commands(group) if isinstance(group.command, click.Group) else []
-    if not (shutil.which(name) or os.path.exists(name)) and (nearest := closest(name, commands)):
+    if not (shutil.which(name) or os.path.exists(name)) and (nearest := closest(name, COMMANDS)):
         raise InputError(f"there is no command {name}. Did you mean `urtrace {nearest}`?")
     find_program(name)
 
@@ -128,11 +120,8 @@ def _compiled(pattern: str | None) -> re.Pattern[str]:
 def _find_adapter(name: str, libpath: Sequence[Path], recursive: bool, beside_loader: Path) -> Path:
     if "/" in name:
         return Path(name)
-    for folder in libpath:
-        for each in [folder, *(sorted(folder.glob("**/")) if recursive else ())]:
-            if os.path.isfile(each / name):
-                return each / name
-    for folder in (*map(Path, _USUAL_FOLDERS), beside_loader):
+    given = (each for top in libpath for each in (sorted(top.glob("**/")) if recursive else [top]))
+    for folder in (*given, *map(Path, _USUAL_FOLDERS), beside_loader):
         if os.path.isfile(folder / name):
             return folder / name
     raise InputError(f"cannot find the adapter {name}. Name its folder with --libpath.")

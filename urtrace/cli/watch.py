@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from urtrace.cli.job import Job
 from urtrace.run.follower import FollowedProcess
 from urtrace.run.procfs import command_of
 from urtrace.run.spool import Spool, idle
-from urtrace.terminal.errors import ExitStatus, InputError, complaint_of
+from urtrace.terminal.errors import ExitStatus
 from urtrace.terminal.text import say
 from urtrace.trace.live import LiveLog
 
@@ -29,7 +28,7 @@ def command(folder: Path) -> None:
     spool = Spool(folder)
     try:
         job: Job | None = None
-        with _complaining():
+        with options.complaining():
             job = _new_job.main([], "urtrace", standalone_mode=False)
         spool.publish(job.config.shim_settings() if job else {})
         for _ in range(_POLLS_FOR_LOG):
@@ -41,16 +40,6 @@ def command(folder: Path) -> None:
             idle()
     finally:
         spool.remove()
-
-
-@contextlib.contextmanager
-def _complaining() -> Iterator[None]:
-    try:
-        yield
-    except click.ClickException as error:
-        say(error.format_message())
-    except (InputError, OSError) as error:
-        say(complaint_of(error))
 
 
 @click.command
@@ -81,7 +70,7 @@ def _check(live: LiveLog, job: Job | None, spool: Spool) -> int:
             live.release_waiters()
             spool.rest(0)
         return ExitStatus.BAD_INPUT
-    process = FollowedProcess(live, job.session, job.trace)
+    process = FollowedProcess(live, job.session)
     while live.is_running:
         spool.rest(process.drain())
         process.look_for_hangs()
@@ -90,6 +79,6 @@ def _check(live: LiveLog, job: Job | None, spool: Spool) -> int:
         say(f"--fail {reason}")
     if job.verdict.has_lost_a_process:
         job.verdict.death = "the program died, or left by _exit or exec"
-    with _complaining():
+    with options.complaining():
         return job.conclude()
     return ExitStatus.BAD_INPUT

@@ -10,6 +10,7 @@ from urtrace.api.model import Api, Function
 from urtrace.api.overlay import meaning_of
 from urtrace.api.results import ResultCodes, bare_error
 from urtrace.config.spelling import near_miss
+from urtrace.terminal.errors import InputError
 
 _MAX_LETTERS = 2000  # of all --fail values together, which the shim keeps in a fixed buffer
 _FORM = re.compile(
@@ -53,21 +54,21 @@ class ForcedFailure(NamedTuple):
 
 
 def forced_failures(texts: Sequence[str]) -> list[ForcedFailure]:
-    """Parse the values of --fail. Raises ValueError for a malformed one."""
+    """Parse the values of --fail. Raises InputError for a malformed one."""
     if sum(len(text) + 1 for text in texts) > _MAX_LETTERS:
-        raise ValueError(f"the calls to fail take over {_MAX_LETTERS:,} characters. Use wildcards")
+        raise InputError(f"the calls to fail take over {_MAX_LETTERS:,} characters. Use wildcards.")
     return [_parsed(text) for text in dict.fromkeys(texts)]
 
 
 def _parsed(text: str) -> ForcedFailure:
     if not (match := _FORM.fullmatch(text)):
-        raise ValueError(
+        raise InputError(
             f"{text[:100]} names no calls to fail. Write FUNCTION[:N][:ERROR], as in "
-            "*USM*Alloc:3 or *Finish:2..:DEVICE_LOST"
+            "*USM*Alloc:3 or *Finish:2..:DEVICE_LOST."
         )
     first = int(match["first"] or 1)
     is_endless = not match["first"] or (match["on"] and not match["last"])
     turns = range(first, sys.maxsize if is_endless else int(match["last"] or first) + 1)
     if not (first and turns):
-        raise ValueError(f"{text} names no calls to fail. They count from 1, and ranges ascend")
+        raise InputError(f"{text} names no calls to fail. They count from 1, and ranges ascend.")
     return ForcedFailure(text, match["functions"], turns, match["error"])

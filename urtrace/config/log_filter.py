@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct, structs
 
+from urtrace.terminal.errors import InputError
+
 _RANGE = re.compile(r"(\d{1,18})|(\d{0,18})(?:\.\.|-|:)(\d{0,18})")
 _OBJECT = re.compile(r"[a-z_]+#\d+")
 MAX_CONTEXT = 10_000
@@ -30,13 +32,13 @@ class LogFilter(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if not self.call_range():
-            raise ValueError(f"the range of calls {self.calls} is empty. Put the lower end first")
+            raise InputError(f"the range of calls {self.calls} is empty. Put the lower end first.")
         if wrong := [name for name in self.objects if not _OBJECT.fullmatch(name)]:
-            raise ValueError(
-                f"{wrong[0]} is not an object's name. Write it as in the log: event#12"
+            raise InputError(
+                f"{wrong[0]} is not an object's name. Write it as in the log: event#12."
             )
         if not 0 <= self.context <= MAX_CONTEXT:
-            raise ValueError(f"the context must be from 0 to {MAX_CONTEXT:,} calls")
+            raise InputError(f"the context must be from 0 to {MAX_CONTEXT:,} calls.")
 
     def overridden_by(self, other: "LogFilter") -> "LogFilter":
         """This filter, with each field replaced that `other` sets, as flags override a file."""
@@ -47,7 +49,7 @@ class LogFilter(Struct, frozen=True, forbid_unknown_fields=True):
     def call_range(self) -> range:
         match = _RANGE.fullmatch(self.calls or "..")
         if not match:
-            raise ValueError(f"{self.calls} is not a call range. Write 100..200, 100.. or ..200")
+            raise InputError(f"{self.calls} is not a call range. Write 100..200, 100.. or ..200.")
         only, first, last = match.groups()
         return range(int(only or first or 0), int(only or last or sys.maxsize - 1) + 1)
 

@@ -12,11 +12,12 @@ from msgspec import Struct, structs
 
 from urtrace.config.forced_failure import forced_failures
 from urtrace.config.settings import Config, ConfigFile, Settings
-from urtrace.config.spelling import suggestion
+from urtrace.config.spelling import suggestion, unknown
 from urtrace.config.suppression import Suppression
 from urtrace.config.yaml_file import Document, Keys
 from urtrace.files.paths import real_path, start_of
 from urtrace.rule import all_rules
+from urtrace.terminal.errors import InputError
 
 PROFILES = ("default", "strict", "deep", "advice", "trace")
 BASELINE_HEADING = (
@@ -136,13 +137,12 @@ def _rule_files(documents: list[Document]) -> list[Path]:
 
 
 def _overlaid(config: Config, document: Document) -> Config:
-    values, names = document.values, config.rule_names()
+    values = document.values
 
     def rules_named(pattern: str, *keys: str | int) -> set[str]:
         if found := config.rules_named(pattern):
             return found
-        complaint = f"there is no rule or family {pattern[:100]}. {suggestion(pattern, names)}"
-        raise document.error(keys, complaint)
+        raise document.error(keys, unknown("rule or family", pattern, config.rule_names()))
 
     changes = {name: values[name] for name in Settings.__struct_fields__ if name in values}
     for name in changes.keys() & {"log", "limits", "deep_checks"}:
@@ -150,8 +150,8 @@ def _overlaid(config: Config, document: Document) -> Config:
 
     try:
         forced_failures(values.get("fail", ()))
-    except ValueError as error:
-        raise document.error(("fail",), f"{error}.") from error
+    except InputError as error:
+        raise document.error(("fail",), str(error)) from error
 
     levels = dict(config.levels)
     # The level given to a rule overrides that of its family, whichever comes first in the file.

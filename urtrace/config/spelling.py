@@ -21,6 +21,10 @@ def suggestion(name: str, valid: Collection[str]) -> str:
     return f"Did you mean {nearest}?" if nearest else f"The choices are {', '.join(valid)}."
 
 
+def unknown(kind: str, name: str, valid: Collection[str]) -> str:
+    return f"there is no {kind} {name[:_LONGEST_NAME]}. {suggestion(name, valid)}"
+
+
 def near_miss(name: str, valid: Collection[str]) -> str:
     """Like `suggestion`, for choices too many to list: empty if none is close."""
     return f" Did you mean {nearest}?" if (nearest := closest(name, valid)) else ""

@@ -13,7 +13,7 @@ import msgspec
 import yaml
 from yaml.composer import Composer
 
-from urtrace.config.spelling import suggestion
+from urtrace.config.spelling import suggestion, unknown
 from urtrace.files.paths import shown_path
 from urtrace.terminal.errors import InputError
 
@@ -101,8 +101,8 @@ class Document:
             fields = self._fields(node, shape, keys)
             try:
                 made = shape(**fields)
-            except ValueError as error:
-                raise self.error(keys, f"{error}.") from error
+            except InputError as error:
+                raise self.error(keys, str(error)) from error
             return made if isinstance(keys[-1], int) else fields
         return self._scalar(node, shape, keys)
 
@@ -112,8 +112,7 @@ class Document:
         for name, (key, value) in self._mapping(node, keys).items():
             self._note((*keys, name), key)
             if name not in shapes:
-                complaint = f"there is no key {name[:_SHOWN_LETTERS]}."
-                raise self.error((*keys, name), f"{complaint} {suggestion(name, shapes)}")
+                raise self.error((*keys, name), unknown("key", name, shapes))
             # In an entry of a list, ignoring an empty key would make a suppression hide more.
             if keys and isinstance(keys[-1], int) and _is_blank(value):
                 cure = "Give it a value." if name in required else "Give it a value, or remove it."

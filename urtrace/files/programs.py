@@ -1,5 +1,6 @@
 """Programs: those that a command names, and the libraries that they link to."""
 
+import contextlib
 import json
 import mmap
 import os
@@ -21,7 +22,7 @@ _MAX_PROGRAMS = 64
 
 def libraries_of(program: Path, pattern: str) -> list[Path]:
     """The libraries that the program links to, and whose names match the pattern."""
-    listing = _output_of("ldd", str(program)) if start_of(program).startswith(b"\x7fELF") else ""
+    listing = output_of("ldd", str(program)) if start_of(program).startswith(b"\x7fELF") else ""
     found = _LINKED.findall(listing)
     return [Path(path).resolve() for name, path in found if re.match(pattern, name)]
 
@@ -48,9 +49,8 @@ def programs_in(command: Sequence[str]) -> Iterator[Path]:
         elif program := _program_named(word, folders):
             programs += 1
             yield program
-            if (start := start_of(program, _SCRIPT_BYTES)).startswith(
-                b"#!"
-            ) or program.suffix == ".sh":
+            start = start_of(program, _SCRIPT_BYTES)
+            if start.startswith(b"#!") or program.suffix == ".sh":
                 folders.append(program.parent)
                 words += _words_in(os.fsdecode(start.removeprefix(b"#!")))
             elif program.name == "ctest":
@@ -65,7 +65,7 @@ def programs_in(command: Sequence[str]) -> Iterator[Path]:
 
 def ctest_listing(ctest: Path, *options: str) -> list[tuple[str, list[str]]]:
     """Each test's name and command."""
-    listing = _output_of(str(ctest), "--show-only=json-v1", *options)
+    listing = output_of(str(ctest), "--show-only=json-v1", *options)
     tests = json.loads(listing, strict=False)["tests"] if listing.startswith("{") else ()
     return [(test["name"], test.get("command", [])) for test in tests]
 
@@ -80,14 +80,17 @@ def _program_named(word: str, folders: list[Path]) -> Path | None:
     return next((path for path in candidates if os.path.isfile(path)), None)
 
 
+def shell_words(text: str) -> Iterator[str]:
+    """Splits as a shell would. It raises ValueError on reaching a quote that is not closed."""
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    return lexer
+
+
 def _words_in(text: str) -> Iterator[str]:
     for line in text.replace("\0", " ").splitlines():
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        try:
-            yield from (word.rpartition("=")[2] for word in lexer)
-        except ValueError:  # a quote that the line does not close
-            continue
+        with contextlib.suppress(ValueError):
+            yield from (word.rpartition("=")[2] for word in shell_words(line))
 
 
 def _ctest_words(ctest: Path, folders: list[Path], command: Sequence[str]) -> list[str]:
@@ -98,9 +101,10 @@ def _ctest_words(ctest: Path, folders: list[Path], command: Sequence[str]) -> li
     return [word for _, command in tests for word in command]
 
 
-def _output_of(*command: str) -> str:
+def output_of(*command: str, timeout: float | None = None) -> str:
+    """Empty if the program is missing, or takes too long."""
     try:
-        run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    except OSError:  # the tool is missing, and the other evidence decides
+        run = subprocess.run(command, input=b"", capture_output=True, timeout=timeout)
+    except (OSError, subprocess.TimeoutExpired):
         return ""
     return os.fsdecode(run.stdout)

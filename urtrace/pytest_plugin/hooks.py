@@ -12,15 +12,8 @@ import pytest
 from urtrace.pytest_plugin.link import CheckerLink
 from urtrace.pytest_plugin.marker import Marker, marker_of
 from urtrace.pytest_plugin.watcher import Watcher
-from urtrace.run.messages import (
-    CheckLeaks,
-    Conclude,
-    CountCalls,
-    GetFindings,
-    GetUnmet,
-    ShownFinding,
-)
-from urtrace.terminal.errors import ExitStatus
+from urtrace.run import messages
+from urtrace.terminal.errors import ExitStatus, InputError
 from urtrace.terminal.github_commands import escaped
 
 Wrapper = Generator[None, Any, None]
@@ -36,12 +29,14 @@ class SessionHooks:
         self._link = CheckerLink(
             flags, here if here.is_relative_to(config.rootpath) else config.rootpath
         )
-        config.add_cleanup(self._link.close)
+        config.add_cleanup(self._link.cleanup.close)
         self._ignores_flags = bool(flags) and not self._link.is_own
         self._checks_leaks = checks_leaks
         self._test = ""
-        self._marker = Marker()
-        self._findings: list[ShownFinding] | None = None  # of a phase that is yet to be reported
+        self._marker, self._mistake = Marker(), ""
+        self._findings: list[messages.ShownFinding] | None = (
+            None  # of a phase that is yet to be reported
+        )
         self._summary: list[str] = []
 
     def watcher(self) -> Watcher:
@@ -58,18 +53,23 @@ class SessionHooks:
         # The name goes into the environment, which has limits.
         name = item.nodeid[:_MAX_NAME].replace("\0", "")
         self._test = name.encode(errors="backslashreplace").decode()
-        self._marker = marker = marker_of(item, self._link.rules, self._checks_leaks)
-        self._link.enter_test(self._test, [*marker.expect, *marker.ignore])
+        try:
+            self._marker, self._mistake = marker_of(item, self._link.rules, self._checks_leaks), ""
+        except InputError as error:
+            self._marker, self._mistake = Marker(), str(error)
+        self._link.enter_test(self._test, [*self._marker.expect, *self._marker.ignore])
         yield
         self._link.leave_test()
 
     def pytest_runtest_setup(self) -> None:
-        if self._marker.mistake:
-            pytest.fail(f"the urtrace marker is wrong: {self._marker.mistake}", pytrace=False)
+        if self._mistake:
+            pytest.fail(f"the urtrace marker is wrong: {self._mistake}", pytrace=False)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_call(self) -> Wrapper:
-        before = self._link.ask(CountCalls(os.getpid()), int) if self._marker.leaks else None
+        before = (
+            self._link.ask(messages.CountCalls(os.getpid()), int) if self._marker.leaks else None
+        )
         with self._link.forcing(self._marker.fail) if self._marker.fail else nullcontext():
             outcome = yield
         # A failure's traceback keeps the test's variables alive.
@@ -94,7 +94,7 @@ class SessionHooks:
             missed = [n for n in self._marker.expect if self._link.rules[n] and n not in fired]
             failures += [f"urtrace: {name} was expected, and did not fire" for name in missed]
         if report.when == "call" and self._marker.fail and not report.skipped:
-            unmet = self._link.ask(GetUnmet(self._test, self._marker.fail), list[str])
+            unmet = self._link.ask(messages.GetUnmet(self._test, self._marker.fail), list[str])
             failures += [f"urtrace: {reason}" for reason in unmet or ()]
         if not failures:
             return
@@ -112,7 +112,7 @@ class SessionHooks:
         status = int(session.exitstatus)
         if self._link.is_own:
             ran_tests = bool(session.testscollected) and not session.config.option.collectonly
-            answer = self._link.ask(Conclude(status, ran_tests), tuple[list[str], int])
+            answer = self._link.ask(messages.Conclude(status, ran_tests), tuple[list[str], int])
             self._summary, status = answer or ([], status)
         if self._link.has_stopped:
             self._summary, status = [_STOPPED], status or ExitStatus.INCOMPLETE
@@ -128,15 +128,14 @@ class SessionHooks:
     def _take_findings(self, outcome: Any, is_last: bool) -> None:
         """An interrupted test gets no report, so its findings stay for the summary."""
         if not (outcome.excinfo and isinstance(outcome.excinfo[1], _INTERRUPTIONS)):
-            self._findings = self._link.ask(
-                GetFindings(self._test, True, is_last), list[ShownFinding]
-            )
+            request = messages.GetFindings(self._test, True, is_last)
+            self._findings = self._link.ask(request, list[messages.ShownFinding])
 
     def _check_leaks(self, after: int) -> None:
         """dpctl's arrays are freed by a host task, a moment after their last command."""
         for pause in _LEAK_PAUSES:
-            if not self._link.ask(CheckLeaks(os.getpid(), after, reports=False), bool):
+            if not self._link.ask(messages.CheckLeaks(os.getpid(), after, reports=False), bool):
                 return
             gc.collect()
             sleep(pause)
-        self._link.ask(CheckLeaks(os.getpid(), after, reports=True), bool)
+        self._link.ask(messages.CheckLeaks(os.getpid(), after, reports=True), bool)

@@ -14,7 +14,7 @@ import pytest
 
 from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY
-from urtrace.run.messages import Address, EnterTest, Join, Request
+from urtrace.run.messages import Address, EnterTest, Join, RunnerRequest
 from urtrace.terminal.streams import sparing_streams
 
 T = TypeVar("T")
@@ -25,15 +25,15 @@ class CheckerLink:
     def __init__(self, flags: Sequence[str], project: Path) -> None:
         """Joins the checker of `urtrace run` or of xdist's controller, or else starts one."""
         self._environment = pytest.MonkeyPatch()
-        self._cleanup = contextlib.ExitStack()
-        self._cleanup.callback(self._environment.undo)
+        self.cleanup = contextlib.ExitStack()
+        self.cleanup.callback(self._environment.undo)
         self.is_own = not (_injected_shim() and os.path.isdir(os.environ.get("URTRACE_SPOOL", "")))
         with sparing_streams():
             if self.is_own:
                 self._start_checker(flags, project)
             self._address = Address(Path(os.environ["URTRACE_SPOOL"]))
         self.has_stopped = False
-        self._cleanup.callback(self._address.close)
+        self.cleanup.callback(self._address.close)
         self._shim = ctypes.CDLL(_injected_shim())
         self._injection = {name: os.environ[name] for name in _INJECTION if name in os.environ}
         self._outer = [
@@ -41,7 +41,7 @@ class CheckerLink:
         ]
         self.rules = self.ask(Join(os.getpid()), dict[str, bool]) or {}
 
-    def ask(self, request: Request, answer: type[T]) -> T | None:
+    def ask(self, request: RunnerRequest, answer: type[T]) -> T | None:
         """None once the checker has stopped. The tests go on, and the run is incomplete."""
         if not self.has_stopped:
             try:
@@ -74,9 +74,6 @@ class CheckerLink:
         name, ignores = self._outer
         self.enter_test(name, [ignores])
 
-    def close(self) -> None:
-        self._cleanup.close()
-
     def _start_checker(self, flags: Sequence[str], project: Path) -> None:
         checker = subprocess.Popen(
             [sys.executable, "-P", "-m", "urtrace.cli.serve", *flags, project],
@@ -85,13 +82,13 @@ class CheckerLink:
             stdout=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C ends the tests, and the checker then reports on them
         )
-        self._cleanup.enter_context(checker)
-        self._cleanup.callback(checker.terminate)
+        self.cleanup.enter_context(checker)
+        self.cleanup.callback(checker.terminate)
         assert checker.stdout
         line = checker.stdout.readline() or b'"the checker could not start."'
         answer: dict[str, str] | str = json.loads(line)
         if isinstance(answer, str):
-            self.close()
+            self.cleanup.close()
             raise pytest.UsageError(f"urtrace: {answer}")
         for name, value in answer.items():
             self._environment.setenv(name, value)

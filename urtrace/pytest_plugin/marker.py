@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from urtrace.config.forced_failure import forced_failures
-from urtrace.config.spelling import suggestion
+from urtrace.config.spelling import unknown
+from urtrace.terminal.errors import InputError
 
 _KEYS = ("expect", "ignore", "leaks", "fail")
 
@@ -17,7 +18,6 @@ class Marker:
     ignore: list[str] = field(default_factory=list)
     leaks: bool = False
     fail: list[str] = field(default_factory=list)
-    mistake: str | None = None
 
 
 def marker_of(item: pytest.Item, rules: Collection[str], leaks: bool) -> Marker:
@@ -25,23 +25,16 @@ def marker_of(item: pytest.Item, rules: Collection[str], leaks: bool) -> Marker:
     marker = Marker(leaks=leaks)
     for mark in reversed(list(item.iter_markers("urtrace"))):
         if mark.args:
-            return Marker(mistake="it takes only keywords: expect=, ignore=, leaks= and fail=.")
+            raise InputError("it takes only keywords: expect=, ignore=, leaks= and fail=.")
         for key, value in mark.kwargs.items():
             if key not in _KEYS:
-                return _misspelt("keyword", key, _KEYS)
+                raise InputError(unknown("keyword", key, _KEYS))
             if key == "leaks":
                 marker.leaks = bool(value)
                 continue
             for name in map(str, value if isinstance(value, list | tuple | set) else [value]):
                 if key != "fail" and rules and name not in rules:
-                    return _misspelt("rule or family", name, rules)
+                    raise InputError(unknown("rule or family", name, rules))
                 getattr(marker, key).append(name)
-    try:
-        forced_failures(marker.fail)
-    except ValueError as error:
-        return Marker(mistake=f"{error}.")
+    forced_failures(marker.fail)
     return marker
-
-
-def _misspelt(kind: str, name: str, valid: Collection[str]) -> Marker:
-    return Marker(mistake=f"there is no {kind} {name}. {suggestion(name, valid)}")

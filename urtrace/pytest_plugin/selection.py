@@ -58,13 +58,10 @@ def _misses_files(config: pytest.Config) -> bool:
     if any("::" in argument for argument in config.args):
         return True
     given = [(config.invocation_params.dir / argument).resolve() for argument in config.args]
-    named = [path for each in config.getini("testpaths") for path in _expanded(config, each)]
-    roots = [root.resolve() for root in named or [config.rootpath]]
+    patterns = config.getini("testpaths")
+    named = [name for each in patterns for name in glob(each, root_dir=config.rootpath)]
+    roots = [(config.rootpath / name).resolve() for name in named or ["."]]
     return any(any(_test_files(root, given, config)) for root in roots)
-
-
-def _expanded(config: pytest.Config, pattern: str) -> list[Path]:
-    return [config.rootpath / name for name in glob(pattern, root_dir=config.rootpath)]
 
 
 def _test_files(root: Path, given: list[Path], config: pytest.Config) -> Iterator[Path]:

@@ -6,14 +6,8 @@ from typing import TypeVar
 import pytest
 
 from urtrace.pytest_plugin.link import CheckerLink
-from urtrace.run.messages import (
-    GetCalls,
-    GetFindings,
-    KeepCalls,
-    Request,
-    ReturnedCall,
-    ShownFinding,
-)
+from urtrace.run import messages
+from urtrace.run.messages import ReturnedCall, RunnerRequest, ShownFinding
 
 T = TypeVar("T")
 
@@ -28,19 +22,19 @@ class Watcher:
 
     def calls(self, function: str = "*") -> list[ReturnedCall]:
         """The calls that have returned, of the functions that match: "urUSM*Alloc"."""
-        calls = self._ask(GetCalls(self._test), list[ReturnedCall])
+        calls = self._ask(messages.GetCalls(self._test), list[ReturnedCall])
         return [call for call in calls if fnmatchcase(call.function, function)]
 
     def findings(self, rule: str = "*") -> list[ShownFinding]:
         """The findings of the rules or families that match, expected and ignored ones too."""
-        findings = self._ask(GetFindings(self._test), list[ShownFinding])
+        findings = self._ask(messages.GetFindings(self._test), list[ShownFinding])
         return [f for f in findings if fnmatchcase(f.rule, rule) or fnmatchcase(f.family, rule)]
 
     def clear(self) -> None:
         """Forget the calls so far."""
-        self._link.ask(KeepCalls(self._test), type(None))
+        self._link.ask(messages.KeepCalls(self._test), type(None))
 
-    def _ask(self, request: Request, answer: type[T]) -> T:
+    def _ask(self, request: RunnerRequest, answer: type[T]) -> T:
         if (result := self._link.ask(request, answer)) is None:
             pytest.fail("urtrace's checker has stopped", pytrace=False)
         return result

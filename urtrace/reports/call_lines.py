@@ -65,33 +65,29 @@ class TextLines:
             add(f"{'^':>6} {title}: {printable(mark.message)}", _INDENT)
 
 
-class JsonLines:
-    def __init__(self, terminal: Terminal) -> None:
-        self._terminal = terminal
-
-    def add(self, entry: Entry) -> None:
-        call = entry.call
-        line = {
-            "pid": entry.pid,
-            "call": call.number,
-            "thread": call.thread,
-            "test": entry.test,
-            "time_ns": call.time,
-            "duration_ns": call.duration,
-            "function": call.function.name,
-            "inputs": as_data(entry.inputs),
-            "result": entry.result,
-            "forced": call.is_forced,
-            "outputs": as_data(entry.outputs),
-            "findings": [
-                {"rule": mark.rule, "severity": mark.severity, "message": mark.message}
-                for mark in entry.marks
-                if not mark.is_related
-            ],
-        }
-        if entry.stack is not None:
-            line["stack"] = [frame.as_data() for frame in entry.stack]
-        self._terminal.add_whole(escaped(msgspec.json.encode(line).decode()))
+def add_json_line(terminal: Terminal, entry: Entry) -> None:
+    call = entry.call
+    line = {
+        "pid": entry.pid,
+        "call": call.number,
+        "thread": call.thread,
+        "test": entry.test,
+        "time_ns": call.time,
+        "duration_ns": call.duration,
+        "function": call.function.name,
+        "inputs": as_data(entry.inputs),
+        "result": entry.result,
+        "forced": call.is_forced,
+        "outputs": as_data(entry.outputs),
+        "findings": [
+            {"rule": mark.rule, "severity": mark.severity, "message": mark.message}
+            for mark in entry.marks
+            if not mark.is_related
+        ],
+    }
+    if entry.stack is not None:
+        line["stack"] = [frame.as_data() for frame in entry.stack]
+    terminal.add_whole(escaped(msgspec.json.encode(line).decode()))
 
 
 def call_text(entry: Entry, paint: Paint = unpainted) -> str:

@@ -25,4 +25,4 @@ class Tests:
         process.runner, own, current = runner, checker.problems.test, self._current[runner]
         wanted = current if checker.process.is_clone or own.name == current.name else Test(own.name)
         if wanted != own:
-            process.enter_test(wanted)
+            process.add(wanted)

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import resource
-import secrets
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -38,7 +37,7 @@ _SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports
 
 
 class FollowedProcess:
-    def __init__(self, log: LiveLog, session: Session, trace: Path | None, run: str = "") -> None:
+    def __init__(self, log: LiveLog, session: Session, run: str = "") -> None:
         """Takes the records that come before any call. The others wait for `drain`."""
         self.log = log
         head, self._unread = log.read().split(_HEAD_RECORDS)
@@ -51,18 +50,18 @@ class FollowedProcess:
         self.runner: int | None = None  # of the test that started it
         self._session, self._is_decoded = session, session.wants_calls
         self.hangs = Hangs(self.check.checker, session.verdict.config.hang_after, log.name)
-        self._builds = SourceBuilds(are_saved=bool(trace))
+        self._builds = SourceBuilds(are_saved=bool(session.trace))
         self.writer: saved.TraceWriter | None = None
-        if trace:
+        if trace := session.trace:
             with self._saving():
                 prefix = ranks.trace_prefix(process.rank)
                 self.writer = saved.TraceWriter(trace, process.pid, api, prefix, run)
-        self._add(process)
+        self.add(process)
         self._take(test)
         match test.decode():
             case [records.Test(name=b"", ignores=ignores)] if ctest:
                 if name := name_of_test(ctest):
-                    self.enter_test(records.Test(os.fsencode(name), ignores))
+                    self.add(records.Test(os.fsencode(name), ignores))
 
     def drain(self) -> int:
         """How many bytes were new."""
@@ -79,16 +78,12 @@ class FollowedProcess:
     def look_for_hangs(self) -> None:
         """They are shown at once, since the process may never end."""
         if stalled := self.hangs.look(self._session.interrupted):
-            self._add(stalled)
+            self.add(stalled)
             verdict, terminal = self._session.verdict, Terminal(sys.stderr)
             for finding in (each for each in self.check.deliver() if each.rule == "hang"):
                 for line in (*finding_lines(finding, verdict, terminal.paint), ""):
                     terminal.add(line)
             terminal.flush()
-
-    def enter_test(self, test: records.Test) -> None:
-        """Add the record of a new test, as if the process had logged it."""
-        self._add(test)
 
     def end(self, is_spared: bool = False) -> None:
         """A spared process, such as a test runner, may still run, and is not checked for leaks."""
@@ -96,7 +91,7 @@ class FollowedProcess:
         lost = self.log.lost_records or (is_cut and not is_spared)
         self.drain()
         if not exited and (stalled := self.hangs.at_end(self._session.interrupted, not is_cut)):
-            self._add(stalled)
+            self.add(stalled)
         if lost:
             self.check.note_gap(LOST_RECORDS if self.log.lost_records else "it was still running")
         is_judged = not (lost or is_cut or (exited and is_spared))
@@ -108,7 +103,8 @@ class FollowedProcess:
                     writer.write(saved.Symbols(stack, frames))
                 writer.write(saved.End(exited and not is_spared, lost, is_spared))
 
-    def _add(self, record: records.Record) -> None:
+    def add(self, record: records.Record) -> None:
+        """Add a record, as if the process had logged it."""
         self._take(Batch(1, msgspec.msgpack.encode(record)))
 
     def _take(self, batch: Batch) -> None:
@@ -130,7 +126,11 @@ class FollowedProcess:
             self.log.lose_reply()
         while checker.requests:
             request = checker.requests.pop()
-            if payload := self._reply_to(request):
+            if request.topic == Topic.SOURCE:
+                payload = self._builds.reply(request)
+            else:
+                payload = REPLIERS[request.topic](self.check, request)
+            if payload:
                 try:
                     self.log.reply(request, payload)
                 except OSError:
@@ -138,12 +138,7 @@ class FollowedProcess:
                     self.log.lose_reply()
         self.log.release_waiters()
         for record in self._builds.take_records():
-            self._add(record)
-
-    def _reply_to(self, request: records.Request) -> bytes:
-        if request.topic == Topic.SOURCE:
-            return self._builds.reply(request)
-        return REPLIERS[request.topic](self.check, request)
+            self.add(record)
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:
@@ -155,9 +150,7 @@ class FollowedProcess:
 
 
 class Follower:
-    def __init__(
-        self, spool: Spool, session: Session, trace: Path | None, search: UntracedSearch
-    ) -> None:
+    def __init__(self, spool: Spool, session: Session, search: UntracedSearch) -> None:
         self.spool = spool
         self.session = session
         self.search = search
@@ -167,7 +160,7 @@ class Follower:
         # The gaps and the unchecked work that belong to the whole run, and not to one process.
         self.gaps: list[str] = []
         self.unchecked = Counts()
-        self._trace, self._run = trace, secrets.token_hex(8)
+        self._run = os.urandom(8).hex()
         self._writers: list[saved.TraceWriter] = []
         self._count = self._dismissed = 0
 
@@ -196,8 +189,8 @@ class Follower:
         verdict = self.session.verdict
         verdict.gaps += self.gaps
         verdict.passed_over += self.unchecked
-        if self._trace:
-            self._close_trace(self._trace)
+        if self.session.trace:
+            self._close_trace(self.session.trace)
 
     def _begin(self, log: LiveLog) -> None:
         """Follow a new log. The command has started, so it does not inherit the raised limit."""
@@ -208,11 +201,10 @@ class Follower:
             log.dismiss()
             log.close()
             return
-        process = FollowedProcess(log, self.session, self._trace, self._run)
-        self.search.ever_followed.add(process.check.pid)
+        process = FollowedProcess(log, self.session, self._run)
         self._count += 1
         self.processes.append(process)
-        self.search.followed.add(process.check.pid)
+        self.search.followed[process.check.pid] = True
         self.on_start(process)
         self._follow(process)
 
@@ -228,7 +220,7 @@ class Follower:
         process.end(is_spared=process.check.pid in self.spared)
         process.log.close()
         self.processes.remove(process)
-        self.search.followed.discard(process.check.pid)
+        self.search.followed[process.check.pid] = False
         self._writers += filter(None, [process.writer])
 
     def _shortfalls(self) -> Iterator[str]:
@@ -257,7 +249,7 @@ class Follower:
             present = set(map(ranks.rank_of, saved.trace_files(folder))) - {None}
             size = ranks.job_size() or len(present)
         unchecked = {kind.value: count for kind, count in self.unchecked.items()}
-        # A rank is a part of its job, whose trace is whole.
+        # One rank's run is partial, but the trace that all ranks write together is not.
         is_partial = (verdict.is_partial and not size) or bool(verdict.program_status)
         ending = verdict.signal, size, is_partial, verdict.skipped_tests, verdict.command
         run = saved.Run(self._count, self.gaps, unchecked, *ending)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from urtrace.api.model import Api
 from urtrace.check.checker import Checker
 from urtrace.config.forced_failure import ForcedFailure, forced_failures
+from urtrace.terminal.errors import InputError
 from urtrace.terminal.text import counted
 
 Key = tuple[str | None, ForcedFailure]  # with its test, unless it is for the whole run
@@ -42,7 +43,7 @@ class Turns:
             self._counts = Counter({key: n for key, n in self._counts.items() if key[0] is None})
             self._test = checker.problems.test
         keys: list[Key] = [(None, each) for each in self._forcing.of_run]
-        with suppress(ValueError):  # which only a variable that was set by hand can cause
+        with suppress(InputError):  # which only a variable that was set by hand can cause
             keys += ((checker.test or "", each) for each in forced_failures(of_test.split()))
         call, errors = checker.open_call(thread), []
         for key in keys:

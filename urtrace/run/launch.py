@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY, RunTarget
@@ -45,14 +44,11 @@ def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[st
 
 
 def run_command(
-    target: RunTarget,
-    session: Session,
-    trace: Path | None = None,
-    environment: Mapping[str, str] | None = None,
+    target: RunTarget, session: Session, environment: Mapping[str, str] | None = None
 ) -> None:
     """Fill the session's verdict. This takes over the process's signals, so call it once.
 
-    `trace` is a folder that exists. The command gets `environment`, or else this process's.
+    The command gets `environment`, or else this process's.
     """
     words = target.command
     find_program(words[0])
@@ -60,13 +56,11 @@ def run_command(
     verdict = session.verdict
     shown = redacted([os.fsencode(word) for word in words])
     verdict.command = tuple(word.decode(errors="replace") for word in shown)
-    settings = verdict.config.shim_settings()
     mask = hold_signals()
     with new_spool() as spool:
-        spool.publish(settings)
         environment = {**(environment or original_environment()), **injection}
-        environment |= spool.variables(settings)
-        follower = Follower(spool, session, trace, UntracedSearch(os.getpid(), injection))
+        environment |= spool.publish(verdict.config.shim_settings())
+        follower = Follower(spool, session, UntracedSearch(os.getpid(), injection))
         with contextlib.closing(Service(follower)) as service:
             program = UserCommand(words, environment, mask, follower.interrupt)
             while program.is_running():
@@ -109,15 +103,11 @@ def _await_orphans(program: UserCommand, follower: Follower, service: Service) -
     program.is_running()
     followed = {process.check.pid for process in follower.processes}
     for pid in descendants_of(program.orphans()) - followed:
-        _leave_running(pid, follower)
-
-
-def _leave_running(pid: int, follower: Follower) -> None:
-    """A daemon that is left running makes the run incomplete only if it may use the runtime."""
-    words = [os.path.realpath(f"/proc/{pid}/exe"), *command_of(pid)]
-    follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
-    if any(api.is_required(RunTarget(words)) for api in INJECTED_APIS):
-        follower.gaps.append(
-            f"process {pid}: it was still running, and may yet use the runtime. "
-            "Stop it before the command ends, or raise limits.linger_seconds"
-        )
+        # A daemon that is left running makes the run incomplete only if it may use the runtime.
+        follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
+        daemon = RunTarget([os.path.realpath(f"/proc/{pid}/exe"), *command_of(pid)])
+        if any(api.is_required(daemon) for api in INJECTED_APIS):
+            follower.gaps.append(
+                f"process {pid}: it was still running, and may yet use the runtime. "
+                "Stop it before the command ends, or raise limits.linger_seconds"
+            )

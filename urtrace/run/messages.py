@@ -1,5 +1,7 @@
 """Messages: what a test runner may ask the checker, through a socket in the spool."""
 
+import functools
+import operator
 import os
 from pathlib import Path
 from socket import AF_UNIX, SHUT_WR, socket
@@ -35,17 +37,17 @@ class ShownFinding(Struct, frozen=True):
     text: str
 
 
-class _Request(Struct, tag=True):
+class RunnerRequest(Struct, tag=True):
     """Each is answered once all the calls that came before it have been checked."""
 
 
-class Join(_Request):
+class Join(RunnerRequest):
     """The answer says of each rule and family whether it runs."""
 
     pid: int
 
 
-class EnterTest(_Request):
+class EnterTest(RunnerRequest):
     """The runner has left its last test, and begins this one unless the name is empty."""
 
     pid: int
@@ -53,11 +55,11 @@ class EnterTest(_Request):
     ignores: str
 
 
-class CountCalls(_Request):
+class CountCalls(RunnerRequest):
     pid: int
 
 
-class CheckLeaks(_Request):
+class CheckLeaks(RunnerRequest):
     """The answer says whether anything made after call number `after` is still alive."""
 
     pid: int
@@ -65,55 +67,46 @@ class CheckLeaks(_Request):
     reports: bool
 
 
-class KeepCalls(_Request):
+class KeepCalls(RunnerRequest):
     """Keep this test's calls from now on, and forget those kept so far."""
 
     test: str
 
 
-class GetCalls(_Request):
+class GetCalls(RunnerRequest):
     test: str
 
 
-class GetFindings(_Request):
+class GetFindings(RunnerRequest):
     test: str
     takes: bool = False  # the runner shows them, so they are not given again
     is_last: bool = False
 
 
-class GetUnmet(_Request):
+class GetUnmet(RunnerRequest):
     """The answer has a reason for each of these failures that made no call of the test fail."""
 
     test: str
     failures: list[str]
 
 
-class LeaveOut(_Request):
+class LeaveOut(RunnerRequest):
     """What the runner did not run: a part of the suite, or the test functions that it skipped."""
 
     is_partial: bool
     skipped: set[str]
 
 
-class Conclude(_Request):
+class Conclude(RunnerRequest):
     """Ends a checker that the runner started. The answer is its summary and the status."""
 
     status: int
     ran_tests: bool
 
 
-Request = (
-    Join
-    | EnterTest
-    | CountCalls
-    | CheckLeaks
-    | KeepCalls
-    | GetCalls
-    | GetFindings
-    | GetUnmet
-    | LeaveOut
-    | Conclude
-)
+REQUESTS = functools.reduce(
+    operator.or_, RunnerRequest.__subclasses__()
+)  # their union, to decode by
 
 
 class Address:
@@ -123,7 +116,7 @@ class Address:
         self._folder = os.open(spool, os.O_PATH)
         self.path = f"/proc/self/fd/{self._folder}/service"
 
-    def ask(self, request: Request, answer: type[T]) -> T:
+    def ask(self, request: RunnerRequest, answer: type[T]) -> T:
         """Raises OSError if the checker has stopped."""
         with socket(AF_UNIX) as connection:
             connection.settimeout(_TIMEOUT_SECONDS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from pathlib import Path
 
 from urtrace.api.model import Api
 from urtrace.check import symbols
@@ -31,21 +31,17 @@ class Viewer:
     def flush(self) -> None:
         """A batch of records is done."""
 
-
-class FindingObserver(Protocol):
-    """Something that is told of each finding as the verdict takes it."""
-
-    @property
-    def may_want_calls(self) -> bool: ...
-    def attach(self, checker: Checker) -> None: ...
-    def found(self, finding: Finding, suppression: Suppression | None) -> None: ...
+    def detach(self) -> None:
+        """A process has ended. Those of a saved trace come one after another."""
 
 
 @dataclass
 class Session:
     verdict: Verdict
     viewer: Viewer | None = None
-    observer: FindingObserver | None = None
+    trace: Path | None = None  # a folder that exists, in which to save the records
+    runners: set[int] = field(default_factory=set)  # the pids of test runners, which ask for calls
+    on_finding: Callable[[Finding, Suppression | None], None] = lambda finding, suppression: None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
     interrupted: float = 0  # when a signal last came that was meant to end the run
     advance: Callable[[int], None] = lambda steps: None  # to show progress by
@@ -55,8 +51,8 @@ class Session:
 
     @property
     def wants_calls(self) -> bool:
-        config, is_observed = self.verdict.config, self.observer and self.observer.may_want_calls
-        return bool(config.run_rules or config.fail or self.viewer or is_observed)
+        config = self.verdict.config
+        return bool(config.run_rules or config.fail or self.viewer or self.runners)
 
     def end_step(self) -> None:
         if self.viewer:
@@ -66,8 +62,7 @@ class Session:
     def add(self, finding: Finding) -> Finding | None:
         """Add a finding to the verdict. Returns it as it is shown, or None if it is suppressed."""
         shown, suppression = self.verdict.add(finding)
-        if self.observer:
-            self.observer.found(shown, suppression)
+        self.on_finding(shown, suppression)
         return None if suppression else shown
 
 
@@ -85,8 +80,6 @@ class ProcessCheck:
         if session.viewer:
             stacks, own_packages = self.checker.state.stacks, verdict.config.own_packages
             session.viewer.attach(self.checker, Places(stacks, session.known_frames, own_packages))
-        if session.observer:
-            session.observer.attach(self.checker)
 
     def feed(self, batch: Batch) -> None:
         if self.has_stopped:
@@ -144,6 +137,8 @@ class ProcessCheck:
         self._verdict.passed_over += self._passed_over(exited)
         self._verdict.has_lost_a_process |= exited is False
         self._verdict.unjudged_rules |= self._unjudged_rules(bool(exited))
+        if self._session.viewer:
+            self._session.viewer.detach()
         self._session.end_step()
         return self._frames
 

@@ -24,9 +24,8 @@ def every_pid() -> list[int]:
 
 
 def parent_of(pid: int) -> int | None:
-    with contextlib.suppress(OSError, IndexError):
-        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-    return None
+    fields = _read(pid, "stat").rpartition(b")")[2].split()
+    return int(fields[1]) if fields[1:] else None
 
 
 def descendants_of(roots: set[int]) -> set[int]:
@@ -39,10 +38,7 @@ def descendants_of(roots: set[int]) -> set[int]:
 
 
 def command_of(pid: int) -> list[str]:
-    try:
-        return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")
-    except OSError:
-        return []
+    return os.fsdecode(_read(pid, "cmdline")).split("\0")
 
 
 def program_of(pid: int) -> str:
@@ -58,16 +54,12 @@ def own_pid_of(pid: int) -> int:
 
 def has_mapped(pid: int, name: str) -> bool:
     """Whether it maps this file. That shows that a pid from a log is the same process here."""
-    with contextlib.suppress(OSError):
-        return os.fsencode(name) in Path(f"/proc/{pid}/maps").read_bytes()
-    return False
+    return os.fsencode(name) in _read(pid, "maps")
 
 
 def catches(pid: int, signal: int) -> bool:
-    with contextlib.suppress(OSError):
-        caught = re.search(rb"^SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_bytes(), re.M)
-        return bool(caught and int(caught[1], 16) >> (signal - 1) & 1)
-    return False
+    caught = re.search(rb"^SigCgt:\s*(\w+)", _read(pid, "status"), re.M)
+    return bool(caught and int(caught[1], 16) >> (signal - 1) & 1)
 
 
 def steady_tasks(pid: int) -> Iterator[tuple[int, TaskState]]:
@@ -77,6 +69,14 @@ def steady_tasks(pid: int) -> Iterator[tuple[int, TaskState]]:
             with contextlib.suppress(OSError):
                 if state := _steady_state(folder):
                     yield int(folder.name), state
+
+
+def _read(pid: int, name: str) -> bytes:
+    """Empty if the process has ended."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
 
 
 def _steady_state(folder: Path) -> TaskState | None:

@@ -96,13 +96,6 @@ class _Worker(Session):
 
 
 def _replay_file(path: Path, session: Session) -> TraceFile:
-    try:
-        return _replay_process(path, session)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from error
-
-
-def _replay_process(path: Path, session: Session) -> TraceFile:
     start, check, end, run = None, None, None, None
     symbols: dict[int, tuple[Frame, ...]] = {}
     gap = "it stops before its process did"
@@ -123,6 +116,8 @@ def _replay_process(path: Path, session: Session) -> TraceFile:
                 check.checker.requests.clear()  # nobody waits for a reply
     except DamagedTraceError as error:
         gap, end = str(error), None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from error
     if not end:
         session.verdict.gaps.append(f"{path.name}: {gap}")
     if check and end and end.lost_records:

@@ -16,7 +16,7 @@ from urtrace.reports.console import finding_lines
 from urtrace.rule import Rule
 from urtrace.run import messages
 from urtrace.run.current_tests import Tests
-from urtrace.run.follower import Follower
+from urtrace.run.follower import FollowedProcess, Follower
 from urtrace.trace.call import Call
 
 _TIMEOUT_SECONDS = 10
@@ -26,12 +26,12 @@ class Service:
     def __init__(self, follower: Follower) -> None:
         self._follower = follower
         self._verdict = follower.session.verdict
-        self.runners: set[int] = set()
+        self.runners = follower.session.runners
         self.shown: set[object] = set()  # findings that have failed a test
         self._findings: defaultdict[str, Folded] = defaultdict(Folded)
         self._calls: dict[str, list[messages.ReturnedCall]] = {}
         self._tests = Tests()
-        follower.session.observer, follower.on_start = self, self._tests.assign
+        follower.session.on_finding, follower.on_start = self._found, self._started
         self._socket = socket(AF_UNIX)
         self._listening: list[socket] = []
         # Some file systems hold no sockets, and only a test runner would miss this one.
@@ -48,31 +48,32 @@ class Service:
             with connection, contextlib.suppress(OSError, msgspec.DecodeError):  # its runner died
                 connection.settimeout(_TIMEOUT_SECONDS)
                 content = messages.receive(connection)
-                request = msgspec.msgpack.decode(content, type=messages.Request)
+                request = msgspec.msgpack.decode(content, type=messages.REQUESTS)
                 self._follower.step()
                 connection.sendall(msgspec.msgpack.encode(self.answer(request)))
 
     def close(self) -> None:
         self._socket.close()
 
-    @property
-    def may_want_calls(self) -> bool:
-        return bool(self.runners)
+    def _started(self, process: FollowedProcess) -> None:
+        self._attach([process])
+        self._tests.assign(process)
 
-    def attach(self, checker: Checker) -> None:
+    def _attach(self, processes: list[FollowedProcess]) -> None:
         """Listening costs time, so it lasts only while a test wants its calls."""
-        listener = checker.listener
-        if self._calls and not isinstance(listener, _CallKeeper):
-            checker.listener = _CallKeeper(checker, self._calls)
-        elif not self._calls and isinstance(listener, _CallKeeper):
-            checker.listener = listener.other
+        for checker in (process.check.checker for process in processes):
+            listener = checker.listener
+            if self._calls and not isinstance(listener, _CallKeeper):
+                checker.listener = _CallKeeper(checker, self._calls)
+            elif not self._calls and isinstance(listener, _CallKeeper):
+                checker.listener = listener.other
 
-    def found(self, finding: Finding, suppression: Suppression | None) -> None:
+    def _found(self, finding: Finding, suppression: Suppression | None) -> None:
         if self.runners and suppression in (None, BY_TEST):
             for test in finding.tests:
                 self._findings[test].add(finding, suppression)
 
-    def answer(self, request: messages.Request) -> object:
+    def answer(self, request: messages.RunnerRequest) -> object:
         match request:
             case messages.Join(pid):
                 self.runners.add(pid)
@@ -90,12 +91,12 @@ class Service:
                 return any(_check_leaks(checker, after, reports) for checker in self._checkers(pid))
             case messages.KeepCalls(test):
                 self._calls[test] = []
-                self._attach_all()
+                self._attach(self._follower.processes)
             case messages.GetCalls(test):
                 return self._calls.get(test, [])
             case messages.GetFindings(test, takes, is_last):
                 if is_last and self._calls.pop(test, None) is not None:
-                    self._attach_all()
+                    self._attach(self._follower.processes)
                 return self._findings_of(test, takes)
             case messages.GetUnmet(test, failures):
                 return [*self._follower.session.forcing.unmet(forced_failures(failures), test)]
@@ -107,10 +108,6 @@ class Service:
     def _checkers(self, pid: int) -> list[Checker]:
         checks = (process.check for process in self._follower.processes)
         return [check.checker for check in checks if check.pid == pid and not check.has_stopped]
-
-    def _attach_all(self) -> None:
-        for process in self._follower.processes:
-            self.attach(process.check.checker)
 
     def _findings_of(self, test: str, takes: bool) -> list[messages.ShownFinding]:
         for process in self._follower.processes:

@@ -41,17 +41,15 @@ class Spool:
         """Whether the process that started this checker gave up, for lack of room for its log."""
         return not (self.folder / "checker").exists()
 
-    def publish(self, settings: Mapping[str, str]) -> None:
-        """Every shim waits for these before it opens its log."""
+    def publish(self, settings: Mapping[str, str]) -> dict[str, str]:
+        """Every shim waits for these before it opens its log. Returns the command's variables."""
         new = self.folder / "settings.new"
         try:
             new.write_text("".join(f"{name}={value}\0" for name, value in settings.items()))
         except OSError as error:
             raise _no_room(error) from error
         new.replace(self.folder / "settings")
-
-    def variables(self, settings: Mapping[str, str]) -> dict[str, str]:
-        """A variable that a flag has overruled must not reach the shim as it is."""
+        # A variable that a flag has overruled must not reach the shim as it is.
         overruled = {name: "0" for name in _OF_FLAGS if name in os.environ}
         return {"URTRACE_SPOOL": str(self.folder), **overruled, **settings}
 

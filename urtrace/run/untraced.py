@@ -5,6 +5,7 @@ map then shows it, so a process that lives for less than the time between two sc
 """
 
 import contextlib
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -22,8 +23,7 @@ _REST_PER_SCAN_TIME = 30  # so that scanning takes a small share of one core
 class UntracedSearch:
     def __init__(self, root: int, injection: Mapping[str, str]) -> None:
         self._untraced: dict[int, tuple[str, str]] = {}  # each with its program, and the cause
-        self.followed: set[int] = set()  # these are traced, so they are not scanned
-        self.ever_followed: set[int] = set()
+        self.followed: dict[int, bool] = {}  # each traced process, and whether it still runs
         # Those that have loaded a driver, and not yet the shim. Each has its pid in its own
         # namespace, its program, and the cause to report if the shim never comes.
         self._suspects: dict[int, tuple[int, str, str]] = {}
@@ -34,7 +34,7 @@ class UntracedSearch:
         self._thread.start()
 
     def look_at(self, pid: int) -> None:
-        if pid in self.followed or pid in self._untraced:
+        if self.followed.get(pid) or pid in self._untraced:
             return
         with contextlib.suppress(OSError):
             maps = Path(f"/proc/{pid}/maps").read_bytes()
@@ -46,10 +46,12 @@ class UntracedSearch:
                 if pid not in self._suspects and (cause := api.why_suspect(maps)):
                     self._suspects[pid] = own_pid_of(pid), program_of(pid), cause
             # Only the first API is asked, since it may have started a later one as its backend.
-            running = next((api for api in INJECTED_APIS if api.is_running(maps)), None)
-            if running and (cause := running.why_untraced(pid, maps, self._injection)):
-                self._untraced[pid] = program_of(pid), cause
-                say(f"process {pid} uses the runtime untraced")
+            for api in INJECTED_APIS:
+                if all(re.search(mark, maps) for mark in api.running_marks):
+                    if cause := api.why_untraced(pid, maps, self._injection):
+                        self._untraced[pid] = program_of(pid), cause
+                        say(f"process {pid} uses the runtime untraced")
+                    break
 
     def stop(self) -> None:
         self._stopped.set()
@@ -60,7 +62,7 @@ class UntracedSearch:
         return {
             pid: (program, cause)
             for pid, (own_pid, program, cause) in self._suspects.items()
-            if own_pid not in self.ever_followed
+            if own_pid not in self.followed
         } | self._untraced
 
     def _keep_looking(self) -> None:

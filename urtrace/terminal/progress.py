@@ -29,7 +29,7 @@ class Progress:
         finally:
             self._erase()
 
-    def advance(self, steps: int = 1) -> None:
+    def advance(self, steps: int) -> None:
         self._done += steps
         if self._is_wanted and time.monotonic() >= self._due:
             self._bar = bar = self._bar or self._new_bar()

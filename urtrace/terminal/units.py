@@ -4,9 +4,9 @@ UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _SIZES = {"TiB": 1 << 40, "GiB": 1 << 30, "MiB": 1 << 20, "KiB": 1 << 10}
 
 
-def duration(nanoseconds: int, unit: str | None = None) -> str:
+def duration(nanoseconds: int, unit: str = "auto") -> str:
     """Rounded in a unit that suits it, or exact if a unit is given."""
-    if unit:
+    if unit != "auto":
         return f"{nanoseconds / UNITS[unit]:.{len(str(UNITS[unit])) - 1}f}{unit}"
     unit = next((unit for unit, size in UNITS.items() if nanoseconds >= size), "ns")
     return f"{nanoseconds}ns" if unit == "ns" else f"{nanoseconds / UNITS[unit]:.1f}{unit}"

@@ -1,33 +1,29 @@
 """The call log: the calls that pass a filter, each written when it returns."""
 
-from collections.abc import Iterable
 from functools import partial
 
 from urtrace.check.checker import Checker
 from urtrace.config.log_filter import LogFilter
 from urtrace.finding import Finding
-from urtrace.reports.call_lines import Entry, JsonLines, TextLines
+from urtrace.reports.call_lines import Entry, TextLines, add_json_line
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.terminal.screen import Terminal
 from urtrace.views.selection import Selector
 
-_EVERYTHING = LogFilter()
 _FIRST_BATCH, _LAST_BATCH = 64, 8192  # how many calls have their stacks resolved together
 
 
 class LogViewer(Viewer):
     """The call logs of a run's processes, on one terminal."""
 
-    def __init__(
-        self, terminal: Terminal, filter: LogFilter = _EVERYTHING, known: Iterable[Finding] = ()
-    ) -> None:
+    def __init__(self, terminal: Terminal, filter: LogFilter, known: list[Finding]) -> None:
         self.shown = 0
         self._terminal = terminal
         self._filter = filter
-        self._known = list(known)
+        self._known = known
         self._text = TextLines(terminal)
-        self._lines = JsonLines(terminal) if filter.json else self._text
+        self._write = partial(add_json_line, terminal) if filter.json else self._text.add
         self._waiting: list[tuple[Entry, Places]] = []
 
     def label_every_process(self) -> None:
@@ -44,7 +40,7 @@ class LogViewer(Viewer):
     def _add(self, places: Places, entry: Entry) -> None:
         self.shown += 1
         if not self._filter.stacks:
-            self._lines.add(entry)
+            self._write(entry)
             return
         self._waiting.append((entry, places))
         # The first screen comes at once, and larger batches then start fewer symbolizers.
@@ -57,5 +53,5 @@ class LogViewer(Viewer):
             if entry.call.stack not in places:
                 places.look_up(each.call.stack for each, own in waiting if own is places)
             entry.stack = places[entry.call.stack]
-            self._lines.add(entry)
+            self._write(entry)
         self._terminal.flush()

@@ -1,10 +1,8 @@
 """Command times: when each was submitted, when it ran, and when the host knew that it had."""
 
-from collections.abc import Callable
-
 from msgspec import Struct
 
-from urtrace.check.checker import Checker
+from urtrace.check.checker import Checker, Listener
 from urtrace.state.facts import Submitted
 from urtrace.state.model import Command
 from urtrace.trace.call import Call
@@ -29,17 +27,11 @@ class CommandTimes(Struct, gc=False, eq=False):
     on_device: tuple[int, int] | None = None
 
 
-def _ignore(*arguments: object) -> None:
-    pass
-
-
-class CommandClock:
-    """Follows each command until its times are known. Call `left` for each call that returns."""
+class CommandListener(Listener):
+    """Follows each command until its times are known. A subclass's `left` must call this one's."""
 
     def __init__(self, checker: Checker) -> None:
-        self.on_submitted: Callable[[CommandTimes, Submitted], None] = _ignore
-        self.on_complete: Callable[[CommandTimes], None] = _ignore
-        self.on_timed: Callable[[CommandTimes], None] = _ignore
+        self.checker, self.pid = checker, checker.process.pid
         checker.state.timeline.on_retire.append(self._retired)
         self._open: dict[int, list[tuple[CommandTimes, Command]]] = {}  # by call
         self._pending: dict[int, CommandTimes] = {}  # by number
@@ -48,6 +40,10 @@ class CommandClock:
         self._has_times = False
         checker.watch(Submitted, self._submitted)
         checker.watch(DeviceTimes, self._timed)
+
+    def submitted(self, work: CommandTimes, fact: Submitted) -> None: ...
+    def completed(self, work: CommandTimes) -> None: ...
+    def timed(self, work: CommandTimes) -> None: ...
 
     def left(self, call: Call) -> None:
         for work, command in self._open.pop(call.number, ()):
@@ -66,7 +62,7 @@ class CommandClock:
         self._open.setdefault(call.number, []).append((work, command))
         if self._has_times or len(self._untimed) <= 2 * _MAX_KEPT_BY_SHIM:
             self._untimed[call.thread, call.time] = work  # a launch comes after its recorded steps
-        self.on_submitted(work, submitted)
+        self.submitted(work, submitted)
 
     def _retired(self, command: Command, is_complete: bool) -> None:
         if (work := self._pending.pop(command.number, None)) and is_complete:
@@ -76,7 +72,7 @@ class CommandClock:
         while self._complete:
             work = self._complete.pop()
             work.seen_complete = max(now, work.submitted)
-            self.on_complete(work)
+            self.completed(work)
 
     def _timed(self, times: DeviceTimes, call: Call) -> None:
         self._has_times = True
@@ -84,4 +80,4 @@ class CommandClock:
             # The two clocks agree to a microsecond or so, which could put it before its call.
             start = max(times.start, work.submitted)
             work.on_device = start, start + max(times.end - times.start, 0)
-            self.on_timed(work)
+            self.timed(work)

@@ -11,7 +11,7 @@ from urtrace.finding import Finding, Severity
 from urtrace.reports.frame_lines import frame_text
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import counted, printable
-from urtrace.views.diff_changes import Change, compare, keys_of, most_alike
+from urtrace.views.diff_changes import Change, Comparison, keys_of, most_alike
 from urtrace.views.diff_steps import ProcessSteps
 
 _SIGNS = {"removed": "-", "added": "+"}
@@ -31,9 +31,8 @@ class Diff:
             *(("removed", finding) for finding in _only_in(old.verdict, new.verdict)),
             *(("added", finding) for finding in _only_in(new.verdict, old.verdict)),
         ]
-        by_start = (sorted(trace.runs, key=lambda run: run.started) for trace in (old, new))
-        pairs = most_alike(next(by_start), next(by_start), _features)
-        self._processes = [_ProcessDiff(a, b) for a, b in pairs]
+        olds, news = (sorted(trace.runs, key=lambda run: run.started) for trace in (old, new))
+        self._processes = [_ProcessDiff(a, b) for a, b in most_alike(olds, news, _features)]
         self.count = len(self._findings) + sum(process.count for process in self._processes)
 
     def print(self, terminal: Terminal) -> None:
@@ -65,7 +64,7 @@ class _ProcessDiff:
         self._queries: list[Change] = []
         self._counts: list[tuple[str, int, int]] = []
         if old and new:
-            self._steps = compare(old, new)
+            self._steps = Comparison(old, new).changes
             self._queries = list(_changed_queries(old, new))
             a, b = old.housekeeping, new.housekeeping
             self._counts = [(name, a[name], b[name]) for name in a | b if a[name] != b[name]]

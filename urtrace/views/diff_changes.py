@@ -52,10 +52,6 @@ def keys_of(steps: Sequence[Step]) -> Counter[Hashable]:
     return Counter(step.key for step in steps)
 
 
-def compare(old: ProcessSteps, new: ProcessSteps) -> list[Change]:
-    return _Comparison(old, new).changes
-
-
 class _Side:
     """One run, and what corresponds to its steps and objects in the other."""
 
@@ -67,7 +63,9 @@ class _Side:
         self.moved: set[int] = set()  # steps whose work ran on another thread in the other run
 
 
-class _Comparison:
+class Comparison:
+    """Pairs the steps of two processes, and leaves what differs in `changes`."""
+
     def __init__(self, old: ProcessSteps, new: ProcessSteps) -> None:
         self._old, self._new = _Side(old), _Side(new)
         self.changes: list[Change] = []

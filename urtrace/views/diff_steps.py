@@ -12,7 +12,7 @@ from msgspec import Struct
 from urtrace.api.model import Kind
 from urtrace.api.overlay import Comparing, overlay, purpose_of
 from urtrace.check.arguments import Arguments, Members, Value, Word, objects_in
-from urtrace.check.checker import Checker, Listener
+from urtrace.check.checker import Checker
 from urtrace.effects.handles import CONTEXTLESS, type_of
 from urtrace.reports.call_lines import Entry, call_text
 from urtrace.reports.places import Places
@@ -20,7 +20,7 @@ from urtrace.run.process import Viewer
 from urtrace.state.model import Allocation, Object
 from urtrace.terminal.text import printable
 from urtrace.trace.call import Call
-from urtrace.views.commands import CommandClock
+from urtrace.views.commands import CommandListener, CommandTimes
 
 _PASSING = ("poll", "query", "flush", "clock")
 _LIKE_ADDRESS = range(1 << 22, 1 << 57)
@@ -77,26 +77,27 @@ class StepCollector(Viewer):
         checker.listener = _Recorder(run, checker, self._keys)
 
 
-class _Recorder(Listener):
+class _Recorder(CommandListener):
     def __init__(self, run: ProcessSteps, checker: Checker, keys: dict[Hashable, int]) -> None:
+        super().__init__(checker)
         self._run = run
-        self._checker = checker
         self._keys = keys
         self._arguments = Arguments(checker.state)
         self._inputs: dict[int, Members] = {}
         self._asked: set[Hashable] = set()
-        self._commands = CommandClock(checker)
-        self._commands.on_complete = lambda work: self._see_complete(work.call)
+
+    def completed(self, work: CommandTimes) -> None:
+        self._run.seen_complete.setdefault(work.call, self.checker.calls)
 
     def entered(self, call: Call) -> None:
         if call.number == 1:
-            self._run.started, self._run.rank = call.time, self._checker.rank
+            self._run.started, self._run.rank = call.time, self.checker.rank
         if purpose_of(call.function) not in _PASSING:
             self._inputs[call.number] = self._arguments.given(call)
 
     def left(self, call: Call) -> None:
         run, purpose = self._run, purpose_of(call.function)
-        self._commands.left(call)
+        super().left(call)
         if purpose in _PASSING and not call.is_open:
             if purpose in ("query", "clock") or call.result:
                 self._query(call)
@@ -110,23 +111,20 @@ class _Recorder(Listener):
         else:
             run.threads[call.thread].append(self._step(call, inputs))
 
-    def _see_complete(self, origin: int) -> None:
-        self._run.seen_complete.setdefault(origin, self._checker.calls)
-
     def _wait(self, wait: Step) -> None:
         """Keep a wait unless its events were known to be complete, as after a runtime's poll."""
-        for event in wait.events:  # an imported one has no command
-            self._see_complete(event.origin)
         seen = self._run.seen_complete
+        for event in wait.events:  # an imported one has no command
+            seen.setdefault(event.origin, self.checker.calls)
         wait.events = tuple(event for event in wait.events if seen[event.origin] >= wait.number)
         if wait.events:
             self._run.waits.append(wait)
 
     def _query(self, call: Call) -> None:
-        types, params = self._checker.state.api.types, call.function.params
+        types, params = self.checker.state.api.types, call.function.params
         names, given = overlay(call.api).comparing, zip(params, call.values, strict=True)
         # Answers about adapters, platforms and devices are constant, except `unsteady_queries`.
-        is_steady = type_of(self._checker.state.api, params[0]).noun in CONTEXTLESS
+        is_steady = type_of(self.checker.state.api, params[0]).noun in CONTEXTLESS
         is_steady &= purpose_of(call.function) == "query"
         raw = [v for p, v in given if types[p.type].kind is Kind.ENUM or (is_steady and p.typed_by)]
         if (seen := (call.function.name, call.result, repr(raw))) in self._asked:
@@ -143,7 +141,7 @@ class _Recorder(Listener):
 
     def _step(self, call: Call, inputs: Members) -> Step:
         outputs = self._arguments.returned(call)
-        api, name = self._checker.state.api, call.function.name
+        api, name = self.checker.state.api, call.function.name
         result = call.result_name(api)
         text = call_text(Entry(call, self._run.pid, None, inputs, outputs, result))
         names = overlay(call.api).comparing

@@ -1,10 +1,9 @@
 """A timeline in Perfetto's own format, written through its package."""
 
-from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 from urtrace.terminal.errors import InputError
-from urtrace.views.tracks import Slice, Track
+from urtrace.views.tracks import Details, Slice, Track
 
 try:
     from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as protos
@@ -44,7 +43,7 @@ class PerfettoWriter:
         )
         self._event(protos.TrackEvent.TYPE_SLICE_END, span.track, span.end)
 
-    def mark(self, track: Track, name: str, time: int, details: Mapping[str, str | int]) -> None:
+    def mark(self, track: Track, name: str, time: int, details: Details) -> None:
         kind = protos.TrackEvent.TYPE_INSTANT
         self._event(kind, track, time, name=name, debug_annotations=_annotations(details))
 
@@ -62,7 +61,7 @@ class PerfettoWriter:
         self._builder.write_packet(protos.TracePacket(**fields))
 
 
-def _annotations(details: Mapping[str, str | int]) -> list[dict[str, str | int]]:
+def _annotations(details: Details) -> list[Details]:
     return [
         {"name": name, "string_value" if isinstance(value, str) else "int_value": value}
         for name, value in details.items()

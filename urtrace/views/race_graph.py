@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from urtrace.check.checker import Checker, Listener
+from urtrace.check.checker import Checker
 from urtrace.finding import Finding
 from urtrace.reports.frame_lines import fitted_frame
 from urtrace.reports.places import Places
@@ -11,7 +11,7 @@ from urtrace.state.facts import Race, Submitted
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import printable
 from urtrace.trace.call import Call
-from urtrace.views.commands import CommandClock, CommandTimes
+from urtrace.views.commands import CommandListener, CommandTimes
 
 MAX_WITHOUT_RACE = 100
 _MAX_RACES, _MAX_NEIGHBOURS, _STEPS, _NAME_LETTERS = 20, 12, 2, 48
@@ -48,20 +48,15 @@ class RaceGraph(Viewer):
         yield "}"
 
 
-class _ProcessGraph(Listener):
+class _ProcessGraph(CommandListener):
     def __init__(self, checker: Checker, places: Places) -> None:
-        self.pid = checker.process.pid
+        super().__init__(checker)
         self.work: dict[int, CommandTimes] = {}
         # The earlier and the later command, by the calls that enqueued or recorded them.
         self._races: dict[tuple[int, int], tuple[int, int]] = {}
         self._places = places
-        self._commands = CommandClock(checker)
-        self._commands.on_submitted = self._submitted
         self._by_queue: dict[int, tuple[int, ...]] = {}  # predecessors by the queue's order
         checker.watch(Race, self._race)
-
-    def left(self, call: Call) -> None:
-        self._commands.left(call)
 
     def race_of(self, finding: Finding) -> tuple[int, int] | None:
         races = (self._races.get((site.call, finding.site.call)) for site in finding.related)
@@ -94,11 +89,11 @@ class _ProcessGraph(Listener):
         for work in shown:
             for earlier in filter(numbers.__contains__, self._predecessors(work.number)):
                 is_listed = earlier in work.after
-                label = self._event(earlier) if is_listed else "queue order"
+                label = (self.work[earlier].event or "") if is_listed else "queue order"
                 style = f"label={_quoted(label)}" + ("" if is_listed else ", color=gray")
                 yield f"    {node(earlier)} -> {node(work.number)} [{style}];"
         if race:
-            label = _quoted(f"missing: {self._event(race[0]) or 'a dependency'}")
+            label = _quoted(f"missing: {self.work[race[0]].event or 'a dependency'}")
             style = "color=red, fontcolor=red, style=dashed, penwidth=2"
             yield f"    {node(race[0])} -> {node(race[1])} [label={label}, {style}];"
         yield "  }"
@@ -106,17 +101,14 @@ class _ProcessGraph(Listener):
     def _predecessors(self, number: int) -> list[int]:
         return sorted({*self.work[number].after, *self._by_queue.get(number, ())})
 
-    def _event(self, number: int) -> str:
-        return self.work[number].event or ""
-
     def _label(self, work: CommandTimes) -> str:
         place = [fitted_frame(f, _NAME_LETTERS) for f in self._places[work.stack][:1]]
         where = f"{work.queue}, call {work.call}" if work.queue else f"call {work.call}"
         return _quoted(short_name(work.name, _NAME_LETTERS), where, *place)
 
-    def _submitted(self, work: CommandTimes, submitted: Submitted) -> None:
+    def submitted(self, work: CommandTimes, fact: Submitted) -> None:
         self.work[work.number] = work
-        self._by_queue[work.number] = tuple(each.number for each in submitted.behind)
+        self._by_queue[work.number] = tuple(each.number for each in fact.behind)
 
     def _race(self, race: Race, call: Call) -> None:
         earlier, later = race.earlier.command, race.later.command

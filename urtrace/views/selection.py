@@ -1,7 +1,7 @@
 """Selection: finds the calls that pass a filter."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 
 from urtrace.api.overlay import purpose_of
@@ -15,13 +15,15 @@ from urtrace.run.process import Viewer
 from urtrace.state.facts import KernelPointer, Recorded, Submitted
 from urtrace.trace.call import Call
 
+_Take = Callable[[Entry], None]
+
 
 class SelectedCalls(Viewer):
     """Remembers which calls have passed, for a later reading of the same trace."""
 
-    def __init__(self, filter: LogFilter, known: Iterable[Finding]) -> None:
+    def __init__(self, filter: LogFilter, known: list[Finding]) -> None:
         self.each: list[bytearray] = []  # for each process in turn, a flag for each call
-        self._filter, self._known = filter, list(known)
+        self._filter, self._known = filter, known
 
     def attach(self, checker: Checker, places: Places) -> None:
         self.each.append(flags := bytearray())
@@ -39,11 +41,7 @@ class Selector(Listener):
     an earlier reading, so that a call can be marked before its finding is reached."""
 
     def __init__(
-        self,
-        checker: Checker,
-        filter: LogFilter,
-        known: Iterable[Finding],
-        take: Callable[[Entry], None],
+        self, checker: Checker, filter: LogFilter, known: list[Finding], take: _Take
     ) -> None:
         self._take = take
         self._checker = checker
@@ -58,7 +56,7 @@ class Selector(Listener):
         }
         self._arguments = Arguments(checker.state)
         self._open: dict[int, Entry] = {}
-        self._reached: set[int] = set()  # open calls whose commands reach a wanted object
+        self._using: set[int] = set()  # open calls whose commands use a wanted object
         self._known: dict[int, list[Mark]] = {}
         self._before: deque[Entry] = deque(maxlen=filter.context)
         self._still_near = 0  # how many more calls follow a finding
@@ -71,7 +69,7 @@ class Selector(Listener):
                 related = mark._replace(message=site.label, is_related=True)
                 self._known.setdefault(site.call, []).append(related)
         if filter.objects:
-            checker.watch(KernelPointer, lambda given, call: self._reach(given.allocation, call))
+            checker.watch(KernelPointer, lambda given, call: self._note_use(given.allocation, call))
             checker.watch(Recorded, self._submitted)
             checker.watch(Submitted, self._submitted)
 
@@ -107,15 +105,15 @@ class Selector(Listener):
 
     def _submitted(self, submitted: Submitted | Recorded, call: Call) -> None:
         for use in submitted.command.uses:
-            self._reach(use.space, call)
+            self._note_use(use.space, call)
 
-    def _reach(self, memory: object, call: Call) -> None:
+    def _note_use(self, memory: object, call: Call) -> None:
         if str(memory) in self._filter.objects and call.number in self._open:
-            self._reached.add(call.number)
+            self._using.add(call.number)
 
     def _names_object(self, entry: Entry) -> bool:
-        if entry.call.number in self._reached:
-            self._reached.remove(entry.call.number)
+        if entry.call.number in self._using:
+            self._using.remove(entry.call.number)
             return True
         objects = objects_in([entry.inputs, entry.outputs])
         return any(str(obj) in self._filter.objects for obj in objects)

@@ -1,7 +1,6 @@
 """A trace's totals as tables, for a person."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from urtrace.check.verdict import Verdict
 from urtrace.reports.console import finding_lines
@@ -10,9 +9,8 @@ from urtrace.terminal.names import short_name
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import counted, printable
 from urtrace.terminal.units import duration, size
-from urtrace.views.stats_totals import Origin, Tally, Totals
+from urtrace.views.stats_totals import Name, Origin, Tally, Totals, by_total
 
-Name = TypeVar("Name", str, Origin)
 Row = tuple[Sequence[str], str | Origin]  # the figures, and the row's name
 _FIGURE_WIDTH, _MIN_NAME, _WIDTH_IN_PIPE = 8, 20, 240
 
@@ -38,7 +36,7 @@ def print_stats(totals: Totals, verdict: Verdict, terminal: Terminal, top: int) 
         ("time", "calls", "mean", "longest", "failed", "function"),
         [
             ((*_times(tally), str(totals.failures[name] or "")), name)
-            for name, tally in _by_total(totals.functions)
+            for name, tally in by_total(totals.functions)
         ],
     )
     table(*_kernels(totals))
@@ -56,7 +54,7 @@ def print_stats(totals: Totals, verdict: Verdict, terminal: Terminal, top: int) 
         table(
             f"{title}: {_in_calls(_sum(sites.values()))}",
             ("time", "calls", "mean", "longest", "function and place"),
-            [(_times(tally), origin) for origin, tally in _by_total(sites)],
+            [(_times(tally), origin) for origin, tally in by_total(sites)],
         )
         if sites is totals.waits and totals.worker_waits.count:
             more = f"  and another {_in_calls(totals.worker_waits)} on the runtime's own threads"
@@ -74,7 +72,7 @@ def _kernels(totals: Totals) -> tuple[str, Sequence[str], list[Row]]:
     is_timed = any(kernel.on_device.count for kernel in kernels.values())
     times = {name: k.on_device if is_timed else k.observed for name, k in kernels.items()}
     rows: list[Row] = []
-    for name, tally in _by_total(times):
+    for name, tally in by_total(times):
         total, _, mean, longest = _times(tally) if tally.count else "----"
         rows.append(((total, f"{kernels[name].launches:,}", mean, longest), name))
     title = f"Kernels: {sum(kernel.launches for kernel in kernels.values()):,} launched"
@@ -88,7 +86,7 @@ def _copies(tallies: Mapping[Name, Tally]) -> list[Row]:
         total, mean = size(tally.total), size(tally.total // tally.count)
         return total, f"{tally.count:,}", size(tally.smallest), mean, size(tally.largest)
 
-    return [(figures(tally), name) for name, tally in _by_total(tallies)]
+    return [(figures(tally), name) for name, tally in by_total(tallies)]
 
 
 def _usm(tallies: Mapping[Name, Tally]) -> list[Row]:
@@ -103,10 +101,6 @@ def _times(tally: Tally) -> Sequence[str]:
 
 def _in_calls(tally: Tally) -> str:
     return f"{duration(tally.total)} in {counted(tally.count, 'call')}"
-
-
-def _by_total(tallies: Mapping[Name, Tally]) -> list[tuple[Name, Tally]]:
-    return sorted(tallies.items(), key=lambda item: -item[1].total)
 
 
 def _sum(tallies: Iterable[Tally]) -> Tally:

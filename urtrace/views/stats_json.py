@@ -8,15 +8,15 @@ import msgspec
 from urtrace.check.verdict import Verdict
 from urtrace.reports.json_report import finding_data
 from urtrace.terminal.github_commands import escaped
-from urtrace.views.stats_totals import Origin, Tally, Totals
+from urtrace.views.stats_totals import Origin, Tally, Totals, by_total
 
 Json = dict[str, Any]
 
 
 def stats_json(totals: Totals, verdict: Verdict) -> str:
-    functions: list[Json] = [
+    functions = [
         {"function": name, **_times(tally), "failed": totals.failures[name]}
-        for name, tally in totals.functions.items()
+        for name, tally in by_total(totals.functions)
     ]
     kernels = [
         {
@@ -43,7 +43,7 @@ def stats_json(totals: Totals, verdict: Verdict) -> str:
         "threads": totals.threads,
         "processes": totals.processes,
         "time_ns": totals.longest_process,
-        "functions": sorted(functions, key=lambda each: -each["time_ns"]),
+        "functions": functions,
         "kernels": kernels,
         "copies": copies,
         "usm": usm,
@@ -65,5 +65,4 @@ def _calls(sites: Mapping[Origin, Tally]) -> list[Json]:
 
 
 def _placed(sites: Mapping[Origin, Tally]) -> list[tuple[str, Json | None, Tally]]:
-    ordered = sorted(sites.items(), key=lambda item: -item[1].total)
-    return [(what, at.as_data() if at else None, tally) for (what, at), tally in ordered]
+    return [(what, at.as_data() if at else None, tally) for (what, at), tally in by_total(sites)]

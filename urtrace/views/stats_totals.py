@@ -2,11 +2,12 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from urtrace.api.overlay import WAITS, purpose_of
-from urtrace.check.checker import Checker, Listener
+from urtrace.check.checker import Checker
 from urtrace.check.frames import frames_that_name
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
@@ -14,10 +15,11 @@ from urtrace.state.facts import Submitted
 from urtrace.state.memory.transfers import Transfer, transfer_of
 from urtrace.trace.call import Call
 from urtrace.trace.location import Frame
-from urtrace.views.commands import CommandClock, CommandTimes
+from urtrace.views.commands import CommandListener, CommandTimes
 from urtrace.views.usm import UsmBlock, UsmInUse
 
 Origin = tuple[str, Frame | None]  # what was called or allocated, and where
+Name = TypeVar("Name", str, Origin)
 
 
 @dataclass(slots=True)
@@ -40,6 +42,10 @@ class Tally:
         self.largest = max(self.largest, other.largest)
 
 
+def by_total(tallies: Mapping[Name, Tally]) -> list[tuple[Name, Tally]]:
+    return sorted(tallies.items(), key=lambda item: -item[1].total)
+
+
 @dataclass(slots=True)
 class KernelTimes:
     launches: int = 0
@@ -48,7 +54,7 @@ class KernelTimes:
 
 
 class Totals(Viewer):
-    """Adds up the calls of all processes. Call `finish` after the last process."""
+    """Adds up the calls of all processes."""
 
     def __init__(self, selected: Iterable[bytearray] | None = None) -> None:
         """`selected` is what a `SelectedCalls` has found, if not all calls count."""
@@ -65,10 +71,8 @@ class Totals(Viewer):
         self.worker_waits = Tally()  # of the threads that the runtime has started
         self.builds: dict[Origin, Tally] = defaultdict(Tally)
         self.processes = self.threads = self.longest_process = self.usm_peak = 0
-        self._process: _ProcessTotals | None = None
 
     def attach(self, checker: Checker, places: Places) -> None:
-        self.finish()
         flags = next(self._selected, bytearray()) if self._selected else None
 
         def counts(call: int) -> bool:
@@ -78,23 +82,18 @@ class Totals(Viewer):
         if costs := checker.state.costs:
             costs.totals.counts = lambda call: counts(call.number)
 
-    def finish(self) -> None:
-        if self._process:
-            self._process.finish()
-        self._process = None
+    def detach(self) -> None:
+        self._process.finish()
+        del self._process
 
 
-class _ProcessTotals(Listener):
+class _ProcessTotals(CommandListener):
     def __init__(
         self, totals: Totals, checker: Checker, places: Places, counts: Callable[[int], bool]
     ) -> None:
-        self._totals, self._counts, self._stacks = totals, counts, checker.state.stacks
-        self._places = places
+        super().__init__(checker)
+        self._totals, self._counts, self._places = totals, counts, places
         self._usm = UsmInUse(checker, counts)
-        self._commands = CommandClock(checker)
-        self._commands.on_submitted = self._submitted
-        self._commands.on_complete = self._complete
-        self._commands.on_timed = self._timed
         self._submitting: dict[int, list[tuple[CommandTimes, Transfer | None]]] = {}
         self._blocking: set[int] = set()
         self._threads: set[int] = set()
@@ -109,13 +108,13 @@ class _ProcessTotals(Listener):
 
     def entered(self, call: Call) -> None:
         if call.thread not in self._is_worker:
-            self._is_worker[call.thread] = self._stacks.is_on_worker(call.stack)
+            self._is_worker[call.thread] = self.checker.state.stacks.is_on_worker(call.stack)
         if self._counts(call.number):
             self._first = self._first or call.time
             self._threads.add(call.thread)
 
     def left(self, call: Call) -> None:
-        self._commands.left(call)
+        super().left(call)
         for block, change in self._usm.left(call):
             self._change_usm(block, change)
         if not self._counts(call.number):
@@ -173,19 +172,19 @@ class _ProcessTotals(Listener):
         origins.append(self._usm_origins.setdefault(block[::2], len(self._usm_origins)))
         changes.append(change)
 
-    def _submitted(self, work: CommandTimes, submitted: Submitted) -> None:
-        command = submitted.command
+    def submitted(self, work: CommandTimes, fact: Submitted) -> None:
+        command = fact.command
         if not self._counts(work.call):
             return
         if command.is_blocking:
             self._blocking.add(work.call)
         self._submitting.setdefault(work.call, []).append((work, transfer_of(command)))
 
-    def _complete(self, work: CommandTimes) -> None:
+    def completed(self, work: CommandTimes) -> None:
         if work.is_kernel and not work.has_failed and self._counts(work.call):
             self._totals.kernels[work.name].observed.add((work.seen_complete or 0) - work.submitted)
 
-    def _timed(self, work: CommandTimes) -> None:
+    def timed(self, work: CommandTimes) -> None:
         if work.is_kernel and work.on_device and self._counts(work.call):
             self._totals.kernels[work.name].on_device.add(work.on_device[1] - work.on_device[0])
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from urtrace.check.arguments import Arguments, written
-from urtrace.check.checker import Checker, Listener
+from urtrace.check.checker import Checker
 from urtrace.finding import Finding, Severity
 from urtrace.reports.frame_lines import frame_text
 from urtrace.reports.places import Places
@@ -17,8 +17,8 @@ from urtrace.terminal.names import short_name
 from urtrace.terminal.text import printable
 from urtrace.terminal.units import duration
 from urtrace.trace.call import Call
-from urtrace.views.commands import CommandClock, CommandTimes
-from urtrace.views.tracks import Slice, TimelineWriter, Track
+from urtrace.views.commands import CommandListener, CommandTimes
+from urtrace.views.tracks import Details, Slice, TimelineWriter, Track
 from urtrace.views.usm import UsmInUse
 
 _NAME_LETTERS = 400
@@ -36,7 +36,6 @@ class TimelineExport(Viewer):
         self._processes: dict[int, _ProcessTracks] = {}  # by the pid that is shown
 
     def attach(self, checker: Checker, places: Places) -> None:
-        self._finish_last()
         pid, rank = checker.process.pid, checker.rank
         # Processes of two hosts may share a pid, which a timeline cannot show.
         shown = next(n for n in itertools.count(pid % (1 << 30) or 1) if n not in self._processes)
@@ -49,15 +48,13 @@ class TimelineExport(Viewer):
         checker.listener = self._processes[shown] = _ProcessTracks(tracks, checker)
 
     def finish(self, findings: Iterable[Finding]) -> None:
-        self._finish_last()
         for finding in findings:
             for process in self._processes.values():
                 process.mark_if_late(finding)
         self._writer.close()
 
-    def _finish_last(self) -> None:
-        if self._processes:
-            next(reversed(self._processes.values())).finish()
+    def detach(self) -> None:
+        next(reversed(self._processes.values())).finish()
 
 
 @dataclass
@@ -83,15 +80,12 @@ class _Tracks:
         self.writer.span(span._replace(start=self.time(span.start), end=self.time(span.end)))
 
 
-class _ProcessTracks(Listener):
+class _ProcessTracks(CommandListener):
     def __init__(self, tracks: _Tracks, checker: Checker) -> None:
+        super().__init__(checker)
         self._tracks = tracks
-        self._pid = checker.process.pid
-        self._checker = checker
         self._arguments = Arguments(checker.state)
         self._usm = UsmInUse(checker)
-        self._commands = CommandClock(checker)
-        self._commands.on_submitted = self._submitted
         self._inputs: dict[int, str] = {}
         self._submitting: dict[int, CommandTimes] = {}  # by call
         self._work: dict[int, CommandTimes] = {}  # kept to the end, when its successors are known
@@ -104,9 +98,9 @@ class _ProcessTracks(Listener):
     def entered(self, call: Call) -> None:
         self._times.append(call.time)
         self._inputs[call.number] = self._arguments.inputs(call)
-        if self._checker.test != self._test[0]:
+        if self.checker.test != self._test[0]:
             self._end_test(min(self._now, call.time))
-            self._test = self._checker.test, call.time
+            self._test = self.checker.test, call.time
         self._now = max(self._now, call.time)
 
     def found(self, call: Call, rule: str, severity: Severity, message: str) -> None:
@@ -117,9 +111,9 @@ class _ProcessTracks(Listener):
         tracks = self._tracks
         end = self._now if call.duration is None else call.time + call.duration
         self._now = max(self._now, end)
-        self._commands.left(call)
-        result = call.result_name(self._checker.state.api) or "none"
-        details: dict[str, str | int] = {
+        super().left(call)
+        result = call.result_name(self.checker.state.api) or "none"
+        details: Details = {
             "call": call.number,
             "inputs": self._inputs.pop(call.number),
             "result": printable(result),
@@ -144,27 +138,23 @@ class _ProcessTracks(Listener):
             for earlier in filter(work.__contains__, each.after):
                 out_of[earlier].append(arrow := next(self._tracks.numbers))
                 into[each.number].append(arrow)
-        for each, track, start, end, details in self._laid_out(work.values()):
-            arrows = out_of.get(each.number, ()), into[each.number]
-            name = short_name(each.name, _NAME_LETTERS)
-            self._tracks.span(Slice(track, name, start, end, details, *arrows))
-        del self._checker, self._arguments, self._commands, self._work, self._arrows
+        for number, span in self._laid_out(work.values()):
+            self._tracks.span(span._replace(arrows_out=out_of[number], arrows_in=into[number]))
+        del self.checker, self._arguments, self._work, self._arrows, self._untimed, self._pending
 
     def mark_if_late(self, finding: Finding) -> None:
         """A leak is found at exit, and marked at the call that made the object."""
         call = finding.site.call
-        if finding.pid != self._pid or (finding.rule, call) in self._marked or not self._times:
+        if finding.pid != self.pid or (finding.rule, call) in self._marked or not self._times:
             return
-        details: dict[str, str | int] = {"message": printable(finding.message), "call": call}
+        details: Details = {"message": printable(finding.message), "call": call}
         if finding.site.stack:
             details["at"] = frame_text(finding.site.stack[0])
         time = self._times[min(call, len(self._times)) - 1]
         self._mark(finding.rule, finding.severity, time, details)
 
-    def _laid_out(
-        self, work: Iterable[CommandTimes]
-    ) -> Iterator[tuple[CommandTimes, Track, int, int, dict[str, str | int]]]:
-        """Spans of one track may not overlap, so a queue has as many rows as it needs."""
+    def _laid_out(self, work: Iterable[CommandTimes]) -> Iterator[tuple[int, Slice]]:
+        """Each command's number and span. Spans may not overlap, so a queue has several rows."""
         rows: dict[str, list[tuple[CommandTimes, int, int]]] = defaultdict(list)
         for each in sorted(work, key=lambda each: self._extent(each)[0]):
             name = f"{each.queue} ({'device' if each.on_device else 'host-observed'})"
@@ -178,17 +168,17 @@ class _ProcessTracks(Listener):
                 continue
             (before, begun, ended), latest[row] = latest[row], (each, start, end)
             track = self._tracks.named(name, row)
-            yield before, track, begun, min(ended, start), _details(before, ended > start)
+            yield before.number, _slice(before, track, begun, min(ended, start), ended > start)
         for name, latest in rows.items():
             for row, (each, start, end) in enumerate(latest):
-                yield each, self._tracks.named(name, row), start, end, _details(each, False)
+                yield each.number, _slice(each, self._tracks.named(name, row), start, end, False)
 
     def _extent(self, work: CommandTimes) -> tuple[int, int]:
         # Just after its call begins, so that an arrow can tell which of the two is first.
         start, end = work.on_device or (work.submitted, work.seen_complete or self._now)
         return max(start, work.submitted + 1), max(end, work.submitted + 2)
 
-    def _submitted(self, work: CommandTimes, submitted: Submitted) -> None:
+    def submitted(self, work: CommandTimes, fact: Submitted) -> None:
         self._work[work.number] = self._submitting[work.call] = work
 
     def _end_test(self, now: int) -> None:
@@ -197,14 +187,14 @@ class _ProcessTracks(Listener):
             track = self._tracks.named("tests")
             self._tracks.span(Slice(track, printable(name), start, max(now, start), {}))
 
-    def _mark(self, rule: str, level: Severity, time: int, details: dict[str, str | int]) -> None:
+    def _mark(self, rule: str, level: Severity, time: int, details: Details) -> None:
         tracks = self._tracks
         tracks.writer.mark(tracks.named("findings"), f"{level}[{rule}]", tracks.time(time), details)
 
 
-def _details(work: CommandTimes, is_drawn_short: bool) -> dict[str, str | int]:
+def _slice(work: CommandTimes, track: Track, start: int, end: int, is_drawn_short: bool) -> Slice:
     seen = work.seen_complete
-    details: dict[str, str | int] = {
+    details: Details = {
         "call": work.call,
         "seen complete": "never" if seen is None else f"after {duration(seen - work.submitted)}",
     }
@@ -212,4 +202,4 @@ def _details(work: CommandTimes, is_drawn_short: bool) -> dict[str, str | int]:
         details["event"] = work.event
     if is_drawn_short:
         details["drawn"] = "shorter than it was, for lack of rows"
-    return details
+    return Slice(track, short_name(work.name, _NAME_LETTERS), start, end, details)

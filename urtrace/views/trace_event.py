@@ -1,11 +1,10 @@
 """A timeline in the Trace Event Format, which is JSON and counts in microseconds."""
 
-from collections.abc import Mapping
 from typing import BinaryIO
 
 import msgspec
 
-from urtrace.views.tracks import Slice, Track
+from urtrace.views.tracks import Details, Slice, Track
 
 
 class TraceEventWriter:
@@ -32,7 +31,7 @@ class TraceEventWriter:
         for arrow in span.arrows_in:
             self._write(ph="f", **at, cat="order", name="dependency", id=arrow, bp="e")
 
-    def mark(self, track: Track, name: str, time: int, details: Mapping[str, str | int]) -> None:
+    def mark(self, track: Track, name: str, time: int, details: Details) -> None:
         self._write(ph="i", **_on(track), ts=time / 1000, s="t", name=name, args=details)
 
     def count(self, track: Track, time: int, value: int) -> None:

@@ -1,7 +1,9 @@
 """Tracks: what a timeline is made of in any format, with times in nanoseconds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
+
+Details = dict[str, str | int]
 
 
 class Track(NamedTuple):
@@ -15,7 +17,7 @@ class Slice(NamedTuple):
     name: str
     start: int
     end: int
-    details: Mapping[str, str | int]
+    details: Details
     arrows_out: Sequence[int] = ()  # each arrow has a number, which its two ends share
     arrows_in: Sequence[int] = ()
 
@@ -24,8 +26,6 @@ class TimelineWriter(Protocol):
     def process(self, pid: int, name: str, position: int) -> None: ...
     def track(self, track: Track, is_counter: bool) -> None: ...
     def span(self, span: Slice) -> None: ...
-    def mark(
-        self, track: Track, name: str, time: int, details: Mapping[str, str | int]
-    ) -> None: ...
+    def mark(self, track: Track, name: str, time: int, details: Details) -> None: ...
     def count(self, track: Track, time: int, value: int) -> None: ...
     def close(self) -> None: ...

@@ -19,7 +19,7 @@ from urtrace.trace.call import Call
 class PlainStyle(NamedTuple):
     functions: re.Pattern[str]
     profiling: bool
-    unit: str | None
+    time_unit: str
     json: bool
     no_args: bool
     print_begin: bool
@@ -95,7 +95,7 @@ class _ProcessLines(Listener):
             return
         lead = f"end({call.number}) - " if style.print_begin else ""
         is_timed = style.profiling and not call.is_open
-        took = f" ({duration(call.duration or 0, style.unit)})" if is_timed else ""
+        took = f" ({duration(call.duration or 0, style.time_unit)})" if is_timed else ""
         self._tracer.add_line(f"{lead}{name}{arguments} -> {result};{took}")
 
     def _text(self, members: Members) -> str:

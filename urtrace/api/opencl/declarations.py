@@ -1,13 +1,13 @@
 """Declarations: what the text of OpenCL's headers says of functions, structs and constants."""
 
 import re
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
+from urtrace.api.c_text import preprocessed
 from urtrace.api.opencl.discover import header_files
 
 _ALL_APIS = {
@@ -43,10 +43,13 @@ class Prototype(NamedTuple):
 
 class OpenclDeclarations:
     def __init__(self, folder: Path, compiler: Sequence[str], own_typedefs: str) -> None:
-        text = "\n".join(path.read_text(errors="replace") for path in header_files(folder)[:-1])
+        *texts, table = (path.read_text(errors="replace") for path in header_files(folder))
+        text = "\n".join(texts)
         newest = max(map(int, _TARGET.findall(text)), default=300)
         self.macros = {"CL_TARGET_OPENCL_VERSION": newest, **_ALL_APIS}
-        code = " ".join(_preprocess(text + own_typedefs, self.macros, compiler).split())
+        # Without the compiler's predefined macros, the headers reduce to C that cffi can parse.
+        flags = ["-w", "-undef", *(f"-D{name}={value}" for name, value in self.macros.items())]
+        code = " ".join(preprocessed(text + own_typedefs, compiler, *flags).split())
         code = _ANONYMOUS_UNION.sub(r"\1", code)
         self.typedefs = "\n".join(filterfalse(_VECTOR_OR_FUNCTION.search, _TYPEDEF.findall(code)))
         self.structs = {name: _declarators(body, ";") for body, name in _STRUCT.findall(code)}
@@ -54,22 +57,11 @@ class OpenclDeclarations:
             name: Prototype(_declarators(f"{returned} returned", ",")[0], _declarators(params, ","))
             for returned, name, params in _FUNCTION.findall(code)
         }
-        table = (
-            header_files(folder)[-1].read_text(errors="replace").partition("_cl_icd_dispatch")[2]
-        )
-        self.dispatched = set(_SLOT.findall(table))
+        self.dispatched = set(_SLOT.findall(table.partition("_cl_icd_dispatch")[2]))
         self.groups: dict[str, dict[str, int]] = defaultdict(dict)  # of constants, by their heading
         for heading, name, value in _constants(text):
             self.groups[heading][name] = value
         self.constants = {name: n for group in self.groups.values() for name, n in group.items()}
-
-
-def _preprocess(text: str, defined: dict[str, int], compiler: Sequence[str]) -> str:
-    """Without the compiler's predefined macros, the headers reduce to C that cffi can parse."""
-    text = re.sub(r"^\s*#\s*include.*$", "", text, flags=re.M)
-    macros = [f"-D{name}={value}" for name, value in defined.items()]
-    command = [*compiler, "-E", "-P", "-w", "-undef", "-D__attribute__(x)=", *macros, "-xc", "-"]
-    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
 def _declarators(listed: str, separator: str) -> list[Declarator]:
@@ -77,9 +69,8 @@ def _declarators(listed: str, separator: str) -> list[Declarator]:
     for code in _FUNCTION_POINTER.sub(r"const void *\1", listed).split(separator):
         if match := _DECLARATOR.fullmatch(" ".join(re.sub(r"\bconst\b", " ", code).split())):
             type = "uint8_t" if "unsigned char" in code else match[1]
-            found.append(
-                Declarator(match[2], type, len(re.findall(r"[*[]", code)), "const " in code)
-            )
+            stars = code.count("*") + code.count("[")
+            found.append(Declarator(match[2], type, stars, "const " in code))
     return found
 
 

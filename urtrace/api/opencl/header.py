@@ -13,7 +13,7 @@ import cffi
 import msgspec
 from msgspec import Struct, structs
 
-from urtrace.api.expressions import tree_of
+from urtrace.api.c_text import tree_of
 from urtrace.api.model import (
     ADDRESS,
     STRING,

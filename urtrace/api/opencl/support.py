@@ -8,25 +8,14 @@ from pathlib import Path
 
 from urtrace.api.opencl.discover import NO_HEADERS, find_headers, header_files
 from urtrace.api.opencl.error_codes import OPENCL_CODES
-from urtrace.api.support import (
-    LIBRARY,
-    ApiSupport,
-    Checks,
-    FindCompiler,
-    Installation,
-    RunTarget,
-    ShimBuild,
-    ShimPart,
-)
+from urtrace.api.support import LIBRARY, ApiSupport, Installation, RunTarget, ShimBuild, ShimPart
 from urtrace.files.programs import file_holds, libraries_of, programs_in
 from urtrace.terminal.errors import InputError
 
 _LAYERS, _LOADER = "OPENCL_LAYERS", "libOpenCL"
 _IN_EVERY_LOADER = b"clIcdGetPlatformIDsKHR"  # the function that a loader looks up in a driver
-_RUNNING_LOADER = re.compile(rb" r-xp [^/\n]*(/.*/libOpenCL[^/\n]*)$", re.M)
-_RUNNING_DRIVER = re.compile(
-    rb" r-xp .*/lib(?:intelocl|igdrcl|pocl|nvidia-opencl|amdocl|RusticlOpenCL|MesaOpenCL)"
-)
+_RUNNING_LOADER = rb" r-xp [^/\n]*(/.*/libOpenCL[^/\n]*)"
+_RUNNING_DRIVER = rb" r-xp .*/lib(intelocl|igdrcl|pocl|nvidia-opencl|amdocl|(Rusticl|Mesa)OpenCL)"
 _LINKED_IN = (
     "it has an OpenCL loader linked in that loads no layers, or it calls the driver directly. "
     "Link it to a shared libOpenCL"
@@ -38,6 +27,7 @@ class OpenclSupport(ApiSupport):
     variable = _LAYERS
     header_names = ("CL/",)
     library_prefix = _LOADER
+    running_marks = _RUNNING_DRIVER, _RUNNING_LOADER
     builds_source = True
     compiler_variables = "CL_CONFIG_"  # of Intel's CPU driver
     error_prefix, error_names = "CL_", OPENCL_CODES
@@ -46,15 +36,6 @@ class OpenclSupport(ApiSupport):
         if not (folder := find_headers(*near)):
             raise InputError(f"found no OpenCL headers. {NO_HEADERS}")
         return Installation(folder, tuple(header_files(folder)))
-
-    def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
-        def usable_headers() -> Path:
-            headers = (found or self.find(target, ())).headers
-            if cause := self.why_untraceable(target.command, is_injected=True):
-                raise InputError(cause)
-            return headers[0].parent
-
-        yield self.title, usable_headers
 
     def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
         from urtrace.api.opencl import binding, header
@@ -80,12 +61,9 @@ class OpenclSupport(ApiSupport):
                     return obstacle
         return None
 
-    def is_running(self, maps: bytes) -> bool:
-        return bool(_RUNNING_DRIVER.search(maps) and _RUNNING_LOADER.search(maps))
-
     def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:
         """A loader opens its drivers before its layers, so a missing shim alone proves nothing."""
-        loader = Path(os.fsdecode(_RUNNING_LOADER.findall(maps)[0]))
+        loader = Path(os.fsdecode(re.findall(_RUNNING_LOADER, maps)[0]))
         if obstacle := _obstacle(loader, _LAYERS in injection):
             return obstacle
         environment = Path(f"/proc/{pid}/environ").read_bytes()
@@ -95,7 +73,7 @@ class OpenclSupport(ApiSupport):
         return None
 
     def why_suspect(self, maps: bytes) -> str | None:
-        return _LINKED_IN if _RUNNING_DRIVER.search(maps) else None
+        return _LINKED_IN if re.search(_RUNNING_DRIVER, maps) else None
 
     def guess_effect(self, function: bytes) -> str | None:
         if function.startswith(b"clEnqueue"):

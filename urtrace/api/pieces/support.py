@@ -1,11 +1,6 @@
 """The entry in the list of APIs for the two functions that urtrace.h and urtrace.pieces call."""
 
-from urtrace.api.support import (
-    ApiSupport,
-    Installation,
-    ShimBuild,
-    ShimPart,
-)
+from urtrace.api.support import ApiSupport, Installation, ShimBuild, ShimPart
 
 
 class PiecesSupport(ApiSupport):

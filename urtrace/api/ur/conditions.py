@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping
 
-from urtrace.api.expressions import tree_of
+from urtrace.api.c_text import tree_of
 from urtrace.api.model import Condition
 
 _DOCUMENTED = re.compile(r"((?:^///.*\n)+)UR_\w*EXPORT\s+\w+\s+UR_APICALL\s+(ur\w+)\(", re.M)

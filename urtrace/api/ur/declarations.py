@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _FUNCTION = re.compile(r"\bUR_APICALL\s+(ur\w+)\(((?:///.*\n|[^/;])*)\);")
 _AGGREGATE = re.compile(r"^typedef (?:struct|union|enum) (\w+) \{(.*?)^\}", re.S | re.M)
@@ -10,14 +10,13 @@ _DECLARATOR = re.compile(r"(?P<type>\w+)[\s*]+(?P<name>\w+)(?:\[(?P<count>\d+)\]
 _TAG = re.compile(r"\s*\[((?:[^\[\]]|\[\d*\])*)\]")
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """A parameter or struct member, as written."""
 
     name: str
     type: str
     stars: int
-    count: int
+    length: int  # of an array
     tags: tuple[str, ...]
     code: str
 

@@ -4,13 +4,13 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cffi
 from msgspec import structs
 
+from urtrace.api.c_text import preprocessed
 from urtrace.api.model import ADDRESS, STRING, Api, Enumerator, Field, Function, Kind, Shape, Type
 from urtrace.api.overlay import overlay
 from urtrace.api.ur.conditions import Conditions
@@ -32,7 +32,7 @@ class Header:
         self._types = {ADDRESS: Type(Kind.ADDRESS, 8), STRING: Type(Kind.STRING, 8)}
         try:
             # One release declares a function twice.
-            self._ffi.cdef(_preprocess(text, compiler), override=True)
+            self._ffi.cdef(preprocessed(text, compiler), override=True)
             self._typedefs = self._resolve_typedefs()
             self.version = self.constants("ur_api_version_t")["UR_API_VERSION_CURRENT"]
             self._stypes = self.constants("ur_structure_type_t")
@@ -158,7 +158,7 @@ class Header:
                 choices = {choice.name: choice for choice in self.declarations.members(member.type)}
                 for enumerator, value in self.constants(tag.type).items():
                     if choice := choices.get(_OVERLAY.union_members.get(enumerator, "")):
-                        named = replace(choice, name=f"{member.name}.{choice.name}")
+                        named = choice._replace(name=f"{member.name}.{choice.name}")
                         yield named, (tag.name, value)
 
     def _field(self, owner: str, member: Member, siblings: set[str]) -> Field:
@@ -177,7 +177,7 @@ class Header:
         stated = [*member.arguments_of("range")[1:], *member.arguments_of("typename")[1:]]
         length = first_present([*stated, *_OVERLAY.lengths.get(member.name, ())])
         output = owner in self.declarations.functions and bool({"out", "in,out"} & set(member.tags))
-        count = member.count
+        count = member.length
 
         if member.name == "pNext":
             shape = Shape.CHAIN
@@ -206,13 +206,6 @@ class Header:
             written=first_present(_OVERLAY.written.get(member.name, ())) if output else None,
             typed_by=typed_by,
         )
-
-
-def _preprocess(text: str, compiler: Sequence[str]) -> str:
-    # cffi knows the standard types itself, and chokes on the system headers that define them.
-    text = re.sub(r"^\s*#\s*include.*$|\[\[deprecated.*?\]\]", "", text, flags=re.M)
-    command = [*compiler, "-E", "-P", "-D__attribute__(x)=", "-x", "c", "-"]
-    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
 def _stype_name(struct: str) -> str:

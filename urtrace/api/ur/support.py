@@ -1,23 +1,12 @@
 """UR's entry in the list of APIs. Its loader loads the shim as if that were an adapter."""
 
-import os
-import re
-import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from urtrace.api.support import (
-    LIBRARY,
-    ApiSupport,
-    Checks,
-    FindCompiler,
-    Installation,
-    RunTarget,
-    ShimBuild,
-    ShimPart,
-)
+from urtrace.api.support import LIBRARY, ApiSupport, Installation, RunTarget, ShimBuild, ShimPart
 from urtrace.api.ur.discover import HEADER_NAMES, find_runtime, names_runtime
+from urtrace.files.programs import output_of
 from urtrace.terminal.errors import InputError
 
 _ADAPTER_VARIABLE = "URTRACE_ADAPTER"
@@ -30,6 +19,7 @@ class UrSupport(ApiSupport):
     variable, separator = "UR_ADAPTERS_FORCE_LOAD", ","
     header_names = tuple(sorted(HEADER_NAMES, key=len))
     library_prefix = "libur_"
+    running_marks = (rb" r-xp .*/libur_adapter_",)  # a debugger maps one too, but not as code
     backend = "opencl"
     error_prefix = "(?:UR_RESULT_)?ERROR_"
 
@@ -40,11 +30,16 @@ class UrSupport(ApiSupport):
     def is_required(self, target: RunTarget) -> bool:
         return bool(target.runtime or target.headers) or names_runtime(target.command)
 
-    def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
-        yield "runtime", lambda: (found or self.find(target, ())).loader
-        if found and (loader := found.loader):
-            yield "header", lambda: found.headers[0]
-            yield "devices", lambda: _devices(loader, found.headers[0], cc())
+    def examine(
+        self, target: RunTarget, found: Installation | None, cc: Callable[[], Sequence[str]]
+    ) -> dict[str, Callable[[], object]]:
+        if not found:
+            return {"runtime": lambda: self.find(target, ()).loader}
+        return {
+            "runtime": lambda: found.loader,
+            "header": lambda: found.headers[0],
+            "devices": lambda: _devices(found, cc()),
+        }
 
     def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
         from urtrace.api.ur import binding, layout, private_loader
@@ -77,10 +72,6 @@ class UrSupport(ApiSupport):
         adapters = ",".join(map(self.value_with if files[1:] else str, files))
         return {_ADAPTER_VARIABLE: adapters} if files else {}
 
-    def is_running(self, maps: bytes) -> bool:
-        """A debugger or a linker maps an adapter too, but not as code."""
-        return bool(re.search(rb" r-xp .*/libur_adapter_", maps))
-
     def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:
         """A test runner loads the shim even if UR does not, so the shim alone proves nothing. One
         that is in use has loaded its private loader, unless it was told which adapter to use."""
@@ -96,22 +87,14 @@ class UrSupport(ApiSupport):
         )
 
 
-def _devices(loader: Path, header: Path, compiler: Sequence[str]) -> str:
+def _devices(found: Installation, compiler: Sequence[str]) -> str:
     from urtrace.api.ur.header import Header
 
-    facts = Header(header, compiler).listing_facts()
-    try:
-        listing = subprocess.run(
-            [sys.executable, "-Pm", "urtrace.api.ur.devices", loader, *map(str, facts)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_DEVICE_SECONDS,
-            check=False,
-        ).stdout
-    except subprocess.TimeoutExpired:
-        listing = b""
-    if listing.strip():
-        return "; ".join(os.fsdecode(listing).splitlines())
-    cpu = loader.with_name("libintelocl.so")
+    assert found.loader
+    facts = Header(found.headers[0], compiler).listing_facts()
+    command = [sys.executable, "-Pm", "urtrace.api.ur.devices", found.loader, *facts]
+    if listing := output_of(*map(str, command), timeout=_DEVICE_SECONDS).strip():
+        return "; ".join(listing.splitlines())
+    cpu = found.loader.with_name("libintelocl.so")
     cure = f"set OCL_ICD_FILENAMES={cpu}" if cpu.exists() else "pip install intel-opencl-rt"
     raise InputError(f"the runtime sees no device. For the CPU, {cure}")

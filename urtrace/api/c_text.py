@@ -1,6 +1,8 @@
-"""Expressions: parses an error condition, written in C, into the model's `Condition.tree`."""
+"""C text: preprocesses a header for cffi, and parses the error conditions that it states."""
 
-from collections.abc import Mapping
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,8 +12,15 @@ from pycparser.c_parser import ParseError
 _PARSER = CParser()
 
 
+def preprocessed(text: str, compiler: Sequence[str], *flags: str) -> str:
+    """Without its includes: cffi knows the standard types, and cannot parse system headers."""
+    text = re.sub(r"^\s*#\s*include.*$|\[\[deprecated.*?\]\]", "", text, flags=re.M)
+    command = [*compiler, "-E", "-P", "-D__attribute__(x)=", *flags, "-xc", "-"]
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+
+
 def tree_of(code: str, constants: Mapping[str, int]) -> Any:
-    """Raises ValueError if the code is not a C expression."""
+    """The code as a `Condition.tree`. Raises ValueError if it is not a C expression."""
     try:
         return _tree(_syntax(code), constants)
     except ParseError as error:
