@@ -5,9 +5,8 @@ import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
-from urtrace.api.registry import APIS, INJECTED_APIS
+from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY, RunTarget
 from urtrace.config.forced_failure import ForcedFailure
 from urtrace.run.command import UserCommand, find_program, hold_signals, original_environment
@@ -29,7 +28,8 @@ _WAITING = "waiting for the processes that the command left running (Ctrl-C stop
 
 def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[str, str]:
     """The variables that load the shim into the command. The shim is built if need be."""
-    sources = find_sources(target)
+    forwarding = {api.name: own for api in INJECTED_APIS if (own := api.forwarding(target))}
+    sources = find_sources(target, next(iter(forwarding), None))  # adapters need their own API
     shim = shim_for_this_run(sources)
     for each in forced:
         if mistake := each.mistake(model_in(shim.parent)):
@@ -39,19 +39,16 @@ def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[st
         path = shim
         if api.separator in str(shim):  # the loader would split the path there, so use a link
             (path := temporary_folder() / LIBRARY).symlink_to(shim)
-        variables |= api.injection(path, target)
+        variables |= {api.variable: api.value_with(path), **forwarding.get(api.name, {})}
     return variables
 
 
 def run_command(
-    target: RunTarget,
-    session: Session,
-    trace: Path | None = None,
-    environment: Mapping[str, str] | None = None,
+    target: RunTarget, session: Session, environment: Mapping[str, str] | None = None
 ) -> None:
     """Fill the session's verdict. This takes over the process's signals, so call it once.
 
-    `trace` is a folder that exists. The command gets `environment`, or else this process's.
+    The command gets `environment`, or else this process's.
     """
     words = target.command
     find_program(words[0])
@@ -59,13 +56,11 @@ def run_command(
     verdict = session.verdict
     shown = redacted([os.fsencode(word) for word in words])
     verdict.command = tuple(word.decode(errors="replace") for word in shown)
-    settings = verdict.config.shim_settings()
     mask = hold_signals()
     with new_spool() as spool:
-        spool.publish(settings)
         environment = {**(environment or original_environment()), **injection}
-        environment |= spool.variables(settings)
-        follower = Follower(spool, session, trace, UntracedSearch(os.getpid(), injection))
+        environment |= spool.publish(verdict.config.shim_settings())
+        follower = Follower(spool, session, UntracedSearch(os.getpid(), injection))
         with contextlib.closing(Service(follower)) as service:
             program = UserCommand(words, environment, mask, follower.interrupt)
             while program.is_running():
@@ -108,15 +103,11 @@ def _await_orphans(program: UserCommand, follower: Follower, service: Service) -
     program.is_running()
     followed = {process.check.pid for process in follower.processes}
     for pid in descendants_of(program.orphans()) - followed:
-        _leave_running(pid, follower)
-
-
-def _leave_running(pid: int, follower: Follower) -> None:
-    """A daemon that is left running makes the run incomplete only if it may use the runtime."""
-    words = [os.path.realpath(f"/proc/{pid}/exe"), *command_of(pid)]
-    follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
-    if any(api.is_used_by(words) for api in APIS.values()):
-        follower.gaps.append(
-            f"process {pid}: it was still running, and may yet use the runtime. "
-            "Stop it before the command ends, or raise limits.linger_seconds"
-        )
+        # A daemon that is left running makes the run incomplete only if it may use the runtime.
+        follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
+        daemon = RunTarget([os.path.realpath(f"/proc/{pid}/exe"), *command_of(pid)])
+        if any(api.is_required(daemon) for api in INJECTED_APIS):
+            follower.gaps.append(
+                f"process {pid}: it was still running, and may yet use the runtime. "
+                "Stop it before the command ends, or raise limits.linger_seconds"
+            )

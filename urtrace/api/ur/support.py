@@ -1,23 +1,12 @@
 """UR's entry in the list of APIs. Its loader loads the shim as if that were an adapter."""
 
-import os
-import re
-import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from urtrace.api.support import (
-    LIBRARY,
-    ApiSupport,
-    Checks,
-    FindCompiler,
-    Installation,
-    RunTarget,
-    ShimBuild,
-    ShimPart,
-)
+from urtrace.api.support import LIBRARY, ApiSupport, Installation, RunTarget, ShimBuild, ShimPart
 from urtrace.api.ur.discover import HEADER_NAMES, find_runtime, names_runtime
+from urtrace.files.programs import output_of
 from urtrace.terminal.errors import InputError
 
 _ADAPTER_VARIABLE = "URTRACE_ADAPTER"
@@ -30,6 +19,7 @@ class UrSupport(ApiSupport):
     variable, separator = "UR_ADAPTERS_FORCE_LOAD", ","
     header_names = tuple(sorted(HEADER_NAMES, key=len))
     library_prefix = "libur_"
+    running_marks = (rb" r-xp .*/libur_adapter_",)  # a debugger maps one too, but not as code
     backend = "opencl"
     error_prefix = "(?:UR_RESULT_)?ERROR_"
 
@@ -37,18 +27,19 @@ class UrSupport(ApiSupport):
         loader, header = find_runtime(target.command, target.runtime, target.headers)
         return Installation(header.parent, (header,), loader)
 
-    def is_used_by(self, command: Sequence[str]) -> bool:
-        return names_runtime(command)
-
     def is_required(self, target: RunTarget) -> bool:
-        is_named = target.runtime or target.headers or self._adapters(target)
-        return bool(is_named) or names_runtime(target.command)
+        return bool(target.runtime or target.headers) or names_runtime(target.command)
 
-    def examine(self, target: RunTarget, found: Installation | None, cc: FindCompiler) -> Checks:
-        yield "runtime", lambda: (found or self.find(target, ())).loader
-        if found and (loader := found.loader):
-            yield "header", lambda: found.headers[0]
-            yield "devices", lambda: _devices(loader, found.headers[0], cc())
+    def examine(
+        self, target: RunTarget, found: Installation | None, cc: Callable[[], Sequence[str]]
+    ) -> dict[str, Callable[[], object]]:
+        if not found:
+            return {"runtime": lambda: self.find(target, ()).loader}
+        return {
+            "runtime": lambda: found.loader,
+            "header": lambda: found.headers[0],
+            "devices": lambda: _devices(found, cc()),
+        }
 
     def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
         from urtrace.api.ur import binding, layout, private_loader
@@ -71,14 +62,15 @@ class UrSupport(ApiSupport):
         """The loader silently ignores a list in which `:` or `;` stands unquoted."""
         return f"'{shim}'" if set(str(shim)) & set(":;") else str(shim)
 
-    def injection(self, shim: Path, target: RunTarget) -> dict[str, str]:
-        files = self._adapters(target)
+    def forwarding(self, target: RunTarget) -> dict[str, str]:
+        """The adapters of --adapter, or else those that the user force-loads."""
+        files = [Path(each).absolute() for each in self.listed(target.adapter)]
+        files = [file for file in files if file.name != LIBRARY]
+        for file in files:
+            if not file.is_file():
+                raise InputError(f"there is no adapter {file}. Name a libur_adapter_*.so file.")
         adapters = ",".join(map(self.value_with if files[1:] else str, files))
-        return super().injection(shim, target) | ({_ADAPTER_VARIABLE: adapters} if files else {})
-
-    def is_running(self, maps: bytes) -> bool:
-        """A debugger or a linker maps an adapter too, but not as code."""
-        return bool(re.search(rb" r-xp .*/libur_adapter_", maps))
+        return {_ADAPTER_VARIABLE: adapters} if files else {}
 
     def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:
         """A test runner loads the shim even if UR does not, so the shim alone proves nothing. One
@@ -94,32 +86,15 @@ class UrSupport(ApiSupport):
             f"it used the runtime untraced. Keep {self.variable} and URTRACE_* in its environment"
         )
 
-    def _adapters(self, target: RunTarget) -> list[Path]:
-        """The shim forwards to those of --adapter, or else to those that the user force-loads."""
-        files = [Path(each).absolute() for each in self.listed(target.adapter)]
-        files = [file for file in files if file.name != LIBRARY]
-        for file in files:
-            if not file.is_file():
-                raise InputError(f"there is no adapter {file}. Name a libur_adapter_*.so file.")
-        return files
 
-
-def _devices(loader: Path, header: Path, compiler: Sequence[str]) -> str:
+def _devices(found: Installation, compiler: Sequence[str]) -> str:
     from urtrace.api.ur.header import Header
 
-    facts = Header(header, compiler).listing_facts()
-    try:
-        listing = subprocess.run(
-            [sys.executable, "-Pm", "urtrace.api.ur.devices", loader, *map(str, facts)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_DEVICE_SECONDS,
-            check=False,
-        ).stdout
-    except subprocess.TimeoutExpired:
-        listing = b""
-    if listing.strip():
-        return "; ".join(os.fsdecode(listing).splitlines())
-    cpu = loader.with_name("libintelocl.so")
+    assert found.loader
+    facts = Header(found.headers[0], compiler).listing_facts()
+    command = [sys.executable, "-Pm", "urtrace.api.ur.devices", found.loader, *facts]
+    if listing := output_of(*map(str, command), timeout=_DEVICE_SECONDS).strip():
+        return "; ".join(listing.splitlines())
+    cpu = found.loader.with_name("libintelocl.so")
     cure = f"set OCL_ICD_FILENAMES={cpu}" if cpu.exists() else "pip install intel-opencl-rt"
     raise InputError(f"the runtime sees no device. For the CPU, {cure}")
