@@ -64,7 +64,7 @@ def test_main_job_from_an_installed_copy(
     report = home / "report.json"
     variables = {"URTRACE_CACHE": home / "cache", "URTRACE_REPORT": report, "URTRACE_LOG": 1}
     variables |= {"OCL_ICD_FILENAMES": device["OCL_ICD_FILENAMES"], "cwd": home}
-    variables |= {"PATH": urtrace.parent, "ZIG_GLOBAL_CACHE_DIR": builds / "zig"}
+    variables |= {"PATH": urtrace.parent, "CC": "", "ZIG_GLOBAL_CACHE_DIR": builds / "zig"}
     shim = execute(urtrace, "shim", "--runtime", sys.prefix, **variables).stdout.strip()
     for command, extra in (
         ([urtrace, "run", "--", *program], {}),
