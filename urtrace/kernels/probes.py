@@ -92,7 +92,7 @@ class FaultKind(IntEnum):
 
 
 class SpaceKind(IntEnum):
-    """The kind of memory in which a probe has found it."""
+    """The kind of memory in which a probe has found a fault."""
 
     NONE = 0
     USM = 1

@@ -2,9 +2,8 @@
 
 from urtrace.kernels.probes import SITE_SIZE_SHIFT, Probe, SiteFlag
 from urtrace.kernels.rewrite.barriers import probe_synchronization
-from urtrace.kernels.rewrite.builder import Builder
-from urtrace.kernels.rewrite.context import Context
 from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import name_of
@@ -12,28 +11,18 @@ from urtrace.kernels.types import OPAQUE
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
 _VOLATILE, _ALIGNED = 0x1, 0x2
-_ANYWHERE = 1  # an address that is not null, and in no space
+_ANYWHERE = 1  # an address that is not null, and in no memory that the shim knows
 _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
 _UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall"}
-_ATOMICS = {
-    "Load": SiteFlag.READS,
-    **dict.fromkeys(
-        ("CompareExchange", "CompareExchangeWeak"), SiteFlag.WRITES | SiteFlag.COMPARES
-    ),
-    **dict.fromkeys(
-        ("SMin", "UMin", "SMax", "UMax", "FMinEXT", "FMaxEXT"),
-        SiteFlag.WRITES | SiteFlag.COMPARES | SiteFlag.COMPUTES,
-    ),
-    **dict.fromkeys(
-        ("IIncrement", "IDecrement", "IAdd", "ISub", "FAddEXT"), SiteFlag.WRITES | SiteFlag.COMPUTES
-    ),
-}
+_EXTREMES = ("SMin", "UMin", "SMax", "UMax", "FMinEXT", "FMaxEXT")
+# The atomic operations that have each flag.
+_COMPARES = (*_EXTREMES, "CompareExchange", "CompareExchangeWeak")
+_COMPUTES = (*_EXTREMES, "IIncrement", "IDecrement", "IAdd", "ISub", "FAddEXT")
 
 
 class AccessProbes:
-    def __init__(self, builder: Builder, context: Context) -> None:
-        self._builder, self._context = builder, context
-        self._code, self._tags = context.code, context.tags
+    def __init__(self, code: FunctionEmitter) -> None:
+        self._code, self._tags = code, code.tags
 
     def rewrite(self, statement: Statement) -> bool:
         """False if the instruction itself is still to be added."""
@@ -47,13 +36,13 @@ class AccessProbes:
         elif name == "ExtInst":
             self._extended(statement)
         else:
-            probe_synchronization(self._builder, self._context, statement)
+            probe_synchronization(self._code, statement)
             self._other(statement)
             return False
         return True
 
     def _load(self, statement: Statement) -> None:
-        code, context, (pointer,) = self._code, self._context, statement.inputs
+        code, (pointer,) = self._code, statement.inputs
         size, taint = self._tags.type(statement.result).accessed_size, code.number(0)
         if self._tags.has(pointer) and self._is_simple(statement.type):
             taint = self._loaded(statement, pointer, size)
@@ -63,13 +52,13 @@ class AccessProbes:
         if not self._tags.has(statement.result):
             return
         if holder := self._tags.holders.get(pointer):
-            taint = code.word("Load", context.temporary(self._builder.word, holder))
+            taint = code.word("Load", code.temporary(code.builder.word, holder))
         elif self._tags.is_pointer(statement.result):
             taint = code.first_set(taint, code.address(statement.result))
-        context.set_tag(statement.result, taint)
+        code.set_tag(statement.result, taint)
 
     def _store(self, statement: Statement) -> None:
-        code, context, (pointer, value) = self._code, self._context, statement.inputs
+        code, (pointer, value) = self._code, statement.inputs
         type, size = self._tags.type_id(value), self._tags.type(value).accessed_size
         if self._tags.has(pointer) and self._is_simple(type):
             self._stored(statement, pointer, value, size)
@@ -77,38 +66,34 @@ class AccessProbes:
         target = self._checked_pointer(statement, pointer, size, SiteFlag.WRITES)
         code.add("Store", target, value, *_hints(statement, 2))
         if (holder := self._tags.holders.get(pointer)) and self._tags.has(-holder):
-            code.add("Store", context.temporary(self._builder.word, holder), context.tag(value))
+            code.add("Store", code.temporary(code.builder.word, holder), code.tag(value))
 
     def _copy(self, statement: Statement) -> None:
-        code, context, (target, source, *given) = self._code, self._context, statement.inputs
+        code, (target, source, *given) = self._code, statement.inputs
         if not self._tags.has(target) and not self._tags.has(source):
             code.add(statement.name, *statement.inputs, *_hints(statement, len(statement.inputs)))
             return
-        size = context.widened(given[0]) if given else code.number(self._size_behind(target))
-        fits = code.typed("ULessThan", self._builder.bool, size, code.number(_MAX_SIZE))
+        size = code.widened(given[0]) if given else code.number(self._size_behind(target))
+        fits = code.typed("ULessThan", code.builder.bool, size, code.number(_MAX_SIZE))
         size = code.word("Select", fits, size, code.number(_MAX_SIZE))
         shifted = code.word("ShiftLeftLogical", size, code.number(SITE_SIZE_SHIFT))
-        site = code.word("BitwiseOr", shifted, context.line(statement))
-        to = {"target": code.address(target), "target_origin": context.tag(target)}
-        context.probe(
-            Probe.COPY,
-            site=site,
-            **to,
-            source=code.address(source),
-            source_origin=context.tag(source),
-        )
+        site = code.word("BitwiseOr", shifted, code.line(statement))
+        to = {"target": code.address(target), "target_origin": code.tag(target)}
+        out_of = {"source": code.address(source), "source_origin": code.tag(source)}
+        code.probe(Probe.COPY, site=site, **to, **out_of)
 
     def _atomic(self, statement: Statement) -> None:
         pointer, _, semantics, *values = statement.inputs
-        flags = (
-            _ATOMICS.get(statement.name.removeprefix("Atomic"), SiteFlag.WRITES) | SiteFlag.ATOMIC
-        )
-        for value in values if SiteFlag.COMPUTES in flags else ():
-            self._context.use(statement, value)
-        size = self._size_behind(pointer)
-        target = self._checked_pointer(
-            statement, pointer, size, flags, self._context.widened(semantics)
-        )
+        name = statement.name.removeprefix("Atomic")
+        flags = SiteFlag.ATOMIC if name == "Load" else SiteFlag.ATOMIC | SiteFlag.WRITES
+        if name in _COMPARES:
+            flags |= SiteFlag.COMPARES
+        if name in _COMPUTES:
+            flags |= SiteFlag.COMPUTES
+            for value in values:
+                self._code.use(statement, value)
+        size, semantics = self._size_behind(pointer), self._code.widened(semantics)
+        target = self._checked_pointer(statement, pointer, size, flags, semantics)
         self._add_with(statement, {2 * bool(statement.result): target})
 
     def _extended(self, statement: Statement) -> None:
@@ -118,30 +103,27 @@ class AccessProbes:
             return self._vector(statement, name)
         changes = {}
         if name in kinds.SECOND_RESULTS:
-            target = self._checked_pointer(
-                statement, inputs[-1], self._size_behind(inputs[-1]), SiteFlag.WRITES
-            )
+            size = self._size_behind(inputs[-1])
+            target = self._checked_pointer(statement, inputs[-1], size, SiteFlag.WRITES)
             changes[len(statement.operands) - 1] = target
         return self._add_with(statement, changes)
 
     def _vector(self, statement: Statement, name: str) -> None:
-        """A `vload` or a `vstore`. Those that convert halves are made by the kernel itself."""
-        code, context, inputs = self._code, self._context, statement.inputs
+        """A `vload` or a `vstore`. The kernel itself makes one that converts 16-bit floats."""
+        code, inputs = self._code, statement.inputs
         writes = name.startswith("vstore")
         index, pointer = inputs[writes : writes + 2]
         if name == "vloadn":
-            context.set_tag(statement.result, code.number(0))
+            code.set_tag(statement.result, code.number(0))
         if not self._tags.has(pointer):
             return self._add_with(statement, {})
         count = self._tags.type(inputs[0] if writes else statement.result).count or 1
         element = self._size_behind(pointer)
         stride = code.number(element * (4 if count == 3 and "a_half" in name else count))
-        distance, size = code.word("IMul", context.widened(index), stride), element * count
-        context.use(statement, index)
+        distance, size = code.word("IMul", code.widened(index), stride), element * count
+        code.use(statement, index)
         if name == "vloadn":
-            return context.set_tag(
-                statement.result, self._loaded(statement, pointer, size, distance)
-            )
+            return code.set_tag(statement.result, self._loaded(statement, pointer, size, distance))
         if name == "vstoren":
             return self._stored(statement, pointer, inputs[0], size, distance)
         flags = SiteFlag.WRITES if writes else SiteFlag.READS
@@ -150,16 +132,14 @@ class AccessProbes:
         return self._add_with(statement, {at: code.number(0), at + 1: moved})
 
     def _other(self, statement: Statement) -> None:
-        code, context, name = self._code, self._context, statement.name
+        code, name = self._code, statement.name
         if name in ("SubgroupBlockReadINTEL", "SubgroupBlockWriteINTEL"):
             self._block(statement)
         elif name in ("MaskedGatherINTEL", "MaskedScatterINTEL"):
-            context.probe(Probe.ESCAPE, address=code.number(_ANYWHERE))
+            code.probe(Probe.ESCAPE, address=code.number(_ANYWHERE))
         elif name in _UNSEEN or (not name and statement.opcode >= kinds.FIRST_EXTENSION):
             for pointer in filter(self._tags.has, filter(self._tags.is_pointer, statement.inputs)):
-                context.probe(
-                    Probe.ESCAPE, address=code.address(pointer), origin=context.tag(pointer)
-                )
+                code.probe(Probe.ESCAPE, address=code.address(pointer), origin=code.tag(pointer))
 
     def _block(self, statement: Statement) -> None:
         """Each lane has one element of each row, and a row is as long as a whole sub-group."""
@@ -171,16 +151,14 @@ class AccessProbes:
             distance = code.word("IMul", index, code.number(size))
             self._checked_pointer(statement, pointer, size, flags, distance=distance)
             index = code.word("IAdd", index, row)
-        self._builder.needs_subgroup_size = True
+        code.builder.needs_subgroup_size = True
 
     def _loaded(self, statement: Statement, pointer: int, size: int, distance: int = 0) -> int:
         """Let a probe make the load. Returns the value's taint."""
-        code, context = self._code, self._context
-        value = context.temporary(statement.type)
+        code = self._code
+        value = code.temporary(statement.type)
         where = self._where(statement, pointer, size, SiteFlag.READS, distance)
-        taint = context.probe(
-            Probe.LOAD, **where, origin=context.tag(pointer), value=code.address(value)
-        )
+        taint = code.probe(Probe.LOAD, **where, origin=code.tag(pointer), value=code.address(value))
         code.add("Load", statement.type, statement.result, value)
         return taint
 
@@ -188,11 +166,11 @@ class AccessProbes:
         self, statement: Statement, pointer: int, value: int, size: int, distance: int = 0
     ) -> None:
         """Let a probe make the store."""
-        code, context = self._code, self._context
-        code.add("Store", held := context.temporary(self._tags.type_id(value)), value)
+        code = self._code
+        code.add("Store", copy := code.temporary(self._tags.type_id(value)), value)
         where = self._where(statement, pointer, size, SiteFlag.WRITES, distance)
-        stored = {"value": code.address(held), "taint": context.tag(value)}
-        context.probe(Probe.STORE, **where, origin=context.tag(pointer), **stored)
+        stored = {"value": code.address(copy), "taint": code.tag(value)}
+        code.probe(Probe.STORE, **where, origin=code.tag(pointer), **stored)
 
     def _where(
         self, statement: Statement, pointer: int, size: int, flags: SiteFlag, distance: int
@@ -200,7 +178,7 @@ class AccessProbes:
         """The arguments that each probe of an access has."""
         address = self._code.address(pointer)
         address = self._code.word("IAdd", address, distance) if distance else address
-        return {"site": self._context.site(statement, size, flags), "address": address}
+        return {"site": self._code.site(statement, size, flags), "address": address}
 
     def _checked_pointer(
         self,
@@ -212,17 +190,17 @@ class AccessProbes:
         distance: int = 0,
     ) -> int:
         """The pointer to use instead, for an access that the kernel makes itself."""
-        code, context = self._code, self._context
+        code = self._code
         variable = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
         if not (variable or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
             return pointer
         where = self._where(statement, pointer, size, flags, distance)
         if variable:
             room = code.number((self._tags.type(variable).element or OPAQUE).size)
-            target = context.probe(Probe.INDEX, **where, start=code.address(variable), size=room)
+            target = code.probe(Probe.INDEX, **where, start=code.address(variable), size=room)
         else:
-            origin, semantics = context.tag(pointer), semantics or code.number(0)
-            target = context.probe(Probe.ACCESS, **where, origin=origin, semantics=semantics)
+            origin, semantics = code.tag(pointer), semantics or code.number(0)
+            target = code.probe(Probe.ACCESS, **where, origin=origin, semantics=semantics)
         return code.typed("ConvertUToPtr", self._tags.type_id(pointer), target)
 
     def _add_with(self, statement: Statement, changes: dict[int, int]) -> None:
@@ -230,7 +208,7 @@ class AccessProbes:
         self._code.instructions.append(Instruction(statement.opcode, operands))
 
     def _is_simple(self, type: int) -> bool:
-        return self._builder.type_names.get(type) in _SIMPLE_TYPES
+        return self._code.builder.type_names.get(type) in _SIMPLE_TYPES
 
     def _size_behind(self, pointer: int) -> int:
         return (self._tags.type(pointer).element or OPAQUE).accessed_size

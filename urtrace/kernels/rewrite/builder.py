@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import MAX_LINES, Probe
@@ -11,16 +12,10 @@ from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
 
 _MAX_BOUND = 1 << 22
 _OPENCL_C_2 = (3, 200_000)  # a source's language and version. The later languages are C++.
-_HAS_SUBGROUP_SIZES = 0x10100  # the first version of SPIR-V that does
+_HAS_SUBGROUP_SIZES = 0x10100  # the first version of SPIR-V that has them
 _HEAD = ("Capability", "Extension", "ExtInstImport", "MemoryModel")
 _MODES = ("ExecutionMode", "ExecutionModeId")
-_ANNOTATIONS = (
-    "Decorate",
-    "DecorateId",
-    "DecorateString",
-    "MemberDecorate",
-    "MemberDecorateString",
-)
+_ANNOTATIONS = ("Decorate", "MemberDecorate")  # how the names of those instructions begin
 # fmt: off
 _DROPPED = {
     "EntryPoint", "SourceContinued", "SourceExtension", "Name", "MemberName", "String",
@@ -91,10 +86,9 @@ class Builder:
 
     def line(self, lines: Lines) -> int:
         """The number for these source lines. Once the numbers run out it is 0, for unknown."""
-        is_full = len(self.lines) == MAX_LINES
-        return (
-            self.lines.get(lines, 0) if is_full else self.lines.setdefault(lines, len(self.lines))
-        )
+        if len(self.lines) < MAX_LINES:
+            self.lines.setdefault(lines, len(self.lines))
+        return self.lines.get(lines, 0)
 
     def built_in(self, name: str, type: int) -> int:
         if name not in self.built_ins:
@@ -102,10 +96,8 @@ class Builder:
             storage, numbers = ENUMERANTS["StorageClass"]["Input"], ENUMERANTS["Decoration"]
             variable = instruction("Variable", self.pointer_to(type, "Input"), id, storage)
             self._declared.append(variable)
-            linkage = (
-                *words_of(f"__spirv_BuiltIn{name}".encode()),
-                ENUMERANTS["LinkageType"]["Import"],
-            )
+            symbol = words_of(f"__spirv_BuiltIn{name}".encode())
+            linkage = *symbol, ENUMERANTS["LinkageType"]["Import"]
             self.decorations[id] = [
                 instruction("Decorate", id, numbers["LinkageAttributes"], *linkage),
                 instruction("Decorate", id, numbers["Constant"]),
@@ -128,11 +120,9 @@ class Builder:
     ) -> bytes:
         """`entry` is the entry point with its modes, and `ids` are those that `code` defines."""
         kept = {*ids, *self.type_names, *self.module.declared, *self.used_built_ins}
-        annotations = (
-            each for id, found in self.decorations.items() if id in kept for each in found
-        )
-        head = (each for name in _HEAD for each in self._head[name])
-        whole = [*head, *entry, *self._sources, *annotations, *self._declared, *code]
+        decorations = (found for id, found in self.decorations.items() if id in kept)
+        head = chain(*self._head.values())
+        whole = [*head, *entry, *self._sources, *chain(*decorations), *self._declared, *code]
         return encoded(max(self.module.binary.version, _HAS_SUBGROUP_SIZES), self._bound, whole)
 
     def _add_to_head(self, name: str, operands: Sequence[int]) -> None:
@@ -151,7 +141,7 @@ class Builder:
             self._sources.append(instruction(name, *operands[:2]))
         elif name in _MODES:
             self.modes.append(each)
-        elif name in _ANNOTATIONS:
+        elif name.startswith(_ANNOTATIONS):
             self._annotate(name, each)
         elif opcode in _TYPES:
             self.type_names[operands[0]] = name
@@ -188,7 +178,7 @@ class Builder:
 
 
 def _is_untrue(decoration: str, values: Sequence[int]) -> bool:
-    """Whether it is a promise about pointers that the probes break, or an export."""
+    """Whether the decoration is an export, or a promise about pointers that probes break."""
     if decoration == "FuncParamAttr":
         return not name_of("FunctionParameterAttribute", values[0])
     if decoration == "LinkageAttributes":

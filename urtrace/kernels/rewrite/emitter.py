@@ -10,7 +10,7 @@ class Emitter:
     """Operands and results are ids. Unless a type is named, they are words of 64 bits."""
 
     def __init__(self, builder: Builder) -> None:
-        self._builder, self.number = builder, builder.number
+        self.builder, self.number = builder, builder.number
         self.instructions: list[Instruction] = []
         self.variables: list[Instruction] = []  # which belong at the start of the first block
 
@@ -18,14 +18,14 @@ class Emitter:
         self.instructions.append(instruction(name, *operands))
 
     def typed(self, name: str, type: int, *operands: int) -> int:
-        self.add(name, type, id := self._builder.new_id(), *operands)
+        self.add(name, type, id := self.builder.new_id(), *operands)
         return id
 
     def word(self, name: str, *operands: int) -> int:
-        return self.typed(name, self._builder.word, *operands)
+        return self.typed(name, self.builder.word, *operands)
 
     def variable(self, type: int) -> int:
-        builder, storage = self._builder, ENUMERANTS["StorageClass"]["Function"]
+        builder, storage = self.builder, ENUMERANTS["StorageClass"]["Function"]
         id = builder.new_id()
         self.variables.append(instruction("Variable", builder.pointer_to(type), id, storage))
         return id
@@ -34,14 +34,14 @@ class Emitter:
         return self.word("ConvertPtrToU", pointer)
 
     def probe(self, which: Probe, **given: int) -> int:
-        """Calls it, with its arguments by name. Those that are not given are 0."""
+        """Calls the probe, with its arguments by name. Those that are not given are 0."""
         arguments = [self.number(0)] * PROBE_ARGUMENTS
         for name, id in given.items():
             arguments[which.parameters.index(name)] = id
-        return self.word("FunctionCall", self._builder.thunks[which], *arguments)
+        return self.word("FunctionCall", self.builder.thunks[which], *arguments)
 
     def is_set(self, word: int) -> int:
-        return self.typed("INotEqual", self._builder.bool, word, self.number(0))
+        return self.typed("INotEqual", self.builder.bool, word, self.number(0))
 
     def first_set(self, *words: int) -> int:
         """The first that is not 0."""
@@ -58,20 +58,20 @@ class Emitter:
         return result
 
     def computed(self, taint: int) -> int:
+        """The taint with TAINT_COMPUTED set, if it has TAINTED."""
         if taint == self.number(0):
             return taint
         shifted = self.word("ShiftRightLogical", taint, self.number(1))
-        return self.word(
-            "BitwiseOr", taint, self.word("BitwiseAnd", shifted, self.number(TAINT_COMPUTED))
-        )
+        flag = self.word("BitwiseAnd", shifted, self.number(TAINT_COMPUTED))
+        return self.word("BitwiseOr", taint, flag)
 
     def built_in(self, name: str) -> int:
         """The value of a built-in variable that is a single number."""
-        integer = self._builder.type("TypeInt", 32, 0)
-        value = self.typed("Load", integer, self._builder.built_in(name, integer))
+        integer = self.builder.type("TypeInt", 32, 0)
+        value = self.typed("Load", integer, self.builder.built_in(name, integer))
         return self.word("UConvert", value)
 
     def axes(self, name: str) -> list[int]:
-        vector = self._builder.type("TypeVector", self._builder.word, 3)
-        value = self.typed("Load", vector, self._builder.built_in(name, vector))
+        vector = self.builder.type("TypeVector", self.builder.word, 3)
+        value = self.typed("Load", vector, self.builder.built_in(name, vector))
         return [self.word("CompositeExtract", value, axis) for axis in range(3)]

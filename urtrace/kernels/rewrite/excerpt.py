@@ -5,6 +5,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import OPCODES, name_of
@@ -26,7 +27,7 @@ _LITERALS_FROM = {
 # Opcodes whose first input is the scope of the work-items that take part.
 COLLECTIVES = {*range(OPCODES["GroupAsyncCopy"], OPCODES["GroupSMax"] + 1), *range(333, 367)}
 COLLECTIVES |= {OPCODES["GroupNonUniformRotateKHR"], *range(6401, 6409)}
-# Those of them whose second operand is a literal.
+# The collectives whose second operand is a literal.
 _GROUP_OPERATIONS = {*range(264, 272), 342, *range(349, 365), *range(6401, 6409)}
 
 
@@ -40,6 +41,10 @@ class Statement(NamedTuple):
     result: int
     inputs: Sequence[int]  # ids, as far as the kind of instruction is known
     lines: Lines
+
+    @property
+    def instruction(self) -> Instruction:
+        return Instruction(self.opcode, self.operands)
 
 
 class Excerpt:
@@ -59,11 +64,10 @@ class Excerpt:
                 callers.setdefault(callee, set()).add(id)
         # Each comes after its callers. Recursion raises a ValueError.
         self.functions = {id: bodies[id] for id in TopologicalSorter(callers).static_order()}
+        self.statements = [each for body in self.functions.values() for each in body]
         self.variables = self._variables()
         self._callers = callers
-        self.synchronizing = self._leading_to(
-            _is_synchronizing
-        )  # in these, work-items wait for each other
+        self.synchronizing = self._leading_to(_is_synchronizing)  # where work-items wait for others
         self.with_local_arrays = self._leading_to(self._names_local_array)
 
     def _leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
@@ -99,15 +103,9 @@ class Excerpt:
         return statements
 
     def _variables(self) -> list[int]:
-        """Those of the module that it uses, also through constants and initial values."""
+        """The module's variables that the kernel uses, also through constants and initialisers."""
         declared = self._module.declared
-        used = {
-            id
-            for statements in self.functions.values()
-            for each in statements
-            for id in each.inputs
-        }
-        seen = used & declared.keys()
+        seen = {id for each in self.statements for id in each.inputs if id in declared}
         waiting = list(seen)
         while waiting:
             name, operands = declared[waiting.pop()]

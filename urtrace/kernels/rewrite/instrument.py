@@ -42,9 +42,8 @@ def instrument(
                 builder = Builder(module, constants)
                 excerpt = Excerpt(module, entry.function, set(builder.type_names))
                 _refuse_shared_state(builder, excerpt, modules)
-                return _instrumented(
-                    builder, excerpt, name, probes, 0 if entry.subgroup_size else subgroup_size
-                )
+                size_to_require = 0 if entry.subgroup_size else subgroup_size
+                return _instrumented(builder, excerpt, name, probes, size_to_require)
             except (LookupError, ValueError, OverflowError, RecursionError):
                 return None
     return None
@@ -54,10 +53,8 @@ def _refuse_shared_state(builder: Builder, excerpt: Excerpt, modules: Modules) -
     """The instrumented kernel is a program of its own, which can share nothing with another."""
     module = builder.module
     for id in excerpt.variables:
-        is_global = name_of("StorageClass", module.declared[id][1][2]) == "CrossWorkgroup"
-        if is_global and not any(
-            builder.is_decorated(id, each) for each in ("Constant", "BuiltIn")
-        ):
+        is_read_only = builder.is_decorated(id, "Constant") or builder.is_decorated(id, "BuiltIn")
+        if _storage_of(module, id) == "CrossWorkgroup" and not is_read_only:
             raise ValueError("it has a global variable")
     for id in (*excerpt.functions, *excerpt.variables):
         if any(module.imports.get(id) in other.exports for other in modules):
@@ -73,7 +70,7 @@ def _instrumented(
     imported, defined = [], []
     for id, body in excerpt.functions.items():
         if id in module.imports:
-            imported += [Instruction(each.opcode, each.operands) for each in body]
+            imported += [each.instruction for each in body]
         else:
             # The driver puts barriers of its own around a call that leads to one. PoCL's compiler
             # crashes on a local array that is named outside the entry.
@@ -84,12 +81,8 @@ def _instrumented(
     entry = _entry(builder, excerpt, statements[0], parameters)
     id = entry[0].operands[1]
 
-    variables = [
-        each
-        for each in excerpt.variables
-        if module.binary.version >= _LISTS_ALL_VARIABLES
-        or name_of("StorageClass", module.declared[each][1][2]) == "Input"
-    ]
+    lists_all = module.binary.version >= _LISTS_ALL_VARIABLES
+    variables = (id for id in excerpt.variables if lists_all or _storage_of(module, id) == "Input")
     interface = dict.fromkeys(variables) | builder.used_built_ins
     head = [instruction("EntryPoint", _KERNEL_MODEL, id, *words_of(name), *interface)]
     head += [Instruction(op, [id, *given[1:]]) for op, given in builder.modes if given[0] == kernel]
@@ -97,13 +90,16 @@ def _instrumented(
         builder.require("SubgroupDispatch")
         mode = ENUMERANTS["ExecutionMode"]["SubgroupSize"]
         head.append(instruction("ExecutionMode", id, mode, subgroup_size))
-    ids = [each.result for body in excerpt.functions.values() for each in body]
+    ids = [each.result for each in excerpt.statements]
     ids += [each.operands[1] for each in entry[1 : 1 + len(parameters)]]
     thunks = (each for which in builder.thunks for each in _thunk(builder, which, probes))
     code = builder.finish(head, [*imported, *thunks, *defined, *entry], ids)
-    return Instrumented(
-        code, len(parameters), list(builder.lines), may_be_unoptimised(builder, excerpt)
-    )
+    is_exact = may_be_unoptimised(builder, excerpt)
+    return Instrumented(code, len(parameters), list(builder.lines), is_exact)
+
+
+def _storage_of(module: SpirvModule, variable: int) -> str:
+    return name_of("StorageClass", module.declared[variable][1][2])
 
 
 def _is_memory(module: SpirvModule, parameter: Statement) -> bool:
@@ -117,12 +113,8 @@ def _entry(
     builder: Builder, excerpt: Excerpt, kernel: Statement, parameters: Sequence[Statement]
 ) -> list[Instruction]:
     code, module, types = Emitter(builder), builder.module, [each.type for each in parameters]
-    code.typed(
-        "Function",
-        kernel.type,
-        kernel.operands[2],
-        builder.type("TypeFunction", kernel.type, *types, builder.word),
-    )
+    signature = builder.type("TypeFunction", kernel.type, *types, builder.word)
+    code.typed("Function", kernel.type, kernel.operands[2], signature)
     *arguments, launch = [code.typed("FunctionParameter", type) for type in (*types, builder.word)]
     for new, old in zip(arguments, parameters, strict=True):
         found = builder.decorations[old.result]
@@ -131,7 +123,7 @@ def _entry(
     code.add("Label", start)
     result_tag = code.variable(builder.word)
     code.instructions += code.variables
-    entered = code.probe(Probe.ENTER, launch=launch, **_work_item(builder, code))
+    entered = code.probe(Probe.ENTER, launch=launch, **_work_item(code))
     item = code.word("BitwiseAnd", entered, code.number(~1))
     tags = [
         code.address(new) if _is_memory(module, old) else code.number(0)
@@ -164,13 +156,14 @@ def _entry(
     return code.instructions
 
 
-def _work_item(builder: Builder, code: Emitter) -> dict[str, int]:
+def _work_item(code: Emitter) -> dict[str, int]:
     def linear(ids: Sequence[int], sizes: Sequence[int]) -> int:
         result = ids[2]
         for axis in (1, 0):
             result = code.word("IAdd", code.word("IMul", result, sizes[axis]), ids[axis])
         return result
 
+    builder = code.builder
     shape = code.axes("EnqueuedWorkgroupSize" if builder.allows_short_groups else "WorkgroupSize")
     return {
         "group_number": linear(code.axes("WorkgroupId"), code.axes("NumWorkgroups")),

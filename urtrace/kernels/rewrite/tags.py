@@ -17,7 +17,7 @@ from urtrace.kernels.types import OPAQUE, Form, IrType
 _CONVERSIONS = range(OPCODES["ConvertFToU"], OPCODES["Bitcast"] + 1)
 _ARITHMETIC = range(OPCODES["SNegate"], OPCODES["BitCount"] + 1)
 _EXTRACTS = ("CompositeExtract", "VectorExtractDynamic")
-# A part of the result may be good although an operand is not.
+# A part of the result may be untainted although an operand is tainted.
 _MIXES = ("CompositeConstruct", "CompositeInsert", "VectorShuffle", "BitwiseAnd", "BitwiseOr")
 
 
@@ -41,7 +41,7 @@ class Tags:
         """`given` are the parameters that need a tag."""
         self._module = module
         self._definitions = {each.result: each for each in statements if each.result}
-        # Variables that only hold one value, by each of their names. They get a tag too.
+        # Variables that are only loaded and stored, by each pointer to them. They hold a tag too.
         self.holders = self._find_holders(statements)
         feeds: dict[int, list[int]] = defaultdict(list)
         waiting = list(given)
@@ -81,13 +81,11 @@ class Tags:
         return constant
 
     def indexed_variable(self, pointer: int) -> int | None:
-        """The private or constant one that this pointer leads into, by an index that varies."""
+        """The private or constant variable that this pointer indexes with a variable index."""
         declared, varies = self._module.declared, False
         for _ in self._definitions:
-            if (
-                not (made := self._definitions.get(pointer))
-                or self.tagging(made) is not Tagging.OFFSET
-            ):
+            made = self._definitions.get(pointer)
+            if not made or self.tagging(made) is not Tagging.OFFSET:
                 break
             pointer, *indexes = made.inputs
             varies |= any(index not in declared for index in indexes)
@@ -117,11 +115,8 @@ class Tags:
             return Tagging.MOVED
         if name in _MIXES or extended in ("shuffle", "shuffle2", "bitselect", "select"):
             return Tagging.MIXED
-        return (
-            Tagging.COMPUTED
-            if statement.opcode in _ARITHMETIC or name == "ExtInst"
-            else Tagging.NONE
-        )
+        is_arithmetic = statement.opcode in _ARITHMETIC or name == "ExtInst"
+        return Tagging.COMPUTED if is_arithmetic else Tagging.NONE
 
     def _sources(self, statement: Statement) -> tuple[int, Sequence[int] | None]:
         """The id that it may tag, and those that pass their tags to it. None if it always does."""

@@ -1,7 +1,7 @@
 """Unoptimised builds: which instrumented kernels give the same results without the optimiser.
 
-The optimiser fuses and reorders floating-point math. Without it the driver emulates sub-groups, and
-gets that wrong for some optimised code; and a barrier that only some reach may hang.
+Floating-point results would differ, since the optimiser fuses and reorders. Without it, the driver
+also emulates sub-groups, at times wrongly, and may hang at a barrier that some work-items miss.
 """
 
 from urtrace.kernels.rewrite.builder import Builder
@@ -15,9 +15,8 @@ _EXACT = {12, 13, 23, 25, 27, 28, 53, 55, 66, *range(141, 205)}
 
 
 def may_be_unoptimised(builder: Builder, excerpt: Excerpt) -> bool:
-    statements = (each for body in excerpt.functions.values() for each in body)
     is_lone = not (excerpt.synchronizing or builder.needs_subgroup_size)
-    return is_lone and all(_is_exact(builder.module, each) for each in statements)
+    return is_lone and all(_is_exact(builder.module, each) for each in excerpt.statements)
 
 
 def _is_exact(module: SpirvModule, statement: Statement) -> bool:
