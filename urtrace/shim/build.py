@@ -1,4 +1,4 @@
-"""The shim builder: runs as a program, because it loads the runtime and is noisy."""
+"""The shim builder: runs as a program of its own, because it loads the runtime, which may print."""
 
 import ctypes
 import os
@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -48,34 +47,30 @@ def build(sources: Sources, folder: Path, scratch: Path) -> None:
 
     absent = APIS.keys() - sources.keys()
     includes = {name: f"-I{found.include}" for name, found in sources.items() if found.include}
-    # The wrappers are many and thin, and -O2 would only double the time that this takes. An API's
-    # folder may also hold headers of a later API, whose own folder must therefore come first.
+    # For the wrappers, -O2 would only double the time to build. One API's folder of headers may
+    # hold another copy of a later API's, so the folders are searched in reverse order.
     flags = {folder / "generated.c": ["-O1", *reversed(includes.values())]}
     for path in sorted(NATIVE.glob("*/*.c")):
         if (name := path.parent.name) not in absent:
             flags[path] = [includes[name]] if name in includes else []
+
+    def compile_file(path: Path) -> Path:
+        """The command does not name `folder`, so that ccache can reuse objects in other shims."""
+        target = scratch / f"{path.parent.name}_{path.stem}.o"
+        command = [*compiler, *COMPILE_FLAGS, *_CODE_FLAGS, *flags[path], "-iquote.", "-c"]
+        subprocess.run([*command, path, "-o", target], cwd=folder, check=True)
+        return target
+
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        objects = list(
-            pool.map(partial(_compile, compiler, folder, scratch), flags, flags.values())
-        )
+        objects = list(pool.map(compile_file, flags))
     built = scratch / LIBRARY
     subprocess.run([*compiler, *objects, _unwinder(), *_LINK_FLAGS, "-o", built], check=True)
     built.chmod(0o700)
     built.replace(folder / LIBRARY)  # last, since its presence says that the folder is whole
 
 
-def _compile(
-    compiler: list[str], folder: Path, scratch: Path, path: Path, flags: list[str]
-) -> Path:
-    """The generated headers' folder goes unnamed, so that ccache can serve other shims too."""
-    target = scratch / f"{path.parent.name}_{path.stem}.o"
-    command = [*compiler, *COMPILE_FLAGS, *_CODE_FLAGS, *flags, "-iquote.", "-c", str(path)]
-    subprocess.run([*command, "-o", target], cwd=folder, check=True)
-    return target
-
-
 def _unwinder() -> str:
-    """The system's, with which exceptions pass through the shim. Zig would link in another."""
+    """The path of libgcc_s, which C++ exceptions need to pass the shim. Zig would use another."""
     found = (ctypes.c_char_p * 4)()  # a Dl_info, which begins with the library's path
     ctypes.CDLL(None).dladdr(ctypes.CDLL("libgcc_s.so.1")["_Unwind_Resume"], found)
     return os.fsdecode(found[0] or b"")

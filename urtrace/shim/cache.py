@@ -28,27 +28,15 @@ MODEL = "api.msgpack"
 _KEY_DIGITS = 16
 _UNUSED_SECONDS = 30 * 86_400
 _PACKAGE = Path(__file__).parents[1]
-_OWN_FILES: tuple[str, ...] = (
-    "api/**/*.py",
-    "api/**/*.yaml",
-    "shim/**/*.py",
-    "shim/native/**/*.[chm]*",
-)
-# Those from which protocol.h is generated.
-_OWN_FILES += (
-    "trace/protocol.py",
-    "trace/records.py",
-    "kernels/probes.py",
-    "state/unchecked.py",
-    "state/libraries.py",
-    "terminal/errors.py",
-)
+_OWN_FILES = ["api/**/*.py", "api/**/*.yaml", "shim/**/*.py", "shim/native/**/*.[chm]*"]
+# protocol.h is generated from these.
+_OWN_FILES += ["trace/protocol.py", "trace/records.py", "kernels/probes.py", "state/unchecked.py"]
+_OWN_FILES += ["state/libraries.py", "terminal/errors.py", "kernels/source/build.py"]
 
 
 def cache_folder() -> Path:
-    return Path(
-        os.environ.get("URTRACE_CACHE") or platformdirs.user_cache_dir("urtrace")
-    ).absolute()
+    folder = os.environ.get("URTRACE_CACHE") or platformdirs.user_cache_dir("urtrace")
+    return Path(folder).absolute()
 
 
 def shim_path(sources: Sources, cache: Path) -> Path:
@@ -112,7 +100,7 @@ def _mark_used(folder: Path) -> None:
 
 
 def _prune(cache: Path) -> None:
-    """Remove long unused shims. Only their folders have a lock file, so others are left alone."""
+    """Removes shims that were long unused. A folder with no lock file is not one, and stays."""
     for lock in cache.glob("[0-9a-f]" * _KEY_DIGITS + ".lock"):
         folder = lock.with_suffix("")
         with contextlib.suppress(OSError):

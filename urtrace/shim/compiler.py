@@ -26,7 +26,7 @@ def find_compiler() -> list[str]:
 
 
 def _zig() -> list[list[str]]:
-    """Given a target, Zig uses its own headers, and no instructions special to this processor."""
+    """With a -target, Zig uses its own headers, and no instructions special to this processor."""
     if not (package := importlib.util.find_spec("ziglang")) or not package.origin:
         return []
     target = f"{platform.machine()}-linux-gnu.{platform.libc_ver()[1]}"

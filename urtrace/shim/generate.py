@@ -24,7 +24,6 @@ void *real_functions[FUNCTION_COUNT];
 const char *const function_names[] = {{{names}}};
 const struct build build = {{{build}}};
 """
-# Its places are those of `When`.
 _WRAPPER = """\
 #ifndef FORWARD_{name}
 #define FORWARD_{name} ((__typeof__(&{name}))real_functions[ID_{name}])
@@ -34,18 +33,18 @@ static {result} wrap_{name}({parameters}) {{
   const struct {name}_arguments arguments = {{{arguments}}};
   struct call call __attribute__((cleanup(call_unwound)));
   if (!call_enter(&call, ID_{name}, &type_{name}, &arguments, {traits})) {{
-    call_exit(&call);{refused}
+    call_exit(&call);{w.refused}
     return ({result})call_result(&call);
-  }}{variables}{before}
-  while (call.is_due) {{{before_attempt}
-    FORWARD(call, FORWARD_{name}({arguments}));{after_attempt}
-    if (call_may_retry(&call)) {{{may_retry}
+  }}{w.variables}{w.before}
+  while (call.is_due) {{{w.before_attempt}
+    FORWARD(call, FORWARD_{name}({arguments}));{w.after_attempt}
+    if (call_may_retry(&call)) {{{w.may_retry}
     }}
-  }}{returned}
-  if (call.result == 0) {{{succeeded}
-  }} else {{{failed}
+  }}{w.returned}
+  if (call.result == 0) {{{w.succeeded}
+  }} else {{{w.failed}
   }}
-  call_exit(&call);{recorded}
+  call_exit(&call);{w.recorded}
   return ({result})call_result(&call);
 }}
 """
@@ -140,7 +139,6 @@ def _wrapper(api: Api, function: Function, binding: Binding, has_native: bool) -
     own = [import_module(f"urtrace.shim.hooks.{function.api}")] if has_native else []
     for module in (track, kernel, host, *own):
         module.add_hooks(wrapper)
-    statements = [("variables", wrapper.variables), *wrapper.statements.items()]
     yield f"struct {name}_arguments {{ {' '.join(f'{each};' for each in parameters)} }};"
     yield from _struct(api, name, f"struct {name}_arguments", function.params)
     yield _WRAPPER.format(
@@ -150,7 +148,7 @@ def _wrapper(api: Api, function: Function, binding: Binding, has_native: bool) -
         arguments=", ".join(param.name for param in function.params),
         traits=" | ".join(wrapper.traits) or 0,
         free=_FREE.format(name=name) * wrapper.is_free,
-        **{when: "".join(f"\n    {each};" for each in lines) for when, lines in statements},
+        w=wrapper,
     )
 
 

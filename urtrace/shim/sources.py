@@ -28,7 +28,7 @@ def find_sources(target: RunTarget, required: str | None = None) -> Sources:
 
 
 def _target_for(api: ApiSupport, target: RunTarget) -> RunTarget:
-    """Without --headers, if that folder holds only other APIs' headers."""
+    """The target, without its --headers if that folder holds only other APIs' headers."""
     owners = [
         each
         for each in APIS.values()

@@ -1,6 +1,6 @@
-"""The watchpoint probe: a program, since a container may kill whoever asks for one.
+"""The watchpoint test: a program of its own, since a container may kill one that asks for any.
 
-It asks as native/protect/watchpoints.c does, and prints why that fails, if it does.
+It asks for a hardware watchpoint as native/host/watchpoints.c does, and prints any failure.
 """
 
 import ctypes

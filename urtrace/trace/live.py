@@ -45,7 +45,7 @@ class LiveLog:
         size = (published - start) % ONE_RECORD
         for at in range(start + SEGMENT_SIZE, start + size, SEGMENT_SIZE):
             mark = self._words[LogHeader.SEGMENTS + at % RING_SIZE // SEGMENT_SIZE]
-            if 0 < (mark - start) % ONE_RECORD < size:  # or else it is of an earlier lap
+            if 0 < (mark - start) % ONE_RECORD < size:  # or else it is from the last time round
                 yield self.read(mark)
         yield self.read(published)
 
@@ -77,7 +77,7 @@ class LiveLog:
         self._words[LogHeader.REPLY_LOST] = 1
 
     def release_waiters(self) -> None:
-        """Let the threads go on whose requests have been read, with or without a reply."""
+        """Resume each thread whose request has been read, whether or not it got a reply."""
         self._words[LogHeader.ANSWERED] = self._words[LogHeader.CONSUMED]
 
     @property

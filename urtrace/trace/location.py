@@ -12,7 +12,7 @@ class Frame(Struct, frozen=True, array_like=True):
     file: str | None
     line: int | None
     library: str | None  # None in Python
-    # Where there is no line, these tell the place to whoever has the library's debug information.
+    # Where there is no line, these identify the code to anyone with the debug information.
     offset: int | None = None
     build_id: str | None = None
 
@@ -25,7 +25,7 @@ class Frame(Struct, frozen=True, array_like=True):
 
 
 class Location(Struct, gc=False, eq=False):
-    """A call is one kind. Any other has the number of the call that it belongs to, or follows."""
+    """A call or a source line. A line has the number of the call that it belongs to or follows."""
 
     kind: ClassVar[str]
     number: int

@@ -20,7 +20,7 @@ ONE_RECORD = 1 << 40  # `PUBLISHED` counts bytes below this bit, and records fro
 
 # The checker asks a thread for its stack with this signal, sent with this value.
 SAMPLING_SIGNAL, SAMPLING_MARK = 32, 0x75727472
-WATCHPOINTS = 4  # that the processor has
+WATCHPOINTS = 4  # the number of the processor's hardware watchpoints
 # Slurm's is last, since mpiexec may run inside one of its tasks.
 RANK_VARIABLES = (
     "OMPI_COMM_WORLD_RANK",
@@ -33,7 +33,7 @@ RANK_VARIABLES = (
 
 
 class LogHeader(IntEnum):
-    """The words of a log's header. The two sides' busiest are on different cache lines."""
+    """The words of a log's header. What each side writes most is on a cache line of its own."""
 
     PUBLISHED = 0
     ENDING = 1
@@ -45,7 +45,7 @@ class LogHeader(IntEnum):
     REPLY_FILES = 11  # how many replies it has written as files
     REPLY_LOST = 12
     SEGMENTS = 16  # for each segment of the ring, `PUBLISHED` as it was on entering it
-    MAILBOX_TAKEN = 256  # the rest of the header holds one small reply, which so needs no file
+    MAILBOX_TAKEN = 256  # the rest of the header holds one small reply, to save a file
     MAILBOX_SIZE = 257
     MAILBOX_DATA = 258
 
@@ -79,7 +79,7 @@ class ShimSettings(Struct):
 
 
 class Topic(bytes, Enum):
-    """What a `Request` record asks for. An empty reply is none."""
+    """What a `Request` record asks for. An empty reply means that there is nothing to do."""
 
     GUARD = b"guard"  # a `Refusal`, if the thread's call has an error
     FAILURE = b"failure"  # a `Refusal`, if the call is to fail. The data are the test's --fail.
@@ -90,7 +90,7 @@ class Topic(bytes, Enum):
 
 
 class Refusal(NamedTuple):
-    result: Signed  # for the call to return. With 0 it is forwarded all the same.
+    result: Signed  # for the call to return. If it is 0, the call is still forwarded.
 
 
 class Role(IntEnum):

@@ -138,7 +138,7 @@ class DeviceTimes(_Record, tag=10):
 
 
 class Code(_Record, tag=11):
-    """A piece of the SPIR-V, the source or the binary of the program that is being created."""
+    """A part of the SPIR-V, the source or the binary of the program that is being created."""
 
     program: int
     data: bytes

@@ -27,6 +27,7 @@ _MAGIC = b"urtrace\0"
 _NUMBER = struct.Struct("<I")
 _CHUNK_TARGET, _CHUNK_LIMIT = 30 << 10, 6 << 20
 _FRAME_HEADER_LIMIT = 18
+_DAMAGE = struct.error, zstandard.ZstdError, msgspec.DecodeError, RecursionError
 _COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
@@ -57,7 +58,7 @@ class Symbols(_Chunk, tag="symbols"):
 class End(_Chunk, tag="end"):
     exited: bool
     lost_records: bool
-    is_spared: bool = False  # a test runner that was still running, and so has no leaks
+    is_spared: bool = False  # a test runner that had not ended, so no leaks are reported
 
 
 class Run(_Chunk, tag="run"):
@@ -77,7 +78,7 @@ Chunk = Start | Records | Symbols | End | Run
 
 
 class DamagedTraceError(Exception):
-    """What came before the damage is good."""
+    """The file is damaged. The chunks that were read before are good."""
 
 
 def trace_files(folder: Path) -> list[Path]:
@@ -127,12 +128,7 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
                 if not 0 <= zstandard.frame_content_size(packed) <= _CHUNK_LIMIT:
                     raise DamagedTraceError(f"the chunk at byte {offset} is over 6 MiB")
                 chunk = decoder.decode(decompressor.decompress(packed))
-            except (
-                struct.error,
-                zstandard.ZstdError,
-                msgspec.DecodeError,
-                RecursionError,
-            ) as error:
+            except _DAMAGE as error:
                 raise DamagedTraceError(f"it is cut short or damaged at byte {offset}") from error
             if chunk.number not in (next(numbers), None):
                 raise DamagedTraceError(f"a chunk is missing or out of place at byte {offset}")
@@ -143,7 +139,7 @@ def clock_offsets(folder: Path) -> dict[int, list[int]]:
     """By pid, what to add to each file's times so that all hosts are on one clock."""
     starts = []
     for path in trace_files(folder):
-        with contextlib.suppress(OSError, DamagedTraceError):  # the reading proper will say so
+        with contextlib.suppress(OSError, DamagedTraceError):  # it is reported when it is read
             if isinstance(start := next(read_chunks(path), None), Start):
                 starts.append((start.host, start.pid, start.epoch))
     epochs = {host: epoch for host, _, epoch in starts}
@@ -154,7 +150,7 @@ def clock_offsets(folder: Path) -> dict[int, list[int]]:
 
 
 def count_full_chunks(path: Path) -> int:
-    """Of records. From their headers alone, to measure progress by. It stops at any damage."""
+    """Counts the full chunks of records, by their headers, for a progress bar. Damage ends it."""
     count = 0
     with contextlib.suppress(OSError, struct.error, zstandard.ZstdError), path.open("rb") as file:
         at = len(_MAGIC) + _NUMBER.size
@@ -170,15 +166,13 @@ def _with_commands_redacted(chunk: Chunk) -> Chunk:
     """Format 2 hid only the secrets that it knew, and a report must not show the others."""
     if isinstance(chunk, Run):
         shown = redacted([word.encode() for word in chunk.command])
-        return msgspec.structs.replace(chunk, command=tuple(word.decode() for word in shown))
-    if isinstance(chunk, Records) and chunk.number == 1:
+        chunk.command = tuple(word.decode() for word in shown)
+    elif isinstance(chunk, Records) and chunk.number == 1:
         with contextlib.suppress(msgspec.DecodeError, OverflowError, RecursionError, ValueError):
             first, rest = Batch(chunk.length, chunk.data).split(1)
             if isinstance(process := first.decode()[0], Process):
                 process.command = redacted(process.command)
-                return msgspec.structs.replace(
-                    chunk, data=msgspec.msgpack.encode(process) + rest.data
-                )
+                chunk.data = msgspec.msgpack.encode(process) + rest.data
     return chunk
 
 

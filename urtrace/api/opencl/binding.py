@@ -15,7 +15,8 @@ static inline cl_error forward_{symbol}(signature_{symbol} *real{parameters}) {{
 #define FORWARD_{symbol}(...) forward_{symbol}(real, ##__VA_ARGS__)
 """
 _ENTRY = """\
-static __attribute__((noinline)) {returned} enter_{symbol}(void *real{parameters}) {{
+static void *routes_{symbol}[ROUTES];
+static __attribute__((noinline)) {returned} enter_{symbol}({with_real}) {{
   BYPASS_IF_FROM_ADAPTER(((signature_{symbol} *)real)({arguments}))
   {body}
 }}
@@ -42,9 +43,8 @@ def opencl_binding(header: OpenclHeader) -> Binding:
         row = f"ID_{function.symbol}, {slot}, {bool(function.variant):d}, routes_{function.symbol}"
         table.append(f"{{{row}, {{{routes}}}}},")
     epilogue += ["const struct routed opencl_functions[] = {", *table, "{0}};"]
-    return Binding(
-        header.api, parameters, "\n".join(prologue), "\n".join(epilogue), takes_real=True
-    )
+    before, after = "\n".join(prologue), "\n".join(epilogue)
+    return Binding(header.api, parameters, before, after, takes_real=True)
 
 
 def _property_members(header: OpenclHeader) -> str:
@@ -91,12 +91,9 @@ def _forward(function: Function, prototype: Prototype) -> str:
 
 
 def _entries(function: Function, prototype: Prototype) -> list[str]:
-    """One for each real function of this name, since each platform and each loader has its own."""
-    symbol, returned, declared = (
-        function.symbol,
-        _type(prototype.returned),
-        _declared(prototype.params),
-    )
+    """The C that the loader calls: a route for each real function, and the entry they share."""
+    symbol, returned = function.symbol, _type(prototype.returned)
+    declared = _declared(prototype.params)
     names = [each.name for each in prototype.params]
     given = "".join(f", {'&' * (p.name == RETURNED)}{p.name}" for p in function.params)
     call = f"wrap_{symbol}(real{given})"
@@ -109,20 +106,8 @@ def _entries(function: Function, prototype: Prototype) -> list[str]:
         if array.written and array.name in ("kernels", "out_devices"):
             count = array.written
             body = f"cl_uint count; {count} = count_for({array.name}, {count}, &count); {body}"
-    common = {"symbol": symbol, "returned": returned}
-    entry = _ENTRY.format(
-        **common,
-        parameters="".join(f", {each}" for each in declared),
-        arguments=", ".join(names),
-        body=body,
-    )
-    routes = (
-        _ROUTE.format(
-            **common,
-            route=route,
-            parameters=", ".join(declared) or "void",
-            arguments="".join(f", {name}" for name in names),
-        )
-        for route in range(_ROUTES)
-    )
-    return [f"static void *routes_{symbol}[ROUTES];", entry, *routes]
+    shared = {"symbol": symbol, "returned": returned, "parameters": ", ".join(declared) or "void"}
+    with_real = ", ".join(["void *real", *declared])
+    entry = _ENTRY.format(**shared, with_real=with_real, arguments=", ".join(names), body=body)
+    forwarded = "".join(f", {name}" for name in names)
+    return [entry, *(_ROUTE.format(**shared, route=n, arguments=forwarded) for n in range(_ROUTES))]

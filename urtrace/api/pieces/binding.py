@@ -4,38 +4,25 @@ from urtrace.api.model import ADDRESS, Api, Binding, Enumerator, Field, Function
 
 _NAME, _RESULT = "pieces", "urtrace_result"
 _START, _SIZE = Field("start", ADDRESS), Field("size", "size_t")
-API = Api(
-    (1, 0),
-    (
-        Function("urtracePieceAlloc", (_START, _SIZE), api=_NAME, result=_RESULT),
-        Function("urtracePieceFree", (_START,), api=_NAME, result=_RESULT),
-    ),
-    {
-        ADDRESS: Type(Kind.ADDRESS, 8),
-        "size_t": Type(Kind.UNSIGNED, 8),
-        _RESULT: Type(
-            Kind.ENUM,
-            4,
-            enumerators={0: Enumerator("SUCCESS"), 1: Enumerator("REFUSED")},
-            api=_NAME,
-        ),
-    },
+_FUNCTIONS = (
+    Function("urtracePieceAlloc", (_START, _SIZE), api=_NAME, result=_RESULT),
+    Function("urtracePieceFree", (_START,), api=_NAME, result=_RESULT),
 )
-_EXPORT = """\
-__attribute__((visibility("default"))) void {name}({parameters}) {{ wrap_{name}({arguments}); }}
-"""
+_RESULTS = {0: Enumerator("SUCCESS"), 1: Enumerator("REFUSED")}
+_TYPES = {
+    ADDRESS: Type(Kind.ADDRESS, 8),
+    "size_t": Type(Kind.UNSIGNED, 8),
+    _RESULT: Type(Kind.ENUM, 4, enumerators=_RESULTS, api=_NAME),
+}
+API = Api((1, 0), _FUNCTIONS, _TYPES)
+_EXPORT = "EXPORTED void {0}({1}) {{ wrap_{0}({2}); }}\n"
 
 
 def pieces_binding() -> Binding:
-    parameters = {
-        each.name: [f"{param.type} {param.name}" for param in each.params] for each in API.functions
-    }
-    prologue, epilogue = f"typedef int {_RESULT};\n", ""
-    for each in API.functions:
+    parameters, prologue, epilogue = {}, f"typedef int {_RESULT};\n", ""
+    for each in _FUNCTIONS:
+        parameters[each.name] = declared = [f"{param.type} {param.name}" for param in each.params]
+        arguments = ", ".join(param.name for param in each.params)
         prologue += f"#define FORWARD_{each.name}(...) 0\n"
-        epilogue += _EXPORT.format(
-            name=each.name,
-            parameters=", ".join(parameters[each.name]),
-            arguments=", ".join(param.name for param in each.params),
-        )
+        epilogue += _EXPORT.format(each.name, ", ".join(declared), arguments)
     return Binding(API, parameters, prologue, epilogue)

@@ -1,7 +1,7 @@
 """The hooks of native/host: the deep profile's checks of the host's own accesses."""
 
 from urtrace.api.overlay import Description
-from urtrace.shim.hooks.wrapper import When, Wrapper
+from urtrace.shim.hooks.wrapper import Wrapper
 
 
 def add_hooks(w: Wrapper) -> None:
@@ -11,35 +11,35 @@ def add_hooks(w: Wrapper) -> None:
     if w.is_enqueued and w.table:
         event, operands = w.name(effect, "event"), ("&synchronization", "&submission")
         w.declare("struct synchronization synchronization")
-        w.call(When.BEFORE, "synchronize_begin", *operands, event, to=event, first=True)
-        w.call(When.RECORDED, "synchronize_end", "&call", *operands, event)
+        w.before("synchronize_begin", *operands, event, to=event, first=True)
+        w.recorded("synchronize_end", "&call", *operands, event)
     elif effect.kind in ("Wait", "Poll"):
         _wait(w, effect)
     elif effect.kind in ("NewProgram", "Build", "Link", "NewKernel"):
-        w.call(When.BEFORE, "slow_device_pause", "+1")
-        w.call(When.RECORDED, "slow_device_pause", "-1")
+        w.before("slow_device_pause", "+1")
+        w.recorded("slow_device_pause", "-1")
     elif effect.kind in ("Import", "Export") or (effect.kind, noun) == ("Release", "mem"):
-        w.call(When.RECORDED, "ranges_update")
+        w.recorded("ranges_update")
         if (effect.kind, noun) == ("Import", "event"):
-            w.call(When.SUCCEEDED, "slow_device_import", w.value(effect, "handle"))
+            w.succeeded("slow_device_import", w.value(effect, "handle"))
     for part in w.parts:
         if part.kind == "Free" and "waits" in part.operands:
-            w.call(When.RECORDED, "ranges_update")
+            w.recorded("ranges_update")
         elif part.kind in ("Map", "Unmap") and "buffer" not in part.operands:
             change = "+1" if part.kind == "Map" else "-1"
-            w.call(When.SUCCEEDED, "usm_count_mapping", w.name(part, "pointer"), change)
+            w.succeeded("usm_count_mapping", w.name(part, "pointer"), change)
 
 
 def _wait(w: Wrapper, effect: Description) -> None:
     queue = w.value(effect, "queue")
     if "when" not in effect.operands:
         awaited = ("1", f"&{queue}") if "queue" in effect.operands else w.array(effect, "events")
-        w.call(When.BEFORE, "slow_device_before_wait", "&call", *awaited)
-        w.call(When.RECORDED, "ranges_update")
+        w.before("slow_device_before_wait", "&call", *awaited)
+        w.recorded("ranges_update")
         return
-    # It comes first, since it may change the answer that the other hooks see.
+    # This hook comes first, since it may change the poll's answer, which the others read.
     hook = "slow_device_poll_event" if effect.kind == "Poll" else "slow_device_poll_queue"
     operands = w.poll_is_over(effect), w.value(effect, "event", queue), w.name(effect, "is_over")
     w.declare("bool has_learnt")
-    w.call(When.SUCCEEDED, hook, "&call", *operands, to="has_learnt", first=True)
-    w.call(When.RECORDED, "ranges_update_if", "has_learnt")
+    w.succeeded(hook, "&call", *operands, to="has_learnt", first=True)
+    w.recorded("ranges_update_if", "has_learnt")

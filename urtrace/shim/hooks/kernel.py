@@ -1,12 +1,13 @@
 """The hooks of native/kernel: the deep profile's checks inside kernels."""
 
 from urtrace.api.overlay import Description
-from urtrace.shim.hooks.wrapper import When, Wrapper
+from urtrace.shim.hooks.wrapper import Wrapper
 
 
 def add_hooks(w: Wrapper) -> None:
-    for part in w.parts if w.table else ():
-        _add_part(w, str(w.table), part)
+    if w.table:
+        for part in w.parts:
+            _add_part(w, w.table, part)
 
 
 def _add_part(w: Wrapper, table: str, part: Description) -> None:
@@ -14,30 +15,28 @@ def _add_part(w: Wrapper, table: str, part: Description) -> None:
     match part.kind, w.noun(part):
         case "NewKernel", _:
             made = w.value(part, "kernel")
-            w.call(When.SUCCEEDED, "kernels_add", table, made, w.name(part, "name"))
+            w.succeeded("kernels_add", table, made, w.name(part, "name"))
         case "Retain", "kernel":
-            w.call(When.SUCCEEDED, "kernels_count", handle, "+1")
+            w.succeeded("kernels_count", handle, "+1")
         case "Release", "kernel":
-            w.call(When.BEFORE, "kernels_count", handle, "-1")
+            w.before("kernels_count", handle, "-1")
         case "Export", "kernel":
-            w.call(When.SUCCEEDED, "kernels_share", handle)
+            w.succeeded("kernels_share", handle)
         case "SetArgument", _:
             kind = f"{str(operands['kind'])[1:].upper()}_ARGUMENT"
             value = w.name(part, next((n for n in ("pointer", "handle") if n in operands), "value"))
-            argument = (
-                f"(struct argument){{{kind}, {w.value(part, 'size')}, (void *){value}, {w.real}}}"
-            )
+            fields = f"{kind}, {w.value(part, 'size')}, (void *){value}, {w.real}"
             slot = w.name(part, "kernel"), w.name(part, "index")
-            w.call(When.SUCCEEDED, "kernels_set_argument", *slot, argument)
+            w.succeeded("kernels_set_argument", *slot, f"(struct argument){{{fields}}}")
         case "Launch", _ if w.is_enqueued:
             _launch(w, part)
         case "NewBuffer", _ if "host_pointer" in operands:
             w.declare("bool has_contents")
-            w.assign(When.BEFORE, "has_contents", w.value(part, "host_pointer"))
+            w.before.assign("has_contents", w.value(part, "host_pointer"))
             given = w.given("context"), handle, w.name(part, "size")
-            w.call(When.SUCCEEDED, "poison_buffer", table, "has_contents", *given)
+            w.succeeded("poison_buffer", table, "has_contents", *given)
         case _ if w.is_enqueued and "other_side" in operands and operands.get("reads"):
-            w.call(When.BEFORE, "poison_check_source", w.value(part, "pointer"))
+            w.before("poison_check_source", w.value(part, "pointer"))
 
 
 def _launch(w: Wrapper, launch: Description) -> None:
@@ -52,7 +51,7 @@ def _launch(w: Wrapper, launch: Description) -> None:
         offsets=w.name(launch, "origin"),
         group=w.array(launch, "group")[1],
     )
-    w.call(When.BEFORE, "instrument_launch", "&launching")
-    w.assign(When.BEFORE_ATTEMPT, kernel, "launching.handle")
-    w.call(When.MAY_RETRY, "instrument_retry", "&call", "&launching")
-    w.call(When.RETURNED, "instrument_end", "&launching")
+    w.before("instrument_launch", "&launching")
+    w.before_attempt.assign(kernel, "launching.handle")
+    w.may_retry("instrument_retry", "&call", "&launching")
+    w.returned("instrument_end", "&launching")

@@ -1,13 +1,15 @@
 """The hooks of native/track, which run under every profile."""
 
+from functools import partial
+
 from urtrace.api.overlay import WAITS, Description, overlay, purpose_of, word_for
-from urtrace.shim.hooks.wrapper import When, Wrapper
+from urtrace.shim.hooks.wrapper import Wrapper
 
 
 def add_hooks(w: Wrapper) -> None:
     if w.meaning.part("Access", "Argument", "SetArgument", "Launch", "Free"):
         w.traits.append("NAMES_MEMORY")
-    # A command's event is left out, since commands are most of the calls.
+    # A command's event does not count, since MAY_LEAK slows a call and commands are frequent.
     makes_handle = any(w.api.types[output.type].is_handle for output in w.function.outputs)
     if w.meaning.part("Allocate") or (makes_handle and not w.is_enqueued):
         w.traits.append("MAY_LEAK")
@@ -17,7 +19,7 @@ def add_hooks(w: Wrapper) -> None:
         _quarantine(w)
         if context := w.handle("context", is_output=True):
             is_created = str(not w.meaning.part("Import")).lower()
-            w.call(When.SUCCEEDED, "contexts_add", f"HANDLE_AT({context})", is_created)
+            w.succeeded("contexts_add", f"HANDLE_AT({context})", is_created)
         for part in w.parts:
             _memory(w, w.table, part)
             _object(w, w.table, part)
@@ -29,12 +31,12 @@ def _quarantine(w: Wrapper) -> None:
     # Drivers allocate lazily, so almost any call may be the one that needs a buffer's memory.
     lacks_memory = w.result_is(overlay(w.function.api).results.no_memory)
     if w.meaning.needs_memory:
-        w.call(When.MAY_RETRY, "quarantine_retry", "&call", "true")
+        w.may_retry("quarantine_retry", "&call", "true")
     elif lacks_memory and not w.meaning.part("Release", "Free", "FreeEach", "Wait"):
-        w.call(When.MAY_RETRY, "quarantine_retry", "&call", lacks_memory)
+        w.may_retry("quarantine_retry", "&call", lacks_memory)
     if w.meaning.counts_memory:
         counting = Description("", {"when": w.meaning.counts_memory})
-        w.call(When.BEFORE, "quarantine_flush_if", w.value(counting, "when"))
+        w.before("quarantine_flush_if", w.value(counting, "when"))
 
 
 def _memory(w: Wrapper, table: str, part: Description) -> None:
@@ -48,39 +50,37 @@ def _memory(w: Wrapper, table: str, part: Description) -> None:
             **{f"wanted.{name}": value for name, value in wanted.items()},
             needs_map=w.value(part, "needs_map", f"{kind == '=device':d}"),
         )
-        w.call(When.BEFORE, "memory_allocating", "&allocating")
-        w.assign(When.BEFORE_ATTEMPT, size, "allocating.wanted.room")
-        w.call(When.MAY_RETRY, "memory_retry", "&call", "&allocating")
-        w.call(When.SUCCEEDED, "memory_allocated", "&allocating", w.name(part, "pointer"))
+        w.before("memory_allocating", "&allocating")
+        w.before_attempt.assign(size, "allocating.wanted.room")
+        w.may_retry("memory_retry", "&call", "&allocating")
+        w.succeeded("memory_allocated", "&allocating", w.name(part, "pointer"))
     elif part.kind == "Free" and is_plain:
         w.is_free = True
         free = f"(struct free_function){{free_{w.function.symbol}, {w.real}}}"
-        w.call(
-            When.BEFORE, "memory_freeing", "&call", free, w.given("context"), pointer, to=pointer
-        )
+        w.before("memory_freeing", "&call", free, w.given("context"), pointer, to=pointer)
     elif part.kind == "Free" and w.is_enqueued:
-        w.call(When.BEFORE, "memory_freeing_now", pointer)
+        w.before("memory_freeing_now", pointer)
     elif part.kind == "DescribeAllocation":
-        w.call(When.BEFORE, "quarantine_evict", pointer)
+        w.before("quarantine_evict", pointer)
         asks_size, answer = w.value(part, "asks_size"), w.name(part, "answer")
-        w.call(When.SUCCEEDED, "memory_hide_padding", asks_size, pointer, answer)
+        w.succeeded("memory_hide_padding", asks_size, pointer, answer)
 
 
 def _object(w: Wrapper, table: str, part: Description) -> None:
     handle, noun, leftover = w.value(part, "handle"), w.noun(part), "NULL"
     if (part.kind, noun) == ("Retain", "context"):
-        w.call(When.SUCCEEDED, "contexts_retain", handle)
+        w.succeeded("contexts_retain", handle)
     elif part.kind == "Release" and noun in ("context", "queue", "kernel"):
-        w.call(When.BEFORE, "await_join_waiters")
+        w.before("await_join_waiters")
         if noun == "context":
-            w.call(When.BEFORE, "memory_release_context", table, handle)
+            w.before("memory_release_context", table, handle)
     elif part.kind in ("Build", "Link") and "program" in part.operands:
         program = w.value(part, "program")
         if part.kind == "Link":
             w.declare("void *leftover")
-            w.assign(When.BEFORE, leftover := "leftover", program)
+            w.before.assign(leftover := "leftover", program)
         if has_log := build_has_failed(w):
-            w.call(When.FAILED, "failure_log_build", table, has_log, program, leftover)
+            w.failed("failure_log_build", table, has_log, program, leftover)
 
 
 def build_has_failed(w: Wrapper) -> str | None:
@@ -89,9 +89,7 @@ def build_has_failed(w: Wrapper) -> str | None:
 
 
 def _commands(w: Wrapper, effect: Description) -> None:
-    def value(name: str) -> str:
-        return w.value(effect, name)
-
+    value = partial(w.value, effect)
     match effect.kind:
         case "Submit" if w.is_enqueued:
             count, events = w.array(effect, "events")
@@ -108,65 +106,61 @@ def _commands(w: Wrapper, effect: Description) -> None:
                 _host_memory(w, part)
             is_marker = f"{effect.operands.get('role') in ('=marker', '=barrier'):d}"
             event = w.name(effect, "event")
-            w.call(When.SUCCEEDED, "commands_submitted", "&submission", event, is_marker)
+            w.succeeded("commands_submitted", "&submission", event, is_marker)
         case "Wait" | "Poll":
             _wait(w, effect)
         case "NewQueue":
             is_in_order = f"!{value('is_out_of_order')}"
-            w.call(When.SUCCEEDED, "commands_new_queue", value("queue"), is_in_order)
+            w.succeeded("commands_new_queue", value("queue"), is_in_order)
         case "SetCallback":
             operands = f"(void *){value('function')}", value("event"), value("status")
-            w.call(When.BEFORE, "callback_wrap", *operands, to=value("function"))
+            w.before("callback_wrap", *operands, to=value("function"))
         case "NewProgram" if "code" in effect.operands:
             size = f"(size_t){value('size')}"
-            w.call(When.SUCCEEDED, "code_record", value("program"), value("code"), size)
+            w.succeeded("code_record", value("program"), value("code"), size)
         case "Import" if w.noun(effect) == "event":
-            w.call(When.SUCCEEDED, "commands_add_unseen", "NULL", value("handle"))
+            w.succeeded("commands_add_unseen", "NULL", value("handle"))
 
 
 def _wait(w: Wrapper, effect: Description) -> None:
     event, queue, before = w.value(effect, "event"), w.value(effect, "queue"), "0"
     if "queue" in effect.operands:
         w.declare("uint64_t commands_before")
-        w.call(When.BEFORE, "commands_so_far", to=(before := "commands_before"))
+        w.before("commands_so_far", to=(before := "commands_before"))
     if "when" in effect.operands:
-        w.call(When.SUCCEEDED, "commands_polled", w.poll_is_over(effect), event, queue, before)
+        w.succeeded("commands_polled", w.poll_is_over(effect), event, queue, before)
         return
-    w.call(When.BEFORE, "copies_check")
+    w.before("copies_check")
     if "queue" in effect.operands:
-        w.call(When.SUCCEEDED, "commands_finished", queue, before)
+        w.succeeded("commands_finished", queue, before)
     elif effect.kind == "Poll":
-        w.call(When.SUCCEEDED, "commands_waited", "1", f"&{event}")
+        w.succeeded("commands_waited", "1", f"&{event}")
     elif "events" in effect.operands:
-        w.call(When.SUCCEEDED, "commands_waited", *w.array(effect, "events"))
+        w.succeeded("commands_waited", *w.array(effect, "events"))
 
 
 def _host_memory(w: Wrapper, part: Description) -> None:
-    def value(name: str) -> str:
-        return w.value(part, name)
-
+    value = partial(w.value, part)
     operands, is_image = part.operands, part.kind == "ImageAccess"
     if part.kind == "Unmap":
-        w.call(When.BEFORE, "copies_check")
+        w.before("copies_check")
     elif part.kind == "Map" and "buffer" in operands and (flags := w.path(part, "flags")):
         type = w.api.types[flags.field.type]
         read = sum(n for n in type.enumerators if word_for(flags.field.type, type, n) == "read")
         is_read_only = f"submission.is_blocking && {value('flags')} == {read}"
-        w.call(
-            When.SUCCEEDED, "copies_watch", "&call", is_read_only, value("pointer"), value("size")
-        )
+        w.succeeded("copies_watch", "&call", is_read_only, value("pointer"), value("size"))
     elif operands.keys() & {"host", "host_side", "other_side"}:
         pointer, is_pending = value("host" if is_image else "pointer"), "!submission.is_blocking"
         width = f"{value('region')}.width" if is_image else value("width")
         is_linear = not is_image and "origin" not in operands
         if is_linear:
-            w.call(When.BEFORE, "heap_overrun_check", "&call", pointer, width)
+            w.before("heap_overrun_check", "&call", pointer, width)
         if not operands.get("writes" if is_image else "reads"):
-            w.call(When.SUCCEEDED, "copies_watch_frame", "&call", is_pending, pointer)
+            w.succeeded("copies_watch_frame", "&call", is_pending, pointer)
             return
         if is_linear:
-            w.call(When.BEFORE, "digest_source", "&call", pointer, width)
+            w.before("digest_source", "&call", pointer, width)
         elif not is_image:
             box = map(value, ("origin", "width", "height", "row_pitch", "slice_pitch"))
             pointer = f"FIRST_ROW({pointer}, {', '.join(box)})"
-        w.call(When.SUCCEEDED, "copies_watch", "&call", is_pending, pointer, width)
+        w.succeeded("copies_watch", "&call", is_pending, pointer, width)

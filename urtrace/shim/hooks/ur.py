@@ -1,7 +1,7 @@
 """UR's own hooks: for its adapters, device times, and what it shares with native code."""
 
 from urtrace.api.overlay import Description, overlay
-from urtrace.shim.hooks.wrapper import When, Wrapper
+from urtrace.shim.hooks.wrapper import Wrapper
 
 _RECENT = (0, 10)  # as IS_RECENT in native/ur/ur.h
 
@@ -9,19 +9,17 @@ _RECENT = (0, 10)  # as IS_RECENT in native/ur/ur.h
 def add_hooks(w: Wrapper) -> None:
     w.traits.append("HAS_ADAPTER")
     if is_specific := w.result_is(overlay(w.function.api).results.adapter_specific):
-        w.call(When.FAILED, "adapters_explain_failure", is_specific)
+        w.failed("adapters_explain_failure", is_specific)
     for output in w.function.outputs:
         if output.name == w.handle("adapter", is_output=True):
             w.declare("char *injection")
-            w.call(When.BEFORE, "injection_hide", to="injection")
-            w.call(When.RETURNED, "injection_restore", "injection")
-            w.call(
-                When.SUCCEEDED, "adapters_got", output.name, f"{output.length}", f"{output.written}"
-            )
+            w.before("injection_hide", to="injection")
+            w.returned("injection_restore", "injection")
+            w.succeeded("adapters_got", output.name, f"{output.length}", f"{output.written}")
     if context := w.handle("context", is_output=True):
         w.declare("unsigned calls_before")
-        w.assign(When.BEFORE, "calls_before", "this_thread.adapter_calls")
-        w.call(When.SUCCEEDED, "adapters_note_context", "calls_before", f"HANDLE_AT({context})")
+        w.before.assign("calls_before", "this_thread.adapter_calls")
+        w.succeeded("adapters_note_context", "calls_before", f"HANDLE_AT({context})")
     for part in w.parts:
         _add_part(w, part)
         if w.api.version >= _RECENT:
@@ -32,54 +30,45 @@ def _add_part(w: Wrapper, part: Description) -> None:
     handle = w.value(part, "handle")
     match part.kind, w.noun(part):
         case "Retain", "adapter":
-            w.call(When.SUCCEEDED, "adapters_retain", handle)
+            w.succeeded("adapters_retain", handle)
         case "Release", "adapter":
-            w.call(When.BEFORE, "await_join_waiters")
-            w.call(When.BEFORE, "adapters_release", handle)
+            w.before("await_join_waiters")
+            w.before("adapters_release", handle)
         case "Release", "usm_pool":
-            w.call(When.BEFORE, "await_join_waiters")
-            w.call(When.BEFORE, "quarantine_flush", "NULL")
+            w.before("await_join_waiters")
+            w.before("quarantine_flush", "NULL")
         case "Release", "queue":
-            w.call(When.BEFORE, "native_queues_forget", handle)
+            w.before("native_queues_forget", handle)
         case "StopRuntime", _:
-            w.call(When.BEFORE, "adapters_stop")
+            w.before("adapters_stop")
         case "Import" | "Export", "context":
-            w.call(When.SUCCEEDED, "contexts_share", handle, f"(void *){w.value(part, 'native')}")
+            w.succeeded("contexts_share", handle, f"(void *){w.value(part, 'native')}")
         case "Import" | "Export", "queue":
-            w.call(When.SUCCEEDED, "native_queues_add", handle)
+            w.succeeded("native_queues_add", handle)
         case "Import", "program":
-            w.call(When.SUCCEEDED, "native_code_record", handle)
+            w.succeeded("native_code_record", handle)
         case "Import", "kernel":
-            w.call(When.SUCCEEDED, "native_code_name", handle, w.name(part, "program"))
+            w.succeeded("native_code_name", handle, w.name(part, "program"))
         case "NewBuffer", _ if "host_pointer" in part.operands:
             is_copy, contents = w.value(part, "copies_host_memory"), w.value(part, "host_pointer")
-            w.call(When.SUCCEEDED, "code_record_constants", is_copy, handle, contents, "size")
+            w.succeeded("code_record_constants", is_copy, handle, contents, "size")
 
 
 def _add_recent_part(w: Wrapper, part: Description) -> None:
     match part.kind, w.noun(part):
         case "Allocate", _ if part.operands.get("is_plain"):
             w.declare("ur_usm_desc_t aligned")
-            w.call(
-                When.BEFORE, "usm_description", "&allocating", "pUSMDesc", "&aligned", to="pUSMDesc"
-            )
+            w.before("usm_description", "&allocating", "pUSMDesc", "&aligned", to="pUSMDesc")
         case "Submit", _ if w.is_enqueued:
             w.declare("struct timing timing")
-            w.call(
-                When.BEFORE_ATTEMPT,
-                "device_times_begin",
-                "&timing",
-                "hQueue",
-                "phEvent",
-                to="phEvent",
-            )
-            w.call(When.AFTER_ATTEMPT, "device_times_end", "&call", "&timing", to="phEvent")
+            w.before_attempt("device_times_begin", "&timing", "hQueue", "phEvent", to="phEvent")
+            w.after_attempt("device_times_end", "&call", "&timing", to="phEvent")
         case "BeginCapture" | "EndCapture", _:
             change = "+1" if part.kind == "BeginCapture" else "-1"
-            w.call(When.SUCCEEDED, "device_times_count_capture", change)
+            w.succeeded("device_times_count_capture", change)
         case "Release", "context" | "adapter":
-            w.call(When.BEFORE, "device_times_release_events", w.given("context"))
+            w.before("device_times_release_events", w.given("context"))
         case "Launch", _ if w.is_enqueued and w.has_parameter("pArgs"):
-            w.call(When.BEFORE, "launch_note_arguments", "hKernel", "numArgs", "pArgs", first=True)
+            w.before("launch_note_arguments", "hKernel", "numArgs", "pArgs", first=True)
             given = "&launching", "&numArgs", "arguments.numArgs", "arguments.pArgs"
-            w.call(When.BEFORE_ATTEMPT, "launch_arguments", *given, to="pArgs")
+            w.before_attempt("launch_arguments", *given, to="pArgs")

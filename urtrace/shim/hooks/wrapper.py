@@ -1,7 +1,6 @@
-"""A wrapper in the making: its calls of hooks, and the overlay's operands as C expressions."""
+"""One function's wrapper: the hooks that it calls, and the overlay's operands as C expressions."""
 
 from collections.abc import Iterable
-from enum import StrEnum, auto
 
 from urtrace.api.model import Api, Function, Kind, Shape
 from urtrace.api.operands import OperandPath, resolve
@@ -9,51 +8,44 @@ from urtrace.api.overlay import Description, handle_type, meaning_of
 from urtrace.api.results import ResultCodes
 
 
-class When(StrEnum):
-    """The places in a wrapper. generate.py has its outline."""
+class HookCalls(list[str]):
+    """The statements at one place in a wrapper. Calling it adds a call of a hook."""
 
-    REFUSED = auto()  # instead of all the others
-    BEFORE = auto()
-    BEFORE_ATTEMPT = auto()
-    AFTER_ATTEMPT = auto()
-    MAY_RETRY = auto()  # the first attempt has failed
-    RETURNED = auto()
-    SUCCEEDED = auto()
-    FAILED = auto()
-    RECORDED = auto()  # the checker has been told of the result
+    def __call__(self, hook: str, *operands: str, to: str = "", first: bool = False) -> None:
+        self.assign(to, f"{hook}({', '.join(operands)})", first)
+
+    def assign(self, to: str, value: str, first: bool = False) -> None:
+        self.insert(0 if first else len(self), f"{to} = {value}" if to else value)
+
+    def __str__(self) -> str:
+        return "".join(f"\n    {each};" for each in self)
 
 
 class Wrapper:
     def __init__(self, api: Api, function: Function, real: str, table: str | None) -> None:
-        """In C, `real` is the function to forward to, and `table` any `struct api` of the API."""
+        """`real` is C for the function to forward to, and `table` for the API's `struct api`."""
         self.api, self.function, self.real, self.table = api, function, real, table
         self.meaning = meaning_of(function)
         self.parts = self.meaning.effect.parts() if self.meaning.effect else []
         submit = self.meaning.part("Submit")
-        self.is_enqueued = bool(
-            submit and self.path(submit, "queue") and self.path(submit, "event")
-        )
+        self.is_enqueued = submit and self.path(submit, "queue") and self.path(submit, "event")
         self.traits: list[str] = []
         self.is_free = False  # it needs a `free_NAME`, with which the quarantine calls it later
-        self.variables: list[str] = []
-        self.statements: dict[When, list[str]] = {when: [] for when in When}
+        # generate.py has the wrapper's outline, which shows where each of these goes.
+        self.variables, self.before, self.returned = HookCalls(), HookCalls(), HookCalls()
+        self.before_attempt, self.after_attempt = HookCalls(), HookCalls()
+        self.succeeded, self.failed = HookCalls(), HookCalls()
+        self.refused = HookCalls()  # if the call is not forwarded, and then instead of all others
+        self.may_retry = HookCalls()  # if the first attempt has failed
+        self.recorded = HookCalls()  # once the result is in the log
 
     def declare(self, declaration: str, **fields: str) -> None:
-        """A variable, which is zero but for these fields."""
+        """Adds a variable, which is zero except for these fields."""
         values = ", ".join(f".{name} = {value}" for name, value in fields.items())
-        self.variables.append(f"{declaration} = {{{values or 0}}}")
-
-    def call(
-        self, when: When, hook: str, *operands: str, to: str = "", first: bool = False
-    ) -> None:
-        self.assign(when, to, f"{hook}({', '.join(operands)})", first)
-
-    def assign(self, when: When, to: str, value: str, first: bool = False) -> None:
-        statements = self.statements[when]
-        statements.insert(0 if first else len(statements), f"{to} = {value}" if to else value)
+        self.variables.assign(declaration, f"{{{values or 0}}}")
 
     def result_is(self, pattern: str) -> str | None:
-        """Whether the call's result has a name that matches. None if no result has."""
+        """C that tests whether the call's result has a matching name. None if none can."""
         codes = sorted(ResultCodes(self.api, self.function).matching(pattern))
         return _is_any("call.result ==", codes) if codes else None
 
@@ -77,7 +69,7 @@ class Wrapper:
         return resolve(self.api, function, function.params, str(operand)) if is_path else None
 
     def name(self, effect: Description, name: str) -> str:
-        """The parameter that an operand begins with."""
+        """The parameter that holds an operand, or that points to it."""
         return path.steps[0][1].name if (path := self.path(effect, name)) else "NULL"
 
     def array(self, effect: Description, name: str) -> tuple[str, str]:
@@ -109,9 +101,8 @@ class Wrapper:
             code = f"*{pointer}"
         if path.tested is not None:
             is_flags = self.api.types[path.field.type].kind is Kind.FLAGS
-            code = "!" * path.is_negated + _is_any(
-                f"{code} {'&' if is_flags else '=='}", path.tested
-            )
+            test = f"{code} {'&' if is_flags else '=='}"
+            code = "!" * path.is_negated + _is_any(test, path.tested)
         return f"READ({pointer}, {code})" if pointer else code
 
     def poll_is_over(self, effect: Description) -> str:
