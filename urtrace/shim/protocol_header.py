@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum
+from functools import partial
 from typing import Any, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec import Struct
 from urtrace.api.model import Kind, Shape
 from urtrace.api.registry import ADAPTER_PREFIXES, APIS, LIBRARY_PREFIXES
 from urtrace.kernels import probes
+from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import Probe
 from urtrace.state.libraries import ACTOR_LIBRARIES, MPI_LIBRARIES
 from urtrace.state.unchecked import Unchecked
@@ -18,13 +20,16 @@ from urtrace.trace import protocol, records
 from urtrace.trace.records import Late, Signed
 
 # A field's type in C, and the function of record/msgpack.h that writes it.
-_SCALARS: dict[Any, tuple[str, str]] = {
+_WRITERS: dict[Any, tuple[str, str]] = {
     bool: ("bool", "put_bool"),
     int: ("uint64_t", "put_unsigned"),
     Signed: ("int64_t", "put_signed"),
     float: ("double", "put_float"),
     bytes: ("struct bytes", "put_bytes"),
+    list[int]: ("struct numbers", "put_numbers"),
+    Lines: ("struct bytes", "put_encoded"),  # the checker sends them to the shim already encoded
 }
+_fields = partial(get_type_hints, include_extras=True)
 _WORDS: dict[Any, str] = {Signed: "int64_t", bytes: "struct reply_part"}
 _PREFIXES = {
     **{f"{actor.name}_LIBRARIES": names for actor, names in ACTOR_LIBRARIES.items()},
@@ -45,7 +50,7 @@ def protocol_header() -> str:
     classes = [each for each in classes if each.__module__.startswith("urtrace.")]
     enums = [each for each in classes if issubclass(each, Enum) and each is not Probe]
     lines += map(_enum, [*enums, ExitStatus, Unchecked])
-    # The API's model is saved with words for these, and C has only the names.
+    # These two are enums of text, which C needs as numbers.
     lines += (_enum(Enum(f"Model{each.__name__}", [*each.__members__])) for each in (Kind, Shape))
     encoders: dict[type, str] = {}
     for each in classes:
@@ -54,7 +59,7 @@ def protocol_header() -> str:
         elif issubclass(each, Struct) and each.__struct_fields__:
             _add_encoder(each, encoders)
         elif issubclass(each, tuple) and each.__module__ == protocol.__name__:
-            members = (f"{_WORDS.get(type, 'uint64_t')} {name};" for name, type in _fields(each))
+            members = (f"{_WORDS.get(t, 'uint64_t')} {name};" for name, t in _fields(each).items())
             lines.append(f"struct {_snake(each)} {{ {' '.join(members)} }};")
     functions = {each: f"probe_{each.name.lower()}" for each in Probe}
     lines += (each.value.replace("(", f"{name}(", 1) + ";" for each, name in functions.items())
@@ -64,10 +69,6 @@ def protocol_header() -> str:
 
 def _snake(declared: type) -> str:
     return re.sub("(?<=.)(?=[A-Z])", "_", declared.__name__).lower()
-
-
-def _fields(declared: type) -> Iterator[tuple[str, Any]]:
-    yield from get_type_hints(declared, include_extras=True).items()
 
 
 def _literal(value: int | str | bytes | tuple[str, ...]) -> str:
@@ -88,7 +89,7 @@ def _enum(declared: Any) -> str:
 
 
 def _settings() -> Iterator[str]:
-    fields = dict(_fields(protocol.ShimSettings))
+    fields = _fields(protocol.ShimSettings)
     types = {name: "const char *" if type is str else "size_t " for name, type in fields.items()}
     yield f"struct settings {{ {' '.join(f'{type}{name};' for name, type in types.items())} }};"
     values = (
@@ -100,16 +101,16 @@ def _settings() -> Iterator[str]:
 
 def _add_encoder(declared: type, encoders: dict[type, str]) -> None:
     """`struct NAME_fields`, and `put_NAME`, which writes one. Those of its parts come first."""
-    name, fields = _snake(declared), dict(_fields(declared))
+    name, fields = _snake(declared), _fields(declared)
     tag = declared.__struct_config__.tag if issubclass(declared, Struct) else None
     members, steps = [], [f"put_array(record, {len(fields) + (tag is not None)});"]
     steps += [f"put_unsigned(record, RECORD_{name.upper()});"] * (tag is not None)
     for field, type in fields.items():
-        if is_optional := type not in _SCALARS and None.__class__ in get_args(type):
+        if is_optional := type not in _WRITERS and None.__class__ in get_args(type):
             type = get_args(type)[0]
-        if type in _SCALARS:
-            c_type, put = _SCALARS[type]
-        elif type is Late or get_origin(type):  # a list, which the C writes item by item
+        if type in _WRITERS:
+            c_type, put = _WRITERS[type]
+        elif type is Late or get_origin(type):  # any other list, which the C writes item by item
             c_type, put = "struct encoder", "put_with"
         elif issubclass(type, Enum):
             c_type, put = f"enum {_snake(type)}", "put_unsigned"

@@ -5,10 +5,9 @@ from urtrace.api.ur.header import Header
 from urtrace.api.ur.layout import Layout
 
 _GETTER = """\
-__attribute__((visibility("default"))) int {getter}(uint32_t version, void **slots) {{
+EXPORTED int {getter}(uint32_t version, void **slots) {{
   static const struct slot known[] = {{{slots}}};
-  static const struct dispatch_table table = {{"{getter}", known, {count}}};
-  return downstream_fill(&table, version, slots, __builtin_return_address(0));
+  return downstream_fill("{getter}", known, {count}, version, slots, __builtin_return_address(0));
 }}
 """
 

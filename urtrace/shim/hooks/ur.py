@@ -66,6 +66,9 @@ def _add_recent_part(w: Wrapper, part: Description) -> None:
         case "BeginCapture" | "EndCapture", _:
             change = "+1" if part.kind == "BeginCapture" else "-1"
             w.succeeded("device_times_count_capture", change)
+        case "Retain" | "Release", "queue":
+            change = "+1" if part.kind == "Retain" else "-1"
+            w.before("device_times_count_queue", w.value(part, "handle"), change)
         case "Release", "context" | "adapter":
             w.before("device_times_release_events", w.given("context"))
         case "Launch", _ if w.is_enqueued and w.has_parameter("pArgs"):

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,11 +25,13 @@
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 #define STORE(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELEASE)
 
-/* Runs a function in the child of each fork. The locks have been reset by then. */
-#define IN_CHILD(function)                                                                         \
-  __attribute__((constructor)) static void register_##function(void) {                             \
-    pthread_atfork(NULL, NULL, function);                                                          \
-  }
+/* Defines what a file does in the child of each fork. The locks have been reset by then. */
+#define IN_CHILD()                                                                                 \
+  static void in_child(void);                                                                      \
+  __attribute__((constructor)) static void register_in_child(void) {                               \
+    pthread_atfork(NULL, NULL, in_child);                                                          \
+  }                                                                                                \
+  static void in_child(void)
 
 enum { SMALLEST_PAGE = 4096 };
 
@@ -38,8 +41,7 @@ struct job {
 };
 
 struct span {
-  uintptr_t start;
-  size_t size;
+  uintptr_t start, end;
 };
 
 static inline uintptr_t page_start(uintptr_t address) { return address - address % SMALLEST_PAGE; }

@@ -37,12 +37,8 @@ bool mappings_each(bool (*visit)(struct mapping, void *), void *argument) {
   return maps >= 0 && close(maps) == 0;
 }
 
-/* The two `skip` functions advance its start, for as long as the memory there is plain data. */
-struct rest {
-  uintptr_t start, end;
-};
-
-static void skip_by_query(struct rest *rest) {
+/* The two `skip` functions advance the start of `rest`, while the memory there is plain data. */
+static void skip_by_query(struct span *rest) {
   int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
   while (rest->start < rest->end) {
     struct query query = {sizeof query, .address = rest->start};
@@ -56,7 +52,7 @@ static void skip_by_query(struct rest *rest) {
 }
 
 static bool skip_by_text(struct mapping mapping, void *given) {
-  struct rest *rest = given;
+  struct span *rest = given;
   if (mapping.start <= rest->start && rest->start < mapping.end && mapping.is_writable &&
       !mapping.is_executable)
     rest->start = mapping.end;
@@ -64,7 +60,7 @@ static bool skip_by_text(struct mapping mapping, void *given) {
 }
 
 bool mappings_are_plain_data(uintptr_t start, uintptr_t end) {
-  struct rest rest = {start, end};
+  struct span rest = {start, end};
   skip_by_query(&rest);
   if (rest.start < end)
     mappings_each(skip_by_text, &rest);

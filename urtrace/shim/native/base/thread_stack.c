@@ -1,6 +1,5 @@
-/* A thread's stack, and the alternate stack that the shim changes to. The program has sized its
-   stacks for its own calls and handlers, and not for the unwinder or the calls that the shim adds.
- */
+/* A thread's stack, and the alternate stack that the shim changes to. The program's stacks may
+   be too small for the unwinder, or for the calls that the shim adds. */
 #include "base.h"
 
 #include <setjmp.h>
@@ -90,7 +89,7 @@ void alternate_stack_run(void (*work)(void *), void *argument) {
     unmap_stack(stack, STACK_SIZE);
 }
 
-/* Valgrind would take the change of stacks for a frame, and forget what lies between them. */
+/* Valgrind would mistake the change of stacks for a huge frame, and mark all of it undefined. */
 void alternate_stack_run_if_short(void (*work)(void *), void *argument) {
   if (is_on_alternate_stack || is_on_valgrind || stack_unused() >= ENOUGH_STACK)
     return work(argument);

@@ -15,8 +15,8 @@ struct fault {
 
 static bool is_host(enum actor actor) { return actor == ACTOR_PROGRAM || actor == ACTOR_LIBRARY; }
 
-/* A library's own threads have no line of the program's on their stacks. So their accesses are put
-   down to the program's last call of a library that went on to call the runtime. */
+/* A thread that a library such as oneMKL has started has no line of the program on its stack. So
+   its accesses are blamed on the last runtime call that the program made through such a library. */
 static _Atomic bool is_from_library[1 << 16];
 static _Atomic uint32_t library_call;
 #define IS_FROM_LIBRARY(stack) is_from_library[(stack) % COUNT(is_from_library)]
@@ -59,14 +59,6 @@ static bool may_read_around(ucontext_t *context, uintptr_t address) {
          _Unwind_FindEnclosingFunction((void *)(pc + 1)) != (void *)memmove;
 }
 
-/* With oneMKL linked into the program, the program's own accesses to device USM pass as oneMKL's.
- */
-static void count_static_library(void) {
-  static bool is_counted;
-  if (!__atomic_exchange_n(&is_counted, true, __ATOMIC_RELAXED))
-    log_skipped(UNCHECKED_PROCESSES_WITH_STATIC_ONEMKL);
-}
-
 static bool is_freed(uintptr_t address) {
   return allocations_find((const void *)page_start(address)).is_quarantined;
 }
@@ -82,9 +74,14 @@ static void judge_fault(void *given) {
     return pages_unprotect(address, FOR_ALL);
 
   bool is_forbidden = page.owner == FORBIDDEN_USM && protection.scope == SCOPE_ALL;
+  /* With oneMKL linked statically, the program's own accesses to device USM pass as oneMKL's. */
   if (is_forbidden && actor == ACTOR_PROGRAM && !is_freed(address) &&
-      stack_may_be_library(fault->context))
-    actor = ACTOR_LIBRARY, count_static_library();
+      stack_may_be_library(fault->context)) {
+    static _Atomic bool is_counted;
+    if (!atomic_exchange(&is_counted, true))
+      log_skipped(UNCHECKED_PROCESSES_WITH_STATIC_ONEMKL);
+    actor = ACTOR_LIBRARY;
+  }
   if (is_forbidden && actor == ACTOR_LIBRARY && !page.exemption && !is_freed(address))
     return pages_unprotect(address, FOR_LIBRARY);
   report(actor, stack_of(fault->context, false), fault->writes ? HOST_USE_WRITES : HOST_USE_READS,
@@ -106,7 +103,7 @@ static bool take_fault(const siginfo_t *info, ucontext_t *context) {
   return false;
 }
 
-/* The signal comes after the access, and does not say which kind it was. */
+/* A watchpoint's signal comes after the access, and does not say whether it read or wrote. */
 static void judge_word(void *given) {
   const struct fault *fault = given;
   struct word word = watchpoints_word(fault->watchpoint);
@@ -126,7 +123,7 @@ static void judge_word(void *given) {
          word.start, word.size);
 }
 
-/* Where the signal was blocked, it comes late, and no longer tells whose access that was. */
+/* If the signal was blocked it comes late, and its context no longer shows who made the access. */
 static bool take_watchpoint(const siginfo_t *info, ucontext_t *context) {
   int watchpoint = watchpoints_sender(info);
   if (watchpoint >= 0 && watchpoints_is_late(info))

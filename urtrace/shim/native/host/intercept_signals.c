@@ -6,7 +6,7 @@
 static pid_t owner;
 
 __attribute__((constructor)) static void note_owner(void) { owner = getpid(); }
-IN_CHILD(note_owner)
+IN_CHILD() { note_owner(); }
 
 static const int faults[] = {SIGSEGV, SIGTRAP};
 enum { FAULTS = COUNT(faults) };

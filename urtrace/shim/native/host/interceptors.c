@@ -50,7 +50,7 @@ static void overwrite(const struct dl_phdr_info *module, uintptr_t *word, uintpt
   int access = PROT_READ | (segment && segment->p_flags & PF_X ? PROT_EXEC : 0);
   bool is_writable = page_writable(word);
   if (is_writable || mprotect(page, SMALLEST_PAGE, access | PROT_WRITE) == 0)
-    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+    STORE(*word, value);
   if (!is_writable)
     mprotect(page, SMALLEST_PAGE, access);
 }

@@ -1,5 +1,4 @@
-/* The table of pages: whose each is, which protected ranges cover it, and so how it is protected.
- */
+/* The table of pages: who owns each, which protected ranges cover it, and so its protection. */
 #include "protection.h"
 
 #include <sys/mman.h>
@@ -9,9 +8,7 @@ enum { EXEMPTION_WINDOW = 2 << 20, MAX_EXEMPTIONS = 1024 };
 
 struct protection protection;
 static struct page *leaves[LEAVES];
-static struct extent {
-  uintptr_t start, end;
-} exemptions[MAX_EXEMPTIONS];
+static struct span exemptions[MAX_EXEMPTIONS];
 static size_t exemption_count;
 static _Atomic long plain_ranges;
 
@@ -19,10 +16,9 @@ static struct page *entry(uintptr_t address, bool may_grow) {
   uintptr_t number = address >> PAGE_BITS, leaf = number >> LEAF_BITS;
   if (leaf >= LEAVES)
     return NULL;
-  struct page *pages = __atomic_load_n(&leaves[leaf], __ATOMIC_ACQUIRE);
+  struct page *pages = LOAD(leaves[leaf]);
   if (!pages && may_grow)
-    __atomic_store_n(&leaves[leaf], pages = map_pages(LEAF_PAGES * sizeof *pages),
-                     __ATOMIC_RELEASE);
+    STORE(leaves[leaf], pages = map_pages(LEAF_PAGES * sizeof *pages));
   return pages ? &pages[number % LEAF_PAGES] : NULL;
 }
 
@@ -68,18 +64,18 @@ static enum page_access due(const struct page *page, enum scope scope) {
              : access_by_ranges(page);
 }
 
-static void protect(struct extent run, enum page_access access) {
+static void protect(struct span run, enum page_access access) {
   static const int flags[] = {PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
   if (run.start < run.end && mprotect((void *)run.start, run.end - run.start, flags[access]) &&
       access != OPEN_PAGE)
     log_skipped(UNCHECKED_PAGES_NOT_PROTECTED);
 }
 
-/* Runs `change` for each `page` that these bytes lie on, and protects them as is then due. */
+/* Runs `change` for each `page` that these bytes lie on, and then updates its protection. */
 #define UPDATE(first, last, may_grow, change)                                                      \
   do {                                                                                             \
-    __attribute__((cleanup(lock_leave))) struct held_lock held = lock_take(PAGES_LOCK, NULL);      \
-    struct extent run = {0, 0};                                                                    \
+    LOCKED(PAGES_LOCK);                                                                            \
+    struct span run = {0, 0};                                                                      \
     enum page_access wanted = OPEN_PAGE;                                                           \
     for (uintptr_t at = page_start(first); at < (last); at += SMALLEST_PAGE) {                     \
       struct page *page = entry(at, may_grow);                                                     \
@@ -89,8 +85,8 @@ static void protect(struct extent run, enum page_access access) {
     protect(run, wanted);                                                                          \
   } while (0)
 
-/* Neighbours that change alike take one system call. */
-static void extend(struct extent *run, enum page_access *wanted, struct page *page, uintptr_t at) {
+/* Adds the page to `run`, so that neighbours with the same change take one call of mprotect. */
+static void extend(struct span *run, enum page_access *wanted, struct page *page, uintptr_t at) {
   enum page_access access = due(page, protection.scope);
   if (access == page->access)
     return;
@@ -119,7 +115,7 @@ static bool are_plain_data(uintptr_t start, uintptr_t end) {
   return true;
 }
 
-/* Afterwards a page is made readable and writable, so it must be just that to begin with. */
+/* Unprotecting makes a page readable and writable, so only such pages may be protected. */
 void pages_count_range(const struct protection_request *range) {
   bool is_plain = range->kind == PROTECTION_PLAIN_PAGES;
   uintptr_t start = range->start, end = range->end;
@@ -143,7 +139,7 @@ void pages_abandon(uintptr_t start, size_t size) {
 void pages_reprotect(void) {
   LOCKED(PAGES_LOCK);
   while (exemption_count) {
-    struct extent opened = exemptions[--exemption_count];
+    struct span opened = exemptions[--exemption_count];
     UPDATE(opened.start, opened.end, false, page->exemption = FOR_NOBODY);
   }
 }
@@ -153,13 +149,13 @@ static bool is_like(uintptr_t address, const struct page *model) {
   return page && page->access == model->access && page->owner == model->owner;
 }
 
-/* The window keeps a small command on a large allocation cheap. */
+/* It stays inside one window, so that a small command on a large allocation is cheap. */
 void pages_unprotect(uintptr_t address, enum exemption whom) {
   LOCKED(PAGES_LOCK);
   if (exemption_count == MAX_EXEMPTIONS)
     pages_reprotect();
   struct page model = pages_at(address);
-  struct extent opened = {page_start(address), page_start(address) + SMALLEST_PAGE};
+  struct span opened = {page_start(address), page_start(address) + SMALLEST_PAGE};
   while (model.access && opened.start % EXEMPTION_WINDOW && is_like(opened.start - 1, &model))
     opened.start -= SMALLEST_PAGE;
   while (model.access && opened.end % EXEMPTION_WINDOW && is_like(opened.end, &model))

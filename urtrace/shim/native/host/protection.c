@@ -50,7 +50,6 @@ void protection_start(void) {
     watchpoints_start();
 }
 
-/* A forked child has no checker that could say when a range ends. */
 void protection_stop(void) {
   if (!protection.is_on)
     return;
@@ -58,4 +57,6 @@ void protection_stop(void) {
   narrow(SCOPE_NONE);
 }
 ON(exit_begins, protection_stop);
-IN_CHILD(protection_stop)
+
+/* A forked child has no checker that could say when a range ends. */
+IN_CHILD() { protection_stop(); }

@@ -1,23 +1,20 @@
 /* Under the deep profile, the shim waits for each command on a CPU device before its call returns.
-   The command's memory can then be protected, which the running device could not have borne, since
-   it shares the host's pages. */
+   Only then can the command's memory be protected, since a CPU device uses the same pages as the
+   host. */
 #include "protection.h"
 
-/* A kernel may be waiting for the host, and a command may be behind such a kernel. */
-enum { PATIENCE_NANOSECONDS = 1000000000, BEHIND_NANOSECONDS = 20000000, NAME_SIZE = 128 };
+/* How long to wait, since a kernel may be waiting for the host; and behind such a kernel. */
+enum { PATIENCE_NANOSECONDS = 1000000000, BEHIND_NANOSECONDS = 20000000 };
 
 /* Another driver may run its kernels as code of the program, which would pass for the host's. */
 static bool is_known_cpu(const struct api *api, void *device) {
-  char name[NAME_SIZE];
-  void *platform;
-  return api_is_cpu(api, device) &&
-         api_ask(api, DEVICE_PLATFORM, device, &platform, sizeof platform) &&
-         api_ask_list(api, PLATFORM_NAME, platform, name, sizeof name) &&
+  char name[PLATFORM_NAME_SIZE];
+  return api_is_cpu(api, device) && api_platform_name(api, device, name) &&
          starts_with_any(name, api->known_platforms, COUNT(api->known_platforms));
 }
 
 static bool wants_pages(const struct api *api, void *context) {
-  return protection_is_on() && api->is_cpu && contexts_find(context).references &&
+  return protection_is_on() && contexts_find(context).references &&
          is_known_cpu(api, api_first_device(api, context));
 }
 ON(context_wants_pages, wants_pages);
@@ -25,22 +22,20 @@ ON(context_wants_pages, wants_pages);
 void *synchronize_begin(struct synchronization *begun, const struct submission *given,
                         void *event) {
   const struct api *api = given->api;
-  void *device;
   if (!(begun->is_begun = protection_is_on()))
     return event;
   protection_refresh();
   if (given->is_blocking)
     return event;
   slow_device_pause(+1);
-  if (!readable(given->wait_list, given->wait_count * sizeof event) || !api->is_cpu ||
-      !api_ask(api, QUEUE_DEVICE, given->queue, &device, sizeof device) ||
-      !is_known_cpu(api, device))
+  if (!readable(given->wait_list, given->wait_count * sizeof event) ||
+      !is_known_cpu(api, api_ask_handle(api, QUEUE_DEVICE, given->queue)))
     return event;
   begun->patience = commands_run_on(given->queue) ? BEHIND_NANOSECONDS : PATIENCE_NANOSECONDS;
   return event ?: &begun->own_event;
 }
 
-/* A command that waits for a user event may never run, so its wait list must be over. */
+/* A command that waits for a user event may never run, so its wait list must be complete. */
 static bool run_to_end(const struct call *call, const struct submission *given, void *event,
                        uint64_t patience) {
   for (size_t i = 0; i < given->wait_count; i++)

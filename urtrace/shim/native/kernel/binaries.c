@@ -1,5 +1,4 @@
-/* Builds an instrumented kernel's program, and keeps its binary for later runs. The checker names
- * the file. */
+/* Builds an instrumented kernel's program, and keeps its binary in a file for later runs. */
 #include "probes.h"
 
 #include <fcntl.h>
@@ -27,18 +26,14 @@ static void *built(const struct api *api, void *context, void *program, const ch
 }
 
 static void *load(const struct api *api, void *context, void *device, const char *path) {
-  struct stat status;
-  void *program = NULL;
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  bool is_there = fstat(file, &status) == 0 && (size_t)status.st_size > sizeof(struct saved);
-  struct saved *saved = is_there ? malloc((size_t)status.st_size) : NULL;
-  if (saved && read(file, saved, (size_t)status.st_size) == status.st_size) {
-    size_t size = (size_t)status.st_size - sizeof *saved;
-    if (saved->checksum == checksum_of(saved, size))
-      program = api->from_binary(context, device, saved->binary, size);
-  }
+  struct stat file;
+  size_t whole = stat(path, &file) == 0 ? (size_t)file.st_size : 0;
+  struct saved *saved = whole > sizeof *saved ? malloc(whole + 1) : NULL;
+  size_t size = whole - sizeof *saved;
+  bool is_good = saved && read_file((char *)saved, whole + 1, "%s", path) == whole &&
+                 saved->checksum == checksum_of(saved, size);
+  void *program = is_good ? api->from_binary(context, device, saved->binary, size) : NULL;
   free(saved);
-  close(file);
   return program;
 }
 
@@ -71,9 +66,8 @@ static bool is_driver_configured(void) {
 
 void *binaries_build(const struct api *api, void *context, const void *code, size_t size,
                      const char *options, const char *path) {
-  void *device, *program;
-  bool is_kept = *path && !is_driver_configured() &&
-                 api_ask(api, CONTEXT_DEVICES, context, &device, sizeof device);
+  void *device = api_ask_handle(api, CONTEXT_DEVICES, context), *program;
+  bool is_kept = *path && device && !is_driver_configured();
   if (is_kept && (program = built(api, context, load(api, context, device, path), options)))
     return program;
   if ((program = built(api, context, api->from_code(context, code, size), options)) && is_kept)

@@ -4,7 +4,7 @@
 enum { IS_FIRST = 1 };
 
 static __thread struct group *own_group;
-static pthread_key_t group_key; /* which frees that when the thread ends */
+static pthread_key_t group_key; /* its destructor frees a thread's group */
 
 static void free_group(void *data) {
   struct group *group = data;
@@ -42,8 +42,7 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
       launch->releases = allocate_or_exit(groups, sizeof *launch->releases);
   }
   group->launch = launch, group->serial = launch->serial, group->number = number;
-  group->checks = launch->checks &
-                  (__atomic_load_n(&launch->is_over, __ATOMIC_RELAXED) ? DEEP_CHECK_BOUNDS : ~0u);
+  group->checks = launch->checks & (launch->is_over ? DEEP_CHECK_BOUNDS : ~0u);
   if (group->checks & DEEP_CHECK_RACES && (!launch->releases || shape != launch->group_shape))
     races_give_up(group); /* its work-items cannot be numbered */
   group->first = (uint32_t)(number * span), group->span = (uint32_t)span;
@@ -74,11 +73,11 @@ void probe_leave(struct item *item) {
   struct launch *launch = group->launch;
   races_leave(item);
   /* After a divergent barrier a work-item may leave twice or never, so the launch is kept. */
-  if (group->left != group->count || __atomic_load_n(&launch->is_over, __ATOMIC_RELAXED))
+  if (group->left != group->count || launch->is_over)
     return;
   note_progress();
-  uint64_t items = launch->items;
-  if (__atomic_add_fetch(&launch->finished, group->count, __ATOMIC_ACQ_REL) == items) {
+  uint64_t items = launch->items; /* another thread may free the launch after the addition */
+  if ((launch->finished += group->count) == items) {
     launch_end(launch);
     launch_free(launch);
   }

@@ -7,7 +7,7 @@
 
 #include <sys/mman.h>
 
-/* An unoptimised build takes a tenth of the time, and runs at half the speed. It serves a kernel
+/* An unoptimised kernel builds in a tenth of the time, and runs at half the speed. It is used
    until this many work-items have been launched. */
 enum { UNOPTIMISED_ITEMS = 1 << 17 };
 #define PROBES_ADDRESS UINT64_C(0x7ec000000000)
@@ -17,7 +17,7 @@ static _Atomic bool is_stopped;
 
 void instrument_stop(void) { is_stopped = true; }
 
-/* The table has the same address in each run, if that is free, so that a binary serves again. */
+/* The table has the same address in each run, if that is free, so saved binaries stay valid. */
 static void map_probes(void) {
   static const void *const table[] = PROBE_TABLE;
   void *page = mmap((void *)PROBES_ADDRESS, sizeof table, PROT_READ | PROT_WRITE,
@@ -47,11 +47,11 @@ static void build_from(struct kernel *kernel, struct reply reply, void *context,
 
 static void make(struct kernel *kernel, const struct launching *given, void *device) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  void *context;
+  void *context = api_ask_handle(kernel->api, QUEUE_CONTEXT, given->queue);
   kernels_drop_instrumented(kernel);
   lines_release(kernel->lines), free(kernel->is_global);
   kernel->lines = NULL, kernel->is_global = NULL;
-  if (!kernel->name || !api_ask(kernel->api, QUEUE_CONTEXT, given->queue, &context, sizeof context))
+  if (!kernel->name || !context)
     return;
   pthread_once(&once, map_probes);
   struct kernel_request asked = {.subgroup_size = kernel->api->subgroup_size(
@@ -74,7 +74,7 @@ static void describe(const struct kernel *kernel, size_t index, struct space *sp
   space->argument = (int)index;
   if (given.kind == LOCAL_ARGUMENT || (is_untyped && !is_global && !given.value))
     space->kind = SPACE_LOCAL, space->size = given.size;
-  /* No table remembers that a buffer holds bytes that look like poison, so only words count. */
+  /* The shim does not track which bytes of a buffer only look like poison, so only words count. */
   if (api_ask(kernel->api, MEMORY_SIZE, buffer, &space->size, sizeof space->size))
     space->kind = SPACE_BUFFER, space->poison_unit = WORD;
 }
@@ -114,10 +114,8 @@ void instrument_launch(struct launching *given) {
   if (!kernel_checks())
     return;
   struct kernel *kernel = kernels_find(given->original);
-  void *device;
-  if (!kernel || is_stopped || !kernel->api->is_cpu ||
-      !api_ask(kernel->api, QUEUE_DEVICE, given->queue, &device, sizeof device) ||
-      !api_is_cpu(kernel->api, device))
+  void *device = kernel ? api_ask_handle(kernel->api, QUEUE_DEVICE, given->queue) : NULL;
+  if (!device || is_stopped || !api_is_cpu(kernel->api, device))
     return launch_log_unchecked(given->call);
   lock_take(ONE_KERNEL_LOCK, &(given->kernel = kernel)->lock);
   struct launch *launch = prepare(kernel, given, device);

@@ -103,5 +103,4 @@ void kernels_clone(const void *handle, const void *original_handle) {
     keep_argument(clone, i, original->arguments[i]);
 }
 
-static void forget_in_child(void) { kernels = (struct table){0}; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { kernels = (struct table){0}; }

@@ -3,7 +3,7 @@
 
 struct launch *launch_new(const struct launching *given, struct lines *lines,
                           size_t argument_count) {
-  static uint64_t launches;
+  static _Atomic uint64_t launches;
   unsigned dimensions = given->dimensions;
   const size_t *sizes = given->sizes, *offsets = given->offsets;
   size_t bytes = dimensions * sizeof *sizes;
@@ -13,7 +13,7 @@ struct launch *launch_new(const struct launching *given, struct lines *lines,
   struct launch *launch = calloc(1, sizeof *launch + argument_count * sizeof(struct space));
   if (!launch)
     return NULL;
-  *launch = (struct launch){.serial = __atomic_add_fetch(&launches, 1, __ATOMIC_RELAXED),
+  *launch = (struct launch){.serial = ++launches,
                             .entered = given->call->started,
                             .thread = given->call->thread,
                             .checks = kernel_checks(),
@@ -37,24 +37,16 @@ void launch_free(struct launch *launch) {
   free(launch);
 }
 
-static void put_no_regions(struct record *record, const void *unused) {
-  (void)unused, put_array(record, 0);
-}
-
-static void log_nothing_touched(uint32_t thread, uint64_t entered) {
-  LOG(touched, .thread = thread, .entered = entered, .regions = {put_no_regions, NULL});
-}
-
 void launch_log_unchecked(const struct call *call) {
   log_skipped(UNCHECKED_LAUNCHES_NOT_REWRITTEN);
-  log_nothing_touched(call->thread, call->started);
+  LOG(touched, .thread = call->thread, .entered = call->started);
 }
 
 void launch_end(struct launch *launch) {
-  if (__atomic_exchange_n(&launch->is_over, true, __ATOMIC_RELAXED))
+  if (atomic_exchange(&launch->is_over, true))
     return;
-  if (launch->checks & DEEP_CHECK_RACES && LOAD(launch->finished) == launch->items)
+  if (launch->checks & DEEP_CHECK_RACES && launch->finished == launch->items)
     shadow_log(launch);
   else
-    log_nothing_touched(launch->thread, launch->entered);
+    LOG(touched, .thread = launch->thread, .entered = launch->entered);
 }

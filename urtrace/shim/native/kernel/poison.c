@@ -1,5 +1,4 @@
-/* Fills new memory with poison, by which unwritten.c recognises it. Only a CPU device's gets any.
- */
+/* Fills a CPU device's new memory with poison, by which unwritten.c recognises it. */
 #include "probes.h"
 
 static void fill(void *start, size_t size) {
@@ -31,12 +30,11 @@ ON(memory_is_new, poison_usm);
 
 void poison_buffer(const struct api *api, bool has_contents, void *context, void *buffer,
                    size_t size) {
-  void *device, *queue = NULL;
   if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || has_contents || size < WORD)
     return;
-  bool is_filled = size <= shadow_limit() && api->is_cpu &&
-                   api_ask(api, CONTEXT_DEVICES, context, &device, sizeof device) &&
-                   api_is_cpu(api, device) && (queue = api->new_queue(context, device)) &&
+  void *device = api_ask_handle(api, CONTEXT_DEVICES, context), *queue = NULL;
+  bool is_filled = size <= shadow_limit() && api_is_cpu(api, device) &&
+                   (queue = api->new_queue(context, device)) &&
                    api->fill(queue, buffer, &POISON, sizeof POISON, size - size % WORD) &&
                    api->finish(queue);
   api_release(api, QUEUE, queue);

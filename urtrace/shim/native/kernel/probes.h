@@ -15,14 +15,14 @@ static inline bool is_taint(uint64_t word) {
   return (word & ~TAINT_COMPUTED) - TAINTED < MAX_LINES;
 }
 
-/* A piece of memory, as one launch sees it, or for local memory one group. */
+/* An allocation, a buffer or a variable that a launch uses, or a local array of one group. */
 struct space {
   uintptr_t start;
   size_t size;
   enum space_kind kind;
   int argument;
   unsigned poison_unit; /* poison in a smaller read than this may be real data; 0 if it has none */
-  uint16_t *taints;     /* of local memory, for each byte; null once it is written unseen */
+  uint16_t *taints;     /* one for each byte of local memory; null if code without probes uses it */
   struct chunk **shadows[2]; /* of whole words, and of single bytes */
   struct space *next;
 };
@@ -49,14 +49,15 @@ struct launch {
   uint64_t serial, entered;
   uint32_t thread;
   unsigned checks, dimensions;
-  uint64_t sizes[3], offsets[3], group_shape, items, finished;
+  uint64_t sizes[3], offsets[3], group_shape, items;
+  _Atomic uint64_t finished; /* of its items */
   struct lines *lines;
   pthread_mutex_t lock;
   struct space *usm; /* the allocations that it has touched */
   void *usm_tree;
   uint32_t *releases; /* for each group, the time of its last release fence */
-  bool is_partial, is_over;
-  size_t fault_count;
+  _Atomic bool is_partial, is_over;
+  _Atomic size_t fault_count;
   struct fault_key {
     uint64_t what;
     uintptr_t where;
@@ -69,7 +70,7 @@ struct item {
   struct group *group;
   uint32_t number; /* in the launch, counted group by group */
   uint32_t subgroup;
-  uint32_t subgroup_synced; /* of the sub-group whose id is this item's index */
+  uint32_t subgroup_synced; /* when the sub-group whose id is this item's index last synchronized */
 };
 
 struct access {
@@ -85,11 +86,11 @@ struct group {
   struct launch *launch;
   uint64_t serial, number;
   unsigned checks;
-  uint32_t first, span; /* the numbers of its items */
+  uint32_t first, span; /* the number of its first item, and the size of a whole group */
   uint32_t count, waiting, left;
-  uint32_t leaver;          /* the index of the last that left */
-  unsigned barrier;         /* the line at which they wait */
-  uint32_t time, synced[2]; /* of the last barrier for global memory, and for local */
+  uint32_t leaver;          /* the index of the last item that has ended */
+  unsigned barrier;         /* the line at which its items wait */
+  uint32_t time, synced[2]; /* now, and at the last barrier for global and for local memory */
   bool has_stamped, has_fenced, has_acquired, has_diverged;
   bool has_communicated; /* by an atomic, or in a way that is not understood */
   struct item *items;
@@ -171,8 +172,7 @@ bool is_near_private(const struct group *, uintptr_t address);
 
 /* ---- unwritten.c ---- */
 
-/* As a float it is tiny, as an index it is wild, and none of its bytes is common in text or flags.
- */
+/* As a float it is tiny, as an index it is huge, and its bytes are rare in text and in flags. */
 static const uint32_t POISON = 0x9db7c5a3;
 
 static inline uint8_t poison_at(uintptr_t address) { return (uint8_t)(POISON >> address % 4 * 8); }
@@ -184,7 +184,7 @@ void unwritten_write(struct item *, uint64_t site, uintptr_t address, struct spa
 
 /* ---- shadow.c ---- */
 
-/* Who touched a word or a byte, when and where; or 0. From the top it has two flags, the
+/* Who touched a word or a byte, when and where; or 0. From its top bit on it has two flags, the
    work-item's number plus one, the time and the line. Bit fields would take twice as long. */
 typedef uint64_t stamp;
 enum { MAX_TIME = (1 << 20) - 1, MAX_ITEMS = (1 << 28) - 1, CHUNK_CELLS = 1024, WORD = 4 };
@@ -193,11 +193,11 @@ struct cell {
   stamp write, reads[2];
 };
 
-/* What was done to a cell. A cell keeps the last of these that applies. */
+/* What was done to a cell. A cell keeps the highest of these that applies. */
 enum use { UNTOUCHED, ATOMIC_READ, PLAIN_READ, ATOMIC_WRITE, PLAIN_WRITE, USES };
 
 struct chunk {
-  uint8_t uses[CHUNK_CELLS]; /* which are far quicker to go through than the cells */
+  uint8_t uses[CHUNK_CELLS]; /* a summary, which is far quicker to scan than the cells */
   struct cell cells[CHUNK_CELLS];
   struct chunk *next;
 };
@@ -224,8 +224,7 @@ void races_leave(struct item *);
 
 /* One of the kernel's source lines, as a field of a record. */
 struct bytes line_encoded(const struct lines *, unsigned line);
-void put_line(struct record *, const void *encoded);
-/* Each is logged once in a launch. `other` is the second access of a race, or a value's use. */
+/* A launch logs each fault once. `other` is the earlier access of a race, or a value's use. */
 void fault_report(struct group *, enum fault_kind, const struct space *, struct access,
                   const struct access *other);
 

@@ -17,7 +17,6 @@ void races_give_up(struct group *group) {
   group->checks &= ~(unsigned)DEEP_CHECK_RACES;
 }
 
-INLINE stamp peek(const stamp *where) { return __atomic_load_n(where, __ATOMIC_ACQUIRE); }
 INLINE uint32_t item_of(stamp made) { return (made >> ITEM_SHIFT & MAX_ITEMS) - 1; }
 INLINE uint32_t time_of(stamp made) { return made >> LINE_BITS & MAX_TIME; }
 INLINE uint32_t group_of(const struct group *any, stamp made) { return item_of(made) / any->span; }
@@ -38,9 +37,7 @@ INLINE bool comes_before(stamp earlier, const struct item *item, bool is_local) 
         group->items[item_of(earlier) - group->first].subgroup == item->subgroup)))
     return true;
   return group->has_acquired && group->has_communicated &&
-         (earlier & IS_ATOMIC ||
-          time < __atomic_load_n(&group->launch->releases[group_of(group, earlier)],
-                                 __ATOMIC_ACQUIRE));
+         (earlier & IS_ATOMIC || time < LOAD(group->launch->releases[group_of(group, earlier)]));
 }
 
 INLINE bool is_race(stamp earlier, stamp own, const struct item *item, bool is_local) {
@@ -80,8 +77,8 @@ INLINE struct cells cells_of(struct space *space, uint64_t site, uintptr_t addre
 
 INLINE struct cell *use_cell(struct group *group, struct cells cells, size_t number) {
   size_t index = (cells.first + number) / CHUNK_CELLS, at = (cells.first + number) % CHUNK_CELLS;
-  struct chunk **shadow = __atomic_load_n(&cells.space->shadows[cells.of_bytes], __ATOMIC_ACQUIRE);
-  struct chunk *chunk = shadow ? __atomic_load_n(&shadow[index], __ATOMIC_ACQUIRE) : NULL;
+  struct chunk **shadow = LOAD(cells.space->shadows[cells.of_bytes]);
+  struct chunk *chunk = shadow ? LOAD(shadow[index]) : NULL;
   if (!chunk && !(chunk = shadow_grow(cells.space, cells.of_bytes, index)))
     return races_give_up(group), NULL;
   if (chunk->uses[at] < cells.use)
@@ -91,13 +88,13 @@ INLINE struct cell *use_cell(struct group *group, struct cells cells, size_t num
 
 /* Two readers are kept, so that any writer differs from one. They are of two groups if any are. */
 INLINE void note_reader(struct cell *cell, struct item *item, stamp own, bool is_local) {
-  stamp first = peek(&cell->reads[0]), second = peek(&cell->reads[1]);
+  stamp first = LOAD(cell->reads[0]), second = LOAD(cell->reads[1]);
   const struct group *group = item->group;
   if (comes_before(first, item, is_local))
-    __atomic_store_n(&cell->reads[0], own, __ATOMIC_RELEASE);
+    STORE(cell->reads[0], own);
   else if (comes_before(second, item, is_local) ||
            (!is_in_group(group, first) && group_of(group, first) == group_of(group, second)))
-    __atomic_store_n(&cell->reads[1], own, __ATOMIC_RELEASE);
+    STORE(cell->reads[1], own);
 }
 
 INLINE void check_read(struct item *item, uint64_t site, uintptr_t address, struct cells cells) {
@@ -105,7 +102,7 @@ INLINE void check_read(struct item *item, uint64_t site, uintptr_t address, stru
   bool is_local = cells.space->kind == SPACE_LOCAL;
   struct cell *cell;
   for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++) {
-    stamp write = peek(&cell->write);
+    stamp write = LOAD(cell->write);
     if (!(write & ALLOWS_READS) && is_race(write, own, item, is_local))
       report(item, site, address, cells.space, write, true);
     note_reader(cell, item, own, is_local);
@@ -114,7 +111,7 @@ INLINE void check_read(struct item *item, uint64_t site, uintptr_t address, stru
 
 /* Where several store one value, each may read it back. */
 INLINE void note_writer(struct cell *cell, struct item *item, stamp own, bool is_local) {
-  stamp last = peek(&cell->write), next;
+  stamp last = LOAD(cell->write), next;
   if (last & own & IS_ATOMIC && !is_in_group(item->group, last))
     return; /* that stamp is as good, and threads would contend for the cell */
   do
@@ -132,7 +129,7 @@ INLINE void check_write(struct item *item, uint64_t site, uintptr_t address, str
   struct cell *cell;
   for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++) {
     /* In this order, a reader's own write is never missed. */
-    stamp reads[] = {peek(&cell->reads[0]), peek(&cell->reads[1])}, write = peek(&cell->write);
+    stamp reads[] = {LOAD(cell->reads[0]), LOAD(cell->reads[1])}, write = LOAD(cell->write);
     size_t at = i * cells.unit;
     if (is_race(write, own, item, is_local)) {
       if (own & IS_ATOMIC || (value && memcmp((const char *)address + at, value + at, cells.unit)))
@@ -191,7 +188,7 @@ void races_acquire(struct group *group, uint64_t semantics) {
 /* A group that has given up on races still releases what it had stamped. */
 void races_release(struct group *group, uint64_t semantics) {
   if (semantics & RELEASES && group->launch->releases)
-    __atomic_store_n(&group->launch->releases[group->number], tick(group), __ATOMIC_RELEASE);
+    STORE(group->launch->releases[group->number], tick(group));
 }
 
 void probe_fence(struct item *item, uint64_t semantics, uint64_t may_communicate) {

@@ -2,8 +2,6 @@
    It comes in chunks, from a pool of bounded size. */
 #include "probes.h"
 
-#include <sys/mman.h>
-
 enum { CHUNKS_PER_SLAB = 256, MAX_REGIONS = 1024 };
 
 static struct chunk *spare, *slab;
@@ -22,9 +20,7 @@ static struct chunk *take_chunk(void) {
   if ((chunks + 1) * sizeof *chunk > shadow_limit())
     return NULL;
   if (!slab_room) {
-    slab = mmap(NULL, CHUNKS_PER_SLAB * sizeof *slab, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (slab == MAP_FAILED)
+    if (!(slab = map_pages(CHUNKS_PER_SLAB * sizeof *slab)))
       return NULL;
     slab_room = CHUNKS_PER_SLAB;
   }
@@ -82,7 +78,7 @@ struct region {
 
 struct regions {
   const struct lines *lines;
-  struct region *latest[USES]; /* in the space at hand */
+  struct region *latest[USES]; /* for each use, in the space that is being scanned */
   size_t count;
   bool is_cut;
   struct region all[MAX_REGIONS];
@@ -128,18 +124,17 @@ static void put_regions(struct record *record, const void *given) {
   const struct regions *found = given;
   put_array(record, found->count);
   for (const struct region *each = found->all; each < found->all + found->count; each++) {
-    struct bytes line = line_encoded(found->lines, each->line);
-    put_touched_region(record,
-                       (struct touched_region_fields){.argument = each->space->argument,
-                                                      .start = each->space->start,
-                                                      .offset = each->offset,
-                                                      .width = each->width,
-                                                      .pitch = each->pitch,
-                                                      .rows = each->rows,
-                                                      .writes = each->use >= ATOMIC_WRITE,
-                                                      .is_atomic = each->use == ATOMIC_READ ||
-                                                                   each->use == ATOMIC_WRITE,
-                                                      .lines = {put_line, &line}});
+    struct touched_region_fields fields = {.argument = each->space->argument,
+                                           .start = each->space->start,
+                                           .offset = each->offset,
+                                           .width = each->width,
+                                           .pitch = each->pitch,
+                                           .rows = each->rows,
+                                           .writes = each->use >= ATOMIC_WRITE,
+                                           .is_atomic = each->use == ATOMIC_READ ||
+                                                        each->use == ATOMIC_WRITE,
+                                           .lines = line_encoded(found->lines, each->line)};
+    put_touched_region(record, fields);
   }
 }
 

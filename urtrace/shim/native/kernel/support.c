@@ -1,4 +1,4 @@
-/* What all the probes need: memory, and a way to say that they have got further or given up. */
+/* What all the probes need: memory, and ways to report progress and a partial check. */
 #include "probes.h"
 
 bool has_made_progress;
@@ -25,7 +25,6 @@ void lines_release(struct lines *lines) {
 }
 
 void launch_mark_partial(struct launch *launch) {
-  if (!__atomic_load_n(&launch->is_partial, __ATOMIC_RELAXED) &&
-      !__atomic_exchange_n(&launch->is_partial, true, __ATOMIC_RELAXED))
+  if (!launch->is_partial && !atomic_exchange(&launch->is_partial, true))
     log_skipped(UNCHECKED_LAUNCHES_PARTLY_CHECKED);
 }

@@ -45,8 +45,8 @@ static void *call_at_exit(void *self, void *unused) {
   return python.Py_BuildValue("");
 }
 
-/* The interpreter calls this on its main thread, between two instructions. An exception other than
-   a failed import is that of a signal's handler, and so the program's. */
+/* The interpreter calls this on its main thread, between two instructions. Any exception other than
+   a failed import comes from one of the program's signal handlers, and so is passed on. */
 static int register_at_exit(void *unused) {
   static struct {
     const char *name;
@@ -121,7 +121,8 @@ static void visit(struct object *object, struct traversal *traversal) {
   int (*traverse)(void *, void *, void *) = python.PyType_GetSlot(type, TRAVERSE_SLOT);
   if (traverse && python.PyObject_IS_GC(object))
     traverse(object, note, traversal);
-  if ((uintptr_t)type - traversal->interpreter.start < traversal->interpreter.size)
+  if (traversal->interpreter.start <= (uintptr_t)type &&
+      (uintptr_t)type < traversal->interpreter.end)
     return;
   if (is_of_ctypes(type))
     visitor.bytes(visitor.argument, (uintptr_t)value->data, value->size);

@@ -55,11 +55,11 @@ static void *new_queue(void *context, void *device) {
   return OWN(clCreateCommandQueue, context, device, 0, &queue) ? queue : NULL;
 }
 
-/* Intel's copy takes SVM as well as its own USM. */
+/* Intel's clEnqueueMemcpyINTEL copies both SVM and USM. */
 static bool copy(void *queue, void *to, const void *from, size_t size) {
-  void *device, *platform, *intels = NULL;
-  if (!api_ask(&opencl_api, QUEUE_DEVICE, queue, &device, sizeof device) ||
-      !api_ask(&opencl_api, DEVICE_PLATFORM, device, &platform, sizeof platform))
+  void *device = api_ask_handle(&opencl_api, QUEUE_DEVICE, queue);
+  void *platform = api_ask_handle(&opencl_api, DEVICE_PLATFORM, device), *intels = NULL;
+  if (!platform)
     return false;
   OWN(clGetExtensionFunctionAddressForPlatform, platform, "clEnqueueMemcpyINTEL", &intels);
   /* The two have the same signature. */
@@ -81,8 +81,7 @@ static bool fill(void *queue, void *buffer, const void *pattern, size_t pattern_
   return OWN(clEnqueueFillBuffer, queue, buffer, pattern, pattern_size, 0, size, 0, NULL, NULL);
 }
 
-/* A driver that does not is too old to have the functions for SPIR-V and sub-groups in its table.
- */
+/* A driver that takes no SPIR-V may be so old that its table lacks the newer functions. */
 static bool takes_spirv(void *device) {
   char versions[MAX_IL_VERSIONS];
   return OWN(clGetDeviceInfo, device, QUERY_IL_VERSION, sizeof versions, versions, NULL) &&

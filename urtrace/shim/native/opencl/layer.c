@@ -19,7 +19,7 @@ EXPORTED cl_int clGetLayerInfo(cl_uint query, size_t room, void *answer, size_t 
 /* The loader's table may be longer or shorter than the header's. The copy is never freed, since
    exit handlers may make calls after the loader has ended its layers. It is not on the heap, where
    LeakSanitizer would report it. */
-static cl_int initialise(cl_uint count, void *const *target, cl_uint *filled, void ***table) {
+EXPORTED cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *filled, void ***table) {
   if (!target || !filled || !table)
     return CL_INVALID_VALUE;
   void **slots = map_pages(count * sizeof *slots);
@@ -39,14 +39,10 @@ static cl_int initialise(cl_uint count, void *const *target, cl_uint *filled, vo
   return CL_SUCCESS;
 }
 
-EXPORTED cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *filled, void ***table) {
-  return initialise(count, target, filled, table);
-}
-
 EXPORTED cl_int clInitLayerWithProperties(cl_uint count, void *const *target, cl_uint *filled,
                                           void ***table, const void *properties) {
   (void)properties;
-  return initialise(count, target, filled, table);
+  return clInitLayer(count, target, filled, table);
 }
 
 EXPORTED cl_int clDeinitLayer(void) { return CL_SUCCESS; }

@@ -20,8 +20,8 @@ void programs_name_kernels(const cl_uint *count, const cl_kernel *kernels) {
   free(name);
 }
 
-/* A driver may call a build's callback late, or never. So each is kept, in a list where
- * LeakSanitizer finds it. */
+/* A driver may call a build's callback late, or never. So these are never freed, and are kept in
+   a list so that LeakSanitizer does not report them. */
 struct build_callback {
   void (*function)(cl_program, void *data);
   void *data;
@@ -29,7 +29,7 @@ struct build_callback {
   uint64_t entered;
   struct build_callback *next;
 };
-static struct build_callback *callbacks;
+static struct build_callback *_Atomic callbacks;
 
 static void relay(cl_program program, void *given) {
   struct build_callback callback = *(struct build_callback *)given;
@@ -41,9 +41,7 @@ void programs_wrap_callback(const struct call *call, const void **function, void
   struct build_callback *callback = *function ? malloc(sizeof *callback) : NULL;
   if (callback) {
     *callback = (struct build_callback){*function, *data, call->thread, call->started, NULL};
-    while (!__atomic_compare_exchange_n(&callbacks, &callback->next, callback, false,
-                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-    }
+    callback->next = atomic_exchange(&callbacks, callback);
     *function = relay, *data = callback;
   }
 }

@@ -14,7 +14,7 @@ static bool is_loaded(const void *code) {
 
 void *routes_entry(const struct routed *routed, void *real) {
   for (size_t i = 0; i < ROUTES; i++) {
-    void *old = __atomic_load_n(&routed->real[i], __ATOMIC_ACQUIRE);
+    void *old = LOAD(routed->real[i]);
     if (!is_loaded(old))
       __sync_bool_compare_and_swap(&routed->real[i], old, real);
     if (routed->real[i] == real) {

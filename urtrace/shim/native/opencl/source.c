@@ -30,7 +30,7 @@ static bool write_text(int file, const char *text) {
          write(file, text, size) == (ssize_t)size;
 }
 
-/* False too if the program has no source. */
+/* It also fails if the program has no source. */
 static bool write_source(int file, cl_program program) {
   size_t size = 0;
   bool has_source = OWN(clGetProgramInfo, program, CL_PROGRAM_SOURCE, 0, NULL, &size) && size > 1 &&
@@ -92,7 +92,7 @@ static void run_query(struct inquiry *inquiry, cl_device_id device, const char *
   munmap(text, MAX_ANSWER);
 }
 
-/* The answer goes into the inquiry's own room for them, after those before it. */
+/* The answer is appended to `device_answers`. */
 static struct bytes ask_device(struct inquiry *inquiry, cl_device_id device, cl_device_info query) {
   char *answer = inquiry->device_answers + inquiry->device_answers_size;
   size_t size = 0, room = sizeof inquiry->device_answers - inquiry->device_answers_size;
@@ -152,7 +152,7 @@ static bool is_among(cl_device_id device, cl_uint count, const cl_device_id *dev
   return count;
 }
 
-/* Only the program's own devices are asked, since the list that it gives may hold anything. */
+/* Only the cl_program's own devices are asked, since the caller's list may hold invalid ones. */
 static void explain(void *given) {
   struct inquiry *inquiry = given;
   const struct source_build *build = &inquiry->build;

@@ -3,10 +3,10 @@
 #include "record.h"
 
 static uint32_t thread_number(void) {
-  static uint32_t threads;
+  static _Atomic uint32_t threads;
   if (!this_thread.number) {
     signals_defer();
-    this_thread.number = __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED);
+    this_thread.number = ++threads;
     exit_watch();
     signals_prepare_thread();
     if (this_thread.number == 1)
@@ -50,12 +50,11 @@ bool call_enter(struct call *call, size_t function, const struct type *parameter
   if (!(call->is_recorded = log_is_open() || log_ready()))
     return true;
   this_thread.calls++;
-  if (traits &
-      MAY_LEAK) /* it is too slow for every call, and a new library soon makes such a one */
+  if (traits & MAY_LEAK) /* too slow for every call, and a new library soon makes a handle */
     modules_log();
   call->thread = thread_number();
-  /* Only its stack tells the program's leak from one that the runtime is known for. A thread's
-     first stack tells whether the thread is the runtime's. */
+  /* Even the trace profile needs two kinds of stack: to tell the program's leaks from the runtime's
+     known ones, and, at a thread's first call, to tell whether the runtime started the thread. */
   if (!settings.record_only || traits & MAY_LEAK || this_thread.calls == 1)
     call->stack = stack_current();
   LOG(enter, .thread = call->thread, .function = function, .stack = call->stack,
@@ -88,8 +87,7 @@ void call_exit(struct call *call) {
 }
 
 void call_unwound(struct call *call) {
-  if (call->is_recorded) /* an exception is passing through, so its outputs are those of a failure
-                          */
+  if (call->is_recorded) /* an exception is passing through, so the call has failed */
     call->result = -1, log_exit(call, NULL);
   this_thread.is_in_adapter = call->was_in_adapter;
 }

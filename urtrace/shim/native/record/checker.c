@@ -37,7 +37,7 @@ bool checker_await(unsigned *naps) {
   return *naps < NAPS_OF_PATIENCE && is_alive();
 }
 
-/* The checker sleeps on the pipe `bell`. Opened for reading too, that raises no SIGPIPE. */
+/* The checker sleeps on the pipe `bell`. It is opened for reading too, to avoid SIGPIPE. */
 void checker_wake(void) {
   int bell = (int)syscall(SYS_openat, AT_FDCWD, bell_path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
   if (bell >= 0)
@@ -66,7 +66,7 @@ struct checker_start {
   char **environment;
 };
 
-/* exec would make a child visible to the program again. So the checker is that child's orphan. */
+/* After exec, the program's wait() would see the child. So it forks again, and leaves an orphan. */
 static void become_checker(void *given) {
   const struct checker_start *start = given;
   if (syscall(SYS_clone, 0, 0, 0, 0, 0) != 0)

@@ -50,13 +50,11 @@ bool crash_is_timeout(const siginfo_t *info) {
   return info->si_code == SI_TIMER && info->si_value.sival_ptr == &timeout_mark;
 }
 
-/* The timer sends the crash's own signal, if that is certain to reach the shim's handler. Otherwise
-   it could only kill the process, so nothing is logged if the program's handler may yet recover. */
+/* The timer sends the same signal as the crash if the shim's handler gets that first. Otherwise it
+   must send SIGKILL, so the crash is not logged if the program's handler may recover from it. */
 void crash_log(const siginfo_t *info, ucontext_t *context, bool is_handled, bool is_in_front) {
-  static unsigned handled; /* some programs fault and recover all the time */
-  if (!log_is_open() ||
-      (is_handled &&
-       (!is_in_front || __atomic_add_fetch(&handled, 1, __ATOMIC_RELAXED) > MAX_HANDLED)))
+  static _Atomic unsigned handled; /* some programs fault and recover all the time */
+  if (!log_is_open() || (is_handled && (!is_in_front || ++handled > MAX_HANDLED)))
     return;
   mcontext_t registers = context->uc_mcontext;
   int timeout_signal = is_in_front ? info->si_signo : SIGKILL;

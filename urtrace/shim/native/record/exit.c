@@ -1,7 +1,7 @@
 /* The end of the process: the last records, and under bare injection the exit status. */
 #include "record.h"
 
-/* glibc's own, behind C++'s thread_local and behind at_quick_exit. */
+/* glibc implements C++'s thread_local destructors and at_quick_exit with these. */
 extern int __cxa_thread_atexit_impl(void (*)(void *), void *argument, void *library)
     __attribute__((weak)); /* so that a compiler with an old sysroot can link this */
 extern int __cxa_at_quick_exit(void (*)(void *, int status), void *library);
@@ -9,10 +9,10 @@ extern void *__dso_handle;
 
 static void begin(void *unused) {
   (void)unused;
-  static bool has_begun;
+  static _Atomic bool has_begun;
   int error = errno;
   ANNOUNCE(exit_begins);
-  if (!__atomic_exchange_n(&has_begun, true, __ATOMIC_RELAXED))
+  if (!atomic_exchange(&has_begun, true))
     ANNOUNCE(before_destructors);
   errno = error;
 }
@@ -22,10 +22,10 @@ static void begin_at_exit(void) { begin(NULL); }
 /* The main thread's thread_local destructors are the first code to run at exit. An exit handler
    serves instead where the main thread never calls the runtime. */
 void exit_watch(void) {
-  static bool has_handler;
+  static _Atomic bool has_handler;
   if (__cxa_thread_atexit_impl && getpid() == task_id())
     __cxa_thread_atexit_impl(begin, NULL, &__dso_handle);
-  if (!__atomic_exchange_n(&has_handler, true, __ATOMIC_RELAXED))
+  if (!atomic_exchange(&has_handler, true))
     atexit(begin_at_exit);
 }
 

@@ -183,8 +183,7 @@ int log_close(enum ended_by ending) {
   return verdict ? verdict - 1 : checker_is_own ? EXIT_STATUS_INCOMPLETE : 0;
 }
 
-static void forget_in_child(void) {
+IN_CHILD() {
   log_status = LOG_UNOPENED;
   writer = 0, log_header = NULL;
 }
-IN_CHILD(forget_in_child)

@@ -1,5 +1,5 @@
-/* The libraries that the process has loaded, each logged once. Stacks are resolved by them, and
-   some do the device's work where urtrace cannot see it. */
+/* The libraries that the process has loaded, each logged once. The checker needs them to resolve
+   stacks, and the shim to tell whose code is at an address. */
 #include "record.h"
 
 #include <limits.h>
@@ -9,9 +9,9 @@
 enum { MAX_MODULES = 4096 };
 
 static struct module {
-  uintptr_t start, end;    /* the end is 0 once it is unloaded */
-  uint64_t name;           /* a hash of its path */
-  unsigned long long seen; /* the number of loads and unloads when it was last found */
+  uintptr_t start, end; /* the end is 0 once it is unloaded */
+  uint64_t name;        /* a hash of its path */
+  uint64_t seen;        /* `changes`, when it was last found */
   enum actor actor;
   enum caller_kind caller;
   uintptr_t base;
@@ -21,7 +21,7 @@ static struct module {
 } modules[MAX_MODULES];
 static _Atomic size_t count;
 static _Atomic bool has_mpi, has_adapter;
-static unsigned long long changes_logged;
+static uint64_t changes; /* how many loads and unloads there have been */
 
 #define IS_AMONG(path, ...) STARTS_WITH_ANY(basename(path), __VA_ARGS__)
 
@@ -59,7 +59,7 @@ static struct module *module_at(uintptr_t code) {
 
 struct span modules_span_at(uintptr_t address) {
   const struct module *module = module_at(address);
-  return module ? (struct span){module->start, module->end - module->start} : (struct span){0};
+  return module ? (struct span){module->start, module->end} : (struct span){0};
 }
 
 /* The only common code that is in no module is a kernel that the driver has compiled. */
@@ -113,7 +113,7 @@ bool modules_have_sycl(void) {
 
 bool modules_have_mpi(void) { return has_mpi; }
 
-static struct module extent_of(const struct dl_phdr_info *info) {
+static struct module describe(const struct dl_phdr_info *info) {
   struct module module = {.start = UINTPTR_MAX,
                           .actor = actor_of(info->dlpi_name),
                           .caller = caller_of(info->dlpi_name),
@@ -148,7 +148,7 @@ static void add(const struct dl_phdr_info *info, struct module module) {
   if (at < MAX_MODULES) { /* the end comes last, since readers take no lock */
     struct module unfinished = module;
     unfinished.end = 0, modules[at] = unfinished;
-    __atomic_store_n(&modules[at].end, module.end, __ATOMIC_RELEASE);
+    STORE(modules[at].end, module.end);
     count += at == count;
   }
   has_adapter |= module.caller == CALLER_ADAPTER;
@@ -156,10 +156,10 @@ static void add(const struct dl_phdr_info *info, struct module module) {
   publish(info, module);
 }
 
-static int log_if_new(struct dl_phdr_info *info, size_t size, void *changes) {
-  (void)size;
-  struct module module = extent_of(info), *known = module_at(module.start);
-  module.seen = *(unsigned long long *)changes;
+static int log_if_new(struct dl_phdr_info *info, size_t size, void *unused) {
+  (void)size, (void)unused;
+  struct module module = describe(info), *known = module_at(module.start);
+  module.seen = changes;
   if (known && known->start == module.start && known->end == module.end &&
       known->name == module.name)
     known->seen = module.seen;
@@ -168,11 +168,11 @@ static int log_if_new(struct dl_phdr_info *info, size_t size, void *changes) {
   return 0;
 }
 
-static void log_changes(void *changes) {
-  dl_iterate_phdr(log_if_new, changes);
+static void log_changes(void *unused) {
+  dl_iterate_phdr(log_if_new, unused);
   bool has_lost_one = false;
   for (struct module *each = modules; each < modules + count; each++)
-    if (each->end && each->seen != *(unsigned long long *)changes)
+    if (each->end && each->seen != changes)
       each->end = 0, has_lost_one = true;
   if (has_lost_one)
     ANNOUNCE(library_unloaded);
@@ -181,10 +181,9 @@ static void log_changes(void *changes) {
 /* The loader's lock is held around this, so nothing is loaded or unloaded meanwhile. */
 static int log_if_changed(struct dl_phdr_info *info, size_t size, void *unused) {
   (void)size, (void)unused;
-  unsigned long long changes = info->dlpi_adds + info->dlpi_subs;
-  if (changes != changes_logged)
-    alternate_stack_run_if_short(log_changes, &changes);
-  changes_logged = changes;
+  uint64_t before = changes;
+  if ((changes = info->dlpi_adds + info->dlpi_subs) != before)
+    alternate_stack_run_if_short(log_changes, NULL);
   return 1;
 }
 
@@ -199,7 +198,7 @@ static void after_fork(void) { UNLOCK(MODULES_LOCK); }
 
 /* The child has a log of its own. */
 static void forget_in_child(void) {
-  count = changes_logged = 0;
+  count = changes = 0;
   after_fork();
 }
 

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-/* A signal handler may have interrupted malloc. */
+/* Signal handlers run on the alternate stack, and must not call malloc. */
 bool record_grow(struct record *record, size_t size) {
   size_t needed = record->size + size;
   size_t capacity = 2 * needed < RECORD_LIMIT ? 2 * needed : RECORD_LIMIT;
@@ -43,14 +43,20 @@ void put_float(struct record *record, double value) {
   put_marked(record, 0xcb, bits, 8);
 }
 
-void put_encoded(struct record *record, const void *data, size_t size) {
-  if (record->size + size > record->capacity && !record_grow(record, size))
+void put_encoded(struct record *record, struct bytes bytes) {
+  if (record->size + bytes.size > record->capacity && !record_grow(record, bytes.size))
     return;
-  copy_unchecked(record->data + record->size, data, size);
-  record->size += size;
+  copy_unchecked(record->data + record->size, bytes.data, bytes.size);
+  record->size += bytes.size;
 }
 
 void put_bytes(struct record *record, struct bytes bytes) {
   put_marked(record, 0xc6, bytes.size, 4);
-  put_encoded(record, bytes.data, bytes.size);
+  put_encoded(record, bytes);
+}
+
+void put_numbers(struct record *record, struct numbers numbers) {
+  put_array(record, numbers.count);
+  for (size_t i = 0; i < numbers.count; i++)
+    put_unsigned(record, numbers.data[i]);
 }

@@ -24,13 +24,18 @@ struct bytes {
   size_t size;
 };
 
-/* A field that is written by a function, such as a list. */
+struct numbers {
+  const uint64_t *data;
+  size_t count;
+};
+
+/* A field that is written by a function, such as a list. With no function it is an empty list. */
 struct encoder {
   void (*put)(struct record *, const void *argument);
   const void *argument;
 };
 
-/* The opposite direction: where in a reply some bytes are. A null follows them. */
+/* Where some bytes are in one of the checker's replies. A null follows them. */
 struct reply_part {
   uint32_t offset, size;
 };
@@ -40,8 +45,9 @@ static inline struct bytes bytes_of(const char *text) { return (struct bytes){te
 void put_signed(struct record *, int64_t);
 void put_float(struct record *, double);
 void put_bytes(struct record *, struct bytes);
+void put_numbers(struct record *, struct numbers);
 /* Appends something that is MessagePack already. */
-void put_encoded(struct record *, const void *data, size_t size);
+void put_encoded(struct record *, struct bytes);
 
 /* The rest are inlined, so that a record's size stays in a register from one field to the next. */
 
@@ -81,7 +87,7 @@ INLINE void put_array(struct record *record, size_t count) {
 }
 
 INLINE void put_with(struct record *record, struct encoder encoder) {
-  encoder.put(record, encoder.argument);
+  encoder.put ? encoder.put(record, encoder.argument) : put_array(record, 0);
 }
 
 #define PUT_OR_NIL(put, record, pointer) ((pointer) ? put(record, *(pointer)) : put_nil(record))

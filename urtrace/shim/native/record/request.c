@@ -31,8 +31,8 @@ struct reply request_if_checked(const char *topic, const void *data, size_t size
 }
 
 struct reply request(const char *topic, const void *data, size_t size) {
-  static uint64_t requests;
-  uint64_t number = __atomic_add_fetch(&requests, 1, __ATOMIC_RELAXED);
+  static _Atomic uint64_t requests;
+  uint64_t number = ++requests;
   uint64_t *header = log_header, files = LOAD(header[LOG_HEADER_REPLY_FILES]);
   bool has_mailbox = !__atomic_exchange_n(&header[LOG_HEADER_MAILBOX_TAKEN], 1, __ATOMIC_SEQ_CST);
   LOG(request, .thread = this_thread.number, .number = number, .topic = bytes_of(topic),

@@ -2,20 +2,15 @@
    them in its folder, as NAME=VALUE entries that each end in a null. */
 #include "record.h"
 
+#include <envz.h>
 #include <limits.h>
 #include <stdio.h>
 
 struct settings settings;
 static char entries[4096];
+static size_t size;
 
-static const char *text(const char *name) {
-  size_t length = strlen(name);
-  for (const char *entry = entries; *entry; entry += strlen(entry) + 1)
-    if (strncmp(entry, name, length) == 0 && entry[length] == '=')
-      return entry + length + 1;
-  return "";
-}
-
+static const char *text(const char *name) { return envz_get(entries, size, name) ?: ""; }
 static size_t number(const char *name) { return strtoul(text(name), NULL, 10); }
 
 void settings_load(const char *folder) {
@@ -24,6 +19,6 @@ void settings_load(const char *folder) {
   unsigned naps = 0;
   while (access(path, F_OK) != 0 && checker_await(&naps)) {
   }
-  entries[read_file(entries, sizeof entries - 1, "%s", path) + 1] = 0;
+  size = read_file(entries, sizeof entries, "%s", path);
   settings = SETTINGS_FROM(number, text);
 }

@@ -7,19 +7,17 @@
 
 #include <unwind.h>
 
-/* A stack is cut after the program's own frames, and as many as the runtime may have below them. */
+/* A stack keeps `depth()` frames for the program, plus some for the runtime that it has called. */
 enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FRAMES = 8 };
 enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
-enum { MAX_PYTHON_FRAMES = MAX_DEPTH + LIBRARY_PYTHON_FRAMES };
 enum { NODES = 1 << 20, BUCKETS = 2 * NODES, ROOT = 0 };
-#define STALE UINT32_MAX /* a slot that no stack has room for */
+#define STALE UINT32_MAX /* a slot that is out of date, and matches no stack */
 
 struct node {
   uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
   uint32_t parent;
-  uint32_t
-      next_slot;  /* bytes above the anchor, which is the frame of stack_current; 0 at the end */
-  uint32_t stack; /* the number of the stack that ends here, if one does */
+  uint32_t next_slot; /* where the next return address is, above the anchor; 0 for none */
+  uint32_t stack;     /* the number of the stack that ends here, if one does */
 };
 
 /* A node's first child is usually the next node, so a walk stays in the cache. */
@@ -29,14 +27,20 @@ struct tree {
 };
 
 struct native_stack {
-  uintptr_t anchor;
+  uintptr_t anchor; /* the frame of stack_current */
   size_t count;
   uintptr_t addresses[MAX_FRAMES];
   uint32_t slots[MAX_FRAMES + 1];
 };
 
+struct python_stack {
+  size_t count;
+  struct python_frame frames[MAX_DEPTH + LIBRARY_PYTHON_FRAMES];
+};
+
 static struct tree *tree;
-static uint32_t node_count, stack_count;
+static uint32_t node_count;
+static _Atomic uint32_t stack_count;
 
 static size_t depth(void) {
   size_t wanted = settings.stack_depth;
@@ -63,8 +67,7 @@ static uint32_t child_of(uint32_t parent, uint64_t key) {
   return found && is_child(found, parent, key) ? found : 0;
 }
 
-static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python_frame *python,
-                          size_t python_count) {
+static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python_stack *python) {
   size_t room = stack_room((const void *)anchor);
   uint32_t node = child_of(ROOT, first);
   for (uint32_t slot; node && (slot = LOAD(tree->nodes[node].next_slot));) {
@@ -73,8 +76,8 @@ static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python
       copy_unchecked(&address, (const char *)anchor + slot, sizeof address);
     node = child_of(node, address);
   }
-  for (size_t i = 0; node && i < python_count; i++)
-    node = child_of(node, python[i].identity);
+  for (size_t i = 0; node && i < python->count; i++)
+    node = child_of(node, python->frames[i].identity);
   return node ? LOAD(tree->nodes[node].stack) : 0;
 }
 
@@ -111,8 +114,7 @@ static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
 }
 
 /* Where this stack's number is kept, or null if it cannot be. */
-static uint32_t *number_of(const struct native_stack *native, const struct python_frame *python,
-                           size_t python_count) {
+static uint32_t *number_of(const struct native_stack *native, const struct python_stack *python) {
   uint32_t node = ROOT;
   LOCKED(STACKS_LOCK);
   if (!tree)
@@ -120,21 +122,9 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
   bool kept = tree && native->count;
   for (size_t i = 0; kept && i < native->count; i++)
     kept = grow(&node, native->addresses[i], native->slots[i + 1]);
-  for (size_t i = 0; kept && i < python_count; i++)
-    kept = grow(&node, python[i].identity, 0);
+  for (size_t i = 0; kept && i < python->count; i++)
+    kept = grow(&node, python->frames[i].identity, 0);
   return kept ? &tree->nodes[node].stack : NULL;
-}
-
-struct python_stack {
-  const struct python_frame *frames;
-  size_t count;
-};
-
-static void put_addresses(struct record *record, const void *given) {
-  const struct native_stack *native = given;
-  put_array(record, native->count);
-  for (size_t i = 0; i < native->count; i++)
-    put_unsigned(record, native->addresses[i]);
 }
 
 static void put_python_frames(struct record *record, const void *given) {
@@ -144,12 +134,12 @@ static void put_python_frames(struct record *record, const void *given) {
     python_describe(record, &python->frames[i]);
 }
 
-static uint32_t publish(const struct native_stack *native, struct python_stack python) {
+static uint32_t publish(const struct native_stack *native, const struct python_stack *python) {
   modules_log();
-  uint32_t number = __atomic_add_fetch(&stack_count, 1, __ATOMIC_RELAXED);
+  uint32_t number = ++stack_count;
   ANNOUNCE(stack_logged, number, native->addresses, native->count);
-  LOG(stack, .number = number, .addresses = {put_addresses, native},
-      .python = {put_python_frames, &python});
+  LOG(stack, .number = number, .addresses = {native->addresses, native->count},
+      .python = {put_python_frames, python});
   return number;
 }
 
@@ -161,11 +151,10 @@ static void forget_stacks(void) {
 }
 ON(library_unloaded, forget_stacks);
 
-static uint32_t number_for(struct native_stack *native, const struct python_frame *python,
-                           size_t python_count) {
-  uint32_t *kept = number_of(native, python, python_count), number;
+static uint32_t number_for(struct native_stack *native, const struct python_stack *python) {
+  uint32_t *kept = number_of(native, python), number;
   if (!kept || !(number = LOAD(*kept)))
-    number = publish(native, (struct python_stack){python, python_count});
+    number = publish(native, python);
   if (kept)
     STORE(*kept, number);
   return number;
@@ -173,30 +162,30 @@ static uint32_t number_for(struct native_stack *native, const struct python_fram
 
 static void unwind(void *native) { _Unwind_Backtrace(collect_frame, native); }
 
-/* Each address is a return address, and so lies just after its instruction's first byte. */
+/* The checker subtracts 1 from each address, as it must from a return address. */
 uint32_t stack_of(ucontext_t *context, bool is_after_instruction) {
-  struct python_frame python[MAX_PYTHON_FRAMES];
-  size_t python_count = python_frames(python, depth() + LIBRARY_PYTHON_FRAMES);
+  struct python_stack python;
+  python.count = python_frames(python.frames, depth() + LIBRARY_PYTHON_FRAMES);
   struct native_stack native = {.addresses = {(uintptr_t)PC_OF(context)}};
   run_until_fault(unwind, &native);
   native.count = native.count ?: 1;
   native.addresses[0] += !is_after_instruction;
-  return number_for(&native, python, python_count);
+  return number_for(&native, &python);
 }
 
 __attribute__((noinline)) uint32_t stack_current(void) {
   uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
   uintptr_t first = (uintptr_t)__builtin_return_address(0);
-  struct python_frame python[MAX_PYTHON_FRAMES];
-  size_t python_count = python_frames(python, depth() + LIBRARY_PYTHON_FRAMES);
-  uint32_t number = LOAD(tree) ? recognise(anchor, first, python, python_count) : 0;
+  struct python_stack python;
+  python.count = python_frames(python.frames, depth() + LIBRARY_PYTHON_FRAMES);
+  uint32_t number = LOAD(tree) ? recognise(anchor, first, &python) : 0;
   if (number)
     return number;
 
   struct native_stack native = {.anchor = anchor, .addresses = {first}};
   signals_defer(); /* the unwinder takes locks of its own */
   unwind(&native);
-  number = number_for(&native, python, python_count);
+  number = number_for(&native, &python);
   signals_resume();
   return number;
 }
@@ -219,8 +208,7 @@ const void *stack_return_slot(const void *address) {
 }
 
 /* The child has a log of its own, which knows none of these stacks. */
-static void forget_in_child(void) {
+IN_CHILD() {
   tree = NULL;
   node_count = stack_count = 0;
 }
-IN_CHILD(forget_in_child)

@@ -65,8 +65,7 @@ static bool is_allocated(const void *address) { return allocations_find(address)
 ON(address_is_allocated, is_allocated);
 
 /* Another thread may have been changing them, and they are the parent's to free. */
-static void forget_in_child(void) {
+IN_CHILD() {
   tree = NULL, count = 0;
   LIST_INIT(&allocations);
 }
-IN_CHILD(forget_in_child)

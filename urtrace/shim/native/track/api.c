@@ -25,7 +25,7 @@ bool api_ask(const struct api *api, enum query query, void *handle, void *answer
   return handle && api->query(query, handle, size, answer, NULL);
 }
 
-/* Older adapters refuse room that is larger than the answer. */
+/* Older adapters refuse a buffer that is larger than the answer, so its size is asked first. */
 size_t api_ask_list(const struct api *api, enum query query, void *handle, void *answer,
                     size_t room) {
   size_t size = 0;
@@ -33,9 +33,20 @@ size_t api_ask_list(const struct api *api, enum query query, void *handle, void 
   return fits && api_ask(api, query, handle, answer, size) ? size : 0;
 }
 
+void *api_ask_handle(const struct api *api, enum query query, void *handle) {
+  void *answer;
+  return api_ask(api, query, handle, &answer, sizeof answer) ? answer : NULL;
+}
+
 void *api_first_device(const struct api *api, void *context) {
   void *devices[MAX_DEVICES];
   return api_ask_list(api, CONTEXT_DEVICES, context, devices, sizeof devices) ? devices[0] : NULL;
+}
+
+bool api_platform_name(const struct api *api, void *device, char name[PLATFORM_NAME_SIZE]) {
+  void *platform = api_ask_handle(api, DEVICE_PLATFORM, device);
+  size_t size = api_ask_list(api, PLATFORM_NAME, platform, name, PLATFORM_NAME_SIZE - 1);
+  return name[size] = 0, size;
 }
 
 bool api_is_cpu(const struct api *api, void *device) {

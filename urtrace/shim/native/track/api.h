@@ -4,7 +4,7 @@
 #include "record/record.h"
 
 enum { COMPLETE, RUNNING, SUBMITTED, QUEUED }; /* the statuses of an event, in each API */
-enum { MAX_DEVICES = 256 };
+enum { MAX_DEVICES = 256, PLATFORM_NAME_SIZE = 128 };
 
 enum noun { CONTEXT, QUEUE, EVENT, PROGRAM, KERNEL };
 
@@ -46,11 +46,11 @@ struct api {
   bool (*build_log)(void *program, void *device, size_t size, char *text, size_t *size_answer);
   void *(*new_queue)(void *context, void *device);
   bool (*copy)(void *queue, void *to, const void *from, size_t size);
-  bool (*has_no_unseen_commands)(void); /* null if native code cannot have any */
+  bool (*has_no_unseen_commands)(void); /* from native code. Null if it cannot submit any. */
 
   /* The rest serve the deep profile, and are null for a release that is too old for that. */
   bool (*is_cpu)(void *device);
-  /* How the names of those platforms begin whose kernels the shim can tell from the host's code. */
+  /* Prefixes of the names of platforms on which the shim can tell kernels from the host's code. */
   const char *known_platforms[2];
   bool (*wait)(void *event), (*finish)(void *queue);
   bool (*flush)(void *queue); /* null if commands start without one */
@@ -65,8 +65,8 @@ struct api {
   bool (*set_launch)(void *kernel, size_t index, const void *launch);
 };
 
-/* The generated NAME_calls.h has a typed `own_FUNCTION` for each function of an API, made of this.
-   It is true if the driver has the function, and the call has succeeded. */
+/* The generated NAME_calls.h has a typed `own_FUNCTION` for each function, which uses `own_call`.
+   It returns true if the driver has the function, and the call has succeeded. */
 struct own_call {
   void *real;
   int result;
@@ -80,5 +80,8 @@ void api_release(const struct api *, enum noun, void *handle);
 bool api_ask(const struct api *, enum query, void *handle, void *answer, size_t size);
 /* Returns the size of the answer, or 0 if there is none that fits. */
 size_t api_ask_list(const struct api *, enum query, void *handle, void *answer, size_t room);
+/* For an answer that is one handle. Null if there is none, or if there are several. */
+void *api_ask_handle(const struct api *, enum query, void *handle);
 void *api_first_device(const struct api *, void *context);
+bool api_platform_name(const struct api *, void *device, char name[PLATFORM_NAME_SIZE]);
 bool api_is_cpu(const struct api *, void *device);

@@ -84,5 +84,4 @@ bool await_event(const struct api *api, const struct call *call, void *event, ui
   return true;
 }
 
-static void forget_in_child(void) { memset(waiters, 0, sizeof waiters), waiter_count = 0; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { memset(waiters, 0, sizeof waiters), waiter_count = 0; }

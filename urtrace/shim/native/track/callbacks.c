@@ -2,8 +2,7 @@
    has released. So the log must show when it runs.
 
    An adapter may drop a second registration of one function on one event. So each of the
-   program's functions gets a relay of its own, which calls it, and its user data passes untouched.
- */
+   program's functions is wrapped by a separate function, its relay, and keeps its user data. */
 #include "track.h"
 
 typedef void (*callback)(void *event, int status, void *data);
@@ -14,12 +13,12 @@ typedef void (*callback)(void *event, int status, void *data);
 #define EVERY(each) EIGHT(each, 00) EIGHT(each, 01) EIGHT(each, 02) EIGHT(each, 03) /* octal */
 enum { RELAYS = 32 };
 
-static callback targets[RELAYS];
+static _Atomic callback targets[RELAYS];
 
 static void relay(size_t number, void *event, int status, void *data) {
   int error = errno;
   bool was_in_adapter = this_thread.is_in_adapter;
-  if (status <= COMPLETE) { /* or it has failed */
+  if (status <= COMPLETE) { /* a negative status is a failure */
     copies_check();
     commands_waited(1, &event);
     LOG(notified, .event = (uintptr_t)event);
@@ -27,7 +26,7 @@ static void relay(size_t number, void *event, int status, void *data) {
   }
   errno = error;
   this_thread.is_in_adapter = false;
-  __atomic_load_n(&targets[number], __ATOMIC_ACQUIRE)(event, status, data);
+  targets[number](event, status, data);
   this_thread.is_in_adapter = was_in_adapter;
   LOG(called_back, .event = (uintptr_t)event);
 }
@@ -45,8 +44,7 @@ void *callback_wrap(void *function, const void *event, int status) {
     return function;
   for (size_t i = 0; i < RELAYS; i++) {
     callback found = NULL;
-    if (__atomic_compare_exchange_n(&targets[i], &found, (callback)function, false,
-                                    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
+    if (atomic_compare_exchange_strong(&targets[i], &found, (callback)function) ||
         found == (callback)function)
       return (void *)relays[i];
   }

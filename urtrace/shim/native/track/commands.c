@@ -2,10 +2,10 @@
 
    The quarantine asks it whether any command may still be running. A command that a later one waits
    for no longer counts, since the later one stands for it. In any doubt a command counts as
-   running, which only keeps the allocations that are older than it out of the quarantine. */
+   running, which at worst keeps older allocations out of the quarantine. */
 #include "track.h"
 
-/* Beyond so many, a command is put down to its queue, and only a finish can clear it. */
+/* Beyond so many, a command goes into its queue's row, and only a finish of the queue ends it. */
 enum { MAX_RUNNING = 128 };
 
 static struct table commands;
@@ -23,6 +23,7 @@ static void delete_if_idle(struct pending *pending) {
 static void stop_running(struct pending *pending) {
   LIST_REMOVE(pending, link);
   running_count--, pending->running = 0;
+  pending->queue = NULL; /* left in freed memory, it could hide a leak of the queue */
   delete_if_idle(pending);
 }
 
@@ -39,12 +40,14 @@ static void set_running(const void *handle, const void *queue, uint64_t number) 
   pending->queue = queue, pending->running = number > pending->running ? number : pending->running;
 }
 
-/* The handle's object has been released, and a new one has its address. */
+/* A new object has this address, so any earlier one was released. Its commands may still run, and
+   neither a wait nor a finish on the new object may end them. */
 static void reuse(const void *handle) {
-  struct pending *old = table_find(&commands, handle);
+  struct pending *each, *old = table_find(&commands, handle);
+  LIST_FOREACH (each, &running, link)
+    each->queue = each->queue == handle ? NULL : each->queue;
   if (old && old->running) {
-    const void *queue = old->queue == handle ? NULL : old->queue;
-    set_running(queue, queue, old->running);
+    set_running(old->queue, old->queue, old->running);
     stop_running(old);
   }
 }
@@ -78,10 +81,8 @@ void commands_new_queue(const void *queue, bool is_in_order) {
     return;
   LOCKED(COMMANDS_LOCK);
   reuse(queue);
-  struct pending *pending;
-  LIST_FOREACH (pending, &running, link)
-    pending->queue = pending->queue == queue ? NULL : pending->queue;
-  if ((pending = table_get(&commands, queue, sizeof *pending)))
+  struct pending *pending = table_get(&commands, queue, sizeof *pending);
+  if (pending)
     pending->is_in_order = is_in_order, delete_if_idle(pending);
 }
 
@@ -180,9 +181,8 @@ struct pending commands_unconfirmed(const void *handle) {
 bool commands_any_synchronized(void) { return synchronized_count; }
 
 /* The parent's commands cannot use the child's allocations. */
-static void forget_in_child(void) {
+IN_CHILD() {
   commands = (struct table){0};
   LIST_INIT(&running);
   running_count = unconfirmed_count = synchronized_count = 0;
 }
-IN_CHILD(forget_in_child)

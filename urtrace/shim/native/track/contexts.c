@@ -48,5 +48,4 @@ void contexts_share(const void *handle, const void *native) {
     ANNOUNCE(context_shared, handle);
 }
 
-static void forget_in_child(void) { contexts = (struct table){0}; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { contexts = (struct table){0}; }

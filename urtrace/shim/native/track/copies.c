@@ -1,5 +1,5 @@
-/* Host memory under pending copies. A sample of each source is fingerprinted, and looked at again
-   when the host next waits. Whether a change was too early is for the checker to say. */
+/* Host memory that pending copies read. A sample of each source is hashed, and hashed again when
+   the host next waits. The checker decides whether a change came too early. */
 #include "track.h"
 
 enum { CAPACITY = 64, MAX_LOOKS = 4, WINDOWS = 4, WINDOW = 128, SAMPLE = WINDOWS * WINDOW };
@@ -14,7 +14,8 @@ struct watch {
 };
 
 static struct watch watches[CAPACITY];
-static size_t count, next_victim;
+static _Atomic size_t count;
+static size_t next_victim;
 
 static size_t windows_of(const struct watch *watch, struct iovec *windows) {
   if (watch->size <= SAMPLE) {
@@ -49,7 +50,7 @@ static bool is_unchanged(const struct watch *watch, pid_t self) {
   bool is_whole = (size_t)read == into.iov_len;
   if (is_whole && fingerprint(sample, into.iov_len) == watch->fingerprint)
     return true;
-  if (!is_whole && readable(watch->address, 1)) /* some mappings are closed to that call */
+  if (!is_whole && readable(watch->address, 1)) /* some mappings refuse that system call */
     report(watch, HOST_CHANGE_UNWATCHED);
   else
     report(watch, watch->is_frame ? HOST_CHANGE_RETURNED
@@ -85,7 +86,7 @@ static void add(const struct call *call, const void *address, size_t size, bool 
     if (is_unchanged(&watches[at = next_victim++ % CAPACITY], getpid()))
       report(&watches[at], HOST_CHANGE_UNWATCHED);
   } else if (at == count) {
-    __atomic_store_n(&count, count + 1, __ATOMIC_RELAXED);
+    count++;
   } else if (watches[at].fingerprint != new.fingerprint) {
     report(&watches[at], is_frame ? HOST_CHANGE_RETURNED : HOST_CHANGE_REWRITTEN);
   }
@@ -107,7 +108,7 @@ void copies_watch(const struct call *call, bool is_pending, const void *source, 
 }
 
 static void look(bool only_at_frames) {
-  if (!__atomic_load_n(&count, __ATOMIC_RELAXED))
+  if (!count)
     return;
   LOCKED(COPIES_LOCK);
   size_t kept = 0;
@@ -120,12 +121,11 @@ static void look(bool only_at_frames) {
     else
       report(&watches[i], HOST_CHANGE_UNWATCHED);
   }
-  __atomic_store_n(&count, kept, __ATOMIC_RELAXED);
+  count = kept;
 }
 
 void copies_check(void) { look(false); }
 
 void copies_check_frames(void) { look(true); }
 
-static void forget_in_child(void) { count = 0; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { count = 0; }

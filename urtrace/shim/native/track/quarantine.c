@@ -94,8 +94,7 @@ bool quarantine_add(struct free_function free, void *handle, void *address) {
   return is_in;
 }
 
-static void forget_in_child(void) {
+IN_CHILD() {
   TAILQ_INIT(&blocks);
   block_count = bytes = 0;
 }
-IN_CHILD(forget_in_child)

@@ -124,5 +124,4 @@ void red_zone_fill(const void *start, bool is_padded) {
 }
 
 /* The device is the parent's to use. */
-static void forget_in_child(void) { queue.handle = NULL; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { queue.handle = NULL; }

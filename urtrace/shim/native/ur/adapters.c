@@ -41,10 +41,10 @@ void adapters_note_context(unsigned calls_before, const void *context) {
 }
 
 void adapters_got(const void *handles, size_t room, const uint32_t *count) {
-  static uint32_t available = 1; /* the array may be longer than the answer */
+  static _Atomic uint32_t available = 1; /* the array may be longer than the answer */
   if (count && readable(count, sizeof *count))
-    __atomic_store_n(&available, *count, __ATOMIC_RELAXED);
-  size_t written = __atomic_load_n(&available, __ATOMIC_RELAXED);
+    available = *count;
+  size_t written = available;
   written = room < written ? room : written;
   for (size_t i = 0; handles && i < written && readable(handles, written * sizeof(void *)); i++)
     adapters_retain(((void *const *)handles)[i]);
@@ -56,7 +56,7 @@ static void ask_last_error(__attribute__((unused)) void *adapter) {
   int32_t code = 0;
   if (REAL(urAdapterGetLastError)) {
     int result = REAL(urAdapterGetLastError)(adapter, &text, &code);
-    failure_explain(adapter, code ?: result, text); /* some return the code, and not success */
+    failure_explain(adapter, code ?: result, text); /* some return the code itself */
   }
 #endif
 }

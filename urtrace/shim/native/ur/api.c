@@ -151,7 +151,7 @@ void launch_note_arguments(void *kernel, uint32_t count, const launch_argument *
   }
 }
 
-/* With no room for the copy, the instrumented kernel lacks an argument, and so is refused. */
+/* If malloc fails, the instrumented kernel lacks an argument, and the driver refuses it. */
 const launch_argument *launch_arguments(struct launching *launching, uint32_t *count,
                                         uint32_t given_count, const launch_argument *given) {
   size_t size = (*count = given_count) * sizeof *given;
@@ -168,8 +168,7 @@ const launch_argument *launch_arguments(struct launching *launching, uint32_t *c
 }
 #endif
 
-/* It has no flush: the adapter for OpenCL turns one into a finish, and the CPU driver needs none.
- */
+/* It has no flush: the OpenCL adapter turns that into a finish, and the CPU driver needs none. */
 const struct api ur_api = {
     .retain = retain,
     .release = release,

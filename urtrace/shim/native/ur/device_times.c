@@ -16,39 +16,36 @@ struct timed_command {
 };
 
 struct timed_queue {
-  struct timed_queue *next;
+  LIST_ENTRY(timed_queue) link;
   ur_queue_handle_t handle;
   ur_context_handle_t context;
   ur_device_handle_t device;
-  bool is_secret; /* the program did not ask for profiling */
-  size_t references, kept, read_at;
+  bool is_secret;                   /* the program did not ask for profiling */
+  size_t references, kept, read_at; /* its commands' times are read once it has kept `read_at` */
   struct timed_command *commands;
   uint64_t clock_offset, clock_read;
 };
 
-static struct timed_queue *timed_queues;
-static int open_captures; /* a captured command does not run, so its event says nothing */
+static LIST_HEAD(, timed_queue) queues;
+static _Atomic int open_captures; /* a captured command does not run, so its event says nothing */
 
-static bool is_timing(void) { return __atomic_load_n(&timed_queues, __ATOMIC_RELAXED); }
-
-/* Returns with the lock held, unless it returns null. */
-static struct timed_queue *lock_queue(ur_queue_handle_t handle) {
-  if (!is_timing())
-    return NULL;
-  lock_take(DEVICE_TIMES_LOCK, NULL);
-  for (struct timed_queue *queue = timed_queues; queue; queue = queue->next)
-    if (queue->handle == handle)
-      return queue;
-  UNLOCK(DEVICE_TIMES_LOCK);
-  return NULL;
+/* Call it under DEVICE_TIMES_LOCK. */
+static struct timed_queue *find(ur_queue_handle_t handle) {
+  struct timed_queue *queue = LIST_FIRST(&queues);
+  while (queue && queue->handle != handle)
+    queue = LIST_NEXT(queue, link);
+  return queue;
 }
 
-static bool is_secretly_timed(ur_queue_handle_t handle) {
-  struct timed_queue *queue = lock_queue(handle);
-  bool is_secret = queue && queue->is_secret;
-  if (queue)
-    UNLOCK(DEVICE_TIMES_LOCK);
-  return is_secret;
+/* All zeros if the queue is not timed. The caller may take its commands over. */
+static struct timed_queue copy_of(ur_queue_handle_t handle, bool takes_commands) {
+  if (!settings.device_times)
+    return (struct timed_queue){0};
+  LOCKED(DEVICE_TIMES_LOCK);
+  struct timed_queue *queue = find(handle), copy = queue ? *queue : (struct timed_queue){0};
+  if (queue && takes_commands)
+    queue->commands = NULL, queue->kept = 0;
+  return copy;
 }
 
 /* What to add to the device's clock to get the host's. The quickest reading is the most exact. */
@@ -85,14 +82,9 @@ static void publish_times(const struct timed_command *command, uint64_t clock_of
 
 /* Logs the commands that are over. The rest are kept for later, or else released. */
 static void read_times(ur_queue_handle_t handle, bool keep_the_rest) {
-  struct timed_queue *queue = lock_queue(handle);
-  if (!queue)
+  struct timed_queue seen = copy_of(handle, true);
+  if (!seen.handle)
     return;
-  struct timed_queue seen = *queue;
-  queue->commands = NULL;
-  queue->kept = 0;
-  UNLOCK(DEVICE_TIMES_LOCK);
-
   if (seen.commands && clock_now() - seen.clock_read > CLOCK_LIFETIME) /* clocks drift */
     read_clock_offset(seen.device, &seen.clock_offset), seen.clock_read = clock_now();
   struct timed_command *rest = NULL, **end = &rest;
@@ -108,61 +100,54 @@ static void read_times(ur_queue_handle_t handle, bool keep_the_rest) {
     REAL(urEventRelease)(command->event);
     free(command);
   }
-
-  if (!(queue = lock_queue(handle)))
+  LOCKED(DEVICE_TIMES_LOCK);
+  struct timed_queue *queue = find(handle);
+  if (!queue)
     return;
   *end = queue->commands;
   queue->commands = rest;
   queue->kept += kept;
   queue->read_at = 2 * kept + READ_EVERY; /* so that a long backlog is not polled quadratically */
   queue->clock_offset = seen.clock_offset, queue->clock_read = seen.clock_read;
-  UNLOCK(DEVICE_TIMES_LOCK);
 }
 
 /* ---- Commands ---- */
 
-static bool wants_event(ur_queue_handle_t handle) {
-  struct timed_queue *queue = lock_queue(handle);
-  bool has_room = queue && queue->kept < MAX_KEPT;
-  if (queue)
-    UNLOCK(DEVICE_TIMES_LOCK);
-  return has_room && !__atomic_load_n(&open_captures, __ATOMIC_RELAXED);
-}
-
-static void keep_event(const struct call *call, ur_queue_handle_t handle, ur_event_handle_t event,
-                       bool is_own) {
-  if (!event || (!is_own && REAL(urEventRetain)(event)))
-    return;
-  struct timed_command *command = malloc(sizeof *command);
-  struct timed_queue *queue = command ? lock_queue(handle) : NULL;
-  if (!queue) {
-    REAL(urEventRelease)(event);
-    free(command);
-    return;
+/* `is_due` says whether it is time to read the queue's times. */
+static bool add_command(ur_queue_handle_t handle, struct timed_command given, bool *is_due) {
+  LOCKED(DEVICE_TIMES_LOCK);
+  struct timed_queue *queue = find(handle);
+  struct timed_command *command = queue ? malloc(sizeof *command) : NULL;
+  if (command) {
+    given.next = queue->commands, *(queue->commands = command) = given;
+    *is_due = ++queue->kept >= queue->read_at || queue->kept >= MAX_KEPT;
   }
-  *command = (struct timed_command){queue->commands, event, this_thread.number, call->started};
-  queue->commands = command;
-  bool is_due = ++queue->kept >= queue->read_at || queue->kept >= MAX_KEPT;
-  UNLOCK(DEVICE_TIMES_LOCK);
-  if (is_due)
-    read_times(handle, true);
+  return command;
 }
 
-ur_event_handle_t *device_times_begin(struct timing *timing, ur_queue_handle_t queue,
+ur_event_handle_t *device_times_begin(struct timing *timing, ur_queue_handle_t handle,
                                       ur_event_handle_t *given) {
-  *timing = (struct timing){queue, given, .is_timed = wants_event(queue)};
+  struct timed_queue queue = copy_of(handle, false);
+  *timing =
+      (struct timing){handle, given, NULL, queue.handle && queue.kept < MAX_KEPT && !open_captures};
   return timing->is_timed && !given ? &timing->own : given;
 }
 
 ur_event_handle_t *device_times_end(const struct call *call, const struct timing *timing) {
-  if (timing->is_timed && !call->result)
-    keep_event(call, timing->queue, timing->given ? *timing->given : timing->own, !timing->given);
-  return timing->given;
+  ur_event_handle_t *given = timing->given;
+  ur_event_handle_t event = !timing->is_timed || call->result ? NULL : given ? *given : timing->own;
+  if (!event || (given && REAL(urEventRetain)(event)))
+    return given;
+  bool is_due = false;
+  if (!add_command(timing->queue, (struct timed_command){NULL, event, call->thread, call->started},
+                   &is_due))
+    REAL(urEventRelease)(event);
+  if (is_due)
+    read_times(timing->queue, true);
+  return given;
 }
 
-void device_times_count_capture(int change) {
-  __atomic_add_fetch(&open_captures, change, __ATOMIC_RELAXED);
-}
+void device_times_count_capture(int change) { open_captures += change; }
 
 /* ---- The lives of queues ---- */
 
@@ -188,9 +173,7 @@ ur_result_t create_timed_queue(ur_context_handle_t context, ur_device_handle_t d
     REAL(urQueueRelease)(*made);
     return REAL(urQueueCreate)(context, device, given, made);
   }
-  lock_take(DEVICE_TIMES_LOCK, NULL);
-  *queue = (struct timed_queue){timed_queues,
-                                *made,
+  *queue = (struct timed_queue){.handle = *made,
                                 context,
                                 device,
                                 is_secret,
@@ -198,34 +181,26 @@ ur_result_t create_timed_queue(ur_context_handle_t context, ur_device_handle_t d
                                 .read_at = READ_EVERY,
                                 .clock_offset = offset,
                                 .clock_read = clock_now()};
-  __atomic_store_n(&timed_queues, queue, __ATOMIC_RELAXED);
-  UNLOCK(DEVICE_TIMES_LOCK);
+  LOCKED(DEVICE_TIMES_LOCK);
+  LIST_INSERT_HEAD(&queues, queue, link);
   return UR_RESULT_SUCCESS;
 }
 
-ur_result_t retain_timed_queue(ur_queue_handle_t handle) {
-  struct timed_queue *queue = lock_queue(handle);
-  if (queue)
-    queue->references++, UNLOCK(DEVICE_TIMES_LOCK);
-  return REAL(urQueueRetain)(handle);
+/* Returns the queue if that was its last reference. */
+static struct timed_queue *count_reference(ur_queue_handle_t handle, int change) {
+  LOCKED(DEVICE_TIMES_LOCK);
+  struct timed_queue *queue = find(handle);
+  return queue && !(queue->references += change) ? queue : NULL;
 }
 
-ur_result_t release_timed_queue(ur_queue_handle_t handle) {
-  struct timed_queue *queue = lock_queue(handle);
-  bool is_last = queue && --queue->references == 0;
-  if (queue)
-    UNLOCK(DEVICE_TIMES_LOCK);
-  if (is_last) {
-    read_times(handle, false);
-    lock_take(DEVICE_TIMES_LOCK, NULL);
-    struct timed_queue **link = &timed_queues;
-    while (*link != queue)
-      link = &(*link)->next;
-    __atomic_store_n(link, queue->next, __ATOMIC_RELAXED);
-    UNLOCK(DEVICE_TIMES_LOCK);
-    free(queue);
-  }
-  return REAL(urQueueRelease)(handle);
+void device_times_count_queue(ur_queue_handle_t handle, int change) {
+  struct timed_queue *queue = settings.device_times ? count_reference(handle, change) : NULL;
+  if (!queue)
+    return;
+  read_times(handle, false);
+  LOCKED(DEVICE_TIMES_LOCK);
+  LIST_REMOVE(queue, link);
+  free(queue);
 }
 
 ur_result_t finish_timed_queue(ur_queue_handle_t handle) {
@@ -234,32 +209,33 @@ ur_result_t finish_timed_queue(ur_queue_handle_t handle) {
   return result;
 }
 
+/* The next queue that has commands, in the order of handles. It is retained, so that no other
+   thread ends it meanwhile. A retain runs no callback, and so is safe under the lock. */
+static ur_queue_handle_t retain_next(ur_context_handle_t context, ur_queue_handle_t after) {
+  LOCKED(DEVICE_TIMES_LOCK);
+  struct timed_queue *queue, *next = NULL;
+  LIST_FOREACH (queue, &queues, link)
+    if (queue->commands && queue->references && (!context || queue->context == context) &&
+        queue->handle > after && (!next || queue->handle < next->handle))
+      next = queue;
+  return next ? (next->references++, REAL(urQueueRetain)(next->handle), next->handle) : NULL;
+}
+
 void device_times_release_events(ur_context_handle_t context) {
-  for (uintptr_t done = 0; is_timing();) {
-    struct timed_queue *next = NULL;
-    lock_take(DEVICE_TIMES_LOCK, NULL);
-    for (struct timed_queue *queue = timed_queues; queue; queue = queue->next)
-      if (queue->commands && queue->references && (!context || queue->context == context) &&
-          (uintptr_t)queue->handle > done && (!next || queue->handle < next->handle))
-        next = queue;
-    ur_queue_handle_t handle = next ? next->handle : NULL;
-    if (next) /* so that no other thread ends it meanwhile. A retain runs no callback. */
-      next->references++, REAL(urQueueRetain)(handle);
-    UNLOCK(DEVICE_TIMES_LOCK);
-    if (!handle)
-      return;
-    read_times(handle, false);
-    release_timed_queue(handle);
-    done = (uintptr_t)handle;
+  for (ur_queue_handle_t queue = NULL;
+       settings.device_times && (queue = retain_next(context, queue));) {
+    read_times(queue, false);
+    device_times_count_queue(queue, -1);
+    REAL(urQueueRelease)(queue);
   }
 }
 
-/* ---- What the program would have been told ---- */
+/* ---- Queries, which are answered as they would be without profiling ---- */
 
 ur_result_t describe_timed_queue(ur_queue_handle_t handle, ur_queue_info_t query, size_t room,
                                  void *answer, size_t *size) {
   ur_result_t result = REAL(urQueueGetInfo)(handle, query, room, answer, size);
-  if (!result && answer && query == UR_QUEUE_INFO_FLAGS && is_secretly_timed(handle))
+  if (!result && answer && query == UR_QUEUE_INFO_FLAGS && copy_of(handle, false).is_secret)
     *(ur_queue_flags_t *)answer &= ~(ur_queue_flags_t)UR_QUEUE_FLAG_PROFILING_ENABLE;
   return result;
 }
@@ -267,13 +243,13 @@ ur_result_t describe_timed_queue(ur_queue_handle_t handle, ur_queue_info_t query
 ur_result_t describe_timed_event(ur_event_handle_t event, ur_event_info_t query, size_t room,
                                  void *answer, size_t *size) {
   ur_result_t result = REAL(urEventGetInfo)(event, query, room, answer, size);
-  if (result || !answer || query != UR_EVENT_INFO_REFERENCE_COUNT || !is_timing())
+  if (result || !answer || query != UR_EVENT_INFO_REFERENCE_COUNT || !settings.device_times)
     return result;
-  lock_take(DEVICE_TIMES_LOCK, NULL);
-  for (struct timed_queue *queue = timed_queues; queue; queue = queue->next)
+  LOCKED(DEVICE_TIMES_LOCK);
+  struct timed_queue *queue;
+  LIST_FOREACH (queue, &queues, link)
     for (struct timed_command *command = queue->commands; command; command = command->next)
       *(uint32_t *)answer -= command->event == event;
-  UNLOCK(DEVICE_TIMES_LOCK);
   return result;
 }
 
@@ -282,15 +258,14 @@ ur_result_t profile_timed_event(ur_event_handle_t event, ur_profiling_info_t que
   ur_queue_handle_t queue;
   ur_command_t type;
   __auto_type ask = REAL(urEventGetInfo);
-  if (event && is_timing() &&
+  if (event && settings.device_times &&
       !ask(event, UR_EVENT_INFO_COMMAND_QUEUE, sizeof queue, &queue, NULL) &&
-      is_secretly_timed(queue) &&
+      copy_of(queue, false).is_secret &&
       (ask(event, UR_EVENT_INFO_COMMAND_TYPE, sizeof type, &type, NULL) ||
        type != UR_COMMAND_TIMESTAMP_RECORDING_EXP)) /* which needs no profiling queue */
     return UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE;
   return REAL(urEventGetProfilingInfo)(event, query, room, answer, size);
 }
 
-static void forget_in_child(void) { timed_queues = NULL; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { LIST_INIT(&queues); }
 #endif

@@ -49,8 +49,8 @@ static void initialise(void *loader) {
     old_init(0);
 }
 
-/* `adapters` is a list to force-load, or null to search. The copy lives in the cache, so it is
-   told where its neighbours are. The entries made here are never freed: a reader may hold one. */
+/* `adapters` is a list to force-load, or null to search. The private loader is in the cache, so it
+   is told where the adapters are. New entries are never freed: getenv may have returned one. */
 static void *open_private_loader(const char *adapters) {
   const char *searched = getenv(SEARCH_PATH);
   char *made, *entry;
@@ -62,7 +62,7 @@ static void *open_private_loader(const char *adapters) {
   free(made);
   char *users_search = adapters ? NULL : swap_variable(SEARCH_PATH, entry);
   char *injection = swap_variable(FORCE_LOAD, users_search ? "URTRACE_HIDDEN=" : entry);
-  char *layers = swap_variable("UR_ENABLE_LAYERS", "URTRACE_HIDDEN_LAYERS="); /* once is enough */
+  char *layers = swap_variable("UR_ENABLE_LAYERS", "URTRACE_HIDDEN_LAYERS="); /* they run already */
 
   void *loader = open_library(build.private_loader);
   initialise(loader);
@@ -100,24 +100,22 @@ static void reload_downstream(void) {
 
 /* The adapter fills the caller's own table, which may be longer than the header says. Then each
    function that it has is swapped for its wrapper. */
-int downstream_fill(const struct dispatch_table *table, uint32_t version, void **slots,
-                    const void *caller) {
+int downstream_fill(const char *getter, const struct slot *known, size_t count, uint32_t version,
+                    void **slots, const void *caller) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   runtime_verify(version, caller);
   pthread_once(&once, open_downstream);
   if (adapters_have_gone())
     reload_downstream();
-  int (*fill)(uint32_t, void **) = dlsym(downstream, table->getter);
-  for (size_t i = 0; slots && i < table->slot_count; i++)
-    slots[table->slots[i].position] = NULL;
+  int (*fill)(uint32_t, void **) = dlsym(downstream, getter);
+  for (const struct slot *slot = known; slots && slot < known + count; slot++)
+    slots[slot->position] = NULL;
   int result = fill ? fill(version, slots) : 0;
-  for (size_t i = 0; slots && result == 0 && i < table->slot_count; i++) {
-    const struct slot *slot = &table->slots[i];
+  for (const struct slot *slot = known; slots && result == 0 && slot < known + count; slot++)
     if (slots[slot->position]) {
       real_functions[slot->function] = slots[slot->position];
       slots[slot->position] = slot->wrapper;
     }
-  }
   dlerror();
   return result;
 }

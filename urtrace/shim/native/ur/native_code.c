@@ -11,15 +11,13 @@ static bool has_level_zero(void) {
   return loader ? dlclose(loader) == 0 : (dlerror(), false);
 }
 
-/* OpenCL's own calls are seen, and its driver may take long to make a binary. */
+/* OpenCL is not asked: the shim sees its native calls, and it may take long to make a binary. */
 static bool is_of_level_zero(void *program) {
-  void *devices[MAX_DEVICES], *platform;
-  char name[128] = "";
+  void *devices[MAX_DEVICES];
+  char name[PLATFORM_NAME_SIZE];
   return has_level_zero() &&
          api_ask_list(&ur_api, PROGRAM_DEVICES, program, devices, sizeof devices) &&
-         api_ask(&ur_api, DEVICE_PLATFORM, devices[0], &platform, sizeof platform) &&
-         api_ask_list(&ur_api, PLATFORM_NAME, platform, name, sizeof name - 1) &&
-         strstr(name, "Level-Zero");
+         api_platform_name(&ur_api, devices[0], name) && strstr(name, "Level-Zero");
 }
 
 void native_code_record(void *program) {

@@ -10,16 +10,15 @@ enum { CAPACITY = 64, NAP_NANOSECONDS = 50000, PATIENCE_NANOSECONDS = 500000000 
 
 static struct native_queue {
   void *handle;
-  ur_event_handle_t
-      marker; /* one that was not reached in time, so that a busy queue is waited for once */
+  ur_event_handle_t marker; /* that has timed out, so a busy queue is waited for only once */
 } queues[CAPACITY];
 static _Atomic size_t count; /* read first, since the lock costs two system calls */
 
 static bool is_opencl(void *queue) {
-  void *device, *platform;
+  void *device = api_ask_handle(&ur_api, QUEUE_DEVICE, queue);
+  void *platform = api_ask_handle(&ur_api, DEVICE_PLATFORM, device);
   int backend;
-  return OWN(urQueueGetInfo, queue, UR_QUEUE_INFO_DEVICE, sizeof device, &device, NULL) &&
-         OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_PLATFORM, sizeof platform, &platform, NULL) &&
+  return platform &&
          OWN(urPlatformGetInfo, platform, UR_PLATFORM_INFO_BACKEND, sizeof backend, &backend,
              NULL) &&
          backend == OPENCL_BACKEND;
@@ -27,11 +26,9 @@ static bool is_opencl(void *queue) {
 
 static bool is_marker_reached(struct native_queue *queue) {
   int status;
-  if (OWN(urEventGetInfo, queue->marker, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS, sizeof status,
-          &status, NULL) &&
-      status != COMPLETE)
+  if (api_ask(&ur_api, EVENT_STATUS, queue->marker, &status, sizeof status) && status != COMPLETE)
     return false;
-  OWN(urEventRelease, queue->marker);
+  api_release(&ur_api, EVENT, queue->marker);
   queue->marker = NULL;
   return true;
 }
@@ -76,8 +73,7 @@ static void forget(const void *queue, bool all) {
   LOCKED(NATIVE_QUEUES_LOCK);
   for (size_t i = 0; i < count; i++)
     if (all || queues[i].handle == queue) {
-      if (queues[i].marker)
-        OWN(urEventRelease, queues[i].marker);
+      api_release(&ur_api, EVENT, queues[i].marker);
       queues[i--] = queues[--count];
     }
 }
@@ -86,5 +82,4 @@ void native_queues_forget(const void *queue) { forget(queue, false); }
 
 void native_queues_forget_all(void) { forget(NULL, true); }
 
-static void forget_in_child(void) { count = 0; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { count = 0; }

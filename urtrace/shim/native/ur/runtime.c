@@ -20,7 +20,8 @@ static bool same_content(const char *one, const char *other) {
 }
 
 /* Version numbers cannot tell releases apart, so the loader file beside the caller must be the
-   one that was probed, or a copy of it. The caller is that loader, or a library that embeds it. */
+   one that the shim was built for, or a copy of it. The caller is that loader, or a library that
+   embeds it. */
 static void verify_loader(uint32_t version, const void *caller) {
   Dl_info library;
   char path[PATH_MAX] = ".", loader[PATH_MAX + 32];
@@ -58,8 +59,8 @@ static void verify_environment(void) {
 }
 
 void runtime_verify(uint32_t version, const void *caller) {
-  static bool verified;
-  if (__atomic_exchange_n(&verified, true, __ATOMIC_RELAXED))
+  static _Atomic bool verified;
+  if (atomic_exchange(&verified, true))
     return;
   verify_environment();
   verify_loader(version, caller);

@@ -6,13 +6,11 @@
 #include "kernel/kernel.h"
 #include "ur_declarations.h"
 
-/* Only the API of 2023 is older. It has no deep profile and no device times, and lacks functions.
- */
+/* Only the API of 2023 is older. It lacks what the deep profile and device times need. */
 #define IS_RECENT (UR_VERSION >= 10)
 #define REAL(function) ((__typeof__(&function))real_functions[ID_##function])
 #if !IS_RECENT
-/* A call of a function that the header lacks then fails. HAS_<name> is a comma, where it is
- * defined. */
+/* This OWN is false for a function that the header lacks. For any other, HAS_<name> is a comma. */
 #undef OWN
 #define OWN(function, ...)                                                                         \
   SECOND(HAS_##function own_##function(real_functions[ID_##function], __VA_ARGS__), false, )
@@ -23,21 +21,15 @@
 /* ---- downstream.c, runtime.c ---- */
 
 struct slot {
-  size_t position;
-  size_t function;
+  size_t position, function;
   void *wrapper;
 };
 
-struct dispatch_table {
-  const char *getter;
-  const struct slot *slots;
-  size_t slot_count;
-};
-
-int downstream_fill(const struct dispatch_table *, uint32_t version, void **slots,
-                    const void *caller);
+/* Does the work of the `getter` of one dispatch table, whose wrapped functions are `known`. */
+int downstream_fill(const char *getter, const struct slot *known, size_t count, uint32_t version,
+                    void **slots, const void *caller);
 void runtime_verify(uint32_t version, const void *caller);
-/* The Level Zero adapters agree on who takes a GPU only while no adapter is force-loaded. */
+/* Hides UR_ADAPTERS_FORCE_LOAD for a call. With it, both Level Zero adapters may take one GPU. */
 char *injection_hide(void);
 void injection_restore(char *entry);
 
@@ -46,9 +38,9 @@ void injection_restore(char *entry);
 void adapters_got(const void *handles, size_t room, const uint32_t *count);
 void adapters_retain(void *adapter);
 void adapters_release(void *adapter);
-/* Gives back all that the shim holds of the runtime's. */
+/* Releases the memory, queues and events that the shim itself holds. */
 void adapters_stop(void);
-/* Asks each for its last error. It does nothing if another thread is at work on them. */
+/* Asks each for its last error. It does nothing if another thread has ADAPTERS_LOCK. */
 void adapters_explain_failure(bool is_adapter_specific);
 /* True once, after the program has released its last adapter. */
 bool adapters_have_gone(void);
@@ -60,7 +52,7 @@ void adapters_note_context(unsigned calls_before, const void *context);
 void native_code_record(void *program);
 void native_code_name(void *kernel, void *program);
 void native_queues_add(void *queue);
-/* Any release may be the last. */
+/* Call it at each release, since the shim cannot tell which is the queue's last. */
 void native_queues_forget(const void *queue);
 void native_queues_forget_all(void);
 bool native_queues_are_idle(void);
