@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from commands import execute
 from matrix import ci_takes
-from runtimes import NEWEST, RELEASES, prefix_of, require
+from runtimes import NEWEST, PROGRAMS, RELEASES, prefix_of, require
 
 from urtrace.api.opencl.binding import opencl_binding
 from urtrace.api.opencl.discover import find_headers
@@ -19,6 +19,7 @@ from urtrace.api.ur.binding import binding_of
 from urtrace.api.ur.discover import find_runtime
 from urtrace.shim.build import COMPILE_FLAGS
 from urtrace.shim.generate import NATIVE, generate
+from urtrace.shim.protocol_header import protocol_header
 from urtrace.testing import api_in
 
 ARM = "aarch64-linux-gnu-gcc"
@@ -140,3 +141,10 @@ def test_locks_must_be_taken_in_the_order_of_their_ranks(tmp_path, first, second
     subprocess.run(command, input=source.encode(), check=True)
     run = execute(tmp_path / "locks")
     assert (run.returncode, "is taken while" in run.stderr) == (status, bool(status))
+
+
+def test_a_command_stays_pending_when_new_events_take_the_addresses_of_its_handles(tmp_path):
+    (tmp_path / "protocol.h").write_text(protocol_header())
+    source, program = PROGRAMS / "reused_handle.c", tmp_path / "reused"
+    subprocess.run(["cc", *COMPILE_FLAGS, f"-I{tmp_path}", source, "-o", program], check=True)
+    assert execute(program).returncode == 0

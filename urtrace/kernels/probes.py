@@ -14,6 +14,8 @@ PRIVATE_ORIGIN = 1  # the origin of every pointer to the kernel's private or con
 TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memory was read
 TAINT_COMPUTED = 1 << 62  # the kernel has done arithmetic on that value
 NO_ARGUMENT = -1
+_SITE = "struct item *item, uint64_t site"
+_ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
 
 
 @unique
@@ -34,36 +36,18 @@ class Probe(Enum):
     # A pointer is stored or cast, and so loses its origin.
     EXPOSE = "void (struct item *item, uintptr_t address, uintptr_t origin, size_t size)"
     # These three make the access in the kernel's place. A load returns the value's taint.
-    LOAD = (
-        "uint64_t (struct item *item, uint64_t site, uintptr_t address, uintptr_t origin, "
-        "void *value)"
-    )
-    STORE = (
-        "void (struct item *item, uint64_t site, uintptr_t address, uintptr_t origin, "
-        "const void *value, uint64_t taint)"
-    )
-    COPY = (
-        "void (struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin, "
-        "uintptr_t source, uintptr_t source_origin)"
-    )
+    LOAD = f"uint64_t ({_ACCESS}, void *value)"
+    STORE = f"void ({_ACCESS}, const void *value, uint64_t taint)"
+    COPY = f"void ({_ACCESS}, uintptr_t source, uintptr_t source_origin)"
     # These two return the address at which the kernel then makes the access itself. The second is
     # for an index into a private or a constant variable.
-    ACCESS = (
-        "uintptr_t (struct item *item, uint64_t site, uintptr_t address, uintptr_t origin, "
-        "uint64_t semantics)"
-    )
-    INDEX = (
-        "uintptr_t (struct item *item, uint64_t site, uintptr_t address, uintptr_t start, "
-        "size_t size)"
-    )
+    ACCESS = f"uintptr_t ({_ACCESS}, uint64_t semantics)"
+    INDEX = f"uintptr_t ({_SITE}, uintptr_t address, uintptr_t start, size_t size)"
     # A pointer is passed to code that has no probes.
     ESCAPE = "void (struct item *item, uintptr_t address, uintptr_t origin)"
     # A value decides a branch or an address, or goes into a result.
-    USE = "void (struct item *item, uint64_t site, uint64_t taint)"
-    BARRIER = (
-        "void (struct item *item, uint64_t site, uint64_t scope, uint64_t memory_scope, "
-        "uint64_t semantics)"
-    )
+    USE = f"void ({_SITE}, uint64_t taint)"
+    BARRIER = f"void ({_SITE}, uint64_t scope, uint64_t memory_scope, uint64_t semantics)"
     COLLECTIVE = "void (struct item *item, uint64_t scope)"  # a shuffle, a scan or the like
     FENCE = "void (struct item *item, uint64_t semantics, uint64_t may_communicate)"
 

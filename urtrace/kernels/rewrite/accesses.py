@@ -7,7 +7,6 @@ from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import name_of
-from urtrace.kernels.types import OPAQUE
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
 _VOLATILE, _ALIGNED = 0x1, 0x2
@@ -43,11 +42,11 @@ class AccessProbes:
 
     def _load(self, statement: Statement) -> None:
         code, (pointer,) = self._code, statement.inputs
-        size, taint = self._tags.type(statement.result).accessed_size, code.number(0)
+        size, taint = self._tags.type(statement.result).accessed_size, code.zero
         if self._tags.has(pointer) and self._is_simple(statement.type):
             taint = self._loaded(statement, pointer, size)
         else:
-            source = self._checked_pointer(statement, pointer, size, SiteFlag.READS)
+            source = self._checked_pointer(pointer, size, SiteFlag.READS)
             code.add("Load", statement.type, statement.result, source, *_hints(statement, 3))
         if not self._tags.has(statement.result):
             return
@@ -61,9 +60,9 @@ class AccessProbes:
         code, (pointer, value) = self._code, statement.inputs
         type, size = self._tags.type_id(value), self._tags.type(value).accessed_size
         if self._tags.has(pointer) and self._is_simple(type):
-            self._stored(statement, pointer, value, size)
+            self._stored(pointer, value, size)
             return
-        target = self._checked_pointer(statement, pointer, size, SiteFlag.WRITES)
+        target = self._checked_pointer(pointer, size, SiteFlag.WRITES)
         code.add("Store", target, value, *_hints(statement, 2))
         if (holder := self._tags.holders.get(pointer)) and self._tags.has(-holder):
             code.add("Store", code.temporary(code.builder.word, holder), code.tag(value))
@@ -73,12 +72,13 @@ class AccessProbes:
         if not self._tags.has(target) and not self._tags.has(source):
             code.add(statement.name, *statement.inputs, *_hints(statement, len(statement.inputs)))
             return
-        size = code.widened(given[0]) if given else code.number(self._size_behind(target))
+        whole = self._tags.pointee(target).accessed_size
+        size = code.widened(given[0]) if given else code.number(whole)
         fits = code.typed("ULessThan", code.builder.bool, size, code.number(_MAX_SIZE))
         size = code.word("Select", fits, size, code.number(_MAX_SIZE))
         shifted = code.word("ShiftLeftLogical", size, code.number(SITE_SIZE_SHIFT))
-        site = code.word("BitwiseOr", shifted, code.line(statement))
-        to = {"target": code.address(target), "target_origin": code.tag(target)}
+        site = code.word("BitwiseOr", shifted, code.line())
+        to = {"address": code.address(target), "origin": code.tag(target)}
         out_of = {"source": code.address(source), "source_origin": code.tag(source)}
         code.probe(Probe.COPY, site=site, **to, **out_of)
 
@@ -91,9 +91,9 @@ class AccessProbes:
         if name in _COMPUTES:
             flags |= SiteFlag.COMPUTES
             for value in values:
-                self._code.use(statement, value)
-        size, semantics = self._size_behind(pointer), self._code.widened(semantics)
-        target = self._checked_pointer(statement, pointer, size, flags, semantics)
+                self._code.use(value)
+        size, semantics = self._tags.pointee(pointer).accessed_size, self._code.widened(semantics)
+        target = self._checked_pointer(pointer, size, flags, semantics)
         self._add_with(statement, {2 * bool(statement.result): target})
 
     def _extended(self, statement: Statement) -> None:
@@ -103,8 +103,8 @@ class AccessProbes:
             return self._vector(statement, name)
         changes = {}
         if name in kinds.SECOND_RESULTS:
-            size = self._size_behind(inputs[-1])
-            target = self._checked_pointer(statement, inputs[-1], size, SiteFlag.WRITES)
+            size = self._tags.pointee(inputs[-1]).accessed_size
+            target = self._checked_pointer(inputs[-1], size, SiteFlag.WRITES)
             changes[len(statement.operands) - 1] = target
         return self._add_with(statement, changes)
 
@@ -114,22 +114,22 @@ class AccessProbes:
         writes = name.startswith("vstore")
         index, pointer = inputs[writes : writes + 2]
         if name == "vloadn":
-            code.set_tag(statement.result, code.number(0))
+            code.set_tag(statement.result, code.zero)
         if not self._tags.has(pointer):
             return self._add_with(statement, {})
         count = self._tags.type(inputs[0] if writes else statement.result).count or 1
-        element = self._size_behind(pointer)
+        element = self._tags.pointee(pointer).accessed_size
         stride = code.number(element * (4 if count == 3 and "a_half" in name else count))
         distance, size = code.word("IMul", code.widened(index), stride), element * count
-        code.use(statement, index)
+        code.use(index)
         if name == "vloadn":
             return code.set_tag(statement.result, self._loaded(statement, pointer, size, distance))
         if name == "vstoren":
-            return self._stored(statement, pointer, inputs[0], size, distance)
+            return self._stored(pointer, inputs[0], size, distance)
         flags = SiteFlag.WRITES if writes else SiteFlag.READS
-        moved = self._checked_pointer(statement, pointer, size, flags, distance=distance)
+        moved = self._checked_pointer(pointer, size, flags, distance=distance)
         at = len(statement.operands) - len(inputs) + writes
-        return self._add_with(statement, {at: code.number(0), at + 1: moved})
+        return self._add_with(statement, {at: code.zero, at + 1: moved})
 
     def _other(self, statement: Statement) -> None:
         code, name = self._code, statement.name
@@ -149,7 +149,7 @@ class AccessProbes:
         index, row = code.built_in("SubgroupLocalInvocationId"), code.built_in("SubgroupMaxSize")
         for _ in range(data.count or 1):
             distance = code.word("IMul", index, code.number(size))
-            self._checked_pointer(statement, pointer, size, flags, distance=distance)
+            self._checked_pointer(pointer, size, flags, distance=distance)
             index = code.word("IAdd", index, row)
         code.builder.needs_subgroup_size = True
 
@@ -157,49 +157,39 @@ class AccessProbes:
         """Let a probe make the load. Returns the value's taint."""
         code = self._code
         value = code.temporary(statement.type)
-        where = self._where(statement, pointer, size, SiteFlag.READS, distance)
+        where = self._where(pointer, size, SiteFlag.READS, distance)
         taint = code.probe(Probe.LOAD, **where, origin=code.tag(pointer), value=code.address(value))
         code.add("Load", statement.type, statement.result, value)
         return taint
 
-    def _stored(
-        self, statement: Statement, pointer: int, value: int, size: int, distance: int = 0
-    ) -> None:
+    def _stored(self, pointer: int, value: int, size: int, distance: int = 0) -> None:
         """Let a probe make the store."""
         code = self._code
         code.add("Store", copy := code.temporary(self._tags.type_id(value)), value)
-        where = self._where(statement, pointer, size, SiteFlag.WRITES, distance)
+        where = self._where(pointer, size, SiteFlag.WRITES, distance)
         stored = {"value": code.address(copy), "taint": code.tag(value)}
         code.probe(Probe.STORE, **where, origin=code.tag(pointer), **stored)
 
-    def _where(
-        self, statement: Statement, pointer: int, size: int, flags: SiteFlag, distance: int
-    ) -> dict[str, int]:
+    def _where(self, pointer: int, size: int, flags: SiteFlag, distance: int) -> dict[str, int]:
         """The arguments that each probe of an access has."""
         address = self._code.address(pointer)
         address = self._code.word("IAdd", address, distance) if distance else address
-        return {"site": self._code.site(statement, size, flags), "address": address}
+        return {"site": self._code.site(size, flags), "address": address}
 
     def _checked_pointer(
-        self,
-        statement: Statement,
-        pointer: int,
-        size: int,
-        flags: SiteFlag,
-        semantics: int = 0,
-        distance: int = 0,
+        self, pointer: int, size: int, flags: SiteFlag, semantics: int = 0, distance: int = 0
     ) -> int:
         """The pointer to use instead, for an access that the kernel makes itself."""
         code = self._code
         variable = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
         if not (variable or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
             return pointer
-        where = self._where(statement, pointer, size, flags, distance)
+        where = self._where(pointer, size, flags, distance)
         if variable:
-            room = code.number((self._tags.type(variable).element or OPAQUE).size)
+            room = code.number(self._tags.pointee(variable).size)
             target = code.probe(Probe.INDEX, **where, start=code.address(variable), size=room)
         else:
-            origin, semantics = code.tag(pointer), semantics or code.number(0)
+            origin, semantics = code.tag(pointer), semantics or code.zero
             target = code.probe(Probe.ACCESS, **where, origin=origin, semantics=semantics)
         return code.typed("ConvertUToPtr", self._tags.type_id(pointer), target)
 
@@ -209,9 +199,6 @@ class AccessProbes:
 
     def _is_simple(self, type: int) -> bool:
         return self._code.builder.type_names.get(type) in _SIMPLE_TYPES
-
-    def _size_behind(self, pointer: int) -> int:
-        return (self._tags.type(pointer).element or OPAQUE).accessed_size
 
 
 def _hints(statement: Statement, at: int) -> list[int]:

@@ -18,7 +18,7 @@ def probe_synchronization(code: FunctionEmitter, statement: Statement) -> None:
     if name == "ControlBarrier":
         scope, memory_scope, semantics = map(code.widened, inputs)
         given = {"scope": scope, "memory_scope": memory_scope, "semantics": semantics}
-        code.probe(Probe.BARRIER, site=code.line(statement), **given)
+        code.probe(Probe.BARRIER, site=code.line(), **given)
         builder.needs_subgroup_size |= builder.module.numbers.get(inputs[0]) != _GROUP
     elif name == "MemoryBarrier":
         code.probe(Probe.FENCE, semantics=code.widened(inputs[1]))

@@ -10,7 +10,7 @@ class Emitter:
     """Operands and results are ids. Unless a type is named, they are words of 64 bits."""
 
     def __init__(self, builder: Builder) -> None:
-        self.builder, self.number = builder, builder.number
+        self.builder, self.number, self.zero = builder, builder.number, builder.number(0)
         self.instructions: list[Instruction] = []
         self.variables: list[Instruction] = []  # which belong at the start of the first block
 
@@ -35,31 +35,31 @@ class Emitter:
 
     def probe(self, which: Probe, **given: int) -> int:
         """Calls the probe, with its arguments by name. Those that are not given are 0."""
-        arguments = [self.number(0)] * PROBE_ARGUMENTS
+        arguments = [self.zero] * PROBE_ARGUMENTS
         for name, id in given.items():
             arguments[which.parameters.index(name)] = id
         return self.word("FunctionCall", self.builder.thunks[which], *arguments)
 
     def is_set(self, word: int) -> int:
-        return self.typed("INotEqual", self.builder.bool, word, self.number(0))
+        return self.typed("INotEqual", self.builder.bool, word, self.zero)
 
     def first_set(self, *words: int) -> int:
         """The first that is not 0."""
-        *others, result = [each for each in words if each != self.number(0)] or [self.number(0)]
+        *others, result = [each for each in words if each != self.zero] or [self.zero]
         for each in reversed(others):
             result = self.word("Select", self.is_set(each), each, result)
         return result
 
     def if_all_set(self, *words: int) -> int:
         """The first of them, or 0 if any of them is 0."""
-        result, *others = [self.number(0)] if self.number(0) in words else words
+        result, *others = [self.zero] if self.zero in words else words
         for each in others:
-            result = self.word("Select", self.is_set(each), result, self.number(0))
+            result = self.word("Select", self.is_set(each), result, self.zero)
         return result
 
     def computed(self, taint: int) -> int:
         """The taint with TAINT_COMPUTED set, if it has TAINTED."""
-        if taint == self.number(0):
+        if taint == self.zero:
             return taint
         shifted = self.word("ShiftRightLogical", taint, self.number(1))
         flag = self.word("BitwiseAnd", shifted, self.number(TAINT_COMPUTED))

@@ -64,11 +64,11 @@ class Rewriting:
 
     def _rewrite(self, statement: Statement) -> None:
         code, tagging = self._code, self._tags.tagging(statement)
-        imports = self._builder.module.imports
+        code.lines, imports = statement.lines, self._builder.module.imports
         if statement.name == "FunctionCall" and statement.inputs[0] not in imports:
             return self._call(statement)
         if statement.name in ("BranchConditional", "Switch"):
-            code.use(statement, statement.inputs[0])
+            code.use(statement.inputs[0])
         elif statement.name == "ReturnValue":
             code.add("Store", self._result_tag, code.tag(statement.inputs[0]))
         elif tagging not in (Tagging.CHOSEN, Tagging.OFFSET):
@@ -97,7 +97,7 @@ class Rewriting:
         positions = {at for at, id in enumerate(arguments) if self._tags.has(id)}
         self._tagged.setdefault(callee, set()).update(positions)
         result_tag = code.temporary(self._builder.word)
-        more = code.item, code.line(statement), result_tag, *map(code.tag, arguments)
+        more = code.item, code.line(), result_tag, *map(code.tag, arguments)
         code.add("FunctionCall", *statement.operands, *more)
         if self._tags.has(statement.result):
             code.set_tag(statement.result, code.word("Load", result_tag))
@@ -150,10 +150,10 @@ class Rewriting:
     def _decides(self, statement: Statement, operand: int) -> int:
         code, boolean = self._code, self._builder.bool
         if statement.name == "IMul":
-            return code.typed("IEqual", boolean, self._code.widened(operand), code.number(0))
+            return code.typed("IEqual", boolean, self._code.widened(operand), code.zero)
         is_or = statement.name == "LogicalOr"
         return operand if is_or else code.typed("LogicalNot", boolean, operand)
 
     def _unless(self, condition: int, taint: int) -> int:
-        none = self._code.number(0)
+        none = self._code.zero
         return none if taint == none else self._code.word("Select", condition, none, taint)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import PRIVATE_ORIGIN, SITE_SIZE_SHIFT, Probe, SiteFlag
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
-from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.tags import Tags
 
 
@@ -14,6 +14,7 @@ class FunctionEmitter(Emitter):
         super().__init__(builder)
         self.tags = tags
         self.item = self.caller = 0  # the parameters for the work-item, and for the caller's line
+        self.lines: Lines = ()  # of the statement that is being rewritten
         self._tags: dict[int, int] = {}
         self._temporaries: dict[tuple[int, int], int] = {}
 
@@ -40,20 +41,20 @@ class FunctionEmitter(Emitter):
         is_word = self.tags.type_id(integer) == self.builder.word
         return integer if is_word else self.word("UConvert", integer)
 
-    def line(self, statement: Statement) -> int:
-        """The number of its source line. Inside SYCL's functions, that of the program's call."""
-        return self.number(self.builder.line(statement.lines)) if statement.lines else self.caller
+    def line(self) -> int:
+        """The current line's number. Inside SYCL's functions, that of the program's call."""
+        return self.number(self.builder.line(self.lines)) if self.lines else self.caller
 
-    def site(self, statement: Statement, size: int, flags: SiteFlag) -> int:
+    def site(self, size: int, flags: SiteFlag) -> int:
         rest = size << SITE_SIZE_SHIFT | flags
-        if statement.lines:
-            return self.number(rest | self.builder.line(statement.lines))
+        if self.lines:
+            return self.number(rest | self.builder.line(self.lines))
         return self.word("BitwiseOr", self.caller, self.number(rest))
 
     def probe(self, which: Probe, **given: int) -> int:
         return super().probe(which, item=self.item, **given)
 
-    def use(self, statement: Statement, value: int) -> None:
+    def use(self, value: int) -> None:
         """Report the value if it is tainted, since it decides what the kernel does next."""
         if self.tags.has(value):
-            self.probe(Probe.USE, site=self.line(statement), taint=self.tag(value))
+            self.probe(Probe.USE, site=self.line(), taint=self.tag(value))

@@ -126,7 +126,7 @@ def _entry(
     entered = code.probe(Probe.ENTER, launch=launch, **_work_item(code))
     item = code.word("BitwiseAnd", entered, code.number(~1))
     tags = [
-        code.address(new) if _is_memory(module, old) else code.number(0)
+        code.address(new) if _is_memory(module, old) else code.zero
         for new, old in zip(arguments, parameters, strict=True)
     ]
     is_first = code.typed("INotEqual", builder.bool, entered, item)
@@ -134,7 +134,7 @@ def _entry(
 
     code.add("Label", declaring)
     for index, address in enumerate(tags):
-        if address != code.number(0):
+        if address != code.zero:
             code.probe(Probe.DECLARE, item=item, argument=code.number(index), address=address)
     for id in excerpt.variables:
         type = module.types[module.declared[id][1][0]]
@@ -148,7 +148,7 @@ def _entry(
     code.add("Branch", running)
 
     code.add("Label", running)
-    more = item, code.number(0), result_tag, *tags
+    more = item, code.zero, result_tag, *tags
     code.typed("FunctionCall", kernel.type, kernel.result, *arguments, *more)
     code.probe(Probe.LEAVE, item=item)
     code.add("Return")
@@ -170,7 +170,7 @@ def _work_item(code: Emitter) -> dict[str, int]:
         "index": linear(code.axes("LocalInvocationId"), shape),
         "count": reduce(lambda a, b: code.word("IMul", a, b), code.axes("WorkgroupSize")),
         "shape": linear(shape, [code.number(1 << SHAPE_BITS)] * 2),
-        "subgroup": code.built_in("SubgroupId") if builder.needs_subgroup_size else code.number(0),
+        "subgroup": code.built_in("SubgroupId") if builder.needs_subgroup_size else code.zero,
     }
 
 

@@ -68,6 +68,9 @@ class Tags:
     def type(self, id: int) -> IrType:
         return self._module.types.get(self.type_id(id), OPAQUE)
 
+    def pointee(self, pointer: int) -> IrType:
+        return self.type(pointer).element or OPAQUE
+
     def is_pointer(self, id: int) -> bool:
         return self.type(id).form is Form.POINTER
 
@@ -92,7 +95,7 @@ class Tags:
         pointer = self.root_of(pointer) if pointer in declared else pointer
         name = made.name if made else declared[pointer][0] if pointer in declared else ""
         is_own = name == "Variable" and pointer not in self._module.imports
-        is_sized = (self.type(pointer).element or OPAQUE).is_laid_out
+        is_sized = self.pointee(pointer).is_laid_out
         return pointer if varies and is_own and is_sized else None
 
     def tagging(self, statement: Statement) -> Tagging:

@@ -1,15 +1,15 @@
 """The hooks of native/host: the deep profile's checks of the host's own accesses."""
 
-from urtrace.api.overlay import Description
+from urtrace.shim.hooks.part import Part
 from urtrace.shim.hooks.wrapper import Wrapper
 
 
 def add_hooks(w: Wrapper) -> None:
     if not w.parts:
         return
-    effect, noun = w.parts[0], w.noun(w.parts[0])
+    effect = w.parts[0]
     if w.is_enqueued and w.table:
-        event, operands = w.name(effect, "event"), ("&synchronization", "&submission")
+        event, operands = effect.name("event"), ("&synchronization", "&submission")
         w.declare("struct synchronization synchronization")
         w.before("synchronize_begin", *operands, event, to=event, first=True)
         w.recorded("synchronize_end", "&call", *operands, event)
@@ -18,28 +18,28 @@ def add_hooks(w: Wrapper) -> None:
     elif effect.kind in ("NewProgram", "Build", "Link", "NewKernel"):
         w.before("slow_device_pause", "+1")
         w.recorded("slow_device_pause", "-1")
-    elif effect.kind in ("Import", "Export") or (effect.kind, noun) == ("Release", "mem"):
+    elif effect.kind in ("Import", "Export") or (effect.kind, effect.noun) == ("Release", "mem"):
         w.recorded("ranges_update")
-        if (effect.kind, noun) == ("Import", "event"):
-            w.succeeded("slow_device_import", w.value(effect, "handle"))
+        if (effect.kind, effect.noun) == ("Import", "event"):
+            w.succeeded("slow_device_import", effect.value("handle"))
     for part in w.parts:
         if part.kind == "Free" and "waits" in part.operands:
             w.recorded("ranges_update")
         elif part.kind in ("Map", "Unmap") and "buffer" not in part.operands:
             change = "+1" if part.kind == "Map" else "-1"
-            w.succeeded("usm_count_mapping", w.name(part, "pointer"), change)
+            w.succeeded("usm_count_mapping", part.name("pointer"), change)
 
 
-def _wait(w: Wrapper, effect: Description) -> None:
-    queue = w.value(effect, "queue")
+def _wait(w: Wrapper, effect: Part) -> None:
+    queue = effect.value("queue")
     if "when" not in effect.operands:
-        awaited = ("1", f"&{queue}") if "queue" in effect.operands else w.array(effect, "events")
+        awaited = ("1", f"&{queue}") if "queue" in effect.operands else effect.array("events")
         w.before("slow_device_before_wait", "&call", *awaited)
         w.recorded("ranges_update")
         return
     # This hook comes first, since it may change the poll's answer, which the others read.
     hook = "slow_device_poll_event" if effect.kind == "Poll" else "slow_device_poll_queue"
-    operands = w.poll_is_over(effect), w.value(effect, "event", queue), w.name(effect, "is_over")
+    operands = effect.poll_is_over, effect.value("event", queue), effect.name("is_over")
     w.declare("bool has_learnt")
     w.succeeded(hook, "&call", *operands, to="has_learnt", first=True)
     w.recorded("ranges_update_if", "has_learnt")

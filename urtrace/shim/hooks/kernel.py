@@ -1,6 +1,6 @@
 """The hooks of native/kernel: the deep profile's checks inside kernels."""
 
-from urtrace.api.overlay import Description
+from urtrace.shim.hooks.part import Part
 from urtrace.shim.hooks.wrapper import Wrapper
 
 
@@ -10,12 +10,12 @@ def add_hooks(w: Wrapper) -> None:
             _add_part(w, w.table, part)
 
 
-def _add_part(w: Wrapper, table: str, part: Description) -> None:
-    handle, operands = w.value(part, "handle"), part.operands
-    match part.kind, w.noun(part):
+def _add_part(w: Wrapper, table: str, part: Part) -> None:
+    handle, operands = part.value("handle"), part.operands
+    match part.kind, part.noun:
         case "NewKernel", _:
-            made = w.value(part, "kernel")
-            w.succeeded("kernels_add", table, made, w.name(part, "name"))
+            made = part.value("kernel")
+            w.succeeded("kernels_add", table, made, part.name("name"))
         case "Retain", "kernel":
             w.succeeded("kernels_count", handle, "+1")
         case "Release", "kernel":
@@ -24,23 +24,23 @@ def _add_part(w: Wrapper, table: str, part: Description) -> None:
             w.succeeded("kernels_share", handle)
         case "SetArgument", _:
             kind = f"{str(operands['kind'])[1:].upper()}_ARGUMENT"
-            value = w.name(part, next((n for n in ("pointer", "handle") if n in operands), "value"))
-            fields = f"{kind}, {w.value(part, 'size')}, (void *){value}, {w.real}"
-            slot = w.name(part, "kernel"), w.name(part, "index")
+            value = part.name(next((n for n in ("pointer", "handle") if n in operands), "value"))
+            fields = f"{kind}, {part.value('size')}, (void *){value}, {w.real}"
+            slot = part.name("kernel"), part.name("index")
             w.succeeded("kernels_set_argument", *slot, f"(struct argument){{{fields}}}")
         case "Launch", _ if w.is_enqueued:
             _launch(w, part)
         case "NewBuffer", _ if "host_pointer" in operands:
             w.declare("bool has_contents")
-            w.before.assign("has_contents", w.value(part, "host_pointer"))
-            given = w.given("context"), handle, w.name(part, "size")
+            w.before.assign("has_contents", part.value("host_pointer"))
+            given = w.given("context"), handle, part.name("size")
             w.succeeded("poison_buffer", table, "has_contents", *given)
         case _ if w.is_enqueued and "other_side" in operands and operands.get("reads"):
-            w.before("poison_check_source", w.value(part, "pointer"))
+            w.before("poison_check_source", part.value("pointer"))
 
 
-def _launch(w: Wrapper, launch: Description) -> None:
-    kernel, (dimensions, sizes) = w.name(launch, "kernel"), w.array(launch, "sizes")
+def _launch(w: Wrapper, launch: Part) -> None:
+    kernel, (dimensions, sizes) = launch.name("kernel"), launch.array("sizes")
     w.declare(
         "__attribute__((cleanup(instrument_end))) struct launching launching",
         call="&call",
@@ -48,8 +48,8 @@ def _launch(w: Wrapper, launch: Description) -> None:
         original=kernel,
         dimensions=dimensions,
         sizes=sizes,
-        offsets=w.name(launch, "origin"),
-        group=w.array(launch, "group")[1],
+        offsets=launch.name("origin"),
+        group=launch.array("group")[1],
     )
     w.before("instrument_launch", "&launching")
     w.before_attempt.assign(kernel, "launching.handle")

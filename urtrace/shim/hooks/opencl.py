@@ -1,6 +1,6 @@
 """OpenCL's own hooks: for source, SVM, and functions that are fetched by name."""
 
-from urtrace.api.overlay import Description
+from urtrace.shim.hooks.part import Part
 from urtrace.shim.hooks.track import build_has_failed
 from urtrace.shim.hooks.wrapper import Wrapper
 
@@ -16,7 +16,7 @@ def add_hooks(w: Wrapper) -> None:
         _add_memory(w, part)
 
 
-def _add_program(w: Wrapper, part: Description) -> None:
+def _add_program(w: Wrapper, part: Part) -> None:
     match part.kind:
         case "NewProgram" if part.operands.get("form") == "=binary":
             w.succeeded("code_record", "*returned", "binaries[0]", "lengths[0]")
@@ -37,12 +37,12 @@ def _add_program(w: Wrapper, part: Description) -> None:
             w.succeeded("kernels_clone", "*returned", "source_kernel")
 
 
-def _add_memory(w: Wrapper, part: Description) -> None:
+def _add_memory(w: Wrapper, part: Part) -> None:
     match part.kind:
         case "Allocate" if "needs_map" in part.operands:  # SVM cannot be aligned to a page
             w.before.assign("allocating.lacks_alignment", "true", first=True)
         case "Allocate" if part.operands.get("is_plain"):
-            w.before("usm_alignment", "&allocating", "alignment", to="alignment")
+            w.before("memory_alignment", "&allocating", "alignment", to="alignment")
         case "NewBuffer" | "NewImage" if w.has_parameter("host_ptr"):
             w.before("usm_lend", "flags & CL_MEM_USE_HOST_PTR", "host_ptr")
             if part.kind == "NewBuffer":

@@ -1,8 +1,7 @@
 """The hooks of native/track, which run under every profile."""
 
-from functools import partial
-
 from urtrace.api.overlay import WAITS, Description, overlay, purpose_of, word_for
+from urtrace.shim.hooks.part import Part
 from urtrace.shim.hooks.wrapper import Wrapper
 
 
@@ -35,25 +34,25 @@ def _quarantine(w: Wrapper) -> None:
     elif lacks_memory and not w.meaning.part("Release", "Free", "FreeEach", "Wait"):
         w.may_retry("quarantine_retry", "&call", lacks_memory)
     if w.meaning.counts_memory:
-        counting = Description("", {"when": w.meaning.counts_memory})
-        w.before("quarantine_flush_if", w.value(counting, "when"))
+        counting = Part(w.api, w.function, Description("", {"when": w.meaning.counts_memory}))
+        w.before("quarantine_flush_if", counting.value("when"))
 
 
-def _memory(w: Wrapper, table: str, part: Description) -> None:
-    pointer, is_plain = w.value(part, "pointer"), part.operands.get("is_plain")
+def _memory(w: Wrapper, table: str, part: Part) -> None:
+    pointer, is_plain = part.value("pointer"), part.operands.get("is_plain")
     if part.kind == "Allocate" and is_plain:
-        size, kind = w.name(part, "size"), part.operands["kind"]
+        size, kind = part.name("size"), part.operands["kind"]
         wanted = {"api": table, "context": w.given("context"), "device": w.given("device")}
         wanted |= {"size": size, "is_host": f"{kind == '=host':d}"}
         w.declare(
             "struct allocating allocating",
             **{f"wanted.{name}": value for name, value in wanted.items()},
-            needs_map=w.value(part, "needs_map", f"{kind == '=device':d}"),
+            needs_map=part.value("needs_map", f"{kind == '=device':d}"),
         )
         w.before("memory_allocating", "&allocating")
         w.before_attempt.assign(size, "allocating.wanted.room")
         w.may_retry("memory_retry", "&call", "&allocating")
-        w.succeeded("memory_allocated", "&allocating", w.name(part, "pointer"))
+        w.succeeded("memory_allocated", "&allocating", part.name("pointer"))
     elif part.kind == "Free" and is_plain:
         w.is_free = True
         free = f"(struct free_function){{free_{w.function.symbol}, {w.real}}}"
@@ -62,20 +61,20 @@ def _memory(w: Wrapper, table: str, part: Description) -> None:
         w.before("memory_freeing_now", pointer)
     elif part.kind == "DescribeAllocation":
         w.before("quarantine_evict", pointer)
-        asks_size, answer = w.value(part, "asks_size"), w.name(part, "answer")
+        asks_size, answer = part.value("asks_size"), part.name("answer")
         w.succeeded("memory_hide_padding", asks_size, pointer, answer)
 
 
-def _object(w: Wrapper, table: str, part: Description) -> None:
-    handle, noun, leftover = w.value(part, "handle"), w.noun(part), "NULL"
+def _object(w: Wrapper, table: str, part: Part) -> None:
+    handle, noun, leftover = part.value("handle"), part.noun, "NULL"
     if (part.kind, noun) == ("Retain", "context"):
         w.succeeded("contexts_retain", handle)
-    elif part.kind == "Release" and noun in ("context", "queue", "kernel"):
+    elif part.kind == "Release" and noun in ("context", "queue", "kernel", "adapter", "usm_pool"):
         w.before("await_join_waiters")
         if noun == "context":
             w.before("memory_release_context", table, handle)
     elif part.kind in ("Build", "Link") and "program" in part.operands:
-        program = w.value(part, "program")
+        program = part.value("program")
         if part.kind == "Link":
             w.declare("void *leftover")
             w.before.assign(leftover := "leftover", program)
@@ -88,11 +87,11 @@ def build_has_failed(w: Wrapper) -> str | None:
     return w.result_is(overlay(w.function.api).results.has_build_log)
 
 
-def _commands(w: Wrapper, effect: Description) -> None:
-    value = partial(w.value, effect)
+def _commands(w: Wrapper, effect: Part) -> None:
+    value = effect.value
     match effect.kind:
         case "Submit" if w.is_enqueued:
-            count, events = w.array(effect, "events")
+            count, events = effect.array("events")
             w.declare(
                 "struct submission submission",
                 api=w.table or "NULL",
@@ -105,7 +104,7 @@ def _commands(w: Wrapper, effect: Description) -> None:
             for part in w.parts:
                 _host_memory(w, part)
             is_marker = f"{effect.operands.get('role') in ('=marker', '=barrier'):d}"
-            event = w.name(effect, "event")
+            event = effect.name("event")
             w.succeeded("commands_submitted", "&submission", event, is_marker)
         case "Wait" | "Poll":
             _wait(w, effect)
@@ -118,17 +117,17 @@ def _commands(w: Wrapper, effect: Description) -> None:
         case "NewProgram" if "code" in effect.operands:
             size = f"(size_t){value('size')}"
             w.succeeded("code_record", value("program"), value("code"), size)
-        case "Import" if w.noun(effect) == "event":
+        case "Import" if effect.noun == "event":
             w.succeeded("commands_add_unseen", "NULL", value("handle"))
 
 
-def _wait(w: Wrapper, effect: Description) -> None:
-    event, queue, before = w.value(effect, "event"), w.value(effect, "queue"), "0"
+def _wait(w: Wrapper, effect: Part) -> None:
+    event, queue, before = effect.value("event"), effect.value("queue"), "0"
     if "queue" in effect.operands:
         w.declare("uint64_t commands_before")
         w.before("commands_so_far", to=(before := "commands_before"))
     if "when" in effect.operands:
-        w.succeeded("commands_polled", w.poll_is_over(effect), event, queue, before)
+        w.succeeded("commands_polled", effect.poll_is_over, event, queue, before)
         return
     w.before("copies_check")
     if "queue" in effect.operands:
@@ -136,15 +135,14 @@ def _wait(w: Wrapper, effect: Description) -> None:
     elif effect.kind == "Poll":
         w.succeeded("commands_waited", "1", f"&{event}")
     elif "events" in effect.operands:
-        w.succeeded("commands_waited", *w.array(effect, "events"))
+        w.succeeded("commands_waited", *effect.array("events"))
 
 
-def _host_memory(w: Wrapper, part: Description) -> None:
-    value = partial(w.value, part)
-    operands, is_image = part.operands, part.kind == "ImageAccess"
+def _host_memory(w: Wrapper, part: Part) -> None:
+    value, operands, is_image = part.value, part.operands, part.kind == "ImageAccess"
     if part.kind == "Unmap":
         w.before("copies_check")
-    elif part.kind == "Map" and "buffer" in operands and (flags := w.path(part, "flags")):
+    elif part.kind == "Map" and "buffer" in operands and (flags := part.path("flags")):
         type = w.api.types[flags.field.type]
         read = sum(n for n in type.enumerators if word_for(flags.field.type, type, n) == "read")
         is_read_only = f"submission.is_blocking && {value('flags')} == {read}"

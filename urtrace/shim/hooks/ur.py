@@ -1,6 +1,7 @@
 """UR's own hooks: for its adapters, device times, and what it shares with native code."""
 
-from urtrace.api.overlay import Description, overlay
+from urtrace.api.overlay import overlay
+from urtrace.shim.hooks.part import Part
 from urtrace.shim.hooks.wrapper import Wrapper
 
 _RECENT = (0, 10)  # as IS_RECENT in native/ur/ur.h
@@ -26,36 +27,34 @@ def add_hooks(w: Wrapper) -> None:
             _add_recent_part(w, part)
 
 
-def _add_part(w: Wrapper, part: Description) -> None:
-    handle = w.value(part, "handle")
-    match part.kind, w.noun(part):
+def _add_part(w: Wrapper, part: Part) -> None:
+    handle = part.value("handle")
+    match part.kind, part.noun:
         case "Retain", "adapter":
             w.succeeded("adapters_retain", handle)
         case "Release", "adapter":
-            w.before("await_join_waiters")
             w.before("adapters_release", handle)
         case "Release", "usm_pool":
-            w.before("await_join_waiters")
             w.before("quarantine_flush", "NULL")
         case "Release", "queue":
             w.before("native_queues_forget", handle)
         case "StopRuntime", _:
             w.before("adapters_stop")
         case "Import" | "Export", "context":
-            w.succeeded("contexts_share", handle, f"(void *){w.value(part, 'native')}")
+            w.succeeded("contexts_share", handle, f"(void *){part.value('native')}")
         case "Import" | "Export", "queue":
             w.succeeded("native_queues_add", handle)
         case "Import", "program":
             w.succeeded("native_code_record", handle)
         case "Import", "kernel":
-            w.succeeded("native_code_name", handle, w.name(part, "program"))
+            w.succeeded("native_code_name", handle, part.name("program"))
         case "NewBuffer", _ if "host_pointer" in part.operands:
-            is_copy, contents = w.value(part, "copies_host_memory"), w.value(part, "host_pointer")
+            is_copy, contents = part.value("copies_host_memory"), part.value("host_pointer")
             w.succeeded("code_record_constants", is_copy, handle, contents, "size")
 
 
-def _add_recent_part(w: Wrapper, part: Description) -> None:
-    match part.kind, w.noun(part):
+def _add_recent_part(w: Wrapper, part: Part) -> None:
+    match part.kind, part.noun:
         case "Allocate", _ if part.operands.get("is_plain"):
             w.declare("ur_usm_desc_t aligned")
             w.before("usm_description", "&allocating", "pUSMDesc", "&aligned", to="pUSMDesc")
@@ -68,7 +67,7 @@ def _add_recent_part(w: Wrapper, part: Description) -> None:
             w.succeeded("device_times_count_capture", change)
         case "Retain" | "Release", "queue":
             change = "+1" if part.kind == "Retain" else "-1"
-            w.before("device_times_count_queue", w.value(part, "handle"), change)
+            w.before("device_times_count_queue", part.value("handle"), change)
         case "Release", "context" | "adapter":
             w.before("device_times_release_events", w.given("context"))
         case "Launch", _ if w.is_enqueued and w.has_parameter("pArgs"):

@@ -32,14 +32,14 @@ static inline void address_set_free(struct address_set *set) {
 static inline bool address_set_add(struct address_set *set, uintptr_t address) {
   if (2 * set->count >= set->room) {
     size_t room = 4 * set->room ?: SMALLEST_PAGE;
-    struct address_set larger = {map_pages(room * sizeof address), set->count, room, false};
-    if (!larger.entries)
+    struct address_set grown = {map_pages(room * sizeof address), set->count, room, false};
+    if (!grown.entries)
       return set->has_failed = true, false;
     for (size_t i = 0; i < set->room; i++)
       if (set->entries[i])
-        *address_set_entry(&larger, set->entries[i]) = set->entries[i];
+        *address_set_entry(&grown, set->entries[i]) = set->entries[i];
     address_set_free(set);
-    *set = larger;
+    *set = grown;
   }
   uintptr_t *entry = address_set_entry(set, address);
   return !*entry && (*entry = address, ++set->count);

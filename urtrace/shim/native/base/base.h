@@ -44,6 +44,8 @@ struct span {
   uintptr_t start, end;
 };
 
+static inline uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t larger(uint64_t a, uint64_t b) { return a > b ? a : b; }
 static inline uintptr_t page_start(uintptr_t address) { return address - address % SMALLEST_PAGE; }
 
 /* For the trees of <search.h>. Ranges that overlap compare equal. */
@@ -84,7 +86,7 @@ static inline pid_t task_id(void) { return (pid_t)syscall(SYS_gettid); }
 
 extern bool is_on_valgrind;
 
-/* These ask Linux, and so never fault. */
+/* These make a system call, and so never fault. */
 bool page_readable(uintptr_t address);
 bool page_writable(void *address);
 /* Copies the program's memory. With memcpy, a sanitizer or Valgrind would blame urtrace for a
@@ -122,7 +124,7 @@ void escape_from_fault(void);
 
 /* ---- readable.c ---- */
 
-/* Whether the shim has protected this page itself, and will open it when it is touched. */
+/* Whether the shim has protected this page itself, and will unprotect it when it is touched. */
 EVENT(bool, page_is_protected, (uintptr_t address));
 /* Whether the shim may read these bytes. A wild argument must not crash inside urtrace. */
 bool readable(const void *address, size_t size);

@@ -23,7 +23,7 @@
       (*subscriber)(__VA_ARGS__);                                                                  \
   })
 
-/* For an event that is a question: whether any subscriber says yes. */
+/* For an event that returns a bool: whether any subscriber returns true. */
 #define ASK_ANY(name, ...)                                                                         \
   ({                                                                                               \
     bool is_so = false;                                                                            \

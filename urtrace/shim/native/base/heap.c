@@ -1,5 +1,5 @@
-/* The word before a pointer into the middle of a block may look like a block's size too. So each
-   heap is walked from its start, which finds exactly where its blocks begin. */
+/* Finds the blocks of glibc's heap. Data in the middle of a block may look like a header, so each
+   heap is walked from its start, which shows exactly where its blocks begin. */
 #include "heap.h"
 
 #include <sys/mman.h>
@@ -13,7 +13,7 @@ enum { SMALLEST_MAPPED = 128 << 10 };
 struct walk {
   uintptr_t header; /* the next one to look at */
   unsigned missteps;
-  uint8_t is_block[]; /* a bit for each place where a header could be */
+  uint8_t is_block[]; /* a bit for each address where a header could be */
 };
 
 struct heaps {

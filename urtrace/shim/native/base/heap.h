@@ -6,7 +6,7 @@
 
 struct heaps;
 
-/* Null if there is no room. */
+/* Null if there is no memory for it. */
 struct heaps *heaps_open(size_t cached_pages);
 /* A walk needs a small cache, and a search that follows pointers is far faster with a large one. */
 enum { SMALL_CACHE = 1 << 6, LARGE_CACHE = 1 << 14 };
@@ -22,8 +22,7 @@ bool heaps_have_failed(struct heaps *);
 /* The aligned word at any address, or 0 if it cannot be read. */
 uintptr_t heaps_word(struct heaps *, uintptr_t address);
 
-/* A quick guess at the size of the block that begins here, from what looks like its header, or 0.
- */
+/* A quick guess at the size of the block that begins here, from its apparent header, or 0. */
 size_t heaps_seeming_room(uintptr_t address);
 bool heaps_is_surely_block(struct heaps *, uintptr_t address);
 
@@ -41,5 +40,5 @@ extern bool allocator_is_glibc, allocator_tells_sizes;
 /* Runs work that may call `allocator_size_at`. It may run in a child process, so its results must
    go to shared memory. False if it could not be run to its end. */
 bool allocator_examine(void (*work)(void *), void *argument);
-/* The size of the block at any address, as another allocator than glibc's tells it, or 0. */
+/* The size of the block at any address, according to an allocator that is not glibc's, or 0. */
 size_t allocator_size_at(uintptr_t address);

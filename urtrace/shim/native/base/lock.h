@@ -1,14 +1,14 @@
 /* The shim's locks, and the order in which they are taken.
 
    Many programs call exit() from a signal handler, and their exit handlers then call the runtime.
-   So signals are deferred while a lock is held, but for faults, which cannot wait. */
+   So signals are deferred while a lock is held, except for faults, which cannot wait. */
 #pragma once
 
 #include <pthread.h>
 #include <stdbool.h>
 
-/* A lock's position here is its rank. A thread may wait for a lock only if all that it holds come
-   before that. A shim that is built with -DURTRACE_CHECK_LOCKS asserts it. */
+/* A lock's position here is its rank. A thread may wait for a lock only if it comes after all
+   that it holds. A shim that is built with -DURTRACE_CHECK_LOCKS asserts it. */
 enum lock {
   LOG_OPEN_LOCK,
   /* The driver is called under these, and it may run a kernel or a callback on this thread. */
@@ -20,7 +20,7 @@ enum lock {
   WAITERS_LOCK,
   DEVICE_TIMES_LOCK,
   /* These guard tables. */
-  RANGES_LOCK,     /* from a request until its reply is applied, since each builds on the last */
+  RANGES_LOCK,     /* from a request until its reply is applied, so replies apply in order */
   ONE_LAUNCH_LOCK, /* each running launch has its own */
   SHADOW_LOCK,
   KERNELS_LOCK,
@@ -42,7 +42,7 @@ enum {
       1 << SHADOW_LOCK,
 };
 
-/* Signals wait from the one call until the other. Pairs may nest. */
+/* Signals are blocked from the first call until the second. Pairs may nest. */
 void signals_defer(void);
 void signals_resume(void);
 /* How many pairs are open on this thread. */

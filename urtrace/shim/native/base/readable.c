@@ -1,7 +1,7 @@
 /* Whether the shim may follow one of the program's pointers. */
 #include "base.h"
 
-/* Another thread may open a protected page meanwhile, so Linux is asked about it twice. */
+/* Another thread may unprotect a page meanwhile, so Linux is asked about it twice. */
 bool readable(const void *address, size_t size) {
   if (size == 0 || on_stack(address, size))
     return true;

@@ -6,9 +6,11 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+enum { FAULT_WRITES = 2, FAULT_FETCHES = 16 }; /* the bits of `fault_traits` */
+
 #ifdef __x86_64__
 
-enum { CAN_PROTECT = true, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
+enum { CAN_PROTECT = true };
 enum { SYSTEM_CALL = 0x050f, SYSTEM_CALL_SIZE = 2, INFO_AFTER_CONTEXT = 304 };
 
 #define PC_OF(context) ((context)->uc_mcontext.gregs[REG_RIP])
@@ -32,7 +34,7 @@ static inline void undo_call(ucontext_t *context) {
 
 #else
 
-enum { CAN_PROTECT = false, FAULT_WRITES = 2, FAULT_FETCHES = 16 };
+enum { CAN_PROTECT = false };
 enum { SYSTEM_CALL = (int)0xd4000001, SYSTEM_CALL_SIZE = 4, INFO_AFTER_CONTEXT = -128 };
 
 #define PC_OF(context) ((context)->uc_mcontext.pc)

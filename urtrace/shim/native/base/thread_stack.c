@@ -36,13 +36,6 @@ static void know_stack(void) {
 
 size_t stack_size(void) { return know_stack(), stack_high - stack_low; }
 
-/* It is 0 while the thread runs on another stack. */
-static size_t stack_unused(void) {
-  know_stack();
-  uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-  return stack_low <= here && here < stack_high ? here - stack_low : 0;
-}
-
 size_t stack_room(const void *address) {
   know_stack();
   uintptr_t here = (uintptr_t)__builtin_frame_address(0), start = (uintptr_t)address;
@@ -91,7 +84,8 @@ void alternate_stack_run(void (*work)(void *), void *argument) {
 
 /* Valgrind would mistake the change of stacks for a huge frame, and mark all of it undefined. */
 void alternate_stack_run_if_short(void (*work)(void *), void *argument) {
-  if (is_on_alternate_stack || is_on_valgrind || stack_unused() >= ENOUGH_STACK)
+  size_t used = stack_room(__builtin_frame_address(0)); /* 0 on any stack but the thread's own */
+  if (is_on_alternate_stack || is_on_valgrind || (used && stack_size() - used >= ENOUGH_STACK))
     return work(argument);
   alternate_stack_run(work, argument);
 }

@@ -35,10 +35,10 @@ void synchronize_end(const struct call *, const struct synchronization *, const 
 
 /* ---- slow_device.c ---- */
 
-/* The time that the program spends in commands and builds does not count as the device's. */
+/* Stops (+1) or restarts (-1) the slow device's clock, around a submission or a build. */
 void slow_device_pause(int change);
 void slow_device_import(const void *event);
 void slow_device_before_wait(const struct call *, size_t count, const void *handles);
-/* These may change the answer to "running". They return true if the program learns something. */
+/* These may change the answer to "running". True if the program learns of a completion. */
 bool slow_device_poll_event(const struct call *, bool is_over, const void *event, int *status);
 bool slow_device_poll_queue(const struct call *, bool is_over, const void *queue, bool *is_empty);

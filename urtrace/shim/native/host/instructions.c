@@ -1,11 +1,10 @@
 /* A vector instruction with a mask hits a watchpoint even on bytes that its mask leaves out.
-   The signal comes after the instruction, so each address at which that could have begun is tried.
- */
+   The signal comes after the instruction, so each possible start of that is decoded. */
 #include "protection.h"
 
 enum { EVEX = 0x62, VEX = 0xc4, LONGEST = 12 };
 
-/* Of an operand in memory, from its ModRM byte on. It is 0 for a register. */
+/* The length of an operand in memory, from its ModRM byte on. It is 0 for a register. */
 static size_t operand_length(const uint8_t *code) {
   unsigned mode = code[0] >> 6, has_index = (code[0] & 7) == 4, base = code[has_index] & 7;
   size_t displacement = mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0;

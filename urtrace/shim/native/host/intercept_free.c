@@ -1,5 +1,5 @@
 /* Interceptors of the functions that give memory back. Protection must not outlive the memory, and
-   the C library must not be given USM. Only that of mprotect matters to a correct program. */
+   the C library must not be given USM. A correct program needs only mprotect's. */
 #include "base/heap.h"
 #include "protection.h"
 
@@ -16,7 +16,7 @@ static void give_back(const void *start, size_t size, bool is_freed) {
 
 /* ThreadSanitizer calls realloc and free on a new thread before that may run instrumented code. */
 #ifndef __SANITIZE_THREAD__
-/* False if it is USM. But the driver does free that unseen, where native code asks it to. */
+/* False if it is USM, unless the driver itself is freeing that for native code. */
 static bool may_free(void *block) {
   int error = errno;
   bool is_usm = pages_owner_at((uintptr_t)block) && allocations_find(block).start;
@@ -47,7 +47,7 @@ INTERCEPTOR(void *, realloc, (void *block, size_t size)) {
   size_t kept = (size_t)(usm.start + usm.size - (char *)block);
   void *moved = malloc(size);
   if (moved)
-    copy_unchecked(moved, block, size < kept ? size : kept);
+    copy_unchecked(moved, block, smaller(size, kept));
   return moved;
 }
 #endif

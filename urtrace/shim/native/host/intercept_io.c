@@ -3,7 +3,7 @@
    its line. */
 #include "protection.h"
 
-/* Input may be shorter than its room, so only its first byte is certain. */
+/* A read may fill only a part of its buffer, so only the first byte is certainly written. */
 static void transfer(enum host_use use, uintptr_t start, size_t size) {
   int error = errno;
   size_t certain = use == HOST_USE_WRITES ? !!size : size;

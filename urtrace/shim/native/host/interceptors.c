@@ -1,6 +1,5 @@
 /* Puts the interceptors in place. The shim is loaded too late to come before the C library. So it
-   patches each function's symbol, for what is linked from now on, and each relocation made so far.
- */
+   patches each function's symbol, for later lookups, and each relocation made so far. */
 #include "protection.h"
 
 #include <link.h>
@@ -19,9 +18,9 @@ bool is_shim_code(const void *code) {
   return __ehdr_start <= (const char *)code && (const char *)code < etext;
 }
 
-static const ElfW(Phdr) *
-    segment_at(const struct dl_phdr_info *module, ElfW(Word) type, const void *at) {
-  for (const ElfW(Phdr) *each = module->dlpi_phdr; each < module->dlpi_phdr + module->dlpi_phnum;
+static const Elf64_Phdr *segment_at(const struct dl_phdr_info *module, Elf64_Word type,
+                                    const void *at) {
+  for (const Elf64_Phdr *each = module->dlpi_phdr; each < module->dlpi_phdr + module->dlpi_phnum;
        each++)
     if (each->p_type == type &&
         (!at || (uintptr_t)at - module->dlpi_addr - each->p_vaddr < each->p_memsz))
@@ -29,9 +28,9 @@ static const ElfW(Phdr) *
   return NULL;
 }
 
-static uintptr_t dynamic_value(const struct dl_phdr_info *module, ElfW(Sxword) tag) {
-  const ElfW(Phdr) *segment = segment_at(module, PT_DYNAMIC, NULL);
-  const ElfW(Dyn) *each = segment ? (const void *)(module->dlpi_addr + segment->p_vaddr) : NULL;
+static uintptr_t dynamic_value(const struct dl_phdr_info *module, Elf64_Sxword tag) {
+  const Elf64_Phdr *segment = segment_at(module, PT_DYNAMIC, NULL);
+  const Elf64_Dyn *each = segment ? (const void *)(module->dlpi_addr + segment->p_vaddr) : NULL;
   for (; each && each->d_tag != DT_NULL; each++)
     if (each->d_tag == tag)
       return each->d_un.d_val;
@@ -39,13 +38,13 @@ static uintptr_t dynamic_value(const struct dl_phdr_info *module, ElfW(Sxword) t
 }
 
 /* The loader adds the module's address only where the section is writable. */
-static void *dynamic_table(const struct dl_phdr_info *module, ElfW(Sxword) tag) {
+static void *dynamic_table(const struct dl_phdr_info *module, Elf64_Sxword tag) {
   uintptr_t address = dynamic_value(module, tag);
   return (void *)(address && address < module->dlpi_addr ? module->dlpi_addr + address : address);
 }
 
 static void overwrite(const struct dl_phdr_info *module, uintptr_t *word, uintptr_t value) {
-  const ElfW(Phdr) *segment = segment_at(module, PT_LOAD, word);
+  const Elf64_Phdr *segment = segment_at(module, PT_LOAD, word);
   void *page = (void *)page_start((uintptr_t)word);
   int access = PROT_READ | (segment && segment->p_flags & PF_X ? PROT_EXEC : 0);
   bool is_writable = page_writable(word);
@@ -66,14 +65,14 @@ static uint32_t hash_of(const char *name) {
 static void redirect_symbol(const struct dl_phdr_info *module, struct interceptor *interceptor) {
   const uint32_t *table = dynamic_table(module, DT_GNU_HASH);
   const char *names = dynamic_table(module, DT_STRTAB);
-  ElfW(Sym) *symbols = dynamic_table(module, DT_SYMTAB);
+  Elf64_Sym *symbols = dynamic_table(module, DT_SYMTAB);
   if (!table || *interceptor->real)
     return;
   uint32_t bucket_count = table[0], first = table[1], filter_words = table[2];
   const uint32_t *buckets = table + 4 + 2 * filter_words, *chain = buckets + bucket_count - first;
   for (uint32_t at = buckets[hash_of(interceptor->name) % bucket_count]; at;
        at = chain[at] & 1 ? 0 : at + 1) {
-    ElfW(Sym) *symbol = &symbols[at];
+    Elf64_Sym *symbol = &symbols[at];
     void *function = (void *)(module->dlpi_addr + symbol->st_value);
     if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
         strcmp(names + symbol->st_name, interceptor->name) ||
@@ -93,8 +92,8 @@ static int redirect_symbols(struct dl_phdr_info *module, size_t size, void *unus
 }
 
 static void redirect_relocations_in(const struct dl_phdr_info *module, int table, int table_size) {
-  const ElfW(Rela) *relocations = dynamic_table(module, table);
-  const ElfW(Sym) *symbols = dynamic_table(module, DT_SYMTAB);
+  const Elf64_Rela *relocations = dynamic_table(module, table);
+  const Elf64_Sym *symbols = dynamic_table(module, DT_SYMTAB);
   const char *names = dynamic_table(module, DT_STRTAB);
   for (size_t i = 0, count = dynamic_value(module, table_size) / sizeof *relocations; i < count;
        i++) {

@@ -161,8 +161,7 @@ void pages_unprotect(uintptr_t address, enum exemption whom) {
   while (model.access && opened.end % EXEMPTION_WINDOW && is_like(opened.end, &model))
     opened.end += SMALLEST_PAGE;
   exemptions[exemption_count++] = opened;
-  UPDATE(opened.start, opened.end, false,
-         page->exemption = whom > page->exemption ? whom : page->exemption);
+  UPDATE(opened.start, opened.end, false, page->exemption = larger(whom, page->exemption));
 }
 
 void pages_review(void) {

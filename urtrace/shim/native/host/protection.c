@@ -15,8 +15,7 @@ static void narrow_if(bool condition, enum scope to, const char *kind) {
     narrow(to), log_skipped(kind);
 }
 
-/* A debugger would stop at each fault. MPI lets other processes read and write this one's memory.
- */
+/* A debugger would stop at each fault. MPI lets other processes use this one's memory. */
 void protection_refresh(void) {
   static _Atomic uint64_t looked;
   uint64_t now = clock_now();

@@ -18,7 +18,7 @@ extern struct protection {
   _Atomic enum scope scope;
 } protection;
 
-/* Whether commands are synchronized and their ranges are followed, whatever the scope. */
+/* Whether the shim waits for each command and asks about its ranges, whatever the scope. */
 static inline bool protection_is_on(void) { return protection.is_on && log_is_checked(); }
 
 enum page_access { OPEN_PAGE, READ_ONLY, CLOSED };
@@ -28,9 +28,9 @@ enum owner { PLAIN_MEMORY, HOST_USM, FORBIDDEN_USM };
 enum exemption { FOR_NOBODY, FOR_LIBRARY, FOR_ALL };
 
 struct page {
-  uint16_t ranges[2][2]; /* how many cover it: by whether they are written, and are plain memory */
+  uint16_t ranges[2][2]; /* how many cover it, by [the command writes][it is not USM] */
   uint8_t access, owner, exemption;
-  bool is_abandoned; /* its ranges count for nothing, until they have all ended */
+  bool is_abandoned; /* it is unprotected until all its ranges have ended */
 };
 
 static inline bool forbids(enum page_access access, bool writes) {
@@ -47,7 +47,7 @@ void pages_own(const void *start, size_t size, enum owner);
 void pages_count_range(const struct protection_request *);
 /* Unprotects these pages for as long as their present ranges last. */
 void pages_abandon(uintptr_t start, size_t size);
-/* Unprotects this page, and its neighbours that are like it, until `pages_reprotect`. */
+/* Unprotects this page, and neighbours with the same protection, until `pages_reprotect`. */
 void pages_unprotect(uintptr_t address, enum exemption);
 void pages_reprotect(void);
 /* Call it when the scope has changed. */

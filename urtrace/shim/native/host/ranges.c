@@ -34,8 +34,7 @@ void ranges_update(void) {
     protection_stop();
   if (!protection_is_on())
     return;
-  /* While the lock is taken, another thread may be about to protect a range that has ended by now.
-   */
+  /* If the lock is taken, another thread may be about to protect a range that has just ended. */
   bool is_idle = !count && !commands_any_synchronized() && lock_try(RANGES_LOCK);
   if (is_idle)
     is_idle = !count, UNLOCK(RANGES_LOCK);

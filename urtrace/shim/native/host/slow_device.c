@@ -36,7 +36,7 @@ static bool seems_to_run(struct pending pending) {
   return pending.is_synchronized && is_recent(pending.unconfirmed);
 }
 
-/* The clock starts when somebody asks, so that the program's own pace does not matter. */
+/* The clock starts at the first poll or wait, so that the program's own pace does not matter. */
 static bool has_run_out(uint32_t stack) {
   uint64_t now = clock_now(), since = asked;
   if (!since || pauses)
@@ -46,7 +46,7 @@ static bool has_run_out(uint32_t stack) {
 
 enum answer { KNOWN_TO_BE_OVER, NEWLY_OVER, STILL_RUNNING };
 
-/* A loop of polls is soon told the truth, and any other poll is after some time. */
+/* A poll gets the true answer once it has been repeated often, or once the time has run out. */
 static enum answer answer_poll(const struct call *call, const void *handle) {
   static __thread struct {
     uint64_t commands;
@@ -105,7 +105,7 @@ static void delay_worker(const struct call *call, size_t count, const void *awai
   threads_set_delayed(false);
 }
 
-/* A host task that lacks a dependency must get to run now. After this wait it would do no harm. */
+/* A host task that lacks a dependency must run before this wait, or its race would not show. */
 static void let_workers_run(const struct call *call) {
   uint64_t began = clock_now(), worked = began;
   for (enum activity activity; (activity = threads_busiest_worker()) != IDLE;) {

@@ -77,8 +77,7 @@ static struct wait wait_of(pid_t task) {
 /* An idle worker waits for its next task only a few frames below the top of its stack. */
 enum activity threads_busiest_worker(void) {
   enum activity busiest = IDLE;
-  for (struct worker *each = workers; each < workers + worker_count && each < workers + MAX_WORKERS;
-       each++) {
+  for (struct worker *each = workers; each < workers + smaller(worker_count, MAX_WORKERS); each++) {
     if (each->task == STARTING)
       return WORKING;
     struct wait wait = each->is_delayed ? (struct wait){0} : wait_of(each->task);

@@ -4,7 +4,7 @@
    open only while `host.mappings` is above 0. */
 #include "protection.h"
 
-/* Each takes two of the 65,530 mappings that Linux allows a process by default. */
+/* Each protected allocation takes two of the 65,530 mappings that Linux allows by default. */
 enum { MAX_FORBIDDEN = 12288 };
 
 static size_t forbidden_count;
@@ -67,12 +67,13 @@ void usm_lend(bool is_lent, const void *address) {
   }
 }
 
-/* Native code may now free the context's memory unseen. */
+/* Native code may now free the context's memory without a call that the shim sees. */
 static void open_shared(const void *context) {
   if (!protection.has_begun)
     return;
   LOCKED(ALLOCATIONS_LOCK);
-  for (struct allocation *each = LIST_FIRST(&allocations); each; each = LIST_NEXT(each, link))
+  struct allocation *each;
+  LIST_FOREACH (each, &allocations, link)
     if (each->context == context && each->host.owner == FORBIDDEN_USM && !each->is_quarantined)
       set_owner(each, HOST_USM), log_skipped(UNCHECKED_ALLOCATIONS_NOT_PROTECTED);
 }
@@ -83,7 +84,8 @@ static void disown_context(const void *context) {
   if (!protection.has_begun)
     return;
   LOCKED(ALLOCATIONS_LOCK);
-  for (struct allocation *each = LIST_FIRST(&allocations); each; each = LIST_NEXT(each, link))
+  struct allocation *each;
+  LIST_FOREACH (each, &allocations, link)
     if (each->context == context)
       disown_pages(each);
 }

@@ -117,7 +117,7 @@ static bool spares_blocked_threads(void) {
 void watchpoints_start(void) {
   struct rlimit limit = {0, 0};
   getrlimit(RLIMIT_NOFILE, &limit);
-  int lowest = (int)(limit.rlim_cur < USUAL_DESCRIPTORS ? limit.rlim_cur : USUAL_DESCRIPTORS) / 2;
+  int lowest = smaller(limit.rlim_cur, USUAL_DESCRIPTORS) / 2;
   pid_t tasks[MAX_TASKS - 1], self = task_id();
   size_t count = threads_list(tasks, MAX_TASKS - 1);
   owner = getpid();

@@ -1,6 +1,5 @@
 /* The probes for loads and stores. Each access is checked against the memory at its pointer's
-   origin. One that is certainly bad is skipped, so that the program lives to show its other bugs.
- */
+   origin. One that is certainly bad is skipped, so the program can go on to its other bugs. */
 #include "probes.h"
 
 struct target {
@@ -17,7 +16,7 @@ static struct target faulty(struct item *item, enum fault_kind fault, const stru
 }
 
 /* A pointer may lie outside the memory that it is used for, as in arrays that count from one. So
-   an origin rules out other memory only where it is the very start of a space. */
+   an access to another space is a fault only if the origin is the very start of its own. */
 static bool may_lead_to(const struct space *landed, const struct space *meant, uintptr_t origin) {
   return !meant || origin != meant->start || origin - landed->start <= landed->size;
 }

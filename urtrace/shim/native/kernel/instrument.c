@@ -89,16 +89,18 @@ static bool pass_arguments(struct kernel *kernel, struct launch *launch) {
   return kernel->api->set_launch(kernel->instrumented, kernel->parameters, launch);
 }
 
-static uint64_t items_in(unsigned dimensions, const size_t *sizes) {
-  uint64_t items = dimensions <= 3 && readable(sizes, dimensions * sizeof *sizes);
-  for (unsigned axis = 0; items && axis < dimensions; axis++)
-    items *= sizes[axis];
-  return items;
+static bool has_valid_range(const struct launching *given) {
+  size_t bytes = given->dimensions * sizeof *given->sizes;
+  return given->dimensions && given->dimensions <= 3 && readable(given->sizes, bytes) &&
+         (!given->offsets || readable(given->offsets, bytes));
 }
 
 /* Null if the kernel cannot be instrumented. */
 static struct launch *prepare(struct kernel *kernel, const struct launching *given, void *device) {
-  kernel->items += items_in(given->dimensions, given->sizes);
+  uint64_t items = 1;
+  for (unsigned axis = 0; axis < given->dimensions; axis++)
+    items *= given->sizes[axis];
+  kernel->items += items;
   if (!kernel->is_tried || (kernel->device && kernel->device != device))
     make(kernel, given, device);
   if (kernel->is_unoptimised && !kernel->instrumented) /* the driver may take it optimised */
@@ -115,7 +117,7 @@ void instrument_launch(struct launching *given) {
     return;
   struct kernel *kernel = kernels_find(given->original);
   void *device = kernel ? api_ask_handle(kernel->api, QUEUE_DEVICE, given->queue) : NULL;
-  if (!device || is_stopped || !api_is_cpu(kernel->api, device))
+  if (!device || is_stopped || !api_is_cpu(kernel->api, device) || !has_valid_range(given))
     return launch_log_unchecked(given->call);
   lock_take(ONE_KERNEL_LOCK, &(given->kernel = kernel)->lock);
   struct launch *launch = prepare(kernel, given, device);

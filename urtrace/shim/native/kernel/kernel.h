@@ -14,7 +14,7 @@ static inline unsigned kernel_checks(void) {
 void kernels_add(const struct api *, const void *kernel, const char *name);
 void kernels_clone(const void *kernel, const void *original);
 void kernels_count(const void *kernel, int change);
-/* Native code may set its arguments unseen, so it is not instrumented. */
+/* Native code gets the kernel and may set its arguments, so it is no longer instrumented. */
 void kernels_share(const void *kernel);
 void kernels_set_argument(const void *kernel, size_t index, struct argument);
 

@@ -35,7 +35,7 @@ static void discard(struct kernel *kernel) {
 
 void kernels_add(const struct api *api, const void *handle, const char *name) {
   struct kernel *kernel = kernels_find(handle);
-  if (kernel) /* an earlier one at this address was released unseen */
+  if (kernel) /* an earlier one at this address was released by native code */
     discard(kernel);
   if (!kernel_checks())
     return;
@@ -52,7 +52,7 @@ void kernels_drop_instrumented(struct kernel *kernel) {
 
 void kernels_count(const void *handle, int change) {
   struct kernel *kernel = kernels_find(handle);
-  if (kernel && !__atomic_add_fetch(&kernel->references, change, __ATOMIC_ACQ_REL))
+  if (kernel && !(kernel->references += change))
     kernels_drop_instrumented(kernel), discard(kernel);
 }
 

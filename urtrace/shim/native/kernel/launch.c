@@ -6,10 +6,6 @@ struct launch *launch_new(const struct launching *given, struct lines *lines,
   static _Atomic uint64_t launches;
   unsigned dimensions = given->dimensions;
   const size_t *sizes = given->sizes, *offsets = given->offsets;
-  size_t bytes = dimensions * sizeof *sizes;
-  if (!dimensions || dimensions > 3 || !readable(sizes, bytes) ||
-      (offsets && !readable(offsets, bytes)))
-    return NULL;
   struct launch *launch = calloc(1, sizeof *launch + argument_count * sizeof(struct space));
   if (!launch)
     return NULL;
@@ -26,7 +22,7 @@ struct launch *launch_new(const struct launching *given, struct lines *lines,
     launch->items *= launch->sizes[axis] = axis < dimensions ? sizes[axis] : 1;
     launch->offsets[axis] = axis < dimensions && offsets ? offsets[axis] : 0;
   }
-  __atomic_add_fetch(&lines->references, 1, __ATOMIC_RELAXED);
+  lines->references++;
   return launch;
 }
 

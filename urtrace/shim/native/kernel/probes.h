@@ -33,7 +33,7 @@ static inline bool holds(const struct space *space, uintptr_t address, size_t si
 
 /* The source lines of an instrumented kernel, each already encoded for a record. */
 struct lines {
-  long references;
+  _Atomic long references;
   size_t count;
   uint32_t ends[]; /* the bytes follow */
 };
@@ -127,7 +127,7 @@ _Noreturn void exit_out_of_memory(void);
 
 /* ---- launch.c ---- */
 
-/* Null if it cannot be checked. It frees itself when its last work-item leaves. */
+/* Null if there is no memory for it. It frees itself when its last work-item leaves. */
 struct launch *launch_new(const struct launching *, struct lines *, size_t argument_count);
 void launch_free(struct launch *);
 /* For a launch of the program's own kernel. */
@@ -141,7 +141,7 @@ void launch_end(struct launch *);
 struct kernel {
   struct row row;
   const struct api *api;
-  long references;
+  _Atomic long references;
   char *name;
   pthread_mutex_t lock; /* guards the rest */
   size_t argument_count;

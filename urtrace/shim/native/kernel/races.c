@@ -24,8 +24,8 @@ INLINE bool is_in_group(const struct group *group, stamp made) {
   return item_of(made) - group->first < group->span;
 }
 
-/* Which release an acquire reads from is not followed: any release comes before any acquire.
-   A fence alone orders nothing, since without an atomic it waits for nobody. */
+/* The shim does not track which release an acquire reads from, and assumes it may be any. A fence
+   orders nothing unless the group has also used an atomic. */
 INLINE bool comes_before(stamp earlier, const struct item *item, bool is_local) {
   if (!earlier || item_of(earlier) == item->number)
     return true;
@@ -86,7 +86,7 @@ INLINE struct cell *use_cell(struct group *group, struct cells cells, size_t num
   return &chunk->cells[at];
 }
 
-/* Two readers are kept, so that any writer differs from one. They are of two groups if any are. */
+/* Two readers are kept, so that any writer differs from one. If possible they are of two groups. */
 INLINE void note_reader(struct cell *cell, struct item *item, stamp own, bool is_local) {
   stamp first = LOAD(cell->reads[0]), second = LOAD(cell->reads[1]);
   const struct group *group = item->group;
@@ -109,7 +109,7 @@ INLINE void check_read(struct item *item, uint64_t site, uintptr_t address, stru
   }
 }
 
-/* Where several store one value, each may read it back. */
+/* If several work-items store the same value, each may read it back. */
 INLINE void note_writer(struct cell *cell, struct item *item, stamp own, bool is_local) {
   stamp last = LOAD(cell->write), next;
   if (last & own & IS_ATOMIC && !is_in_group(item->group, last))
@@ -118,7 +118,7 @@ INLINE void note_writer(struct cell *cell, struct item *item, stamp own, bool is
     next = own & IS_ATOMIC || comes_before(last, item, is_local) ? own : own | ALLOWS_READS;
   while (!is_local && !__atomic_compare_exchange_n(&cell->write, &last, next, false,
                                                    __ATOMIC_RELEASE, __ATOMIC_RELAXED));
-  if (is_local) /* which only this thread has */
+  if (is_local) /* only this thread uses that memory */
     cell->write = next;
 }
 
@@ -140,7 +140,7 @@ INLINE void check_write(struct item *item, uint64_t site, uintptr_t address, str
       if (is_race(reads[r], own, item, is_local))
         report(item, site, address, cells.space, reads[r], false);
   }
-  /* The stamp follows the value, so that whoever finds the one can compare with the other. */
+  /* The value is stored before the stamp, so a thread that sees the stamp can compare values. */
   if (value)
     move_value((void *)address, value, cells.count * cells.unit);
   for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++)

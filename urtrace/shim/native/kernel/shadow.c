@@ -44,7 +44,7 @@ struct chunk *shadow_grow(struct space *space, bool of_bytes, size_t index) {
   struct chunk **shadow = LOAD(space->shadows[of_bytes]);
   size_t rest = space->size / unit_of(of_bytes) - index * CHUNK_CELLS;
   memset(chunk->uses, 0, sizeof chunk->uses);
-  memset(chunk->cells, 0, (rest < CHUNK_CELLS ? rest : CHUNK_CELLS) * sizeof *chunk->cells);
+  memset(chunk->cells, 0, smaller(rest, CHUNK_CELLS) * sizeof *chunk->cells);
   if (__atomic_compare_exchange_n(&shadow[index], &earlier, chunk, false, __ATOMIC_ACQ_REL,
                                   __ATOMIC_ACQUIRE))
     return chunk;

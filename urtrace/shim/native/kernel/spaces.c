@@ -117,7 +117,7 @@ bool is_private(const struct group *group, uintptr_t address) {
   return address == PRIVATE_ORIGIN || address_set_has(&group->private_addresses, address);
 }
 
-/* For a pointer that was moved while it was an integer. */
+/* For a pointer that the kernel has cast to an integer, changed, and cast back. */
 bool is_near_private(const struct group *group, uintptr_t address) {
   for (int page = -1; page <= 1; page++)
     if (is_private(group, page_key(address + (uintptr_t)(page * SMALLEST_PAGE))))

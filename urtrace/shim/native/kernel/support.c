@@ -20,7 +20,7 @@ void *allocate_or_exit(size_t count, size_t size) {
 }
 
 void lines_release(struct lines *lines) {
-  if (lines && !__atomic_sub_fetch(&lines->references, 1, __ATOMIC_ACQ_REL))
+  if (lines && !--lines->references)
     free(lines);
 }
 

@@ -1,5 +1,5 @@
-/* Unwritten memory. New memory is filled with poison, which any writer clears and any copy carries,
-   whether it is seen or not. Local memory has no unseen writers, and so has a taint for each byte.
+/* Unwritten memory. New memory is filled with poison, which any write replaces and any copy keeps,
+   even if the shim does not see it. Only probes write local memory, so that has a taint per byte.
 
    A read of unwritten bytes is no fault. It taints the value, whose use is the fault. */
 #include "probes.h"

@@ -1,12 +1,12 @@
-/* Tells what the program still owns as it begins to exit from what it has lost.
+/* The search for leaks: as the program begins to exit, finds what it still has pointers to.
 
    The checker lists the live handles and allocations, and the libraries that made them. Those
    libraries' variables are searched for pointers, and so are Python's objects, and then each block
    of the heap that one leads to. The other side is urtrace/run/replies.py. This may run in a signal
    handler. */
+#include "base/address_set.h"
 #include "base/heap.h"
 #include "python_objects.h"
-#include "base/address_set.h"
 
 #include <link.h>
 
@@ -22,7 +22,7 @@ enum { NUMBERS_BYTES = 8 << 20, PYTHON_NUMBERS_BYTES = 4 << 10 };
 enum { CERTAIN_HOPS = 6, MAX_HOPS = 12, MAX_DOUBTFUL_BLOCKS = 1 << 15 };
 enum { GUESSED_BYTES = 1 << 10 }; /* of a block in a pool that the program has mapped itself */
 enum { NODE_HEADER = 32 };        /* of a std::map, in both standard libraries */
-enum { ROOTS };                   /* block 0 is the parent of all the roots */
+enum { ROOTS };                   /* block 0 is the parent of all variables and Python objects */
 
 struct block {
   uintptr_t start, end; /* the end is 0 until the block is known to be one */
@@ -59,7 +59,7 @@ static struct range *listed_at(struct search *search, uintptr_t address) {
    objects hold them, they are destroyed with those, and so cannot be why a handle is left. */
 static bool may_own(struct search *search, const struct block *block) {
   uintptr_t first = heaps_word(search->heaps, block->start);
-  /* A small number's padding may hold the upper half of an old pointer. */
+  /* A small int, with the upper half of an old pointer in its padding, is no vtable pointer. */
   struct range *library = (uint32_t)first > UINT16_MAX ? listed_at(search, first) : NULL;
   enum role role = library ? library->value : ROLE_OWNER;
   return role != ROLE_FOREIGN &&
@@ -84,7 +84,7 @@ static bool is_stray_node(struct search *search, const struct block *block) {
   for (size_t i = 0; i < COUNT(layouts); i++) {
     uintptr_t parent = heaps_word(search->heaps, block->start + layouts[i].parent);
     bool has_colour = (uint8_t)heaps_word(search->heaps, block->start + layouts[i].colour) <= 1;
-    /* A shared object that knows itself points into its own block, and that back to the start. */
+    /* With enable_shared_from_this, a block points into itself, and would look like a node. */
     bool is_apart = parent && parent % sizeof parent == 0 && parent - block->start >= NODE_HEADER;
     for (size_t link = layouts[i].first_link; link <= layouts[i].last_link; link += sizeof link)
       is_node |= has_colour && is_apart && heaps_word(search->heaps, parent + link) == block->start;
@@ -136,8 +136,8 @@ static void scan(struct search *search, uint32_t number) {
   }
 }
 
-/* An array from `new[]` may begin with its length. A pool's blocks can only be guessed at, but
-   Python's pools still hold the objects that were leaked. */
+/* An array from `new[]` may begin with its length. The size of a block in a memory pool is guessed,
+   but not under Python, whose pools still hold the objects that were leaked. */
 static void measure_in_glibc(struct search *search, struct block *block) {
   block->start -= block->start % (2 * sizeof(uintptr_t));
   block->end = heaps_end_of_block(search->heaps, block->start);
@@ -160,7 +160,7 @@ static bool is_as_large(const struct block *one, const struct block *other) {
   return other->parent != ROOTS && one->end - one->start == other->end - other->start;
 }
 
-/* False if it is no block, or none to be searched. */
+/* False if it is not a block, or is one that must not be searched. */
 static bool admit(struct search *search, struct block *block) {
   measure(search, block);
   if (!block->end || is_stray_node(search, block) || !may_own(search, block))
@@ -194,7 +194,7 @@ static int add_variables(struct dl_phdr_info *info, size_t size, void *argument)
   struct search *search = argument;
   struct range *library = listed_at(search, (uintptr_t)info->dlpi_phdr);
   for (size_t i = 0; library && library->value == ROLE_OWNER && i < info->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+    const Elf64_Phdr *segment = &info->dlpi_phdr[i];
     uintptr_t start = segment->p_type == PT_TLS ? (uintptr_t)info->dlpi_tls_data
                                                 : info->dlpi_addr + segment->p_vaddr;
     if (segment->p_type == PT_TLS ? start : segment->p_type == PT_LOAD && segment->p_flags & PF_W)
@@ -246,7 +246,7 @@ static void log_owned(uintptr_t address, enum sign sign) {
   LOG(owned, .address = address, .is_doubtful = sign == DOUBTFUL);
 }
 
-/* The address 0 stands for all that is left. */
+/* The address 0 tells the checker that anything else may be owned too. */
 static void give_up(void) { log_owned(0, DOUBTFUL); }
 
 static void find(bool is_in_python) {
@@ -254,19 +254,17 @@ static void find(bool is_in_python) {
   struct reply reply = request_if_checked(TOPIC_HOLDINGS, &is_in_python, sizeof is_in_python);
   if (!reply.data)
     return reply_was_lost() ? give_up() : (void)0;
-  /* A child would not have the reply, so the ranges are copied ahead of the results. */
-  const struct address_range *given = reply.data;
-  size_t count = reply.size / sizeof *given, listed_size = count * sizeof(struct range),
-         size = listed_size + sizeof(struct results) + count;
+  /* A child process does not inherit the log's mailbox, so the reply is copied. */
+  _Static_assert(sizeof(struct range) == sizeof(struct address_range), "its value is the role");
+  size_t count = reply.size / sizeof(struct range),
+         size = reply.size + sizeof(struct results) + count;
   char *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED)
     return give_up(), reply_free(reply);
   struct search search = {.is_in_python = is_in_python,
-                          .listed = (void *)shared,
+                          .listed = memcpy(shared, reply.data, reply.size),
                           .listed_count = count,
-                          .results = (void *)(shared + listed_size)};
-  for (size_t i = 0; i < count; i++)
-    search.listed[i] = (struct range){given[i].start, given[i].end, given[i].role};
+                          .results = (void *)(shared + reply.size)};
   if (!allocator_examine(search_all, &search) || !search.results->is_whole)
     give_up();
   for (size_t i = 0; i < search.listed_count; i++)

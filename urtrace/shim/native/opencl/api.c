@@ -25,10 +25,6 @@ static bool release(enum noun noun, void *handle) {
                            : OWN(clReleaseKernel, handle);
 }
 
-#define ASK(query, function, name)                                                                 \
-  case query:                                                                                      \
-    return OWN(function, handle, name, size, answer, size_answer)
-
 static bool query(enum query query, void *handle, size_t size, void *answer, size_t *size_answer) {
   switch (query) {
     ASK(DEVICE_PLATFORM, clGetDeviceInfo, CL_DEVICE_PLATFORM);
@@ -114,7 +110,7 @@ static void *new_kernel(void *program, const char *name) {
 static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, const size_t *group) {
   static const size_t any = 64;
   size_t size = 0;
-  if (!group || dimensions > 3 || !readable(group, dimensions * sizeof *group))
+  if (!readable(group, dimensions * sizeof *group))
     group = &any, dimensions = 1;
   if (takes_spirv(device))
     OWN(clGetKernelSubGroupInfo, kernel, device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,

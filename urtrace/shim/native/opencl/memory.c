@@ -34,12 +34,6 @@ void buffer_wrap_destructor(const void **function, void **data) {
   }
 }
 
-/* A wrong alignment is left as it is, for the driver to refuse. */
-cl_uint usm_alignment(const struct allocating *allocating, cl_uint alignment) {
-  bool is_valid = alignment < SMALLEST_PAGE && !(alignment & (alignment - 1));
-  return allocating->has_pages && is_valid ? SMALLEST_PAGE : alignment;
-}
-
 void **svm_freeing(void ***copy, const void *callback, cl_uint count, void **pointers) {
   size_t size = count * sizeof *pointers;
   if (callback || !count || !readable(pointers, size) || !(*copy = malloc(size)))

@@ -24,7 +24,7 @@ extern const struct routed opencl_functions[]; /* ends with one that has no rout
 
 /* The entry that forwards to this real function, or null if all are taken. */
 void *routes_entry(const struct routed *, void *real);
-/* Puts an entry in the place of the extension's function that the program has fetched. */
+/* Replaces the extension's function that the program has fetched with an entry. */
 void routes_extension(struct call *, cl_platform_id, const char *name, void **function);
 
 static inline void give_code(cl_int *wanted, cl_int code) {
@@ -32,8 +32,8 @@ static inline void give_code(cl_int *wanted, cl_int code) {
     *wanted = code;
 }
 
-/* Where a call is to say how many handles it has written. Without that number, what the array held
-   before would pass for handles. */
+/* The count of handles that a call writes, even if the program does not ask for it. Without that,
+   the array's old contents would be recorded as handles. */
 static inline cl_uint *count_for(const void *array, cl_uint *given, cl_uint *spare) {
   return given || !array ? given : spare;
 }
@@ -64,18 +64,17 @@ cl_ulong property_in(const void *list, cl_ulong name);
 /* Properties may import another API's memory. */
 bool buffer_has_contents(const void *host_pointer, const cl_property *properties);
 void buffer_count_without_red_zone(void);
-/* Puts a relay in the place of a memory object's destructor, and of its data. */
+/* Replaces a memory object's destructor and its data, so that the log shows when it runs. */
 void buffer_wrap_destructor(const void **function, void **data);
-cl_uint usm_alignment(const struct allocating *, cl_uint alignment);
-/* Call it before an enqueued free. Returns the pointers by which the driver knows the allocations.
-   They are in `*copy`, which is to be freed. A free with a callback is not the driver's. */
+/* Call it before an enqueued free. Returns the driver's own pointers for the allocations, in
+   `*copy`, which the caller frees. With a callback the driver frees nothing, so nothing changes. */
 void **svm_freeing(void ***copy, const void *callback, cl_uint count, void **pointers);
 
 /* ---- programs.c ---- */
 
 void programs_record_source(cl_program, cl_uint count, const char **strings, const size_t *lengths);
 void programs_name_kernels(const cl_uint *count, const cl_kernel *);
-/* Puts a relay in the place of a build's callback, and of its data. */
+/* Replaces a build's callback and its data, so that the log shows when it runs. */
 void programs_wrap_callback(const struct call *, const void **function, void **data);
 /* A build that fails still calls back, so one that is made to fail does too. */
 void programs_call_back(bool has_failed, const void *function, cl_program, void *data);

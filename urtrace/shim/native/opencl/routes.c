@@ -25,7 +25,7 @@ void *routes_entry(const struct routed *routed, void *real) {
   return NULL;
 }
 
-/* The commands of such a driver's command buffers take one parameter fewer. */
+/* Before version 0.9.5 of cl_khr_command_buffer, each command takes one parameter fewer. */
 static bool has_early_command_buffers(cl_platform_id platform) {
   cl_device_id devices[MAX_DEVICES];
   cl_uint count = 0;

@@ -1,7 +1,7 @@
-/* For whom some code works: the first of its callers that is not a system library.
+/* The actor: whose work a thread is doing, going by its first frame outside the system's libraries.
 
-   A program's copy of a helper, such as Intel's memcpy, also serves the driver and oneMKL. So its
-   code is the program's only if none of the next few callers is theirs. */
+   The driver and oneMKL may call a helper that is linked into the program, such as Intel's memcpy.
+   So a frame is the program's only if none of its next few callers is theirs. */
 #include "record.h"
 
 #include <unwind.h>
@@ -40,7 +40,7 @@ static struct search search_from(ucontext_t *context) {
   return search;
 }
 
-/* If no actor is found, it is taken for the device. That can hide a bug, but raises no alarm. */
+/* If no actor is found, it is taken for the device. That can hide a bug, but invents none. */
 enum actor stack_actor(ucontext_t *context) {
   modules_log();
   enum actor actor = context ? actor_at((uintptr_t)PC_OF(context)) : ACTOR_SYSTEM;

@@ -47,8 +47,6 @@ static const char *pointer_in(const struct field *field, const char *owner) {
   return (const char *)load(owner + field->offset, sizeof(void *));
 }
 
-static size_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
-
 /* True if the target may be copied. If not, this has put the pointer in its place. */
 static bool may_follow(struct capture *capture, const void *pointer, size_t size) {
   if (!pointer) {
@@ -73,7 +71,7 @@ static void put_string(struct capture *capture, const char *text) {
       if ((uintptr_t)(text + length) % SMALLEST_PAGE == 0 && !readable(text + length, 1))
         break;
     }
-  if (may_follow(capture, text, length ? length : 1))
+  if (may_follow(capture, text, length ?: 1))
     put_bytes(capture->record, (struct bytes){text, length});
 }
 

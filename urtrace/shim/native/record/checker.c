@@ -63,7 +63,6 @@ bool checker_clean_up_if_dead(const char *log) {
 struct checker_start {
   int lock;
   bool has_stderr;
-  char **environment;
 };
 
 /* After exec, the program's wait() would see the child. So it forks again, and leaves an orphan. */
@@ -79,7 +78,10 @@ static void become_checker(void *given) {
   if (!start->has_stderr)
     dup2(nothing, STDERR_FILENO);
   dup2(kept, LOCK_FD);
-  execve(build.python, arguments, start->environment);
+  for (char **entry = environ; entry && *entry; entry++) /* unsetenv's lock may be held */
+    if (STARTS_WITH_ANY(*entry, {"LD_PRELOAD="}))
+      *entry = "LD_PRELOAD=";
+  execv(build.python, arguments);
   _exit(127);
 }
 
@@ -88,17 +90,8 @@ static bool start_checker(void) {
   int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (lock < 0)
     return false;
-  size_t count = 0, kept = 0;
-  while (environ[count])
-    count++;
-  char *environment[count + 1];
-  for (size_t i = 0; i < count; i++)
-    if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
-      environment[kept++] = environ[i];
-  environment[kept] = NULL;
-  bool is_started =
-      flock(lock, LOCK_EX) == 0 &&
-      run_in_child(become_checker, &(struct checker_start){lock, has_stderr, environment});
+  bool is_started = flock(lock, LOCK_EX) == 0 &&
+                    run_in_child(become_checker, &(struct checker_start){lock, has_stderr});
   close(lock);
   return is_started;
 }

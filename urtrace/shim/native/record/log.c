@@ -13,7 +13,6 @@ enum { SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 1000 };
 
 /* One word counts both records and bytes, so that the checker sees them change together. */
 #define BYTE_MASK (ONE_RECORD - 1)
-#define HEADER(word) log_header[LOG_HEADER_##word]
 #define SWAP(word, old, new) __sync_bool_compare_and_swap(&(word), old, new)
 
 struct write {
@@ -30,16 +29,16 @@ char log_path[PATH_MAX + 64];
 static pthread_t writer; /* a spin lock that knows its holder */
 
 static void give_up(void) {
-  STORE(HEADER(LOST), 1);
+  STORE(LOG_WORD(LOST), 1);
   log_status = LOG_BROKEN;
 }
 
 /* A checker that cannot follow this process says so by marking its records lost. */
-static bool may_wait(unsigned *naps) { return !LOAD(HEADER(LOST)) && checker_await(naps); }
+static bool may_wait(unsigned *naps) { return !LOAD(LOG_WORD(LOST)) && checker_await(naps); }
 
 static bool wait_for_room(size_t size) {
   unsigned naps = 0;
-  while (((LOAD(HEADER(PUBLISHED)) - LOAD(HEADER(CONSUMED))) & BYTE_MASK) + size > RING_SIZE) {
+  while (((LOAD(LOG_WORD(PUBLISHED)) - LOAD(LOG_WORD(CONSUMED))) & BYTE_MASK) + size > RING_SIZE) {
     uint64_t began = clock_now();
     if (!may_wait(&naps))
       return false;
@@ -53,15 +52,15 @@ static void append(struct write *write) {
   uint8_t *ring = (uint8_t *)log_header + HEADER_SIZE;
   uint64_t before = write->published;
   size_t at = before % RING_SIZE;
-  size_t first = write->size < RING_SIZE - at ? write->size : RING_SIZE - at;
+  size_t first = smaller(write->size, RING_SIZE - at);
   memcpy(ring + at, write->data, first);
   if (first < write->size)
     memcpy(ring, write->data + first, write->size - first);
   uint64_t after = ((before & ~BYTE_MASK) + ONE_RECORD) | ((before + write->size) & BYTE_MASK);
   write->is_done = true;
-  if (!SWAP(HEADER(PUBLISHED), before, after))
+  if (!SWAP(LOG_WORD(PUBLISHED), before, after))
     return;
-  HEADER(CALLS) += write->data[1] == RECORD_ENTER;
+  LOG_WORD(CALLS) += write->data[1] == RECORD_ENTER;
   if (at % SEGMENT_SIZE + write->size >= SEGMENT_SIZE)
     STORE(log_header[LOG_HEADER_SEGMENTS + after % RING_SIZE / SEGMENT_SIZE], after);
 }
@@ -77,7 +76,7 @@ static bool begin_writing(pthread_t self) {
   return false;
 }
 
-/* glibc runs a handler of this older kind also when a longjmp leaves its function. */
+/* Unlike pthread_cleanup_push, this older function also runs its handler on a longjmp. */
 extern void _pthread_cleanup_push(struct _pthread_cleanup_buffer *, void (*)(void *), void *);
 extern void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *, int is_run);
 
@@ -88,22 +87,22 @@ static void abandon_write(void *interrupted) {
   SWAP(writer, pthread_self(), 0);
 }
 
-/* Deferring signals would double the cost of a call. So a handler that interrupts a write finishes
-   it, and leaves the lock free, since it may exit and never return. A handler that jumps out of a
-   write leaves the lock free too, and the record is either whole or missing. */
+/* Deferring signals would double the cost of a call. So if a signal handler logs in the middle of a
+   write, it finishes that write and frees the lock, since it may exit and never return. A longjmp
+   out of a write frees the lock too, and the record is then either whole or missing. */
 void log_publish(struct record *record) {
   struct write *interrupted = LOAD(unfinished), write = {record->data, record->size, 0, false};
   pthread_t self = pthread_self();
   struct _pthread_cleanup_buffer on_jump;
   _pthread_cleanup_push(&on_jump, abandon_write, interrupted);
   while (!LOAD(write.is_done) && begin_writing(self)) {
-    if (interrupted && interrupted->published == LOAD(HEADER(PUBLISHED)))
+    if (interrupted && interrupted->published == LOAD(LOG_WORD(PUBLISHED)))
       append(interrupted);
-    write.published = LOAD(HEADER(PUBLISHED));
+    write.published = LOAD(LOG_WORD(PUBLISHED));
     if (record->overflowed || !wait_for_room(record->size))
       give_up();
     STORE(unfinished, &write);
-    if (log_is_open() && LOAD(writer) == self && write.published == LOAD(HEADER(PUBLISHED)))
+    if (log_is_open() && LOAD(writer) == self && write.published == LOAD(LOG_WORD(PUBLISHED)))
       append(&write);
     STORE(unfinished, interrupted);
     SWAP(writer, self, 0);
@@ -137,7 +136,7 @@ static bool map_file(const char *path) {
 }
 
 static void append_first(struct record *record) {
-  append(&(struct write){record->data, record->size, HEADER(PUBLISHED), false});
+  append(&(struct write){record->data, record->size, LOG_WORD(PUBLISHED), false});
 }
 
 /* The checker looks only for files that end in .log, and so never sees one that is half made. */
@@ -155,8 +154,8 @@ bool log_create(const char *folder, struct record *process, struct record *test)
 }
 
 bool log_await_checker(void) {
-  uint64_t written = LOAD(HEADER(PUBLISHED));
-  for (unsigned spins = 0, naps = 0; (LOAD(HEADER(ANSWERED)) - written) & ONE_RECORD / 2; spins++)
+  uint64_t written = LOAD(LOG_WORD(PUBLISHED));
+  for (unsigned spins = 0, naps = 0; (LOAD(LOG_WORD(ANSWERED)) - written) & ONE_RECORD / 2; spins++)
     if (spins < SPINS)
       sched_yield();
     else if (!log_is_open() || !may_wait(&naps))
@@ -167,17 +166,17 @@ bool log_await_checker(void) {
 /* The status plus one, or 0 if the checker gives none. */
 static int await_verdict(void) {
   unsigned naps = 0;
-  while (log_header && !LOAD(HEADER(VERDICT)) && checker_await(&naps)) {
+  while (!LOAD(LOG_WORD(VERDICT)) && checker_await(&naps)) {
   }
-  return log_header ? (int)LOAD(HEADER(VERDICT)) : 0;
+  return (int)LOAD(LOG_WORD(VERDICT));
 }
 
 int log_close(enum ended_by ending) {
   if (log_header)
-    STORE(HEADER(ENDING), ending);
+    STORE(LOG_WORD(ENDING), ending);
   if (checker_is_own && ending == ENDED_BY_EXIT)
     fflush(NULL);
-  int verdict = checker_is_own ? await_verdict() : 0;
+  int verdict = checker_is_own && log_header ? await_verdict() : 0;
   if (log_header && !verdict && (checker_clean_up_if_dead(log_path) || checker_is_own))
     say("the checker stopped, so this run is incomplete.");
   return verdict ? verdict - 1 : checker_is_own ? EXIT_STATUS_INCOMPLETE : 0;

@@ -15,7 +15,7 @@ static struct module {
   enum actor actor;
   enum caller_kind caller;
   uintptr_t base;
-  const ElfW(Phdr) * segments;
+  const Elf64_Phdr *segments;
   size_t segment_count;
   enum { NOT_SEARCHED, LACKS_ONEMKL, HAS_ONEMKL } contents;
 } modules[MAX_MODULES];
@@ -81,7 +81,7 @@ __attribute__((no_sanitize("address"))) static bool contains(const volatile char
 /* Symbols may be stripped, so oneMKL is known by the name of a variable that its core reads. */
 static bool has_onemkl(const struct module *module) {
   for (size_t i = 0; i < module->segment_count; i++) {
-    const ElfW(Phdr) *segment = &module->segments[i];
+    const Elf64_Phdr *segment = &module->segments[i];
     if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_W)) == PF_R &&
         contains((char *)(module->base + segment->p_vaddr), segment->p_filesz,
                  "MKL_FAST_MEMORY_LIMIT"))
@@ -122,11 +122,11 @@ static struct module describe(const struct dl_phdr_info *info) {
                           .segment_count = info->dlpi_phnum};
   module.name = hash_with_text(0, info->dlpi_name);
   for (size_t i = 0; i < info->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+    const Elf64_Phdr *segment = &info->dlpi_phdr[i];
     uintptr_t start = info->dlpi_addr + segment->p_vaddr, end = start + segment->p_memsz;
     if (segment->p_type == PT_LOAD) {
-      module.start = start < module.start ? start : module.start;
-      module.end = end > module.end ? end : module.end;
+      module.start = smaller(start, module.start);
+      module.end = larger(end, module.end);
     }
   }
   return module;

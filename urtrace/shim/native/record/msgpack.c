@@ -6,18 +6,18 @@
 /* Signal handlers run on the alternate stack, and must not call malloc. */
 bool record_grow(struct record *record, size_t size) {
   size_t needed = record->size + size;
-  size_t capacity = 2 * needed < RECORD_LIMIT ? 2 * needed : RECORD_LIMIT;
+  size_t capacity = smaller(2 * needed, RECORD_LIMIT);
   signals_defer();
-  uint8_t *larger = needed > capacity       ? NULL
-                    : is_on_alternate_stack ? map_pages(capacity)
-                                            : malloc(capacity);
+  uint8_t *grown = needed > capacity       ? NULL
+                   : is_on_alternate_stack ? map_pages(capacity)
+                                           : malloc(capacity);
   signals_resume();
-  record->overflowed |= !larger;
-  if (!larger)
+  record->overflowed |= !grown;
+  if (!grown)
     return false;
-  memcpy(larger, record->data, record->size);
+  memcpy(grown, record->data, record->size);
   record_free(record);
-  record->data = larger;
+  record->data = grown;
   record->capacity = capacity;
   return true;
 }

@@ -71,7 +71,7 @@ static const struct under_ctest_fields *find_ctest(int self) {
   return NULL;
 }
 
-/* In a new namespace, getpid gives a number that the old /proc has for another process. */
+/* In a new PID namespace, getpid's number may be another process's in the inherited /proc. */
 static int pid_in_proc(void) {
   char text[16] = "";
   return readlink("/proc/self", text, sizeof text - 1) > 0 ? atoi(text) : 0;
@@ -88,7 +88,7 @@ static void describe_process(struct record *record) {
          .folder = read_link(self, "cwd", folder));
 }
 
-/* The test lives in the environment, so that children inherit it however they are started. */
+/* The test's name is in the environment, so that children inherit it however they are started. */
 static void describe_test(struct record *record) {
   forced_read_test();
   ENCODE(record, test, .name = bytes_of(getenv("URTRACE_TEST") ?: ""),

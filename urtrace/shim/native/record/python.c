@@ -1,6 +1,6 @@
 /* The calling thread's Python stack, when the host is CPython.
 
-   A thread's frames stand still while it is inside a C call, so they can be read without the
+   A thread's frames do not change while it is inside a C call, so they can be read without the
    GIL. The C API would need it, and could run the garbage collector in the middle of the call.
    So this reads the structs themselves, in the versions whose layout it knows. */
 #include "record.h"
@@ -77,7 +77,7 @@ bool python_is_running(void) { return is_initialized && is_initialized(); }
 
 static char *pointer_at(const char *object, int at) { return *(char *const *)(object + at); }
 
-size_t python_frames(struct python_frame *frames, size_t capacity) {
+void python_read(struct python_stack *stack, size_t depth) {
   /* A finalizing interpreter frees the frames of other threads. */
   char *state = layout && is_initialized() && !is_finalizing() ? thread_state() : NULL;
   char *frame = state ? pointer_at(state, layout->state_frame) : NULL;
@@ -85,7 +85,7 @@ size_t python_frames(struct python_frame *frames, size_t capacity) {
     frame = pointer_at(frame, layout->through_cframe);
 
   size_t count = 0;
-  for (; frame && count < capacity; frame = pointer_at(frame, layout->frame_previous)) {
+  for (; frame && count < depth; frame = pointer_at(frame, layout->frame_previous)) {
     if (layout->frame_owner != NO && frame[layout->frame_owner] >= FIRST_FOREIGN_OWNER)
       continue; /* the interpreter's own entry frame, which has no source */
     /* The low bits may be a reference tag. */
@@ -99,9 +99,9 @@ size_t python_frames(struct python_frame *frames, size_t capacity) {
     identity = identity * 1000003 + (uintptr_t)pointer_at(code, layout->code_file);
     identity = identity * 1000003 + (uintptr_t)pointer_at(code, layout->code_name);
     identity = identity * 1000003 + (uint32_t)instruction;
-    frames[count++] = (struct python_frame){code, instruction, identity | UINT64_C(1) << 63};
+    stack->frames[count++] = (struct python_frame){code, instruction, identity | UINT64_C(1) << 63};
   }
-  return count;
+  stack->count = count;
 }
 
 static unsigned character_width(const char *text) { return (uint8_t)text[TEXT_STATE] >> 2 & 7; }
@@ -109,20 +109,22 @@ static unsigned character_width(const char *text) { return (uint8_t)text[TEXT_ST
 static struct bytes characters(const char *text) {
   unsigned state = (uint8_t)text[TEXT_STATE];
   size_t length = state & STATE_COMPACT ? *(const size_t *)(text + TEXT_LENGTH) : 0;
-  /* Text that is not ASCII also has a cache of its UTF-8, and before 3.12 one of wide characters.
-   */
+  /* Text that is not ASCII also caches its UTF-8, and before 3.12 its wide characters. */
   size_t caches = state & STATE_ASCII ? 0 : (minor < 12 ? 3 : 2) * sizeof(size_t);
   return (struct bytes){text + layout->ascii_data + caches,
-                        character_width(text) * (length < MAX_TEXT ? length : MAX_TEXT)};
+                        character_width(text) * smaller(length, MAX_TEXT)};
 }
 
-void python_describe(struct record *record, const struct python_frame *frame) {
-  const char *file = pointer_at(frame->code, layout->code_file);
-  const char *name = pointer_at(frame->code, layout->code_name);
-  put_python_frame(record,
-                   (struct python_frame_fields){.file_width = character_width(file),
-                                                .file = characters(file),
-                                                .name_width = character_width(name),
-                                                .name = characters(name),
-                                                .line = line_of(frame->code, frame->instruction)});
+void python_put(struct record *record, const void *given) {
+  const struct python_stack *stack = given;
+  put_array(record, stack->count);
+  for (const struct python_frame *frame = stack->frames; frame < stack->frames + stack->count;
+       frame++) {
+    const char *file = pointer_at(frame->code, layout->code_file);
+    const char *name = pointer_at(frame->code, layout->code_name);
+    struct python_frame_fields fields = {character_width(file), characters(file),
+                                         character_width(name), characters(name),
+                                         line_of(frame->code, frame->instruction)};
+    put_python_frame(record, fields);
+  }
 }

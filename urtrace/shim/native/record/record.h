@@ -42,7 +42,7 @@ extern const char *const function_names[];
 
 /* ---- checker.c ---- */
 
-/* Whether this process has started the checker, as it does under bare injection. */
+/* Whether this process has started the checker itself, as it does without `urtrace run`. */
 extern bool checker_is_own;
 
 /* The folder that a checker watches, starting one if there is none. Null on failure. */
@@ -69,13 +69,14 @@ void settings_load(const char *folder);
 extern __thread struct thread {
   uint32_t number; /* 0 until its first call */
   uint64_t calls;
-  uint64_t overhead;      /* nanoseconds of the shim's own long work, which is no call's time */
+  uint64_t overhead;      /* nanoseconds of the shim's own work, left out of calls' durations */
   bool is_in_adapter;     /* it runs an adapter's code, for a call that is recorded already */
   unsigned adapter_calls; /* how many calls of a lower API adapters have made on it */
 } this_thread;
 
 extern _Atomic enum log_status { LOG_UNOPENED, LOG_OPEN, LOG_BROKEN } log_status;
 extern uint64_t *log_header; /* its words are named by `enum log_header` */
+#define LOG_WORD(name) log_header[LOG_HEADER_##name]
 extern char log_path[];
 
 static inline bool log_is_open(void) { return log_status == LOG_OPEN; }
@@ -115,7 +116,7 @@ void reply_free(struct reply);
 static inline const char *reply_at(struct reply reply, struct reply_part part) {
   return (const char *)reply.data + part.offset;
 }
-static inline bool reply_was_lost(void) { return LOAD(log_header[LOG_HEADER_REPLY_LOST]); }
+static inline bool reply_was_lost(void) { return LOAD(LOG_WORD(REPLY_LOST)); }
 
 /* ---- forced.c ---- */
 
@@ -131,7 +132,7 @@ bool log_ready(void);
 
 /* ---- modules.c ---- */
 
-/* A loader, like the shim, only forwards a call. An adapter calls a lower API to serve its own. */
+/* Loaders and the shim only forward a call. An adapter implements its API with a lower one. */
 enum caller_kind { CALLER_OTHER, CALLER_FORWARDS, CALLER_ADAPTER };
 
 EVENT(void, library_unloaded, (void));
@@ -149,18 +150,22 @@ bool modules_have_sycl(void);
 
 /* ---- python.c ---- */
 
-struct python_frame {
-  void *code;
-  int instruction;
-  uint64_t identity;
+enum { MAX_STACK_DEPTH = 128, LIBRARY_PYTHON_FRAMES = 8 };
+struct python_stack {
+  size_t count;
+  struct python_frame {
+    void *code;
+    int instruction;
+    uint64_t identity;
+  } frames[MAX_STACK_DEPTH + LIBRARY_PYTHON_FRAMES];
 };
 void python_find(void);
 /* Whether the host is a CPython whose structs the shim knows. The next two hold for any CPython. */
 bool python_is_known(void);
 bool python_is_running(void);
 bool python_is_loaded(void);
-size_t python_frames(struct python_frame *frames, size_t capacity);
-void python_describe(struct record *, const struct python_frame *frame);
+void python_read(struct python_stack *, size_t depth);
+void python_put(struct record *, const void *stack);
 
 /* ---- stack.c ---- */
 
@@ -176,32 +181,31 @@ const void *stack_return_slot(const void *address);
 
 /* Whether this code is the shim's replacement for a function of the C library. */
 EVENT(bool, code_is_interceptor, (uintptr_t code));
-/* For whom the interrupted code works. With no context, for whom an interceptor's caller does. */
+/* Whose work the interrupted code does. With no context, it looks at an interceptor's caller. */
 enum actor stack_actor(ucontext_t *);
 /* Whether code that seems to be the program's may be oneMKL, linked statically. */
 bool stack_may_be_library(ucontext_t *);
 
 /* ---- crash.c, sampling.c, signals.c ---- */
 
-/* `is_in_front` says whether Linux sends this signal to the shim's handler first. */
+/* `is_handled`: the program has a handler. `is_in_front`: Linux calls the shim's handler first. */
 void crash_log(const siginfo_t *, ucontext_t *, bool is_handled, bool is_in_front);
 /* Whether this signal says that `crash_log` is stuck. */
 bool crash_is_timeout(const siginfo_t *);
 void sampling_start(void);
 
-/* A subscriber says yes if it has caused the signal and dealt with it. The program never sees it.
- */
+/* A subscriber returns true if the signal was its own. The program then never sees it. */
 EVENT(bool, signal_is_own, (const siginfo_t *, ucontext_t *));
 /* Each thread calls this once. */
 void signals_prepare_thread(void);
 /* Puts the shim's handler in front of whichever is there now. */
 void signals_take(int number);
-/* Does the work of sigaction, behind the shim's handler. False if that need not stay in front. */
+/* Emulates sigaction, and keeps the shim's handler in front. False if the real one will do. */
 bool signals_exchange(int number, const struct sigaction *new, struct sigaction *old);
 
 /* ---- exit.c ---- */
 
-/* The process has begun to exit. The second follows once, while no static destructor has run. */
+/* The first may be announced twice. The second follows it once, before any static destructor. */
 EVENT(void, exit_begins, (void));
 EVENT(void, before_destructors, (void));
 /* Each thread calls this once. */
@@ -209,7 +213,7 @@ void exit_watch(void);
 
 /* ---- capture.c ---- */
 
-/* Whether the address is in an allocation of the runtime's, be it live or quarantined. */
+/* Whether the address is in USM or SVM, live or quarantined. */
 EVENT(bool, address_is_allocated, (const void *address));
 void capture_inputs(struct record *, const struct type *, const void *arguments, bool names_memory);
 void capture_outputs(struct record *, const struct type *, const void *arguments, bool succeeded);

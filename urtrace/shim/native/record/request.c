@@ -21,7 +21,7 @@ static struct reply take_reply(uint64_t number) {
   unlink(path);
   if (data != MAP_FAILED)
     return (struct reply){data, (size_t)found.st_size, false};
-  STORE(log_header[LOG_HEADER_REPLY_LOST], 1);
+  STORE(LOG_WORD(REPLY_LOST), 1);
   log_skipped(UNCHECKED_REPLIES_LOST);
   return (struct reply){0};
 }
@@ -33,25 +33,24 @@ struct reply request_if_checked(const char *topic, const void *data, size_t size
 struct reply request(const char *topic, const void *data, size_t size) {
   static _Atomic uint64_t requests;
   uint64_t number = ++requests;
-  uint64_t *header = log_header, files = LOAD(header[LOG_HEADER_REPLY_FILES]);
-  bool has_mailbox = !__atomic_exchange_n(&header[LOG_HEADER_MAILBOX_TAKEN], 1, __ATOMIC_SEQ_CST);
+  uint64_t files = LOAD(LOG_WORD(REPLY_FILES));
+  bool has_mailbox = !__atomic_exchange_n(&LOG_WORD(MAILBOX_TAKEN), 1, __ATOMIC_SEQ_CST);
   LOG(request, .thread = this_thread.number, .number = number, .topic = bytes_of(topic),
       .data = {data, size}, .has_mailbox = has_mailbox);
   checker_wake();
   bool is_answered = log_await_checker();
-  size_t mailed = has_mailbox && is_answered ? LOAD(header[LOG_HEADER_MAILBOX_SIZE]) : 0;
+  size_t mailed = has_mailbox && is_answered ? LOAD(LOG_WORD(MAILBOX_SIZE)) : 0;
   if (mailed)
-    return header[LOG_HEADER_MAILBOX_SIZE] = 0,
-           (struct reply){header + LOG_HEADER_MAILBOX_DATA, mailed, true};
+    return LOG_WORD(MAILBOX_SIZE) = 0, (struct reply){&LOG_WORD(MAILBOX_DATA), mailed, true};
   if (has_mailbox)
-    STORE(header[LOG_HEADER_MAILBOX_TAKEN], 0);
-  bool may_have_file = is_answered && LOAD(header[LOG_HEADER_REPLY_FILES]) != files;
+    STORE(LOG_WORD(MAILBOX_TAKEN), 0);
+  bool may_have_file = is_answered && LOAD(LOG_WORD(REPLY_FILES)) != files;
   return may_have_file ? take_reply(number) : (struct reply){0};
 }
 
 void reply_free(struct reply reply) {
   if (reply.is_in_mailbox)
-    STORE(log_header[LOG_HEADER_MAILBOX_TAKEN], 0);
+    STORE(LOG_WORD(MAILBOX_TAKEN), 0);
   else if (reply.data)
     munmap(reply.data, reply.size);
 }

@@ -1,8 +1,8 @@
 /* Logs the stack of a thread that may be hanging. urtrace/run/hangs.py asks for it with a signal.
 
    It is the signal that glibc keeps for cancelling threads. glibc lets no program handle, block or
-   wait for that one, so the program's own use of signals is never disturbed. Should glibc put its
-   own handler in place later, that ignores the checker. */
+   wait for that one, so the program's own use of signals is never disturbed. If glibc installs its
+   own handler later, that ignores the checker's signal. */
 #include "record.h"
 
 /* Linux's own struct for sigaction, since glibc's function refuses this signal. */
@@ -25,8 +25,8 @@ static bool is_system_call(uintptr_t at) {
   return memcmp((const void *)at, &(int){SYSTEM_CALL}, SYSTEM_CALL_SIZE) == 0;
 }
 
-/* Other code may hold a lock that the unwinder needs, and is not waiting anyway. So may the shim,
-   while it defers the other signals. */
+/* Only SYCL's code and system calls are sampled. Other code is not waiting, and may hold a lock
+   that the unwinder needs. So may the shim, while it defers signals. */
 static bool may_be_waiting(const ucontext_t *context) {
   uintptr_t pc = (uintptr_t)PC_OF(context);
   enum actor actor = signals_deferrals() ? ACTOR_DEVICE : modules_actor_at(pc);
@@ -45,7 +45,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
   errno = error;
 }
 
-/* A handler needs glibc's code to return through, which is copied from that of another signal. */
+/* A handler returns through glibc's restorer, so that is copied from the action for SIGSEGV. */
 void sampling_start(void) {
   struct kernel_action own;
   if (syscall(SYS_rt_sigaction, SIGSEGV, NULL, &own, sizeof own.mask) != 0)

@@ -4,8 +4,8 @@
 
 enum { SMALLEST_STACK = 256 << 10, LARGEST_STACK = 64 << 20 };
 
-/* `wanted` is the program's action. A handler that was installed over the shim's has saved that as
-   the old one. When it calls or restores it, it means the action before its own: `earlier`. */
+/* `wanted` is the program's action. If the program has installed that over the shim's handler, it
+   may chain to the shim's or restore it. It then means the action that it replaced: `earlier`. */
 static struct disposition {
   bool is_taken;
   struct sigaction wanted, earlier;
@@ -39,7 +39,7 @@ static void pass_on(int number, siginfo_t *info, ucontext_t *context, struct sig
     sigaddset(&action.sa_mask, number);
   pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL);
   if (context)
-    context->uc_link = context; /* the kernel leaves it null, and never reads it */
+    context->uc_link = context; /* marks a chained call. Linux sets it to null, and ignores it. */
   action.sa_sigaction(number, info, context);
 }
 
@@ -61,7 +61,7 @@ static void on_signal(int number, siginfo_t *info, void *given) {
     return pass_on(number, info, context, &disposition->earlier);
   int error = errno;
   struct sigaction current = {0};
-  /* signal() puts a handler back without this flag, and the kernel then says nothing. */
+  /* signal() restores a handler without SA_SIGINFO, and Linux then does not fill in `info`. */
   if (context && sigaction(number, NULL, &current) == 0 && current.sa_sigaction == on_signal &&
       !(current.sa_flags & SA_SIGINFO))
     *info = (siginfo_t){.si_signo = number};
@@ -115,8 +115,7 @@ bool signals_exchange(int number, const struct sigaction *new, struct sigaction 
 /* Without the shim, a handler of the program's would run on the thread's own stack if the thread
    has no signal stack. So the signal stack that the shim gives it is as large. */
 static size_t signal_stack_size(void) {
-  size_t size = stack_size();
-  return size < SMALLEST_STACK ? SMALLEST_STACK : size > LARGEST_STACK ? LARGEST_STACK : size;
+  return larger(SMALLEST_STACK, smaller(stack_size(), LARGEST_STACK));
 }
 
 static void free_stack(void *pages) {

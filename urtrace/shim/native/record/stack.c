@@ -8,8 +8,8 @@
 #include <unwind.h>
 
 /* A stack keeps `depth()` frames for the program, plus some for the runtime that it has called. */
-enum { USUAL_DEPTH = 16, MAX_DEPTH = 128, RUNTIME_FRAMES = 32, LIBRARY_PYTHON_FRAMES = 8 };
-enum { MAX_FRAMES = MAX_DEPTH + RUNTIME_FRAMES };
+enum { USUAL_DEPTH = 16, RUNTIME_FRAMES = 32 };
+enum { MAX_FRAMES = MAX_STACK_DEPTH + RUNTIME_FRAMES };
 enum { NODES = 1 << 20, BUCKETS = 2 * NODES, ROOT = 0 };
 #define STALE UINT32_MAX /* a slot that is out of date, and matches no stack */
 
@@ -33,18 +33,13 @@ struct native_stack {
   uint32_t slots[MAX_FRAMES + 1];
 };
 
-struct python_stack {
-  size_t count;
-  struct python_frame frames[MAX_DEPTH + LIBRARY_PYTHON_FRAMES];
-};
-
 static struct tree *tree;
 static uint32_t node_count;
 static _Atomic uint32_t stack_count;
 
 static size_t depth(void) {
   size_t wanted = settings.stack_depth;
-  return wanted > USUAL_DEPTH && wanted <= MAX_DEPTH ? wanted : USUAL_DEPTH;
+  return wanted > USUAL_DEPTH && wanted <= MAX_STACK_DEPTH ? wanted : USUAL_DEPTH;
 }
 
 static bool is_child(uint32_t node, uint32_t parent, uint64_t key) {
@@ -127,19 +122,12 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
   return kept ? &tree->nodes[node].stack : NULL;
 }
 
-static void put_python_frames(struct record *record, const void *given) {
-  const struct python_stack *python = given;
-  put_array(record, python->count);
-  for (size_t i = 0; i < python->count; i++)
-    python_describe(record, &python->frames[i]);
-}
-
 static uint32_t publish(const struct native_stack *native, const struct python_stack *python) {
   modules_log();
   uint32_t number = ++stack_count;
   ANNOUNCE(stack_logged, number, native->addresses, native->count);
   LOG(stack, .number = number, .addresses = {native->addresses, native->count},
-      .python = {put_python_frames, python});
+      .python = {python_put, python});
   return number;
 }
 
@@ -165,7 +153,7 @@ static void unwind(void *native) { _Unwind_Backtrace(collect_frame, native); }
 /* The checker subtracts 1 from each address, as it must from a return address. */
 uint32_t stack_of(ucontext_t *context, bool is_after_instruction) {
   struct python_stack python;
-  python.count = python_frames(python.frames, depth() + LIBRARY_PYTHON_FRAMES);
+  python_read(&python, depth() + LIBRARY_PYTHON_FRAMES);
   struct native_stack native = {.addresses = {(uintptr_t)PC_OF(context)}};
   run_until_fault(unwind, &native);
   native.count = native.count ?: 1;
@@ -177,7 +165,7 @@ __attribute__((noinline)) uint32_t stack_current(void) {
   uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
   uintptr_t first = (uintptr_t)__builtin_return_address(0);
   struct python_stack python;
-  python.count = python_frames(python.frames, depth() + LIBRARY_PYTHON_FRAMES);
+  python_read(&python, depth() + LIBRARY_PYTHON_FRAMES);
   uint32_t number = LOAD(tree) ? recognise(anchor, first, &python) : 0;
   if (number)
     return number;

@@ -33,7 +33,7 @@ void allocations_remove(struct allocation *allocation) {
   free(allocation);
 }
 
-/* An older one that overlaps it has been freed by native code. */
+/* If an older allocation overlaps the new one, native code must have freed it. */
 void allocations_add(struct allocation given) {
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *stale, *allocation = NULL;

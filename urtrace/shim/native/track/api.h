@@ -46,7 +46,6 @@ struct api {
   bool (*build_log)(void *program, void *device, size_t size, char *text, size_t *size_answer);
   void *(*new_queue)(void *context, void *device);
   bool (*copy)(void *queue, void *to, const void *from, size_t size);
-  bool (*has_no_unseen_commands)(void); /* from native code. Null if it cannot submit any. */
 
   /* The rest serve the deep profile, and are null for a release that is too old for that. */
   bool (*is_cpu)(void *device);
@@ -73,6 +72,10 @@ struct own_call {
 };
 bool own_call(void (*run)(void *), struct own_call *);
 #define OWN(function, ...) own_##function(real_functions[ID_##function], __VA_ARGS__)
+/* One case of the switch in an API's `query`. */
+#define ASK(query, function, name)                                                                 \
+  case query:                                                                                      \
+    return OWN(function, handle, name, size, answer, size_answer)
 
 /* These do nothing with a null handle. */
 void api_release(const struct api *, enum noun, void *handle);

@@ -26,8 +26,7 @@ void patience_ran_out(uint32_t stack) {
 }
 
 void nap_after(uint64_t nanoseconds) {
-  uint64_t length = nanoseconds / NAPS_PER_DOUBLING;
-  nap(length < LONGEST_NAP ? (long)length + 1 : LONGEST_NAP);
+  nap(smaller(nanoseconds / NAPS_PER_DOUBLING + 1, LONGEST_NAP));
 }
 
 bool event_is_over(const struct api *api, void *event) {

@@ -8,7 +8,7 @@ void code_record(const void *program, const void *code, size_t size) {
     return;
   for (size_t at = 0; at < size; at += PART)
     LOG(code, .program = (uintptr_t)program,
-        .data = {(const char *)code + at, size - at < PART ? size - at : PART});
+        .data = {(const char *)code + at, smaller(size - at, PART)});
 }
 
 void code_name_kernel(const void *kernel, const char *name) {

@@ -30,14 +30,14 @@ static void stop_running(struct pending *pending) {
 static void set_running(const void *handle, const void *queue, uint64_t number) {
   struct pending *pending = handle ? table_get(&commands, handle, sizeof *pending) : NULL;
   if (!pending) {
-    lost = number > lost ? number : lost;
+    lost = larger(number, lost);
     return;
   }
   if (!pending->running) {
     LIST_INSERT_HEAD(&running, pending, link);
     running_count++;
   }
-  pending->queue = queue, pending->running = number > pending->running ? number : pending->running;
+  pending->queue = queue, pending->running = larger(number, pending->running);
 }
 
 /* A new object has this address, so any earlier one was released. Its commands may still run, and

@@ -43,7 +43,7 @@ static void report(const struct watch *watch, enum host_change change) {
 /* The memory may be gone by now, so it is read by a system call. This reports any change. */
 static bool is_unchanged(const struct watch *watch, pid_t self) {
   uint64_t sample[SAMPLE / 8] = {0};
-  struct iovec windows[WINDOWS], into = {sample, watch->size < SAMPLE ? watch->size : SAMPLE};
+  struct iovec windows[WINDOWS], into = {sample, smaller(watch->size, SAMPLE)};
   long read = gather_quietly(self, into, windows, windows_of(watch, windows));
   if (read < 0 && errno != EFAULT)
     return report(watch, HOST_CHANGE_UNWATCHED), false;

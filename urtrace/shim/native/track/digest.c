@@ -1,4 +1,4 @@
-/* The digest of an upload's source, by which the checker knows one that repeats another. Its key
+/* The digest of an upload's source, by which the checker finds repeated uploads. The hash's key
    never leaves the process, so that a trace tells nothing of the bytes. */
 #include "track.h"
 
@@ -23,7 +23,7 @@ static uint64_t digest_of(const char *bytes, size_t size) {
   memcpy(lanes, keys, sizeof lanes);
   for (size_t at = 0; at < size; at += 2 * sizeof lanes) {
     uint64_t words[2 * LANES] = {0};
-    copy_unchecked(words, bytes + at, size - at < sizeof words ? size - at : sizeof words);
+    copy_unchecked(words, bytes + at, smaller(size - at, sizeof words));
     for (size_t i = 0; i < LANES; i++)
       lanes[i] = mix(words[i] ^ lanes[i], words[LANES + i] ^ keys[LANES]);
   }

@@ -1,4 +1,4 @@
-/* What can be said about a call that has just failed. Asking the runtime clears nothing, so the
+/* Logs why a call has failed, in the runtime's own words. Asking the runtime clears nothing, so the
    program can still ask for itself. */
 #include "track.h"
 

@@ -13,6 +13,12 @@ void memory_allocating(struct allocating *allocating) {
       allocating->has_pages ? page_end(size) + allocating->lacks_alignment * SMALLEST_PAGE : size;
 }
 
+/* A wrong alignment is left as it is, for the driver to refuse. */
+uint32_t memory_alignment(const struct allocating *allocating, uint32_t given) {
+  bool is_valid = !(given & (given - 1));
+  return allocating->has_pages && is_valid ? larger(given, SMALLEST_PAGE) : given;
+}
+
 void memory_retry(struct call *call, struct allocating *allocating) {
   call->is_due |= allocating->wanted.room != allocating->wanted.size;
   allocating->wanted.room = allocating->wanted.size, allocating->has_red_zone = false;

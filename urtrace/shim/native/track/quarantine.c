@@ -59,16 +59,15 @@ void quarantine_evict(const void *address) {
     evict((struct filter){.start = block.start});
 }
 
-/* After its last release a context may go with any call, so its blocks must not be kept. */
+/* After the program's last release, any call may destroy a context. So its blocks are not kept. */
 static bool may_quarantine(struct context context, const void *address) {
   struct allocation block = allocations_find(address);
   return block.start && block.start == address && !block.is_quarantined && context.references &&
          block.context == context.row.handle && block.size <= MAX_BYTES &&
-         commands_none_since(block.commands_before) &&
-         (!block.api->has_no_unseen_commands || block.api->has_no_unseen_commands());
+         commands_none_since(block.commands_before) && !ASK_ANY(native_commands_may_run, block.api);
 }
 
-/* Native code may release a native context unseen, so a block keeps that alive. */
+/* Native code may release a native context at any time, so each block retains it. */
 static bool put_in(struct free_function free, struct context context, const void *address) {
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *block = allocation_at(address);
@@ -83,7 +82,7 @@ static bool put_in(struct free_function free, struct context context, const void
   return true;
 }
 
-/* It never queues behind another thread's free, which may be waiting for this thread. */
+/* It never waits for another thread's free, which may be waiting for this thread. */
 bool quarantine_add(struct free_function free, void *handle, void *address) {
   if (settings.measure || !lock_try(FREEING_LOCK))
     return false;

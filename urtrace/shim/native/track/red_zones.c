@@ -1,5 +1,5 @@
 /* Red zones: a known pattern after each USM allocation, which is read back when the allocation
-   or its context goes, and at exit. Nothing is put before an allocation, so its address and
+   or its context is released, and at exit. Nothing is put before an allocation, so its address and
    alignment are the runtime's own.
 
    A copy may wait for a kernel whose probes look up an allocation. So this works on copies of the

@@ -6,7 +6,7 @@
 #include "api.h"
 #include "base/table.h"
 
-/* Operands of the generated wrappers, which follow no pointer that cannot be read. */
+/* The wrappers read the program's arguments with these, which give 0 for a bad pointer. */
 #define READ(pointer, value) (readable(pointer, sizeof *(pointer)) ? (value) : 0)
 #define HANDLE_AT(output) (readable(output, sizeof(void *)) ? (void *)*(output) : NULL)
 #define STRUCT_AT(pointer)                                                                         \
@@ -15,7 +15,7 @@
   ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (width)) +                           \
    (origin).z * ((slice) ?: ((row) ?: (width)) * (height)))
 
-/* ---- contexts.c: those that the program holds. The shim may use one only that long. ---- */
+/* ---- contexts.c. The shim may use a context only while the program holds it. ---- */
 
 struct context {
   struct row row;
@@ -43,7 +43,7 @@ struct pending {
   uint64_t running;  /* the latest command that may still be running, or 0 */
   LIST_ENTRY(pending) link;
   bool is_in_order;
-  /* Under the deep profile: the latest command that the program is yet to learn the end of, or 0,
+  /* Under the deep profile: the latest command that the program does not know to be complete, or 0,
      and whether the shim has waited for it. */
   uint64_t unconfirmed;
   bool is_synchronized;
@@ -66,10 +66,10 @@ void commands_submitted(const struct submission *, const void *event, bool is_ma
 void commands_add_unseen(const void *queue, const void *event);
 void commands_waited(size_t count, const void *events);
 void commands_finished(const void *queue, uint64_t commands_before);
-/* An event or else a queue has been polled. */
+/* The program has polled an event, or a queue if the event is null. */
 void commands_polled(bool is_over, const void *event, const void *queue, uint64_t commands_before);
 bool commands_run_on(const void *queue);
-/* Whether every command that came after so many is known to be complete. */
+/* Whether every command with a higher number than this is known to be complete. */
 bool commands_none_since(uint64_t commands);
 
 void commands_set_unconfirmed(const void *handle, bool is_synchronized);
@@ -86,7 +86,7 @@ struct free_function {
   void *real;
 };
 
-/* USM or SVM, be it live or quarantined. */
+/* USM or SVM, live or quarantined. */
 struct allocation {
   const void *mark; /* an address in the shim, so the search for leaks skips this struct */
   char *start;
@@ -128,8 +128,10 @@ bool allocations_is_device(const void *address);
 
 /* ---- quarantine.c ---- */
 
-/* It comes under ALLOCATIONS_LOCK. */
+/* This is announced under ALLOCATIONS_LOCK. */
 EVENT(void, allocation_quarantined, (struct allocation *));
+/* Whether native code may have commands running that a free in this API would wait for. */
+EVENT(bool, native_commands_may_run, (const struct api *));
 /* True if the block is quarantined now, and so must not be freed. */
 bool quarantine_add(struct free_function, void *context, void *address);
 /* Really frees the block that holds this address, if it is quarantined. */
@@ -137,7 +139,7 @@ void quarantine_evict(const void *address);
 /* Really frees all the blocks of a context, or of all if that is null. True if there were any. */
 bool quarantine_flush(const void *context);
 void quarantine_flush_if(bool is_needed);
-/* Has a failed call retried, if it has lacked memory and a flush frees some. */
+/* Makes the wrapper retry a call that has lacked memory, if a flush frees some. */
 void quarantine_retry(struct call *, bool lacks_memory);
 
 /* ---- red_zones.c ---- */
@@ -146,7 +148,7 @@ void quarantine_retry(struct call *, bool lacks_memory);
 size_t red_zone_size(const void *context, size_t size);
 void red_zone_fill(const void *start, bool is_padded);
 void red_zone_check(const void *start);
-/* Checks those of a context that is about to go, or of all an API's contexts. */
+/* Checks all red zones of this API and this context. Null matches any. */
 void red_zones_check(const struct api *, const void *context);
 
 /* ---- memory.c: what happens around an allocation, a free, and a context's release ---- */
@@ -154,7 +156,7 @@ void red_zones_check(const struct api *, const void *context);
 struct allocating {
   struct allocation wanted; /* `room` is the size that the driver is asked for */
   bool needs_map;           /* the host may touch it only through a mapping, or never */
-  bool lacks_alignment;     /* the driver cannot align it to a page, so it gets one to spare */
+  bool lacks_alignment;     /* the driver cannot align it to a page, so it gets an extra page */
   bool has_red_zone, has_pages;
 };
 
@@ -167,7 +169,8 @@ EVENT(void, free_begins, (const void *address));
 EVENT(void, context_ends, (const void *context));
 
 void memory_allocating(struct allocating *);
-/* Has a failed allocation retried with no padding. */
+uint32_t memory_alignment(const struct allocating *, uint32_t given);
+/* Makes the wrapper retry a failed allocation with no padding. */
 void memory_retry(struct call *, struct allocating *);
 void memory_allocated(struct allocating *, void **output);
 /* Returns the pointer to give the driver. If the block is quarantined, the call is skipped. */
@@ -183,21 +186,21 @@ void memory_release_context(const struct api *, const void *context);
 
 /* Whether any kernel has got further since this was last asked. */
 EVENT(bool, kernels_made_progress, (void));
-/* How long to wait at this stack. It halves each time that it has run out there. */
+/* The timeout for a wait at this call stack. It halves each time that it has run out there. */
 uint64_t patience_at(uint32_t stack, uint64_t at_first);
 void patience_ran_out(uint32_t stack);
-/* The longer the wait so far, the longer it sleeps. */
+/* Sleeps for a fraction of this time, which is how long the wait has lasted so far. */
 void nap_after(uint64_t nanoseconds);
 bool event_is_over(const struct api *, void *event);
-/* Waits for a command that has been flushed. False if it has run out of patience. */
+/* Waits for a command that has been flushed. False if that times out. */
 bool await_event(const struct api *, const struct call *, void *event, uint64_t nanoseconds);
-/* Joins the threads that have waited for commands that are over. None may outlive the adapter. */
+/* Joins the waiting threads whose commands are complete. None may outlive the adapter. */
 void await_join_waiters(void);
 
 /* ---- copies.c, heap_overruns.c, digest.c ---- */
 
-/* Each watches host memory for changes, if the copy that uses it is still pending. The second looks
-   only at whether the function returns whose stack that memory is on. */
+/* These watch host memory that a pending copy uses. The first notices any change. The second only
+   notices if the memory is a local variable of a function that returns. */
 void copies_watch(const struct call *, bool is_pending, const void *source, size_t size);
 void copies_watch_frame(const struct call *, bool is_pending, const void *address);
 void copies_check(void);

@@ -44,8 +44,7 @@ void adapters_got(const void *handles, size_t room, const uint32_t *count) {
   static _Atomic uint32_t available = 1; /* the array may be longer than the answer */
   if (count && readable(count, sizeof *count))
     available = *count;
-  size_t written = available;
-  written = room < written ? room : written;
+  size_t written = smaller(available, room);
   for (size_t i = 0; handles && i < written && readable(handles, written * sizeof(void *)); i++)
     adapters_retain(((void *const *)handles)[i]);
 }

@@ -15,10 +15,6 @@ static bool release(enum noun noun, void *handle) {
                            : OWN(urKernelRelease, handle);
 }
 
-#define ASK(query, function, name)                                                                 \
-  case query:                                                                                      \
-    return OWN(function, handle, name, size, answer, size_answer)
-
 static bool query(enum query query, void *handle, size_t size, void *answer, size_t *size_answer) {
   switch (query) {
     ASK(DEVICE_PLATFORM, urDeviceGetInfo, UR_DEVICE_INFO_PLATFORM);
@@ -126,14 +122,12 @@ static bool set_launch(void *kernel, size_t index, const void *launch) {
                       (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, NULL});
 }
 
-/* A wrong alignment is left as it is, for the adapter to refuse. */
 const ur_usm_desc_t *usm_description(const struct allocating *allocating,
                                      const ur_usm_desc_t *given, ur_usm_desc_t *aligned) {
   if (!allocating->has_pages || (given && !readable(given, sizeof *given)))
     return given;
   *aligned = given ? *given : (ur_usm_desc_t){.stype = UR_STRUCTURE_TYPE_USM_DESC};
-  if (aligned->align < SMALLEST_PAGE && !(aligned->align & (aligned->align - 1)))
-    aligned->align = SMALLEST_PAGE;
+  aligned->align = memory_alignment(allocating, aligned->align);
   return aligned;
 }
 #endif
@@ -176,7 +170,6 @@ const struct api ur_api = {
     .build_log = build_log,
     .new_queue = new_queue,
     .copy = copy,
-    .has_no_unseen_commands = native_queues_are_idle,
 #if IS_RECENT
     .is_cpu = is_cpu,
     .known_platforms = {"Intel(R) OpenCL"},

@@ -46,15 +46,16 @@ static bool is_idle(struct native_queue *queue) {
   return true;
 }
 
-bool native_queues_are_idle(void) {
-  if (!count)
-    return true;
+static bool is_any_busy(const struct api *api) {
+  if (api != &ur_api || !count)
+    return false;
   LOCKED(NATIVE_QUEUES_LOCK);
   for (size_t i = 0; i < count; i++)
     if (!is_idle(&queues[i]))
-      return false;
-  return true;
+      return true;
+  return false;
 }
+ON(native_commands_may_run, is_any_busy);
 
 void native_queues_add(void *queue) {
   LOCKED(NATIVE_QUEUES_LOCK);

@@ -55,7 +55,6 @@ void native_queues_add(void *queue);
 /* Call it at each release, since the shim cannot tell which is the queue's last. */
 void native_queues_forget(const void *queue);
 void native_queues_forget_all(void);
-bool native_queues_are_idle(void);
 
 /* ---- api.c ---- */
 
