@@ -26,7 +26,7 @@ static void relay(size_t number, void *event, int status, void *data) {
   }
   errno = error;
   this_thread.is_in_adapter = false;
-  targets[number](event, status, data);
+  atomic_load (&targets[number])(event, status, data); /* gcc needs this load spelt out */
   this_thread.is_in_adapter = was_in_adapter;
   LOG(called_back, .event = (uintptr_t)event);
 }
