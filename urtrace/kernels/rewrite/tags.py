@@ -17,7 +17,7 @@ from urtrace.kernels.types import OPAQUE, Form, IrType
 _CONVERSIONS = range(OPCODES["ConvertFToU"], OPCODES["Bitcast"] + 1)
 _ARITHMETIC = range(OPCODES["SNegate"], OPCODES["BitCount"] + 1)
 _EXTRACTS = ("CompositeExtract", "VectorExtractDynamic")
-# A part of the result may be good although an operand is not.
+# A part of the result may be untainted although an operand is tainted.
 _MIXES = ("CompositeConstruct", "CompositeInsert", "VectorShuffle", "BitwiseAnd", "BitwiseOr")
 
 
@@ -41,7 +41,7 @@ class Tags:
         """`given` are the parameters that need a tag."""
         self._module = module
         self._definitions = {each.result: each for each in statements if each.result}
-        # Variables that only hold one value, by each of their names. They get a tag too.
+        # Variables that are only loaded and stored, by each pointer to them. They hold a tag too.
         self.holders = self._find_holders(statements)
         feeds: dict[int, list[int]] = defaultdict(list)
         waiting = list(given)
@@ -68,6 +68,9 @@ class Tags:
     def type(self, id: int) -> IrType:
         return self._module.types.get(self.type_id(id), OPAQUE)
 
+    def pointee(self, pointer: int) -> IrType:
+        return self.type(pointer).element or OPAQUE
+
     def is_pointer(self, id: int) -> bool:
         return self.type(id).form is Form.POINTER
 
@@ -81,20 +84,18 @@ class Tags:
         return constant
 
     def indexed_variable(self, pointer: int) -> int | None:
-        """The private or constant one that this pointer leads into, by an index that varies."""
+        """The private or constant variable that this pointer indexes with a variable index."""
         declared, varies = self._module.declared, False
         for _ in self._definitions:
-            if (
-                not (made := self._definitions.get(pointer))
-                or self.tagging(made) is not Tagging.OFFSET
-            ):
+            made = self._definitions.get(pointer)
+            if not made or self.tagging(made) is not Tagging.OFFSET:
                 break
             pointer, *indexes = made.inputs
             varies |= any(index not in declared for index in indexes)
         pointer = self.root_of(pointer) if pointer in declared else pointer
         name = made.name if made else declared[pointer][0] if pointer in declared else ""
         is_own = name == "Variable" and pointer not in self._module.imports
-        is_sized = (self.type(pointer).element or OPAQUE).is_laid_out
+        is_sized = self.pointee(pointer).is_laid_out
         return pointer if varies and is_own and is_sized else None
 
     def tagging(self, statement: Statement) -> Tagging:
@@ -117,11 +118,8 @@ class Tags:
             return Tagging.MOVED
         if name in _MIXES or extended in ("shuffle", "shuffle2", "bitselect", "select"):
             return Tagging.MIXED
-        return (
-            Tagging.COMPUTED
-            if statement.opcode in _ARITHMETIC or name == "ExtInst"
-            else Tagging.NONE
-        )
+        is_arithmetic = statement.opcode in _ARITHMETIC or name == "ExtInst"
+        return Tagging.COMPUTED if is_arithmetic else Tagging.NONE
 
     def _sources(self, statement: Statement) -> tuple[int, Sequence[int] | None]:
         """The id that it may tag, and those that pass their tags to it. None if it always does."""

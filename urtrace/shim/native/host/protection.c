@@ -15,8 +15,7 @@ static void narrow_if(bool condition, enum scope to, const char *kind) {
     narrow(to), log_skipped(kind);
 }
 
-/* A debugger would stop at each fault. MPI lets other processes read and write this one's memory.
- */
+/* A debugger would stop at each fault. MPI lets other processes use this one's memory. */
 void protection_refresh(void) {
   static _Atomic uint64_t looked;
   uint64_t now = clock_now();
@@ -50,7 +49,6 @@ void protection_start(void) {
     watchpoints_start();
 }
 
-/* A forked child has no checker that could say when a range ends. */
 void protection_stop(void) {
   if (!protection.is_on)
     return;
@@ -58,4 +56,6 @@ void protection_stop(void) {
   narrow(SCOPE_NONE);
 }
 ON(exit_begins, protection_stop);
-IN_CHILD(protection_stop)
+
+/* A forked child has no checker that could say when a range ends. */
+IN_CHILD() { protection_stop(); }

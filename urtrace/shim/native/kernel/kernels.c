@@ -35,7 +35,7 @@ static void discard(struct kernel *kernel) {
 
 void kernels_add(const struct api *api, const void *handle, const char *name) {
   struct kernel *kernel = kernels_find(handle);
-  if (kernel) /* an earlier one at this address was released unseen */
+  if (kernel) /* an earlier one at this address was released by native code */
     discard(kernel);
   if (!kernel_checks())
     return;
@@ -52,7 +52,7 @@ void kernels_drop_instrumented(struct kernel *kernel) {
 
 void kernels_count(const void *handle, int change) {
   struct kernel *kernel = kernels_find(handle);
-  if (kernel && !__atomic_add_fetch(&kernel->references, change, __ATOMIC_ACQ_REL))
+  if (kernel && !(kernel->references += change))
     kernels_drop_instrumented(kernel), discard(kernel);
 }
 
@@ -103,5 +103,4 @@ void kernels_clone(const void *handle, const void *original_handle) {
     keep_argument(clone, i, original->arguments[i]);
 }
 
-static void forget_in_child(void) { kernels = (struct table){0}; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { kernels = (struct table){0}; }

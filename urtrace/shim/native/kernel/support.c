@@ -1,4 +1,4 @@
-/* What all the probes need: memory, and a way to say that they have got further or given up. */
+/* What all the probes need: memory, and ways to report progress and a partial check. */
 #include "probes.h"
 
 bool has_made_progress;
@@ -20,12 +20,11 @@ void *allocate_or_exit(size_t count, size_t size) {
 }
 
 void lines_release(struct lines *lines) {
-  if (lines && !__atomic_sub_fetch(&lines->references, 1, __ATOMIC_ACQ_REL))
+  if (lines && !--lines->references)
     free(lines);
 }
 
 void launch_mark_partial(struct launch *launch) {
-  if (!__atomic_load_n(&launch->is_partial, __ATOMIC_RELAXED) &&
-      !__atomic_exchange_n(&launch->is_partial, true, __ATOMIC_RELAXED))
+  if (!launch->is_partial && !atomic_exchange(&launch->is_partial, true))
     log_skipped(UNCHECKED_LAUNCHES_PARTLY_CHECKED);
 }

@@ -37,7 +37,7 @@ bool checker_await(unsigned *naps) {
   return *naps < NAPS_OF_PATIENCE && is_alive();
 }
 
-/* The checker sleeps on the pipe `bell`. Opened for reading too, that raises no SIGPIPE. */
+/* The checker sleeps on the pipe `bell`. It is opened for reading too, to avoid SIGPIPE. */
 void checker_wake(void) {
   int bell = (int)syscall(SYS_openat, AT_FDCWD, bell_path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
   if (bell >= 0)
@@ -63,10 +63,9 @@ bool checker_clean_up_if_dead(const char *log) {
 struct checker_start {
   int lock;
   bool has_stderr;
-  char **environment;
 };
 
-/* exec would make a child visible to the program again. So the checker is that child's orphan. */
+/* After exec, the program's wait() would see the child. So it forks again, and leaves an orphan. */
 static void become_checker(void *given) {
   const struct checker_start *start = given;
   if (syscall(SYS_clone, 0, 0, 0, 0, 0) != 0)
@@ -79,7 +78,10 @@ static void become_checker(void *given) {
   if (!start->has_stderr)
     dup2(nothing, STDERR_FILENO);
   dup2(kept, LOCK_FD);
-  execve(build.python, arguments, start->environment);
+  for (char **entry = environ; entry && *entry; entry++) /* unsetenv's lock may be held */
+    if (STARTS_WITH_ANY(*entry, {"LD_PRELOAD="}))
+      *entry = "LD_PRELOAD=";
+  execv(build.python, arguments);
   _exit(127);
 }
 
@@ -88,17 +90,8 @@ static bool start_checker(void) {
   int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (lock < 0)
     return false;
-  size_t count = 0, kept = 0;
-  while (environ[count])
-    count++;
-  char *environment[count + 1];
-  for (size_t i = 0; i < count; i++)
-    if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
-      environment[kept++] = environ[i];
-  environment[kept] = NULL;
-  bool is_started =
-      flock(lock, LOCK_EX) == 0 &&
-      run_in_child(become_checker, &(struct checker_start){lock, has_stderr, environment});
+  bool is_started = flock(lock, LOCK_EX) == 0 &&
+                    run_in_child(become_checker, &(struct checker_start){lock, has_stderr});
   close(lock);
   return is_started;
 }

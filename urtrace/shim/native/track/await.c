@@ -26,8 +26,7 @@ void patience_ran_out(uint32_t stack) {
 }
 
 void nap_after(uint64_t nanoseconds) {
-  uint64_t length = nanoseconds / NAPS_PER_DOUBLING;
-  nap(length < LONGEST_NAP ? (long)length + 1 : LONGEST_NAP);
+  nap(smaller(nanoseconds / NAPS_PER_DOUBLING + 1, LONGEST_NAP));
 }
 
 bool event_is_over(const struct api *api, void *event) {
@@ -84,5 +83,4 @@ bool await_event(const struct api *api, const struct call *call, void *event, ui
   return true;
 }
 
-static void forget_in_child(void) { memset(waiters, 0, sizeof waiters), waiter_count = 0; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { memset(waiters, 0, sizeof waiters), waiter_count = 0; }

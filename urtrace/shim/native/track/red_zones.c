@@ -1,5 +1,5 @@
 /* Red zones: a known pattern after each USM allocation, which is read back when the allocation
-   or its context goes, and at exit. Nothing is put before an allocation, so its address and
+   or its context is released, and at exit. Nothing is put before an allocation, so its address and
    alignment are the runtime's own.
 
    A copy may wait for a kernel whose probes look up an allocation. So this works on copies of the
@@ -124,5 +124,4 @@ void red_zone_fill(const void *start, bool is_padded) {
 }
 
 /* The device is the parent's to use. */
-static void forget_in_child(void) { queue.handle = NULL; }
-IN_CHILD(forget_in_child)
+IN_CHILD() { queue.handle = NULL; }
