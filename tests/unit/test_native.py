@@ -36,7 +36,7 @@ def compile_shim(header_of, opencl_header_of, tmp_path):
         ur = binding_of(header, {"getter": {f.name: 0 for f in api_in(header).functions}})
         opencl = opencl_binding(opencl_header_of(release))
         files = generate(ur.api + opencl.api, [ur, opencl], {"api_version": header.version})
-        for name, text in files.items():
+        for name, text in {**files, "protocol.h": protocol_header()}.items():
             (tmp_path / name).write_text(text)
         include = find_runtime(prefix=prefix_of(release))[1].parent
         flags += (

@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -16,6 +16,7 @@ from urtrace.api.support import LIBRARY, ShimBuild
 from urtrace.shim.cache import MODEL
 from urtrace.shim.compiler import find_compiler
 from urtrace.shim.generate import NATIVE, generate
+from urtrace.shim.protocol_header import protocol_header
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
 
@@ -34,39 +35,49 @@ _LINK_FLAGS = [
 
 def build(sources: Sources, folder: Path, scratch: Path) -> None:
     """One library serves every API, so that they share its recorder."""
-    compiler, bindings = find_compiler(), []
-    facts: dict[str, int | Path] = {"model": folder / MODEL, "python": Path(sys.executable)}
-    for name, found in sources.items():
-        binding, own_facts = APIS[name].bind(found, ShimBuild(compiler, folder, scratch))
-        bindings.append(binding)
-        facts |= own_facts
-    api = sum((other.api for other in bindings[1:]), bindings[0].api)
-    (folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
-    for name, text in generate(api, bindings, facts).items():
-        (folder / name).write_text(text)
+    compiler, paths = find_compiler(), sorted(NATIVE.glob("*/*.c"))
+    includes = {name: [f"-I{each.include}"] * bool(each.include) for name, each in sources.items()}
 
-    absent = APIS.keys() - sources.keys()
-    includes = {name: f"-I{found.include}" for name, found in sources.items() if found.include}
-    # For the wrappers, -O2 would only double the time to build. One API's folder of headers may
-    # hold another copy of a later API's, so the folders are searched in reverse order.
-    flags = {folder / "generated.c": ["-O1", *reversed(includes.values())]}
-    for path in sorted(NATIVE.glob("*/*.c")):
-        if (name := path.parent.name) not in absent:
-            flags[path] = [includes[name]] if name in includes else []
-
-    def compile_file(path: Path) -> Path:
+    def compile_file(path: Path, *flags: str) -> Path:
         """The command does not name `folder`, so that ccache can reuse objects in other shims."""
         target = scratch / f"{path.parent.name}_{path.stem}.o"
-        command = [*compiler, *COMPILE_FLAGS, *_CODE_FLAGS, *flags[path], "-iquote.", "-c"]
+        command = [*compiler, *COMPILE_FLAGS, *_CODE_FLAGS, *flags, "-iquote.", "-c"]
         subprocess.run([*command, path, "-o", target], cwd=folder, check=True)
         return target
 
+    def compile_wrappers() -> Path:
+        """It reads the APIs' headers first, while other threads compile what needs none of them."""
+        _generate(sources, ShimBuild(compiler, folder, scratch))
+        own = (path for path in paths if path.parent.name in sources)
+        api_jobs.extend(pool.submit(compile_file, p, *includes[p.parent.name]) for p in own)
+        # -O2 would only double the time that this takes. One API's folder of headers may hold
+        # another copy of a later API's, so the folders are searched in reverse order.
+        folders = (flag for each in reversed(includes.values()) for flag in each)
+        return compile_file(folder / "generated.c", "-O1", *folders)
+
+    (folder / "protocol.h").write_text(protocol_header())
+    api_jobs: list[Future[Path]] = []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        objects = list(pool.map(compile_file, flags))
+        wrappers = pool.submit(compile_wrappers)
+        shared = pool.map(compile_file, (path for path in paths if path.parent.name not in APIS))
+        objects = [wrappers.result(), *shared, *(job.result() for job in api_jobs)]
     built = scratch / LIBRARY
     subprocess.run([*compiler, *objects, _unwinder(), *_LINK_FLAGS, "-o", built], check=True)
     built.chmod(0o700)
     built.replace(folder / LIBRARY)  # last, since its presence says that the folder is whole
+
+
+def _generate(sources: Sources, build: ShimBuild) -> None:
+    facts: dict[str, int | Path] = {"model": build.folder / MODEL, "python": Path(sys.executable)}
+    bindings = []
+    for name, found in sources.items():
+        binding, own_facts = APIS[name].bind(found, build)
+        bindings.append(binding)
+        facts |= own_facts
+    api = sum((other.api for other in bindings[1:]), bindings[0].api)
+    (build.folder / MODEL).write_bytes(msgspec.msgpack.encode(api))
+    for name, text in generate(api, bindings, facts).items():
+        (build.folder / name).write_text(text)
 
 
 def _unwinder() -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 from urtrace.api.model import Api, Binding, Field, Function, Kind, Shape, index_of
 from urtrace.shim.hooks import host, kernel, track
 from urtrace.shim.hooks.wrapper import Wrapper
-from urtrace.shim.protocol_header import protocol_header
 
 NATIVE = Path(__file__).with_name("native")
 _FUNCTIONS = """\
@@ -69,7 +68,7 @@ def generate(
 ) -> dict[str, str]:
     """The text of each file, by its name. `api` is the sum of the bindings' own."""
     ids = ", ".join(f"ID_{function.symbol}" for function in api.functions)
-    files = {"protocol.h": protocol_header(), "functions.h": _FUNCTIONS.format(ids=ids)}
+    files = {"functions.h": _FUNCTIONS.format(ids=ids)}
     facts = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
     names = ", ".join(f'"{function.name}"' for function in api.functions)
     includes: list[str] = []
