@@ -1,6 +1,6 @@
 """The hooks of native/host: the deep profile's checks of the host's own accesses."""
 
-from urtrace.shim.hooks.part import Part
+from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
 
 
@@ -30,7 +30,7 @@ def add_hooks(w: Wrapper) -> None:
             w.succeeded("usm_count_mapping", part.name("pointer"), change)
 
 
-def _wait(w: Wrapper, effect: Part) -> None:
+def _wait(w: Wrapper, effect: EffectPart) -> None:
     queue = effect.value("queue")
     if "when" not in effect.operands:
         awaited = ("1", f"&{queue}") if "queue" in effect.operands else effect.array("events")

@@ -1,6 +1,6 @@
 """The hooks of native/kernel: the deep profile's checks inside kernels."""
 
-from urtrace.shim.hooks.part import Part
+from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
 
 
@@ -10,7 +10,7 @@ def add_hooks(w: Wrapper) -> None:
             _add_part(w, w.table, part)
 
 
-def _add_part(w: Wrapper, table: str, part: Part) -> None:
+def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
     handle, operands = part.value("handle"), part.operands
     match part.kind, part.noun:
         case "NewKernel", _:
@@ -39,7 +39,7 @@ def _add_part(w: Wrapper, table: str, part: Part) -> None:
             w.before("poison_check_source", part.value("pointer"))
 
 
-def _launch(w: Wrapper, launch: Part) -> None:
+def _launch(w: Wrapper, launch: EffectPart) -> None:
     kernel, (dimensions, sizes) = launch.name("kernel"), launch.array("sizes")
     w.declare(
         "__attribute__((cleanup(instrument_end))) struct launching launching",

@@ -1,6 +1,6 @@
 """OpenCL's own hooks: for source, SVM, and functions that are fetched by name."""
 
-from urtrace.shim.hooks.part import Part
+from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.track import build_has_failed
 from urtrace.shim.hooks.wrapper import Wrapper
 
@@ -16,7 +16,7 @@ def add_hooks(w: Wrapper) -> None:
         _add_memory(w, part)
 
 
-def _add_program(w: Wrapper, part: Part) -> None:
+def _add_program(w: Wrapper, part: EffectPart) -> None:
     match part.kind:
         case "NewProgram" if part.operands.get("form") == "=binary":
             w.succeeded("code_record", "*returned", "binaries[0]", "lengths[0]")
@@ -37,7 +37,7 @@ def _add_program(w: Wrapper, part: Part) -> None:
             w.succeeded("kernels_clone", "*returned", "source_kernel")
 
 
-def _add_memory(w: Wrapper, part: Part) -> None:
+def _add_memory(w: Wrapper, part: EffectPart) -> None:
     match part.kind:
         case "Allocate" if "needs_map" in part.operands:  # SVM cannot be aligned to a page
             w.before.assign("allocating.lacks_alignment", "true", first=True)

@@ -7,7 +7,7 @@ from urtrace.api.operands import OperandPath, resolve
 from urtrace.api.overlay import Description, handle_type
 
 
-class Part:
+class EffectPart:
     def __init__(self, api: Api, function: Function, described: Description) -> None:
         self._api, self._function = api, function
         self.kind, self.operands = described.kind, described.operands

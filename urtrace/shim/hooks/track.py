@@ -1,7 +1,7 @@
 """The hooks of native/track, which run under every profile."""
 
 from urtrace.api.overlay import WAITS, Description, overlay, purpose_of, word_for
-from urtrace.shim.hooks.part import Part
+from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
 
 
@@ -34,11 +34,11 @@ def _quarantine(w: Wrapper) -> None:
     elif lacks_memory and not w.meaning.part("Release", "Free", "FreeEach", "Wait"):
         w.may_retry("quarantine_retry", "&call", lacks_memory)
     if w.meaning.counts_memory:
-        counting = Part(w.api, w.function, Description("", {"when": w.meaning.counts_memory}))
+        counting = EffectPart(w.api, w.function, Description("", {"when": w.meaning.counts_memory}))
         w.before("quarantine_flush_if", counting.value("when"))
 
 
-def _memory(w: Wrapper, table: str, part: Part) -> None:
+def _memory(w: Wrapper, table: str, part: EffectPart) -> None:
     pointer, is_plain = part.value("pointer"), part.operands.get("is_plain")
     if part.kind == "Allocate" and is_plain:
         size, kind = part.name("size"), part.operands["kind"]
@@ -65,7 +65,7 @@ def _memory(w: Wrapper, table: str, part: Part) -> None:
         w.succeeded("memory_hide_padding", asks_size, pointer, answer)
 
 
-def _object(w: Wrapper, table: str, part: Part) -> None:
+def _object(w: Wrapper, table: str, part: EffectPart) -> None:
     handle, noun, leftover = part.value("handle"), part.noun, "NULL"
     if (part.kind, noun) == ("Retain", "context"):
         w.succeeded("contexts_retain", handle)
@@ -87,7 +87,7 @@ def build_has_failed(w: Wrapper) -> str | None:
     return w.result_is(overlay(w.function.api).results.has_build_log)
 
 
-def _commands(w: Wrapper, effect: Part) -> None:
+def _commands(w: Wrapper, effect: EffectPart) -> None:
     value = effect.value
     match effect.kind:
         case "Submit" if w.is_enqueued:
@@ -121,7 +121,7 @@ def _commands(w: Wrapper, effect: Part) -> None:
             w.succeeded("commands_add_unseen", "NULL", value("handle"))
 
 
-def _wait(w: Wrapper, effect: Part) -> None:
+def _wait(w: Wrapper, effect: EffectPart) -> None:
     event, queue, before = effect.value("event"), effect.value("queue"), "0"
     if "queue" in effect.operands:
         w.declare("uint64_t commands_before")
@@ -138,7 +138,7 @@ def _wait(w: Wrapper, effect: Part) -> None:
         w.succeeded("commands_waited", *effect.array("events"))
 
 
-def _host_memory(w: Wrapper, part: Part) -> None:
+def _host_memory(w: Wrapper, part: EffectPart) -> None:
     value, operands, is_image = part.value, part.operands, part.kind == "ImageAccess"
     if part.kind == "Unmap":
         w.before("copies_check")

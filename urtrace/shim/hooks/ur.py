@@ -1,7 +1,7 @@
 """UR's own hooks: for its adapters, device times, and what it shares with native code."""
 
 from urtrace.api.overlay import overlay
-from urtrace.shim.hooks.part import Part
+from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
 
 _RECENT = (0, 10)  # as IS_RECENT in native/ur/ur.h
@@ -27,7 +27,7 @@ def add_hooks(w: Wrapper) -> None:
             _add_recent_part(w, part)
 
 
-def _add_part(w: Wrapper, part: Part) -> None:
+def _add_part(w: Wrapper, part: EffectPart) -> None:
     handle = part.value("handle")
     match part.kind, part.noun:
         case "Retain", "adapter":
@@ -53,7 +53,7 @@ def _add_part(w: Wrapper, part: Part) -> None:
             w.succeeded("code_record_constants", is_copy, handle, contents, "size")
 
 
-def _add_recent_part(w: Wrapper, part: Part) -> None:
+def _add_recent_part(w: Wrapper, part: EffectPart) -> None:
     match part.kind, part.noun:
         case "Allocate", _ if part.operands.get("is_plain"):
             w.declare("ur_usm_desc_t aligned")

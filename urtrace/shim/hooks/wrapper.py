@@ -3,7 +3,7 @@
 from urtrace.api.model import Api, Function
 from urtrace.api.overlay import handle_type, meaning_of
 from urtrace.api.results import ResultCodes
-from urtrace.shim.hooks.part import Part, is_any
+from urtrace.shim.hooks.part import EffectPart, is_any
 
 
 class HookCalls(list[str]):
@@ -25,7 +25,7 @@ class Wrapper:
         self.api, self.function, self.real, self.table = api, function, real, table
         self.meaning = meaning_of(function)
         described = self.meaning.effect.parts() if self.meaning.effect else []
-        self.parts = [Part(api, function, each) for each in described]
+        self.parts = [EffectPart(api, function, each) for each in described]
         self.is_enqueued = any(
             part.kind == "Submit" and part.path("queue") and part.path("event")
             for part in self.parts
