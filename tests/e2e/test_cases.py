@@ -17,7 +17,7 @@ ON_OLDER_RELEASES |= {"shared_queues_of_two_contexts_take_turns"}
 ON_OLDER_RELEASES |= {"free_beside_a_blocked_native_queue"}
 WITH_KERNELS = ("ordering", "kernels", "ranges", "addresses", "unwritten", "work_items")
 # Those are also built at -O0 and -O3. Each build takes several seconds, so CI makes only these.
-LEVEL_IN_CI = {"kernels": "-O0", "addresses": "-O0", "ranges": "-O3", "unwritten": "-O3"}
+LEVEL_IN_CI = {"addresses": "-O0", "unwritten": "-O3"}
 
 
 def at_other_levels():
@@ -61,7 +61,9 @@ def test_kernels_are_read_however_they_were_optimised(run_case, case, level, var
 
 
 @pytest.mark.parametrize(
-    "case", [c for c in CASES if c.source.stem in ("lifetime", "bounds")], ids=str
+    "case",
+    ci_takes_one_in(2, [c for c in CASES if c.source.stem in ("lifetime", "bounds")]),
+    ids=str,
 )
 def test_guard_keeps_the_program_alive(run_case, case):
     outcome = run_case(case, "bug", "--guard")
@@ -79,7 +81,7 @@ def test_guard_and_red_zones_leave_a_correct_program_alone(run_case, case):
 @pytest.mark.parametrize(
     "case",
     ci_takes_one_in(
-        5,
+        7,
         [c for c in CASES if c.source.stem in WITH_HOST_ACCESSES or c.source.parent.name == "sycl"],
     ),
     ids=str,

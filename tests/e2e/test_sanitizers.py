@@ -5,13 +5,12 @@ from pathlib import Path
 import pytest
 from cases import assert_caught, assert_silent, cases_in
 from commands import SHIM_COMPILER
+from matrix import choice_for, param
 from runtimes import NEWEST, PROGRAMS, opencl_driver
 
 CORRECT = [*cases_in("ur/correct.c")]
 THREADED = ["sixteen_threads", "sixteen_threads_with_callbacks", "host_threads", "status_polling"]
 ADDRESS, THREAD = "address,undefined", "thread"
-SANITIZED = [(ADDRESS, case) for case in CORRECT]
-SANITIZED += [(THREAD, case) for case in CORRECT if case.name in THREADED]
 FLAGS = {
     "default": [],
     "extras": ["--guard", "--redzone", "64", "--device-times"],
@@ -47,8 +46,21 @@ def test_host_built_with_address_sanitizer(run, c_program):
     assert (outcome.status, outcome.rules) == (23, ["buffer-out-of-bounds"])
 
 
-@pytest.mark.parametrize("flags", FLAGS)
-@pytest.mark.parametrize(("sanitizer", "case"), SANITIZED, ids=str)
+@pytest.mark.parametrize(
+    ("sanitizer", "case", "flags"),
+    [
+        param(
+            sanitizer,
+            case,
+            flags,
+            in_ci=flags == choice_for(f"{sanitizer} {case}", FLAGS) or case.name == "host_threads",
+        )
+        for case in CORRECT
+        for sanitizer in ([ADDRESS, THREAD] if case.name in THREADED else [ADDRESS])
+        for flags in FLAGS
+    ],
+    ids=str,
+)
 def test_shim_runs_clean(run_sanitized, c_program, device, sanitizer, case, flags):
     program = c_program(case.source, NEWEST, f"-fsanitize={sanitizer}")
     outcome = run_sanitized(sanitizer, *FLAGS[flags], "--", program, case.name, "ok", **device)

@@ -4,6 +4,7 @@ import struct
 
 import pytest
 from assembler import elf_of, kernel, loaded, program_from_binary
+from matrix import ci_takes
 from runtimes import PROGRAMS
 from scenarios import lenient_rules
 
@@ -20,7 +21,7 @@ def s(api_of):
     return Scenario(*lenient_rules(), api=api_of("2025.3.3"))
 
 
-@pytest.fixture(params=["-O0", "-O2"])
+@pytest.fixture(params=ci_takes(["-O0", "-O2"], "-O2"))
 def compiled(request, s, sycl_program):
     """Gives the handle of one of the source's kernels."""
     executable = sycl_program(SOURCE, request.param, target="cuda").read_bytes()

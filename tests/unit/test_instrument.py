@@ -18,7 +18,7 @@ BUILDS = [
     *((name, level) for name in ("addresses", "unwritten", "work_items") for level in "013"),
     *((name, "1") for name in ("kernels", "ordering", "ranges", "features", "correct", "edges")),
 ]
-IN_CI = {("addresses", "0"), ("unwritten", "3"), ("work_items", "1"), ("kernels", "1")}
+IN_CI = {("addresses", "0"), ("unwritten", "3"), ("work_items", "1")}
 
 
 def instrumented(binary, name=b"k", *others):

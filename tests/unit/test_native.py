@@ -39,7 +39,7 @@ def compile_shim(header_of, opencl_header_of, tmp_path):
         for name, text in {**files, "protocol.h": protocol_header()}.items():
             (tmp_path / name).write_text(text)
         include = find_runtime(prefix=prefix_of(release))[1].parent
-        flags += (
+        usual = (
             *COMPILE_FLAGS,
             "-Werror",
             "-iquote.",
@@ -48,7 +48,7 @@ def compile_shim(header_of, opencl_header_of, tmp_path):
         )
         for path in (p for each in patterns for p in [*NATIVE.glob(each), *tmp_path.glob(each)]):
             target = f"{path.parent.name}.{path.stem}.o"
-            run = execute(compiler, *flags, "-c", path, "-o", target, cwd=tmp_path)
+            run = execute(compiler, *usual, *flags, "-c", path, "-o", target, cwd=tmp_path)
             assert (run.returncode, run.stderr) == (0, "")
         return tmp_path
 
@@ -102,10 +102,11 @@ def test_a_breach_of_the_layers_is_found(uses):
     assert len(breaches_in(uses)) == 1
 
 
-def test_it_compiles_for_arm_without_a_warning(compile_shim):
+@pytest.mark.parametrize("level", ci_takes(["-O0", "-O2"], "-O0"))
+def test_it_compiles_for_arm_without_a_warning(compile_shim, level):
     is_cross = platform.machine() != "aarch64"
     compiler = require(Path(shutil.which(ARM) or f"/usr/bin/{ARM}")) if is_cross else "cc"
-    assert any(compile_shim(NEWEST, compiler, ["*/*.c"], "-fPIC").glob("*.o"))
+    assert any(compile_shim(NEWEST, compiler, ["*/*.c"], "-fPIC", level).glob("*.o"))
 
 
 @pytest.mark.parametrize("release", ci_takes(RELEASES, RELEASES[0], NEWEST))

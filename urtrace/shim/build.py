@@ -50,10 +50,11 @@ def build(sources: Sources, folder: Path, scratch: Path) -> None:
         _generate(sources, ShimBuild(compiler, folder, scratch))
         own = (path for path in paths if path.parent.name in sources)
         api_jobs.extend(pool.submit(compile_file, p, *includes[p.parent.name]) for p in own)
+        api_jobs.append(pool.submit(compile_file, Path("build.c")))
         # -O2 would only double the time that this takes. One API's folder of headers may hold
         # another copy of a later API's, so the folders are searched in reverse order.
         folders = (flag for each in reversed(includes.values()) for flag in each)
-        return compile_file(folder / "generated.c", "-O1", *folders)
+        return compile_file(Path("generated.c"), "-O1", *folders)
 
     (folder / "protocol.h").write_text(protocol_header())
     api_jobs: list[Future[Path]] = []

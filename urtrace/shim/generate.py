@@ -21,7 +21,6 @@ _PROLOGUE = """\
 #include "kernel/kernel.h"
 void *real_functions[FUNCTION_COUNT];
 const char *const function_names[] = {{{names}}};
-const struct build build = {{{build}}};
 """
 _WRAPPER = """\
 #ifndef FORWARD_{name}
@@ -70,6 +69,8 @@ def generate(
     ids = ", ".join(f"ID_{function.symbol}" for function in api.functions)
     files = {"functions.h": _FUNCTIONS.format(ids=ids)}
     facts = ", ".join(f".{name} = {_literal(value)}" for name, value in build.items())
+    # Its paths differ in each shim. They are kept apart, so that ccache can reuse the wrappers.
+    files["build.c"] = f'#include "record/record.h"\nconst struct build build = {{{facts}}};\n'
     names = ", ".join(f'"{function.name}"' for function in api.functions)
     includes: list[str] = []
     wrappers: list[str] = []
@@ -84,7 +85,7 @@ def generate(
         for function in functions:
             wrappers += _wrapper(api, function, binding, has_native)
         wrappers.append(binding.epilogue)
-    parts = _PROLOGUE.format(names=names, build=facts), *includes, *_types(api), *wrappers
+    parts = _PROLOGUE.format(names=names), *includes, *_types(api), *wrappers
     return files | {"generated.c": "\n".join(parts)}
 
 

@@ -3,7 +3,7 @@
 
 #include "protocol.h"
 
-/* ---- What generated.c defines: the API as data, as in urtrace/api/model.py ---- */
+/* ---- What is generated: the API as data, as in urtrace/api/model.py ---- */
 
 struct type {
   enum model_kind kind;
