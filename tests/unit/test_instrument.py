@@ -9,7 +9,8 @@ from matrix import param
 from runtimes import PROGRAMS, RUNTIMES, require
 
 from urtrace.kernels.kernel import read_module
-from urtrace.kernels.rewrite.instrument import instrument
+from urtrace.kernels.reasons import Reason
+from urtrace.kernels.rewrite.instrument import Instrumented, instrument
 from urtrace.kernels.spirv.binary import Binary, text_of
 from urtrace.kernels.spirv.names import OPCODES
 
@@ -56,7 +57,7 @@ def test_every_compiled_kernel_is_valid_once_instrumented(modules_of, name, leve
         modules = {read_module(binary): {}}
         for kernel in kernels_of(binary):
             made = instrument(modules, kernel, PROBES, 8)
-            assert made, kernel
+            assert isinstance(made, Instrumented), kernel
             assert_valid(made)
             count += 1
     assert count > 1
@@ -69,8 +70,8 @@ def test_a_module_of_the_first_version_is_valid_once_instrumented():
 
 def test_a_kernel_that_calls_into_another_module_is_refused():
     exporter = runnable().replace(b"missing\0\1", b"missing\0\0")
-    assert instrumented(runnable(is_resolved=False))
-    assert not instrumented(runnable(is_resolved=False), b"k", exporter)
+    assert_valid(instrumented(runnable(is_resolved=False)))
+    assert instrumented(runnable(is_resolved=False), b"k", exporter) is Reason.UNSUPPORTED_CODE
 
 
 def test_damage_never_raises(modules_of):
@@ -81,5 +82,5 @@ def test_damage_never_raises(modules_of):
     for _ in range(3000):
         binary, name = chance.choice(samples)
         if module := read_module(damaged(binary, chance)):
-            rewritten += bool(instrument({module: {}}, name, PROBES, 8))
+            rewritten += isinstance(instrument({module: {}}, name, PROBES, 8), Instrumented)
     assert 500 < rewritten < 3000

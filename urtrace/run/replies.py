@@ -7,6 +7,7 @@ from itertools import accumulate
 from msgspec import msgpack
 
 from urtrace.kernels.kernel import Passing
+from urtrace.kernels.reasons import Reason
 from urtrace.kernels.rewrite.instrument import instrument
 from urtrace.run.binary_cache import binary_path
 from urtrace.run.process import ProcessCheck
@@ -47,11 +48,12 @@ def _kernel(check: ProcessCheck, request: Request) -> bytes:
     state, call = check.checker.state, check.checker.open_call(request.thread)
     kernel = state.running_launches.kernel_of(call) if call and state.running_launches else None
     if not kernel or not kernel.program or not kernel.label:
-        return b""
+        return packed(InstrumentedKernel(Reason.NO_CODE))
     asked = KernelRequest._make(array("Q", request.data))
     modules = state.launches.programs.finder.modules_of(kernel.program, kernel.label)
-    if not (made := instrument(modules, kernel.label, asked.probe_table, asked.subgroup_size)):
-        return b""
+    made = instrument(modules, kernel.label, asked.probe_table, asked.subgroup_size)
+    if isinstance(made, Reason):
+        return packed(InstrumentedKernel(made))
     options, lines = kernel.program.options, list(map(msgpack.encode, made.lines))
     may_be_unoptimised = asked.may_be_unoptimised and made.may_be_unoptimised
     is_unoptimised = may_be_unoptimised and _UNOPTIMISED.strip() not in options
@@ -59,6 +61,7 @@ def _kernel(check: ProcessCheck, request: Request) -> bytes:
     code = state.launches.programs.code_of(kernel)
     are_global = bytes(each.passing is Passing.GLOBAL for each in (code.parameters if code else ()))
     reply = InstrumentedKernel(
+        Reason.NONE,
         code=made.code,
         options=options,
         binary_path=binary_path(check.checker.process.model, state.stacks, made.code, options),

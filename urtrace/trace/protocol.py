@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from urtrace.kernels.reasons import Reason
 from urtrace.kernels.source.build import TargetDevice
 from urtrace.trace.records import Signed
 
@@ -117,14 +118,15 @@ class KernelRequest(NamedTuple):
 
 
 class InstrumentedKernel(NamedTuple):
-    code: bytes
-    options: bytes
-    binary_path: bytes  # where the shim keeps the binary for later runs. It may be empty.
-    is_unoptimised: bool
-    is_for_one_device: bool
-    are_global: bytes  # for each of the original's parameters, 1 if it points to global memory
-    lines: bytes  # the source lines of each site, encoded for a record, end to end
-    line_ends: bytes  # where each of those ends, in 32 bits
+    reason: Reason  # why there is none
+    code: bytes = b""
+    options: bytes = b""
+    binary_path: bytes = b""  # where the shim keeps the binary for later runs. It may be empty.
+    is_unoptimised: bool = False
+    is_for_one_device: bool = False
+    are_global: bytes = b""  # for each original parameter, 1 if it points to global memory
+    lines: bytes = b""  # the source lines of each site, encoded for a record, end to end
+    line_ends: bytes = b""  # where each of those ends, in 32 bits
 
 
 class ProtectionKind(IntEnum):

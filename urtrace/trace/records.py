@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import FaultKind, SpaceKind
+from urtrace.kernels.reasons import Reason
 from urtrace.kernels.source.build import Dialect, TargetDevice
 
 Signed = Annotated[int, "signed"]  # in C, any other number is unsigned
@@ -268,6 +269,7 @@ class Touched(_Record, tag=22):
     entered: int
     regions: list[TouchedRegion]
     is_whole: bool  # the launch has used no other bytes
+    reason: Reason = Reason.NONE  # why it ran without instrumentation. Format 2 does not have it.
 
 
 class Unwritten(_Record, tag=23):

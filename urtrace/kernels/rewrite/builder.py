@@ -6,6 +6,7 @@ from itertools import chain
 
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import MAX_LINES, Probe
+from urtrace.kernels.reasons import NotInstrumented, Reason
 from urtrace.kernels.spirv.binary import Instruction, encoded, text_of, words_of
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
@@ -23,7 +24,11 @@ _DROPPED = {
     "AliasDomainDeclINTEL", "AliasScopeDeclINTEL", "AliasScopeListDeclINTEL",
 }
 # fmt: on
-_REFUSED = {"ConstantFunctionPointerINTEL", "DecorationGroup", "TypeUntypedPointerKHR"}
+_REFUSED = {
+    "ConstantFunctionPointerINTEL": Reason.FUNCTION_POINTER,
+    "DecorationGroup": Reason.UNSUPPORTED_CODE,
+    "TypeUntypedPointerKHR": Reason.UNSUPPORTED_CODE,
+}
 _TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
 
 
@@ -51,7 +56,7 @@ class Builder:
         self._declared: list[Instruction] = []
         self._ids: dict[tuple[object, ...], int] = {}  # of types and numbers, by what they are
         if self._bound > _MAX_BOUND:
-            raise ValueError("too many ids")
+            raise NotInstrumented(Reason.TOO_LARGE)
         for each in module.binary.declarations():
             self._take(name_of("Op", each.opcode), each, constants)
         if name_of("AddressingModel", self._head["MemoryModel"][0].operands[0]) != "Physical64":
@@ -132,7 +137,7 @@ class Builder:
     def _take(self, name: str, each: Instruction, constants: Mapping[int, bytes]) -> None:
         opcode, operands = each
         if name in _REFUSED:
-            raise ValueError(f"it has {name}")
+            raise NotInstrumented(_REFUSED[name])
         if name in _DROPPED or (name == "ExtInstImport" and b"DebugInfo" in text_of(operands[1:])):
             return
         if name in _HEAD:
@@ -188,7 +193,7 @@ def _is_untrue(decoration: str, values: Sequence[int]) -> bool:
 
 def _specialized(name: str, operands: Sequence[int], given: bytes) -> Instruction:
     if not given:
-        raise ValueError("a constant's value is not known")
+        raise NotInstrumented(Reason.UNKNOWN_CONSTANTS)
     if name != "SpecConstant":
         return instruction("SpecConstantTrue" if any(given) else "SpecConstantFalse", *operands)
     count = len(operands) - 2

@@ -1,10 +1,11 @@
 """The excerpt: the functions and variables of a module that one kernel needs."""
 
 from collections.abc import Callable, Sequence
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.reasons import NotInstrumented, Reason
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.module import SpirvModule
@@ -15,7 +16,12 @@ _MAX_INSTRUCTIONS = 600_000
 # Hints about loops, which the probes make untrue.
 _DROPPED = {"LoopMerge", "SelectionMerge", "LoopControlINTEL"}
 # These would run code that has no probes, or need memory that the probes cannot tell apart.
-_REFUSED = {"FunctionPointerCallINTEL", "AsmCallINTEL", "EnqueueKernel", "VariableLengthArrayINTEL"}
+_REFUSED = {
+    "FunctionPointerCallINTEL": Reason.FUNCTION_POINTER,
+    "AsmCallINTEL": Reason.ASSEMBLY,
+    "EnqueueKernel": Reason.ENQUEUES_KERNELS,
+    "VariableLengthArrayINTEL": Reason.UNSUPPORTED_CODE,
+}
 # How many operands come before the literals of an instruction that ends in some.
 _LITERALS_FROM = {
     **dict.fromkeys(("Function", "Variable"), 2),
@@ -58,12 +64,14 @@ class Excerpt:
         while waiting:
             bodies[id] = statements = self._statements(id := waiting.pop())
             if (room := room - len(statements)) < 0:
-                raise ValueError("too long to rewrite")
+                raise NotInstrumented(Reason.TOO_LARGE)
             for callee in (each.inputs[0] for each in statements if each.name == "FunctionCall"):
                 waiting += [callee] * (callee not in callers)
                 callers.setdefault(callee, set()).add(id)
-        # Each comes after its callers. Recursion raises a ValueError.
-        self.functions = {id: bodies[id] for id in TopologicalSorter(callers).static_order()}
+        try:  # each comes after its callers
+            self.functions = {id: bodies[id] for id in TopologicalSorter(callers).static_order()}
+        except CycleError:
+            raise NotInstrumented(Reason.RECURSION) from None
         self.statements = [each for body in self.functions.values() for each in body]
         self.variables = self._variables()
         self._callers = callers
@@ -91,7 +99,7 @@ class Excerpt:
             if cursor.takes(name, operands) or name in _DROPPED:
                 continue
             if name in _REFUSED or name.startswith("Untyped"):
-                raise ValueError(f"it has {name}")
+                raise NotInstrumented(_REFUSED.get(name, Reason.UNSUPPORTED_CODE))
             has_result = len(operands) > 1 and operands[0] in self._type_ids
             type, result = operands[:2] if has_result else (0, 0)
             inputs = operands[2 * has_result : _LITERALS_FROM.get(name)]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import NO_ARGUMENT, PRIVATE_ORIGIN, PROBE_ARGUMENTS, SHAPE_BITS, Probe
+from urtrace.kernels.reasons import NotInstrumented, Reason
 from urtrace.kernels.rewrite.builder import Builder, instruction
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
@@ -33,8 +34,8 @@ class Instrumented(NamedTuple):
 
 def instrument(
     modules: Modules, name: bytes, probes: int, subgroup_size: int
-) -> Instrumented | None:
-    """None if the kernel cannot be rewritten. `probes` is the address of their table, and
+) -> Instrumented | Reason:
+    """Or else why it cannot be. `probes` is the address of their table, and
     `subgroup_size` is what the driver gave the kernel, or 0."""
     for module, constants in modules.items():
         if isinstance(module, SpirvModule) and (entry := module.entry_point(name)):
@@ -44,9 +45,11 @@ def instrument(
                 _refuse_shared_state(builder, excerpt, modules)
                 size_to_require = 0 if entry.subgroup_size else subgroup_size
                 return _instrumented(builder, excerpt, name, probes, size_to_require)
+            except NotInstrumented as refusal:
+                return refusal.reason
             except (LookupError, ValueError, OverflowError, RecursionError):
-                return None
-    return None
+                return Reason.UNSUPPORTED_CODE
+    return Reason.NO_CODE
 
 
 def _refuse_shared_state(builder: Builder, excerpt: Excerpt, modules: Modules) -> None:
@@ -55,7 +58,7 @@ def _refuse_shared_state(builder: Builder, excerpt: Excerpt, modules: Modules) -
     for id in excerpt.variables:
         is_read_only = builder.is_decorated(id, "Constant") or builder.is_decorated(id, "BuiltIn")
         if _storage_of(module, id) == "CrossWorkgroup" and not is_read_only:
-            raise ValueError("it has a global variable")
+            raise NotInstrumented(Reason.SHARED_VARIABLES)
     for id in (*excerpt.functions, *excerpt.variables):
         if any(module.imports.get(id) in other.exports for other in modules):
             raise ValueError("it needs another module")

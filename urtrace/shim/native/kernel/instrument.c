@@ -28,6 +28,9 @@ static void map_probes(void) {
 static void build_from(struct kernel *kernel, struct reply reply, void *context, void *device) {
   const struct instrumented_kernel *made = reply.data;
   size_t ends_size = made->line_ends.size;
+  kernel->reason = made->reason ?: REASON_DRIVER_REFUSED;
+  if (made->reason)
+    return;
   kernel->parameters = made->are_global.size;
   if (!(kernel->is_global = malloc(kernel->parameters + 1)) ||
       !(kernel->lines = malloc(sizeof *kernel->lines + ends_size + made->lines.size)))
@@ -48,7 +51,7 @@ static void build_from(struct kernel *kernel, struct reply reply, void *context,
 static void make(struct kernel *kernel, const struct launching *given, void *device) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   void *context = api_ask_handle(kernel->api, QUEUE_CONTEXT, given->queue);
-  kernels_drop_instrumented(kernel);
+  kernels_drop_instrumented(kernel, kernel->name ? REASON_NO_REPLY : REASON_NO_CODE);
   lines_release(kernel->lines), free(kernel->is_global);
   kernel->lines = NULL, kernel->is_global = NULL;
   if (!kernel->name || !context)
@@ -117,8 +120,13 @@ void instrument_launch(struct launching *given) {
     return;
   struct kernel *kernel = kernels_find(given->original);
   void *device = kernel ? api_ask_handle(kernel->api, QUEUE_DEVICE, given->queue) : NULL;
-  if (!device || is_stopped || !api_is_cpu(kernel->api, device) || !has_valid_range(given))
-    return launch_log_unchecked(given->call);
+  enum reason reason = !kernel                                       ? REASON_NO_CODE
+                       : !device || !api_is_cpu(kernel->api, device) ? REASON_NOT_CPU
+                       : is_stopped                                  ? REASON_UNSEEN_ARGUMENTS
+                       : !has_valid_range(given)                     ? REASON_INVALID_RANGE
+                                                                     : REASON_NONE;
+  if (reason)
+    return launch_log_unchecked(given->call, reason);
   lock_take(ONE_KERNEL_LOCK, &(given->kernel = kernel)->lock);
   struct launch *launch = prepare(kernel, given, device);
   if (launch && launch->items && pass_arguments(kernel, launch)) {
@@ -126,7 +134,8 @@ void instrument_launch(struct launching *given) {
     return;
   }
   /* With an empty range there is nothing to check, and no work-item would end the launch. */
-  launch && !launch->items ? launch_end(launch) : launch_log_unchecked(given->call);
+  reason = kernel->instrumented ? REASON_UNSEEN_ARGUMENTS : kernel->reason;
+  launch && !launch->items ? launch_end(launch) : launch_log_unchecked(given->call, reason);
   if (launch)
     launch_free(launch);
   instrument_end(given);
@@ -145,6 +154,6 @@ void instrument_retry(struct call *call, struct launching *given) {
     return;
   instrument_end(given);
   launch_free(given->launch);
-  launch_log_unchecked(call);
+  launch_log_unchecked(call, REASON_DRIVER_REFUSED);
   given->handle = given->original, call->is_due = true;
 }

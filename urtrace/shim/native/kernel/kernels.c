@@ -45,15 +45,16 @@ void kernels_add(const struct api *api, const void *handle, const char *name) {
                               .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-void kernels_drop_instrumented(struct kernel *kernel) {
+void kernels_drop_instrumented(struct kernel *kernel, enum reason reason) {
   api_release(kernel->api, KERNEL, kernel->instrumented);
   kernel->instrumented = NULL, kernel->is_tried = true, kernel->is_unoptimised = false;
+  kernel->reason = reason;
 }
 
 void kernels_count(const void *handle, int change) {
   struct kernel *kernel = kernels_find(handle);
   if (kernel && !(kernel->references += change))
-    kernels_drop_instrumented(kernel), discard(kernel);
+    kernels_drop_instrumented(kernel, REASON_NONE), discard(kernel);
 }
 
 void kernels_share(const void *handle) {
@@ -61,7 +62,7 @@ void kernels_share(const void *handle) {
   if (!kernel)
     return;
   LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->lock);
-  kernels_drop_instrumented(kernel);
+  kernels_drop_instrumented(kernel, REASON_SHARED_WITH_NATIVE_CODE);
   kernel->device = NULL; /* so that a launch on another device does not make it again */
 }
 
@@ -71,7 +72,7 @@ static void keep_argument(struct kernel *kernel, size_t index, struct argument a
     struct argument *more =
         index < MAX_ARGUMENTS ? realloc(kernel->arguments, (index + 1) * sizeof *more) : NULL;
     if (!more)
-      return kernels_drop_instrumented(kernel);
+      return kernels_drop_instrumented(kernel, REASON_UNSEEN_ARGUMENTS);
     memset(more + count, 0, (index + 1 - count) * sizeof *more);
     kernel->arguments = more, kernel->argument_count = index + 1;
   }

@@ -33,9 +33,9 @@ void launch_free(struct launch *launch) {
   free(launch);
 }
 
-void launch_log_unchecked(const struct call *call) {
+void launch_log_unchecked(const struct call *call, enum reason reason) {
   log_skipped(UNCHECKED_LAUNCHES_NOT_REWRITTEN);
-  LOG(touched, .thread = call->thread, .entered = call->started);
+  LOG(touched, .thread = call->thread, .entered = call->started, .reason = reason);
 }
 
 void launch_end(struct launch *launch) {

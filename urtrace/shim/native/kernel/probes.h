@@ -131,7 +131,7 @@ _Noreturn void exit_out_of_memory(void);
 struct launch *launch_new(const struct launching *, struct lines *, size_t argument_count);
 void launch_free(struct launch *);
 /* For a launch of the program's own kernel. */
-void launch_log_unchecked(const struct call *);
+void launch_log_unchecked(const struct call *, enum reason);
 /* Logs the bytes that it has used, which tells the checker that no more faults will come. */
 void launch_end(struct launch *);
 
@@ -148,6 +148,7 @@ struct kernel {
   struct argument *arguments;
   uint64_t items;     /* launched so far */
   void *instrumented; /* null if it has not been tried yet, or cannot be made */
+  enum reason reason; /* why it cannot be made */
   bool is_tried, is_unoptimised;
   void *device; /* that it was built for, if the program has other code for other devices */
   struct lines *lines;
@@ -156,7 +157,7 @@ struct kernel {
 };
 
 struct kernel *kernels_find(const void *handle);
-void kernels_drop_instrumented(struct kernel *);
+void kernels_drop_instrumented(struct kernel *, enum reason);
 /* Null if the driver refuses it. With an empty path, no binary is kept. */
 void *binaries_build(const struct api *, void *context, const void *code, size_t size,
                      const char *options, const char *path);
