@@ -9,10 +9,15 @@ import yaml
 from cases import assert_silent, line_in
 from commands import execute
 from matrix import ci_takes_one_each
-from runtimes import PROGRAMS, opencl_driver
+from runtimes import PROGRAMS, RUNTIMES, opencl_driver, require
 
 from urtrace.kernels.rewrite.instrument import instrument
-from urtrace.kernels.source.front_ends import find_front_ends, find_llvm
+from urtrace.kernels.source.front_ends import (
+    OLDER_OUTPUT,
+    IntelFrontEnd,
+    find_front_ends,
+    find_llvm,
+)
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
 
@@ -45,6 +50,56 @@ kernel void k(global float *a) {
 """
 
 
+FEATURE_TESTS = """#ifndef __has_builtin
+#define __has_builtin(x) 0
+#endif
+#define HAS(name) __has_builtin(name)
+#if HAS(__builtin_ia32_pause) && __is_target_arch(x86_64)
+#define STEP 2
+#elif __has_builtin(__builtin_clz) && __has_attribute(overloadable) && !__has_feature(no_such)
+#define STEP 3
+#else
+#define STEP 4
+#endif
+"""
+FILE_TESTS = """#if __has_include("step.h") && !__has_include(<absent.h>)
+#include "step.h"
+#else
+#define STEP 999
+#endif
+#if __has_include(<stdio.h>)
+#undef STEP
+#define STEP 6
+#endif
+"""
+# Each way in which an instruction depends on the type that a pointer points to.
+POINTERS = """
+typedef struct { int count; float4 lanes; global int *words; } Shared;
+typedef struct { int at; float values[3]; } Small;
+constant int table[4] = {1, 2, 3, 4};
+float sum(float *first, Small small) { return *first + small.values[small.at++]; }
+Small made(int at) { Small small = {at % 3, {1, 2, 3}}; return small; }
+kernel void k(global int *a) {
+  local int tile[64];
+  local Shared shared;
+  int i = get_local_id(0), own[5] = {0}, exponent;
+  float whole;
+  global float *x = (global float *)a + 64 * i + 8;
+  tile[i] = table[i & 3] + *(table + 1) + ((constant char *)table)[8], own[i % 5] = 3;
+  if (i == 0) shared.words = a, shared.lanes = 2;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  prefetch(x, 4);
+  x[13] = *(tile + 5) + ((local short *)tile)[6] + vload2(1, table).y + ((local float *)&shared)[5];
+  atomic_add(shared.words, tile[63 - i]), atomic_xchg(x, 1.5f + i);
+  vstore4(vload4(0, x) + frexp(x[0], &exponent) + fract(x[0], &whole) + shared.lanes, 1, x);
+  vstore_half(vload_half(1, (global half *)x), 20, (global half *)x);
+  Small small = made(i);
+  x[12] = sum(&whole, small) + small.at + own[2] + exponent;
+  for (global float *p = x + 16; p < x + 16 + i / 2; p++) *p = p[-4];
+}
+"""
+
+
 class Build(NamedTuple):
     source: str
     options: str = ""
@@ -55,12 +110,15 @@ class Build(NamedTuple):
 
 BUILDS = {
     "a header tests a macro": Build(WITH_A_HEADER, "-I .", files=(("step.h", BY_PROCESSOR),)),
+    "tests of the compiler": Build(FEATURE_TESTS + STEPS),
+    "tests of files": Build(FILE_TESTS + STEPS, "-I .", files=(("step.h", "#define STEP 5\n"),)),
     "quotes in a definition": Build(STEPS, "-DSTEP='7'"),
     "options from the environment": Build(
         f"#ifndef STEP\n#define STEP 64\n#endif\n{STEPS}",
         variables=(("POCL_EXTRA_BUILD_FLAGS", "-DSTEP=2"),),
     ),
     "the default version": Build(f"#define STEP (__OPENCL_C_VERSION__ / 10)\n{STEPS}"),
+    "pointers": Build(POINTERS),
     "fused products": Build(ARITHMETIC),
     "an embedded header": Build(WITH_A_HEADER, how="embedded", files=(("step.h", WRONG_STEP),)),
     "a replaced header": Build(
@@ -120,6 +178,22 @@ def test_a_trace_needs_no_header_and_no_compiler(urtrace, command_for, tmp_path,
     found = urtrace("check", "trace", PATH="").alarms
     overruns = [each for each in found if each["rule"] == "kernel-out-of-bounds"]
     assert lines_of(overruns) == [line_in(source, "STEP * 63")]
+
+
+def test_the_front_end_of_2025_3_gives_code_that_can_be_instrumented(tmp_path, command_for):
+    """Its untyped pointers get types, and the kernel means the same."""
+    (library, *_) = require(RUNTIMES / "dpcpp").glob("lib/intel-ocl-cpu/libcommon_clang.so")
+    program, *_ = command_for(Build(POINTERS))
+    code = IntelFrontEnd(str(library), OLDER_OUTPUT).compile(
+        tmp_path / "k.cl", [], ["-cl-ext=+all"], tmp_path
+    )
+    assert instrument({SpirvModule(Binary(code)): {}}, b"k", 1, 0).code
+    (tmp_path / "k.spv").write_bytes(code)
+    outputs = [
+        execute(program, how, file, "", cwd=tmp_path, **opencl_driver("intel")).stdout
+        for how, file in (("plain", "k.cl"), ("spirv", "k.spv"))
+    ]
+    assert outputs[0] == outputs[1] != ""
 
 
 def test_each_front_end_gives_code_with_lines(tmp_path):

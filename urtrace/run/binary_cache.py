@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import os
 import re
 from functools import cache
@@ -24,15 +25,27 @@ def binary_path(model: bytes, stacks: Stacks, code: bytes, options: bytes) -> by
     return bytes(folder / key.hexdigest())
 
 
+def prune(folder: Path, max_files: int, max_bytes: float = math.inf) -> None:
+    """Removes the oldest files, while other runs may be using the folder."""
+    files = []
+    for file in folder.iterdir():
+        with contextlib.suppress(OSError):
+            status = file.stat()
+            files.append((status.st_mtime, status.st_size, file))
+    total = 0
+    for count, (_, size, file) in enumerate(sorted(files, reverse=True), 1):
+        total += size
+        if count > max_files or total > max_bytes:
+            with contextlib.suppress(OSError):
+                file.unlink()
+
+
 @cache
 def _folder_beside(model: Path) -> Path | None:
-    """This removes the oldest files, while other runs may be using the folder."""
     folder = model.with_name("kernels")
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, exist_ok=True)
-        files = sorted(folder.iterdir(), key=os.path.getmtime)
-        for file in files[:-_MAX_FILES]:
-            file.unlink()
+        prune(folder, _MAX_FILES)
     return folder if folder.is_dir() else None
 
 

@@ -32,6 +32,7 @@ _OWN_FILES = ["api/**/*.py", "api/**/*.yaml", "shim/**/*.py", "shim/native/**/*.
 # protocol.h is generated from these.
 _OWN_FILES += ["trace/protocol.py", "trace/records.py", "kernels/probes.py", "state/unchecked.py"]
 _OWN_FILES += ["state/libraries.py", "terminal/errors.py", "kernels/source/build.py"]
+_OWN_FILES += ["kernels/reasons.py"]
 
 
 def cache_folder() -> Path:

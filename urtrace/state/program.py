@@ -1,24 +1,14 @@
 """Programs: the code that one was made of, and what has been read from it."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import zstandard
 from msgspec import Struct
 
-from urtrace.effects.kinds import CodeForm
 from urtrace.kernels.binaries.ze_info import KernelMetadata
+from urtrace.kernels.given_code import GivenCode
 from urtrace.kernels.ir import SOURCE_FILE, Lines
 from urtrace.kernels.kernel import ArgumentLayout, Kernel
-from urtrace.kernels.source.build import SourceBuild
-
-
-class GivenCode(NamedTuple):
-    """What a program was made of."""
-
-    data: bytes  # compressed, since libraries hold thousands for as long as they run
-    form: CodeForm
-    build: SourceBuild | None = None
 
 
 class Program(Struct, eq=False):
@@ -30,6 +20,8 @@ class Program(Struct, eq=False):
     by_device: "dict[int, Program]" = {}
     kernels: dict[bytes, dict[ArgumentLayout, Kernel | None]] = {}
     metadata: dict[bytes, KernelMetadata | None] = {}  # of kernels with no code
+    # It was made of a binary. Its modules and options are those that the binary was built from.
+    is_loaded: bool = False
 
     def sources(self) -> Iterator[bytes]:
         return (zstandard.decompress(each.data) for each in self.modules if each.form == "source")
@@ -49,5 +41,5 @@ class Program(Struct, eq=False):
         if device not in self.by_device:
             unread = (code._replace(build=None) for code in self.modules if code.form == "source")
             variant = self.by_device[device] = Program({code: {} for code in unread})
-            variant.by_device = self.by_device
+            variant.by_device, variant.is_loaded = self.by_device, self.is_loaded
         return self.by_device[device]

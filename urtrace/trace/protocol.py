@@ -88,6 +88,7 @@ class Topic(bytes, Enum):
     KERNEL = b"kernel"  # an `InstrumentedKernel`, for a `KernelRequest`
     PROTECTION = b"protection"  # the `ProtectionRequest`s since the last such reply
     SOURCE = b"source"  # a `QueryKernel`, for a `SourceRequest`, until no more is to be learnt
+    BINARY = b"binary"  # nothing, for a `BinaryRequest`
 
 
 class Refusal(NamedTuple):
@@ -155,6 +156,17 @@ class SourceRequest(Struct, array_like=True):
     file: bytes  # holds the source, and then each embedded header's name and text
     asked_with: bytes | None  # the options of the last `QueryKernel`
     answer: bytes  # what that kernel wrote
+
+
+class BinaryRequest(Struct, array_like=True):
+    """The program has been given a binary of this program, or has made this program of one."""
+
+    program: int
+    device: int
+    file: bytes  # holds the binary
+    is_saved: bool
+    is_first: bool  # of those that the program is made of
+    driver: bytes  # its library, if it may have a compiler for OpenCL C beside it
 
 
 class QueryKernel(NamedTuple):

@@ -12,6 +12,7 @@ from urtrace.kernels.binaries import elf
 MAX_BYTES = 128 << 20  # of a binary, and of what it unpacks to
 _MAX_MEMBERS = 1024
 
+_SPIRV = b"\x03\x02\x23\x07"
 _ARCHIVE, _MEMBER = b"!<arch>\n", struct.Struct("48x10s2x")  # a member's size, in digits
 _FAT_BINARY, _FAT_HEADER = b"\x50\xed\x55\xba", struct.Struct("<6xH8x")  # its own size
 # An image's kind, the sizes of its header, of its room and of its data, its GPU, its flags, and
@@ -42,6 +43,8 @@ def contents_of(binary: bytes) -> Contents:
             return Contents(spirv, ze_info=next((e.ze_info for e in members if e.ze_info), b""))
         if binary.lstrip().startswith((b"//", b".version")):
             return Contents(ptx=binary, is_for_cuda=True)
+        if binary.startswith(_SPIRV):
+            return Contents(spirv=binary)
         return _of_intel(binary)
     except _DAMAGE:
         return Contents()

@@ -7,13 +7,22 @@ import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+import zstandard
+
 from urtrace.kernels.ir import SOURCE_FILE
 from urtrace.kernels.source.build import Dialect, SourceBuild
-from urtrace.kernels.source.dialect import FAST_MATH_MACRO, VERSION_MACRO, prelude_for
+from urtrace.kernels.source.dialect import (
+    FAST_MATH_MACRO,
+    VERSION_MACRO,
+    has_includes,
+    prelude_for,
+    sought_files,
+)
 from urtrace.kernels.source.front_ends import FrontEnd
 from urtrace.kernels.source.options import BuildOptions, parse_options
 from urtrace.kernels.spirv.binary import Binary, Instruction, encoded, text_of
@@ -23,7 +32,8 @@ _LENIENT = (
     "-w -fgnu89-inline -Wno-implicit-function-declaration -Wno-int-conversion "
     "-Wno-incompatible-pointer-types"
 )
-_FAILURES = OSError, ValueError, LookupError, struct.error
+_SAME_FILES = b"#if __has_include(<%b>) != %d\n#error\n#endif\n"
+FAILURES = OSError, ValueError, LookupError, struct.error
 _FMA, _MAD = OPENCL["fma"], OPENCL["mad"]
 
 
@@ -40,11 +50,19 @@ def compile_source(
     embedded: Mapping[bytes, bytes] = {},
 ) -> Compiled:
     """Headers are looked for in `embedded`, from the working `folder`, and by the options."""
-    with suppress(*_FAILURES), tempfile.TemporaryDirectory(prefix="urtrace-") as scratch:
+    with suppress(*FAILURES), tempfile.TemporaryDirectory(prefix="urtrace-") as scratch:
         if int.from_bytes(build.target.address_bits, "little") == 64:
             _write_sources(Path(scratch, "own"), {**embedded, SOURCE_FILE.encode(): text})
             return _compile(build, front_ends, Path(os.fsdecode(folder)), Path(scratch))
     return Compiled(b"", [])
+
+
+@lru_cache(maxsize=64)
+def compile_later(source: bytes, build: SourceBuild, front_ends: tuple[FrontEnd, ...]) -> bytes:
+    """For a compressed source, after its build. One with includes is compiled only during its
+    build, as its headers may have changed since."""
+    text = zstandard.decompress(source)
+    return b"" if has_includes(text) else compile_source(text, build, front_ends).spirv
 
 
 def _write_sources(own: Path, sources: Mapping[bytes, bytes]) -> None:
@@ -61,22 +79,32 @@ def _compile(
     options, own = parse_options(build.options), scratch / "own"
     main, listing = scratch / "main.cl", scratch / "included"
     inclusion = b'#include "%b"\n' % bytes(own / SOURCE_FILE)
-    main.write_bytes(prelude_for(build.dialect, options) + inclusion)
+    searched = str(own), ".", *map(os.fsdecode, options.folders)
+    sought = {
+        file: is_drivers or any((folder / each / os.fsdecode(file)).exists() for each in searched)
+        for file, is_drivers in sought_files(build.dialect).items()
+    }
+    checks = b"".join(_SAME_FILES % each for each in sought.items())
+    main.write_bytes(checks + prelude_for(build.dialect, options) + inclusion)
     listing.touch()
 
     flags = [*_LENIENT.split(), *_extensions(build), "-header-include-file", str(listing)]
-    flags += (f"-I{each}" for each in (own, ".", *map(os.fsdecode, options.folders)))
+    flags += (f"-I{each}" for each in searched)
     if build.dialect.fuses_mad and not build.dialect.fuses_expressions:
         flags.append("-ffp-contract=off")
     language = _language(build.dialect, options)
-    attempts = (each.compile(main, language, flags, folder) for each in front_ends)
+    # A driver may not search the system's folders, as these compilers do.
+    ways = (
+        [flags] if all(sought.values()) else [flags, [*flags, "-nostdsysteminc", "-nobuiltininc"]]
+    )
+    attempts = (each.compile(main, language, way, folder) for each in front_ends for way in ways)
     spirv = next(filter(None, attempts), b"")
     included = {folder / os.fsdecode(each) for each in listing.read_bytes().splitlines()}
     files = (each for each in sorted(included) if each.is_file())
     headers = [each.read_bytes() for each in files if not each.name.startswith("opencl-c")]
     # A driver that fuses in source need not do so for a `mad` in SPIR-V.
     fuses = build.dialect.fuses_expressions or build.dialect.fuses_mad
-    return Compiled(_fused(spirv) if spirv and fuses else spirv, headers)
+    return Compiled(fused(spirv) if spirv and fuses else spirv, headers)
 
 
 def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
@@ -102,7 +130,7 @@ def _extensions(build: SourceBuild) -> list[str]:
     ]
 
 
-def _fused(spirv: bytes) -> bytes:
+def fused(spirv: bytes) -> bytes:
     """The same module, with `fma` for each `mad`."""
     binary, sets = Binary(spirv), set()
     instructions = list(chain(binary.declarations(), *binary.functions.values()))

@@ -5,7 +5,7 @@ and which options it adds from the environment. So it is asked about each name t
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from urtrace.kernels.source.build import Dialect
@@ -25,8 +25,14 @@ _BUILT_IN = re.compile(
     rb"defined|_Pragma|__(?:attribute|VA_ARGS|VA_OPT|\w*FILE\w*|LINE|COUNTER|DATE|TIME\w*|INCLUDE_LEVEL)__"
 )
 _FEATURE_TEST = re.compile(rb"__(?:has|is)_\w+")
+_CALL = re.compile(rb"\b(\w+)[ \t]*\([ \t]*([A-Za-z_]\w*)[ \t]*\)")
+# These take no name, and urtrace's compiler answers them. It has the build's folders and headers.
+_FILE_TEST = b"__has_include"
+_LEFT_ALONE = _FILE_TEST, b"__has_include_next", b"__has_warning"
+_SOUGHT_FILE = re.compile(rb'__has_include\w*[ \t]*\([ \t]*[<"]([\w./+-]+)[>"]')
 
 _REPORT_MACRO = b'#ifdef %b\n"%b=" %b "\\n"\n#else\n"%b\\n"\n#endif\n'
+_REPORT_FILE = b'\n#if %b\n"1"\n#else\n"0"\n#endif\n'
 # The shim gives it zeros, which keep the compiler from working out the sums beforehand. Each sum is
 # zero unless its product is fused.
 _KERNEL = b"""
@@ -58,12 +64,15 @@ _UNFUSED_MAD = b"""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 
 def has_includes(text: bytes) -> bool:
-    return any(name.startswith(b"include") for name, _ in _DIRECTIVE.findall(_plain(text)))
+    """Whether what it means may depend on files."""
+    directives = _DIRECTIVE.findall(_plain(text))
+    return any(name.startswith(b"include") or _FILE_TEST in rest for name, rest in directives)
 
 
 def names_that_matter(texts: Iterable[bytes], options: BuildOptions) -> set[bytes]:
     """The macros to ask the driver about: those that a directive tests, and reserved names. If the
-    source needs another of the driver's macros, it fails to compile here and is not misread."""
+    source needs another of the driver's macros, it fails to compile here and is not misread.
+    A test with its argument, such as `__has_builtin(fma)`, counts as a macro."""
     text = _plain(b"\n".join([*options.definitions.values(), *texts]))
     waiting = [*ALWAYS_ASKED, *options.definitions, *_RESERVED.findall(text)]
     bodies: dict[bytes, list[bytes]] = {}
@@ -73,6 +82,12 @@ def names_that_matter(texts: Iterable[bytes], options: BuildOptions) -> set[byte
             bodies.setdefault(names[0], []).extend(names[1:])
         elif directive.startswith((b"if", b"elif", b"include")):
             waiting += names
+    found = _used_by(waiting, bodies)
+    return found.union(_feature_tests(text, bodies) if _FEATURE_TEST.search(text) else ())
+
+
+def _used_by(waiting: list[bytes], bodies: dict[bytes, list[bytes]]) -> set[bytes]:
+    """These names, and all that they may expand to."""
     found: set[bytes] = set()
     while waiting:
         if (name := waiting.pop()) not in found and not _BUILT_IN.fullmatch(name):
@@ -81,12 +96,24 @@ def names_that_matter(texts: Iterable[bytes], options: BuildOptions) -> set[byte
     return found
 
 
+def _feature_tests(text: bytes, bodies: dict[bytes, list[bytes]]) -> Iterator[bytes]:
+    """Each test with each name that it is given, directly or through the source's own macros."""
+    for macro, argument in set(_CALL.findall(text)):
+        for test in filter(_FEATURE_TEST.fullmatch, _used_by([macro], bodies)):
+            yield test
+            if test not in _LEFT_ALONE:
+                yield b"%b(%b)" % (test, argument)
+    yield from (b"%b(<%b>)" % (_FILE_TEST, file) for file in _SOUGHT_FILE.findall(text))
+
+
 def query_for(names: Iterable[bytes]) -> bytes:
     """The source of a query kernel, which writes out the values of these macros."""
 
     def report(name: bytes) -> bytes:
         value = b'"%b"' % name if _FEATURE_TEST.fullmatch(name) else b"URTRACE_VALUE(%b)" % name
-        return _REPORT_MACRO % (name, name, value, name)
+        macro, _, argument = name.partition(b"(")
+        value = _REPORT_FILE % name if argument and macro == _FILE_TEST else value
+        return _REPORT_MACRO % (macro, name, value, name)
 
     return _KERNEL % (b"".join(map(report, names)), _ANSWER_BYTES)
 
@@ -110,11 +137,25 @@ def prelude_for(dialect: Dialect, options: BuildOptions) -> bytes:
     return _UNFUSED_MAD * dialect.fuses_only_expressions + b"".join(lines)
 
 
+def sought_files(dialect: Dialect) -> dict[bytes, bool]:
+    """The files that `__has_include` asks for, and whether the driver's own folders have each."""
+    start = _FILE_TEST + b"(<"
+    sought = (each for each in dialect.macros if each[0].startswith(start))
+    return {name.removeprefix(start).removesuffix(b">)"): value == b"1" for name, value in sought}
+
+
 def _directives(name: bytes, value: bytes | None) -> bytes:
+    test, _, argument = name.removesuffix(b")").partition(b"(")
+    if argument:
+        if not value or test == _FILE_TEST:
+            return b""
+        return b"#define URTRACE%b_%b() %b\n" % (test, argument, value)
     if value is None:
         return b"#undef %b\n" % name
-    if _FEATURE_TEST.fullmatch(name):  # only the driver could answer, so to ask is an error
-        return b"#undef %b\n#define %b(x) (1 / 0)\n" % (name, name)
+    if name in _LEFT_ALONE:
+        return b""
+    if _FEATURE_TEST.fullmatch(name):  # to ask what the driver has not answered is an error
+        return b"#undef %b\n#define %b(x) URTRACE%b_##x()\n" % (name, name, name)
     if value == name:  # it has parameters
         return b"#ifndef %b\n#define %b %b\n#endif\n" % (name, name, name)
     return b"#undef %b\n#define %b %b\n" % (name, name, value)

@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+from urtrace.kernels.source.typed_pointers import with_typed_pointers
 
 Flags = Sequence[str]
 _SECONDS = 60
@@ -14,11 +17,12 @@ _INTELS_LIBRARY = "libcommon_clang.so*"
 _INTELS_PROGRAM = Path(__file__).with_name("opencl_clang.py")
 _INTELS_FLAGS = "-triple spir64-unknown-unknown -debug-info-kind=line-tables-only -dwarf-version=4"
 _CLANG = "-target spir64-unknown-unknown -x cl -c -emit-llvm -O1 -Xclang -disable-llvm-passes -o -"
+_VERSIONS = [f"-cl-std=CL{each}" for each in ("1.2", "3.0", "2.0", "1.1", "3.1")]
 _EXTENSIONS = "--spirv-ext=-all,+SPV_INTEL_subgroups,+SPV_KHR_linkonce_odr"
-# With all extensions, Intel's front end makes untyped pointers, which can be read and not
-# instrumented. 2025.3 cannot be given fewer. It also turns -emit-spirv into a second action, which
-# it then refuses unless that is the value of another option.
-_OUTPUT, _OLDER_OUTPUT = f"-emit-spirv {_EXTENSIONS}", "-main-file-name -emit-spirv -w"
+# With all extensions, Intel's front end makes untyped pointers, and 2025.3 cannot be given fewer.
+# It also turns -emit-spirv into a second action, which it then refuses unless that is the value of
+# another option.
+_OUTPUT, OLDER_OUTPUT = f"-emit-spirv {_EXTENSIONS}", "-main-file-name -emit-spirv -w"
 
 
 class IntelFrontEnd(NamedTuple):
@@ -34,7 +38,19 @@ class IntelFrontEnd(NamedTuple):
         """`language` holds OpenCL build options, and `flags` holds options for `clang -cc1`."""
         quoted = " ".join([_INTELS_FLAGS, self.output, *(f'"{each}"' for each in flags)])
         arguments = self.library, " ".join(language), quoted, str(file)
-        return _run([sys.executable, "-IS", str(_INTELS_PROGRAM), *arguments], b"", folder)
+        command = [sys.executable, "-IS", str(_INTELS_PROGRAM), *arguments]
+        return with_typed_pointers(_run(command, b"", folder))
+
+    def translate(self, bitcode: bytes) -> bytes:
+        """The library takes no bitcode as its input, but links some into an empty source. The two
+        must be of one version of the language, which only an attempt shows."""
+        with tempfile.TemporaryDirectory(prefix="urtrace-") as scratch:
+            source, linked = Path(scratch, "empty.cl"), Path(scratch, "linked.bc")
+            source.touch()
+            linked.write_bytes(bitcode)
+            flags = "-cl-ext=+all", "-mlink-bitcode-file", str(linked)
+            attempts = (self.compile(source, [each], flags, source.parent) for each in _VERSIONS)
+            return next(filter(None, attempts), b"")
 
 
 class LlvmFrontEnd(NamedTuple):
@@ -62,7 +78,7 @@ def find_front_ends(near: tuple[Path, ...]) -> tuple[FrontEnd, ...]:
     folders = dict.fromkeys([*(each.parent for each in near), Path(sys.prefix, "lib")])
     paths = (path for folder in folders for path in sorted(folder.glob(_INTELS_LIBRARY))[:1])
     intels = [IntelFrontEnd(str(each)) for each in paths]
-    older = [each._replace(output=_OLDER_OUTPUT) for each in intels[:1]]
+    older = [each._replace(output=OLDER_OUTPUT) for each in intels[:1]]
     return (*intels, *filter(None, [find_llvm(near)]), *older)
 
 

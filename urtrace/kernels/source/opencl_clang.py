@@ -6,11 +6,13 @@ SPIR-V goes to the standard output. It imports little, so that it starts quickly
 
 import ctypes
 import os
+import resource
 import sys
 
 _SIZE_METHOD, _CODE_METHOD = 0, 1  # of the result, in opencl_clang.h of intel/opencl-clang
 
 if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # it aborts on some input too
     library, options, more_options, source = map(os.fsencode, sys.argv[1:])
     with open(source, "rb") as file:
         text = file.read()

@@ -11,6 +11,9 @@ _HEADERS = "num_input_headers, input_headers, header_include_names"
 def add_hooks(w: Wrapper) -> None:
     if w.function.name.startswith("clGetExtensionFunctionAddress"):
         w.returned("routes_extension", "&call", w.given("platform"), "func_name", "returned")
+    if w.function.name == "clGetProgramInfo":
+        asked = "param_name == CL_PROGRAM_BINARIES", "program", "param_value", "param_value_size"
+        w.succeeded("origins_save", "&opencl_api", *asked)
     for part in w.parts:
         _add_program(w, part)
         _add_memory(w, part)
@@ -20,6 +23,8 @@ def _add_program(w: Wrapper, part: EffectPart) -> None:
     match part.kind:
         case "NewProgram" if part.operands.get("form") == "=binary":
             w.succeeded("code_record", "*returned", "binaries[0]", "lengths[0]")
+            given = "num_devices", "device_list", "binaries", "lengths"
+            w.succeeded("origins_load", "*returned", "driver_of(device_list[0])", *given)
         case "NewProgram" if part.operands.get("form") == "=source":
             w.succeeded("programs_record_source", "*returned", "count", "strings", "lengths")
         case "Build":

@@ -32,7 +32,7 @@ class Builds(CostPart):
         context = obj.context or obj
         devices = tuple(built.devices) or self._devices.get(context.handle, context)
         modules = frozenset(hash(each.data) for each in program.modules)
-        code = call.name, modules, program.options, devices
+        code = call.name, modules, program.options, program.is_loaded, devices
         values = (each for given in program.modules.values() for each in given.items())
         now = _Built(call, obj.context, frozenset(values))
         earlier = self._alike.get((code, now.constants)) or self._latest.get(code)

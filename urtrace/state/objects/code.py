@@ -11,16 +11,16 @@ from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.binaries.containers import Contents, contents_of
 from urtrace.kernels.binaries.sycl_images import SyclImages
 from urtrace.kernels.binaries.ze_info import KernelMetadata, metadata_of
+from urtrace.kernels.given_code import GivenCode
 from urtrace.kernels.ir import IrModule
 from urtrace.kernels.kernel import read_module
 from urtrace.kernels.ptx.module import PtxModule
-from urtrace.kernels.source.build import SourceBuild
-from urtrace.kernels.source.compiler import compile_source
-from urtrace.kernels.source.dialect import has_includes
-from urtrace.kernels.source.front_ends import FrontEnd, LlvmFrontEnd, find_front_ends, find_llvm
+from urtrace.kernels.source.bitcode import translate_bitcode
+from urtrace.kernels.source.compiler import compile_later
+from urtrace.kernels.source.front_ends import FrontEnd, find_front_ends
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.state.libraries import Library, library_of, name_of
-from urtrace.state.program import GivenCode, Program
+from urtrace.state.program import Program
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Unchecked
 
@@ -59,7 +59,7 @@ class CodeFinder:
         has_source = program and any(each.form == "source" for each in program.modules)
         if not program or not (has_source or any(e.bitcode for e in self._binaries_of(program))):
             return Unchecked.KERNELS_WITHOUT_SPIRV
-        has_tools = (find_front_ends if has_source else find_llvm)(self._runtime_libraries())
+        has_tools = find_front_ends(self._runtime_libraries())
         return Unchecked.KERNELS_NOT_COMPILED if has_tools else Unchecked.KERNELS_WITHOUT_COMPILER
 
     def _binaries_of(self, program: Program) -> Iterator[Contents]:
@@ -74,7 +74,7 @@ class CodeFinder:
         if build.spirv is not None:
             return self._spirv(self._unpacked(build.spirv)) if build.spirv else None
         front_ends = find_front_ends(self._runtime_libraries())
-        return self._spirv(_compiled(code.data, build, front_ends)) if front_ends else None
+        return self._spirv(compile_later(code.data, build, front_ends)) if front_ends else None
 
     def _behind(self, code: GivenCode, kernel: bytes) -> Iterator[IrModule | None]:
         """The modules that a binary may have been built from, the surest and cheapest first."""
@@ -86,8 +86,8 @@ class CodeFinder:
         for each in self._stacks.modules if self._stacks.has_sycl else ():
             if each.is_unchanged() and (image := self._images(each.path).source_of(binary, kernel)):
                 yield self._spirv(image)
-        if contents.bitcode and (tools := find_llvm(self._runtime_libraries())):
-            yield self._spirv(_translated(code.data, tools))
+        if contents.bitcode:
+            yield self._spirv(_translated(code.data, find_front_ends(self._runtime_libraries())))
 
     def _runtime_libraries(self) -> tuple[Path, ...]:
         """The loaded libraries beside which a runtime may have installed its compilers."""
@@ -96,12 +96,5 @@ class CodeFinder:
 
 
 @lru_cache(maxsize=64)
-def _compiled(source: bytes, build: SourceBuild, front_ends: tuple[FrontEnd, ...]) -> bytes:
-    """Source with includes is compiled only during its build, as headers may have changed since."""
-    text = zstandard.decompress(source)
-    return b"" if has_includes(text) else compile_source(text, build, front_ends).spirv
-
-
-@lru_cache(maxsize=64)
-def _translated(binary: bytes, tools: LlvmFrontEnd) -> bytes:
-    return tools.translate(contents_of(zstandard.decompress(binary)).bitcode)
+def _translated(binary: bytes, front_ends: tuple[FrontEnd, ...]) -> bytes:
+    return translate_bitcode(contents_of(zstandard.decompress(binary)).bitcode, front_ends)

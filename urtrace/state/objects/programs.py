@@ -6,6 +6,7 @@ from msgspec import Struct, structs
 from urtrace.api.registry import APIS
 from urtrace.effects import kinds
 from urtrace.kernels.binaries.ze_info import KernelMetadata
+from urtrace.kernels.given_code import GivenCode
 from urtrace.kernels.kernel import NO_LAYOUT, ArgumentLayout, Kernel, read_kernel
 from urtrace.kernels.source.build import Dialect, SourceBuild
 from urtrace.kernels.source.dialect import ALWAYS_ASKED, has_includes, names_that_matter
@@ -13,10 +14,10 @@ from urtrace.kernels.source.options import parse_options
 from urtrace.state.model import Object
 from urtrace.state.objects.code import CodeFinder
 from urtrace.state.objects.handles import Objects
-from urtrace.state.program import GivenCode, Program
+from urtrace.state.program import Program
 from urtrace.state.stacks import Stacks
 from urtrace.trace.call import Call
-from urtrace.trace.records import Code, Compiling, Constants, KernelNamed
+from urtrace.trace.records import Code, Compiling, Constants, KernelNamed, Origin
 
 _MAX_READINGS = 16  # analyses of one kernel, with different layouts
 
@@ -30,6 +31,7 @@ class Programs(Struct):
     _names: dict[int, bytes] = {}  # of the kernels that a call is making
     _arriving: dict[int, bytearray] = {}
     _building: dict[int, dict[int, SourceBuild | None]] = {}  # by program and device
+    _origins: dict[int, dict[int, Program]] = {}  # likewise, for binaries that are being loaded
 
     def code_of(self, kernel: Object, layout: ArgumentLayout = NO_LAYOUT) -> Kernel | None:
         program, name = kernel.program, kernel.label
@@ -52,13 +54,30 @@ class Programs(Struct):
             program.metadata[name] = self.finder.metadata_of(program, name)
         return program.metadata[name]
 
+    def at(self, address: int) -> Program | None:
+        """The live program with this handle, in any API."""
+        apis = (api for api in APIS if "program" in self._objects.types_of(api))
+        objects = (self._objects.named(api, "program", address) for api in apis)
+        return next((each.program for each in objects if each and each.program), None)
+
     def receive(self, code: Code, call: Call) -> None:
+        self._origins.pop(code.program, None)  # one that came too late for an earlier program
         self._arriving.setdefault(code.program, bytearray()).extend(code.data)
 
     def create(self, new: kinds.NewProgram, call: Call) -> None:
+        variants = self._origins.pop(new.program[1], {})
         if data := self._arriving.pop(new.program[1], None):
-            code = GivenCode(zstandard.compress(data, 1), new.form)
-            self._objects.live[new.program].program = Program({code: {}})
+            given = Program({GivenCode(zstandard.compress(data, 1), new.form): {}})
+            variants = {
+                device: each if each.modules else given for device, each in variants.items()
+            }
+            program = _joined(variants, next(iter(variants))) if variants else given
+            self._objects.live[new.program].program = program
+
+    def receive_origin(self, origin: Origin, call: Call) -> None:
+        is_known = origin.options is not None
+        program = Program(dict(origin.modules), options=origin.options or b"", is_loaded=is_known)
+        self._origins.setdefault(origin.program, {})[origin.device] = program
 
     def take_native(self, imported: kinds.Import, obj: Object, call: Call) -> None:
         """For an import, the shim has recorded the module's binary or the kernel's name."""
@@ -74,9 +93,7 @@ class Programs(Struct):
         self._building.setdefault(given.program, {})[given.device] = build
 
     def _source_of(self, program: int) -> bytes:
-        apis = (name for name, api in APIS.items() if api.builds_source)
-        obj = next(filter(None, (self._objects.named(a, "program", program) for a in apis)), None)
-        return b"".join(obj.program.sources()) if obj and obj.program else b""
+        return b"".join(found.sources()) if (found := self.at(program)) else b""
 
     def receive_constants(self, given: Constants, call: Call) -> None:
         self._constants[given.buffer] = given.data
@@ -101,7 +118,8 @@ class Programs(Struct):
         obj = self._objects.live.get(build.program)
         if not obj or not (old := obj.program):
             return
-        if source := next((each for each in old.modules if each.form == "source"), None):
+        source = next((each for each in old.modules if each.form == "source"), None)
+        if source and not old.is_loaded:
             devices = [each[1] for each in build.devices] or [*builds] or [*old.devices] or [0]
             variants = {device: old.on(device) for device in old.devices}
             for device in devices:
@@ -109,9 +127,11 @@ class Programs(Struct):
                 variants[device] = Program({code: {}}, options=build.options)
             obj.program = _joined(variants, devices[0])
             return
-        if old.constants:
+        if old.constants and not old.is_loaded:
             obj.program = _specialized(old, old.constants)
-        obj.program.options = build.options
+        for each in obj.program.by_device.values() or [obj.program]:
+            if not each.is_loaded:
+                each.options = build.options
 
     def link(self, link: kinds.Link, call: Call) -> None:
         parts = list(filter(None, map(self._objects.live.get, link.inputs)))
@@ -159,11 +179,15 @@ def _joined(variants: dict[int, Program], first: int) -> Program:
     """The variant for the `first` device, which is linked to the others if any differs."""
     chosen, devices = variants[first], frozenset(variants)
     if all((e.modules, e.options) == (chosen.modules, chosen.options) for e in variants.values()):
-        return Program(chosen.modules, options=chosen.options, devices=devices)
+        return _variant(chosen, devices, {})
     by_device: dict[int, Program] = {}
     for device, each in variants.items():
-        by_device[device] = Program(each.modules, {}, each.options, devices, by_device)
+        by_device[device] = _variant(each, devices, by_device)
     return by_device[first]
+
+
+def _variant(of: Program, devices: frozenset[int], by_device: dict[int, Program]) -> Program:
+    return Program(of.modules, {}, of.options, devices, by_device, is_loaded=of.is_loaded)
 
 
 def _assumed_dialect(given: Compiling, text: bytes) -> Dialect | None:

@@ -38,7 +38,7 @@ int main(int count, char **words) {
   static char text[1 << 16];
   const char *how = words[1], *options = words[3];
   FILE *file = fopen(words[2], "r");
-  TRY(!fread(text, 1, sizeof text - 1, file));
+  size_t size = fread(text, 1, sizeof text - 1, file);
   fclose(file);
 
   cl_platform_id platform;
@@ -52,7 +52,8 @@ int main(int count, char **words) {
   }
   context = clCreateContext(NULL, device_count, devices, NULL, NULL, NULL);
 
-  cl_program program = program_of(text);
+  cl_program program = strcmp(how, "spirv") ? program_of(text)
+                                            : clCreateProgramWithIL(context, text, size, NULL);
   if (strcmp(how, "callback") == 0) {
     static int calls;
     cl_int status = clBuildProgram(program, 1, devices, options, count_call, &calls);

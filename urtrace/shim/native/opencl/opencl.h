@@ -90,5 +90,7 @@ struct source_build {
   const cl_program *headers;
   const char *const *header_names;
 };
+/* The path of a valid device's driver. */
+const char *driver_of(cl_device_id);
 /* Call it before the build is forwarded. */
 void source_explain(const struct call *, struct source_build);

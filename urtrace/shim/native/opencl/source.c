@@ -110,14 +110,18 @@ static uint64_t hash_of_environment(void) {
 }
 
 /* A device's first word leads to its driver's table of functions. */
-static struct reply ask(struct inquiry *inquiry, cl_device_id device) {
+const char *driver_of(cl_device_id device) {
   Dl_info driver = {.dli_fname = ""};
   dladdr(*(void **)device, &driver);
+  return driver.dli_fname;
+}
+
+static struct reply ask(struct inquiry *inquiry, cl_device_id device) {
   inquiry->device_answers_size = 0;
   struct bytes asked_with = bytes_of(inquiry->asked_with ?: "");
   struct record data;
   ENCODE(&data, source_request, .program = (uintptr_t)inquiry->build.program,
-         .device = (uintptr_t)device, .driver = bytes_of(driver.dli_fname),
+         .device = (uintptr_t)device, .driver = bytes_of(driver_of(device)),
          .environment = hash_of_environment(), .folder = bytes_of(inquiry->folder),
          .options = bytes_of(inquiry->build.options),
          .target = {.version = ask_device(inquiry, device, CL_DEVICE_VERSION),

@@ -1,0 +1,64 @@
+/* Shows the checker each binary that the program saves or loads, so that it can pair the binary
+   with the code that it was built from. urtrace/run/origins.py is the other side. */
+#include "track.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+static bool write_binary(const char *path, const void *binary, size_t size) {
+  if (!size || size > MAX_CODE || !readable(binary, size) || !file_may_have(size))
+    return false;
+  int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  bool is_whole = file >= 0 && write(file, binary, size) == (ssize_t)size;
+  return file >= 0 && close(file) == 0 && is_whole;
+}
+
+static void show(struct binary_request_fields about, const void *binary, size_t size) {
+  uint64_t began = clock_now();
+  char *path;
+  if (!log_is_open() || asprintf(&path, "%s.binary%u", log_path, this_thread.number) < 0)
+    return;
+  if (write_binary(path, binary, size)) {
+    struct record data;
+    about.file = bytes_of(path);
+    record_begin(&data), put_binary_request(&data, about);
+    if (!data.overflowed)
+      reply_free(request(TOPIC_BINARY, data.data, data.size));
+    record_free(&data);
+  }
+  unlink(path);
+  free(path);
+  this_thread.overhead += clock_now() - began;
+}
+
+void origins_load(const void *program, const char *driver, size_t count, const void *devices,
+                  const uint8_t *const *binaries, const size_t *sizes) {
+  size_t bytes = count * sizeof(void *);
+  if (!readable(devices, bytes) || !readable(binaries, bytes) || !readable(sizes, bytes))
+    return;
+  for (size_t i = 0; i < count; i++)
+    show((struct binary_request_fields){.program = (uintptr_t)program,
+                                        .device = ((const uintptr_t *)devices)[i],
+                                        .is_first = i == 0,
+                                        .driver = bytes_of(driver)},
+         binaries[i], sizes[i]);
+}
+
+void origins_save(const struct api *api, bool asks_for_binaries, void *program,
+                  const uint8_t *const *binaries, size_t room) {
+  struct {
+    uintptr_t devices[MAX_DEVICES];
+    size_t sizes[MAX_DEVICES];
+  } *all = asks_for_binaries && binaries && log_is_open() ? malloc(sizeof *all) : NULL;
+  if (!all)
+    return;
+  size_t bytes = api_ask_list(api, PROGRAM_DEVICES, program, all->devices, sizeof all->devices);
+  if (bytes && bytes <= room && api_ask(api, PROGRAM_BINARY_SIZES, program, all->sizes, bytes))
+    for (size_t i = 0; i < bytes / sizeof *all->devices; i++)
+      show((struct binary_request_fields){.program = (uintptr_t)program,
+                                          .device = all->devices[i],
+                                          .is_saved = true,
+                                          .driver = bytes_of("")},
+           binaries[i], all->sizes[i]);
+  free(all);
+}
