@@ -72,6 +72,16 @@ FILE_TESTS = """#if __has_include("step.h") && !__has_include(<absent.h>)
 #define STEP 6
 #endif
 """
+HALVES = """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+kernel void k(global int *a) {
+  half x = get_global_id(0);
+  half4 v = x;
+  a[get_global_id(0)] = (int)(x * x + x) + (int)(v * v + v).y + (int)mad(x, x, x);
+}
+"""
+TEMPLATES = (
+    "template <int n> struct Twice { enum { value = 2 * n }; };\n#define STEP Twice<3>::value\n"
+)
 # Each way in which an instruction depends on the type that a pointer points to.
 POINTERS = """
 typedef struct { int count; float4 lanes; global int *words; } Shared;
@@ -120,6 +130,10 @@ BUILDS = {
     "the default version": Build(f"#define STEP (__OPENCL_C_VERSION__ / 10)\n{STEPS}"),
     "pointers": Build(POINTERS),
     "fused products": Build(ARITHMETIC),
+    "products of halves": Build(HALVES),
+    "C++": Build(TEMPLATES + STEPS, "-cl-std=CLC++"),
+    "version 1.1": Build(ARITHMETIC.replace("1.1 ", "1.1f "), "-cl-std=CL1.1"),
+    "a prefetch": Build(STEPS.replace("{", "{ __builtin_prefetch(a, 1);"), "-DSTEP=2"),
     "an embedded header": Build(WITH_A_HEADER, how="embedded", files=(("step.h", WRONG_STEP),)),
     "a replaced header": Build(
         WITH_A_HEADER, "-I .", "replaced", (("step.h", "#define STEP 5\n"), ("later.h", WRONG_STEP))
@@ -128,6 +142,7 @@ BUILDS = {
     "a build for each device": Build(STEPS, "-DSTEP=9", "per-device"),
 }
 NEEDED_DRIVERS = {"options from the environment": "pocl", "a build for each device": "intel"}
+NEEDED_DRIVERS |= dict.fromkeys(["products of halves", "C++"], "intel") | {"version 1.1": "pocl"}
 
 
 @pytest.fixture
@@ -157,6 +172,8 @@ def test_a_correct_program_gives_the_same_results(urtrace, command_for, tmp_path
     build = BUILDS[name]
     if build.how == "per-device" and (driver == "pocl" or os.cpu_count() < 2):
         pytest.skip("there are no two devices with a build of their own")
+    if name in ("products of halves", "C++") and driver == "pocl":
+        pytest.skip("PoCL does not build it")
     variables = opencl_driver(driver) | dict(build.variables)
     plain = execute(*command_for(build), cwd=tmp_path, **variables)
     assert (plain.returncode, bool(plain.stdout)) == (0, True), plain.stderr
@@ -164,6 +181,7 @@ def test_a_correct_program_gives_the_same_results(urtrace, command_for, tmp_path
         outcome = urtrace("run", "--profile", profile, "--", *command_for(build), **variables)
         assert_silent(outcome)
         assert outcome.stdout == plain.stdout
+        assert "warning generated" not in outcome.stderr
         assert UNREAD.isdisjoint(outcome.report["unchecked"])
 
 

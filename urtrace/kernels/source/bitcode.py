@@ -15,8 +15,8 @@ def translate_bitcode(bitcode: bytes, front_ends: Sequence[FrontEnd]) -> bytes:
     """Empty if that fails. The driver fuses a product with a sum in source, and not in SPIR-V."""
     try:
         spirv = next(filter(None, (each.translate(bitcode) for each in front_ends if bitcode)), b"")
-        is_fused = spirv and _has_fma() and not _holds(bitcode, _MADE_OF_SPIRV)
-        return fused(spirv) if is_fused else spirv
+        is_fused = spirv and _processor_has("fma") and not _holds(bitcode, _MADE_OF_SPIRV)
+        return fused(spirv, _processor_has("avx512_fp16")) if is_fused else spirv
     except FAILURES:
         return b""
 
@@ -28,5 +28,5 @@ def _holds(bitcode: bytes, name: bytes) -> bool:
 
 
 @cache
-def _has_fma() -> bool:
-    return bool(re.search(r"^flags.* fma\b", Path("/proc/cpuinfo").read_text(), re.M))
+def _processor_has(flag: str) -> bool:
+    return bool(re.search(rf"^flags.* {flag}\b", Path("/proc/cpuinfo").read_text(), re.M))

@@ -21,6 +21,7 @@ class Dialect(NamedTuple):
     fuses_expressions: bool = False  # it rounds `a * b + c` only once
     fuses_mad: bool = False
     saw_definitions: bool = False  # the build's own -D options have gone into these macros
+    fuses_halves: bool = False  # it does so for that type too
 
     @property
     def fuses_only_expressions(self) -> bool:

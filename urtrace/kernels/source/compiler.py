@@ -29,8 +29,7 @@ from urtrace.kernels.spirv.binary import Binary, Instruction, encoded, text_of
 from urtrace.kernels.spirv.names import OPCODES, OPENCL
 
 _LENIENT = (
-    "-w -fgnu89-inline -Wno-implicit-function-declaration -Wno-int-conversion "
-    "-Wno-incompatible-pointer-types"
+    "-w -Wno-implicit-function-declaration -Wno-int-conversion -Wno-incompatible-pointer-types"
 )
 _SAME_FILES = b"#if __has_include(<%b>) != %d\n#error\n#endif\n"
 FAILURES = OSError, ValueError, LookupError, struct.error
@@ -93,6 +92,7 @@ def _compile(
     if build.dialect.fuses_mad and not build.dialect.fuses_expressions:
         flags.append("-ffp-contract=off")
     language = _language(build.dialect, options)
+    flags += ["-fgnu89-inline"] * ("++" not in "".join(language))
     # A driver may not search the system's folders, as these compilers do.
     ways = (
         [flags] if all(sought.values()) else [flags, [*flags, "-nostdsysteminc", "-nobuiltininc"]]
@@ -104,7 +104,7 @@ def _compile(
     headers = [each.read_bytes() for each in files if not each.name.startswith("opencl-c")]
     # A driver that fuses in source need not do so for a `mad` in SPIR-V.
     fuses = build.dialect.fuses_expressions or build.dialect.fuses_mad
-    return Compiled(fused(spirv) if spirv and fuses else spirv, headers)
+    return Compiled(fused(spirv, build.dialect.fuses_halves) if spirv and fuses else spirv, headers)
 
 
 def _language(dialect: Dialect, options: BuildOptions) -> list[str]:
@@ -130,13 +130,18 @@ def _extensions(build: SourceBuild) -> list[str]:
     ]
 
 
-def fused(spirv: bytes) -> bytes:
+def fused(spirv: bytes, with_halves: bool) -> bytes:
     """The same module, with `fma` for each `mad`."""
-    binary, sets = Binary(spirv), set()
+    binary, sets, unfused = Binary(spirv), set(), set()
     instructions = list(chain(binary.declarations(), *binary.functions.values()))
     for at, (opcode, operands) in enumerate(instructions):
         if opcode == OPCODES["ExtInstImport"] and text_of(operands[1:]) == b"OpenCL.std":
             sets.add(operands[0])
+        elif opcode == OPCODES["TypeFloat"]:
+            unfused |= {operands[0]} if operands[1] == 16 and not with_halves else set()
+        elif opcode == OPCODES["TypeVector"] and operands[1] in unfused:
+            unfused.add(operands[0])
         elif opcode == OPCODES["ExtInst"] and operands[2] in sets and operands[3] == _MAD:
-            instructions[at] = Instruction(opcode, [*operands[:3], _FMA, *operands[4:]])
+            which = _MAD if operands[0] in unfused else _FMA
+            instructions[at] = Instruction(opcode, [*operands[:3], which, *operands[4:]])
     return encoded(binary.version, binary.bound, instructions)

@@ -36,24 +36,34 @@ _REPORT_FILE = b'\n#if %b\n"1"\n#else\n"0"\n#endif\n'
 # The shim gives it zeros, which keep the compiler from working out the sums beforehand. Each sum is
 # zero unless its product is fused.
 _KERNEL = b"""
+#pragma clang diagnostic ignored "-Weverything"
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
 #define URTRACE_TEXT(...) #__VA_ARGS__
 #define URTRACE_VALUE(...) URTRACE_TEXT(__VA_ARGS__)
 __constant char urtrace_macros[] =
 %b"";
 __kernel void urtrace_query(__global char *urtrace_answer) {
   float urtrace_x = 0x1.0008p0f + urtrace_answer[0], urtrace_y = 0x1.0008p0f + urtrace_answer[1];
+#ifdef cl_khr_fp16
+  half urtrace_h = 0x1.01p0f + urtrace_answer[3];
+  urtrace_answer[3] = '0' + (urtrace_h * urtrace_h - (half)0x1.02p0f != 0);
+#else
+  urtrace_answer[3] = '0';
+#endif
   urtrace_answer[0] = '0' + (sizeof(1.0) == 8);
   urtrace_answer[1] = '0' + (urtrace_x * urtrace_x - 0x1.001p0f != 0);
   urtrace_answer[2] = '0' + (mad(urtrace_y, urtrace_y, -0x1.001p0f) != 0);
   for (int urtrace_i = 0; urtrace_i < sizeof urtrace_macros && urtrace_i < %d; urtrace_i++)
-    urtrace_answer[3 + urtrace_i] = urtrace_macros[urtrace_i];
+    urtrace_answer[4 + urtrace_i] = urtrace_macros[urtrace_i];
 }
 """
 _ANSWER_BYTES = 60_000  # the shim's source.c has room for a little more
 
 # An expression's fused product comes out of the front end as `mad`, and is then changed to `fma`.
 _MAD = (
-    b"static inline __attribute__((overloadable)) T urtrace_mad(T urtrace_a, T urtrace_b, "
+    b"__attribute__((internal_linkage, overloadable)) T urtrace_mad(T urtrace_a, T urtrace_b, "
     b"T urtrace_c) { urtrace_a *= urtrace_b; return urtrace_a + urtrace_c; }\n"
 )
 _MAD_TYPES = product((b"half", b"float", b"double"), (b"", b"2", b"3", b"4", b"8", b"16"))
@@ -61,6 +71,8 @@ _UNFUSED_MAD = b"""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 %b#pragma OPENCL EXTENSION cl_khr_fp16 : disable
 #define mad(a, b, c) urtrace_mad(a, b, c)
 """ % b"".join(_MAD.replace(b"T ", b"%b%b " % each) for each in _MAD_TYPES)
+# It has no form in SPIR-V, and changes no result.
+_NO_PREFETCH = b"#define __builtin_prefetch(address, ...) ((void)(address))\n"
 
 
 def has_includes(text: bytes) -> bool:
@@ -123,18 +135,18 @@ def dialect_in(answer: bytes, earlier: Dialect | None) -> Dialect:
     if not answer.endswith(b"\n") or len(answer) >= _ANSWER_BYTES:
         raise ValueError("no whole answer")
     # PoCL renames each built-in function with a macro.
-    lines = (line.partition(b"=") for line in re.sub(rb"\b_cl_", b"", answer[3:]).splitlines())
+    lines = (line.partition(b"=") for line in re.sub(rb"\b_cl_", b"", answer[4:]).splitlines())
     macros = tuple((name, value if is_defined else None) for name, is_defined, value in lines)
-    has_double_constants, fuses_expressions, fuses_mad = (each == ord("1") for each in answer[:3])
+    has_doubles, fuses_expressions, fuses_mad, halves = (each == ord("1") for each in answer[:4])
     known = (earlier.macros if earlier else ()) + macros
-    return Dialect(known, has_double_constants, fuses_expressions, fuses_mad)
+    return Dialect(known, has_doubles, fuses_expressions, fuses_mad, fuses_halves=halves)
 
 
 def prelude_for(dialect: Dialect, options: BuildOptions) -> bytes:
     """The lines that give another compiler the driver's macros, and the build's own."""
     drivers, own = [_directives(*each) for each in dialect.macros], [*options.definitions.values()]
     lines = own + drivers if dialect.saw_definitions else drivers + own
-    return _UNFUSED_MAD * dialect.fuses_only_expressions + b"".join(lines)
+    return _NO_PREFETCH + _UNFUSED_MAD * dialect.fuses_only_expressions + b"".join(lines)
 
 
 def sought_files(dialect: Dialect) -> dict[bytes, bool]:
