@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import Struct
 
 from urtrace.check.blame import attributed
+from urtrace.check.coverage import Coverage
 from urtrace.check.frames import Frames, frames_that_name, lacks_names
 from urtrace.check.suppression_index import SuppressionIndex
 from urtrace.config.settings import Config
@@ -60,6 +61,7 @@ class Verdict:
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
     passed_over: Counts = field(default_factory=Counts)
+    coverage: Coverage = field(default_factory=Coverage)
     why_empty: str | None = None  # why nothing was traced, if that is known
     command: tuple[str, ...] = ()  # the command that was run, which findings need not repeat
     program_status: int = 0
@@ -89,7 +91,7 @@ class Verdict:
 
     def has_judged(self, entry: Suppression) -> bool:
         """Whether this run would have met the entry's finding, had it still been there."""
-        if self.is_partial or self.gaps or self.program_status or not self.calls:
+        if self.is_partial or self.all_gaps or self.program_status or not self.calls:
             return False
         rules = self.config.rules_named(entry.rule)
         if entry.rule == "*":  # it is for the rules that a project usually runs
@@ -126,8 +128,13 @@ class Verdict:
         return {entry: len(places) for entry, places in used.items() if entry not in known}
 
     @property
+    def all_gaps(self) -> list[str]:
+        """Why the run is incomplete: the trace's gaps, and too few kernels checked inside."""
+        return [*self.gaps, *filter(None, [self.coverage.shortfall(self.config)])]
+
+    @property
     def unchecked(self) -> Counts:
-        counts = self.passed_over + Counts({Unchecked.GAPS: len(self.gaps)})
+        counts = self.passed_over + Counts({Unchecked.GAPS: len(self.all_gaps)})
         return Counts({kind: counts[kind] for kind in Unchecked if counts[kind]})
 
     @property
@@ -152,7 +159,7 @@ class Verdict:
         """What the status would be if the program itself had succeeded."""
         if any(self.config.fails(finding.severity) for finding in self.findings):
             return ExitStatus.FINDINGS
-        return ExitStatus.INCOMPLETE if self.gaps or self.is_empty else ExitStatus.PASSED
+        return ExitStatus.INCOMPLETE if self.all_gaps or self.is_empty else ExitStatus.PASSED
 
     def _weighed(self, finding: Finding) -> Finding:
         """A leak with no names in its stack may be one of SYCL's known ones, so is only a note."""

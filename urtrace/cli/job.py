@@ -69,7 +69,7 @@ class Job:
         self.verdict = Verdict(self.config, is_baseline=bool(write_baseline))
         is_one_test = bool(os.environ.get("URTRACE_TEST"))
         self.verdict.is_partial = ranks.is_one_of_many() or selects_tests(command) or is_one_test
-        self.session = Session(self.verdict, trace=trace)
+        self.session = Session(self.verdict, trace=trace, has_reports=bool(reports))
         if log or log_filter != LogFilter():
             from urtrace.views.call_log import LogViewer  # most runs do not need it
 

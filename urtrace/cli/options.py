@@ -27,6 +27,15 @@ class _Path(click.Path):
         return super().convert(os.path.expanduser(value), param, ctx)
 
 
+def _percentage(context: click.Context, param: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 <= (number := float(text.removesuffix("%"))) <= 100:
+            return number
+    raise click.BadParameter(f"{text!r} is not a percentage from 0 to 100.")
+
+
 PATH = _Path(path_type=Path, readable=False)
 
 
@@ -82,6 +91,12 @@ checking = _together(
     _file("--baseline", help="Suppress the findings that this baseline lists."),
     _file("--write-baseline", help="Accept the findings of this run, and list them here."),
     _switch("allow-empty", "Pass even if nothing was traced."),
+    _option(
+        "--require-checked",
+        callback=_percentage,
+        metavar="PERCENT",
+        help="End with 24 if a smaller share of the launched kernels was checked inside.",
+    ),
     _option("--log", is_flag=True, help="Print every call. So does each of the filters below."),
     filter_options,
 )

@@ -42,6 +42,7 @@ class Settings(Struct, frozen=True):
     redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
     deep: bool = False
     deep_checks: DeepChecks = DeepChecks()
+    require_checked: Annotated[float, Meta(ge=0, le=100)] | None = None
     advice: bool = False
     hang_after: Annotated[float, Meta(ge=0, le=MAX_HANG_SECONDS)] = 0
     stack_depth: Annotated[int, Meta(ge=1, le=128)] | None = None
@@ -86,6 +87,11 @@ class Config(Settings, frozen=True):
     def rules_named(self, pattern: str) -> set[str]:
         names = self.rule_names()
         return {rule for name in matching(names, pattern) for rule in names[name]}
+
+    @property
+    def checks_kernels(self) -> bool:
+        checks = self.deep_checks
+        return self.deep and self.run_rules and (checks.bounds or checks.unwritten or checks.races)
 
     def fails(self, severity: Severity) -> bool:
         return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))

@@ -169,7 +169,8 @@ class Document:
         except msgspec.ValidationError as error:
             bounds = get_args(shape)[1] if get_origin(shape) is Annotated else None
             limits = f" from {bounds.ge} to {bounds.le}" if bounds else ""
-            raise self.error(keys, f"{complaint}. It takes a whole number{limits}.") from error
+            number = "number" if bounds and get_args(shape)[0] is float else "whole number"
+            raise self.error(keys, f"{complaint}. It takes a {number}{limits}.") from error
 
     def _note(self, keys: Keys, node: yaml.Node) -> None:
         self._lines[keys] = node.start_mark.line + 1

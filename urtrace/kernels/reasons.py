@@ -1,28 +1,78 @@
 """Reasons: why a launch runs the program's own kernel, and so is not checked inside."""
 
 from enum import IntEnum
+from typing import Self
+
+_REPORT_IT = "Please report this to urtrace's developers, with the kernel and the driver's version."
 
 
 class Reason(IntEnum):
-    """Saved traces hold these numbers."""
+    """Saved traces hold these numbers. Each has its words in reports, and what the user can do."""
 
+    words: str
+    remedy: str
+
+    def __new__(cls, number: int, words: str = "", remedy: str = "") -> Self:
+        reason = int.__new__(cls, number)
+        reason._value_, reason.words, reason.remedy = number, words, remedy
+        return reason
+
+    # fmt: off
     NONE = 0  # the launch is checked
-    NOT_CPU = 1
-    NO_CODE = 2  # there is no SPIR-V for the kernel
-    SHARED_WITH_NATIVE_CODE = 3
-    UNSEEN_ARGUMENTS = 4  # an argument is not set, or is set in a way that the shim does not know
-    DRIVER_REFUSED = 5  # it would not build or launch the instrumented kernel
-    INVALID_RANGE = 6
-    NO_REPLY = 7  # from the checker
-    FUNCTION_POINTER = 8
-    ASSEMBLY = 9
-    RECURSION = 10
-    ENQUEUES_KERNELS = 11
-    TOO_LARGE = 12
-    UNKNOWN_CONSTANTS = 13  # the values of its specialization constants
-    UNSUPPORTED_CODE = 14  # any other SPIR-V that cannot be instrumented
-    IN_GRAPH = 15
-    SHARED_VARIABLES = 16  # it has a variable that code without probes may use too
+    NOT_CPU = (1, "the device is not a CPU",
+        "Run the program on Intel's CPU device or on PoCL. "
+        "For SYCL, set ONEAPI_DEVICE_SELECTOR=opencl:cpu.")
+    NO_CODE = (2, "urtrace has neither source nor SPIR-V for the kernel",
+        "Create its program from source or from SPIR-V. A built-in kernel cannot be checked.")
+    SHARED_WITH_NATIVE_CODE = (3, "the kernel is shared with native code",
+        "Native code could set its arguments unseen. Create, set up and launch the kernel through "
+        "one API, without get_native or make_kernel.")
+    UNSEEN_ARGUMENTS = (4, "urtrace has not seen all of the kernel's arguments",
+        "Set each argument with a standard function, and fetch no vendor's function that sets one.")
+    DRIVER_REFUSED = (5, "the driver refused the instrumented kernel",
+        "Try a smaller work-group, or the other CPU driver: Intel's or PoCL.")
+    INVALID_RANGE = (6, "the launch's range is invalid",
+        "Give it one to three dimensions, and a size for each.")
+    NO_REPLY = (7, "the instrumented kernel did not reach the program",
+        "Check that TMPDIR has free space, and raise `ulimit -n`.")
+    FUNCTION_POINTER = (8, "the kernel uses a function pointer or a virtual function",
+        "Call the functions directly in the build that you check.")
+    ASSEMBLY = (9, "the kernel has inline assembly",
+        "Replace it with plain code in the build that you check.")
+    RECURSION = (10, "the kernel is recursive",
+        "Replace the recursion with a loop. SYCL and OpenCL C do not allow it.")
+    ENQUEUES_KERNELS = (11, "the kernel enqueues other kernels",
+        "Launch those from the host in the build that you check.")
+    TOO_LARGE = (12, "the kernel is too large to instrument",
+        "Split it, or unroll and inline less of it.")
+    UNKNOWN_CONSTANTS = (13, "the values of the kernel's specialization constants are not known",
+        "Build the program from SPIR-V as it runs, not ahead of time or from a cached binary.")
+    UNSUPPORTED_CODE = (14, "the kernel has code that urtrace cannot instrument",
+        f"Try another optimisation level. {_REPORT_IT}")
+    IN_GRAPH = (15, "the kernel runs in a graph or a command buffer",
+        "Submit it straight to a queue in the run that you check.")
+    SHARED_VARIABLES = (16, "the kernel shares a global variable with code that is not checked",
+        "Pass that data as an argument in the build that you check.")
+
+    # The shim never logs these. The first four say why there is NO_CODE.
+    NO_COMPILER = (64, "no compiler for OpenCL C was found",
+        "Run `pip install intel-opencl-rt` in urtrace's environment.")
+    NOT_COMPILED = (65, "urtrace could not compile the kernel's source as the driver does",
+        f"`urtrace doctor` names the compiler that it tried. {_REPORT_IT}")
+    AHEAD_OF_TIME = (66, "the kernel was compiled ahead of time, with no SPIR-V",
+        "Build it with -fsycl-targets=spir64.")
+    ONLY_A_BINARY = (67, "the kernel was loaded as a binary whose source urtrace has not seen",
+        "If that came from a cache of binaries, clear the cache once or turn it off.")
+    NOT_DEEP = (68, "the program ran without the deep profile",
+        "Run it with --profile deep on a CPU device.")
+    TURNED_OFF = (69, "the checks inside kernels were turned off",
+        "Turn on bounds, unwritten or races in deep_checks.")
+    NOT_RECORDED = (70, "the trace is of an older release, and does not give the reason",
+        "Run the program again with this release.")
+    # fmt: on
+
+
+NOT_ASKED_FOR = frozenset({Reason.NOT_DEEP, Reason.TURNED_OFF})
 
 
 class NotInstrumented(ValueError):

@@ -20,6 +20,7 @@ _VALUES = {
     "trace": "DIR",
     "runtime": "PREFIX",
     "redzone": "BYTES",
+    "require-checked": "PERCENT",
     "fail": "FUNCTION[:N][:ERROR]",
 }
 _SWITCHES = ("allow-empty", "guard")

@@ -10,6 +10,7 @@ from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity, Site
 from urtrace.reports.frame_lines import stack_lines
+from urtrace.reports.kernels import group_lines, share_in_words, unchecked_kernels
 from urtrace.state.libraries import DEVICE_LIBRARIES, is_runtime_library, library_of
 from urtrace.terminal.text import Paint, counted, printable, unpainted
 from urtrace.terminal.units import duration
@@ -27,12 +28,16 @@ def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> It
         yield ""
     if hidden := findings[limit:]:
         yield f"urtrace: {counted(len(hidden), 'more finding')}: --report lists them all"
+    yield from (f"urtrace: {line}" for line in _remarks(verdict, paint))
+    for group in unchecked_kernels(verdict.coverage):
+        yield f"urtrace: {paint('warning', group.heading)}"
+        yield from group_lines(group, paint)
     yield from (f"urtrace: {line}" for line in _summary(verdict, paint))
 
 
 def shortfalls(verdict: Verdict) -> list[str]:
     """The reasons why the run is incomplete, so that having no findings proves nothing."""
-    return [*verdict.gaps, *["nothing was traced"] * verdict.is_empty]
+    return [*verdict.all_gaps, *["nothing was traced"] * verdict.is_empty]
 
 
 def unchecked_words(verdict: Verdict) -> list[str]:
@@ -93,15 +98,21 @@ def _without_lines(findings: list[Finding]) -> Iterator[str]:
             yield f"for the files and lines of {which}, build it with -g and do not strip it{cure}"
 
 
-def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
-    findings = verdict.findings
-    yield from _without_lines(findings)
-    unused = verdict.unused
-    for entry, place in unused[:_UNUSED]:
+def _remarks(verdict: Verdict, paint: Paint) -> Iterator[str]:
+    yield from _without_lines(verdict.findings)
+    for entry, place in verdict.unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
-    if verdict.config.run_rules and (unchecked := unchecked_words(verdict)):
-        yield f"{paint('warning', 'unchecked')}: {'; '.join(unchecked)}"
-    for gap in verdict.gaps:
+    reasons = verdict.coverage.reasons
+    for kind, count in verdict.unchecked.items() if verdict.config.run_rules else ():
+        if kind.remedy and reasons.isdisjoint(kind.covered_by):
+            yield f"{paint('warning', 'unchecked')}: {kind.in_words(count)}. {kind.remedy}"
+
+
+def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
+    findings, unused, gaps = verdict.findings, verdict.unused, verdict.all_gaps
+    if verdict.config.run_rules and verdict.coverage.launches:
+        yield share_in_words(verdict.coverage)
+    for gap in gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
     failure = [paint("failure", verdict.failure)] if verdict.failure else []
     if verdict.why_empty:
@@ -113,14 +124,14 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
             " If that is expected, pass --allow-empty."
         )
         ending = ", and ".join([paint("failure", "nothing was traced"), *failure])
-        yield f"{ending}.{'' if verdict.gaps or verdict.signal or verdict.why_empty else guess}"
+        yield f"{ending}.{'' if gaps or verdict.signal or verdict.why_empty else guess}"
         return
     counts = Counter(finding.severity for finding in findings)
-    parts = failure or [paint("failure", "incomplete")] * bool(verdict.gaps)
+    parts = failure or [paint("failure", "incomplete")] * bool(gaps)
     parts += [paint(each, counted(counts[each], each)) for each in Severity if counts[each]]
     if not parts:
         parts = [paint("success", "no findings") if verdict.config.run_rules else "not checked"]
-        if verdict.config.run_rules and not verdict.is_deep:
+        if verdict.config.run_rules and not (verdict.is_deep or verdict.coverage.launches):
             yield paint("muted", _NOT_DEEP)
     if verdict.suppressed:
         parts.append(f"{len(verdict.suppressed)} suppressed")

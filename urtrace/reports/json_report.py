@@ -6,6 +6,7 @@ import msgspec
 
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Site
+from urtrace.reports.kernels import kernels_data
 from urtrace.reports.repository import fingerprints
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.text import printable
@@ -17,11 +18,12 @@ def render(verdict: Verdict) -> bytes:
         "schema": 1,
         "calls": verdict.calls,
         "processes": verdict.processes,
-        "complete": not verdict.gaps,
-        "gaps": [printable(gap) for gap in verdict.gaps],
+        "complete": not verdict.all_gaps,
+        "gaps": [printable(gap) for gap in verdict.all_gaps],
         "kernels_without_spirv": verdict.unchecked[Unchecked.KERNELS_WITHOUT_SPIRV],
         "commands_forgotten": verdict.unchecked[Unchecked.COMMANDS_FORGOTTEN],
         "unchecked": verdict.unchecked,
+        "kernels": kernels_data(verdict.coverage),
         "status": int(verdict.status),
         "signal": verdict.signal,
         "findings": [

@@ -7,6 +7,7 @@ from urtrace.check.verdict import Verdict
 from urtrace.config.suppression import plain_name
 from urtrace.finding import Finding
 from urtrace.reports.console import finding_lines, shortfalls, unchecked_words
+from urtrace.reports.kernels import kernel_sentences, kernels_data
 from urtrace.reports.repository import Repository, fingerprints
 from urtrace.terminal.text import printable
 
@@ -21,15 +22,16 @@ _COUNTS = {
 def render(verdict: Verdict) -> bytes:
     root = Element("testsuites", name="urtrace")
     suite = SubElement(root, "testsuite", name="urtrace")
-    if verdict.unchecked:
-        properties = SubElement(suite, "properties")
-        for kind, count in verdict.unchecked.items():
-            SubElement(properties, "property", name=f"unchecked.{kind}", value=str(count))
+    given = [(f"unchecked.{kind}", count) for kind, count in verdict.unchecked.items()]
+    for number, kernel in enumerate(kernels_data(verdict.coverage)):
+        given += [(f"kernels.{number}.{key}", value) for key, value in kernel.items()]
+    _add_properties(suite, [(name, str(value)) for name, value in given if value is not None])
     run = SubElement(suite, "testcase", classname="urtrace", name="the run is complete")
     if problems := [*shortfalls(verdict), *filter(None, [verdict.failure])]:
         SubElement(run, "error", message=printable("; ".join(problems)))
-    if unchecked := unchecked_words(verdict):
-        SubElement(run, "system-out").text = f"unchecked: {'; '.join(unchecked)}"
+    remarks = [f"unchecked: {'; '.join(unchecked_words(verdict))}"] * bool(verdict.unchecked)
+    if remarks := [*remarks, *kernel_sentences(verdict.coverage)]:
+        SubElement(run, "system-out").text = "\n".join(remarks)
 
     repository, findings, suppressed = Repository(), verdict.findings, verdict.suppressed
     names = fingerprints([*findings, *(finding for finding, _ in suppressed)])
@@ -63,8 +65,12 @@ def _case(suite: Element, finding: Finding, fingerprint: str, repository: Reposi
         case.set("line", str(frame.line))
     given = [("test", name) for name in finding.tests]
     given += ("command", shlex.join(finding.command)), ("kernel", finding.site.kernel or "")
-    if known := [(name, value) for name, value in given if value]:
-        properties = SubElement(case, "properties")
-        for name, value in known:
-            SubElement(properties, "property", name=name, value=printable(value))
+    _add_properties(case, [(name, value) for name, value in given if value])
     return case
+
+
+def _add_properties(owner: Element, given: list[tuple[str, str]]) -> None:
+    if given:
+        properties = SubElement(owner, "properties")
+        for name, value in given:
+            SubElement(properties, "property", name=name, value=printable(value))

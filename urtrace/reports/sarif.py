@@ -12,6 +12,7 @@ import msgspec
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Site
 from urtrace.reports.console import shortfalls, unchecked_words
+from urtrace.reports.kernels import kernel_sentences, kernels_data
 from urtrace.reports.repository import Repository, fingerprints, on_disk
 from urtrace.rule import Rule
 from urtrace.terminal.text import printable
@@ -27,6 +28,7 @@ def render(verdict: Verdict) -> bytes:
     indices = {name: index for index, name in enumerate(config.known_rules)}
     problems = [_notification("error", text) for text in shortfalls(verdict)]
     remarks = [_notification("note", f"unchecked: {text}") for text in unchecked_words(verdict)]
+    remarks += [_notification("note", text) for text in kernel_sentences(verdict.coverage)]
     remarks += [_notification("warning", verdict.failure)] if verdict.failure else []
     run = {
         "tool": {
@@ -44,7 +46,7 @@ def render(verdict: Verdict) -> bytes:
                 "toolExecutionNotifications": problems + remarks,
             }
         ],
-        "properties": {"unchecked": verdict.unchecked},
+        "properties": {"unchecked": verdict.unchecked, "kernels": kernels_data(verdict.coverage)},
         "results": [
             _result(finding, repository)
             | {"ruleIndex": indices[finding.rule], "partialFingerprints": {"urtrace/v1": name}}

@@ -40,6 +40,7 @@ class Session:
     verdict: Verdict
     viewer: Viewer | None = None
     trace: Path | None = None  # a folder that exists, in which to save the records
+    has_reports: bool = False  # which list the kernels, even if no rule runs
     runners: set[int] = field(default_factory=set)  # the pids of test runners, which ask for calls
     on_finding: Callable[[Finding, Suppression | None], None] = lambda finding, suppression: None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
@@ -52,7 +53,10 @@ class Session:
     @property
     def wants_calls(self) -> bool:
         config = self.verdict.config
-        return bool(config.run_rules or config.fail or self.viewer or self.runners)
+        counts_kernels = self.has_reports or config.require_checked
+        return bool(
+            config.run_rules or config.fail or self.viewer or self.runners or counts_kernels
+        )
 
     def end_step(self) -> None:
         if self.viewer:
@@ -135,6 +139,7 @@ class ProcessCheck:
         self.deliver()
         self._verdict.calls += self.checker.calls
         self._verdict.passed_over += self._passed_over(exited)
+        self._verdict.coverage.add(self.checker.state.tally, self._verdict.config.run_rules)
         self._verdict.has_lost_a_process |= exited is False
         self._verdict.unjudged_rules |= self._unjudged_rules(bool(exited))
         if self._session.viewer:

@@ -24,7 +24,7 @@ from urtrace.trace.saved import DamagedTraceError
 LOST_RECORDS = "the shim could not deliver all of its calls"
 # The fields of a verdict that each process adds to, and how.
 _TOTALS: dict[str, Callable[[Any, Any], Any]] = {
-    **dict.fromkeys(("calls", "processes", "gaps", "passed_over"), operator.iadd),
+    **dict.fromkeys(("calls", "processes", "gaps", "passed_over", "coverage"), operator.iadd),
     **dict.fromkeys(("unjudged_rules", "has_lost_a_process", "is_deep"), operator.ior),
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Container
 
 from urtrace.api.model import Api
+from urtrace.kernels.reasons import Reason
 from urtrace.state.core import Core
 from urtrace.state.costs.costs import Costs
 from urtrace.state.costs.kinds import Cost
@@ -10,6 +11,7 @@ from urtrace.state.facts import Announce
 from urtrace.state.host.faults import ProtectionFaults
 from urtrace.state.host.protected_ranges import ProtectedRanges
 from urtrace.state.kernel.running_launches import RunningLaunches
+from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.trace import records
 from urtrace.trace.records import DeepCheck, Process
@@ -22,14 +24,26 @@ class State(Core):
         super().__init__(api, process, announce, wanted)
         in_kernels = process.deep_checks & DeepCheck.IN_KERNELS
         on_host = process.deep_checks & DeepCheck.HOST
+        self.tally = self._add_tally(process.deep_checks)
         self.running_launches = self._add_kernel_checks(in_kernels) if in_kernels else None
         self.protected_ranges = self._add_host_checks() if on_host else None
         self.costs = Costs(self) if any(each in wanted for each in Cost.__subclasses__()) else None
 
+    def _add_tally(self, checks: int) -> LaunchTally:
+        why_not = Reason.TURNED_OFF if checks else Reason.NOT_DEEP
+        usual = Reason.NONE if checks & DeepCheck.IN_KERNELS else why_not
+        tally = LaunchTally(self.stacks, self.timeline, self.launches.programs.finder, usual)
+        self.subscribers.command_committed.append(tally.commit)
+        self.subscribers.command_aborted.append(tally.abort)
+        self.subscribers.records_ended.append(tally.end)
+        return tally
+
     def _add_kernel_checks(self, checks: int) -> RunningLaunches:
         unwritten, bounds = UnwrittenMemory(*self.shared), self.launches.bounds
         probes_bounds = bool(checks & DeepCheck.BOUNDS)
-        launches = RunningLaunches(*self.shared, probes_bounds, bounds, unwritten, self.hazards)
+        launches = RunningLaunches(
+            *self.shared, probes_bounds, bounds, unwritten, self.hazards, self.tally
+        )
         self.changes[records.Faulted] = launches.fault
         self.changes[records.Touched] = launches.finish
         self.changes[records.Unwritten] = unwritten.check_download

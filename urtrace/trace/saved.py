@@ -15,11 +15,12 @@ import zstandard
 from msgspec import Struct
 
 from urtrace.api.model import Api
+from urtrace.kernels.reasons import Reason
 from urtrace.terminal.credentials import redacted
 from urtrace.terminal.errors import InputError
 from urtrace.trace.batch import Batch
 from urtrace.trace.location import Frame
-from urtrace.trace.records import Process
+from urtrace.trace.records import Process, Record, Skipped, Touched
 
 VERSION = 3
 SUFFIX = ".urtrace"
@@ -119,7 +120,7 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
     decoder, decompressor = msgspec.msgpack.Decoder(Chunk), zstandard.ZstdDecompressor()
     with path.open("rb") as file:
         version = _version_in(path, file.read(len(_MAGIC) + _NUMBER.size))
-        numbers = itertools.count()
+        numbers, reasons = itertools.count(), _MissingReasons()
         while prefix := file.read(_NUMBER.size):
             offset = file.tell() - len(prefix)
             try:
@@ -132,7 +133,7 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
                 raise DamagedTraceError(f"it is cut short or damaged at byte {offset}") from error
             if chunk.number not in (next(numbers), None):
                 raise DamagedTraceError(f"a chunk is missing or out of place at byte {offset}")
-            yield _with_commands_redacted(chunk) if version < 3 else chunk
+            yield reasons.added_to(_with_commands_redacted(chunk)) if version < 3 else chunk
 
 
 def clock_offsets(folder: Path) -> dict[int, list[int]]:
@@ -174,6 +175,28 @@ def _with_commands_redacted(chunk: Chunk) -> Chunk:
                 process.command = redacted(process.command)
                 chunk.data = msgspec.msgpack.encode(process) + rest.data
     return chunk
+
+
+class _MissingReasons:
+    """In format 2, a launch that was not instrumented has a SKIPPED, and then an empty TOUCHED."""
+
+    _KIND = b"launches_not_rewritten"
+
+    def __init__(self) -> None:
+        self._skipped = 0  # launches whose TOUCHED is still to come
+
+    def added_to(self, chunk: Chunk) -> Chunk:
+        if isinstance(chunk, Records) and (self._skipped or self._KIND in chunk.data):
+            with contextlib.suppress(*_DAMAGE, OverflowError):  # which the checker reports
+                chunk.data = b"".join(map(self._encoded, Batch(chunk.length, chunk.data).decode()))
+        return chunk
+
+    def _encoded(self, record: Record) -> bytes:
+        if type(record) is Skipped:
+            self._skipped += record.kind == self._KIND
+        elif self._skipped and type(record) is Touched and not (record.regions or record.is_whole):
+            self._skipped, record.reason = self._skipped - 1, Reason.NOT_RECORDED
+        return msgspec.msgpack.encode(record)
 
 
 def _version_in(path: Path, signature: bytes) -> int:

@@ -14,6 +14,7 @@ from urtrace.state.facts import Launched
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.kernel.probed import check_pieces, memory_of, touched_uses
 from urtrace.state.kernel.races import DeferredRaces, Unordered
+from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.model import Command, MemoryUse, Object
@@ -40,6 +41,7 @@ class RunningLaunches(Part):
     _bounds: Bounds
     _unwritten: UnwrittenMemory
     _hazards: Hazards
+    _tally: LaunchTally
     # By the thread and the time of the call.
     _running: dict[tuple[int, int], _RunningLaunch] = {}
 
@@ -86,6 +88,8 @@ class RunningLaunches(Part):
     def finish(self, touched: Touched, call: Call) -> None:
         if not (launch := self._running.pop((touched.thread, touched.entered), None)):
             return
+        if touched.reason:
+            self._tally.note_reason(launch.command, touched.reason)
         if not touched.is_whole:
             self._check_bounds(launch)
             if touched.regions:  # there were too many to report them all

@@ -37,7 +37,7 @@ class Launches(MemoryPart):
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
         if kernel and (program := kernel.program) and program.by_device:
             kernel.program = program.on(_device_of(owner))
-        command.call.launches = kernel.label if kernel else None
+        command.call.launches, command.sizes = kernel.label if kernel else None, launch.sizes
         traits = launch.kernel[0].traits
         if traits.has_unseen_calls and self._natives.has_unseen_arguments:
             self._unchecked[Unchecked.LAUNCHES_WITH_UNSEEN_ARGUMENTS] += 1
@@ -58,7 +58,7 @@ class Launches(MemoryPart):
         if kernel and shape != kernel.accepted_launch:
             self._examine(kernel, launched, shape)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
-        command.code, command.sizes = code, launch.sizes
+        command.code = code
         if traits.allows_empty_launches and not launch.sizes:  # nothing runs
             return launched
         for argument in launched.arguments:

@@ -1,0 +1,82 @@
+"""The tally: how often each kernel was launched, and why any launch was not checked inside.
+
+A launch counts once its call has succeeded, or if that call never returns. An empty range runs
+nothing, and does not count.
+"""
+
+from collections import defaultdict
+from functools import lru_cache
+
+from urtrace.kernels.reasons import Reason
+from urtrace.state.kernel.binary_caches import switches_in
+from urtrace.state.model import Command, Object
+from urtrace.state.objects.code import CodeFinder
+from urtrace.state.order.scheduler import Replayed
+from urtrace.state.order.timeline import Timeline
+from urtrace.state.stacks import Stacks
+from urtrace.state.unchecked import Unchecked
+
+_MAX_KEPT = 256
+_VAGUE = {Reason.NO_CODE, Reason.IN_GRAPH, Reason.NOT_RECORDED}  # they are given on any device
+
+
+class LaunchTally:
+    def __init__(
+        self, stacks: Stacks, timeline: Timeline, finder: CodeFinder, usual: Reason
+    ) -> None:
+        """`usual` is NONE if the shim instruments kernels, or else says why it does not."""
+        self.launches: dict[tuple[bytes | None, Reason], int] = defaultdict(int)  # by name
+        self.cache_switches: set[str] = set()  # for the caches that unchecked binaries came from
+        self._stacks, self._timeline, self._finder, self._usual = stacks, timeline, finder, usual
+        self._reasons: dict[int, Reason] = {}  # by call, until its launch is counted
+        self._why_no_code = lru_cache(_MAX_KEPT)(self._find_why_no_code)
+
+    def count(self, launch: Command, reason: Reason) -> None:
+        if launch.sizes and 0 not in launch.sizes:
+            kernel = launch.kernel
+            if reason in _VAGUE:
+                reason = self._refined(launch, reason)
+            self.launches[kernel.label if kernel else None, reason] += 1
+
+    def note_reason(self, launch: Command, reason: Reason) -> None:
+        """The shim says this during the launch's call, if it runs the program's own kernel."""
+        if launch.sizes:
+            self._reasons[launch.call.number] = reason
+
+    def commit(self, command: Command, event: Object | None) -> None:
+        if command.sizes:
+            self.count(command, self._reasons.pop(command.call.number, self._usual))
+        elif type(command) is Replayed:
+            for each in command.started:
+                self.count(each, self._usual or Reason.IN_GRAPH)
+
+    def abort(self, command: Command) -> None:
+        self._reasons.pop(command.call.number, None)
+
+    def end(self) -> None:
+        """A kernel may crash or hang before its call has returned."""
+        for command in self._timeline.members(self._timeline.pending):
+            if command.call.is_open and (command.kernel or type(command) is Replayed):
+                self.commit(command, None)
+
+    def _refined(self, launch: Command, reason: Reason) -> Reason:
+        device = launch.queue and launch.queue.device
+        if device and "gpu" in device.answer("device type"):
+            return Reason.NOT_CPU
+        is_unread = reason is Reason.NO_CODE
+        return self._why_no_code(launch.kernel) if is_unread and launch.kernel else reason
+
+    def _find_why_no_code(self, kernel: Object) -> Reason:
+        program, stack = kernel.program, kernel.created.stack
+        forms = {each.form for each in program.modules} if program else set()
+        if kernel.is_imported:
+            return Reason.SHARED_WITH_NATIVE_CODE
+        if "binary" in forms:
+            if self._stacks.is_sycl(stack):
+                return Reason.AHEAD_OF_TIME
+            self.cache_switches.update(switches_in(self._stacks, stack))
+            return Reason.ONLY_A_BINARY
+        if "source" in forms:
+            has_none = self._finder.why_unread(program) is Unchecked.KERNELS_WITHOUT_COMPILER
+            return Reason.NO_COMPILER if has_none else Reason.NOT_COMPILED
+        return Reason.UNSUPPORTED_CODE if forms else Reason.NO_CODE
