@@ -29,6 +29,8 @@ from urtrace.testing import api_in
 
 # These builds keep their kernels together, so that a module of many kernels is tested too.
 IN_ONE_MODULE = {("ranges", "-O3"), ("unwritten", "-O3")}
+# A variable with `device_image_scope` must be in only one module.
+IN_ONE_MODULE |= {("whole_programs", level) for level in ("-O0", "-O1", "-O3")}
 _NVIDIA = "nvptx64-nvidia-cuda"
 # Debian's ocloc predates the debug information that the compiler writes by default.
 _INTEL = ["-fsycl-targets=spir64_gen", "-Xspirv-translator", "--spirv-debug-info-version=ocl-100"]

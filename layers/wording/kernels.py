@@ -4,7 +4,7 @@ from urtrace.finding import Problem, Related
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import SpaceKind
 from urtrace.state.kernel.facts import KernelFault
-from urtrace.state.model import Allocation, Command, Object
+from urtrace.state.model import Allocation, Command, Object, Variable
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import counted
 from urtrace.trace.location import in_kernel
@@ -57,7 +57,11 @@ def item_uses(fault: KernelFault) -> str:
 def origin_of(memory: Allocation | Object | None) -> list[Related]:
     if isinstance(memory, Allocation):
         return life_of_memory(memory)
-    return [created(memory)] if memory else []
+    return [created(memory)] if memory and not isinstance(memory, Variable) else []
+
+
+def launch_of(command: Command) -> list[Related]:
+    return [Related("and launched here", command.launch)] if command.launch else []
 
 
 def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Problem:
@@ -76,7 +80,7 @@ def kernel_problem(
     problem = Problem(
         message if lines else f"{message}, in the kernel{kernel_name(command.kernel)}",
         help,
-        [*related, *origin_of(fault.memory)],
+        [*launch_of(command), *related, *origin_of(fault.memory)],
         subject=fault.parameter,
     )
     return placed_in_kernel(problem, command, lines)

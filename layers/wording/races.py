@@ -8,8 +8,8 @@ from urtrace.state.model import Allocation, Command, Piece, Space
 from urtrace.trace.location import in_kernel
 
 from ..wording.apis import phrase, wait_in_python
-from ..wording.history import allocated, created, life_of_memory
-from ..wording.kernels import kernel_name
+from ..wording.history import allocated, life_of_memory
+from ..wording.kernels import kernel_name, launch_of, origin_of
 
 _RULES = {True: "data-race", False: "possible-race"}  # by whether it is certain
 _PENDING_SHOWN = 6
@@ -38,10 +38,6 @@ def pending_sites(commands: list[Command]) -> list[Related]:
     return [site for command in shown for site in sites_of(command, "that is pending")]
 
 
-def launch_of(command: Command) -> list[Related]:
-    return [Related("and launched here", command.launch)] if command.launch else []
-
-
 def how_to_wait(earlier: Command) -> str:
     if earlier.event:
         return f"wait for {earlier.event_name}"
@@ -68,7 +64,7 @@ def race_problem(race: Race) -> Problem:
             *sites_of(earlier, f"that {_verb(race.earlier)} it", _lines(race.earlier)),
             *([allocated(space)] if isinstance(space, Allocation) else []),
             *(life_of_memory(former) if isinstance(former, Piece) and former is not space else []),
-            *([created(space)] if space and not isinstance(space, Allocation) else []),
+            *(origin_of(space) if not isinstance(space, Allocation) else []),
         ],
         severity=Severity.NOTE if race.is_guess else None,
         location=in_kernel(later.call, _lines(race.later)),

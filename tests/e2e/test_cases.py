@@ -15,7 +15,15 @@ ON_OLDER_RELEASES = {"event_double_release", "usm_fill_after_free", "leak_event"
 ON_OLDER_RELEASES |= {"buffer_rect_past_end", "told_by_callback", "freed_in_a_shared_context"}
 ON_OLDER_RELEASES |= {"shared_queues_of_two_contexts_take_turns"}
 ON_OLDER_RELEASES |= {"free_beside_a_blocked_native_queue"}
-WITH_KERNELS = ("ordering", "kernels", "ranges", "addresses", "unwritten", "work_items")
+WITH_KERNELS = (
+    "ordering",
+    "kernels",
+    "ranges",
+    "addresses",
+    "unwritten",
+    "work_items",
+    "whole_programs",
+)
 # Those are also built at -O0 and -O3. Each build takes several seconds, so CI makes only these.
 LEVEL_IN_CI = {"addresses": "-O0", "unwritten": "-O3"}
 

@@ -92,12 +92,6 @@ def test_sycls_cache_neither_hides_a_kernel_nor_stores_an_instrumented_one(
     assert cached() == before != {}
 
 
-def test_a_kernel_with_a_device_global_runs_uninstrumented(run_deep):
-    outcome = run_deep("limits", "device_global", *DEEP)
-    assert (outcome.status, outcome.rules) == (0, [])
-    assert outcome.report["unchecked"]["launches_not_rewritten"] == 2
-
-
 def test_races_that_too_many_separate_ranges_may_hide_are_counted(run_deep):
     outcome = run_deep("limits", "ragged_scatter_through_a_table", *DEEP, variant="ok")
     assert (outcome.rules, outcome.report["unchecked"]) == ([], {"races_undecided": 1})

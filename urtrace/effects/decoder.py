@@ -12,7 +12,7 @@ from urtrace.effects import kinds, readers
 from urtrace.effects.handles import owner_of, type_of
 from urtrace.effects.source import Source
 
-_SUBJECTS = ("handle", "pointer", "buffer", "image")
+_SUBJECTS = ("handle", "pointer", "buffer", "image", "name")
 _READERS = {"decoded": readers.answer, "settings": readers.settings}
 
 
@@ -67,7 +67,7 @@ class Decoder:
         if name == "owner":
             return Expression(owner_of(self._api, self._function, self._source))
         if name == "parameter":
-            subject = next(str(operands[key]) for key in operands if key in _SUBJECTS)
+            subject, *_ = (str(operands[key]) for key in operands if key in _SUBJECTS)
             path = self._resolve(subject)
             return Expression(self._constant(path.text if path else subject))
         return self._operand(name, operands[name], default) if name in operands else None

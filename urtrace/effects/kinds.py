@@ -235,6 +235,14 @@ class BufferAccess(Box):
     is_mapped: bool = False  # it is mapped with its contents
 
 
+class VariableAccess(Box):
+    """To a program-scope variable."""
+
+    program: Handle | None = None
+    name: bytes = b""
+    owner: Handle | None = None
+
+
 class ImageAccess(Effect):
     image: Handle
     origin: Point
@@ -250,7 +258,7 @@ class ImageAccess(Effect):
 
 
 class Accessing(Effect):
-    accesses: Sequence[Access | BufferAccess | ImageAccess] = ()
+    accesses: Sequence[Access | BufferAccess | VariableAccess | ImageAccess] = ()
 
     def parts(self) -> Parts:
         return self.accesses

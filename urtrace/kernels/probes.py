@@ -5,6 +5,7 @@ A check inside kernels is declared here. The rewriter and the shim's C both take
 
 import re
 from enum import Enum, IntEnum, IntFlag, unique
+from typing import NamedTuple
 
 PROBE_ARGUMENTS = 6  # each probe is called with this many words of 64 bits, and returns one
 MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
@@ -55,6 +56,16 @@ class Probe(Enum):
         self.parameters: list[str] = re.findall(r"(\w+)[,)]", signature)
 
 
+class ProgramVariable(NamedTuple):
+    """A program-scope variable, whose address an instrumented kernel needs."""
+
+    name: bytes  # that of a static one ends in "#" and a number, which make it unique
+    size: int
+    has_symbol: bool  # the driver may know it by that name
+    may_move: bool  # only kernels use it, so memory of the shim's can take its place
+    initial: bytes  # its first value if it may move, without the zeros at the end
+
+
 class SiteFlag(IntFlag):
     READS = 0
     WRITES = 1 << 16
@@ -84,3 +95,4 @@ class SpaceKind(IntEnum):
     BUFFER = 3
     LOCAL = 4
     VARIABLE = 5  # a private or a constant one
+    PROGRAM_VARIABLE = 8

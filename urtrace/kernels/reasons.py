@@ -49,10 +49,16 @@ class Reason(IntEnum):
         "Build the program from SPIR-V as it runs, not ahead of time or from a cached binary.")
     UNSUPPORTED_CODE = (14, "the kernel has code that urtrace cannot instrument",
         f"Try another optimisation level. {_REPORT_IT}")
-    IN_GRAPH = (15, "the kernel runs in a graph or a command buffer",
-        "Submit it straight to a queue in the run that you check.")
+    IN_GRAPH = (15, "the kernel is recorded in a graph or a command buffer that can be updated",
+        "Make that graph without `updatable`, or ask for no mutable command, in the run that you "
+        "check.")
     SHARED_VARIABLES = (16, "the kernel shares a global variable with code that is not checked",
         "Pass that data as an argument in the build that you check.")
+    STALE_VARIABLES = (17,
+        "the kernel ran unchecked, and did not see what checked kernels had stored in its "
+        "program's variables",
+        "Its results may be wrong in this run. Pass that data as an argument, or turn off bounds, "
+        "unwritten and races in deep_checks.")
 
     # The shim never logs these. The first four say why there is NO_CODE.
     NO_COMPILER = (64, "no compiler for OpenCL C was found",

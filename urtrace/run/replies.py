@@ -2,13 +2,14 @@
 
 from array import array
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 
 from msgspec import msgpack
 
 from urtrace.kernels.kernel import Passing
 from urtrace.kernels.reasons import Reason
 from urtrace.kernels.rewrite.instrument import instrument
+from urtrace.kernels.rewrite.variables import kernels_with_variables
 from urtrace.run.binary_cache import binary_path
 from urtrace.run.process import ProcessCheck
 from urtrace.state.libraries import Library, is_runtime_library, library_of, name_of
@@ -49,24 +50,32 @@ def _kernel(check: ProcessCheck, request: Request) -> bytes:
     kernel = state.running_launches.kernel_of(call) if call and state.running_launches else None
     if not kernel or not kernel.program or not kernel.label:
         return packed(InstrumentedKernel(Reason.NO_CODE))
-    asked = KernelRequest._make(array("Q", request.data))
+    words, count = array("Q", request.data), len(KernelRequest._fields)
+    asked, addresses = KernelRequest._make(words[:count]), words[count:]
     modules = state.launches.programs.finder.modules_of(kernel.program, kernel.label)
-    made = instrument(modules, kernel.label, asked.probe_table, asked.subgroup_size)
+    names = chain([kernel.label], kernels_with_variables(modules))
+    name = next(islice(names, asked.other_kernel, None), b"")
+    made = instrument(
+        modules, name, asked.probe_table, asked.subgroup_size, addresses, asked.is_for_pocl
+    )
     if isinstance(made, Reason):
         return packed(InstrumentedKernel(made))
+    if isinstance(made, list):
+        return packed(InstrumentedKernel(Reason.NONE, len(made)), *made)
     options, lines = kernel.program.options, list(map(msgpack.encode, made.lines))
     may_be_unoptimised = asked.may_be_unoptimised and made.may_be_unoptimised
     is_unoptimised = may_be_unoptimised and _UNOPTIMISED.strip() not in options
     options += _UNOPTIMISED * is_unoptimised
     code = state.launches.programs.code_of(kernel)
     are_global = bytes(each.passing is Passing.GLOBAL for each in (code.parameters if code else ()))
+    path = binary_path(check.checker.process.model, state.stacks, made.code, options)
     reply = InstrumentedKernel(
         Reason.NONE,
         code=made.code,
         options=options,
-        binary_path=binary_path(check.checker.process.model, state.stacks, made.code, options),
+        binary_path=b"" if addresses else path,  # they differ from run to run
         is_unoptimised=is_unoptimised,
-        is_for_one_device=bool(kernel.program.by_device),
+        is_for_one_device=bool(kernel.program.by_device or addresses),
         are_global=are_global.ljust(made.parameters, b"\0")[: made.parameters],
         lines=b"".join(lines),
         line_ends=array("I", accumulate(map(len, lines))).tobytes(),

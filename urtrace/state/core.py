@@ -74,6 +74,7 @@ class Core:
         self.shared = shared = *memory, wanted, subscribers, stacks, mappings, *order
 
         self._aliases, self._accesses = aliases, accesses = Aliases(*memory), Accesses(*memory)
+        self.variables = accesses.variables
         arguments, pieces = KernelArguments(*memory, programs), Pieces(*memory)
         self.launches = Launches(*memory, programs, properties, arguments, Bounds(*memory))
         self._queues = queues = Queues(*shared)

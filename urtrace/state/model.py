@@ -106,6 +106,13 @@ class Object(Struct, eq=False):
         return f"{self.handle[0]}#{self.number}"
 
 
+class Variable(Object):
+    """A program-scope variable. Like a buffer, it is a space whose offsets start at 0."""
+
+    def __str__(self) -> str:
+        return f"the variable {demangled((self.label or b'').partition(b'#')[0])}"
+
+
 def are_different(one: Object | None, other: Object | None) -> bool:
     """Whether two contexts are known to differ. Imported ones may wrap one native context."""
     if not one or not other or one.is_imported or other.is_imported:
@@ -272,6 +279,7 @@ class Command(Struct, gc=False, eq=False):
     takes: Sequence[Allocation] | Mapping = ()  # what it frees or unmaps
     native_event: Object | None = None  # an event of native code that it waits for
     launch: Call | None = None  # the launch of its graph, if it is in one
+    instrumented: object = None  # the `Launched`, if it is recorded with an instrumented kernel
     event: int | None = None  # the number of its event
     event_type: str = "event"
     number: int = 0

@@ -21,7 +21,7 @@ class GivenCode(NamedTuple):
     build: SourceBuild | None = None
 
 
-class Program(Struct, eq=False):
+class Program(Struct, eq=False, weakref=True):
     modules: dict[GivenCode, dict[int, bytes]]  # each with its specialization constants, by id
     constants: dict[int, bytes] = {}  # those that its next build will get
     options: bytes = b""  # with which it was compiled

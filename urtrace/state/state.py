@@ -42,14 +42,17 @@ class State(Core):
         unwritten, bounds = UnwrittenMemory(*self.shared), self.launches.bounds
         probes_bounds = bool(checks & DeepCheck.BOUNDS)
         launches = RunningLaunches(
-            *self.shared, probes_bounds, bounds, unwritten, self.hazards, self.tally
+            *self.shared, probes_bounds, bounds, unwritten, self.hazards, self.tally, self.variables
         )
         self.changes[records.Faulted] = launches.fault
         self.changes[records.Touched] = launches.finish
+        self.changes[records.Located] = launches.locate
+        self.changes[records.Instrumented] = launches.record
         self.changes[records.Unwritten] = unwritten.check_download
         self.launches.counts_unread_code = checks != DeepCheck.IN_KERNELS
         subscribers = self.subscribers
         subscribers.launch_begun.append(launches.begin)
+        subscribers.launch_replayed.append(launches.replay)
         subscribers.command_begun.append(unwritten.note_command)
         subscribers.command_aborted.append(launches.abort)
         subscribers.records_ended.append(launches.end)

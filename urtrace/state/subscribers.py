@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from urtrace.effects.kinds import Submit
 from urtrace.state.facts import Launched
 from urtrace.state.model import Allocation, Command, Object
 
@@ -13,7 +12,8 @@ class Subscribers(Struct):
     """Unlike a rule, a subscriber may change the state. A set of commands is an integer."""
 
     # One that returns True takes over the check of the launch's bounds.
-    launch_begun: list[Callable[[Launched, Command, Submit], bool]] = []
+    launch_begun: list[Callable[[Launched, Command], bool]] = []
+    launch_replayed: list[Callable[[Command], None]] = []  # in a run of its graph
     command_begun: list[Callable[[Command], None]] = []
     command_committed: list[Callable[[Command, Object | None], None]] = []  # with its event
     command_aborted: list[Callable[[Command], None]] = []

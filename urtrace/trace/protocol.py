@@ -112,13 +112,18 @@ class AddressRange(NamedTuple):
 
 
 class KernelRequest(NamedTuple):
+    """It is followed by the addresses of the kernel's variables, once a reply has listed those."""
+
     subgroup_size: int  # that the driver gave the program's own kernel, or 0
     may_be_unoptimised: bool
     probe_table: int  # its address
+    is_for_pocl: bool
+    other_kernel: int  # 0 for the one that is launched, or the number of one that has variables
 
 
 class InstrumentedKernel(NamedTuple):
     reason: Reason  # why there is none
+    variable_count: int = 0  # if it is not 0, only that many `ProgramVariable`s follow
     code: bytes = b""
     options: bytes = b""
     binary_path: bytes = b""  # where the shim keeps the binary for later runs. It may be empty.

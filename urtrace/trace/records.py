@@ -272,6 +272,24 @@ class Touched(_Record, tag=22):
     reason: Reason = Reason.NONE  # why it ran without instrumentation. Format 2 does not have it.
 
 
+class Located(_Record, tag=48):
+    """A program-scope variable of the kernel that this call launches is at this address."""
+
+    thread: int
+    entered: int
+    name: bytes
+    start: int
+    size: int
+
+
+class Instrumented(_Record, tag=49):
+    """This call has recorded an instrumented kernel in a graph. Each run of that kernel makes the
+    records of a launch, which name this call."""
+
+    thread: int
+    entered: int
+
+
 class Unwritten(_Record, tag=23):
     """A copy is about to read from this allocation, which is still all poison."""
 
@@ -446,6 +464,8 @@ Record = (
     | Owned
     | Faulted
     | Touched
+    | Located
+    | Instrumented
     | Unwritten
     | Synchronized
     | Trapped

@@ -1,16 +1,6 @@
 // Correct programs of which the deep profile may check only a part.
 #include "harness.hpp"
 
-sycl::ext::oneapi::experimental::device_global<int> counter;
-
-CASE(device_global) {
-  for (int pass = 0; pass < 2; pass++)
-    q.single_task([] { counter += 3; }).wait();
-  int total;
-  q.copy(counter, &total).wait();
-  expect(total == 6);
-}
-
 CASE(two_mebibytes) {
   const size_t count = (2 << 20) / sizeof(int);
   int *d = sycl::malloc_shared<int>(count, q);

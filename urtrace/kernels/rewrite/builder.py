@@ -29,7 +29,7 @@ _REFUSED = {
     "DecorationGroup": Reason.UNSUPPORTED_CODE,
     "TypeUntypedPointerKHR": Reason.UNSUPPORTED_CODE,
 }
-_TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
+TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
 
 
 def instruction(name: str, *operands: int) -> Instruction:
@@ -116,10 +116,6 @@ class Builder:
         """In OpenCL C before 2.0 all groups have one size, and only that size can be asked."""
         return any(tuple(each.operands) >= _OPENCL_C_2 for each in self._sources)
 
-    def is_decorated(self, id: int, decoration: str) -> bool:
-        number = ENUMERANTS["Decoration"][decoration]
-        return any(each.operands[1] == number for each in self.decorations.get(id, ()))
-
     def finish(
         self, entry: Sequence[Instruction], code: Sequence[Instruction], ids: Iterable[int]
     ) -> bytes:
@@ -148,7 +144,7 @@ class Builder:
             self.modes.append(each)
         elif name.startswith(_ANNOTATIONS):
             self._annotate(name, each)
-        elif opcode in _TYPES:
+        elif opcode in TYPES:
             self.type_names[operands[0]] = name
             self._ids.setdefault((name, *operands[1:]), operands[0])
             self._declared.append(each)
@@ -162,7 +158,7 @@ class Builder:
         else:
             spec_id = self.module.spec_ids.get(operands[1]) if name.startswith("Spec") else None
             given = None if spec_id is None else constants.get(spec_id)
-            self._declared.append(each if given is None else _specialized(name, operands, given))
+            self._declared.append(each if given is None else specialized(name, operands, given))
 
     def _cast_to_generic(self, type: int, id: int, cast: int, pointer: int) -> None:
         """Compilers also change a constant's pointee type in such a cast, which is not valid."""
@@ -191,7 +187,7 @@ def _is_untrue(decoration: str, values: Sequence[int]) -> bool:
     return decoration in ("Restrict", "AliasScopeINTEL", "NoAliasINTEL")
 
 
-def _specialized(name: str, operands: Sequence[int], given: bytes) -> Instruction:
+def specialized(name: str, operands: Sequence[int], given: bytes) -> Instruction:
     if not given:
         raise NotInstrumented(Reason.UNKNOWN_CONSTANTS)
     if name != "SpecConstant":

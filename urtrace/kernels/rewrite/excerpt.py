@@ -10,6 +10,7 @@ from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import OPCODES, name_of
+from urtrace.kernels.spirv.operands import GROUP_OPERATIONS
 from urtrace.kernels.types import OPAQUE
 
 _MAX_INSTRUCTIONS = 600_000
@@ -33,8 +34,6 @@ _LITERALS_FROM = {
 # Opcodes whose first input is the scope of the work-items that take part.
 COLLECTIVES = {*range(OPCODES["GroupAsyncCopy"], OPCODES["GroupSMax"] + 1), *range(333, 367)}
 COLLECTIVES |= {OPCODES["GroupNonUniformRotateKHR"], *range(6401, 6409)}
-# The collectives whose second operand is a literal.
-_GROUP_OPERATIONS = {*range(264, 272), 342, *range(349, 365), *range(6401, 6409)}
 
 
 class Statement(NamedTuple):
@@ -73,10 +72,11 @@ class Excerpt:
         except CycleError:
             raise NotInstrumented(Reason.RECURSION) from None
         self.statements = [each for body in self.functions.values() for each in body]
-        self.variables = self._variables()
+        self.variables = module.variables_in(id for each in self.statements for id in each.inputs)
         self._callers = callers
         self.synchronizing = self._leading_to(_is_synchronizing)  # where work-items wait for others
         self.with_local_arrays = self._leading_to(self._names_local_array)
+        self.prints = any(map(_is_printf, self.statements))
 
     def _leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
         """The functions that have such a statement, and all that call them."""
@@ -105,23 +105,14 @@ class Excerpt:
             inputs = operands[2 * has_result : _LITERALS_FROM.get(name)]
             if name in ("ExtInst", "Variable"):
                 inputs = operands[4 if name == "ExtInst" else 3 :]
-            elif opcode in _GROUP_OPERATIONS:
+            elif opcode in GROUP_OPERATIONS:
                 inputs = [operands[2], *operands[4:]]
             statements.append(Statement(name, opcode, operands, type, result, inputs, cursor.lines))
         return statements
 
-    def _variables(self) -> list[int]:
-        """The module's variables that the kernel uses, also through constants and initialisers."""
-        declared = self._module.declared
-        seen = {id for each in self.statements for id in each.inputs if id in declared}
-        waiting = list(seen)
-        while waiting:
-            name, operands = declared[waiting.pop()]
-            has_literal = name in ("Variable", "SpecConstantOp")
-            parts = operands[3:] if has_literal else operands[2:] if "Composite" in name else ()
-            waiting += (new := {id for id in parts if id in declared} - seen)
-            seen |= new
-        return sorted(id for id in seen if declared[id][0] == "Variable")
+
+def _is_printf(statement: Statement) -> bool:
+    return statement.name == "ExtInst" and name_of("OpenCL", statement.operands[3]) == "printf"
 
 
 def _is_synchronizing(statement: Statement) -> bool:

@@ -3,25 +3,33 @@
 The copy has the kernel's name and parameters, and one more: the shim's record of the launch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.probes import NO_ARGUMENT, PRIVATE_ORIGIN, PROBE_ARGUMENTS, SHAPE_BITS, Probe
+from urtrace.kernels.probes import (
+    NO_ARGUMENT,
+    PRIVATE_ORIGIN,
+    PROBE_ARGUMENTS,
+    SHAPE_BITS,
+    Probe,
+    ProgramVariable,
+)
 from urtrace.kernels.reasons import NotInstrumented, Reason
 from urtrace.kernels.rewrite.builder import Builder, instruction
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
+from urtrace.kernels.rewrite.link import Linker, needs_link
 from urtrace.kernels.rewrite.unoptimised import may_be_unoptimised
 from urtrace.kernels.spirv.binary import Instruction, words_of
 from urtrace.kernels.spirv.module import SpirvModule
-from urtrace.kernels.spirv.names import ENUMERANTS, name_of
+from urtrace.kernels.spirv.names import ENUMERANTS
 from urtrace.kernels.types import OPAQUE, Form
 
-_KERNEL_MODEL, _DONT_INLINE = 6, 0x2
+_KERNEL_MODEL, _INLINE, _DONT_INLINE = ENUMERANTS["ExecutionModel"]["Kernel"], 0x1, 0x2
 _LISTS_ALL_VARIABLES = 0x10400  # from this version on. Before it, an entry point lists only inputs.
 
 
@@ -33,59 +41,72 @@ class Instrumented(NamedTuple):
 
 
 def instrument(
-    modules: Modules, name: bytes, probes: int, subgroup_size: int
-) -> Instrumented | Reason:
-    """Or else why it cannot be. `probes` is the address of their table, and
-    `subgroup_size` is what the driver gave the kernel, or 0."""
-    for module, constants in modules.items():
-        if isinstance(module, SpirvModule) and (entry := module.entry_point(name)):
-            try:
-                builder = Builder(module, constants)
-                excerpt = Excerpt(module, entry.function, set(builder.type_names))
-                _refuse_shared_state(builder, excerpt, modules)
-                size_to_require = 0 if entry.subgroup_size else subgroup_size
-                return _instrumented(builder, excerpt, name, probes, size_to_require)
-            except NotInstrumented as refusal:
-                return refusal.reason
-            except (LookupError, ValueError, OverflowError, RecursionError):
-                return Reason.UNSUPPORTED_CODE
-    return Reason.NO_CODE
+    modules: Modules,
+    name: bytes,
+    probes: int,
+    subgroup_size: int,
+    addresses: Sequence[int] = (),
+    is_for_pocl: bool = False,
+) -> Instrumented | list[ProgramVariable] | Reason:
+    """The instrumented kernel; or the variables whose `addresses` it needs first; or else why it
+    cannot be made. `probes` is the address of their table, and `subgroup_size` is what the driver
+    gave the kernel, or 0."""
+    readable = {each: given for each, given in modules.items() if isinstance(each, SpirvModule)}
+    if not (module := next((each for each in readable if name in each.entry_points), None)):
+        return Reason.NO_CODE
+    try:
+        builder, excerpt = _read(module, name, readable[module])
+        if needs_link(module, excerpt, readable):
+            linker = Linker(readable, addresses)
+            builder, excerpt = _read(linker.linked(module, name), name, {})
+            if len(linker.variables) > len(addresses):
+                return linker.variables
+        entry = module.entry_point(name)
+        # On PoCL a sub-group is a row of the work-group, and so differs from launch to launch.
+        size_to_require = 0 if is_for_pocl or (entry and entry.subgroup_size) else subgroup_size
+        return _instrumented(builder, excerpt, name, probes, size_to_require, is_for_pocl)
+    except NotInstrumented as refusal:
+        return refusal.reason
+    except (LookupError, ValueError, OverflowError, RecursionError):
+        return Reason.UNSUPPORTED_CODE
 
 
-def _refuse_shared_state(builder: Builder, excerpt: Excerpt, modules: Modules) -> None:
-    """The instrumented kernel is a program of its own, which can share nothing with another."""
-    module = builder.module
-    for id in excerpt.variables:
-        is_read_only = builder.is_decorated(id, "Constant") or builder.is_decorated(id, "BuiltIn")
-        if _storage_of(module, id) == "CrossWorkgroup" and not is_read_only:
-            raise NotInstrumented(Reason.SHARED_VARIABLES)
-    for id in (*excerpt.functions, *excerpt.variables):
-        if any(module.imports.get(id) in other.exports for other in modules):
-            raise ValueError("it needs another module")
+def _read(
+    module: SpirvModule, name: bytes, constants: Mapping[int, bytes]
+) -> tuple[Builder, Excerpt]:
+    builder = Builder(module, constants)
+    return builder, Excerpt(module, module.entry_points[name], set(builder.type_names))
 
 
 def _instrumented(
-    builder: Builder, excerpt: Excerpt, name: bytes, probes: int, subgroup_size: int
+    builder: Builder,
+    excerpt: Excerpt,
+    name: bytes,
+    probes: int,
+    subgroup_size: int,
+    is_for_pocl: bool,
 ) -> Instrumented:
     module, (kernel, statements) = builder.module, next(iter(excerpt.functions.items()))
     parameters = [each for each in statements if each.name == "FunctionParameter"]
     tagged = {kernel: {at for at, each in enumerate(parameters) if _is_memory(module, each)}}
+    # The driver puts barriers of its own around a call that leads to one. PoCL's compiler crashes
+    # on a local array that is named outside the entry. In a kernel that prints, it also crashes on
+    # a call through a pointer there.
+    is_flat = is_for_pocl and excerpt.prints
+    inlined = excerpt.functions if is_flat else excerpt.synchronizing | excerpt.with_local_arrays
     imported, defined = [], []
     for id, body in excerpt.functions.items():
         if id in module.imports:
             imported += [each.instruction for each in body]
         else:
-            # The driver puts barriers of its own around a call that leads to one. PoCL's compiler
-            # crashes on a local array that is named outside the entry.
-            is_inlined = id in excerpt.synchronizing or id in excerpt.with_local_arrays
-            defined += Rewriting(builder, body, tagged).instructions(is_inlined)
+            defined += Rewriting(builder, body, tagged).instructions(id in inlined)
     used = {which for which, id in builder.built_ins.items() if id in excerpt.variables}
     builder.needs_subgroup_size |= any("ubgroup" in which for which in used)
     entry = _entry(builder, excerpt, statements[0], parameters)
     id = entry[0].operands[1]
 
     lists_all = module.binary.version >= _LISTS_ALL_VARIABLES
-    variables = (id for id in excerpt.variables if lists_all or _storage_of(module, id) == "Input")
+    variables = (id for id in excerpt.variables if lists_all or module.storage_of(id) == "Input")
     interface = dict.fromkeys(variables) | builder.used_built_ins
     head = [instruction("EntryPoint", _KERNEL_MODEL, id, *words_of(name), *interface)]
     head += [Instruction(op, [id, *given[1:]]) for op, given in builder.modes if given[0] == kernel]
@@ -95,14 +116,10 @@ def _instrumented(
         head.append(instruction("ExecutionMode", id, mode, subgroup_size))
     ids = [each.result for each in excerpt.statements]
     ids += [each.operands[1] for each in entry[1 : 1 + len(parameters)]]
-    thunks = (each for which in builder.thunks for each in _thunk(builder, which, probes))
+    thunks = (each for which in builder.thunks for each in _thunk(builder, which, probes, is_flat))
     code = builder.finish(head, [*imported, *thunks, *defined, *entry], ids)
     is_exact = may_be_unoptimised(builder, excerpt)
     return Instrumented(code, len(parameters), list(builder.lines), is_exact)
-
-
-def _storage_of(module: SpirvModule, variable: int) -> str:
-    return name_of("StorageClass", module.declared[variable][1][2])
 
 
 def _is_memory(module: SpirvModule, parameter: Statement) -> bool:
@@ -145,7 +162,7 @@ def _entry(
         if type.storage == "local":
             given = {"argument": code.number(NO_ARGUMENT), "address": code.address(id)}
             code.probe(Probe.DECLARE, item=item, **given, size=size)
-        elif not builder.is_decorated(id, "BuiltIn") and id not in module.imports:
+        elif id not in module.built_ins and id not in module.imports:
             given = {"address": code.address(id), "origin": code.number(PRIVATE_ORIGIN)}
             code.probe(Probe.EXPOSE, item=item, **given, size=size)
     code.add("Branch", running)
@@ -177,12 +194,14 @@ def _work_item(code: Emitter) -> dict[str, int]:
     }
 
 
-def _thunk(builder: Builder, probe: Probe, table: int) -> list[Instruction]:
+def _thunk(builder: Builder, probe: Probe, table: int, is_inlined: bool) -> list[Instruction]:
     """A function that calls the probe through the table. Intel's compiler crashes if that call is
     made directly, in code whose sub-groups it emulates."""
     code, word = Emitter(builder), builder.word
     signature = builder.type("TypeFunction", *[word] * (1 + PROBE_ARGUMENTS))
-    code.add("Function", word, builder.thunks[probe], _DONT_INLINE, signature)
+    code.add(
+        "Function", word, builder.thunks[probe], _INLINE if is_inlined else _DONT_INLINE, signature
+    )
     arguments = [code.word("FunctionParameter") for _ in range(PROBE_ARGUMENTS)]
     code.add("Label", builder.new_id())
     pointer = builder.pointer_to(signature, "CodeSectionINTEL")

@@ -6,6 +6,7 @@ also emulates sub-groups, at times wrongly, and may hang at a barrier that some 
 
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
+from urtrace.kernels.rewrite.link import ASSERT_FAILED
 from urtrace.kernels.spirv.module import SpirvModule
 
 _FLOAT_MATH = {129, 131, 133, 136, 140, 141, *range(142, 149)}  # from FAdd up to Dot
@@ -24,5 +25,5 @@ def _is_exact(module: SpirvModule, statement: Statement) -> bool:
         return statement.operands[3] in _EXACT
     if statement.name == "FunctionCall":
         callee = module.imports.get(statement.inputs[0])
-        return not callee or b"BuiltIn" in callee
+        return not callee or b"BuiltIn" in callee or callee == ASSERT_FAILED
     return statement.opcode not in _FLOAT_MATH

@@ -1,17 +1,19 @@
 """Declarations: a SPIR-V module's types, constants, variables and entry points."""
 
 import itertools
+from collections.abc import Iterable
 from functools import cached_property
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.spirv.binary import Binary, Operands, bytes_of, text_of
 from urtrace.kernels.spirv.lines import DebugInfo
-from urtrace.kernels.spirv.names import name_of
+from urtrace.kernels.spirv.names import OPCODES, name_of
 from urtrace.kernels.types import OPAQUE, Form, IrType, Storage
 
 _VALUES = ("Undef", "Constant", "SpecConstant", "Variable", "UntypedVariableKHR")  # as prefixes
 _GLOBAL = ("UniformConstant", "CrossWorkgroup", "Generic", "DeviceOnlyINTEL", "HostOnlyINTEL")
 _STORAGE: dict[str, Storage] = {"Workgroup": "local", "Function": "private"}
+_HOST_ACCESS = (6147, 6188)  # the decoration's number in its first extension, and in its second
 _SAME_AS = {"EnqueuedWorkgroupSize": "WorkgroupSize", "SubgroupMaxSize": "SubgroupSize"}
 
 
@@ -24,12 +26,14 @@ class SpirvDeclarations:
         self.by_value: set[int] = set()
         self.imports: dict[int, bytes] = {}
         self.exports: dict[bytes, int] = {}
+        self.host_names: dict[int, bytes] = {}  # by which the host reads and writes a variable
+        self.read_only: set[int] = set()
         self.opencl_set = 0  # the id under which OpenCL's extended instructions are imported
         self.new_ids = itertools.count(-1, -1)  # which the binary cannot have
         self._literals: dict[int, int] = {}
         self.spec_ids: dict[int, int] = {}
         self.built_ins: dict[int, ir.BuiltIn] = {}
-        self._entry_points: dict[bytes, int] = {}
+        self.entry_points: dict[bytes, int] = {}
         self._subgroup_sizes: dict[int, int] = {}
         self._group_sizes: dict[int, Operands] = {}
         self._packed: set[int] = set()
@@ -41,8 +45,37 @@ class SpirvDeclarations:
     def debug(self) -> DebugInfo:
         return DebugInfo(self.binary.declarations(), self.numbers)
 
+    @cached_property
+    def names(self) -> dict[int, bytes]:
+        """Of the functions and the module's variables, as far as the compiler has kept them."""
+        named = (given for opcode, given in self.binary.declarations() if opcode == OPCODES["Name"])
+        is_kept = self.binary.functions.keys() | self.declared.keys()
+        return {given[0]: text_of(given[1:]) for given in named if given[0] in is_kept}
+
+    def storage_of(self, variable: int) -> str:
+        return name_of("StorageClass", self.declared[variable][1][2])
+
+    def is_program_scope(self, id: int) -> bool:
+        """Whether it is a variable that keeps what a kernel stores in it, for later launches."""
+        if self.declared.get(id, ("",))[0] != "Variable" or id in self.built_ins:
+            return False
+        return self.storage_of(id) == "CrossWorkgroup" and id not in self.read_only
+
+    def variables_in(self, ids: Iterable[int]) -> list[int]:
+        """The module's variables among these ids, and those that their constants point to."""
+        declared = self.declared
+        seen = {id for id in ids if id in declared}
+        waiting = list(seen)
+        while waiting:
+            name, operands = declared[waiting.pop()]
+            has_literal = name in ("Variable", "SpecConstantOp")
+            parts = operands[3:] if has_literal else operands[2:] if "Composite" in name else ()
+            waiting += (new := {id for id in parts if id in declared} - seen)
+            seen |= new
+        return sorted(id for id in seen if declared[id][0] == "Variable")
+
     def entry_point(self, name: bytes) -> ir.EntryPoint | None:
-        if (id := self._entry_points.get(name)) is None:
+        if (id := self.entry_points.get(name)) is None:
             return None
         return ir.EntryPoint(id, self._subgroup_sizes.get(id), self._group_sizes.get(id, ()))
 
@@ -67,9 +100,11 @@ class SpirvDeclarations:
         elif name == "ExtInstImport" and text_of(operands[1:]) == b"OpenCL.std":
             self.opencl_set = operands[0]
         elif name == "EntryPoint":
-            self._entry_points[text_of(operands[2:])] = operands[1]
+            self.entry_points[text_of(operands[2:])] = operands[1]
         elif name in ("ExecutionMode", "ExecutionModeId"):
             self._set_mode(operands[0], name_of("ExecutionMode", operands[1]), operands[2:])
+        elif name == "Decorate" and operands[1] in _HOST_ACCESS:
+            self.host_names[operands[0]] = text_of(operands[3:])
         elif name == "Decorate":
             self._decorate(operands[0], name_of("Decoration", operands[1]), operands[2:])
         elif name == "GroupDecorate":
@@ -90,6 +125,8 @@ class SpirvDeclarations:
         match decoration:
             case "CPacked":
                 self._packed.add(target)
+            case "Constant":
+                self.read_only.add(target)
             case "SpecId":
                 self.spec_ids[target] = values[0]
             case "BuiltIn":

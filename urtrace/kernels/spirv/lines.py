@@ -1,6 +1,6 @@
 """Source lines: where each instruction came from, by a module's debug information."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from urtrace.files.paths import is_runtime_header
 from urtrace.kernels.ir import SOURCE_FILE, Lines, SourceLine, without_entry
@@ -102,3 +102,14 @@ class Cursor:
         if name in ("Line", "NoLine", "Label"):
             self._line = (operands[0], operands[1]) if name == "Line" else (0, 0)
         return name in ("Line", "NoLine")
+
+
+class ListedLines(DebugInfo):
+    """For a module that has only `Line` instructions, whose numbers are positions in a list."""
+
+    def __init__(self, lines: Sequence[Lines]) -> None:
+        super().__init__((), {})
+        self._listed = lines
+
+    def lines(self, source: int, line: int, scope: int, inlined_at: int) -> Lines:
+        return self._listed[line]

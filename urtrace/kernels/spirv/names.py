@@ -90,6 +90,7 @@ ENUMERANTS = {
         41 LinkageAttributes  5914 AliasScopeINTEL NoAliasINTEL
     """),
     "ExecutionMode": _numbered("17 LocalSize  35 SubgroupSize  38 LocalSizeId"),
+    "ExecutionModel": _numbered("6 Kernel"),
     "FunctionParameterAttribute": _numbered("0 Zext Sext ByVal Sret"),
     "LinkageType": _numbered("1 Import"),
     "Scope": _numbered("2 Workgroup Subgroup"),

@@ -8,6 +8,8 @@ def add_hooks(w: Wrapper) -> None:
     if w.table:
         for part in w.parts:
             _add_part(w, w.table, part)
+        if w.handle("command_buffer") and w.handle("command_buffer", is_output=True):  # a copy
+            w.succeeded("graphs_expect_runs", w.given("command_buffer"), "RUNS_UNSEEN")
 
 
 def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
@@ -20,6 +22,22 @@ def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
             w.succeeded("kernels_count", handle, "+1")
         case "Release", "kernel":
             w.before("kernels_count", handle, "-1")
+            w.succeeded("programs_release_unused", "NULL")
+        case "Release", "program":
+            w.before("programs_releasing", table, handle)
+            w.succeeded("programs_release_unused", "NULL")
+        case "Build", _:
+            w.succeeded("programs_release_unused", part.value("program"))
+        case "NewGraph", _:
+            place = part.value("queue", "NULL"), w.given("context"), w.given("device")
+            w.succeeded("graphs_add", table, part.value("graph"), *place)
+        case "Retain" | "Release", "command_buffer":
+            w.before("graphs_count", handle, "+1" if part.kind == "Retain" else "-1")
+        case "Replay", _:
+            w.before("graphs_expect_runs", part.value("graph"), "+1")
+            w.failed("graphs_expect_runs", part.value("graph"), "-1")
+        case "Export", "command_buffer":
+            w.succeeded("graphs_expect_runs", handle, "RUNS_UNSEEN")
         case "Export", "kernel":
             w.succeeded("kernels_share", handle)
         case "SetArgument", _:
@@ -28,7 +46,7 @@ def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
             fields = f"{kind}, {part.value('size')}, (void *){value}, {w.real}"
             slot = part.name("kernel"), part.name("index")
             w.succeeded("kernels_set_argument", *slot, f"(struct argument){{{fields}}}")
-        case "Launch", _ if w.is_enqueued:
+        case "Launch", _:
             _launch(w, part)
         case "NewBuffer", _ if "host_pointer" in operands:
             w.declare("bool has_contents")
@@ -45,6 +63,8 @@ def _launch(w: Wrapper, launch: EffectPart) -> None:
         "__attribute__((cleanup(instrument_end))) struct launching launching",
         call="&call",
         queue=w.given("queue"),
+        graph=w.given("command_buffer"),
+        is_updatable=f"{w.parts[0].name('handle')} != NULL",
         original=kernel,
         dimensions=dimensions,
         sizes=sizes,
@@ -55,3 +75,5 @@ def _launch(w: Wrapper, launch: EffectPart) -> None:
     w.before_attempt.assign(kernel, "launching.handle")
     w.may_retry("instrument_retry", "&call", "&launching")
     w.returned("instrument_end", "&launching")
+    if not w.is_enqueued:
+        w.succeeded("graphs_record", "&launching")

@@ -70,7 +70,7 @@ def _add_recent_part(w: Wrapper, part: EffectPart) -> None:
             w.before("device_times_count_queue", part.value("handle"), change)
         case "Release", "context" | "adapter":
             w.before("device_times_release_events", w.given("context"))
-        case "Launch", _ if w.is_enqueued and w.has_parameter("pArgs"):
+        case "Launch", _ if w.has_parameter("pArgs"):
             w.before("launch_note_arguments", "hKernel", "numArgs", "pArgs", first=True)
             given = "&launching", "&numArgs", "arguments.numArgs", "arguments.pArgs"
             w.before_attempt("launch_arguments", *given, to="pArgs")

@@ -1,5 +1,7 @@
 """Probed memory: the allocations and buffers that a probe's addresses stand for."""
 
+from collections.abc import Mapping
+
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import strided
 from urtrace.kernels.analysis.memory import KernelAccess
@@ -9,7 +11,7 @@ from urtrace.kernels.probes import SpaceKind
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space, Uses
+from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space, Uses, Variable
 from urtrace.trace.records import Faulted, Touched
 
 _LOADED = "a pointer from memory"
@@ -30,12 +32,14 @@ class TouchedUse(MemoryUse):
 
 
 def memory_of(
-    seen: Faulted, given: Uses, allocations: Allocations
+    seen: Faulted, given: Uses, allocations: Allocations, variables: Mapping[int, Variable]
 ) -> tuple[Allocation | Object | None, str | None]:
     """The memory of a fault, and the argument for it. `given` are the uses that analysis found."""
     # It may have been freed, and left the quarantine.
     if (space := seen.space).kind is SpaceKind.NONE:
         return allocations.freed_at(seen.access.address), None
+    if space.kind is SpaceKind.PROGRAM_VARIABLE:
+        return variables.get(space.start), None
     if space.kind in (SpaceKind.USM, SpaceKind.FREED_USM):
         allocation = allocations.by_start.get(space.start)
         return allocation, _parameter(allocation, given) if allocation else None
@@ -44,18 +48,22 @@ def memory_of(
     return use.buffer if use else None, parameter
 
 
-def touched_uses(touched: Touched, given: Uses, allocations: Allocations) -> list[MemoryUse]:
+def touched_uses(
+    touched: Touched, given: Uses, allocations: Allocations, variables: Mapping[int, Variable]
+) -> list[MemoryUse]:
     """The uses that the probes have seen, to replace those that the analysis found."""
     found: dict[Space, TouchedUse] = {}
     for each in touched.regions:
         buffer = _buffer_use(each.argument, given)
         space = buffer.space if buffer else allocations.by_start.get(each.start)
-        if not space:
+        if not (space := space or variables.get(each.start)):
             continue
         if space not in found:
             found[space] = TouchedUse(space, _parameter(space, given) or _LOADED, False)
-        start = (buffer.pointer if buffer else each.start) + each.offset
-        region = strided(start, each.width, [(each.pitch, each.rows)] * (each.rows > 1))
+        base = buffer.pointer if buffer else each.start if isinstance(space, Allocation) else 0
+        region = strided(
+            base + each.offset, each.width, [(each.pitch, each.rows)] * (each.rows > 1)
+        )
         found[space].writes |= each.writes
         found[space].footprints().append(
             TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)

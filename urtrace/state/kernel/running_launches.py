@@ -4,11 +4,11 @@ Until that record comes, all that is known of a launch's bytes is what the analy
 found. So its races are checked only then. If it never comes, the analysis decides.
 """
 
+from collections import deque
 from itertools import islice
 
 from msgspec import Struct
 
-from urtrace.effects.kinds import Submit
 from urtrace.kernels.probes import FaultKind
 from urtrace.state.facts import Launched
 from urtrace.state.kernel.facts import KernelFault
@@ -17,13 +17,14 @@ from urtrace.state.kernel.races import DeferredRaces, Unordered
 from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.state.memory.bounds import Bounds
-from urtrace.state.model import Command, MemoryUse, Object
+from urtrace.state.memory.variables import Variables
+from urtrace.state.model import Command, MemoryUse, Object, Variable
 from urtrace.state.order.hazards import Hazards
 from urtrace.state.order.part import Part
 from urtrace.state.order.summaries import Summary
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Faulted, Touched
+from urtrace.trace.records import Faulted, Instrumented, Located, Touched
 
 _MAX_DEFERRED = 64  # commands that a new one may race with. The analysis decides for the rest.
 
@@ -42,33 +43,49 @@ class RunningLaunches(Part):
     _unwritten: UnwrittenMemory
     _hazards: Hazards
     _tally: LaunchTally
-    # By the thread and the time of the call.
-    _running: dict[tuple[int, int], _RunningLaunch] = {}
+    _variables: Variables
+    _running: dict[Command, _RunningLaunch] = {}
+    # The same, by the thread and the time of their call. The runs of a recorded launch have the
+    # call that recorded it, and end in the order in which they were enqueued.
+    _by_call: dict[tuple[int, int], deque[_RunningLaunch]] = {}
+    _located: dict[int, Variable] = {}  # by address
 
     def kernel_of(self, call: Call) -> Object | None:
-        launch = self._running.get((call.thread, call.time))
+        launch = self._oldest(call.thread, call.time)
         return launch.command.kernel if launch else None
 
-    def begin(self, launched: Launched, command: Command, submit: Submit) -> bool:
+    def begin(self, launched: Launched, command: Command) -> bool:
         """True if the probes will check its bounds."""
-        if submit.graph:
-            self._unchecked[Unchecked.LAUNCHES_NOT_REWRITTEN] += 1
-            return False
         launch = _RunningLaunch(command, launched, command.uses, self._probes_bounds)
-        self._running[_key(command)] = launch
+        self._running[command] = launch
+        self._by_call.setdefault(_key(command), deque()).append(launch)
         return self._probes_bounds
 
+    def record(self, recorded: Instrumented, call: Call) -> None:
+        if launch := self._oldest(recorded.thread, recorded.entered):
+            self._remove(launch).command.instrumented = launch.launched
+
+    def replay(self, command: Command) -> None:
+        if isinstance(command.instrumented, Launched):
+            self.begin(command.instrumented, command)
+
     def abort(self, command: Command) -> None:
-        if launch := self._running.pop(_key(command), None):
-            launch.uses.clear()
+        if launch := self._running.get(command):
+            self._remove(launch).uses.clear()
             self._check_races(launch)
+
+    def locate(self, located: Located, call: Call) -> None:
+        if launch := self._oldest(located.thread, located.entered):
+            kernel, owner = launch.launched.kernel, launch.launched.owner
+            if variable := self._variables.named(located.name, kernel, owner):
+                self._located[located.start] = variable
 
     def defer_races(self, command: Command, unordered: int) -> int:
         """Returns those of the unordered commands that are to be checked now."""
-        timeline, own = self._timeline, self._running.get(_key(command))
+        timeline, own = self._timeline, self._running.get(command)
         earlier, launches = [], [own] if own else []
         for other in islice(timeline.members(unordered), _MAX_DEFERRED):
-            if type(other) is not Summary and ((launch := self._running.get(_key(other))) or own):
+            if type(other) is not Summary and ((launch := self._running.get(other)) or own):
                 earlier.append(Unordered(other, other.uses, bool(timeline.native & other.bit)))
                 launches += filter(None, [launch])
                 unordered ^= other.bit
@@ -80,21 +97,22 @@ class RunningLaunches(Part):
         return unordered
 
     def fault(self, seen: Faulted, call: Call) -> None:
-        if launch := self._running.get((seen.thread, seen.entered)):
+        if launch := self._oldest(seen.thread, seen.entered):
             launch.needs_bounds_check &= seen.kind is not FaultKind.OUTSIDE
-            memory, parameter = memory_of(seen, launch.uses, self._allocations)
+            memory, parameter = memory_of(seen, launch.uses, self._allocations, self._located)
             self._announce(KernelFault(launch.command, seen, memory, parameter))
 
     def finish(self, touched: Touched, call: Call) -> None:
-        if not (launch := self._running.pop((touched.thread, touched.entered), None)):
+        if not (launch := self._oldest(touched.thread, touched.entered)):
             return
+        self._remove(launch)
         if touched.reason:
             self._tally.note_reason(launch.command, touched.reason)
         if not touched.is_whole:
             self._check_bounds(launch)
             if touched.regions:  # there were too many to report them all
                 self._count_if_hidden(launch)
-        seen = touched_uses(touched, launch.uses, self._allocations)
+        seen = touched_uses(touched, launch.uses, self._allocations, self._located)
         if touched.is_whole and any(use.piece for use in launch.uses):
             self._check_pieces(launch, seen)
         launch.uses[:] = seen
@@ -107,9 +125,20 @@ class RunningLaunches(Part):
 
     def end(self) -> None:
         """The analysis decides for the launches that were still running when the records ended."""
-        while self._running:
-            self._check_bounds(launch := self._running.pop(next(iter(self._running))))
+        for launch in list(self._running.values()):
+            self._check_bounds(self._remove(launch))
             self._check_races(launch)
+
+    def _oldest(self, thread: int, entered: int) -> _RunningLaunch | None:
+        launches = self._by_call.get((thread, entered))
+        return launches[0] if launches else None
+
+    def _remove(self, launch: _RunningLaunch) -> _RunningLaunch:
+        del self._running[launch.command]
+        (others := self._by_call[key := _key(launch.command)]).remove(launch)
+        if not others:
+            del self._by_call[key]
+        return launch
 
     def _count_if_hidden(self, launch: _RunningLaunch) -> None:
         """The analysis decides its races, and cannot follow a pointer that the kernel loads."""

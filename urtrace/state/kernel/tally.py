@@ -28,7 +28,9 @@ class LaunchTally:
         self.launches: dict[tuple[bytes | None, Reason], int] = defaultdict(int)  # by name
         self.cache_switches: set[str] = set()  # for the caches that unchecked binaries came from
         self._stacks, self._timeline, self._finder, self._usual = stacks, timeline, finder, usual
-        self._reasons: dict[int, Reason] = {}  # by call, until its launch is counted
+        self._reasons: dict[
+            int, Reason
+        ] = {}  # by call, until its launch is counted, unless it is recorded
         self._why_no_code = lru_cache(_MAX_KEPT)(self._find_why_no_code)
 
     def count(self, launch: Command, reason: Reason) -> None:
@@ -48,7 +50,8 @@ class LaunchTally:
             self.count(command, self._reasons.pop(command.call.number, self._usual))
         elif type(command) is Replayed:
             for each in command.started:
-                self.count(each, self._usual or Reason.IN_GRAPH)
+                unchecked = self._reasons.get(each.call.number, self._usual or Reason.NOT_RECORDED)
+                self.count(each, Reason.NONE if each.instrumented else unchecked)
 
     def abort(self, command: Command) -> None:
         self._reasons.pop(command.call.number, None)

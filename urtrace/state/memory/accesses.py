@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 
+from msgspec import field
+
 from urtrace.effects import images
-from urtrace.effects.kinds import Access, BufferAccess, ImageAccess
+from urtrace.effects.kinds import Access, Box, BufferAccess, ImageAccess, VariableAccess
 from urtrace.state.facts import BufferOverrun, StrayAccess
 from urtrace.state.memory.part import MemoryPart
 from urtrace.state.memory.uses import BoxUse
+from urtrace.state.memory.variables import Variables
 from urtrace.state.model import MemoryUse
 from urtrace.state.unchecked import Unchecked
 
 
 class Accesses(MemoryPart):
-    def resolve(self, accesses: Sequence[Access | BufferAccess | ImageAccess]) -> list[MemoryUse]:
+    variables: Variables = field(default_factory=Variables)
+
+    def resolve(self, accesses: Sequence[Box | ImageAccess]) -> list[MemoryUse]:
         uses: list[MemoryUse] = []
         for access in accesses:
             if type(access) is Access:
@@ -39,6 +44,10 @@ class Accesses(MemoryPart):
                 uses += self._in_buffer(access)
             elif type(access) is ImageAccess:
                 uses += self._in_image(access)
+            elif type(access) is VariableAccess:
+                program, queue = self._live.get(access.program), self._live.get(access.owner)
+                if access.width and (variable := self.variables.named(access.name, program, queue)):
+                    uses.append(BoxUse(variable, access.parameter, access.writes, access, 0))
         return uses
 
     def _in_buffer(self, access: BufferAccess) -> list[MemoryUse]:

@@ -13,6 +13,7 @@ from urtrace.state.memory.arguments import KernelArguments
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import NEAR, KernelUse
 from urtrace.state.memory.part import MemoryPart
+from urtrace.state.memory.variables import device_of
 from urtrace.state.model import Allocation, BoundArgument, Command, Object, Writer
 from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
@@ -36,7 +37,7 @@ class Launches(MemoryPart):
         live, arguments = self._live, launch.arguments
         kernel, owner = live.get(launch.kernel), command.queue or live.get(launch.owner)
         if kernel and (program := kernel.program) and program.by_device:
-            kernel.program = program.on(_device_of(owner))
+            kernel.program = program.on(device_of(owner))
         command.call.launches, command.sizes = kernel.label if kernel else None, launch.sizes
         traits = launch.kernel[0].traits
         if traits.has_unseen_calls and self._natives.has_unseen_arguments:
@@ -216,11 +217,6 @@ class Launches(MemoryPart):
         root, base = buffer.place
         use = KernelUse(root, _name(index), writes, accesses, base, launched, slot, buffer)
         command.uses.append(use)
-
-
-def _device_of(owner: Object | None) -> int:
-    queue = owner.graph.queue if owner and owner.graph else owner
-    return queue.device.handle[1] if queue and queue.device else 0
 
 
 @lru_cache(256)  # pending commands share the text

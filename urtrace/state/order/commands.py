@@ -43,7 +43,7 @@ class Commands(Part):
         elif type(action) is Launch:
             launched, is_taken_over = self._launches.launch(action, command), False
             for take_over in self._subscribers.launch_begun:
-                is_taken_over |= take_over(launched, command, submit)
+                is_taken_over |= take_over(launched, command)
             if not is_taken_over:
                 self._launches.bounds.check(launched, command, uses)
         elif type(action) is Unmap:
@@ -105,8 +105,6 @@ class Commands(Part):
                     take_back(buffer.place[0])
         elif isinstance(command.takes, Mapping):
             self._mappings.forget(command.takes)
-        elif isinstance(command, Replayed):
-            command.graph, command.started, command.replaced = None, (), ()
         if isinstance(begun, GraphNode):
             self._graphs.name(submit, begun)
             return
@@ -116,6 +114,8 @@ class Commands(Part):
                 self._timeline.native |= command.holder().ancestors
         for subscriber in self._subscribers.command_committed:
             subscriber(command, event)
+        if type(command) is Replayed:
+            command.graph, command.started, command.replaced = None, (), ()
         if command.is_blocking:
             self._timeline.complete(command.holder().ancestors)
 

@@ -69,7 +69,7 @@ class Scheduler(Part):
             timeline.blocked |= command.bit
             command.source_may_change = True  # the host may fill it before it sets the user event
             return
-        if not command.uses or timeline.pending == command.bit:
+        if not (command.uses or command.kernel) or timeline.pending == command.bit:
             return
         if timeline.pending != ancestors:
             self._find_races(command)
@@ -80,7 +80,7 @@ class Scheduler(Part):
     def _find_races(self, command: Command) -> None:
         timeline = self._timeline
         unordered = timeline.pending & ~command.ancestors & ~timeline.blocked
-        if command.uses and unordered:
+        if unordered:  # a launch with no uses may yet be seen to touch a variable
             for subscriber in self._subscribers.checking_races:
                 unordered = subscriber(command, unordered)
             self._hazards.find_races(command, unordered)
@@ -110,6 +110,8 @@ class Scheduler(Part):
                 self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
             elif command.role == "copy" and any(not u.writes and is_host_memory(u) for u in uses):
                 self._unchecked[Unchecked.COPIES_NOT_WATCHED] += 1
+            for subscriber in self._subscribers.launch_replayed if command.kernel else ():
+                subscriber(command)
             earlier = (
                 each.launched if isinstance(each, GraphNode) else self._timeline.signalled_by(each)
                 for each in node.after

@@ -72,17 +72,27 @@ functions:
   urEnqueueUSMAdvise: *hint
   urCommandBufferAppendUSMPrefetchExp: *hint
   urCommandBufferAppendUSMAdviseExp: *hint
-  urEnqueueDeviceGlobalVariableRead: &download
+  urEnqueueReadHostPipe:
     Submit:
       role: =copy
       accesses: [Access: &to_host {pointer: pDst, width: count|size, host_side: true, writes: true}]
-  urEnqueueDeviceGlobalVariableWrite: &upload
+  urEnqueueWriteHostPipe:
     Submit:
       role: =copy
       accesses:
         - Access: &from_host {pointer: pSrc, width: count|size, host_side: true, reads: true}
-  urEnqueueReadHostPipe: *download
-  urEnqueueWriteHostPipe: *upload
+  urEnqueueDeviceGlobalVariableRead:
+    Submit:
+      role: =copy
+      accesses:
+        - VariableAccess:
+            <<: &variable {program: hProgram, name: name, offset: offset, width: count}
+            reads: true
+        - Access: *to_host
+  urEnqueueDeviceGlobalVariableWrite:
+    Submit:
+      role: =copy
+      accesses: [VariableAccess: {<<: *variable, writes: true}, Access: *from_host]
 
   # Buffers
   urMemBufferCreate:

@@ -24,6 +24,9 @@ enum lock {
   ONE_LAUNCH_LOCK, /* each running launch has its own */
   SHADOW_LOCK,
   KERNELS_LOCK,
+  PROGRAMS_LOCK,
+  VARIABLES_LOCK,
+  GRAPHS_LOCK,
   ALLOCATIONS_LOCK,
   CONTEXTS_LOCK,
   COMMANDS_LOCK,

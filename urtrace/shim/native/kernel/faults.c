@@ -57,7 +57,8 @@ void fault_report(struct group *group, enum fault_kind fault, const struct space
   uint64_t one = line_of(access.site), two = fault == FAULT_RACE ? line_of(other->site) : 0;
   uint64_t lines = smaller(one, two) * MAX_LINES + larger(one, two);
   /* Local and private memory has another address on each thread, so its address is no key. */
-  uintptr_t where = space->kind >= SPACE_LOCAL ? (uintptr_t)space->argument : space->start;
+  bool is_per_thread = space->kind == SPACE_LOCAL || space->kind == SPACE_VARIABLE;
+  uintptr_t where = is_per_thread ? (uintptr_t)space->argument : space->start;
   if (!is_new(launch, (struct fault_key){lines << 8 | fault, where}))
     return;
   uint64_t ids[2][3];

@@ -46,7 +46,7 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
   if (group->checks & DEEP_CHECK_RACES && (!launch->releases || shape != launch->group_shape))
     races_give_up(group); /* its work-items cannot be numbered */
   group->first = (uint32_t)(number * span), group->span = (uint32_t)span;
-  group->count = (uint32_t)count;
+  group->count = (uint32_t)count, group->entered = 0;
   group->left = group->waiting = group->time = group->synced[0] = group->synced[1] = 0;
   group->has_diverged = false;
   group->has_stamped = group->has_fenced = group->has_acquired = group->has_communicated = false;
@@ -61,9 +61,13 @@ struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index,
     pthread_once(&once, make_key);
     pthread_setspecific(group_key, own_group = group = allocate_or_exit(1, sizeof *group));
   }
-  bool is_first = group->serial != launch->serial || group->number != number;
+  if (launch->is_pattern)
+    launch = group->entered < group->count ? group->launch : graphs_run_of(launch, count);
+  bool is_first = group->serial != launch->serial || group->number != number ||
+                  (launch->recording && group->entered == group->count);
   if (is_first)
     begin_group(group, launch, number, count, shape);
+  group->entered++;
   group->items[index] = (struct item){group, group->first + (uint32_t)index, (uint32_t)subgroup, 0};
   return (struct item *)((uintptr_t)&group->items[index] | is_first * IS_FIRST);
 }

@@ -1,72 +1,12 @@
-/* Launches an instrumented copy of a kernel in its place. The checker writes that copy's code at
-   the first launch.
+/* Launches an instrumented copy of a kernel in its place. That copy is built at the first launch.
 
    The program's own kernel stays as it is, so its queries, its native handles and its cached
    binaries are those of a plain run. */
 #include "probes.h"
 
-#include <sys/mman.h>
-
-/* An unoptimised kernel builds in a tenth of the time, and runs at half the speed. It is used
-   until this many work-items have been launched. */
-enum { UNOPTIMISED_ITEMS = 1 << 17 };
-#define PROBES_ADDRESS UINT64_C(0x7ec000000000)
-
-static const void *probes;
 static _Atomic bool is_stopped;
 
 void instrument_stop(void) { is_stopped = true; }
-
-/* The table has the same address in each run, if that is free, so saved binaries stay valid. */
-static void map_probes(void) {
-  static const void *const table[] = PROBE_TABLE;
-  void *page = mmap((void *)PROBES_ADDRESS, sizeof table, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  probes = page == MAP_FAILED ? table : memcpy(page, table, sizeof table);
-}
-
-static void build_from(struct kernel *kernel, struct reply reply, void *context, void *device) {
-  const struct instrumented_kernel *made = reply.data;
-  size_t ends_size = made->line_ends.size;
-  kernel->reason = made->reason ?: REASON_DRIVER_REFUSED;
-  if (made->reason)
-    return;
-  kernel->parameters = made->are_global.size;
-  if (!(kernel->is_global = malloc(kernel->parameters + 1)) ||
-      !(kernel->lines = malloc(sizeof *kernel->lines + ends_size + made->lines.size)))
-    return;
-  *kernel->lines = (struct lines){.references = 1, .count = ends_size / sizeof(uint32_t)};
-  memcpy(mempcpy(kernel->lines->ends, reply_at(reply, made->line_ends), ends_size),
-         reply_at(reply, made->lines), made->lines.size);
-  memcpy(kernel->is_global, reply_at(reply, made->are_global), kernel->parameters);
-  kernel->is_unoptimised = made->is_unoptimised;
-  kernel->device = made->is_for_one_device ? device : NULL;
-  void *program =
-      binaries_build(kernel->api, context, reply_at(reply, made->code), made->code.size,
-                     reply_at(reply, made->options), reply_at(reply, made->binary_path));
-  kernel->instrumented = program ? kernel->api->new_kernel(program, kernel->name) : NULL;
-  api_release(kernel->api, PROGRAM, program);
-}
-
-static void make(struct kernel *kernel, const struct launching *given, void *device) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  void *context = api_ask_handle(kernel->api, QUEUE_CONTEXT, given->queue);
-  kernels_drop_instrumented(kernel, kernel->name ? REASON_NO_REPLY : REASON_NO_CODE);
-  lines_release(kernel->lines), free(kernel->is_global);
-  kernel->lines = NULL, kernel->is_global = NULL;
-  if (!kernel->name || !context)
-    return;
-  pthread_once(&once, map_probes);
-  struct kernel_request asked = {.subgroup_size = kernel->api->subgroup_size(
-                                     given->original, device, given->dimensions, given->group),
-                                 .may_be_unoptimised = kernel->items <= UNOPTIMISED_ITEMS,
-                                 .probe_table = (uintptr_t)probes};
-  modules_log(); /* the checker names the binary after the driver's libraries */
-  struct reply reply = request_if_checked(TOPIC_KERNEL, &asked, sizeof asked);
-  if (reply.data)
-    build_from(kernel, reply, context, device);
-  reply_free(reply);
-}
 
 static void describe(const struct kernel *kernel, size_t index, struct space *space) {
   struct argument given = kernel->arguments[index];
@@ -99,19 +39,45 @@ static bool has_valid_range(const struct launching *given) {
 }
 
 /* Null if the kernel cannot be instrumented. */
-static struct launch *prepare(struct kernel *kernel, const struct launching *given, void *device) {
+static struct launch *prepare(const struct launching *given) {
+  struct kernel *kernel = given->kernel;
   uint64_t items = 1;
   for (unsigned axis = 0; axis < given->dimensions; axis++)
     items *= given->sizes[axis];
   kernel->items += items;
-  if (!kernel->is_tried || (kernel->device && kernel->device != device))
-    make(kernel, given, device);
+  if (!kernel->is_tried || (kernel->device && kernel->device != given->device))
+    kernel_build(given);
   if (kernel->is_unoptimised && !kernel->instrumented) /* the driver may take it optimised */
     kernel->items = UNOPTIMISED_ITEMS + 1;
   if (kernel->is_unoptimised && kernel->items > UNOPTIMISED_ITEMS)
-    make(kernel, given, device);
+    kernel_build(given);
   bool is_ready = kernel->instrumented && kernel->argument_count == kernel->parameters;
-  return is_ready ? launch_new(given, kernel->lines, kernel->parameters) : NULL;
+  return is_ready ? launch_new(given) : NULL;
+}
+
+static void find_device(const struct api *api, struct launching *given) {
+  if (given->graph)
+    return graphs_find_device(given);
+  given->context = api_ask_handle(api, QUEUE_CONTEXT, given->queue);
+  given->device = api_ask_handle(api, QUEUE_DEVICE, given->queue);
+}
+
+/* Why this launch is not to be instrumented, whatever its kernel's code is. */
+static enum reason obstacle(const struct kernel *kernel, struct launching *given) {
+  if (!kernel)
+    return REASON_NO_CODE;
+  find_device(kernel->api, given);
+  if (!given->device || !api_is_cpu(kernel->api, given->device))
+    return REASON_NOT_CPU;
+  if (!has_valid_range(given))
+    return REASON_INVALID_RANGE;
+  if (!is_stopped && !given->is_updatable)
+    return REASON_NONE;
+  /* The program's own kernel uses the driver's variables, so those must not move from now on. */
+  if (kernel->program)
+    program_decide(kernel->program, VARIABLES_STAY);
+  bool is_stale = kernel->program && kernel->program->decision == VARIABLES_MOVE;
+  return is_stale ? REASON_STALE_VARIABLES : is_stopped ? REASON_UNSEEN_ARGUMENTS : REASON_IN_GRAPH;
 }
 
 void instrument_launch(struct launching *given) {
@@ -119,16 +85,11 @@ void instrument_launch(struct launching *given) {
   if (!kernel_checks())
     return;
   struct kernel *kernel = kernels_find(given->original);
-  void *device = kernel ? api_ask_handle(kernel->api, QUEUE_DEVICE, given->queue) : NULL;
-  enum reason reason = !kernel                                       ? REASON_NO_CODE
-                       : !device || !api_is_cpu(kernel->api, device) ? REASON_NOT_CPU
-                       : is_stopped                                  ? REASON_UNSEEN_ARGUMENTS
-                       : !has_valid_range(given)                     ? REASON_INVALID_RANGE
-                                                                     : REASON_NONE;
+  enum reason reason = obstacle(kernel, given);
   if (reason)
     return launch_log_unchecked(given->call, reason);
   lock_take(ONE_KERNEL_LOCK, &(given->kernel = kernel)->lock);
-  struct launch *launch = prepare(kernel, given, device);
+  struct launch *launch = prepare(given);
   if (launch && launch->items && pass_arguments(kernel, launch)) {
     given->handle = kernel->instrumented, given->launch = launch, given->index = kernel->parameters;
     return;
@@ -154,6 +115,7 @@ void instrument_retry(struct call *call, struct launching *given) {
     return;
   instrument_end(given);
   launch_free(given->launch);
+  given->launch = NULL;
   launch_log_unchecked(call, REASON_DRIVER_REFUSED);
   given->handle = given->original, call->is_due = true;
 }

@@ -23,9 +23,11 @@ void kernels_set_argument(const void *kernel, size_t index, struct argument);
 /* A call that launches a kernel. The wrapper gives the fields up to `group`. */
 struct launching {
   const struct call *call;
-  void *queue, *original;
+  void *queue, *graph, *original; /* with a graph, the launch is only recorded there */
+  bool is_updatable;              /* the program may change a recorded launch later */
   unsigned dimensions;
   const size_t *sizes, *offsets, *group;
+  void *context, *device;
   void *handle;          /* the kernel to launch */
   struct kernel *kernel; /* it is locked. Null if the program's own kernel is to run. */
   struct launch *launch; /* the instrumented kernel's last argument */
@@ -39,6 +41,22 @@ void instrument_launch(struct launching *);
 /* If the driver has refused the instrumented kernel, the call is retried with the program's. */
 void instrument_retry(struct call *, struct launching *);
 void instrument_end(struct launching *);
+
+/* ---- programs.c ---- */
+
+void programs_releasing(const struct api *, const void *program);
+/* Gives up those that only the shim still holds. One that is built again gets new variables. */
+void programs_release_unused(const void *rebuilt);
+
+/* ---- graphs.c ---- */
+
+/* It runs on the queue's device, or else on the given one. */
+void graphs_add(const struct api *, const void *graph, void *queue, void *context, void *device);
+void graphs_count(const void *graph, int change);
+void graphs_record(const struct launching *);
+/* Its recorded launches are kept until each has run this much more often. */
+void graphs_expect_runs(const void *graph, long runs);
+#define RUNS_UNSEEN (1L << 32)
 
 /* ---- poison.c ---- */
 

@@ -29,6 +29,7 @@ static void discard(struct kernel *kernel) {
   free(kernel->arguments);
   free(kernel->is_global);
   free(kernel->name);
+  programs_drop(kernel->program);
   LOCKED(KERNELS_LOCK);
   table_delete(&kernel->row);
 }
@@ -39,9 +40,14 @@ void kernels_add(const struct api *api, const void *handle, const char *name) {
     discard(kernel);
   if (!kernel_checks())
     return;
+  void *program = api_ask_handle(api, KERNEL_PROGRAM, (void *)handle);
   LOCKED(KERNELS_LOCK);
   if ((kernel = table_get(&kernels, handle, sizeof *kernel)))
-    *kernel = (struct kernel){kernel->row, api, .references = 1, .name = name ? strdup(name) : NULL,
+    *kernel = (struct kernel){kernel->row,
+                              api,
+                              .references = 1,
+                              .name = name ? strdup(name) : NULL,
+                              .program = programs_hold(api, program),
                               .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 

@@ -49,11 +49,17 @@ struct launch {
   uint64_t serial, entered;
   uint32_t thread;
   unsigned checks, dimensions;
-  uint64_t sizes[3], offsets[3], group_shape, items;
-  _Atomic uint64_t finished; /* of its items */
+  uint64_t sizes[3], offsets[3], group_shape;
+  _Atomic uint64_t items, finished;
   struct lines *lines;
+  struct program *program; /* whose variables it may use */
+  /* For a launch that is recorded in a command buffer, and for its runs. graphs.c explains them. */
+  struct recording *recording;
+  bool is_pattern;
+  struct launch *next, *run;
+  uint64_t items_begun;
   pthread_mutex_t lock;
-  struct space *usm; /* the allocations that it has touched */
+  struct space *usm; /* the allocations and program-scope variables that it has touched */
   void *usm_tree;
   uint32_t *releases; /* for each group, the time of its last release fence */
   _Atomic bool is_partial, is_over;
@@ -87,7 +93,7 @@ struct group {
   uint64_t serial, number;
   unsigned checks;
   uint32_t first, span; /* the number of its first item, and the size of a whole group */
-  uint32_t count, waiting, left;
+  uint32_t count, entered, waiting, left;
   uint32_t leaver;          /* the index of the last item that has ended */
   unsigned barrier;         /* the line at which its items wait */
   uint32_t time, synced[2]; /* now, and at the last barrier for global and for local memory */
@@ -128,14 +134,19 @@ _Noreturn void exit_out_of_memory(void);
 /* ---- launch.c ---- */
 
 /* Null if there is no memory for it. It frees itself when its last work-item leaves. */
-struct launch *launch_new(const struct launching *, struct lines *, size_t argument_count);
+struct launch *launch_new(const struct launching *);
+struct launch *launch_copy(const struct launch *pattern);
 void launch_free(struct launch *);
 /* For a launch of the program's own kernel. */
 void launch_log_unchecked(const struct call *, enum reason);
 /* Logs the bytes that it has used, which tells the checker that no more faults will come. */
 void launch_end(struct launch *);
 
-/* ---- kernels.c, binaries.c ---- */
+/* ---- kernels.c, build.c, binaries.c ---- */
+
+/* An unoptimised kernel builds in a tenth of the time, and runs at half the speed. It is used
+   until this many work-items have been launched. */
+enum { UNOPTIMISED_ITEMS = 1 << 17 };
 
 /* One of the program's kernels. */
 struct kernel {
@@ -143,6 +154,7 @@ struct kernel {
   const struct api *api;
   _Atomic long references;
   char *name;
+  struct program *program;
   pthread_mutex_t lock; /* guards the rest */
   size_t argument_count;
   struct argument *arguments;
@@ -158,9 +170,45 @@ struct kernel {
 
 struct kernel *kernels_find(const void *handle);
 void kernels_drop_instrumented(struct kernel *, enum reason);
+/* Sets `instrumented`, or else `reason`, for the kernel of this launch. */
+void kernel_build(const struct launching *);
 /* Null if the driver refuses it. With an empty path, no binary is kept. */
 void *binaries_build(const struct api *, void *context, const void *code, size_t size,
                      const char *options, const char *path);
+
+/* ---- programs.c, variables.c ---- */
+
+struct program {
+  struct row row;
+  const struct api *api;
+  _Atomic long holders; /* kernels and launches */
+  LIST_ENTRY(program) link;
+  _Atomic bool is_retained;
+  _Atomic enum decision { UNDECIDED, VARIABLES_MOVE, VARIABLES_STAY } decision;
+};
+
+/* Only the first decision counts. */
+static inline void program_decide(struct program *program, enum decision decision) {
+  atomic_compare_exchange_strong(&program->decision, &(enum decision){UNDECIDED}, decision);
+}
+
+struct program *programs_hold(const struct api *, const void *handle);
+void programs_drop(struct program *);
+void programs_retain(struct program *);
+void variables_forget(const struct program *);
+/* Null if the driver does not tell where it is, and it cannot be moved. */
+void *variables_locate(struct program *, void *device, struct reply,
+                       const struct program_variable *, bool *is_moved);
+/* The variable that holds this address, if any does. */
+struct bytes variables_find(uintptr_t address);
+
+/* ---- graphs.c ---- */
+
+/* Sets the context and the device of a launch that is recorded. */
+void graphs_find_device(struct launching *);
+/* The run that a group of this many work-items belongs to. */
+struct launch *graphs_run_of(struct launch *pattern, uint64_t items);
+void recording_drop(struct recording *);
 
 /* ---- spaces.c ---- */
 

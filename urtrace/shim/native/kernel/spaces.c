@@ -8,21 +8,25 @@ static int compare(const void *left, const void *right) {
   return compare_ranges(a->start, a->size, b->start, b->size);
 }
 
+/* Its start is 0 if neither an allocation nor a program-scope variable has the address. */
+static struct space look_up(uintptr_t address) {
+  struct allocation found = allocations_find((const void *)address);
+  if (found.start)
+    return (struct space){(uintptr_t)found.start, found.size,
+                          found.is_quarantined ? SPACE_FREED_USM : SPACE_USM,
+                          .poison_unit = found.kernel.poison_unit};
+  struct bytes variable = variables_find(address);
+  return (struct space){(uintptr_t)variable.data, variable.size, .kind = SPACE_PROGRAM_VARIABLE};
+}
+
 static struct space *usm_at(struct launch *launch, uintptr_t address) {
   LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
   struct space **known =
       tfind(&(struct space){.start = address, .size = 1}, &launch->usm_tree, compare);
-  struct space *space = known ? *known : NULL;
-  struct allocation found;
-  if (!space && (found = allocations_find((const void *)address)).start) {
-    space = allocate_or_exit(1, sizeof *space);
-    *space = (struct space){.start = (uintptr_t)found.start,
-                            .size = found.size,
-                            .kind = found.is_quarantined ? SPACE_FREED_USM : SPACE_USM,
-                            .argument = NO_ARGUMENT,
-                            .poison_unit = found.kernel.poison_unit,
-                            .next = launch->usm};
-    launch->usm = space;
+  struct space *space = known ? *known : NULL, found;
+  if (!space && (found = look_up(address)).start) {
+    found.argument = NO_ARGUMENT, found.next = launch->usm;
+    *(launch->usm = space = allocate_or_exit(1, sizeof *space)) = found;
     tsearch(space, &launch->usm_tree, compare);
   }
   return space;

@@ -13,8 +13,9 @@ cl_ulong property_in(const void *list, cl_ulong name) {
 }
 
 static bool retain(enum noun noun, void *handle) {
-  return noun == CONTEXT ? OWN(clRetainContext, handle)
-                         : noun == EVENT && OWN(clRetainEvent, handle);
+  return noun == CONTEXT   ? OWN(clRetainContext, handle)
+         : noun == PROGRAM ? OWN(clRetainProgram, handle)
+                           : noun == EVENT && OWN(clRetainEvent, handle);
 }
 
 static bool release(enum noun noun, void *handle) {
@@ -37,6 +38,8 @@ static bool query(enum query query, void *handle, size_t size, void *answer, siz
     ASK(PROGRAM_DEVICES, clGetProgramInfo, CL_PROGRAM_DEVICES);
     ASK(PROGRAM_BINARY_SIZES, clGetProgramInfo, CL_PROGRAM_BINARY_SIZES);
     ASK(PROGRAM_BINARIES, clGetProgramInfo, CL_PROGRAM_BINARIES);
+    ASK(PROGRAM_REFERENCES, clGetProgramInfo, CL_PROGRAM_REFERENCE_COUNT);
+    ASK(KERNEL_PROGRAM, clGetKernelInfo, CL_KERNEL_PROGRAM);
     ASK(KERNEL_NAME, clGetKernelInfo, CL_KERNEL_FUNCTION_NAME);
   }
   return false;
@@ -51,13 +54,18 @@ static void *new_queue(void *context, void *device) {
   return OWN(clCreateCommandQueue, context, device, 0, &queue) ? queue : NULL;
 }
 
+/* Null if the device's driver has no such function. */
+static void *extension(void *device, const char *name) {
+  void *platform = api_ask_handle(&opencl_api, DEVICE_PLATFORM, device), *function = NULL;
+  if (platform)
+    OWN(clGetExtensionFunctionAddressForPlatform, platform, name, &function);
+  return function;
+}
+
 /* Intel's clEnqueueMemcpyINTEL copies both SVM and USM. */
 static bool copy(void *queue, void *to, const void *from, size_t size) {
-  void *device = api_ask_handle(&opencl_api, QUEUE_DEVICE, queue);
-  void *platform = api_ask_handle(&opencl_api, DEVICE_PLATFORM, device), *intels = NULL;
-  if (!platform)
-    return false;
-  OWN(clGetExtensionFunctionAddressForPlatform, platform, "clEnqueueMemcpyINTEL", &intels);
+  void *intels =
+      extension(api_ask_handle(&opencl_api, QUEUE_DEVICE, queue), "clEnqueueMemcpyINTEL");
   /* The two have the same signature. */
   return own_clEnqueueSVMMemcpy(intels, queue, CL_TRUE, to, from, size, 0, NULL, NULL) ||
          OWN(clEnqueueSVMMemcpy, queue, CL_TRUE, to, from, size, 0, NULL, NULL);
@@ -107,6 +115,14 @@ static void *new_kernel(void *program, const char *name) {
   return OWN(clCreateKernel, program, name, &kernel) ? kernel : NULL;
 }
 
+/* No header declares Intel's function for this. It only looks in a table. */
+static void *variable(void *program, void *device, const char *name, size_t *size) {
+  cl_int (*look_up)(cl_device_id, cl_program, const char *, size_t *, void **) =
+      extension(device, "clGetDeviceGlobalVariablePointerINTEL");
+  void *address;
+  return look_up && look_up(device, program, name, size, &address) == CL_SUCCESS ? address : NULL;
+}
+
 static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, const size_t *group) {
   static const size_t any = 64;
   size_t size = 0;
@@ -137,7 +153,7 @@ const struct api opencl_api = {
     .new_queue = new_queue,
     .copy = copy,
     .is_cpu = is_cpu,
-    .known_platforms = {"Intel(R) OpenCL", "Portable Computing Language"},
+    .known_platforms = {"Intel(R) OpenCL", POCL_PLATFORM},
     .wait = wait_for,
     .finish = finish,
     .flush = flush,
@@ -146,6 +162,7 @@ const struct api opencl_api = {
     .from_binary = from_binary,
     .build = build_program,
     .new_kernel = new_kernel,
+    .variable = variable,
     .subgroup_size = subgroup_size,
     .set_argument = set_argument,
     .set_launch = set_launch,

@@ -6,6 +6,8 @@
 enum { COMPLETE, RUNNING, SUBMITTED, QUEUED }; /* the statuses of an event, in each API */
 enum { MAX_DEVICES = 256, PLATFORM_NAME_SIZE = 128 };
 
+#define POCL_PLATFORM "Portable Computing Language"
+
 enum noun { CONTEXT, QUEUE, EVENT, PROGRAM, KERNEL };
 
 enum query {
@@ -19,6 +21,8 @@ enum query {
   PROGRAM_DEVICES,
   PROGRAM_BINARY_SIZES,
   PROGRAM_BINARIES,
+  PROGRAM_REFERENCES,
+  KERNEL_PROGRAM,
   KERNEL_NAME,
 };
 
@@ -58,6 +62,8 @@ struct api {
   void *(*from_binary)(void *context, void *device, const void *binary, size_t size);
   bool (*build)(void *context, void *program, const char *options);
   void *(*new_kernel)(void *program, const char *name);
+  /* The address of a program-scope variable. */
+  void *(*variable)(void *program, void *device, const char *name, size_t *size);
   size_t (*subgroup_size)(void *kernel, void *device, unsigned dimensions, const size_t *group);
   bool (*set_argument)(void *kernel, size_t index, struct argument);
   /* Sets an instrumented kernel's last argument. */

@@ -3,8 +3,9 @@
 #include "ur_calls.h"
 
 static bool retain(enum noun noun, void *handle) {
-  return noun == CONTEXT ? OWN(urContextRetain, handle)
-                         : noun == EVENT && OWN(urEventRetain, handle);
+  return noun == CONTEXT   ? OWN(urContextRetain, handle)
+         : noun == PROGRAM ? OWN(urProgramRetain, handle)
+                           : noun == EVENT && OWN(urEventRetain, handle);
 }
 
 static bool release(enum noun noun, void *handle) {
@@ -27,6 +28,8 @@ static bool query(enum query query, void *handle, size_t size, void *answer, siz
     ASK(PROGRAM_DEVICES, urProgramGetInfo, UR_PROGRAM_INFO_DEVICES);
     ASK(PROGRAM_BINARY_SIZES, urProgramGetInfo, UR_PROGRAM_INFO_BINARY_SIZES);
     ASK(PROGRAM_BINARIES, urProgramGetInfo, UR_PROGRAM_INFO_BINARIES);
+    ASK(PROGRAM_REFERENCES, urProgramGetInfo, UR_PROGRAM_INFO_REFERENCE_COUNT);
+    ASK(KERNEL_PROGRAM, urKernelGetInfo, UR_KERNEL_INFO_PROGRAM);
     ASK(KERNEL_NAME, urKernelGetInfo, UR_KERNEL_INFO_FUNCTION_NAME);
   }
   return false;
@@ -87,6 +90,12 @@ static void *new_kernel(void *program, const char *name) {
   OWN(urKernelSetExecInfo, kernel, UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, sizeof is_on, NULL,
       &is_on);
   return kernel;
+}
+
+static void *variable(void *program, void *device, const char *name, size_t *size) {
+  void *address;
+  return OWN(urProgramGetGlobalVariablePointer, device, program, name, size, &address) ? address
+                                                                                       : NULL;
 }
 
 static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, const size_t *group) {
@@ -180,6 +189,7 @@ const struct api ur_api = {
     .from_binary = from_binary,
     .build = build_program,
     .new_kernel = new_kernel,
+    .variable = variable,
     .subgroup_size = subgroup_size,
     .set_argument = set_argument,
     .set_launch = set_launch,
