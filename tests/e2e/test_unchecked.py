@@ -13,10 +13,17 @@ from runtimes import NEWEST, PROGRAMS, ROOT
 from urtrace.run.untraced import UntracedSearch
 from urtrace.state.unchecked import Unchecked
 
+PAGE = ROOT / "docs" / "unchecked.md"
+
 
 def test_every_kind_is_documented():
-    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "unchecked.md").read_text(), re.M)
+    documented = re.findall(r"^\| `(\w+)` \|.*\|.*\|$", PAGE.read_text(), re.M)
     assert sorted(documented) == sorted(Unchecked)
+
+
+def test_the_page_lists_the_kinds_that_the_console_shows():
+    shown = re.findall(r"^\| `(\w+)` \| [^|]+ \|$", PAGE.read_text(), re.M)
+    assert sorted(shown) == sorted(kind for kind in Unchecked if kind.remedy)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +43,7 @@ def test_every_kind_is_documented():
 def test_counts(run, c_program, source, case, unchecked):
     outcome = run("--", c_program(PROGRAMS / "ur" / source), case, "ok")
     assert (outcome.status, outcome.report["unchecked"]) == (0, unchecked)
-    assert outcome.stderr.count("unchecked: ") == bool(unchecked)
+    assert "unchecked" not in outcome.stderr
 
 
 def test_a_process_that_loads_onemkl_is_counted(run, app, tmp_path):

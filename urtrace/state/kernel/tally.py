@@ -32,19 +32,22 @@ class LaunchTally:
         self._why_no_code = lru_cache(_MAX_KEPT)(self._find_why_no_code)
 
     def count(self, launch: Command, reason: Reason) -> None:
-        if launch.sizes and 0 not in launch.sizes:
-            kernel = launch.kernel
-            if reason in _VAGUE:
-                reason = self._refined(launch, reason)
-            self.launches[kernel.label if kernel else None, reason] += 1
+        """Does nothing for a command that runs no kernel."""
+        kernel, sizes = launch.kernel, launch.sizes
+        if 0 in sizes:
+            return
+        if not sizes and (not kernel or kernel.handle[0].traits.allows_empty_launches):
+            return
+        if reason in _VAGUE:
+            reason = self._refined(launch, reason)
+        self.launches[kernel.label if kernel else None, reason] += 1
 
     def note_reason(self, launch: Command, reason: Reason) -> None:
         """The shim says this during the launch's call, if it runs the program's own kernel."""
-        if launch.sizes:
-            self._reasons[launch.call.number] = reason
+        self._reasons[launch.call.number] = reason
 
     def commit(self, command: Command, event: Object | None) -> None:
-        if command.sizes:
+        if command.kernel or command.sizes:
             self.count(command, self._reasons.pop(command.call.number, self._usual))
         elif type(command) is Replayed:
             for each in command.started:
