@@ -183,12 +183,17 @@ def test_unchecked_is_in_every_format_and_fails_nothing(urtrace, client, tmp_pat
     (log,) = json.loads((tmp_path / "out" / "r.sarif").read_text())["runs"]
     assert log["properties"]["unchecked"] == outcome.report["unchecked"]
     (invocation,) = log["invocations"]
-    (note,) = invocation["toolExecutionNotifications"]
-    assert (invocation["executionSuccessful"], note["level"]) == (True, "note")
+    notes = invocation["toolExecutionNotifications"]
+    assert (invocation["executionSuccessful"], [e["level"] for e in notes]) == (True, ["note"] * 2)
     suite, (whole, _) = cases_in(tmp_path)
-    assert (whole.is_passed, whole.system_out) == (True, note["message"]["text"])
+    assert whole.is_passed
+    assert whole.system_out.splitlines() == [each["message"]["text"] for each in notes]
     assert [(p.name, p.value) for p in suite.properties()] == [
-        ("unchecked.kernels_without_spirv", "1")
+        ("unchecked.kernels_without_spirv", "1"),
+        ("kernels.0.name", "app::saxpy<float>"),
+        ("kernels.0.launches", "1"),
+        ("kernels.0.checked", "0"),
+        ("kernels.0.reason", "the program ran without the deep profile"),
     ]
 
 

@@ -27,7 +27,7 @@ class LaunchedKernel(NamedTuple):
 
 
 @dataclass
-class Coverage:
+class KernelCoverage:
     launches: Counter[tuple[str, Reason]] = field(default_factory=Counter)  # by the kernel's name
     cache_switches: set[str] = field(default_factory=set)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import Struct
 
 from urtrace.check.blame import attributed
-from urtrace.check.coverage import Coverage
+from urtrace.check.coverage import KernelCoverage
 from urtrace.check.frames import Frames, frames_that_name, lacks_names
 from urtrace.check.suppression_index import SuppressionIndex
 from urtrace.config.settings import Config
@@ -61,7 +61,7 @@ class Verdict:
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
     passed_over: Counts = field(default_factory=Counts)
-    coverage: Coverage = field(default_factory=Coverage)
+    coverage: KernelCoverage = field(default_factory=KernelCoverage)
     why_empty: str | None = None  # why nothing was traced, if that is known
     command: tuple[str, ...] = ()  # the command that was run, which findings need not repeat
     program_status: int = 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from urtrace.check.coverage import Coverage, LaunchedKernel
+from urtrace.check.coverage import KernelCoverage, LaunchedKernel
 from urtrace.kernels.reasons import NOT_ASKED_FOR, Reason
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import Paint, counted
@@ -29,7 +29,7 @@ class UncheckedKernels(NamedTuple):
             yield name if count == launches else f"{name} ({count:,} of {launches:,} launches)"
 
 
-def kernels_data(coverage: Coverage) -> list[dict[str, Any]]:
+def kernels_data(coverage: KernelCoverage) -> list[dict[str, Any]]:
     return [
         {
             "name": kernel.name,
@@ -41,7 +41,7 @@ def kernels_data(coverage: Coverage) -> list[dict[str, Any]]:
     ]
 
 
-def share_in_words(coverage: Coverage) -> str:
+def share_in_words(coverage: KernelCoverage) -> str:
     checked, launched = coverage.share
     words = f"{checked:,} of {counted(launched, 'kernel')} checked inside"
     if coverage.reasons == {Reason.TURNED_OFF}:
@@ -51,7 +51,7 @@ def share_in_words(coverage: Coverage) -> str:
     return words
 
 
-def unchecked_kernels(coverage: Coverage) -> list[UncheckedKernels]:
+def unchecked_kernels(coverage: KernelCoverage) -> list[UncheckedKernels]:
     """The largest group first. A run that was not meant to check any kernel has none."""
     groups: dict[Reason, list[LaunchedKernel]] = {}
     for kernel in coverage.kernels if coverage.reasons - NOT_ASKED_FOR else ():
@@ -61,7 +61,7 @@ def unchecked_kernels(coverage: Coverage) -> list[UncheckedKernels]:
     return [UncheckedKernels(why, kernels, _remedy(why, coverage)) for why, kernels in ordered]
 
 
-def kernel_sentences(coverage: Coverage) -> Iterator[str]:
+def kernel_sentences(coverage: KernelCoverage) -> Iterator[str]:
     """For report files: the share, and then each reason with its kernels' whole names."""
     if coverage.launches:
         yield share_in_words(coverage)
@@ -82,7 +82,7 @@ def group_lines(group: UncheckedKernels, paint: Paint) -> Iterator[str]:
     yield f"  {paint('help', 'help')}: {group.remedy}"
 
 
-def _remedy(reason: Reason, coverage: Coverage) -> str:
+def _remedy(reason: Reason, coverage: KernelCoverage) -> str:
     if reason is Reason.ONLY_A_BINARY and coverage.cache_switches:
         switches = " ".join(sorted(coverage.cache_switches))
         return f"{reason.remedy.removesuffix('.')} with {switches}."

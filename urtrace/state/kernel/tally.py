@@ -25,11 +25,17 @@ class LaunchTally:
         self, stacks: Stacks, timeline: Timeline, finder: CodeFinder, usual: Reason
     ) -> None:
         """`usual` is NONE if the shim instruments kernels, or else says why it does not."""
-        self.launches: dict[tuple[bytes | None, Reason], int] = defaultdict(int)  # by name
+        self._counts: dict[Reason, dict[bytes | None, int]] = defaultdict(lambda: defaultdict(int))
+        self._usual_counts = self._counts[usual]
         self.cache_switches: set[str] = set()  # for the caches that unchecked binaries came from
         self._stacks, self._timeline, self._finder, self._usual = stacks, timeline, finder, usual
         self._reasons: dict[int, Reason] = {}  # by call, until its launch is counted
         self._why_no_code = lru_cache(_MAX_KEPT)(self._find_why_no_code)
+
+    @property
+    def launches(self) -> dict[tuple[bytes | None, Reason], int]:
+        """By the kernel's name and the reason."""
+        return {(name, why): n for why, each in self._counts.items() for name, n in each.items()}
 
     def count(self, launch: Command, reason: Reason) -> None:
         """Does nothing for a command that runs no kernel."""
@@ -40,14 +46,17 @@ class LaunchTally:
             return
         if reason in _VAGUE:
             reason = self._refined(launch, reason)
-        self.launches[kernel.label if kernel else None, reason] += 1
+        self._counts[reason][kernel.label if kernel else None] += 1
 
     def note_reason(self, launch: Command, reason: Reason) -> None:
         """The shim says this during the launch's call, if it runs the program's own kernel."""
         self._reasons[launch.call.number] = reason
 
     def commit(self, command: Command, event: Object | None) -> None:
-        if command.kernel or command.sizes:
+        kernel, sizes = command.kernel, command.sizes
+        if kernel and sizes and 0 not in sizes and not self._reasons:  # the fast path
+            self._usual_counts[kernel.label] += 1
+        elif kernel or sizes:
             self.count(command, self._reasons.pop(command.call.number, self._usual))
         elif type(command) is Replayed:
             for each in command.started:
