@@ -1,6 +1,7 @@
 """The list of launched kernels and --require-checked, on real drivers and through each way in."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -150,6 +151,20 @@ def test_format_2_has_no_reasons(run_with, urtrace, tmp_path, monkeypatch):
     outcome = urtrace("check", "old")
     assert (outcome.status, figures(outcome.report)) == (0, {"assembly": (2, 0), "plain": (1, 1)})
     assert "older release" in outcome.report["kernels"][0]["reason"]
+
+
+@ONLY_WITH_ALL
+def test_source_with_no_compiler_names_the_command_that_brings_one(launches, tmp_path):
+    """urtrace looks for Intel's compiler in its own environment, so it is given an empty one."""
+    script = f"import sys; sys.prefix = '{tmp_path}'; import urtrace.__main__"
+    (tools := tmp_path / "bin").mkdir()
+    for name in ("cc", "as", "ld"):
+        (tools / name).symlink_to(Path(shutil.which(name, path=os.defpath)).resolve())
+    flags = DEEP, f"--runtime={sys.prefix}"
+    variables = opencl_driver("pocl") | {"PATH": tools}
+    run = execute(sys.executable, "-c", script, "run", *flags, "--", launches, "plain", **variables)
+    assert run.returncode == 24, run.stderr
+    assert "    plain\n  help: Run `pip install intel-opencl-rt`" in run.stderr
 
 
 def test_a_gpu_is_named_and_the_run_is_complete(run_case):

@@ -81,6 +81,29 @@ def test_an_imported_kernel_is_said_to_be_native(deep):
     assert tally(deep) == {(None, Reason.SHARED_WITH_NATIVE_CODE): 1}
 
 
+@pytest.fixture
+def launch_binary(deep, monkeypatch):
+    """Gives the verdict on a kernel that has only a binary, and that the code at a path loads."""
+
+    def launch(path):
+        is_python, program = path.endswith(".py"), deep.fresh()
+        frames = [records.PythonFrame(1, path.encode(), 1, b"load", 1)] * is_python
+        module = records.Module(
+            b"/usr/bin/python3" if is_python else path.encode(), 0, 16, 32, 0, 0
+        )
+        deep.checker.feed(
+            [module, records.Stack(1, [20], frames), records.Code(program, b"binary")]
+        )
+        monkeypatch.setattr(testing, "_line", lambda: 1)
+        deep.urProgramCreateWithBinary(hContext=deep.context, phProgram=program)
+        begin_launch(deep, deep.urKernelCreate(hProgram=program, pKernelName="k"), Reason.NO_CODE)()
+        verdict = verdict_of()
+        verdict.coverage.add(deep.checker.state.tally, are_judged=True)
+        return verdict
+
+    return launch
+
+
 @pytest.mark.parametrize(
     ("path", "switch"),
     [
@@ -90,21 +113,14 @@ def test_an_imported_kernel_is_said_to_be_native(deep):
         ("/usr/bin/app", ""),
     ],
 )
-def test_a_binary_is_traced_to_the_cache_of_the_library_that_loaded_it(
-    deep, monkeypatch, path, switch
-):
-    is_python, program = path.endswith(".py"), deep.fresh()
-    frames = [records.PythonFrame(1, path.encode(), 1, b"load", 1)] * is_python
-    library = records.Module(b"/usr/bin/python3" if is_python else path.encode(), 0, 16, 32, 0, 0)
-    deep.checker.feed([library, records.Stack(1, [20], frames), records.Code(program, b"binary")])
-    monkeypatch.setattr(testing, "_line", lambda: 1)
-    deep.urProgramCreateWithBinary(hContext=deep.context, phProgram=program)
-    begin_launch(deep, deep.urKernelCreate(hProgram=program, pKernelName="k"), Reason.NO_CODE)()
-    verdict = verdict_of()
-    verdict.coverage.add(deep.checker.state.tally, are_judged=True)
-    heading, _, help, *_ = console(verdict)
+def test_a_binary_is_traced_to_the_cache_of_the_library_that_loaded_it(launch_binary, path, switch):
+    heading, _, help, *_ = console(launch_binary(path))
     assert heading.endswith(Reason.ONLY_A_BINARY.words)
     assert help.endswith(f"clear the cache once or turn it off{switch}.")
+
+
+def test_a_binary_of_sycls_was_compiled_ahead_of_time(launch_binary):
+    assert launch_binary("/env/lib/libsycl.so.8").coverage.reasons == {Reason.AHEAD_OF_TIME}
 
 
 def record_in_a_graph(s):

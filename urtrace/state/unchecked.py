@@ -44,7 +44,8 @@ class Unchecked(StrEnum):
         "cache of binaries once.", _UNDER_DEEP)
     KERNELS_WITHOUT_COMPILER = ("kernels_without_compiler", "kernel",
         "not analysed, for lack of a compiler",
-        f"Races and overruns may be missed. {Reason.NO_COMPILER.remedy}", _UNDER_DEEP)
+        "Races and overruns may be missed. If the program has a cache of binaries, clear it once. "
+        "For source, run `pip install intel-opencl-rt`.", _UNDER_DEEP)
     KERNELS_NOT_COMPILED = ("kernels_not_compiled", "kernel",
         "whose source or binary could not be read",
         "Races and overruns may be missed. If the program has a cache of binaries, clear it once. "
