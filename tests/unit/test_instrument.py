@@ -4,27 +4,64 @@ import random
 import subprocess
 
 import pytest
-from assembler import damaged, runnable
+from assembler import assemble, damaged, runnable
 from matrix import param
 from runtimes import PROGRAMS, RUNTIMES, require
 
 from urtrace.kernels.kernel import read_module
-from urtrace.kernels.reasons import Reason
 from urtrace.kernels.rewrite.instrument import Instrumented, instrument
+from urtrace.kernels.rewrite.link import Linker
+from urtrace.kernels.rewrite.variables import kernels_with_variables
 from urtrace.kernels.spirv.binary import Binary, text_of
 from urtrace.kernels.spirv.names import OPCODES
 
-PROBES = 0x7000_0000_0000
+PROBES, ADDRESSES = 0x7000_0000_0000, [0x1000, 0x2000, 0x3000]
 BUILDS = [
     *((name, level) for name in ("addresses", "unwritten", "work_items") for level in "013"),
-    *((name, "1") for name in ("kernels", "ordering", "ranges", "features", "correct", "edges")),
+    *(
+        (name, "1")
+        for name in (
+            "kernels",
+            "ordering",
+            "ranges",
+            "features",
+            "correct",
+            "edges",
+            "whole_programs",
+        )
+    ),
 ]
 IN_CI = {("addresses", "0"), ("unwritten", "3"), ("work_items", "1")}
 
 
+HEAD = "Capability 4; Capability 5; Capability 6; Capability 11; MemoryModel 2 2"
+TYPES = "TypeVoid void; TypeInt int 32 0; TypeInt long 64 0"
+
+
+def calling_store():
+    return assemble(f"""
+        {HEAD}; EntryPoint 6 k "k"; Decorate store 41 "store" 1
+        {TYPES}; TypePointer global 5 int; TypeFunction signature void global
+        Function void store 0 signature; FunctionParameter global to; FunctionEnd
+        Function void k 0 signature; FunctionParameter global out
+        Label entry; FunctionCall void nothing store out; Return; FunctionEnd
+    """)
+
+
+def with_store(pointee):
+    """It stores its variable `total`, through a pointer to this type."""
+    return assemble(f"""
+        {HEAD}; Decorate store 41 "store" 0; Decorate total 41 "total" 0
+        {TYPES}; TypePointer global 5 {pointee}; TypeFunction signature void global
+        Constant {pointee} seven 7 {"0" * (pointee == "long")}; Variable global total 5 seven
+        Function void store 0 signature; FunctionParameter global to
+        Label entry; Load {pointee} value total; Store to value; Return; FunctionEnd
+    """)
+
+
 def instrumented(binary, name=b"k", *others):
     modules = {read_module(each): {} for each in (binary, *others)}
-    return instrument(modules, name, PROBES, 8)
+    return instrument(modules, name, PROBES, 8, ADDRESSES)
 
 
 def kernels_of(binary):
@@ -56,9 +93,12 @@ def test_every_compiled_kernel_is_valid_once_instrumented(modules_of, name, leve
     for binary in modules_of(name, level):
         modules = {read_module(binary): {}}
         for kernel in kernels_of(binary):
-            made = instrument(modules, kernel, PROBES, 8)
+            made = instrument(modules, kernel, PROBES, 8, ADDRESSES)
             assert isinstance(made, Instrumented), kernel
             assert_valid(made)
+            linked = Linker(modules, ADDRESSES).linked(*modules, kernel)
+            assert_valid(again := instrument({linked: {}}, kernel, PROBES, 8))
+            assert again.lines == made.lines
             count += 1
     assert count > 1
 
@@ -68,19 +108,35 @@ def test_a_module_of_the_first_version_is_valid_once_instrumented():
     assert (made.parameters, made.lines) == (2, [()])
 
 
-def test_a_kernel_that_calls_into_another_module_is_refused():
-    exporter = runnable().replace(b"missing\0\1", b"missing\0\0")
-    assert_valid(instrumented(runnable(is_resolved=False)))
-    assert instrumented(runnable(is_resolved=False), b"k", exporter) is Reason.UNSUPPORTED_CODE
+def test_a_function_that_no_module_defines_is_left_to_the_driver():
+    assert_valid(made := instrumented(runnable(is_resolved=False)))
+    assert b"missing" in made.code
+
+
+@pytest.mark.parametrize("pointee", ["int", "long"])
+def test_a_kernel_is_linked_with_a_function_of_another_module(pointee):
+    assert_valid(made := instrumented(calling_store(), b"k", with_store(pointee)))
+    assert b"store" not in made.code
+
+
+def test_a_kernel_asks_for_its_variables_and_then_has_their_addresses():
+    modules = {read_module(each): {} for each in (calling_store(), with_store("int"))}
+    assert instrument(modules, b"k", PROBES, 8) == [(b"total", 4, True, True, b"\7")]
+    assert list(kernels_with_variables(modules)) == [b"k"]
+    made = instrument(modules, b"k", PROBES, 8, [0x1122_3344_5566])
+    assert (0x1122_3344_5566).to_bytes(8, "little") in made.code
 
 
 def test_damage_never_raises(modules_of):
     chance, rewritten = random.Random(1), 0
-    samples = [(runnable(), b"k")] * 8
+    samples = [(runnable(), b"k"), (calling_store(), b"k"), (with_store("long"), b"k")] * 4
+    others = {read_module(each): {} for each in (calling_store(), with_store("int"))}
     for binary in modules_of("addresses", "1", "-g0"):
         samples += [(binary, name) for name in kernels_of(binary)]
     for _ in range(3000):
         binary, name = chance.choice(samples)
         if module := read_module(damaged(binary, chance)):
-            rewritten += isinstance(instrument({module: {}}, name, PROBES, 8), Instrumented)
+            rewritten += isinstance(
+                instrument({module: {}} | others, name, PROBES, 8, ADDRESSES), Instrumented
+            )
     assert 500 < rewritten < 3000

@@ -1,5 +1,6 @@
 """SPIR-V's numbers against its published grammar, and binaries that are written back."""
 
+import contextlib
 import json
 import re
 from array import array
@@ -12,7 +13,8 @@ from runtimes import RUNTIMES, require
 
 from urtrace.kernels import rewrite
 from urtrace.kernels.spirv import names
-from urtrace.kernels.spirv.binary import Binary, encoded
+from urtrace.kernels.spirv.binary import Binary, Instruction, encoded
+from urtrace.kernels.spirv.operands import renumbered
 
 # Intel's compiler emits these, and only its own repository describes them.
 UNPUBLISHED = re.compile(r"(JointMatrix|CooperativeMatrix|Predicated)\w+INTEL")
@@ -43,6 +45,25 @@ def test_the_numbers_are_those_of_the_grammar():
     kinds = {each["kind"]: each.get("enumerants") for each in core["operand_kinds"]}
     for kind, numbers in names.ENUMERANTS.items():
         assert numbers.items() <= published(kinds[kind], "enumerant", "value").items(), kind
+
+
+def test_only_what_the_grammar_calls_an_id_is_renumbered():
+    core = grammar("spirv.core.grammar.json")
+    is_id = {each["kind"]: each["category"] == "Id" for each in core["operand_kinds"]}
+    outside_kernels = re.compile(
+        r"Op(Source|Name|Member|String|Line|Extension|MemoryModel|EntryPoint|ExecutionMode|Capab"
+        r"|.*Decorate|ModuleProcessed|TypeMatrix|TypeForward|ArrayLength|ConstantPipe|.*Untyped"
+        r"|Image(Sparse|Fetch|.*Gather|Sample(?!Explicit))|ExtInst|Switch|SpecConstantOp|Phi)"
+    )
+    tested = 0
+    for each in core["instructions"]:
+        wanted = [int(is_id[operand["kind"]]) for operand in each.get("operands", ())]
+        with contextlib.suppress(ValueError):  # an extension that it refuses
+            if not outside_kernels.match(each["opname"]):
+                found = renumbered(Instruction(each["opcode"], [0] * len(wanted)), lambda _: 1, 1)
+                assert found.operands == wanted, each["opname"]
+                tested += 1
+    assert tested > 300
 
 
 @pytest.mark.parametrize("name", ["nonsemantic.shader.debuginfo.100", "opencl.debuginfo.100"])

@@ -66,6 +66,8 @@ class KernelCoverage:
 
     def shortfall(self, config: Config) -> str | None:
         """Why too few kernels were checked for the run to be complete, if so."""
+        if Reason.STALE_VARIABLES in self.reasons:
+            return Reason.STALE_VARIABLES.words
         (checked, launched), required = self.share, config.require_checked
         if required is not None:
             if not launched or 100 * checked / launched >= required:

@@ -8,6 +8,7 @@ from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import MAX_LINES, Probe
 from urtrace.kernels.reasons import NotInstrumented, Reason
 from urtrace.kernels.spirv.binary import Instruction, encoded, text_of, words_of
+from urtrace.kernels.spirv.kinds import TYPES
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
 
@@ -29,7 +30,6 @@ _REFUSED = {
     "DecorationGroup": Reason.UNSUPPORTED_CODE,
     "TypeUntypedPointerKHR": Reason.UNSUPPORTED_CODE,
 }
-TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
 
 
 def instruction(name: str, *operands: int) -> Instruction:

@@ -55,8 +55,8 @@ class Statement(NamedTuple):
 class Excerpt:
     """A kernel that cannot be instrumented raises a ValueError."""
 
-    def __init__(self, module: SpirvModule, entry: int, type_ids: set[int]) -> None:
-        self._module, self._type_ids = module, type_ids
+    def __init__(self, module: SpirvModule, entry: int) -> None:
+        self._module = module
         bodies: dict[int, list[Statement]] = {}
         callers: dict[int, set[int]] = {entry: set()}
         waiting, room = [entry], _MAX_INSTRUCTIONS
@@ -100,7 +100,7 @@ class Excerpt:
                 continue
             if name in _REFUSED or name.startswith("Untyped"):
                 raise NotInstrumented(_REFUSED.get(name, Reason.UNSUPPORTED_CODE))
-            has_result = len(operands) > 1 and operands[0] in self._type_ids
+            has_result = len(operands) > 1 and operands[0] in module.type_ids
             type, result = operands[:2] if has_result else (0, 0)
             inputs = operands[2 * has_result : _LITERALS_FROM.get(name)]
             if name in ("ExtInst", "Variable"):

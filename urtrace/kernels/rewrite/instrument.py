@@ -3,7 +3,8 @@
 The copy has the kernel's name and parameters, and one more: the shim's record of the launch.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
@@ -55,10 +56,15 @@ def instrument(
     if not (module := next((each for each in readable if name in each.entry_points), None)):
         return Reason.NO_CODE
     try:
-        builder, excerpt = _read(module, name, readable[module])
-        if needs_link(module, excerpt, readable):
-            linker = Linker(readable, addresses)
-            builder, excerpt = _read(linker.linked(module, name), name, {})
+        builder, excerpt = None, Excerpt(module, module.entry_points[name])
+        # What the builder refuses may be another kernel's, which linking leaves out.
+        with suppress(NotInstrumented):
+            builder = (
+                None if needs_link(module, excerpt, readable) else Builder(module, readable[module])
+            )
+        if not builder:
+            linked = (linker := Linker(readable, addresses)).linked(module, name)
+            builder, excerpt = Builder(linked, {}), Excerpt(linked, linked.entry_points[name])
             if len(linker.variables) > len(addresses):
                 return linker.variables
         entry = module.entry_point(name)
@@ -69,13 +75,6 @@ def instrument(
         return refusal.reason
     except (LookupError, ValueError, OverflowError, RecursionError):
         return Reason.UNSUPPORTED_CODE
-
-
-def _read(
-    module: SpirvModule, name: bytes, constants: Mapping[int, bytes]
-) -> tuple[Builder, Excerpt]:
-    builder = Builder(module, constants)
-    return builder, Excerpt(module, module.entry_points[name], set(builder.type_names))
 
 
 def _instrumented(

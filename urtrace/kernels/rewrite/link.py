@@ -1,7 +1,7 @@
 """Linking: makes one module of a kernel and all that it needs from its program's modules.
 
-Each program-scope variable becomes a constant address on the way. Only a kernel that `needs_link`
-is linked, since that takes time, and must understand every instruction.
+Each program-scope variable becomes a constant address on the way. A kernel that needs none of this
+is not linked, since that takes time, and must understand every instruction.
 """
 
 from collections import defaultdict
@@ -11,10 +11,12 @@ from itertools import chain, count
 
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import ProgramVariable
-from urtrace.kernels.rewrite.builder import TYPES, instruction, specialized
+from urtrace.kernels.rewrite.builder import instruction, specialized
 from urtrace.kernels.rewrite.excerpt import Excerpt
 from urtrace.kernels.rewrite.variables import variable_of
 from urtrace.kernels.spirv.binary import Binary, Instruction, encoded, words_of
+from urtrace.kernels.spirv.declarations import VALUES
+from urtrace.kernels.spirv.kinds import TYPES
 from urtrace.kernels.spirv.lines import Cursor, ListedLines
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
@@ -24,6 +26,7 @@ from urtrace.kernels.types import OPAQUE, Form
 SpirvModules = Mapping[SpirvModule, Mapping[int, bytes]]  # each with its specialization constants
 # SYCL's modules define this function, and a driver that supports `assert` replaces it by its name.
 ASSERT_FAILED = b"__devicelib_assert_fail"
+_CONTINUATIONS = range(6090, 6093)  # of a type or a constant with over 65,000 parts
 _DECORATIONS = ENUMERANTS["Decoration"]
 
 
@@ -57,11 +60,14 @@ class _Source:
                 self.modes[operands[0]].append(each)
             elif name == "TypeForwardPointer":
                 self.forward_pointers.add(operands[0])
-            elif name == "DecorationGroup":
-                raise ValueError("it has a group of decorations")
+            elif name == "GroupDecorate":
+                for target in operands[1:]:
+                    self.decorations[target] += self.decorations[operands[0]]
             elif opcode in TYPES or name == "ExtInstImport":
                 self.definitions[operands[0]] = each
-            elif name != "ExtInst" and operands[1:] and operands[0] in self.definitions:
+            elif opcode in _CONTINUATIONS:
+                raise ValueError("a declaration is split over several instructions")
+            elif name.startswith(VALUES) or (not name and operands[0] in module.type_ids):
                 self.definitions[operands[1]] = each
 
 

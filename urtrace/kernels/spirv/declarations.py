@@ -6,11 +6,12 @@ from functools import cached_property
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.spirv.binary import Binary, Operands, bytes_of, text_of
+from urtrace.kernels.spirv.kinds import TYPES
 from urtrace.kernels.spirv.lines import DebugInfo
 from urtrace.kernels.spirv.names import OPCODES, name_of
 from urtrace.kernels.types import OPAQUE, Form, IrType, Storage
 
-_VALUES = ("Undef", "Constant", "SpecConstant", "Variable", "UntypedVariableKHR")  # as prefixes
+VALUES = ("Undef", "Constant", "SpecConstant", "Variable", "UntypedVariableKHR")  # as prefixes
 _GLOBAL = ("UniformConstant", "CrossWorkgroup", "Generic", "DeviceOnlyINTEL", "HostOnlyINTEL")
 _STORAGE: dict[str, Storage] = {"Workgroup": "local", "Function": "private"}
 _HOST_ACCESS = (6147, 6188)  # the decoration's number in its first extension, and in its second
@@ -37,7 +38,10 @@ class SpirvDeclarations:
         self._subgroup_sizes: dict[int, int] = {}
         self._group_sizes: dict[int, Operands] = {}
         self._packed: set[int] = set()
+        self.type_ids: set[int] = set()  # `types` lacks those that the analysis has no use for
         for opcode, operands in binary.declarations():
+            if opcode in TYPES:
+                self.type_ids.add(operands[0])
             if (name := name_of("Op", opcode)) not in ("", "ExtInst"):
                 self._declare(name, operands)
 
@@ -87,7 +91,7 @@ class SpirvDeclarations:
         return self._literals[number]
 
     def _declare(self, name: str, operands: Operands) -> None:
-        if name.startswith(_VALUES):
+        if name.startswith(VALUES):
             self.declared[operands[1]] = name, operands
             type = self.types.get(operands[0], OPAQUE)
             if type.form not in (Form.INTEGER, Form.FLOAT):
@@ -108,7 +112,7 @@ class SpirvDeclarations:
         elif name == "Decorate":
             self._decorate(operands[0], name_of("Decoration", operands[1]), operands[2:])
         elif name == "GroupDecorate":
-            for decorated in (self._packed, self.by_value):
+            for decorated in (self._packed, self.by_value, self.read_only):
                 decorated.update(operands[1:] if operands[0] in decorated else ())
         elif declared := self._type(name, operands):
             self.types[operands[0]] = declared

@@ -3,6 +3,7 @@
 from urtrace.kernels.spirv.names import OPCODES
 
 FIRST_EXTENSION = 4096  # of the opcodes
+TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
 _ORDERS = {"GreaterThan": ">", "GreaterThanEqual": ">=", "LessThan": "<", "LessThanEqual": "<="}
 _EQUALITIES = {"Equal": "==", "NotEqual": "!="}
 # fmt: off
