@@ -11,7 +11,7 @@ from urtrace.kernels.ir import SOURCE_FILE, Lines
 from urtrace.kernels.kernel import ArgumentLayout, Kernel
 
 
-class Program(Struct, eq=False):
+class Program(Struct, eq=False, weakref=True):
     modules: dict[GivenCode, dict[int, bytes]]  # each with its specialization constants, by id
     constants: dict[int, bytes] = {}  # those that its next build will get
     options: bytes = b""  # with which it was compiled
