@@ -292,6 +292,24 @@ def test_a_correct_kernel_is_left_alone(run_deep, name, driver):
     assert UNREAD.isdisjoint(outcome.report["unchecked"])
 
 
+def test_pocl_runs_a_kernel_that_is_built_without_optimisation(run_deep):
+    """It would leave get_global_id undefined in a function that it does not inline."""
+    source = kernel_with(
+        "int at = get_global_id(0) % 3 ? get_global_id(0) : 0;",
+        "if (at == 0) return;",
+        "for (int parent = a[at + 999]; parent != 0; parent = a[at + 999]) at = parent;",
+        "a[get_global_id(0)] = at;",
+        "a[200] = at; // the fault",
+    ).replace("local int t[64]; ", "")
+    assert lines_of(run_deep(source, driver="pocl").alarms) == [line_in(source, "the fault")]
+
+
+def test_the_memory_of_a_released_buffer_may_be_reused(urtrace, opencl_program):
+    program = opencl_program(PROGRAMS / "opencl" / "jobs" / "reused_view.c")
+    command = program, "memory_of_a_mapping_is_reused", "ok"
+    assert_silent(urtrace("run", "--profile", "deep", "--", *command, **opencl_driver("intel")))
+
+
 def test_a_local_array_is_named_only_in_code_that_is_inlined(tmp_path):
     """PoCL's compiler would otherwise use freed memory, and sometimes crash."""
     (tmp_path / "k.cl").write_text(kernel_with("t[i] = i, a[i] = t[i];"))
