@@ -11,7 +11,8 @@ from commands import execute
 from matrix import ci_takes, ci_takes_one_each
 from runtimes import PROGRAMS, RUNTIMES, opencl_driver, require
 
-DRIVERS = ["intel", "pocl", "intel 2025.3"]
+INTELS = ["intel", "intel 2025.3"]
+DRIVERS = [*INTELS, "pocl"]
 WAYS = ["plain", "reloaded", "object", "library", "per-device"]
 UNREAD = {"kernels_without_spirv", "kernels_not_compiled", "launches_not_rewritten"}
 # The overrun is a read, which leaves the program alive.
@@ -109,7 +110,8 @@ def test_a_warm_run_has_the_findings_of_a_cold_one(urtrace, command_for, tmp_pat
     assert (verdict_of(warm), warm.stdout) == (verdict_of(cold), cold.stdout)
 
 
-@pytest.mark.parametrize(("first", "driver"), ci_takes_one_each(["default", "trace"], DRIVERS))
+@pytest.mark.parametrize("driver", ci_takes(DRIVERS, "pocl"))
+@pytest.mark.parametrize("first", ci_takes(["default", "trace"], "trace"))
 @pytest.mark.parametrize("how", ci_takes(["plain", "library"], "library"))
 def test_any_profile_serves_a_later_run_and_its_trace(
     urtrace, command_for, tmp_path, how, first, driver
@@ -142,7 +144,8 @@ OPTIONS = ["", "-cl-fast-relaxed-math", "-cl-denorms-are-zero", "-cl-std=CL3.0"]
 VERSIONS = ["", "-cl-std=CL1.1", "-cl-std=CL2.0", "-cl-std=CL3.0 -g"]
 
 
-@pytest.mark.parametrize(("options", "driver"), ci_takes_one_each(OPTIONS, DRIVERS), ids=str)
+@pytest.mark.parametrize("options", ci_takes(OPTIONS, "-cl-fast-relaxed-math"))
+@pytest.mark.parametrize("driver", ci_takes(DRIVERS, "intel"))
 def test_a_correct_program_gives_the_same_results(urtrace, command_for, tmp_path, options, driver):
     """It loads its binary with no options."""
     command, variables = command_for(ARITHMETIC, options=options), variables_for(driver)
@@ -155,9 +158,8 @@ def test_a_correct_program_gives_the_same_results(urtrace, command_for, tmp_path
         assert warm.stdout == execute(*command, cwd=tmp_path, **variables).stdout
 
 
-@pytest.mark.parametrize(
-    ("options", "driver"), ci_takes_one_each(VERSIONS, ["intel", "intel 2025.3"]), ids=str
-)
+@pytest.mark.parametrize("options", ci_takes(VERSIONS, "-cl-std=CL2.0"))
+@pytest.mark.parametrize("driver", ci_takes(INTELS, "intel"))
 def test_an_unknown_binary_gives_the_same_results(urtrace, command_for, tmp_path, options, driver):
     command, variables = command_for(ARITHMETIC, options=options), variables_for(driver)
     plain = execute(*command, cwd=tmp_path, **variables)
@@ -167,9 +169,8 @@ def test_an_unknown_binary_gives_the_same_results(urtrace, command_for, tmp_path
     assert warm.stdout == plain.stdout != ""
 
 
-@pytest.mark.parametrize(
-    ("how", "driver"), ci_takes_one_each(WAYS, ["intel", "intel 2025.3"]), ids=str
-)
+@pytest.mark.parametrize("how", ci_takes(WAYS, "per-device"))
+@pytest.mark.parametrize("driver", ci_takes(INTELS, "intel 2025.3"))
 def test_intels_binary_is_read_if_it_was_saved_without_urtrace(
     urtrace, command_for, tmp_path, how, driver
 ):

@@ -14,7 +14,8 @@ from urtrace.trace.batch import Batch
 from urtrace.trace.records import Built, Code, Compiling, Enter, Exit, Origin, Record, Request
 
 _ABOUT_PROGRAMS = Built, Code, Compiling, Origin, Request
-_CHANGES = "NewProgram", "Specialize", "Build", "Link", "Retain", "Release"
+# Releases are left out, since SYCL may retain and release a program at each launch.
+_CHANGES = "NewProgram", "Specialize", "Build", "Link"
 _THREAD = rb"(?:[\x00-\x7f]|\xcd..|\xce....)"  # as put_unsigned in the shim's msgpack.h writes it
 
 
