@@ -2,8 +2,10 @@
 
 Plain host memory works on the CPU device, and faults on most GPUs. So it is a warning on every
 device, unless the program has asked for `usm_system_allocations` and was told yes. `--profile deep`
-also finds it behind a pointer that the kernel loads from memory. Another device's memory, without
-peer access enabled, is a warning if the program has queried peer access, and otherwise a note.
+also finds it behind a pointer that the kernel loads from memory. There, OpenCL's
+`CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM` decides, if the kernel has it set. Another device's
+memory, without peer access enabled, is a warning if the program has queried peer access, and
+otherwise a note.
 
 Bad:
 
@@ -77,17 +79,24 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
     access, queue = fault.seen.access, fault.command.queue
     if fault.seen.kind is not FaultKind.FOREIGN or not queue or not queue.device:
         return
-    is_argument = any(type(use) is KernelUse and use.is_reported for use in fault.command.uses)
-    if not is_argument and _is_plain(access.address, queue.device, queue.context, state):
+    uses = [use for use in fault.command.uses if type(use) is KernelUse]
+    is_allowed = declared.flags.get("system") if (declared := fault.command.declared) else None
+    if is_allowed or any(use.is_reported for use in uses):
+        return
+    # The kernel's own setting does not apply to its arguments.
+    is_denied = is_allowed is False and all(use.space for use in uses)
+    if _is_plain(access.address, None if is_denied else queue.device, queue.context, state):
         freed = f"{fault.memory} after its free, or else " if fault.memory else ""
         message = f"{item_uses(fault)}, which is {freed}{_HOST}"
         yield kernel_problem(fault, message, _TO_USM.format(usm(fault.command.call)))
 
 
-def _is_plain(address: int, device: Object, context: Object | None, state: State) -> bool:
+def _is_plain(address: int, device: Object | None, context: Object | None, state: State) -> bool:
     """Whether it is host memory that the program has not been told its kernels may use."""
     allocations = state.allocations
-    if any(device.answer("system memory access")) or allocations.registered.at(address):
+    if (device and any(device.answer("system memory access"))) or allocations.registered.at(
+        address
+    ):
         return False
     is_unseen = state.may_hold_unseen_memory(context) or allocations.has_revealed
     return not is_unseen and not allocations.live_at(address)

@@ -400,6 +400,16 @@ class SetArgument(Argument):
     kernel: Handle | None = None
 
 
+class Declare(Result):
+    """A kernel is told what memory it may use, beyond what its arguments point to."""
+
+    kernel: Handle
+    what: Literal["svm pointers", "usm pointers", "host", "device", "shared", "any", "system"]
+    size: int = 0
+    value: bytes = b""  # the pointers, or else a bool. A long list is cut short.
+    is_lasting: bool = False  # once true, it cannot be made false
+
+
 class Launch(Effect):
     kernel: Handle
     owner: Handle | None

@@ -39,6 +39,14 @@ class BoundArgument(Argument):
     is_plain: bool = False  # a value that cannot be a handle, whatever its bytes
 
 
+class Declared(Struct, frozen=True):
+    """The memory that a kernel has been told it may use, beyond what its arguments point to."""
+
+    pointers: dict[str, list[int]] = {}  # each list is sorted
+    flags: dict[str, bool] = {}  # those that were set, each for a kind of memory
+    is_cut: bool = False  # a list was too long to record
+
+
 class Object(Struct, eq=False):
     """What a handle names. If the address is reused later, that is a different object."""
 
@@ -73,6 +81,7 @@ class Object(Struct, eq=False):
     program: Program | None = None
     label: bytes | None = None  # a kernel's name, as its code has it
     arguments: dict[int, BoundArgument] | None = None
+    declared: Declared | None = None
     accepted_launch: object = None  # the shape of the last launch that had no problem
     launches: dict[int, Call] | None = None  # each thread's latest launch
     displaced: dict[tuple[int, int], BoundArgument] | None = None  # by thread and index
@@ -269,6 +278,7 @@ class Command(Struct, gc=False, eq=False):
     writes_unseen: bool = False  # it may write memory that is not among its uses
     code: Kernel | None = None
     sizes: Sequence[int] = ()  # of a launch's range
+    declared: Declared | None = None  # at its launch, with its arguments. Only under `deep`.
     takes: Sequence[Allocation] | Mapping = ()  # what it frees or unmaps
     native_event: Object | None = None  # an event of native code that it waits for
     launch: Call | None = None  # the launch of its graph, if it is in one

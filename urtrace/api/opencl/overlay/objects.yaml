@@ -95,6 +95,8 @@ functions:
       {<<: &slot {kernel: kernel, index: arg_index}, kind: =untyped, size: arg_size, value: arg_value}
   clSetKernelArgSVMPointer: &pointer {SetArgument: {<<: *slot, kind: =pointer, pointer: arg_value}}
   clSetKernelArgMemPointerINTEL: *pointer
+  clSetKernelExecInfo:
+    Declare: {kernel: kernel, what: param_name, size: param_value_size, value: param_value}
   clEnqueueNDRangeKernel: &launch
     Submit:
       role: =kernel

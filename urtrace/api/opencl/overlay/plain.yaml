@@ -60,7 +60,6 @@ handles_only:
   - clReImportSemaphoreSyncFdKHR
   - clSetContextDestructorCallback
   - clSetDefaultDeviceCommandQueue
-  - clSetKernelExecInfo
   - clSetProgramReleaseCallback
   - clUnloadCompiler
   - clUnloadPlatformCompiler

@@ -16,6 +16,10 @@ phrases:
   flush: clFlush
   complete_user_event: Call clSetUserEventStatus
   free_usm: Free SVM with clSVMFree, and USM with clMemFreeINTEL.
+  declare_svm: List it with clSetKernelExecInfo and CL_KERNEL_EXEC_INFO_SVM_PTRS. Each call replaces
+    the whole list.
+  declare_usm: List it with clSetKernelExecInfo and CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, or set
+    CL_KERNEL_EXEC_INFO_INDIRECT_{kind}_ACCESS_INTEL.
   map_svm: Call clEnqueueSVMMap first, or allocate it with CL_MEM_SVM_FINE_GRAIN_BUFFER.
   access_buffer: Map the buffer, and wait for the map, before the host uses its memory.
   access_device_memory: Copy the bytes with clEnqueueMemcpyINTEL, or use clSharedMemAllocINTEL.
@@ -53,6 +57,14 @@ words:
   cl_kernel_work_group_info:
     CL_KERNEL_WORK_GROUP_SIZE: max group size
     CL_KERNEL_COMPILE_WORK_GROUP_SIZE: required group size
+  cl_kernel_exec_info:
+    CL_KERNEL_EXEC_INFO_SVM_PTRS: svm pointers
+    CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM: system
+    CL_KERNEL_EXEC_INFO_SVM_INDIRECT_ACCESS_KHR: any
+    CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL: usm pointers
+    CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL: host
+    CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL: device
+    CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL: shared
   cl_device_type: {CL_DEVICE_TYPE_GPU: gpu}
   cl_device_svm_capabilities: {CL_DEVICE_SVM_FINE_GRAIN_SYSTEM: 1}
   cl_mem_object_type:

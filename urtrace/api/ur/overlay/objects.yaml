@@ -91,6 +91,9 @@ functions:
   urProgramGetGlobalVariablePointer: {Reveal: {pointer: ppGlobalVariablePointerRet}}
   urKernelCreate: {NewKernel: {kernel: phKernel, name: pKernelName, program: hProgram}}
   urKernelGetGroupInfo: {Answer: {<<: *answer, handle: hKernel, about: hDevice}}
+  # The adapters ignore a value of false.
+  urKernelSetExecInfo:
+    Declare: {kernel: hKernel, what: propName, size: propSize, value: pPropValue, is_lasting: true}
   urKernelRetain: {Retain: hKernel}
   urKernelRelease: {Release: hKernel}
   urKernelCreateWithNativeHandle:

@@ -57,7 +57,6 @@ handles_only:
   - urUSMPoolSetThresholdExp
   - urVirtualMemGranularityGetInfo
   # Hints. It is not a bug to use memory outside the range that they name.
-  - urKernelSetExecInfo
   - urUSMImportExp
   - urUSMReleaseExp
 

@@ -26,6 +26,7 @@ words:
   ur_map_flags_t: {READ: read, WRITE: write, WRITE_INVALIDATE_REGION: discard}
   ur_exp_kernel_arg_type_t:
     {VALUE: value, POINTER: pointer, MEM_OBJ: memory, LOCAL: local, SAMPLER: sampler}
+  ur_kernel_exec_info_t: {USM_INDIRECT_ACCESS: any, USM_PTRS: usm pointers}
   ur_sampler_addressing_mode_t: {REPEAT: repeat, MIRRORED_REPEAT: repeat}
   ur_adapter_info_t: {BACKEND: backend}
   ur_platform_info_t: {BACKEND: backend}
