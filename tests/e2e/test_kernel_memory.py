@@ -1,12 +1,12 @@
 """Memory that a kernel was not told of, or whose contents were discarded."""
 
 import pytest
-from cases import assert_caught, assert_silent, cases_in, line_of
-from matrix import ci_takes_one_each
+from cases import assert_caught, assert_silent, cases_in, file_and_line, line_of
+from matrix import ci_takes_one_each, param
 
 DECLARED = {case.name: case for case in cases_in("memory/declared.c")}
 DRIVERS = ["intel", "pocl"]
-INCOMPLETE = {"launches_not_rewritten", "launches_partly_checked"}
+NO_INIT = {case.name: case for case in cases_in("memory/no_init.cpp")}
 
 
 def check_both(run_case, case, *flags, **given):
@@ -30,3 +30,28 @@ def test_undeclared_memory_names_the_kernels_line_with_any_checks(run_case, tmp_
     line = line_of(case.source, "the store") - line_of(case.source, "its first line") + 1
     assert (finding["rule"], finding["stack"][0]["line"]) == ("undeclared-memory", line)
     assert "svm#2" in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("case", "driver"), ci_takes_one_each(list(cases_in("memory/discarded.c")), DRIVERS), ids=str
+)
+def test_maps_and_migrations_discard(run_case, case, driver):
+    check_both(run_case, case, driver=driver)
+
+
+@pytest.mark.parametrize(
+    ("case", "level"),
+    [param(c, level, in_ci=level == "-O1") for level in ("-O1", "-O0") for c in NO_INIT.values()],
+    ids=str,
+)
+def test_no_init_discards(run_case, case, level):
+    check_both(run_case, case, level=level)
+
+
+def test_what_was_discarded_is_explained(run_case):
+    case = NO_INIT["later_kernel_needs_what_was_not_written"]
+    (finding,) = run_case(case, "bug").alarms
+    assert file_and_line(finding) == (case.source.name, line_of(case.source, "the sum"))
+    assert "since it was discarded" in finding["message"]
+    (discard,) = [each for each in finding["related"] if "no_init" in each["label"]]
+    assert any("set_first" in (frame["function"] or "") for frame in discard["stack"])

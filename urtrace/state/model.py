@@ -91,6 +91,7 @@ class Object(Struct, eq=False):
     size: int | None = None
     part_of: "tuple[Object, int] | None" = None  # where a sub-buffer or an image lies in another
     image: NewImage | None = None
+    discarded: Call | None = None  # the last command that has discarded any of its contents
     constants: bytes = b""  # SYCL's specialization constants, if this buffer holds them
 
     def answer(self, query: Query, about: "Object | None" = None) -> Sequence[int | str]:
@@ -145,6 +146,7 @@ class Allocation(Struct, eq=False, weakref=True):
     outer: "Allocation | None" = None  # the pool's allocation that contains it
     is_pool: bool = False  # other allocations lie inside it
     pieces: "Ranges[Piece] | None" = None  # a freed piece stays until its bytes are reused
+    discarded: Call | None = None  # the last command that has discarded any of its contents
     freed: Call | None = None
     is_reserved: bool = False  # freed, and nothing else can have taken its address
 

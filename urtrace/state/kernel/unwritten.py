@@ -1,4 +1,4 @@
-"""Unwritten memory: finds the copies to the host of allocations that no command has written."""
+"""Unwritten memory: what has been discarded, and downloads of what no command has written."""
 
 from weakref import WeakSet
 
@@ -9,14 +9,16 @@ from urtrace.state.memory.uses import is_host_memory
 from urtrace.state.model import Allocation, Command, MemoryUse
 from urtrace.state.order.part import Part
 from urtrace.trace.call import Call
-from urtrace.trace.records import Unwritten
+from urtrace.trace.records import Discarded, Unwritten
 
 
 class UnwrittenMemory(Part):
     _written: WeakSet[Allocation] = field(default_factory=WeakSet)  # or perhaps written
     _downloads: dict[int, Command] = {}  # each thread's last, of any other allocation
+    _calls: dict[int, Call] = {}  # of each thread's last command
 
     def note_command(self, command: Command) -> None:
+        self._calls[command.call.thread] = command.call
         uses, timeline = command.uses, self._timeline
         is_download = command.role == "copy" and any(e.writes and is_host_memory(e) for e in uses)
         may_follow_a_writer = timeline.unseen_writers & timeline.pending
@@ -29,6 +31,15 @@ class UnwrittenMemory(Part):
     def note_write(self, use: MemoryUse) -> None:
         if isinstance(use.space, Allocation):
             self._written.add(use.space)
+
+    def note_discard(self, discarded: Discarded, _: Call) -> None:
+        if not (call := self._calls.get(discarded.thread)):
+            return
+        if not discarded.is_buffer:
+            if allocation := self._allocations.live_at(discarded.memory):
+                allocation.discarded = call
+        elif buffer := self._live.get((self._objects.types_of(call.api)["mem"], discarded.memory)):
+            buffer.place[0].discarded = call
 
     def check_download(self, unwritten: Unwritten, call: Call) -> None:
         """The shim has found that the source of a copy still holds nothing but poison."""

@@ -1,14 +1,8 @@
 /* Fills a CPU device's new memory with poison, by which unwritten.c recognises it. */
-#include "probes.h"
+#include "poison.h"
 
 static void fill(void *start, size_t size) {
-  uintptr_t at = (uintptr_t)start, end = at + size;
-  for (; at < end && at % WORD; at++)
-    *(uint8_t *)at = poison_at(at);
-  for (; at + WORD <= end; at += WORD)
-    *(uint32_t *)at = POISON;
-  for (; at < end; at++)
-    *(uint8_t *)at = poison_at(at);
+  poison_fill((uintptr_t)start, size);
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *allocation = allocation_at(start);
   if (allocation)
