@@ -83,11 +83,14 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
     is_allowed = declared.flags.get("system") if (declared := fault.command.declared) else None
     if is_allowed or any(use.is_reported for use in uses):
         return
+    freed = fault.memory.freed if isinstance(fault.memory, Allocation) else None
+    if freed and freed.number > fault.command.call.number:  # it was live at the launch
+        return
     # The kernel's own setting does not apply to its arguments.
     is_denied = is_allowed is False and all(use.space for use in uses)
     if _is_plain(access.address, None if is_denied else queue.device, queue.context, state):
-        freed = f"{fault.memory} after its free, or else " if fault.memory else ""
-        message = f"{item_uses(fault)}, which is {freed}{_HOST}"
+        other = f"{fault.memory} after its free, or else " if fault.memory else ""
+        message = f"{item_uses(fault)}, which is {other}{_HOST}"
         yield kernel_problem(fault, message, _TO_USM.format(usm(fault.command.call)))
 
 

@@ -2,6 +2,7 @@
 
 A device faults on an address with no memory behind it or without access, and most drivers then
 lose the whole context. It is a note in a context that the program has shared with its native API.
+Under `--profile deep`, each access of a kernel is checked as it is made.
 
 Bad:
 
@@ -21,13 +22,16 @@ from urtrace.effects.kinds import ChangeVirtual
 from urtrace.finding import Problem, Related, Severity
 from urtrace.geometry.footprints import Footprint
 from urtrace.geometry.regions import Region
+from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.facts import VirtualUse
-from urtrace.state.model import Object
+from urtrace.state.kernel.facts import KernelFault
+from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.history import allocated
+from ..wording.kernels import item_uses, kernel_problem
 from ..wording.races import in_doubt
 
 rule = Rule("virtual-memory-order", Severity.ERROR, __doc__, refusal="ERROR_INVALID_OPERATION")
@@ -83,6 +87,16 @@ def check_use(fact: VirtualUse, state: State, call: Call) -> Iterator[Problem]:
             )
             yield _graded(problem, fact.allocation.context, state)
             return
+
+
+@rule.on(KernelFault)
+def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    access = fault.seen.access
+    if fault.seen.kind is FaultKind.NO_ACCESS and isinstance(fault.memory, Allocation):
+        region = Region(access.address, access.address + access.size)
+        _, what = _fault(Footprint(region, access.writes), state) or (0, "has no access")
+        problem = kernel_problem(fault, f"{item_uses(fault)}, which {what}", _HELP)
+        yield _graded(problem, fault.memory.context, state)
 
 
 def _graded(problem: Problem, context: Object | None, state: State) -> Problem:

@@ -1,8 +1,12 @@
-"""Memory that a kernel was not told of, or whose contents were discarded."""
+"""Memory in kernels: undeclared, discarded, virtual, pitched and stream-ordered."""
 
 import pytest
 from cases import assert_caught, assert_silent, cases_in, file_and_line, line_of
-from matrix import ci_takes_one_each, param
+from commands import C_COMPILER
+from matrix import ci_takes_one_each, ci_takes_one_in, param
+from runtimes import PROGRAMS, RUNTIMES, prefix_of, require
+
+from urtrace.api.ur.discover import find_runtime
 
 DECLARED = {case.name: case for case in cases_in("memory/declared.c")}
 DRIVERS = ["intel", "pocl"]
@@ -55,3 +59,19 @@ def test_what_was_discarded_is_explained(run_case):
     assert "since it was discarded" in finding["message"]
     (discard,) = [each for each in finding["related"] if "no_init" in each["label"]]
     assert any("set_first" in (frame["function"] or "") for frame in discard["stack"])
+
+
+@pytest.fixture
+def adapter(built):
+    """It gives the CPU device of SYCL's compiler the kinds of memory that it lacks."""
+    real = require(RUNTIMES / "dpcpp") / "lib" / "libur_adapter_opencl.so.0"
+    header = find_runtime(prefix=prefix_of("2025.3.3")).header
+    flags = "-shared", "-fPIC", f"-I{header.parent}", "-Wl,--no-as-needed", real
+    return built("libur_adapter_memory.so", *C_COMPILER, PROGRAMS / "memory" / "adapter.c", *flags)
+
+
+@pytest.mark.parametrize("case", ci_takes_one_in(3, cases_in("memory/allocations.cpp")), ids=str)
+def test_other_kinds_of_allocation(run_case, adapter, case):
+    outcome = check_both(run_case, case, "--adapter", adapter)
+    is_reused = case.name == "block_is_reused_before_its_kernels_have_run"
+    assert ("launches_partly_checked" in outcome.report["unchecked"]) == is_reused

@@ -265,6 +265,7 @@ class NewBuffer(Accessing):
     copies_host_memory: bool = False
     part_of: Handle | None = None
     offset: int = 0
+    is_shared: bool = False  # another process may write it
 
 
 class NewContext(Result):

@@ -117,3 +117,13 @@ CASE(usm_is_listed) {
     TRY(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, sizeof data, &data));
   RUN(queue, kernel, NO_DEPS, NULL); // undeclared-memory
 }
+
+CASE(launch_runs_after_its_free_is_enqueued) {
+  void *data = clSVMAlloc(context, 0, SIZE, 0);
+  cl_kernel kernel = following("follow", data, data);
+  cl_event gate = KEEP(clReleaseEvent, clCreateUserEvent(context, NULL));
+  list(kernel, 1, &data);
+  RUN(queue, kernel, AFTER(gate), NULL);
+  TRY(clEnqueueSVMFree(queue, 1, &data, NULL, NULL, NO_DEPS, NULL));
+  TRY(clSetUserEventStatus(gate, CL_COMPLETE));
+}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from urtrace.api.model import Api, Function, Kind, Shape
 from urtrace.api.operands import OperandPath, resolve
-from urtrace.api.overlay import Description, handle_type
+from urtrace.api.overlay import Description, handle_type, word_for
 
 
 class EffectPart:
@@ -54,6 +54,13 @@ class EffectPart:
             test = f"{code} {'&' if is_flags else '=='}"
             code = "!" * path.is_negated + is_any(test, path.tested)
         return f"READ({pointer}, {code})" if pointer else code
+
+    def bits(self, name: str, word: str) -> int:
+        """The flags of an operand's type that the overlay gives this word."""
+        path = self.path(name)
+        assert path
+        type = self._api.types[path.field.type]
+        return sum(n for n in type.enumerators if word_for(path.field.type, type, n) == word)
 
     @property
     def poll_is_over(self) -> str:

@@ -1,6 +1,6 @@
 """The hooks of native/track, which run under every profile."""
 
-from urtrace.api.overlay import WAITS, Description, overlay, purpose_of, word_for
+from urtrace.api.overlay import WAITS, Description, overlay, purpose_of
 from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
 
@@ -53,16 +53,53 @@ def _memory(w: Wrapper, table: str, part: EffectPart) -> None:
         w.before_attempt.assign(size, "allocating.wanted.room")
         w.may_retry("memory_retry", "&call", "&allocating")
         w.succeeded("memory_allocated", "&allocating", part.name("pointer"))
+    elif part.kind == "Allocate":
+        _allocate_as_is(w, table, part)
     elif part.kind == "Free" and is_plain:
         w.is_free = True
         free = f"(struct free_function){{free_{w.function.symbol}, {w.real}}}"
         w.before("memory_freeing", "&call", free, w.given("context"), pointer, to=pointer)
     elif part.kind == "Free" and w.is_enqueued:
         w.before("memory_freeing_now", pointer)
+    elif part.kind == "Free":
+        w.before("memory_forget", f"(void *){pointer}")
+    elif part.kind == "ChangeVirtual":
+        _change_virtual(w, part)
+    elif part.kind in ("NewBuffer", "Release") and part.noun == "physical_mem":
+        is_new = f"!{part.value('is_shared')}" if part.kind == "NewBuffer" else "false"
+        w.succeeded("virtual_note_physical", part.value("handle"), is_new)
     elif part.kind == "DescribeAllocation":
         w.before("quarantine_evict", pointer)
         asks_size, answer = part.value("asks_size"), part.name("answer")
         w.succeeded("memory_hide_padding", asks_size, pointer, answer)
+
+
+def _allocate_as_is(w: Wrapper, table: str, part: EffectPart) -> None:
+    kind = part.operands["kind"]
+    made = {
+        "api": table,
+        "context": w.given("context"),
+        "device": w.given("device"),
+        "start": part.value("pointer"),
+        "size": f"(size_t){part.value('size')} * {part.value('rows', '1')}",
+        "is_host": f"{kind == '=host':d}",
+        "is_virtual": f"{kind == '=virtual':d}",
+        "is_pooled": f"{kind == '=device' and w.is_enqueued:d}",
+    }
+    fields = ", ".join(f".{name} = {value}" for name, value in made.items())
+    w.succeeded("memory_allocated_as_is", f"(struct allocation){{{fields}}}", w.given("queue"))
+
+
+def _change_virtual(w: Wrapper, part: EffectPart) -> None:
+    place, access = (part.value("pointer"), part.value("size")), "VIRTUAL_NO_ACCESS"
+    for word in ("read-only", "read-write") if part.path("flags") else ():
+        level = f"VIRTUAL_{word.upper().replace('-', '_')}"
+        access = f"{part.value('flags')} & {part.bits('flags', word)} ? {level} : {access}"
+    if physical := next((each for each in w.parts if each.kind == "BufferAccess"), None):
+        source = physical.value("buffer"), physical.value("offset")
+        w.succeeded("virtual_map", *place, access, *source)
+    else:
+        w.succeeded("virtual_set_access", *place, access)
 
 
 def _object(w: Wrapper, table: str, part: EffectPart) -> None:
@@ -142,9 +179,8 @@ def _host_memory(w: Wrapper, part: EffectPart) -> None:
     value, operands, is_image = part.value, part.operands, part.kind == "ImageAccess"
     if part.kind == "Unmap":
         w.before("copies_check")
-    elif part.kind == "Map" and "buffer" in operands and (flags := part.path("flags")):
-        type = w.api.types[flags.field.type]
-        read = sum(n for n in type.enumerators if word_for(flags.field.type, type, n) == "read")
+    elif part.kind == "Map" and "buffer" in operands and part.path("flags"):
+        read = part.bits("flags", "read")
         is_read_only = f"submission.is_blocking && {value('flags')} == {read}"
         w.succeeded("copies_watch", "&call", is_read_only, value("pointer"), value("size"))
     elif operands.keys() & {"host", "host_side", "other_side"}:

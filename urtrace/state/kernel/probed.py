@@ -52,14 +52,14 @@ def touched_uses(touched: Touched, given: Uses, allocations: Allocations) -> lis
         space = buffer.space if buffer else allocations.by_start.get(each.start)
         if not space:
             continue
-        if space not in found:
-            found[space] = TouchedUse(space, _parameter(space, given) or _LOADED, False)
         start = (buffer.pointer if buffer else each.start) + each.offset
         region = strided(start, each.width, [(each.pitch, each.rows)] * (each.rows > 1))
-        found[space].writes |= each.writes
-        found[space].footprints().append(
-            TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)
-        )
+        footprint = TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)
+        for part in allocations.spanned(space, region) if type(space) is Allocation else [space]:
+            if part not in found:
+                found[part] = TouchedUse(part, _parameter(part, given) or _LOADED, False)
+            found[part].writes |= each.writes
+            found[part].footprints().append(footprint)
     # No probe sees an image.
     images = (e for e in given if isinstance(e, KernelUse) and e.buffer and e.buffer.image)
     return [*found.values(), *(images if touched.is_whole else given)]

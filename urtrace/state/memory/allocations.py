@@ -91,6 +91,12 @@ class Allocations:
             allocation = after
         return allocation.end
 
+    def spanned(self, allocation: Allocation, region: Region) -> list[Allocation]:
+        """The allocation, or for a virtual range all those that hold a part of the region."""
+        if allocation.kind != "virtual":
+            return [allocation]
+        return list(self._known.overlapping(region.start, region.end))
+
     def unfreed(self) -> Iterable[Allocation]:
         return self._unfreed.values()
 

@@ -226,7 +226,9 @@ functions:
   urVirtualMemUnmap: {ChangeVirtual: {<<: *range, change: =unmap}}
   urVirtualMemSetAccess: {ChangeVirtual: {<<: *range, change: =protect, flags: flags}}
   urVirtualMemGetInfo: *span
-  urPhysicalMemCreate: {NewBuffer: {handle: phPhysicalMem, size: size}, needs_memory: true}
+  urPhysicalMemCreate:
+    NewBuffer: {handle: phPhysicalMem, size: size, is_shared: pProperties.flags|=ENABLE_IPC}
+    needs_memory: true
   urPhysicalMemRetain: {Retain: hPhysicalMem}
   urPhysicalMemRelease: {Release: hPhysicalMem}
   urIPCClosePhysMemHandleExp: {Release: hPhysMem}

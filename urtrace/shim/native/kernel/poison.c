@@ -5,7 +5,7 @@ static void fill(void *start, size_t size) {
   poison_fill((uintptr_t)start, size);
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *allocation = allocation_at(start);
-  if (allocation)
+  if (allocation && !allocation->kernel.poison_unit)
     allocation->kernel.poison_unit = 1;
 }
 
@@ -13,7 +13,7 @@ static void poison_usm(const struct allocating *made) {
   const struct allocation *usm = &made->wanted;
   if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || usm->is_host)
     return;
-  if (usm->size <= shadow_limit() &&
+  if (usm->size <= shadow_limit() && !made->is_untouchable &&
       api_is_cpu(usm->api, usm->device ?: api_first_device(usm->api, usm->context)) &&
       readable(usm->start, 1))
     fill(usm->start, usm->size);

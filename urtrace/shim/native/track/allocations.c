@@ -18,7 +18,10 @@ static struct allocation *overlapping(const void *start, size_t size) {
   return (found = tfind(&key, &tree, compare)) ? *found : NULL;
 }
 
-struct allocation *allocation_at(const void *address) { return overlapping(address, 1); }
+struct allocation *allocation_at(const void *address) {
+  struct allocation *allocation = overlapping(address, 1);
+  return allocation && !allocation->freed ? allocation : NULL;
+}
 
 struct allocation *allocation_starting_at(const void *address) {
   struct allocation *allocation = allocation_at(address);
@@ -33,7 +36,7 @@ void allocations_remove(struct allocation *allocation) {
   free(allocation);
 }
 
-/* If an older allocation overlaps the new one, native code must have freed it. */
+/* If an older allocation overlaps the new one, a command or native code must have freed it. */
 void allocations_add(struct allocation given) {
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *stale, *allocation = NULL;
@@ -48,12 +51,17 @@ void allocations_add(struct allocation given) {
   count++;
 }
 
-struct allocation allocations_find(const void *address) {
+struct allocation allocations_find_any(const void *address) {
   if (!count)
     return (struct allocation){0};
   LOCKED(ALLOCATIONS_LOCK);
-  const struct allocation *allocation = allocation_at(address);
+  const struct allocation *allocation = overlapping(address, 1);
   return allocation ? *allocation : (struct allocation){0};
+}
+
+struct allocation allocations_find(const void *address) {
+  struct allocation found = allocations_find_any(address);
+  return found.freed ? (struct allocation){0} : found;
 }
 
 bool allocations_is_device(const void *address) {

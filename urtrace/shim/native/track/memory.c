@@ -39,6 +39,23 @@ void memory_allocated(struct allocating *allocating, void **output) {
   ANNOUNCE(memory_handed_over, allocating);
 }
 
+/* A pool may hand out bytes whose free is only enqueued, or that are part of a larger allocation. */
+void memory_allocated_as_is(struct allocation made, void *queue) {
+  if (!memory_is_probed() || !made.start || !made.size ||
+      (queue && allocations_find(made.start).start))
+    return;
+  made.base = made.start, made.room = made.size, made.commands_before = commands_so_far();
+  if (queue) {
+    made.enqueued = clock_now();
+    made.context = api_ask_handle(made.api, QUEUE_CONTEXT, queue);
+    made.device = api_ask_handle(made.api, QUEUE_DEVICE, queue);
+  }
+  allocations_add(made);
+  if (!made.is_virtual)
+    ANNOUNCE(memory_is_new,
+             &(struct allocating){made, .is_untouchable = queue && !commands_none_since(0)});
+}
+
 void *memory_forget(void *address) {
   struct allocation found = allocations_find(address);
   if (found.is_quarantined)
@@ -61,7 +78,16 @@ void *memory_freeing(struct call *call, struct free_function free, void *context
 
 void *memory_freeing_now(void *address) {
   red_zone_check(address);
-  return memory_forget(address);
+  struct allocation old = allocations_find(address);
+  void *base = memory_forget(address);
+  if (memory_is_probed() && old.start && old.start == address && !old.is_quarantined)
+    allocations_add((struct allocation){.start = old.start,
+                                        .size = old.size,
+                                        .is_pooled = old.is_pooled,
+                                        .enqueued = old.enqueued,
+                                        .freed = clock_now(),
+                                        .kernel = old.kernel});
+  return base;
 }
 
 void memory_hide_padding(bool asks_size, const void *address, size_t *answer) {

@@ -86,7 +86,7 @@ struct free_function {
   void *real;
 };
 
-/* USM or SVM, live or quarantined. */
+/* USM, SVM or a virtual range, live or quarantined. */
 struct allocation {
   const void *mark; /* an address in the shim, so the search for leaks skips this struct */
   char *start;
@@ -97,6 +97,8 @@ struct allocation {
   uint64_t commands_before;
   bool is_host, has_red_zone;
   bool is_quarantined, keeps_context;
+  bool is_virtual, is_pooled; /* the second is device memory that a command has allocated */
+  uint64_t enqueued, freed;   /* when commands were enqueued to allocate and to free it, or 0 */
   struct free_function free;
   LIST_ENTRY(allocation) link;
   TAILQ_ENTRY(allocation) in_quarantine;
@@ -123,6 +125,8 @@ void allocations_remove(struct allocation *);
 void allocations_add(struct allocation);
 /* A copy of the allocation that holds this address. Its start is null if there is none. */
 struct allocation allocations_find(const void *address);
+/* This alone also finds those with an enqueued free, which earlier commands may still use. */
+struct allocation allocations_find_any(const void *address);
 /* Whether it is in device or shared memory, which the shim should leave alone. */
 bool allocations_is_device(const void *address);
 
@@ -157,8 +161,14 @@ struct allocating {
   struct allocation wanted; /* `room` is the size that the driver is asked for */
   bool needs_map;           /* the host may touch it only through a mapping, or never */
   bool lacks_alignment;     /* the driver cannot align it to a page, so it gets an extra page */
+  bool is_untouchable;      /* an earlier command may still use its bytes, or they are read-only */
   bool has_red_zone, has_pages;
 };
+
+/* Whether kernels' probes look memory up. */
+static inline bool memory_is_probed(void) {
+  return log_is_checked() && settings.deep & DEEP_CHECK_IN_KERNELS;
+}
 
 /* Whether allocations in this context are to have whole pages to themselves. */
 EVENT(bool, context_wants_pages, (const struct api *, void *context));
@@ -175,12 +185,27 @@ void memory_retry(struct call *, struct allocating *);
 void memory_allocated(struct allocating *, void **output);
 /* Returns the pointer to give the driver. If the block is quarantined, the call is skipped. */
 void *memory_freeing(struct call *, struct free_function, void *context, void *address);
-/* Likewise, for a free that cannot be quarantined. */
+/* Likewise, for an enqueued free, which cannot be quarantined. */
 void *memory_freeing_now(void *address);
+/* For pitched, virtual and stream-ordered memory, which the shim neither pads nor protects. `queue`
+   is null unless a command allocates it. */
+void memory_allocated_as_is(struct allocation, void *queue);
 /* Drops the allocation that starts here from the table. Returns the driver's pointer for it. */
 void *memory_forget(void *address);
 void memory_hide_padding(bool asks_size, const void *address, size_t *answer);
 void memory_release_context(const struct api *, const void *context);
+
+/* ---- virtual.c ---- */
+
+enum virtual_access { VIRTUAL_NO_ACCESS, VIRTUAL_READ_ONLY, VIRTUAL_READ_WRITE };
+
+/* Physical memory has been made for this process alone, or else is no longer to be tracked. */
+void virtual_note_physical(const void *physical, bool is_new);
+void virtual_map(const void *start, size_t size, enum virtual_access, const void *physical,
+                 size_t offset);
+/* To a kernel, bytes that are unmapped are like those with no access. */
+void virtual_set_access(const void *start, size_t size, enum virtual_access);
+bool virtual_allows(uintptr_t address, size_t size, bool writes);
 
 /* ---- await.c ---- */
 
