@@ -21,7 +21,7 @@ from urtrace.finding import Problem, Severity
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
-from urtrace.state.memory.declarations import covers
+from urtrace.state.memory.declared import covers
 from urtrace.state.model import Allocation
 from urtrace.state.state import State
 from urtrace.trace.call import Call
@@ -31,7 +31,7 @@ from ..wording.kernels import item_uses, kernel_problem
 
 rule = Rule("undeclared-memory", Severity.ERROR, __doc__)
 
-_DECLARE = "Set UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS with urKernelSetExecInfo."
+_DECLARE = "Pass it as an argument, or declare it in the kernel's execution info."
 
 
 @rule.on(KernelFault)
@@ -44,8 +44,10 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     if not command.declared or covers(command.declared, memory) or is_stale:
         return
     if not state.stacks.is_sycl(command.call.stack):  # which has no way to declare SVM
-        key = "declare_svm" if memory.kind == "shared virtual" else "declare_usm"
-        help = phrase(command.call, key, _DECLARE).format(kind=memory.kind.upper())
+        if memory.kind == "shared virtual":
+            help = phrase(command.call, "declare_svm", _DECLARE)
+        else:
+            help = phrase(command.call, "declare_usm", _DECLARE).format(kind=memory.kind.upper())
         yield kernel_problem(
             fault, f"{item_uses(fault)}, which is not declared to the kernel", help
         )

@@ -81,7 +81,8 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
         return
     uses = [use for use in fault.command.uses if type(use) is KernelUse]
     is_allowed = declared.flags.get("system") if (declared := fault.command.declared) else None
-    if is_allowed or any(use.is_reported for use in uses):
+    may_be_a_buffer = declared and declared.pointers.get("buffer pointers")
+    if is_allowed or may_be_a_buffer or any(use.is_reported for use in uses):
         return
     freed = fault.memory.freed if isinstance(fault.memory, Allocation) else None
     if freed and freed.number > fault.command.call.number:  # it was live at the launch

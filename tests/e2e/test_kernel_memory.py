@@ -3,12 +3,12 @@
 import pytest
 from cases import assert_caught, assert_silent, cases_in, file_and_line, line_of
 from commands import C_COMPILER
-from matrix import ci_takes_one_each, ci_takes_one_in, param
+from matrix import ci_takes_one_each, ci_takes_one_in, is_one_in, param
 from runtimes import PROGRAMS, RUNTIMES, prefix_of, require
 
 from urtrace.api.ur.discover import find_runtime
 
-DECLARED = {case.name: case for case in cases_in("memory/declared.c")}
+IN_OPENCL = {case.name: case for case in cases_in("memory/*.c")}
 DRIVERS = ["intel", "pocl"]
 NO_INIT = {case.name: case for case in cases_in("memory/no_init.cpp")}
 
@@ -22,14 +22,16 @@ def check_both(run_case, case, *flags, **given):
     return outcome
 
 
-@pytest.mark.parametrize(("case", "driver"), ci_takes_one_each(DECLARED.values(), DRIVERS), ids=str)
-def test_undeclared_memory(run_case, case, driver):
+@pytest.mark.parametrize(
+    ("case", "driver"), ci_takes_one_each(IN_OPENCL.values(), DRIVERS), ids=str
+)
+def test_case(run_case, case, driver):
     check_both(run_case, case, driver=driver)
 
 
 def test_undeclared_memory_names_the_kernels_line_with_any_checks(run_case, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("deep_checks: {races: false, unwritten: false}")
-    case = DECLARED["one_of_two_is_listed"]
+    case = IN_OPENCL["one_of_two_is_listed"]
     (finding,) = run_case(case, "bug").alarms
     line = line_of(case.source, "the store") - line_of(case.source, "its first line") + 1
     assert (finding["rule"], finding["stack"][0]["line"]) == ("undeclared-memory", line)
@@ -37,15 +39,12 @@ def test_undeclared_memory_names_the_kernels_line_with_any_checks(run_case, tmp_
 
 
 @pytest.mark.parametrize(
-    ("case", "driver"), ci_takes_one_each(list(cases_in("memory/discarded.c")), DRIVERS), ids=str
-)
-def test_maps_and_migrations_discard(run_case, case, driver):
-    check_both(run_case, case, driver=driver)
-
-
-@pytest.mark.parametrize(
     ("case", "level"),
-    [param(c, level, in_ci=level == "-O1") for level in ("-O1", "-O0") for c in NO_INIT.values()],
+    [
+        param(c, level, in_ci=level == "-O1" and is_one_in(2, c))
+        for level in ("-O1", "-O0")
+        for c in NO_INIT.values()
+    ],
     ids=str,
 )
 def test_no_init_discards(run_case, case, level):

@@ -7,6 +7,7 @@ import pytest
 from runtimes import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
 
 from urtrace.api.model import Shape
+from urtrace.api.opencl.discover import find_headers
 from urtrace.api.operands import resolve
 from urtrace.api.overlay import FOLDERS, meaning_of, overlay
 from urtrace.api.registry import APIS
@@ -110,6 +111,15 @@ def test_opencl_has_all_that_its_overlay_and_its_loader_name(api_of):
     assert all(re.search("D3D|DX9", name) for name in slots - names)
     for type, words in known.words.items():
         assert words.keys() <= {each.name for each in api.types[type].enumerators.values()}
+
+
+@pytest.mark.parametrize("release", OPENCL_HEADERS)
+def test_every_function_of_the_extensions_is_recorded(api_of, release):
+    folder = find_headers(prefix_of(release.split()[1]) / "include")
+    text = re.sub(r"/\*.*?\*/", "", (folder / "CL" / "cl_ext.h").read_text(), flags=re.S)
+    declared = set(re.findall(r"\b(cl[A-Z][A-Za-z0-9]+) ?\(", text))
+    assert {"clImportMemoryARM", "clEnqueueAcquireGrallocObjectsIMG"} < declared
+    assert declared <= {function.name for function in api_of(release).functions}
 
 
 @pytest.mark.parametrize("release", RELEASES)

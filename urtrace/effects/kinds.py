@@ -29,6 +29,9 @@ Role = Literal[
     "command", "copy", "fill", "kernel", "map", "unmap", "allocation", "free", "marker", "barrier",
     "replay", "image copy", "native command", "user event",
 ]
+Declarable = Literal[
+    "svm pointers", "usm pointers", "buffer pointers", "host", "device", "shared", "any", "system",
+]
 Query = Literal[
     "backend", "device type", "max group size", "max item sizes", "required group size",
     "system memory access", "peer access", "part alignment",
@@ -133,6 +136,7 @@ class Allocate(Result):
     device: Handle | None = None
     is_plain: bool = False  # the shim may pad it, and quarantine it when it is freed
     needs_map: bool = False  # before the host may touch it
+    needs_declaring: bool = True  # before a kernel may use it, unless it is an argument
 
 
 class Free(Effect):
@@ -249,8 +253,17 @@ class ImageAccess(Effect):
     offset: int = 0
 
 
+class Handover(Effect):
+    """Whole buffers or images pass between the API and another user, who may write them."""
+
+    objects: Handles = ()
+
+
+AnyAccess = Access | BufferAccess | ImageAccess | Handover
+
+
 class Accessing(Effect):
-    accesses: Sequence[Access | BufferAccess | ImageAccess] = ()
+    accesses: Sequence[AnyAccess] = ()
 
     def parts(self) -> Parts:
         return self.accesses
@@ -266,6 +279,8 @@ class NewBuffer(Accessing):
     part_of: Handle | None = None
     offset: int = 0
     is_shared: bool = False  # another process may write it
+    is_coherent: bool = False  # devices use the host memory itself, so the host needs no map
+    is_external: bool = False  # the host pointer only names memory, as by a file descriptor
 
 
 class NewContext(Result):
@@ -405,7 +420,7 @@ class Declare(Result):
     """A kernel is told what memory it may use, beyond what its arguments point to."""
 
     kernel: Handle
-    what: Literal["svm pointers", "usm pointers", "host", "device", "shared", "any", "system"]
+    what: Declarable
     size: int = 0
     value: bytes = b""  # the pointers, or else a bool. A long list is cut short.
     is_lasting: bool = False  # once true, it cannot be made false
@@ -446,6 +461,7 @@ class EndCapture(Result):
 class Instantiate(Result):
     graph: Handle
     executable: Handle
+    queue: Handle | None = None  # where it runs by default, if not where the graph does
 
 
 class Replay(Effect):

@@ -14,7 +14,7 @@ from urtrace.state.memory.aliases import Aliases
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.arguments import KernelArguments
 from urtrace.state.memory.bounds import Bounds
-from urtrace.state.memory.declarations import Declarations
+from urtrace.state.memory.declared import DeclaredMemory
 from urtrace.state.memory.launches import Launches
 from urtrace.state.memory.mappings import Mappings
 from urtrace.state.memory.pieces import Pieces
@@ -77,7 +77,7 @@ class Core:
         self._aliases, self._accesses = aliases, accesses = Aliases(*memory), Accesses(*memory)
         arguments, pieces = KernelArguments(*memory, programs), Pieces(*memory)
         self.launches = Launches(*memory, programs, properties, arguments, Bounds(*memory))
-        self.declarations = Declarations(*memory)
+        self.declared_memory = DeclaredMemory(*memory)
         self._queues = queues = Queues(*shared)
         self.hazards = hazards = Hazards(*shared)
         self.crashes = Crashes(*shared)
@@ -127,7 +127,7 @@ class Core:
             kinds.NewKernel: programs.create_kernel,
             kinds.NewKernels: programs.create_kernels,
             kinds.CloneKernel: programs.clone_kernel,
-            kinds.Declare: self.declarations.declare,
+            kinds.Declare: self.declared_memory.declare,
             kinds.SetDestructor: self._set_destructor,
             kinds.NewUserEvent: scheduler.create_user_event,
             kinds.NewQueue: queues.create,
@@ -191,7 +191,7 @@ class Core:
         if buffer := self.objects.live.get(new.handle):
             self.properties.describe_buffer(buffer, new)
             self._programs.describe_buffer(buffer, call)
-            if buffer.host_pointer:
+            if buffer.host_pointer and not buffer.is_coherent:
                 self._aliases.add(buffer)
 
     def _end_buffer(self, buffer: Object) -> None:

@@ -88,6 +88,7 @@ class Object(Struct, eq=False):
     # Buffers and images
     flags: Flags = frozenset()
     host_pointer: int = 0
+    is_coherent: bool = False  # devices use the memory at `host_pointer` itself, and no copy
     size: int | None = None
     part_of: "tuple[Object, int] | None" = None  # where a sub-buffer or an image lies in another
     image: NewImage | None = None
@@ -142,6 +143,7 @@ class Allocation(Struct, eq=False, weakref=True):
     pool: Object | None = None
     device: Object | None = None
     needs_map: bool = False
+    needs_declaring: bool = True
     writers: dict[int, Writer] | None = None  # by stack: the latest kernels, if it has a red zone
     outer: "Allocation | None" = None  # the pool's allocation that contains it
     is_pool: bool = False  # other allocations lie inside it

@@ -39,7 +39,7 @@ static ur_result_t reserve(void *context, void *hint, size_t size, void **start)
 }
 
 static int protection(ur_virtual_mem_access_flags_t flags) {
-  return flags & UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE ? PROT_READ | PROT_WRITE
+  return flags & UR_VIRTUAL_MEM_ACCESS_FLAG_READ_WRITE  ? PROT_READ | PROT_WRITE
          : flags & UR_VIRTUAL_MEM_ACCESS_FLAG_READ_ONLY ? PROT_READ
                                                         : PROT_NONE;
 }

@@ -25,7 +25,8 @@ static cl_kernel following(const char *name, void *one, void *other) {
 }
 
 static void list(cl_kernel kernel, size_t count, void **pointers) {
-  TRY(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *pointers, pointers));
+  TRY(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, count * sizeof *pointers,
+                          pointers));
 }
 
 static void allow(cl_kernel kernel, cl_kernel_exec_info kind, cl_bool is_allowed) {

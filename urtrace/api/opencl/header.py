@@ -41,7 +41,6 @@ _NULL_RESULT = 1  # of a function that has no error code
 
 class _Annotations(Struct, frozen=True, forbid_unknown_fields=True):
     typedefs: str
-    left_out: str
     types: dict[str, str]
     inputs: frozenset[str]
     optional: dict[str, str]
@@ -73,8 +72,6 @@ class OpenclHeader:
     def _prototypes(self) -> Iterator[tuple[tuple[str, str], Prototype]]:
         """By name and variant. A clCommand* function gets two, since drivers have either form."""
         for name, (returned, declared) in self.declarations.functions.items():
-            if re.fullmatch(self.annotations.left_out, name):
-                continue
             params = [self._retyped(each) for each in declared]
             if words := self.annotations.padded.get(name):
                 params[1:] = (Declarator(f"word{n}", "void", 1) for n in range(1, words))

@@ -62,7 +62,7 @@ def _memory(w: Wrapper, table: str, part: EffectPart) -> None:
     elif part.kind == "Free" and w.is_enqueued:
         w.before("memory_freeing_now", pointer)
     elif part.kind == "Free":
-        w.before("memory_forget", f"(void *){pointer}")
+        w.before("memory_forget", f"(void *){pointer}", to=pointer)
     elif part.kind == "ChangeVirtual":
         _change_virtual(w, part)
     elif part.kind in ("NewBuffer", "Release") and part.noun == "physical_mem":

@@ -133,7 +133,8 @@ class ProtectedRanges(Part):
 
     def _protect_for_buffer(self, buffer: Object, written: list[Side]) -> None:
         is_mapped = buffer in self._mappings.by_space
-        if not buffer.host_pointer or buffer.is_native or is_mapped or not buffer.references:
+        needs_map = buffer.host_pointer and not buffer.is_coherent
+        if not needs_map or buffer.is_native or is_mapped or not buffer.references:
             return
         ranges = self.of_buffers.setdefault(buffer, {})
         key = tuple(side.footprint.region for side in written)

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 
 from urtrace.effects import images
-from urtrace.effects.kinds import Access, BufferAccess, ImageAccess
+from urtrace.effects.kinds import Access, AnyAccess, BufferAccess, Handover, ImageAccess
+from urtrace.geometry.regions import Region
 from urtrace.state.facts import BufferOverrun, StrayAccess
 from urtrace.state.memory.part import MemoryPart
-from urtrace.state.memory.uses import BoxUse
+from urtrace.state.memory.uses import BoxUse, write_of
 from urtrace.state.model import MemoryUse
 from urtrace.state.unchecked import Unchecked
 
+_ALL = Region(0, 1 << 62)  # of a buffer or an image, whose size may be unknown
+
 
 class Accesses(MemoryPart):
-    def resolve(self, accesses: Sequence[Access | BufferAccess | ImageAccess]) -> list[MemoryUse]:
+    def resolve(self, accesses: Sequence[AnyAccess]) -> list[MemoryUse]:
         uses: list[MemoryUse] = []
         for access in accesses:
             if type(access) is Access:
@@ -39,6 +42,9 @@ class Accesses(MemoryPart):
                 uses += self._in_buffer(access)
             elif type(access) is ImageAccess:
                 uses += self._in_image(access)
+            elif type(access) is Handover:
+                roots = (each.place[0] for each in map(self._live.get, access.objects) if each)
+                uses += (write_of(root, _ALL, "its list") for root in dict.fromkeys(roots))
         return uses
 
     def _in_buffer(self, access: BufferAccess) -> list[MemoryUse]:

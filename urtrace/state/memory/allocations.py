@@ -111,7 +111,7 @@ class Allocations:
         end, context = start + allocate.size * allocate.rows, objects.context_of(allocate.owner)
         pool, device = allocate.pool and objects.find(allocate.pool), objects.find(allocate.device)
         new = Allocation(self._count, start, end, kind, context, call, pool, device)
-        new.needs_map = allocate.needs_map
+        new.needs_map, new.needs_declaring = allocate.needs_map, allocate.needs_declaring
         old, around = self.by_start.get(start), self.live_at(start) if is_enqueued else None
         if around and end <= around.end:
             new.outer, around.is_pool = around, True

@@ -8,6 +8,7 @@ from urtrace.state import facts
 from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import BoundArgument, Object
 from urtrace.state.objects.programs import Programs
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
 _HANDLE_SIZE = 8
@@ -35,7 +36,9 @@ class KernelArguments(MemoryPart):
         new.call = call
         code = self._programs.code_of(kernel)
         is_good = new.kind != "untyped" or self._give_type(new, kernel, code, call)
-        if new.handle:
+        if new.kind == "unknown":
+            self._unchecked[Unchecked.LAUNCHES_WITH_UNSEEN_ARGUMENTS] += 1
+        elif new.handle:
             new.object = self._live.get(new.handle)
         elif given.pointer and (allocation := self._allocations.meant_by(given.pointer)):
             new.allocation, new.is_certain = allocation, allocation.is_certain

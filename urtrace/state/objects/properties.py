@@ -8,6 +8,8 @@ from urtrace.state.model import Object
 from urtrace.state.objects.handles import Objects
 from urtrace.trace.call import Call
 
+_ALL_OF_IT = (0, (1 << 64) - 1)  # sizes that stand for all of some external memory
+
 
 class Properties(Struct):
     _objects: Objects
@@ -34,8 +36,10 @@ class Properties(Struct):
 
     def describe_buffer(self, buffer: Object, new: NewBuffer) -> None:
         parent = self._objects.find(new.part_of)
-        buffer.size, buffer.flags = new.size, new.flags or (parent.flags if parent else frozenset())
-        buffer.host_pointer = new.host_pointer if new.keeps_host_memory else 0
+        buffer.size = None if new.size in _ALL_OF_IT else new.size
+        buffer.flags = new.flags or (parent.flags if parent else frozenset())
+        is_kept = new.keeps_host_memory and not new.is_external
+        buffer.host_pointer, buffer.is_coherent = new.host_pointer * is_kept, new.is_coherent
         buffer.part_of = (parent.place[0], parent.place[1] + new.offset) if parent else None
 
     def describe_image(self, image: Object, new: NewImage) -> None:

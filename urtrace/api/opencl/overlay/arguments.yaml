@@ -17,7 +17,7 @@ lengths:
   input_headers: [num_input_headers]
   input_programs: [num_input_programs]
   kernels: [num_kernels]
-  event_list: [num_events]
+  event_list: [num_events, num_events_in_list]
   event_wait_list: [num_events_in_wait_list]
   sync_point_wait_list: [num_sync_points_in_wait_list]
   global_work_offset: [work_dim]
@@ -51,6 +51,7 @@ annotations:
     typedef cl_int cl_error;
     typedef cl_uint cl_execution_status;
     typedef cl_ulong cl_property_name;
+    typedef cl_ulong cl_import_type;
     typedef struct cl_property cl_property;
     typedef struct { size_t x; size_t y; size_t z; } cl_origin;
     typedef struct { size_t width; size_t height; size_t depth; } cl_region;
@@ -66,9 +67,6 @@ annotations:
     egldisplay: size_t
     eglimage: size_t
 
-  # These pass through unseen: the loader's own, and those that have no description.
-  left_out: "clIcd\\w+|clGetICDLoader\\w+|clLogMessages\\w+|\\w+(ARM|IMG|QCOM)\
-    |clSVM\\w+WithPropertiesKHR|clRemapCommandBufferKHR|clSetKernelArgDevicePointerEXT"
   # Pointers that are not const, and are only read.
   inputs: [queues, svm_pointers]
   # Handles that may be null, and in which functions.
@@ -86,12 +84,16 @@ annotations:
     cl_error: (?i).*error (code|type)s?.*
     cl_execution_status: command execution status
     cl_property_name: cl_(?!command_queue_p)\w+_properties\w*( .*)?|cl_(command_queue|sampler)_info
+    cl_import_type: cl_import_properties_arm|.* for CL_IMPORT_TYPE_ARM property
+    cl_svm_mem_flags_arm: cl_svm_mem_flags_arm|Flag values used by clSVMAllocARM.
+    cl_kernel_exec_info_arm: cl_kernel_exec_info_arm|Used by clSetKernelExecInfoARM.
     cl_mem_info_intel: cl_mem_alloc_info_intel
     cl_kernel_sub_group_info: cl_kernel_sub_group_info
 
   # The members of a property, by its name.
   properties:
     CL_QUEUE_PROPERTIES: cl_command_queue_properties queue
+    CL_IMPORT_TYPE_ARM: cl_import_type import_type
     CL_SAMPLER_NORMALIZED_COORDS: cl_bool normalized
     CL_SAMPLER_ADDRESSING_MODE: cl_addressing_mode addressing_mode
     CL_SAMPLER_FILTER_MODE: cl_filter_mode filter_mode
@@ -111,6 +113,7 @@ annotations:
     cl_command_type: EVENT_COMMAND_TYPE
     cl_device_type: DEVICE_TYPE
     cl_device_svm_capabilities: DEVICE_SVM_CAPABILITIES
+    cl_device_svm_capabilities_arm: DEVICE_SVM_CAPABILITIES_ARM
     cl_command_queue_properties: QUEUE_PROPERTIES|DEVICE_QUEUE(_ON_HOST|_ON_DEVICE)?_PROPERTIES
     cl_mem_flags: MEM_FLAGS
     cl_mem_object_type: MEM_TYPE

@@ -33,7 +33,11 @@ annotations:
         - (flags & CL_MEM_READ_ONLY) && (flags & (CL_MEM_WRITE_ONLY | CL_MEM_READ_WRITE))
         - (flags & CL_MEM_WRITE_ONLY) && (flags & CL_MEM_READ_WRITE)
     clCreateBuffer(WithProperties)?:
-      CL_INVALID_BUFFER_SIZE: [size == 0]
+      # With a host pointer and no flag to use or copy it, a vendor's flag may give the size.
+      CL_INVALID_BUFFER_SIZE:
+        - size == 0 && (host_ptr == NULL || (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)))
+    clImportMemoryARM:
+      CL_INVALID_VALUE: [memory == NULL]
     clCreateSubBuffer:
       CL_INVALID_VALUE:
         - flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR)

@@ -1,4 +1,4 @@
-# Buffers, images, SVM and Intel's USM.
+# Buffers, images, SVM, and vendors' kinds of memory.
 functions:
   # Buffers
   clCreateBuffer: &buffer
@@ -21,6 +21,18 @@ functions:
       accesses:
         - BufferAccess:
             {buffer: buffer, offset: buffer_create_info.origin, width: buffer_create_info.size}
+  clImportMemoryARM:
+    NewBuffer:
+      handle: returned
+      size: size
+      flags: flags
+      host_pointer: memory
+      keeps_host_memory: true
+      is_coherent: true
+      is_external: properties.import_type!=CL_IMPORT_TYPE_HOST_ARM
+  clEnqueueAcquireGrallocObjectsIMG: &handover
+    Submit: {accesses: [Handover: {objects: mem_objects}]}
+  clEnqueueReleaseGrallocObjectsIMG: *handover
   clRetainMemObject: {Retain: memobj}
   clReleaseMemObject: {Release: memobj}
   clSetMemObjectDestructorCallback: &destructor {SetDestructor: {buffer: memobj}}
@@ -145,6 +157,7 @@ functions:
       role: =copy
       accesses: [ImageAccess: {<<: *to_image, buffer: src_buffer, offset: src_offset}]
   clCommandCopyBufferToImageKHR: *from_buffer
+  clEnqueueGenerateMipmapIMG: {Submit: {role: =image copy}}
   clEnqueueMapImage:
     Submit:
       role: =map
@@ -152,14 +165,14 @@ functions:
       action: {Map: {buffer: image, pointer: returned, flags: map_flags}}
 
   # SVM
-  clSVMAlloc:
+  clSVMAlloc: &svm
     Allocate:
       <<: &plain {pointer: returned, size: size, is_plain: true}
       kind: =shared virtual
-      needs_map: flags!=CL_MEM_SVM_FINE_GRAIN_BUFFER
+      needs_map: flags!=CL_MEM_SVM_FINE_GRAIN_BUFFER|CL_MEM_SVM_FINE_GRAIN_BUFFER_ARM
     needs_memory: true
-  clSVMFree: {Free: {pointer: svm_pointer, is_plain: true}}
-  clEnqueueSVMFree:
+  clSVMFree: &free {Free: {pointer: svm_pointer, is_plain: true}}
+  clEnqueueSVMFree: &free_each
     Submit: {role: =free, action: {FreeEach: {pointers: svm_pointers, function: pfn_free_func}}}
   clEnqueueSVMMemcpy: &copy
     Submit:
@@ -174,13 +187,27 @@ functions:
       accesses: [Access: &filled {pointer: svm_ptr|dst_ptr, width: size, writes: true}]
       action: {Pattern: {size: pattern_size, length: size}}
   clCommandSVMMemFillKHR: *fill
-  clEnqueueSVMMap:
+  clEnqueueSVMMap: &map
     Submit:
       role: =map
       accesses:
         - Access: {pointer: svm_ptr, width: size, reads: flags!=CL_MAP_WRITE_INVALIDATE_REGION}
       action: {Map: {pointer: svm_ptr, size: size, flags: flags}}
-  clEnqueueSVMUnmap: {Submit: {role: =unmap, action: {Unmap: {pointer: svm_ptr}}}}
+  clEnqueueSVMUnmap: &unmap {Submit: {role: =unmap, action: {Unmap: {pointer: svm_ptr}}}}
+  # What the host and kernels may do with it depends on a type that is not followed.
+  clSVMAllocWithPropertiesKHR:
+    Allocate: {pointer: returned, size: size, kind: =shared virtual, needs_declaring: false}
+    needs_memory: true
+  clSVMFreeWithPropertiesKHR: {Free: {pointer: ptr}}
+
+  # Arm's SVM
+  clSVMAllocARM: *svm
+  clSVMFreeARM: *free
+  clEnqueueSVMFreeARM: *free_each
+  clEnqueueSVMMemcpyARM: *copy
+  clEnqueueSVMMemFillARM: *fill
+  clEnqueueSVMMapARM: *map
+  clEnqueueSVMUnmapARM: *unmap
 
   # Intel's USM
   clHostMemAllocINTEL: {Allocate: {<<: *plain, kind: =host}, needs_memory: true}

@@ -1,6 +1,7 @@
 # Platforms, devices, contexts, queues, events, programs, kernels and samplers.
 functions:
   clGetPlatformIDs: {outputs: uncounted}
+  clIcdGetPlatformIDsKHR: {outputs: uncounted}
   clGetDeviceIDs: {outputs: uncounted}
   clGetDeviceInfo: {Answer: &answer {handle: device, query: param_name, decoded: param_value}}
   clRetainDevice: {Retain: device}
@@ -95,8 +96,12 @@ functions:
       {<<: &slot {kernel: kernel, index: arg_index}, kind: =untyped, size: arg_size, value: arg_value}
   clSetKernelArgSVMPointer: &pointer {SetArgument: {<<: *slot, kind: =pointer, pointer: arg_value}}
   clSetKernelArgMemPointerINTEL: *pointer
-  clSetKernelExecInfo:
+  clSetKernelArgSVMPointerARM: *pointer
+  # No call that is followed tells which buffer has this address.
+  clSetKernelArgDevicePointerEXT: {SetArgument: {<<: *slot, kind: =unknown}}
+  clSetKernelExecInfo: &declare
     Declare: {kernel: kernel, what: param_name, size: param_value_size, value: param_value}
+  clSetKernelExecInfoARM: *declare
   clEnqueueNDRangeKernel: &launch
     Submit:
       role: =kernel
@@ -117,6 +122,8 @@ functions:
   clEnqueueCommandBufferKHR:
     Submit: {role: =replay, queue: queues, graph: "", action: {Replay: {graph: command_buffer}}}
   clCommandBarrierWithWaitListKHR: {Submit: {role: =barrier}}
+  clRemapCommandBufferKHR:
+    Instantiate: {graph: command_buffer, executable: returned, queue: queues}
   clUpdateMutableCommandsKHR: {Rewire: command_buffer}
   clRetainCommandBufferKHR: {Retain: command_buffer}
   clReleaseCommandBufferKHR: {Release: command_buffer}

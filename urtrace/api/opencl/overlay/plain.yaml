@@ -30,12 +30,14 @@ handles_only:
   - clGetCommandBufferInfoKHR
   - clGetCommandQueueInfo
   - clGetDeviceAndHostTimer
+  - clGetDeviceImageInfoQCOM
   - clGetExtensionFunctionAddress
   - clGetExtensionFunctionAddressForPlatform
   - clGetGLContextInfoKHR
   - clGetGLObjectInfo
   - clGetGLTextureInfo
   - clGetHostTimer
+  - clGetICDLoaderInfoOCLICD
   - clGetImageInfo
   - clGetImageRequirementsInfoEXT
   - clGetKernelArgInfo
@@ -57,12 +59,18 @@ handles_only:
   - clGetSupportedImageFormats
   - clGetSVMPointerInfoKHR
   - clGetSVMSuggestedTypeIndexKHR
+  - clIcdGetFunctionAddressForPlatformKHR
+  - clIcdSetPlatformDispatchDataKHR
+  - clLogMessagesToStderrAPPLE
+  - clLogMessagesToStdoutAPPLE
+  - clLogMessagesToSystemLogAPPLE
   - clReImportSemaphoreSyncFdKHR
   - clSetContextDestructorCallback
   - clSetDefaultDeviceCommandQueue
+  - clSetPerfHintQCOM
   - clSetProgramReleaseCallback
   - clUnloadCompiler
   - clUnloadPlatformCompiler
 
 # Their handles are checked like any others. What else they do is recorded, and counted as unchecked.
-trace_only: [clSetContentSizeBufferPoCL, clTerminateContextKHR]
+trace_only: [clCancelCommandsIMG, clSetContentSizeBufferPoCL, clTerminateContextKHR]

@@ -54,6 +54,7 @@ words:
     CL_DEVICE_MAX_WORK_ITEM_SIZES: max item sizes
     CL_DEVICE_MEM_BASE_ADDR_ALIGN: part alignment
     CL_DEVICE_SVM_CAPABILITIES: system memory access
+    CL_DEVICE_SVM_CAPABILITIES_ARM: system memory access
   cl_kernel_work_group_info:
     CL_KERNEL_WORK_GROUP_SIZE: max group size
     CL_KERNEL_COMPILE_WORK_GROUP_SIZE: required group size
@@ -61,12 +62,17 @@ words:
     CL_KERNEL_EXEC_INFO_SVM_PTRS: svm pointers
     CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM: system
     CL_KERNEL_EXEC_INFO_SVM_INDIRECT_ACCESS_KHR: any
+    CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT: buffer pointers
     CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL: usm pointers
     CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL: host
     CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL: device
     CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL: shared
+  cl_kernel_exec_info_arm:
+    CL_KERNEL_EXEC_INFO_SVM_PTRS_ARM: svm pointers
+    CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM_ARM: system
   cl_device_type: {CL_DEVICE_TYPE_GPU: gpu}
   cl_device_svm_capabilities: {CL_DEVICE_SVM_FINE_GRAIN_SYSTEM: 1}
+  cl_device_svm_capabilities_arm: {CL_DEVICE_SVM_FINE_GRAIN_SYSTEM_ARM: 1}
   cl_mem_object_type:
     CL_MEM_OBJECT_IMAGE1D: 1d
     CL_MEM_OBJECT_IMAGE1D_BUFFER: 1d
@@ -94,13 +100,15 @@ results:
   has_build_log: CL_(BUILD|COMPILE|LINK)_PROGRAM_FAILURE
   bad_handle: {mem: CL_INVALID_MEM_OBJECT, queue: CL_INVALID_COMMAND_QUEUE, "": "CL_INVALID_{}"}
   # Errors that prove a bug. One for a size or a feature that another driver would accept does not.
-  breach: "CL_(MISALIGNED_SUB_BUFFER_OFFSET|MEM_COPY_OVERLAP|IMAGE_FORMAT_MISMATCH|INVALID_(HOST_PTR\
+  breach: "CL_(MISALIGNED_SUB_BUFFER_OFFSET|MEM_COPY_OVERLAP|IMAGE_FORMAT_MISMATCH\
+    |GRALLOC_RESOURCE_NOT_ACQUIRED_IMG|INVALID_(HOST_PTR|GRALLOC_OBJECT_IMG\
     |ARG_(INDEX|VALUE|SIZE)|KERNEL(_ARGS)?|WORK_DIMENSION|EVENT(_WAIT_LIST)?|CONTEXT|COMMAND_QUEUE\
     |MEM_OBJECT|SAMPLER|PROGRAM(_EXECUTABLE)?|SYNC_POINT_WAIT_LIST_KHR))"
   breach_of_command: CL_INVALID_VALUE
   uneven_groups: CL_INVALID_WORK_GROUP_SIZE
   cures:
     CL_MISALIGNED_SUB_BUFFER_OFFSET: *align_origin
+    CL_GRALLOC_RESOURCE_NOT_ACQUIRED_IMG: Call clEnqueueAcquireGrallocObjectsIMG before this.
     CL_INVALID_KERNEL_ARGS: Set every argument of the kernel before its launch.
     CL_INVALID_ARG_SIZE: Give the size of the kernel's parameter.
     CL_INVALID_PROGRAM_EXECUTABLE: Build the program first, and check that this succeeds.
@@ -116,7 +124,7 @@ results:
   # The headers list no errors, so these are the specification's. A function that returns nothing
   # cannot fail.
   forced:
-    clSVMFree|clUnloadCompiler: []
+    clSVMFree(ARM)?|clUnloadCompiler|clLogMessages\w+: []
     clCreate(Buffer|SubBuffer|Image|Pipe)\w*: [CL_MEM_OBJECT_ALLOCATION_FAILURE]
     clBuildProgram: [CL_BUILD_PROGRAM_FAILURE]
     clCompileProgram: [CL_COMPILE_PROGRAM_FAILURE]
@@ -132,7 +140,7 @@ purposes:
   wait: clWaitForEvents
   finish: clFinish
   build: cl(Build|Compile|Link)Program
-  housekeeping: cl(Retain|Release)\w+|clSVMFree|clMem\w*FreeINTEL
+  housekeeping: cl(Retain|Release)\w+|clSVMFree\w*|clMem\w*FreeINTEL
 
 comparing:
   wait_lists: num_events_in_wait_list|event_wait_list|num_events

@@ -2,6 +2,7 @@
 handle_types: ur_(?:exp_)?(\w+)_handle_t
 traits: {has_bare_nouns: true}
 phrases:
+  declare_usm: Set UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS with urKernelSetExecInfo.
   import_unowned: Set isNativeHandleOwned to false
 
 # A function with all the parameters of one of these lists submits a command. If any other function

@@ -73,12 +73,12 @@ void no_init_note_argument(struct kernel *kernel, size_t index, struct argument 
     field++;
   if (field == FIELDS || !(noted = malloc(sizeof *noted)))
     return;
-  *noted = (struct accessor){.argument = index,
-                             .buffer = found.buffer,
-                             .discards =
-                                 found.mode == DISCARD_WRITE || found.mode == DISCARD_READ_WRITE,
-                             .elements.size = found.element_size,
-                             .next = kernel->accessors};
+  *noted =
+      (struct accessor){.argument = index,
+                        .buffer = found.buffer,
+                        .discards = found.mode == DISCARD_WRITE || found.mode == DISCARD_READ_WRITE,
+                        .elements.size = found.element_size,
+                        .next = kernel->accessors};
   memcpy(noted->elements.offset, found.offset, FIELD_SIZE);
   memcpy(noted->elements.range, found.range, FIELD_SIZE);
   memcpy(noted->elements.whole, found.whole, FIELD_SIZE);
@@ -136,7 +136,8 @@ void no_init_discard(struct launch *launch, struct space *buffer, uintptr_t star
     return;
   LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
   struct elements e = buffer->discarded;
-  /* SYCL may have made the buffer of const data, which a kernel that writes nothing leaves alone. */
+  /* SYCL may have made the buffer of const data, which a kernel that writes nothing leaves alone.
+   */
   if (!page_writable((void *)start) && !ASK_ANY(page_is_protected, start))
     e.size = 0;
   for (size_t i = e.offset[0]; e.size && i < e.offset[0] + e.range[0]; i++)

@@ -74,15 +74,15 @@ void discard_svm(struct discarding *discarding, const void *start, size_t size) 
     fill(discarding, NULL, (uintptr_t)start, size);
 }
 
-void discard_each_svm(struct discarding *discarding, cl_uint count, void *const *starts,
+void discard_each_svm(struct discarding *discarding, cl_uint count, const void *const *starts,
                       const size_t *sizes) {
   if (!is_wanted(discarding) || !readable(starts, count * sizeof *starts) ||
       (sizes && !readable(sizes, count * sizeof *sizes)))
     return;
   for (size_t i = 0; i < count; i++) {
     struct allocation whole = allocations_find(starts[i]);
-    sizes && sizes[i] ? discard_svm(discarding, starts[i], sizes[i])
-                      : discard_svm(discarding, whole.start, whole.size);
+    sizes &&sizes[i] ? discard_svm(discarding, starts[i], sizes[i])
+                     : discard_svm(discarding, whole.start, whole.size);
   }
 }
 

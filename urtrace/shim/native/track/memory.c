@@ -39,7 +39,8 @@ void memory_allocated(struct allocating *allocating, void **output) {
   ANNOUNCE(memory_handed_over, allocating);
 }
 
-/* A pool may hand out bytes whose free is only enqueued, or that are part of a larger allocation. */
+/* A pool may hand out bytes whose free is only enqueued, or that are part of a larger allocation.
+ */
 void memory_allocated_as_is(struct allocation made, void *queue) {
   if (!memory_is_probed() || !made.start || !made.size ||
       (queue && allocations_find(made.start).start))

@@ -87,7 +87,8 @@ void virtual_map(const void *start, size_t size, enum virtual_access access, con
     return;
   virtual_set_access(start, size, access);
   size_t old = use_physical(physical, offset, size);
-  struct allocating made = {allocations_find(start), .is_untouchable = access != VIRTUAL_READ_WRITE};
+  struct allocating made = {allocations_find(start),
+                            .is_untouchable = access != VIRTUAL_READ_WRITE};
   made.wanted.start = (char *)start + old, made.wanted.size = size - old;
   if (made.wanted.is_virtual && made.wanted.size)
     ANNOUNCE(memory_is_new, &made);

@@ -1,4 +1,4 @@
-"""Declarations: the SVM and USM that a kernel has been told it may use."""
+"""Declared memory: the SVM and USM that a kernel has been told it may use."""
 
 from bisect import bisect_left
 
@@ -15,7 +15,7 @@ _POINTER_SIZE = 8
 _ARGUMENTS = "arguments"
 
 
-class Declarations(MemoryPart):
+class DeclaredMemory(MemoryPart):
     def declare(self, given: Declare, call: Call) -> None:
         """A `Declared` is never changed, since clones and launches share it."""
         if not (kernel := self._live.get(given.kernel)):
@@ -52,7 +52,7 @@ class Declarations(MemoryPart):
 
 def covers(declared: Declared, allocation: Allocation) -> bool:
     """One pointer to any of an allocation's bytes declares it all."""
-    if declared.flags.get("any") or declared.flags.get(allocation.kind):
+    if not allocation.needs_declaring or any(map(declared.flags.get, ("any", allocation.kind))):
         return True
     lists = declared.pointers.values()
     return any(bisect_left(e, allocation.start) < bisect_left(e, allocation.end) for e in lists)
