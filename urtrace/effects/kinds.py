@@ -239,6 +239,14 @@ class BufferAccess(Box):
     is_mapped: bool = False  # it is mapped with its contents
 
 
+class VariableAccess(Box):
+    """To a program-scope variable."""
+
+    program: Handle | None = None
+    name: bytes = b""
+    owner: Handle | None = None
+
+
 class ImageAccess(Effect):
     image: Handle
     origin: Point
@@ -259,11 +267,8 @@ class Handover(Effect):
     objects: Handles = ()
 
 
-AnyAccess = Access | BufferAccess | ImageAccess | Handover
-
-
 class Accessing(Effect):
-    accesses: Sequence[AnyAccess] = ()
+    accesses: Sequence[Access | BufferAccess | VariableAccess | ImageAccess | Handover] = ()
 
     def parts(self) -> Parts:
         return self.accesses

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec import field
+
 from urtrace.effects import images
-from urtrace.effects.kinds import Access, AnyAccess, BufferAccess, Handover, ImageAccess
+from urtrace.effects.kinds import Access, Box, BufferAccess, Handover, ImageAccess, VariableAccess
 from urtrace.geometry.regions import Region
 from urtrace.state.facts import BufferOverrun, StrayAccess
 from urtrace.state.memory.part import MemoryPart
 from urtrace.state.memory.uses import BoxUse, write_of
+from urtrace.state.memory.variables import Variables
 from urtrace.state.model import MemoryUse
 from urtrace.state.unchecked import Unchecked
 
@@ -15,7 +18,9 @@ _ALL = Region(0, 1 << 62)  # of a buffer or an image, whose size may be unknown
 
 
 class Accesses(MemoryPart):
-    def resolve(self, accesses: Sequence[AnyAccess]) -> list[MemoryUse]:
+    variables: Variables = field(default_factory=Variables)
+
+    def resolve(self, accesses: Sequence[Box | ImageAccess | Handover]) -> list[MemoryUse]:
         uses: list[MemoryUse] = []
         for access in accesses:
             if type(access) is Access:
@@ -42,6 +47,10 @@ class Accesses(MemoryPart):
                 uses += self._in_buffer(access)
             elif type(access) is ImageAccess:
                 uses += self._in_image(access)
+            elif type(access) is VariableAccess:
+                program, queue = self._live.get(access.program), self._live.get(access.owner)
+                if access.width and (variable := self.variables.named(access.name, program, queue)):
+                    uses.append(BoxUse(variable, access.parameter, access.writes, access, 0))
             elif type(access) is Handover:
                 roots = (each.place[0] for each in map(self._live.get, access.objects) if each)
                 uses += (write_of(root, _ALL, "its list") for root in dict.fromkeys(roots))

@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from msgspec import structs
 
-from urtrace.effects.kinds import Declare, Submit
+from urtrace.effects.kinds import Declare
 from urtrace.state.facts import Launched
 from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import Allocation, Command, Declared
@@ -29,7 +29,7 @@ class DeclaredMemory(MemoryPart):
         elif any(value[:1]) or not given.is_lasting:
             kernel.declared = structs.replace(old, flags=old.flags | {what: any(value)})
 
-    def note_launch(self, launched: Launched, command: Command, submit: Submit) -> bool:
+    def note_launch(self, launched: Launched, command: Command) -> bool:
         """Native code may declare anything to a kernel that it shares."""
         if not (kernel := launched.kernel) or kernel.is_native:
             return False
