@@ -18,4 +18,8 @@ def test_case(run_case, case, driver):
 
 @pytest.mark.parametrize("case", ci_takes_one_in(4, CASES), ids=str)
 def test_deep_and_red_zones_leave_a_correct_program_alone(run_case, case):
-    assert_silent(run_case(case, "ok", "--profile", "deep", "--redzone", "64"))
+    is_unseen = case.name == "argument_is_the_address_of_a_buffer"
+    flags = ["--profile", "deep", "--redzone", "64", *["--require-checked", "0"] * is_unseen]
+    outcome = run_case(case, "ok", *flags)
+    assert_silent(outcome)
+    assert ("launches_not_rewritten" in outcome.report["unchecked"]) == is_unseen

@@ -128,3 +128,17 @@ CASE(launch_runs_after_its_free_is_enqueued) {
   TRY(clEnqueueSVMFree(queue, 1, &data, NULL, NULL, NO_DEPS, NULL));
   TRY(clSetUserEventStatus(gate, CL_COMPLETE));
 }
+
+CASE(command_buffer_keeps_the_list_that_it_recorded) {
+  int *data = new_svm(), *spare = new_svm();
+  cl_kernel kernel = following("follow", data, data);
+  cl_command_buffer_khr commands = KEEP(EXTENSION(clReleaseCommandBufferKHR),
+                                        EXTENSION(clCreateCommandBufferKHR)(1, &queue, NULL, NULL));
+  clCommandNDRangeKernelKHR_fn record = EXTENSION(clCommandNDRangeKernelKHR);
+  list(kernel, 1, (void *[]){bug ? spare : data});
+  TRY(record(commands, 0, 0, kernel, 1, 0, &whole, 0, NO_DEPS, 0, 0)); // undeclared-memory
+  list(kernel, 1, (void *[]){bug ? data : spare});
+  TRY(EXTENSION(clFinalizeCommandBufferKHR)(commands));
+  TRY(EXTENSION(clEnqueueCommandBufferKHR)(0, NULL, commands, NO_DEPS, NULL));
+  TRY(clFinish(queue));
+}
