@@ -1,17 +1,11 @@
 /* Fills a CPU device's new memory with poison, by which unwritten.c recognises it. */
-#include "probes.h"
+#include "poison.h"
 
 static void fill(void *start, size_t size) {
-  uintptr_t at = (uintptr_t)start, end = at + size;
-  for (; at < end && at % WORD; at++)
-    *(uint8_t *)at = poison_at(at);
-  for (; at + WORD <= end; at += WORD)
-    *(uint32_t *)at = POISON;
-  for (; at < end; at++)
-    *(uint8_t *)at = poison_at(at);
+  poison_fill((uintptr_t)start, size);
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *allocation = allocation_at(start);
-  if (allocation)
+  if (allocation && !allocation->kernel.poison_unit)
     allocation->kernel.poison_unit = 1;
 }
 
@@ -19,7 +13,7 @@ static void poison_usm(const struct allocating *made) {
   const struct allocation *usm = &made->wanted;
   if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || usm->is_host)
     return;
-  if (usm->size <= shadow_limit() &&
+  if (usm->size <= shadow_limit() && !made->is_untouchable &&
       api_is_cpu(usm->api, usm->device ?: api_first_device(usm->api, usm->context)) &&
       readable(usm->start, 1))
     fill(usm->start, usm->size);
