@@ -4,6 +4,8 @@ It needs `--profile deep`. A value is used when it decides a branch or an addres
 that is computed from it goes to global memory. Merely copying it, as with a struct's padding, is
 not reported. Fresh memory is often zero on the CPU device, and seldom on a GPU.
 
+Contents that were discarded, as by `no_init`, count as unwritten.
+
 Bad:
 
     int *sum = sycl::malloc_device<int>(n, queue);
@@ -26,6 +28,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel
 
+from ..wording.discards import with_discard
 from ..wording.kernels import bytes_at, kernel_problem, work_item
 
 rule = Rule("unwritten-value", Severity.ERROR, __doc__)
@@ -44,4 +47,5 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     else:
         help = "Initialise it first, or check that the copy or kernel that does so covers it all."
     message = f"{work_item(read)} uses {what}, which nothing has written"
-    yield kernel_problem(fault, message, help, *used if is_elsewhere else ())
+    problem = kernel_problem(fault, message, help, *used if is_elsewhere else ())
+    yield with_discard(problem, fault.memory)

@@ -4,7 +4,7 @@ from urtrace.finding import Problem, Related
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import SpaceKind
 from urtrace.state.kernel.facts import KernelFault
-from urtrace.state.model import Allocation, Command, Object, Variable
+from urtrace.state.model import Allocation, Command, GlobalVariable, Object
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import counted
 from urtrace.trace.location import in_kernel
@@ -57,7 +57,7 @@ def item_uses(fault: KernelFault) -> str:
 def origin_of(memory: Allocation | Object | None) -> list[Related]:
     if isinstance(memory, Allocation):
         return life_of_memory(memory)
-    return [created(memory)] if memory and not isinstance(memory, Variable) else []
+    return [created(memory)] if memory and not isinstance(memory, GlobalVariable) else []
 
 
 def launch_of(command: Command) -> list[Related]:

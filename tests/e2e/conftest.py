@@ -43,6 +43,9 @@ def run_case(request, urtrace, c_program, opencl_program, sycl_program, tmp_path
         if source.stem == "layered":
             layer = opencl_program(PROGRAMS / "opencl" / "layer.c", "-shared", "-fPIC")
             variables["OPENCL_LAYERS"] = layer
+        if source.parent.name == "vendors":
+            layer = opencl_program(source.with_name("layer.c"), "-shared", "-fPIC")
+            variables["OPENCL_LAYERS"] = layer
         variables |= kernels | given
         words = [*flags_for(case), *flags, "--", binary, case.name, variant]
         if (case.rule, variant) == ("hang", "bug"):
@@ -69,7 +72,7 @@ def usual_outcome(run_case, builds):
 def flags_for(case):
     folder, stem = case.source.parent.name, case.source.stem
     flags = ["--redzone", "64"] * (case.rule == "redzone-overwritten")
-    flags += ["--profile", "deep"] * ("deep" in (folder, stem))
+    flags += ["--profile", "deep"] * ("deep" in (folder, stem) or folder == "memory")
     flags += ["--profile", "advice"] * (folder == "slow")
     return flags + ["--guard"] * ((folder, stem) == ("opencl", "lifetime"))
 

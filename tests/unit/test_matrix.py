@@ -14,7 +14,7 @@ IN_TEST_CASES = "test_bug_is_caught_at_its_line", "test_correct_program_is_left_
 TESTS = {
     **dict.fromkeys(["ur", "sycl", "deep"], IN_TEST_CASES),
     "opencl": ("test_case",) * 2,
-    "gpu": ("test_case",) * 2,
+    **dict.fromkeys(["gpu", "memory", "vendors"], ("test_case",) * 2),
     "binaries": ("test_ahead_of_time",) * 2,
     "slow": ("test_a_mistake_is_named_at_its_line",) * 2,
     "endings": (r"test_a_(crash|hang)_\w+", "test_a_correct_program_is_left_alone"),
@@ -37,6 +37,8 @@ def test_ci_runs_each_case_with_its_bug_and_without(in_ci):
     listing = "\n".join(in_ci)
     for case in cases_in("*/*.c*"):
         folder = case.source.parent.name
+        if (folder, case.source.suffix) == ("memory", ".cpp"):  # CI has time for only some
+            continue
         is_run_by_name = case.source.name == "user_event.c" or folder not in TESTS
         if case.rule or not is_run_by_name:
             name = case.name if folder == "endings" else case

@@ -84,6 +84,8 @@ class FaultKind(IntEnum):
     UNWRITTEN = 4
     RACE = 5
     DIVERGENCE = 6  # some work-items of a group miss a barrier
+    FIRST_USE = 16  # of an allocation by a launch. It is a fault if that was not declared to it.
+    NO_ACCESS = 17  # virtual memory that is not mapped, or not for this access
 
 
 class SpaceKind(IntEnum):

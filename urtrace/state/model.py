@@ -117,7 +117,7 @@ class Object(Struct, eq=False):
         return f"{self.handle[0]}#{self.number}"
 
 
-class Variable(Object):
+class GlobalVariable(Object):
     """A program-scope variable. Like a buffer, it is a space whose offsets start at 0."""
 
     def __str__(self) -> str:

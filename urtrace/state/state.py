@@ -47,11 +47,13 @@ class State(Core):
         self.changes[records.Faulted] = launches.fault
         self.changes[records.Touched] = launches.finish
         self.changes[records.Located] = launches.locate
-        self.changes[records.Instrumented] = launches.record
+        self.changes[records.InstrumentedInGraph] = launches.record
+        self.changes[records.Discarded] = unwritten.note_discard
         self.changes[records.Unwritten] = unwritten.check_download
         self.launches.counts_unread_code = checks != DeepCheck.IN_KERNELS
         subscribers = self.subscribers
         subscribers.launch_begun.append(launches.begin)
+        subscribers.launch_begun.append(self.declared_memory.note_launch)
         subscribers.launch_replayed.append(launches.replay)
         subscribers.command_begun.append(unwritten.note_command)
         subscribers.command_aborted.append(launches.abort)

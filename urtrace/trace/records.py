@@ -282,7 +282,7 @@ class Located(_Record, tag=48):
     size: int
 
 
-class Instrumented(_Record, tag=49):
+class InstrumentedInGraph(_Record, tag=49):
     """This call has recorded an instrumented kernel in a graph. Each run of that kernel makes the
     records of a launch, which name this call."""
 
@@ -440,6 +440,14 @@ class Built(_Record, tag=38):
     program: int
 
 
+class Discarded(_Record, tag=58):
+    """The thread's command discards contents of this memory, which the shim then poisons."""
+
+    thread: int
+    memory: int  # a buffer's handle, or an address
+    is_buffer: bool
+
+
 Record = (
     Process
     | Enter
@@ -465,7 +473,7 @@ Record = (
     | Faulted
     | Touched
     | Located
-    | Instrumented
+    | InstrumentedInGraph
     | Unwritten
     | Synchronized
     | Trapped
@@ -482,4 +490,5 @@ Record = (
     | Forced
     | Digested
     | Built
+    | Discarded
 )

@@ -6,6 +6,16 @@ from urtrace.shim.hooks.wrapper import Wrapper
 
 _CALLBACK = "&pfn_notify", "&user_data"
 _HEADERS = "num_input_headers, input_headers, header_include_names"
+_INVALIDATES = "== CL_MAP_WRITE_INVALIDATE_REGION"
+_UNDEFINES = "flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED"
+# The functions that may discard contents: when they do, their hook, and its operands.
+_DISCARDS = {
+    "clEnqueueMapBuffer": (f"map_flags {_INVALIDATES}", "in_buffer", "buffer, offset, size"),
+    "clEnqueueSVMMap": (f"flags {_INVALIDATES}", "svm", "svm_ptr, size"),
+    "clEnqueueMigrateMemObjects": (_UNDEFINES, "buffers", "num_mem_objects, mem_objects"),
+    "clEnqueueSVMMigrateMem": (_UNDEFINES, "each_svm", "num_svm_pointers, svm_pointers, sizes"),
+    "clEnqueueMigrateMemINTEL": (_UNDEFINES, "svm", "ptr, size"),
+}
 
 
 def add_hooks(w: Wrapper) -> None:
@@ -14,6 +24,16 @@ def add_hooks(w: Wrapper) -> None:
     for part in w.parts:
         _add_program(w, part)
         _add_memory(w, part)
+    if w.function.name in _DISCARDS:
+        _add_discard(w, *_DISCARDS[w.function.name])
+
+
+def _add_discard(w: Wrapper, condition: str, hook: str, operands: str) -> None:
+    waits = {"wait_count": "&num_events_in_wait_list", "wait_list": "&event_wait_list"}
+    given = {"call": "&call", "is_asked": condition, "queue": "command_queue"}
+    w.declare("struct discarding discarding", **given, **waits)
+    w.before(f"discard_{hook}", "&discarding", operands)
+    w.returned("discard_end", "&discarding")
 
 
 def _add_program(w: Wrapper, part: EffectPart) -> None:

@@ -11,7 +11,7 @@ from urtrace.kernels.probes import SpaceKind
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space, Uses, Variable
+from urtrace.state.model import Allocation, Command, GlobalVariable, MemoryUse, Object, Space, Uses
 from urtrace.trace.records import Faulted, Touched
 
 _LOADED = "a pointer from memory"
@@ -32,7 +32,7 @@ class TouchedUse(MemoryUse):
 
 
 def memory_of(
-    seen: Faulted, given: Uses, allocations: Allocations, variables: Mapping[int, Variable]
+    seen: Faulted, given: Uses, allocations: Allocations, variables: Mapping[int, GlobalVariable]
 ) -> tuple[Allocation | Object | None, str | None]:
     """The memory of a fault, and the argument for it. `given` are the uses that analysis found."""
     # It may have been freed, and left the quarantine.
@@ -49,7 +49,7 @@ def memory_of(
 
 
 def touched_uses(
-    touched: Touched, given: Uses, allocations: Allocations, variables: Mapping[int, Variable]
+    touched: Touched, given: Uses, allocations: Allocations, variables: Mapping[int, GlobalVariable]
 ) -> list[MemoryUse]:
     """The uses that the probes have seen, to replace those that the analysis found."""
     found: dict[Space, TouchedUse] = {}

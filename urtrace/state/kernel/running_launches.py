@@ -18,13 +18,13 @@ from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.variables import Variables
-from urtrace.state.model import Command, MemoryUse, Object, Variable
+from urtrace.state.model import Command, GlobalVariable, MemoryUse, Object
 from urtrace.state.order.hazards import Hazards
 from urtrace.state.order.part import Part
 from urtrace.state.order.summaries import Summary
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Faulted, Instrumented, Located, Touched
+from urtrace.trace.records import Faulted, InstrumentedInGraph, Located, Touched
 
 _MAX_DEFERRED = 64  # commands that a new one may race with. The analysis decides for the rest.
 
@@ -48,7 +48,7 @@ class RunningLaunches(Part):
     # The same, by the thread and the time of their call. The runs of a recorded launch have the
     # call that recorded it, and end in the order in which they were enqueued.
     _by_call: dict[tuple[int, int], deque[_RunningLaunch]] = {}
-    _located: dict[int, Variable] = {}  # by address
+    _located: dict[int, GlobalVariable] = {}  # by address
 
     def kernel_of(self, call: Call) -> Object | None:
         launch = self._oldest(call.thread, call.time)
@@ -61,7 +61,7 @@ class RunningLaunches(Part):
         self._by_call.setdefault(_key(command), deque()).append(launch)
         return self._probes_bounds
 
-    def record(self, recorded: Instrumented, call: Call) -> None:
+    def record(self, recorded: InstrumentedInGraph, call: Call) -> None:
         if launch := self._oldest(recorded.thread, recorded.entered):
             self._remove(launch).command.instrumented = launch.launched
 

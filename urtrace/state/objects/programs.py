@@ -141,6 +141,7 @@ class Programs(Struct):
             kernel, arguments = self._objects.live[clone.kernel], original.arguments or {}
             kernel.label, kernel.program = original.label, original.program
             kernel.arguments = {at: structs.replace(e, call=None) for at, e in arguments.items()}
+            kernel.declared = original.declared
             kernel.is_native = original.is_native or original.arguments is None
 
 

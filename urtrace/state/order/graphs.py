@@ -64,6 +64,7 @@ class Graphs(Part):
     def instantiate(self, instantiate: kinds.Instantiate, call: Call) -> None:
         graph = self._or_new(instantiate.graph)
         executable = structs.replace(graph, nodes=list(graph.nodes), finalized=call)
+        executable.queue = self._live.get(instantiate.queue) or graph.queue
         self._live[instantiate.executable].graph = executable
 
     def rewire(self, rewire: kinds.Rewire, call: Call) -> None:

@@ -43,6 +43,11 @@ static struct target classify(struct item *item, uint64_t site, uintptr_t addres
   if (landed && may_lead_to(landed, meant, origin)) {
     if (landed->kind == SPACE_FREED_USM)
       return faulty(item, FAULT_FREED, landed, access, false);
+    usm_note_use(group, landed, access);
+    if (landed->is_virtual) /* it is not cached, so that each access comes here */
+      return virtual_allows(address, size, site & SITE_WRITES)
+                 ? (struct target){landed, false}
+                 : faulty(item, FAULT_NO_ACCESS, landed, access, true);
     return (struct target){group->cache[slot] = landed, false};
   }
   if (meant || entered) {

@@ -59,7 +59,7 @@ void fault_report(struct group *group, enum fault_kind fault, const struct space
   /* Local and private memory has another address on each thread, so its address is no key. */
   bool is_per_thread = space->kind == SPACE_LOCAL || space->kind == SPACE_VARIABLE;
   uintptr_t where = is_per_thread ? (uintptr_t)space->argument : space->start;
-  if (!is_new(launch, (struct fault_key){lines << 8 | fault, where}))
+  if (fault != FAULT_FIRST_USE && !is_new(launch, (struct fault_key){lines << 8 | fault, where}))
     return;
   uint64_t ids[2][3];
   struct probed_access_fields second = describe(launch, other ? *other : access, ids[1]);

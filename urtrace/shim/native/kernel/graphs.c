@@ -70,7 +70,7 @@ void graphs_find_device(struct launching *given) {
 void graphs_record(const struct launching *given) {
   if (!given->launch)
     return;
-  LOG(instrumented, .thread = given->call->thread, .entered = given->call->started);
+  LOG(instrumented_in_graph, .thread = given->call->thread, .entered = given->call->started);
   LOCKED(GRAPHS_LOCK);
   struct graph *graph = table_find(&graphs, given->graph);
   struct launch *launch = given->launch;

@@ -82,7 +82,9 @@ void probe_leave(struct item *item) {
   note_progress();
   uint64_t items = launch->items; /* another thread may free the launch after the addition */
   if ((launch->finished += group->count) == items) {
+    struct recording *recording = launch->recording;
     launch_end(launch);
     launch_free(launch);
+    recording_drop(recording);
   }
 }

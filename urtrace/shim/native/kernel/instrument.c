@@ -29,6 +29,7 @@ static bool pass_arguments(struct kernel *kernel, struct launch *launch) {
       return false;
     describe(kernel, i, &launch->arguments[i]);
   }
+  no_init_plan(kernel, launch);
   return kernel->api->set_launch(kernel->instrumented, kernel->parameters, launch);
 }
 

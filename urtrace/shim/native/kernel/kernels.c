@@ -26,6 +26,7 @@ static void discard(struct kernel *kernel) {
   for (size_t i = 0; i < kernel->argument_count; i++)
     clear(&kernel->arguments[i]);
   lines_release(kernel->lines);
+  no_init_forget(kernel);
   free(kernel->arguments);
   free(kernel->is_global);
   free(kernel->name);
@@ -95,6 +96,7 @@ void kernels_set_argument(const void *handle, size_t index, struct argument argu
   if (!kernel)
     return;
   LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->lock);
+  no_init_note_argument(kernel, index, argument);
   keep_argument(kernel, index, argument);
 }
 

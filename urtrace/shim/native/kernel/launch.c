@@ -49,8 +49,6 @@ void launch_free(struct launch *launch) {
   spaces_end_launch(launch);
   lines_release(launch->lines);
   programs_drop(launch->program);
-  if (!launch->is_pattern)
-    recording_drop(launch->recording);
   free(launch->releases);
   free(launch);
 }

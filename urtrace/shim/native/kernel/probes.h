@@ -15,6 +15,12 @@ static inline bool is_taint(uint64_t word) {
   return (word & ~TAINT_COMPUTED) - TAINTED < MAX_LINES;
 }
 
+/* A part of an array of three dimensions, whose last is contiguous. */
+struct elements {
+  size_t offset[3], range[3], whole[3];
+  size_t size; /* of each */
+};
+
 /* An allocation, a buffer or a variable that a launch uses, or a local array of one group. */
 struct space {
   uintptr_t start;
@@ -23,6 +29,9 @@ struct space {
   int argument;
   unsigned poison_unit; /* poison in a smaller read than this may be real data; 0 if it has none */
   uint16_t *taints;     /* one for each byte of local memory; null if code without probes uses it */
+  _Atomic bool is_used;
+  bool is_virtual;           /* so some of its bytes may not be mapped */
+  struct elements discarded; /* of a buffer, until they are poisoned */
   struct chunk **shadows[2]; /* of whole words, and of single bytes */
   struct space *next;
 };
@@ -158,9 +167,10 @@ struct kernel {
   pthread_mutex_t lock; /* guards the rest */
   size_t argument_count;
   struct argument *arguments;
-  uint64_t items;     /* launched so far */
-  void *instrumented; /* null if it has not been tried yet, or cannot be made */
-  enum reason reason; /* why it cannot be made */
+  struct accessor *accessors; /* no_init.c keeps these */
+  uint64_t items;             /* launched so far */
+  void *instrumented;         /* null if it has not been tried yet, or cannot be made */
+  enum reason reason;         /* why it cannot be made */
   bool is_tried, is_unoptimised;
   void *device; /* that it was built for, if the program has other code for other devices */
   struct lines *lines;
@@ -230,6 +240,22 @@ uint64_t unwritten_read(struct item *, uint64_t site, uintptr_t address, const s
 /* `value` is null where it is not known. */
 void unwritten_write(struct item *, uint64_t site, uintptr_t address, struct space *,
                      const void *value, uint64_t taint);
+
+/* ---- no_init.c ---- */
+
+/* `given` must still point to the caller's own bytes. */
+void no_init_note_argument(struct kernel *, size_t index, struct argument given);
+void no_init_forget(struct kernel *);
+/* Call it once the launch has its arguments. */
+void no_init_plan(const struct kernel *, struct launch *);
+void no_init_discard(struct launch *, struct space *buffer, uintptr_t start);
+
+/* ---- usm.c ---- */
+
+/* The allocation at this address, as this launch must see it. Its start is null if there is none.
+ */
+struct allocation usm_for(const struct launch *, uintptr_t address);
+void usm_note_use(struct group *, struct space *, struct access);
 
 /* ---- shadow.c ---- */
 

@@ -9,12 +9,12 @@ static int compare(const void *left, const void *right) {
 }
 
 /* Its start is 0 if neither an allocation nor a program-scope variable has the address. */
-static struct space look_up(uintptr_t address) {
-  struct allocation found = allocations_find((const void *)address);
+static struct space look_up(const struct launch *launch, uintptr_t address) {
+  struct allocation found = usm_for(launch, address);
   if (found.start)
     return (struct space){(uintptr_t)found.start, found.size,
                           found.is_quarantined ? SPACE_FREED_USM : SPACE_USM,
-                          .poison_unit = found.kernel.poison_unit};
+                          .poison_unit = found.kernel.poison_unit, .is_virtual = found.is_virtual};
   struct bytes variable = variables_find(address);
   return (struct space){(uintptr_t)variable.data, variable.size, .kind = SPACE_PROGRAM_VARIABLE};
 }
@@ -24,7 +24,7 @@ static struct space *usm_at(struct launch *launch, uintptr_t address) {
   struct space **known =
       tfind(&(struct space){.start = address, .size = 1}, &launch->usm_tree, compare);
   struct space *space = known ? *known : NULL, found;
-  if (!space && (found = look_up(address)).start) {
+  if (!space && (found = look_up(launch, address)).start) {
     found.argument = NO_ARGUMENT, found.next = launch->usm;
     *(launch->usm = space = allocate_or_exit(1, sizeof *space)) = found;
     tsearch(space, &launch->usm_tree, compare);
@@ -57,6 +57,7 @@ void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_
     struct space *given = &group->launch->arguments[argument];
     if (given->kind == SPACE_BUFFER && given->start != address)
       given->start = address;
+    no_init_discard(group->launch, given, address);
     if (given->kind != SPACE_LOCAL)
       return;
     size = given->size;

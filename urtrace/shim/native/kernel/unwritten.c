@@ -14,7 +14,8 @@ bool looks_poisoned(const void *value, uintptr_t address, size_t size) {
 }
 
 static bool has_poison_word(const struct space *space, uintptr_t word) {
-  return holds(space, word, WORD) && *(const uint32_t *)word == POISON;
+  return holds(space, word, WORD) && (!space->is_virtual || virtual_allows(word, WORD, false)) &&
+         *(const uint32_t *)word == POISON;
 }
 
 /* A short value may equal the poison by chance, so the bytes around it must agree. */

@@ -33,15 +33,16 @@ void variables_forget(const struct program *program) {
 }
 
 /* Returns the variable's address, which is another if a second thread was quicker. */
-static void *add(struct variable given, const char *name) {
+static void *add(const struct variable *given, const char *name) {
   LOCKED(VARIABLES_LOCK);
   struct variable *each;
   LIST_FOREACH (each, &variables, link)
-    if (each->program == given.program && each->device == given.device && !strcmp(each->name, name))
+    if (each->program == given->program && each->device == given->device &&
+        !strcmp(each->name, name))
       return each->start;
   if (!(each = malloc(sizeof *each + strlen(name) + 1)))
     return NULL;
-  *each = given;
+  *each = *given;
   strcpy(each->name, name);
   LIST_INSERT_HEAD(&variables, each, link);
   return each->start;
@@ -55,11 +56,11 @@ void *variables_locate(struct program *program, void *device, struct reply reply
   void *start = wanted->has_symbol ? program->api->variable(handle, device, name, &size) : NULL;
   struct variable found = {.program = program, device, start, wanted->size, .is_moved = !start};
   if (start)
-    return size == wanted->size ? add(found, name) : NULL;
+    return size == wanted->size ? add(&found, name) : NULL;
   if (!wanted->may_move || !(found.start = map_pages(found.size)))
     return NULL;
   memcpy(found.start, reply_at(reply, wanted->initial), wanted->initial.size);
-  if ((start = add(found, name)) != found.start)
+  if ((start = add(&found, name)) != found.start)
     munmap(found.start, found.size);
   return *is_moved = true, start;
 }

@@ -62,12 +62,13 @@ static void *extension(void *device, const char *name) {
   return function;
 }
 
-/* Intel's clEnqueueMemcpyINTEL copies both SVM and USM. */
+/* Intel's clEnqueueMemcpyINTEL copies both SVM and USM. Arm's driver may have only its own. */
 static bool copy(void *queue, void *to, const void *from, size_t size) {
-  void *intels =
-      extension(api_ask_handle(&opencl_api, QUEUE_DEVICE, queue), "clEnqueueMemcpyINTEL");
-  /* The two have the same signature. */
-  return own_clEnqueueSVMMemcpy(intels, queue, CL_TRUE, to, from, size, 0, NULL, NULL) ||
+  void *device = api_ask_handle(&opencl_api, QUEUE_DEVICE, queue);
+  void *vendors =
+      extension(device, "clEnqueueMemcpyINTEL") ?: extension(device, "clEnqueueSVMMemcpyARM");
+  /* They all have the same signature. */
+  return own_clEnqueueSVMMemcpy(vendors, queue, CL_TRUE, to, from, size, 0, NULL, NULL) ||
          OWN(clEnqueueSVMMemcpy, queue, CL_TRUE, to, from, size, 0, NULL, NULL);
 }
 

@@ -70,6 +70,25 @@ void buffer_wrap_destructor(const void **function, void **data);
    `*copy`, which the caller frees. With a callback the driver frees nothing, so nothing changes. */
 void **svm_freeing(void ***copy, const void *callback, cl_uint count, void **pointers);
 
+/* ---- discards.c ---- */
+
+/* A command that may discard contents. These functions replace its wait list. */
+struct discarding {
+  const struct call *call;
+  bool is_asked;
+  cl_command_queue queue;
+  cl_uint *wait_count;
+  const cl_event **wait_list;
+  cl_event filled;
+};
+void discard_in_buffer(struct discarding *, cl_mem, size_t offset, size_t size);
+void discard_buffers(struct discarding *, cl_uint count, const cl_mem *);
+void discard_svm(struct discarding *, const void *start, size_t size);
+/* With no size, all of the allocation is meant. */
+void discard_each_svm(struct discarding *, cl_uint count, const void *const *starts,
+                      const size_t *sizes);
+void discard_end(struct discarding *);
+
 /* ---- programs.c ---- */
 
 void programs_record_source(cl_program, cl_uint count, const char **strings, const size_t *lengths);
