@@ -5,6 +5,7 @@ behave and how findings are worded for it is data, in the same folder's overlay.
 """
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -34,6 +35,17 @@ class Installation(NamedTuple):
     include: Path | None = None  # the folder to give the compiler with -I
     headers: tuple[Path, ...] = ()
     loader: Path | None = None  # if the shim fits only this one
+
+
+class BackendOnlyError(InputError):
+    """An API is installed, but only the calls that it makes of its backend can be traced."""
+
+    def __init__(self, cause: str, cure: str, include: Path | None = None) -> None:
+        super().__init__(
+            f"{cause}. So only the calls that reach OpenCL can be checked, with `urtrace run` or "
+            f"`urtrace shim --api opencl`. To check every device, {cure}."
+        )
+        self.include = include  # which may hold the backend's headers
 
 
 class ShimBuild(NamedTuple):
@@ -80,7 +92,10 @@ class ApiSupport:
         return {self.title: usable_headers}
 
     def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
-        """Its part of the shim. Import header readers only here: they load slowly."""
+        """Its part of the shim. Import header readers only here: they load slowly.
+
+        If this raises BackendOnlyError, the shim is built without that part.
+        """
         raise NotImplementedError
 
     def value_with(self, shim: Path) -> str:
@@ -98,6 +113,14 @@ class ApiSupport:
 
     def why_untraceable(self, command: Sequence[str], is_injected: bool) -> str | None:
         """Why the shim cannot see this command's calls, as far as the programs' files show."""
+        return None
+
+    def is_running(self, maps: bytes, is_injected: bool) -> bool:
+        """Whether a process, with this /proc/PID/maps, has started the API."""
+        return all(re.search(mark, maps) for mark in self.running_marks)
+
+    def why_missed(self, libraries: bytes) -> str | None:
+        """For a shim that lacks this API: what it misses of a process with these libraries."""
         return None
 
     def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:

@@ -9,7 +9,7 @@ from urtrace.api.registry import APIS, INJECTED_APIS
 from urtrace.api.support import RunTarget
 from urtrace.cli import options
 from urtrace.shim.cache import ensure_shim
-from urtrace.shim.sources import find_sources
+from urtrace.shim.sources import apis_in, find_sources
 from urtrace.terminal.text import say
 
 _NAMES = [api.name for api in INJECTED_APIS]
@@ -32,7 +32,9 @@ def command(runtime: Path | None, headers: Path | None, api: str, words: tuple[s
 
     With a command, the shim is for the runtime which that command uses.
     """
-    shim = ensure_shim(find_sources(RunTarget(words, runtime, headers), api))
+    sources = find_sources(RunTarget(words, runtime, headers), api)
+    shim = ensure_shim(sources)
+    apis_in(shim, sources, api)
     if cause := APIS[api].why_untraceable(words, is_injected=True):
         say(f"the command will not be traced: {cause}")
     click.echo(os.fsencode(APIS[api].value_with(shim)))

@@ -17,7 +17,7 @@ from urtrace.run.service import Service
 from urtrace.run.spool import new_spool
 from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.cache import model_in, shim_for_this_run, temporary_folder
-from urtrace.shim.sources import find_sources
+from urtrace.shim.sources import apis_in, find_sources
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.credentials import redacted
 from urtrace.terminal.errors import ExitStatus, InputError
@@ -29,13 +29,15 @@ _WAITING = "waiting for the processes that the command left running (Ctrl-C stop
 def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[str, str]:
     """The variables that load the shim into the command. The shim is built if need be."""
     forwarding = {api.name: own for api in INJECTED_APIS if (own := api.forwarding(target))}
-    sources = find_sources(target, next(iter(forwarding), None))  # adapters need their own API
+    required = next(iter(forwarding), None)  # adapters need their own API
+    sources = find_sources(target, required)
     shim = shim_for_this_run(sources)
+    served = apis_in(shim, sources, required)
     for each in forced:
         if mistake := each.mistake(model_in(shim.parent)):
             raise InputError(f"cannot fail {each.text}: {mistake}")
     variables: dict[str, str] = {}
-    for api in (api for api in INJECTED_APIS if api.name in sources):
+    for api in (api for api in INJECTED_APIS if api.name in served):
         path = shim
         if api.separator in str(shim):  # the loader would split the path there, so use a link
             (path := temporary_folder() / LIBRARY).symlink_to(shim)

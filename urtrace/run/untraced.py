@@ -5,19 +5,29 @@ map then shows it, so a process that lives for less than the time between two sc
 """
 
 import contextlib
-import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from urtrace.api.model import Api
 from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY
 from urtrace.run.procfs import every_pid, own_pid_of, parent_of, program_of
 from urtrace.terminal.text import say
+from urtrace.trace.records import Module
 
 _LEAST_REST_SECONDS = 0.01
 _REST_PER_SCAN_TIME = 30  # so that scanning takes a small share of one core
+
+
+def missed_devices(model: Api, modules: Iterable[Module]) -> Iterator[str]:
+    """For a traced process: why it may have used devices through an API that its shim lacks."""
+    traced = {function.api for function in model.functions}
+    libraries = b"\n".join(module.path for module in modules)
+    return filter(
+        None, (api.why_missed(libraries) for api in INJECTED_APIS if api.name not in traced)
+    )
 
 
 class UntracedSearch:
@@ -43,11 +53,12 @@ class UntracedSearch:
             if b"[stack]" not in maps:  # it comes last, so the process ended during the reading
                 return
             for api in () if has_shim else INJECTED_APIS:
-                if pid not in self._suspects and (cause := api.why_suspect(maps)):
+                missed = None if api.variable in self._injection else api.why_missed(maps)
+                if pid not in self._suspects and (cause := missed or api.why_suspect(maps)):
                     self._suspects[pid] = own_pid_of(pid), program_of(pid), cause
             # Only the first API is asked, since it may have started a later one as its backend.
             for api in INJECTED_APIS:
-                if all(re.search(mark, maps) for mark in api.running_marks):
+                if api.is_running(maps, api.variable in self._injection):
                     if cause := api.why_untraced(pid, maps, self._injection):
                         self._untraced[pid] = program_of(pid), cause
                         say(f"process {pid} uses the runtime untraced")

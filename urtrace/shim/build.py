@@ -12,12 +12,12 @@ from pathlib import Path
 import msgspec
 
 from urtrace.api.registry import APIS
-from urtrace.api.support import LIBRARY, ShimBuild
+from urtrace.api.support import LIBRARY, BackendOnlyError, ShimBuild
 from urtrace.shim.cache import MODEL
 from urtrace.shim.compiler import find_compiler
 from urtrace.shim.generate import NATIVE, generate
 from urtrace.shim.protocol_header import protocol_header
-from urtrace.shim.sources import Sources
+from urtrace.shim.sources import Sources, leave_out
 from urtrace.terminal.errors import ExitStatus, InputError
 
 COMPILE_FLAGS = ["-std=gnu11", "-D_GNU_SOURCE=1", "-O2", "-fexceptions", "-fvisibility=hidden"]
@@ -69,10 +69,18 @@ def build(sources: Sources, folder: Path, scratch: Path) -> None:
 
 
 def _generate(sources: Sources, build: ShimBuild) -> None:
+    """An API that turns out to be traceable only through its backend is removed from `sources`."""
     facts: dict[str, int | Path] = {"model": build.folder / MODEL, "python": Path(sys.executable)}
     bindings = []
-    for name, found in sources.items():
-        binding, own_facts = APIS[name].bind(found, build)
+    for name, found in [*sources.items()]:
+        try:
+            binding, own_facts = APIS[name].bind(found, build)
+        except BackendOnlyError as error:
+            if APIS[name].backend not in sources:
+                raise
+            leave_out(build.folder, name, error)
+            del sources[name]
+            continue
         bindings.append(binding)
         facts |= own_facts
     api = sum((other.api for other in bindings[1:]), bindings[0].api)

@@ -1,30 +1,60 @@
 """A shim's sources: the installation of each API that it is built for."""
 
 import os
+from pathlib import Path
 
 from urtrace.api.registry import APIS, INJECTED_APIS
-from urtrace.api.support import ApiSupport, Installation, RunTarget
+from urtrace.api.support import ApiSupport, BackendOnlyError, Installation, RunTarget
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.text import say
 
 Sources = dict[str, Installation]  # by API
+
+_LEFT_OUT = "without-{}.txt"
 
 
 def find_sources(target: RunTarget, required: str | None = None) -> Sources:
     """An API that is not installed is left out, unless it is required or there is no other."""
     found: Sources = {}
     errors = []
+    near = [target.headers] if target.headers else []
+    shortfall = None
     for name, api in APIS.items():
         own = _target_for(api, target)
-        near = filter(None, [target.headers, *(each.include for each in found.values())])
         try:
-            found[name] = api.find(own, [*near])
+            found[name] = api.find(own, near)
+            near += filter(None, [found[name].include])
         except InputError as error:
-            if name == required or api.is_required(own):
+            is_required = api.is_required(own)
+            if isinstance(error, BackendOnlyError) and name != required:
+                near += filter(None, [error.include])
+                shortfall = error if is_required else None
+            elif name == required or is_required:
                 raise
             errors.append(f"For {api.title}, {error}")
     if not any(api.name in found for api in INJECTED_APIS):
         raise InputError(f"there is no API to trace. {' '.join(errors)}")
+    if shortfall:
+        say(str(shortfall))
     return found
+
+
+def leave_out(folder: Path, api: str, reason: BackendOnlyError) -> None:
+    """Notes in a shim's folder that the shim has no part for one of its sources."""
+    (folder / _LEFT_OUT.format(api)).write_bytes(os.fsencode(str(reason)))
+
+
+def apis_in(shim: Path, sources: Sources, required: str | None = None) -> list[str]:
+    """Those that the shim has a part for. The user is told of any other source."""
+    notes = {name: shim.with_name(_LEFT_OUT.format(name)) for name in sources}
+    reasons = {
+        name: os.fsdecode(note.read_bytes()) for name, note in notes.items() if note.exists()
+    }
+    if required in reasons:
+        raise InputError(reasons[required])
+    for reason in reasons.values():
+        say(reason)
+    return [name for name in sources if name not in reasons]
 
 
 def _target_for(api: ApiSupport, target: RunTarget) -> RunTarget:

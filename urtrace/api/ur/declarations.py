@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _FUNCTION = re.compile(r"\bUR_APICALL\s+(ur\w+)\(((?:///.*\n|[^/;])*)\);")
-_AGGREGATE = re.compile(r"^typedef (?:struct|union|enum) (\w+) \{(.*?)^\}", re.S | re.M)
+_AGGREGATE = re.compile(r"^typedef (?:struct|union|enum)\s+(\w+) \{(.*?)^\}", re.S | re.M)
 _DECLARATOR = re.compile(r"(?P<type>\w+)[\s*]+(?P<name>\w+)(?:\[(?P<count>\d+)\])?")
 _TAG = re.compile(r"\s*\[((?:[^\[\]]|\[\d*\])*)\]")
 
@@ -37,6 +37,10 @@ class Declarations:
 
     def members(self, struct: str) -> list[Member]:
         return _members(self._bodies[struct], ";")
+
+    def parameter_structs(self) -> list[str]:
+        """One for each function, in the header's order."""
+        return [name for name in self._bodies if name.endswith("_params_t")]
 
     def enumerator_tags(self, enum: str) -> dict[str, str]:
         """The leading tag of each enumerator that has one: the type of a query's answer."""

@@ -5,6 +5,7 @@ runtime can load its own.
 """
 
 import ctypes
+import json
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -13,10 +14,18 @@ _NAME_BYTES = 256
 
 
 def device_names(
-    loader: str, has_adapters: int, takes_list: int, every_type: int, name_query: int
+    loader: str,
+    offsets: dict[str, int],
+    has_adapters: int,
+    takes_list: int,
+    every_type: int,
+    name_query: int,
 ) -> Iterator[bytes]:
-    """The numbers come from `Header.listing_facts`."""
-    library = ctypes.CDLL(loader)
+    """`offsets` are for a built-in loader. The numbers come from `Header.listing_facts`."""
+    loaded = ctypes.CDLL(loader)
+    base = ctypes.c_size_t.from_address(loaded._handle).value  # the first field of a link_map
+    built_in = {name: ctypes.CFUNCTYPE(ctypes.c_int)(base + at) for name, at in offsets.items()}
+    library: Any = built_in or loaded
 
     def listed(function: str, *arguments: Any) -> list[ctypes.c_void_p]:
         count = ctypes.c_uint32()
@@ -41,5 +50,5 @@ def device_names(
 
 
 if __name__ == "__main__":
-    for device_name in device_names(sys.argv[1], *map(int, sys.argv[2:])):
+    for device_name in device_names(sys.argv[1], *map(json.loads, sys.argv[2:])):
         sys.stdout.buffer.write(device_name + b"\n")

@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
@@ -19,7 +20,8 @@ from urtrace.terminal.errors import InputError
 
 Layout = dict[str, dict[str, int]]  # table getter -> function -> slot
 
-_GETTER = re.compile(r"urGet\w+ProcAddrTable")
+GETTER = re.compile(r"urGet\w+ProcAddrTable")
+_FUNCTION = re.compile(r"ur(?!Print)[A-Z]")
 _FIRST_NUMBER = 1 << 20  # above every result code but the last
 _MAX_SLOTS = 512
 _ZERO_ARGUMENTS = [ctypes.c_void_p()] * 32
@@ -32,11 +34,8 @@ def probe_layout(
     functions, version = header.declarations.functions, header.version
     exported = _exported_names(loader)
     if missing := [name for name in functions if name not in exported]:
-        raise InputError(
-            f"the header belongs to another runtime: {loader} has no {missing[0]}. "
-            "Name the folder of this runtime's ur_api.h with --headers."
-        )
-    getters = sorted(filter(_GETTER.fullmatch, exported))
+        raise foreign_header(f"{loader} has no {missing[0]}")
+    getters = sorted(filter(GETTER.fullmatch, exported))
     adapter = scratch / "libnumbered.so"
     adapter.touch()  # the oldest loaders look for it as soon as they are loaded
     for name in [name for name in os.environ if name.startswith("UR_")]:
@@ -50,9 +49,7 @@ def probe_layout(
         ) from error
 
     slots = [(g, slot) for g in getters for slot in range(_table_size(library, g, version))]
-    flags = ["-shared", "-fPIC", "-fno-sanitize=all"]  # this process loads it
-    command = [*compiler, *flags, "-o", str(adapter), "-x", "c", "-"]
-    subprocess.run(command, input=_numbered_adapter(getters, slots), text=True, check=True)
+    compile_adapter(_numbered_adapter(getters, slots), compiler, adapter)
     library["urLoaderInit" if "urLoaderInit" in exported else "urInit"](*_ZERO_ARGUMENTS)
 
     layout: Layout = {getter: {} for getter in getters}
@@ -67,6 +64,25 @@ def probe_layout(
             "Name the folder of this runtime's ur_api.h with --headers."
         )
     return layout
+
+
+def exports_just(loader: Path, header: Header) -> bool:
+    """Whether the loader has each of the header's functions, and no other."""
+    names = (name for name in _exported_names(loader) if _FUNCTION.match(name))
+    return {*filterfalse(GETTER.fullmatch, names)} == header.declarations.functions.keys()
+
+
+def foreign_header(evidence: str) -> InputError:
+    return InputError(
+        f"the header belongs to another runtime: {evidence}. "
+        "Name the folder of this runtime's ur_api.h with --headers."
+    )
+
+
+def compile_adapter(source: str, compiler: Sequence[str], adapter: Path) -> None:
+    flags = ["-shared", "-fPIC", "-fno-sanitize=all"]  # Python loads it
+    command = [*compiler, *flags, "-o", str(adapter), "-x", "c", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
 
 
 def _exported_names(library: Path) -> set[str]:

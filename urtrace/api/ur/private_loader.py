@@ -9,15 +9,16 @@ from elftools.elf.enums import ENUM_D_TAG
 
 from urtrace.terminal.errors import InputError
 
-_NEIGHBOURS = "runtime"
+_NEIGHBOURS = "lib"
 
 
-def copy_loader(loader: Path, target: Path) -> None:
-    """Write the copy, with two changes to its dynamic section.
+def copy_loader(loader: Path, target: Path, is_built_in: bool) -> None:
+    """Write the copy, with three changes to its dynamic section.
 
     DT_SYMBOLIC replaces its soname, so that nothing else links to the copy and the copy
     calls its own functions. RTLD_DEEPBIND would do the second, but sanitized hosts refuse it.
     Its search path leads, through a link, to the original's folder.
+    A copy of libsycl runs no finalizers. They would stop its loader before the program's SYCL ends.
     """
     image = bytearray(loader.read_bytes())
     search_path = f"$ORIGIN/{_NEIGHBOURS}\0".encode()
@@ -40,5 +41,7 @@ def copy_loader(loader: Path, target: Path) -> None:
         entry, old_path = tags[name]
         if b"ORIGIN" in image[strings + old_path : image.index(0, strings + old_path)]:
             struct.pack_into("=qQ", image, entry, ENUM_D_TAG[name], soname)
+    if is_built_in and "DT_FINI_ARRAYSZ" in tags:
+        struct.pack_into("=qQ", image, tags["DT_FINI_ARRAYSZ"][0], ENUM_D_TAG["DT_FINI_ARRAYSZ"], 0)
     target.write_bytes(image)
     (target.parent / _NEIGHBOURS).symlink_to(loader.parent)

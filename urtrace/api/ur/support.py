@@ -1,17 +1,31 @@
 """UR's entry in the list of APIs. Its loader loads the shim as if that were an adapter."""
 
+import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from urtrace.api.support import LIBRARY, ApiSupport, Installation, RunTarget, ShimBuild, ShimPart
-from urtrace.api.ur.discover import HEADER_NAMES, find_runtime, names_runtime
+from urtrace.api.ur.discover import (
+    HEADER_NAMES,
+    built_in_loader,
+    find_runtime,
+    is_built_in,
+    names_runtime,
+)
 from urtrace.files.programs import output_of
 from urtrace.terminal.errors import InputError
+
+if TYPE_CHECKING:
+    from urtrace.api.ur.header import Header
 
 _ADAPTER_VARIABLE = "URTRACE_ADAPTER"
 _PRIVATE_LOADER = "libur_private_loader.so"
 _DEVICE_SECONDS = 60
+# Level Zero's adapters are loaded even with no GPU, so for those it takes a driver.
+_BESIDE_OPENCL = rb"/(libze_(?!loader|valid|trac)|libur_adapter_(?!opencl|level_zero))[^/\n]*"
 
 
 class UrSupport(ApiSupport):
@@ -42,14 +56,18 @@ class UrSupport(ApiSupport):
         }
 
     def bind(self, found: Installation, build: ShimBuild) -> ShimPart:
-        from urtrace.api.ur import binding, layout, private_loader
+        from urtrace.api.ur import binding, built_in, layout, private_loader
         from urtrace.api.ur.header import Header
 
-        header, loader = Header(found.headers[0], build.compiler), found.loader
-        assert loader
-        slots = layout.probe_layout(loader, header, self.variable, build.compiler, build.scratch)
-        private_loader.copy_loader(loader, build.folder / _PRIVATE_LOADER)
-        return binding.binding_of(header, slots), {
+        header = Header(found.headers[0], build.compiler)
+        loader = _loader_for(found, header)
+        probed = loader, header, self.variable, build.compiler, build.scratch
+        if is_built_in(loader):
+            offsets, slots = built_in.probe_built_in(*probed)
+        else:
+            offsets, slots = {}, layout.probe_layout(*probed)
+        private_loader.copy_loader(loader, build.folder / _PRIVATE_LOADER, is_built_in(loader))
+        return binding.binding_of(header, slots, offsets), {
             "api_version": header.version,
             "loader": loader,
             "loader_size": loader.stat().st_size,
@@ -72,6 +90,20 @@ class UrSupport(ApiSupport):
         adapters = ",".join(map(self.value_with if files[1:] else str, files))
         return {_ADAPTER_VARIABLE: adapters} if files else {}
 
+    def is_running(self, maps: bytes, is_injected: bool) -> bool:
+        """Without the shim in UR, a built-in loader's OpenCL adapter is left to the layer."""
+        is_expected = is_injected or b"/libur_loader." in maps
+        return is_expected and super().is_running(maps, is_injected)
+
+    def why_missed(self, libraries: bytes) -> str | None:
+        if b"/libsycl" not in libraries or not (found := re.search(_BESIDE_OPENCL, libraries)):
+            return None
+        return (
+            f"SYCL has devices through {os.fsdecode(found[0][1:])}, and only those of OpenCL were "
+            "checked. Give --runtime and --headers for its runtime, or hide the others with "
+            "ONEAPI_DEVICE_SELECTOR='opencl:*'"
+        )
+
     def why_untraced(self, pid: int, maps: bytes, injection: Mapping[str, str]) -> str | None:
         """A test runner loads the shim even if UR does not, so the shim alone proves nothing. One
         that is in use has loaded its private loader, unless it was told which adapter to use."""
@@ -87,14 +119,32 @@ class UrSupport(ApiSupport):
         )
 
 
-def _devices(found: Installation, compiler: Sequence[str]) -> str:
-    from urtrace.api.ur.header import Header
+def _loader_for(found: Installation, header: "Header") -> Path:
+    """A libsycl with its own loader does not need the one beside it, which may thus be left from
+    another release. The header is installed with libsycl, and so tells."""
+    from urtrace.api.ur.layout import exports_just
 
     assert found.loader
-    facts = Header(found.headers[0], compiler).listing_facts()
-    command = [sys.executable, "-Pm", "urtrace.api.ur.devices", found.loader, *facts]
+    sycl = None if is_built_in(found.loader) else built_in_loader(found.loader.parent)
+    return sycl if sycl and not exports_just(found.loader, header) else found.loader
+
+
+def _devices(found: Installation, compiler: Sequence[str]) -> str:
+    import json
+    import tempfile
+
+    from urtrace.api.ur.built_in import probe_built_in
+    from urtrace.api.ur.header import Header
+
+    header = Header(found.headers[0], compiler)
+    offsets: dict[str, int] = {}
+    if is_built_in(loader := _loader_for(found, header)):
+        with tempfile.TemporaryDirectory() as scratch:
+            offsets, _ = probe_built_in(loader, header, UrSupport.variable, compiler, Path(scratch))
+    facts = json.dumps(offsets), *header.listing_facts()
+    command = [sys.executable, "-Pm", "urtrace.api.ur.devices", loader, *facts]
     if listing := output_of(*map(str, command), timeout=_DEVICE_SECONDS).strip():
         return "; ".join(listing.splitlines())
-    cpu = found.loader.with_name("libintelocl.so")
+    cpu = loader.with_name("libintelocl.so")
     cure = f"set OCL_ICD_FILENAMES={cpu}" if cpu.exists() else "pip install intel-opencl-rt"
     raise InputError(f"the runtime sees no device. For the CPU, {cure}")

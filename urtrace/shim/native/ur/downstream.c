@@ -1,8 +1,10 @@
 /* Where calls go: the adapter that the user names, or else a private copy of the runtime's
-   loader, which finds adapters as it would have without urtrace. */
+   loader, which finds adapters as it would have without urtrace. If the loader is built into
+   libsycl, that whole library is copied, and only its loader and its adapters are run. */
 #include "ur.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 
 #define FORCE_LOAD "UR_ADAPTERS_FORCE_LOAD"
@@ -40,8 +42,16 @@ static void *open_library(const char *path) {
   return library;
 }
 
+static void *function_of(void *library, const char *name) {
+  struct link_map *loaded;
+  for (const struct unexported *each = unexported; is_private_loader && each->name; each++)
+    if (strcmp(each->name, name) == 0 && dlinfo(library, RTLD_DI_LINKMAP, &loaded) == 0)
+      return (void *)(loaded->l_addr + each->offset);
+  return dlsym(library, name);
+}
+
 static void initialise(void *loader) {
-  int (*init)(uint32_t flags, void *config) = dlsym(loader, "urLoaderInit");
+  int (*init)(uint32_t flags, void *config) = function_of(loader, "urLoaderInit");
   int (*old_init)(uint32_t flags) = init ? NULL : dlsym(loader, "urInit");
   if (init)
     init(0, NULL);
@@ -93,7 +103,7 @@ static void reload_downstream(void) {
   int (*tear_down)(void);
   if (!is_private_loader)
     dlclose(downstream);
-  else if ((tear_down = dlsym(downstream, "urLoaderTearDown")))
+  else if ((tear_down = function_of(downstream, "urLoaderTearDown")))
     tear_down();
   open_downstream();
 }
@@ -107,7 +117,7 @@ int downstream_fill(const char *getter, const struct slot *known, size_t count, 
   pthread_once(&once, open_downstream);
   if (adapters_have_gone())
     reload_downstream();
-  int (*fill)(uint32_t, void **) = dlsym(downstream, getter);
+  int (*fill)(uint32_t, void **) = function_of(downstream, getter);
   for (const struct slot *slot = known; slots && slot < known + count; slot++)
     slots[slot->position] = NULL;
   int result = fill ? fill(version, slots) : 0;

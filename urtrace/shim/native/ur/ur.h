@@ -25,6 +25,13 @@ struct slot {
   void *wrapper;
 };
 
+/* Where a loader that is built into libsycl has its functions. The list ends with a null name, and
+   is empty for a loader that exports them. */
+extern const struct unexported {
+  const char *name;
+  uintptr_t offset;
+} unexported[];
+
 /* Does the work of the `getter` of one dispatch table, whose wrapped functions are `known`. */
 int downstream_fill(const char *getter, const struct slot *known, size_t count, uint32_t version,
                     void **slots, const void *caller);
