@@ -34,6 +34,8 @@ rule = Rule("unflushed-queue", Severity.WARNING, __doc__)
 @rule.on(Unflushed)
 def check(fact: Unflushed, state: State, call: Call) -> Iterator[Problem]:
     waiter, awaited = fact.waiter, fact.awaited
+    if all(state.stacks.is_sycl(each.call.stack) for each in (waiter, awaited)):
+        return  # SYCL has no flush, so its queues' progress is the runtime's business
     flush = phrase(awaited.call, "flush", "the flush function")
     yield Problem(
         f"this waits for {a_command(awaited)} on {awaited.queue}, which was never flushed",

@@ -9,5 +9,6 @@ APIS = {api.name: api for api in (UrSupport(), OpenclSupport(), PiecesSupport())
 
 INJECTED_APIS = [api for api in APIS.values() if api.variable]  # those whose loader loads the shim
 LIBRARY_PREFIXES = tuple(api.library_prefix for api in APIS.values() if api.library_prefix)
+BACKENDS = {api.name: api.backend for api in APIS.values() if api.backend}
 # Of the APIs that forward calls to a backend.
 ADAPTER_PREFIXES = tuple(filter(None, (api.library_prefix for api in APIS.values() if api.backend)))

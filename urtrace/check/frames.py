@@ -59,9 +59,10 @@ def library_in(frame: Frame) -> Library:
 
 
 def lacks_names(frames: Frames) -> bool:
-    """Whether no stack was taken, or it passes through SYCL and no function there is named."""
-    in_sycl = [frame for frame in frames if library_in(frame) is Library.SYCL]
-    return not frames or (bool(in_sycl) and not any(frame.function for frame in in_sycl))
+    """Whether no stack was taken, or it passes through SYCL and the innermost function there has no
+    name. A stripped library names only the outer ones, which it exports."""
+    innermost = next((frame for frame in frames if library_in(frame) is Library.SYCL), None)
+    return not frames or bool(innermost and not innermost.function)
 
 
 def _is_packaged(frame: Frame) -> bool:

@@ -45,6 +45,10 @@ class Objects:
             return self._torn_down[handle][0]
         return self._dead[handle[0]].get(handle[1])
 
+    def apis_used(self) -> set[str]:
+        """The APIs of all the objects so far."""
+        return {type.api for type in self._numbers}
+
     def named(self, api: str, noun: str, value: int) -> Object | None:
         return self.live.get((self.types_of(api)[noun], value))
 

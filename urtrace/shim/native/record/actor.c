@@ -52,3 +52,17 @@ enum actor stack_actor(ucontext_t *context) {
 bool stack_may_be_library(ucontext_t *context) {
   return modules_has_onemkl_at(search_from(context).code);
 }
+
+static _Unwind_Reason_Code find_caller(struct _Unwind_Context *frame, void *found) {
+  uintptr_t *code = found;
+  *code = _Unwind_GetIP(frame);
+  return modules_caller_at(*code) == CALLER_OTHER ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+bool stack_caller_is_sycl(void) {
+  uintptr_t code = 0;
+  signals_defer(); /* the unwinder takes locks of its own */
+  _Unwind_Backtrace(find_caller, &code);
+  signals_resume();
+  return modules_actor_at(code) == ACTOR_RUNTIME;
+}

@@ -185,6 +185,8 @@ EVENT(bool, code_is_interceptor, (uintptr_t code));
 enum actor stack_actor(ucontext_t *);
 /* Whether code that seems to be the program's may be oneMKL, linked statically. */
 bool stack_may_be_library(ucontext_t *);
+/* Whether the SYCL runtime has made the current call. */
+bool stack_caller_is_sycl(void);
 
 /* ---- crash.c, sampling.c, signals.c ---- */
 

@@ -51,7 +51,7 @@ static void verify_loader(uint32_t version, const char *caller) {
            build.loader);
   char path[PATH_MAX], folder[PATH_MAX];
   if (!realpath(caller, path))
-    strcpy(path, "./");
+    strcpy(path, "./?");
   snprintf(folder, sizeof folder, "%.*s", (int)(basename(path) - path - 1), path);
   if (is_of_runtime(path, folder) && version == build.api_version)
     return;
