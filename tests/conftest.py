@@ -180,6 +180,25 @@ def sycl_program(built):
 
 
 @pytest.fixture(scope="session")
+def newest_sycl_program(built):
+    """Builds for the newest runtime, which has no compiler here, with that runtime's headers.
+
+    The program has no search path, so LD_LIBRARY_PATH chooses its libsycl.
+    """
+
+    def build(source):
+        prefix = prefix_of(NEWEST)
+        converter = built("images.o", *C_COMPILER, "-c", PROGRAMS / "jobs" / "newer_images.c")
+        compiler = ["micromamba", "run", "-p", require(RUNTIMES / "dpcpp"), "icpx", "-fsycl"]
+        compiler += ["-g", "-O1", "-w", "-fsycl-device-code-split=per_kernel", "-nolibsycl"]
+        compiler += [f"-I{prefix}/include", f"-I{prefix}/include/sycl/stl_wrappers"]
+        linkage = [converter, "-Wl,--wrap=__sycl_register_lib,--wrap=__sycl_unregister_lib"]
+        return built(source.stem, *compiler, source, *linkage, prefix / "lib" / "libsycl.so.9")
+
+    return build
+
+
+@pytest.fixture(scope="session")
 def mock_driver(built):
     """Gives the variables for a program to run on the mock driver of Level Zero."""
     newest = prefix_of(NEWEST)

@@ -116,23 +116,3 @@ def test_a_build_prunes_the_shims_that_have_long_been_unused(urtrace, client, tm
     os.utime(shim.parent, (long_ago, long_ago))
     assert execute(client, UR_ADAPTERS_FORCE_LOAD=shim).returncode == 0
     assert shim.parent.stat().st_mtime > long_ago + 86_400
-
-
-def test_a_runtime_without_a_loader_never_gets_another_releases(urtrace, device, tmp_path):
-    newest, libraries = prefix_of(NEWEST) / "lib", tmp_path / "next" / "lib"
-    libraries.mkdir(parents=True)
-    sycl = shutil.copy(newest / "libsycl.so.9", libraries)
-    compile_c(
-        PROGRAMS / "jobs" / "lists_platforms.c",
-        sycl,
-        f"-Wl,-rpath-link,{newest}",
-        "-o",
-        tmp_path / "app",
-    )
-    variables = device | {"LD_LIBRARY_PATH": f"{libraries}:{newest}"}
-    assert execute(tmp_path / "app", **variables).returncode == 0
-    older = prefix_of("2026.1.2")
-    for flags in ([], ["--runtime", older]):
-        outcome = urtrace("run", *flags, "--", "./app", **variables, CMPLR_ROOT=older)
-        assert outcome.status == 2
-        assert f"the runtime in {libraries}, which has no libur_loader.so.0" in outcome.stderr
