@@ -26,6 +26,7 @@ _SYMBOL = struct.Struct("=I4xQ8x")  # of an Elf64_Sym: its name and its value
 _DISPATCHER = re.compile(r"_ZN9ur_loader(\d+)(ur\w+)")  # what a table holds for each function
 _ANSWERED_BY_THE_LOADER = ("urLoader", "urDeviceGetSelected")
 _RUNTIME_VARIABLES = ("UR_", "SYCL_", "XPTI_", "ONEAPI_")
+_REFUSAL = "UR_RESULT_ERROR_INVALID_ENUMERATION"  # of flags that urLoaderInit does not know
 _PROBE_SECONDS = 60
 # The loader's getter calls the adapter's getter of the same name. Further out, urLoaderInit is the
 # first of the loader's functions that has called another library, for std::call_once.
@@ -82,7 +83,8 @@ def probe_built_in(
     if len(set(offsets.values())) < len(offsets) or not needed <= offsets.keys():
         raise _not_found(sycl)
 
-    refusal = header.constants("ur_result_t")["UR_RESULT_ERROR_INVALID_ENUMERATION"]
+    if (refusal := header.constants("ur_result_t").get(_REFUSAL)) is None:
+        raise foreign_header(f"it has no {_REFUSAL}")
     answer = _probe(sycl, str(header.version), str(refusal), json.dumps(offsets))
     tables: dict[str, list[int]] = json.loads(answer.splitlines()[-1])
     if not tables:
