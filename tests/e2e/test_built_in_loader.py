@@ -10,13 +10,15 @@ import pytest
 from cases import assert_caught, assert_silent, cases_in
 from commands import execute
 from filelock import FileLock
-from matrix import ci_takes, ci_takes_one_each
-from runtimes import NEWEST, PROGRAMS, cpu_device, prefix_of
+from matrix import ci_takes, ci_takes_one_each, param
+from runtimes import NEWEST, PROGRAMS, RUNTIMES, cpu_device, prefix_of
 
 from urtrace.api.ur.built_in import probe_built_in
 
 SOURCE = PROGRAMS / "jobs" / "built_in.cpp"
 CASES = {case.name: case for case in cases_in("jobs/built_in.cpp")}
+KINDS = ["whole", "stripped", "headerless"]
+SAMPLED = ["usm_buffers_and_host_tasks", "deep_overrun_by_index", "deep_host_reads_too_early"]
 OLDER = "2026.1.2"
 PACKAGES = Path("lib", f"python3.{sys.version_info.minor}", "site-packages")
 ONLY_OPENCL = "only the calls that reach OpenCL can be checked"
@@ -90,9 +92,13 @@ def with_gpus(mock_driver):
 
 
 @pytest.mark.parametrize(
-    "kind", ci_takes(["whole", "stripped", "headerless"], "whole", "headerless")
+    ("name", "kind"),
+    [
+        param(name, kind, in_ci=kind == "headerless" or (kind == "whole" and name in SAMPLED))
+        for name in CASES
+        for kind in KINDS
+    ],
 )
-@pytest.mark.parametrize("name", CASES)
 def test_case_on_the_cpu(urtrace, layout, program, name, kind):
     flags = ["--profile", "deep"] * name.startswith(("deep_", "polls_"))
     for variant in ("ok", "bug") if CASES[name].rule else ("ok",):
@@ -158,6 +164,15 @@ def test_bare_injection(urtrace, layout, program, kind, api, variable):
     assert (run.returncode, run.stderr.count("error[usm-use-after-free]")) == (23, 1)
 
 
+def test_with_no_header_an_adapter_that_is_a_file_is_checked_too(urtrace, layout, sycl_program):
+    case = next(case for case in cases_in("sycl/memory.cpp") if case.name == "copy_after_free")
+    shim = urtrace("shim", "--api", "opencl", **on_cpu(layout("headerless"))).stdout.strip()
+    variables = cpu_device(RUNTIMES / "dpcpp") | {"OPENCL_LAYERS": shim}
+    assert execute(sycl_program(case.source), case.name, "ok", **variables).returncode == 0
+    run = execute(sycl_program(case.source), case.name, "bug", **variables)
+    assert (run.returncode, f"memory.cpp:{case.line} in" in run.stderr) == (23, True)
+
+
 def test_with_no_header_there_is_no_shim_for_ur(urtrace, layout):
     outcome = urtrace("shim", **on_cpu(layout("headerless")))
     assert (outcome.status, outcome.stdout) == (2, "")
@@ -175,7 +190,7 @@ def test_pytest(layout, tmp_path):
     assert run.returncode == 1
 
 
-@pytest.mark.parametrize("kind", ci_takes(["whole", "stripped", "headerless"], "headerless"))
+@pytest.mark.parametrize("kind", ci_takes(KINDS, "headerless"))
 def test_what_dpctl_and_dpnp_keep_is_no_leak(urtrace, layout, kind):
     prefix, script = layout(kind), "import dpnp; print(int(dpnp.arange(100).sum()))"
     python = ["env", f"LD_PRELOAD={prefix}/lib/libsycl.so.9", sys.executable]

@@ -9,10 +9,11 @@ static _Unwind_Reason_Code find_caller(struct _Unwind_Context *frame, void *foun
   return *kind == CALLER_FORWARDS ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* An adapter also makes calls as it starts and ends, and in callbacks of its own. */
+/* An adapter also makes calls as it starts and ends, and in callbacks of its own. Where the shim
+   has no part for UR, nothing else would check them, so they count as the program's. */
 bool caller_is_adapter(void) {
   enum caller_kind kind = this_thread.is_in_adapter ? CALLER_ADAPTER : CALLER_OTHER;
-  if (!this_thread.is_in_adapter && modules_have_adapter()) {
+  if (!this_thread.is_in_adapter && build.loader && modules_have_adapter()) {
     int error = errno;
     signals_defer();
     _Unwind_Backtrace(find_caller, &kind);
