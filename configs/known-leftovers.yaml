@@ -26,12 +26,12 @@ suppressions:
   # dpctl4pybind11.hpp gives each extension module a queue and one byte, and never frees them.
   - &module_queue
     rule: handle-leak
-    call: urQueueCreate
+    call: "*Queue*"  # of UR, or of OpenCL where only that is seen
     function: "*::detail::dp*_capi::*"
     reason: Each extension module that is built on dpctl keeps one queue.
   - &module_byte
     rule: usm-leak
-    call: urUSMHostAlloc
+    call: "*Host*Alloc*"
     function: "*::detail::dp*_capi::*"
     max_bytes: 1
     reason: Each extension module that is built on dpctl keeps a 1-byte host allocation.

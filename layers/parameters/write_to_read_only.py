@@ -81,7 +81,7 @@ def _is_declared(buffer: Object, access: frozenset[str], state: State) -> bool:
     if "read-only" in access:
         return True
     stack = buffer.created.stack  # 0 if none was taken
-    return not access or bool(stack and not state.stacks.is_sycl(stack))
+    return not state.stacks.is_sycl(stack) if stack else not access
 
 
 def _is_only_read(mapping: Mapping, state: State) -> bool:

@@ -168,6 +168,7 @@ class DescribeAllocation(Effect):
 
     pointer: int
     asks_size: bool
+    asks_device: bool = False
     answer: bytes = b""
 
 

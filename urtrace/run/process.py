@@ -12,6 +12,7 @@ from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Severity
 from urtrace.reports.places import Places
 from urtrace.run.forcing import Forcing, Turns
+from urtrace.run.untraced import missed_devices
 from urtrace.state.facts import Exited
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.text import say
@@ -76,6 +77,7 @@ class ProcessCheck:
         self._verdict = verdict = session.verdict
         self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
         self.checker = Checker(api, process, verdict.config.rules())
+        self._api = api
         self.has_stopped = False
         self.turns = Turns(session.forcing, self.checker)
         self.pid = process.pid
@@ -137,6 +139,8 @@ class ProcessCheck:
             self._stop(error)
         self._frames |= saved
         self.deliver()
+        for cause in missed_devices(self._api, self.checker.state.stacks.modules):
+            self.note_gap(cause)
         self._verdict.calls += self.checker.calls
         self._verdict.passed_over += self._passed_over(exited)
         self._verdict.coverage.add(self.checker.state.tally, self._verdict.config.run_rules)

@@ -13,6 +13,8 @@ def add_hooks(w: Wrapper) -> None:
         w.declare("struct synchronization synchronization")
         w.before("synchronize_begin", *operands, event, to=event, first=True)
         w.recorded("synchronize_end", "&call", *operands, event)
+        if effect.operands.get("role") == "=marker":
+            w.recorded("slow_device_add_marker", "&call", "&submission", f"arguments.{event}")
     elif effect.kind in ("Wait", "Poll"):
         _wait(w, effect)
     elif effect.kind in ("NewProgram", "Build", "Link", "NewKernel"):

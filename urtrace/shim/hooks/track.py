@@ -69,7 +69,7 @@ def _memory(w: Wrapper, table: str, part: EffectPart) -> None:
         is_new = f"!{part.value('is_shared')}" if part.kind == "NewBuffer" else "false"
         w.succeeded("virtual_note_physical", part.value("handle"), is_new)
     elif part.kind == "DescribeAllocation":
-        w.before("quarantine_evict", pointer)
+        w.before("memory_describing", pointer, part.value("asks_device"))
         asks_size, answer = part.value("asks_size"), part.name("answer")
         w.succeeded("memory_hide_padding", asks_size, pointer, answer)
 

@@ -39,7 +39,7 @@ class Hazards(Part):
         if not allocation or allocation.context is not self._objects.context_of(free.owner):
             self._announce(facts.StrayFree(free))
         if allocation:
-            pending = 0 if is_enqueued or free.waits else self._timeline.pending
+            pending = 0 if is_enqueued or self._waits(free, call) else self._timeline.pending
             if users := pending and pending & self._conflicts.users().get(allocation, 0):
                 self._lose(Loss.FREE, allocation, users)
             for subscriber in self._subscribers.allocation_freed:
@@ -50,8 +50,12 @@ class Hazards(Part):
         return allocation
 
     def end_free(self, free: Free, freed: Allocation | None, call: Call) -> None:
-        if free.waits and freed:
+        if self._waits(free, call) and freed:
             self.complete_users(freed)
+
+    def _waits(self, free: Free, call: Call) -> bool:
+        """SYCL's free promises no wait, even where the function that it calls does."""
+        return free.waits and not (call.stack and self._stacks.is_sycl(call.stack))
 
     def complete_users(self, space: Space) -> None:
         users = self._timeline.members(self._conflicts.users().get(space, 0))

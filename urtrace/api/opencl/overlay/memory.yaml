@@ -217,7 +217,8 @@ functions:
   clMemBlockingFreeINTEL: {Free: {pointer: ptr, is_plain: true, waits: true}}
   clGetMemAllocInfoINTEL:
     DescribeAllocation:
-      {pointer: ptr, asks_size: param_name=CL_MEM_ALLOC_SIZE_INTEL, answer: param_value}
+      {pointer: ptr, asks_size: param_name=CL_MEM_ALLOC_SIZE_INTEL, answer: param_value,
+       asks_device: param_name=CL_MEM_ALLOC_DEVICE_INTEL}
   clEnqueueMemcpyINTEL: *copy
   clEnqueueMemFillINTEL: *fill
   clEnqueueMemsetINTEL: {Submit: {role: =fill, accesses: [Access: *filled]}}

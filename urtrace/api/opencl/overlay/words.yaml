@@ -54,6 +54,7 @@ words:
     CL_DEVICE_MAX_WORK_ITEM_SIZES: max item sizes
     CL_DEVICE_MEM_BASE_ADDR_ALIGN: part alignment
     CL_DEVICE_SVM_CAPABILITIES: system memory access
+    CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL: system memory access
     CL_DEVICE_SVM_CAPABILITIES_ARM: system memory access
   cl_kernel_work_group_info:
     CL_KERNEL_WORK_GROUP_SIZE: max group size

@@ -38,6 +38,7 @@ void synchronize_end(const struct call *, const struct synchronization *, const 
 /* Stops (+1) or restarts (-1) the slow device's clock, around a submission or a build. */
 void slow_device_pause(int change);
 void slow_device_import(const void *event);
+void slow_device_add_marker(const struct call *, const struct submission *, void *output);
 void slow_device_before_wait(const struct call *, size_t count, const void *handles);
 /* These may change the answer to "running". True if the program learns of a completion. */
 bool slow_device_poll_event(const struct call *, bool is_over, const void *event, int *status);

@@ -23,6 +23,13 @@ void slow_device_import(const void *event) {
     slow_device_add(NULL, event, false);
 }
 
+/* A program may learn whether a queue is empty by polling one new marker after another. That would
+   never end if each seemed to run. */
+void slow_device_add_marker(const struct call *call, const struct submission *given, void *output) {
+  if (!call->result && !given->wait_count)
+    slow_device_import(HANDLE_AT((void **)output));
+}
+
 void slow_device_pause(int change) {
   if (!protection.has_begun || threads_is_worker())
     return;

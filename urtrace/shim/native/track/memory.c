@@ -91,6 +91,13 @@ void *memory_freeing_now(void *address) {
   return base;
 }
 
+/* A query must find a freed block gone. But SYCL's own adapter asks for the device of each pointer
+   that it is about to copy, and that copy is a use after free only while the block is kept. */
+void memory_describing(const void *address, bool asks_device) {
+  if (allocations_find(address).is_quarantined && !(asks_device && stack_caller_is_sycl()))
+    quarantine_evict(address);
+}
+
 void memory_hide_padding(bool asks_size, const void *address, size_t *answer) {
   if (!asks_size || !answer || !readable(answer, sizeof *answer))
     return;

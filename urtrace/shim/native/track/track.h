@@ -192,6 +192,7 @@ void *memory_freeing_now(void *address);
 void memory_allocated_as_is(struct allocation, void *queue);
 /* Drops the allocation that starts here from the table. Returns the driver's pointer for it. */
 void *memory_forget(void *address);
+void memory_describing(const void *address, bool asks_device);
 void memory_hide_padding(bool asks_size, const void *address, size_t *answer);
 void memory_release_context(const struct api *, const void *context);
 
