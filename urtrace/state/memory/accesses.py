@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from msgspec import field
 
 from urtrace.effects import images
-from urtrace.effects.kinds import Access, Box, BufferAccess, ImageAccess, VariableAccess
+from urtrace.effects.kinds import Access, Box, BufferAccess, Handover, ImageAccess, VariableAccess
+from urtrace.geometry.regions import Region
 from urtrace.state.facts import BufferOverrun, StrayAccess
 from urtrace.state.memory.part import MemoryPart
-from urtrace.state.memory.uses import BoxUse
+from urtrace.state.memory.uses import BoxUse, write_of
 from urtrace.state.memory.variables import Variables
 from urtrace.state.model import MemoryUse
 from urtrace.state.unchecked import Unchecked
+
+_ALL = Region(0, 1 << 62)  # of a buffer or an image, whose size may be unknown
 
 
 class Accesses(MemoryPart):
     variables: Variables = field(default_factory=Variables)
 
-    def resolve(self, accesses: Sequence[Box | ImageAccess]) -> list[MemoryUse]:
+    def resolve(self, accesses: Sequence[Box | ImageAccess | Handover]) -> list[MemoryUse]:
         uses: list[MemoryUse] = []
         for access in accesses:
             if type(access) is Access:
@@ -48,6 +51,9 @@ class Accesses(MemoryPart):
                 program, queue = self._live.get(access.program), self._live.get(access.owner)
                 if access.width and (variable := self.variables.named(access.name, program, queue)):
                     uses.append(BoxUse(variable, access.parameter, access.writes, access, 0))
+            elif type(access) is Handover:
+                roots = (each.place[0] for each in map(self._live.get, access.objects) if each)
+                uses += (write_of(root, _ALL, "its list") for root in dict.fromkeys(roots))
         return uses
 
     def _in_buffer(self, access: BufferAccess) -> list[MemoryUse]:
