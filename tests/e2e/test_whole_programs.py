@@ -52,11 +52,18 @@ def test_each_run_of_a_command_buffer_is_a_launch(run_case):
     assert finding["related"][0]["function"] == "clEnqueueCommandBufferKHR"
 
 
-def test_a_recorded_launch_that_can_be_updated_is_named_and_left_alone(run_case):
-    assert_silent(outcome := run_case(UPDATED, "ok", "--require-checked", "0"))
-    (kernel,) = outcome.report["kernels"]
-    assert (kernel["launches"], kernel["checked"]) == (2, 0)
-    assert "can be updated" in kernel["reason"]
+def test_a_recorded_launch_is_checked_with_its_new_range_and_arguments(run_case):
+    assert_silent(outcome := run_case(UPDATED, "ok"))
+    assert [each["checked"] for each in outcome.report["kernels"]] == [3]
+    assert_caught(outcome := run_case(UPDATED, "bug"), UPDATED)
+    assert "past its 4,096 bytes" in outcome.alarms[0]["message"]
+
+
+def test_an_update_through_ur_is_followed_too(run_case):
+    (case,) = [each for each in cases_in("ur/kernels.c") if each.name == "recorded_launch_grows"]
+    assert_silent(outcome := run_case(case, "ok", "--profile", "deep"))
+    assert [each["checked"] for each in outcome.report["kernels"]] == [2]
+    assert run_case(case, "bug", "--profile", "deep").rules == ["kernel-out-of-bounds"]
 
 
 def test_a_failed_assert_still_ends_the_program(run_case):

@@ -49,9 +49,8 @@ class Reason(IntEnum):
         "Build the program from SPIR-V as it runs, not ahead of time or from a cached binary.")
     UNSUPPORTED_CODE = (14, "the kernel has code that urtrace cannot instrument",
         f"Try another optimisation level. {_REPORT_IT}")
-    IN_GRAPH = (15, "the kernel is recorded in a graph or a command buffer that can be updated",
-        "Make that graph without `updatable`, or ask for no mutable command, in the run that you "
-        "check.")
+    IN_GRAPH = (15, "the kernel is in a command buffer whose updates urtrace cannot read",
+        "Use oneAPI 2025.2 or later, or a driver with cl_khr_command_buffer 0.9.5 or later.")
     SHARED_VARIABLES = (16, "the kernel shares a global variable with code that is not checked",
         "Pass that data as an argument in the build that you check.")
     STALE_VARIABLES = (17,

@@ -140,3 +140,41 @@ CASE(binary_kernel_writes_a_copys_source) {
     TRY(urQueueFlush(q));
   TEAR_DOWN;
 }
+
+/* Only the deep profile finds the overrun of its "bug" variant. */
+CASE(recorded_launch_grows) {
+  SET_UP;
+  ur_exp_command_buffer_desc_t description = {UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_DESC, NULL,
+                                              true};
+  ur_exp_command_buffer_handle_t commands;
+  ur_exp_command_buffer_command_handle_t command;
+  argument arguments[] = {OUT(p), VALUE(sizeof(int))};
+  size_t items = 64, group = 64;
+  TRY(urCommandBufferCreateExp(ctx, dev, &description, &commands));
+  TRY(urCommandBufferAppendKernelLaunchWithArgsExp(commands, k, 1, &(size_t){0}, &items, &group, 2,
+                                                   arguments, 0, NULL, NO_DEPS, NO_DEPS, NULL, NULL,
+                                                   &command));
+  TRY(urCommandBufferFinalizeExp(commands));
+  TRY(urEnqueueCommandBufferExp(q, commands, NO_DEPS, NULL));
+  TRY(urQueueFinish(q));
+  items = N / sizeof(int) + group * bug;
+  ur_exp_command_buffer_update_value_arg_desc_t value = {
+      UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_UPDATE_VALUE_ARG_DESC, NULL, 1, sizeof(int), NULL, twos};
+  ur_exp_command_buffer_update_kernel_launch_desc_t update = {
+      UR_STRUCTURE_TYPE_EXP_COMMAND_BUFFER_UPDATE_KERNEL_LAUNCH_DESC,
+      NULL,
+      command,
+      k,
+      .numNewValueArgs = 1,
+      .newWorkDim = 1,
+      .pNewValueArgList = &value,
+      .pNewGlobalWorkSize = &items,
+      .pNewLocalWorkSize = &group};
+  TRY(urCommandBufferUpdateKernelLaunchExp(commands, 1, &update));
+  TRY(urEnqueueCommandBufferExp(q, commands, NO_DEPS, NULL));
+  TRY(urQueueFinish(q));
+  copy_now(q, out, p);
+  expect(out, twos, N);
+  TRY(urCommandBufferReleaseExp(commands));
+  TEAR_DOWN;
+}

@@ -62,9 +62,9 @@ def _launch(w: Wrapper, launch: EffectPart) -> None:
     w.declare(
         "__attribute__((cleanup(instrument_end))) struct launching launching",
         call="&call",
+        api=str(w.table),
         queue=w.given("queue"),
         graph=w.given("command_buffer"),
-        is_updatable=f"{w.parts[0].name('handle')} != NULL",
         original=kernel,
         dimensions=dimensions,
         sizes=sizes,
@@ -76,4 +76,4 @@ def _launch(w: Wrapper, launch: EffectPart) -> None:
     w.may_retry("instrument_retry", "&call", "&launching")
     w.returned("instrument_end", "&launching")
     if not w.is_enqueued:
-        w.succeeded("graphs_record", "&launching")
+        w.succeeded("graphs_record", "&launching", w.parts[0].value("handle", "NULL"))

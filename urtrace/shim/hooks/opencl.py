@@ -24,8 +24,22 @@ def add_hooks(w: Wrapper) -> None:
     for part in w.parts:
         _add_program(w, part)
         _add_memory(w, part)
+    _add_update(w)
     if w.function.name in _DISCARDS:
         _add_discard(w, *_DISCARDS[w.function.name])
+
+
+def _add_update(w: Wrapper) -> None:
+    """A driver with the early form of command buffers has an early form of updates too."""
+    if w.function.name == "clUpdateMutableCommandsKHR":
+        w.declare("struct updating updating")
+        given = "command_buffer", "(cl_uint)(uintptr_t)word1", "word2", "word3"
+        w.before("opencl_updates", "&updating", *given, to="word3")
+        w.returned("updating_end", "&updating", "!call.result")
+    elif w.function.name == "clGetMutableCommandInfoKHR":
+        w.succeeded("opencl_tell_own_kernel", "command", "param_name", "param_value")
+    elif w.function.name == "clCommandNDRangeKernelKHR" and w.function.variant:
+        w.before.assign("launching.has_unseen_updates", "mutable_handle", first=True)
 
 
 def _add_discard(w: Wrapper, condition: str, hook: str, operands: str) -> None:

@@ -70,7 +70,19 @@ def _add_recent_part(w: Wrapper, part: EffectPart) -> None:
             w.before("device_times_count_queue", part.value("handle"), change)
         case "Release", "context" | "adapter":
             w.before("device_times_release_events", w.given("context"))
+        case "UpdateLaunches", _ if _has_update_lists(w):
+            w.declare("struct updating updating")
+            updates = "numKernelUpdates", "pUpdateKernelLaunch"
+            w.before("ur_updates", "&updating", *updates, to="pUpdateKernelLaunch")
+            w.returned("updating_end", "&updating", "!call.result")
+        case "Launch", _ if w.has_parameter("phCommand") and not _has_update_lists(w):
+            w.before.assign("launching.has_unseen_updates", "phCommand", first=True)
         case "Launch", _ if w.has_parameter("pArgs"):
             w.before("launch_note_arguments", "hKernel", "numArgs", "pArgs", first=True)
             given = "&launching", "&numArgs", "arguments.numArgs", "arguments.pArgs"
             w.before_attempt("launch_arguments", *given, to="pArgs")
+
+
+def _has_update_lists(w: Wrapper) -> bool:
+    """Before the release that has this function, an update had another form."""
+    return any(each.name == "urEnqueueCommandBufferExp" for each in w.api.functions)

@@ -106,7 +106,7 @@ class Scheduler(Part):
                 if isinstance(space, Allocation) and space.freed not in own_frees and use.is_real():
                     self._announce(facts.StaleMemory(command, space))
             if graph.is_rewired or node.is_updated:
-                command.uses, command.writes_unseen = [], True
+                command.uses, command.writes_unseen, command.declared = [], True, None
                 self._unchecked[Unchecked.COMMANDS_NOT_FOLLOWED] += 1
             elif command.role == "copy" and any(not u.writes and is_host_memory(u) for u in uses):
                 self._unchecked[Unchecked.COPIES_NOT_WATCHED] += 1

@@ -67,18 +67,28 @@ CASE(commands_are_released_before_they_run) {
 
 /* PoCL 7.1 cannot update an argument. */
 CASE(recorded_launch_is_updated) {
-  cl_mem to = new_buffer(), other = new_buffer();
+  cl_mem to = new_buffer();
+  cl_mem half = KEEP(clReleaseMemObject,
+                     clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, SIZE / 2, threes, NULL));
   cl_command_buffer_khr commands = KEEP(EXTENSION(clReleaseCommandBufferKHR),
                                         new_commands(queue, CL_COMMAND_BUFFER_MUTABLE_KHR));
+  cl_kernel kernel = scatter(to, new_buffer()), told = NULL;
   cl_mutable_command_khr command;
-  RECORD(commands, scatter(to, new_buffer()), NO_DEPS, NULL, &command);
+  RECORD(commands, kernel, NO_DEPS, NULL, &command); // kernel-out-of-bounds
   TRY(EXTENSION(clFinalizeCommandBufferKHR)(commands));
   replay(commands, queue);
-  cl_mutable_dispatch_arg_khr argument = {0, sizeof other, &other};
-  cl_mutable_dispatch_config_khr change = {command, .num_args = 1, .arg_list = &argument};
+  size_t size = COUNT / 2 + 64 * bug;
+  cl_mutable_dispatch_arg_khr argument = {0, sizeof half, &half};
+  cl_mutable_dispatch_config_khr changes[] = {{command, .num_args = 1, .arg_list = &argument},
+                                              {command, .work_dim = 1, .global_work_size = &size}};
   cl_command_buffer_update_type_khr type = CL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG_KHR;
-  TRY(EXTENSION(clUpdateMutableCommandsKHR)(commands, 1, &type, &(const void *){&change}));
+  for (size_t i = 0; i < 2; i++)
+    TRY(EXTENSION(clUpdateMutableCommandsKHR)(commands, 1, &type, &(const void *){&changes[i]}));
   replay(commands, queue);
+  replay(commands, queue);
+  TRY(EXTENSION(clGetMutableCommandInfoKHR)(command, CL_MUTABLE_DISPATCH_KERNEL_KHR, sizeof told,
+                                            &told, NULL));
   expect_in(to, 4);
-  expect_in(other, 4);
+  TRY(clEnqueueReadBuffer(queue, half, CL_TRUE, 0, SIZE / 2, got, NO_DEPS, NULL));
+  EXPECT(got[0] == 5 && got[COUNT / 2 - 1] == 5 && told == kernel);
 }

@@ -2,18 +2,12 @@
    runs, the first work-group to start makes an ordinary launch of that pattern. */
 #include "probes.h"
 
-/* A command buffer's launches. They may still run after it is released. */
-struct recording {
-  _Atomic long holders; /* the command buffer, and each run of a launch that is yet to end */
-  long count;
-  struct launch *first;
-};
-
 struct graph {
   struct row row;
   long references;
   void *context, *device;
   struct recording *recording;
+  bool is_updatable;
 };
 
 static struct table graphs;
@@ -21,9 +15,11 @@ static struct table graphs;
 void recording_drop(struct recording *recording) {
   if (!recording || --recording->holders)
     return;
-  for (struct launch *each = recording->first, *next; each; each = next) {
+  for (struct recorded *each = recording->first, *next; each; each = next) {
     next = each->next;
-    launch_free(each);
+    updates_forget(each);
+    launch_free_patterns(each->pattern);
+    free(each);
   }
   free(recording);
 }
@@ -43,15 +39,14 @@ void graphs_add(const struct api *api, const void *handle, void *queue, void *co
                 void *device) {
   if (!kernel_checks())
     return;
-  if (queue)
-    context = api_ask_handle(api, QUEUE_CONTEXT, queue),
-    device = api_ask_handle(api, QUEUE_DEVICE, queue);
+  context = context ?: api_ask_handle(api, QUEUE_CONTEXT, queue);
+  device = device ?: api_ask_handle(api, QUEUE_DEVICE, queue);
   struct recording *recording = calloc(1, sizeof *recording);
   LOCKED(GRAPHS_LOCK);
   struct graph *graph = recording ? table_get(&graphs, handle, sizeof *graph) : NULL;
   if (!graph)
     return free(recording);
-  *graph = (struct graph){graph->row, .references = 1, context, device, recording};
+  *graph = (struct graph){graph->row, .references = 1, context, device, recording, false};
   recording->holders = 1;
 }
 
@@ -67,18 +62,27 @@ void graphs_find_device(struct launching *given) {
     given->context = graph->context, given->device = graph->device;
 }
 
-void graphs_record(const struct launching *given) {
+void graphs_record(const struct launching *given, const void *command) {
   if (!given->launch)
     return;
   LOG(instrumented_in_graph, .thread = given->call->thread, .entered = given->call->started);
+  struct recorded *recorded = allocate_or_exit(1, sizeof *recorded);
+  *recorded = (struct recorded){given->launch, given->api, given->original, command, NULL};
+  given->launch->is_pattern = true;
+  updates_expect(recorded);
   LOCKED(GRAPHS_LOCK);
   struct graph *graph = table_find(&graphs, given->graph);
-  struct launch *launch = given->launch;
-  launch->is_pattern = true;
   if (!graph) /* another thread has released it */
     return;
-  launch->recording = graph->recording, launch->next = graph->recording->first;
-  graph->recording->first = launch, graph->recording->count++;
+  given->launch->recording = graph->recording, recorded->next = graph->recording->first;
+  graph->recording->first = recorded, graph->recording->count++;
+  graph->is_updatable |= command != NULL;
+}
+
+bool graphs_expect_updates(const void *handle) {
+  LOCKED(GRAPHS_LOCK);
+  struct graph *graph = table_find(&graphs, handle);
+  return graph && graph->is_updatable;
 }
 
 void graphs_expect_runs(const void *handle, long runs) {

@@ -8,26 +8,13 @@ static _Atomic bool is_stopped;
 
 void instrument_stop(void) { is_stopped = true; }
 
-static void describe(const struct kernel *kernel, size_t index, struct space *space) {
-  struct argument given = kernel->arguments[index];
-  bool is_untyped = given.kind == UNTYPED_ARGUMENT, is_global = kernel->is_global[index];
-  void *buffer = given.kind == MEMORY_ARGUMENT ? given.value : NULL;
-  if (is_untyped && is_global && given.value && given.size == sizeof buffer)
-    buffer = *(void **)given.value;
-  space->argument = (int)index;
-  if (given.kind == LOCAL_ARGUMENT || (is_untyped && !is_global && !given.value))
-    space->kind = SPACE_LOCAL, space->size = given.size;
-  /* The shim does not track which bytes of a buffer only look like poison, so only words count. */
-  if (api_ask(kernel->api, MEMORY_SIZE, buffer, &space->size, sizeof space->size))
-    space->kind = SPACE_BUFFER, space->poison_unit = WORD;
-}
-
 static bool pass_arguments(struct kernel *kernel, struct launch *launch) {
   for (size_t i = 0; i < kernel->parameters; i++) {
     struct argument given = kernel->arguments[i];
     if (!given.kind || (given.setter && !kernel->api->set_argument(kernel->instrumented, i, given)))
       return false;
-    describe(kernel, i, &launch->arguments[i]);
+    launch->arguments[i].is_global = kernel->is_global[i];
+    launch_set_argument(launch, kernel->api, i, given);
   }
   no_init_plan(kernel, launch);
   return kernel->api->set_launch(kernel->instrumented, kernel->parameters, launch);
@@ -56,23 +43,23 @@ static struct launch *prepare(const struct launching *given) {
   return is_ready ? launch_new(given) : NULL;
 }
 
-static void find_device(const struct api *api, struct launching *given) {
+static void find_device(struct launching *given) {
   if (given->graph)
     return graphs_find_device(given);
-  given->context = api_ask_handle(api, QUEUE_CONTEXT, given->queue);
-  given->device = api_ask_handle(api, QUEUE_DEVICE, given->queue);
+  given->context = api_ask_handle(given->api, QUEUE_CONTEXT, given->queue);
+  given->device = api_ask_handle(given->api, QUEUE_DEVICE, given->queue);
 }
 
 /* Why this launch is not to be instrumented, whatever its kernel's code is. */
 static enum reason obstacle(const struct kernel *kernel, struct launching *given) {
   if (!kernel)
     return REASON_NO_CODE;
-  find_device(kernel->api, given);
+  find_device(given);
   if (!given->device || !api_is_cpu(kernel->api, given->device))
     return REASON_NOT_CPU;
   if (!has_valid_range(given))
     return REASON_INVALID_RANGE;
-  if (!is_stopped && !given->is_updatable)
+  if (!is_stopped && !given->has_unseen_updates)
     return REASON_NONE;
   /* The program's own kernel uses the driver's variables, so those must not move from now on. */
   if (kernel->program)

@@ -23,8 +23,9 @@ void kernels_set_argument(const void *kernel, size_t index, struct argument);
 /* A call that launches a kernel. The wrapper gives the fields up to `group`. */
 struct launching {
   const struct call *call;
+  const struct api *api;
   void *queue, *graph, *original; /* with a graph, the launch is only recorded there */
-  bool is_updatable;              /* the program may change a recorded launch later */
+  bool has_unseen_updates; /* the program may change it later, in a way that the shim cannot read */
   unsigned dimensions;
   const size_t *sizes, *offsets, *group;
   void *context, *device;
@@ -53,10 +54,36 @@ void programs_release_unused(const void *rebuilt);
 /* It runs on the queue's device, or else on the given one. */
 void graphs_add(const struct api *, const void *graph, void *queue, void *context, void *device);
 void graphs_count(const void *graph, int change);
-void graphs_record(const struct launching *);
+void graphs_record(const struct launching *, const void *command);
+/* Whether it has an instrumented launch that the program can update. */
+bool graphs_expect_updates(const void *graph);
 /* Its recorded launches are kept until each has run this much more often. */
 void graphs_expect_runs(const void *graph, long runs);
 #define RUNS_UNSEEN (1L << 32)
+
+/* ---- updates.c ---- */
+
+/* An update of one recorded launch. It is all zeros if that is not instrumented. */
+struct update {
+  struct recorded *recorded;
+  struct launch *pattern; /* the new value of the instrumented kernel's last argument */
+  uint32_t index;         /* of that argument */
+};
+
+/* The kernel that the program has recorded, or null if its launch is not instrumented. */
+void *updates_own_kernel(const void *command);
+struct update update_begin(const void *command, const size_t *sizes, const size_t *offsets);
+void update_argument(const struct update *, size_t index, struct argument);
+/* A call that updates launches, with the longer arguments that the shim passes in its place. */
+struct updating {
+  size_t count;
+  struct update *updates;
+  void *longer;
+};
+
+/* Returns the room for those arguments, which the end of the call frees. */
+void *updating_begin(struct updating *, size_t count, size_t room);
+void updating_end(struct updating *, bool has_succeeded);
 
 /* ---- poison.c ---- */
 

@@ -16,32 +16,51 @@ static struct launch *begin(struct launch *launch) {
   return launch;
 }
 
+void launch_set_range(struct launch *launch, const size_t *sizes, const size_t *offsets) {
+  size_t bytes = launch->dimensions * sizeof *sizes;
+  if (readable(sizes, bytes))
+    memcpy(launch->sizes, sizes, bytes);
+  if (readable(offsets, bytes))
+    memcpy(launch->offsets, offsets, bytes);
+  launch->items = launch->sizes[0] * launch->sizes[1] * launch->sizes[2];
+}
+
+void launch_set_argument(struct launch *launch, const struct api *api, size_t index,
+                         struct argument given) {
+  struct space *space = &launch->arguments[index];
+  bool is_untyped = given.kind == UNTYPED_ARGUMENT, is_global = space->is_global;
+  void *buffer = given.kind == MEMORY_ARGUMENT ? given.value : NULL;
+  if (is_untyped && is_global && given.value && given.size == sizeof buffer)
+    buffer = *(void **)given.value;
+  *space = (struct space){.argument = (int)index, .is_global = is_global};
+  if (given.kind == LOCAL_ARGUMENT || (is_untyped && !is_global && !given.value))
+    space->kind = SPACE_LOCAL, space->size = given.size;
+  /* The shim does not track which bytes of a buffer only look like poison, so only words count. */
+  if (api_ask(api, MEMORY_SIZE, buffer, &space->size, sizeof space->size))
+    space->kind = SPACE_BUFFER, space->poison_unit = WORD;
+}
+
 struct launch *launch_new(const struct launching *given) {
   const struct kernel *kernel = given->kernel;
-  unsigned dimensions = given->dimensions;
-  const size_t *sizes = given->sizes, *offsets = given->offsets;
   struct launch *launch = calloc(1, size_with(kernel->parameters));
   if (!launch)
     return NULL;
   *launch = (struct launch){.entered = given->call->started,
                             .thread = given->call->thread,
                             .checks = kernel_checks(),
-                            .dimensions = dimensions,
-                            .items = 1,
+                            .dimensions = given->dimensions,
+                            .sizes = {1, 1, 1},
                             .lines = kernel->lines,
                             .program = kernel->program,
                             .argument_count = kernel->parameters};
-  for (unsigned axis = 0; axis < 3; axis++) {
-    launch->items *= launch->sizes[axis] = axis < dimensions ? sizes[axis] : 1;
-    launch->offsets[axis] = axis < dimensions && offsets ? offsets[axis] : 0;
-  }
+  launch_set_range(launch, given->sizes, given->offsets);
   return begin(launch);
 }
 
 struct launch *launch_copy(const struct launch *pattern) {
   size_t size = size_with(pattern->argument_count);
   struct launch *launch = memcpy(allocate_or_exit(1, size), pattern, size);
-  launch->is_pattern = false;
+  launch->is_pattern = false, launch->run = NULL, launch->items_begun = 0;
   return begin(launch);
 }
 
@@ -51,6 +70,13 @@ void launch_free(struct launch *launch) {
   programs_drop(launch->program);
   free(launch->releases);
   free(launch);
+}
+
+void launch_free_patterns(struct launch *first) {
+  for (struct launch *each = first, *next; each; each = next) {
+    next = each->replaced;
+    launch_free(each);
+  }
 }
 
 void launch_log_unchecked(const struct call *call, enum reason reason) {

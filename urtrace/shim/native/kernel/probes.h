@@ -34,6 +34,7 @@ struct space {
   struct elements discarded; /* of a buffer, until they are poisoned */
   struct chunk **shadows[2]; /* of whole words, and of single bytes */
   struct space *next;
+  bool is_global; /* of an argument: it is a pointer to global memory */
 };
 
 static inline bool holds(const struct space *space, uintptr_t address, size_t size) {
@@ -65,7 +66,7 @@ struct launch {
   /* For a launch that is recorded in a command buffer, and for its runs. graphs.c explains them. */
   struct recording *recording;
   bool is_pattern;
-  struct launch *next, *run;
+  struct launch *run, *replaced; /* the second is its pattern before an update */
   uint64_t items_begun;
   pthread_mutex_t lock;
   struct space *usm; /* the allocations and program-scope variables that it has touched */
@@ -145,7 +146,12 @@ _Noreturn void exit_out_of_memory(void);
 /* Null if there is no memory for it. It frees itself when its last work-item leaves. */
 struct launch *launch_new(const struct launching *);
 struct launch *launch_copy(const struct launch *pattern);
+/* What is null stays as it is. */
+void launch_set_range(struct launch *, const size_t *sizes, const size_t *offsets);
+void launch_set_argument(struct launch *, const struct api *, size_t index, struct argument);
 void launch_free(struct launch *);
+/* Frees it, and those that it has replaced. */
+void launch_free_patterns(struct launch *);
 /* For a launch of the program's own kernel. */
 void launch_log_unchecked(const struct call *, enum reason);
 /* Logs the bytes that it has used, which tells the checker that no more faults will come. */
@@ -212,8 +218,26 @@ void *variables_locate(struct program *, void *device, struct reply,
 /* The variable that holds this address, if any does. */
 struct bytes variables_find(uintptr_t address);
 
-/* ---- graphs.c ---- */
+/* ---- graphs.c, updates.c ---- */
 
+/* A launch in a command buffer. */
+struct recorded {
+  struct launch *pattern;
+  const struct api *api;
+  void *original;      /* the program's own kernel */
+  const void *command; /* the handle by which the program can update it, or null */
+  struct recorded *next;
+};
+
+/* A command buffer's launches. They may still run after it is released. */
+struct recording {
+  _Atomic long holders; /* the command buffer, and each run of a launch that is yet to end */
+  long count;
+  struct recorded *first;
+};
+
+void updates_expect(struct recorded *);
+void updates_forget(const struct recorded *);
 /* Sets the context and the device of a launch that is recorded. */
 void graphs_find_device(struct launching *);
 /* The run that a group of this many work-items belongs to. */

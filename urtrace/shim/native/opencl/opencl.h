@@ -111,3 +111,11 @@ struct source_build {
 };
 /* Call it before the build is forwarded. */
 void source_explain(const struct call *, struct source_build);
+
+/* ---- updates.c ---- */
+
+/* Returns the list of configurations to pass on. */
+void *opencl_updates(struct updating *, const void *commands, cl_uint count, const cl_uint *types,
+                     void *list);
+/* Replaces the instrumented kernel in the answer to a query about a recorded launch. */
+void opencl_tell_own_kernel(const void *command, cl_uint query, void *answer);

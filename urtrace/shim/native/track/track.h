@@ -8,6 +8,7 @@
 
 /* The wrappers read the program's arguments with these, which give 0 for a bad pointer. */
 #define READ(pointer, value) (readable(pointer, sizeof *(pointer)) ? (value) : 0)
+#define readable_list(first, count) (!(count) || readable(first, (count) * sizeof *(first)))
 #define HANDLE_AT(output) (readable(output, sizeof(void *)) ? (void *)*(output) : NULL)
 #define STRUCT_AT(pointer)                                                                         \
   (readable(pointer, sizeof *pointer) ? *pointer : (__typeof__(*pointer)){0})

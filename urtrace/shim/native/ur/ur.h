@@ -81,3 +81,11 @@ void launch_note_arguments(void *kernel, uint32_t count, const launch_argument *
 const launch_argument *launch_arguments(struct launching *, uint32_t *count, uint32_t given_count,
                                         const launch_argument *given);
 #endif
+
+/* ---- updates.c ---- */
+
+#ifdef HAS_urEnqueueCommandBufferExp
+typedef ur_exp_command_buffer_update_kernel_launch_desc_t launch_update;
+/* Returns the updates to pass on. */
+const launch_update *ur_updates(struct updating *, uint32_t count, const launch_update *);
+#endif
