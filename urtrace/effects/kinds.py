@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from urtrace.api.overlay import HandleType, Ownership
 from urtrace.geometry.regions import Region
+from urtrace.kernels.given_code import CodeForm
 
 Handle = tuple[HandleType, int]  # what it is, such as "queue", and its value
 Handles = Sequence[Handle]
@@ -22,7 +23,6 @@ Point = tuple[int, int, int]
 Flags = frozenset[Literal["read-write", "read-only", "write-only"]]
 MapFlags = frozenset[Literal["read", "write", "discard"]]
 ArgumentKind = Literal["value", "pointer", "memory", "local", "sampler", "untyped", "unknown"]
-CodeForm = Literal["spirv", "source", "binary"]
 MemoryKind = Literal["host", "device", "shared", "shared virtual", "virtual"]
 # fmt: off
 Role = Literal[

@@ -15,7 +15,9 @@ from urtrace.reports.console import finding_lines
 from urtrace.run import ranks
 from urtrace.run.ctest import name_of_test
 from urtrace.run.hangs import Hangs
+from urtrace.run.origins import Origins
 from urtrace.run.process import ProcessCheck, Session
+from urtrace.run.program_calls import ProgramCalls
 from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
 from urtrace.run.source_builds import SourceBuilds
@@ -51,6 +53,9 @@ class FollowedProcess:
         self._session, self._is_decoded = session, session.wants_calls
         self.hangs = Hangs(self.check.checker, session.verdict.config.hang_after, log.name)
         self._builds = SourceBuilds(are_saved=bool(session.trace))
+        programs = self.check.checker.state.launches.programs
+        self._origins = Origins(process, programs, are_saved=bool(session.trace))
+        self._program_calls = None if self._is_decoded else ProgramCalls(api)
         self.writer: saved.TraceWriter | None = None
         if trace := session.trace:
             with self._saving():
@@ -111,13 +116,11 @@ class FollowedProcess:
         if self.writer:
             with self._saving():
                 self.writer.add(batch)
-        if self._is_decoded:
-            self.check.feed(batch)
-        else:
+        if self._program_calls:
+            self.check.feed(self._program_calls.among(batch))
             self.check.checker.calls = self.log.calls
-            if Topic.SOURCE.value in batch.data:  # a trace needs the dialect, so these get replies
-                requests = (each for each in batch.decode() if type(each) is records.Request)
-                self.check.checker.requests += requests
+        else:
+            self.check.feed(batch)
 
     def _answer(self) -> None:
         """Reply to the shim's requests, and wake the threads that wait for the replies."""
@@ -128,6 +131,8 @@ class FollowedProcess:
             request = checker.requests.pop()
             if request.topic == Topic.SOURCE:
                 payload = self._builds.reply(request)
+            elif request.topic == Topic.BINARY:
+                payload = self._origins.reply(request)
             else:
                 payload = REPLIERS[request.topic](self.check, request)
             if payload:
@@ -139,6 +144,8 @@ class FollowedProcess:
         self.log.release_waiters()
         for record in self._builds.take_records():
             self.add(record)
+        for origin in self._origins.take_records():
+            self.add(origin)
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:

@@ -147,6 +147,7 @@ class Core:
             records.Code: programs.receive,
             records.Constants: programs.receive_constants,
             records.Compiling: programs.receive_build,
+            records.Origin: programs.receive_origin,
             records.KernelNamed: programs.receive_name,
             records.Destroyed: self._destroy,
             records.Layered: natives.note_layered,

@@ -71,6 +71,6 @@ class State(Core):
         subscribers.command_committed.append(ranges.commit)
         subscribers.host_memory_changed.append(ranges.unprotect)  # its address may be reused
         subscribers.allocation_freed.append(ranges.unprotect_allocation)
-        subscribers.buffer_returned.append(ranges.unprotect_buffer)
+        subscribers.buffer_returned.append(ranges.return_buffer)
         subscribers.known_to_have_ended = lambda: ranges.commands
         return ranges

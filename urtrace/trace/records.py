@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
+from urtrace.kernels.given_code import GivenCode
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import FaultKind, SpaceKind
 from urtrace.kernels.reasons import Reason
@@ -448,6 +449,16 @@ class Discarded(_Record, tag=58):
     is_buffer: bool
 
 
+class Origin(_Record, tag=50):
+    """The checker's own record of what a binary was built from, as a program is made of it."""
+
+    program: int
+    device: int
+    # Each with its specialization constants. If there are none, the `Code` record says it all.
+    modules: list[tuple[GivenCode, dict[int, bytes]]]
+    options: bytes | None  # None if only the binary itself is known, and not how it was built
+
+
 Record = (
     Process
     | Enter
@@ -490,5 +501,6 @@ Record = (
     | Forced
     | Digested
     | Built
+    | Origin
     | Discarded
 )

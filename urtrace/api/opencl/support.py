@@ -28,7 +28,6 @@ class OpenclSupport(ApiSupport):
     header_names = ("CL/",)
     library_prefix = _LOADER
     running_marks = _RUNNING_DRIVER, _RUNNING_LOADER
-    builds_source = True
     compiler_variables = "CL_CONFIG_"  # of Intel's CPU driver
     error_prefix, error_names = "CL_", OPENCL_CODES
 

@@ -75,6 +75,7 @@ class Excerpt:
         self.variables = module.variables_in(id for each in self.statements for id in each.inputs)
         self._callers = callers
         self.synchronizing = self._leading_to(_is_synchronizing)  # where work-items wait for others
+        self.with_built_ins = self._leading_to(self._reads_built_in)
         self.with_local_arrays = self._leading_to(self._names_local_array)
         self.prints = any(map(_is_printf, self.statements))
 
@@ -85,6 +86,10 @@ class Excerpt:
             if id in found or any(map(is_wanted, statements)):
                 found |= {id, *self._callers[id]}
         return found
+
+    def _reads_built_in(self, statement: Statement) -> bool:
+        built_ins, imports = self._module.built_ins, self._module.imports
+        return any(id in built_ins or b"BuiltIn" in imports.get(id, b"") for id in statement.inputs)
 
     def _names_local_array(self, statement: Statement) -> bool:
         declared, types = self._module.declared, self._module.types

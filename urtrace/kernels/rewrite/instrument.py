@@ -93,6 +93,8 @@ def _instrumented(
     # a call through a pointer there.
     is_flat = is_for_pocl and excerpt.prints
     inlined = excerpt.functions if is_flat else excerpt.synchronizing | excerpt.with_local_arrays
+    if is_for_pocl:  # without its optimiser, it defines the built-ins only in the entry
+        inlined = {*inlined, *excerpt.with_built_ins}
     imported, defined = [], []
     for id, body in excerpt.functions.items():
         if id in module.imports:

@@ -21,6 +21,9 @@ def add_hooks(w: Wrapper) -> None:
         w.declare("unsigned calls_before")
         w.before.assign("calls_before", "this_thread.adapter_calls")
         w.succeeded("adapters_note_context", "calls_before", f"HANDLE_AT({context})")
+    if w.function.name == "urProgramGetInfo":
+        asked = "propName == UR_PROGRAM_INFO_BINARIES", "hProgram", "pPropValue", "propSize"
+        w.succeeded("origins_save", "&ur_api", *asked)
     for part in w.parts:
         _add_part(w, part)
         if w.api.version >= _RECENT:
@@ -46,6 +49,10 @@ def _add_part(w: Wrapper, part: EffectPart) -> None:
             w.succeeded("native_queues_add", handle)
         case "Import", "program":
             w.succeeded("native_code_record", handle)
+        case "NewProgram", _ if part.operands.get("form") == "=binary":
+            several = "numDevices, phDevices, ppBinaries, pLengths"
+            given = several if w.has_parameter("ppBinaries") else "1, &hDevice, &pBinary, &size"
+            w.succeeded("origins_load", part.value("program"), '""', given)
         case "Import", "kernel":
             w.succeeded("native_code_name", handle, part.name("program"))
         case "NewBuffer", _ if "host_pointer" in part.operands:

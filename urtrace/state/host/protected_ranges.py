@@ -96,6 +96,14 @@ class ProtectedRanges(Part):
         for protected in self.of_buffers.pop(buffer, {}).values():
             self._end(protected)
 
+    def return_buffer(self, buffer: Object) -> None:
+        """After a release, the driver frees its own memory as soon as an unmap has run."""
+        self.unprotect_buffer(buffer)
+        root = buffer.place[0]
+        for command in [] if root.host_pointer else list(self._of_commands):
+            if isinstance(command.takes, Mapping) and command.takes.root is root:
+                self.unprotect(command)
+
     def retire(self, command: Command, is_complete: bool) -> None:
         if not is_complete and command in self._of_commands:
             self._unchecked[Unchecked.COMMANDS_NOT_PROTECTED] += 1

@@ -235,7 +235,7 @@ void copies_check_frames(void);
 void heap_overrun_check(const struct call *, const void *start, size_t size);
 void digest_source(const struct call *, const void *source, size_t size);
 
-/* ---- callbacks.c, code.c, failure.c ---- */
+/* ---- callbacks.c, code.c, failure.c, origins.c ---- */
 
 enum { MAX_CODE = 128 << 20 }; /* of one program. A larger one is not read. */
 
@@ -246,6 +246,12 @@ void code_record(const void *program, const void *code, size_t size);
 /* SYCL passes specialization constants in a buffer, to code that was built ahead of time. */
 void code_record_constants(bool is_copy, const void *buffer, const void *bytes, size_t size);
 void code_name_kernel(const void *kernel, const char *name);
+/* A program has been made of a binary for each device. `driver` is its library, or is empty. */
+void origins_load(const void *program, const char *driver, size_t count, const void *devices,
+                  const uint8_t *const *binaries, const size_t *sizes);
+/* A query of a program has succeeded. Its answer has `room` bytes. */
+void origins_save(const struct api *, bool asks_for_binaries, void *program,
+                  const uint8_t *const *binaries, size_t room);
 /* With no adapter, the text is a build log. */
 void failure_explain(const void *adapter, int32_t code, const char *text);
 /* `leftover` is what a link's output held before the call, and so is no program of that link. */
