@@ -1,8 +1,9 @@
-"""A kernel uses a value from USM, a buffer or local memory that nothing has written.
+"""A kernel uses a value from memory or a private variable that nothing has written.
 
 It needs `--profile deep`. A value is used when it decides a branch or an address, or when a result
 that is computed from it goes to global memory. Merely copying it, as with a struct's padding, is
-not reported. Fresh memory is often zero on the CPU device, and seldom on a GPU.
+not reported. Fresh memory is often zero on the CPU device, and seldom on a GPU. An optimiser may
+remove the read of a variable that is not set, so a SYCL build with `-O0` shows the most.
 
 Bad:
 
@@ -36,12 +37,15 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     read, use = fault.seen.access, fault.seen.other
     if fault.seen.kind is not FaultKind.UNWRITTEN or not use:
         return
-    what = bytes_at(fault, read) if read.size else "memory"
-    is_elsewhere = use.lines and use.lines != read.lines
+    what = f"{bytes_at(fault, read) if read.size else 'memory'}, which nothing has written"
+    is_elsewhere = read.lines and use.lines and use.lines != read.lines
     used = [Related("its value is used here", in_kernel(fault.command.call, use.lines))]
-    if fault.seen.space.kind is SpaceKind.LOCAL:
+    if fault.seen.space.kind is SpaceKind.VARIABLE:
+        what = "a private variable that nothing has set"
+        help = "Give it a value where it is declared, or on each path that leads here."
+    elif fault.seen.space.kind is SpaceKind.LOCAL:
         help = "Local memory starts out uninitialised. Write it, and pass a barrier, before this."
     else:
         help = "Initialise it first, or check that the copy or kernel that does so covers it all."
-    message = f"{work_item(read)} uses {what}, which nothing has written"
-    yield kernel_problem(fault, message, help, *used if is_elsewhere else ())
+    message, at = f"{work_item(read)} uses {what}", read if read.lines else use
+    yield kernel_problem(fault, message, help, *used if is_elsewhere else (), at=at)

@@ -10,9 +10,12 @@ PROBE_ARGUMENTS = 6  # each probe is called with this many words of 64 bits, and
 MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
 SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
 SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
-PRIVATE_ORIGIN = 1  # the origin of every pointer to the kernel's private or constant memory
+PRIVATE_ORIGIN = 1  # the origin of a pointer to the kernel's private or constant memory
+VARIABLE_ORIGIN = 0x2A5E_7C01 << 32  # plus its id, that of a private variable that may be unset
 TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memory was read
 TAINT_COMPUTED = 1 << 62  # the kernel has done arithmetic on that value
+TAINT_PRIVATE = 1 << 61  # the value is that of a private variable
+TAINT_UNDEFINED = 1 << 60  # the compiler has made an undefined value of that variable
 NO_ARGUMENT = -1
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
@@ -33,8 +36,12 @@ class Probe(Enum):
     LEAVE = "void (struct item *item)"
     # Where a pointer argument points, or where a local array is.
     DECLARE = "void (struct item *item, int64_t argument, uintptr_t address, size_t size)"
-    # A pointer is stored or cast, and so loses its origin.
+    # Memory that may be reached through a pointer that has lost its origin.
     EXPOSE = "void (struct item *item, uintptr_t address, uintptr_t origin, size_t size)"
+    # A pointer is stored or cast, and so loses its origin.
+    LOSE = "void (struct item *item, uintptr_t pointer, uintptr_t origin)"
+    # The lifetime begins of a private variable that may be read before it is set.
+    PRIVATE = "void (struct item *item, uintptr_t origin, uintptr_t address, size_t size)"
     # These three make the access in the kernel's place. A load returns the value's taint.
     LOAD = f"uint64_t ({_ACCESS}, void *value)"
     STORE = f"void ({_ACCESS}, const void *value, uint64_t taint)"
@@ -61,6 +68,7 @@ class SiteFlag(IntFlag):
     ATOMIC = 1 << 17
     COMPUTES = 1 << 18  # the new value is computed from the old, as in an atomic add
     COMPARES = 1 << 19  # whether it writes depends on the old value, as in a compare-and-swap
+    HOISTED = 1 << 20  # a branch that an optimiser may have moved ahead of the test that guards it
 
 
 class FaultKind(IntEnum):

@@ -181,11 +181,14 @@ class AccessProbes:
     ) -> int:
         """The pointer to use instead, for an access that the kernel makes itself."""
         code = self._code
-        variable = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
-        if not (variable or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
+        indexed = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
+        if not (indexed or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
             return pointer
         where = self._where(pointer, size, flags, distance)
-        if variable:
+        if indexed:
+            variable, indexes = indexed
+            for index in indexes:
+                code.use(index)
             room = code.number(self._tags.pointee(variable).size)
             target = code.probe(Probe.INDEX, **where, start=code.address(variable), size=room)
         else:

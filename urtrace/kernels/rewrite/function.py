@@ -4,9 +4,12 @@ Each gets more parameters: its work-item, its caller's line, a variable for its 
 the tag of each of its own parameters. No block is added or split.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
-from urtrace.kernels.probes import Probe
+from urtrace.kernels.ir import Lines
+from urtrace.kernels.probes import VARIABLE_ORIGIN, Probe, SiteFlag
 from urtrace.kernels.rewrite.accesses import AccessProbes
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.excerpt import Statement
@@ -16,7 +19,7 @@ from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.types import Form
 
 _INLINE, _NO_SIDE_EFFECTS = 0x1, 0x4 | 0x8  # of a function's control
-_LOSE_TAGS = ("Composite", "ConvertPtrToU", "Bitcast", "Group", "Subgroup")  # of a pointer
+_LOSE_TAGS = ("Composite", "Vector", "ConvertPtrToU", "Bitcast", "Group", "Subgroup")  # of pointers
 Tagged = dict[int, set[int]]  # by function: the positions of the parameters that need a tag
 
 
@@ -39,12 +42,17 @@ class Rewriting:
         start = len(code.instructions)
         code.instructions += (each.instruction for each in body if each.name == "Variable")
         self._code.tag_constants(id for statement in body for id in statement.inputs)
+        for variable in self._tags.unset.variables:
+            code.set_tag(variable, code.number(VARIABLE_ORIGIN + variable))
+        for variable in self._tags.unset.from_the_start:
+            self._begin_lifetime(variable)
         for statement in body[1:]:
             if statement.name != "Variable":
                 self._rewrite(statement)
         for operands, phi in self._phis:
             for value, block in zip(phi.inputs[::2], phi.inputs[1::2], strict=True):
-                operands += self._code.tag(value), block
+                code.lines = self._first_read(phi) if self._tags.is_undefined(value) else ()
+                operands += code.tag(value), block
         code.instructions[start:start] = code.variables
         return code.instructions
 
@@ -62,19 +70,49 @@ class Rewriting:
         for parameter, tag in zip(self._parameters, tags, strict=True):
             code.set_tag(parameter.result, tag)
 
+    def _begin_lifetime(self, variable: int) -> None:
+        code, size = self._code, self._tags.pointee(variable).size
+        where = {"address": code.address(variable), "size": code.number(size)}
+        code.probe(Probe.PRIVATE, origin=code.tag(variable), **where)
+
+    def _first_read(self, phi: Statement) -> Lines:
+        """A phi has no line of its own, so this gives that of the first statement that takes it."""
+        values, seen = [phi.result], {phi.result}
+        for value in values:
+            for user in self._users[value]:
+                if user.name != "Phi" and user.lines:
+                    return user.lines
+                if user.result and user.result not in seen:
+                    seen.add(user.result)
+                    values.append(user.result)
+        return ()
+
+    @cached_property
+    def _users(self) -> dict[int, list[Statement]]:
+        users = defaultdict(list)
+        for statement in self._statements:
+            for id in statement.inputs:
+                users[id].append(statement)
+        return users
+
     def _rewrite(self, statement: Statement) -> None:
         code, tagging = self._code, self._tags.tagging(statement)
         code.lines, imports = statement.lines, self._builder.module.imports
         if statement.name == "FunctionCall" and statement.inputs[0] not in imports:
             return self._call(statement)
         if statement.name in ("BranchConditional", "Switch"):
-            code.use(statement.inputs[0])
+            # An optimiser may branch on an undefined value where the source does not. It marks that
+            # with a freeze, which is gone in SPIR-V. A loop's test of its counter is never such.
+            is_own = self._tags.tests_a_counter(statement.inputs[0])
+            code.use(statement.inputs[0], SiteFlag.READS if is_own else SiteFlag.HOISTED)
         elif statement.name == "ReturnValue":
             code.add("Store", self._result_tag, code.tag(statement.inputs[0]))
         elif tagging not in (Tagging.CHOSEN, Tagging.OFFSET):
             self._expose(statement)
         if not self._accesses.rewrite(statement):
             code.instructions.append(statement.instruction)
+        if variable := self._tags.unset.begun_by(statement):
+            self._begin_lifetime(variable)
         if self._tags.has(statement.result) and tagging is not Tagging.FETCHED:
             code.set_tag(statement.result, self._tag_of(statement, tagging))
         return None
@@ -90,7 +128,7 @@ class Rewriting:
             return
         for pointer in filter(tags.is_pointer, inputs):
             if tags.type(pointer).storage != "local":
-                code.probe(Probe.EXPOSE, address=code.address(pointer), origin=code.tag(pointer))
+                code.probe(Probe.LOSE, pointer=code.address(pointer), origin=code.tag(pointer))
 
     def _call(self, statement: Statement) -> None:
         code, (callee, *arguments) = self._code, statement.inputs

@@ -3,10 +3,20 @@
 from collections.abc import Iterable
 
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.probes import PRIVATE_ORIGIN, SITE_SIZE_SHIFT, Probe, SiteFlag
+from urtrace.kernels.probes import (
+    PRIVATE_ORIGIN,
+    SITE_SIZE_SHIFT,
+    TAINT_PRIVATE,
+    TAINT_UNDEFINED,
+    TAINTED,
+    Probe,
+    SiteFlag,
+)
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.tags import Tags
+
+_UNDEFINED = TAINTED | TAINT_PRIVATE | TAINT_UNDEFINED
 
 
 class FunctionEmitter(Emitter):
@@ -19,6 +29,8 @@ class FunctionEmitter(Emitter):
         self._temporaries: dict[tuple[int, int], int] = {}
 
     def tag(self, id: int) -> int:
+        if self.tags.is_undefined(id):
+            return self.number(_UNDEFINED | self.builder.line(self.lines))
         if self.tags.has(id):
             return self._tags[id]
         return self.number(PRIVATE_ORIGIN if self.tags.is_pointer(id) else 0)
@@ -27,8 +39,8 @@ class FunctionEmitter(Emitter):
         self._tags[id] = tag
 
     def tag_constants(self, used: Iterable[int]) -> None:
-        for id in dict.fromkeys(used):
-            if id in self.builder.module.declared and self.tags.has(id):
+        for id in filter(self.builder.module.declared.__contains__, dict.fromkeys(used)):
+            if self.tags.has(id) and not self.tags.is_undefined(id):
                 self._tags[id] = self.address(self.tags.root_of(id))
 
     def temporary(self, type: int, owner: int = 0) -> int:
@@ -49,12 +61,12 @@ class FunctionEmitter(Emitter):
         rest = size << SITE_SIZE_SHIFT | flags
         if self.lines:
             return self.number(rest | self.builder.line(self.lines))
-        return self.word("BitwiseOr", self.caller, self.number(rest))
+        return self.word("BitwiseOr", self.caller, self.number(rest)) if rest else self.caller
 
     def probe(self, which: Probe, **given: int) -> int:
         return super().probe(which, item=self.item, **given)
 
-    def use(self, value: int) -> None:
+    def use(self, value: int, flags: SiteFlag = SiteFlag.READS) -> None:
         """Report the value if it is tainted, since it decides what the kernel does next."""
-        if self.tags.has(value):
-            self.probe(Probe.USE, site=self.line(), taint=self.tag(value))
+        if self.tags.has(value) and self.tag(value) != self.zero:
+            self.probe(Probe.USE, site=self.site(0, flags), taint=self.tag(value))

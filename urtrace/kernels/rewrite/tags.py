@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
 from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.unset import LIFETIMES, UnsetVariables
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import OPCODES, name_of
@@ -16,6 +17,7 @@ from urtrace.kernels.types import OPAQUE, Form, IrType
 
 _CONVERSIONS = range(OPCODES["ConvertFToU"], OPCODES["Bitcast"] + 1)
 _ARITHMETIC = range(OPCODES["SNegate"], OPCODES["BitCount"] + 1)
+_STEPS = ("IAdd", "ISub")
 _EXTRACTS = ("CompositeExtract", "VectorExtractDynamic")
 # A part of the result may be untainted although an operand is tainted.
 _MIXES = ("CompositeConstruct", "CompositeInsert", "VectorShuffle", "BitwiseAnd", "BitwiseOr")
@@ -41,10 +43,11 @@ class Tags:
         """`given` are the parameters that need a tag."""
         self._module = module
         self._definitions = {each.result: each for each in statements if each.result}
-        # Variables that are only loaded and stored, by each pointer to them. They hold a tag too.
+        self.unset = UnsetVariables(module, statements)
+        # The other variables that are only loaded and stored, by each pointer. They hold a tag too.
         self.holders = self._find_holders(statements)
         feeds: dict[int, list[int]] = defaultdict(list)
-        waiting = list(given)
+        waiting = [*given, *self.unset.variables]
         for statement in statements:
             tagged, sources = self._sources(statement)
             if sources is None or any(map(self._is_tagged_constant, sources)):
@@ -74,6 +77,26 @@ class Tags:
     def is_pointer(self, id: int) -> bool:
         return self.type(id).form is Form.POINTER
 
+    def is_undefined(self, id: int) -> bool:
+        """This is all that a compiler may leave of a variable that is not set."""
+        return self._module.declared.get(id, ("",))[0] == "Undef"
+
+    def tests_a_counter(self, condition: int) -> bool:
+        """Whether it compares a value that a loop counts up or down from an undefined start."""
+        test = self._definitions.get(condition)
+        return any(map(self._is_counter, test.inputs)) if test and self.has(condition) else False
+
+    def _is_counter(self, id: int) -> bool:
+        made = self._definitions.get(id)
+        if made and made.name in ("SConvert", "UConvert", *_STEPS):
+            made = self._definitions.get(made.inputs[0])
+        if not made or made.name != "Phi" or len(made.inputs) != 4:
+            return False
+        start, step = sorted(made.inputs[::2], key=self.is_undefined, reverse=True)
+        change = self._definitions.get(step)
+        is_step = change is not None and change.name in _STEPS and made.result in change.inputs
+        return is_step and self.is_undefined(start)
+
     def root_of(self, constant: int) -> int:
         """The variable that a constant pointer is derived from, or else the pointer."""
         for _ in self._module.declared:
@@ -83,20 +106,21 @@ class Tags:
             constant = operands[3]
         return constant
 
-    def indexed_variable(self, pointer: int) -> int | None:
-        """The private or constant variable that this pointer indexes with a variable index."""
-        declared, varies = self._module.declared, False
+    def indexed_variable(self, pointer: int) -> tuple[int, list[int]] | None:
+        """The private or constant variable that this pointer indexes, if some of the indexes are
+        not constant, and those indexes."""
+        declared, varying = self._module.declared, []
         for _ in self._definitions:
             made = self._definitions.get(pointer)
             if not made or self.tagging(made) is not Tagging.OFFSET:
                 break
             pointer, *indexes = made.inputs
-            varies |= any(index not in declared for index in indexes)
+            varying += [id for id in indexes if id not in declared or self.is_undefined(id)]
         pointer = self.root_of(pointer) if pointer in declared else pointer
         name = made.name if made else declared[pointer][0] if pointer in declared else ""
         is_own = name == "Variable" and pointer not in self._module.imports
         is_sized = self.pointee(pointer).is_laid_out
-        return pointer if varies and is_own and is_sized else None
+        return (pointer, varying) if varying and is_own and is_sized else None
 
     def tagging(self, statement: Statement) -> Tagging:
         name, inputs = statement.name, statement.inputs
@@ -135,6 +159,8 @@ class Tags:
                 return result, inputs
             case Tagging.ROOT | Tagging.FETCHED:
                 return result, None
+            case Tagging.MIXED:  # each vector is put together from an undefined one
+                return result, [id for id in inputs if not self.is_undefined(id)]
             case Tagging.OFFSET | Tagging.MOVED:
                 return result, inputs[:1]
             case Tagging.CHOSEN if statement.name == "Select" and self.is_pointer(result):
@@ -142,21 +168,25 @@ class Tags:
         return result, inputs
 
     def _is_tagged_constant(self, id: int) -> bool:
-        """A null pointer has a tag, and so has one to a local array."""
+        """An undefined value has a tag, and so has a null pointer, or one to a local array."""
         if id not in self._module.declared or not self.is_pointer(id):
-            return False
+            return self.is_undefined(id)
         name, _ = self._module.declared[root := self.root_of(id)]
         return self.type(root).storage == "local" or name != "Variable"
 
     def _find_holders(self, statements: Sequence[Statement]) -> dict[int, int]:
         names: dict[int, int] = {}
         escaped: set[int] = set()
+        statements = [each for each in statements if each.name not in LIFETIMES]
+        used = {id for each in statements for id in each.inputs}
         for statement in statements:
-            if statement.name == "Variable" and not statement.inputs:
+            if statement.name == "Bitcast" and statement.result not in used:
+                pass  # it serves only to mark a lifetime
+            elif statement.name == "Variable" and not statement.inputs:
                 names[statement.result] = statement.result
             elif statement.name == "PtrCastToGeneric" and statement.inputs[0] in names:
                 names[statement.result] = names[statement.inputs[0]]
             else:
                 escaped.update(statement.inputs[statement.name in ("Load", "Store") :])
-        escaped = {names[id] for id in escaped & names.keys()}
+        escaped = {names[id] for id in escaped & names.keys()} | {*self.unset.variables}
         return {id: variable for id, variable in names.items() if variable not in escaped}

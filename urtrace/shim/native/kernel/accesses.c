@@ -21,6 +21,14 @@ static bool may_lead_to(const struct space *landed, const struct space *meant, u
   return !meant || origin != meant->start || origin - landed->start <= landed->size;
 }
 
+static struct target in_variable(struct item *item, uint64_t site, uintptr_t address,
+                                 struct space *variable) {
+  if (variable && size_of(site) && !holds(variable, address, size_of(site)))
+    return faulty(item, FAULT_OUTSIDE, variable, (struct access){item->number, site, address},
+                  true);
+  return (struct target){variable && variable->taints && size_of(site) ? variable : NULL, false};
+}
+
 static struct target classify(struct item *item, uint64_t site, uintptr_t address,
                               uintptr_t origin) {
   struct group *group = item->group;
@@ -33,6 +41,8 @@ static struct target classify(struct item *item, uint64_t site, uintptr_t addres
        page == last_page))
     return (struct target){0};
 
+  if (is_taint(origin) && !(group->checks & DEEP_CHECK_UNWRITTEN))
+    return (struct target){NULL, !readable((const void *)address, size)};
   struct space *meant = is_taint(origin) ? NULL : space_at(group, origin);
   struct space *entered = meant && holds(meant, address, size) ? meant : space_at(group, address);
   struct space *landed = entered && holds(entered, address, size) ? entered : NULL;
@@ -69,12 +79,18 @@ static inline struct target target_of(struct item *item, uint64_t site, uintptr_
   struct space *space = item->group->cache[cache_slot(origin)];
   if (space && holds(space, origin, 1) && holds(space, address, size_of(site)))
     return (struct target){space, false};
+  if (is_variable(origin))
+    return in_variable(item, site, address, private_space(item, origin));
   return origin == PRIVATE_ORIGIN ? (struct target){0} : classify(item, site, address, origin);
+}
+
+static inline bool is_shared(const struct space *space) {
+  return space && space->kind != SPACE_VARIABLE;
 }
 
 static inline uint64_t check_read(struct item *item, uint64_t site, uintptr_t address,
                                   struct space *space) {
-  if (space && item->group->checks & DEEP_CHECK_RACES)
+  if (is_shared(space) && item->group->checks & DEEP_CHECK_RACES)
     races_read(item, site, address, space);
   return space && item->group->checks & DEEP_CHECK_UNWRITTEN
              ? unwritten_read(item, site, address, space)
@@ -94,11 +110,14 @@ uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr
 void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
                  const void *value, uint64_t taint) {
   struct target target = target_of(item, site, address, origin);
-  if (target.space)
+  if (is_shared(target.space))
     note_progress();
-  if (target.space && item->group->checks & DEEP_CHECK_UNWRITTEN)
+  if (target.space && item->group->checks & DEEP_CHECK_UNWRITTEN) {
     unwritten_write(item, site, address, target.space, value, taint);
-  if (target.space && item->group->checks & DEEP_CHECK_RACES)
+    if (taint & TAINT_PRIVATE && is_taint(taint) && !(taint & TAINT_COMPUTED))
+      value = unwritten_value(item->group, target.space, address, value, size_of(site));
+  }
+  if (is_shared(target.space) && item->group->checks & DEEP_CHECK_RACES)
     races_write(item, site, address, target.space, value);
   else if (!target.is_skipped)
     move_value((void *)address, value, size_of(site));
@@ -131,7 +150,7 @@ uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uint
     probe_use(item, site, unwritten_read(item, site & ~(uint64_t)SITE_WRITES, address, space));
   if (space && group->checks & DEEP_CHECK_UNWRITTEN && site & SITE_WRITES)
     unwritten_write(item, site, address, space, NULL, 0);
-  if (space && group->checks & DEEP_CHECK_RACES)
+  if (is_shared(space) && group->checks & DEEP_CHECK_RACES)
     (site & SITE_WRITES) ? races_write(item, site, address, space, NULL)
                          : races_read(item, site, address, space);
   races_release(group, semantics);
@@ -140,17 +159,13 @@ uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uint
 
 uintptr_t probe_index(struct item *item, uint64_t site, uintptr_t address, uintptr_t start,
                       size_t size) {
-  if (address - start < size && size_of(site) <= size - (address - start))
-    return address;
   struct space variable = {start, size, SPACE_VARIABLE, NO_ARGUMENT, .next = NULL};
-  struct access access = {item->number, site, address};
-  return address_for(item->group, faulty(item, FAULT_OUTSIDE, &variable, access, true), site,
-                     address);
+  return address_for(item->group, in_variable(item, site, address, &variable), site, address);
 }
 
 void probe_escape(struct item *item, uintptr_t address, uintptr_t origin) {
   struct group *group = item->group;
-  if (is_private(group, origin) || !address)
+  if (is_private(group, private_forget(item, origin)) || !address)
     return;
   struct space *space = space_at(group, address);
   if (space)

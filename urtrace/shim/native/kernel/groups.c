@@ -9,6 +9,7 @@ static pthread_key_t group_key; /* its destructor frees a thread's group */
 static void free_group(void *data) {
   struct group *group = data;
   spaces_end_group(group);
+  private_free(group);
   free(group->items);
   address_set_free(&group->private_addresses);
   free(group);
@@ -64,13 +65,15 @@ struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index,
   bool is_first = group->serial != launch->serial || group->number != number;
   if (is_first)
     begin_group(group, launch, number, count, shape);
-  group->items[index] = (struct item){group, group->first + (uint32_t)index, (uint32_t)subgroup, 0};
+  group->items[index] =
+      (struct item){group, group->first + (uint32_t)index, .subgroup = (uint32_t)subgroup};
   return (struct item *)((uintptr_t)&group->items[index] | is_first * IS_FIRST);
 }
 
 void probe_leave(struct item *item) {
   struct group *group = item->group;
   struct launch *launch = group->launch;
+  private_leave(item);
   races_leave(item);
   /* After a divergent barrier a work-item may leave twice or never, so the launch is kept. */
   if (group->left != group->count || launch->is_over)

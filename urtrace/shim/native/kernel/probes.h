@@ -12,8 +12,9 @@ enum { LINE_BITS = __builtin_ctz(MAX_LINES) };
 static inline unsigned line_of(uint64_t site) { return site % MAX_LINES; }
 static inline size_t size_of(uint64_t site) { return site >> SITE_SIZE_SHIFT; }
 static inline bool is_taint(uint64_t word) {
-  return (word & ~TAINT_COMPUTED) - TAINTED < MAX_LINES;
+  return (word & ~(TAINT_COMPUTED | TAINT_PRIVATE | TAINT_UNDEFINED)) - TAINTED < MAX_LINES;
 }
+static inline bool is_variable(uintptr_t origin) { return origin - VARIABLE_ORIGIN <= UINT32_MAX; }
 
 /* An allocation, a buffer or a variable that a launch uses, or a local array of one group. */
 struct space {
@@ -22,7 +23,7 @@ struct space {
   enum space_kind kind;
   int argument;
   unsigned poison_unit; /* poison in a smaller read than this may be real data; 0 if it has none */
-  uint16_t *taints;     /* one for each byte of local memory; null if code without probes uses it */
+  uint16_t *taints;     /* for each local or private byte; null if code without probes uses it */
   struct chunk **shadows[2]; /* of whole words, and of single bytes */
   struct space *next;
 };
@@ -71,6 +72,7 @@ struct item {
   uint32_t number; /* in the launch, counted group by group */
   uint32_t subgroup;
   uint32_t subgroup_synced; /* when the sub-group whose id is this item's index last synchronized */
+  struct privates *privates;
 };
 
 struct access {
@@ -95,6 +97,7 @@ struct group {
   bool has_communicated; /* by an atomic, or in a way that is not understood */
   struct item *items;
   size_t item_room;
+  struct privates *spare_privates;
   struct space *locals;
   struct space *cache[CACHE_SIZE], *recent[RECENT_SPACES];
   unsigned recent_count;
@@ -171,6 +174,15 @@ void spaces_end_launch(struct launch *);
 bool is_private(const struct group *, uintptr_t address);
 bool is_near_private(const struct group *, uintptr_t address);
 
+/* ---- private.c ---- */
+
+/* Null if the variable's lifetime has not begun. */
+struct space *private_space(const struct item *, uintptr_t origin);
+/* Code without probes may write there from now on. Returns the origin that the pointer then has. */
+uintptr_t private_forget(const struct item *, uintptr_t origin);
+void private_leave(struct item *);
+void private_free(struct group *);
+
 /* ---- unwritten.c ---- */
 
 /* As a float it is tiny, as an index it is huge, and its bytes are rare in text and in flags. */
@@ -179,6 +191,9 @@ static const uint32_t POISON = 0x9db7c5a3;
 static inline uint8_t poison_at(uintptr_t address) { return (uint8_t)(POISON >> address % 4 * 8); }
 bool looks_poisoned(const void *value, uintptr_t address, size_t size);
 uint64_t unwritten_read(struct item *, uint64_t site, uintptr_t address, const struct space *);
+/* What to store in place of a tainted value, so that a later kernel still finds it unwritten. */
+const void *unwritten_value(struct group *, const struct space *, uintptr_t address,
+                            const void *value, size_t size);
 /* `value` is null where it is not known. */
 void unwritten_write(struct item *, uint64_t site, uintptr_t address, struct space *,
                      const void *value, uint64_t taint);

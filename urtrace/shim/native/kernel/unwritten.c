@@ -1,10 +1,24 @@
 /* Unwritten memory. New memory is filled with poison, which any write replaces and any copy keeps,
-   even if the shim does not see it. Only probes write local memory, so that has a taint per byte.
+   even if the shim does not see it. Only probes write local memory and the variables of private.c,
+   so those have a taint per byte.
 
    A read of unwritten bytes is no fault. It taints the value, whose use is the fault. */
 #include "probes.h"
 
-enum { NEVER_WRITTEN, WRITTEN, TAINT_SHIFT = 48, NEIGHBOURHOOD = 64, SURE_UNIT = 8 };
+enum { NEIGHBOURHOOD = 64, SURE_UNIT = 8 };
+
+/* A byte's state is one of the first two, or else a taint's flags and line plus FIRST_TAINT. */
+enum { NEVER_WRITTEN, WRITTEN, FIRST_TAINT, FLAG_SHIFT = 61 - LINE_BITS };
+static const uint64_t FLAGS = TAINT_COMPUTED | TAINT_PRIVATE;
+
+static uint16_t state_of(uint64_t taint) {
+  uint64_t state = ((taint & FLAGS) >> FLAG_SHIFT | line_of(taint)) + FIRST_TAINT;
+  return is_taint(taint) && state <= UINT16_MAX ? (uint16_t)state : WRITTEN;
+}
+
+static uint64_t taint_in(uint64_t state) {
+  return TAINTED | ((state - FIRST_TAINT) << FLAG_SHIFT & FLAGS) | line_of(state - FIRST_TAINT);
+}
 
 bool looks_poisoned(const void *value, uintptr_t address, size_t size) {
   for (size_t i = 0; i < size; i++)
@@ -50,7 +64,9 @@ uint64_t unwritten_read(struct item *item, uint64_t site, uintptr_t address,
       if (taints[i] == WRITTEN)
         return 0;
     if (*taints != NEVER_WRITTEN)
-      return ((uint64_t)*taints << TAINT_SHIFT & (TAINTED | TAINT_COMPUTED)) | line_of(*taints);
+      return taint_in(*taints);
+    if (space->kind == SPACE_VARIABLE)
+      return TAINTED | TAINT_PRIVATE | line_of(site);
   } else if (*(const uint8_t *)address != poison_at(address) ||
              !is_poisoned(space, address, size_of(site)))
     return 0;
@@ -59,11 +75,20 @@ uint64_t unwritten_read(struct item *item, uint64_t site, uintptr_t address,
   return TAINTED | line_of(site);
 }
 
+const void *unwritten_value(struct group *group, const struct space *space, uintptr_t address,
+                            const void *value, size_t size) {
+  if (!space->poison_unit || size > SCRATCH)
+    return value;
+  for (size_t i = 0; i < size; i++)
+    group->scratch[i] = (char)poison_at(address + i);
+  return group->scratch;
+}
+
 void unwritten_write(struct item *item, uint64_t site, uintptr_t address, struct space *space,
                      const void *value, uint64_t taint) {
   size_t size = size_of(site);
   if (space->taints) {
-    uint16_t state = is_taint(taint) ? (uint16_t)(taint >> TAINT_SHIFT | taint) : WRITTEN;
+    uint16_t state = state_of(taint);
     for (size_t i = 0; i < size; i++)
       space->taints[address - space->start + i] = state;
   } else if (is_taint(taint)) {
@@ -76,11 +101,15 @@ void unwritten_write(struct item *item, uint64_t site, uintptr_t address, struct
 }
 
 void probe_use(struct item *item, uint64_t site, uint64_t taint) {
-  if (!is_taint(taint) || !(item->group->checks & DEEP_CHECK_UNWRITTEN))
+  if (!is_taint(taint) || !(item->group->checks & DEEP_CHECK_UNWRITTEN) ||
+      (site & SITE_HOISTED && taint & TAINT_UNDEFINED))
     return;
   struct unwritten_read read = item->group->unwritten_reads[line_of(taint) % CACHE_SIZE];
-  if (line_of(read.access.site) != line_of(taint))
-    read = (struct unwritten_read){.access = {item->number, line_of(taint), 0}};
+  if (taint & TAINT_PRIVATE || line_of(read.access.site) != line_of(taint))
+    read = (struct unwritten_read){
+        .access = {item->number, line_of(taint), 0},
+        .space = {.kind = taint & TAINT_PRIVATE ? SPACE_VARIABLE : SPACE_NONE,
+                  .argument = NO_ARGUMENT}};
   fault_report(item->group, FAULT_UNWRITTEN, &read.space, read.access,
                &(struct access){item->number, site, 0});
 }

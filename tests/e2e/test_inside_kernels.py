@@ -1,0 +1,63 @@
+"""The kernels of tests/programs/opencl/inside: each marked line draws its finding, and no other."""
+
+import re
+
+import pytest
+from cases import assert_silent, file_and_line
+from commands import execute
+from matrix import ci_takes_one_each
+from runtimes import PROGRAMS, opencl_driver
+
+FOLDER = PROGRAMS / "opencl" / "inside"
+FILES = sorted(path.stem for path in FOLDER.glob("*.cl"))
+DRIVERS = ["intel", "pocl"]
+# Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
+MESSAGES = {
+    "unset": [
+        "work-item 11 uses a private variable that nothing has set",
+        "reads 4 bytes at offset 28 of an array of the kernel's own, which ends 16 bytes past",
+    ],
+}
+
+
+@pytest.fixture
+def command_for(opencl_program):
+    program = opencl_program(PROGRAMS / "opencl" / "jobs" / "each_kernel.c")
+    return lambda name, is_wrong: [program, FOLDER / f"{name}.cl", f"-DWRONG={is_wrong:d}"]
+
+
+def marks_in(name):
+    lines = enumerate((FOLDER / f"{name}.cl").read_text().splitlines(), 1)
+    return {(n, mark[1]) for n, line in lines if (mark := re.search(r"\S +// ([a-z-]+)$", line))}
+
+
+@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
+    command = command_for(name, is_wrong=True)
+    outcome = urtrace("run", "--profile", "deep", "--", *command, **opencl_driver(driver))
+    found = {(file_and_line(each)[1], each["rule"]) for each in outcome.alarms}
+    assert found == marks_in(name), outcome.stderr
+    assert (outcome.status, outcome.report["unchecked"]) == (23, {})
+    for pattern in MESSAGES[name]:
+        assert any(re.search(pattern, each["message"]) for each in outcome.alarms), outcome.stderr
+
+
+@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+def test_correct_kernels_are_silent_and_keep_their_results(urtrace, command_for, name, driver):
+    command, variables = command_for(name, is_wrong=False), opencl_driver(driver)
+    outcome = urtrace("run", "--profile", "deep", "--", *command, **variables)
+    assert_silent(outcome)
+    assert outcome.report["unchecked"] == {}
+    assert outcome.stdout == execute(*command, **variables).stdout != ""
+
+
+def test_a_key_turns_off_the_check_of_private_variables(urtrace, command_for, tmp_path):
+    (tmp_path / "urtrace.yaml").write_text("extends: deep\ndeep_checks: {unwritten: false}")
+    (source := tmp_path / "k.cl").write_text(
+        "//\nkernel void k(global int *out) { int x; out[get_global_id(0)] += x; }"
+    )
+    program, *_ = command_for("", is_wrong=True)
+    assert_silent(urtrace("run", "--", program, source, "", **opencl_driver("intel")))
+    (tmp_path / "urtrace.yaml").write_text("extends: deep")
+    outcome = urtrace("run", "--", program, source, "", **opencl_driver("intel"))
+    assert outcome.rules == ["unwritten-value"]
