@@ -47,5 +47,5 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
         help = "Local memory starts out uninitialised. Write it, and pass a barrier, before this."
     else:
         help = "Initialise it first, or check that the copy or kernel that does so covers it all."
-    message, at = f"{work_item(read)} uses {what}", read if read.lines else use
-    yield kernel_problem(fault, message, help, *used if is_elsewhere else (), at=at)
+    message = f"{work_item(read)} uses {what}"
+    yield kernel_problem(fault, message, help, *used if is_elsewhere else ())

@@ -71,8 +71,10 @@ def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Proble
 def kernel_problem(
     fault: KernelFault, message: str, help: str, *related: Related, at: ProbedAccess | None = None
 ) -> Problem:
-    """A problem at the line of the faulty access, or of `at` if that is given."""
-    command, lines = fault.command, (at or fault.seen.access).lines
+    """A problem at the line of the faulty access, or of `at` if that is given. If the optimiser
+    has left that with no line, the line of the fault's other access is the next best."""
+    command, seen = fault.command, fault.seen
+    lines = (at or seen.access).lines or (seen.other or seen.access).lines
     problem = Problem(
         message if lines else f"{message}, in the kernel{kernel_name(command.kernel)}",
         help,

@@ -13,6 +13,13 @@ FILES = sorted(path.stem for path in FOLDER.glob("*.cl"))
 DRIVERS = ["intel", "pocl"]
 # Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
 MESSAGES = {
+    "group_copies": [
+        "ends without waiting for a group copy",
+        "reads 4 bytes .* of local memory before it has waited for the group copy that writes",
+        "writes 4 bytes .* of local memory before it has waited for the group copy that reads",
+        "writes 4 bytes at offset 32 of local memory, which ends 4 bytes past its 32 bytes",
+        r"reads 4 bytes at offset 280 of cl_mem#\d+ \(argument 0\), which ends 28 bytes past",
+    ],
     "unset": [
         "work-item 11 uses a private variable that nothing has set",
         "reads 4 bytes at offset 28 of an array of the kernel's own, which ends 16 bytes past",

@@ -5,6 +5,7 @@ A check inside kernels is declared here. The rewriter and the shim's C both take
 
 import re
 from enum import Enum, IntEnum, IntFlag, unique
+from typing import NamedTuple
 
 PROBE_ARGUMENTS = 6  # each probe is called with this many words of 64 bits, and returns one
 MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
@@ -19,6 +20,19 @@ TAINT_UNDEFINED = 1 << 60  # the compiler has made an undefined value of that va
 NO_ARGUMENT = -1
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
+
+
+class GroupCopy(NamedTuple):
+    """Its probe's operands, which are too many to be arguments. Steps count bytes."""
+
+    target: int
+    target_origin: int
+    target_step: int
+    source: int
+    source_origin: int
+    source_step: int
+    elements: int
+    event: int  # of an earlier copy, to share it; or 0
 
 
 @unique
@@ -52,6 +66,9 @@ class Probe(Enum):
     INDEX = f"uintptr_t ({_SITE}, uintptr_t address, uintptr_t start, size_t size)"
     # A pointer is passed to code that has no probes.
     ESCAPE = "void (struct item *item, uintptr_t address, uintptr_t origin)"
+    # This makes a group copy, whose site has the size of one element. It returns the copy's event.
+    GROUP_COPY = f"uint64_t ({_SITE}, const struct group_copy *copy)"
+    WAIT = "void (struct item *item, uint64_t count, const uint64_t *events)"
     # A value decides a branch or an address, or goes into a result.
     USE = f"void ({_SITE}, uint64_t taint)"
     BARRIER = f"void ({_SITE}, uint64_t scope, uint64_t memory_scope, uint64_t semantics)"
@@ -81,6 +98,7 @@ class FaultKind(IntEnum):
     UNWRITTEN = 4
     RACE = 5
     DIVERGENCE = 6  # some work-items of a group miss a barrier
+    UNWAITED = 7  # a group copy's memory is used, or a work-item ends, before a wait for it
 
 
 class SpaceKind(IntEnum):

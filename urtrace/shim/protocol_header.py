@@ -58,7 +58,7 @@ def protocol_header() -> str:
             lines += _settings()
         elif issubclass(each, Struct) and each.__struct_fields__:
             _add_encoder(each, encoders)
-        elif issubclass(each, tuple) and each.__module__ == protocol.__name__:
+        elif issubclass(each, tuple) and each.__module__ in (protocol.__name__, probes.__name__):
             members = (f"{_WORDS.get(t, 'uint64_t')} {name};" for name, t in _fields(each).items())
             lines.append(f"struct {_snake(each)} {{ {' '.join(members)} }};")
     functions = {each: f"probe_{each.name.lower()}" for each in Probe}

@@ -19,6 +19,24 @@ CASE(second_barrier_is_missing) {
   check_and_free(q, out, 3);
 }
 
+CASE(tile_is_read_before_its_copy_is_waited_for) {
+  int *in = filled(q, 5), *out = filled(q, 0);
+  const bool waits_first = !bug;
+  with_tile(q, GROUP, [=](Item it, Tile tile) {
+    using sycl::access::decorated;
+    auto source =
+        sycl::address_space_cast<sycl::access::address_space::global_space, decorated::yes>(in);
+    auto copied = it.async_work_group_copy(tile.get_multi_ptr<decorated::yes>(), source, GROUP, 2);
+    if (waits_first)
+      it.wait_for(copied);
+    out[it.get_global_id(0)] = tile[it.get_local_id(0)]; // unwaited-group-copy
+    if (!waits_first)
+      copied.wait();
+  });
+  check_and_free(q, out, 5);
+  wait_and_free(q, {in});
+}
+
 CASE(plain_sum) {
   int *sum = counting(q);
   const bool is_atomic = !bug;

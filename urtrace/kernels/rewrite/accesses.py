@@ -4,6 +4,7 @@ from urtrace.kernels.probes import SITE_SIZE_SHIFT, Probe, SiteFlag
 from urtrace.kernels.rewrite.barriers import probe_synchronization
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
+from urtrace.kernels.rewrite.group_copies import probe_group_copy, probe_wait
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import name_of
@@ -34,7 +35,7 @@ class AccessProbes:
             self._atomic(statement)
         elif name == "ExtInst":
             self._extended(statement)
-        else:
+        elif name != "GroupAsyncCopy" or not probe_group_copy(self._code, statement):
             probe_synchronization(self._code, statement)
             self._other(statement)
             return False
@@ -135,6 +136,8 @@ class AccessProbes:
         code, name = self._code, statement.name
         if name in ("SubgroupBlockReadINTEL", "SubgroupBlockWriteINTEL"):
             self._block(statement)
+        elif name == "GroupWaitEvents":
+            probe_wait(code, statement)
         elif name in ("MaskedGatherINTEL", "MaskedScatterINTEL"):
             code.probe(Probe.ESCAPE, address=code.number(_ANYWHERE))
         elif name in _UNSEEN or (not name and statement.opcode >= kinds.FIRST_EXTENSION):

@@ -20,6 +20,7 @@ from urtrace.kernels.types import Form
 
 _INLINE, _NO_SIDE_EFFECTS = 0x1, 0x4 | 0x8  # of a function's control
 _LOSE_TAGS = ("Composite", "Vector", "ConvertPtrToU", "Bitcast", "Group", "Subgroup")  # of pointers
+_GROUP_COPIES = ("GroupAsyncCopy", "GroupWaitEvents")
 Tagged = dict[int, set[int]]  # by function: the positions of the parameters that need a tag
 
 
@@ -124,7 +125,7 @@ class Rewriting:
             inputs = () if inputs[0] in tags.holders else inputs[1:]
         elif statement.name.startswith("Atomic"):
             inputs = inputs[1:]
-        elif not statement.name.startswith(_LOSE_TAGS):
+        elif not statement.name.startswith(_LOSE_TAGS) or statement.name in _GROUP_COPIES:
             return
         for pointer in filter(tags.is_pointer, inputs):
             if tags.type(pointer).storage != "local":

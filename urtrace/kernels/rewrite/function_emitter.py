@@ -1,6 +1,6 @@
 """The function emitter: an emitter that knows its function's work-item, source lines and tags."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import (
@@ -48,6 +48,23 @@ class FunctionEmitter(Emitter):
         if (type, owner) not in self._temporaries:
             self._temporaries[type, owner] = self.variable(type)
         return self._temporaries[type, owner]
+
+    def array(self, words: Sequence[int]) -> int:
+        """The address of a temporary that holds them."""
+        builder = self.builder
+        array = self.temporary(builder.type("TypeArray", builder.word, self.number(len(words))))
+        for index, word in enumerate(words):
+            steps = array, self.zero, self.number(index)
+            place = self.typed("InBoundsPtrAccessChain", builder.pointer_to(builder.word), *steps)
+            self.add("Store", place, word)
+        return self.address(array)
+
+    def bits_of(self, handle: int) -> int:
+        """The word that the driver uses for an opaque value, such as an event."""
+        self.add("Store", bits := self.temporary(self.builder.word), self.zero)
+        place = self.typed("Bitcast", self.builder.pointer_to(self.tags.type_id(handle)), bits)
+        self.add("Store", place, handle)
+        return self.word("Load", bits)
 
     def widened(self, integer: int) -> int:
         is_word = self.tags.type_id(integer) == self.builder.word

@@ -107,14 +107,14 @@ uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr
   return taint;
 }
 
-void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
-                 const void *value, uint64_t taint) {
+static inline void store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
+                         const void *value, uint64_t taint, bool poisons) {
   struct target target = target_of(item, site, address, origin);
   if (is_shared(target.space))
     note_progress();
   if (target.space && item->group->checks & DEEP_CHECK_UNWRITTEN) {
     unwritten_write(item, site, address, target.space, value, taint);
-    if (taint & TAINT_PRIVATE && is_taint(taint) && !(taint & TAINT_COMPUTED))
+    if (is_taint(taint) && (poisons || taint & TAINT_PRIVATE) && !(taint & TAINT_COMPUTED))
       value = unwritten_value(item->group, target.space, address, value, size_of(site));
   }
   if (is_shared(target.space) && item->group->checks & DEEP_CHECK_RACES)
@@ -123,12 +123,27 @@ void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t 
     move_value((void *)address, value, size_of(site));
 }
 
-void probe_copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin,
-                uintptr_t source, uintptr_t source_origin) {
+void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
+                 const void *value, uint64_t taint) {
+  store(item, site, address, origin, value, taint, false);
+}
+
+static void copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin,
+                 uintptr_t source, uintptr_t source_origin, bool poisons) {
   struct target from = target_of(item, site, source, source_origin);
   if (size_of(site) && !from.is_skipped)
-    probe_store(item, site | SITE_WRITES, target, target_origin, (const void *)source,
-                check_read(item, site, source, from.space));
+    store(item, site | SITE_WRITES, target, target_origin, (const void *)source,
+          check_read(item, site, source, from.space), poisons);
+}
+
+void probe_copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin,
+                uintptr_t source, uintptr_t source_origin) {
+  copy(item, site, target, target_origin, source, source_origin, false);
+}
+
+void copy_element(struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin,
+                  uintptr_t source, uintptr_t source_origin) {
+  copy(item, site, target, target_origin, source, source_origin, true);
 }
 
 static uintptr_t address_for(struct group *group, struct target target, uint64_t site,

@@ -10,6 +10,7 @@ static void free_group(void *data) {
   struct group *group = data;
   spaces_end_group(group);
   private_free(group);
+  group_copies_forget(group);
   free(group->items);
   address_set_free(&group->private_addresses);
   free(group);
@@ -25,6 +26,7 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
                         uint64_t shape) {
   uint64_t span = 1, groups = 1;
   spaces_end_group(group);
+  group_copies_forget(group);
   if (group->serial != launch->serial)
     spaces_forget(group);
   for (unsigned axis = 0; axis < 3; axis++) {
@@ -74,6 +76,7 @@ void probe_leave(struct item *item) {
   struct group *group = item->group;
   struct launch *launch = group->launch;
   private_leave(item);
+  group_copies_leave(item);
   races_leave(item);
   /* After a divergent barrier a work-item may leave twice or never, so the launch is kept. */
   if (group->left != group->count || launch->is_over)

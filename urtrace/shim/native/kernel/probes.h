@@ -72,6 +72,7 @@ struct item {
   uint32_t number; /* in the launch, counted group by group */
   uint32_t subgroup;
   uint32_t subgroup_synced; /* when the sub-group whose id is this item's index last synchronized */
+  uint32_t copies;          /* how many group copies it has reached */
   struct privates *privates;
 };
 
@@ -98,6 +99,8 @@ struct group {
   struct item *items;
   size_t item_room;
   struct privates *spare_privates;
+  struct pending_copy *pending;
+  uint32_t copies, pending_count;
   struct space *locals;
   struct space *cache[CACHE_SIZE], *recent[RECENT_SPACES];
   unsigned recent_count;
@@ -174,6 +177,16 @@ void spaces_end_launch(struct launch *);
 bool is_private(const struct group *, uintptr_t address);
 bool is_near_private(const struct group *, uintptr_t address);
 
+/* ---- accesses.c, group_copies.c ---- */
+
+/* Like `probe_copy`, but unwritten local memory becomes poison in global memory. */
+void copy_element(struct item *, uint64_t site, uintptr_t target, uintptr_t target_origin,
+                  uintptr_t source, uintptr_t source_origin);
+/* Checks an access against the copies that the work-item has not waited for. */
+void group_copies_check(struct item *, uint64_t site, uintptr_t address, const struct space *);
+void group_copies_leave(struct item *);
+void group_copies_forget(struct group *);
+
 /* ---- private.c ---- */
 
 /* Null if the variable's lifetime has not begun. */
@@ -225,6 +238,8 @@ void shadow_free(struct space *);
 void shadow_log(const struct launch *);
 
 /* ---- races.c ---- */
+
+enum { SCOPE_DEVICE = 1, SCOPE_GROUP = 2, SCOPE_SUBGROUP = 3 }; /* as in SPIR-V */
 
 /* Stops looking for races, for the rest of this group. */
 void races_give_up(struct group *);

@@ -3,8 +3,7 @@
    hide a race. */
 #include "probes.h"
 
-/* SPIR-V's scopes and memory semantics. */
-enum { SCOPE_DEVICE = 1, SCOPE_GROUP = 2, SCOPE_SUBGROUP = 3 };
+/* SPIR-V's memory semantics. */
 enum { ACQUIRES = 0x2 | 0x8 | 0x10, RELEASES = 0x4 | 0x8 | 0x10 };
 enum { FENCES_LOCAL = 0x100, FENCES_GLOBAL = 0x200 };
 
@@ -155,6 +154,8 @@ INLINE struct cells one_word(struct cells cells) {
 
 void races_read(struct item *item, uint64_t site, uintptr_t address, struct space *space) {
   struct cells cells = cells_of(space, site, address);
+  if (item->group->pending)
+    group_copies_check(item, site, address, space);
   if (is_one_word(cells))
     return check_read(item, site, address, one_word(cells));
   check_read(item, site, address, cells);
@@ -163,6 +164,8 @@ void races_read(struct item *item, uint64_t site, uintptr_t address, struct spac
 void races_write(struct item *item, uint64_t site, uintptr_t address, struct space *space,
                  const void *value) {
   struct cells cells = cells_of(space, site, address);
+  if (item->group->pending)
+    group_copies_check(item, site, address, space);
   if (is_one_word(cells))
     return check_write(item, site, address, one_word(cells), value);
   check_write(item, site, address, cells, value);
