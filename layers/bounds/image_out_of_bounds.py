@@ -2,6 +2,9 @@
 
 Origins and regions count pixels, and the last axis of an array counts its layers.
 
+Under `--profile deep` a kernel's own accesses are checked too, where no sampler defines the result:
+each write, each read with no sampler, and each read whose sampler has no addressing mode.
+
 Bad:
 
     // The image is 64 by 64.
@@ -19,11 +22,14 @@ from collections.abc import Iterator
 from urtrace.effects.images import extents
 from urtrace.effects.kinds import ImageAccess
 from urtrace.finding import Problem, Severity
+from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
+from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.history import created
+from ..wording.kernels import image_sizes, kernel_problem, pixel_at, verb, work_item
 
 rule = Rule("image-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
 
@@ -47,3 +53,17 @@ def check(access: ImageAccess, state: State, call: Call) -> Iterator[Problem]:
                 subject=access.parameter,
             )
             return
+
+
+@rule.on(KernelFault)
+def check_pixel(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    access, pixel = fault.seen.access, fault.seen.pixel
+    if fault.seen.kind is not FaultKind.OUTSIDE_IMAGE or not pixel:
+        return
+    sizes = " by ".join(map(str, image_sizes(fault)))
+    yield kernel_problem(
+        fault,
+        f"{work_item(access)} {verb(access)} {pixel_at(fault, pixel.coordinates)}, "
+        + (f"whose size is {sizes}" if sizes else "which is outside it"),
+        "Check the coordinates." + " Or read with a sampler that clamps." * (not access.writes),
+    )

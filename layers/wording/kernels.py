@@ -1,5 +1,8 @@
 """Wording for what happens inside a kernel: its name, its work-items and its memory."""
 
+from collections.abc import Sequence
+
+from urtrace.effects.images import extents
 from urtrace.finding import Problem, Related
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import SpaceKind
@@ -13,7 +16,11 @@ from urtrace.trace.records import ProbedAccess
 from ..wording.history import created, life_of_memory
 
 _NAME_LETTERS = 80
-_UNNAMED = {SpaceKind.LOCAL: "local memory", SpaceKind.VARIABLE: "an array of the kernel's own"}
+_UNNAMED = {
+    SpaceKind.IMAGE: "an image",
+    SpaceKind.LOCAL: "local memory",
+    SpaceKind.VARIABLE: "an array of the kernel's own",
+}
 
 
 def kernel_name(kernel: Object | None) -> str:
@@ -33,7 +40,11 @@ def verb(access: ProbedAccess) -> str:
 
 def offset_of(fault: KernelFault, access: ProbedAccess) -> int:
     """An address that has wrapped around zero lies before the memory's start."""
-    return (access.address - fault.seen.space.start + (1 << 63)) % (1 << 64) - (1 << 63)
+    return _signed(access.address - fault.seen.space.start)
+
+
+def _signed(word: int) -> int:
+    return (word + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
 def bytes_at(fault: KernelFault, access: ProbedAccess) -> str:
@@ -41,11 +52,30 @@ def bytes_at(fault: KernelFault, access: ProbedAccess) -> str:
     space, size = fault.seen.space, counted(access.size, "byte")
     if space.kind is SpaceKind.NONE:
         return f"{size} at {access.address:#x}"
-    offset = offset_of(fault, access)
-    memory = fault.memory or _UNNAMED.get(space.kind, "memory")
-    return (
-        f"{size} at offset {offset:,} of {memory}{f' ({fault.parameter})' * bool(fault.parameter)}"
-    )
+    if space.kind is SpaceKind.IMAGE:
+        index, coordinates = access.address, []
+        for length in image_sizes(fault):
+            index, at = divmod(index, length)
+            coordinates.append(at)
+        return pixel_at(fault, coordinates)
+    return f"{size} at offset {offset_of(fault, access):,} of {memory_name(fault)}"
+
+
+def memory_name(fault: KernelFault) -> str:
+    memory = fault.memory or _UNNAMED.get(fault.seen.space.kind, "memory")
+    return f"{memory}{f' ({fault.parameter})' * bool(fault.parameter)}"
+
+
+def image_sizes(fault: KernelFault) -> tuple[int, ...]:
+    image = fault.memory.image if isinstance(fault.memory, Object) else None
+    return extents(image) if image else ()
+
+
+def pixel_at(fault: KernelFault, coordinates: Sequence[int]) -> str:
+    """As in "pixel (8, 7) of mem#1 (argument 0)"."""
+    place = ", ".join(str(_signed(each)) for each in coordinates)
+    pixel = f"pixel ({place})" if len(coordinates) > 1 else f"pixel {place}" if place else "a pixel"
+    return f"{pixel} of {memory_name(fault)}"
 
 
 def item_uses(fault: KernelFault) -> str:

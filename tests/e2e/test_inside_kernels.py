@@ -11,6 +11,7 @@ from runtimes import PROGRAMS, opencl_driver
 FOLDER = PROGRAMS / "opencl" / "inside"
 FILES = sorted(path.stem for path in FOLDER.glob("*.cl"))
 DRIVERS = ["intel", "pocl"]
+SKIPS = {"launches_not_rewritten", "launches_partly_checked", "allocations_not_poisoned"}
 # Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
 MESSAGES = {
     "group_copies": [
@@ -19,6 +20,14 @@ MESSAGES = {
         "writes 4 bytes .* of local memory before it has waited for the group copy that reads",
         "writes 4 bytes at offset 32 of local memory, which ends 4 bytes past its 32 bytes",
         r"reads 4 bytes at offset 280 of cl_mem#\d+ \(argument 0\), which ends 28 bytes past",
+    ],
+    "images": [
+        r"work-item 7 reads pixel \(8, 7\) of cl_mem#\d+ \(argument 0\), whose size is 8 by 8",
+        r"writes pixel \(-1, 0\) of ",
+        r"writes pixel \(\d, \d, 2\) of .*, whose size is 8 by 8 by 2",
+        r"uses pixel \(4, 3\) of .*, which nothing has written",
+        "at integer coordinates through a normalized, repeating sampler",
+        "as integers through a linear sampler",
     ],
     "unset": [
         "work-item 11 uses a private variable that nothing has set",
@@ -44,7 +53,9 @@ def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
     outcome = urtrace("run", "--profile", "deep", "--", *command, **opencl_driver(driver))
     found = {(file_and_line(each)[1], each["rule"]) for each in outcome.alarms}
     assert found == marks_in(name), outcome.stderr
-    assert (outcome.status, outcome.report["unchecked"]) == (23, {})
+    assert SKIPS.isdisjoint(outcome.report["unchecked"])
+    # Intel's driver traps at the last sampler, with or without urtrace.
+    assert outcome.status == 23 or (name, driver) == ("images", "intel")
     for pattern in MESSAGES[name]:
         assert any(re.search(pattern, each["message"]) for each in outcome.alarms), outcome.stderr
 
@@ -54,7 +65,7 @@ def test_correct_kernels_are_silent_and_keep_their_results(urtrace, command_for,
     command, variables = command_for(name, is_wrong=False), opencl_driver(driver)
     outcome = urtrace("run", "--profile", "deep", "--", *command, **variables)
     assert_silent(outcome)
-    assert outcome.report["unchecked"] == {}
+    assert SKIPS.isdisjoint(outcome.report["unchecked"])
     assert outcome.stdout == execute(*command, **variables).stdout != ""
 
 

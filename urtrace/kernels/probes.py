@@ -20,6 +20,7 @@ TAINT_UNDEFINED = 1 << 60  # the compiler has made an undefined value of that va
 NO_ARGUMENT = -1
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
+_PIXEL = f"{_SITE}, uint64_t image, void *coordinates"
 
 
 class GroupCopy(NamedTuple):
@@ -69,6 +70,14 @@ class Probe(Enum):
     # This makes a group copy, whose site has the size of one element. It returns the copy's event.
     GROUP_COPY = f"uint64_t ({_SITE}, const struct group_copy *copy)"
     WAIT = "void (struct item *item, uint64_t count, const uint64_t *events)"
+    # Which word the driver uses for an image or a sampler. Flags are `PixelFlag`s.
+    IMAGE = "void (struct item *item, uint64_t bits, uint64_t argument)"
+    CONSTANT_SAMPLER = "void (struct item *item, uint64_t bits, uint64_t flags)"
+    # The site has the size of the coordinates. A read returns its taint, and moves coordinates that
+    # are outside. A write returns whether the kernel may make it.
+    READ_PIXEL = f"uint64_t ({_PIXEL}, uint64_t sampler, uint64_t flags)"
+    WRITE_PIXEL = f"uint64_t ({_PIXEL}, uint64_t taint)"
+    IMAGE_ESCAPE = "void (struct item *item, uint64_t image)"
     # A value decides a branch or an address, or goes into a result.
     USE = f"void ({_SITE}, uint64_t taint)"
     BARRIER = f"void ({_SITE}, uint64_t scope, uint64_t memory_scope, uint64_t semantics)"
@@ -88,6 +97,20 @@ class SiteFlag(IntFlag):
     HOISTED = 1 << 20  # a branch that an optimiser may have moved ahead of the test that guards it
 
 
+class PixelFlag(IntFlag):
+    """How an image is read. Saved traces hold these numbers."""
+
+    INTEGER_COORDINATES = 1 << 0
+    INTEGER_VALUES = 1 << 1
+    SAMPLED = 1 << 2  # the rest are the sampler's modes
+    NORMALIZED = 1 << 3
+    LINEAR = 1 << 4
+    CLAMP_TO_EDGE = 1 << 5
+    CLAMP = 1 << 6
+    REPEAT = 1 << 7
+    MIRRORED_REPEAT = 1 << 8
+
+
 class FaultKind(IntEnum):
     """What a probe has found. Saved traces hold these numbers."""
 
@@ -99,6 +122,8 @@ class FaultKind(IntEnum):
     RACE = 5
     DIVERGENCE = 6  # some work-items of a group miss a barrier
     UNWAITED = 7  # a group copy's memory is used, or a work-item ends, before a wait for it
+    OUTSIDE_IMAGE = 8
+    SAMPLER = 9  # it does not fit the coordinates, or the type of the values
 
 
 class SpaceKind(IntEnum):
@@ -110,3 +135,4 @@ class SpaceKind(IntEnum):
     BUFFER = 3
     LOCAL = 4
     VARIABLE = 5  # a private or a constant one
+    IMAGE = 6  # its addresses and its size count pixels

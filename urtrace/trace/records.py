@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.probes import FaultKind, SpaceKind
+from urtrace.kernels.probes import FaultKind, PixelFlag, SpaceKind
 from urtrace.kernels.reasons import Reason
 from urtrace.kernels.source.build import Dialect, TargetDevice
 
@@ -234,6 +234,11 @@ class ProbedAccess(_Record):
     is_atomic: bool
 
 
+class ProbedPixel(_Record):
+    coordinates: list[int]  # of the nearest pixel, as words: a negative one has wrapped around
+    flags: PixelFlag
+
+
 class Faulted(_Record, tag=21):
     """A probe has seen something wrong in the kernel that an earlier call launched."""
 
@@ -243,6 +248,7 @@ class Faulted(_Record, tag=21):
     space: ProbedSpace
     access: ProbedAccess
     other: ProbedAccess | None  # the earlier side of a race, or the use of an unwritten value
+    pixel: ProbedPixel | None = None
 
 
 class TouchedRegion(_Record):

@@ -5,6 +5,7 @@ from urtrace.kernels.rewrite.barriers import probe_synchronization
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.rewrite.group_copies import probe_group_copy, probe_wait
+from urtrace.kernels.rewrite.images import probe_pixel, probe_unseen_images
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import name_of
@@ -13,7 +14,12 @@ _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector"
 _VOLATILE, _ALIGNED = 0x1, 0x2
 _ANYWHERE = 1  # an address that is not null, and in no memory that the shim knows
 _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
-_UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall"}
+# Each function adds the instruction with its probes, unless it returns False.
+_REPLACED = {
+    "GroupAsyncCopy": probe_group_copy,
+    **dict.fromkeys((*kinds.PIXEL_READS, "ImageWrite"), probe_pixel),
+}
+_UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall", *_REPLACED}
 _EXTREMES = ("SMin", "UMin", "SMax", "UMax", "FMinEXT", "FMaxEXT")
 # The atomic operations that have each flag.
 _COMPARES = (*_EXTREMES, "CompareExchange", "CompareExchangeWeak")
@@ -35,7 +41,7 @@ class AccessProbes:
             self._atomic(statement)
         elif name == "ExtInst":
             self._extended(statement)
-        elif name != "GroupAsyncCopy" or not probe_group_copy(self._code, statement):
+        elif name not in _REPLACED or not _REPLACED[name](self._code, statement):
             probe_synchronization(self._code, statement)
             self._other(statement)
             return False
@@ -143,6 +149,7 @@ class AccessProbes:
         elif name in _UNSEEN or (not name and statement.opcode >= kinds.FIRST_EXTENSION):
             for pointer in filter(self._tags.has, filter(self._tags.is_pointer, statement.inputs)):
                 code.probe(Probe.ESCAPE, address=code.address(pointer), origin=code.tag(pointer))
+            probe_unseen_images(code, statement)
 
     def _block(self, statement: Statement) -> None:
         """Each lane has one element of each row, and a row is as long as a whole sub-group."""

@@ -14,6 +14,7 @@ from urtrace.kernels.rewrite.accesses import AccessProbes
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
+from urtrace.kernels.rewrite.images import declare_images
 from urtrace.kernels.rewrite.tags import Tagging, Tags
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.types import Form
@@ -26,7 +27,7 @@ Tagged = dict[int, set[int]]  # by function: the positions of the parameters tha
 
 class Rewriting:
     def __init__(self, builder: Builder, statements: Sequence[Statement], tagged: Tagged) -> None:
-        """Rewriting a call adds the callee to `tagged`."""
+        """The first function in `tagged` is the kernel. Rewriting a call adds the callee."""
         self._builder, self._statements, self._tagged = builder, statements, tagged
         self._parameters = [each for each in statements if each.name == "FunctionParameter"]
         given = {self._parameters[at].result for at in tagged.get(statements[0].result, ())}
@@ -47,6 +48,8 @@ class Rewriting:
             code.set_tag(variable, code.number(VARIABLE_ORIGIN + variable))
         for variable in self._tags.unset.from_the_start:
             self._begin_lifetime(variable)
+        if self._statements[0].result == next(iter(self._tagged)):
+            declare_images(code, self._parameters)
         for statement in body[1:]:
             if statement.name != "Variable":
                 self._rewrite(statement)
@@ -55,7 +58,7 @@ class Rewriting:
                 code.lines = self._first_read(phi) if self._tags.is_undefined(value) else ()
                 operands += code.tag(value), block
         code.instructions[start:start] = code.variables
-        return code.instructions
+        return code.instructions + code.helpers
 
     def _begin(self, is_inlined: bool) -> None:
         builder, code = self._builder, self._code

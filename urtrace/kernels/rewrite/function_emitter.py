@@ -15,6 +15,7 @@ from urtrace.kernels.probes import (
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.tags import Tags
+from urtrace.kernels.spirv.binary import Instruction
 
 _UNDEFINED = TAINTED | TAINT_PRIVATE | TAINT_UNDEFINED
 
@@ -25,6 +26,7 @@ class FunctionEmitter(Emitter):
         self.tags = tags
         self.item = self.caller = 0  # the parameters for the work-item, and for the caller's line
         self.lines: Lines = ()  # of the statement that is being rewritten
+        self.helpers: list[Instruction] = []  # functions that are to follow this one
         self._tags: dict[int, int] = {}
         self._temporaries: dict[tuple[int, int], int] = {}
 

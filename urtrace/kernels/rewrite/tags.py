@@ -63,6 +63,9 @@ class Tags:
     def has(self, id: int) -> bool:
         return id in self._tagged or self._is_tagged_constant(id)
 
+    def definition(self, id: int) -> Statement | None:
+        return self._definitions.get(id)
+
     def type_id(self, id: int) -> int:
         if id in self._definitions:
             return self._definitions[id].type
@@ -129,7 +132,7 @@ class Tags:
         if name == "Load" or (name == "FunctionCall" and inputs[0] not in self._module.imports):
             return Tagging.FETCHED if statement.type in self._module.types else Tagging.NONE
         extended = name_of("OpenCL", statement.operands[3]) if name == "ExtInst" else ""
-        if extended == "vloadn":
+        if extended == "vloadn" or name in kinds.PIXEL_READS:
             return Tagging.FETCHED
         if name in ("Function", "FunctionParameter", "Variable") or not statement.result:
             return Tagging.NONE

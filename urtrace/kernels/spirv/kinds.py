@@ -22,6 +22,7 @@ IDENTITIES = {
     "CrossWorkgroupCastToPtrINTEL", "FreezeKHR", "ExpectKHR",
 }
 HARMLESS = {"PtrDiff", "LoopControlINTEL", *(name for name in OPCODES if "Prefetch" in name)}
+PIXEL_READS = {"ImageRead", "ImageSampleExplicitLod"}
 ESCAPES = {"ReadPipe", "WritePipe", "ReservedReadPipe", "ReservedWritePipe", "EnqueueKernel"}
 
 # Where the pointer that is read stands among the operands, and the one that is written.

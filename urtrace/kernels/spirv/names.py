@@ -23,7 +23,9 @@ OPCODES = _numbered("""
     Store CopyMemory CopyMemorySized AccessChain InBoundsAccessChain PtrAccessChain
     70 InBoundsPtrAccessChain Decorate MemberDecorate DecorationGroup GroupDecorate
     77 VectorExtractDynamic VectorInsertDynamic VectorShuffle
-    CompositeConstruct CompositeExtract CompositeInsert CopyObject  109 ConvertFToU ConvertFToS
+    CompositeConstruct CompositeExtract CompositeInsert CopyObject  86 SampledImage
+    88 ImageSampleExplicitLod  98 ImageRead ImageWrite
+    109 ConvertFToU ConvertFToS
     ConvertSToF ConvertUToF UConvert SConvert FConvert
     117 ConvertPtrToU  120 ConvertUToPtr PtrCastToGeneric GenericCastToPtr GenericCastToPtrExplicit
     Bitcast  126 SNegate  128 IAdd  130 ISub  132 IMul  134 UDiv SDiv  137 UMod SRem

@@ -50,8 +50,9 @@ static bool is_new(struct launch *launch, struct fault_key key) {
   return is_new && !is_full;
 }
 
-void fault_report(struct group *group, enum fault_kind fault, const struct space *space,
-                  struct access access, const struct access *other) {
+static void report(struct group *group, enum fault_kind fault, const struct space *space,
+                   struct access access, const struct access *other,
+                   const struct probed_pixel_fields *pixel) {
   struct launch *launch = group->launch;
   space = space ?: &(struct space){.argument = NO_ARGUMENT};
   uint64_t one = line_of(access.site), two = fault == FAULT_RACE ? line_of(other->site) : 0;
@@ -64,5 +65,15 @@ void fault_report(struct group *group, enum fault_kind fault, const struct space
   struct probed_access_fields second = describe(launch, other ? *other : access, ids[1]);
   LOG(faulted, .thread = launch->thread, .entered = launch->entered, .kind = fault,
       .space = {space->kind, space->argument, space->start, space->size},
-      .access = describe(launch, access, ids[0]), .other = other ? &second : NULL);
+      .access = describe(launch, access, ids[0]), .other = other ? &second : NULL, .pixel = pixel);
+}
+
+void fault_report(struct group *group, enum fault_kind fault, const struct space *space,
+                  struct access access, const struct access *other) {
+  report(group, fault, space, access, other, NULL);
+}
+
+void fault_report_pixel(struct group *group, enum fault_kind fault, const struct space *space,
+                        struct access access, const struct probed_pixel_fields *pixel) {
+  report(group, fault, space, access, NULL, pixel);
 }

@@ -11,6 +11,7 @@ static void free_group(void *data) {
   spaces_end_group(group);
   private_free(group);
   group_copies_forget(group);
+  free(group->opaques);
   free(group->items);
   address_set_free(&group->private_addresses);
   free(group);
@@ -27,6 +28,7 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
   uint64_t span = 1, groups = 1;
   spaces_end_group(group);
   group_copies_forget(group);
+  group->opaque_count = 0;
   if (group->serial != launch->serial)
     spaces_forget(group);
   for (unsigned axis = 0; axis < 3; axis++) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/address_set.h"
+#include "images.h"
 #include "kernel.h"
 
 enum { LINE_BITS = __builtin_ctz(MAX_LINES) };
@@ -39,6 +40,21 @@ struct lines {
   uint32_t ends[]; /* the bytes follow */
 };
 
+struct image {
+  _Atomic long holders; /* its handle, and launches */
+  struct image_shape shape;
+  bool *written;          /* for each pixel. Null if all count as written. */
+  _Atomic bool is_shared; /* code without probes may have written it */
+};
+
+struct launch_images {
+  const struct launch *owner; /* copies of that launch only borrow them */
+  struct image_argument {
+    struct image *image;
+    enum pixel_flag sampler;
+  } arguments[];
+};
+
 enum { MAX_FAULTS = 32 };
 
 /* A group's shape has its size along each axis. */
@@ -56,7 +72,8 @@ struct launch {
   pthread_mutex_t lock;
   struct space *usm; /* the allocations that it has touched */
   void *usm_tree;
-  uint32_t *releases; /* for each group, the time of its last release fence */
+  struct launch_images *images; /* null if it has no image and no sampler */
+  uint32_t *releases;           /* for each group, the time of its last release fence */
   _Atomic bool is_partial, is_over;
   _Atomic size_t fault_count;
   struct fault_key {
@@ -101,6 +118,8 @@ struct group {
   struct privates *spare_privates;
   struct pending_copy *pending;
   uint32_t copies, pending_count;
+  struct opaque *opaques;
+  size_t opaque_count, opaque_room;
   struct space *locals;
   struct space *cache[CACHE_SIZE], *recent[RECENT_SPACES];
   unsigned recent_count;
@@ -187,6 +206,11 @@ void group_copies_check(struct item *, uint64_t site, uintptr_t address, const s
 void group_copies_leave(struct item *);
 void group_copies_forget(struct group *);
 
+/* ---- images.c ---- */
+
+extern bool are_all_images_written; /* for all that the shim can tell */
+void images_end_launch(struct launch *);
+
 /* ---- private.c ---- */
 
 /* Null if the variable's lifetime has not begun. */
@@ -204,6 +228,8 @@ static const uint32_t POISON = 0x9db7c5a3;
 static inline uint8_t poison_at(uintptr_t address) { return (uint8_t)(POISON >> address % 4 * 8); }
 bool looks_poisoned(const void *value, uintptr_t address, size_t size);
 uint64_t unwritten_read(struct item *, uint64_t site, uintptr_t address, const struct space *);
+/* Keeps the read for a finding, and returns its taint. */
+uint64_t unwritten_note(struct item *, uint64_t site, uintptr_t address, const struct space *);
 /* What to store in place of a tainted value, so that a later kernel still finds it unwritten. */
 const void *unwritten_value(struct group *, const struct space *, uintptr_t address,
                             const void *value, size_t size);
@@ -258,6 +284,8 @@ struct bytes line_encoded(const struct lines *, unsigned line);
 /* A launch logs each fault once. `other` is the earlier access of a race, or a value's use. */
 void fault_report(struct group *, enum fault_kind, const struct space *, struct access,
                   const struct access *other);
+void fault_report_pixel(struct group *, enum fault_kind, const struct space *, struct access,
+                        const struct probed_pixel_fields *);
 
 /* Values are mostly small, and a call of memcpy costs as much as the rest of a check. */
 static inline void move_value(void *to, const void *from, size_t size) {

@@ -56,6 +56,13 @@ static void distrust_poison(struct space *space, uintptr_t address, size_t size)
     allocation->kernel.poison_unit = space->poison_unit;
 }
 
+uint64_t unwritten_note(struct item *item, uint64_t site, uintptr_t address,
+                        const struct space *space) {
+  item->group->unwritten_reads[line_of(site) % CACHE_SIZE] =
+      (struct unwritten_read){{item->number, site, address}, *space};
+  return TAINTED | line_of(site);
+}
+
 uint64_t unwritten_read(struct item *item, uint64_t site, uintptr_t address,
                         const struct space *space) {
   if (space->taints) {
@@ -70,9 +77,7 @@ uint64_t unwritten_read(struct item *item, uint64_t site, uintptr_t address,
   } else if (*(const uint8_t *)address != poison_at(address) ||
              !is_poisoned(space, address, size_of(site)))
     return 0;
-  item->group->unwritten_reads[line_of(site) % CACHE_SIZE] =
-      (struct unwritten_read){{item->number, site, address}, *space};
-  return TAINTED | line_of(site);
+  return unwritten_note(item, site, address, space);
 }
 
 const void *unwritten_value(struct group *group, const struct space *space, uintptr_t address,

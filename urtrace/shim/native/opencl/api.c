@@ -118,6 +118,22 @@ static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, con
   return size;
 }
 
+static bool sampler_flags(void *sampler, unsigned *flags) {
+  cl_bool is_normalized;
+  cl_addressing_mode mode;
+  cl_filter_mode filter;
+  if (!OWN(clGetSamplerInfo, sampler, CL_SAMPLER_NORMALIZED_COORDS, sizeof is_normalized,
+           &is_normalized, NULL) ||
+      !OWN(clGetSamplerInfo, sampler, CL_SAMPLER_ADDRESSING_MODE, sizeof mode, &mode, NULL) ||
+      !OWN(clGetSamplerInfo, sampler, CL_SAMPLER_FILTER_MODE, sizeof filter, &filter, NULL))
+    return false;
+  *flags = !!is_normalized * PIXEL_NORMALIZED | (filter == CL_FILTER_LINEAR) * PIXEL_LINEAR |
+           (mode == CL_ADDRESS_CLAMP_TO_EDGE) * PIXEL_CLAMP_TO_EDGE |
+           (mode == CL_ADDRESS_CLAMP) * PIXEL_CLAMP | (mode == CL_ADDRESS_REPEAT) * PIXEL_REPEAT |
+           (mode == CL_ADDRESS_MIRRORED_REPEAT) * PIXEL_MIRRORED_REPEAT;
+  return true;
+}
+
 /* Intel's function for a USM pointer has the signature of the one for SVM. */
 static bool set_argument(void *kernel, size_t index, struct argument given) {
   return given.kind == POINTER_ARGUMENT
@@ -147,6 +163,7 @@ const struct api opencl_api = {
     .build = build_program,
     .new_kernel = new_kernel,
     .subgroup_size = subgroup_size,
+    .sampler_flags = sampler_flags,
     .set_argument = set_argument,
     .set_launch = set_launch,
 };

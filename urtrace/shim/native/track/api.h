@@ -59,6 +59,7 @@ struct api {
   bool (*build)(void *context, void *program, const char *options);
   void *(*new_kernel)(void *program, const char *name);
   size_t (*subgroup_size)(void *kernel, void *device, unsigned dimensions, const size_t *group);
+  bool (*sampler_flags)(void *sampler, unsigned *flags); /* of `enum pixel_flag` */
   bool (*set_argument)(void *kernel, size_t index, struct argument);
   /* Sets an instrumented kernel's last argument. */
   bool (*set_launch)(void *kernel, size_t index, const void *launch);

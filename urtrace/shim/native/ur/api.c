@@ -97,6 +97,24 @@ static size_t subgroup_size(void *kernel, void *device, unsigned dimensions, con
   return size;
 }
 
+static bool sampler_flags(void *sampler, unsigned *flags) {
+  bool is_normalized;
+  ur_sampler_addressing_mode_t mode;
+  ur_sampler_filter_mode_t filter;
+  if (!OWN(urSamplerGetInfo, sampler, UR_SAMPLER_INFO_NORMALIZED_COORDS, sizeof is_normalized,
+           &is_normalized, NULL) ||
+      !OWN(urSamplerGetInfo, sampler, UR_SAMPLER_INFO_ADDRESSING_MODE, sizeof mode, &mode, NULL) ||
+      !OWN(urSamplerGetInfo, sampler, UR_SAMPLER_INFO_FILTER_MODE, sizeof filter, &filter, NULL))
+    return false;
+  *flags = is_normalized * PIXEL_NORMALIZED |
+           (filter == UR_SAMPLER_FILTER_MODE_LINEAR) * PIXEL_LINEAR |
+           (mode == UR_SAMPLER_ADDRESSING_MODE_CLAMP_TO_EDGE) * PIXEL_CLAMP_TO_EDGE |
+           (mode == UR_SAMPLER_ADDRESSING_MODE_CLAMP) * PIXEL_CLAMP |
+           (mode == UR_SAMPLER_ADDRESSING_MODE_REPEAT) * PIXEL_REPEAT |
+           (mode == UR_SAMPLER_ADDRESSING_MODE_MIRRORED_REPEAT) * PIXEL_MIRRORED_REPEAT;
+  return true;
+}
+
 /* Where the runtime has no such functions, `launch_arguments` passes them all with the launch. */
 static bool set_argument(void *kernel, size_t index, struct argument given) {
 #ifdef HAS_urKernelSetArgValue
@@ -139,6 +157,7 @@ void launch_note_arguments(void *kernel, uint32_t count, const launch_argument *
   for (const launch_argument *each = given; each < given + count; each++) {
     enum argument_kind kind = each->type == UR_EXP_KERNEL_ARG_TYPE_LOCAL     ? LOCAL_ARGUMENT
                               : each->type == UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ ? MEMORY_ARGUMENT
+                              : each->type == UR_EXP_KERNEL_ARG_TYPE_SAMPLER ? SAMPLER_ARGUMENT
                                                                              : VALUE_ARGUMENT;
     kernels_set_argument(kernel, each->index,
                          (struct argument){kind, each->size, each->value.memObjTuple.hMem, NULL});
@@ -181,6 +200,7 @@ const struct api ur_api = {
     .build = build_program,
     .new_kernel = new_kernel,
     .subgroup_size = subgroup_size,
+    .sampler_flags = sampler_flags,
     .set_argument = set_argument,
     .set_launch = set_launch,
 #endif
