@@ -65,6 +65,8 @@ class Probe(Enum):
     # for an index into a private or a constant variable.
     ACCESS = f"uintptr_t ({_ACCESS}, uint64_t semantics)"
     INDEX = f"uintptr_t ({_SITE}, uintptr_t address, uintptr_t start, size_t size)"
+    # A sub-group loads or stores a joint matrix. The site has the size of a row.
+    MATRIX = f"void ({_ACCESS}, uint64_t rows, uint64_t pitch)"
     # A pointer is passed to code that has no probes.
     ESCAPE = "void (struct item *item, uintptr_t address, uintptr_t origin)"
     # This makes a group copy, whose site has the size of one element. It returns the copy's event.

@@ -6,6 +6,7 @@ from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.rewrite.group_copies import probe_group_copy, probe_wait
 from urtrace.kernels.rewrite.images import probe_pixel, probe_unseen_images
+from urtrace.kernels.rewrite.matrices import probe_matrix
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import name_of
@@ -18,6 +19,7 @@ _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
 _REPLACED = {
     "GroupAsyncCopy": probe_group_copy,
     **dict.fromkeys((*kinds.PIXEL_READS, "ImageWrite"), probe_pixel),
+    **dict.fromkeys(("CooperativeMatrixLoadKHR", "CooperativeMatrixStoreKHR"), probe_matrix),
 }
 _UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall", *_REPLACED}
 _EXTREMES = ("SMin", "UMin", "SMax", "UMax", "FMinEXT", "FMaxEXT")

@@ -52,7 +52,8 @@ OPCODES = _numbered("""
     4422 SubgroupFirstInvocationKHR UntypedPtrAccessChainKHR UntypedInBoundsPtrAccessChainKHR
     4426 UntypedPrefetchKHR  4431 GroupNonUniformRotateKHR SubgroupReadInvocationKHR
     ExtInstWithForwardRefsKHR
-    UntypedGroupAsyncCopyKHR  4457 CooperativeMatrixLoadKHR CooperativeMatrixStoreKHR
+    UntypedGroupAsyncCopyKHR
+    4456 TypeCooperativeMatrixKHR CooperativeMatrixLoadKHR CooperativeMatrixStoreKHR
     5159 FreezeKHR  5571 SubgroupShuffleINTEL SubgroupShuffleDownINTEL SubgroupShuffleUpINTEL
     SubgroupShuffleXorINTEL SubgroupBlockReadINTEL SubgroupBlockWriteINTEL
     5600 ConstantFunctionPointerINTEL FunctionPointerCallINTEL  5611 AsmCallINTEL

@@ -172,6 +172,15 @@ uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uint
   return address_for(group, target, site, address);
 }
 
+/* Only the first work-item of the sub-group is given the rows, and it stands for all of them. */
+void probe_matrix(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
+                  uint64_t rows, uint64_t pitch) {
+  probe_collective(item, SCOPE_SUBGROUP);
+  for (uint64_t row = 0; row < rows; row++)
+    probe_access(item, site, address + row * pitch, origin, 0);
+  probe_collective(item, SCOPE_SUBGROUP);
+}
+
 uintptr_t probe_index(struct item *item, uint64_t site, uintptr_t address, uintptr_t start,
                       size_t size) {
   struct space variable = {start, size, SPACE_VARIABLE, NO_ARGUMENT, .next = NULL};
