@@ -106,3 +106,18 @@ kernel void harmless(global const int *in, global int *out, global Pair *spare) 
   out[16 + ME] = (is_valid ? other : value) + through_a_table + parts.x + copy.low + mixed.whole;
   out[32 + ME] = halves[2 + is_valid] + cosine + exponent + swapped * halves[0];
 }
+
+kernel void each_work_item_keeps_its_own(global const int *in, global int *out) {
+  local int tile[8];
+  int own, several[3];
+  if (in[ME] >= 0)
+    own = 7 * ME;
+  for (int k = 0; k < 3; k++) {
+    several[k] = ME + k;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    tile[get_local_id(0)] = own++;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[ME] = 5 * out[ME] + tile[k] + several[k / 2];
+  }
+  out[16 + ME] = own + several[ME % 3];
+}

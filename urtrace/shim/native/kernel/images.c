@@ -12,6 +12,7 @@ struct entry {
 };
 
 static struct table entries;
+static _Atomic bool has_entries; /* most programs have none, and so take no lock */
 bool are_all_images_written;
 
 static void drop(struct image *image) {
@@ -26,6 +27,7 @@ static void add(const void *handle, struct image *image, enum pixel_flag sampler
   LOCKED(KERNELS_LOCK);
   struct entry *entry = table_get(&entries, handle, sizeof *entry);
   drop(entry ? entry->image : image);
+  has_entries = true;
   if (entry)
     *entry = (struct entry){entry->row, 1, image, sampler};
 }
@@ -49,7 +51,7 @@ void images_add_sampler(const struct api *api, void *sampler) {
 }
 
 void images_count(const void *handle, int change) {
-  if (!kernel_checks())
+  if (!has_entries)
     return;
   LOCKED(KERNELS_LOCK);
   struct entry *entry = table_find(&entries, handle);
@@ -59,7 +61,7 @@ void images_count(const void *handle, int change) {
 
 /* The caller drops its image. It is all zeros for any other handle. */
 static struct entry hold(const void *handle) {
-  if (!kernel_checks() || !handle)
+  if (!has_entries || !handle)
     return (struct entry){0};
   LOCKED(KERNELS_LOCK);
   struct entry *entry = table_find(&entries, handle);
