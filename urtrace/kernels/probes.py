@@ -90,6 +90,16 @@ class Probe(Enum):
         self.parameters: list[str] = re.findall(r"(\w+)[,)]", signature)
 
 
+class ProgramVariable(NamedTuple):
+    """A program-scope variable, whose address an instrumented kernel needs."""
+
+    name: bytes  # that of a static one ends in "#" and a number, which make it unique
+    size: int
+    has_symbol: bool  # the driver may know it by that name
+    may_move: bool  # only kernels use it, so memory of the shim's can take its place
+    initial: bytes  # its first value if it may move, without the zeros at the end
+
+
 class SiteFlag(IntFlag):
     READS = 0
     WRITES = 1 << 16
@@ -138,3 +148,4 @@ class SpaceKind(IntEnum):
     LOCAL = 4
     VARIABLE = 5  # a private or a constant one
     IMAGE = 6  # its addresses and its size count pixels
+    PROGRAM_VARIABLE = 8
