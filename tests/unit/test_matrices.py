@@ -38,7 +38,7 @@ def calls_of(probe, code):
     return calls
 
 
-@pytest.mark.parametrize("level", ci_takes(["-O0", "-O1"], "-O1"))
+@pytest.mark.parametrize("level", ci_takes(["-O0", "-O1"]))
 def test_each_load_and_store_is_checked_by_its_rows(sycl_program, tmp_path, level):
     program = sycl_program(PROGRAMS / "matrices" / "kernels.cpp", level)
     tool = RUNTIMES / "dpcpp" / "bin" / "compiler" / "clang-offload-extract"

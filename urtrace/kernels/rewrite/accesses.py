@@ -18,10 +18,11 @@ _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
 # Each function adds the instruction with its probes, unless it returns False.
 _REPLACED = {
     "GroupAsyncCopy": probe_group_copy,
+    "GroupWaitEvents": probe_wait,
     **dict.fromkeys((*kinds.PIXEL_READS, "ImageWrite"), probe_pixel),
     **dict.fromkeys(("CooperativeMatrixLoadKHR", "CooperativeMatrixStoreKHR"), probe_matrix),
 }
-_UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall", *_REPLACED}
+_UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall", *kinds.PIXEL_READS, "ImageWrite"}
 _EXTREMES = ("SMin", "UMin", "SMax", "UMax", "FMinEXT", "FMaxEXT")
 # The atomic operations that have each flag.
 _COMPARES = (*_EXTREMES, "CompareExchange", "CompareExchangeWeak")
@@ -144,8 +145,6 @@ class AccessProbes:
         code, name = self._code, statement.name
         if name in ("SubgroupBlockReadINTEL", "SubgroupBlockWriteINTEL"):
             self._block(statement)
-        elif name == "GroupWaitEvents":
-            probe_wait(code, statement)
         elif name in ("MaskedGatherINTEL", "MaskedScatterINTEL"):
             code.probe(Probe.ESCAPE, address=code.number(_ANYWHERE))
         elif name in _UNSEEN or (not name and statement.opcode >= kinds.FIRST_EXTENSION):

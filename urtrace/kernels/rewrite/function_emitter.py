@@ -62,7 +62,7 @@ class FunctionEmitter(Emitter):
         return self.address(array)
 
     def bits_of(self, handle: int) -> int:
-        """The word that the driver uses for an opaque value, such as an event."""
+        """The word that the driver uses for an opaque value, such as an image."""
         self.add("Store", bits := self.temporary(self.builder.word), self.zero)
         place = self.typed("Bitcast", self.builder.pointer_to(self.tags.type_id(handle)), bits)
         self.add("Store", place, handle)

@@ -1,6 +1,7 @@
-"""Group copies: a probe makes each, and the driver's own copy is left with no elements.
+"""Group copies: probes make them and wait for them, in place of the driver.
 
-The kernel gets the probe's event in place of the driver's, so that a wait names its copies.
+Events are then the probes' own words, so that a wait names its copies. The builder declares them as
+pointers, unless the module passes events to a function of the driver's.
 """
 
 from urtrace.kernels.probes import GroupCopy, Probe, SiteFlag
@@ -9,37 +10,44 @@ from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.spirv.names import ENUMERANTS
 
 _GROUP = ENUMERANTS["Scope"]["Workgroup"]
+_FENCES_ALL = 0x310  # local and global memory, sequentially consistent
 
 
 def probe_group_copy(code: FunctionEmitter, statement: Statement) -> bool:
-    """False if it is not of a kind that OpenCL has, and is still to be added."""
+    """False if the driver is to make it, and it is still to be added."""
+    if _has_drivers_events(code):
+        return False
     scope, target, source, count, stride, event = statement.inputs
     size, is_to_local = code.tags.pointee(target).size, code.tags.type(target).storage == "local"
     if code.builder.module.numbers.get(scope) != _GROUP or not size:
-        return False
+        raise ValueError("a group copy of a kind that OpenCL lacks")
     code.use(count)
     code.use(stride)
-    # It comes first, since a driver may wait for the whole group there.
-    nothing = code.typed("ISub", code.tags.type_id(count), count, count)
-    code.typed(statement.name, statement.type, scope, target, source, nothing, stride, event)
-    step, steps = (
-        code.word("IMul", code.widened(stride), code.number(size)),
-        [code.number(size)] * 2,
-    )
-    steps[is_to_local] = step
+    # Intel's driver waits here for the whole group. To the probes, this barrier orders nothing.
+    group = code.number(_GROUP)
+    code.probe(Probe.BARRIER, site=code.line(), scope=group, memory_scope=group)
+    semantics = code.typed("UConvert", code.tags.type_id(scope), code.number(_FENCES_ALL))
+    code.add("ControlBarrier", scope, scope, semantics)
+    steps = [code.number(size)] * 2
+    steps[is_to_local] = code.word("IMul", code.widened(stride), code.number(size))
     copy = GroupCopy(
         *(code.address(target), code.tag(target), steps[0]),
         *(code.address(source), code.tag(source), steps[1]),
         elements=code.widened(count),
-        event=code.bits_of(event),
+        event=code.address(event),
     )
     made = code.probe(Probe.GROUP_COPY, site=code.site(size, SiteFlag.READS), copy=code.array(copy))
-    code.add("Store", bits := code.temporary(code.builder.word), made)
-    place = code.typed("Bitcast", code.builder.pointer_to(statement.type), bits)
-    code.add("Load", statement.type, statement.result, place)
+    code.add("ConvertUToPtr", statement.type, statement.result, made)
     return True
 
 
-def probe_wait(code: FunctionEmitter, statement: Statement) -> None:
+def probe_wait(code: FunctionEmitter, statement: Statement) -> bool:
+    if _has_drivers_events(code):
+        return False
     _, count, events = statement.inputs
     code.probe(Probe.WAIT, count=code.widened(count), events=code.address(events))
+    return True
+
+
+def _has_drivers_events(code: FunctionEmitter) -> bool:
+    return "TypeEvent" in code.builder.type_names.values()

@@ -16,7 +16,7 @@ OPCODES = _numbered("""
     1 Undef SourceContinued Source SourceExtension Name MemberName String Line  10 Extension
     ExtInstImport ExtInst  14 MemoryModel EntryPoint ExecutionMode Capability  19 TypeVoid TypeBool
     TypeInt TypeFloat TypeVector  25 TypeImage TypeSampler  28 TypeArray  30 TypeStruct
-    32 TypePointer TypeFunction
+    TypeOpaque TypePointer TypeFunction TypeEvent
     39 TypeForwardPointer  41 ConstantTrue ConstantFalse Constant ConstantComposite ConstantSampler
     ConstantNull  48 SpecConstantTrue SpecConstantFalse SpecConstant SpecConstantComposite
     SpecConstantOp  54 Function FunctionParameter FunctionEnd FunctionCall  59 Variable  61 Load

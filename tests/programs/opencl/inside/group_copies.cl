@@ -76,6 +76,18 @@ kernel void unwritten_is_carried(global int *fresh, global int *spare, global in
   out[16 + ME] = spare[ME] + 1; // unwritten-value
 }
 
+kernel void one_event_for_many(global const int *in, global int *out) {
+  local int rows[4][8];
+  event_t done = 0, others[2];
+  others[0] = 0;
+  for (int row = 0; row < in[3]; row++)
+    done = async_work_group_copy(rows[row], in + 8 * row, 8, done);
+  others[in[1]] = async_work_group_copy(rows[3], in + 32, 8, others[0]);
+  wait_group_events(1, &done);
+  wait_group_events(1, others + 1);
+  out[ME] = rows[LANE % 4][LANE];
+}
+
 kernel void double_buffering(global const int4 *in, global int *out) {
   local int4 tiles[2][2];
   local float3 triples[2];

@@ -1,5 +1,6 @@
-/* Group copies. The first work-item to reach one makes all of it at once, as its own accesses. Its
-   bytes are then off limits to each work-item until that one has waited for it. */
+/* Group copies. Once the whole group has reached one, the first work-item makes all of it, as its
+   own accesses. Its bytes are then off limits to each work-item until that one has waited for it.
+ */
 #include "probes.h"
 
 enum { MAX_PENDING = 1024, MAX_ELEMENTS = 1 << 24 };
@@ -16,7 +17,7 @@ struct pending_copy {
   struct access made;
   struct elements_at target, source;
   uint64_t count, event;
-  uint32_t number, waiters;
+  uint32_t waiters;
   bool has_waited[];
 };
 
@@ -46,9 +47,8 @@ void group_copies_check(struct item *item, uint64_t site, uintptr_t address,
         !(site & SITE_WRITES && overlaps(each, each->source, space, address, size_of(site))))
       continue;
     struct access copy = {each->made.item, each->made.site | is_target * SITE_WRITES, address};
-    /* A work-item that has not even reached the copy has no barrier between the two. */
-    fault_report(item->group, each->number < item->copies ? FAULT_UNWAITED : FAULT_RACE, space,
-                 (struct access){item->number, site, address}, &copy);
+    fault_report(item->group, FAULT_UNWAITED, space, (struct access){item->number, site, address},
+                 &copy);
   }
 }
 
@@ -80,7 +80,7 @@ static void make(struct item *item, uint64_t site, const struct group_copy *copy
                                    {copy->source, copy->source_step},
                                    count,
                                    event,
-                                   .number = item->copies};
+                                   .waiters = 0};
   group->pending = pending, group->pending_count++;
 }
 
@@ -93,11 +93,9 @@ uint64_t probe_group_copy(struct item *item, uint64_t site, const struct group_c
   return event;
 }
 
-/* An event that no probe has made may stand for any copy. */
-static bool is_named(const struct item *item, const struct pending_copy *copy, uint32_t count,
-                     const uint64_t *events) {
+static bool is_named(const struct pending_copy *copy, uint32_t count, const uint64_t *events) {
   for (uint32_t i = 0; i < count; i++)
-    if (events[i] == copy->event || (events[i] && !is_own_event(item, events[i])))
+    if (events[i] == copy->event)
       return true;
   return false;
 }
@@ -106,21 +104,20 @@ void probe_wait(struct item *item, uint64_t count, const uint64_t *events) {
   struct group *group = item->group;
   for (struct pending_copy **link = &group->pending, *each; (each = *link);) {
     bool *has_waited = &each->has_waited[index_of(item)];
-    if (!*has_waited && each->number < item->copies &&
-        is_named(item, each, (uint32_t)count, events))
+    if (!*has_waited && is_named(each, (uint32_t)count, events))
       *has_waited = true, each->waiters++;
     if (each->waiters < group->count)
       link = &each->next;
     else
       *link = each->next, group->pending_count--, free(each);
   }
+  probe_collective(item, SCOPE_GROUP);
 }
 
 void group_copies_leave(struct item *item) {
   struct group *group = item->group;
   for (struct pending_copy *each = group->pending; each; each = each->next)
-    if (group->checks & DEEP_CHECK_RACES && each->number < item->copies &&
-        !each->has_waited[index_of(item)])
+    if (group->checks & DEEP_CHECK_RACES && !each->has_waited[index_of(item)])
       fault_report(group, FAULT_UNWAITED, NULL, (struct access){item->number, each->made.site, 0},
                    NULL);
 }
