@@ -34,6 +34,15 @@ MESSAGES = {
         "reads 4 bytes at offset 28 of an array of the kernel's own, which ends 16 bytes past",
     ],
 }
+WRITER_WITHOUT_PROBES = """
+int recursive(int n) { return n > 0 ? recursive(n - 1) : 0; }
+kernel void writes(write_only image2d_t kept) {
+  write_imagef(kept, (int2)(get_local_id(0), get_group_id(0)), (float4)recursive(1));
+}
+kernel void reads(read_only image2d_t kept, global int *out) {
+  out[get_global_id(0)] = read_imagef(kept, (int2)(get_local_id(0), 1)).x + 1;
+}
+"""
 
 
 @pytest.fixture
@@ -79,3 +88,13 @@ def test_a_key_turns_off_the_check_of_private_variables(urtrace, command_for, tm
     (tmp_path / "urtrace.yaml").write_text("extends: deep")
     outcome = urtrace("run", "--", program, source, "", **opencl_driver("intel"))
     assert outcome.rules == ["unwritten-value"]
+
+
+def test_a_kernel_without_probes_may_write_all_of_its_image(urtrace, command_for, tmp_path):
+    (source := tmp_path / "k.cl").write_text(WRITER_WITHOUT_PROBES)
+    program, *_ = command_for("", is_wrong=False)
+    outcome = urtrace(
+        "run", "--profile", "deep", "--", program, source, "", **opencl_driver("pocl")
+    )
+    assert_silent(outcome)
+    assert sorted(each["checked"] for each in outcome.report["kernels"]) == [0, 1]

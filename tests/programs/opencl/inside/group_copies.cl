@@ -79,7 +79,7 @@ kernel void unwritten_is_carried(global int *fresh, global int *spare, global in
 kernel void one_event_for_many(global const int *in, global int *out) {
   local int rows[4][8];
   event_t done = 0, others[2];
-  others[0] = 0;
+  others[0] = done;
   for (int row = 0; row < in[3]; row++)
     done = async_work_group_copy(rows[row], in + 8 * row, 8, done);
   others[in[1]] = async_work_group_copy(rows[3], in + 32, 8, others[0]);
