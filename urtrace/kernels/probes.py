@@ -136,6 +136,8 @@ class FaultKind(IntEnum):
     UNWAITED = 7  # a group copy's memory is used, or a work-item ends, before a wait for it
     OUTSIDE_IMAGE = 8
     SAMPLER = 9  # it does not fit the coordinates, or the type of the values
+    FIRST_USE = 16  # of an allocation by a launch. It is a fault if that was not declared to it.
+    NO_ACCESS = 17  # virtual memory that is not mapped, or not for this access
 
 
 class SpaceKind(IntEnum):

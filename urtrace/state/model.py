@@ -39,6 +39,14 @@ class BoundArgument(Argument):
     is_plain: bool = False  # a value that cannot be a handle, whatever its bytes
 
 
+class Declared(Struct, frozen=True):
+    """The memory that a kernel has been told it may use, beyond what its arguments point to."""
+
+    pointers: dict[str, list[int]] = {}  # each list is sorted
+    flags: dict[str, bool] = {}  # those that were set, each for a kind of memory
+    is_cut: bool = False  # a list was too long to record
+
+
 class Object(Struct, eq=False):
     """What a handle names. If the address is reused later, that is a different object."""
 
@@ -73,15 +81,18 @@ class Object(Struct, eq=False):
     program: Program | None = None
     label: bytes | None = None  # a kernel's name, as its code has it
     arguments: dict[int, BoundArgument] | None = None
+    declared: Declared | None = None
     accepted_launch: object = None  # the shape of the last launch that had no problem
     launches: dict[int, Call] | None = None  # each thread's latest launch
     displaced: dict[tuple[int, int], BoundArgument] | None = None  # by thread and index
     # Buffers and images
     flags: Flags = frozenset()
     host_pointer: int = 0
+    is_coherent: bool = False  # devices use the memory at `host_pointer` itself, and no copy
     size: int | None = None
     part_of: "tuple[Object, int] | None" = None  # where a sub-buffer or an image lies in another
     image: NewImage | None = None
+    discarded: Call | None = None  # the last command that has discarded any of its contents
     constants: bytes = b""  # SYCL's specialization constants, if this buffer holds them
 
     def answer(self, query: Query, about: "Object | None" = None) -> Sequence[int | str]:
@@ -106,7 +117,7 @@ class Object(Struct, eq=False):
         return f"{self.handle[0]}#{self.number}"
 
 
-class Variable(Object):
+class GlobalVariable(Object):
     """A program-scope variable. Like a buffer, it is a space whose offsets start at 0."""
 
     def __str__(self) -> str:
@@ -139,10 +150,12 @@ class Allocation(Struct, eq=False, weakref=True):
     pool: Object | None = None
     device: Object | None = None
     needs_map: bool = False
+    needs_declaring: bool = True
     writers: dict[int, Writer] | None = None  # by stack: the latest kernels, if it has a red zone
     outer: "Allocation | None" = None  # the pool's allocation that contains it
     is_pool: bool = False  # other allocations lie inside it
     pieces: "Ranges[Piece] | None" = None  # a freed piece stays until its bytes are reused
+    discarded: Call | None = None  # the last command that has discarded any of its contents
     freed: Call | None = None
     is_reserved: bool = False  # freed, and nothing else can have taken its address
 
@@ -276,6 +289,7 @@ class Command(Struct, gc=False, eq=False):
     writes_unseen: bool = False  # it may write memory that is not among its uses
     code: Kernel | None = None
     sizes: Sequence[int] = ()  # of a launch's range
+    declared: Declared | None = None  # at its launch, with its arguments. Only under `deep`.
     takes: Sequence[Allocation] | Mapping = ()  # what it frees or unmaps
     native_event: Object | None = None  # an event of native code that it waits for
     launch: Call | None = None  # the launch of its graph, if it is in one

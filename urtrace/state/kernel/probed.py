@@ -11,7 +11,7 @@ from urtrace.kernels.probes import SpaceKind
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.model import Allocation, Command, MemoryUse, Object, Space, Uses, Variable
+from urtrace.state.model import Allocation, Command, GlobalVariable, MemoryUse, Object, Space, Uses
 from urtrace.trace.records import Faulted, Touched
 
 _LOADED = "a pointer from memory"
@@ -32,7 +32,7 @@ class TouchedUse(MemoryUse):
 
 
 def memory_of(
-    seen: Faulted, given: Uses, allocations: Allocations, variables: Mapping[int, Variable]
+    seen: Faulted, given: Uses, allocations: Allocations, variables: Mapping[int, GlobalVariable]
 ) -> tuple[Allocation | Object | None, str | None]:
     """The memory of a fault, and the argument for it. `given` are the uses that analysis found."""
     # It may have been freed, and left the quarantine.
@@ -49,7 +49,7 @@ def memory_of(
 
 
 def touched_uses(
-    touched: Touched, given: Uses, allocations: Allocations, variables: Mapping[int, Variable]
+    touched: Touched, given: Uses, allocations: Allocations, variables: Mapping[int, GlobalVariable]
 ) -> list[MemoryUse]:
     """The uses that the probes have seen, to replace those that the analysis found."""
     found: dict[Space, TouchedUse] = {}
@@ -58,16 +58,15 @@ def touched_uses(
         space = buffer.space if buffer else allocations.by_start.get(each.start)
         if not (space := space or variables.get(each.start)):
             continue
-        if space not in found:
-            found[space] = TouchedUse(space, _parameter(space, given) or _LOADED, False)
         base = buffer.pointer if buffer else each.start if isinstance(space, Allocation) else 0
-        region = strided(
-            base + each.offset, each.width, [(each.pitch, each.rows)] * (each.rows > 1)
-        )
-        found[space].writes |= each.writes
-        found[space].footprints().append(
-            TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)
-        )
+        start = base + each.offset
+        region = strided(start, each.width, [(each.pitch, each.rows)] * (each.rows > 1))
+        footprint = TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)
+        for part in allocations.spanned(space, region) if type(space) is Allocation else [space]:
+            if part not in found:
+                found[part] = TouchedUse(part, _parameter(part, given) or _LOADED, False)
+            found[part].writes |= each.writes
+            found[part].footprints().append(footprint)
     # No probe sees an image.
     images = (e for e in given if isinstance(e, KernelUse) and e.buffer and e.buffer.image)
     return [*found.values(), *(images if touched.is_whole else given)]

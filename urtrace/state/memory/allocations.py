@@ -91,6 +91,12 @@ class Allocations:
             allocation = after
         return allocation.end
 
+    def spanned(self, allocation: Allocation, region: Region) -> list[Allocation]:
+        """The allocation, or for a virtual range all those that hold a part of the region."""
+        if allocation.kind != "virtual":
+            return [allocation]
+        return list(self._known.overlapping(region.start, region.end))
+
     def unfreed(self) -> Iterable[Allocation]:
         return self._unfreed.values()
 
@@ -105,7 +111,7 @@ class Allocations:
         end, context = start + allocate.size * allocate.rows, objects.context_of(allocate.owner)
         pool, device = allocate.pool and objects.find(allocate.pool), objects.find(allocate.device)
         new = Allocation(self._count, start, end, kind, context, call, pool, device)
-        new.needs_map = allocate.needs_map
+        new.needs_map, new.needs_declaring = allocate.needs_map, allocate.needs_declaring
         old, around = self.by_start.get(start), self.live_at(start) if is_enqueued else None
         if around and end <= around.end:
             new.outer, around.is_pool = around, True
