@@ -10,7 +10,7 @@ static void free_group(void *data) {
   struct group *group = data;
   spaces_end_group(group);
   private_free(group);
-  group_copies_forget(group);
+  pending_forget(group);
   free(group->opaques);
   free(group->items);
   address_set_free(&group->private_addresses);
@@ -27,7 +27,7 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
                         uint64_t shape) {
   uint64_t span = 1, groups = 1;
   spaces_end_group(group);
-  group_copies_forget(group);
+  pending_forget(group);
   group->opaque_count = 0;
   if (group->serial != launch->serial)
     spaces_forget(group);
@@ -82,7 +82,7 @@ void probe_leave(struct item *item) {
   struct group *group = item->group;
   struct launch *launch = group->launch;
   private_leave(item);
-  group_copies_leave(item);
+  pending_leave(item);
   races_leave(item);
   /* After a divergent barrier a work-item may leave twice or never, so the launch is kept. */
   if (group->left != group->count || launch->is_over)

@@ -254,15 +254,21 @@ void spaces_end_launch(struct launch *);
 bool is_private(const struct group *, uintptr_t address);
 bool is_near_private(const struct group *, uintptr_t address);
 
-/* ---- accesses.c, group_copies.c ---- */
+/* ---- accesses.c ---- */
 
 /* Like `probe_copy`, but unwritten local memory becomes poison in global memory. */
 void copy_element(struct item *, uint64_t site, uintptr_t target, uintptr_t target_origin,
                   uintptr_t source, uintptr_t source_origin);
+
+/* ---- pending.c ---- */
+
+/* False if the group has too many. */
+bool pending_add(struct item *, uint64_t site, const struct group_copy *);
+void pending_wait(struct item *, uint64_t event);
 /* Checks an access against the copies that the work-item has not waited for. */
-void group_copies_check(struct item *, uint64_t site, uintptr_t address, const struct space *);
-void group_copies_leave(struct item *);
-void group_copies_forget(struct group *);
+void pending_check(struct item *, uint64_t site, uintptr_t address, const struct space *);
+void pending_leave(struct item *);
+void pending_forget(struct group *);
 
 /* ---- images.c ---- */
 

@@ -155,7 +155,7 @@ INLINE struct cells one_word(struct cells cells) {
 void races_read(struct item *item, uint64_t site, uintptr_t address, struct space *space) {
   struct cells cells = cells_of(space, site, address);
   if (item->group->pending)
-    group_copies_check(item, site, address, space);
+    pending_check(item, site, address, space);
   if (is_one_word(cells))
     return check_read(item, site, address, one_word(cells));
   check_read(item, site, address, cells);
@@ -165,7 +165,7 @@ void races_write(struct item *item, uint64_t site, uintptr_t address, struct spa
                  const void *value) {
   struct cells cells = cells_of(space, site, address);
   if (item->group->pending)
-    group_copies_check(item, site, address, space);
+    pending_check(item, site, address, space);
   if (is_one_word(cells))
     return check_write(item, site, address, one_word(cells), value);
   check_write(item, site, address, cells, value);
