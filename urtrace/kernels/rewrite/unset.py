@@ -124,9 +124,15 @@ class UnsetVariables:
                 size = self._pointee(id).size
                 size = self._module.numbers.get(inputs[2], 0) if len(inputs) > 2 else size
                 yield _Step(variable, sets=0 if at else self._mask(place, size))
-            elif variable in self._stored or _has_array(self._pointee(variable)):
-                # Most others are SYCL's own small objects, on the way to their constructors.
+            elif self._is_plain_data(variable):
                 yield _Step(variable, reads_any=self._whole(variable))
+
+    def _is_plain_data(self, variable: int) -> bool:
+        """Most others that are passed on unset are SYCL's ids and lambdas, on their way to a
+        constructor. To follow those would slow each kernel that is built with -O0."""
+        type = self._pointee(variable)
+        has_pointers = any(leaf.form is Form.POINTER for _, leaf in type.leaves)
+        return _has_array(type) or (variable in self._stored and not has_pointers)
 
     def _read_too_soon(self, statements: Sequence[Statement]) -> list[int]:
         blocks: dict[int, list[_Step]] = {}
