@@ -130,6 +130,14 @@ void images_launched(const struct launching *given, bool is_recorded) {
     images_share(handle_in(kernel->arguments[i]));
 }
 
+void images_update(struct launch *copy, size_t index) {
+  struct image_argument *old = copy->images ? &copy->images->arguments[index] : NULL;
+  if (!old || (!old->image && !old->sampler))
+    return;
+  copy->images = NULL;
+  STORE(are_all_images_written, true);
+}
+
 void images_end_launch(struct launch *launch) {
   if (!launch->images || launch->images->owner != launch)
     return;

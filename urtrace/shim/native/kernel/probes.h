@@ -297,6 +297,9 @@ void pending_forget(struct group *);
 /* ---- images.c ---- */
 
 extern bool are_all_images_written; /* for all that the shim can tell */
+/* A copy of a recorded launch gets a new argument. If that is an image or a sampler, none of its
+   images is checked any more. */
+void images_update(struct launch *copy, size_t index);
 void images_end_launch(struct launch *);
 
 /* ---- private.c ---- */
