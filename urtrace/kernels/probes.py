@@ -11,12 +11,29 @@ PROBE_ARGUMENTS = 6  # each probe is called with this many words of 64 bits, and
 MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
 SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
 SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
-PRIVATE_ORIGIN = 1  # the origin of every pointer to the kernel's private or constant memory
+PRIVATE_ORIGIN = 1  # the origin of a pointer to the kernel's private or constant memory
+VARIABLE_ORIGIN = 0x2A5E_7C01 << 32  # plus its id, that of a private variable that may be unset
 TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memory was read
 TAINT_COMPUTED = 1 << 62  # the kernel has done arithmetic on that value
+TAINT_PRIVATE = 1 << 61  # the value is that of a private variable
+TAINT_UNDEFINED = 1 << 60  # the compiler has made an undefined value of that variable
 NO_ARGUMENT = -1
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
+_PIXEL = f"{_SITE}, uint64_t image, void *coordinates"
+
+
+class GroupCopy(NamedTuple):
+    """Its probe's operands, which are too many to be arguments. Steps count bytes."""
+
+    target: int
+    target_origin: int
+    target_step: int
+    source: int
+    source_origin: int
+    source_step: int
+    elements: int
+    event: int  # of an earlier copy, to share it; or 0
 
 
 @unique
@@ -34,8 +51,12 @@ class Probe(Enum):
     LEAVE = "void (struct item *item)"
     # Where a pointer argument points, or where a local array is.
     DECLARE = "void (struct item *item, int64_t argument, uintptr_t address, size_t size)"
-    # A pointer is stored or cast, and so loses its origin.
+    # Memory that may be reached through a pointer that has lost its origin.
     EXPOSE = "void (struct item *item, uintptr_t address, uintptr_t origin, size_t size)"
+    # A pointer is stored or cast, and so loses its origin.
+    LOSE = "void (struct item *item, uintptr_t pointer, uintptr_t origin)"
+    # The lifetime begins of a private variable that may be read before it is set.
+    PRIVATE = "void (struct item *item, uintptr_t origin, uintptr_t address, size_t size)"
     # These three make the access in the kernel's place. A load returns the value's taint.
     LOAD = f"uint64_t ({_ACCESS}, void *value)"
     STORE = f"void ({_ACCESS}, const void *value, uint64_t taint)"
@@ -44,8 +65,21 @@ class Probe(Enum):
     # for an index into a private or a constant variable.
     ACCESS = f"uintptr_t ({_ACCESS}, uint64_t semantics)"
     INDEX = f"uintptr_t ({_SITE}, uintptr_t address, uintptr_t start, size_t size)"
+    # A sub-group loads or stores a joint matrix. The site has the size of a row.
+    MATRIX = f"void ({_ACCESS}, uint64_t rows, uint64_t pitch)"
     # A pointer is passed to code that has no probes.
     ESCAPE = "void (struct item *item, uintptr_t address, uintptr_t origin)"
+    # This makes a group copy, whose site has the size of one element. It returns the copy's event.
+    GROUP_COPY = f"uint64_t ({_SITE}, const struct group_copy *copy)"
+    WAIT = "void (struct item *item, uint64_t count, const uint64_t *events)"
+    # Which word the driver uses for an image or a sampler. Flags are `PixelFlag`s.
+    IMAGE = "void (struct item *item, uint64_t bits, uint64_t argument)"
+    CONSTANT_SAMPLER = "void (struct item *item, uint64_t bits, uint64_t flags)"
+    # The site has the size of the coordinates. A read returns its taint, and moves coordinates that
+    # are outside. A write returns whether the kernel may make it.
+    READ_PIXEL = f"uint64_t ({_PIXEL}, uint64_t sampler, uint64_t flags)"
+    WRITE_PIXEL = f"uint64_t ({_PIXEL}, uint64_t taint)"
+    IMAGE_ESCAPE = "void (struct item *item, uint64_t image)"
     # A value decides a branch or an address, or goes into a result.
     USE = f"void ({_SITE}, uint64_t taint)"
     BARRIER = f"void ({_SITE}, uint64_t scope, uint64_t memory_scope, uint64_t semantics)"
@@ -72,6 +106,21 @@ class SiteFlag(IntFlag):
     ATOMIC = 1 << 17
     COMPUTES = 1 << 18  # the new value is computed from the old, as in an atomic add
     COMPARES = 1 << 19  # whether it writes depends on the old value, as in a compare-and-swap
+    HOISTED = 1 << 20  # a branch that an optimiser may have moved ahead of the test that guards it
+
+
+class PixelFlag(IntFlag):
+    """How an image is read. Saved traces hold these numbers."""
+
+    INTEGER_COORDINATES = 1 << 0
+    INTEGER_VALUES = 1 << 1
+    SAMPLED = 1 << 2  # the rest are the sampler's modes
+    NORMALIZED = 1 << 3
+    LINEAR = 1 << 4
+    CLAMP_TO_EDGE = 1 << 5
+    CLAMP = 1 << 6
+    REPEAT = 1 << 7
+    MIRRORED_REPEAT = 1 << 8
 
 
 class FaultKind(IntEnum):
@@ -84,6 +133,9 @@ class FaultKind(IntEnum):
     UNWRITTEN = 4
     RACE = 5
     DIVERGENCE = 6  # some work-items of a group miss a barrier
+    UNWAITED = 7  # a group copy's memory is used, or a work-item ends, before a wait for it
+    OUTSIDE_IMAGE = 8
+    SAMPLER = 9  # it does not fit the coordinates, or the type of the values
     FIRST_USE = 16  # of an allocation by a launch. It is a fault if that was not declared to it.
     NO_ACCESS = 17  # virtual memory that is not mapped, or not for this access
 
@@ -97,4 +149,5 @@ class SpaceKind(IntEnum):
     BUFFER = 3
     LOCAL = 4
     VARIABLE = 5  # a private or a constant one
+    IMAGE = 6  # its addresses and its size count pixels
     PROGRAM_VARIABLE = 8

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from urtrace.kernels.given_code import GivenCode
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.probes import FaultKind, SpaceKind
+from urtrace.kernels.probes import FaultKind, PixelFlag, SpaceKind
 from urtrace.kernels.reasons import Reason
 from urtrace.kernels.source.build import Dialect, TargetDevice
 
@@ -235,6 +235,11 @@ class ProbedAccess(_Record):
     is_atomic: bool
 
 
+class ProbedPixel(_Record):
+    coordinates: list[int]  # of the nearest pixel, as words: a negative one has wrapped around
+    flags: PixelFlag
+
+
 class Faulted(_Record, tag=21):
     """A probe has seen something wrong in the kernel that an earlier call launched."""
 
@@ -244,6 +249,7 @@ class Faulted(_Record, tag=21):
     space: ProbedSpace
     access: ProbedAccess
     other: ProbedAccess | None  # the earlier side of a race, or the use of an unwritten value
+    pixel: ProbedPixel | None = None
 
 
 class TouchedRegion(_Record):

@@ -4,6 +4,9 @@ from urtrace.kernels.probes import SITE_SIZE_SHIFT, Probe, SiteFlag
 from urtrace.kernels.rewrite.barriers import probe_synchronization
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
+from urtrace.kernels.rewrite.group_copies import probe_group_copy, probe_wait
+from urtrace.kernels.rewrite.images import probe_pixel, probe_unseen_images
+from urtrace.kernels.rewrite.matrices import probe_matrix
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import name_of
@@ -12,7 +15,14 @@ _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector"
 _VOLATILE, _ALIGNED = 0x1, 0x2
 _ANYWHERE = 1  # an address that is not null, and in no memory that the shim knows
 _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
-_UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall"}
+# Each function adds the instruction with its probes, unless it returns False.
+_REPLACED = {
+    "GroupAsyncCopy": probe_group_copy,
+    "GroupWaitEvents": probe_wait,
+    **dict.fromkeys((*kinds.PIXEL_READS, "ImageWrite"), probe_pixel),
+    **dict.fromkeys(("CooperativeMatrixLoadKHR", "CooperativeMatrixStoreKHR"), probe_matrix),
+}
+_UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall", *kinds.PIXEL_READS, "ImageWrite"}
 _EXTREMES = ("SMin", "UMin", "SMax", "UMax", "FMinEXT", "FMaxEXT")
 # The atomic operations that have each flag.
 _COMPARES = (*_EXTREMES, "CompareExchange", "CompareExchangeWeak")
@@ -34,7 +44,7 @@ class AccessProbes:
             self._atomic(statement)
         elif name == "ExtInst":
             self._extended(statement)
-        else:
+        elif name not in _REPLACED or not _REPLACED[name](self._code, statement):
             probe_synchronization(self._code, statement)
             self._other(statement)
             return False
@@ -140,6 +150,7 @@ class AccessProbes:
         elif name in _UNSEEN or (not name and statement.opcode >= kinds.FIRST_EXTENSION):
             for pointer in filter(self._tags.has, filter(self._tags.is_pointer, statement.inputs)):
                 code.probe(Probe.ESCAPE, address=code.address(pointer), origin=code.tag(pointer))
+            probe_unseen_images(code, statement)
 
     def _block(self, statement: Statement) -> None:
         """Each lane has one element of each row, and a row is as long as a whole sub-group."""
@@ -181,11 +192,14 @@ class AccessProbes:
     ) -> int:
         """The pointer to use instead, for an access that the kernel makes itself."""
         code = self._code
-        variable = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
-        if not (variable or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
+        indexed = None if self._tags.has(pointer) else self._tags.indexed_variable(pointer)
+        if not (indexed or self._tags.has(pointer)) or not 0 < size <= _MAX_SIZE:
             return pointer
         where = self._where(pointer, size, flags, distance)
-        if variable:
+        if indexed:
+            variable, indexes = indexed
+            for index in indexes:
+                code.use(index)
             room = code.number(self._tags.pointee(variable).size)
             target = code.probe(Probe.INDEX, **where, start=code.address(variable), size=room)
         else:

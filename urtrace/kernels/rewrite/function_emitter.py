@@ -1,12 +1,23 @@
 """The function emitter: an emitter that knows its function's work-item, source lines and tags."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from urtrace.kernels.ir import Lines
-from urtrace.kernels.probes import PRIVATE_ORIGIN, SITE_SIZE_SHIFT, Probe, SiteFlag
+from urtrace.kernels.probes import (
+    PRIVATE_ORIGIN,
+    SITE_SIZE_SHIFT,
+    TAINT_PRIVATE,
+    TAINT_UNDEFINED,
+    TAINTED,
+    Probe,
+    SiteFlag,
+)
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.tags import Tags
+from urtrace.kernels.spirv.binary import Instruction
+
+_UNDEFINED = TAINTED | TAINT_PRIVATE | TAINT_UNDEFINED
 
 
 class FunctionEmitter(Emitter):
@@ -15,10 +26,13 @@ class FunctionEmitter(Emitter):
         self.tags = tags
         self.item = self.caller = 0  # the parameters for the work-item, and for the caller's line
         self.lines: Lines = ()  # of the statement that is being rewritten
+        self.helpers: list[Instruction] = []  # functions that are to follow this one
         self._tags: dict[int, int] = {}
         self._temporaries: dict[tuple[int, int], int] = {}
 
     def tag(self, id: int) -> int:
+        if self.tags.is_undefined(id):
+            return self.number(_UNDEFINED | self.builder.line(self.lines))
         if self.tags.has(id):
             return self._tags[id]
         return self.number(PRIVATE_ORIGIN if self.tags.is_pointer(id) else 0)
@@ -27,8 +41,8 @@ class FunctionEmitter(Emitter):
         self._tags[id] = tag
 
     def tag_constants(self, used: Iterable[int]) -> None:
-        for id in dict.fromkeys(used):
-            if id in self.builder.module.declared and self.tags.has(id):
+        for id in filter(self.builder.module.declared.__contains__, dict.fromkeys(used)):
+            if self.tags.has(id) and not self.tags.is_undefined(id):
                 self._tags[id] = self.address(self.tags.root_of(id))
 
     def temporary(self, type: int, owner: int = 0) -> int:
@@ -36,6 +50,23 @@ class FunctionEmitter(Emitter):
         if (type, owner) not in self._temporaries:
             self._temporaries[type, owner] = self.variable(type)
         return self._temporaries[type, owner]
+
+    def array(self, words: Sequence[int]) -> int:
+        """The address of a temporary that holds them."""
+        builder = self.builder
+        array = self.temporary(builder.type("TypeArray", builder.word, self.number(len(words))))
+        for index, word in enumerate(words):
+            steps = array, self.zero, self.number(index)
+            place = self.typed("InBoundsPtrAccessChain", builder.pointer_to(builder.word), *steps)
+            self.add("Store", place, word)
+        return self.address(array)
+
+    def bits_of(self, handle: int) -> int:
+        """The word that the driver uses for an opaque value, such as an image."""
+        self.add("Store", bits := self.temporary(self.builder.word), self.zero)
+        place = self.typed("Bitcast", self.builder.pointer_to(self.tags.type_id(handle)), bits)
+        self.add("Store", place, handle)
+        return self.word("Load", bits)
 
     def widened(self, integer: int) -> int:
         is_word = self.tags.type_id(integer) == self.builder.word
@@ -49,12 +80,12 @@ class FunctionEmitter(Emitter):
         rest = size << SITE_SIZE_SHIFT | flags
         if self.lines:
             return self.number(rest | self.builder.line(self.lines))
-        return self.word("BitwiseOr", self.caller, self.number(rest))
+        return self.word("BitwiseOr", self.caller, self.number(rest)) if rest else self.caller
 
     def probe(self, which: Probe, **given: int) -> int:
         return super().probe(which, item=self.item, **given)
 
-    def use(self, value: int) -> None:
+    def use(self, value: int, flags: SiteFlag = SiteFlag.READS) -> None:
         """Report the value if it is tainted, since it decides what the kernel does next."""
-        if self.tags.has(value):
-            self.probe(Probe.USE, site=self.line(), taint=self.tag(value))
+        if self.tags.has(value) and self.tag(value) != self.zero:
+            self.probe(Probe.USE, site=self.site(0, flags), taint=self.tag(value))

@@ -16,14 +16,16 @@ OPCODES = _numbered("""
     1 Undef SourceContinued Source SourceExtension Name MemberName String Line  10 Extension
     ExtInstImport ExtInst  14 MemoryModel EntryPoint ExecutionMode Capability  19 TypeVoid TypeBool
     TypeInt TypeFloat TypeVector  25 TypeImage TypeSampler  28 TypeArray  30 TypeStruct
-    32 TypePointer TypeFunction
+    TypeOpaque TypePointer TypeFunction TypeEvent
     39 TypeForwardPointer  41 ConstantTrue ConstantFalse Constant ConstantComposite ConstantSampler
     ConstantNull  48 SpecConstantTrue SpecConstantFalse SpecConstant SpecConstantComposite
     SpecConstantOp  54 Function FunctionParameter FunctionEnd FunctionCall  59 Variable  61 Load
     Store CopyMemory CopyMemorySized AccessChain InBoundsAccessChain PtrAccessChain
     70 InBoundsPtrAccessChain Decorate MemberDecorate DecorationGroup GroupDecorate
     77 VectorExtractDynamic VectorInsertDynamic VectorShuffle
-    CompositeConstruct CompositeExtract CompositeInsert CopyObject  109 ConvertFToU ConvertFToS
+    CompositeConstruct CompositeExtract CompositeInsert CopyObject  86 SampledImage
+    88 ImageSampleExplicitLod  98 ImageRead ImageWrite
+    109 ConvertFToU ConvertFToS
     ConvertSToF ConvertUToF UConvert SConvert FConvert
     117 ConvertPtrToU  120 ConvertUToPtr PtrCastToGeneric GenericCastToPtr GenericCastToPtrExplicit
     Bitcast  126 SNegate  128 IAdd  130 ISub  132 IMul  134 UDiv SDiv  137 UMod SRem
@@ -50,7 +52,8 @@ OPCODES = _numbered("""
     4422 SubgroupFirstInvocationKHR UntypedPtrAccessChainKHR UntypedInBoundsPtrAccessChainKHR
     4426 UntypedPrefetchKHR  4431 GroupNonUniformRotateKHR SubgroupReadInvocationKHR
     ExtInstWithForwardRefsKHR
-    UntypedGroupAsyncCopyKHR  4457 CooperativeMatrixLoadKHR CooperativeMatrixStoreKHR
+    UntypedGroupAsyncCopyKHR
+    4456 TypeCooperativeMatrixKHR CooperativeMatrixLoadKHR CooperativeMatrixStoreKHR
     5159 FreezeKHR  5571 SubgroupShuffleINTEL SubgroupShuffleDownINTEL SubgroupShuffleUpINTEL
     SubgroupShuffleXorINTEL SubgroupBlockReadINTEL SubgroupBlockWriteINTEL
     5600 ConstantFunctionPointerINTEL FunctionPointerCallINTEL  5611 AsmCallINTEL

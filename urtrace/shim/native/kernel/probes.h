@@ -6,14 +6,16 @@
 #pragma once
 
 #include "base/address_set.h"
+#include "images.h"
 #include "kernel.h"
 
 enum { LINE_BITS = __builtin_ctz(MAX_LINES) };
 static inline unsigned line_of(uint64_t site) { return site % MAX_LINES; }
 static inline size_t size_of(uint64_t site) { return site >> SITE_SIZE_SHIFT; }
 static inline bool is_taint(uint64_t word) {
-  return (word & ~TAINT_COMPUTED) - TAINTED < MAX_LINES;
+  return (word & ~(TAINT_COMPUTED | TAINT_PRIVATE | TAINT_UNDEFINED)) - TAINTED < MAX_LINES;
 }
+static inline bool is_variable(uintptr_t origin) { return origin - VARIABLE_ORIGIN <= UINT32_MAX; }
 
 /* A part of an array of three dimensions, whose last is contiguous. */
 struct elements {
@@ -28,7 +30,7 @@ struct space {
   enum space_kind kind;
   int argument;
   unsigned poison_unit; /* poison in a smaller read than this may be real data; 0 if it has none */
-  uint16_t *taints;     /* one for each byte of local memory; null if code without probes uses it */
+  uint16_t *taints;     /* for each local or private byte; null if code without probes uses it */
   _Atomic bool is_used;
   bool is_virtual;           /* so some of its bytes may not be mapped */
   struct elements discarded; /* of a buffer, until they are poisoned */
@@ -46,6 +48,21 @@ struct lines {
   _Atomic long references;
   size_t count;
   uint32_t ends[]; /* the bytes follow */
+};
+
+struct image {
+  _Atomic long holders; /* its handle, and launches */
+  struct image_shape shape;
+  bool *written;          /* for each pixel. Null if all count as written. */
+  _Atomic bool is_shared; /* code without probes may have written it */
+};
+
+struct launch_images {
+  const struct launch *owner; /* copies of that launch only borrow them */
+  struct image_argument {
+    struct image *image;
+    enum pixel_flag sampler;
+  } arguments[];
 };
 
 enum { MAX_FAULTS = 32 };
@@ -71,7 +88,8 @@ struct launch {
   pthread_mutex_t lock;
   struct space *usm; /* the allocations and program-scope variables that it has touched */
   void *usm_tree;
-  uint32_t *releases; /* for each group, the time of its last release fence */
+  struct launch_images *images; /* null if it has no image and no sampler */
+  uint32_t *releases;           /* for each group, the time of its last release fence */
   _Atomic bool is_partial, is_over;
   _Atomic size_t fault_count;
   struct fault_key {
@@ -87,6 +105,8 @@ struct item {
   uint32_t number; /* in the launch, counted group by group */
   uint32_t subgroup;
   uint32_t subgroup_synced; /* when the sub-group whose id is this item's index last synchronized */
+  uint32_t copies;          /* how many group copies it has reached */
+  struct privates *privates;
 };
 
 struct access {
@@ -111,6 +131,11 @@ struct group {
   bool has_communicated; /* by an atomic, or in a way that is not understood */
   struct item *items;
   size_t item_room;
+  struct privates *spare_privates;
+  struct pending_copy *pending;
+  uint32_t copies, pending_count;
+  struct opaque *opaques;
+  size_t opaque_count, opaque_room;
   struct space *locals;
   struct space *cache[CACHE_SIZE], *recent[RECENT_SPACES];
   unsigned recent_count;
@@ -253,6 +278,39 @@ void spaces_end_launch(struct launch *);
 bool is_private(const struct group *, uintptr_t address);
 bool is_near_private(const struct group *, uintptr_t address);
 
+/* ---- accesses.c ---- */
+
+/* Like `probe_copy`, but unwritten local memory becomes poison in global memory. */
+void copy_element(struct item *, uint64_t site, uintptr_t target, uintptr_t target_origin,
+                  uintptr_t source, uintptr_t source_origin);
+
+/* ---- pending.c ---- */
+
+/* False if the group has too many. */
+bool pending_add(struct item *, uint64_t site, const struct group_copy *);
+void pending_wait(struct item *, uint64_t event);
+/* Checks an access against the copies that the work-item has not waited for. */
+void pending_check(struct item *, uint64_t site, uintptr_t address, const struct space *);
+void pending_leave(struct item *);
+void pending_forget(struct group *);
+
+/* ---- images.c ---- */
+
+extern bool are_all_images_written; /* for all that the shim can tell */
+/* A copy of a recorded launch gets a new argument. If that is an image or a sampler, none of its
+   images is checked any more. */
+void images_update(struct launch *copy, size_t index);
+void images_end_launch(struct launch *);
+
+/* ---- private.c ---- */
+
+/* Null if the variable's lifetime has not begun. */
+struct space *private_space(const struct item *, uintptr_t origin);
+/* Code without probes may write there from now on. Returns the origin that the pointer then has. */
+uintptr_t private_forget(const struct item *, uintptr_t origin);
+void private_leave(struct item *);
+void private_free(struct group *);
+
 /* ---- unwritten.c ---- */
 
 /* As a float it is tiny, as an index it is huge, and its bytes are rare in text and in flags. */
@@ -261,6 +319,11 @@ static const uint32_t POISON = 0x9db7c5a3;
 static inline uint8_t poison_at(uintptr_t address) { return (uint8_t)(POISON >> address % 4 * 8); }
 bool looks_poisoned(const void *value, uintptr_t address, size_t size);
 uint64_t unwritten_read(struct item *, uint64_t site, uintptr_t address, const struct space *);
+/* Keeps the read for a finding, and returns its taint. */
+uint64_t unwritten_note(struct item *, uint64_t site, uintptr_t address, const struct space *);
+/* What to store in place of a tainted value, so that a later kernel still finds it unwritten. */
+const void *unwritten_value(struct group *, const struct space *, uintptr_t address,
+                            const void *value, size_t size);
 /* `value` is null where it is not known. */
 void unwritten_write(struct item *, uint64_t site, uintptr_t address, struct space *,
                      const void *value, uint64_t taint);
@@ -309,6 +372,8 @@ void shadow_log(const struct launch *);
 
 /* ---- races.c ---- */
 
+enum { SCOPE_DEVICE = 1, SCOPE_GROUP = 2, SCOPE_SUBGROUP = 3 }; /* as in SPIR-V */
+
 /* Stops looking for races, for the rest of this group. */
 void races_give_up(struct group *);
 void races_read(struct item *, uint64_t site, uintptr_t address, struct space *);
@@ -326,6 +391,8 @@ struct bytes line_encoded(const struct lines *, unsigned line);
 /* A launch logs each fault once. `other` is the earlier access of a race, or a value's use. */
 void fault_report(struct group *, enum fault_kind, const struct space *, struct access,
                   const struct access *other);
+void fault_report_pixel(struct group *, enum fault_kind, const struct space *, struct access,
+                        const struct probed_pixel_fields *);
 
 /* Values are mostly small, and a call of memcpy costs as much as the rest of a check. */
 static inline void move_value(void *to, const void *from, size_t size) {

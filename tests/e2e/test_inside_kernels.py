@@ -1,0 +1,100 @@
+"""The kernels of tests/programs/opencl/inside: each marked line draws its finding, and no other."""
+
+import re
+
+import pytest
+from cases import assert_silent, file_and_line
+from commands import execute
+from matrix import ci_takes_one_each
+from runtimes import PROGRAMS, opencl_driver
+
+FOLDER = PROGRAMS / "opencl" / "inside"
+FILES = sorted(path.stem for path in FOLDER.glob("*.cl"))
+DRIVERS = ["intel", "pocl"]
+SKIPS = {"launches_not_rewritten", "launches_partly_checked", "allocations_not_poisoned"}
+# Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
+MESSAGES = {
+    "group_copies": [
+        "ends without waiting for a group copy",
+        "reads 4 bytes .* of local memory before it has waited for the group copy that writes",
+        "writes 4 bytes .* of local memory before it has waited for the group copy that reads",
+        "writes 4 bytes at offset 32 of local memory, which ends 4 bytes past its 32 bytes",
+        r"reads 4 bytes at offset 280 of cl_mem#\d+ \(argument 0\), which ends 28 bytes past",
+    ],
+    "images": [
+        r"work-item 7 reads pixel \(8, 7\) of cl_mem#\d+ \(argument 0\), whose size is 8 by 8",
+        r"writes pixel \(-1, 0\) of ",
+        r"writes pixel \(\d, \d, 2\) of .*, whose size is 8 by 8 by 2",
+        r"uses pixel \(4, 3\) of .*, which nothing has written",
+        "at integer coordinates through a normalized, repeating sampler",
+        "as integers through a linear sampler",
+    ],
+    "unset": [
+        "work-item 11 uses a private variable that nothing has set",
+        "reads 4 bytes at offset 28 of an array of the kernel's own, which ends 16 bytes past",
+    ],
+}
+WRITER_WITHOUT_PROBES = """
+int recursive(int n) { return n > 0 ? recursive(n - 1) : 0; }
+kernel void writes(write_only image2d_t kept) {
+  write_imagef(kept, (int2)(get_local_id(0), get_group_id(0)), (float4)recursive(1));
+}
+kernel void reads(read_only image2d_t kept, global int *out) {
+  out[get_global_id(0)] = read_imagef(kept, (int2)(get_local_id(0), 1)).x + 1;
+}
+"""
+
+
+@pytest.fixture
+def command_for(opencl_program):
+    program = opencl_program(PROGRAMS / "opencl" / "jobs" / "each_kernel.c")
+    return lambda name, is_wrong: [program, FOLDER / f"{name}.cl", f"-DWRONG={is_wrong:d}"]
+
+
+def marks_in(name):
+    lines = enumerate((FOLDER / f"{name}.cl").read_text().splitlines(), 1)
+    return {(n, mark[1]) for n, line in lines if (mark := re.search(r"\S +// ([a-z-]+)$", line))}
+
+
+@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
+    command = command_for(name, is_wrong=True)
+    outcome = urtrace("run", "--profile", "deep", "--", *command, **opencl_driver(driver))
+    found = {(file_and_line(each)[1], each["rule"]) for each in outcome.alarms}
+    assert found == marks_in(name), outcome.stderr
+    assert SKIPS.isdisjoint(outcome.report["unchecked"])
+    # Intel's driver traps at the last sampler, with or without urtrace.
+    assert outcome.status == 23 or (name, driver) == ("images", "intel")
+    for pattern in MESSAGES[name]:
+        assert any(re.search(pattern, each["message"]) for each in outcome.alarms), outcome.stderr
+
+
+@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+def test_correct_kernels_are_silent_and_keep_their_results(urtrace, command_for, name, driver):
+    command, variables = command_for(name, is_wrong=False), opencl_driver(driver)
+    outcome = urtrace("run", "--profile", "deep", "--", *command, **variables)
+    assert_silent(outcome)
+    assert SKIPS.isdisjoint(outcome.report["unchecked"])
+    assert outcome.stdout == execute(*command, **variables).stdout != ""
+
+
+def test_a_key_turns_off_the_check_of_private_variables(urtrace, command_for, tmp_path):
+    (tmp_path / "urtrace.yaml").write_text("extends: deep\ndeep_checks: {unwritten: false}")
+    (source := tmp_path / "k.cl").write_text(
+        "//\nkernel void k(global int *out) { int x; out[get_global_id(0)] += x; }"
+    )
+    program, *_ = command_for("", is_wrong=True)
+    assert_silent(urtrace("run", "--", program, source, "", **opencl_driver("intel")))
+    (tmp_path / "urtrace.yaml").write_text("extends: deep")
+    outcome = urtrace("run", "--", program, source, "", **opencl_driver("intel"))
+    assert outcome.rules == ["unwritten-value"]
+
+
+def test_a_kernel_without_probes_may_write_all_of_its_image(urtrace, command_for, tmp_path):
+    (source := tmp_path / "k.cl").write_text(WRITER_WITHOUT_PROBES)
+    program, *_ = command_for("", is_wrong=False)
+    outcome = urtrace(
+        "run", "--profile", "deep", "--", program, source, "", **opencl_driver("pocl")
+    )
+    assert_silent(outcome)
+    assert sorted(each["checked"] for each in outcome.report["kernels"]) == [0, 1]
