@@ -320,7 +320,7 @@ def test_a_local_array_is_named_only_in_code_that_is_inlined(tmp_path):
     for id, (start, *body) in instrumented.functions.items():
         if id != module.entry_point(b"k").function and any(array in each[1] for each in body):
             controls.append(start[1][2])
-    assert controls == [INLINE]
+    assert set(controls) == {INLINE}
 
 
 def test_an_address_that_wraps_around_is_before_the_start(run_deep):

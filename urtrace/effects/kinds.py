@@ -306,6 +306,7 @@ class NewImage(Result):
     channels: int = 1
     channel_bytes: int = 0
     is_packed: bool = False  # all channels share those bytes
+    host_pointer: int = 0
     part_of: Handle | None = None  # the buffer or the image whose memory it shows
     row_pitch: int = 0
     imported: Import | None = None

@@ -11,6 +11,7 @@ from urtrace.kernels.spirv.binary import Instruction, encoded, text_of, words_of
 from urtrace.kernels.spirv.kinds import TYPES
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
+from urtrace.kernels.types import OPAQUE
 
 _MAX_BOUND = 1 << 22
 _OPENCL_C_2 = (3, 200_000)  # a source's language and version. The later languages are C++.
@@ -144,6 +145,11 @@ class Builder:
             self.modes.append(each)
         elif name.startswith(_ANNOTATIONS):
             self._annotate(name, each)
+        elif name == "TypeEvent" and b"ocl_event" not in b"".join(self.module.imports.values()):
+            # The probes make the events, and Intel's vectorizer may crash on values of this type.
+            storage = ENUMERANTS["StorageClass"]["CrossWorkgroup"]
+            pointer = operands[0], storage, self.type("TypeOpaque", *words_of(b"event"))
+            self._take("TypePointer", instruction("TypePointer", *pointer), constants)
         elif opcode in TYPES:
             self.type_names[operands[0]] = name
             self._ids.setdefault((name, *operands[1:]), operands[0])
@@ -152,6 +158,8 @@ class Builder:
                 self._pointees[operands[0]] = operands[2]
         elif name == "SpecConstantOp" and operands[2] == OPCODES["PtrCastToGeneric"]:
             self._cast_to_generic(*operands[:4])
+        elif name == "Undef" and self.module.types.get(operands[0], OPAQUE).is_laid_out:
+            self._declared.append(instruction("ConstantNull", *operands))  # the same in each run
         elif name == "ConstantComposite" and not self._derived.isdisjoint(operands[2:]):
             self._derived.add(operands[1])  # compilers call it a plain constant, which is not valid
             self._declared.append(instruction("SpecConstantComposite", *operands))

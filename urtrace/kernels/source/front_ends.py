@@ -16,6 +16,9 @@ _SECONDS = 60
 _INTELS_LIBRARY = "libcommon_clang.so*"
 _INTELS_PROGRAM = Path(__file__).with_name("opencl_clang.py")
 _INTELS_FLAGS = "-triple spir64-unknown-unknown -debug-info-kind=line-tables-only -dwarf-version=4"
+# Unless it sees this option, the library turns variables into values, and so hides many that are
+# not set. As the value of another option, it does not also mark the code as unoptimised.
+_INTELS_FLAGS += " -main-file-name -cl-opt-disable"
 _CLANG = "-target spir64-unknown-unknown -x cl -c -emit-llvm -O1 -Xclang -disable-llvm-passes -o -"
 _VERSIONS = [f"-cl-std=CL{each}" for each in ("1.2", "3.0", "2.0", "1.1", "3.1")]
 _EXTENSIONS = "--spirv-ext=-all,+SPV_INTEL_subgroups,+SPV_KHR_linkonce_odr"

@@ -109,7 +109,7 @@ class ListedLines(DebugInfo):
 
     def __init__(self, lines: Sequence[Lines]) -> None:
         super().__init__((), {})
-        self._listed = lines
+        self._listed, self.has_lines = lines, any(lines)
 
     def lines(self, source: int, line: int, scope: int, inlined_at: int) -> Lines:
         return self._listed[line]

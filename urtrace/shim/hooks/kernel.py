@@ -1,5 +1,6 @@
 """The hooks of native/kernel: the deep profile's checks inside kernels."""
 
+from urtrace.shim.hooks.images import add_image_hooks
 from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
 
@@ -8,6 +9,7 @@ def add_hooks(w: Wrapper) -> None:
     if w.table:
         for part in w.parts:
             _add_part(w, w.table, part)
+            add_image_hooks(w, w.table, part)
         if w.handle("command_buffer") and w.handle("command_buffer", is_output=True):  # a copy
             w.succeeded("graphs_expect_runs", w.given("command_buffer"), "RUNS_UNSEEN")
 
@@ -72,8 +74,10 @@ def _launch(w: Wrapper, launch: EffectPart) -> None:
         group=launch.array("group")[1],
     )
     w.before("instrument_launch", "&launching")
+    w.before("images_launch", "&launching")
     w.before_attempt.assign(kernel, "launching.handle")
     w.may_retry("instrument_retry", "&call", "&launching")
     w.returned("instrument_end", "&launching")
+    w.succeeded("images_launched", "&launching", "false" if w.is_enqueued else "true")
     if not w.is_enqueued:
         w.succeeded("graphs_record", "&launching", w.parts[0].value("handle", "NULL"))

@@ -112,6 +112,7 @@ functions:
     NewImage:
       <<: &format
         handle: returned
+        host_pointer: host_ptr
         channels: image_format.image_channel_order
         channel_bytes: image_format.image_channel_data_type
         is_packed: "image_format.image_channel_data_type\

@@ -193,6 +193,7 @@ functions:
   urMemImageCreate:
     NewImage: &image
       handle: phMem
+      host_pointer: pHost|
       type: pImageDesc.type
       width: pImageDesc.width
       height: pImageDesc.height

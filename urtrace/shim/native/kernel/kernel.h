@@ -2,6 +2,7 @@
    on. probes.h says how they work. */
 #pragma once
 
+#include "images.h"
 #include "track/track.h"
 
 /* The bits of `enum deep_check` for the checks inside kernels that are on. */

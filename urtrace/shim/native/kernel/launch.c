@@ -28,6 +28,7 @@ void launch_set_range(struct launch *launch, const size_t *sizes, const size_t *
 void launch_set_argument(struct launch *launch, const struct api *api, size_t index,
                          struct argument given) {
   struct space *space = &launch->arguments[index];
+  images_update(launch, index);
   bool is_untyped = given.kind == UNTYPED_ARGUMENT, is_global = space->is_global;
   void *buffer = given.kind == MEMORY_ARGUMENT ? given.value : NULL;
   if (is_untyped && is_global && given.value && given.size == sizeof buffer)
@@ -66,6 +67,7 @@ struct launch *launch_copy(const struct launch *pattern) {
 
 void launch_free(struct launch *launch) {
   spaces_end_launch(launch);
+  images_end_launch(launch);
   lines_release(launch->lines);
   programs_drop(launch->program);
   free(launch->releases);
