@@ -136,8 +136,8 @@ class FaultKind(IntEnum):
     UNWAITED = 7  # a group copy's memory is used, or a work-item ends, before a wait for it
     OUTSIDE_IMAGE = 8
     SAMPLER = 9  # it does not fit the coordinates, or the type of the values
-    FIRST_USE = 16  # of an allocation by a launch. It is a fault if that was not declared to it.
-    NO_ACCESS = 17  # virtual memory that is not mapped, or not for this access
+    FIRST_USE = 10  # of an allocation by a launch. It is a fault if that was not declared to it.
+    NO_ACCESS = 11  # virtual memory that is not mapped, or not for this access
 
 
 class SpaceKind(IntEnum):
@@ -150,4 +150,4 @@ class SpaceKind(IntEnum):
     LOCAL = 4
     VARIABLE = 5  # a private or a constant one
     IMAGE = 6  # its addresses and its size count pixels
-    PROGRAM_VARIABLE = 8
+    PROGRAM_VARIABLE = 7

@@ -279,7 +279,7 @@ class Touched(_Record, tag=22):
     reason: Reason = Reason.NONE  # why it ran without instrumentation. Format 2 does not have it.
 
 
-class Located(_Record, tag=48):
+class Located(_Record, tag=39):
     """A program-scope variable of the kernel that this call launches is at this address."""
 
     thread: int
@@ -289,7 +289,7 @@ class Located(_Record, tag=48):
     size: int
 
 
-class InstrumentedInGraph(_Record, tag=49):
+class InstrumentedInGraph(_Record, tag=40):
     """This call has recorded an instrumented kernel in a graph. Each run of that kernel makes the
     records of a launch, which name this call."""
 
@@ -447,7 +447,7 @@ class Built(_Record, tag=38):
     program: int
 
 
-class Discarded(_Record, tag=58):
+class Discarded(_Record, tag=42):
     """The thread's command discards contents of this memory, which the shim then poisons."""
 
     thread: int
@@ -455,7 +455,7 @@ class Discarded(_Record, tag=58):
     is_buffer: bool
 
 
-class Origin(_Record, tag=50):
+class Origin(_Record, tag=41):
     """The checker's own record of what a binary was built from, as a program is made of it."""
 
     program: int

@@ -126,6 +126,8 @@ class RunningLaunches(Part):
     def end(self) -> None:
         """The analysis decides for the launches that were still running when the records ended."""
         for launch in list(self._running.values()):
+            if launch.command.number and not launch.command.holder().bit:  # it ended with no record
+                self._unchecked[Unchecked.LAUNCHES_PARTLY_CHECKED] += 1
             self._check_bounds(self._remove(launch))
             self._check_races(launch)
 

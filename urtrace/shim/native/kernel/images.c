@@ -113,7 +113,7 @@ void images_launch(const struct launching *given) {
     if (!launch->images) {
       size_t size = launch->argument_count * sizeof *launch->images->arguments;
       launch->images = allocate_or_exit(1, sizeof *launch->images + size);
-      launch->images->owner = launch;
+      launch->images->holders = 1;
     }
     launch->images->arguments[i] = (struct image_argument){found.image, found.sampler};
   }
@@ -134,12 +134,13 @@ void images_update(struct launch *copy, size_t index) {
   struct image_argument *old = copy->images ? &copy->images->arguments[index] : NULL;
   if (!old || (!old->image && !old->sampler))
     return;
+  images_end_launch(copy);
   copy->images = NULL;
   STORE(are_all_images_written, true);
 }
 
 void images_end_launch(struct launch *launch) {
-  if (!launch->images || launch->images->owner != launch)
+  if (!launch->images || --launch->images->holders)
     return;
   for (size_t i = 0; i < launch->argument_count; i++)
     drop(launch->images->arguments[i].image);

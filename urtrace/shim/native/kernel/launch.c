@@ -61,6 +61,8 @@ struct launch *launch_new(const struct launching *given) {
 struct launch *launch_copy(const struct launch *pattern) {
   size_t size = size_with(pattern->argument_count);
   struct launch *launch = memcpy(allocate_or_exit(1, size), pattern, size);
+  if (launch->images)
+    launch->images->holders++;
   launch->is_pattern = false, launch->run = NULL, launch->items_begun = 0;
   return begin(launch);
 }

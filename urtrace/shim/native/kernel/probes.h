@@ -58,7 +58,7 @@ struct image {
 };
 
 struct launch_images {
-  const struct launch *owner; /* copies of that launch only borrow them */
+  _Atomic long holders; /* the launch, and its copies */
   struct image_argument {
     struct image *image;
     enum pixel_flag sampler;
