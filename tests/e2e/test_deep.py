@@ -58,7 +58,8 @@ def test_a_trace_without_probes_is_not_taken_for_a_deep_one(run_deep, urtrace):
     assert (
         "use --profile deep" in run_deep("addresses", "gather", "--trace", "t", variant="ok").stderr
     )
-    assert urtrace("check", *DEEP, "t").report["unchecked"] == {"processes_not_deep": 1}
+    outcome = urtrace("check", *DEEP, "t")
+    assert (outcome.status, outcome.report["unchecked"]["processes_not_deep"]) == (24, 1)
 
 
 @pytest.mark.parametrize("off", BUGS)

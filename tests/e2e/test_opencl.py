@@ -66,7 +66,8 @@ def test_an_unknown_function_is_counted(run_case):
 
 
 def test_arguments_that_may_be_set_unseen_are_counted(run_case):
-    outcome = run_case(CASES["unknown_function_sets_the_arguments"], "ok", "--profile=deep")
+    case = CASES["unknown_function_sets_the_arguments"]
+    outcome = run_case(case, "ok", "--profile=deep", "--require-checked=0")
     assert_silent(outcome)
     assert outcome.report["unchecked"]["launches_with_unseen_arguments"] == 1
 
@@ -98,17 +99,29 @@ def test_the_cpu_runtime_needs_no_other_compiler(run_case, path_without_compiler
     assert outcome.report["unchecked"] == {}
 
 
-def test_without_a_compiler_the_summary_says_what_to_install(
-    urtrace, path_without_compilers, tmp_path
-):
-    """The second run takes the kernel from pyopencl's cache, as a binary."""
+def test_a_binary_from_a_cache_needs_no_other_compiler(urtrace, path_without_compilers, tmp_path):
+    """pyopencl fills its cache without urtrace, so only the binary shows the kernel's code."""
     command = "run", "--", sys.executable, CLIENT, "ok"
     variables = opencl_driver("intel") | {"XDG_CACHE_HOME": tmp_path}
-    assert_silent(urtrace(*command, **variables))
+    assert execute(*command[2:], **variables).returncode == 0
+    assert_silent(urtrace(*command, **variables))  # which builds the shim
     outcome = urtrace(*command, **variables | {"PATH": path_without_compilers})
     assert_silent(outcome)
-    assert outcome.report["unchecked"] == {"kernels_without_compiler": 1}
-    assert "install clang and llvm-spirv" in outcome.stderr
+    assert outcome.report["unchecked"] == {}
+
+
+def test_without_a_compiler_the_summary_says_what_to_install(
+    run_case, opencl_program, path_without_compilers, tmp_path
+):
+    case = CASES["arguments_of_every_kind"]
+    assert_silent(run_case(case, "ok", driver="pocl"))  # which builds the shim
+    without_runtime = f"import sys; sys.prefix = {str(tmp_path)!r}; import urtrace.__main__"
+    command = sys.executable, "-c", without_runtime, "run", "--runtime", prefix_of(NEWEST), "--"
+    variables = opencl_driver("pocl") | {"PATH": path_without_compilers}
+    run = execute(*command, opencl_program(case.source), case.name, "ok", **variables)
+    assert run.returncode == 0
+    assert "not analysed, for lack of a compiler" in run.stderr
+    assert "pip install intel-opencl-rt" in run.stderr
 
 
 def test_bare_injection(urtrace, opencl_program, tmp_path):

@@ -54,6 +54,8 @@ def test_each_launch_counts_with_its_own_reason(deep):
     kernel = new_kernel(deep)
     for reason in (CHECKED, GPU, CHECKED):
         begin_launch(deep, kernel, reason)()
+        if not reason:
+            deep.checker.feed([records.Touched(1, 0, [], True)])
     assert tally(deep) == {(b"k", CHECKED): 2, (b"k", GPU): 1}
 
 

@@ -209,6 +209,20 @@ def test_kernel_without_spirv_is_taken_to_read(s, loose):
     assert [(f.rule, f.severity) for f in s.findings()] == [("possible-race", "warning")]
 
 
+@pytest.mark.parametrize("has_kernel", [False, True])
+def test_kernel_without_spirv_may_have_changed_a_copys_source(s, has_kernel):
+    kernel, device, source = s.urKernelCreate(pKernelName=b"k"), s.usm(64), 0x7000_0000
+    if has_kernel:
+        arguments = [{"type": "POINTER", "value.pointer": source}]
+        s.urEnqueueKernelLaunchWithArgsExp(
+            hQueue=s.queue, hKernel=kernel, workDim=1, pGlobalWorkSize=[8], pArgs=arguments
+        )
+    s.urEnqueueUSMMemcpy(hQueue=s.queue, pDst=device, pSrc=source, size=64, thread=2)
+    s.checker.feed([records.Changed(2, 0, records.HostChange.REWRITTEN)])
+    alarms = [each.rule for each in s.findings() if each.severity != "note"]
+    assert alarms == ([] if has_kernel else ["host-memory-changed"])
+
+
 def captured_upload(s, device):
     s.urQueueBeginGraphCaptureExp(hQueue=s.queue)
     s.urEnqueueUSMMemcpy(hQueue=s.queue, pDst=device, pSrc=0x7000_0000, size=64)

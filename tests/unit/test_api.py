@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from runtimes import NEWEST, OPENCL_HEADERS, RELEASES, prefix_of
@@ -14,6 +15,7 @@ from urtrace.api.registry import APIS
 from urtrace.api.results import ResultCodes
 from urtrace.check.plans import Plan
 from urtrace.effects import kinds
+from urtrace.kernels.given_code import CodeForm
 from urtrace.state.state import State
 from urtrace.trace.records import Process
 
@@ -59,7 +61,7 @@ def test_every_operand_names_a_parameter(api_of, release):
 @pytest.mark.parametrize("api", ["ur", "opencl"])
 def test_the_overlay_speaks_the_words_of_the_effects(api):
     literals = re.findall(r"Literal\[(.*?)\]", Path(kinds.__file__).read_text(), re.S)
-    known = {"repeat", *APIS, *re.findall(r'"(.*?)"', "".join(literals))}
+    known = {"repeat", *APIS, *get_args(CodeForm), *re.findall(r'"(.*?)"', "".join(literals))}
     text = "".join(path.read_text() for path in FOLDERS[api].glob("*.yaml"))
     words = {word for each in overlay(api).words.values() for word in each.values()}
     words |= set(re.findall(r": =([a-z ]+)", text))

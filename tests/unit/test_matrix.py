@@ -37,8 +37,8 @@ def test_ci_runs_each_case_with_its_bug_and_without(in_ci):
     listing = "\n".join(in_ci)
     for case in cases_in("*/*.c*"):
         folder = case.source.parent.name
-        if (folder, case.source.suffix) == ("memory", ".cpp"):  # CI has time for only some
-            continue
+        if folder == "jobs" or (folder, case.source.suffix) == ("memory", ".cpp"):
+            continue  # CI has time for only some of these
         is_run_by_name = case.source.name == "user_event.c" or folder not in TESTS
         if case.rule or not is_run_by_name:
             name = case.name if folder == "endings" else case
@@ -61,8 +61,8 @@ def test_a_new_case_changes_nothing_for_the_others(in_ci, tmp_path):
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     for source in {case.source for case in cases_in("*/*.c*")}:
         name = f"added_to_{source.parent.name}_{source.stem}"
-        new = f"\nCASE({name}) {{\n  bug(); // data-race\n}}\n\nCASE("
+        new = f"CASE({name}) {{\n  bug(); // data-race\n}}\n\n"
         copy = tmp_path / source.relative_to(ROOT)
-        copy.write_text(source.read_text().replace("\nCASE(", new, 1))
+        copy.write_text(new + source.read_text())
     after = collected(tmp_path)
     assert {test for test in after if "added_to_" not in test} == in_ci != after

@@ -123,21 +123,13 @@ static ur_kernel_handle_t kernel_from_binary(void) {
   return kernel;
 }
 
-/* The fills keep the kernel from running until the copy has been enqueued. */
-CASE(binary_kernel_writes_a_copys_source) {
-  enum { BIG = 64 << 20 };
-  static _Alignas(N) int source[N / sizeof(int)];
+CASE(binary_kernel_gets_host_memory) {
+  static int plain[1];
   ur_queue_handle_t q = new_queue(ctx, IN_ORDER);
   ur_kernel_handle_t k = kernel_from_binary();
-  char *p = NULL;
-  TRY(urUSMDeviceAlloc(ctx, dev, NULL, NULL, BIG, (void **)&p));
-  for (int i = 0; i < 8; i++)
-    TRY(urEnqueueUSMFill(q, p, 4, ones, BIG, NO_DEPS, NULL));
-  argument arguments[] = {OUT(source), VALUE(sizeof(int))};
-  LAUNCH(q, k, 1, NULL, 2, arguments);
-  TRY(urEnqueueUSMMemcpy(q, false, p, source, N, NO_DEPS, NULL));
-  while (!__atomic_load_n(source, __ATOMIC_RELAXED))
-    TRY(urQueueFlush(q));
+  char *p = new_usm();
+  argument arguments[] = {OUT(bug ? (char *)plain : p), VALUE(sizeof(int))};
+  LAUNCH(q, k, 1, NULL, 2, arguments); // unreachable-memory
   TEAR_DOWN;
 }
 

@@ -29,9 +29,8 @@ class LaunchTally:
         self._usual_counts = self._counts[usual]
         self.cache_switches: set[str] = set()  # for the caches that unchecked binaries came from
         self._stacks, self._timeline, self._finder, self._usual = stacks, timeline, finder, usual
-        self._reasons: dict[
-            int, Reason
-        ] = {}  # by call, until its launch is counted, unless it is recorded
+        # By call. Each is kept until its launch is counted, or for good if the launch is recorded.
+        self._reasons: dict[int, Reason] = {}
         self._why_no_code = lru_cache(_MAX_KEPT)(self._find_why_no_code)
 
     @property
