@@ -51,6 +51,11 @@ def test_no_init_discards(run_case, case, level):
     check_both(run_case, case, level=level)
 
 
+def test_a_kernel_that_adds_to_what_it_discards_keeps_its_results(run_case):
+    outcome = run_case(NO_INIT["host_data_is_discarded"], "bug")
+    assert (outcome.status, outcome.rules) == (23, ["unwritten-value"])
+
+
 def test_what_was_discarded_is_explained(run_case):
     case = NO_INIT["later_kernel_needs_what_was_not_written"]
     (finding,) = run_case(case, "bug").alarms

@@ -18,8 +18,13 @@ def test_case(run_case, case, driver):
 
 @pytest.mark.parametrize("case", ci_takes_one_in(4, CASES), ids=str)
 def test_deep_and_red_zones_leave_a_correct_program_alone(run_case, case):
-    is_unseen = case.name == "argument_is_the_address_of_a_buffer"
-    flags = ["--profile", "deep", "--redzone", "64", *["--require-checked", "0"] * is_unseen]
-    outcome = run_case(case, "ok", *flags)
+    outcome = run_case(case, "ok", "--profile", "deep", "--redzone", "64")
     assert_silent(outcome)
-    assert ("launches_not_rewritten" in outcome.report["unchecked"]) == is_unseen
+    assert "launches_not_rewritten" not in outcome.report["unchecked"]
+
+
+def test_a_kernel_that_gets_a_buffers_address_is_checked_but_for_that_buffer(run_case):
+    (case,) = [each for each in CASES if each.name == "argument_is_the_address_of_a_buffer"]
+    assert_silent(outcome := run_case(case, "ok", "--profile", "deep"))
+    assert [each["checked"] for each in outcome.report["kernels"]] == [1]
+    assert "whose arguments an unknown extension function may have set" in outcome.stderr

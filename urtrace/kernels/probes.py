@@ -104,7 +104,7 @@ class SiteFlag(IntFlag):
     READS = 0
     WRITES = 1 << 16
     ATOMIC = 1 << 17
-    COMPUTES = 1 << 18  # the new value is computed from the old, as in an atomic add
+    COMPUTES = 1 << 18  # what it reads goes only into arithmetic, as in an atomic add
     COMPARES = 1 << 19  # whether it writes depends on the old value, as in a compare-and-swap
     HOISTED = 1 << 20  # a branch that an optimiser may have moved ahead of the test that guards it
 

@@ -57,7 +57,7 @@ class Unchecked(StrEnum):
         "whose range was not checked for overruns")
     LAUNCHES_WITH_UNSEEN_ARGUMENTS = ("launches_with_unseen_arguments", "kernel launch",
         "whose arguments an unknown extension function may have set",
-        Reason.UNSEEN_ARGUMENTS.remedy, _UNDER_DEEP)
+        Reason.UNSEEN_ARGUMENTS.remedy, frozenset({Reason.UNSEEN_ARGUMENTS}))
     LAUNCHES_NOT_REWRITTEN = ("launches_not_rewritten", "kernel launch",
         "run without instrumentation")
     LAUNCHES_PARTLY_CHECKED = ("launches_partly_checked", "kernel launch",

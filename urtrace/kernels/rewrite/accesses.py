@@ -168,7 +168,8 @@ class AccessProbes:
         """Let a probe make the load. Returns the value's taint."""
         code = self._code
         value = code.temporary(statement.type)
-        where = self._where(pointer, size, SiteFlag.READS, distance)
+        is_operand = self._tags.is_only_computed_with(statement.result)
+        where = self._where(pointer, size, SiteFlag(SiteFlag.COMPUTES * is_operand), distance)
         taint = code.probe(Probe.LOAD, **where, origin=code.tag(pointer), value=code.address(value))
         code.add("Load", statement.type, statement.result, value)
         return taint

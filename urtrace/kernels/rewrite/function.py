@@ -4,9 +4,7 @@ Each gets more parameters: its work-item, its caller's line, a variable for its 
 the tag of each of its own parameters. No block is added or split.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import VARIABLE_ORIGIN, Probe, SiteFlag
@@ -83,21 +81,13 @@ class Rewriting:
         """A phi has no line of its own, so this gives that of the first statement that takes it."""
         values, seen = [phi.result], {phi.result}
         for value in values if self._builder.module.debug.has_lines else ():
-            for user in self._users[value]:
+            for user in self._tags.users[value]:
                 if user.name != "Phi" and user.lines:
                     return user.lines
                 if user.result and user.result not in seen:
                     seen.add(user.result)
                     values.append(user.result)
         return ()
-
-    @cached_property
-    def _users(self) -> dict[int, list[Statement]]:
-        users = defaultdict(list)
-        for statement in self._statements:
-            for id in statement.inputs:
-                users[id].append(statement)
-        return users
 
     def _rewrite(self, statement: Statement) -> None:
         code, tagging = self._code, self._tags.tagging(statement)

@@ -46,9 +46,12 @@ class Tags:
         self.unset = UnsetVariables(module, statements)
         # The other variables that are only loaded and stored, by each pointer. They hold a tag too.
         self.holders = self._find_holders(statements)
+        self.users: dict[int, list[Statement]] = defaultdict(list)
         feeds: dict[int, list[int]] = defaultdict(list)
         waiting = [*given, *self.unset.variables]
         for statement in statements:
+            for id in statement.inputs:
+                self.users[id].append(statement)
             tagged, sources = self._sources(statement)
             if sources is None or any(map(self._is_tagged_constant, sources)):
                 waiting.append(tagged)
@@ -83,6 +86,9 @@ class Tags:
     def is_undefined(self, id: int) -> bool:
         """This is all that a compiler may leave of a variable that is not set."""
         return self._module.declared.get(id, ("",))[0] == "Undef"
+
+    def is_only_computed_with(self, id: int) -> bool:
+        return all(self.tagging(user) is Tagging.COMPUTED for user in self.users[id])
 
     def tests_a_counter(self, condition: int) -> bool:
         """Whether it compares a value that a loop counts up or down from an undefined start."""

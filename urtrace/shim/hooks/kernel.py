@@ -43,7 +43,8 @@ def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
         case "Export", "kernel":
             w.succeeded("kernels_share", handle)
         case "SetArgument", _:
-            kind = f"{str(operands['kind'])[1:].upper()}_ARGUMENT"
+            word = "pointer" if "pointer" in operands else str(operands["kind"])[1:]
+            kind = f"{word.upper()}_ARGUMENT"
             value = part.name(next((n for n in ("pointer", "handle") if n in operands), "value"))
             fields = f"{kind}, {part.value('size')}, (void *){value}, {w.real}"
             slot = part.name("kernel"), part.name("index")

@@ -37,16 +37,17 @@ class DeclaredMemory(MemoryPart):
         if declared.is_cut:
             self._unchecked[Unchecked.LAUNCHES_PARTLY_CHECKED] += 1
             return False
+        lists = dict(declared.pointers)
         for argument in launched.arguments:
-            if pointer := argument.pointer:
+            if argument.kind == "unknown" and argument.pointer:  # the address of some buffer
+                lists.setdefault("buffer pointers", [argument.pointer])
+            elif pointer := argument.pointer:
                 pointers.append(pointer)
                 if not self._allocations.live_at(pointer):  # it may be the end of an array
                     pointers.append(pointer - 1)
             elif buffer := self._live.get(argument.handle):  # which may be made of SVM
                 pointers.append(buffer.place[0].host_pointer)
-        command.declared = Declared(
-            declared.pointers | {_ARGUMENTS: sorted(pointers)}, declared.flags
-        )
+        command.declared = Declared(lists | {_ARGUMENTS: sorted(pointers)}, declared.flags)
         return False
 
 

@@ -63,7 +63,7 @@ class Launches(MemoryPart):
         if traits.allows_empty_launches and not launch.sizes:  # nothing runs
             return launched
         for argument in launched.arguments:
-            if argument.pointer:
+            if argument.pointer and argument.kind != "unknown":
                 self._follow(argument, 0, argument.pointer, launched, command)
             elif argument.kind == "memory":
                 self._follow_buffer(argument, launched, command)

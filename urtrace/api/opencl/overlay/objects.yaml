@@ -98,7 +98,7 @@ functions:
   clSetKernelArgMemPointerINTEL: *pointer
   clSetKernelArgSVMPointerARM: *pointer
   # No call that is followed tells which buffer has this address.
-  clSetKernelArgDevicePointerEXT: {SetArgument: {<<: *slot, kind: =unknown}}
+  clSetKernelArgDevicePointerEXT: {SetArgument: {<<: *slot, kind: =unknown, pointer: arg_value}}
   clSetKernelExecInfo: &declare
     Declare: {kernel: kernel, what: param_name, size: param_value_size, value: param_value}
   clSetKernelExecInfoARM: *declare

@@ -108,6 +108,9 @@ uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr
   if (source.is_skipped)
     return memset(value, 0, size_of(site)), 0;
   uint64_t taint = check_read(item, site, address, source.space);
+  /* Arithmetic loses the poison anyway. With the discarded value, the result is a plain run's. */
+  if (taint && site & SITE_COMPUTES && source.space->former)
+    address += (uintptr_t)source.space->former - source.space->start;
   move_value(value, (const void *)address, size_of(site));
   return taint;
 }

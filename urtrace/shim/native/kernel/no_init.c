@@ -78,6 +78,7 @@ void no_init_note_argument(struct kernel *kernel, size_t index, struct argument 
                         .buffer = found.buffer,
                         .discards = found.mode == DISCARD_WRITE || found.mode == DISCARD_READ_WRITE,
                         .elements.size = found.element_size,
+                        .elements.may_be_read = found.mode == DISCARD_READ_WRITE,
                         .next = kernel->accessors};
   memcpy(noted->elements.offset, found.offset, FIELD_SIZE);
   memcpy(noted->elements.range, found.range, FIELD_SIZE);
@@ -136,13 +137,16 @@ void no_init_discard(struct launch *launch, struct space *buffer, uintptr_t star
     return;
   LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
   struct elements e = buffer->discarded;
-  /* SYCL may have made the buffer of const data, which a kernel that writes nothing leaves alone.
-   */
+  /* A buffer of const data may be read-only, and a kernel that writes nothing leaves it alone. */
   if (!page_writable((void *)start) && !ASK_ANY(page_is_protected, start))
     e.size = 0;
+  buffer->former = e.size && e.may_be_read ? calloc(buffer->size, 1) : NULL;
   for (size_t i = e.offset[0]; e.size && i < e.offset[0] + e.range[0]; i++)
-    for (size_t j = e.offset[1]; j < e.offset[1] + e.range[1]; j++)
-      poison_fill(start + ((i * e.whole[1] + j) * e.whole[2] + e.offset[2]) * e.size,
-                  e.range[2] * e.size);
+    for (size_t j = e.offset[1]; j < e.offset[1] + e.range[1]; j++) {
+      size_t row = ((i * e.whole[1] + j) * e.whole[2] + e.offset[2]) * e.size;
+      if (buffer->former)
+        memcpy(buffer->former + row, (const char *)start + row, e.range[2] * e.size);
+      poison_fill(start + row, e.range[2] * e.size);
+    }
   STORE(buffer->discarded.size, 0);
 }

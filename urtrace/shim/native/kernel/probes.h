@@ -21,6 +21,7 @@ static inline bool is_variable(uintptr_t origin) { return origin - VARIABLE_ORIG
 struct elements {
   size_t offset[3], range[3], whole[3];
   size_t size; /* of each */
+  bool may_be_read;
 };
 
 /* An allocation, a buffer or a variable that a launch uses, or a local array of one group. */
@@ -34,6 +35,7 @@ struct space {
   _Atomic bool is_used;
   bool is_virtual;           /* so some of its bytes may not be mapped */
   struct elements discarded; /* of a buffer, until they are poisoned */
+  char *former;              /* their values from before that, if the kernel may read them */
   struct chunk **shadows[2]; /* of whole words, and of single bytes */
   struct space *next;
   bool is_global; /* of an argument: it is a pointer to global memory */

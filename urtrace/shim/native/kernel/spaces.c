@@ -104,7 +104,7 @@ void spaces_end_launch(struct launch *launch) {
   tdestroy(launch->usm_tree, keep);
   free_list(launch->usm);
   for (size_t i = 0; i < launch->argument_count; i++)
-    shadow_free(&launch->arguments[i]);
+    shadow_free(&launch->arguments[i]), free(launch->arguments[i].former);
 }
 
 /* ---- Private memory. The driver keeps it on the stack or on the heap, so no address shows it.
