@@ -82,6 +82,10 @@ class Stacks:
         frames = [each for each in self._libraries_of(number) if each not in libraries.SYSTEM]
         return frames[-1:] == [Library.SYCL]
 
+    def is_inside_sycl(self, number: int) -> bool:
+        """Whether SYCL's runtime is among the callers, even if it has called the program back."""
+        return Library.SYCL in self._libraries_of(number)
+
     def exit_skips_destructors(self) -> bool:
         """Whether the program called `exit`, rather than return from `main` or leave Python."""
         frames = self._libraries_of(self.at_exit)[:-1]  # without the entry point

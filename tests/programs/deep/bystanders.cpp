@@ -270,3 +270,16 @@ CASE(more_allocations_than_linux_has_mappings) {
   for (int *p : each)
     sycl::free(p, q);
 }
+
+// SYCL allocates the host memory of these buffers, and frees it before it releases them.
+CASE(sycl_frees_a_buffers_own_memory) {
+  for (size_t count : {16, 1024, 1 << 16}) {
+    sycl::buffer<int> buffer(count);
+    sycl::host_accessor{buffer}[0] = 1;
+    q.submit([&](sycl::handler &group) {
+      sycl::accessor data(buffer, group);
+      group.parallel_for(count, [=](Id i) { data[i] = 2; });
+    });
+    expect(sycl::host_accessor(buffer)[count - 1] == 2);
+  }
+}

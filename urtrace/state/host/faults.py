@@ -39,8 +39,19 @@ class ProtectionFaults(Part):
         if stale := next(self._stale_views(at, seen), None):
             self._announce(stale)
         elif side := max(sides, key=lambda each: each.command.number, default=None):
+            is_pending, buffer = bool(side.command.bit), side.use.space
+            if not is_pending and isinstance(buffer, Object) and self._is_sycls_free(seen):
+                self._ranges.unprotect_buffer(buffer)
+                return
             side.command.is_reported |= writes
-            self._announce(facts.HostRace(at, seen, side, is_pending=bool(side.command.bit)))
+            self._announce(facts.HostRace(at, seen, side, is_pending))
+
+    def _is_sycls_free(self, seen: Trapped) -> bool:
+        """SYCL frees a buffer's own host memory just before it releases the buffer, with an
+        allocator that is compiled into the program. A watchpoint sees that free as a write. On a
+        worker a write is a host task's."""
+        may_free = seen.use is HostUse.WRITES and not self._stacks.is_on_worker(seen.stack)
+        return (seen.use is HostUse.FREES or may_free) and self._stacks.is_inside_sycl(seen.stack)
 
     def _is_closed(self, allocation: Allocation) -> bool:
         is_unmapped = allocation.needs_map and not self._mappings.of(allocation)
