@@ -114,6 +114,12 @@ def test_what_a_kernel_hides_is_counted(usual_outcome, name, unchecked):
     assert outcome.report["unchecked"] == unchecked
 
 
+def test_sycl_may_free_a_buffers_memory_through_the_programs_allocator(run_case):
+    """Only an unoptimised allocator has a frame of its own between SYCL and `free`."""
+    case = next(case for case in CASES if case.name == "sycl_frees_a_buffers_own_memory")
+    assert_silent(run_case(case, "ok", level="-O0"))
+
+
 def test_a_failed_build_shows_its_log(usual_outcome):
     outcome = usual_outcome(next(case for case in CASES if case.rule == "failed-call"), "bug")
     assert re.search(r"^  \| .*missing", outcome.stderr, re.M), outcome.stderr

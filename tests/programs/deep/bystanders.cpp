@@ -271,15 +271,19 @@ CASE(more_allocations_than_linux_has_mappings) {
     sycl::free(p, q);
 }
 
-// SYCL allocates the host memory of these buffers, and frees it before it releases them.
+// SYCL allocates the host memory of these buffers, and may free it before it releases them.
 CASE(sycl_frees_a_buffers_own_memory) {
-  for (size_t count : {16, 1024, 1 << 16}) {
-    sycl::buffer<int> buffer(count);
-    sycl::host_accessor{buffer}[0] = 1;
+  for (size_t count = 16; count <= 1 << 16; count *= 2) {
+    sycl::buffer<int> source(count), target(count);
+    {
+      sycl::host_accessor from(source), to(target);
+      std::fill(from.begin(), from.end(), 2);
+    }
     q.submit([&](sycl::handler &group) {
-      sycl::accessor data(buffer, group);
-      group.parallel_for(count, [=](Id i) { data[i] = 2; });
+      sycl::accessor from(source, group), to(target, group);
+      group.parallel_for(count, [=](Id i) { to[i] = from[i]; });
     });
-    expect(sycl::host_accessor(buffer)[count - 1] == 2);
+    sycl::host_accessor result(target);
+    expect(result[count - 1] == 2);
   }
 }
