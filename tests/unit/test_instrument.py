@@ -34,7 +34,7 @@ BUILDS = [
 ]
 IN_CI = {("addresses", "0"), ("unwritten", "3"), ("work_items", "1")}
 
-# DPC++ declares this for a device_global, and the validator refuses any module that has it.
+# DPC++ declares this for a device_global, and the validator does not know it.
 UNPUBLISHED_CAPABILITY = struct.pack("<2I", 2 << 16 | OPCODES["Capability"], 6146)
 
 HEAD = "Capability 4; Capability 5; Capability 6; Capability 11; MemoryModel 2 2"
@@ -74,7 +74,8 @@ def kernels_of(binary):
 
 def assert_valid(made):
     validator = require(RUNTIMES / "spirv" / "bin" / "spirv-val")
-    run = subprocess.run([validator, "-"], input=made.code, capture_output=True, check=False)
+    code = made.code.replace(UNPUBLISHED_CAPABILITY, b"", 1)
+    run = subprocess.run([validator, "-"], input=code, capture_output=True, check=False)
     assert run.returncode == 0, run.stderr.decode()
 
 
@@ -100,9 +101,8 @@ def test_every_compiled_kernel_is_valid_once_instrumented(modules_of, name, leve
         for kernel in kernels_of(binary):
             made = instrument(modules, kernel, PROBES, 8, ADDRESSES)
             assert isinstance(made, Instrumented), kernel
-            if UNPUBLISHED_CAPABILITY in binary:
-                continue
-            assert_valid(made)
+            if UNPUBLISHED_CAPABILITY not in binary:  # only linking drops its decorations
+                assert_valid(made)
             linked = Linker(modules, ADDRESSES).linked(*modules, kernel)
             assert_valid(again := instrument({linked: {}}, kernel, PROBES, 8))
             assert again.lines == made.lines
