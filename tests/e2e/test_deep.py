@@ -59,7 +59,8 @@ def test_a_trace_without_probes_is_not_taken_for_a_deep_one(run_deep, urtrace):
         "use --profile deep" in run_deep("addresses", "gather", "--trace", "t", variant="ok").stderr
     )
     outcome = urtrace("check", *DEEP, "t")
-    assert (outcome.status, outcome.report["unchecked"]["processes_not_deep"]) == (24, 1)
+    assert outcome.report["unchecked"] == {"processes_not_deep": 1, "gaps": 1}
+    assert outcome.status == 24
 
 
 @pytest.mark.parametrize("off", BUGS)

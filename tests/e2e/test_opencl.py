@@ -116,12 +116,14 @@ def test_without_a_compiler_the_summary_says_what_to_install(
     case = CASES["arguments_of_every_kind"]
     assert_silent(run_case(case, "ok", driver="pocl"))  # which builds the shim
     without_runtime = f"import sys; sys.prefix = {str(tmp_path)!r}; import urtrace.__main__"
-    command = sys.executable, "-c", without_runtime, "run", "--runtime", prefix_of(NEWEST), "--"
+    report = tmp_path / "report.json"
+    flags = "--runtime", prefix_of(NEWEST), "--report", report
+    command = sys.executable, "-c", without_runtime, "run", *flags, "--"
     variables = opencl_driver("pocl") | {"PATH": path_without_compilers}
     run = execute(*command, opencl_program(case.source), case.name, "ok", **variables)
-    assert run.returncode == 0
-    assert "not analysed, for lack of a compiler" in run.stderr
-    assert "pip install intel-opencl-rt" in run.stderr
+    assert_silent(outcome := outcome_of(run, report))
+    assert outcome.report["unchecked"] == {"kernels_without_compiler": 1}
+    assert "pip install intel-opencl-rt" in outcome.stderr
 
 
 def test_bare_injection(urtrace, opencl_program, tmp_path):

@@ -169,7 +169,8 @@ class AccessProbes:
         code = self._code
         value = code.temporary(statement.type)
         is_operand = self._tags.is_only_computed_with(statement.result)
-        where = self._where(pointer, size, SiteFlag(SiteFlag.COMPUTES * is_operand), distance)
+        flags = SiteFlag.COMPUTES if is_operand else SiteFlag.READS
+        where = self._where(pointer, size, flags, distance)
         taint = code.probe(Probe.LOAD, **where, origin=code.tag(pointer), value=code.address(value))
         code.add("Load", statement.type, statement.result, value)
         return taint
