@@ -3,9 +3,10 @@
 These are the keys of a GPU's YAML file. docs/playing.md explains each.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal, Self, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 Id = Annotated[int, Meta(ge=0, le=(1 << 32) - 1)]
 Count = Annotated[int, Meta(ge=1, le=(1 << 32) - 1)]
@@ -60,5 +61,58 @@ class Gpu(Struct, frozen=True, kw_only=True):
     features: tuple[Feature, ...] = ()
     usm: dict[UsmKind, tuple[UsmAbility, ...]] = {}
     svm: tuple[SvmKind, ...] = ()
+    # If one of these two is empty, the CPU's list stands for it.
     extensions: tuple[str, ...] = ()
-    opencl_c_features: tuple[str, ...] = ()
+    language_features: tuple[str, ...] = ()  # the macros of OpenCL C's optional features
+
+    def played_by(self, cpu: "Gpu") -> Self:
+        """This GPU, without what the CPU device cannot run."""
+        return structs.replace(
+            self,
+            limits=_lower(self.limits, cpu.limits),
+            images=self.images and cpu.images and _lower(self.images, cpu.images),
+            sub_group_sizes=_shared(self.sub_group_sizes, cpu.sub_group_sizes),
+            features=_shared(self.features, cpu.features),
+            usm={kind: _shared(each, cpu.usm.get(kind, ())) for kind, each in self.usm.items()},
+            svm=_shared(self.svm, cpu.svm),
+            extensions=_shared(self.extensions or cpu.extensions, cpu.extensions),
+            language_features=_shared(
+                self.language_features or cpu.language_features, cpu.language_features
+            ),
+        )
+
+    def left_out_by(self, cpu: "Gpu") -> Iterator[tuple[str, str]]:
+        """Each key of the file that the CPU device cannot play in full, and what is missing."""
+        played = self.played_by(cpu)
+        for section in ("limits", "images"):
+            if (wanted := getattr(self, section)) and not getattr(played, section):
+                yield section, "all"
+            elif wanted:
+                for key, value in structs.asdict(getattr(played, section)).items():
+                    if value != getattr(wanted, key):
+                        yield f"{section}.{key}", f"over {value}"
+        lists = ("sub_group_sizes", "features", "svm", "extensions", "language_features")
+        pairs = {key: (getattr(self, key), getattr(played, key)) for key in lists}
+        pairs |= {f"usm.{kind}": (each, played.usm[kind]) for kind, each in self.usm.items()}
+        for key, (wanted, given) in pairs.items():
+            if missing := [str(each) for each in wanted if each not in given]:
+                yield key, ", ".join(missing)
+
+
+_Item = TypeVar("_Item")
+_Limits = TypeVar("_Limits", GpuLimits, ImageLimits)
+
+
+def _shared(wanted: Sequence[_Item], available: Sequence[_Item]) -> tuple[_Item, ...]:
+    return tuple(each for each in wanted if each in available)
+
+
+def _lower(wanted: _Limits, available: _Limits) -> _Limits:
+    """The stricter of each two limits. For an alignment, that is the larger."""
+    lower: dict[str, object] = {}
+    for key, limit in structs.asdict(wanted).items():
+        if limit and (other := getattr(available, key)):
+            choose = max if key.endswith("alignment") else min
+            is_triple = isinstance(limit, tuple)
+            lower[key] = tuple(map(choose, limit, other)) if is_triple else choose(limit, other)
+    return structs.replace(wanted, **lower)
