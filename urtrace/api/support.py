@@ -14,6 +14,7 @@ from urtrace.terminal.errors import InputError
 
 if TYPE_CHECKING:  # urtrace.pieces imports this module into users' programs, so it loads little
     from urtrace.api.model import Binding
+    from urtrace.gpu import Gpu
 
 LIBRARY = "liburtrace.so"  # the shim
 
@@ -54,6 +55,17 @@ class ShimBuild(NamedTuple):
     scratch: Path
 
 
+class Play(NamedTuple):
+    """How the CPU device plays a GPU."""
+
+    device: "Gpu"  # the GPU, without what the CPU cannot run
+    sub_group_size: int  # of kernels that require none
+    answers: Mapping[int, bytes]  # by query
+    answers_to_adapters: Mapping[int, bytes] = {}
+    prelude: str = ""  # the lines that go before a program's source
+    options: str = ""  # for a build of that source
+
+
 class ApiSupport:
     """The defaults suit an API that has no loader, and whose functions the shim exports itself."""
 
@@ -65,6 +77,7 @@ class ApiSupport:
     library_prefix: str | None = None  # of its libraries between the program and the shim
     running_marks: tuple[bytes, ...] = ()  # patterns that all match /proc/PID/maps once it runs
     backend = ""  # another API to which it may forward calls, and whose objects it may share
+    selector = ""  # a variable by which users choose among its devices
     compiler_variables = ""  # how the variables begin that change what its drivers compile
     error_prefix = "ERROR_"  # a pattern for what the names of its errors begin with
     error_names: Mapping[int, str] = {}  # for when it is the backend, and only a code is known
@@ -104,6 +117,10 @@ class ApiSupport:
     def forwarding(self, target: RunTarget) -> dict[str, str]:
         """The variables that tell the shim where to forward calls, if the user has chosen that."""
         return {}
+
+    def play(self, gpu: "Gpu | None", sub_group_size: int, answers: Mapping[int, bytes]) -> Play:
+        """For an API that plays GPUs. `answers` are the CPU's. Raises InputError if it cannot."""
+        raise NotImplementedError
 
     def listed(self, value: str | None = None) -> list[str]:
         """The libraries in a value of `variable`, by default the one in this environment."""

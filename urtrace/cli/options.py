@@ -13,7 +13,7 @@ from urtrace.api.registry import INJECTED_APIS
 from urtrace.cli.filters import filter_options
 from urtrace.config.forced_failure import forced_failures
 from urtrace.config.profiles import PROFILES, find_config, load_config
-from urtrace.config.settings import MAX_HANG_SECONDS, MAX_REDZONE, Config
+from urtrace.config.settings import MAX_HANG_SECONDS, MAX_REDZONE, MAX_SUB_GROUP_SIZE, Config
 from urtrace.files.paths import working_folder
 from urtrace.terminal.errors import InputError, complaint_of
 from urtrace.terminal.text import say
@@ -101,6 +101,17 @@ checking = _together(
     filter_options,
 )
 tracing = _together(
+    _option(
+        "--gpu",
+        metavar="NAME|FILE",
+        help="Have the CPU device play this GPU. `urtrace gpus` lists the names.",
+    ),
+    _option(
+        "--sub-group-size",
+        type=click.IntRange(1, MAX_SUB_GROUP_SIZE),
+        metavar="N",
+        help="The size for kernels that require none. With --gpu, the default is its narrowest.",
+    ),
     _option("--trace", type=PATH, metavar="DIR", help="Save a trace in this folder."),
     _switch("guard", "Refuse a call that is certain to be a bug."),
     _switch("break-on-error", "Stop in the debugger at a call that is certain to be a bug."),

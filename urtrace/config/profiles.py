@@ -11,11 +11,12 @@ from typing import Any
 from msgspec import Struct, structs
 
 from urtrace.config.forced_failure import forced_failures
+from urtrace.config.gpus import BUILT_IN_NAMES, load_gpu
 from urtrace.config.settings import Config, ConfigFile, Settings
 from urtrace.config.spelling import suggestion, unknown
 from urtrace.config.suppression import Suppression
 from urtrace.config.yaml_file import Document, Keys
-from urtrace.files.paths import real_path, start_of
+from urtrace.files.paths import real_path, start_of, working_folder
 from urtrace.rule import all_rules
 from urtrace.terminal.errors import InputError
 
@@ -78,7 +79,27 @@ def load_config(
     config = Config(known_rules=all_rules(rule_files))
     for document in documents:
         config = _overlaid(config, document)
-    return structs.replace(config, **flags)
+    config = structs.replace(config, **flags)
+    naming = [each for each in documents if "gpu" in each.values and "gpu" not in flags]
+    return _with_gpu(config, naming[-1] if naming else None, note_input) if config.gpu else config
+
+
+def _with_gpu(config: Config, naming: Document | None, note_input: Callable[[Path], None]) -> Config:
+    """A GPU's file is relative to the config that names it, or else to the working folder."""
+    name, folder = config.gpu or "", naming.path.parent if naming else working_folder()
+    try:
+        gpu = load_gpu(name, folder)
+    except InputError as error:
+        raise naming.error(("gpu",), str(error)) if naming else error from None
+    if name.lower() not in BUILT_IN_NAMES:
+        note_input(path := real_path(folder / os.path.expanduser(name)))
+        name = str(path)
+    if config.sub_group_size and config.sub_group_size not in gpu.sub_group_sizes:
+        sizes = ", ".join(map(str, gpu.sub_group_sizes))
+        raise InputError(
+            f"{gpu.name} has no sub-groups of {config.sub_group_size}. Choose from {sizes}."
+        )
+    return structs.replace(config, gpu=name, played_gpu=gpu)
 
 
 class _Baseline(Struct):

@@ -8,12 +8,14 @@ from msgspec import Meta, Struct, structs
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.suppression import Suppression
 from urtrace.finding import Severity
+from urtrace.gpu import Gpu
 from urtrace.rule import Rule
 from urtrace.trace.protocol import ShimSettings
 from urtrace.trace.records import DeepCheck
 
 MAX_REDZONE = 1 << 20
 MAX_HANG_SECONDS = 1_000_000
+MAX_SUB_GROUP_SIZE = 128
 
 Level = Literal["error", "warning", "note", "off"]
 
@@ -42,6 +44,8 @@ class Settings(Struct, frozen=True):
     redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
     deep: bool = False
     deep_checks: DeepChecks = DeepChecks()
+    gpu: str | None = None
+    sub_group_size: Annotated[int, Meta(ge=1, le=MAX_SUB_GROUP_SIZE)] | None = None
     require_checked: Annotated[float, Meta(ge=0, le=100)] | None = None
     advice: bool = False
     hang_after: Annotated[float, Meta(ge=0, le=MAX_HANG_SECONDS)] = 0
@@ -64,6 +68,7 @@ class ConfigFile(Settings, frozen=True):
 class Config(Settings, frozen=True):
     known_rules: dict[str, Rule] = {}
     levels: dict[str, Level] = {}  # by rule
+    played_gpu: Gpu | None = None  # the one that `gpu` names
     # Each with the file and line that it is from, unless it ships with urtrace.
     suppressions: dict[Suppression, str | None] = {}
 
@@ -110,4 +115,6 @@ class Config(Settings, frozen=True):
             redzone=self.redzone,
             stack_depth=self.stack_depth or 0,
             fail=" ".join(self.fail),
+            sub_group_size=self.sub_group_size or 0,
+            gpu=self.gpu or "",
         ).as_variables()

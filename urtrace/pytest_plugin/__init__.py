@@ -14,6 +14,8 @@ _NAME = "urtrace-session"
 _VALUES = {
     "report": "FILE",
     "profile": "NAME",
+    "gpu": "NAME",
+    "sub-group-size": "N",
     "config": "FILE",
     "baseline": "FILE",
     "write-baseline": "FILE",

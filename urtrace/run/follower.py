@@ -16,6 +16,7 @@ from urtrace.run import ranks
 from urtrace.run.ctest import name_of_test
 from urtrace.run.hangs import Hangs
 from urtrace.run.origins import Origins
+from urtrace.run.playing import play, played_record
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.program_calls import ProgramCalls
 from urtrace.run.replay import LOST_RECORDS, first_process
@@ -67,6 +68,8 @@ class FollowedProcess:
             case [records.Test(name=b"", ignores=ignores)] if ctest:
                 if name := name_of_test(ctest):
                     self.add(records.Test(os.fsencode(name), ignores))
+        if session.verdict.config.gpu:  # a forked child plays it without asking
+            self.add(played_record(session.verdict.config))
 
     def drain(self) -> int:
         """How many bytes were new."""
@@ -133,6 +136,9 @@ class FollowedProcess:
                 payload = self._builds.reply(request)
             elif request.topic == Topic.BINARY:
                 payload = self._origins.reply(request)
+            elif request.topic == Topic.PLAY:
+                payload, played = play(self._session.verdict.config, request)
+                self.add(played)
             else:
                 payload = REPLIERS[request.topic](self.check, request)
             if payload:

@@ -23,8 +23,10 @@ from urtrace.kernels.source.dialect import (
 )
 from urtrace.kernels.source.front_ends import find_front_ends
 from urtrace.kernels.source.options import parse_options
+from urtrace.kernels.source.sub_groups import options_for_sub_groups
+from urtrace.state.unchecked import Unchecked
 from urtrace.trace.protocol import QueryKernel, SourceRequest, packed
-from urtrace.trace.records import Compiling, Request
+from urtrace.trace.records import Compiling, Request, Skipped
 
 _MAX_SPIRV = 4 << 20  # compressed, so that its record fits in a chunk of a trace
 
@@ -34,6 +36,7 @@ class SourceBuilds:
         self._are_saved = are_saved
         self._dialects: dict[tuple[int, int, bytes], Dialect] = {}
         self._learnt: list[tuple[SourceRequest, bytes, SourceBuild]] = []
+        self._skipped: list[Skipped] = []
 
     def reply(self, sent: Request) -> bytes:
         """The build options and the source of the next query kernel for the shim to run, if any."""
@@ -43,9 +46,11 @@ class SourceBuilds:
         except (OSError, ValueError):  # with no record, its kernels count as not read
             return b""
 
-    def take_records(self) -> Iterator[Compiling]:
+    def take_records(self) -> Iterator[Compiling | Skipped]:
         """A trace gets the SPIR-V, so that its check needs no compiler. The program no longer
         waits, so this compiles while the driver builds."""
+        while self._skipped:
+            yield self._skipped.pop()
         while self._learnt:
             request, text, build = self._learnt.pop(0)
             if self._are_saved and build.spirv is None:
@@ -70,6 +75,7 @@ class SourceBuilds:
         if known and names <= answered.keys():
             dialect = known._replace(saw_definitions=asked_with != options.others)
             build = SourceBuild(request.options, request.target, dialect)
+            texts = [text]
             if has_includes(text):
                 build, texts = _compiled(request, text, build, embedded)
                 names = names_that_matter(texts, options)
@@ -78,9 +84,18 @@ class SourceBuilds:
                 self._learnt.append(
                     (request, text, build._replace(dialect=dialect._replace(macros=macros)))
                 )
-                return b""
+                is_whole = not has_includes(text) or bool(build.spirv)
+                return self._sub_groups(request, texts, is_whole) if request.sub_group_size else b""
         unknown = sorted(names - answered.keys())
         return packed(QueryKernel(asked_with, query_for(unknown[:MAX_NAMES])))
+
+    def _sub_groups(self, request: SourceRequest, texts: list[bytes], is_whole: bool) -> bytes:
+        """The last reply of a build, with the options that give its kernels the played size."""
+        given = [request.options, *texts]
+        if is_whole and (options := options_for_sub_groups(given, request.sub_group_size)):
+            return packed(QueryKernel(options, b""))
+        self._skipped.append(Skipped(Unchecked.BUILDS_WITHOUT_SUB_GROUP_SIZE.encode()))
+        return b""
 
 
 def _compiled(

@@ -67,6 +67,15 @@ class Unchecked(StrEnum):
         "Order the commands that share memory, or let --profile deep see which bytes they use.",
         {Reason.NONE})
 
+    # A played GPU
+    BUILDS_WITHOUT_SUB_GROUP_SIZE = ("builds_without_sub_group_size", "build",
+        "of OpenCL C whose kernels kept the CPU's size of sub-group",
+        "Put each intel_reqd_sub_group_size before the word `kernel`, and see that `urtrace doctor` "
+        "finds a compiler.")
+    LAUNCHES_WITH_PARTIAL_SUB_GROUPS = ("launches_with_partial_sub_groups", "kernel launch",
+        "with a sub-group that is not full, for which PoCL may give wrong results",
+        "Use Intel's CPU driver, or a work-group that is a multiple of the sub-group's size.")
+
     # Commands
     COMMANDS_FORGOTTEN = ("commands_forgotten", "command",
         "only partly checked for races, because too many were pending",

@@ -69,6 +69,8 @@ class ShimSettings(Struct):
     redzone: int
     stack_depth: int
     fail: str  # the entries of --fail, with spaces between
+    sub_group_size: int
+    gpu: str  # its built-in name, or the path of its file
 
     def as_variables(self) -> dict[str, str]:
         values = {name: getattr(self, name) for name in self.__struct_fields__}
@@ -89,6 +91,7 @@ class Topic(bytes, Enum):
     PROTECTION = b"protection"  # the `ProtectionRequest`s since the last such reply
     SOURCE = b"source"  # a `QueryKernel`, for a `SourceRequest`, until no more is to be learnt
     BINARY = b"binary"  # nothing, for a `BinaryRequest`
+    PLAY = b"play"  # a `PlayedDevice`, for a `PlayRequest`
 
 
 class Refusal(NamedTuple):
@@ -161,6 +164,7 @@ class SourceRequest(Struct, array_like=True):
     file: bytes  # holds the source, and then each embedded header's name and text
     asked_with: bytes | None  # the options of the last `QueryKernel`
     answer: bytes  # what that kernel wrote
+    sub_group_size: int  # that is played, or 0
 
 
 class BinaryRequest(Struct, array_like=True):
@@ -175,10 +179,36 @@ class BinaryRequest(Struct, array_like=True):
 
 
 class QueryKernel(NamedTuple):
-    """A tiny kernel that writes out what the driver's compiler defines."""
+    """A tiny kernel that writes out what the driver's compiler defines. With no source, nothing
+    is left to learn, and the options are to be added to the program's build."""
 
     options: bytes
     source: bytes
+
+
+class PlayRequest(Struct, array_like=True):
+    api: bytes
+    answers: list[tuple[int, bytes]]  # that the CPU device gives, each after its query
+    is_pocl: bool
+
+
+class PlayedDevice(NamedTuple):
+    """It is followed by `answer_count` `PlayedAnswer`s."""
+
+    error: bytes  # why the device cannot be played. The rest is then empty.
+    sub_group_size: int = 0
+    work_group_size: int = 0
+    work_item_sizes: bytes = b""  # three words
+    work_groups: bytes = b""  # three words, or none
+    prelude: bytes = b""
+    options: bytes = b""
+    answer_count: int = 0
+
+
+class PlayedAnswer(NamedTuple):
+    query: int
+    is_for_adapter: bool  # it then comes before the answer that other callers get
+    value: bytes
 
 
 def packed(*rows: tuple[int | bytes, ...]) -> bytes:

@@ -465,6 +465,14 @@ class Origin(_Record, tag=41):
     options: bytes | None  # None if only the binary itself is known, and not how it was built
 
 
+class Played(_Record, tag=43):
+    """The checker's own record of the GPU that the CPU device plays in this process."""
+
+    name: bytes  # that the user gave it by
+    gpu: bytes  # the keys of its file, as JSON. Empty if only the size of sub-groups is played.
+    whole_sub_groups: int = 0  # their size, if the driver cannot run one that is not full
+
+
 Record = (
     Process
     | Enter
@@ -509,4 +517,5 @@ Record = (
     | Built
     | Origin
     | Discarded
+    | Played
 )

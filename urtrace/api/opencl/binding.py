@@ -2,6 +2,7 @@
 
 from urtrace.api.model import Binding, Function
 from urtrace.api.opencl.declarations import Declarator, Prototype
+from urtrace.api.opencl.device import Query
 from urtrace.api.opencl.header import ERROR_CODE, RETURNED, OpenclHeader
 
 _ROUTES = 4  # the real functions that one name can have: one for each loader or platform
@@ -31,6 +32,7 @@ static {returned} route{route}_{symbol}({parameters}) {{
 def opencl_binding(header: OpenclHeader) -> Binding:
     prologue = [f"#define {name} {value}" for name, value in header.declarations.macros.items()]
     prologue += ["#include <CL/cl_icd.h>", f"enum {{ ROUTES = {_ROUTES} }};"]
+    prologue.append(f"#define DEVICE_QUERIES {{{', '.join(map(hex, Query))}}}")
     prologue += [header.annotations.typedefs, _property_members(header)]
     parameters, epilogue, table = {}, [], []
     for function, prototype in zip(header.api.functions, header.prototypes.values(), strict=True):

@@ -5,12 +5,16 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from urtrace.api.opencl.discover import NO_HEADERS, find_headers, header_files
 from urtrace.api.opencl.error_codes import OPENCL_CODES
-from urtrace.api.support import LIBRARY, ApiSupport, Installation, RunTarget, ShimBuild, ShimPart
+from urtrace.api.support import LIBRARY, ApiSupport, Installation, Play, RunTarget, ShimBuild, ShimPart
 from urtrace.files.programs import file_holds, libraries_of, programs_in
 from urtrace.terminal.errors import InputError
+
+if TYPE_CHECKING:
+    from urtrace.gpu import Gpu
 
 _LAYERS, _LOADER = "OPENCL_LAYERS", "libOpenCL"
 _IN_EVERY_LOADER = b"clIcdGetPlatformIDsKHR"  # the function that a loader looks up in a driver
@@ -50,6 +54,11 @@ class OpenclSupport(ApiSupport):
                 "Set URTRACE_CACHE to another folder."
             )
         return ":".join([*(e for e in self.listed() if Path(e).name != LIBRARY), str(shim)])
+
+    def play(self, gpu: "Gpu | None", sub_group_size: int, answers: Mapping[int, bytes]) -> Play:
+        from urtrace.api.opencl.playing import play
+
+        return play(gpu, sub_group_size, answers)
 
     def why_untraceable(self, command: Sequence[str], is_injected: bool) -> str | None:
         for program in programs_in(command):

@@ -35,6 +35,7 @@ class UrSupport(ApiSupport):
     library_prefix = "libur_"
     running_marks = (rb" r-xp .*/libur_adapter_",)  # a debugger maps one too, but not as code
     backend = "opencl"
+    selector = "ONEAPI_DEVICE_SELECTOR"
     error_prefix = "(?:UR_RESULT_)?ERROR_"
 
     def find(self, target: RunTarget, near: Sequence[Path]) -> Installation:

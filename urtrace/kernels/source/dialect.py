@@ -77,7 +77,7 @@ _NO_PREFETCH = b"#define __builtin_prefetch(address, ...) ((void)(address))\n"
 
 def has_includes(text: bytes) -> bool:
     """Whether what it means may depend on files."""
-    directives = _DIRECTIVE.findall(_plain(text))
+    directives = _DIRECTIVE.findall(without_comments(text))
     return any(name.startswith(b"include") or _FILE_TEST in rest for name, rest in directives)
 
 
@@ -85,7 +85,7 @@ def names_that_matter(texts: Iterable[bytes], options: BuildOptions) -> set[byte
     """The macros to ask the driver about: those that a directive tests, and reserved names. If the
     source needs another of the driver's macros, it fails to compile here and is not misread.
     A test with its argument, such as `__has_builtin(fma)`, counts as a macro."""
-    text = _plain(b"\n".join([*options.definitions.values(), *texts]))
+    text = without_comments(b"\n".join([*options.definitions.values(), *texts]))
     waiting = [*ALWAYS_ASKED, *options.definitions, *_RESERVED.findall(text)]
     bodies: dict[bytes, list[bytes]] = {}
     for directive, rest in _DIRECTIVE.findall(text):
@@ -173,7 +173,7 @@ def _directives(name: bytes, value: bytes | None) -> bytes:
     return b"#undef %b\n#define %b %b\n" % (name, name, value)
 
 
-def _plain(text: bytes) -> bytes:
+def without_comments(text: bytes) -> bytes:
     """With no comments, and each directive on one line."""
     joined = re.sub(rb"\\[ \t]*\n", b"", b"\n".join(text.splitlines()))
     return _COMMENT.sub(lambda found: found[1] or b" ", joined)

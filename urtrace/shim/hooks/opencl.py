@@ -64,7 +64,10 @@ def _add_program(w: Wrapper, part: EffectPart) -> None:
         case "Build":
             headers = _HEADERS if w.has_parameter("input_headers") else "0, NULL, NULL"
             fields = f"program, options, num_devices, device_list, {headers}"
-            w.before("source_explain", "&call", f"(struct source_build){{{fields}}}")
+            build = f"(struct source_build){{{fields}}}"
+            w.declare("char *new_options")
+            w.before("source_explain", "&call", build, "&new_options", to="options")
+            w.returned("free", "new_options")
             w.before("programs_wrap_callback", "&call", *_CALLBACK)
             has_failed = build_has_failed(w) or "false"
             w.refused("programs_call_back", has_failed, "pfn_notify", "program", "user_data")

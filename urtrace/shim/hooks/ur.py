@@ -24,10 +24,23 @@ def add_hooks(w: Wrapper) -> None:
     if w.function.name == "urProgramGetInfo":
         asked = "propName == UR_PROGRAM_INFO_BINARIES", "hProgram", "pPropValue", "propSize"
         w.succeeded("origins_save", "&ur_api", *asked)
+    if w.api.version >= _RECENT:
+        _add_playing(w)
     for part in w.parts:
         _add_part(w, part)
         if w.api.version >= _RECENT:
             _add_recent_part(w, part)
+
+
+def _add_playing(w: Wrapper) -> None:
+    match w.function.name:
+        case "urDeviceGet":
+            w.before("played_hide_devices", "&call", "hPlatform", "pNumDevices")
+        case "urDeviceGetInfo":
+            w.succeeded("played_answer", "propName", "pPropValue")
+        case "urDeviceSelectBinary":
+            given = "pBinaries", "NumBinaries", "pSelectedBinary"
+            w.succeeded("played_select_binary", "&call", *given)
 
 
 def _add_part(w: Wrapper, part: EffectPart) -> None:

@@ -6,14 +6,11 @@ enum { QUERY_API_VERSION = 0x4240, QUERY_NAME = 0x4241, API_VERSION = 100 };
 EXPORTED cl_int clGetLayerInfo(cl_uint query, size_t room, void *answer, size_t *size_answer) {
   static const cl_uint version = API_VERSION;
   static const char name[] = "urtrace";
-  size_t size = query == QUERY_NAME ? sizeof name : sizeof version;
-  if ((query != QUERY_NAME && query != QUERY_API_VERSION) || (answer && room < size))
+  if (query != QUERY_NAME && query != QUERY_API_VERSION)
     return CL_INVALID_VALUE;
-  if (answer)
-    memcpy(answer, query == QUERY_NAME ? (const void *)name : &version, size);
-  if (size_answer)
-    *size_answer = size;
-  return CL_SUCCESS;
+  struct bytes given = {&version, sizeof version};
+  return give_answer(query == QUERY_NAME ? (struct bytes){name, sizeof name} : given, room, answer,
+                     size_answer);
 }
 
 /* The loader's table may be longer or shorter than the header's. The copy is never freed, since
@@ -22,13 +19,17 @@ EXPORTED cl_int clGetLayerInfo(cl_uint query, size_t room, void *answer, size_t 
 EXPORTED cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *filled, void ***table) {
   if (!target || !filled || !table)
     return CL_INVALID_VALUE;
-  void **slots = map_pages(count * sizeof *slots);
+  void **slots = map_pages(larger(count * sizeof *slots, sizeof(cl_icd_dispatch)));
   if (!slots)
     return CL_OUT_OF_HOST_MEMORY;
   memcpy(slots, target, count * sizeof *slots);
   if (log_ready()) {
     modules_log();
     protection_start();
+  }
+  if (plays_gpu() || settings.sub_group_size) {
+    cl_icd_dispatch *functions = (void *)slots;
+    play_device(functions), play_programs(functions), play_kernels(functions);
   }
   for (const struct routed *each = opencl_functions; each->real; each++)
     if (each->slot != NO_SLOT && (cl_uint)each->slot < count && slots[each->slot])

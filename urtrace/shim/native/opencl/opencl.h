@@ -53,6 +53,22 @@ static inline void return_to_adapter(const bool *was_in) { this_thread.is_in_ada
     return real_call;                                                                              \
   }
 
+/* ---- played_device.c, played_programs.c, played_kernels.c ---- */
+
+/* These files are a second layer, between the wrappers and the driver. So the program, UR's adapter
+   and the shim's own calls all see the played device. This is the table below that layer. */
+extern cl_icd_dispatch below_played;
+
+/* Each puts its functions into the loader's table. Call the first before the others. */
+void play_device(cl_icd_dispatch *);
+void play_programs(cl_icd_dispatch *);
+void play_kernels(cl_icd_dispatch *);
+/* The CPU device that plays, and whether its driver is PoCL. It is null if there is none. */
+cl_device_id playing_device(void);
+extern bool is_played_by_pocl;
+/* Gives these bytes as the answer to a query. */
+cl_int give_answer(struct bytes, size_t room, void *answer, size_t *size_answer);
+
 /* ---- api.c ---- */
 
 extern const struct api opencl_api;
@@ -111,8 +127,9 @@ struct source_build {
 };
 /* The path of a valid device's driver. */
 const char *driver_of(cl_device_id);
-/* Call it before the build is forwarded. */
-void source_explain(const struct call *, struct source_build);
+/* Call it before the build is forwarded. Returns the options to pass on. If they are new, they are
+   also in `*made`, which the caller frees. */
+const char *source_explain(const struct call *, struct source_build, char **made);
 
 /* ---- updates.c ---- */
 

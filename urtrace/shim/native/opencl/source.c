@@ -20,6 +20,7 @@ struct inquiry {
   struct source_build build;
   char file[PATH_MAX + 96], folder[PATH_MAX];
   char *asked_with;
+  char **made; /* the options to build with, if they are not the program's own */
   char answer[MAX_ANSWER], device_answers[MAX_ANSWER];
   size_t device_answers_size;
 };
@@ -92,11 +93,13 @@ static void run_query(struct inquiry *inquiry, cl_device_id device, const char *
   munmap(text, MAX_ANSWER);
 }
 
-/* The answer is appended to `device_answers`. */
+/* The answer is appended to `device_answers`. It is the true device's, so that the checker can also
+   compile a source that needs what a played GPU lacks. */
 static struct bytes ask_device(struct inquiry *inquiry, cl_device_id device, cl_device_info query) {
   char *answer = inquiry->device_answers + inquiry->device_answers_size;
   size_t size = 0, room = sizeof inquiry->device_answers - inquiry->device_answers_size;
-  if (!OWN(clGetDeviceInfo, device, query, room, answer, &size))
+  if (!own_clGetDeviceInfo(below_played.clGetDeviceInfo ?: real_functions[ID_clGetDeviceInfo],
+                           device, query, room, answer, &size))
     size = 0;
   inquiry->device_answers_size += size;
   return (struct bytes){answer, size};
@@ -130,7 +133,8 @@ static struct reply ask(struct inquiry *inquiry, cl_device_id device) {
                     .has_images = ask_device(inquiry, device, CL_DEVICE_IMAGE_SUPPORT),
                     .address_bits = ask_device(inquiry, device, CL_DEVICE_ADDRESS_BITS)},
          .file = bytes_of(inquiry->file), .asked_with = inquiry->asked_with ? &asked_with : NULL,
-         .answer = bytes_of(inquiry->answer));
+         .answer = bytes_of(inquiry->answer),
+         .sub_group_size = played && device == playing_device() ? played->sub_group_size : 0);
   struct reply reply = {0};
   if (!data.overflowed && data.size < RECORD_LIMIT / 2)
     reply = request(TOPIC_SOURCE, data.data, data.size);
@@ -142,8 +146,11 @@ static void answer_for(struct inquiry *inquiry, cl_device_id device) {
   inquiry->asked_with = NULL, inquiry->answer[0] = 0;
   for (struct reply reply; (reply = ask(inquiry, device)).data; reply_free(reply)) {
     const struct query_kernel *kernel = reply.data;
+    const char *options = reply_at(reply, kernel->options);
+    if (!kernel->source.size && asprintf(inquiry->made, "%s%s", inquiry->build.options, options) < 0)
+      *inquiry->made = NULL;
     free(inquiry->asked_with);
-    if (!(inquiry->asked_with = strdup(reply_at(reply, kernel->options))))
+    if (!(inquiry->asked_with = kernel->source.size ? strdup(options) : NULL))
       return reply_free(reply);
     run_query(inquiry, device, reply_at(reply, kernel->source));
   }
@@ -172,17 +179,19 @@ static void explain(void *given) {
   unlink(inquiry->file);
 }
 
-void source_explain(const struct call *call, struct source_build build) {
+const char *source_explain(const struct call *call, struct source_build build, char **made) {
+  const char *given = build.options;
   build.options = build.options ?: "";
   bool is_sound =
       readable(build.options, 1) &&
       (!build.devices || readable(build.devices, build.device_count * sizeof *build.devices));
   struct inquiry *inquiry = is_sound && log_is_open() ? malloc(sizeof *inquiry) : NULL;
   if (!inquiry)
-    return;
+    return given;
   uint64_t began = clock_now();
-  inquiry->call = call, inquiry->build = build;
+  inquiry->call = call, inquiry->build = build, inquiry->made = made;
   alternate_stack_run_if_short(explain, inquiry);
   free(inquiry);
   this_thread.overhead += clock_now() - began;
+  return *made ?: given;
 }

@@ -1,5 +1,5 @@
 /* The calls and the queries that look alike in every API. */
-#include "api.h"
+#include "track.h"
 
 /* LeakSanitizer's, if the program has it. What a driver leaks in a call that only the shim makes
    must not fail the program. */
@@ -50,5 +50,5 @@ bool api_platform_name(const struct api *api, void *device, char name[PLATFORM_N
 }
 
 bool api_is_cpu(const struct api *api, void *device) {
-  return device && api->is_cpu && api->is_cpu(device);
+  return device && api->is_cpu && (plays_gpu() || api->is_cpu(device));
 }

@@ -6,6 +6,7 @@
 enum { COMPLETE, RUNNING, SUBMITTED, QUEUED }; /* the statuses of an event, in each API */
 enum { MAX_DEVICES = 256, PLATFORM_NAME_SIZE = 128 };
 
+#define INTEL_PLATFORM "Intel(R) OpenCL"
 #define POCL_PLATFORM "Portable Computing Language"
 
 enum noun { CONTEXT, QUEUE, EVENT, PROGRAM, KERNEL };

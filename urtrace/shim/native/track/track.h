@@ -256,3 +256,15 @@ void origins_save(const struct api *, bool asks_for_binaries, void *program,
 void failure_explain(const void *adapter, int32_t code, const char *text);
 /* `leftover` is what a link's output held before the call, and so is no program of that link. */
 void failure_log_build(const struct api *, bool has_log, void *program, void *leftover);
+
+/* ---- played.c ---- */
+
+/* Null until a device is played: as a GPU, or only with another size of sub-group. */
+extern const struct played_device *played;
+
+static inline bool plays_gpu(void) { return settings.gpu && *settings.gpu; }
+static inline const void *played_at(struct reply_part part) {
+  return (const char *)played + part.offset;
+}
+/* Sends a `play_request`, and sets `played`. If the device cannot be played, it ends the program. */
+void played_learn(const struct record *);

@@ -200,7 +200,7 @@ const struct api ur_api = {
     .copy = copy,
 #if IS_RECENT
     .is_cpu = is_cpu,
-    .known_platforms = {"Intel(R) OpenCL"},
+    .known_platforms = {INTEL_PLATFORM},
     .wait = wait_for,
     .finish = finish,
     .fill = fill,

@@ -63,6 +63,18 @@ void native_queues_add(void *queue);
 void native_queues_forget(const void *queue);
 void native_queues_forget_all(void);
 
+/* ---- played.c ---- */
+
+#if IS_RECENT
+/* Skips the call that lists a platform's devices, unless that platform has the played GPU. */
+void played_hide_devices(struct call *, ur_platform_handle_t, uint32_t *count);
+/* Mends those answers that the adapter makes up itself, from the device's type. */
+void played_answer(ur_device_info_t, void *answer);
+/* The CPU cannot run code that was compiled for a GPU, so SPIR-V is selected in its place. */
+void played_select_binary(struct call *, const ur_device_binary_t *, uint32_t count,
+                          uint32_t *selected);
+#endif
+
 /* ---- api.c ---- */
 
 extern const struct api ur_api;

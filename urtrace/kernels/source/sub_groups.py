@@ -1,0 +1,23 @@
+"""Sub-groups: the build options that give each kernel of a source one size of sub-group."""
+
+import re
+from collections.abc import Sequence
+
+from urtrace.kernels.source.dialect import without_comments
+
+_ATTRIBUTE = b"intel_reqd_sub_group_size"
+# The keyword of a kernel that may have an attribute after it.
+_MAY_HAVE_ATTRIBUTE = re.compile(rb"\b(?:__)?kernel\b(?!\s+void\s+\w+\s*\([^(){};]*\)\s*[{;])")
+
+
+def options_for_sub_groups(texts: Sequence[bytes], size: int) -> bytes:
+    """Empty if a kernel might lose a size that it requires itself.
+
+    The options put an attribute before the keyword `kernel`. Of two attributes the first counts, so
+    a kernel's own is safe only if it stands before the keyword too.
+    """
+    code = without_comments(b"\n".join(texts))
+    if _ATTRIBUTE in code and _MAY_HAVE_ATTRIBUTE.search(code):
+        return b""
+    attribute = b"__attribute__((%b(%d)))" % (_ATTRIBUTE, size)
+    return b" -Dkernel=__kernel -D__kernel=%b__kernel" % attribute
