@@ -1,6 +1,6 @@
 """A GPU, as far as a program can tell it from another: its identity, limits and features.
 
-These are the keys of a GPU's YAML file. docs/playing.md explains each.
+These are the keys of a GPU's YAML file. docs/gpu-files.md explains each.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,10 @@ Id = Annotated[int, Meta(ge=0, le=(1 << 32) - 1)]
 Count = Annotated[int, Meta(ge=1, le=(1 << 32) - 1)]
 Size = Annotated[int, Meta(ge=1, le=1 << 62)]
 Triple = Annotated[tuple[Size, ...], Meta(min_length=3, max_length=3)]
+# OpenCL has 64 bytes for the name of an extension or a feature, with its final null.
+Word = Annotated[
+    str, Meta(pattern=r"^[!-~]{1,63}$", description="up to 63 ASCII characters, with no space")
+]
 
 Feature = Literal["fp16", "fp64", "atomic64"]
 UsmKind = Literal["host", "device", "shared", "system"]
@@ -62,8 +66,8 @@ class Gpu(Struct, frozen=True, kw_only=True):
     usm: dict[UsmKind, tuple[UsmAbility, ...]] = {}
     svm: tuple[SvmKind, ...] = ()
     # If one of these two is empty, the CPU's list stands for it.
-    extensions: tuple[str, ...] = ()
-    language_features: tuple[str, ...] = ()  # the macros of OpenCL C's optional features
+    extensions: tuple[Word, ...] = ()
+    language_features: tuple[Word, ...] = ()  # the macros of OpenCL C's optional features
 
     def played_by(self, cpu: "Gpu") -> Self:
         """This GPU, without what the CPU device cannot run."""

@@ -3,6 +3,7 @@
 The wanted type says how a scalar is read, so a bare `off` or `1.10` means what it looks like.
 """
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,7 @@ _MAX_MERGED = 10_000_000
 _SHOWN_LETTERS = 100
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,32}")
 
 Keys = tuple[str | int, ...]
 Entries = dict[str, tuple[yaml.Node, yaml.Node]]
@@ -37,12 +39,18 @@ class _Loader(Composer, yaml.CSafeLoader):
 
 
 class Document:
-    def __init__(self, path: Path, shape: type[msgspec.Struct], max_mebibytes: int) -> None:
-        """`values` holds the keys that the file sets. A struct with defaults stays a dict there."""
+    def __init__(
+        self,
+        path: Path,
+        shape: type[msgspec.Struct],
+        max_mebibytes: int,
+        size_cure: str = "Split it, and use `extends`.",
+    ) -> None:
+        """`values` holds the keys that the file sets. A struct stays a dict, unless in a list."""
         self.path = path
         self._lines: dict[Keys, int] = {}
         self._entries: dict[yaml.Node, Entries] = {}
-        content = self._content(max_mebibytes)
+        content = self._content(max_mebibytes, size_cure)
         self._max_values = max(_MIN_VALUES, len(content))
         self._merged_values = 0
         self._letters_left = _MIN_LETTERS + len(content)
@@ -60,14 +68,13 @@ class Document:
     def error(self, keys: Keys, message: str) -> InputError:
         return InputError(f"{self.place(keys)}: {message}")
 
-    def _content(self, max_mebibytes: int) -> bytes:
+    def _content(self, max_mebibytes: int, cure: str) -> bytes:
         try:
             with self.path.open("rb") as file:
                 content = file.read((max_mebibytes << 20) + 1)
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}.") from error
         if len(content) > max_mebibytes << 20:
-            cure = "Split it, and use `extends`."
             raise self.error((), f"the file is over {max_mebibytes} MiB. {cure}")
         return content
 
@@ -89,14 +96,13 @@ class Document:
         if origin in (Union, UnionType):
             (wanted,) = set(inner) - {NoneType}
             return self._read(node, wanted, keys)
+        if origin is Annotated and get_origin(inner[0]) is tuple:
+            return self._counted(self._read(node, inner[0], keys), inner[1], keys)
         if origin is tuple:  # one value stands for a list of one
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
             return tuple(self._read(item, inner[0], (*keys, n)) for n, item in enumerate(items))
         if origin is dict:
-            entries = self._mapping(node, keys).items()
-            return {
-                name: self._read(value, inner[1], (*keys, name)) for name, (_, value) in entries
-            }
+            return self._dict(node, inner[0], inner[1], keys)
         if origin is None and issubclass(shape, msgspec.Struct):
             fields = self._fields(node, shape, keys)
             try:
@@ -105,6 +111,23 @@ class Document:
                 raise self.error(keys, str(error)) from error
             return made if isinstance(keys[-1], int) else fields
         return self._scalar(node, shape, keys)
+
+    def _counted(self, items: tuple[Any, ...], bounds: msgspec.Meta, keys: Keys) -> tuple[Any, ...]:
+        """The length of a list is either fixed, or has only a minimum."""
+        least, most = bounds.min_length or 0, bounds.max_length
+        if not least <= len(items) <= (most or len(items)):
+            wanted = least if most else f"{least} or more"
+            raise self.error(keys, f"{_name(keys)} takes {wanted} values, and has {len(items)}.")
+        return items
+
+    def _dict(self, node: yaml.Node, names: Any, shape: Any, keys: Keys) -> dict[str, Any]:
+        values, valid = {}, get_args(names)
+        for name, (key, value) in self._mapping(node, keys).items():
+            if valid and name not in valid:
+                self._note((*keys, name), key)
+                raise self.error((*keys, name), unknown("key", name, valid))
+            values[name] = self._read(value, shape, (*keys, name))
+        return values
 
     def _fields(self, node: yaml.Node, shape: type[msgspec.Struct], keys: Keys) -> dict[str, Any]:
         shapes, required = _shapes_of(shape)
@@ -119,8 +142,10 @@ class Document:
                 raise self.error((*keys, name), f"{name} cannot be empty. {cure}")
             if value.tag != _NULL:
                 fields[name] = self._read(value, shapes[name], (*keys, name))
-        for name in required - fields.keys():
-            raise self.error(keys, f"this entry needs a {name}. Add a line `{name}: ...`.")
+        if name := next((each for each in required if each not in fields), ""):
+            is_entry = keys and isinstance(keys[-1], int)
+            lack = f"this entry needs a {name}" if is_entry else f"{_name(keys)} has no {name}"
+            raise self.error(keys, f"{lack}. Add a line `{name}: ...`.")
         return fields
 
     def _mapping(self, node: yaml.Node, keys: Keys) -> Entries:
@@ -165,17 +190,29 @@ class Document:
         if choices:
             raise self.error(keys, f"{complaint}. {suggestion(text, choices)}")
         try:
+            if _plain(shape) is int and _HEXADECIMAL.fullmatch(text):
+                return msgspec.convert(int(text, 16), shape)
             return msgspec.convert(text, shape, strict=False)
         except msgspec.ValidationError as error:
-            bounds = get_args(shape)[1] if get_origin(shape) is Annotated else None
-            limits = f" from {bounds.ge} to {bounds.le}" if bounds else ""
-            number = "number" if bounds and get_args(shape)[0] is float else "whole number"
-            raise self.error(keys, f"{complaint}. It takes a {number}{limits}.") from error
+            raise self.error(keys, f"{complaint}. It takes {_wanted(shape)}.") from error
 
     def _note(self, keys: Keys, node: yaml.Node) -> None:
         self._lines[keys] = node.start_mark.line + 1
         if len(self._lines) > self._max_values or self._merged_values > _MAX_MERGED:
             raise self.error(keys, f"the file has over {self._max_values:,} values. Split it.")
+
+
+def _plain(shape: Any) -> Any:
+    return get_args(shape)[0] if get_origin(shape) is Annotated else shape
+
+
+def _wanted(shape: Any) -> str:
+    """What a number or a constrained text may be, in words."""
+    bounds = get_args(shape)[1] if get_origin(shape) is Annotated else msgspec.Meta()
+    if _plain(shape) is str:
+        return bounds.description or f"text that matches {bounds.pattern}"
+    number = "a number" if _plain(shape) is float else "a whole number"
+    return number if bounds.ge is None else f"{number} from {bounds.ge} to {bounds.le}"
 
 
 def _is_blank(node: yaml.Node) -> bool:
@@ -192,7 +229,7 @@ def _name(keys: Keys) -> str:
 
 
 @cache
-def _shapes_of(shape: type[msgspec.Struct]) -> tuple[dict[str, Any], set[str]]:
+def _shapes_of(shape: type[msgspec.Struct]) -> tuple[dict[str, Any], list[str]]:
     """Each field's type, and the fields that have no default."""
     fields = msgspec.structs.fields(shape)
-    return {f.name: f.type for f in fields}, {f.name for f in fields if f.required}
+    return {f.name: f.type for f in fields}, [f.name for f in fields if f.required]

@@ -1,0 +1,1 @@
+"""The built-in GPUs, one to a file. docs/gpu-files.md explains the keys."""

@@ -1,0 +1,33 @@
+name: Intel(R) Iris(R) Xe Graphics
+source: first version, not yet checked
+vendor: Intel(R) Corporation
+vendor_id: 0x8086
+device_id: 0x9a49
+ip_version: 0x3000000
+compute_units: 96
+is_integrated: true
+limits:
+  work_group_size: 512
+  work_item_sizes: [512, 512, 512]
+  local_memory: 65536
+  constant_memory: 4294959104
+  constant_arguments: 8
+  argument_bytes: 2048
+  allocation: 4294959104
+  global_memory: 17179869184
+  buffer_alignment: 128
+images:
+  width_2d: 16384
+  height_2d: 16384
+  width_3d: 16384
+  height_3d: 16384
+  depth_3d: 2048
+  array_size: 2048
+  buffer_size: 268434944
+sub_group_sizes: [8, 16, 32]
+features: [fp16, atomic64]
+usm:
+  host: [access]
+  device: [access, atomics]
+  shared: [access, atomics]
+svm: [coarse_buffer]
