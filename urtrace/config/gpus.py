@@ -21,12 +21,12 @@ _BUILT_IN = Path(str(importlib.resources.files("urtrace.configs")), "gpus")
 
 @cache
 def built_in_gpus() -> dict[str, Gpu]:
-    return {name: _read(path) for name, path in _built_in_files().items()}
+    return {name: _read(path) for name, path in built_in_files().items()}
 
 
 def load_gpu(name_or_path: str, folder: Path) -> Gpu:
     """A built-in name wins over a file of that name. A path is relative to `folder`."""
-    built_in = _built_in_files()
+    built_in = built_in_files()
     if path := built_in.get(name_or_path.strip().lower()):
         return _read(path)
     if "\0" in name_or_path:
@@ -42,7 +42,7 @@ def load_gpu(name_or_path: str, folder: Path) -> Gpu:
     raise InputError(f"there is no built-in GPU or file {shown}. {cure}")
 
 
-def _built_in_files() -> dict[str, Path]:
+def built_in_files() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUILT_IN.glob("*.yaml"))}
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from urtrace.config.forced_failure import forced_failures
-from urtrace.config.gpus import BUILT_IN_NAMES, load_gpu
+from urtrace.config.gpus import built_in_files, load_gpu
 from urtrace.config.settings import Config, ConfigFile, Settings
 from urtrace.config.spelling import suggestion, unknown
 from urtrace.config.suppression import Suppression
@@ -84,14 +84,16 @@ def load_config(
     return _with_gpu(config, naming[-1] if naming else None, note_input) if config.gpu else config
 
 
-def _with_gpu(config: Config, naming: Document | None, note_input: Callable[[Path], None]) -> Config:
+def _with_gpu(
+    config: Config, naming: Document | None, note_input: Callable[[Path], None]
+) -> Config:
     """A GPU's file is relative to the config that names it, or else to the working folder."""
     name, folder = config.gpu or "", naming.path.parent if naming else working_folder()
     try:
         gpu = load_gpu(name, folder)
     except InputError as error:
         raise naming.error(("gpu",), str(error)) if naming else error from None
-    if name.lower() not in BUILT_IN_NAMES:
+    if name.strip().lower() not in built_in_files():
         note_input(path := real_path(folder / os.path.expanduser(name)))
         name = str(path)
     if config.sub_group_size and config.sub_group_size not in gpu.sub_group_sizes:

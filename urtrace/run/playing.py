@@ -21,7 +21,8 @@ def played_record(config: Config, whole_sub_groups: int = 0) -> Played:
 def play(config: Config, sent: Request) -> tuple[bytes, Played]:
     """The reply to the shim, and the record that says what is played."""
     request = msgspec.msgpack.decode(sent.data, type=PlayRequest)
-    api, answers = APIS[request.api.decode()], dict(request.answers)
+    api = APIS[request.api.decode()]
+    answers = {query: answer for query, answer in request.answers if answer}
     try:
         made = api.play(config.played_gpu, config.sub_group_size or 0, answers)
     except InputError as error:

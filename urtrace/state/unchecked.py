@@ -70,8 +70,8 @@ class Unchecked(StrEnum):
     # A played GPU
     BUILDS_WITHOUT_SUB_GROUP_SIZE = ("builds_without_sub_group_size", "build",
         "of OpenCL C whose kernels kept the CPU's size of sub-group",
-        "Put each intel_reqd_sub_group_size before the word `kernel`, and see that `urtrace doctor` "
-        "finds a compiler.")
+        "Put each intel_reqd_sub_group_size before the word `kernel`, and see that "
+        "`urtrace doctor` finds a compiler.")
     LAUNCHES_WITH_PARTIAL_SUB_GROUPS = ("launches_with_partial_sub_groups", "kernel launch",
         "with a sub-group that is not full, for which PoCL may give wrong results",
         "Use Intel's CPU driver, or a work-group that is a multiple of the sub-group's size.")

@@ -25,7 +25,7 @@ from urtrace.terminal.errors import InputError
 
 _GPU_TYPE, _DEDICATED_MEMORY, _RUNS_KERNELS = 4, 1, 1
 _NVIDIA, _AMD = 0x10DE, 0x1002
-# SYCL has these on every GPU, through a back end of its own. So UR's adapter is always offered them.
+# SYCL has these on every GPU, through a back end of its own. So UR's adapter is always given them.
 _FOR_SYCL = (
     *("cl_intel_unified_shared_memory", "cl_intel_devicelib_assert", "cl_khr_il_program"),
     *("cl_intel_subgroups", "cl_intel_required_subgroup_size", "cl_khr_subgroups"),
@@ -90,7 +90,9 @@ def _checked_size(wanted: int, named: Gpu, played: Gpu) -> int:
         raise InputError(f"the CPU's driver has none of the sub-group sizes of the GPU: {sizes}.")
     if wanted and wanted not in played.sub_group_sizes:
         sizes = ", ".join(map(str, played.sub_group_sizes[:8]))
-        raise InputError(f"{named.name} cannot run sub-groups of {wanted} here. Choose from {sizes}.")
+        raise InputError(
+            f"{named.name} cannot run sub-groups of {wanted} here. Choose from {sizes}."
+        )
     return wanted or min(played.sub_group_sizes)
 
 

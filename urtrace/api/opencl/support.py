@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 
 from urtrace.api.opencl.discover import NO_HEADERS, find_headers, header_files
 from urtrace.api.opencl.error_codes import OPENCL_CODES
-from urtrace.api.support import LIBRARY, ApiSupport, Installation, Play, RunTarget, ShimBuild, ShimPart
+from urtrace.api.support import (
+    LIBRARY,
+    ApiSupport,
+    Installation,
+    Play,
+    RunTarget,
+    ShimBuild,
+    ShimPart,
+)
 from urtrace.files.programs import file_holds, libraries_of, programs_in
 from urtrace.terminal.errors import InputError
 

@@ -123,7 +123,8 @@ static cl_program from_il(cl_context context, const void *code, size_t size, cl_
 static char *options_for(const char *given, bool is_source) {
   char *options;
   playing_device();
-  if (asprintf(&options, "%s%s", given ?: "", is_source ? (const char *)played_at(played->options) : "") < 0)
+  if (asprintf(&options, "%s%s", given ?: "",
+               is_source ? (const char *)played_at(played->options) : "") < 0)
     return NULL;
   for (char *word = options; *(word += strspn(word, " "));) {
     size_t length = strcspn(word, " ");

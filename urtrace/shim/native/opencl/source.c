@@ -147,7 +147,8 @@ static void answer_for(struct inquiry *inquiry, cl_device_id device) {
   for (struct reply reply; (reply = ask(inquiry, device)).data; reply_free(reply)) {
     const struct query_kernel *kernel = reply.data;
     const char *options = reply_at(reply, kernel->options);
-    if (!kernel->source.size && asprintf(inquiry->made, "%s%s", inquiry->build.options, options) < 0)
+    if (!kernel->source.size &&
+        asprintf(inquiry->made, "%s%s", inquiry->build.options, options) < 0)
       *inquiry->made = NULL;
     free(inquiry->asked_with);
     if (!(inquiry->asked_with = kernel->source.size ? strdup(options) : NULL))

@@ -266,5 +266,6 @@ static inline bool plays_gpu(void) { return settings.gpu && *settings.gpu; }
 static inline const void *played_at(struct reply_part part) {
   return (const char *)played + part.offset;
 }
-/* Sends a `play_request`, and sets `played`. If the device cannot be played, it ends the program. */
+/* Sends a `play_request`, and sets `played`. If the device cannot be played, it ends the program.
+ */
 void played_learn(const struct record *);
