@@ -1,11 +1,11 @@
 name: AMD Instinct MI250X
 source: >-
   One of the card's two dies. The output of clinfo in github.com/openmm/openmm/issues/3940, and
-  rocdevice.cpp and rocsettings.cpp of github.com/ROCm/clr at f9f995c6d. The compute units are from
-  gpu-arch-specs.rst of github.com/ROCm/ROCm. USM and the bytes of arguments are derived from the
-  HIP adapter of github.com/oneapi-src/unified-runtime. The language's features are those of OpenCL
-  C 2.0, which the driver states, and the layers of an image array are assumed to equal the depth of
-  an image.
+  rocdevice.cpp and rocsettings.cpp of github.com/ROCm/clr at f9f995c6d, which has since raised the
+  alignment from 128. The compute units are from gpu-arch-specs.rst of github.com/ROCm/ROCm. USM and
+  the bytes of arguments are derived from the HIP adapter of github.com/oneapi-src/unified-runtime.
+  The language's features are those of OpenCL C 2.0, which the driver states. The layers of an image
+  array are a gfx900's, from github.com/ROCm/clr/issues/55.
 vendor: Advanced Micro Devices, Inc.
 vendor_id: 0x1002
 device_id: 0x7408
@@ -19,7 +19,7 @@ limits:
   argument_bytes: 4000
   allocation: 58397294592
   global_memory: 68702699520
-  buffer_alignment: 128
+  buffer_alignment: 256
 images:
   width_2d: 16384
   height_2d: 16384

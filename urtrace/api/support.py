@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from urtrace.terminal.errors import InputError
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # urtrace.pieces imports this module into users' programs, so
 
 LIBRARY = "liburtrace.so"  # the shim
 
+DeviceType: TypeAlias = Literal["CPU", "GPU"]
 ShimPart: TypeAlias = "tuple[Binding, dict[str, int | Path]]"  # with members of C's `struct build`
 
 
@@ -150,3 +151,7 @@ class ApiSupport:
     def guess_effect(self, function: bytes) -> str | None:
         """`Submit` or `SetArgument`, if the name of a function in no header suggests that."""
         return None
+
+    def devices(self, device_type: DeviceType) -> "list[Gpu]":
+        """For an API that plays GPUs: this machine's devices. Raises InputError if it has none."""
+        return []

@@ -14,7 +14,7 @@ from urtrace.terminal.text import say
 
 COMMANDS = (
     *("run", "check", "show", "stats", "export", "diff"),
-    *("shim", "cmake", "doctor", "rules", "explain", "watch", "trace", "run-test"),
+    *("shim", "cmake", "doctor", "gpus", "rules", "explain", "watch", "trace", "run-test"),
 )
 _OWN_WORDS = (*COMMANDS, "-h", "--help", "--version")
 

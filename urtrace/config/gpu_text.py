@@ -1,4 +1,4 @@
-"""The text of a GPU's file, which gpus.py loads as the same GPU."""
+"""Writing a GPU's file, which gpus.py loads as the same GPU."""
 
 import textwrap
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ from typing import Any
 import msgspec
 import yaml
 
+from urtrace.config.gpus import MAX_NAME_BYTES
 from urtrace.gpu import Gpu
+from urtrace.terminal.errors import InputError
 
 _WIDTH, _INDENT = 100, "  "
 _IDS = ("vendor_id", "device_id", "ip_version")
@@ -16,6 +18,23 @@ _IDS = ("vendor_id", "device_id", "ip_version")
 def gpu_text(gpu: Gpu) -> str:
     """It is all printable ASCII, whatever the device is called, and so is safe in a terminal."""
     return "".join(f"{line}\n" for line in _lines(msgspec.to_builtins(gpu), ""))
+
+
+def fitted(gpu: Gpu) -> Gpu:
+    """A real device, within what a file may hold. Raises InputError if a figure makes no sense."""
+    names = {"name": _fitted_name(gpu.name), "vendor": _fitted_name(gpu.vendor)}
+    try:
+        return msgspec.convert(msgspec.to_builtins(gpu) | names, Gpu)
+    except msgspec.ValidationError as error:
+        key = str(error).rpartition("$.")[2].rstrip("`")
+        raise InputError(
+            f"the driver of {names['name']} gives no usable value for {key}. "
+            "Start from a built-in GPU's file, which `urtrace gpus NAME` prints."
+        ) from error
+
+
+def _fitted_name(name: str) -> str:
+    return name.encode()[:MAX_NAME_BYTES].decode(errors="ignore").strip() or "unnamed"
 
 
 def _lines(values: dict[str, Any], indent: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from functools import partial
 from typing import TypeVar, get_args
 
 from urtrace.gpu import Feature, Gpu, GpuLimits, ImageLimits, SvmKind, UsmAbility, UsmKind
@@ -59,7 +60,10 @@ class Query(IntEnum):
     DEVICE_ENQUEUE_CAPABILITIES = 0x1070
     PIPE_SUPPORT = 0x1071
     WARP_SIZE = 0x4003  # NVIDIA's
-    WAVEFRONT_WIDTH = 0x4043  # AMD's
+    TRUE_WORK_GROUP_SIZE = 0x4031  # MAX_WORK_GROUP_SIZE_AMD. The next three are AMD's too.
+    PCIE_ID = 0x4034
+    BOARD_NAME = 0x4038
+    WAVEFRONT_WIDTH = 0x4043
     SUB_GROUP_SIZES = 0x4108  # this and the rest are Intel's
     HOST_MEM_CAPABILITIES = 0x4190
     DEVICE_MEM_CAPABILITIES = 0x4191
@@ -109,14 +113,10 @@ _Name = TypeVar("_Name")
 
 
 def described(answers: Answers) -> Gpu:
-    def number(query: Query) -> int:
-        return int.from_bytes(answers.get(query, b""), "little")
+    number, text = partial(number_in, answers), partial(text_in, answers)
 
     def numbers(query: Query) -> tuple[int, ...]:
         return tuple(filter(None, array("Q", answers.get(query, b""))))
-
-    def text(query: Query) -> str:
-        return answers.get(query, b"").partition(b"\0")[0].decode(errors="replace").strip()
 
     extensions = tuple(dict.fromkeys(text(Query.EXTENSIONS).split()))
     width = number(Query.WARP_SIZE) or number(Query.WAVEFRONT_WIDTH) or 1
@@ -143,6 +143,14 @@ def described(answers: Answers) -> Gpu:
         extensions=extensions,
         language_features=tuple(versioned_names(answers.get(Query.OPENCL_C_FEATURES, b""))),
     )
+
+
+def number_in(answers: Answers, query: Query) -> int:
+    return int.from_bytes(answers.get(query, b""), "little")
+
+
+def text_in(answers: Answers, query: Query) -> str:
+    return answers.get(query, b"").partition(b"\0")[0].decode(errors="replace").strip()
 
 
 def versioned_names(answer: bytes) -> dict[str, bytes]:

@@ -12,6 +12,7 @@ from urtrace.api.opencl.error_codes import OPENCL_CODES
 from urtrace.api.support import (
     LIBRARY,
     ApiSupport,
+    DeviceType,
     Installation,
     Play,
     RunTarget,
@@ -95,6 +96,11 @@ class OpenclSupport(ApiSupport):
         if function.startswith(b"clEnqueue"):
             return "Submit"
         return "SetArgument" if b"SetKernelArg" in function else None
+
+    def devices(self, device_type: DeviceType) -> "list[Gpu]":
+        from urtrace.api.opencl.machine import devices
+
+        return devices(device_type)
 
 
 def _obstacle(loader: Path, has_layer: bool) -> str | None:
