@@ -94,7 +94,9 @@ class Gpu(Struct, frozen=True, kw_only=True):
             elif wanted:
                 for key, value in structs.asdict(getattr(played, section)).items():
                     if value != getattr(wanted, key):
-                        yield f"{section}.{key}", f"over {value}"
+                        side = "under" if key.endswith("alignment") else "over"
+                        shown = list(value) if isinstance(value, tuple) else value
+                        yield f"{section}.{key}", f"{side} {shown}"
         lists = ("sub_group_sizes", "features", "svm", "extensions", "language_features")
         pairs = {key: (getattr(self, key), getattr(played, key)) for key in lists}
         pairs |= {f"usm.{kind}": (each, played.usm[kind]) for kind, each in self.usm.items()}

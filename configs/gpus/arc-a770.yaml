@@ -1,8 +1,8 @@
 name: Intel(R) Arc(TM) A770 Graphics
 source: >-
-  Derived from Intel's driver, github.com/intel/compute-runtime at 25.35.35096.9: hw_info_dg2.cpp,
-  device_caps.cpp, cl_device_caps.cpp, the product helpers and aot_config_headers. The compute
-  units, the work-group and the memory, of the 16 GB model, are from the device list in
+  Derived from Intel's driver, github.com/intel/compute-runtime at 25.35.35096.9. Its files are
+  hw_info_dg2.cpp, device_caps.cpp, cl_device_caps.cpp, the product helpers and aot_config_headers.
+  The compute units, the work-group and the memory, of the 16 GB model, are from the device list in
   docs/backend/SYCL.md of github.com/ggml-org/llama.cpp.
 vendor: Intel(R) Corporation
 vendor_id: 0x8086

@@ -1,9 +1,9 @@
 name: Intel(R) Iris(R) Xe Graphics
 source: >-
-  Derived from Intel's driver, github.com/intel/compute-runtime at 25.35.35096.9: hw_info_tgllp.cpp,
-  device_caps.cpp, cl_device_caps.cpp, the product helpers and aot_config_headers. The limits are
-  also what release 22.43 of that driver answers when it simulates Tiger Lake. Its memory is the
-  host's, so 16 GiB is only an example.
+  Derived from Intel's driver, github.com/intel/compute-runtime at 25.35.35096.9. Its files are
+  hw_info_tgllp.cpp, device_caps.cpp, cl_device_caps.cpp, the product helpers and
+  aot_config_headers. The limits are also what release 22.43 of that driver answers when it
+  simulates Tiger Lake. Its memory is the host's, so 16 GiB is only an example.
 vendor: Intel(R) Corporation
 vendor_id: 0x8086
 device_id: 0x9a49

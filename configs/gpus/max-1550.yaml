@@ -1,8 +1,8 @@
 name: Intel(R) Data Center GPU Max 1550
 source: >-
-  Derived from Intel's driver, github.com/intel/compute-runtime at 25.35.35096.9: hw_info_pvc.cpp,
-  device_caps.cpp, cl_device_caps.cpp, the product helpers and aot_config_headers. It is one of the
-  card's two stacks. The compute units, the work-group and the memory are from
+  Derived from Intel's driver, github.com/intel/compute-runtime at 25.35.35096.9. Its files are
+  hw_info_pvc.cpp, device_caps.cpp, cl_device_caps.cpp, the product helpers and aot_config_headers.
+  It is one of the card's two stacks. The compute units, the work-group and the memory are from
   github.com/intel/torch-xpu-ops/issues/3585, and the largest allocation is 95% of that memory. USM
   agrees with the measurement in github.com/CHIP-SPV/chipStar/pull/1514.
 vendor: Intel(R) Corporation

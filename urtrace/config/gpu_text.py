@@ -1,5 +1,6 @@
 """Writing a GPU's file, which gpus.py loads as the same GPU."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,8 @@ from urtrace.terminal.errors import InputError
 
 _WIDTH, _INDENT = 100, "  "
 _IDS = ("vendor_id", "device_id", "ip_version")
+_WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_SENTENCE = re.compile(r"[A-Za-z](?: ?[\w()%+,./'`-])*", re.ASCII)
 
 
 def gpu_text(gpu: Gpu) -> str:
@@ -39,31 +42,41 @@ def _fitted_name(name: str) -> str:
 
 def _lines(values: dict[str, Any], indent: str) -> Iterator[str]:
     for key, value in values.items():
-        if isinstance(value, dict) and value:
+        if not value:  # as by default
+            continue
+        if isinstance(value, dict):
             yield f"{indent}{key}:"
             yield from _lines(value, indent + _INDENT)
         elif isinstance(value, tuple):
-            yield from textwrap.wrap(
-                f"{key}: {_dumped(list(value))}",
-                _WIDTH,
-                initial_indent=indent,
-                subsequent_indent=indent + _INDENT,
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-        elif isinstance(value, str) and value:
-            yield _entry(key, value)
-        elif value:  # the others are the defaults
+            yield from _folded(f"{key}: [{', '.join(map(_item, value))}]", indent)
+        elif isinstance(value, str) and _is_plain(value, _SENTENCE):
+            yield from _folded(f"{key}: {value}", indent)
+        elif isinstance(value, str):
+            yield f"{indent}{key}: {_quoted(value)}"
+        else:
             yield f"{indent}{key}: {hex(value) if key in _IDS else str(value).lower()}"
 
 
-def _dumped(items: list[object]) -> str:
-    return yaml.safe_dump(items, default_flow_style=True, width=1 << 30).strip()
+def _folded(line: str, indent: str) -> list[str]:
+    return textwrap.wrap(
+        line,
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent + _INDENT,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
-def _entry(key: str, text: str) -> str:
-    """GitHub acts on `##[` in a log, and on a line that begins with `::`."""
-    if text.isprintable() and "##[" not in text and "::" not in text:
-        return yaml.safe_dump({key: text}, width=_WIDTH - 10).strip()
-    quoted = yaml.safe_dump(text, default_style='"', width=1 << 30).strip()
-    return f"{key}: " + quoted.replace("##[", r"##\x5B")
+def _item(value: int | str) -> str:
+    return str(value) if isinstance(value, int) or _is_plain(value, _WORD) else _quoted(value)
+
+
+def _is_plain(text: str, pattern: re.Pattern[str]) -> bool:
+    """Whether it needs no quotes. Words such as `null` and `off` do."""
+    return bool(pattern.fullmatch(text)) and yaml.safe_load(text) == text
+
+
+def _quoted(text: str) -> str:
+    """On one line. GitHub would take `##[` in a log for a command."""
+    return yaml.safe_dump(text, default_style='"', width=1 << 30).strip().replace("##[", r"##\x5B")
