@@ -1,6 +1,6 @@
 """What a GPU of NVIDIA or AMD has in SYCL, beyond what its OpenCL driver tells.
 
-SYCL runs there on CUDA and on HIP. Where the two differ, a GPU's file has the larger figure, so
+SYCL runs there on CUDA and on HIP. Where both state a size, a GPU's file has the larger, so
 that a limit which a program breaks is broken in both.
 """
 
