@@ -47,6 +47,11 @@ class Rule:
         return bool(self.checks) and all(issubclass(kind, Probed) for kind, _ in self.checks)
 
     @property
+    def depends_on_gpu(self) -> bool:
+        """Whether a run that plays another GPU may find what this run does not."""
+        return self.family == "portability"
+
+    @property
     def is_advice(self) -> bool:
         return self.family == "performance"
 

@@ -56,7 +56,7 @@ def check(violation: Violation, state: State, call: Call) -> Iterator[Problem]:
 def check_origin(new: NewBuffer, state: State, call: Call) -> Iterator[Problem]:
     """NVIDIA's driver takes any origin. OpenCL needs it aligned for some device of the context."""
     context = state.objects.context_of(new.part_of)
-    devices = context.devices if context else ()
+    devices = context.devices if context and not state.played.gpu else ()  # see memory-over-limit
     answers = (each.answer("part alignment") if each else () for each in devices)
     bits = [int(each[0]) if each else 0 for each in answers]
     if bits and all(each and new.offset * 8 % each for each in bits):

@@ -2,7 +2,7 @@
 
 The required size is read from the kernel's SPIR-V. A launch that gives no work-group is left alone,
 since the runtime then takes the required one. A limit counts once the program has asked for it:
-urtrace does not ask on its behalf.
+urtrace does not ask on its behalf. Under `--gpu`, limits are left to `launch-over-limit`.
 
 Bad:
 
@@ -37,6 +37,7 @@ def check(launched: Launched, state: State, call: Call) -> Iterator[Problem]:
         return
     required: Sequence[object] = launched.code.group_size if launched.code else ()
     required = required or kernel.answer("required group size", device)
+    device = None if state.played.gpu else device  # launch-over-limit knows that GPU's limits
     if fault := _mismatch(group, required) or (device and _excess(group, kernel, device)):
         yield Problem(
             f"a work-group of {_shape(group)} {fault}",

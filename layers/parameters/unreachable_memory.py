@@ -1,11 +1,11 @@
 """A kernel uses a pointer to memory that its device, or a typical GPU, cannot reach.
 
 Plain host memory works on the CPU device, and faults on most GPUs. So it is a warning on every
-device, unless the program has asked for `usm_system_allocations` and was told yes. `--profile deep`
-also finds it behind a pointer that the kernel loads from memory. There, OpenCL's
-`CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM` decides, if the kernel has it set. Another device's
-memory, without peer access enabled, is a warning if the program has queried peer access, and
-otherwise a note.
+device, unless the program has asked for `usm_system_allocations` and was told yes. Under `--gpu` it
+is an error, unless that GPU can reach such memory. `--profile deep` also finds it behind a pointer
+that the kernel loads from memory. There, OpenCL's `CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM`
+decides, if the kernel has it set. Another device's memory, without peer access enabled, is a
+warning if the program has queried peer access, and otherwise a note.
 
 Bad:
 
@@ -19,8 +19,10 @@ Good:
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from urtrace.finding import Problem, Severity
+from urtrace.gpu import Gpu
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.facts import ForeignPointer
@@ -31,14 +33,12 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel
 
-from ..wording.apis import usm
+from ..wording.apis import phrase, usm
+from ..wording.gpus import advice
 from ..wording.history import allocated
 from ..wording.kernels import item_uses, kernel_problem
 
 rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
-
-_HOST = "plain host memory, and most GPUs cannot reach that"
-_TO_USM = "Allocate it as {}, or copy it to the device."
 
 
 @rule.on(ForeignPointer)
@@ -71,7 +71,9 @@ def check_host(fact: ForeignPointer, state: State, call: Call) -> Iterator[Probl
     # A kernel whose code urtrace cannot read may never use the pointer.
     is_likely = fact.is_read or bool(fact.device.answer("system memory access"))
     if is_likely or "gpu" in fact.device.answer("device type"):
-        yield from _unreachable(fact, _HOST, is_likely, _TO_USM.format(usm(call)), call)
+        what, cure, severity = _of_host(state, call)
+        for problem in _unreachable(fact, what, is_likely, cure, call):
+            yield replace(problem, severity=severity) if fact.is_read else problem
 
 
 @rule.on(KernelFault)
@@ -91,13 +93,30 @@ def check_inside(fault: KernelFault, state: State, call: Call) -> Iterator[Probl
     is_denied = is_allowed is False and all(use.space for use in uses)
     if _is_plain(access.address, None if is_denied else queue.device, queue.context, state):
         other = f"{fault.memory} after its free, or else " if fault.memory else ""
-        message = f"{item_uses(fault)}, which is {other}{_HOST}"
-        yield kernel_problem(fault, message, _TO_USM.format(usm(fault.command.call)))
+        what, cure, severity = _of_host(state, fault.command.call)
+        problem = kernel_problem(fault, f"{item_uses(fault)}, which is {other}{what}", cure)
+        yield replace(problem, severity=severity)
+
+
+def _of_host(state: State, call: Call) -> tuple[str, str, Severity | None]:
+    """What plain host memory is called, the cure, and the severity if it is not the rule's own."""
+    cure = f"Allocate it as {usm(call)}, or copy it to the device."
+    if not state.played.gpu:
+        return "plain host memory, and most GPUs cannot reach that", cure, None
+    query = phrase(call, "query_system_memory", "device.has(aspect::usm_system_allocations)")
+    help = advice(cure, query, lambda each: not _reaches_host(each))
+    return f"plain host memory, and {state.played.name} cannot reach that", help, Severity.ERROR
+
+
+def _reaches_host(gpu: Gpu) -> bool:
+    return bool(gpu.usm.get("system")) or "fine_system" in gpu.svm
 
 
 def _is_plain(address: int, device: Object | None, context: Object | None, state: State) -> bool:
     """Whether it is host memory that the program has not been told its kernels may use."""
-    allocations = state.allocations
+    allocations, gpu = state.allocations, state.played.gpu
+    if device and gpu and _reaches_host(gpu):
+        return False
     if (device and any(device.answer("system memory access"))) or allocations.registered.at(
         address
     ):

@@ -77,7 +77,7 @@ class ApiSupport:
     library_prefix: str | None = None  # of its libraries between the program and the shim
     running_marks: tuple[bytes, ...] = ()  # patterns that all match /proc/PID/maps once it runs
     backend = ""  # another API to which it may forward calls, and whose objects it may share
-    selector = ""  # a variable by which users choose among its devices
+    selecting_played: Mapping[str, str] = {}  # variables, so that no user's choice hides that GPU
     compiler_variables = ""  # how the variables begin that change what its drivers compile
     error_prefix = "ERROR_"  # a pattern for what the names of its errors begin with
     error_names: Mapping[int, str] = {}  # for when it is the backend, and only a code is known

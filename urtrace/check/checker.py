@@ -239,8 +239,11 @@ class Checker:
             self.inspect(facts.Failed(name))
         if call in self.faults:  # an error that was found in the call says more than its result
             return False
+        is_about_value = plan.results.blames_a_value(result)
         for effect in filter(None, (*begun[0].parts(), begun[0]) if begun else ()):
-            self.inspect(facts.Refused(effect, plan.results.blames_a_value(result)))
+            self.inspect(facts.Refused(effect, is_about_value))
+        if (made := plan.attempted(call)) and self.inspect(facts.Refused(made, is_about_value)):
+            return False
         if result and result not in plan.results.expected:
             is_breach = result in plan.results.breaches
             self.inspect(facts.UnexpectedFailure(name, owner, explanations, is_breach))

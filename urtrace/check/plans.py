@@ -1,7 +1,8 @@
 """Plans: for each function, generated code that takes a call from its values to the state."""
 
 import copy
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from urtrace.api.model import Function
@@ -38,6 +39,7 @@ class Plan:
     enter: Callable[[Call], Begun]
     commit: Callable[[Call, Values, Begun], None] | None
     _begin: Callable[[Call, Values], Begun]
+    _decoding_result: Sequence[str] = ("effect = None",)
 
     def __init__(
         self, function: Function, state: Core, announce: Announce, wanted: Container[type]
@@ -86,7 +88,15 @@ class Plan:
         for leftover in self._outputs.leftovers(call.values):
             self._state.objects.note_failure(leftover, call)
 
+    def attempted(self, call: Call) -> Effect | None:
+        """The `Result` that a failed call would have had, with 1 for each output."""
+        return self._attempt(call.values, [[1]] * len(self.function.outputs))
+
     # ---- Source ----
+
+    @cached_property
+    def _attempt(self) -> Callable[[Values, Values], Effect | None]:
+        return self._source.function("v, o", [*self._decoding_result, "return effect"])
 
     def _fast_path(self, otherwise: str) -> list[str]:
         """Source lines that return `otherwise`, unless quick tests find the arguments valid."""
@@ -115,6 +125,7 @@ class Plan:
         decoding = [f"if {is_absent}: return", f"effect = {effect.code}"]
         show_begun, show_results = self._showing(wanted, False), self._showing(wanted, True)
         if issubclass(kind, Result):
+            self._decoding_result = decoding
             change = f"{constant(state.changes[kind])}(effect, call)"
             is_known = None if wanted else state.is_known.get(kind)
             is_idle = f"{is_absent} or {constant(is_known)}({effect.code})" if is_known else None

@@ -57,6 +57,7 @@ class Verdict:
     unjudged_rules: set[str] = field(default_factory=set)  # not run for some process
     skipped_tests: set[str] = field(default_factory=set)  # the names of their functions
     is_deep: bool = False  # some process ran with checks inside its kernels
+    gpu: str | None = None  # the name of the one that was played
     calls: int = 0
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete
@@ -95,7 +96,8 @@ class Verdict:
             return False
         rules = self.config.rules_named(entry.rule)
         if entry.rule == "*":  # it is for the rules that a project usually runs
-            rules = {each.id for each in self.config.rules() if not each.needs_deep} - _NEEDS_A_FLAG
+            usual = (e for e in self.config.rules() if not (e.needs_deep or e.depends_on_gpu))
+            rules = {each.id for each in usual} - _NEEDS_A_FLAG
         if not rules or not rules <= self._running_rules - self.unjudged_rules:
             return False
         if any(getattr(entry, key) for key in self._unknown_keys.get((entry.rule, entry.call), ())):

@@ -34,7 +34,8 @@ Declarable = Literal[
 ]
 Query = Literal[
     "backend", "device type", "max group size", "max item sizes", "required group size",
-    "system memory access", "peer access", "part alignment",
+    "system memory access", "peer access", "part alignment", "max groups", "local memory",
+    "constant memory", "constant arguments", "argument bytes", "extensions", "double support",
 ]
 # fmt: on
 

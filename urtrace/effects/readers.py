@@ -26,12 +26,14 @@ def first(array: Any, member: int | None) -> Any:
 
 
 def answer(api: Api, fields: tuple[Field, ...], at: int, values: Values, data: Any) -> list[Any]:
-    """A query's answer: its numbers, or the words for its enumerators."""
+    """A query's answer: its text, its numbers, or the words for its enumerators."""
     query = index_of(fields, fields[at].typed_by or "")
     name = api.types[fields[query].type].enumerators[values[query]].answer
     if type(data) is not bytes or not name:
         return []
     described = api.types[name]
+    if described.kind is Kind.STRING:
+        return [data.decode(errors="replace")]
     starts = range(0, len(data) - described.size + 1, described.size)
     numbers = [int.from_bytes(data[n : n + described.size], "little") for n in starts]
     if described.kind is Kind.FLAGS and name in overlay(described.api).words:

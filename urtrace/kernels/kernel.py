@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from itertools import chain
@@ -18,6 +19,7 @@ from urtrace.kernels.bytes.bounds import deciding_bytes, provable
 from urtrace.kernels.ir import IrModule, IrParameter
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.kernels.spirv.needs import Needs, needs_of
 from urtrace.kernels.types import GLOBAL_POINTER, OPAQUE, Form, IrType, pointer, struct
 
 _MALFORMED = (LookupError, ValueError, RecursionError)
@@ -69,6 +71,7 @@ class Kernel:
     has_stray_pointers: bool = False  # it uses a pointer that may not come from an argument
     host_sharing: HostSharing = HostSharing.EVERYTHING
     is_lowered: bool = False  # see `EntryPoint`
+    needs: Needs = field(default_factory=Needs)
 
     @cached_property
     def slots(self) -> dict[tuple[int, int], tuple[tuple[KernelAccess, ...], bool]]:
@@ -96,6 +99,12 @@ class Kernel:
     def may_hide_pointers(self) -> bool:
         """Whether its arguments may hold pointers that its parameters do not show."""
         return self.is_lowered and (self.has_stray_pointers or self.is_partly_read)
+
+    @cached_property
+    def takes_limited_memory(self) -> bool:
+        """Whether any parameter is local or constant memory, of which a GPU has little."""
+        is_local = (each.passing is Passing.LOCAL for each in self.parameters)
+        return bool(self.needs.constant_parameters) or any(is_local)
 
     @cached_property
     def pointer_holders(self) -> set[int]:
@@ -132,6 +141,8 @@ def read_kernel(modules: Modules, name: bytes, layout: ArgumentLayout = NO_LAYOU
     if entry.is_lowered:
         signature = [each._replace(passing=Passing.OTHER) for each in signature]
     kernel = Kernel(signature, entry.subgroup_size or 0, group_size, is_lowered=entry.is_lowered)
+    with suppress(*_MALFORMED):
+        kernel.needs = needs_of([module, *modules], name)
     if layout.constants:
         walk.memory.fix(*layout.constants)
     try:

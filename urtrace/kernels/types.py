@@ -33,6 +33,7 @@ class IrType:
     count: int = 0
     members: tuple[tuple[int, "IrType"], ...] = ()  # each with its offset
     storage: Storage = "private"  # of a pointer
+    is_constant: bool = False  # a pointer to constant memory, which counts as global
     is_written: bool = False  # an image that is declared write-only
 
     def part(self, index: int) -> "tuple[int, IrType]":
@@ -84,8 +85,8 @@ def scalar(form: Form, bits: int) -> IrType:
     return IrType(form, size, size)
 
 
-def pointer(element: IrType, storage: Storage = "private") -> IrType:
-    return IrType(Form.POINTER, 8, 8, element, storage=storage)
+def pointer(element: IrType, storage: Storage = "private", is_constant: bool = False) -> IrType:
+    return IrType(Form.POINTER, 8, 8, element, storage=storage, is_constant=is_constant)
 
 
 GLOBAL_POINTER = pointer(OPAQUE, "global")

@@ -140,4 +140,5 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     if verdict.has_lost_a_process and not failure:
         parts.append(paint("warning", "but a process died, or left by _exit or exec"))
     processes = f" in {counted(verdict.processes, 'process')}" if verdict.processes > 1 else ""
-    yield f"{counted(verdict.calls, 'call')}{processes}: {', '.join(parts)}"
+    played = f", playing {printable(verdict.gpu)}" if verdict.gpu else ""
+    yield f"{counted(verdict.calls, 'call')}{processes}{played}: {', '.join(parts)}"

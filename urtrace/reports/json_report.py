@@ -18,6 +18,7 @@ def render(verdict: Verdict) -> bytes:
         "schema": 1,
         "calls": verdict.calls,
         "processes": verdict.processes,
+        "gpu": verdict.gpu and printable(verdict.gpu),
         "complete": not verdict.all_gaps,
         "gaps": [printable(gap) for gap in verdict.all_gaps],
         "kernels_without_spirv": verdict.unchecked[Unchecked.KERNELS_WITHOUT_SPIRV],

@@ -4,11 +4,10 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY, RunTarget
-from urtrace.config.forced_failure import ForcedFailure
 from urtrace.run.command import UserCommand, find_program, hold_signals, original_environment
 from urtrace.run.follower import Follower
 from urtrace.run.process import Session
@@ -26,14 +25,14 @@ _QUIET_SECONDS, _STEPS_PER_LOOK = 3, 10
 _WAITING = "waiting for the processes that the command left running (Ctrl-C stops waiting)"
 
 
-def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[str, str]:
+def injection_for(target: RunTarget, session: Session) -> dict[str, str]:
     """The variables that load the shim into the command. The shim is built if need be."""
     forwarding = {api.name: own for api in INJECTED_APIS if (own := api.forwarding(target))}
     required = next(iter(forwarding), None)  # adapters need their own API
     sources = find_sources(target, required)
     shim = shim_for_this_run(sources)
     served = apis_in(shim, sources, required)
-    for each in forced:
+    for each in session.forcing.of_run:
         if mistake := each.mistake(model_in(shim.parent)):
             raise InputError(f"cannot fail {each.text}: {mistake}")
     variables: dict[str, str] = {}
@@ -42,6 +41,7 @@ def injection_for(target: RunTarget, forced: Sequence[ForcedFailure]) -> dict[st
         if api.separator in str(shim):  # the loader would split the path there, so use a link
             (path := temporary_folder() / LIBRARY).symlink_to(shim)
         variables |= {api.variable: api.value_with(path), **forwarding.get(api.name, {})}
+        variables |= api.selecting_played if session.verdict.config.gpu else {}
     return variables
 
 
@@ -54,7 +54,7 @@ def run_command(
     """
     words = target.command
     find_program(words[0])
-    injection = injection_for(target, session.forcing.of_run)
+    injection = injection_for(target, session)
     verdict = session.verdict
     shown = redacted([os.fsencode(word) for word in words])
     verdict.command = tuple(word.decode(errors="replace") for word in shown)

@@ -142,6 +142,7 @@ class ProcessCheck:
         for cause in missed_devices(self._api, self.checker.state.stacks.modules):
             self.note_gap(cause)
         self._verdict.calls += self.checker.calls
+        self._verdict.gpu = self.checker.state.played.name or self._verdict.gpu
         self._verdict.passed_over += self._passed_over(exited)
         self._verdict.coverage.add(self.checker.state.tally, self._verdict.config.run_rules)
         self._verdict.has_lost_a_process |= exited is False
@@ -173,6 +174,7 @@ class ProcessCheck:
         unseen: set[type] = set() if exited and not process.forked else {Exited, Overrun}
         unseen |= set() if process.has_red_zones else {Overrun}
         unjudged = {rule.id for rule in rules if any(kind in unseen for kind, _ in rule.checks)}
+        unjudged |= {rule.id for rule in rules if rule.depends_on_gpu}
         if process.deep_checks == DeepCheck.IN_KERNELS | DeepCheck.HOST:
             return unjudged
         return unjudged | {rule.id for rule in rules if rule.needs_deep}

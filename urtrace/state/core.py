@@ -33,6 +33,7 @@ from urtrace.state.order.queues import Queues
 from urtrace.state.order.scheduler import Scheduler
 from urtrace.state.order.timeline import Timeline
 from urtrace.state.ownership import Fate, Owners
+from urtrace.state.played import PlayedGpu
 from urtrace.state.stacks import Stacks
 from urtrace.state.subscribers import Subscribers
 from urtrace.state.unchecked import Counts, Unchecked
@@ -59,7 +60,8 @@ class Core:
         self.is_forked = process.forked  # it may use its parent's handles and memory
         self._tokens = {handle_type(n, t) for n, t in api.types.items() if t.kind is Kind.TOKEN}
         self.subscribers = subscribers = Subscribers()
-        self.stacks = stacks = Stacks(unchecked)
+        self.played = played = PlayedGpu()
+        self.stacks = stacks = Stacks(unchecked, played)
         self.owners = Owners(stacks)
         self.objects = objects = Objects(api, announce, self._could_be_unseen)
         self.natives = natives = Natives(objects, stacks, unchecked, process.forked)
@@ -77,7 +79,7 @@ class Core:
         self._aliases, self._accesses = aliases, accesses = Aliases(*memory), Accesses(*memory)
         self.variables = accesses.variables
         arguments, pieces = KernelArguments(*memory, programs), Pieces(*memory)
-        self.launches = Launches(*memory, programs, properties, arguments, Bounds(*memory))
+        self.launches = Launches(*memory, programs, properties, played, arguments, Bounds(*memory))
         self.declared_memory = DeclaredMemory(*memory)
         self._queues = queues = Queues(*shared)
         self.hazards = hazards = Hazards(*shared)
@@ -138,6 +140,7 @@ class Core:
             kinds.EndCapture: graphs.end_capture,
             kinds.Instantiate: graphs.instantiate,
             kinds.Rewire: graphs.rewire,
+            records.Played: played.note,
             records.Stack: stacks.add,
             records.Module: stacks.add_module,
             records.Ending: stacks.end,

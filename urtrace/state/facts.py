@@ -197,7 +197,8 @@ class ArgumentsGiven(Fact):
 
 class Launched(Fact):
     """A launch, with all its arguments. If no rule finds a problem with it, later launches that
-    differ only in their argument values and global size are not announced."""
+    differ only in their argument values and global size are not announced, unless the limits of
+    a GPU depend on those."""
 
     launch: kinds.Launch
     kernel: Object | None
@@ -208,6 +209,19 @@ class Launched(Fact):
     @property
     def device(self) -> Object | None:
         return self.owner.device if self.owner else None
+
+    def local_memory(self) -> int:
+        """In bytes: the kernel's own variables, and its arguments."""
+        given = sum(each.size for each in self.arguments if each.kind == "local")
+        return given + (self.code.needs.local_memory if self.code else 0)
+
+    def constant_buffers(self, live: dict[kinds.Handle | None, Object]) -> dict[int, int]:
+        """The size of each buffer that is given as constant memory, by its argument."""
+        wanted = self.code.needs.constant_parameters if self.code else ()
+        given = {
+            each.index: live.get(each.handle) for each in self.arguments if each.index in wanted
+        }
+        return {index: buffer.size or 0 for index, buffer in given.items() if buffer}
 
     def inputs(self) -> boxes.LaunchInputs:
         """All that decides which bytes it touches."""
@@ -221,6 +235,13 @@ class Launched(Fact):
 
     def footprints(self, accesses: KernelAccesses) -> Sequence[Footprint]:
         return footprints_of(self.inputs(), tuple(accesses))
+
+
+class FirstLaunch(Fact):
+    """A kernel whose code is known is launched for the first time."""
+
+    command: Command
+    code: Kernel
 
 
 class KernelPointer(Fact):

@@ -53,6 +53,9 @@ ACTOR_LIBRARIES = {
 }
 # fmt: on
 MPI_LIBRARIES = ("libmpi.", "libmpi_", "libmpich")
+# Parts of the mangled names of device::has, has_extension, aspect_selector and two queries.
+_ASKING = rb"6device(?:3hasE|13has_extension|7aspects|16double_fp_config)|15aspect_selector"
+_SYMBOL_BYTES = 16 << 20  # a library's imports are near its start
 
 
 @lru_cache(maxsize=4096)
@@ -67,3 +70,11 @@ def is_runtime_library(name: str) -> bool:
 
 def name_of(module: Module) -> str:
     return os.fsdecode(os.path.basename(module.path))
+
+
+def may_ask_for_aspects(module: Module) -> bool:
+    """Whether it imports such a function of SYCL. It may, if its file has gone or changed."""
+    if not module.is_unchanged():
+        return b"/" in module.path
+    with open(module.path, "rb") as file:
+        return bool(re.search(_ASKING, file.read(_SYMBOL_BYTES)))

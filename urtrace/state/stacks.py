@@ -8,6 +8,7 @@ import msgspec
 
 from urtrace.state import libraries
 from urtrace.state.libraries import Library, is_runtime_library, library_of, name_of
+from urtrace.state.played import PlayedGpu
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.trace.records import Ending, Module, Stack
 
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
 
 _MAX_IN_MEMORY = 4096
 _CALLER_FRAMES = 16  # every stack has room for this many after the runtime's frames
+_NEVER_ASKING = {*libraries.FORWARDERS, *libraries.SYSTEM, Library.SYCL, Library.CPU_DRIVER}
 
 
 class Stacks:
-    def __init__(self, unchecked: Counts) -> None:
-        self._unchecked = unchecked
+    def __init__(self, unchecked: Counts, played: PlayedGpu) -> None:
+        self._unchecked, self._played = unchecked, played
         self._latest: dict[int, bytes] = {}  # encoded, which takes a fifth of the room
         self.modules: list[Module] = []
         self._last_number = 0
@@ -44,7 +46,7 @@ class Stacks:
         self.has_sycl |= library is Library.SYCL
         self.has_adapter |= library is Library.ADAPTER
         self.has_device_library |= library in libraries.DEVICE_LIBRARIES
-        if library is Library.ONEMKL:
+        if library is Library.ONEMKL and not self._played.gpu:  # on a GPU it launches kernels
             self._unchecked[Unchecked.PROCESSES_WITH_ONEMKL] = 1
 
     def end(self, ending: Ending, call: object) -> None:
@@ -91,6 +93,13 @@ class Stacks:
         frames = self._libraries_of(self.at_exit)[:-1]  # without the entry point
         callers = [each for each in frames if each not in (Library.SHIM, Library.LIBC)]
         return bool(callers) and callers[0] is not Library.INTERPRETER
+
+    @cached_property
+    def may_ask_for_aspects(self) -> bool:
+        """Whether the program has code that asks SYCL what a device has. No call shows that, since
+        SYCL keeps the answers."""
+        own = (each for each in self.modules if library_of(name_of(each)) not in _NEVER_ASKING)
+        return any(map(libraries.may_ask_for_aspects, own))
 
     def _libraries_of(self, number: int) -> list[Library]:
         return [library_of(name_of(each)) for each in self.modules_of(number)]

@@ -32,7 +32,8 @@ class State(Core):
     def _add_tally(self, checks: int) -> LaunchTally:
         why_not = Reason.TURNED_OFF if checks else Reason.NOT_DEEP
         usual = Reason.NONE if checks & DeepCheck.IN_KERNELS else why_not
-        tally = LaunchTally(self.stacks, self.timeline, self.launches.programs.finder, usual)
+        finder = self.launches.programs.finder
+        tally = LaunchTally(self.stacks, self.timeline, finder, self.played, usual)
         self.subscribers.command_committed.append(tally.commit)
         self.subscribers.command_aborted.append(tally.abort)
         self.subscribers.records_ended.append(tally.end)
@@ -63,7 +64,7 @@ class State(Core):
         return launches
 
     def _add_host_checks(self) -> ProtectedRanges:
-        ranges = ProtectedRanges(*self.shared)
+        ranges = ProtectedRanges(*self.shared, self.played)
         self.changes[records.Synchronized] = ranges.protect
         self.changes[records.Trapped] = ProtectionFaults(*self.shared, ranges).check
         self.timeline.on_retire.append(ranges.retire)

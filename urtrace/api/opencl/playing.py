@@ -50,7 +50,9 @@ _DEPENDENT = {
     "__opencl_c_subgroups": (Query.MAX_NUM_SUB_GROUPS,),
     "__opencl_c_work_group_collective_functions": (Query.WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT,),
 }
-_Values = dict[Query, int | str | bytes]
+# A platform lists the extensions that all its devices have, by queries of its own.
+_OF_PLATFORM = {Query.EXTENSIONS: 0x904, Query.EXTENSIONS_WITH_VERSION: 0x907}
+_Values = dict[int, int | str | bytes]
 
 
 def play(gpu: Gpu | None, sub_group_size: int, answers: Answers) -> Play:
@@ -148,6 +150,7 @@ def _offering(names: Collection[str], cpu: Gpu, answers: Answers) -> _Values:
         if query in answers:
             entries = versioned_names(answers[query]).items()
             values[query] = b"".join(entry for name, entry in entries if name in names)
+    values |= {own: values[query] for query, own in _OF_PLATFORM.items() if query in values}
     for name, queries in _DEPENDENT.items():
         if name not in names and name in (*cpu.extensions, *cpu.language_features):
             values |= dict.fromkeys(queries, 0)

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from urtrace.api.support import LIBRARY, ApiSupport, Installation, RunTarget, ShimBuild, ShimPart
@@ -35,7 +36,7 @@ class UrSupport(ApiSupport):
     library_prefix = "libur_"
     running_marks = (rb" r-xp .*/libur_adapter_",)  # a debugger maps one too, but not as code
     backend = "opencl"
-    selector = "ONEAPI_DEVICE_SELECTOR"
+    selecting_played = MappingProxyType({"ONEAPI_DEVICE_SELECTOR": "opencl:*"})
     error_prefix = "(?:UR_RESULT_)?ERROR_"
 
     def find(self, target: RunTarget, near: Sequence[Path]) -> Installation:

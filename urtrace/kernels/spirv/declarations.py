@@ -15,6 +15,7 @@ VALUES = ("Undef", "Constant", "SpecConstant", "Variable", "UntypedVariableKHR")
 _GLOBAL = ("UniformConstant", "CrossWorkgroup", "Generic", "DeviceOnlyINTEL", "HostOnlyINTEL")
 _STORAGE: dict[str, Storage] = {"Workgroup": "local", "Function": "private"}
 _HOST_ACCESS = (6147, 6188)  # the decoration's number in its first extension, and in its second
+_GROUP_CAPABILITIES = {18, 61, 5568}  # Groups, GroupNonUniform and SubgroupShuffleINTEL
 _SAME_AS = {"EnqueuedWorkgroupSize": "WorkgroupSize", "SubgroupMaxSize": "SubgroupSize"}
 
 
@@ -29,6 +30,7 @@ class SpirvDeclarations:
         self.exports: dict[bytes, int] = {}
         self.host_names: dict[int, bytes] = {}  # by which the host reads and writes a variable
         self.read_only: set[int] = set()
+        self.has_sub_groups = False
         self.opencl_set = 0  # the id under which OpenCL's extended instructions are imported
         self.new_ids = itertools.count(-1, -1)  # which the binary cannot have
         self._literals: dict[int, int] = {}
@@ -103,6 +105,8 @@ class SpirvDeclarations:
                 self.numbers[operands[1]] = int(name.endswith("True"))
         elif name == "ExtInstImport" and text_of(operands[1:]) == b"OpenCL.std":
             self.opencl_set = operands[0]
+        elif name == "Capability":
+            self.has_sub_groups |= operands[0] in _GROUP_CAPABILITIES
         elif name == "EntryPoint":
             self.entry_points[text_of(operands[2:])] = operands[1]
         elif name in ("ExecutionMode", "ExecutionModeId"):
@@ -135,6 +139,7 @@ class SpirvDeclarations:
                 self.spec_ids[target] = values[0]
             case "BuiltIn":
                 name = name_of("BuiltIn", values[0])
+                self.has_sub_groups |= "Subgroup" in name
                 self.built_ins[target] = _SAME_AS.get(name, name)
             case "FuncParamAttr" if name_of("FunctionParameterAttribute", values[0]) == "ByVal":
                 self.by_value.add(target)
@@ -169,5 +174,5 @@ class SpirvDeclarations:
                 where = name_of("StorageClass", operands[1])
                 storage = "global" if where in _GLOBAL else _STORAGE.get(where, "other")
                 pointee = named(2) if name == "TypePointer" else OPAQUE
-                return types.pointer(pointee, storage)
+                return types.pointer(pointee, storage, where == "UniformConstant")
         return None

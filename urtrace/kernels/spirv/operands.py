@@ -55,6 +55,12 @@ def renumbered(given: Instruction, new_id: Callable[[int], int], case_words: int
     return Instruction(opcode, words)
 
 
+def ids_in(given: Instruction) -> list[int]:
+    """For any instruction of a function but a switch. An unknown one raises a ValueError."""
+    literals = _literals_of(given, 1)
+    return [each for at, each in enumerate(given.operands) if at not in literals]
+
+
 def _literals_of(given: Instruction, case_words: int) -> range | set[int]:
     opcode, operands = given
     name = name_of("Op", opcode)

@@ -29,3 +29,10 @@ class StaleView(HostAccess):
 
     unmap: Command
     mapping: Mapping
+
+
+class SharedWithKernel(HostAccess):
+    """The host has touched a shared allocation, which the played GPU gives whole to a kernel."""
+
+    allocation: Allocation
+    command: Command

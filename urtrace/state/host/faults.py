@@ -45,6 +45,8 @@ class ProtectionFaults(Part):
                 return
             side.command.is_reported |= writes
             self._announce(facts.HostRace(at, seen, side, is_pending))
+        elif allocation and (kernel := self._ranges.kernel_with(allocation)):
+            self._announce(facts.SharedWithKernel(at, seen, allocation, kernel))
 
     def _is_sycls_free(self, seen: Trapped) -> bool:
         """SYCL frees a buffer's own host memory just before it releases the buffer, with an

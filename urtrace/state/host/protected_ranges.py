@@ -13,10 +13,12 @@ from msgspec import Struct, field, structs
 from urtrace.geometry.regions import Region
 from urtrace.kernels.analysis.memory import HostSharing
 from urtrace.state.facts import Side
-from urtrace.state.host.requests import Coverage, coverage_of
+from urtrace.state.host.facts import SharedWithKernel
+from urtrace.state.host.requests import PAGE, Coverage, coverage_of
 from urtrace.state.host.watchpoints import Watchpoints
 from urtrace.state.model import Allocation, Command, Mapping, Object, Space
 from urtrace.state.order.part import Part
+from urtrace.state.played import PlayedGpu
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.protocol import ProtectionKind, ProtectionRequest
@@ -36,6 +38,7 @@ class ProtectedRange(Struct, eq=False):
 
 
 class ProtectedRanges(Part):
+    _played: PlayedGpu
     commands: int = 0  # the set of commands that have a protected range
     of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
     _of_commands: dict[Command, ProtectedRange] = {}
@@ -70,12 +73,19 @@ class ProtectedRanges(Part):
         protected = self._of_commands[command] = ProtectedRange(command.bit, event)
         self.commands |= command.bit
         self._on_queues[command.queue] += 1
-        if _sharing_of(command) is HostSharing.EVERYTHING:
+        if _sharing_of(command) is HostSharing.EVERYTHING and not self._taken_whole(command):
             self.retire(command, is_complete=False)
         elif not command.bit or command.bit & self._timeline.native or command.is_reported:
             self.unprotect(command)
         else:
             self._protect_uses(command, protected)
+
+    def kernel_with(self, allocation: Allocation) -> Command | None:
+        """A kernel that has the whole of this allocation."""
+        users = self._conflicts.users().get(allocation, 0) & self.commands
+        return next(
+            (e for e in self._timeline.members(users) if allocation in self._taken_whole(e)), None
+        )
 
     def unprotect(self, command: Command) -> None:
         if protected := self._of_commands.pop(command, None):
@@ -111,11 +121,14 @@ class ProtectedRanges(Part):
 
     def _protect_uses(self, command: Command, protected: ProtectedRange) -> None:
         sides: dict[tuple[Space, bool], list[Side]] = defaultdict(list)
+        for usm in (whole := self._taken_whole(command)):
+            protected.pages[usm] = coverage_of([Region(usm.start, usm.end)], True, usm).pages
+            self._requests += protected.pages[usm]
         for use in command.uses:
-            for footprint in use.possible():
+            for footprint in () if use.space in whole else use.possible():
                 if is_protected(side := Side(command, use, footprint)):
                     sides[use.space, footprint.writes].append(side)
-                elif not footprint.is_certain:
+                elif not footprint.is_certain or _sharing_of(command) is HostSharing.EVERYTHING:
                     self._count_partial(protected)
         for (space, writes), found in sides.items():
             self._extend(protected, space, found)
@@ -123,6 +136,17 @@ class ProtectedRanges(Part):
                 self._protect_for_buffer(space, found)
             elif not space and isinstance(command.takes, Mapping):
                 self._protect_unmapped(command, command.takes, found)
+
+    def _taken_whole(self, command: Command) -> set[Allocation]:
+        """The shared allocations that a kernel uses, if the played GPU lets the host touch no part
+        of them meanwhile. Each has pages of its own."""
+        gpu = self._played.gpu
+        if not gpu or "concurrent_access" in gpu.usm.get("shared", ()) or command.role != "kernel":
+            return set()
+        uses = command.uses if SharedWithKernel in self._wanted else ()
+        used = (use.space for use in uses if any(each.is_certain for each in use.footprints()))
+        usm = (each for each in used if isinstance(each, Allocation) and not each.freed)
+        return {each for each in usm if each.kind == "shared" and not each.start % PAGE}
 
     def _extend(self, protected: ProtectedRange, space: Space, sides: list[Side]) -> None:
         if not (coverage := _coverage_of(space, sides)):
@@ -186,8 +210,8 @@ class ProtectedRanges(Part):
 
 def is_protected(side: Side) -> bool:
     """Only bytes that a command is certain to use, and does not share with the host by atomics."""
-    footprint = side.footprint
-    is_shared = footprint.is_atomic and _sharing_of(side.command) is not HostSharing.NOTHING
+    footprint, sharing = side.footprint, _sharing_of(side.command)
+    is_shared = sharing >= (HostSharing.ATOMICS if footprint.is_atomic else HostSharing.EVERYTHING)
     return footprint.is_certain and not is_shared
 
 

@@ -1,5 +1,6 @@
 """Kernel facts: what the probes of instrumented kernels, and the poison in new memory, reveal."""
 
+from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Probed
 from urtrace.state.model import Allocation, Command, Object
 from urtrace.trace.records import Faulted
@@ -19,3 +20,11 @@ class UnwrittenDownload(Probed):
 
     command: Command
     allocation: Allocation
+
+
+class AtomicOnHost(Probed):
+    """A kernel has changed host USM with an atomic."""
+
+    command: Command
+    allocation: Allocation
+    lines: Lines

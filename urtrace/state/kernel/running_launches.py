@@ -11,14 +11,14 @@ from msgspec import Struct
 
 from urtrace.kernels.probes import FaultKind
 from urtrace.state.facts import Launched
-from urtrace.state.kernel.facts import KernelFault
+from urtrace.state.kernel.facts import AtomicOnHost, KernelFault
 from urtrace.state.kernel.probed import check_pieces, memory_of, touched_uses
 from urtrace.state.kernel.races import DeferredRaces, Unordered
 from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.variables import Variables
-from urtrace.state.model import Command, GlobalVariable, MemoryUse, Object
+from urtrace.state.model import Allocation, Command, GlobalVariable, MemoryUse, Object
 from urtrace.state.order.hazards import Hazards
 from urtrace.state.order.part import Part
 from urtrace.state.order.summaries import Summary
@@ -119,6 +119,7 @@ class RunningLaunches(Part):
         for use in seen:
             if use.writes:
                 self._unwritten.note_write(use)
+                self._note_atomics(launch.command, use)
         if launch.command.bit:
             self._conflicts.list_again(launch.command)
         self._check_races(launch)
@@ -141,6 +142,12 @@ class RunningLaunches(Part):
         if not others:
             del self._by_call[key]
         return launch
+
+    def _note_atomics(self, command: Command, use: MemoryUse) -> None:
+        if isinstance(usm := use.space, Allocation) and usm.kind == "host":
+            for each in use.footprints():
+                if each.is_atomic and each.writes and each.is_certain:
+                    self._announce(AtomicOnHost(command, usm, use.lines_of(each)))
 
     def _count_if_hidden(self, launch: _RunningLaunch) -> None:
         """The analysis decides its races, and cannot follow a pointer that the kernel loads."""

@@ -13,6 +13,7 @@ from urtrace.state.model import Command, Object
 from urtrace.state.objects.code import CodeFinder
 from urtrace.state.order.scheduler import Replayed
 from urtrace.state.order.timeline import Timeline
+from urtrace.state.played import PlayedGpu
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Unchecked
 
@@ -22,13 +23,19 @@ _VAGUE = {Reason.NO_CODE, Reason.IN_GRAPH, Reason.NOT_RECORDED}  # they are give
 
 class LaunchTally:
     def __init__(
-        self, stacks: Stacks, timeline: Timeline, finder: CodeFinder, usual: Reason
+        self,
+        stacks: Stacks,
+        timeline: Timeline,
+        finder: CodeFinder,
+        played: PlayedGpu,
+        usual: Reason,
     ) -> None:
         """`usual` is NONE if the shim instruments kernels, or else says why it does not."""
         self._counts: dict[Reason, dict[bytes | None, int]] = defaultdict(lambda: defaultdict(int))
         self._usual_counts = self._counts[usual]
         self.cache_switches: set[str] = set()  # for the caches that unchecked binaries came from
         self._stacks, self._timeline, self._finder, self._usual = stacks, timeline, finder, usual
+        self._played = played
         # By call. Each is kept until its launch is counted, or for good if the launch is recorded.
         self._reasons: dict[int, Reason] = {}
         self._why_no_code = lru_cache(_MAX_KEPT)(self._find_why_no_code)
@@ -75,7 +82,7 @@ class LaunchTally:
 
     def _refined(self, launch: Command, reason: Reason) -> Reason:
         device = launch.queue and launch.queue.device
-        if device and "gpu" in device.answer("device type"):
+        if device and "gpu" in device.answer("device type") and not self._played.gpu:
             return Reason.NOT_CPU
         is_unread = reason is Reason.NO_CODE
         return self._why_no_code(launch.kernel) if is_unread and launch.kernel else reason

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import prod
 
 from urtrace.effects.kinds import Argument, HandleUse, Launch, UpdateLaunches
 from urtrace.kernels.analysis.memory import ASSUMED_READ, KernelAccesses
@@ -17,6 +18,7 @@ from urtrace.state.memory.variables import device_of
 from urtrace.state.model import Allocation, BoundArgument, Command, Object, Writer
 from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
+from urtrace.state.played import PlayedGpu
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 
@@ -28,6 +30,7 @@ _WRITE_ONLY = (ASSUMED_READ._replace(writes=True),), True
 class Launches(MemoryPart):
     programs: Programs
     _properties: Properties
+    _played: PlayedGpu
     _arguments: KernelArguments
     bounds: Bounds
     counts_unread_code: bool = True  # False if a subscriber sees all that a launch does
@@ -56,10 +59,16 @@ class Launches(MemoryPart):
         shape: list[object] = [code, owner and owner.device, self._properties.answers, launch.group]
         for each in launch.arguments:
             shape += each.index, each.kind, each.size, not each.value
-        if kernel and shape != kernel.accepted_launch:
-            self._examine(kernel, launched, shape)
+        if not code or code.takes_limited_memory:
+            shape += launched.local_memory(), launched.constant_buffers(live)
+        if (gpu := self._played.gpu) and gpu.limits.work_groups:
+            shape.append(launch.sizes)
         command.kernel, command.writes_unseen = kernel, not code or code.writes_elsewhere
         command.code = code
+        if kernel and shape != kernel.accepted_launch:
+            self._examine(kernel, launched, command, shape)
+        if (size := self._played.whole_sub_groups) and launch.group and prod(launch.group) % size:
+            self._count_partial_sub_groups(code)
         if traits.allows_empty_launches and not launch.sizes:  # nothing runs
             return launched
         for argument in launched.arguments:
@@ -89,10 +98,12 @@ class Launches(MemoryPart):
                 target = allocation, allocation.is_certain, context
                 self._announce(facts.KernelPointer(each.index, each.pointer, *target))
 
-    def _examine(self, kernel: Object, launched: Launched, shape: object) -> None:
+    def _examine(self, kernel: Object, launched: Launched, command: Command, shape: object) -> None:
         launch, code = launched.launch, launched.code
         if kernel.accepted_launch is None:
             self._count_gaps(kernel, code)
+            if code:
+                self._announce(facts.FirstLaunch(command, code))
         given = code and facts.ArgumentsGiven(kernel, code, launch.arguments)
         is_faulty = bool(given and self._announce(given)) | self._announce(launched)
         latest = {each.index: each for each in launched.arguments}
@@ -109,6 +120,10 @@ class Launches(MemoryPart):
             self._unchecked[Unchecked.KERNELS_PARTLY_READ] += 1
         if code and code.has_stray_pointers:
             self._unchecked[Unchecked.KERNELS_LOADING_POINTERS] += 1
+
+    def _count_partial_sub_groups(self, code: Kernel | None) -> None:
+        if not code or code.needs.sub_groups:
+            self._unchecked[Unchecked.LAUNCHES_WITH_PARTIAL_SUB_GROUPS] += 1
 
     def _with_those_set(
         self, on_kernel: dict[int, BoundArgument], given: Sequence[Argument]

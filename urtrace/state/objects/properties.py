@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from urtrace.effects.images import extents, pixel_bytes
-from urtrace.effects.kinds import Answer, Handle, NewBuffer, NewContext, NewImage, Peer
+from urtrace.effects.kinds import Answer, Handle, NewBuffer, NewContext, NewImage, Peer, Query
 from urtrace.state.model import Object
 from urtrace.state.objects.handles import Objects
 from urtrace.trace.call import Call
@@ -14,6 +14,7 @@ _ALL_OF_IT = (0, (1 << 64) - 1)  # sizes that stand for all of some external mem
 class Properties(Struct):
     _objects: Objects
     peers: set[tuple[Handle, Handle]] = set()  # devices that may use the second's memory
+    asked: set[Query] = set()  # of any object
     answers: int = 0  # how many queries have given a new answer
 
     def is_known(self, answer: Answer) -> bool:
@@ -26,6 +27,7 @@ class Properties(Struct):
             obj = (obj.adapter or obj) if answer.query == "backend" else obj
             obj.answers = obj.answers or {}
             obj.answers[answer.query, self._objects.find(answer.about)] = answer.decoded
+            self.asked.add(answer.query)
             self.answers += answer.query != "backend"
 
     def set_peer(self, peer: Peer, call: Call) -> None:

@@ -26,6 +26,20 @@ phrases:
   pin: Keep the host's side in a mapped buffer that has CL_MEM_ALLOC_HOST_PTR.
   align_origin: &align_origin
     Make the origin a multiple of the device's CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits.
+  query_group_size: CL_KERNEL_WORK_GROUP_SIZE or CL_DEVICE_MAX_WORK_GROUP_SIZE
+  query_item_sizes: CL_DEVICE_MAX_WORK_ITEM_SIZES
+  query_local_memory: CL_DEVICE_LOCAL_MEM_SIZE
+  query_argument_bytes: CL_DEVICE_MAX_PARAMETER_SIZE
+  query_allocation: CL_DEVICE_MAX_MEM_ALLOC_SIZE
+  query_alignment: CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits
+  query_image: CL_DEVICE_{name}
+  query_fp16: cl_khr_fp16 in CL_DEVICE_EXTENSIONS
+  query_fp64: CL_DEVICE_DOUBLE_FP_CONFIG
+  query_atomic64: cl_khr_int64_base_atomics in CL_DEVICE_EXTENSIONS
+  query_sub_group_sizes: CL_DEVICE_SUB_GROUP_SIZES_INTEL
+  query_host_atomics: CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL
+  query_concurrent_access: CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL
+  query_system_memory: CL_DEVICE_SVM_CAPABILITIES
   dropped_parameters: ""
   python_wait: call finish() on its queue
   python_order: Pass its event in wait_for
@@ -53,6 +67,14 @@ words:
     CL_DEVICE_MAX_WORK_GROUP_SIZE: max group size
     CL_DEVICE_MAX_WORK_ITEM_SIZES: max item sizes
     CL_DEVICE_MEM_BASE_ADDR_ALIGN: part alignment
+    CL_DEVICE_LOCAL_MEM_SIZE: local memory
+    CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE: constant memory
+    CL_DEVICE_MAX_CONSTANT_ARGS: constant arguments
+    CL_DEVICE_MAX_PARAMETER_SIZE: argument bytes
+    CL_DEVICE_EXTENSIONS: extensions
+    CL_DEVICE_DOUBLE_FP_CONFIG: double support
+    CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE: double support
+    CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE: double support
     CL_DEVICE_SVM_CAPABILITIES: system memory access
     CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL: system memory access
     CL_DEVICE_SVM_CAPABILITIES_ARM: system memory access

@@ -35,6 +35,11 @@ words:
     TYPE: device type
     MAX_WORK_GROUP_SIZE: max group size
     MAX_WORK_ITEM_SIZES: max item sizes
+    MAX_WORK_GROUPS_3D: max groups
+    LOCAL_MEM_SIZE: local memory
+    MAX_CONSTANT_BUFFER_SIZE: constant memory
+    MAX_CONSTANT_ARGS: constant arguments
+    MAX_PARAMETER_SIZE: argument bytes
     USM_SYSTEM_SHARED_SUPPORT: system memory access
   ur_kernel_group_info_t:
     {WORK_GROUP_SIZE: max group size, COMPILE_WORK_GROUP_SIZE: required group size}

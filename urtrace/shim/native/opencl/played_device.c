@@ -121,16 +121,32 @@ static cl_int no_sub_devices(cl_device_id device, const cl_device_partition_prop
   return device ? CL_INVALID_VALUE : CL_INVALID_DEVICE;
 }
 
+static const struct played_answer *answer_to(cl_uint query) {
+  const struct played_answer *each = (const void *)(played + 1);
+  for (size_t left = played->answer_count; left; left--, each++)
+    if (each->query == query && (!each->is_for_adapter || caller_is_adapter()))
+      return each;
+  return NULL;
+}
+
+static struct bytes value_of(const struct played_answer *answer) {
+  return (struct bytes){played_at(answer->value), answer->value.size};
+}
+
 static cl_int device_info(cl_device_id device, cl_device_info query, size_t room, void *answer,
                           size_t *size_answer) {
-  if (device == playing_device()) {
-    const struct played_answer *each = (const void *)(played + 1);
-    for (size_t left = played->answer_count; left; left--, each++)
-      if (each->query == query && (!each->is_for_adapter || caller_is_adapter()))
-        return give_answer((struct bytes){played_at(each->value), each->value.size}, room, answer,
-                           size_answer);
-  }
+  const struct played_answer *found = device == playing_device() ? answer_to(query) : NULL;
+  if (found && query >= CL_DEVICE_TYPE)
+    return give_answer(value_of(found), room, answer, size_answer);
   return below_played.clGetDeviceInfo(device, query, room, answer, size_answer);
+}
+
+static cl_int platform_info(cl_platform_id platform, cl_platform_info query, size_t room,
+                            void *answer, size_t *size_answer) {
+  const struct played_answer *found = playing_device() ? answer_to(query) : NULL;
+  if (found && query < CL_DEVICE_TYPE && (!platform || platform == cpu_platform))
+    return give_answer(value_of(found), room, answer, size_answer);
+  return below_played.clGetPlatformInfo(platform ?: cpu_platform, query, room, answer, size_answer);
 }
 
 /* A process may have several loaders. All go through the first, which therefore stays loaded. */
@@ -143,6 +159,7 @@ void play_device(cl_icd_dispatch *table) {
   table->clGetDeviceInfo = device_info;
   if (plays_gpu()) {
     table->clGetPlatformIDs = platform_ids;
+    table->clGetPlatformInfo = platform_info;
     table->clGetDeviceIDs = device_ids;
     table->clCreateContextFromType = context_of_type;
     table->clCreateSubDevices = no_sub_devices;

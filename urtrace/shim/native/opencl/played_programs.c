@@ -120,13 +120,9 @@ static cl_program from_il(cl_context context, const void *code, size_t size, cl_
 
 /* The CPU's driver refuses the options of GPUs' compilers. They only tune the code. Returns new
    options, which the caller frees, or null to keep the given ones. */
-static char *options_for(const char *given, bool is_source) {
-  char *options;
-  playing_device();
-  if (asprintf(&options, "%s%s", given ?: "",
-               is_source ? (const char *)played_at(played->options) : "") < 0)
-    return NULL;
-  for (char *word = options; *(word += strspn(word, " "));) {
+static char *options_for(const char *given) {
+  char *options = given ? strdup(given) : NULL;
+  for (char *word = options; word && *(word += strspn(word, " "));) {
     size_t length = strcspn(word, " ");
     if (STARTS_WITH_ANY(word, {"-ze-", "-cl-intel-", "-cl-nv-", "-igc_opts"}))
       memset(word, ' ', length);
@@ -137,7 +133,7 @@ static char *options_for(const char *given, bool is_source) {
 
 static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices,
                             const char *given, void (*notify)(cl_program, void *), void *data) {
-  char *options = options_for(given, source_size(program) > 1);
+  char *options = options_for(given);
   cl_int error =
       below_played.clBuildProgram(program, count, devices, options ?: given, notify, data);
   free(options);
@@ -147,7 +143,7 @@ static cl_int build_program(cl_program program, cl_uint count, const cl_device_i
 static cl_int compile_program(cl_program program, cl_uint count, const cl_device_id *devices,
                               const char *given, cl_uint header_count, const cl_program *headers,
                               const char **names, void (*notify)(cl_program, void *), void *data) {
-  char *options = options_for(given, source_size(program) > 1);
+  char *options = options_for(given);
   cl_int error = below_played.clCompileProgram(program, count, devices, options ?: given,
                                                header_count, headers, names, notify, data);
   free(options);
@@ -157,7 +153,7 @@ static cl_int compile_program(cl_program program, cl_uint count, const cl_device
 static cl_program link_program(cl_context context, cl_uint count, const cl_device_id *devices,
                                const char *given, cl_uint input_count, const cl_program *inputs,
                                void (*notify)(cl_program, void *), void *data, cl_int *error) {
-  char *options = options_for(given, false);
+  char *options = options_for(given);
   cl_program program = below_played.clLinkProgram(context, count, devices, options ?: given,
                                                   input_count, inputs, notify, data, error);
   free(options);

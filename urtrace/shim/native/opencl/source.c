@@ -142,14 +142,21 @@ static struct reply ask(struct inquiry *inquiry, cl_device_id device) {
   return reply;
 }
 
+static void add_options(struct inquiry *inquiry, const char *added) {
+  char *options;
+  if (*added && asprintf(&options, "%s%s", inquiry->build.options, added) >= 0) {
+    free(*inquiry->made);
+    inquiry->build.options = *inquiry->made = options;
+  }
+}
+
 static void answer_for(struct inquiry *inquiry, cl_device_id device) {
   inquiry->asked_with = NULL, inquiry->answer[0] = 0;
   for (struct reply reply; (reply = ask(inquiry, device)).data; reply_free(reply)) {
     const struct query_kernel *kernel = reply.data;
     const char *options = reply_at(reply, kernel->options);
-    if (!kernel->source.size &&
-        asprintf(inquiry->made, "%s%s", inquiry->build.options, options) < 0)
-      *inquiry->made = NULL;
+    if (!kernel->source.size)
+      add_options(inquiry, options);
     free(inquiry->asked_with);
     if (!(inquiry->asked_with = kernel->source.size ? strdup(options) : NULL))
       return reply_free(reply);
@@ -173,10 +180,12 @@ static void explain(void *given) {
   snprintf(inquiry->file, sizeof inquiry->file, "%s.source%u", log_path, inquiry->call->thread);
   if (!getcwd(inquiry->folder, sizeof inquiry->folder))
     strcpy(inquiry->folder, "/");
-  if (size && write_sources(inquiry))
-    for (size_t i = 0; i < size / sizeof *devices; i++)
-      if (!build->devices || is_among(devices[i], build->device_count, build->devices))
-        answer_for(inquiry, devices[i]);
+  bool is_source = size && write_sources(inquiry);
+  if (is_source && played)
+    add_options(inquiry, played_at(played->options));
+  for (size_t i = 0; is_source && i < size / sizeof *devices; i++)
+    if (!build->devices || is_among(devices[i], build->device_count, build->devices))
+      answer_for(inquiry, devices[i]);
   unlink(inquiry->file);
 }
 
