@@ -21,8 +21,8 @@ Good:
 from collections.abc import Iterator
 from dataclasses import replace
 
+from urtrace.device.gpu import Gpu
 from urtrace.finding import Problem, Severity
-from urtrace.gpu import Gpu
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.facts import ForeignPointer

@@ -15,8 +15,8 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.device.gpu import Gpu
 from urtrace.finding import Problem, Severity
-from urtrace.gpu import Gpu
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import AtomicOnHost
 from urtrace.state.state import State

@@ -4,7 +4,8 @@ The CPU device allows far more than any GPU: groups of 8,192 work-items, where a
 1,024. Under `--gpu` this is an error, whether or not that GPU's driver would refuse the launch.
 Without it, a launch that no built-in GPU allows is a warning, unless the program has asked the
 device for the limit, and so would choose another size there. Dimensions are named x, y and z from
-the fastest, which is the last in SYCL and the first in OpenCL.
+the fastest, which is the last in SYCL and the first in OpenCL. OpenCL has no limit on the number of
+work-groups.
 
 Bad:
 
@@ -21,9 +22,9 @@ from functools import partial
 from math import prod
 from typing import NamedTuple
 
+from urtrace.device.gpu import Gpu
 from urtrace.effects.kinds import Query
 from urtrace.finding import Problem, Severity
-from urtrace.gpu import Gpu
 from urtrace.rule import Rule
 from urtrace.state.facts import Launched
 from urtrace.state.state import State
@@ -81,11 +82,13 @@ def _breaks(query: Query, launched: Launched, state: State, gpu: Gpu) -> bool:
 
 def _excesses(launched: Launched, gpu: Gpu, state: State) -> list[_Excess]:
     """One for each limit, at most."""
-    compared = (*_groups(launched, gpu), *_memory(launched, gpu, state))
+    compared = [*_group(launched, gpu), *_memory(launched, gpu, state)]
+    if launched.launch.kernel[0].traits.has_limited_groups:
+        compared += _groups(launched, gpu)
     return [*{e.query: e for e in compared if e.figure > e.limit}.values()]
 
 
-def _groups(launched: Launched, gpu: Gpu) -> Iterator[_Excess]:
+def _group(launched: Launched, gpu: Gpu) -> Iterator[_Excess]:
     launch, limits = launched.launch, gpu.limits
     group = launch.group or (launched.code.group_size if launched.code else ())
     if group and prod(group) > limits.work_group_size:
@@ -95,7 +98,11 @@ def _groups(launched: Launched, gpu: Gpu) -> Iterator[_Excess]:
         for axis, items, limit in zip("xyz", group, limits.work_item_sizes, strict=False):
             what = f"a work-group has {{:,}} work-items in dimension {axis}"
             yield _Excess("max item sizes", what, items, limit)
-    # If the runtime chooses the work-group, there are at least as many as of the largest.
+
+
+def _groups(launched: Launched, gpu: Gpu) -> Iterator[_Excess]:
+    """If the runtime chooses the work-group, there are at least as many as of the largest."""
+    launch, limits, group = launched.launch, gpu.limits, launched.launch.group
     along = "xyz", launch.sizes, group or limits.work_item_sizes, limits.work_groups or ()
     for axis, size, items, limit in zip(*along, strict=False):
         what = (
@@ -144,6 +151,8 @@ def _words(query: Query, call: Call) -> tuple[str, str]:
             asking = phrase(call, "query_argument_bytes", "info::device::max_parameter_size")
             return "Copy large values to the device, and give the kernel a pointer.", asking
         case "constant arguments":
-            return "Declare some of them `global const`.", "CL_DEVICE_MAX_CONSTANT_ARGS"
+            asking = phrase(call, "query_constant_arguments", "info::device::max_constant_args")
+            return "Put some of them in global memory.", asking
         case _:
-            return "Put the data in `global const` memory.", "CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE"
+            asking = phrase(call, "query_constant_memory", "info::device::max_constant_buffer_size")
+            return "Put the data in global memory.", asking

@@ -17,9 +17,9 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.device.gpu import Gpu
 from urtrace.effects.kinds import Allocate, NewBuffer, NewImage
 from urtrace.finding import Problem, Severity
-from urtrace.gpu import Gpu
 from urtrace.rule import Rule
 from urtrace.state.facts import Refused
 from urtrace.state.state import State

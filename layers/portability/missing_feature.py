@@ -17,8 +17,8 @@ Good:
 
 from collections.abc import Iterator
 
+from urtrace.device.gpu import Feature
 from urtrace.finding import Problem, Severity
-from urtrace.gpu import Feature
 from urtrace.kernels.ir import Lines
 from urtrace.rule import Rule
 from urtrace.state.facts import FirstLaunch

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from urtrace.config.gpus import built_in_files, load_gpu
-from urtrace.gpu import Gpu
+from urtrace.device.gpu import Gpu
 
 _built_in = cache(lambda name: load_gpu(name, Path()))
 _names = cache(built_in_files)

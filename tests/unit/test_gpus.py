@@ -10,7 +10,7 @@ from runtimes import ROOT
 from urtrace.api.opencl.device import FEATURE_EXTENSIONS
 from urtrace.config.gpu_text import fitted, gpu_text
 from urtrace.config.gpus import built_in_files, built_in_gpus, load_gpu
-from urtrace.gpu import Gpu, GpuLimits, ImageLimits
+from urtrace.device.gpu import Gpu, GpuLimits, ImageLimits
 from urtrace.terminal.errors import InputError
 
 GPUS = built_in_gpus()

@@ -33,6 +33,7 @@ class Traits(Struct, frozen=True, forbid_unknown_fields=True):
 
     has_bare_nouns: bool = False  # its objects are named `queue#1`. Only one API may do that.
     has_unseen_calls: bool = False  # by an adapter, or to functions that its headers lack
+    has_limited_groups: bool = False  # a GPU's limit on the number of work-groups applies to it
     counts_references: bool = False  # as a backend, so that an object may have several owners
     allows_empty_launches: bool = False  # a launch with no range is valid, and runs nothing
     allows_late_arguments: bool = False  # a launch in a graph may get them after it is recorded

@@ -14,7 +14,7 @@ from urtrace.terminal.errors import InputError
 
 if TYPE_CHECKING:  # urtrace.pieces imports this module into users' programs, so it loads little
     from urtrace.api.model import Binding
-    from urtrace.gpu import Gpu
+    from urtrace.device.gpu import Gpu
 
 LIBRARY = "liburtrace.so"  # the shim
 

@@ -10,7 +10,7 @@ from urtrace.api.registry import APIS
 from urtrace.api.support import DeviceType
 from urtrace.config.gpu_text import fitted, gpu_text
 from urtrace.config.gpus import built_in_gpus, load_gpu
-from urtrace.gpu import Gpu
+from urtrace.device.gpu import Gpu
 from urtrace.terminal.errors import InputError
 from urtrace.terminal.github_commands import escaped
 from urtrace.terminal.screen import Terminal

@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from urtrace.config.gpus import MAX_NAME_BYTES
-from urtrace.gpu import Gpu
+from urtrace.device.gpu import Gpu
 from urtrace.terminal.errors import InputError
 
 _WIDTH, _INDENT = 100, "  "

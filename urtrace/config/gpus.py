@@ -9,7 +9,7 @@ import msgspec
 
 from urtrace.config.spelling import suggestion
 from urtrace.config.yaml_file import Document
-from urtrace.gpu import Gpu
+from urtrace.device.gpu import Gpu
 from urtrace.terminal.errors import InputError
 
 MAX_NAME_BYTES = 255  # programs keep a device's name in 256 bytes, as Level Zero does

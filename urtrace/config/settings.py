@@ -7,8 +7,8 @@ from msgspec import Meta, Struct, structs
 
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.suppression import Suppression
+from urtrace.device.gpu import Gpu
 from urtrace.finding import Severity
-from urtrace.gpu import Gpu
 from urtrace.rule import Rule
 from urtrace.trace.protocol import ShimSettings
 from urtrace.trace.records import DeepCheck

@@ -4,7 +4,7 @@ import os
 
 import msgspec
 
-from urtrace.gpu import Gpu
+from urtrace.device.gpu import Gpu
 from urtrace.trace.records import Played
 
 

@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import partial
 from typing import TypeVar, get_args
 
-from urtrace.gpu import Feature, Gpu, GpuLimits, ImageLimits, SvmKind, UsmAbility, UsmKind
+from urtrace.device.gpu import Feature, Gpu, GpuLimits, ImageLimits, SvmKind, UsmAbility, UsmKind
 
 Answers = Mapping[int, bytes]  # by query. One that the device refuses is left out.
 

@@ -19,12 +19,12 @@ from urtrace.api.opencl.device import (
     described,
     versioned_names,
 )
+from urtrace.api.opencl.vendors import AMD, NVIDIA
 from urtrace.api.support import Play
-from urtrace.gpu import Gpu
+from urtrace.device.gpu import Gpu
 from urtrace.terminal.errors import InputError
 
 _GPU_TYPE, _DEDICATED_MEMORY, _RUNS_KERNELS = 4, 1, 1
-_NVIDIA, _AMD = 0x10DE, 0x1002
 # SYCL has these on every GPU, through a back end of its own. So UR's adapter is always given them.
 _FOR_SYCL = (
     *("cl_intel_unified_shared_memory", "cl_intel_devicelib_assert", "cl_khr_il_program"),
@@ -115,7 +115,7 @@ def _identity(gpu: Gpu, sub_group_size: int) -> _Values:
         Query.ID: gpu.device_id.to_bytes(4, "little"),
         Query.IP_VERSION: gpu.ip_version.to_bytes(4, "little"),
     }
-    if width := {_NVIDIA: Query.WARP_SIZE, _AMD: Query.WAVEFRONT_WIDTH}.get(gpu.vendor_id):
+    if width := {NVIDIA: Query.WARP_SIZE, AMD: Query.WAVEFRONT_WIDTH}.get(gpu.vendor_id):
         values[width] = sub_group_size.to_bytes(4, "little")
     return values
 

@@ -23,7 +23,7 @@ from urtrace.files.programs import file_holds, libraries_of, programs_in
 from urtrace.terminal.errors import InputError
 
 if TYPE_CHECKING:
-    from urtrace.gpu import Gpu
+    from urtrace.device.gpu import Gpu
 
 _LAYERS, _LOADER = "OPENCL_LAYERS", "libOpenCL"
 _IN_EVERY_LOADER = b"clIcdGetPlatformIDsKHR"  # the function that a loader looks up in a driver

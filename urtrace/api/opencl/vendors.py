@@ -10,7 +10,7 @@ from enum import IntEnum
 from msgspec import structs
 
 from urtrace.api.opencl.device import USM_ABILITIES, Answers, Query, number_in, text_in
-from urtrace.gpu import Feature, Gpu, UsmAbility, UsmKind
+from urtrace.device.gpu import Feature, Gpu, UsmAbility, UsmKind
 
 NVIDIA, AMD = 0x10DE, 0x1002
 _HIP_ARGUMENT_BYTES = 4000

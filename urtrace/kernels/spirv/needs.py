@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from urtrace.gpu import Feature
+from urtrace.device.gpu import Feature
 from urtrace.kernels.ir import IrModule, Lines
 from urtrace.kernels.spirv.binary import Instruction, Section
 from urtrace.kernels.spirv.lines import Cursor

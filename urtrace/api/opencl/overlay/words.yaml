@@ -29,6 +29,8 @@ phrases:
   query_group_size: CL_KERNEL_WORK_GROUP_SIZE or CL_DEVICE_MAX_WORK_GROUP_SIZE
   query_item_sizes: CL_DEVICE_MAX_WORK_ITEM_SIZES
   query_local_memory: CL_DEVICE_LOCAL_MEM_SIZE
+  query_constant_memory: CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE
+  query_constant_arguments: CL_DEVICE_MAX_CONSTANT_ARGS
   query_argument_bytes: CL_DEVICE_MAX_PARAMETER_SIZE
   query_allocation: CL_DEVICE_MAX_MEM_ALLOC_SIZE
   query_alignment: CL_DEVICE_MEM_BASE_ADDR_ALIGN, which counts bits

@@ -1,6 +1,6 @@
 # How UR's names and results map to the vocabulary that all APIs share.
 handle_types: ur_(?:exp_)?(\w+)_handle_t
-traits: {has_bare_nouns: true}
+traits: {has_bare_nouns: true, has_limited_groups: true}
 phrases:
   declare_usm: Set UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS with urKernelSetExecInfo.
   import_unowned: Set isNativeHandleOwned to false

@@ -1,0 +1,1 @@
+"""What a device is, whichever API describes it."""
