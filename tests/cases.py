@@ -15,6 +15,7 @@ class Case:
     name: str
     rule: str | None  # None for a correct program
     line: int | None
+    gpu: str | None = None  # the one to play
 
     def __str__(self):
         return f"{self.source.parent.name}-{self.source.stem}-{self.name}"
@@ -23,17 +24,18 @@ class Case:
 def cases_in(pattern):
     """The cases of the programs that match a glob.
 
-    A comment with a rule's id marks the faulty line. In a helper, it belongs to the next case.
+    A comment with a rule's id marks the faulty line. In a helper, it belongs to the next case. A
+    comment such as "on h100" after a case's name says which GPU to play.
     """
     for source in sorted(PROGRAMS.glob(pattern)):
         name, mark = None, (None, None)
         for number, line in enumerate(source.read_text().splitlines(), 1):
-            if opening := re.match(r"CASE\((\w+)\)", line):
-                name = opening[1]
+            if opening := re.match(r"CASE\((\w+)\)(?: { // on (\S+)$)?", line):
+                name, gpu = opening.groups()
             elif marked := re.search(r"\S // ([a-z]+(?:-[a-z]+)+|crash|hang)$", line):
                 mark = marked[1], number
             elif line == "}" and name:
-                yield Case(source, name, *mark)
+                yield Case(source, name, *mark, gpu)
                 name, mark = None, (None, None)
 
 

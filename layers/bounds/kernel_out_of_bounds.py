@@ -5,6 +5,8 @@ only where it is certain. Under `--profile deep` every access is checked as it i
 index comes from. That covers local, private and constant arrays too, and an access that lands in
 another allocation, or in no memory at all.
 
+Where oneMKL reads past its own scratch memory, as its `gemm` does to fetch ahead, it is a note.
+
 Bad:
 
     queue.parallel_for(nd_range<1>(1024, 64), [=](auto it) { thousand[it.get_global_id(0)] = 1; });
@@ -57,6 +59,12 @@ def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Prob
         origin_of(memory),
         subject=fact.parameter,
     )
+    makers = memory, fact.command.kernel or memory
+    if not access.writes and all(state.stacks.is_inside_onemkl(e.created.stack) for e in makers):
+        problem.severity = Severity.NOTE
+        problem.help = (
+            "The kernel and the memory are oneMKL's own, so the program cannot mend this."
+        )
     yield placed_in_kernel(problem, fact.command, access.lines)
 
 

@@ -1,7 +1,8 @@
 """A kernel's arguments do not fit the signature in its code, or one is never set.
 
 The rule compares their number, each one's kind and storage class, and the size of each value.
-Level Zero checks little of this, and the kernel then reads garbage.
+Level Zero checks little of this, and the kernel then reads garbage. oneMKL gives its own kernels
+values that are too long, which is left alone: it runs only on drivers that take their low bytes.
 
 Bad:
 
@@ -66,6 +67,9 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
                 refusal="ERROR_INVALID_KERNEL_ARGUMENT_INDEX",
             )
         elif not _fits(argument, parameter := parameters[index]) and argument.kind in _WORDS:
+            is_too_long = argument.kind == "value" and 0 < parameter.size < argument.size
+            if is_too_long and state.stacks.is_inside_onemkl(given.kernel.created.stack):
+                continue
             size = f" of {counted(argument.size, 'byte')}" * (argument.kind == "value")
             wanted = f" of {counted(parameter.size, 'byte')}" * bool(parameter.size)
             yield Problem(

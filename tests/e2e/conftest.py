@@ -73,6 +73,8 @@ def flags_for(case):
     folder, stem = case.source.parent.name, case.source.stem
     flags = ["--redzone", "64"] * (case.rule == "redzone-overwritten")
     flags += ["--profile", "deep"] * ("deep" in (folder, stem) or folder == "memory")
+    flags += ["--gpu", case.gpu] if case.gpu else []
+    flags += ["--profile", "deep"] * (folder == "portability" and case.name.startswith("deep_"))
     flags += ["--profile", "advice"] * (folder == "slow")
     return flags + ["--guard"] * ((folder, stem) == ("opencl", "lifetime"))
 

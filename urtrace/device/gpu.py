@@ -8,6 +8,8 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from msgspec import Meta, Struct, structs
 
+INTEL, NVIDIA, AMD = 0x8086, 0x10DE, 0x1002  # vendors' ids
+
 Id = Annotated[int, Meta(ge=0, le=(1 << 32) - 1)]
 Count = Annotated[int, Meta(ge=1, le=(1 << 32) - 1)]
 Size = Annotated[int, Meta(ge=1, le=1 << 62)]

@@ -8,6 +8,7 @@ import msgspec
 
 from urtrace.api.registry import APIS
 from urtrace.config.settings import Config
+from urtrace.device.gpu import INTEL
 from urtrace.terminal.errors import InputError
 from urtrace.trace.protocol import PlayedAnswer, PlayedDevice, PlayRequest, packed
 from urtrace.trace.records import Played, Request
@@ -33,6 +34,7 @@ def play(config: Config, sent: Request) -> tuple[bytes, Played]:
     limits = made.device.limits
     device = PlayedDevice(
         b"",
+        made.device.vendor_id == INTEL,
         made.sub_group_size,
         limits.work_group_size,
         array("Q", limits.work_item_sizes).tobytes(),

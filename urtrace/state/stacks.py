@@ -84,6 +84,9 @@ class Stacks:
         frames = [each for each in self._libraries_of(number) if each not in libraries.SYSTEM]
         return frames[-1:] == [Library.SYCL]
 
+    def is_inside_onemkl(self, number: int) -> bool:
+        return Library.ONEMKL in self._libraries_of(number)
+
     def is_inside_sycl(self, number: int) -> bool:
         """Whether SYCL's runtime is among the callers, even if it has called the program back."""
         return Library.SYCL in self._libraries_of(number)

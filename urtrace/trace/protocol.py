@@ -196,6 +196,7 @@ class PlayedDevice(NamedTuple):
     """It is followed by `answer_count` `PlayedAnswer`s."""
 
     error: bytes  # why the device cannot be played. The rest is then empty.
+    is_intel: bool = False
     sub_group_size: int = 0
     work_group_size: int = 0
     work_item_sizes: bytes = b""  # three words

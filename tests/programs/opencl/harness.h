@@ -147,7 +147,7 @@ int main(int count, char **words) {
   for (size_t i = 0; i < COUNT; i++)
     threes[i] = 3;
   TRY(clGetPlatformIDs(1, &platform, NULL));
-  TRY(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL));
+  TRY(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU, 1, &device, NULL));
   context = KEEP(clReleaseContext, clCreateContext(NULL, 1, &device, NULL, NULL, NULL));
   queue = new_queue(IN_ORDER);
   cases[chosen].run();

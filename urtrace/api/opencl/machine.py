@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct, structs
 
 from urtrace.api.opencl.device import Answers, Query, described, text_in
-from urtrace.api.opencl.vendors import AMD, NVIDIA, CudaAttribute, with_cuda, with_hip
+from urtrace.api.opencl.vendors import CudaAttribute, with_cuda, with_hip
 from urtrace.api.support import DeviceType
-from urtrace.device.gpu import Gpu
+from urtrace.device.gpu import AMD, NVIDIA, Gpu
 from urtrace.terminal.errors import InputError
 
 _TYPES: dict[DeviceType, int] = {"CPU": 2, "GPU": 4}

@@ -19,9 +19,8 @@ from urtrace.api.opencl.device import (
     described,
     versioned_names,
 )
-from urtrace.api.opencl.vendors import AMD, NVIDIA
 from urtrace.api.support import Play
-from urtrace.device.gpu import Gpu
+from urtrace.device.gpu import AMD, NVIDIA, Gpu
 from urtrace.terminal.errors import InputError
 
 _GPU_TYPE, _DEDICATED_MEMORY, _RUNS_KERNELS = 4, 1, 1

@@ -12,7 +12,6 @@ from msgspec import structs
 from urtrace.api.opencl.device import USM_ABILITIES, Answers, Query, number_in, text_in
 from urtrace.device.gpu import Feature, Gpu, UsmAbility, UsmKind
 
-NVIDIA, AMD = 0x10DE, 0x1002
 _HIP_ARGUMENT_BYTES = 4000
 # The compute capabilities that brought these.
 _HALF_ARITHMETIC, _SYSTEM_ATOMICS = (5, 3), (6, 0)

@@ -63,15 +63,12 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
                                              wait_count, waits, event);
 }
 
-/* Intel's GPU driver takes an integer of any size for a parameter, and oneMKL relies on that. */
+/* Intel's GPU driver takes the low bytes of a value that is too long, and oneMKL relies on that. */
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
   cl_int error = below_played.clSetKernelArg(kernel, index, size, value);
-  bool is_integer = value && (size == sizeof(int32_t) || size == sizeof(int64_t));
-  if (error != CL_INVALID_ARG_SIZE || !is_integer || !stack_has_library())
-    return error;
-  int64_t wide = size == sizeof(int32_t) ? *(const int32_t *)value : *(const int64_t *)value;
-  size = size == sizeof(int32_t) ? sizeof(int64_t) : sizeof(int32_t);
-  return below_played.clSetKernelArg(kernel, index, size, &wide);
+  if (error == CL_INVALID_ARG_SIZE && value && size == sizeof(int64_t) && played->is_intel)
+    return below_played.clSetKernelArg(kernel, index, sizeof(int32_t), value);
+  return error;
 }
 
 void play_kernels(cl_icd_dispatch *table) {

@@ -66,18 +66,3 @@ bool stack_caller_is_sycl(void) {
   signals_resume();
   return modules_actor_at(code) == ACTOR_RUNTIME;
 }
-
-static _Unwind_Reason_Code find_library(struct _Unwind_Context *frame, void *found) {
-  uintptr_t code = _Unwind_GetIP(frame);
-  *(bool *)found = modules_actor_at(code) == ACTOR_LIBRARY;
-  return *(bool *)found ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
-
-bool stack_has_library(void) {
-  bool is_found = false;
-  modules_log();
-  signals_defer();
-  _Unwind_Backtrace(find_library, &is_found);
-  signals_resume();
-  return is_found;
-}

@@ -187,8 +187,6 @@ enum actor stack_actor(ucontext_t *);
 bool stack_may_be_library(ucontext_t *);
 /* Whether the SYCL runtime has made the current call. */
 bool stack_caller_is_sycl(void);
-/* Whether oneMKL or a library like it has led to the current call. */
-bool stack_has_library(void);
 
 /* ---- crash.c, sampling.c, signals.c ---- */
 
