@@ -29,7 +29,7 @@ from ..wording.apis import phrase
 from ..wording.gpus import advice
 from ..wording.kernels import kernel_name, placed_in_kernel
 
-rule = Rule("missing-feature", Severity.ERROR, __doc__, refusal="ERROR_UNSUPPORTED_FEATURE")
+rule = Rule("missing-feature", Severity.ERROR, __doc__, refusal="ERROR_INVALID_OPERATION")
 
 _NAMES = {"fp16": "fp16", "fp64": "fp64", "atomic64": "64-bit atomics"}
 

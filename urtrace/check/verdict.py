@@ -58,6 +58,7 @@ class Verdict:
     skipped_tests: set[str] = field(default_factory=set)  # the names of their functions
     is_deep: bool = False  # some process ran with checks inside its kernels
     gpu: str | None = None  # the name of the one that was played
+    sycl_lacks_doubles: bool = False  # on that GPU, so that it throws for a kernel with any
     calls: int = 0
     processes: int = 0
     gaps: list[str] = field(default_factory=list)  # why the trace is incomplete

@@ -100,6 +100,8 @@ def _without_lines(findings: list[Finding]) -> Iterator[str]:
 
 def _remarks(verdict: Verdict, paint: Paint) -> Iterator[str]:
     yield from _without_lines(verdict.findings)
+    if verdict.sycl_lacks_doubles and verdict.failure:
+        yield "if SYCL has thrown for the aspect fp64, a run without --gpu names the kernel's line"
     for entry, place in verdict.unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
     reasons = verdict.coverage.reasons

@@ -142,7 +142,9 @@ class ProcessCheck:
         for cause in missed_devices(self._api, self.checker.state.stacks.modules):
             self.note_gap(cause)
         self._verdict.calls += self.checker.calls
-        self._verdict.gpu = self.checker.state.played.name or self._verdict.gpu
+        if gpu := (state := self.checker.state).played.gpu:
+            self._verdict.gpu = state.played.name
+            self._verdict.sycl_lacks_doubles |= state.stacks.has_sycl and "fp64" not in gpu.features
         self._verdict.passed_over += self._passed_over(exited)
         self._verdict.coverage.add(self.checker.state.tally, self._verdict.config.run_rules)
         self._verdict.has_lost_a_process |= exited is False

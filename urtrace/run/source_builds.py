@@ -92,7 +92,10 @@ class SourceBuilds:
     def _sub_groups(self, request: SourceRequest, texts: list[bytes], is_whole: bool) -> bytes:
         """The last reply of a build, with the options that give its kernels the played size."""
         given = [request.options, *texts]
-        if is_whole and (options := options_for_sub_groups(given, request.sub_group_size)):
+        if (
+            is_whole
+            and (options := options_for_sub_groups(given, request.sub_group_size)) is not None
+        ):
             return packed(QueryKernel(options, b""))
         self._skipped.append(Skipped(Unchecked.BUILDS_WITHOUT_SUB_GROUP_SIZE.encode()))
         return b""

@@ -54,8 +54,8 @@ CASE(large_capture) { // on max-1550
 
 CASE(large_allocation) { // on arc-a770
   size_t most = q.get_device().get_info<info::max_mem_alloc_size>();
-  sycl::free(sycl::malloc_device(bug ? (size_t(4) << 30) + 1 : most / 8, q),
-             q); // memory-over-limit
+  size_t size = bug ? (size_t(4) << 30) + 1 : most / 8;
+  sycl::free(sycl::malloc_device(size, q), q); // memory-over-limit
 }
 
 CASE(allocation_that_the_cpu_refuses_too) {                            // on h100
@@ -125,27 +125,36 @@ CASE(doubles_if_the_device_has_them) {
   sycl::free(third, q);
 }
 
-// Prints what the GPU is, and the size of sub-group of a kernel that requires none and one that
-// does.
+static void note_width(Item it, int *to) {
+  if (it.get_group().leader())
+    *to = it.get_sub_group().get_local_linear_range();
+}
+
+template <int REQUIRED> int width_on(sycl::queue &q) {
+  int *noted = sycl::malloc_shared<int>(1, q);
+  const sycl::nd_range<1> group{64, 64};
+  if constexpr (REQUIRED)
+    q.parallel_for(group, [=](Item it) [[sycl::reqd_sub_group_size(32)]] { note_width(it, noted); });
+  else
+    q.parallel_for(group, [=](Item it) { note_width(it, noted); });
+  q.wait();
+  int width = *noted;
+  sycl::free(noted, q);
+  return width;
+}
+
+CASE(width) {
+  std::printf("%s %d\n", q.get_device().is_cpu() ? "cpu" : "gpu", width_on<0>(q));
+}
+
+// Prints what the GPU is, and the size of the sub-groups of a kernel that requires none, and 32.
 CASE(describe) { // on arc-a770
   const sycl::device gpu{sycl::gpu_selector_v};
   const auto all = sycl::device::get_devices();
   expect(all.size() == 1 && all[0] == q.get_device());
-  int *sizes = sycl::malloc_shared<int>(2, q);
-  const sycl::nd_range<1> group{64, 64};
-  q.parallel_for(group, [=](Item it) {
-     if (it.get_group().leader())
-       sizes[0] = it.get_sub_group().get_local_linear_range();
-   }).wait();
   const auto offered = gpu.get_info<info::sub_group_sizes>();
-  sizes[1] = 0;
-  if (std::count(offered.begin(), offered.end(), 32))
-    q.parallel_for(group, [=](Item it) [[sycl::reqd_sub_group_size(32)]] {
-       if (it.get_group().leader())
-         sizes[1] = it.get_sub_group().get_local_linear_range();
-     }).wait();
+  const bool has_32 = std::count(offered.begin(), offered.end(), 32);
   std::printf("%s|%zu|%d|%d|%d\n", gpu.get_info<info::name>().c_str(),
-              gpu.get_info<info::max_work_group_size>(), gpu.has(sycl::aspect::fp64), sizes[0],
-              sizes[1]);
-  sycl::free(sizes, q);
+              gpu.get_info<info::max_work_group_size>(), gpu.has(sycl::aspect::fp64),
+              width_on<0>(q), has_32 ? width_on<32>(q) : 0);
 }

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from urtrace.kernels.source.dialect import without_comments
 
 _ATTRIBUTE = b"intel_reqd_sub_group_size"
+_KEYWORD = re.compile(rb"\b(?:__)?kernel\b")
 # The keyword of a kernel that may have an attribute after it.
 _MAY_HAVE_ATTRIBUTE = re.compile(rb"\b(?:__)?kernel\b(?!\s+void\s+\w+\s*\([^(){};]*\)\s*[{;])")
 
 
-def options_for_sub_groups(texts: Sequence[bytes], size: int) -> bytes:
-    """Empty if a kernel might lose a size that it requires itself.
+def options_for_sub_groups(texts: Sequence[bytes], size: int) -> bytes | None:
+    """None if a kernel might lose a size that it requires itself, and empty if all require one.
 
     The options put an attribute before the keyword `kernel`. Of two attributes the first counts, so
     a kernel's own is safe only if it stands before the keyword too.
     """
     code = without_comments(b"\n".join(texts))
     if _ATTRIBUTE in code and _MAY_HAVE_ATTRIBUTE.search(code):
-        return b""
+        return b"" if code.count(_ATTRIBUTE) >= len(_KEYWORD.findall(code)) else None
     attribute = b"__attribute__((%b(%d)))" % (_ATTRIBUTE, size)
     return b" -Dkernel=__kernel -D__kernel=%b__kernel" % attribute

@@ -4,16 +4,15 @@
 
 const struct played_device *played;
 
-/* By default, SYCL lists only those OpenCL devices whose vendor is Intel. Unlike setenv, this frees
-   nothing that another thread may be reading. Of two entries, the first counts. */
-static void allow_any_vendor(void) {
+/* Of two entries, the first counts. */
+void put_variable(char *entry) {
   size_t count = 0;
   while (environ && environ[count])
     count++;
-  char **entries = map_pages((count + 2) * sizeof *entries);
+  char **entries = entry ? map_pages((count + 2) * sizeof *entries) : NULL;
   if (!entries)
     return;
-  entries[0] = "SYCL_DEVICE_ALLOWLIST=BackendName:opencl";
+  entries[0] = entry;
   if (count)
     memcpy(entries + 1, environ, count * sizeof *entries);
   STORE(environ, entries);
@@ -28,7 +27,7 @@ void played_learn(const struct record *asked) {
   reply_free(reply);
   if (copy->error.size)
     refuse("%s", (const char *)copy + copy->error.offset);
-  if (plays_gpu() && modules_have_sycl())
-    allow_any_vendor();
+  if (plays_gpu() && modules_have_sycl()) /* by default, it lists only Intel's OpenCL devices */
+    put_variable("SYCL_DEVICE_ALLOWLIST=BackendName:opencl");
   STORE(played, copy);
 }

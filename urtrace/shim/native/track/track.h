@@ -266,6 +266,9 @@ static inline bool plays_gpu(void) { return settings.gpu && *settings.gpu; }
 static inline const void *played_at(struct reply_part part) {
   return (const char *)played + part.offset;
 }
+/* Adds an entry to the environment. Unlike setenv, it frees nothing that another thread may read.
+ */
+void put_variable(char *entry);
 /* Sends a `play_request`, and sets `played`. If the device cannot be played, it ends the program.
  */
 void played_learn(const struct record *);

@@ -85,6 +85,8 @@ static void *open_private_loader(const char *adapters) {
 
 static void open_downstream(void) {
   const char *adapters = named_adapters();
+  if (log_ready())
+    played_prepare();
   is_private_loader = !adapters || strchr(adapters, ',');
   if (is_private_loader)
     downstream = open_private_loader(adapters);

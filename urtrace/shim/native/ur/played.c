@@ -2,6 +2,21 @@
 #include "ur.h"
 #include "ur_calls.h"
 
+#include <dlfcn.h>
+#include <stdio.h>
+
+void played_prepare(void) {
+  const char *layers = getenv("OPENCL_LAYERS") ?: "", *selector = getenv("ONEAPI_DEVICE_SELECTOR");
+  char *entry;
+  Dl_info shim;
+  if (plays_gpu() && selector && strcmp(selector, "opencl:*") != 0)
+    put_variable("ONEAPI_DEVICE_SELECTOR=opencl:*");
+  if ((plays_gpu() || settings.sub_group_size) && dladdr(played_prepare, &shim) &&
+      !strstr(layers, basename(shim.dli_fname)) &&
+      asprintf(&entry, "OPENCL_LAYERS=%s%s%s", layers, *layers ? ":" : "", shim.dli_fname) >= 0)
+    put_variable(keep_text(entry)), free(entry);
+}
+
 #if IS_RECENT
 enum { BACKEND_OPENCL = 2 }; /* its name differs between releases */
 

@@ -65,6 +65,8 @@ void native_queues_forget_all(void);
 
 /* ---- played.c ---- */
 
+/* Call it before the adapters are loaded. With bare injection, it adds the layer that plays. */
+void played_prepare(void);
 #if IS_RECENT
 /* Skips the call that lists a platform's devices, unless that platform has the played GPU. */
 void played_hide_devices(struct call *, ur_platform_handle_t, uint32_t *count);
