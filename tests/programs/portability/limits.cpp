@@ -58,7 +58,7 @@ CASE(large_allocation) { // on arc-a770
   sycl::free(sycl::malloc_device(size, q), q); // memory-over-limit
 }
 
-CASE(allocation_that_the_cpu_refuses_too) {                            // on h100
+CASE(allocation_that_the_cpu_refuses_too) { // on h100
   sycl::free(sycl::malloc_device(size_t(1) << (bug ? 46 : 20), q), q); // memory-over-limit
 }
 
