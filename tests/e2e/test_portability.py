@@ -5,7 +5,7 @@ import sys
 import pytest
 from cases import assert_caught, assert_silent, cases_in, file_and_line, line_of
 from matrix import ci_takes, ci_takes_one_in
-from runtimes import ROOT
+from runtimes import PROGRAMS, ROOT, RUNTIMES, cpu_device
 
 CASES = {f"{case.source.stem} {case.name}": case for case in cases_in("portability/*")}
 WITH_A_GPU = [case for case in CASES.values() if case.gpu]
@@ -137,6 +137,14 @@ def test_doubles_are_a_note_only_if_the_program_never_asked(run_case):
     ]
     assert run_case(CASES["opencl every_feature"], "ok").rules == []
     assert run_case(CASES["limits doubles_if_the_device_has_them"], "ok").rules == []
+
+
+def test_so_are_those_of_a_sycl_program(urtrace, sycl_program):
+    source = PROGRAMS / "jobs" / "doubles.cpp"
+    outcome = urtrace("run", "--", sycl_program(source), **cpu_device(RUNTIMES / "dpcpp"))
+    (note,) = outcome.report["findings"]
+    assert note["message"].endswith("and the program never asked whether the device has it")
+    assert file_and_line(note) == (source.name, line_of(source, "needs doubles"))
 
 
 def test_an_entry_for_one_gpu_is_not_unused_on_another(run_case, tmp_path):

@@ -54,7 +54,13 @@ ACTOR_LIBRARIES = {
 # fmt: on
 MPI_LIBRARIES = ("libmpi.", "libmpi_", "libmpich")
 # Parts of the mangled names of device::has, has_extension, aspect_selector and two queries.
-_ASKING = rb"6device(?:3hasE|13has_extension|7aspects|16double_fp_config)|15aspect_selector"
+_ASKING = (
+    b"6device3hasE",
+    b"13has_extension",
+    b"15aspect_selector",
+    b"7aspectsE",
+    b"double_fp_config",
+)
 _SYMBOL_BYTES = 16 << 20  # a library's imports are near its start
 
 
@@ -77,4 +83,5 @@ def may_ask_for_aspects(module: Module) -> bool:
     if not module.is_unchanged():
         return b"/" in module.path
     with open(module.path, "rb") as file:
-        return bool(re.search(_ASKING, file.read(_SYMBOL_BYTES)))
+        head = file.read(_SYMBOL_BYTES)
+    return b"libsycl" in head and any(name in head for name in _ASKING)
