@@ -30,7 +30,7 @@ def cases_in(pattern):
         for number, line in enumerate(source.read_text().splitlines(), 1):
             if opening := re.match(r"CASE\((\w+)\)", line):
                 name = opening[1]
-            elif marked := re.search(r"\S // ([a-z]+(?:-[a-z]+)+|crash|hang)$", line):
+            elif marked := re.search(r"\S // ([a-z0-9]+(?:-[a-z]+)+|crash|hang)$", line):
                 mark = marked[1], number
             elif line == "}" and name:
                 yield Case(source, name, *mark)

@@ -21,16 +21,15 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Related, Severity
+from urtrace.finding import Problem, Severity
 from urtrace.kernels.probes import FaultKind, SpaceKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 
 from ..wording.discards import with_discard
-from ..wording.kernels import bytes_at, kernel_problem, work_item
+from ..wording.kernels import bytes_at, kernel_problem, use_of, work_item
 
 rule = Rule("unwritten-value", Severity.ERROR, __doc__)
 
@@ -41,8 +40,6 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     if fault.seen.kind is not FaultKind.UNWRITTEN or not use:
         return
     what = f"{bytes_at(fault, read) if read.size else 'memory'}, which nothing has written"
-    is_elsewhere = read.lines and use.lines and use.lines != read.lines
-    used = [Related("its value is used here", in_kernel(fault.command.call, use.lines))]
     if fault.seen.space.kind is SpaceKind.VARIABLE:
         what = "a private variable that nothing has set"
         help = "Give it a value where it is declared, or on each path that leads here."
@@ -51,5 +48,5 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     else:
         help = "Initialise it first, or check that the copy or kernel that does so covers it all."
     message = f"{work_item(read)} uses {what}"
-    problem = kernel_problem(fault, message, help, *used if is_elsewhere else ())
+    problem = kernel_problem(fault, message, help, *use_of(fault))
     yield with_discard(problem, fault.memory)

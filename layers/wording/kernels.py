@@ -94,6 +94,14 @@ def launch_of(command: Command) -> list[Related]:
     return [Related("and launched here", command.launch)] if command.launch else []
 
 
+def use_of(fault: KernelFault) -> list[Related]:
+    """Where a tainted value is used, if that is not where it was made."""
+    made, use = fault.seen.access, fault.seen.other
+    if not (use and made.lines and use.lines) or use.lines == made.lines:
+        return []
+    return [Related("its value is used here", in_kernel(fault.command.call, use.lines))]
+
+
 def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Problem:
     """Point the problem at these lines of the kernel, instead of at its launch."""
     program = command.kernel.program if command.kernel else None

@@ -14,6 +14,15 @@ DRIVERS = ["intel", "pocl"]
 SKIPS = {"launches_not_rewritten", "launches_partly_checked", "allocations_not_poisoned"}
 # Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
 MESSAGES = {
+    "arithmetic": [
+        r"reads 16 bytes at offset 20 of cl_mem#\d+ .*, but its type must be aligned to 16 bytes",
+        "work-item 0 divides an integer by zero",
+        "the factor -8,388,609, which is not from -8,388,608 to 8,388,607",
+        "the factor 16,777,216, which is not from 0 to 16,777,215",
+        "uses the conversion of 256.9 to an unsigned integer of 8 bits, which cannot hold it",
+        "uses the conversion of nan to a signed integer of 32 bits",
+        "uses the conversion of a float to an integer, which cannot hold it",
+    ],
     "group_copies": [
         "ends without waiting for a group copy",
         "reads 4 bytes .* of local memory before it has waited for the group copy that writes",
@@ -53,7 +62,7 @@ def command_for(opencl_program):
 
 def marks_in(name):
     lines = enumerate((FOLDER / f"{name}.cl").read_text().splitlines(), 1)
-    return {(n, mark[1]) for n, line in lines if (mark := re.search(r"\S +// ([a-z-]+)$", line))}
+    return {(n, mark[1]) for n, line in lines if (mark := re.search(r"\S +// ([a-z0-9-]+)$", line))}
 
 
 @pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 PROBE_ARGUMENTS = 6  # each probe is called with this many words of 64 bits, and returns one
 MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
 SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
+SITE_ALIGNMENT_SHIFT = 24  # a site has here the bits of the address that must be 0, up to 8 of them
 SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
 PRIVATE_ORIGIN = 1  # the origin of a pointer to the kernel's private or constant memory
 VARIABLE_ORIGIN = 0x2A5E_7C01 << 32  # plus its id, that of a private variable that may be unset
@@ -17,6 +18,9 @@ TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memor
 TAINT_COMPUTED = 1 << 62  # the kernel has done arithmetic on that value
 TAINT_PRIVATE = 1 << 61  # the value is that of a private variable
 TAINT_UNDEFINED = 1 << 60  # the compiler has made an undefined value of that variable
+# An undefined result's taint has these top bits, details, its `Cause`, and the line that made it.
+TAINT_RESULT = TAINTED | TAINT_COMPUTED | 0x5B << 52
+TAINT_DETAILS_SHIFT, TAINT_CAUSE_SHIFT = 16, 14
 NO_ARGUMENT = -1
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
@@ -82,6 +86,12 @@ class Probe(Enum):
     IMAGE_ESCAPE = "void (struct item *item, uint64_t image)"
     # A value decides a branch or an address, or goes into a result.
     USE = f"void ({_SITE}, uint64_t taint)"
+    # A float, given as its bits, becomes an integer of this size. This returns the result's taint.
+    CONVERT = (
+        f"uint64_t ({_SITE}, uint64_t bits, uint64_t size, uint64_t is_signed, uint64_t rounding)"
+    )
+    # A factor of `mul24` or `mad24`.
+    FACTOR = f"void ({_SITE}, uint64_t bits, uint64_t is_signed, uint64_t taint)"
     BARRIER = f"void ({_SITE}, uint64_t scope, uint64_t memory_scope, uint64_t semantics)"
     COLLECTIVE = "void (struct item *item, uint64_t scope)"  # a shuffle, a scan or the like
     FENCE = "void (struct item *item, uint64_t semantics, uint64_t may_communicate)"
@@ -107,6 +117,15 @@ class SiteFlag(IntFlag):
     COMPUTES = 1 << 18  # what it reads goes only into arithmetic, as in an atomic add
     COMPARES = 1 << 19  # whether it writes depends on the old value, as in a compare-and-swap
     HOISTED = 1 << 20  # a branch that an optimiser may have moved ahead of the test that guards it
+
+
+class Cause(IntEnum):
+    """Why a value is tainted."""
+
+    UNWRITTEN = 0
+    DIVISION = 1
+    CONVERSION = 2
+    LANE = 3
 
 
 class PixelFlag(IntFlag):
@@ -138,6 +157,10 @@ class FaultKind(IntEnum):
     SAMPLER = 9  # it does not fit the coordinates, or the type of the values
     FIRST_USE = 10  # of an allocation by a launch. It is a fault if that was not declared to it.
     NO_ACCESS = 11  # virtual memory that is not mapped, or not for this access
+    MISALIGNED = 12
+    DIVISION_BY_ZERO = 13
+    WIDE_FACTOR = 14  # of `mul24` or `mad24`
+    CONVERSION = 15  # of a float to an integer that cannot hold it
 
 
 class SpaceKind(IntEnum):

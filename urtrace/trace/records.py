@@ -250,6 +250,7 @@ class Faulted(_Record, tag=21):
     access: ProbedAccess
     other: ProbedAccess | None  # the earlier side of a race, or the use of an unwritten value
     pixel: ProbedPixel | None = None
+    details: list[int] = []  # docs/trace-format.md has them, for each kind
 
 
 class TouchedRegion(_Record):

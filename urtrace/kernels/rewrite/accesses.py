@@ -1,6 +1,6 @@
 """Accesses: the probe that goes before each access, or takes its place."""
 
-from urtrace.kernels.probes import SITE_SIZE_SHIFT, Probe, SiteFlag
+from urtrace.kernels.probes import SITE_ALIGNMENT_SHIFT, SITE_SIZE_SHIFT, Probe, SiteFlag
 from urtrace.kernels.rewrite.barriers import probe_synchronization
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
@@ -13,8 +13,10 @@ from urtrace.kernels.spirv.names import name_of
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
 _VOLATILE, _ALIGNED = 0x1, 0x2
+_WITHOUT_OPERAND = _VOLATILE | 0x4 | 0x20  # each other bit of that mask is followed by one operand
 _ANYWHERE = 1  # an address that is not null, and in no memory that the shim knows
 _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
+_MAX_ALIGNMENT = 1 << SITE_SIZE_SHIFT - SITE_ALIGNMENT_SHIFT
 # Each function adds the instruction with its probes, unless it returns False.
 _REPLACED = {
     "GroupAsyncCopy": probe_group_copy,
@@ -53,10 +55,11 @@ class AccessProbes:
     def _load(self, statement: Statement) -> None:
         code, (pointer,) = self._code, statement.inputs
         size, taint = self._tags.type(statement.result).accessed_size, code.zero
+        aligned = _aligned_to(_alignment(statement, 3))
         if self._tags.has(pointer) and self._is_simple(statement.type):
-            taint = self._loaded(statement, pointer, size)
+            taint = self._loaded(statement, pointer, size, aligned)
         else:
-            source = self._checked_pointer(pointer, size, SiteFlag.READS)
+            source = self._checked_pointer(pointer, size, aligned)
             code.add("Load", statement.type, statement.result, source, *_hints(statement, 3))
         if not self._tags.has(statement.result):
             return
@@ -69,10 +72,11 @@ class AccessProbes:
     def _store(self, statement: Statement) -> None:
         code, (pointer, value) = self._code, statement.inputs
         type, size = self._tags.type_id(value), self._tags.type(value).accessed_size
+        aligned = _aligned_to(_alignment(statement, 2))
         if self._tags.has(pointer) and self._is_simple(type):
-            self._stored(pointer, value, size)
+            self._stored(pointer, value, size, aligned)
             return
-        target = self._checked_pointer(pointer, size, SiteFlag.WRITES)
+        target = self._checked_pointer(pointer, size, SiteFlag.WRITES | aligned)
         code.add("Store", target, value, *_hints(statement, 2))
         if (holder := self._tags.holders.get(pointer)) and self._tags.has(-holder):
             code.add("Store", code.temporary(code.builder.word, holder), code.tag(value))
@@ -87,7 +91,8 @@ class AccessProbes:
         fits = code.typed("ULessThan", code.builder.bool, size, code.number(_MAX_SIZE))
         size = code.word("Select", fits, size, code.number(_MAX_SIZE))
         shifted = code.word("ShiftLeftLogical", size, code.number(SITE_SIZE_SHIFT))
-        site = code.word("BitwiseOr", shifted, code.line())
+        aligned = _aligned_to(_alignment(statement, len(statement.inputs)))
+        site = code.word("BitwiseOr", shifted, code.site(0, aligned))
         to = {"address": code.address(target), "origin": code.tag(target)}
         out_of = {"source": code.address(source), "source_origin": code.tag(source)}
         code.probe(Probe.COPY, site=site, **to, **out_of)
@@ -103,7 +108,7 @@ class AccessProbes:
             for value in values:
                 self._code.use(value)
         size, semantics = self._tags.pointee(pointer).accessed_size, self._code.widened(semantics)
-        target = self._checked_pointer(pointer, size, flags, semantics)
+        target = self._checked_pointer(pointer, size, flags | _aligned_to(size), semantics)
         self._add_with(statement, {2 * bool(statement.result): target})
 
     def _extended(self, statement: Statement) -> None:
@@ -129,15 +134,17 @@ class AccessProbes:
             return self._add_with(statement, {})
         count = self._tags.type(inputs[0] if writes else statement.result).count or 1
         element = self._tags.pointee(pointer).accessed_size
-        stride = code.number(element * (4 if count == 3 and "a_half" in name else count))
-        distance, size = code.word("IMul", code.widened(index), stride), element * count
+        stride = element * (4 if count == 3 and "a_half" in name else count)
+        distance = code.word("IMul", code.widened(index), code.number(stride))
+        size, aligned = element * count, _aligned_to(stride if "a_half" in name else element)
         code.use(index)
         if name == "vloadn":
-            return code.set_tag(statement.result, self._loaded(statement, pointer, size, distance))
+            taint = self._loaded(statement, pointer, size, aligned, distance)
+            return code.set_tag(statement.result, taint)
         if name == "vstoren":
-            return self._stored(pointer, inputs[0], size, distance)
+            return self._stored(pointer, inputs[0], size, aligned, distance)
         flags = SiteFlag.WRITES if writes else SiteFlag.READS
-        moved = self._checked_pointer(pointer, size, flags, distance=distance)
+        moved = self._checked_pointer(pointer, size, flags | aligned, distance=distance)
         at = len(statement.operands) - len(inputs) + writes
         return self._add_with(statement, {at: code.zero, at + 1: moved})
 
@@ -164,33 +171,35 @@ class AccessProbes:
             index = code.word("IAdd", index, row)
         code.builder.needs_subgroup_size = True
 
-    def _loaded(self, statement: Statement, pointer: int, size: int, distance: int = 0) -> int:
+    def _loaded(
+        self, statement: Statement, pointer: int, size: int, aligned: int, distance: int = 0
+    ) -> int:
         """Let a probe make the load. Returns the value's taint."""
         code = self._code
         value = code.temporary(statement.type)
         is_operand = self._tags.is_only_computed_with(statement.result)
         flags = SiteFlag.COMPUTES if is_operand else SiteFlag.READS
-        where = self._where(pointer, size, flags, distance)
+        where = self._where(pointer, size, flags | aligned, distance)
         taint = code.probe(Probe.LOAD, **where, origin=code.tag(pointer), value=code.address(value))
         code.add("Load", statement.type, statement.result, value)
         return taint
 
-    def _stored(self, pointer: int, value: int, size: int, distance: int = 0) -> None:
+    def _stored(self, pointer: int, value: int, size: int, aligned: int, distance: int = 0) -> None:
         """Let a probe make the store."""
         code = self._code
         code.add("Store", copy := code.temporary(self._tags.type_id(value)), value)
-        where = self._where(pointer, size, SiteFlag.WRITES, distance)
+        where = self._where(pointer, size, SiteFlag.WRITES | aligned, distance)
         stored = {"value": code.address(copy), "taint": code.tag(value)}
         code.probe(Probe.STORE, **where, origin=code.tag(pointer), **stored)
 
-    def _where(self, pointer: int, size: int, flags: SiteFlag, distance: int) -> dict[str, int]:
+    def _where(self, pointer: int, size: int, flags: int, distance: int) -> dict[str, int]:
         """The arguments that each probe of an access has."""
         address = self._code.address(pointer)
         address = self._code.word("IAdd", address, distance) if distance else address
         return {"site": self._code.site(size, flags), "address": address}
 
     def _checked_pointer(
-        self, pointer: int, size: int, flags: SiteFlag, semantics: int = 0, distance: int = 0
+        self, pointer: int, size: int, flags: int, semantics: int = 0, distance: int = 0
     ) -> int:
         """The pointer to use instead, for an access that the kernel makes itself."""
         code = self._code
@@ -221,3 +230,18 @@ def _hints(statement: Statement, at: int) -> list[int]:
     """An access's memory operands, without those that refer to metadata, which is dropped."""
     mask, *values = statement.operands[at:] or [0]
     return [mask & (_VOLATILE | _ALIGNED), *values[: bool(mask & _ALIGNED)]]
+
+
+def _alignment(statement: Statement, at: int) -> int:
+    """What the compiler has assumed. A copy may state a second alignment, for its source."""
+    mask, *values = statement.operands[at:] or [0]
+    if not mask & _ALIGNED:
+        return 1
+    second = at + 1 + (mask & ~_WITHOUT_OPERAND).bit_count()
+    has_second = statement.name.startswith("CopyMemory") and second < len(statement.operands)
+    return min(values[0], _alignment(statement, second)) if has_second else values[0]
+
+
+def _aligned_to(alignment: int) -> int:
+    """The part of a site that demands this alignment."""
+    return max(min(alignment & -alignment, _MAX_ALIGNMENT), 1) - 1 << SITE_ALIGNMENT_SHIFT

@@ -112,6 +112,12 @@ class Builder:
         self.used_built_ins[self.built_ins[name]] = None
         return self.built_ins[name]
 
+    def decoration(self, id: int, name: str) -> Sequence[int] | None:
+        """Its operands, or None if the id does not have it."""
+        wanted = OPCODES["Decorate"], ENUMERANTS["Decoration"][name]
+        found = self.decorations.get(id, ())
+        return next((given[2:] for opcode, given in found if (opcode, given[1]) == wanted), None)
+
     @property
     def allows_short_groups(self) -> bool:
         """In OpenCL C before 2.0 all groups have one size, and only that size can be asked."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import VARIABLE_ORIGIN, Probe, SiteFlag
 from urtrace.kernels.rewrite.accesses import AccessProbes
+from urtrace.kernels.rewrite.arithmetic import probe_arithmetic
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
@@ -103,12 +104,15 @@ class Rewriting:
             code.add("Store", self._result_tag, code.tag(statement.inputs[0]))
         elif tagging not in (Tagging.CHOSEN, Tagging.OFFSET):
             self._expose(statement)
+        own_taint = probe_arithmetic(code, statement)
         if not self._accesses.rewrite(statement):
             code.instructions.append(statement.instruction)
         if variable := self._tags.unset.begun_by(statement):
             self._begin_lifetime(variable)
         if self._tags.has(statement.result) and tagging is not Tagging.FETCHED:
-            code.set_tag(statement.result, self._tag_of(statement, tagging))
+            code.set_tag(
+                statement.result, code.first_set(self._tag_of(statement, tagging), own_taint)
+            )
         return None
 
     def _expose(self, statement: Statement) -> None:

@@ -6,9 +6,13 @@ from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import (
     PRIVATE_ORIGIN,
     SITE_SIZE_SHIFT,
+    TAINT_CAUSE_SHIFT,
+    TAINT_DETAILS_SHIFT,
     TAINT_PRIVATE,
+    TAINT_RESULT,
     TAINT_UNDEFINED,
     TAINTED,
+    Cause,
     Probe,
     SiteFlag,
 )
@@ -16,6 +20,7 @@ from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.tags import Tags
 from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.types import Form
 
 _UNDEFINED = TAINTED | TAINT_PRIVATE | TAINT_UNDEFINED
 
@@ -72,15 +77,39 @@ class FunctionEmitter(Emitter):
         is_word = self.tags.type_id(integer) == self.builder.word
         return integer if is_word else self.word("UConvert", integer)
 
+    def components(self, value: int) -> list[int]:
+        """The bits of each component of a vector, or of a number. Halves become floats first."""
+        builder, type = self.builder, self.tags.type(value)
+        part, words = type.element or type, []
+        own = builder.type("TypeFloat", 8 * part.size) if part.form is Form.FLOAT else 0
+        own = own or builder.type("TypeInt", 8 * part.size, 0)
+        for index in range(type.count or 1):
+            id = self.typed("CompositeExtract", own, value, index) if type.count else value
+            if part.form is Form.FLOAT:
+                if part.size < 4:
+                    id = self.typed("FConvert", builder.type("TypeFloat", 32), id)
+                id = self.typed("Bitcast", builder.type("TypeInt", 8 * max(part.size, 4), 0), id)
+            words.append(id if part.size == 8 else self.word("UConvert", id))
+        return words
+
     def line(self) -> int:
         """The current line's number. Inside SYCL's functions, that of the program's call."""
         return self.number(self.builder.line(self.lines)) if self.lines else self.caller
 
-    def site(self, size: int, flags: SiteFlag) -> int:
+    def site(self, size: int, flags: int) -> int:
         rest = size << SITE_SIZE_SHIFT | flags
         if self.lines:
             return self.number(rest | self.builder.line(self.lines))
         return self.word("BitwiseOr", self.caller, self.number(rest)) if rest else self.caller
+
+    def undefined_if(self, condition: int, cause: Cause, details: int = 0) -> int:
+        """The taint of a result that this line leaves undefined, or else 0."""
+        marks = self.number(TAINT_RESULT | cause << TAINT_CAUSE_SHIFT)
+        taint = self.word("BitwiseOr", marks, self.line())
+        if details:
+            details = self.word("ShiftLeftLogical", details, self.number(TAINT_DETAILS_SHIFT))
+            taint = self.word("BitwiseOr", taint, details)
+        return self.word("Select", condition, taint, self.zero)
 
     def probe(self, which: Probe, **given: int) -> int:
         return super().probe(which, item=self.item, **given)

@@ -90,6 +90,23 @@ class Tags:
     def is_only_computed_with(self, id: int) -> bool:
         return all(self.tagging(user) is Tagging.COMPUTED for user in self.users[id])
 
+    def may_be_undefined(self, statement: Statement) -> bool:
+        """Whether some values of its operands leave its result undefined."""
+        if statement.name not in kinds.DIVISIONS:
+            return statement.name in kinds.FLOAT_TO_INTEGER
+        divisor, module = statement.inputs[1], self._module
+        is_fixed = module.declared.get(divisor, ("",))[0] in ("Constant", "ConstantComposite")
+        return not is_fixed or module.numbers.get(divisor) == 0
+
+    def writes_global(self, statement: Statement) -> bool:
+        """Whether it certainly does. A generic pointer may lead to any memory."""
+        name, inputs = statement.name, statement.inputs
+        if name == "ExtInst" and name_of("OpenCL", statement.operands[3]).startswith("vstore"):
+            inputs = inputs[2:]
+        elif not name.startswith(("Store", "CopyMemory", "Atomic")) or name == "AtomicLoad":
+            return False
+        return self.type_id(inputs[0]) in self._module.global_pointers
+
     def tests_a_counter(self, condition: int) -> bool:
         """Whether it compares a value that a loop counts up or down from an undefined start."""
         test = self._definitions.get(condition)
@@ -161,6 +178,8 @@ class Tags:
             return -self.holders[inputs[0]], inputs[1:]
         if statement.name == "Load" and inputs[0] in self.holders:
             return result, [-self.holders[inputs[0]]]
+        if self.may_be_undefined(statement):
+            return result, None
         match self.tagging(statement):
             case Tagging.NONE:
                 return result, ()

@@ -38,6 +38,8 @@ class SpirvDeclarations:
         self._subgroup_sizes: dict[int, int] = {}
         self._group_sizes: dict[int, Operands] = {}
         self._packed: set[int] = set()
+        self._languages: set[str] = set()
+        self.global_pointers: set[int] = set()  # the types that can point only to global memory
         self.type_ids: set[int] = set()  # `types` lacks those that the analysis has no use for
         for opcode, operands in binary.declarations():
             if opcode in TYPES:
@@ -55,6 +57,11 @@ class SpirvDeclarations:
         named = (given for opcode, given in self.binary.declarations() if opcode == OPCODES["Name"])
         is_kept = self.binary.functions.keys() | self.declared.keys()
         return {given[0]: text_of(given[1:]) for given in named if given[0] in is_kept}
+
+    @property
+    def is_sycl(self) -> bool:
+        """SYCL leaves a few things undefined that OpenCL C allows. DPC++ calls it OpenCL C++."""
+        return bool(self._languages) and self._languages <= {"OpenCL_CPP", "SYCL"}
 
     def storage_of(self, variable: int) -> str:
         return name_of("StorageClass", self.declared[variable][1][2])
@@ -103,6 +110,8 @@ class SpirvDeclarations:
                 self.numbers[operands[1]] = int(name.endswith("True"))
         elif name == "ExtInstImport" and text_of(operands[1:]) == b"OpenCL.std":
             self.opencl_set = operands[0]
+        elif name == "Source":
+            self._languages.add(name_of("SourceLanguage", operands[0]))
         elif name == "EntryPoint":
             self.entry_points[text_of(operands[2:])] = operands[1]
         elif name in ("ExecutionMode", "ExecutionModeId"):
@@ -168,6 +177,8 @@ class SpirvDeclarations:
             case "TypePointer" | "TypeForwardPointer" | "TypeUntypedPointerKHR":
                 where = name_of("StorageClass", operands[1])
                 storage = "global" if where in _GLOBAL else _STORAGE.get(where, "other")
+                if storage == "global" and where != "Generic":
+                    self.global_pointers.add(operands[0])
                 pointee = named(2) if name == "TypePointer" else OPAQUE
                 return types.pointer(pointee, storage)
         return None

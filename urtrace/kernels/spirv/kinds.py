@@ -22,6 +22,8 @@ IDENTITIES = {
     "GenericCastToPtr", "GenericCastToPtrExplicit", "PtrCastToCrossWorkgroupINTEL",
     "CrossWorkgroupCastToPtrINTEL", "FreezeKHR", "ExpectKHR",
 }
+DIVISIONS = {"UDiv", "SDiv", "UMod", "SRem", "SMod"}
+FLOAT_TO_INTEGER = {"ConvertFToU", "ConvertFToS"}
 HARMLESS = {"PtrDiff", "LoopControlINTEL", *(name for name in OPCODES if "Prefetch" in name)}
 PIXEL_READS = {"ImageRead", "ImageSampleExplicitLod"}
 ESCAPES = {"ReadPipe", "WritePipe", "ReservedReadPipe", "ReservedWritePipe", "EnqueueKernel"}
@@ -50,4 +52,5 @@ EXCHANGES = {
 
 # OpenCL's extended instructions.
 EXTREMES = {"s_max": "max", "u_max": "umax", "s_min": "min", "u_min": "umin"}
+PRODUCTS_OF_24_BITS = {"s_mad24", "u_mad24", "s_mul24", "u_mul24"}
 SECOND_RESULTS = {"fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"}  # by the last operand

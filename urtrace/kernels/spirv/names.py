@@ -28,7 +28,7 @@ OPCODES = _numbered("""
     109 ConvertFToU ConvertFToS
     ConvertSToF ConvertUToF UConvert SConvert FConvert
     117 ConvertPtrToU  120 ConvertUToPtr PtrCastToGeneric GenericCastToPtr GenericCastToPtrExplicit
-    Bitcast  126 SNegate  128 IAdd  130 ISub  132 IMul  134 UDiv SDiv  137 UMod SRem
+    Bitcast  126 SNegate  128 IAdd  130 ISub  132 IMul  134 UDiv SDiv  137 UMod SRem SMod
     164 LogicalEqual LogicalNotEqual LogicalOr LogicalAnd LogicalNot Select IEqual INotEqual
     UGreaterThan SGreaterThan UGreaterThanEqual SGreaterThanEqual ULessThan SLessThan ULessThanEqual
     SLessThanEqual FOrdEqual FUnordEqual FOrdNotEqual FUnordNotEqual FOrdLessThan FUnordLessThan
@@ -71,7 +71,7 @@ OPCODES = _numbered("""
 """)
 OPENCL = _numbered("""
     26 fma  30 fract frexp  36 lgamma_r  42 mad  45 modf  52 remquo  58 sincos
-    156 s_max u_max s_min u_min
+    156 s_max u_max s_min u_min  167 s_mad24 u_mad24 s_mul24 u_mul24
     171 vloadn vstoren vload_half vload_halfn vstore_half vstore_half_r vstore_halfn vstore_halfn_r
     vloada_halfn vstorea_halfn vstorea_halfn_r shuffle shuffle2 printf prefetch bitselect select
 """)
@@ -89,14 +89,16 @@ ENUMERANTS = {
     """),
     "Capability": _numbered("5 Linkage  11 Int64  58 SubgroupDispatch  5603 FunctionPointersINTEL"),
     "Decoration": _numbered("""
-        1 SpecId  10 CPacked BuiltIn  19 Restrict  22 Constant  38 FuncParamAttr
-        41 LinkageAttributes  5914 AliasScopeINTEL NoAliasINTEL
+        1 SpecId  10 CPacked BuiltIn  19 Restrict  22 Constant  28 SaturatedConversion
+        38 FuncParamAttr FPRoundingMode  41 LinkageAttributes  5914 AliasScopeINTEL NoAliasINTEL
     """),
     "ExecutionMode": _numbered("17 LocalSize  35 SubgroupSize  38 LocalSizeId"),
     "ExecutionModel": _numbered("6 Kernel"),
+    "FPRoundingMode": _numbered("0 RTE RTZ RTP RTN"),
     "FunctionParameterAttribute": _numbered("0 Zext Sext ByVal Sret"),
     "LinkageType": _numbered("1 Import"),
     "Scope": _numbered("2 Workgroup Subgroup"),
+    "SourceLanguage": _numbered("4 OpenCL_CPP  7 SYCL"),
     "StorageClass": _numbered("""
         0 UniformConstant Input  4 Workgroup CrossWorkgroup  7 Function Generic
         5605 CodeSectionINTEL

@@ -79,8 +79,8 @@ static struct target classify(struct item *item, uint64_t site, uintptr_t addres
   return faulty(item, FAULT_FOREIGN, NULL, access, false);
 }
 
-static inline struct target target_of(struct item *item, uint64_t site, uintptr_t address,
-                                      uintptr_t origin) {
+static inline struct target look_up(struct item *item, uint64_t site, uintptr_t address,
+                                    uintptr_t origin) {
   struct space *space = item->group->cache[cache_slot(origin)];
   if (space && holds(space, origin, 1) && holds(space, address, size_of(site)))
     return (struct target){space, false};
@@ -91,6 +91,24 @@ static inline struct target target_of(struct item *item, uint64_t site, uintptr_
 
 static inline bool is_shared(const struct space *space) {
   return space && space->kind != SPACE_VARIABLE;
+}
+
+/* Another device may put the memory at another address, so the offset must be misaligned too. */
+__attribute__((cold)) static void check_alignment(struct item *item, uint64_t site,
+                                                  uintptr_t address, const struct space *space) {
+  if (is_shared(space) && (address - space->start) & alignment_mask(site) &&
+      item->group->checks & DEEP_CHECK_BOUNDS)
+    fault_report_with(item->group, FAULT_MISALIGNED, space,
+                      (struct access){item->number, site, address}, NULL,
+                      DETAILS(alignment_mask(site) + 1u));
+}
+
+static inline struct target target_of(struct item *item, uint64_t site, uintptr_t address,
+                                      uintptr_t origin) {
+  struct target target = look_up(item, site, address, origin);
+  if (address & alignment_mask(site))
+    check_alignment(item, site, address, target.space);
+  return target;
 }
 
 static inline uint64_t check_read(struct item *item, uint64_t site, uintptr_t address,

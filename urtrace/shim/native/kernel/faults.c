@@ -52,7 +52,7 @@ static bool is_new(struct launch *launch, struct fault_key key) {
 
 static void report(struct group *group, enum fault_kind fault, const struct space *space,
                    struct access access, const struct access *other,
-                   const struct probed_pixel_fields *pixel) {
+                   const struct probed_pixel_fields *pixel, struct numbers details) {
   struct launch *launch = group->launch;
   space = space ?: &(struct space){.argument = NO_ARGUMENT};
   uint64_t one = line_of(access.site), two = fault == FAULT_RACE ? line_of(other->site) : 0;
@@ -66,15 +66,21 @@ static void report(struct group *group, enum fault_kind fault, const struct spac
   struct probed_access_fields second = describe(launch, other ? *other : access, ids[1]);
   LOG(faulted, .thread = launch->thread, .entered = launch->entered, .kind = fault,
       .space = {space->kind, space->argument, space->start, space->size},
-      .access = describe(launch, access, ids[0]), .other = other ? &second : NULL, .pixel = pixel);
+      .access = describe(launch, access, ids[0]), .other = other ? &second : NULL, .pixel = pixel,
+      .details = details);
 }
 
 void fault_report(struct group *group, enum fault_kind fault, const struct space *space,
                   struct access access, const struct access *other) {
-  report(group, fault, space, access, other, NULL);
+  report(group, fault, space, access, other, NULL, (struct numbers){0});
+}
+
+void fault_report_with(struct group *group, enum fault_kind fault, const struct space *space,
+                       struct access access, const struct access *other, struct numbers details) {
+  report(group, fault, space, access, other, NULL, details);
 }
 
 void fault_report_pixel(struct group *group, enum fault_kind fault, const struct space *space,
                         struct access access, const struct probed_pixel_fields *pixel) {
-  report(group, fault, space, access, NULL, pixel);
+  report(group, fault, space, access, NULL, pixel, (struct numbers){0});
 }

@@ -9,7 +9,7 @@ struct privates {
   struct private_variable {
     uintptr_t origin;
     struct space space;
-    uint16_t *taints;
+    uint32_t *taints;
     size_t taint_room;
   } *all;
 };

@@ -12,9 +12,14 @@
 enum { LINE_BITS = __builtin_ctz(MAX_LINES) };
 static inline unsigned line_of(uint64_t site) { return site % MAX_LINES; }
 static inline size_t size_of(uint64_t site) { return site >> SITE_SIZE_SHIFT; }
-static inline bool is_taint(uint64_t word) {
-  return (word & ~(TAINT_COMPUTED | TAINT_PRIVATE | TAINT_UNDEFINED)) - TAINTED < MAX_LINES;
+static inline uint8_t alignment_mask(uint64_t site) {
+  return (uint8_t)(site >> SITE_ALIGNMENT_SHIFT);
 }
+static inline bool is_taint(uint64_t word) {
+  return (word & ~(TAINT_COMPUTED | TAINT_PRIVATE | TAINT_UNDEFINED)) - TAINTED < MAX_LINES ||
+         word - TAINT_RESULT < (TAINT_RESULT & -TAINT_RESULT);
+}
+static inline enum cause cause_of(uint64_t taint) { return taint >> TAINT_CAUSE_SHIFT & 3; }
 static inline bool is_variable(uintptr_t origin) { return origin - VARIABLE_ORIGIN <= UINT32_MAX; }
 
 /* A part of an array of three dimensions, whose last is contiguous. */
@@ -31,7 +36,7 @@ struct space {
   enum space_kind kind;
   int argument;
   unsigned poison_unit; /* poison in a smaller read than this may be real data; 0 if it has none */
-  uint16_t *taints;     /* for each local or private byte; null if code without probes uses it */
+  uint32_t *taints;     /* for each local or private byte; null if code without probes uses it */
   _Atomic bool is_used;
   bool is_virtual;           /* so some of its bytes may not be mapped */
   struct elements discarded; /* of a buffer, until they are poisoned */
@@ -330,6 +335,11 @@ const void *unwritten_value(struct group *, const struct space *, uintptr_t addr
 void unwritten_write(struct item *, uint64_t site, uintptr_t address, struct space *,
                      const void *value, uint64_t taint);
 
+/* ---- undefined.c ---- */
+
+/* Reports that the result with this taint is used at the site. */
+void undefined_use(struct item *, uint64_t site, uint64_t taint);
+
 /* ---- no_init.c ---- */
 
 /* `given` must still point to the caller's own bytes. */
@@ -393,6 +403,10 @@ struct bytes line_encoded(const struct lines *, unsigned line);
 /* A launch logs each fault once. `other` is the earlier access of a race, or a value's use. */
 void fault_report(struct group *, enum fault_kind, const struct space *, struct access,
                   const struct access *other);
+#define DETAILS(...)                                                                               \
+  (struct numbers){(uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / 8}
+void fault_report_with(struct group *, enum fault_kind, const struct space *, struct access,
+                       const struct access *other, struct numbers details);
 void fault_report_pixel(struct group *, enum fault_kind, const struct space *, struct access,
                         const struct probed_pixel_fields *);
 

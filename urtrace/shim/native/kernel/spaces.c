@@ -69,7 +69,7 @@ void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_
                           SPACE_LOCAL,
                           (int)argument,
                           .next = group->locals,
-                          .taints = taints ? (uint16_t *)(local + 1) : NULL};
+                          .taints = taints ? (uint32_t *)(local + 1) : NULL};
   group->locals = local;
 }
 

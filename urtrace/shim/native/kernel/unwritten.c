@@ -7,18 +7,15 @@
 
 enum { NEIGHBOURHOOD = 64, SURE_UNIT = 8 };
 
-/* A byte's state is one of the first two, or else a taint's flags and line plus FIRST_TAINT. */
-enum { NEVER_WRITTEN, WRITTEN, FIRST_TAINT, FLAG_SHIFT = 61 - LINE_BITS };
-static const uint64_t FLAGS = TAINT_COMPUTED | TAINT_PRIVATE;
+/* A byte's state is one of these two, or else a taint without its details. */
+enum { NEVER_WRITTEN, WRITTEN };
+static const uint32_t FLAGS = (TAINT_RESULT | TAINT_PRIVATE) >> 32;
 
-static uint16_t state_of(uint64_t taint) {
-  uint64_t state = ((taint & FLAGS) >> FLAG_SHIFT | line_of(taint)) + FIRST_TAINT;
-  return is_taint(taint) && state <= UINT16_MAX ? (uint16_t)state : WRITTEN;
+static uint32_t state_of(uint64_t taint) {
+  return is_taint(taint) ? (uint32_t)(taint >> 32 & FLAGS) | (uint16_t)taint : WRITTEN;
 }
 
-static uint64_t taint_in(uint64_t state) {
-  return TAINTED | ((state - FIRST_TAINT) << FLAG_SHIFT & FLAGS) | line_of(state - FIRST_TAINT);
-}
+static uint64_t taint_in(uint64_t state) { return (state & FLAGS) << 32 | (uint16_t)state; }
 
 bool looks_poisoned(const void *value, uintptr_t address, size_t size) {
   for (size_t i = 0; i < size; i++)
@@ -67,7 +64,7 @@ uint64_t unwritten_note(struct item *item, uint64_t site, uintptr_t address,
 uint64_t unwritten_read(struct item *item, uint64_t site, uintptr_t address,
                         const struct space *space) {
   if (space->taints) {
-    const uint16_t *taints = space->taints + (address - space->start);
+    const uint32_t *taints = space->taints + (address - space->start);
     for (size_t i = 0; i < size_of(site); i++)
       if (taints[i] == WRITTEN)
         return 0;
@@ -94,7 +91,7 @@ void unwritten_write(struct item *item, uint64_t site, uintptr_t address, struct
                      const void *value, uint64_t taint) {
   size_t size = size_of(site);
   if (space->taints) {
-    uint16_t state = state_of(taint);
+    uint32_t state = state_of(taint);
     for (size_t i = 0; i < size; i++)
       space->taints[address - space->start + i] = state;
   } else if (is_taint(taint)) {
@@ -110,6 +107,8 @@ void probe_use(struct item *item, uint64_t site, uint64_t taint) {
   if (!is_taint(taint) || !(item->group->checks & DEEP_CHECK_UNWRITTEN) ||
       (site & SITE_HOISTED && taint & TAINT_UNDEFINED))
     return;
+  if (cause_of(taint) != CAUSE_UNWRITTEN)
+    return undefined_use(item, site, taint);
   struct unwritten_read read = item->group->unwritten_reads[line_of(taint) % CACHE_SIZE];
   if (taint & TAINT_PRIVATE || line_of(read.access.site) != line_of(taint))
     read = (struct unwritten_read){

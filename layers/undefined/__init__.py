@@ -1,0 +1,1 @@
+"""What a kernel's language leaves undefined, and a CPU forgives."""
