@@ -1,8 +1,9 @@
-"""Only some work-items of a group reach a barrier.
+"""Only some work-items of a group or a sub-group reach its barrier.
 
 It needs `--profile deep`. On a GPU the work-items at the barrier may wait for ever, or continue
 unsynchronized. The usual cause is a return before the barrier. A barrier in each branch of an `if`
-counts too, since those are two different barriers. The rest of that launch is not checked.
+counts too, since those are two different barriers. After a work-group's, the rest of that launch is
+not checked.
 
 Bad:
 
@@ -27,7 +28,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 from urtrace.trace.location import in_kernel
 
-from ..wording.kernels import kernel_problem, work_item
+from ..wording.kernels import SCOPES, kernel_problem, work_item
 
 rule = Rule("divergent-barrier", Severity.ERROR, __doc__)
 
@@ -37,17 +38,17 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     seen = fault.seen
     if seen.kind is not FaultKind.DIVERGENCE:
         return
+    team = "sub-group" if [*map(SCOPES.get, seen.details)] == ["sub-group"] else "group"
     if seen.other:
         yield kernel_problem(
             fault,
-            f"{work_item(seen.access)} waits at another barrier than others of its group",
-            "All work-items of a group must reach the same barrier. Move it out of the branch.",
+            f"{work_item(seen.access)} waits at another barrier than others of its {team}",
+            f"All work-items of a {team} must reach the same barrier. Move it out of the branch.",
             Related("it waits here", in_kernel(fault.command.call, seen.other.lines)),
         )
     else:
         yield kernel_problem(
             fault,
-            f"{work_item(seen.access)} ends without reaching a barrier at which others "
-            "of its group wait",
+            f"{work_item(seen.access)} does not reach a barrier at which others of its {team} wait",
             "Move the barrier out of the branch or the loop, and put no return ahead of it.",
         )

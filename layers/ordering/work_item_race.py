@@ -18,15 +18,14 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Related, Severity
+from urtrace.finding import Problem, Severity
 from urtrace.kernels.probes import FaultKind, SpaceKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 
-from ..wording.kernels import bytes_at, kernel_problem, verb, work_item
+from ..wording.kernels import race_problem
 
 rule = Rule("work-item-race", Severity.ERROR, __doc__)
 
@@ -39,23 +38,6 @@ _IN_GLOBAL = (
 
 @rule.on(KernelFault)
 def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
-    seen = fault.seen
-    if seen.kind is not FaultKind.RACE or not seen.other:
-        return
-    # Sorted, so that the finding is the same whichever work-item ran first.
-    one, other = sorted(
-        (seen.access, seen.other), key=lambda each: (each.lines, not each.writes), reverse=True
-    )
-    its_line = Related(
-        f"{work_item(other)} {verb(other)} it here", in_kernel(fault.command.call, other.lines)
-    )
-    problem = kernel_problem(
-        fault,
-        f"{work_item(one)} {verb(one)} {bytes_at(fault, seen.access)}, and {work_item(other)} "
-        f"{verb(other)} there with nothing to order them",
-        _IN_LOCAL if seen.space.kind is SpaceKind.LOCAL else _IN_GLOBAL,
-        *[its_line] if other.lines and other.lines != one.lines else (),
-        at=one,
-    )
-    problem.subject = problem.subject, other.lines  # one line may race with several
-    yield problem
+    if fault.seen.kind is FaultKind.RACE:
+        help = _IN_LOCAL if fault.seen.space.kind is SpaceKind.LOCAL else _IN_GLOBAL
+        yield race_problem(fault, " with nothing to order them", help)

@@ -21,6 +21,7 @@ _UNNAMED = {
     SpaceKind.LOCAL: "local memory",
     SpaceKind.VARIABLE: "an array of the kernel's own",
 }
+SCOPES = {1: "device", 2: "work-group", 3: "sub-group"}  # by SPIR-V's numbers
 
 
 def kernel_name(kernel: Object | None) -> str:
@@ -40,10 +41,10 @@ def verb(access: ProbedAccess) -> str:
 
 def offset_of(fault: KernelFault, access: ProbedAccess) -> int:
     """An address that has wrapped around zero lies before the memory's start."""
-    return _signed(access.address - fault.seen.space.start)
+    return signed(access.address - fault.seen.space.start)
 
 
-def _signed(word: int) -> int:
+def signed(word: int) -> int:
     return (word + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
@@ -73,7 +74,7 @@ def image_sizes(fault: KernelFault) -> tuple[int, ...]:
 
 def pixel_at(fault: KernelFault, coordinates: Sequence[int]) -> str:
     """As in "pixel (8, 7) of mem#1 (argument 0)"."""
-    place = ", ".join(str(_signed(each)) for each in coordinates)
+    place = ", ".join(str(signed(each)) for each in coordinates)
     pixel = f"pixel ({place})" if len(coordinates) > 1 else f"pixel {place}" if place else "a pixel"
     return f"{pixel} of {memory_name(fault)}"
 
@@ -100,6 +101,26 @@ def use_of(fault: KernelFault) -> list[Related]:
     if not (use and made.lines and use.lines) or use.lines == made.lines:
         return []
     return [Related("its value is used here", in_kernel(fault.command.call, use.lines))]
+
+
+def race_problem(fault: KernelFault, ending: str, help: str) -> Problem:
+    """It names both accesses, and goes on with `ending`."""
+    # Sorted, so that the finding is the same whichever work-item ran first.
+    sides = fault.seen.access, fault.seen.other or fault.seen.access
+    one, other = sorted(sides, key=lambda each: (each.lines, not each.writes), reverse=True)
+    its_line = Related(
+        f"{work_item(other)} {verb(other)} it here", in_kernel(fault.command.call, other.lines)
+    )
+    problem = kernel_problem(
+        fault,
+        f"{work_item(one)} {verb(one)} {bytes_at(fault, fault.seen.access)}, and "
+        f"{work_item(other)} {verb(other)} there{ending}",
+        help,
+        *[its_line] if other.lines and other.lines != one.lines else (),
+        at=one,
+    )
+    problem.subject = problem.subject, other.lines  # one line may race with several
+    return problem
 
 
 def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Problem:

@@ -38,6 +38,20 @@ MESSAGES = {
         "at integer coordinates through a normalized, repeating sampler",
         "as integers through a linear sampler",
     ],
+    "lanes": [
+        r"a value that a shuffle or a broadcast takes from lane -1, where the lanes are 0 to \d",
+        r"gives a group function \d, where work-item \d+ of its work-group gives \d",
+        r"work-item \d+ does not reach a group function that others of its sub-group call",
+        r"work-item \d+ does not reach a barrier at which others of its sub-group wait",
+    ],
+    "scopes": [
+        "writes there from another work-group, but an atomic's scope is the work-group",
+        "writes there from another work-group, but no release and acquire reach that far",
+    ],
+    "waits": [
+        r"spins on 4 bytes .* to wait for work-item \d+, which may run in lockstep with it",
+        "to wait for work-item 0, whose work-group may not begin until this one ends",
+    ],
     "unset": [
         "work-item 11 uses a private variable that nothing has set",
         "reads 4 bytes at offset 28 of an array of the kernel's own, which ends 16 bytes past",
@@ -57,7 +71,13 @@ kernel void reads(read_only image2d_t kept, global int *out) {
 @pytest.fixture
 def command_for(opencl_program):
     program = opencl_program(PROGRAMS / "opencl" / "jobs" / "each_kernel.c")
-    return lambda name, is_wrong: [program, FOLDER / f"{name}.cl", f"-DWRONG={is_wrong:d}"]
+
+    def command(name, is_wrong):
+        source = FOLDER / f"{name}.cl"
+        options = re.findall(r"// OPTIONS: (.*)", source.read_text()) if name else []
+        return [program, source, " ".join([*options, f"-DWRONG={is_wrong:d}"])]
+
+    return command
 
 
 def marks_in(name):
@@ -71,9 +91,11 @@ def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
     outcome = urtrace("run", "--profile", "deep", "--", *command, **opencl_driver(driver))
     found = {(file_and_line(each)[1], each["rule"]) for each in outcome.alarms}
     assert found == marks_in(name), outcome.stderr
-    assert SKIPS.isdisjoint(outcome.report["unchecked"])
+    after_divergence = {"launches_partly_checked"} if name == "lanes" else set()
+    assert SKIPS & outcome.report["unchecked"].keys() == after_divergence
+    status = 0 if name == "waits" else 23  # that rule only warns
     # Intel's driver traps at the last sampler, with or without urtrace.
-    assert outcome.status == 23 or (name, driver) == ("images", "intel")
+    assert outcome.status == status or (name, driver) == ("images", "intel")
     for pattern in MESSAGES[name]:
         assert any(re.search(pattern, each["message"]) for each in outcome.alarms), outcome.stderr
 

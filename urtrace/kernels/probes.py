@@ -12,6 +12,7 @@ MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
 SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
 SITE_ALIGNMENT_SHIFT = 24  # a site has here the bits of the address that must be 0, up to 8 of them
 SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
+SUBGROUP_SIZE_SHIFT = 32  # a work-item's sub-group is one word: its size, and its number
 PRIVATE_ORIGIN = 1  # the origin of a pointer to the kernel's private or constant memory
 VARIABLE_ORIGIN = 0x2A5E_7C01 << 32  # plus its id, that of a private variable that may be unset
 TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memory was read
@@ -21,6 +22,7 @@ TAINT_UNDEFINED = 1 << 60  # the compiler has made an undefined value of that va
 # An undefined result's taint has these top bits, details, its `Cause`, and the line that made it.
 TAINT_RESULT = TAINTED | TAINT_COMPUTED | 0x5B << 52
 TAINT_DETAILS_SHIFT, TAINT_CAUSE_SHIFT = 16, 14
+LANE_BITS = 20  # the details of a missing lane are the number of lanes, and the lane in these bits
 NO_ARGUMENT = -1
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
@@ -67,7 +69,7 @@ class Probe(Enum):
     COPY = f"void ({_ACCESS}, uintptr_t source, uintptr_t source_origin)"
     # These two return the address at which the kernel then makes the access itself. The second is
     # for an index into a private or a constant variable.
-    ACCESS = f"uintptr_t ({_ACCESS}, uint64_t semantics)"
+    ACCESS = f"uintptr_t ({_ACCESS}, uint64_t scope, uint64_t semantics)"
     INDEX = f"uintptr_t ({_SITE}, uintptr_t address, uintptr_t start, size_t size)"
     # A sub-group loads or stores a joint matrix. The site has the size of a row.
     MATRIX = f"void ({_ACCESS}, uint64_t rows, uint64_t pitch)"
@@ -92,9 +94,16 @@ class Probe(Enum):
     )
     # A factor of `mul24` or `mad24`.
     FACTOR = f"void ({_SITE}, uint64_t bits, uint64_t is_signed, uint64_t taint)"
-    BARRIER = f"void ({_SITE}, uint64_t scope, uint64_t memory_scope, uint64_t semantics)"
-    COLLECTIVE = "void (struct item *item, uint64_t scope)"  # a shuffle, a scan or the like
-    FENCE = "void (struct item *item, uint64_t semantics, uint64_t may_communicate)"
+    # Each work-item of the scope must reach these two, and with the same value for `uniform`.
+    BARRIER = (
+        f"void ({_SITE}, uint64_t scope, uint64_t uniform, uint64_t memory_scope, "
+        "uint64_t semantics)"
+    )
+    GROUP_FUNCTION = f"void ({_SITE}, uint64_t scope, uint64_t uniform)"
+    COLLECTIVE = "void (struct item *item, uint64_t scope)"  # one that some work-items may skip
+    FENCE = "void (struct item *item, uint64_t scope, uint64_t semantics, uint64_t may_communicate)"
+    # A loop repeats an atomic until another work-item has changed its memory.
+    SPIN = f"void ({_SITE}, uintptr_t address, uint64_t takes_tickets)"
 
     def __init__(self, signature: str) -> None:
         self.parameters: list[str] = re.findall(r"(\w+)[,)]", signature)
@@ -117,6 +126,7 @@ class SiteFlag(IntFlag):
     COMPUTES = 1 << 18  # what it reads goes only into arithmetic, as in an atomic add
     COMPARES = 1 << 19  # whether it writes depends on the old value, as in a compare-and-swap
     HOISTED = 1 << 20  # a branch that an optimiser may have moved ahead of the test that guards it
+    CHOOSES = 1 << 21  # a branch that leads straight to no write of global memory
 
 
 class Cause(IntEnum):
@@ -161,6 +171,11 @@ class FaultKind(IntEnum):
     DIVISION_BY_ZERO = 13
     WIDE_FACTOR = 14  # of `mul24` or `mad24`
     CONVERSION = 15  # of a float to an integer that cannot hold it
+    MISSING_LANE = 16  # a shuffle or a broadcast takes its value from no work-item
+    SKIPPED_FUNCTION = 17  # some work-items miss a group function
+    NOT_UNIFORM = 18  # they give a group function different arguments
+    NARROW_SCOPE = 19  # a race that a wider scope of atomics or fences would prevent
+    SPIN_WAIT = 20
 
 
 class SpaceKind(IntEnum):

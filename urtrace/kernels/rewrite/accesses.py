@@ -1,6 +1,7 @@
 """Accesses: the probe that goes before each access, or takes its place."""
 
 from urtrace.kernels.probes import SITE_ALIGNMENT_SHIFT, SITE_SIZE_SHIFT, Probe, SiteFlag
+from urtrace.kernels.rewrite.atomics import flags_of, may_be_legacy
 from urtrace.kernels.rewrite.barriers import probe_synchronization
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
@@ -9,7 +10,7 @@ from urtrace.kernels.rewrite.images import probe_pixel, probe_unseen_images
 from urtrace.kernels.rewrite.matrices import probe_matrix
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
-from urtrace.kernels.spirv.names import name_of
+from urtrace.kernels.spirv.names import ENUMERANTS, name_of
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
 _VOLATILE, _ALIGNED = 0x1, 0x2
@@ -25,10 +26,6 @@ _REPLACED = {
     **dict.fromkeys(("CooperativeMatrixLoadKHR", "CooperativeMatrixStoreKHR"), probe_matrix),
 }
 _UNSEEN = {*kinds.TRANSFERS, *kinds.ESCAPES, "FunctionCall", *kinds.PIXEL_READS, "ImageWrite"}
-_EXTREMES = ("SMin", "UMin", "SMax", "UMax", "FMinEXT", "FMaxEXT")
-# The atomic operations that have each flag.
-_COMPARES = (*_EXTREMES, "CompareExchange", "CompareExchangeWeak")
-_COMPUTES = (*_EXTREMES, "IIncrement", "IDecrement", "IAdd", "ISub", "FAddEXT")
 
 
 class AccessProbes:
@@ -90,7 +87,7 @@ class AccessProbes:
         size = code.widened(given[0]) if given else code.number(whole)
         fits = code.typed("ULessThan", code.builder.bool, size, code.number(_MAX_SIZE))
         size = code.word("Select", fits, size, code.number(_MAX_SIZE))
-        shifted = code.word("ShiftLeftLogical", size, code.number(SITE_SIZE_SHIFT))
+        shifted = code.shifted(size, SITE_SIZE_SHIFT)
         aligned = _aligned_to(_alignment(statement, len(statement.inputs)))
         site = code.word("BitwiseOr", shifted, code.site(0, aligned))
         to = {"address": code.address(target), "origin": code.tag(target)}
@@ -98,17 +95,15 @@ class AccessProbes:
         code.probe(Probe.COPY, site=site, **to, **out_of)
 
     def _atomic(self, statement: Statement) -> None:
-        pointer, _, semantics, *values = statement.inputs
-        name = statement.name.removeprefix("Atomic")
-        flags = SiteFlag.ATOMIC if name == "Load" else SiteFlag.ATOMIC | SiteFlag.WRITES
-        if name in _COMPARES:
-            flags |= SiteFlag.COMPARES
-        if name in _COMPUTES:
-            flags |= SiteFlag.COMPUTES
-            for value in values:
-                self._code.use(value)
-        size, semantics = self._tags.pointee(pointer).accessed_size, self._code.widened(semantics)
-        target = self._checked_pointer(pointer, size, flags | _aligned_to(size), semantics)
+        code, (pointer, scope, semantics, *values) = self._code, statement.inputs
+        module, size = code.builder.module, self._tags.pointee(pointer).accessed_size
+        flags = flags_of(module, statement)
+        for value in values if flags & SiteFlag.COMPUTES else ():
+            code.use(value)
+        device = code.number(ENUMERANTS["Scope"]["Device"])
+        scope = device if may_be_legacy(module, statement) else code.scope(scope)
+        ordering = {"scope": scope, "semantics": code.widened(semantics)}
+        target = self._checked_pointer(pointer, size, flags | _aligned_to(size), **ordering)
         self._add_with(statement, {2 * bool(statement.result): target})
 
     def _extended(self, statement: Statement) -> None:
@@ -199,7 +194,7 @@ class AccessProbes:
         return {"site": self._code.site(size, flags), "address": address}
 
     def _checked_pointer(
-        self, pointer: int, size: int, flags: int, semantics: int = 0, distance: int = 0
+        self, pointer: int, size: int, flags: int, distance: int = 0, **ordering: int
     ) -> int:
         """The pointer to use instead, for an access that the kernel makes itself."""
         code = self._code
@@ -214,8 +209,7 @@ class AccessProbes:
             room = code.number(self._tags.pointee(variable).size)
             target = code.probe(Probe.INDEX, **where, start=code.address(variable), size=room)
         else:
-            origin, semantics = code.tag(pointer), semantics or code.zero
-            target = code.probe(Probe.ACCESS, **where, origin=origin, semantics=semantics)
+            target = code.probe(Probe.ACCESS, **where, origin=code.tag(pointer), **ordering)
         return code.typed("ConvertUToPtr", self._tags.type_id(pointer), target)
 
     def _add_with(self, statement: Statement, changes: dict[int, int]) -> None:

@@ -3,12 +3,15 @@
 from urtrace.kernels.probes import Probe
 from urtrace.kernels.rewrite.excerpt import COLLECTIVES, Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
-from urtrace.kernels.spirv.names import ENUMERANTS
+from urtrace.kernels.rewrite.shuffles import shuffled_taint, uniform_operand
+from urtrace.kernels.spirv import kinds
+from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES
 
-_GROUP, _SUBGROUP = ENUMERANTS["Scope"]["Workgroup"], ENUMERANTS["Scope"]["Subgroup"]
-_ACQUIRE_RELEASE = 0x8
+_SCOPES = ENUMERANTS["Scope"]
+_FENCES_ALL = 0x308  # it acquires and releases local and global memory
 _SPLIT_BARRIERS = ("ControlBarrierArriveINTEL", "ControlBarrierWaitINTEL")
 _ORDERING_WORDS = (b"group", b"barrier", b"fence", b"atomic")  # in an imported function's name
+_FOR_ALL_ITEMS = {*range(OPCODES["GroupAll"], OPCODES["GroupSMax"] + 1), *range(6401, 6409)}
 
 
 def probe_synchronization(code: FunctionEmitter, statement: Statement) -> None:
@@ -16,20 +19,32 @@ def probe_synchronization(code: FunctionEmitter, statement: Statement) -> None:
     builder, name, inputs = code.builder, statement.name, statement.inputs
     callee = builder.module.imports.get(inputs[0], b"") if name == "FunctionCall" else b""
     if name == "ControlBarrier":
-        scope, memory_scope, semantics = map(code.widened, inputs)
+        (scope, memory_scope), semantics = map(code.scope, inputs[:2]), code.widened(inputs[2])
         given = {"scope": scope, "memory_scope": memory_scope, "semantics": semantics}
-        code.probe(Probe.BARRIER, site=code.line(), **given)
-        builder.needs_subgroup_size |= builder.module.numbers.get(inputs[0]) != _GROUP
+        flags = code.word("BitwiseOr", semantics, code.shifted(memory_scope, 32))
+        code.probe(Probe.BARRIER, site=code.line(), uniform=flags, **given)
+        builder.needs_subgroup_size |= builder.module.numbers.get(inputs[0]) != _SCOPES["Workgroup"]
     elif name == "MemoryBarrier":
-        code.probe(Probe.FENCE, semantics=code.widened(inputs[1]))
+        code.probe(Probe.FENCE, scope=code.scope(inputs[0]), semantics=code.widened(inputs[1]))
     elif statement.opcode in COLLECTIVES or name.startswith("SubgroupShuffle"):
-        is_scoped = statement.opcode in COLLECTIVES
-        scope = code.widened(inputs[0]) if is_scoped else code.number(_SUBGROUP)
-        code.probe(Probe.COLLECTIVE, scope=scope)
-        builder.needs_subgroup_size = True
+        _probe_collective(code, statement)
     elif b"BuiltIn" in callee:
         builder.needs_subgroup_size |= b"ubgroup" in callee
     elif name in _SPLIT_BARRIERS or any(word in callee.lower() for word in _ORDERING_WORDS):
-        semantics = code.number(_ACQUIRE_RELEASE)
-        code.probe(Probe.FENCE, semantics=semantics, may_communicate=code.number(1))
+        given = {"scope": code.number(_SCOPES["Device"]), "semantics": code.number(_FENCES_ALL)}
+        code.probe(Probe.FENCE, **given, may_communicate=code.number(1))
         builder.needs_subgroup_size = True
+
+
+def _probe_collective(code: FunctionEmitter, statement: Statement) -> None:
+    """OpenCL C lets some work-items skip Intel's shuffles. SYCL, which uses them, does not."""
+    is_intels = statement.opcode not in COLLECTIVES
+    scope = code.number(_SCOPES["Subgroup"]) if is_intels else code.widened(statement.inputs[0])
+    if statement.opcode in _FOR_ALL_ITEMS or (is_intels and code.builder.module.is_sycl):
+        uniform = uniform_operand(code, statement)
+        code.probe(Probe.GROUP_FUNCTION, site=code.line(), scope=scope, uniform=uniform)
+    else:
+        code.probe(Probe.COLLECTIVE, scope=scope)
+    if statement.name in kinds.SHUFFLES and not code.tags.is_pointer(statement.result):
+        code.set_tag(statement.result, shuffled_taint(code, statement))
+    code.builder.needs_subgroup_size = True

@@ -40,6 +40,9 @@ class Emitter:
             arguments[which.parameters.index(name)] = id
         return self.word("FunctionCall", self.builder.thunks[which], *arguments)
 
+    def shifted(self, word: int, bits: int) -> int:
+        return self.word("ShiftLeftLogical", word, self.number(bits)) if bits else word
+
     def is_set(self, word: int) -> int:
         return self.typed("INotEqual", self.builder.bool, word, self.zero)
 

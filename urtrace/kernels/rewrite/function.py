@@ -10,11 +10,13 @@ from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import VARIABLE_ORIGIN, Probe, SiteFlag
 from urtrace.kernels.rewrite.accesses import AccessProbes
 from urtrace.kernels.rewrite.arithmetic import probe_arithmetic
+from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.rewrite.images import declare_images
 from urtrace.kernels.rewrite.tags import Tagging, Tags
+from urtrace.kernels.rewrite.waits import WaitProbes
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.types import Form
 
@@ -25,14 +27,18 @@ Tagged = dict[int, set[int]]  # by function: the positions of the parameters tha
 
 
 class Rewriting:
-    def __init__(self, builder: Builder, statements: Sequence[Statement], tagged: Tagged) -> None:
+    def __init__(
+        self, builder: Builder, statements: Sequence[Statement], tagged: Tagged, has_tickets: bool
+    ) -> None:
         """The first function in `tagged` is the kernel. Rewriting a call adds the callee."""
         self._builder, self._statements, self._tagged = builder, statements, tagged
         self._parameters = [each for each in statements if each.name == "FunctionParameter"]
         given = {self._parameters[at].result for at in tagged.get(statements[0].result, ())}
         self._tags = Tags(builder.module, statements, given - builder.module.by_value)
         self._code = FunctionEmitter(builder, self._tags)
+        self._blocks = Blocks(statements)
         self._accesses = AccessProbes(self._code)
+        self._waits = WaitProbes(self._code, self._blocks, has_tickets)
         self._result_tag = 0  # the caller's variable
         self._phis: list[tuple[list[int], Statement]] = []
 
@@ -95,18 +101,17 @@ class Rewriting:
         code.lines, imports = statement.lines, self._builder.module.imports
         if statement.name == "FunctionCall" and statement.inputs[0] not in imports:
             return self._call(statement)
-        if statement.name in ("BranchConditional", "Switch"):
-            # An optimiser may branch on an undefined value where the source does not. It marks that
-            # with a freeze, which is gone in SPIR-V. A loop's test of its counter is never such.
-            is_own = self._tags.tests_a_counter(statement.inputs[0])
-            code.use(statement.inputs[0], SiteFlag.READS if is_own else SiteFlag.HOISTED)
+        if statement.name in BRANCHES:
+            self._use_condition(statement)
         elif statement.name == "ReturnValue":
             code.add("Store", self._result_tag, code.tag(statement.inputs[0]))
         elif tagging not in (Tagging.CHOSEN, Tagging.OFFSET):
             self._expose(statement)
         own_taint = probe_arithmetic(code, statement)
+        self._waits.before(statement)
         if not self._accesses.rewrite(statement):
             code.instructions.append(statement.instruction)
+        self._waits.after(statement)
         if variable := self._tags.unset.begun_by(statement):
             self._begin_lifetime(variable)
         if self._tags.has(statement.result) and tagging is not Tagging.FETCHED:
@@ -114,6 +119,14 @@ class Rewriting:
                 statement.result, code.first_set(self._tag_of(statement, tagging), own_taint)
             )
         return None
+
+    def _use_condition(self, branch: Statement) -> None:
+        # An optimiser may branch on an undefined value where the source does not. It marks that
+        # with a freeze, which is gone in SPIR-V. A loop's test of its counter is never such.
+        is_own = self._tags.tests_a_counter(branch.inputs[0])
+        flags = SiteFlag.READS if is_own else SiteFlag.HOISTED
+        writes = any(map(self._tags.writes_global, self._blocks.guarded_by(branch)))
+        self._code.use(branch.inputs[0], flags if writes else flags | SiteFlag.CHOOSES)
 
     def _expose(self, statement: Statement) -> None:
         """Tell the shim of a private pointer that loses its tag, to recognise the address by."""

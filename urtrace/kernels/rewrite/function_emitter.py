@@ -20,6 +20,7 @@ from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.tags import Tags
 from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.spirv.names import ENUMERANTS
 from urtrace.kernels.types import Form
 
 _UNDEFINED = TAINTED | TAINT_PRIVATE | TAINT_UNDEFINED
@@ -77,6 +78,12 @@ class FunctionEmitter(Emitter):
         is_word = self.tags.type_id(integer) == self.builder.word
         return integer if is_word else self.word("UConvert", integer)
 
+    def scope(self, given: int) -> int:
+        """If it is the sub-group's, the probes need to know which work-items share one."""
+        number = self.builder.module.numbers.get(given, 0)
+        self.builder.needs_subgroup_size |= number >= ENUMERANTS["Scope"]["Subgroup"]
+        return self.widened(given)
+
     def components(self, value: int) -> list[int]:
         """The bits of each component of a vector, or of a number. Halves become floats first."""
         builder, type = self.builder, self.tags.type(value)
@@ -107,8 +114,7 @@ class FunctionEmitter(Emitter):
         marks = self.number(TAINT_RESULT | cause << TAINT_CAUSE_SHIFT)
         taint = self.word("BitwiseOr", marks, self.line())
         if details:
-            details = self.word("ShiftLeftLogical", details, self.number(TAINT_DETAILS_SHIFT))
-            taint = self.word("BitwiseOr", taint, details)
+            taint = self.word("BitwiseOr", taint, self.shifted(details, TAINT_DETAILS_SHIFT))
         return self.word("Select", condition, taint, self.zero)
 
     def probe(self, which: Probe, **given: int) -> int:

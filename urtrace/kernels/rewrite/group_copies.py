@@ -11,6 +11,7 @@ from urtrace.kernels.spirv.names import ENUMERANTS
 
 _GROUP = ENUMERANTS["Scope"]["Workgroup"]
 _FENCES_ALL = 0x310  # local and global memory, sequentially consistent
+_MIXER = 0x9E37_79B9_7F4A_7C15  # for a hash of the arguments, on which all work-items must agree
 
 
 def probe_group_copy(code: FunctionEmitter, statement: Statement) -> bool:
@@ -23,11 +24,6 @@ def probe_group_copy(code: FunctionEmitter, statement: Statement) -> bool:
         raise ValueError("a group copy of a kind that OpenCL lacks")
     code.use(count)
     code.use(stride)
-    # Intel's driver waits here for the whole group. To the probes, this barrier orders nothing.
-    group = code.number(_GROUP)
-    code.probe(Probe.BARRIER, site=code.line(), scope=group, memory_scope=group)
-    semantics = code.typed("UConvert", code.tags.type_id(scope), code.number(_FENCES_ALL))
-    code.add("ControlBarrier", scope, scope, semantics)
     steps = [code.number(size)] * 2
     steps[is_to_local] = code.word("IMul", code.widened(stride), code.number(size))
     copy = GroupCopy(
@@ -36,6 +32,13 @@ def probe_group_copy(code: FunctionEmitter, statement: Statement) -> bool:
         elements=code.widened(count),
         event=code.address(event),
     )
+    # Intel's driver waits here for the whole group. To the probes, this barrier orders nothing.
+    group, uniform = code.number(_GROUP), copy.target
+    for each in (copy.source, copy.elements, steps[is_to_local]):
+        uniform = code.word("IAdd", code.word("IMul", uniform, code.number(_MIXER)), each)
+    code.probe(Probe.BARRIER, site=code.line(), scope=group, uniform=uniform, memory_scope=group)
+    semantics = code.typed("UConvert", code.tags.type_id(scope), code.number(_FENCES_ALL))
+    code.add("ControlBarrier", scope, scope, semantics)
     made = code.probe(Probe.GROUP_COPY, site=code.site(size, SiteFlag.READS), copy=code.array(copy))
     code.add("ConvertUToPtr", statement.type, statement.result, made)
     return True

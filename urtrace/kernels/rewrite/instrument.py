@@ -15,6 +15,7 @@ from urtrace.kernels.probes import (
     PRIVATE_ORIGIN,
     PROBE_ARGUMENTS,
     SHAPE_BITS,
+    SUBGROUP_SIZE_SHIFT,
     Probe,
     ProgramVariable,
 )
@@ -25,6 +26,7 @@ from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
 from urtrace.kernels.rewrite.link import Linker, needs_link
 from urtrace.kernels.rewrite.unoptimised import may_be_unoptimised
+from urtrace.kernels.rewrite.waits import takes_tickets
 from urtrace.kernels.spirv.binary import Instruction, words_of
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS
@@ -95,12 +97,12 @@ def _instrumented(
     inlined = excerpt.functions if is_flat else excerpt.synchronizing | excerpt.with_local_arrays
     if is_for_pocl:  # without its optimiser, it defines the built-ins only in the entry
         inlined = {*inlined, *excerpt.with_built_ins}
-    imported, defined = [], []
+    imported, defined, has_tickets = [], [], takes_tickets(module, excerpt.statements)
     for id, body in excerpt.functions.items():
         if id in module.imports:
             imported += [each.instruction for each in body]
         else:
-            defined += Rewriting(builder, body, tagged).instructions(id in inlined)
+            defined += Rewriting(builder, body, tagged, has_tickets).instructions(id in inlined)
     used = {which for which, id in builder.built_ins.items() if id in excerpt.variables}
     builder.needs_subgroup_size |= any("ubgroup" in which for which in used)
     entry = _entry(builder, excerpt, statements[0], parameters)
@@ -186,12 +188,16 @@ def _work_item(code: Emitter) -> dict[str, int]:
 
     builder = code.builder
     shape = code.axes("EnqueuedWorkgroupSize" if builder.allows_short_groups else "WorkgroupSize")
+    subgroup = code.zero
+    if builder.needs_subgroup_size:
+        size = code.shifted(code.built_in("SubgroupSize"), SUBGROUP_SIZE_SHIFT)
+        subgroup = code.word("BitwiseOr", size, code.built_in("SubgroupId"))
     return {
         "group_number": linear(code.axes("WorkgroupId"), code.axes("NumWorkgroups")),
         "index": linear(code.axes("LocalInvocationId"), shape),
         "count": reduce(lambda a, b: code.word("IMul", a, b), code.axes("WorkgroupSize")),
         "shape": linear(shape, [code.number(1 << SHAPE_BITS)] * 2),
-        "subgroup": code.built_in("SubgroupId") if builder.needs_subgroup_size else code.zero,
+        "subgroup": subgroup,
     }
 
 

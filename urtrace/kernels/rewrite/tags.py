@@ -33,7 +33,7 @@ class Tagging(Enum):
     CHOSEN = auto()  # by a select or a phi
     OFFSET = auto()  # a pointer keeps its origin, unless an index is tainted
     ROOT = auto()  # a pointer is its own origin
-    FETCHED = auto()  # from memory, or from a call
+    FETCHED = auto()  # from memory, from a call, or from another work-item
 
 
 class Tags:
@@ -44,8 +44,10 @@ class Tags:
         self._module = module
         self._definitions = {each.result: each for each in statements if each.result}
         self.unset = UnsetVariables(module, statements)
-        # The other variables that are only loaded and stored, by each pointer. They hold a tag too.
-        self.holders = self._find_holders(statements)
+        # The variables that are only loaded and stored, by each pointer to them.
+        self.variables = self._find_variables(statements)
+        # Those of them that are always set hold a tag too.
+        self.holders = {p: id for p, id in self.variables.items() if id not in self.unset.variables}
         self.users: dict[int, list[Statement]] = defaultdict(list)
         feeds: dict[int, list[int]] = defaultdict(list)
         waiting = [*given, *self.unset.variables]
@@ -157,6 +159,8 @@ class Tags:
         extended = name_of("OpenCL", statement.operands[3]) if name == "ExtInst" else ""
         if extended == "vloadn" or name in kinds.PIXEL_READS:
             return Tagging.FETCHED
+        if name in kinds.SHUFFLES and not self.is_pointer(statement.result):
+            return Tagging.FETCHED
         if name in ("Function", "FunctionParameter", "Variable") or not statement.result:
             return Tagging.NONE
         if self.is_pointer(statement.result):
@@ -202,7 +206,7 @@ class Tags:
         name, _ = self._module.declared[root := self.root_of(id)]
         return self.type(root).storage == "local" or name != "Variable"
 
-    def _find_holders(self, statements: Sequence[Statement]) -> dict[int, int]:
+    def _find_variables(self, statements: Sequence[Statement]) -> dict[int, int]:
         names: dict[int, int] = {}
         escaped: set[int] = set()
         statements = [each for each in statements if each.name not in LIFETIMES]
@@ -216,5 +220,5 @@ class Tags:
                 names[statement.result] = names[statement.inputs[0]]
             else:
                 escaped.update(statement.inputs[statement.name in ("Load", "Store") :])
-        escaped = {names[id] for id in escaped & names.keys()} | {*self.unset.variables}
+        escaped = {names[id] for id in escaped & names.keys()}
         return {id: variable for id, variable in names.items() if variable not in escaped}

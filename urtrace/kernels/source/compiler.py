@@ -7,7 +7,7 @@ import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from urtrace.kernels.source.dialect import (
 )
 from urtrace.kernels.source.front_ends import FrontEnd
 from urtrace.kernels.source.options import BuildOptions, parse_options
+from urtrace.kernels.source.scopes import GROUP_SCOPE, WIDENING, with_explicit_scopes
 from urtrace.kernels.spirv.binary import Binary, Instruction, encoded, text_of
 from urtrace.kernels.spirv.names import OPCODES, OPENCL
 
@@ -52,7 +53,13 @@ def compile_source(
     with suppress(*FAILURES), tempfile.TemporaryDirectory(prefix="urtrace-") as scratch:
         if int.from_bytes(build.target.address_bits, "little") == 64:
             _write_sources(Path(scratch, "own"), {**embedded, SOURCE_FILE.encode(): text})
-            return _compile(build, front_ends, Path(os.fsdecode(folder)), Path(scratch))
+            run = partial(_compile, build, front_ends, Path(os.fsdecode(folder)), Path(scratch))
+            spirv, headers = run(b"")
+            texts = text, build.options, *embedded.values(), *headers
+            if spirv and any(GROUP_SCOPE in each for each in texts):
+                widened = run(WIDENING).spirv
+                spirv = with_explicit_scopes(spirv, widened) if widened else spirv
+            return Compiled(spirv, headers)
     return Compiled(b"", [])
 
 
@@ -73,8 +80,9 @@ def _write_sources(own: Path, sources: Mapping[bytes, bytes]) -> None:
 
 
 def _compile(
-    build: SourceBuild, front_ends: Sequence[FrontEnd], folder: Path, scratch: Path
+    build: SourceBuild, front_ends: Sequence[FrontEnd], folder: Path, scratch: Path, more: bytes
 ) -> Compiled:
+    """`more` goes ahead of the source."""
     options, own = parse_options(build.options), scratch / "own"
     main, listing = scratch / "main.cl", scratch / "included"
     inclusion = b'#include "%b"\n' % bytes(own / SOURCE_FILE)
@@ -84,7 +92,7 @@ def _compile(
         for file, is_drivers in sought_files(build.dialect).items()
     }
     checks = b"".join(_SAME_FILES % each for each in sought.items())
-    main.write_bytes(checks + prelude_for(build.dialect, options) + inclusion)
+    main.write_bytes(checks + prelude_for(build.dialect, options) + more + inclusion)
     listing.touch()
 
     flags = [*_LENIENT.split(), *_extensions(build), "-header-include-file", str(listing)]

@@ -4,6 +4,9 @@ from urtrace.kernels.spirv.names import OPCODES
 
 FIRST_EXTENSION = 4096  # of the opcodes
 TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
+# SubgroupMemory, which means nothing to OpenCL. SYCL has it in the semantics of all its atomics,
+# and urtrace's compiler in those to which the source gives the work-group's scope.
+EXPLICIT_SCOPE = 0x80
 _ORDERS = {"GreaterThan": ">", "GreaterThanEqual": ">=", "LessThan": "<", "LessThanEqual": "<="}
 _EQUALITIES = {"Equal": "==", "NotEqual": "!="}
 # fmt: off
@@ -47,6 +50,14 @@ EXCHANGES = {
     "SubgroupFirstInvocationKHR": (2,), "SubgroupReadInvocationKHR": (2,),
     "SubgroupShuffleINTEL": (2,), "SubgroupShuffleXorINTEL": (2,),
     "SubgroupShuffleDownINTEL": (2, 3), "SubgroupShuffleUpINTEL": (2, 3),
+}
+# Of those, the ones that name a single work-item, and how they find it from their last operand.
+SHUFFLES = {
+    "GroupBroadcast": "id", "GroupNonUniformBroadcast": "id",
+    "GroupNonUniformShuffle": "id", "SubgroupShuffleINTEL": "id",
+    "GroupNonUniformShuffleXor": "xor", "SubgroupShuffleXorINTEL": "xor",
+    "GroupNonUniformShuffleDown": "down", "SubgroupShuffleDownINTEL": "down",
+    "GroupNonUniformShuffleUp": "up", "SubgroupShuffleUpINTEL": "up",
 }
 # fmt: on
 

@@ -40,7 +40,7 @@ OPCODES = _numbered("""
     AtomicUMin AtomicSMax AtomicUMax AtomicAnd AtomicOr AtomicXor  245 Phi LoopMerge SelectionMerge
     Label Branch
     BranchConditional Switch  253 Return ReturnValue  256 LifetimeStart LifetimeStop
-    259 GroupAsyncCopy GroupWaitEvents  263 GroupBroadcast  271 GroupSMax
+    259 GroupAsyncCopy GroupWaitEvents GroupAll  263 GroupBroadcast  271 GroupSMax
     274 ReadPipe WritePipe ReservedReadPipe ReservedWritePipe  292 EnqueueKernel  317 NoLine
     AtomicFlagTestAndSet AtomicFlagClear  330 ModuleProcessed ExecutionModeId DecorateId
     337 GroupNonUniformBroadcast
@@ -97,7 +97,7 @@ ENUMERANTS = {
     "FPRoundingMode": _numbered("0 RTE RTZ RTP RTN"),
     "FunctionParameterAttribute": _numbered("0 Zext Sext ByVal Sret"),
     "LinkageType": _numbered("1 Import"),
-    "Scope": _numbered("2 Workgroup Subgroup"),
+    "Scope": _numbered("1 Device Workgroup Subgroup"),
     "SourceLanguage": _numbered("4 OpenCL_CPP  7 SYCL"),
     "StorageClass": _numbered("""
         0 UniformConstant Input  4 Workgroup CrossWorkgroup  7 Function Generic

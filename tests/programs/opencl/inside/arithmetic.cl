@@ -9,13 +9,14 @@ typedef struct {
 } Pair;
 
 kernel void alignment(global const int *in, global int *out) {
-  local int2 tile[16];
+  local int2 tile[16], *mine;
   int odd = WRONG * in[1];
   global const char *bytes = (global const char *)in;
   out[ME] = ((global const int4 *)(in + odd))[1].y; // misaligned-access
   out[ME] += vload2(1, (global const int *)(bytes + odd)).x; // misaligned-access
   Pair pair = *(global const Pair *)(in + odd); // misaligned-access
-  *(local int2 *)((local int *)tile + 4 * get_local_id(0) + odd) = 1; // misaligned-access
+  mine = (local int2 *)((local int *)tile + 4 * get_local_id(0) + odd);
+  *mine = 1; // misaligned-access
   atomic_inc((global int *)((global char *)(out + 32) + 2 * odd)); // misaligned-access
   out[16 + ME] = pair.high + vload4(0, in + 1).x + ((global const Packed *)in)[ME].value;
 }

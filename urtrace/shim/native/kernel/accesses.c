@@ -181,12 +181,14 @@ static uintptr_t address_for(struct group *group, struct target target, uint64_t
 }
 
 uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
-                       uint64_t semantics) {
+                       uint64_t scope, uint64_t semantics) {
   struct group *group = item->group;
   struct target target = target_of(item, site, address, origin);
   struct space *space = target.space;
-  group->has_communicated |= !!(site & SITE_ATOMIC);
-  races_acquire(group, semantics);
+  if (site & SITE_ATOMIC)
+    site |= scope_from(scope) << SITE_SCOPE_SHIFT, group->ordering.has_communicated = true;
+  if (semantics & ACQUIRES)
+    releases_acquire(item, scope_from(scope), FENCES_ALL);
   if (space && group->checks & DEEP_CHECK_UNWRITTEN && site & SITE_COMPUTES)
     probe_use(item, site, unwritten_read(item, site & ~(uint64_t)SITE_WRITES, address, space));
   if (space && group->checks & DEEP_CHECK_UNWRITTEN && site & SITE_WRITES)
@@ -194,7 +196,10 @@ uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uint
   if (is_shared(space) && group->checks & DEEP_CHECK_RACES)
     (site & SITE_WRITES) ? races_write(item, site, address, space, NULL)
                          : races_read(item, site, address, space);
-  races_release(group, semantics);
+  if (semantics & RELEASES && site & SITE_WRITES)
+    releases_release(item, scope_from(scope), FENCES_ALL);
+  if (group->ordering.has_unpublished && site & SITE_ATOMIC && site & SITE_WRITES)
+    releases_publish(group);
   return address_for(group, target, site, address);
 }
 
@@ -203,7 +208,7 @@ void probe_matrix(struct item *item, uint64_t site, uintptr_t address, uintptr_t
                   uint64_t rows, uint64_t pitch) {
   probe_collective(item, SCOPE_SUBGROUP);
   for (uint64_t row = 0; row < rows; row++)
-    probe_access(item, site, address + row * pitch, origin, 0);
+    probe_access(item, site, address + row * pitch, origin, 0, 0);
   probe_collective(item, SCOPE_SUBGROUP);
 }
 

@@ -55,7 +55,8 @@ static void report(struct group *group, enum fault_kind fault, const struct spac
                    const struct probed_pixel_fields *pixel, struct numbers details) {
   struct launch *launch = group->launch;
   space = space ?: &(struct space){.argument = NO_ARGUMENT};
-  uint64_t one = line_of(access.site), two = fault == FAULT_RACE ? line_of(other->site) : 0;
+  uint64_t one = line_of(access.site),
+           two = fault == FAULT_RACE || fault == FAULT_NARROW_SCOPE ? line_of(other->site) : 0;
   uint64_t lines = smaller(one, two) * MAX_LINES + larger(one, two);
   /* Local and private memory has another address on each thread, so its address is no key. */
   bool is_per_thread = space->kind == SPACE_LOCAL || space->kind == SPACE_VARIABLE;

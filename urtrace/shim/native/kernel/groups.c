@@ -13,6 +13,7 @@ static void free_group(void *data) {
   pending_forget(group);
   free(group->opaques);
   free(group->items);
+  free(group->subgroups);
   address_set_free(&group->private_addresses);
   free(group);
   own_group = NULL;
@@ -37,24 +38,26 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
     groups *= (launch->sizes[axis] + size - 1) / size;
   }
   if (span > group->item_room) {
-    free(group->items);
+    free(group->items), free(group->subgroups);
+    group->subgroups = allocate_or_exit(span, sizeof *group->subgroups);
     group->items = allocate_or_exit(group->item_room = span, sizeof *group->items);
   }
   if (group->serial != launch->serial) {
     LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
     launch->group_shape = launch->group_shape ?: shape;
-    if (launch->checks & DEEP_CHECK_RACES && span * groups <= MAX_ITEMS && !launch->releases)
-      launch->releases = allocate_or_exit(groups, sizeof *launch->releases);
+    if (launch->checks & DEEP_CHECK_RACES && span * groups <= MAX_ITEMS && !launch->groups)
+      launch->groups = groups, launch->numbered = span * groups;
   }
   group->launch = launch, group->serial = launch->serial, group->number = number;
   group->checks = launch->checks & (launch->is_over ? DEEP_CHECK_BOUNDS : ~0u);
-  if (group->checks & DEEP_CHECK_RACES && (!launch->releases || shape != launch->group_shape))
+  if (group->checks & DEEP_CHECK_RACES && (!launch->groups || shape != launch->group_shape))
     races_give_up(group); /* its work-items cannot be numbered */
   group->first = (uint32_t)(number * span), group->span = (uint32_t)span;
   group->count = (uint32_t)count, group->entered = 0;
-  group->left = group->waiting = group->time = group->synced[0] = group->synced[1] = 0;
-  group->has_diverged = false;
-  group->has_stamped = group->has_fenced = group->has_acquired = group->has_communicated = false;
+  group->left = group->time = group->synced[0] = group->synced[1] = group->met = 0;
+  group->has_stamped = false, group->subgroup_count = 0;
+  group->team = (struct team){.size = group->count};
+  group->ordering = (struct ordering){0};
 }
 
 /* `shape` has the size of a whole group along each axis. The last groups may be smaller. */
@@ -75,6 +78,9 @@ struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index,
   group->entered++;
   group->items[index] =
       (struct item){group, group->first + (uint32_t)index, .subgroup = (uint32_t)subgroup};
+  while (group->subgroup_count <= (uint32_t)subgroup)
+    group->subgroups[group->subgroup_count++] = (struct team){0};
+  group->subgroups[(uint32_t)subgroup].size = (uint32_t)(subgroup >> SUBGROUP_SIZE_SHIFT);
   return (struct item *)((uintptr_t)&group->items[index] | is_first * IS_FIRST);
 }
 
@@ -83,7 +89,8 @@ void probe_leave(struct item *item) {
   struct launch *launch = group->launch;
   private_leave(item);
   pending_leave(item);
-  races_leave(item);
+  meetings_leave(item);
+  group->left++;
   /* After a divergent barrier a work-item may leave twice or never, so the launch is kept. */
   if (group->left != group->count || launch->is_over)
     return;

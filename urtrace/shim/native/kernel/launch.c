@@ -73,6 +73,7 @@ void launch_free(struct launch *launch) {
   lines_release(launch->lines);
   programs_drop(launch->program);
   free(launch->releases);
+  free(launch->release_times);
   free(launch);
 }
 

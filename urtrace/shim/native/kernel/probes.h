@@ -79,6 +79,20 @@ static inline uint64_t size_along(uint64_t shape, unsigned axis) {
   return (shape >> axis * SHAPE_BITS) % (1 << SHAPE_BITS);
 }
 
+enum scope { SCOPE_DEVICE = 1, SCOPE_GROUP, SCOPE_SUBGROUP }; /* as in SPIR-V */
+/* No other scope makes a difference among the work-items of one launch. */
+static inline enum scope scope_from(uint64_t given) {
+  return larger(smaller(given, SCOPE_SUBGROUP), SCOPE_DEVICE);
+}
+
+/* A group's last release to each scope, of global and of local memory. It covers the stamps from
+   before `time`, of the work-items that have released. It covers all from before `shared`. */
+struct releases {
+  struct release {
+    uint32_t time, shared;
+  } to[SCOPE_SUBGROUP][2];
+};
+
 struct launch {
   uint64_t serial, entered;
   uint32_t thread;
@@ -96,7 +110,9 @@ struct launch {
   struct space *usm; /* the allocations and program-scope variables that it has touched */
   void *usm_tree;
   struct launch_images *images; /* null if it has no image and no sampler */
-  uint32_t *releases;           /* for each group, the time of its last release fence */
+  uint64_t groups, numbered;    /* its work-items. Both are 0 if there are too many for a stamp. */
+  struct releases *releases;    /* for each group; null until one releases */
+  uint32_t *release_times;      /* for each work-item, that of its last release */
   _Atomic bool is_partial, is_over;
   _Atomic size_t fault_count;
   struct fault_key {
@@ -111,9 +127,22 @@ struct item {
   struct group *group;
   uint32_t number; /* in the launch, counted group by group */
   uint32_t subgroup;
-  uint32_t subgroup_synced; /* when the sub-group whose id is this item's index last synchronized */
-  uint32_t copies;          /* how many group copies it has reached */
+  uint32_t copies;     /* how many group copies it has reached */
+  uint8_t meetings[2]; /* how many of its group's it has reached, and of its sub-group's */
+  bool has_acquired;
   struct privates *privates;
+};
+
+/* A work-group or a sub-group. All of its work-items meet at each barrier and group function. */
+struct team {
+  uint32_t size, waiting;
+  uint32_t synced;  /* the time of a sub-group's last meeting */
+  uint8_t meetings; /* that are over */
+  bool has_diverged, is_at_barrier;
+  unsigned line;       /* at which its work-items wait */
+  uint64_t uniform;    /* what the first to come there has given */
+  struct item *first;  /* to come there */
+  struct item *leaver; /* the last that has ended */
 };
 
 struct access {
@@ -130,12 +159,20 @@ struct group {
   uint64_t serial, number;
   unsigned checks;
   uint32_t first, span; /* the number of its first item, and the size of a whole group */
-  uint32_t count, entered, waiting, left;
-  uint32_t leaver;          /* the index of the last item that has ended */
-  unsigned barrier;         /* the line at which its items wait */
+  uint32_t count, entered, left;
   uint32_t time, synced[2]; /* now, and at the last barrier for global and for local memory */
-  bool has_stamped, has_fenced, has_acquired, has_diverged;
-  bool has_communicated; /* by an atomic, or in a way that is not understood */
+  uint32_t met;             /* the time of the last meeting of any kind */
+  bool has_stamped;
+  struct team team, *subgroups;
+  uint32_t subgroup_count;
+  struct ordering {
+    bool has_communicated; /* by an atomic, or in a way that is not understood */
+    bool has_unpublished;  /* releases, which count once an atomic write follows them */
+    uint64_t fenced;       /* the memories, as in SPIR-V's semantics */
+    /* A bit for each scope and memory that any work-item has acquired; and those before `met`. */
+    unsigned acquired, shared;
+    struct releases releases;
+  } ordering;
   struct item *items;
   size_t item_room;
   struct privates *spare_privates;
@@ -168,6 +205,8 @@ static inline void note_progress(void) {
 }
 static inline size_t shadow_limit(void) { return settings.shadow_mebibytes << 20; }
 void launch_mark_partial(struct launch *);
+/* Stops looking for races, for the rest of this group. */
+void races_give_up(struct group *);
 void lines_release(struct lines *);
 /* The checks cannot go on without this memory, and the kernel cannot be stopped. */
 void *allocate_or_exit(size_t count, size_t size);
@@ -358,10 +397,11 @@ void usm_note_use(struct group *, struct space *, struct access);
 
 /* ---- shadow.c ---- */
 
-/* Who touched a word or a byte, when and where; or 0. From its top bit on it has two flags, the
-   work-item's number plus one, the time and the line. Bit fields would take twice as long. */
+/* Who touched a word or a byte, when and where; or 0. From its top bit on it has a flag, an
+   atomic's scope, the work-item's number plus one, the time and the line. Bit fields would take
+   twice as long. */
 typedef uint64_t stamp;
-enum { MAX_TIME = (1 << 20) - 1, MAX_ITEMS = (1 << 28) - 1, CHUNK_CELLS = 1024, WORD = 4 };
+enum { MAX_TIME = (1 << 20) - 1, MAX_ITEMS = (1 << 27) - 1, CHUNK_CELLS = 1024, WORD = 4 };
 
 struct cell {
   stamp write, reads[2];
@@ -384,17 +424,30 @@ void shadow_log(const struct launch *);
 
 /* ---- races.c ---- */
 
-enum { SCOPE_DEVICE = 1, SCOPE_GROUP = 2, SCOPE_SUBGROUP = 3 }; /* as in SPIR-V */
+/* The site of an atomic has its scope here. */
+enum { SITE_SCOPE_SHIFT = LINE_BITS };
 
-/* Stops looking for races, for the rest of this group. */
-void races_give_up(struct group *);
 void races_read(struct item *, uint64_t site, uintptr_t address, struct space *);
 /* This also stores the value, if there is one. */
 void races_write(struct item *, uint64_t site, uintptr_t address, struct space *,
                  const void *value);
-void races_acquire(struct group *, uint64_t semantics);
-void races_release(struct group *, uint64_t semantics);
-void races_leave(struct item *);
+
+/* ---- releases.c ---- */
+
+/* SPIR-V's memory semantics. */
+enum { ACQUIRES = 0x2 | 0x8 | 0x10, RELEASES = 0x4 | 0x8 | 0x10 };
+enum { FENCES_LOCAL = 0x100, FENCES_GLOBAL = 0x200, FENCES_ALL = FENCES_LOCAL | FENCES_GLOBAL };
+
+void releases_acquire(struct item *, enum scope, uint64_t semantics);
+void releases_release(struct item *, enum scope, uint64_t semantics);
+/* An atomic write lets other work-items see the group's releases. */
+void releases_publish(struct group *);
+/* Whether a release and an acquire, both of at least this scope, may put the stamp first. */
+bool releases_order(stamp earlier, const struct item *, bool is_local, enum scope);
+
+/* ---- meetings.c ---- */
+
+void meetings_leave(struct item *);
 
 /* ---- faults.c ---- */
 

@@ -28,3 +28,8 @@ void launch_mark_partial(struct launch *launch) {
   if (!launch->is_partial && !atomic_exchange(&launch->is_partial, true))
     log_skipped(UNCHECKED_LAUNCHES_PARTLY_CHECKED);
 }
+
+void races_give_up(struct group *group) {
+  launch_mark_partial(group->launch);
+  group->checks &= ~(unsigned)DEEP_CHECK_RACES;
+}

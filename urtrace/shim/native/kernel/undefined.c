@@ -56,9 +56,19 @@ static void report(struct item *item, uint64_t site, uint64_t taint, enum fault_
 void undefined_use(struct item *item, uint64_t site, uint64_t taint) {
   uint64_t details = (taint - TAINT_RESULT) >> TAINT_DETAILS_SHIFT; /* 0 if it has been in memory */
   const struct numbers none = {0};
-  if (cause_of(taint) == CAUSE_DIVISION)
-    report(item, site, taint, FAULT_DIVISION_BY_ZERO, none);
-  else
-    report(item, site, taint, FAULT_CONVERSION,
-           details ? DETAILS(details >> 4 << 32, (details >> 1 & 7) + 1, details & 1) : none);
+  uint64_t sign = 1 << (LANE_BITS - 1), lane = (details % (2 * sign) ^ sign) - sign;
+  switch (cause_of(taint)) {
+  case CAUSE_CONVERSION:
+    return report(item, site, taint, FAULT_CONVERSION,
+                  details ? DETAILS(details >> 4 << 32, (details >> 1 & 7) + 1, details & 1)
+                          : none);
+  case CAUSE_LANE:
+    /* In a search for a maximum each lane compares what it has got, and only some results count. */
+    if (!(site & SITE_CHOOSES))
+      report(item, site, taint, FAULT_MISSING_LANE,
+             details ? DETAILS(lane, details >> LANE_BITS) : none);
+    return;
+  default:
+    return report(item, site, taint, FAULT_DIVISION_BY_ZERO, none);
+  }
 }

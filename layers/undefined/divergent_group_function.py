@@ -1,0 +1,44 @@
+"""Only some work-items of a group or a sub-group reach a function that all must call.
+
+It needs `--profile deep`. That holds for reductions, scans, votes and broadcasts, and in SYCL for
+shuffles too. On a GPU the others may wait for ever, or get a result with garbage in it. OpenCL's
+shuffles and non-uniform functions may be skipped, and so may those of SYCL's non-uniform groups.
+
+Bad:
+
+    if (i >= n)
+      return;
+    int sum = sycl::reduce_over_group(lanes, in[i], sycl::plus<>());
+
+Good:
+
+    int sum = sycl::reduce_over_group(lanes, i < n ? in[i] : 0, sycl::plus<>());
+"""
+
+from collections.abc import Iterator
+
+from urtrace.finding import Problem, Related, Severity
+from urtrace.kernels.probes import FaultKind
+from urtrace.rule import Rule
+from urtrace.state.kernel.facts import KernelFault
+from urtrace.state.state import State
+from urtrace.trace.call import Call
+from urtrace.trace.location import in_kernel
+
+from ..wording.kernels import SCOPES, kernel_problem, work_item
+
+rule = Rule("divergent-group-function", Severity.ERROR, __doc__)
+
+
+@rule.on(KernelFault)
+def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
+    seen = fault.seen
+    if seen.kind is not FaultKind.SKIPPED_FUNCTION:
+        return
+    team, others = SCOPES.get(seen.details[0]), filter(None, [seen.other])
+    yield kernel_problem(
+        fault,
+        f"{work_item(seen.access)} does not reach a group function that others of its {team} call",
+        f"Call it in all work-items of the {team}. Give those with no data a neutral value.",
+        *(Related("it waits here", in_kernel(fault.command.call, each.lines)) for each in others),
+    )
