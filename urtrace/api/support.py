@@ -8,16 +8,17 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from urtrace.terminal.errors import InputError
 
 if TYPE_CHECKING:  # urtrace.pieces imports this module into users' programs, so it loads little
     from urtrace.api.model import Binding
-    from urtrace.gpu import Gpu
+    from urtrace.device.gpu import Gpu
 
 LIBRARY = "liburtrace.so"  # the shim
 
+DeviceType: TypeAlias = Literal["CPU", "GPU"]
 ShimPart: TypeAlias = "tuple[Binding, dict[str, int | Path]]"  # with members of C's `struct build`
 
 
@@ -77,7 +78,7 @@ class ApiSupport:
     library_prefix: str | None = None  # of its libraries between the program and the shim
     running_marks: tuple[bytes, ...] = ()  # patterns that all match /proc/PID/maps once it runs
     backend = ""  # another API to which it may forward calls, and whose objects it may share
-    selector = ""  # a variable by which users choose among its devices
+    selecting_played: Mapping[str, str] = {}  # variables, so that no user's choice hides that GPU
     compiler_variables = ""  # how the variables begin that change what its drivers compile
     error_prefix = "ERROR_"  # a pattern for what the names of its errors begin with
     error_names: Mapping[int, str] = {}  # for when it is the backend, and only a code is known
@@ -150,3 +151,7 @@ class ApiSupport:
     def guess_effect(self, function: bytes) -> str | None:
         """`Submit` or `SetArgument`, if the name of a function in no header suggests that."""
         return None
+
+    def devices(self, device_type: DeviceType) -> "list[Gpu]":
+        """For an API that plays GPUs: this machine's devices. Raises InputError if it has none."""
+        return []

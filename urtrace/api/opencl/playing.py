@@ -20,11 +20,10 @@ from urtrace.api.opencl.device import (
     versioned_names,
 )
 from urtrace.api.support import Play
-from urtrace.gpu import Gpu
+from urtrace.device.gpu import AMD, NVIDIA, Gpu
 from urtrace.terminal.errors import InputError
 
 _GPU_TYPE, _DEDICATED_MEMORY, _RUNS_KERNELS = 4, 1, 1
-_NVIDIA, _AMD = 0x10DE, 0x1002
 # SYCL has these on every GPU, through a back end of its own. So UR's adapter is always given them.
 _FOR_SYCL = (
     *("cl_intel_unified_shared_memory", "cl_intel_devicelib_assert", "cl_khr_il_program"),
@@ -50,7 +49,9 @@ _DEPENDENT = {
     "__opencl_c_subgroups": (Query.MAX_NUM_SUB_GROUPS,),
     "__opencl_c_work_group_collective_functions": (Query.WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT,),
 }
-_Values = dict[Query, int | str | bytes]
+# A platform lists the extensions that all its devices have, by queries of its own.
+_OF_PLATFORM = {Query.EXTENSIONS: 0x904, Query.EXTENSIONS_WITH_VERSION: 0x907}
+_Values = dict[int, int | str | bytes]
 
 
 def play(gpu: Gpu | None, sub_group_size: int, answers: Answers) -> Play:
@@ -113,7 +114,7 @@ def _identity(gpu: Gpu, sub_group_size: int) -> _Values:
         Query.ID: gpu.device_id.to_bytes(4, "little"),
         Query.IP_VERSION: gpu.ip_version.to_bytes(4, "little"),
     }
-    if width := {_NVIDIA: Query.WARP_SIZE, _AMD: Query.WAVEFRONT_WIDTH}.get(gpu.vendor_id):
+    if width := {NVIDIA: Query.WARP_SIZE, AMD: Query.WAVEFRONT_WIDTH}.get(gpu.vendor_id):
         values[width] = sub_group_size.to_bytes(4, "little")
     return values
 
@@ -148,6 +149,7 @@ def _offering(names: Collection[str], cpu: Gpu, answers: Answers) -> _Values:
         if query in answers:
             entries = versioned_names(answers[query]).items()
             values[query] = b"".join(entry for name, entry in entries if name in names)
+    values |= {own: values[query] for query, own in _OF_PLATFORM.items() if query in values}
     for name, queries in _DEPENDENT.items():
         if name not in names and name in (*cpu.extensions, *cpu.language_features):
             values |= dict.fromkeys(queries, 0)
