@@ -23,6 +23,7 @@ WITH_KERNELS = (
     "unwritten",
     "work_items",
     "whole_programs",
+    "undefined",
 )
 # Those are also built at -O0 and -O3. Each build takes several seconds, so CI makes only these.
 LEVEL_IN_CI = {"addresses": "-O0", "unwritten": "-O3"}

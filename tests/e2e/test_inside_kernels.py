@@ -11,6 +11,9 @@ from runtimes import PROGRAMS, opencl_driver
 FOLDER = PROGRAMS / "opencl" / "inside"
 FILES = sorted(path.stem for path in FOLDER.glob("*.cl"))
 DRIVERS = ["intel", "pocl"]
+# PoCL takes a whole group through a branch that has a barrier, and so hides any divergence.
+RUNS = ci_takes_one_each([each for each in FILES if each != "divergence"], DRIVERS)
+RUNS.append(("divergence", "intel"))
 SKIPS = {"launches_not_rewritten", "launches_partly_checked", "allocations_not_poisoned"}
 # Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
 MESSAGES = {
@@ -39,8 +42,10 @@ MESSAGES = {
         "as integers through a linear sampler",
     ],
     "lanes": [
-        r"a value that a shuffle or a broadcast takes from lane -1, where the lanes are 0 to \d",
+        r"a shuffle or a broadcast takes from lane \d, where the lanes are 0 to \d",
         r"gives a group function \d, where work-item \d+ of its work-group gives \d",
+    ],
+    "divergence": [
         r"work-item \d+ does not reach a group function that others of its sub-group call",
         r"work-item \d+ does not reach a barrier at which others of its sub-group wait",
     ],
@@ -85,13 +90,13 @@ def marks_in(name):
     return {(n, mark[1]) for n, line in lines if (mark := re.search(r"\S +// ([a-z0-9-]+)$", line))}
 
 
-@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+@pytest.mark.parametrize(("name", "driver"), RUNS)
 def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
     command = command_for(name, is_wrong=True)
     outcome = urtrace("run", "--profile", "deep", "--", *command, **opencl_driver(driver))
     found = {(file_and_line(each)[1], each["rule"]) for each in outcome.alarms}
     assert found == marks_in(name), outcome.stderr
-    after_divergence = {"launches_partly_checked"} if name == "lanes" else set()
+    after_divergence = {"launches_partly_checked"} if name == "divergence" else set()
     assert SKIPS & outcome.report["unchecked"].keys() == after_divergence
     status = 0 if name == "waits" else 23  # that rule only warns
     # Intel's driver traps at the last sampler, with or without urtrace.
@@ -100,7 +105,7 @@ def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
         assert any(re.search(pattern, each["message"]) for each in outcome.alarms), outcome.stderr
 
 
-@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+@pytest.mark.parametrize(("name", "driver"), RUNS)
 def test_correct_kernels_are_silent_and_keep_their_results(urtrace, command_for, name, driver):
     command, variables = command_for(name, is_wrong=False), opencl_driver(driver)
     outcome = urtrace("run", "--profile", "deep", "--", *command, **variables)

@@ -29,10 +29,11 @@ BUILDS = [
             "correct",
             "edges",
             "whole_programs",
+            "undefined",
         )
     ),
 ]
-IN_CI = {("addresses", "0"), ("unwritten", "3"), ("work_items", "1")}
+IN_CI = {("addresses", "0"), ("unwritten", "3"), ("work_items", "1"), ("undefined", "1")}
 
 # DPC++ declares this for a device_global, and the validator does not know it.
 UNPUBLISHED_CAPABILITY = struct.pack("<2I", 2 << 16 | OPCODES["Capability"], 6146)

@@ -107,7 +107,9 @@ class Tags:
             inputs = inputs[2:]
         elif not name.startswith(("Store", "CopyMemory", "Atomic")) or name == "AtomicLoad":
             return False
-        return self.type_id(inputs[0]) in self._module.global_pointers
+        made = self._definitions.get(inputs[0])
+        pointer = made.inputs[0] if made and made.name == "PtrCastToGeneric" else inputs[0]
+        return self.type_id(pointer) in self._module.global_pointers
 
     def tests_a_counter(self, condition: int) -> bool:
         """Whether it compares a value that a loop counts up or down from an undefined start."""

@@ -3,14 +3,21 @@
 #define ME get_global_id(0)
 #define LANE get_sub_group_local_id()
 #define LANES get_sub_group_size()
+#ifdef cl_khr_subgroup_shuffle_relative
+#define DOWN(x, step) sub_group_shuffle_down(x, (uint)step)
+#define UP(x, step) sub_group_shuffle_up(x, (uint)step)
+#else
+#define DOWN(x, step) sub_group_shuffle(x, LANE + step)
+#define UP(x, step) sub_group_shuffle(x, LANE - step)
+#endif
 
 kernel void sources(global const int *in, global int *out) {
   int x = in[ME];
   out[ME] = sub_group_shuffle(x, LANES - !WRONG); // missing-lane
-  int right = sub_group_shuffle_down(x, 1u); // missing-lane
+  int right = DOWN(x, 1); // missing-lane
   if ((WRONG || LANE + 1 < LANES) && right != -7)
     out[16 + ME] = 1;
-  int left = sub_group_shuffle_up(x, 1u); // missing-lane
+  int left = UP(x, 1); // missing-lane
   int passed_on = sub_group_broadcast(left, !WRONG);
   out[32 + ME] = passed_on;
   out[48 + ME] = work_group_broadcast(x, 7 + WRONG); // missing-lane
@@ -19,8 +26,8 @@ kernel void sources(global const int *in, global int *out) {
 kernel void upper_lanes_are_thrown_away(global const int *in, global int *out) {
   int sum = in[ME], most = sum, where = LANE;
   for (uint step = LANES / 2; step; step /= 2) {
-    sum += sub_group_shuffle_down(sum, step);
-    int other = sub_group_shuffle_down(most, step), there = sub_group_shuffle_down(where, step);
+    sum += DOWN(sum, step);
+    int other = DOWN(most, step), there = DOWN(where, step);
     if (other > most)
       most = other, where = there;
   }
@@ -35,22 +42,4 @@ kernel void arguments(global const int *in, global int *out) {
   out[16 + ME] = work_group_broadcast(in[ME], WRONG * ME % 2); // non-uniform-argument
   event_t copied = async_work_group_copy(tile, in + WRONG * ME, 8, 0); // non-uniform-argument
   wait_group_events(1, &copied);
-}
-
-kernel void lanes_skip_a_reduction(global const int *in, global int *out) {
-  if (WRONG ? LANE != 1 : in[1])
-    out[ME] = sub_group_reduce_add(in[ME]); // divergent-group-function
-}
-
-kernel void lanes_skip_a_barrier(global const int *in, global int *out) {
-  if (WRONG ? LANE != 1 : in[1]) {
-    out[ME] = 1;
-    sub_group_barrier(CLK_GLOBAL_MEM_FENCE); // divergent-barrier
-    out[ME]++;
-  }
-}
-
-kernel void items_skip_a_scan(global const int *in, global int *out) {
-  if (WRONG ? ME % 8 < 5 : in[1])
-    out[ME] = work_group_scan_inclusive_add(in[ME]); // divergent-group-function
 }
