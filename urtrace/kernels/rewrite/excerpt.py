@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.reasons import NotInstrumented, Reason
 from urtrace.kernels.spirv.binary import Instruction
+from urtrace.kernels.spirv.kinds import SHUFFLES
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import OPCODES, name_of
@@ -78,6 +79,7 @@ class Excerpt:
         self.with_built_ins = self._leading_to(self._reads_built_in)
         self.with_local_arrays = self._leading_to(self._names_local_array)
         self.prints = any(map(_is_printf, self.statements))
+        self.shuffles = any(each.name in SHUFFLES for each in self.statements)
 
     def _leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
         """The functions that have such a statement, and all that call them."""

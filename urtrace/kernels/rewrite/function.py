@@ -4,7 +4,6 @@ Each gets more parameters: its work-item, its caller's line, a variable for its 
 the tag of each of its own parameters. No block is added or split.
 """
 
-from collections.abc import Sequence
 
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import VARIABLE_ORIGIN, Probe, SiteFlag
@@ -12,7 +11,7 @@ from urtrace.kernels.rewrite.accesses import AccessProbes
 from urtrace.kernels.rewrite.arithmetic import probe_arithmetic
 from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
 from urtrace.kernels.rewrite.builder import Builder
-from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.rewrite.images import declare_images
 from urtrace.kernels.rewrite.tags import Tagging, Tags
@@ -27,18 +26,19 @@ Tagged = dict[int, set[int]]  # by function: the positions of the parameters tha
 
 
 class Rewriting:
-    def __init__(
-        self, builder: Builder, statements: Sequence[Statement], tagged: Tagged, has_tickets: bool
-    ) -> None:
+    def __init__(self, builder: Builder, excerpt: Excerpt, function: int, tagged: Tagged) -> None:
         """The first function in `tagged` is the kernel. Rewriting a call adds the callee."""
+        statements = excerpt.functions[function]
         self._builder, self._statements, self._tagged = builder, statements, tagged
         self._parameters = [each for each in statements if each.name == "FunctionParameter"]
-        given = {self._parameters[at].result for at in tagged.get(statements[0].result, ())}
-        self._tags = Tags(builder.module, statements, given - builder.module.by_value)
+        given = {self._parameters[at].result for at in tagged.get(function, ())}
+        self._tags = Tags(
+            builder.module, statements, given - builder.module.by_value, excerpt.shuffles
+        )
         self._code = FunctionEmitter(builder, self._tags)
         self._blocks = Blocks(statements)
         self._accesses = AccessProbes(self._code)
-        self._waits = WaitProbes(self._code, self._blocks, has_tickets)
+        self._waits = WaitProbes(self._code, self._blocks, excerpt)
         self._result_tag = 0  # the caller's variable
         self._phis: list[tuple[list[int], Statement]] = []
 

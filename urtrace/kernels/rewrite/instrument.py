@@ -26,7 +26,6 @@ from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
 from urtrace.kernels.rewrite.link import Linker, needs_link
 from urtrace.kernels.rewrite.unoptimised import may_be_unoptimised
-from urtrace.kernels.rewrite.waits import takes_tickets
 from urtrace.kernels.spirv.binary import Instruction, words_of
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.names import ENUMERANTS
@@ -97,12 +96,12 @@ def _instrumented(
     inlined = excerpt.functions if is_flat else excerpt.synchronizing | excerpt.with_local_arrays
     if is_for_pocl:  # without its optimiser, it defines the built-ins only in the entry
         inlined = {*inlined, *excerpt.with_built_ins}
-    imported, defined, has_tickets = [], [], takes_tickets(module, excerpt.statements)
+    imported, defined = [], []
     for id, body in excerpt.functions.items():
         if id in module.imports:
             imported += [each.instruction for each in body]
         else:
-            defined += Rewriting(builder, body, tagged, has_tickets).instructions(id in inlined)
+            defined += Rewriting(builder, excerpt, id, tagged).instructions(id in inlined)
     used = {which for which, id in builder.built_ins.items() if id in excerpt.variables}
     builder.needs_subgroup_size |= any("ubgroup" in which for which in used)
     entry = _entry(builder, excerpt, statements[0], parameters)

@@ -38,12 +38,16 @@ class Tagging(Enum):
 
 class Tags:
     def __init__(
-        self, module: SpirvModule, statements: Sequence[Statement], given: Iterable[int]
+        self,
+        module: SpirvModule,
+        statements: Sequence[Statement],
+        given: Iterable[int],
+        shuffles: bool,
     ) -> None:
-        """`given` are the parameters that need a tag."""
+        """`given` are the parameters that need a tag. `shuffles` is true of the whole kernel."""
         self._module = module
         self._definitions = {each.result: each for each in statements if each.result}
-        self.unset = UnsetVariables(module, statements)
+        self.unset = UnsetVariables(module, statements, shuffles)
         # The variables that are only loaded and stored, by each pointer to them.
         self.variables = self._find_variables(statements)
         # Those of them that are always set hold a tag too.

@@ -1,6 +1,7 @@
 """Unset variables: the private variables of a function that it may read before it sets them.
 
-Probes keep a taint for each byte of those. All others cost nothing.
+Probes keep a taint for each byte of those. All others cost nothing. In a kernel that shuffles, each
+number that is passed by reference counts too, since at -O0 SYCL passes a shuffle's result so.
 """
 
 from collections import defaultdict
@@ -34,7 +35,9 @@ class _Step(NamedTuple):
 
 
 class UnsetVariables:
-    def __init__(self, module: SpirvModule, statements: Sequence[Statement]) -> None:
+    def __init__(
+        self, module: SpirvModule, statements: Sequence[Statement], shuffles: bool
+    ) -> None:
         self._module = module
         self._types = {each.result: each.type for each in statements if each.result}
         self._places: dict[int, _Place] = {}  # by each pointer into a variable
@@ -42,7 +45,8 @@ class UnsetVariables:
         self._stored: set[int] = set()  # the variables in which the function itself stores
         self._marked: set[int] = set()  # those whose lifetime begins at a marker
         self._find_places(statements)
-        self.variables = self._read_too_soon(statements) if self._bits else []
+        found = self._read_too_soon(statements) if self._bits else set()
+        self.variables = sorted(found | self._passed_numbers(statements) if shuffles else found)
 
     @property
     def from_the_start(self) -> list[int]:
@@ -134,7 +138,12 @@ class UnsetVariables:
         has_pointers = any(leaf.form is Form.POINTER for _, leaf in type.leaves)
         return _has_array(type) or (variable in self._stored and not has_pointers)
 
-    def _read_too_soon(self, statements: Sequence[Statement]) -> list[int]:
+    def _passed_numbers(self, statements: Sequence[Statement]) -> set[int]:
+        given = (id for each in statements if each.name == "FunctionCall" for id in each.inputs)
+        passed = self._stored & {self._places[id].variable for id in given if id in self._places}
+        return {id for id in passed if self._pointee(id).form in (Form.INTEGER, Form.FLOAT)}
+
+    def _read_too_soon(self, statements: Sequence[Statement]) -> set[int]:
         blocks: dict[int, list[_Step]] = {}
         successors: dict[int, Sequence[int]] = defaultdict(tuple)
         label = 0
@@ -159,7 +168,7 @@ class UnsetVariables:
                     if other in blocks and unset & ~at_start[other]:
                         at_start[other] |= unset
                         stale.add(other)
-        return sorted(found)
+        return found
 
 
 def _without_padding(type: IrType) -> int:

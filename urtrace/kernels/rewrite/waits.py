@@ -12,7 +12,7 @@ from itertools import chain
 from urtrace.kernels.probes import Probe, SiteFlag
 from urtrace.kernels.rewrite.atomics import only_reads
 from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
-from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.rewrite.tags import Tags
 from urtrace.kernels.rewrite.unset import LIFETIMES
@@ -24,18 +24,18 @@ _LOCKS = ("AtomicExchange", "AtomicCompareExchange", "AtomicFlagTestAndSet", "At
 _HARMLESS = ("Branch", *BRANCHES, *LIFETIMES, "MemoryBarrier")
 
 
-def takes_tickets(module: SpirvModule, statements: Sequence[Statement]) -> bool:
+def _takes_tickets(module: SpirvModule, statements: Sequence[Statement]) -> bool:
     """Whether an atomic may tell a work-item that others have begun, as a ticket or a lock does."""
     changes = {e.result for e in statements if _is_atomic(e) and not only_reads(module, e)}
-    return any(not changes.isdisjoint(each.inputs) for each in statements) if changes else False
+    return any(not changes.isdisjoint(each.inputs) for each in statements)
 
 
 class WaitProbes:
     """The probe looks at the last write. So it goes before an atomic that writes, which would
     replace that, and after one that only reads, when the write that it saw is certainly known."""
 
-    def __init__(self, code: FunctionEmitter, blocks: Blocks, has_tickets: bool) -> None:
-        self._code, self._module, self._has_tickets = code, code.builder.module, has_tickets
+    def __init__(self, code: FunctionEmitter, blocks: Blocks, kernel: Excerpt) -> None:
+        self._code, self._module, self._kernel = code, code.builder.module, kernel
         has_atomics = any(map(_is_atomic, chain(*blocks.statements.values())))
         loops = blocks.loops() if has_atomics else ()
         self._waits = {
@@ -53,7 +53,7 @@ class WaitProbes:
     def _probe(self, pointer: int) -> None:
         code = self._code
         site = code.site(code.tags.pointee(pointer).size, SiteFlag.ATOMIC)
-        tickets = code.number(self._has_tickets)
+        tickets = code.number(_takes_tickets(self._module, self._kernel.statements))
         code.probe(Probe.SPIN, site=site, address=code.address(pointer), takes_tickets=tickets)
 
 
