@@ -27,6 +27,7 @@ WITH_KERNELS = (
 )
 # Those are also built at -O0 and -O3. Each build takes several seconds, so CI makes only these.
 LEVEL_IN_CI = {"addresses": "-O0", "unwritten": "-O3"}
+ONLY_OPTIMISED = {"groups_wait_for_the_one_before"}  # a loop with a call in it is no wait
 
 
 def at_other_levels():
@@ -34,7 +35,8 @@ def at_other_levels():
         if case.source.suffix == ".cpp" and case.source.stem in WITH_KERNELS:
             variants = ["bug", "ok"] if case.rule else ["ok"]
             taken = LEVEL_IN_CI.get(case.source.stem), choice_for(case, variants)
-            for each in itertools.product(["-O0", "-O3"], variants):
+            levels = ["-O3"] if case.name in ONLY_OPTIMISED else ["-O0", "-O3"]
+            for each in itertools.product(levels, variants):
                 yield param(case, *each, in_ci=each == taken and is_one_in(2, case))
 
 

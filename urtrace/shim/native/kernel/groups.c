@@ -60,6 +60,13 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
   group->ordering = (struct ordering){0};
 }
 
+/* PoCL gives the whole size even for a last sub-group that is not full. */
+static void join_subgroup(struct group *group, uint32_t number, uint64_t size) {
+  while (group->subgroup_count <= number)
+    group->subgroups[group->subgroup_count++] = (struct team){0};
+  group->subgroups[number].size = (uint32_t)smaller(size, group->count - number * size);
+}
+
 /* `shape` has the size of a whole group along each axis. The last groups may be smaller. */
 struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index, uint64_t count,
                          uint64_t shape, uint64_t subgroup) {
@@ -78,9 +85,7 @@ struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index,
   group->entered++;
   group->items[index] =
       (struct item){group, group->first + (uint32_t)index, .subgroup = (uint32_t)subgroup};
-  while (group->subgroup_count <= (uint32_t)subgroup)
-    group->subgroups[group->subgroup_count++] = (struct team){0};
-  group->subgroups[(uint32_t)subgroup].size = (uint32_t)(subgroup >> SUBGROUP_SIZE_SHIFT);
+  join_subgroup(group, (uint32_t)subgroup, subgroup >> SUBGROUP_SIZE_SHIFT);
   return (struct item *)((uintptr_t)&group->items[index] | is_first * IS_FIRST);
 }
 

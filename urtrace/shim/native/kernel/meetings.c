@@ -84,7 +84,7 @@ void probe_barrier(struct item *item, uint64_t site, uint64_t scope, uint64_t un
                    uint64_t memory_scope, uint64_t semantics) {
   struct group *group = item->group;
   if (memory_scope < scope || memory_scope <= SCOPE_DEVICE)
-    probe_fence(item, memory_scope, semantics | ACQUIRES | RELEASES, false);
+    probe_fence(item, memory_scope, semantics | ACQUIRES | RELEASES, scope <= SCOPE_DEVICE);
   bool is_last =
       (scope == SCOPE_GROUP || scope == SCOPE_SUBGROUP) && meet(item, site, scope, uniform, true);
   if (scope != SCOPE_GROUP)

@@ -50,8 +50,7 @@ struct cells {
 
 INLINE struct cells cells_of(struct space *space, uint64_t site, uintptr_t address) {
   size_t offset = address - space->start, size = size_of(site);
-  /* To another command, an atomic of a narrower scope is a plain access. */
-  enum use use = (site & SITE_WRITES ? PLAIN_WRITE : PLAIN_READ) - (scope_at(site) == SCOPE_DEVICE);
+  enum use use = (site & SITE_WRITES ? PLAIN_WRITE : PLAIN_READ) - !!(site & SITE_ATOMIC);
   if ((offset | size) % WORD)
     return (struct cells){space, true, offset, size, 1, use};
   return (struct cells){space, false, offset / WORD, size / WORD, WORD, use};
