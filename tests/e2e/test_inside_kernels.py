@@ -11,9 +11,21 @@ from runtimes import PROGRAMS, opencl_driver
 FOLDER = PROGRAMS / "opencl" / "inside"
 FILES = sorted(path.stem for path in FOLDER.glob("*.cl"))
 DRIVERS = ["intel", "pocl"]
+# PoCL takes a whole group through a branch that has a barrier, and so hides any divergence.
+RUNS = ci_takes_one_each([each for each in FILES if each != "divergence"], DRIVERS)
+RUNS.append(("divergence", "intel"))
 SKIPS = {"launches_not_rewritten", "launches_partly_checked", "allocations_not_poisoned"}
 # Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
 MESSAGES = {
+    "arithmetic": [
+        r"reads 16 bytes at offset 20 of cl_mem#\d+ .*, but its type must be aligned to 16 bytes",
+        "work-item 0 divides an integer by zero",
+        "the factor -8,388,609, which is not from -8,388,608 to 8,388,607",
+        "the factor 16,777,216, which is not from 0 to 16,777,215",
+        "uses the conversion of 256.9 to an unsigned integer of 8 bits, which cannot hold it",
+        "uses the conversion of nan to a signed integer of 32 bits",
+        "uses the conversion of a float to an integer, which cannot hold it",
+    ],
     "group_copies": [
         "ends without waiting for a group copy",
         "reads 4 bytes .* of local memory before it has waited for the group copy that writes",
@@ -28,6 +40,22 @@ MESSAGES = {
         r"uses pixel \(4, 3\) of .*, which nothing has written",
         "at integer coordinates through a normalized, repeating sampler",
         "as integers through a linear sampler",
+    ],
+    "lanes": [
+        r"a shuffle or a broadcast takes from lane \d, where the lanes are 0 to \d",
+        r"gives a group function \d, where work-item \d+ of its work-group gives \d",
+    ],
+    "divergence": [
+        r"work-item \d+ does not reach a group function that others of its sub-group call",
+        r"work-item \d+ does not reach a barrier at which others of its sub-group wait",
+    ],
+    "scopes": [
+        "writes there from another work-group, but an atomic's scope is the work-group",
+        "writes there from another work-group, but no release and acquire reach that far",
+    ],
+    "waits": [
+        r"spins on 4 bytes .* to wait for work-item \d+, which may run in lockstep with it",
+        "to wait for work-item 0, whose work-group may not begin until this one ends",
     ],
     "unset": [
         "work-item 11 uses a private variable that nothing has set",
@@ -48,28 +76,36 @@ kernel void reads(read_only image2d_t kept, global int *out) {
 @pytest.fixture
 def command_for(opencl_program):
     program = opencl_program(PROGRAMS / "opencl" / "jobs" / "each_kernel.c")
-    return lambda name, is_wrong: [program, FOLDER / f"{name}.cl", f"-DWRONG={is_wrong:d}"]
+
+    def command(name, is_wrong):
+        source = FOLDER / f"{name}.cl"
+        options = re.findall(r"// OPTIONS: (.*)", source.read_text()) if name else []
+        return [program, source, " ".join([*options, f"-DWRONG={is_wrong:d}"])]
+
+    return command
 
 
 def marks_in(name):
     lines = enumerate((FOLDER / f"{name}.cl").read_text().splitlines(), 1)
-    return {(n, mark[1]) for n, line in lines if (mark := re.search(r"\S +// ([a-z-]+)$", line))}
+    return {(n, mark[1]) for n, line in lines if (mark := re.search(r"\S +// ([a-z0-9-]+)$", line))}
 
 
-@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+@pytest.mark.parametrize(("name", "driver"), RUNS)
 def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
     command = command_for(name, is_wrong=True)
     outcome = urtrace("run", "--profile", "deep", "--", *command, **opencl_driver(driver))
     found = {(file_and_line(each)[1], each["rule"]) for each in outcome.alarms}
     assert found == marks_in(name), outcome.stderr
-    assert SKIPS.isdisjoint(outcome.report["unchecked"])
+    after_divergence = {"launches_partly_checked"} if name == "divergence" else set()
+    assert SKIPS & outcome.report["unchecked"].keys() == after_divergence
+    status = 0 if name == "waits" else 23  # that rule only warns
     # Intel's driver traps at the last sampler, with or without urtrace.
-    assert outcome.status == 23 or (name, driver) == ("images", "intel")
+    assert outcome.status == status or (name, driver) == ("images", "intel")
     for pattern in MESSAGES[name]:
         assert any(re.search(pattern, each["message"]) for each in outcome.alarms), outcome.stderr
 
 
-@pytest.mark.parametrize(("name", "driver"), ci_takes_one_each(FILES, DRIVERS))
+@pytest.mark.parametrize(("name", "driver"), RUNS)
 def test_correct_kernels_are_silent_and_keep_their_results(urtrace, command_for, name, driver):
     command, variables = command_for(name, is_wrong=False), opencl_driver(driver)
     outcome = urtrace("run", "--profile", "deep", "--", *command, **variables)

@@ -15,6 +15,7 @@ from urtrace.kernels.probes import (
     PRIVATE_ORIGIN,
     PROBE_ARGUMENTS,
     SHAPE_BITS,
+    SUBGROUP_SIZE_SHIFT,
     Probe,
     ProgramVariable,
 )
@@ -100,7 +101,7 @@ def _instrumented(
         if id in module.imports:
             imported += [each.instruction for each in body]
         else:
-            defined += Rewriting(builder, body, tagged).instructions(id in inlined)
+            defined += Rewriting(builder, excerpt, id, tagged).instructions(id in inlined)
     used = {which for which, id in builder.built_ins.items() if id in excerpt.variables}
     builder.needs_subgroup_size |= any("ubgroup" in which for which in used)
     entry = _entry(builder, excerpt, statements[0], parameters)
@@ -186,12 +187,16 @@ def _work_item(code: Emitter) -> dict[str, int]:
 
     builder = code.builder
     shape = code.axes("EnqueuedWorkgroupSize" if builder.allows_short_groups else "WorkgroupSize")
+    subgroup = code.zero
+    if builder.needs_subgroup_size:
+        size = code.shifted(code.built_in("SubgroupSize"), SUBGROUP_SIZE_SHIFT)
+        subgroup = code.word("BitwiseOr", size, code.built_in("SubgroupId"))
     return {
         "group_number": linear(code.axes("WorkgroupId"), code.axes("NumWorkgroups")),
         "index": linear(code.axes("LocalInvocationId"), shape),
         "count": reduce(lambda a, b: code.word("IMul", a, b), code.axes("WorkgroupSize")),
         "shape": linear(shape, [code.number(1 << SHAPE_BITS)] * 2),
-        "subgroup": code.built_in("SubgroupId") if builder.needs_subgroup_size else code.zero,
+        "subgroup": subgroup,
     }
 
 

@@ -33,19 +33,25 @@ class Tagging(Enum):
     CHOSEN = auto()  # by a select or a phi
     OFFSET = auto()  # a pointer keeps its origin, unless an index is tainted
     ROOT = auto()  # a pointer is its own origin
-    FETCHED = auto()  # from memory, or from a call
+    FETCHED = auto()  # from memory, from a call, or from another work-item
 
 
 class Tags:
     def __init__(
-        self, module: SpirvModule, statements: Sequence[Statement], given: Iterable[int]
+        self,
+        module: SpirvModule,
+        statements: Sequence[Statement],
+        given: Iterable[int],
+        shuffles: bool,
     ) -> None:
-        """`given` are the parameters that need a tag."""
+        """`given` are the parameters that need a tag. `shuffles` is true of the whole kernel."""
         self._module = module
         self._definitions = {each.result: each for each in statements if each.result}
-        self.unset = UnsetVariables(module, statements)
-        # The other variables that are only loaded and stored, by each pointer. They hold a tag too.
-        self.holders = self._find_holders(statements)
+        self.unset = UnsetVariables(module, statements, shuffles)
+        # The variables that are only loaded and stored, by each pointer to them.
+        self.variables = self._find_variables(statements)
+        # Those of them that are always set hold a tag too.
+        self.holders = {p: id for p, id in self.variables.items() if id not in self.unset.variables}
         self.users: dict[int, list[Statement]] = defaultdict(list)
         feeds: dict[int, list[int]] = defaultdict(list)
         waiting = [*given, *self.unset.variables]
@@ -89,6 +95,25 @@ class Tags:
 
     def is_only_computed_with(self, id: int) -> bool:
         return all(self.tagging(user) is Tagging.COMPUTED for user in self.users[id])
+
+    def may_be_undefined(self, statement: Statement) -> bool:
+        """Whether some values of its operands leave its result undefined."""
+        if statement.name not in kinds.DIVISIONS:
+            return statement.name in kinds.FLOAT_TO_INTEGER
+        divisor, module = statement.inputs[1], self._module
+        is_fixed = module.declared.get(divisor, ("",))[0] in ("Constant", "ConstantComposite")
+        return not is_fixed or module.numbers.get(divisor) == 0
+
+    def writes_global(self, statement: Statement) -> bool:
+        """Whether it certainly does. A generic pointer may lead to any memory."""
+        name, inputs = statement.name, statement.inputs
+        if name == "ExtInst" and name_of("OpenCL", statement.operands[3]).startswith("vstore"):
+            inputs = inputs[2:]
+        elif not name.startswith(("Store", "CopyMemory", "Atomic")) or name == "AtomicLoad":
+            return False
+        made = self._definitions.get(inputs[0])
+        pointer = made.inputs[0] if made and made.name == "PtrCastToGeneric" else inputs[0]
+        return self.type_id(pointer) in self._module.global_pointers
 
     def tests_a_counter(self, condition: int) -> bool:
         """Whether it compares a value that a loop counts up or down from an undefined start."""
@@ -140,6 +165,8 @@ class Tags:
         extended = name_of("OpenCL", statement.operands[3]) if name == "ExtInst" else ""
         if extended == "vloadn" or name in kinds.PIXEL_READS:
             return Tagging.FETCHED
+        if name in kinds.SHUFFLES and not self.is_pointer(statement.result):
+            return Tagging.FETCHED
         if name in ("Function", "FunctionParameter", "Variable") or not statement.result:
             return Tagging.NONE
         if self.is_pointer(statement.result):
@@ -161,6 +188,8 @@ class Tags:
             return -self.holders[inputs[0]], inputs[1:]
         if statement.name == "Load" and inputs[0] in self.holders:
             return result, [-self.holders[inputs[0]]]
+        if self.may_be_undefined(statement):
+            return result, None
         match self.tagging(statement):
             case Tagging.NONE:
                 return result, ()
@@ -183,7 +212,7 @@ class Tags:
         name, _ = self._module.declared[root := self.root_of(id)]
         return self.type(root).storage == "local" or name != "Variable"
 
-    def _find_holders(self, statements: Sequence[Statement]) -> dict[int, int]:
+    def _find_variables(self, statements: Sequence[Statement]) -> dict[int, int]:
         names: dict[int, int] = {}
         escaped: set[int] = set()
         statements = [each for each in statements if each.name not in LIFETIMES]
@@ -197,5 +226,5 @@ class Tags:
                 names[statement.result] = names[statement.inputs[0]]
             else:
                 escaped.update(statement.inputs[statement.name in ("Load", "Store") :])
-        escaped = {names[id] for id in escaped & names.keys()} | {*self.unset.variables}
+        escaped = {names[id] for id in escaped & names.keys()}
         return {id: variable for id, variable in names.items() if variable not in escaped}

@@ -4,6 +4,9 @@ from urtrace.kernels.spirv.names import OPCODES
 
 FIRST_EXTENSION = 4096  # of the opcodes
 TYPES = {*range(19, 39), 322, 327, 4456, 6119}  # opcodes
+# SubgroupMemory, which means nothing to OpenCL. SYCL has it in the semantics of all its atomics,
+# and urtrace's compiler in those to which the source gives the work-group's scope.
+EXPLICIT_SCOPE = 0x80
 _ORDERS = {"GreaterThan": ">", "GreaterThanEqual": ">=", "LessThan": "<", "LessThanEqual": "<="}
 _EQUALITIES = {"Equal": "==", "NotEqual": "!="}
 # fmt: off
@@ -22,6 +25,8 @@ IDENTITIES = {
     "GenericCastToPtr", "GenericCastToPtrExplicit", "PtrCastToCrossWorkgroupINTEL",
     "CrossWorkgroupCastToPtrINTEL", "FreezeKHR", "ExpectKHR",
 }
+DIVISIONS = {"UDiv", "SDiv", "UMod", "SRem", "SMod"}
+FLOAT_TO_INTEGER = {"ConvertFToU", "ConvertFToS"}
 HARMLESS = {"PtrDiff", "LoopControlINTEL", *(name for name in OPCODES if "Prefetch" in name)}
 PIXEL_READS = {"ImageRead", "ImageSampleExplicitLod"}
 ESCAPES = {"ReadPipe", "WritePipe", "ReservedReadPipe", "ReservedWritePipe", "EnqueueKernel"}
@@ -46,8 +51,17 @@ EXCHANGES = {
     "SubgroupShuffleINTEL": (2,), "SubgroupShuffleXorINTEL": (2,),
     "SubgroupShuffleDownINTEL": (2, 3), "SubgroupShuffleUpINTEL": (2, 3),
 }
+# Of those, the ones that name a single work-item, and how they find it from their last operand.
+SHUFFLES = {
+    "GroupBroadcast": "id", "GroupNonUniformBroadcast": "id",
+    "GroupNonUniformShuffle": "id", "SubgroupShuffleINTEL": "id",
+    "GroupNonUniformShuffleXor": "xor", "SubgroupShuffleXorINTEL": "xor",
+    "GroupNonUniformShuffleDown": "down", "SubgroupShuffleDownINTEL": "down",
+    "GroupNonUniformShuffleUp": "up", "SubgroupShuffleUpINTEL": "up",
+}
 # fmt: on
 
 # OpenCL's extended instructions.
 EXTREMES = {"s_max": "max", "u_max": "umax", "s_min": "min", "u_min": "umin"}
+PRODUCTS_OF_24_BITS = {"s_mad24", "u_mad24", "s_mul24", "u_mul24"}
 SECOND_RESULTS = {"fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"}  # by the last operand
