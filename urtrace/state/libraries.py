@@ -61,7 +61,6 @@ _ASKING = (
     b"7aspectsE",
     b"double_fp_config",
 )
-_SYMBOL_BYTES = 16 << 20  # a library's imports are near its start
 
 
 @lru_cache(maxsize=4096)
@@ -82,6 +81,9 @@ def may_ask_for_aspects(module: Module) -> bool:
     """Whether it imports such a function of SYCL. It may, if its file has gone or changed."""
     if not module.is_unchanged():
         return b"/" in module.path
+    from elftools.elf.elffile import ELFFile  # slow to import
+
     with open(module.path, "rb") as file:
-        head = file.read(_SYMBOL_BYTES)
-    return b"libsycl" in head and any(name in head for name in _ASKING)
+        section = ELFFile(file).get_section_by_name(".dynstr")
+        names = section.data() if section else b""
+    return b"libsycl" in names and any(name in names for name in _ASKING)
