@@ -101,7 +101,9 @@ class Stacks:
     def may_ask_for_aspects(self) -> bool:
         """Whether the program has code that asks SYCL what a device has. No call shows that, since
         SYCL keeps the answers."""
-        own = (each for each in self.modules if library_of(name_of(each)) not in _NEVER_ASKING)
+        own = (
+            each for each in self.modules[::-1] if library_of(name_of(each)) not in _NEVER_ASKING
+        )
         return any(map(libraries.may_ask_for_aspects, own))
 
     def _libraries_of(self, number: int) -> list[Library]:

@@ -152,6 +152,7 @@ CASE(describe) { // on arc-a770
   const sycl::device gpu{sycl::gpu_selector_v};
   const auto all = sycl::device::get_devices();
   expect(all.size() == 1 && all[0] == q.get_device());
+  expect(!gpu.has(sycl::aspect::ext_intel_matrix) && !gpu.has(sycl::aspect::ext_intel_esimd));
   const auto offered = gpu.get_info<info::sub_group_sizes>();
   const bool has_32 = std::count(offered.begin(), offered.end(), 32);
   std::printf("%s|%zu|%d|%d|%d\n", gpu.get_info<info::name>().c_str(),

@@ -24,6 +24,7 @@ from urtrace.device.gpu import AMD, NVIDIA, Gpu
 from urtrace.terminal.errors import InputError
 
 _GPU_TYPE, _DEDICATED_MEMORY, _RUNS_KERNELS = 4, 1, 1
+_MATRICES = "cl_intel_subgroup_matrix_multiply_accumulate"
 # SYCL has these on every GPU, through a back end of its own. So UR's adapter is always given them.
 _FOR_SYCL = (
     *("cl_intel_unified_shared_memory", "cl_intel_devicelib_assert", "cl_khr_il_program"),
@@ -74,11 +75,13 @@ def play(gpu: Gpu | None, sub_group_size: int, answers: Answers) -> Play:
     of_features = (each for name in played.features for each in FEATURE_EXTENSIONS[name])
     for_adapter = {*played.extensions, *cpu.language_features, *of_features, *_FOR_SYCL} - lacking
     missing = sorted(every - for_program)
+    # SYCL offers matrix engines by the architecture alone. oneMKL asks OpenCL for that itself.
+    hidden: _Values = {Query.IP_VERSION: bytes(4)} if _MATRICES in gpu.extensions else {}
     return Play(
         played,
         size,
         _encoded(common | _offering(for_program, cpu, answers), answers),
-        _encoded(common | _offering(for_adapter, cpu, answers), answers),
+        _encoded(common | hidden | _offering(for_adapter, cpu, answers), answers),
         prelude="".join(f"#undef {name}\n" for name in missing),
         # On a device with no doubles, the compiler takes a literal such as 0.5 as a float.
         options="" if "fp64" in played.features else " -cl-single-precision-constant",
