@@ -130,6 +130,13 @@ def test_the_other_checks_still_work(run_case, case):
     assert_caught(run_case(case, "bug", "--gpu", "mi250x"), case)
 
 
+def test_spirv_without_sub_groups_builds_under_a_wide_gpu(run_case):
+    (case,) = [each for each in cases_in("portability/*.c") if each.name == "saturating_conversion"]
+    outcome = run_case(case, "ok", "--profile", "deep")
+    assert_silent(outcome)
+    assert [each["checked"] for each in outcome.report["kernels"]] == [1]
+
+
 # ---- The ways to start urtrace ----
 
 
@@ -139,10 +146,16 @@ def test_bare_injection(urtrace, opencl_program, sycl_program, tmp_path, api):
     variables = cpu_device(DPCPP) if api == "sycl" else opencl_driver("intel")
     shim = urtrace("shim", "--", program, **variables).stdout.strip()
     variables |= {"OPENCL_LAYERS": shim} if api == "opencl" else {"UR_ADAPTERS_FORCE_LOAD": shim}
-    variables |= {"ONEAPI_DEVICE_SELECTOR": "level_zero:gpu"}
     variables |= {"URTRACE_GPU": "h100", "URTRACE_REPORT": tmp_path / "r.json"}
     run = execute(program, "describe", "ok", cwd=tmp_path, **variables)
     assert seen(outcome_of(run, tmp_path / "r.json"))[:4] == expected_of("h100")
+
+
+def test_a_selector_that_the_command_sets_itself_is_pointed_out(urtrace, sycl_program):
+    command = "env", "ONEAPI_DEVICE_SELECTOR=opencl:cpu", sycl_program(SYCL), "width", "ok"
+    outcome = urtrace("run", "--gpu", "h100", "--", *command, **cpu_device(DPCPP))
+    assert outcome.status == 1
+    assert "ONEAPI_DEVICE_SELECTOR may hide the played GPU" in outcome.stderr
 
 
 def test_a_saved_trace_keeps_its_gpu(urtrace, opencl_program):

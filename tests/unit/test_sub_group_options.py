@@ -19,3 +19,8 @@ def test_none_is_needed_if_each_kernel_has_its_own():
 
 def test_none_is_safe_if_only_some_have_their_own_after_the_keyword():
     assert options_for_sub_groups([b"kernel " + OWN + b" void own() {}", PLAIN], 8) is None
+
+
+def test_a_large_size_is_only_for_code_that_can_tell():
+    assert options_for_sub_groups([PLAIN], 32) == b""
+    assert options_for_sub_groups([PLAIN, b"int lane() { return get_sub_group_local_id(); }"], 32)

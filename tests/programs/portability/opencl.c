@@ -119,6 +119,16 @@ CASE(sub_groups_of_16) { // on mi250x
   IN_GROUPS(kernel, 64, 64); // missing-feature
 }
 
+CASE(saturating_conversion) { // on h100
+  cl_mem to = new_buffer();
+  cl_kernel kernel =
+      run_on(to, "kernel void run(global int *to) {"
+                 "  to[get_global_id(0)] = convert_uchar_sat(100 * to[get_global_id(0)]);"
+                 "}");
+  RUN(queue, kernel, NO_DEPS, NULL);
+  expect_in(to, 255);
+}
+
 /* The next three are also run with no GPU, and with GPUs of the tests' own. */
 
 CASE(group_of_2048) {

@@ -55,8 +55,9 @@ static cl_int program_info(cl_program program, cl_program_info query, size_t roo
 
 /* ---- SPIR-V, whose kernels get the played size of sub-group ---- */
 
+enum { ALWAYS_SAFE_SIZE = 16 }; /* urtrace/kernels/source/sub_groups.py says why */
 enum { MAGIC = 0x07230203, VERSION_1_1 = 0x10100, HEADER_WORDS = 5 };
-enum { OP_ENTRY_POINT = 15, OP_EXECUTION_MODE = 16, OP_CAPABILITY = 17 };
+enum { OP_ENTRY_POINT = 15, OP_EXECUTION_MODE = 16, OP_CAPABILITY = 17, OP_DECORATE = 71 };
 enum { MODE_SUBGROUP_SIZE = 35, MODE_NAMED_SUBGROUP_SIZE = 6446, SUBGROUP_DISPATCH = 58 };
 
 static uint32_t opcode_of(const uint32_t *instruction) { return *instruction & 0xffff; }
@@ -75,6 +76,26 @@ static bool requires_size(const uint32_t *modes, const uint32_t *end, uint32_t k
     if (length_of(at) >= 3 && at[1] == kernel &&
         (at[2] == MODE_SUBGROUP_SIZE || at[2] == MODE_NAMED_SUBGROUP_SIZE))
       return true;
+  return false;
+}
+
+/* Whether it has a group function, a sub-group's id or size, or a function of another module that
+   is not one of SYCL's own. */
+static bool may_use_sub_groups(const uint32_t *at, const uint32_t *end) {
+  enum { GROUPS = 18, NON_UNIFORM = 61, LAST_NON_UNIFORM = 68, SHUFFLES = 5568, BLOCKS = 5570 };
+  enum { BUILT_IN = 11, SUBGROUP_SIZE = 36, LANE_ID = 41, LINKAGE = 41, IMPORT = 1 };
+  for (uint32_t length; at < end && (length = length_of(at)) && length <= end - at; at += length) {
+    uint32_t last = at[length - 1],
+             decoration = opcode_of(at) == OP_DECORATE && length > 3 ? at[2] : 0;
+    if (opcode_of(at) == OP_CAPABILITY && (last == GROUPS || (last >= SHUFFLES && last <= BLOCKS) ||
+                                           (last >= NON_UNIFORM && last <= LAST_NON_UNIFORM)))
+      return true;
+    if (decoration == BUILT_IN && last >= SUBGROUP_SIZE && last <= LANE_ID)
+      return true;
+    if (decoration == LINKAGE && last == IMPORT &&
+        !memmem(at + 3, (length - 4) * sizeof *at, "__", 2))
+      return true;
+  }
   return false;
 }
 
@@ -107,7 +128,9 @@ static cl_program from_il(cl_context context, const void *code, size_t size, cl_
   bool is_played = code && count > HEADER_WORDS && is_played_in(context);
   /* The code may not be aligned, so it is copied first. The new module is at most twice as long. */
   uint32_t *words = is_played ? malloc((3 * count + 2) * sizeof *words) : NULL;
-  if (words && *(uint32_t *)memcpy(words, code, count * sizeof *words) == MAGIC) {
+  if (words && *(uint32_t *)memcpy(words, code, count * sizeof *words) == MAGIC &&
+      (played->sub_group_size <= ALWAYS_SAFE_SIZE ||
+       may_use_sub_groups(words + HEADER_WORDS, words + count))) {
     code = words + count;
     size = (size_t)((char *)with_sub_group_size(words, code, words + count) - (char *)code);
   }

@@ -9,8 +9,10 @@ void played_prepare(void) {
   const char *layers = getenv("OPENCL_LAYERS") ?: "", *selector = getenv("ONEAPI_DEVICE_SELECTOR");
   char *entry;
   Dl_info shim;
-  if (plays_gpu() && selector && strcmp(selector, "opencl:*") != 0)
-    put_variable("ONEAPI_DEVICE_SELECTOR=opencl:*");
+  /* SYCL has read it already. `urtrace run` replaces it, unless the command sets it again. */
+  if (plays_gpu() && selector && strcmp(selector, "opencl:*") != 0 && stderr_is_open())
+    dprintf(STDERR_FILENO, "urtrace: ONEAPI_DEVICE_SELECTOR may hide the played GPU, which is an "
+                           "OpenCL device. If no device is found, unset it.\n");
   if ((plays_gpu() || settings.sub_group_size) && dladdr(played_prepare, &shim) &&
       !strstr(layers, basename(shim.dli_fname)) &&
       asprintf(&entry, "OPENCL_LAYERS=%s%s%s", layers, *layers ? ":" : "", shim.dli_fname) >= 0)
