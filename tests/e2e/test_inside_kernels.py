@@ -114,6 +114,13 @@ def test_correct_kernels_are_silent_and_keep_their_results(urtrace, command_for,
     assert outcome.stdout == execute(*command, **variables).stdout != ""
 
 
+def test_pocls_sub_group_that_is_not_full_does_not_diverge(urtrace, command_for):
+    flags, command = ("--profile", "deep", "--sub-group-size", "16"), command_for("lanes", False)
+    outcome = urtrace("run", *flags, "--", *command, **opencl_driver("pocl"))
+    assert_silent(outcome)
+    assert "launches_with_partial_sub_groups" in outcome.report["unchecked"]
+
+
 def test_a_key_turns_off_the_check_of_private_variables(urtrace, command_for, tmp_path):
     (tmp_path / "urtrace.yaml").write_text("extends: deep\ndeep_checks: {unwritten: false}")
     (source := tmp_path / "k.cl").write_text(

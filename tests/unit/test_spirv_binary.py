@@ -27,7 +27,7 @@ def grammar(name):
 
 def published(entries, name, number):
     return {
-        spelling.removeprefix("Op"): each[number]
+        re.sub("^Op(?=[A-Z])", "", spelling): each[number]
         for each in entries
         for spelling in (each[name], *each.get("aliases", ()))
     }

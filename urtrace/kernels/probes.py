@@ -19,7 +19,7 @@ TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memor
 TAINT_COMPUTED = 1 << 62  # the kernel has done arithmetic on that value
 TAINT_PRIVATE = 1 << 61  # the value is that of a private variable
 TAINT_UNDEFINED = 1 << 60  # the compiler has made an undefined value of that variable
-# An undefined result's taint has these top bits, details, its `Cause`, and the line that made it.
+# An undefined result's taint has these top bits, details, a `TaintCause`, and its line.
 TAINT_RESULT = TAINTED | TAINT_COMPUTED | 0x5B << 52
 TAINT_DETAILS_SHIFT, TAINT_CAUSE_SHIFT = 16, 14
 LANE_BITS = 20  # the details of a missing lane are the number of lanes, and the lane in these bits
@@ -129,7 +129,7 @@ class SiteFlag(IntFlag):
     CHOOSES = 1 << 21  # a branch that leads straight to no write of global memory
 
 
-class Cause(IntEnum):
+class TaintCause(IntEnum):
     """Why a value is tainted."""
 
     UNWRITTEN = 0

@@ -102,6 +102,17 @@ CASE(local_counter_of_sub_group_scope) {
   check_and_free(q, out, 1);
 }
 
+CASE(barrier_that_fences_only_the_sub_group) {
+  int *out = filled(q, 0);
+  const auto scope = bug ? memory_scope::sub_group : memory_scope::work_group;
+  with_tile(q, GROUP, [=](Item it, Tile tile) {
+    tile[it.get_local_id(0)] = it.get_sub_group().get_local_linear_range() > 0;
+    sycl::group_barrier(it.get_group(), scope);
+    out[it.get_global_id(0)] = tile[GROUP - 1 - it.get_local_id(0)]; // work-item-race
+  });
+  check_and_free(q, out, 1);
+}
+
 CASE(lock_is_freed_without_a_release) {
   int *lock = filled(q, 0), *sum = counting(q);
   const auto order = bug ? memory_order::relaxed : memory_order::release;

@@ -4,7 +4,7 @@ A conversion that is out of range only taints its result, and so does a division
 C. A correct kernel may work out such a result and then throw it away.
 """
 
-from urtrace.kernels.probes import Cause, Probe, SiteFlag
+from urtrace.kernels.probes import Probe, SiteFlag, TaintCause
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.spirv import kinds
@@ -34,7 +34,7 @@ def probe_arithmetic(code: FunctionEmitter, statement: Statement) -> int:
 def _quotients(code: FunctionEmitter, statement: Statement) -> list[int]:
     divisors = code.components(statement.inputs[1])
     are_zero = (code.typed("IEqual", code.builder.bool, each, code.zero) for each in divisors)
-    return [code.undefined_if(each, Cause.DIVISION) for each in are_zero]
+    return [code.undefined_if(each, TaintCause.DIVISION) for each in are_zero]
 
 
 def _conversions(code: FunctionEmitter, statement: Statement) -> list[int]:

@@ -4,7 +4,6 @@ Each gets more parameters: its work-item, its caller's line, a variable for its 
 the tag of each of its own parameters. No block is added or split.
 """
 
-
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import VARIABLE_ORIGIN, Probe, SiteFlag
 from urtrace.kernels.rewrite.accesses import AccessProbes

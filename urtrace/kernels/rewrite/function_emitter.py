@@ -12,9 +12,9 @@ from urtrace.kernels.probes import (
     TAINT_RESULT,
     TAINT_UNDEFINED,
     TAINTED,
-    Cause,
     Probe,
     SiteFlag,
+    TaintCause,
 )
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
@@ -109,7 +109,7 @@ class FunctionEmitter(Emitter):
             return self.number(rest | self.builder.line(self.lines))
         return self.word("BitwiseOr", self.caller, self.number(rest)) if rest else self.caller
 
-    def undefined_if(self, condition: int, cause: Cause, details: int = 0) -> int:
+    def undefined_if(self, condition: int, cause: TaintCause, details: int = 0) -> int:
         """The taint of a result that this line leaves undefined, or else 0."""
         marks = self.number(TAINT_RESULT | cause << TAINT_CAUSE_SHIFT)
         taint = self.word("BitwiseOr", marks, self.line())

@@ -6,7 +6,7 @@ that only taints the result.
 
 from functools import reduce
 
-from urtrace.kernels.probes import LANE_BITS, SHAPE_BITS, Cause
+from urtrace.kernels.probes import LANE_BITS, SHAPE_BITS, TaintCause
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.spirv import kinds
@@ -80,7 +80,7 @@ def _unless_below(code: FunctionEmitter, lane: int, count: int) -> int:
     details = code.word("BitwiseOr", code.shifted(count, LANE_BITS), low)
     is_missing = code.typed("UGreaterThanEqual", code.builder.bool, lane, count)
     return code.undefined_if(
-        is_missing, Cause.LANE, code.word("Select", is_small, details, code.zero)
+        is_missing, TaintCause.LANE, code.word("Select", is_small, details, code.zero)
     )
 
 

@@ -19,7 +19,7 @@ static inline bool is_taint(uint64_t word) {
   return (word & ~(TAINT_COMPUTED | TAINT_PRIVATE | TAINT_UNDEFINED)) - TAINTED < MAX_LINES ||
          word - TAINT_RESULT < (TAINT_RESULT & -TAINT_RESULT);
 }
-static inline enum cause cause_of(uint64_t taint) { return taint >> TAINT_CAUSE_SHIFT & 3; }
+static inline enum taint_cause cause_of(uint64_t taint) { return taint >> TAINT_CAUSE_SHIFT & 3; }
 static inline bool is_variable(uintptr_t origin) { return origin - VARIABLE_ORIGIN <= UINT32_MAX; }
 
 /* A part of an array of three dimensions, whose last is contiguous. */

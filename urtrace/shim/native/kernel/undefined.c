@@ -35,8 +35,8 @@ uint64_t probe_convert(struct item *item, uint64_t site, uint64_t bits, uint64_t
   if (fits(value.wide, is_signed ? -1.0L - high : 0, high, rounding))
     return 0;
   uint64_t details = value.bits >> 32 << 4 | (size - 1) << 1 | is_signed;
-  return TAINT_RESULT | details << TAINT_DETAILS_SHIFT | CAUSE_CONVERSION << TAINT_CAUSE_SHIFT |
-         line_of(site);
+  return TAINT_RESULT | details << TAINT_DETAILS_SHIFT |
+         TAINT_CAUSE_CONVERSION << TAINT_CAUSE_SHIFT | line_of(site);
 }
 
 void probe_factor(struct item *item, uint64_t site, uint64_t bits, uint64_t is_signed,
@@ -58,11 +58,11 @@ void undefined_use(struct item *item, uint64_t site, uint64_t taint) {
   const struct numbers none = {0};
   uint64_t sign = 1 << (LANE_BITS - 1), lane = (details % (2 * sign) ^ sign) - sign;
   switch (cause_of(taint)) {
-  case CAUSE_CONVERSION:
+  case TAINT_CAUSE_CONVERSION:
     return report(item, site, taint, FAULT_CONVERSION,
                   details ? DETAILS(details >> 4 << 32, (details >> 1 & 7) + 1, details & 1)
                           : none);
-  case CAUSE_LANE:
+  case TAINT_CAUSE_LANE:
     /* In a search for a maximum each lane compares what it has got, and only some results count. */
     if (!(site & SITE_CHOOSES))
       report(item, site, taint, FAULT_MISSING_LANE,

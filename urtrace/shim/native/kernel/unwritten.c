@@ -107,7 +107,7 @@ void probe_use(struct item *item, uint64_t site, uint64_t taint) {
   if (!is_taint(taint) || !(item->group->checks & DEEP_CHECK_UNWRITTEN) ||
       (site & SITE_HOISTED && taint & TAINT_UNDEFINED))
     return;
-  if (cause_of(taint) != CAUSE_UNWRITTEN)
+  if (cause_of(taint) != TAINT_CAUSE_UNWRITTEN)
     return undefined_use(item, site, taint);
   struct unwritten_read read = item->group->unwritten_reads[line_of(taint) % CACHE_SIZE];
   if (taint & TAINT_PRIVATE || line_of(read.access.site) != line_of(taint))
