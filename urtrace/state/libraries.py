@@ -54,8 +54,13 @@ ACTOR_LIBRARIES = {
 # fmt: on
 MPI_LIBRARIES = ("libmpi.", "libmpi_", "libmpich")
 # Parts of the mangled names of device::has, has_extension, aspect_selector and two queries.
-_ASKING = rb"6device(?:3hasE|13has_extension|7aspects|16double_fp_config)|15aspect_selector"
-_SYMBOL_BYTES = 16 << 20  # a library's imports are near its start
+_ASKING = (
+    b"6device3hasE",
+    b"13has_extension",
+    b"15aspect_selector",
+    b"7aspectsE",
+    b"double_fp_config",
+)
 
 
 @lru_cache(maxsize=4096)
@@ -76,5 +81,9 @@ def may_ask_for_aspects(module: Module) -> bool:
     """Whether it imports such a function of SYCL. It may, if its file has gone or changed."""
     if not module.is_unchanged():
         return b"/" in module.path
+    from elftools.elf.elffile import ELFFile  # slow to import
+
     with open(module.path, "rb") as file:
-        return bool(re.search(_ASKING, file.read(_SYMBOL_BYTES)))
+        section = ELFFile(file).get_section_by_name(".dynstr")
+        names = section.data() if section else b""
+    return b"libsycl" in names and any(name in names for name in _ASKING)

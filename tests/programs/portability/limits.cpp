@@ -58,7 +58,7 @@ CASE(large_allocation) { // on arc-a770
   sycl::free(sycl::malloc_device(size, q), q); // memory-over-limit
 }
 
-CASE(allocation_that_the_cpu_refuses_too) {                            // on h100
+CASE(allocation_that_the_cpu_refuses_too) { // on h100
   sycl::free(sycl::malloc_device(size_t(1) << (bug ? 46 : 20), q), q); // memory-over-limit
 }
 
@@ -152,6 +152,7 @@ CASE(describe) { // on arc-a770
   const sycl::device gpu{sycl::gpu_selector_v};
   const auto all = sycl::device::get_devices();
   expect(all.size() == 1 && all[0] == q.get_device());
+  expect(!gpu.has(sycl::aspect::ext_intel_matrix) && !gpu.has(sycl::aspect::ext_intel_esimd));
   const auto offered = gpu.get_info<info::sub_group_sizes>();
   const bool has_32 = std::count(offered.begin(), offered.end(), 32);
   std::printf("%s|%zu|%d|%d|%d\n", gpu.get_info<info::name>().c_str(),
