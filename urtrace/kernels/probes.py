@@ -12,7 +12,6 @@ MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
 SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
 SITE_ALIGNMENT_SHIFT = 24  # a site has here the bits of the address that must be 0, up to 8 of them
 SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
-SUBGROUP_SIZE_SHIFT = 32  # a work-item's sub-group is one word: its size, and its number
 PRIVATE_ORIGIN = 1  # the origin of a pointer to the kernel's private or constant memory
 VARIABLE_ORIGIN = 0x2A5E_7C01 << 32  # plus its id, that of a private variable that may be unset
 TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memory was read

@@ -15,7 +15,6 @@ from urtrace.kernels.probes import (
     PRIVATE_ORIGIN,
     PROBE_ARGUMENTS,
     SHAPE_BITS,
-    SUBGROUP_SIZE_SHIFT,
     Probe,
     ProgramVariable,
 )
@@ -187,16 +186,12 @@ def _work_item(code: Emitter) -> dict[str, int]:
 
     builder = code.builder
     shape = code.axes("EnqueuedWorkgroupSize" if builder.allows_short_groups else "WorkgroupSize")
-    subgroup = code.zero
-    if builder.needs_subgroup_size:
-        size = code.shifted(code.built_in("SubgroupSize"), SUBGROUP_SIZE_SHIFT)
-        subgroup = code.word("BitwiseOr", size, code.built_in("SubgroupId"))
     return {
         "group_number": linear(code.axes("WorkgroupId"), code.axes("NumWorkgroups")),
         "index": linear(code.axes("LocalInvocationId"), shape),
         "count": reduce(lambda a, b: code.word("IMul", a, b), code.axes("WorkgroupSize")),
         "shape": linear(shape, [code.number(1 << SHAPE_BITS)] * 2),
-        "subgroup": subgroup,
+        "subgroup": code.built_in("SubgroupId") if builder.needs_subgroup_size else code.zero,
     }
 
 

@@ -60,11 +60,10 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
   group->ordering = (struct ordering){0};
 }
 
-/* PoCL gives the whole size even for a last sub-group that is not full. */
-static void join_subgroup(struct group *group, uint32_t number, uint64_t size) {
+static void join_subgroup(struct group *group, uint64_t number) {
   while (group->subgroup_count <= number)
     group->subgroups[group->subgroup_count++] = (struct team){0};
-  group->subgroups[number].size = (uint32_t)smaller(size, group->count - number * size);
+  group->subgroups[number].size++;
 }
 
 /* `shape` has the size of a whole group along each axis. The last groups may be smaller. */
@@ -85,7 +84,7 @@ struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index,
   group->entered++;
   group->items[index] =
       (struct item){group, group->first + (uint32_t)index, .subgroup = (uint32_t)subgroup};
-  join_subgroup(group, (uint32_t)subgroup, subgroup >> SUBGROUP_SIZE_SHIFT);
+  join_subgroup(group, subgroup);
   return (struct item *)((uintptr_t)&group->items[index] | is_first * IS_FIRST);
 }
 

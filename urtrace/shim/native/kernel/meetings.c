@@ -35,16 +35,26 @@ static void diverge(const struct item *item, enum scope scope, const struct acce
   group->checks &= DEEP_CHECK_BOUNDS; /* the driver may now resume a work-item anywhere */
 }
 
-/* True for the last work-item to come. */
+/* A sub-group's size counts its work-items as they enter, since PoCL gives a wrong one for a last
+   sub-group that is not full. So a meeting is known to be over only once a work-item goes on. */
+static void go_on(const struct item *item, enum scope scope) {
+  struct team *team = team_of(item, scope);
+  if (team->waiting == team->size && is_waiting(item, scope))
+    team->waiting = 0, team->meetings++;
+}
+
+/* True if the team's other work-items have all come before this one. */
 static bool meet(struct item *item, uint64_t site, enum scope scope, uint64_t uniform,
                  bool is_barrier) {
   struct team *team = team_of(item, scope);
   struct access here = {item->number, line_of(site), 0};
   if (team->has_diverged)
     return false;
-  if (!team->waiting)
-    team->line = line_of(site), team->is_at_barrier = is_barrier, team->uniform = uniform,
-    team->first = item;
+  go_on(item, scope);
+  if (!team->waiting) {
+    team->line = line_of(site), team->is_at_barrier = is_barrier;
+    team->first = item, team->uniform = uniform;
+  }
   if (team->leaver || is_waiting(item, scope))
     return diverge(team->leaver ?: absent(item, scope), scope, NULL), false;
   if (team->line != line_of(site) || team->is_at_barrier != is_barrier)
@@ -54,10 +64,7 @@ static bool meet(struct item *item, uint64_t site, enum scope scope, uint64_t un
                       &(struct access){team->first->number, team->line, 0},
                       is_barrier ? DETAILS(scope) : DETAILS(scope, uniform, team->uniform));
   item->meetings[scope == SCOPE_SUBGROUP]++;
-  if (++team->waiting < team->size)
-    return false;
-  team->waiting = 0, team->meetings++;
-  return true;
+  return ++team->waiting == team->size;
 }
 
 static uint32_t share(struct group *group) {
@@ -104,6 +111,7 @@ void probe_barrier(struct item *item, uint64_t site, uint64_t scope, uint64_t un
 
 static void leave(struct item *item, enum scope scope) {
   struct team *team = team_of(item, scope);
+  go_on(item, scope);
   team->leaver = item;
   if (team->waiting && !team->has_diverged)
     diverge(is_waiting(item, scope) ? absent(item, scope) : item, scope, NULL);
