@@ -197,4 +197,4 @@ def test_pocls_binary_is_not_checked_once_its_origin_is_damaged(urtrace, command
 def test_to_load_a_binary_is_not_to_build_it_again(urtrace, command_for):
     command = command_for(ARITHMETIC, "reloaded", "")
     outcome = urtrace("run", "--profile", "advice", "--", *command, **variables_for("intel"))
-    assert (outcome.status, outcome.rules) == (0, [])
+    assert (outcome.status, outcome.rules) == (0, ["missing-feature"])  # a note on its double

@@ -67,10 +67,10 @@ def test_traces_of_opencl_give_the_same_findings(urtrace, name):
     """Fingerprints inside kernels have changed since 0.2.0, and so are not compared."""
     then = json.loads((RELEASED / "0.2.0" / f"{name}.json").read_text())
     now = urtrace("check", RELEASED / "0.2.0" / name).report
-    # The program has a work-group of 2,048, for which that release had no rule.
-    newer = [each for each in now["findings"] if each["rule"] == "launch-over-limit"]
-    assert [each["stack"][0]["line"] for each in newer] == [33]
-    now["findings"].remove(*newer)
+    if name == "opencl":  # it has a work-group of 2,048, for which that release had no rule
+        (newer,) = (each for each in now["findings"] if each["rule"] == "launch-over-limit")
+        assert newer["stack"][0]["line"] == 33
+        now["findings"].remove(newer)
     for report in (then, now):
         for finding in report["findings"]:
             if finding["location"] == "kernel":

@@ -35,6 +35,15 @@ static void diverge(const struct item *item, enum scope scope, const struct acce
   group->checks &= DEEP_CHECK_BOUNDS; /* the driver may now resume a work-item anywhere */
 }
 
+/* The finding is at the later of two lines, whichever of them the driver runs first. */
+static void part_ways(const struct item *item, enum scope scope, unsigned line, bool is_barrier) {
+  struct team *team = team_of(item, scope);
+  unsigned earlier = smaller(line, team->line);
+  if (line > team->line)
+    item = team->first, team->line = line, team->is_at_barrier = is_barrier;
+  diverge(item, scope, &(struct access){item->number, earlier, 0});
+}
+
 /* A sub-group's size counts its work-items as they enter, since PoCL gives a wrong one for a last
    sub-group that is not full. So a meeting is known to be over only once a work-item goes on. */
 static void go_on(const struct item *item, enum scope scope) {
@@ -58,7 +67,7 @@ static bool meet(struct item *item, uint64_t site, enum scope scope, uint64_t un
   if (team->leaver || is_waiting(item, scope))
     return diverge(team->leaver ?: absent(item, scope), scope, NULL), false;
   if (team->line != line_of(site) || team->is_at_barrier != is_barrier)
-    return diverge(item, scope, &here), false;
+    return part_ways(item, scope, line_of(site), is_barrier), false;
   if (team->uniform != uniform && item->group->checks & DEEP_CHECK_RACES)
     fault_report_with(item->group, FAULT_NOT_UNIFORM, NULL, here,
                       &(struct access){team->first->number, team->line, 0},
