@@ -43,8 +43,12 @@ class Rule:
 
     @property
     def needs_deep(self) -> bool:
-        """Whether the rule can fire only under the deep profile."""
+        """Whether the rule can fire only where loads and stores are checked."""
         return bool(self.checks) and all(issubclass(kind, Probed) for kind, _ in self.checks)
+
+    @property
+    def uses_probes(self) -> bool:
+        return any(issubclass(kind, Probed) for kind, _ in self.checks)
 
     @property
     def depends_on_gpu(self) -> bool:

@@ -22,6 +22,15 @@ DeviceType: TypeAlias = Literal["CPU", "GPU"]
 ShimPart: TypeAlias = "tuple[Binding, dict[str, int | Path]]"  # with members of C's `struct build`
 
 
+class KernelBuilder(NamedTuple):
+    """A program that builds kernels as a CPU driver of another process would."""
+
+    command: tuple[str, ...]
+    environment: tuple[tuple[str, str], ...]
+    driver: str  # its library
+    makes_binaries: bool  # that are quicker to load than to build again
+
+
 class RunTarget(NamedTuple):
     """What the user wants traced: the command, and --runtime, --headers and --adapter."""
 
@@ -118,6 +127,16 @@ class ApiSupport:
     def forwarding(self, target: RunTarget) -> dict[str, str]:
         """The variables that tell the shim where to forward calls, if the user has chosen that."""
         return {}
+
+    def kernel_builder(
+        self, libraries: Sequence[str], environment: Mapping[str, str], is_for_pocl: bool
+    ) -> KernelBuilder | None:
+        """For a process with these libraries and variables. None if it has no such driver."""
+        return None
+
+    def options_for_cpu(self, options: bytes) -> bytes:
+        """Those of a build, without any that only a GPU's compiler takes."""
+        return options
 
     def play(self, gpu: "Gpu | None", sub_group_size: int, answers: Mapping[int, bytes]) -> Play:
         """For an API that plays GPUs. `answers` are the CPU's. Raises InputError if it cannot."""

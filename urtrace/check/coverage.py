@@ -5,12 +5,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
+from msgspec import structs
+
 from urtrace.config.settings import Config
 from urtrace.kernels.reasons import NOT_ASKED_FOR, Reason
 from urtrace.state.kernel.tally import LaunchTally
+from urtrace.state.samples import Samples
 from urtrace.terminal.names import demangled
 from urtrace.terminal.text import counted
 
+_BY_DESIGN = {Reason.NOT_CPU, Reason.NOT_SAMPLED}  # the default profile does not try these
 _UNNAMED = "<unnamed kernel>"
 # A launch with any other reason was on a CPU device, and was meant to be checked.
 _EXCUSES = {*NOT_ASKED_FOR, Reason.NOT_CPU, Reason.NOT_RECORDED}
@@ -30,6 +34,7 @@ class LaunchedKernel(NamedTuple):
 class KernelCoverage:
     launches: Counter[tuple[str, Reason]] = field(default_factory=Counter)  # by the kernel's name
     cache_switches: set[str] = field(default_factory=set)
+    samples: Samples | None = None  # None unless some process was sampled
 
     def add(self, tally: LaunchTally, are_judged: bool) -> None:
         """What the probes saw checks nothing unless rules judge it."""
@@ -38,7 +43,13 @@ class KernelCoverage:
             self.launches[demangled(label) if label else _UNNAMED, reason] += count
         self.cache_switches |= tally.cache_switches
 
+    def add_samples(self, samples: Samples) -> None:
+        both = map(structs.astuple, (self.samples or Samples(), samples))
+        self.samples = Samples(*map(sum, zip(*both, strict=True)))
+
     def __iadd__(self, other: Self) -> Self:
+        if other.samples:
+            self.add_samples(other.samples)
         self.launches.update(other.launches)
         self.cache_switches |= other.cache_switches
         return self
@@ -46,6 +57,11 @@ class KernelCoverage:
     @property
     def reasons(self) -> set[Reason]:
         return {reason for _, reason in self.launches}
+
+    @property
+    def meant_to_check(self) -> set[Reason]:
+        """The reasons of the launches that were to be checked inside."""
+        return self.reasons - NOT_ASKED_FOR - (_BY_DESIGN if self.samples else set())
 
     @property
     def kernels(self) -> list[LaunchedKernel]:
@@ -77,7 +93,7 @@ class KernelCoverage:
                 f"{percent:g}% of the kernels were checked inside ({checked:,} of {launched:,}), "
                 f"and --require-checked asks for {required:g}%"
             )
-        if checked or not config.run_rules:
+        if checked or not config.run_rules or (self.samples and not config.deep):
             return None
         none = f"none of the {counted(launched, 'kernel')}" if launched > 1 else "no kernel"
         if self.reasons - _EXCUSES:

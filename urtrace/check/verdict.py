@@ -16,6 +16,7 @@ from urtrace.terminal.errors import ExitStatus
 
 BY_TEST = Suppression(reason="The test expects or ignores this rule.")
 BASELINE_REASON = "It was there when the baseline was written."
+_RACE = "data-race"  # the probes show it which bytes a launch has used
 _NEEDS_A_FLAG = {"redzone-overwritten"}
 _NEVER_ACCEPTED = {"crash", "hang"}  # into a baseline, since they cut its run short
 _ORDER = list(Severity)
@@ -56,7 +57,8 @@ class Verdict:
     is_partial: bool = False  # it is of one rank, one process or some tests, out of a larger run
     unjudged_rules: set[str] = field(default_factory=set)  # not run for some process
     skipped_tests: set[str] = field(default_factory=set)  # the names of their functions
-    is_deep: bool = False  # some process ran with checks inside its kernels
+    is_deep: bool = False  # some process ran with checks of its loads and stores
+    has_skipped_accesses: bool = False  # some process had fewer of those than the deep profile
     gpu: str | None = None  # the name of the one that was played
     sycl_lacks_doubles: bool = False  # on that GPU, so that it throws for a kernel with any
     calls: int = 0
@@ -91,6 +93,13 @@ class Verdict:
         places = _places_of(attributed(finding, self.config.own_packages))
         return any(self._index.find(finding, place) for place in places)
 
+    def _may_need_deep(self, entry: Suppression, rules: set[str]) -> bool:
+        """Whether the entry may be for a load or a store that only the deep profile checks."""
+        if self.coverage.launches and entry.rule == _RACE:
+            return True
+        is_access = bool(entry.kernel) or (entry.call or "").startswith("host ")
+        return is_access and any(self.config.known_rules[id].uses_probes for id in rules)
+
     def has_judged(self, entry: Suppression) -> bool:
         """Whether this run would have met the entry's finding, had it still been there."""
         if self.is_partial or self.all_gaps or self.program_status or not self.calls:
@@ -100,6 +109,8 @@ class Verdict:
             usual = (e for e in self.config.rules() if not (e.needs_deep or e.depends_on_gpu))
             rules = {each.id for each in usual} - _NEEDS_A_FLAG
         if not rules or not rules <= self._running_rules - self.unjudged_rules:
+            return False
+        if self.has_skipped_accesses and self._may_need_deep(entry, rules):
             return False
         if any(getattr(entry, key) for key in self._unknown_keys.get((entry.rule, entry.call), ())):
             return False

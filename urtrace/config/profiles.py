@@ -20,7 +20,7 @@ from urtrace.files.paths import real_path, start_of, working_folder
 from urtrace.rule import all_rules
 from urtrace.terminal.errors import InputError
 
-PROFILES = ("default", "strict", "deep", "advice", "trace")
+PROFILES = ("default", "strict", "deep", "calls", "advice", "trace")
 BASELINE_HEADING = (
     "# Written by `urtrace --write-baseline`, which keeps a reason that you have edited."
 )

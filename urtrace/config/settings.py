@@ -42,6 +42,7 @@ class Settings(Struct, frozen=True):
     fail: tuple[str, ...] = ()
     device_times: bool = False
     redzone: Annotated[int, Meta(ge=0, le=MAX_REDZONE)] = 0
+    sample: bool = True
     deep: bool = False
     deep_checks: DeepChecks = DeepChecks()
     gpu: str | None = None
@@ -102,10 +103,13 @@ class Config(Settings, frozen=True):
         return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
 
     def shim_settings(self) -> dict[str, str]:
-        wanted = structs.asdict(self.deep_checks) if self.deep and self.run_rules else {}
-        deep = sum(DeepCheck[name.upper()] for name, is_on in wanted.items() if is_on)
+        is_sampled = self.sample and not self.deep and not self.advice  # which takes times
+        is_on = (self.deep or is_sampled) and self.run_rules
+        wanted = structs.asdict(self.deep_checks) if is_on else {}
+        deep = sum(DeepCheck[name.upper()] for name in wanted if wanted[name])
         return ShimSettings(
             deep=deep,
+            sample=bool(deep) and is_sampled,
             shadow_mebibytes=deep and self.limits.shadow_mebibytes,
             record_only=not self.run_rules,
             measure=self.advice and not deep & DeepCheck.HOST,

@@ -7,11 +7,11 @@ import re
 from enum import Enum, IntEnum, IntFlag, unique
 from typing import NamedTuple
 
-PROBE_ARGUMENTS = 6  # each probe is called with this many words of 64 bits, and returns one
 MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
 SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
 SITE_ALIGNMENT_SHIFT = 24  # a site has here the bits of the address that must be 0, up to 8 of them
 SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
+STRIDE_SHIFT = 48  # the address of a sampled launch has here the stride between its chosen groups
 PRIVATE_ORIGIN = 1  # the origin of a pointer to the kernel's private or constant memory
 VARIABLE_ORIGIN = 0x2A5E_7C01 << 32  # plus its id, that of a private variable that may be unset
 TAINTED = 1 << 63  # a taint has this bit, and the line at which unwritten memory was read
@@ -23,6 +23,8 @@ TAINT_RESULT = TAINTED | TAINT_COMPUTED | 0x5B << 52
 TAINT_DETAILS_SHIFT, TAINT_CAUSE_SHIFT = 16, 14
 LANE_BITS = 20  # the details of a missing lane are the number of lanes, and the lane in these bits
 NO_ARGUMENT = -1
+SPACE_ARGUMENT_SHIFT = 16
+SPACE_IS_CERTAIN = 1 << 8  # no other allocation can be meant, since the pointer is at its start
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
 _PIXEL = f"{_SITE}, uint64_t image, void *coordinates"
@@ -41,14 +43,47 @@ class GroupCopy(NamedTuple):
     event: int  # of an earlier copy, to share it; or 0
 
 
+class BoundedLaunch(NamedTuple):
+    """The last argument of a kernel with inline checks. `Limits` follow for each `PointerSlot`."""
+
+    sites: int  # the address at which the shim has the kernel's source lines
+    caller: int  # the thread that has launched it, times four, plus the number of dimensions
+    entered: int  # the time of that call
+
+
+class Limits(NamedTuple):
+    """The memory that a pointer may be used for."""
+
+    start: int  # 0 if it starts where the argument points
+    size: int
+    space: int  # its `SpaceKind`, and its argument's number plus one from SPACE_ARGUMENT_SHIFT on
+
+
+class PointerSlot(NamedTuple):
+    """A pointer that a kernel is given, as an argument or at an offset inside one."""
+
+    argument: int
+    offset: int
+    is_written: bool
+    # The kernel may read it after a write, to decide an address. A dry run would miss that write.
+    is_read_back: bool
+
+
+class ArgumentBytes(NamedTuple):
+    argument: int
+    start: int
+    end: int
+
+
 @unique
 class Probe(Enum):
     """Each is the C function `probe_NAME`, with this result and these parameters.
 
+    Each parameter and the result is a word of 64 bits.
     An `origin` is the address that a pointer was derived from. It says which memory is meant.
     """
 
-    # A work-item begins, and ends. The first of each group gets its item with the lowest bit set.
+    # A work-item begins, and ends. It gets its item with `EntryFlag`s in the lowest bits.
     ENTER = (
         "struct item *(struct launch *launch, uint64_t group_number, uint64_t index, "
         "uint64_t count, uint64_t shape, uint64_t subgroup)"
@@ -104,6 +139,16 @@ class Probe(Enum):
     # A loop repeats an atomic until another work-item has changed its memory.
     SPIN = f"void ({_SITE}, uintptr_t address, uint64_t takes_tickets)"
 
+    # The inline checks of bounds call only these three. The first two give the start and the size
+    # of the memory at a pointer that the kernel has loaded. `entered` is the time of the launch.
+    START = "uintptr_t (uint64_t entered, uintptr_t address)"
+    SIZE = "size_t (uint64_t entered, uintptr_t pointer)"
+    # An access has failed its check. The first three are a `BoundedLaunch`, the next `Limits`.
+    OUTSIDE = (
+        "void (uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, size_t size, "
+        "uint64_t space, uint64_t site, uintptr_t address, uint64_t x, uint64_t y, uint64_t z)"
+    )
+
     def __init__(self, signature: str) -> None:
         self.parameters: list[str] = re.findall(r"(\w+)[,)]", signature)
 
@@ -116,6 +161,31 @@ class ProgramVariable(NamedTuple):
     has_symbol: bool  # the driver may know it by that name
     may_move: bool  # only kernels use it, so memory of the shim's can take its place
     initial: bytes  # its first value if it may move, without the zeros at the end
+
+
+class Purpose(IntEnum):
+    """What a kernel is instrumented for."""
+
+    DEEP = 0  # it has all probes, and runs in place of the program's own kernel
+    SAMPLE = 1  # it has all probes, and must not change the results
+    BOUNDS = 2  # it has only inline checks of bounds, and must not change the results either
+
+
+class KernelTrait(IntFlag):
+    """What the shim must know of an instrumented kernel."""
+
+    DRY = 1  # it makes a dry run, ahead of the program's own kernel
+    UNOPTIMISED = 2  # it is built without the optimiser, or from the rewriter, it may be
+    LONE = 4  # it has no barrier and no sub-group, so a sample may leave out any work-item
+    LOOPS = 8
+    MAY_WAIT = 16  # for another group, or for the host
+    DEPENDS_ON_DATA = 32  # what it reads from global memory decides an address or a branch
+    FOR_ONE_DEVICE = 64
+
+
+class EntryFlag(IntFlag):
+    FIRST = 1  # of its group
+    SKIPPED = 2  # it is not in the sample, and is to leave at once
 
 
 class SiteFlag(IntFlag):

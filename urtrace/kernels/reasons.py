@@ -58,6 +58,18 @@ class Reason(IntEnum):
         "program's variables",
         "Its results may be wrong in this run. Pass that data as an argument, or turn off bounds, "
         "unwritten and races in deep_checks.")
+    INEXACT = (18,
+        "checks could change the kernel's floating-point results, and it cannot make a dry run",
+        "Check it with --profile deep, which lets floats be rounded in another way.")
+    COMPILER_CRASHED = (19, "the driver's compiler crashed or hung on the instrumented kernel",
+        f"Try the other CPU driver: Intel's or PoCL. {_REPORT_IT}")
+    ONLY_UNDER_DEEP = (20, "the kernel is in a graph, or has a variable that would have to move",
+        "Check it with --profile deep.")
+    NO_HELPER = (21, "the driver could not be loaded in a helper process, to try the kernel there",
+        "Use Intel's CPU driver or PoCL, and set the variables that it needs before the program "
+        "starts. --profile deep builds kernels untried.")
+    NOT_SAMPLED = (22, "the launch was not sampled, and the check of bounds was turned off",
+        "Turn on bounds in deep_checks, or use --profile deep.")
 
     # The shim never logs these. The first four say why there is NO_CODE.
     NO_COMPILER = (64, "no compiler for OpenCL C was found",
@@ -68,8 +80,8 @@ class Reason(IntEnum):
         "Build it with -fsycl-targets=spir64.")
     ONLY_A_BINARY = (67, "the kernel was loaded as a binary whose source urtrace has not seen",
         "If that came from a cache of binaries, clear the cache once or turn it off.")
-    NOT_DEEP = (68, "the program ran without the deep profile",
-        "Run it with --profile deep on a CPU device.")
+    NOT_DEEP = (68, "the program ran under a profile that checks only calls",
+        "Run it on a CPU device, with the default profile or --profile deep.")
     TURNED_OFF = (69, "the checks inside kernels were turned off",
         "Turn on bounds, unwritten or races in deep_checks.")
     NOT_RECORDED = (70, "the trace is of an older release, and does not give the reason",

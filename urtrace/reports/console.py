@@ -9,15 +9,22 @@ from urtrace.api.registry import INJECTED_APIS
 from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity, Site
+from urtrace.kernels.reasons import Reason
 from urtrace.reports.frame_lines import stack_lines
-from urtrace.reports.kernels import group_lines, share_in_words, unchecked_kernels
+from urtrace.reports.kernels import (
+    USE_A_CPU,
+    group_lines,
+    samples_in_words,
+    share_in_words,
+    unchecked_kernels,
+)
 from urtrace.state.libraries import DEVICE_LIBRARIES, is_runtime_library, library_of
 from urtrace.terminal.text import Paint, counted, printable, unpainted
 from urtrace.terminal.units import duration
 
 _FRAMES, _RELATED_FRAMES, _TESTS, _UNUSED = 6, 2, 3, 10
 _COMMAND_LETTERS, _LIBRARIES = 300, 5
-_NOT_DEEP = "for forgotten waits, and for bugs inside kernels, use --profile deep on a CPU device"
+_NOT_DEEP = f"for forgotten waits, and for bugs inside kernels, {USE_A_CPU}"
 
 
 def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:
@@ -104,7 +111,9 @@ def _remarks(verdict: Verdict, paint: Paint) -> Iterator[str]:
         yield "if SYCL has thrown for the aspect fp64, a run without --gpu names the kernel's line"
     for entry, place in verdict.unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
-    reasons = verdict.coverage.reasons
+    coverage = verdict.coverage
+    # A sample does not stand in for a check that was skipped in the other launches.
+    reasons = coverage.meant_to_check - {Reason.NONE} if coverage.samples else coverage.reasons
     for kind, count in verdict.unchecked.items() if verdict.config.run_rules else ():
         if kind.remedy and reasons.isdisjoint(kind.covered_by):
             yield f"{paint('warning', 'unchecked')}: {kind.in_words(count)}. {kind.remedy}"
@@ -114,6 +123,8 @@ def _summary(verdict: Verdict, paint: Paint) -> Iterator[str]:
     findings, unused, gaps = verdict.findings, verdict.unused, verdict.all_gaps
     if verdict.config.run_rules and verdict.coverage.launches:
         yield share_in_words(verdict.coverage)
+    if verdict.config.run_rules and (samples := samples_in_words(verdict.coverage)):
+        yield paint("muted", samples)
     for gap in gaps:
         yield f"{paint('failure', 'incomplete')}: {printable(gap)}"
     failure = [paint("failure", verdict.failure)] if verdict.failure else []

@@ -9,6 +9,7 @@ from urtrace.terminal.names import short_name
 from urtrace.terminal.text import Paint, counted
 
 _NAME_LETTERS, _LINE_LETTERS, _MAX_LINES = 80, 96, 200
+USE_A_CPU = "use the default profile on a CPU device"
 
 
 class UncheckedKernels(NamedTuple):
@@ -46,16 +47,31 @@ def share_in_words(coverage: KernelCoverage) -> str:
     words = f"{checked:,} of {counted(launched, 'kernel')} checked inside"
     if coverage.reasons == {Reason.TURNED_OFF}:
         return f"{words}, since deep_checks turns that off"
-    if coverage.reasons <= NOT_ASKED_FOR:
-        return f"{words}; for that, and for forgotten waits, use --profile deep on a CPU device"
+    if not coverage.meant_to_check and Reason.NOT_SAMPLED not in coverage.reasons:
+        return f"{words}; for that, and for forgotten waits, {USE_A_CPU}"
     return words
+
+
+def samples_in_words(coverage: KernelCoverage) -> str | None:
+    """None if nothing was sampled."""
+    parts, samples = [], coverage.samples
+    if samples and samples.launches:
+        launches = counted(sum(coverage.launches.values()), "launch")
+        partly = f" ({samples.partial_launches:,} in part)" * bool(samples.partial_launches)
+        parts.append(f"races and unwritten values in {samples.launches:,} of {launches}{partly}")
+    if samples and samples.commands:
+        commands = counted(samples.all_commands, "command")
+        parts.append(f"the host's accesses at {samples.commands:,} of {commands}")
+    return f"sampled {', and '.join(parts)}; --profile deep checks all" if parts else None
 
 
 def unchecked_kernels(coverage: KernelCoverage) -> list[UncheckedKernels]:
     """The largest group first. A run that was not meant to check any kernel has none."""
     groups: dict[Reason, list[LaunchedKernel]] = {}
-    for kernel in coverage.kernels if coverage.reasons - NOT_ASKED_FOR else ():
-        for reason in kernel.unchecked:
+    for kernel in coverage.kernels if coverage.meant_to_check else ():
+        for reason in filter(
+            (coverage.meant_to_check | NOT_ASKED_FOR).__contains__, kernel.unchecked
+        ):
             groups.setdefault(reason, []).append(kernel)
     ordered = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
     return [UncheckedKernels(why, kernels, _remedy(why, coverage)) for why, kernels in ordered]
@@ -65,6 +81,7 @@ def kernel_sentences(coverage: KernelCoverage) -> Iterator[str]:
     """For report files: the share, and then each reason with its kernels' whole names."""
     if coverage.launches:
         yield share_in_words(coverage)
+    yield from filter(None, [samples_in_words(coverage)])
     for group in unchecked_kernels(coverage):
         yield f"{group.heading}: {'; '.join(group.names())}. {group.remedy}"
 

@@ -1,28 +1,43 @@
-"""The binary cache: names the file, beside the shim, that keeps an instrumented kernel."""
+"""The binary cache: the files, beside the shim, that keep instrumented kernels for later runs."""
 
 import contextlib
 import hashlib
 import math
 import os
 import re
+import tempfile
 from functools import cache
 from pathlib import Path
 
-from urtrace.state.libraries import name_of
-from urtrace.state.stacks import Stacks
-
-_MAX_FILES = 4096
-_DRIVER = "libintelocl"
+_MAX_FILES, _DIGEST_SIZE = 4096, 32
 
 
-def binary_path(model: bytes, stacks: Stacks, code: bytes, options: bytes) -> bytes:
-    """Empty if it cannot be kept. The name is a hash of all that decides the binary."""
-    drivers = [(m.path, m.size, m.mtime) for m in stacks.modules if name_of(m).startswith(_DRIVER)]
-    folder = _folder_beside(Path(os.fsdecode(model)))
-    if not drivers or not folder:
-        return b""
-    key = hashlib.sha256(repr((drivers, _processor(), options)).encode() + code)
-    return bytes(folder / key.hexdigest())
+class BinaryCache:
+    """One file, whose name is a hash of all that decides its contents."""
+
+    def __init__(self, model: Path | None, driver: str, key: bytes) -> None:
+        self._path = None
+        with contextlib.suppress(OSError):
+            if folder := model and _folder_beside(model):
+                status = os.stat(driver)
+                machine = repr((status.st_size, status.st_mtime_ns, _processor())).encode()
+                self._path = folder / hashlib.sha256(machine + key).hexdigest()
+
+    def read(self) -> bytes | None:
+        """None if it is missing or damaged, since a driver trusts what it is given."""
+        with contextlib.suppress(OSError):
+            saved = self._path.read_bytes() if self._path else b""
+            digest, contents = saved[:_DIGEST_SIZE], saved[_DIGEST_SIZE:]
+            return contents if hashlib.sha256(contents).digest() == digest else None
+        return None
+
+    def write(self, contents: bytes) -> None:
+        if not self._path:
+            return
+        with contextlib.suppress(OSError):
+            with tempfile.NamedTemporaryFile(dir=self._path.parent, delete=False) as file:
+                file.write(hashlib.sha256(contents).digest() + contents)
+            os.replace(file.name, self._path)
 
 
 def prune(folder: Path, max_files: int, max_bytes: float = math.inf) -> None:

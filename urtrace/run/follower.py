@@ -167,6 +167,7 @@ class Follower:
         self.spool = spool
         self.session = session
         self.search = search
+        search.helpers = session.builds.pids
         self.processes: list[FollowedProcess] = []
         self.spared: set[int] = set()  # test runners, which outlive this checker
         self.on_start: Callable[[FollowedProcess], None] = lambda process: None
@@ -198,6 +199,7 @@ class Follower:
         self.step()
         for process in list(self.processes):
             self._end(process)
+        self.session.builds.stop()
         self.gaps += self._shortfalls()
         verdict = self.session.verdict
         verdict.gaps += self.gaps

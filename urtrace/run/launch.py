@@ -82,13 +82,13 @@ def run_command(
 def _await_orphans(program: UserCommand, follower: Follower, service: Service) -> None:
     """A traced process is followed to its end. Any other may be a daemon, so it gets only
     `linger_seconds` in which to load the runtime."""
-    verdict = follower.session.verdict
+    verdict, helpers = follower.session.verdict, follower.session.builds.pids
     linger_seconds = verdict.config.limits.linger_seconds
     ended = last_traced = time.monotonic()
     has_told = False
     while not program.is_abandoned:
         program.is_running()  # which reaps
-        orphans = program.orphans()
+        orphans = program.orphans() - helpers
         follower.step()
         now = time.monotonic()
         if follower.processes:
@@ -104,7 +104,7 @@ def _await_orphans(program: UserCommand, follower: Follower, service: Service) -
             service.step()
     program.is_running()
     followed = {process.check.pid for process in follower.processes}
-    for pid in descendants_of(program.orphans()) - followed:
+    for pid in descendants_of(program.orphans() - helpers) - followed:
         # A daemon that is left running makes the run incomplete only if it may use the runtime.
         follower.unchecked[Unchecked.PROCESSES_LEFT_RUNNING] += 1
         daemon = RunTarget([os.path.realpath(f"/proc/{pid}/exe"), *command_of(pid)])

@@ -12,6 +12,7 @@ from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Severity
 from urtrace.reports.places import Places
 from urtrace.run.forcing import Forcing, Turns
+from urtrace.run.kernel_builds import KernelBuilds
 from urtrace.run.untraced import missed_devices
 from urtrace.state.facts import Exited
 from urtrace.state.unchecked import Counts, Unchecked
@@ -46,6 +47,7 @@ class Session:
     on_finding: Callable[[Finding, Suppression | None], None] = lambda finding, suppression: None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
     interrupted: float = 0  # when a signal last came that was meant to end the run
+    builds: KernelBuilds = field(default_factory=KernelBuilds)
     advance: Callable[[int], None] = lambda steps: None  # to show progress by
 
     def __post_init__(self) -> None:
@@ -80,9 +82,10 @@ class ProcessCheck:
         self._api = api
         self.has_stopped = False
         self.turns = Turns(session.forcing, self.checker)
-        self.pid = process.pid
+        self.pid, self.builds = process.pid, session.builds
         verdict.processes += 1
         verdict.is_deep |= bool(process.deep_checks)
+        verdict.has_skipped_accesses |= not _is_exhaustive(process)
         if session.viewer:
             stacks, own_packages = self.checker.state.stacks, verdict.config.own_packages
             session.viewer.attach(self.checker, Places(stacks, session.known_frames, own_packages))
@@ -147,6 +150,8 @@ class ProcessCheck:
             self._verdict.sycl_lacks_doubles |= state.stacks.has_sycl and "fp64" not in gpu.features
         self._verdict.passed_over += self._passed_over(exited)
         self._verdict.coverage.add(self.checker.state.tally, self._verdict.config.run_rules)
+        if self.checker.process.is_sampled:
+            self._verdict.coverage.add_samples(state.samples)
         self._verdict.has_lost_a_process |= exited is False
         self._verdict.unjudged_rules |= self._unjudged_rules(bool(exited))
         if self._session.viewer:
@@ -162,7 +167,9 @@ class ProcessCheck:
         counts[Unchecked.PROCESSES_WITHOUT_LEAK_CHECK] += not exited or checker.process.forked
         counts[Unchecked.PROCESSES_ONLY_RECORDED] += checker.process.is_only_recorded
         if self._verdict.config.deep:
-            counts[Unchecked.PROCESSES_NOT_DEEP] += not checker.process.deep_checks
+            counts[Unchecked.PROCESSES_NOT_DEEP] += (
+                not checker.process.deep_checks or checker.process.is_sampled
+            )
         return counts
 
     def _unjudged_rules(self, exited: bool) -> set[str]:
@@ -177,10 +184,15 @@ class ProcessCheck:
         unseen |= set() if process.has_red_zones else {Overrun}
         unjudged = {rule.id for rule in rules if any(kind in unseen for kind, _ in rule.checks)}
         unjudged |= {rule.id for rule in rules if rule.depends_on_gpu}
-        if process.deep_checks == DeepCheck.IN_KERNELS | DeepCheck.HOST:
+        if _is_exhaustive(process):
             return unjudged
         return unjudged | {rule.id for rule in rules if rule.needs_deep}
 
     def _stop(self, error: Exception) -> None:
         self.has_stopped = True
         self.note_gap(f"the check stopped at call {self.checker.calls}: {error!r}")
+
+
+def _is_exhaustive(process: Process) -> bool:
+    """Whether each of its loads and stores had every check."""
+    return process.deep_checks == DeepCheck.IN_KERNELS | DeepCheck.HOST and not process.is_sampled

@@ -41,6 +41,12 @@ def command_of(pid: int) -> list[str]:
     return os.fsdecode(_read(pid, "cmdline")).split("\0")
 
 
+def environment_of(pid: int) -> dict[str, str]:
+    """As it was when the process started. Empty if it cannot be read."""
+    entries = (os.fsdecode(each).partition("=") for each in _read(pid, "environ").split(b"\0"))
+    return {name: value for name, _, value in entries if name}
+
+
 def program_of(pid: int) -> str:
     """Raises OSError if the process has ended."""
     return os.path.basename(os.readlink(f"/proc/{pid}/exe"))

@@ -25,7 +25,9 @@ LOST_RECORDS = "the shim could not deliver all of its calls"
 # The fields of a verdict that each process adds to, and how.
 _TOTALS: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(("calls", "processes", "gaps", "passed_over", "coverage"), operator.iadd),
-    **dict.fromkeys(("unjudged_rules", "has_lost_a_process", "is_deep"), operator.ior),
+    **dict.fromkeys(
+        ("unjudged_rules", "has_lost_a_process", "is_deep", "has_skipped_accesses"), operator.ior
+    ),
 }
 
 

@@ -1,23 +1,13 @@
 """Replies: the checker's answer to each topic of request. trace/protocol.py has their forms."""
 
-from array import array
 from collections.abc import Callable, Iterator
-from itertools import accumulate, chain, islice
 
-from msgspec import msgpack
-
-from urtrace.kernels.kernel import Passing
-from urtrace.kernels.reasons import Reason
-from urtrace.kernels.rewrite.instrument import instrument
-from urtrace.kernels.rewrite.variables import kernels_with_variables
-from urtrace.run.binary_cache import binary_path
+from urtrace.run.kernel_replies import instrumented_kernel
 from urtrace.run.process import ProcessCheck
 from urtrace.state.libraries import Library, is_runtime_library, library_of, name_of
 from urtrace.state.state import State
 from urtrace.trace.protocol import (
     AddressRange,
-    InstrumentedKernel,
-    KernelRequest,
     Refusal,
     Role,
     Topic,
@@ -26,7 +16,6 @@ from urtrace.trace.protocol import (
 from urtrace.trace.records import Request
 
 _LOWEST_ADDRESS = 1 << 16  # a handle below it is a plain number, which any variable may hold
-_UNOPTIMISED = b" -cl-opt-disable"
 
 
 def _guard(check: ProcessCheck, request: Request) -> bytes:
@@ -45,46 +34,10 @@ def _holdings(check: ProcessCheck, request: Request) -> bytes:
     return packed(*sorted(r for r in ranges if _LOWEST_ADDRESS <= r.start < r.end < 1 << 64))
 
 
-def _kernel(check: ProcessCheck, request: Request) -> bytes:
-    state, call = check.checker.state, check.checker.open_call(request.thread)
-    kernel = state.running_launches.kernel_of(call) if call and state.running_launches else None
-    if not kernel or not kernel.program or not kernel.label:
-        return packed(InstrumentedKernel(Reason.NO_CODE))
-    words, count = array("Q", request.data), len(KernelRequest._fields)
-    asked, addresses = KernelRequest._make(words[:count]), words[count:]
-    modules = state.launches.programs.finder.modules_of(kernel.program, kernel.label)
-    names = chain([kernel.label], kernels_with_variables(modules))
-    name = next(islice(names, asked.other_kernel, None), b"")
-    made = instrument(
-        modules, name, asked.probe_table, asked.subgroup_size, addresses, asked.is_for_pocl
-    )
-    if isinstance(made, Reason):
-        return packed(InstrumentedKernel(made))
-    if isinstance(made, list):
-        return packed(InstrumentedKernel(Reason.NONE, len(made)), *made)
-    options, lines = kernel.program.options, list(map(msgpack.encode, made.lines))
-    may_be_unoptimised = asked.may_be_unoptimised and made.may_be_unoptimised
-    is_unoptimised = may_be_unoptimised and _UNOPTIMISED.strip() not in options
-    options += _UNOPTIMISED * is_unoptimised
-    code = state.launches.programs.code_of(kernel)
-    are_global = bytes(each.passing is Passing.GLOBAL for each in (code.parameters if code else ()))
-    path = binary_path(check.checker.process.model, state.stacks, made.code, options)
-    reply = InstrumentedKernel(
-        Reason.NONE,
-        code=made.code,
-        options=options,
-        binary_path=b"" if addresses else path,  # they differ from run to run
-        is_unoptimised=is_unoptimised,
-        is_for_one_device=bool(kernel.program.by_device or addresses),
-        are_global=are_global.ljust(made.parameters, b"\0")[: made.parameters],
-        lines=b"".join(lines),
-        line_ends=array("I", accumulate(map(len, lines))).tobytes(),
-    )
-    return packed(reply)
-
-
 def _protection(check: ProcessCheck, request: Request) -> bytes:
     ranges = check.checker.state.protected_ranges
+    if ranges and any(request.data):
+        ranges.end_all()
     return packed(*ranges.take_requests()) if ranges else b""
 
 
@@ -92,7 +45,7 @@ REPLIERS: dict[bytes, Callable[[ProcessCheck, Request], bytes]] = {
     Topic.GUARD: _guard,
     Topic.FAILURE: _failure,
     Topic.HOLDINGS: _holdings,
-    Topic.KERNEL: _kernel,
+    Topic.KERNEL: instrumented_kernel,
     Topic.PROTECTION: _protection,
 }
 

@@ -33,9 +33,9 @@ static {result} wrap_{name}({parameters}) {{
   if (!call_enter(&call, ID_{name}, &type_{name}, &arguments, {traits})) {{
     call_exit(&call);{w.refused}
     return ({result})call_result(&call);
-  }}{w.variables}{w.before}
+  }}{w.variables}{w.before}{dry_runs}
   while (call.is_due) {{{w.before_attempt}
-    FORWARD(call, FORWARD_{name}({arguments}));{w.after_attempt}
+    FORWARD(call, {forwarded});{w.after_attempt}
     if (call_may_retry(&call)) {{{w.may_retry}
     }}
   }}{w.returned}
@@ -46,6 +46,7 @@ static {result} wrap_{name}({parameters}) {{
   return ({result})call_result(&call);
 }}
 """
+_DRY_RUNS = "\n  while (instrument_next_run(&launching)) {{{}\n  }}"
 _FREE = """\
 static void free_{name}(void *real, void *context, void *address) {{
   (void)real, FORWARD_{name}(context, address);
@@ -148,6 +149,8 @@ def _wrapper(api: Api, function: Function, binding: Binding, has_native: bool) -
         arguments=", ".join(param.name for param in function.params),
         traits=" | ".join(wrapper.traits) or 0,
         free=_FREE.format(name=name) * wrapper.is_free,
+        dry_runs=_DRY_RUNS.format(wrapper.dry_run) * bool(wrapper.dry_run),
+        forwarded=wrapper.forwarded(),
         w=wrapper,
     )
 

@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from msgspec import Struct
 
 from urtrace.api.model import Kind, Shape
-from urtrace.api.registry import ADAPTER_PREFIXES, APIS, LIBRARY_PREFIXES
+from urtrace.api.registry import ADAPTER_PREFIXES, LIBRARY_PREFIXES
 from urtrace.kernels import probes
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import Probe
@@ -36,7 +36,6 @@ _PREFIXES = {
     "MPI_LIBRARIES": MPI_LIBRARIES,
     "ADAPTER_LIBRARIES": ADAPTER_PREFIXES,
     "API_LIBRARIES": LIBRARY_PREFIXES,
-    "COMPILER_VARIABLES": tuple(filter(None, (api.compiler_variables for api in APIS.values()))),
 }
 
 

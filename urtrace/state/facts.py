@@ -27,7 +27,7 @@ class Fact(Struct, gc=False):
 
 
 class Probed(Fact):
-    """A fact that only the deep profile can find."""
+    """A fact that only the checks of loads and stores can find."""
 
 
 # ---- Calls ----

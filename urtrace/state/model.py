@@ -289,7 +289,7 @@ class Command(Struct, gc=False, eq=False):
     writes_unseen: bool = False  # it may write memory that is not among its uses
     code: Kernel | None = None
     sizes: Sequence[int] = ()  # of a launch's range
-    declared: Declared | None = None  # at its launch, with its arguments. Only under `deep`.
+    declared: Declared | None = None  # at its launch, with its arguments. Only if it has probes.
     takes: Sequence[Allocation] | Mapping = ()  # what it frees or unmaps
     native_event: Object | None = None  # an event of native code that it waits for
     launch: Call | None = None  # the launch of its graph, if it is in one
@@ -301,6 +301,11 @@ class Command(Struct, gc=False, eq=False):
     bit: int = 0
     ancestors: int = 0
     summary: "Command | None" = None  # the summary that it was folded into, once it is old
+    # What the analysis of its code has found, or has failed to: the memory that it overruns,
+    # whether its bounds were left unchecked, and whether it races, which may be undecided.
+    overruns: tuple[object, ...] = ()
+    is_unbounded: bool = False
+    has_race: bool | None = False
     source_may_change: bool = False  # another command writes the host memory that it reads
     is_reported: bool = False  # a finding says that the host has changed its memory
 

@@ -1,6 +1,6 @@
 """One process's state: the core, with the checks that this run needs plugged into it."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 from urtrace.api.model import Api
 from urtrace.kernels.reasons import Reason
@@ -11,9 +11,13 @@ from urtrace.state.facts import Announce
 from urtrace.state.host.faults import ProtectionFaults
 from urtrace.state.host.protected_ranges import ProtectedRanges
 from urtrace.state.kernel.running_launches import RunningLaunches
+from urtrace.state.kernel.sampled_launches import SampledLaunches
 from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
+from urtrace.state.model import Object
+from urtrace.state.samples import Samples
 from urtrace.trace import records
+from urtrace.trace.call import Call
 from urtrace.trace.records import DeepCheck, Process
 
 
@@ -25,7 +29,11 @@ class State(Core):
         in_kernels = process.deep_checks & DeepCheck.IN_KERNELS
         on_host = process.deep_checks & DeepCheck.HOST
         self.tally = self._add_tally(process.deep_checks)
-        self.running_launches = self._add_kernel_checks(in_kernels) if in_kernels else None
+        self.samples = Samples()
+        # It finds the kernel that a call is launching, if the shim may ask to have it instrumented.
+        self.kernel_of: Callable[[Call], Object | None] = lambda call: None
+        if in_kernels:
+            self._add_kernel_checks(in_kernels, process.is_sampled)
         self.protected_ranges = self._add_host_checks() if on_host else None
         self.costs = Costs(self) if any(each in wanted for each in Cost.__subclasses__()) else None
 
@@ -39,32 +47,45 @@ class State(Core):
         self.subscribers.records_ended.append(tally.end)
         return tally
 
-    def _add_kernel_checks(self, checks: int) -> RunningLaunches:
+    def _add_kernel_checks(self, checks: int, is_sampled: bool) -> None:
         unwritten, bounds = UnwrittenMemory(*self.shared), self.launches.bounds
-        probes_bounds = bool(checks & DeepCheck.BOUNDS)
+        probes_bounds = bool(checks & DeepCheck.BOUNDS) and not is_sampled
         launches = RunningLaunches(
             *self.shared, probes_bounds, bounds, unwritten, self.hazards, self.tally, self.variables
         )
-        self.changes[records.Faulted] = launches.fault
         self.changes[records.Touched] = launches.finish
-        self.changes[records.Located] = launches.locate
-        self.changes[records.InstrumentedInGraph] = launches.record
         self.changes[records.Discarded] = unwritten.note_discard
         self.changes[records.Unwritten] = unwritten.check_download
-        self.launches.counts_unread_code = checks != DeepCheck.IN_KERNELS
         subscribers = self.subscribers
-        subscribers.launch_begun.append(launches.begin)
-        subscribers.launch_begun.append(self.declared_memory.note_launch)
-        subscribers.launch_replayed.append(launches.replay)
         subscribers.command_begun.append(unwritten.note_command)
         subscribers.command_aborted.append(launches.abort)
         subscribers.records_ended.append(launches.end)
         if checks & DeepCheck.RACES:
             subscribers.checking_races.append(launches.defer_races)
-        return launches
+        (self._sample_launches if is_sampled else self._probe_all_launches)(launches, checks)
+
+    def _probe_all_launches(self, launches: RunningLaunches, checks: int) -> None:
+        self.kernel_of = launches.kernel_of
+        self.changes[records.Faulted] = launches.fault
+        self.changes[records.Located] = launches.locate
+        self.changes[records.InstrumentedInGraph] = launches.record
+        self.launches.counts_unread_code = checks != DeepCheck.IN_KERNELS
+        self.subscribers.launch_begun += launches.begin, self.declared_memory.note_launch
+        self.subscribers.launch_replayed.append(launches.replay)
+
+    def _sample_launches(self, launches: RunningLaunches, checks: int) -> None:
+        parts = launches, self.declared_memory, self.tally, self.samples
+        sampled = SampledLaunches(*self.shared, bool(checks & DeepCheck.RACES), *parts)
+        self.kernel_of = sampled.kernel_of
+        self.changes[records.Faulted] = sampled.fault
+        self.changes[records.Located] = sampled.locate
+        self.changes[records.LaunchProbed] = sampled.probe
+        self.changes[records.LaunchUnchecked] = sampled.skip
+        self.launches.bounds.counts_skipped = not checks & DeepCheck.BOUNDS
+        self.subscribers.launch_begun.append(sampled.begin)
 
     def _add_host_checks(self) -> ProtectedRanges:
-        ranges = ProtectedRanges(*self.shared, self.played)
+        ranges = ProtectedRanges(*self.shared, self.played, self.samples)
         self.changes[records.Synchronized] = ranges.protect
         self.changes[records.Trapped] = ProtectionFaults(*self.shared, ranges).check
         self.timeline.on_retire.append(ranges.retire)

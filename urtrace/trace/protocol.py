@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from urtrace.kernels.probes import Purpose
 from urtrace.kernels.reasons import Reason
 from urtrace.kernels.source.build import TargetDevice
 from urtrace.trace.records import Signed
@@ -60,6 +61,7 @@ class ShimSettings(Struct):
     """Each is passed as URTRACE_ and its name in capitals, unless it is off."""
 
     deep: int  # each `DeepCheck` that is on
+    sample: bool  # those checks have a budget, and must not change the program's results
     shadow_mebibytes: int
     record_only: bool
     measure: bool  # for advice: uploads get digests, and frees are not quarantined
@@ -88,7 +90,8 @@ class Topic(bytes, Enum):
     FAILURE = b"failure"  # a `Refusal`, if the call is to fail. The data are the test's --fail.
     HOLDINGS = b"holdings"  # `AddressRange`s in order. The data are a byte: 1 to search Python.
     KERNEL = b"kernel"  # an `InstrumentedKernel`, for a `KernelRequest`
-    PROTECTION = b"protection"  # the `ProtectionRequest`s since the last such reply
+    # The `ProtectionRequest`s since the last such reply. The data are a byte: 1 to end all ranges.
+    PROTECTION = b"protection"
     SOURCE = b"source"  # a `QueryKernel`, for a `SourceRequest`, until no more is to be learnt
     BINARY = b"binary"  # nothing, for a `BinaryRequest`
     PLAY = b"play"  # a `PlayedDevice`, for a `PlayRequest`
@@ -123,6 +126,7 @@ class KernelRequest(NamedTuple):
     probe_table: int  # its address
     is_for_pocl: bool
     other_kernel: int  # 0 for the one that is launched, or the number of one that has variables
+    purpose: Purpose
 
 
 class InstrumentedKernel(NamedTuple):
@@ -130,9 +134,11 @@ class InstrumentedKernel(NamedTuple):
     variable_count: int = 0  # if it is not 0, only that many `ProgramVariable`s follow
     code: bytes = b""
     options: bytes = b""
-    binary_path: bytes = b""  # where the shim keeps the binary for later runs. It may be empty.
-    is_unoptimised: bool = False
-    is_for_one_device: bool = False
+    binary: bytes = b""  # of that code. If it is empty or is refused, the shim builds the code.
+    traits: int = 0  # its `KernelTrait`s
+    digest: int = 0  # of its code and its lines
+    slots: bytes = b""  # these two are for inline checks: `PointerSlot`s, and `ArgumentBytes`
+    deciding: bytes = b""
     are_global: bytes = b""  # for each original parameter, 1 if it points to global memory
     lines: bytes = b""  # the source lines of each site, encoded for a record, end to end
     line_ends: bytes = b""  # where each of those ends, in 32 bits

@@ -52,6 +52,7 @@ class Process(_Record, tag=0):
     command: list[bytes] = []
     ctest: UnderCtest | None = None
     folder: bytes = b""  # the working directory
+    is_sampled: bool = False  # those checks had a budget, as they do by default
 
 
 class Enter(_Record, tag=1):
@@ -271,7 +272,7 @@ class TouchedRegion(_Record):
 
 
 class Touched(_Record, tag=22):
-    """The bytes that a launch has used. Under the deep profile, it is the launch's last record."""
+    """The bytes that a launch has used. It is the last record of its probes."""
 
     thread: int
     entered: int
@@ -474,6 +475,20 @@ class Played(_Record, tag=43):
     whole_sub_groups: int = 0  # their size, if the driver cannot run one that is not full
 
 
+class LaunchProbed(_Record, tag=44):
+    """The launch that the thread is making is sampled, so a `Touched` will follow."""
+
+    thread: int
+    is_whole: bool  # all its work-items are in the sample
+
+
+class LaunchUnchecked(_Record, tag=45):
+    """Where launches are sampled, the one that the thread is making has its bounds unchecked."""
+
+    thread: int
+    reason: Reason
+
+
 Record = (
     Process
     | Enter
@@ -519,4 +534,6 @@ Record = (
     | Origin
     | Discarded
     | Played
+    | LaunchProbed
+    | LaunchUnchecked
 )

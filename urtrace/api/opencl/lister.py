@@ -18,10 +18,12 @@ Listed = Iterator[dict[str, object]]
 
 def opencl_devices(loader: ctypes.CDLL, device_type: int, *queries: int) -> Listed:
     """An answer is in hexadecimal digits, and is empty if the device refuses the query."""
-    for platform in _handles(loader.clGetPlatformIDs):
-        name = _answer(loader.clGetPlatformInfo, platform, _PLATFORM_NAME).decode(errors="replace")
-        for device in _handles(loader.clGetDeviceIDs, platform, c_uint64(device_type)):
-            answers = {q: _answer(loader.clGetDeviceInfo, device, q).hex() for q in queries}
+    for platform in handles_of(loader.clGetPlatformIDs):
+        name = answer_of(loader.clGetPlatformInfo, platform, _PLATFORM_NAME).decode(
+            errors="replace"
+        )
+        for device in handles_of(loader.clGetDeviceIDs, platform, c_uint64(device_type)):
+            answers = {q: answer_of(loader.clGetDeviceInfo, device, q).hex() for q in queries}
             yield {"platform": name, "answers": answers}
 
 
@@ -40,7 +42,7 @@ def cuda_devices(cuda: ctypes.CDLL, *attributes: int) -> Listed:
         yield {"name": name.value.decode(errors="replace").strip(), "attributes": values}
 
 
-def _handles(function: Any, *arguments: object) -> list[c_void_p]:
+def handles_of(function: Any, *arguments: object) -> list[c_void_p]:
     count = c_uint32()
     if function(*arguments, 0, None, byref(count)):
         return []
@@ -49,7 +51,7 @@ def _handles(function: Any, *arguments: object) -> list[c_void_p]:
     return [c_void_p(handle) for handle in handles if handle]
 
 
-def _answer(function: Any, handle: c_void_p, query: int) -> bytes:
+def answer_of(function: Any, handle: c_void_p, query: int) -> bytes:
     size = c_size_t()
     if function(handle, query, c_size_t(0), None, byref(size)):
         return b""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from urtrace.api.support import (
     ApiSupport,
     DeviceType,
     Installation,
+    KernelBuilder,
     Play,
     RunTarget,
     ShimBuild,
@@ -29,6 +31,11 @@ _LAYERS, _LOADER = "OPENCL_LAYERS", "libOpenCL"
 _IN_EVERY_LOADER = b"clIcdGetPlatformIDsKHR"  # the function that a loader looks up in a driver
 _RUNNING_LOADER = rb" r-xp [^/\n]*(/.*/libOpenCL[^/\n]*)"
 _RUNNING_DRIVER = rb" r-xp .*/lib(intelocl|igdrcl|pocl|nvidia-opencl|amdocl|(Rusticl|Mesa)OpenCL)"
+_DRIVERS = "OCL_ICD_FILENAMES"
+_CPU_DRIVERS = ("libintelocl", "Intel(R) OpenCL"), ("libpocl.", "Portable Computing Language")
+_FOR_GPUS = (
+    rb"(?<!\S)(-ze-|-cl-intel-|-cl-nv-|-igc_opts)\S*"  # as in native/opencl/played_programs.c
+)
 _LINKED_IN = (
     "it has an OpenCL loader linked in that loads no layers, or it calls the driver directly. "
     "Link it to a shared libOpenCL"
@@ -63,6 +70,29 @@ class OpenclSupport(ApiSupport):
                 "Set URTRACE_CACHE to another folder."
             )
         return ":".join([*(e for e in self.listed() if Path(e).name != LIBRARY), str(shim)])
+
+    def kernel_builder(
+        self, libraries: Sequence[str], environment: Mapping[str, str], is_for_pocl: bool
+    ) -> KernelBuilder | None:
+        def library(prefix: str) -> str:
+            return next((each for each in libraries if Path(each).name.startswith(prefix)), "")
+
+        prefix, platform = _CPU_DRIVERS[is_for_pocl]
+        if not (driver := library(prefix)):
+            return None
+        # The process may have named its driver only after it had started, as dpctl does.
+        named = environment.get(_DRIVERS, "").split(":")
+        others = (each for each in named if each and not Path(each).name.startswith(prefix))
+        layers = (e for e in environment.get(_LAYERS, "").split(":") if Path(e).name != LIBRARY)
+        changes = {_DRIVERS: ":".join([driver, *others]), _LAYERS: ":".join(layers)}
+        changes["OCL_ICD_VENDORS"] = driver  # ocl-icd reads only this one
+        program, loader = "urtrace.api.opencl.builder", library(_LOADER) or f"{_LOADER}.so.1"
+        command = sys.executable, "-Pm", program, loader, platform
+        variables = tuple(sorted({**environment, **changes}.items()))
+        return KernelBuilder(command, variables, driver, makes_binaries=not is_for_pocl)
+
+    def options_for_cpu(self, options: bytes) -> bytes:
+        return re.sub(_FOR_GPUS, b"", options)
 
     def play(self, gpu: "Gpu | None", sub_group_size: int, answers: Mapping[int, bytes]) -> Play:
         from urtrace.api.opencl.playing import play

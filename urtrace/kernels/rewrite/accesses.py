@@ -8,9 +8,10 @@ from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.rewrite.group_copies import probe_group_copy, probe_wait
 from urtrace.kernels.rewrite.images import probe_pixel, probe_unseen_images
 from urtrace.kernels.rewrite.matrices import probe_matrix
+from urtrace.kernels.rewrite.pointer_uses import vector_layout
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
-from urtrace.kernels.spirv.names import ENUMERANTS, name_of
+from urtrace.kernels.spirv.names import ENUMERANTS
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
 _VOLATILE, _ALIGNED = 0x1, 0x2
@@ -57,7 +58,7 @@ class AccessProbes:
             taint = self._loaded(statement, pointer, size, aligned)
         else:
             source = self._checked_pointer(pointer, size, aligned)
-            code.add("Load", statement.type, statement.result, source, *_hints(statement, 3))
+            code.add("Load", statement.type, statement.result, source, *hints(statement, 3))
         if not self._tags.has(statement.result):
             return
         if holder := self._tags.holders.get(pointer):
@@ -74,14 +75,14 @@ class AccessProbes:
             self._stored(pointer, value, size, aligned)
             return
         target = self._checked_pointer(pointer, size, SiteFlag.WRITES | aligned)
-        code.add("Store", target, value, *_hints(statement, 2))
+        code.add("Store", target, value, *hints(statement, 2))
         if (holder := self._tags.holders.get(pointer)) and self._tags.has(-holder):
             code.add("Store", code.temporary(code.builder.word, holder), code.tag(value))
 
     def _copy(self, statement: Statement) -> None:
         code, (target, source, *given) = self._code, statement.inputs
         if not self._tags.has(target) and not self._tags.has(source):
-            code.add(statement.name, *statement.inputs, *_hints(statement, len(statement.inputs)))
+            code.add(statement.name, *statement.inputs, *hints(statement, len(statement.inputs)))
             return
         whole = self._tags.pointee(target).accessed_size
         size = code.widened(given[0]) if given else code.number(whole)
@@ -108,7 +109,7 @@ class AccessProbes:
 
     def _extended(self, statement: Statement) -> None:
         """OpenCL's own functions, of which a few take a pointer."""
-        name, inputs = name_of("OpenCL", statement.operands[3]), statement.inputs
+        name, inputs = statement.extended, statement.inputs
         if name.startswith(("vload", "vstore")):
             return self._vector(statement, name)
         changes = {}
@@ -127,11 +128,9 @@ class AccessProbes:
             code.set_tag(statement.result, code.zero)
         if not self._tags.has(pointer):
             return self._add_with(statement, {})
-        count = self._tags.type(inputs[0] if writes else statement.result).count or 1
-        element = self._tags.pointee(pointer).accessed_size
-        stride = element * (4 if count == 3 and "a_half" in name else count)
+        size, stride = vector_layout(self._tags, statement)
         distance = code.word("IMul", code.widened(index), code.number(stride))
-        size, aligned = element * count, _aligned_to(stride if "a_half" in name else element)
+        aligned = _aligned_to(stride if "a_half" in name else self._tags.pointee(pointer).size)
         code.use(index)
         if name == "vloadn":
             taint = self._loaded(statement, pointer, size, aligned, distance)
@@ -220,7 +219,7 @@ class AccessProbes:
         return self._code.builder.type_names.get(type) in _SIMPLE_TYPES
 
 
-def _hints(statement: Statement, at: int) -> list[int]:
+def hints(statement: Statement, at: int) -> list[int]:
     """An access's memory operands, without those that refer to metadata, which is dropped."""
     mask, *values = statement.operands[at:] or [0]
     return [mask & (_VOLATILE | _ALIGNED), *values[: bool(mask & _ALIGNED)]]

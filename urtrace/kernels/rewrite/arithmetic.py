@@ -8,7 +8,7 @@ from urtrace.kernels.probes import Probe, SiteFlag, TaintCause
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.spirv import kinds
-from urtrace.kernels.spirv.names import ENUMERANTS, name_of
+from urtrace.kernels.spirv.names import ENUMERANTS
 
 _TOWARD_ZERO = ENUMERANTS["FPRoundingMode"]["RTZ"]
 
@@ -16,7 +16,7 @@ _TOWARD_ZERO = ENUMERANTS["FPRoundingMode"]["RTZ"]
 def probe_arithmetic(code: FunctionEmitter, statement: Statement) -> int:
     """Returns the taint that the operation itself gives to its result."""
     if statement.name == "ExtInst":
-        _check_factors(code, statement, name_of("OpenCL", statement.operands[3]))
+        _check_factors(code, statement, statement.extended)
     if not code.tags.may_be_undefined(statement) or not code.tags.type(statement.result).size:
         return code.zero
     is_division = statement.name in kinds.DIVISIONS

@@ -38,9 +38,12 @@ def instruction(name: str, *operands: int) -> Instruction:
 
 
 class Builder:
-    def __init__(self, module: SpirvModule, constants: Mapping[int, bytes]) -> None:
-        """`constants` are the values of specialization constants."""
-        self.module = module
+    def __init__(
+        self, module: SpirvModule, constants: Mapping[int, bytes], probes_copy: bool = True
+    ) -> None:
+        """`constants` are the values of specialization constants. With `probes_copy`, probes make
+        the group copies in place of the driver."""
+        self.module, self._probes_copy = module, probes_copy
         self.thunks: dict[Probe, int] = defaultdict(self.new_id)  # the function that calls each
         self.lines: dict[Lines, int] = {(): 0}
         self.decorations: dict[int, list[Instruction]] = defaultdict(list)  # by target
@@ -112,6 +115,11 @@ class Builder:
         self.used_built_ins[self.built_ins[name]] = None
         return self.built_ins[name]
 
+    def by_value(self, parameter: int) -> None:
+        kind = ENUMERANTS["Decoration"]["FuncParamAttr"]
+        by_value = ENUMERANTS["FunctionParameterAttribute"]["ByVal"]
+        self.decorations[parameter] = [instruction("Decorate", parameter, kind, by_value)]
+
     def decoration(self, id: int, name: str) -> Sequence[int] | None:
         """Its operands, or None if the id does not have it."""
         wanted = OPCODES["Decorate"], ENUMERANTS["Decoration"][name]
@@ -151,7 +159,11 @@ class Builder:
             self.modes.append(each)
         elif name.startswith(_ANNOTATIONS):
             self._annotate(name, each)
-        elif name == "TypeEvent" and b"ocl_event" not in b"".join(self.module.imports.values()):
+        elif (
+            name == "TypeEvent"
+            and self._probes_copy
+            and b"ocl_event" not in b"".join(self.module.imports.values())
+        ):
             # The probes make the events, and Intel's vectorizer may crash on values of this type.
             storage = ENUMERANTS["StorageClass"]["CrossWorkgroup"]
             pointer = operands[0], storage, self.type("TypeOpaque", *words_of(b"event"))

@@ -1,6 +1,6 @@
 """The emitter: writes the instructions of one instrumented function."""
 
-from urtrace.kernels.probes import PROBE_ARGUMENTS, TAINT_COMPUTED, Probe
+from urtrace.kernels.probes import TAINT_COMPUTED, Probe
 from urtrace.kernels.rewrite.builder import Builder, instruction
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import ENUMERANTS
@@ -30,18 +30,25 @@ class Emitter:
         self.variables.append(instruction("Variable", builder.pointer_to(type), id, storage))
         return id
 
+    def label(self, id: int = 0) -> int:
+        self.add("Label", id := id or self.builder.new_id())
+        return id
+
     def address(self, pointer: int) -> int:
         return self.word("ConvertPtrToU", pointer)
 
     def probe(self, which: Probe, **given: int) -> int:
         """Calls the probe, with its arguments by name. Those that are not given are 0."""
-        arguments = [self.zero] * PROBE_ARGUMENTS
+        arguments = [self.zero] * len(which.parameters)
         for name, id in given.items():
             arguments[which.parameters.index(name)] = id
         return self.word("FunctionCall", self.builder.thunks[which], *arguments)
 
     def shifted(self, word: int, bits: int) -> int:
         return self.word("ShiftLeftLogical", word, self.number(bits)) if bits else word
+
+    def test(self, name: str, *operands: int) -> int:
+        return self.typed(name, self.builder.bool, *operands)
 
     def is_set(self, word: int) -> int:
         return self.typed("INotEqual", self.builder.bool, word, self.zero)

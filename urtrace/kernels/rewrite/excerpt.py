@@ -10,7 +10,7 @@ from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.kinds import SHUFFLES
 from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.module import SpirvModule
-from urtrace.kernels.spirv.names import OPCODES, name_of
+from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES, name_of
 from urtrace.kernels.spirv.operands import GROUP_OPERATIONS
 from urtrace.kernels.types import OPAQUE
 
@@ -52,6 +52,11 @@ class Statement(NamedTuple):
     def instruction(self) -> Instruction:
         return Instruction(self.opcode, self.operands)
 
+    @property
+    def extended(self) -> str:
+        """Its name among OpenCL's own functions, if it is one."""
+        return name_of("OpenCL", self.operands[3]) if self.name == "ExtInst" else ""
+
 
 class Excerpt:
     """A kernel that cannot be instrumented raises a ValueError."""
@@ -75,13 +80,25 @@ class Excerpt:
         self.statements = [each for body in self.functions.values() for each in body]
         self.variables = module.variables_in(id for each in self.statements for id in each.inputs)
         self._callers = callers
-        self.synchronizing = self._leading_to(_is_synchronizing)  # where work-items wait for others
-        self.with_built_ins = self._leading_to(self._reads_built_in)
-        self.with_local_arrays = self._leading_to(self._names_local_array)
-        self.prints = any(map(_is_printf, self.statements))
+        self.synchronizing = self.leading_to(_is_synchronizing)  # where work-items wait for others
+        self.with_built_ins = self.leading_to(self._reads_built_in)
+        self.with_local_arrays = self.leading_to(self._names_local_array)
+        self.prints = any(map(is_printf, self.statements))
+        self.kernel, body = next(iter(self.functions.items()))
+        self.parameters = parameters_of(body)
+        self.defined = [id for id in self.functions if id not in module.imports]
         self.shuffles = any(each.name in SHUFFLES for each in self.statements)
 
-    def _leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
+    @property
+    def uses_sub_groups(self) -> bool:
+        """Whether it may, other than by reading a built-in variable."""
+        module, group = self._module, ENUMERANTS["Scope"]["Workgroup"]
+        if any(b"ubgroup" in module.imports.get(id, b"") for id in self.functions):
+            return True
+        meetings = filter(_is_synchronizing, self.statements)
+        return any(module.numbers.get(each.inputs[0]) != group for each in meetings)
+
+    def leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
         """The functions that have such a statement, and all that call them."""
         found: set[int] = set()
         for id, statements in reversed(self.functions.items()):
@@ -118,8 +135,12 @@ class Excerpt:
         return statements
 
 
-def _is_printf(statement: Statement) -> bool:
-    return statement.name == "ExtInst" and name_of("OpenCL", statement.operands[3]) == "printf"
+def parameters_of(function: Sequence[Statement]) -> list[Statement]:
+    return [each for each in function if each.name == "FunctionParameter"]
+
+
+def is_printf(statement: Statement) -> bool:
+    return statement.extended == "printf"
 
 
 def _is_synchronizing(statement: Statement) -> bool:

@@ -10,7 +10,7 @@ from urtrace.kernels.rewrite.accesses import AccessProbes
 from urtrace.kernels.rewrite.arithmetic import probe_arithmetic
 from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
 from urtrace.kernels.rewrite.builder import Builder
-from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
+from urtrace.kernels.rewrite.excerpt import Excerpt, Statement, parameters_of
 from urtrace.kernels.rewrite.function_emitter import FunctionEmitter
 from urtrace.kernels.rewrite.images import declare_images
 from urtrace.kernels.rewrite.tags import Tagging, Tags
@@ -29,7 +29,7 @@ class Rewriting:
         """The first function in `tagged` is the kernel. Rewriting a call adds the callee."""
         statements = excerpt.functions[function]
         self._builder, self._statements, self._tagged = builder, statements, tagged
-        self._parameters = [each for each in statements if each.name == "FunctionParameter"]
+        self._parameters = parameters_of(statements)
         given = {self._parameters[at].result for at in tagged.get(function, ())}
         self._tags = Tags(
             builder.module, statements, given - builder.module.by_value, excerpt.shuffles

@@ -1,11 +1,9 @@
-"""The function emitter: an emitter that knows its function's work-item, source lines and tags."""
+"""The function emitter: an emitter that knows its function's work-item and tags."""
 
 from collections.abc import Iterable, Sequence
 
-from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import (
     PRIVATE_ORIGIN,
-    SITE_SIZE_SHIFT,
     TAINT_CAUSE_SHIFT,
     TAINT_DETAILS_SHIFT,
     TAINT_PRIVATE,
@@ -17,7 +15,7 @@ from urtrace.kernels.probes import (
     TaintCause,
 )
 from urtrace.kernels.rewrite.builder import Builder
-from urtrace.kernels.rewrite.emitter import Emitter
+from urtrace.kernels.rewrite.site_emitter import SiteEmitter
 from urtrace.kernels.rewrite.tags import Tags
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import ENUMERANTS
@@ -26,12 +24,11 @@ from urtrace.kernels.types import Form
 _UNDEFINED = TAINTED | TAINT_PRIVATE | TAINT_UNDEFINED
 
 
-class FunctionEmitter(Emitter):
+class FunctionEmitter(SiteEmitter):
     def __init__(self, builder: Builder, tags: Tags) -> None:
-        super().__init__(builder)
+        super().__init__(builder, tags)
         self.tags = tags
-        self.item = self.caller = 0  # the parameters for the work-item, and for the caller's line
-        self.lines: Lines = ()  # of the statement that is being rewritten
+        self.item = 0  # the parameter for the work-item
         self.helpers: list[Instruction] = []  # functions that are to follow this one
         self._tags: dict[int, int] = {}
         self._temporaries: dict[tuple[int, int], int] = {}
@@ -74,10 +71,6 @@ class FunctionEmitter(Emitter):
         self.add("Store", place, handle)
         return self.word("Load", bits)
 
-    def widened(self, integer: int) -> int:
-        is_word = self.tags.type_id(integer) == self.builder.word
-        return integer if is_word else self.word("UConvert", integer)
-
     def scope(self, given: int) -> int:
         """If it is the sub-group's, the probes need to know which work-items share one."""
         number = self.builder.module.numbers.get(given, 0)
@@ -98,16 +91,6 @@ class FunctionEmitter(Emitter):
                 id = self.typed("Bitcast", builder.type("TypeInt", 8 * max(part.size, 4), 0), id)
             words.append(id if part.size == 8 else self.word("UConvert", id))
         return words
-
-    def line(self) -> int:
-        """The current line's number. Inside SYCL's functions, that of the program's call."""
-        return self.number(self.builder.line(self.lines)) if self.lines else self.caller
-
-    def site(self, size: int, flags: int) -> int:
-        rest = size << SITE_SIZE_SHIFT | flags
-        if self.lines:
-            return self.number(rest | self.builder.line(self.lines))
-        return self.word("BitwiseOr", self.caller, self.number(rest)) if rest else self.caller
 
     def undefined_if(self, condition: int, cause: TaintCause, details: int = 0) -> int:
         """The taint of a result that this line leaves undefined, or else 0."""

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
 from urtrace.kernels.rewrite.excerpt import Statement
-from urtrace.kernels.rewrite.unset import LIFETIMES, UnsetVariables
+from urtrace.kernels.rewrite.unset import UnsetVariables
+from urtrace.kernels.rewrite.values import Values
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.module import SpirvModule
-from urtrace.kernels.spirv.names import OPCODES, name_of
-from urtrace.kernels.types import OPAQUE, Form, IrType
+from urtrace.kernels.spirv.names import OPCODES
 
 _CONVERSIONS = range(OPCODES["ConvertFToU"], OPCODES["Bitcast"] + 1)
 _ARITHMETIC = range(OPCODES["SNegate"], OPCODES["BitCount"] + 1)
@@ -36,7 +36,7 @@ class Tagging(Enum):
     FETCHED = auto()  # from memory, from a call, or from another work-item
 
 
-class Tags:
+class Tags(Values):
     def __init__(
         self,
         module: SpirvModule,
@@ -45,12 +45,9 @@ class Tags:
         shuffles: bool,
     ) -> None:
         """`given` are the parameters that need a tag. `shuffles` is true of the whole kernel."""
-        self._module = module
-        self._definitions = {each.result: each for each in statements if each.result}
+        super().__init__(module, statements)
         self.unset = UnsetVariables(module, statements, shuffles)
-        # The variables that are only loaded and stored, by each pointer to them.
-        self.variables = self._find_variables(statements)
-        # Those of them that are always set hold a tag too.
+        # Those of the `variables` that are always set hold a tag too.
         self.holders = {p: id for p, id in self.variables.items() if id not in self.unset.variables}
         self.users: dict[int, list[Statement]] = defaultdict(list)
         feeds: dict[int, list[int]] = defaultdict(list)
@@ -72,27 +69,6 @@ class Tags:
     def has(self, id: int) -> bool:
         return id in self._tagged or self._is_tagged_constant(id)
 
-    def definition(self, id: int) -> Statement | None:
-        return self._definitions.get(id)
-
-    def type_id(self, id: int) -> int:
-        if id in self._definitions:
-            return self._definitions[id].type
-        return self._module.declared[id][1][0] if id in self._module.declared else 0
-
-    def type(self, id: int) -> IrType:
-        return self._module.types.get(self.type_id(id), OPAQUE)
-
-    def pointee(self, pointer: int) -> IrType:
-        return self.type(pointer).element or OPAQUE
-
-    def is_pointer(self, id: int) -> bool:
-        return self.type(id).form is Form.POINTER
-
-    def is_undefined(self, id: int) -> bool:
-        """This is all that a compiler may leave of a variable that is not set."""
-        return self._module.declared.get(id, ("",))[0] == "Undef"
-
     def is_only_computed_with(self, id: int) -> bool:
         return all(self.tagging(user) is Tagging.COMPUTED for user in self.users[id])
 
@@ -107,7 +83,7 @@ class Tags:
     def writes_global(self, statement: Statement) -> bool:
         """Whether it certainly does. A generic pointer may lead to any memory."""
         name, inputs = statement.name, statement.inputs
-        if name == "ExtInst" and name_of("OpenCL", statement.operands[3]).startswith("vstore"):
+        if statement.extended.startswith("vstore"):
             inputs = inputs[2:]
         elif not name.startswith(("Store", "CopyMemory", "Atomic")) or name == "AtomicLoad":
             return False
@@ -131,15 +107,6 @@ class Tags:
         is_step = change is not None and change.name in _STEPS and made.result in change.inputs
         return is_step and self.is_undefined(start)
 
-    def root_of(self, constant: int) -> int:
-        """The variable that a constant pointer is derived from, or else the pointer."""
-        for _ in self._module.declared:
-            name, operands = self._module.declared[constant]
-            if name != "SpecConstantOp" or not self.is_pointer(operands[3]):
-                break
-            constant = operands[3]
-        return constant
-
     def indexed_variable(self, pointer: int) -> tuple[int, list[int]] | None:
         """The private or constant variable that this pointer indexes, if some of the indexes are
         not constant, and those indexes."""
@@ -162,7 +129,7 @@ class Tags:
             return Tagging.CHOSEN
         if name == "Load" or (name == "FunctionCall" and inputs[0] not in self._module.imports):
             return Tagging.FETCHED if statement.type in self._module.types else Tagging.NONE
-        extended = name_of("OpenCL", statement.operands[3]) if name == "ExtInst" else ""
+        extended = statement.extended
         if extended == "vloadn" or name in kinds.PIXEL_READS:
             return Tagging.FETCHED
         if name in kinds.SHUFFLES and not self.is_pointer(statement.result):
@@ -211,20 +178,3 @@ class Tags:
             return self.is_undefined(id)
         name, _ = self._module.declared[root := self.root_of(id)]
         return self.type(root).storage == "local" or name != "Variable"
-
-    def _find_variables(self, statements: Sequence[Statement]) -> dict[int, int]:
-        names: dict[int, int] = {}
-        escaped: set[int] = set()
-        statements = [each for each in statements if each.name not in LIFETIMES]
-        used = {id for each in statements for id in each.inputs}
-        for statement in statements:
-            if statement.name == "Bitcast" and statement.result not in used:
-                pass  # it serves only to mark a lifetime
-            elif statement.name == "Variable" and not statement.inputs:
-                names[statement.result] = statement.result
-            elif statement.name == "PtrCastToGeneric" and statement.inputs[0] in names:
-                names[statement.result] = names[statement.inputs[0]]
-            else:
-                escaped.update(statement.inputs[statement.name in ("Load", "Store") :])
-        escaped = {names[id] for id in escaped & names.keys()}
-        return {id: variable for id, variable in names.items() if variable not in escaped}

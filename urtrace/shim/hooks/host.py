@@ -1,4 +1,4 @@
-"""The hooks of native/host: the deep profile's checks of the host's own accesses."""
+"""The hooks of native/host: the checks of the host's own accesses."""
 
 from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
@@ -11,7 +11,7 @@ def add_hooks(w: Wrapper) -> None:
     if w.is_enqueued and w.table:
         event, operands = effect.name("event"), ("&synchronization", "&submission")
         w.declare("struct synchronization synchronization")
-        w.before("synchronize_begin", *operands, event, to=event, first=True)
+        w.before("synchronize_begin", "&call", *operands, event, to=event, first=True)
         w.recorded("synchronize_end", "&call", *operands, event)
         if effect.operands.get("role") == "=marker":
             w.recorded("slow_device_add_marker", "&call", "&submission", f"arguments.{event}")

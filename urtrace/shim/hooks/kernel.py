@@ -1,4 +1,4 @@
-"""The hooks of native/kernel: the deep profile's checks inside kernels."""
+"""The hooks of native/kernel: the checks inside kernels."""
 
 from urtrace.shim.hooks.images import add_image_hooks
 from urtrace.shim.hooks.part import EffectPart
@@ -26,9 +26,15 @@ def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
             w.before("kernels_count", handle, "-1")
             w.succeeded("programs_release_unused", "NULL")
         case "Release", "program":
+            w.before("variants_forget", handle)
             w.before("programs_releasing", table, handle)
             w.succeeded("programs_release_unused", "NULL")
+        case "NewProgram" | "Link", _:
+            w.succeeded("variants_forget", part.value("program"))
+        case "Import", "program":
+            w.succeeded("variants_forget", handle)
         case "Build", _:
+            w.succeeded("variants_forget", part.value("program"))
             w.succeeded("programs_release_unused", part.value("program"))
         case "NewGraph", _:
             place = part.value("queue", "NULL"), w.given("context"), w.given("device")
@@ -55,7 +61,7 @@ def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
             w.declare("bool has_contents")
             w.before.assign("has_contents", part.value("host_pointer"))
             given = w.given("context"), handle, part.name("size")
-            w.succeeded("poison_buffer", table, "has_contents", *given)
+            w.succeeded("poison_buffer", "&call", table, "has_contents", *given)
         case _ if w.is_enqueued and "other_side" in operands and operands.get("reads"):
             w.before("poison_check_source", part.value("pointer"))
 
@@ -75,8 +81,18 @@ def _launch(w: Wrapper, launch: EffectPart) -> None:
         group=launch.array("group")[1],
     )
     w.before("instrument_launch", "&launching")
-    w.before("images_launch", "&launching")
-    w.before_attempt.assign(kernel, "launching.handle")
+    if w.is_enqueued:
+        submit = w.parts[0]
+        count, events = submit.array("events")
+        given = {
+            kernel: "launching.run.kernel",
+            submit.name("event"): "(void *)&launching.next_event",
+        }
+        w.dry_run("instrument_ran_dry", "&launching", f"(int){w.forwarded(given)}")
+        w.dry_run.append(f"if (launching.event) {count} = 1, {events} = (void *)&launching.event")
+    else:
+        w.before("instrument_next_run", "&launching")
+    w.before_attempt.assign(kernel, "launching.run.kernel")
     w.may_retry("instrument_retry", "&call", "&launching")
     w.returned("instrument_end", "&launching")
     w.succeeded("images_launched", "&launching", "false" if w.is_enqueued else "true")

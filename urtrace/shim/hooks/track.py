@@ -24,6 +24,15 @@ def add_hooks(w: Wrapper) -> None:
             _object(w, w.table, part)
     for effect in w.parts[:1]:
         _commands(w, effect)
+    if "Semaphore" in w.function.name or any(map(_may_block_commands, w.parts)):
+        w.before("await_expect_blocked")
+
+
+def _may_block_commands(part: EffectPart) -> bool:
+    """Whether a command may wait for the program afterwards, for all that the shim can tell."""
+    if part.kind in ("Import", "Export"):
+        return part.noun in ("event", "queue")
+    return part.kind in ("NewUserEvent", "Replay") or part.operands.get("role") == "=native command"
 
 
 def _quarantine(w: Wrapper) -> None:
@@ -49,7 +58,7 @@ def _memory(w: Wrapper, table: str, part: EffectPart) -> None:
             **{f"wanted.{name}": value for name, value in wanted.items()},
             needs_map=part.value("needs_map", f"{kind == '=device':d}"),
         )
-        w.before("memory_allocating", "&allocating")
+        w.before("memory_allocating", "&call", "&allocating")
         w.before_attempt.assign(size, "allocating.wanted.room")
         w.may_retry("memory_retry", "&call", "&allocating")
         w.succeeded("memory_allocated", "&allocating", part.name("pointer"))
@@ -87,7 +96,8 @@ def _allocate_as_is(w: Wrapper, table: str, part: EffectPart) -> None:
         "is_pooled": f"{kind == '=device' and w.is_enqueued:d}",
     }
     fields = ", ".join(f".{name} = {value}" for name, value in made.items())
-    w.succeeded("memory_allocated_as_is", f"(struct allocation){{{fields}}}", w.given("queue"))
+    allocation = f"(struct allocation){{{fields}}}"
+    w.succeeded("memory_allocated_as_is", "&call", allocation, w.given("queue"))
 
 
 def _change_virtual(w: Wrapper, part: EffectPart) -> None:

@@ -101,6 +101,8 @@ def _add_recent_part(w: Wrapper, part: EffectPart) -> None:
             w.before("launch_note_arguments", "hKernel", "numArgs", "pArgs", first=True)
             given = "&launching", "&numArgs", "arguments.numArgs", "arguments.pArgs"
             w.before_attempt("launch_arguments", *given, to="pArgs")
+            if w.dry_run:
+                w.dry_run("launch_arguments", *given, to="pArgs", first=True)
 
 
 def _has_update_lists(w: Wrapper) -> bool:

@@ -1,5 +1,7 @@
 """One function's wrapper: its variables, and the hooks that it calls at each place."""
 
+from collections.abc import Mapping
+
 from urtrace.api.model import Api, Function
 from urtrace.api.overlay import handle_type, meaning_of
 from urtrace.api.results import ResultCodes
@@ -34,6 +36,7 @@ class Wrapper:
         self.is_free = False  # it needs a `free_NAME`, with which the quarantine calls it later
         # generate.py has the wrapper's outline, which shows where each of these goes.
         self.variables, self.before, self.returned = HookCalls(), HookCalls(), HookCalls()
+        self.dry_run = HookCalls()  # for each that an instrumented kernel makes, ahead of the call
         self.before_attempt, self.after_attempt = HookCalls(), HookCalls()
         self.succeeded, self.failed = HookCalls(), HookCalls()
         self.refused = HookCalls()  # if the call is not forwarded, and then instead of all others
@@ -44,6 +47,11 @@ class Wrapper:
         """Adds a variable, which is zero except for these fields."""
         values = ", ".join(f".{name} = {value}" for name, value in fields.items())
         self.variables.assign(declaration, f"{{{values or 0}}}")
+
+    def forwarded(self, replaced: Mapping[str, str] = {}) -> str:
+        """C that calls the real function, with other values for these parameters."""
+        arguments = (replaced.get(each.name, each.name) for each in self.function.params)
+        return f"FORWARD_{self.function.symbol}({', '.join(arguments)})"
 
     def result_is(self, pattern: str) -> str | None:
         """C that tests whether the call's result has a matching name. None if none can."""

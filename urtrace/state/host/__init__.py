@@ -1,1 +1,1 @@
-"""The deep profile's checks of the host's own accesses, which plug into the core."""
+"""The checks of the host's own accesses, which plug into the core."""

@@ -19,6 +19,7 @@ from urtrace.state.host.watchpoints import Watchpoints
 from urtrace.state.model import Allocation, Command, Mapping, Object, Space
 from urtrace.state.order.part import Part
 from urtrace.state.played import PlayedGpu
+from urtrace.state.samples import Samples
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.protocol import ProtectionKind, ProtectionRequest
@@ -39,6 +40,7 @@ class ProtectedRange(Struct, eq=False):
 
 class ProtectedRanges(Part):
     _played: PlayedGpu
+    _samples: Samples
     commands: int = 0  # the set of commands that have a protected range
     of_buffers: dict[Object, dict[Hashable, ProtectedRange]] = {}
     _of_commands: dict[Command, ProtectedRange] = {}
@@ -59,6 +61,9 @@ class ProtectedRanges(Part):
 
     def commit(self, command: Command, event: Object | None) -> None:
         self._latest[command.call.thread] = command, event
+        self._samples.all_commands += not command.is_blocking
+        if not self.commands and not self.of_buffers:
+            return
         if _sharing_of(command) is HostSharing.EVERYTHING:
             for earlier in list(self._timeline.members(self.commands & command.ancestors)):
                 self.retire(earlier, is_complete=False)
@@ -72,6 +77,7 @@ class ProtectedRanges(Part):
         command, event = self._latest.pop(synchronized.thread)
         protected = self._of_commands[command] = ProtectedRange(command.bit, event)
         self.commands |= command.bit
+        self._samples.commands += 1
         self._on_queues[command.queue] += 1
         if _sharing_of(command) is HostSharing.EVERYTHING and not self._taken_whole(command):
             self.retire(command, is_complete=False)
@@ -96,6 +102,12 @@ class ProtectedRanges(Part):
             if not self._on_queues[command.queue]:
                 del self._on_queues[command.queue]
                 self._tell_complete(command.queue)
+
+    def end_all(self) -> None:
+        for command in list(self._of_commands):
+            self.unprotect(command)
+        for buffer in list(self.of_buffers):
+            self.unprotect_buffer(buffer)
 
     def unprotect_allocation(self, allocation: Allocation) -> None:
         users = self._conflicts.users().get(allocation, 0) if self.commands else 0

@@ -1,1 +1,1 @@
-"""The deep profile's checks inside kernels, which plug into the core."""
+"""The checks inside kernels, which plug into the core."""

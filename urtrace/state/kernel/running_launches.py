@@ -76,12 +76,16 @@ class RunningLaunches(Part):
 
     def locate(self, located: Located, call: Call) -> None:
         if launch := self._oldest(located.thread, located.entered):
-            kernel, owner = launch.launched.kernel, launch.launched.owner
-            if variable := self._variables.named(located.name, kernel, owner):
-                self._located[located.start] = variable
+            self.name_variable(located, launch.launched)
+
+    def name_variable(self, located: Located, launched: Launched) -> None:
+        if variable := self._variables.named(located.name, launched.kernel, launched.owner):
+            self._located[located.start] = variable
 
     def defer_races(self, command: Command, unordered: int) -> int:
         """Returns those of the unordered commands that are to be checked now."""
+        if not self._running:
+            return unordered
         timeline, own = self._timeline, self._running.get(command)
         earlier, launches = [], [own] if own else []
         for other in islice(timeline.members(unordered), _MAX_DEFERRED):
@@ -99,8 +103,11 @@ class RunningLaunches(Part):
     def fault(self, seen: Faulted, call: Call) -> None:
         if launch := self._oldest(seen.thread, seen.entered):
             launch.needs_bounds_check &= seen.kind is not FaultKind.OUTSIDE
-            memory, parameter = memory_of(seen, launch.uses, self._allocations, self._located)
-            self._announce(KernelFault(launch.command, seen, memory, parameter))
+            self._announce(self.fact_of(launch.command, seen))
+
+    def fact_of(self, command: Command, seen: Faulted) -> KernelFault:
+        memory, parameter = memory_of(seen, command.uses, self._allocations, self._located)
+        return KernelFault(command, seen, memory, parameter)
 
     def finish(self, touched: Touched, call: Call) -> None:
         if not (launch := self._oldest(touched.thread, touched.entered)):

@@ -1,6 +1,7 @@
 """Bounds: whether a launch is certain to overrun its memory, from its code and its sizes."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,9 +15,9 @@ from urtrace.state.memory.part import MemoryPart
 from urtrace.state.model import Allocation, Command, Object, Piece, Uses
 from urtrace.state.unchecked import Unchecked
 
-# The analysis gets a budget that grows with the program's run time, so that the checker keeps up
-# with a program whose launches all differ. A kernel's first launch is free.
-_FIRST_BUDGET, _NANOSECONDS_PER_TERM = 300_000, 50_000
+# The analysis gets a budget that grows with the program's launches and their work-items, so that
+# the checker keeps up with a program whose launches all differ. A kernel's first launch is free.
+_FIRST_BUDGET, _TERMS_PER_LAUNCH, _ITEMS_PER_TERM, _MAX_TERMS_PER_LAUNCH = 300_000, 2, 1 << 14, 1024
 _MAX_SHAPES = 1024  # results that are cached for each kernel
 _Found = Sequence[CertainBounds]  # one for each access
 
@@ -33,9 +34,8 @@ _Shapes = dict[object, _Shape]  # by all that decides them
 
 class Bounds(MemoryPart):
     _shapes: WeakKeyDictionary[Kernel, _Shapes] = field(default_factory=WeakKeyDictionary)
-    _spent: int = 0
-    _first_time: int = 0  # of the launches
-    _time: int = 0
+    counts_skipped: bool = True  # False if the kernels check their own bounds too
+    _budget: int = _FIRST_BUDGET
     _last: tuple[Launched | None, _Shape | None] = None, None
 
     def allocation_used(self, use: KernelUse) -> Allocation | None:
@@ -68,10 +68,11 @@ class Bounds(MemoryPart):
         return piece
 
     def check(self, launched: Launched, command: Command, uses: Uses) -> None:
-        self._time = command.call.time
-        self._first_time = self._first_time or self._time
+        earned = _TERMS_PER_LAUNCH + prod(command.sizes) // _ITEMS_PER_TERM
+        self._budget += min(earned, _MAX_TERMS_PER_LAUNCH)
         if (shape := self._shape(launched)) is None:
-            self._unchecked[Unchecked.LAUNCHES_NOT_BOUNDED] += 1
+            command.is_unbounded = True
+            self._unchecked[Unchecked.LAUNCHES_NOT_BOUNDED] += self.counts_skipped
         if not shape:
             return
         for use in uses:
@@ -99,7 +100,7 @@ class Bounds(MemoryPart):
             size = memory.size or 0
         outside = [each for each in found if each.low < 0 or each.high > size]
         if worst := max(outside, key=lambda each: max(-each.low, each.high - size), default=None):
-            sizes = use.launched.launch.sizes
+            sizes, command.overruns = use.launched.launch.sizes, (*command.overruns, memory)
             self._announce(LaunchOverrun(command, use.parameter, memory, size, worst, sizes))
 
     def _shape(self, launched: Launched) -> _Shape | None:
@@ -119,15 +120,14 @@ class Bounds(MemoryPart):
             shapes = self._shapes[code] = {}
         if (shape := shapes.get(tuple(key))) is not None:
             return shape
-        budget = _FIRST_BUDGET + (self._time - self._first_time) // _NANOSECONDS_PER_TERM
-        if shapes and self._spent >= budget:
+        if shapes and self._budget <= 0:
             return None
         if len(shapes) == _MAX_SHAPES:
             del shapes[next(iter(shapes))]
         shape, inputs = {}, launched.inputs()
         for slot, accesses in code.provable.items():
             found, cost = certain_bounds(inputs, accesses)
-            self._spent += cost if shapes else 0
+            self._budget -= cost if shapes else 0
             if found:
                 low, high = min(each.low for each in found), max(each.high for each in found)
                 shape[slot] = _PointerBounds(low, high, found)

@@ -26,8 +26,10 @@ class Hazards(Part):
                     Race(Side(command, use, own), other, self._is_native(other.command))
                     for own, other in islice(self._conflicts.of(use, unordered), MAX_CONFLICTS)
                 )
+                command.has_race = command.has_race or is_found
                 is_undecided |= not is_found and self._conflicts.is_undecided(use, unordered)
         if is_undecided:
+            command.has_race = command.has_race or None
             self._unchecked[Unchecked.RACES_UNDECIDED] += 1
 
     def is_written_by_another(self, command: Command, use: MemoryUse) -> bool:

@@ -1,5 +1,5 @@
-/* The checks of the host's own accesses, as the wrappers see them. All do nothing unless the deep
-   profile is on. protection.h says how they work. */
+/* The checks of the host's own accesses, as the wrappers see them. All do nothing unless those checks
+   are on. protection.h says how they work. */
 #pragma once
 
 #include "track/track.h"
@@ -23,13 +23,13 @@ void usm_lend(bool is_lent, const void *address);
 /* ---- synchronize.c ---- */
 
 struct synchronization {
-  bool is_begun;
+  bool is_begun, is_sampled;
   uint64_t patience; /* 0 if the command is not to be waited for */
   void *own_event;   /* where the program wants none */
 };
 
 /* Returns where the command's event is to go, which is `event` unless that is null. */
-void *synchronize_begin(struct synchronization *, const struct submission *, void *event);
+void *synchronize_begin(const struct call *, struct synchronization *, const struct submission *, void *event);
 void synchronize_end(const struct call *, const struct synchronization *, const struct submission *,
                      void *event);
 

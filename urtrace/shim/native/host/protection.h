@@ -1,4 +1,4 @@
-/* Protection: under the deep profile, the host's loads and stores fault where a pending command
+/* Protection: the host's loads and stores fault where a pending command
    still owns the memory. The checker says which memory that is, and judges each such access.
 
    A page is protected only if the host may use none of its bytes. So a correct program never
@@ -127,6 +127,8 @@ void protection_stop(void);
 void protection_refresh(void);
 /* Has the checker protect the memory of the thread's last command, which has really ended. */
 void ranges_begin(void);
+/* The thread has submitted a command that is not sampled. */
+void ranges_pass(void);
 bool ranges_exist(void);
 /* Reports what the caller of an interceptor is about to do. */
 void accesses_report_call(enum host_use, uintptr_t start, size_t size);

@@ -2,6 +2,7 @@
 #include "protection.h"
 
 static _Atomic long count; /* of ranges and watchpoints */
+static _Atomic unsigned passed; /* commands, since the last that was sampled */
 static bool is_watching[WATCHPOINTS];
 
 static void apply(const struct protection_request *given) {
@@ -19,8 +20,10 @@ static void apply(const struct protection_request *given) {
 
 /* After a lost reply some ranges would never end, so protection stops. */
 static void ask(void) {
+  enum { MAX_PASSED = 8 }; /* while there are ranges, each command has to wait for the checker */
   LOCKED(RANGES_LOCK);
-  struct reply reply = request_if_checked(TOPIC_PROTECTION, NULL, 0);
+  bool ends_all = passed >= MAX_PASSED;
+  struct reply reply = request_if_checked(TOPIC_PROTECTION, &ends_all, sizeof ends_all);
   const struct protection_request *requests = reply.data;
   for (size_t i = 0; i < reply.size / sizeof *requests; i++)
     apply(&requests[i]);
@@ -50,7 +53,13 @@ void ranges_update_if(bool has_learnt) {
 
 void ranges_begin(void) {
   LOG(synchronized, .thread = this_thread.number);
+  passed = 0;
   ask();
+}
+
+void ranges_pass(void) {
+  if (count || commands_any_synchronized())
+    passed++, ranges_update();
 }
 
 bool ranges_exist(void) { return count; }

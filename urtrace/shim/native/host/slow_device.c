@@ -75,11 +75,17 @@ static enum answer answer_poll(const struct call *call, const void *handle) {
   return NEWLY_OVER;
 }
 
+/* A command that was not sampled is not in the table, but one before it may be. */
+static bool has_learnt(enum answer answer, bool is_over) {
+  return answer == NEWLY_OVER ||
+         (settings.sample && is_over && answer == KNOWN_TO_BE_OVER && ranges_exist());
+}
+
 bool slow_device_poll_event(const struct call *call, bool is_over, const void *event, int *status) {
   enum answer answer = is_over ? answer_poll(call, event) : KNOWN_TO_BE_OVER;
   if (answer == STILL_RUNNING && *status == COMPLETE)
     *status = RUNNING;
-  return answer == NEWLY_OVER;
+  return has_learnt(answer, is_over);
 }
 
 bool slow_device_poll_queue(const struct call *call, bool is_over, const void *queue,
@@ -87,7 +93,7 @@ bool slow_device_poll_queue(const struct call *call, bool is_over, const void *q
   enum answer answer = is_over ? answer_poll(call, queue) : KNOWN_TO_BE_OVER;
   if (answer == STILL_RUNNING)
     *is_empty = false;
-  return answer == NEWLY_OVER;
+  return has_learnt(answer, is_over);
 }
 
 static bool any_seems_to_run(size_t count, const void *const *handles) {

@@ -1,6 +1,5 @@
-/* Under the deep profile, the shim waits for each command on a CPU device before its call returns.
-   Only then can the command's memory be protected, since a CPU device uses the same pages as the
-   host. */
+/* The shim waits for each sampled command on a CPU device before its call returns. Only then can
+   the command's memory be protected, since a CPU device uses the same pages as the host. */
 #include "protection.h"
 
 /* How long to wait, since a kernel may be waiting for the host; and behind such a kernel. */
@@ -19,26 +18,33 @@ static bool wants_pages(const struct api *api, void *context) {
 }
 ON(context_wants_pages, wants_pages);
 
-void *synchronize_begin(struct synchronization *begun, const struct submission *given,
-                        void *event) {
-  const struct api *api = given->api;
+static bool runs_on_known_cpu(const struct submission *given) {
+  return is_known_cpu(given->api, api_ask_handle(given->api, QUEUE_DEVICE, given->queue));
+}
+
+void *synchronize_begin(const struct call *call, struct synchronization *begun,
+                        const struct submission *given, void *event) {
   if (!(begun->is_begun = protection_is_on()))
+    return event;
+  /* On any other device the default profile checks only calls, and so skips nothing. */
+  begun->is_sampled = !settings.sample || (budget_allows(call) && runs_on_known_cpu(given));
+  if (!begun->is_sampled)
     return event;
   protection_refresh();
   if (given->is_blocking)
     return event;
   slow_device_pause(+1);
-  if (!readable(given->wait_list, given->wait_count * sizeof event) ||
-      !is_known_cpu(api, api_ask_handle(api, QUEUE_DEVICE, given->queue)))
+  if (!readable(given->wait_list, given->wait_count * sizeof event) || !runs_on_known_cpu(given))
     return event;
-  begun->patience = commands_run_on(given->queue) ? BEHIND_NANOSECONDS : PATIENCE_NANOSECONDS;
+  bool is_behind = commands_may_be_blocked() && commands_run_on(given->queue);
+  begun->patience = is_behind ? BEHIND_NANOSECONDS : PATIENCE_NANOSECONDS;
   return event ?: &begun->own_event;
 }
 
 /* A command that waits for a user event may never run, so its wait list must be complete. */
 static bool run_to_end(const struct call *call, const struct submission *given, void *event,
                        uint64_t patience) {
-  for (size_t i = 0; i < given->wait_count; i++)
+  for (size_t i = 0; i < given->wait_count && commands_may_be_blocked(); i++)
     if (!event_is_over(given->api, ((void *const *)given->wait_list)[i]))
       return false;
   if (given->api->flush)
@@ -50,7 +56,9 @@ void synchronize_end(const struct call *call, const struct synchronization *begu
                      const struct submission *given, void *output) {
   if (!begun->is_begun)
     return;
-  void *event = call->result ? NULL : HANDLE_AT((void **)output);
+  void *event = call->result || !output ? NULL : HANDLE_AT((void **)output);
+  if (!begun->is_sampled)
+    return commands_confirm(event), ranges_pass();
   bool is_pending = !call->result && !given->is_blocking;
   bool is_synchronized =
       is_pending && begun->patience && event && run_to_end(call, given, event, begun->patience);

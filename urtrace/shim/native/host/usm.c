@@ -1,4 +1,5 @@
-/* The pages of USM and SVM. Those of device memory and of quarantined blocks are always protected.
+/* The pages of USM and SVM. Those of device memory and of quarantined blocks are protected, if the
+   allocation is sampled.
 
    An allocation's `host.owner` is what its pages are marked as. `host.needs_map` says that they are
    open only while `host.mappings` is above 0. */
@@ -16,26 +17,28 @@ static void set_owner(struct allocation *allocation, enum owner owner) {
 }
 
 static void own_pages(const struct allocating *made) {
-  if (!protection_is_on())
+  bool is_sampled = made->wanted.is_sampled;
+  if (!protection_is_on() || (settings.sample && !made->has_pages))
     return;
-  protection_refresh();
+  if (is_sampled)
+    protection_refresh();
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *allocation = allocation_starting_at(made->wanted.start);
   if (!allocation)
     return;
   bool has_pages =
       made->has_pages && ((uintptr_t)allocation->start | allocation->room) % SMALLEST_PAGE == 0;
-  bool may_forbid =
+  bool may_forbid = is_sampled &&
       forbidden_count < MAX_FORBIDDEN && !contexts_find(allocation->context).is_shared;
   if (has_pages)
     set_owner(allocation, made->needs_map && may_forbid ? FORBIDDEN_USM : HOST_USM);
-  if (!has_pages || (made->needs_map && !may_forbid))
+  if (is_sampled && (!has_pages || (made->needs_map && !may_forbid)))
     log_skipped(UNCHECKED_ALLOCATIONS_NOT_PROTECTED);
 }
 ON(memory_handed_over, own_pages);
 
 static void forbid_freed(struct allocation *allocation) {
-  if (allocation->host.owner)
+  if (allocation->host.owner && allocation->is_sampled)
     set_owner(allocation, FORBIDDEN_USM);
 }
 ON(allocation_quarantined, forbid_freed);

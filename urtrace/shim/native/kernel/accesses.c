@@ -5,14 +5,17 @@
 struct target {
   struct space *space; /* null if there is nothing more to check */
   bool is_skipped;
+  bool is_foreign; /* it has no space, and is not private either */
 };
+
+static const struct target FOREIGN = {.is_foreign = true};
 
 static struct target faulty(struct item *item, enum fault_kind fault, const struct space *space,
                             struct access access, bool is_skipped) {
   if (!(item->group->checks & DEEP_CHECK_BOUNDS))
-    return (struct target){0};
+    return FOREIGN;
   fault_report(item->group, fault, space, access, NULL);
-  return (struct target){NULL, is_skipped};
+  return is_skipped ? (struct target){.is_skipped = true} : FOREIGN;
 }
 
 /* A pointer may lie outside the memory that it is used for, as in arrays that count from one. So
@@ -26,7 +29,7 @@ static struct target in_variable(struct item *item, uint64_t site, uintptr_t add
   if (variable && size_of(site) && !holds(variable, address, size_of(site)))
     return faulty(item, FAULT_OUTSIDE, variable, (struct access){item->number, site, address},
                   true);
-  return (struct target){variable && variable->taints && size_of(site) ? variable : NULL, false};
+  return (struct target){.space = variable && variable->taints && size_of(site) ? variable : NULL};
 }
 
 static struct target classify(struct item *item, uint64_t site, uintptr_t address,
@@ -36,19 +39,20 @@ static struct target classify(struct item *item, uint64_t site, uintptr_t addres
   size_t size = size_of(site), slot = cache_slot(origin);
   uintptr_t page = address / SMALLEST_PAGE + 1,
             last_page = (address + size - 1) / SMALLEST_PAGE + 1;
-  if (!size || is_private(group, origin) ||
-      (group->foreign[slot].origin == origin && group->foreign[slot].page == page &&
-       page == last_page))
+  if (!size || is_private(group, origin))
     return (struct target){0};
+  if (group->foreign[slot].origin == origin && group->foreign[slot].page == page &&
+      page == last_page)
+    return FOREIGN;
 
   if (is_taint(origin) && !(group->checks & DEEP_CHECK_UNWRITTEN))
-    return (struct target){NULL, !readable((const void *)address, size)};
+    return (struct target){NULL, !readable((const void *)address, size), true};
   struct space *meant = is_taint(origin) ? NULL : space_at(group, origin);
   struct space *entered = meant && holds(meant, address, size) ? meant : space_at(group, address);
   struct space *landed = entered && holds(entered, address, size) ? entered : NULL;
   if (is_taint(origin)) {
     probe_use(item, site, origin);
-    return (struct target){NULL, !landed};
+    return (struct target){NULL, !landed, true};
   }
   if (landed && may_lead_to(landed, meant, origin)) {
     if (landed->kind == SPACE_FREED_USM)
@@ -56,9 +60,9 @@ static struct target classify(struct item *item, uint64_t site, uintptr_t addres
     usm_note_use(group, landed, access);
     if (landed->is_virtual) /* it is not cached, so that each access comes here */
       return virtual_allows(address, size, site & SITE_WRITES)
-                 ? (struct target){landed, false}
+                 ? (struct target){.space = landed}
                  : faulty(item, FAULT_NO_ACCESS, landed, access, true);
-    return (struct target){group->cache[slot] = landed, false};
+    return (struct target){.space = group->cache[slot] = landed};
   }
   if (meant || entered) {
     struct space *blamed = meant ?: entered;
@@ -83,7 +87,7 @@ static inline struct target look_up(struct item *item, uint64_t site, uintptr_t 
                                     uintptr_t origin) {
   struct space *space = item->group->cache[cache_slot(origin)];
   if (space && holds(space, origin, 1) && holds(space, address, size_of(site)))
-    return (struct target){space, false};
+    return (struct target){.space = space};
   if (is_variable(origin))
     return in_variable(item, site, address, private_space(item, origin));
   return origin == PRIVATE_ORIGIN ? (struct target){0} : classify(item, site, address, origin);
@@ -106,9 +110,35 @@ __attribute__((cold)) static void check_alignment(struct item *item, uint64_t si
 static inline struct target target_of(struct item *item, uint64_t site, uintptr_t address,
                                       uintptr_t origin) {
   struct target target = look_up(item, site, address, origin);
+  item->group->work++;
   if (address & alignment_mask(site))
     check_alignment(item, site, address, target.space);
   return target;
+}
+
+static void *scratch_for(struct group *group, size_t size) {
+  return memset(group->scratch + -(uintptr_t)group->scratch % SCRATCH_ALIGNMENT, 0, size);
+}
+
+/* Null for a write that must be left out, since it spans two pages of unknown memory. */
+static void *dry_place(struct group *group, struct target target, uint64_t site, uintptr_t address) {
+  size_t size = size_of(site);
+  bool writes = site & SITE_WRITES;
+  struct space *space =
+      target.is_foreign ? space_of_page(group->launch, address, writes) : target.space;
+  if (!space || space->kind == SPACE_LOCAL || space->kind == SPACE_VARIABLE)
+    return (void *)address;
+  if (!holds(space, address, size))
+    return writes ? NULL : (void *)address;
+  return overlay_at(space, address, size, writes);
+}
+
+/* Where the bytes of an access really are. Null if it is skipped. */
+static inline void *place_of(struct group *group, struct target target, uint64_t site,
+                             uintptr_t address) {
+  if (target.is_skipped)
+    return NULL;
+  return group->is_dry ? dry_place(group, target, site, address) : (void *)address;
 }
 
 static inline uint64_t check_read(struct item *item, uint64_t site, uintptr_t address,
@@ -123,19 +153,21 @@ static inline uint64_t check_read(struct item *item, uint64_t site, uintptr_t ad
 uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
                     void *value) {
   struct target source = target_of(item, site, address, origin);
-  if (source.is_skipped)
+  const char *place = place_of(item->group, source, site, address);
+  if (!place)
     return memset(value, 0, size_of(site)), 0;
   uint64_t taint = check_read(item, site, address, source.space);
   /* Arithmetic loses the poison anyway. With the discarded value, the result is a plain run's. */
   if (taint && site & SITE_COMPUTES && source.space->former)
-    address += (uintptr_t)source.space->former - source.space->start;
-  move_value(value, (const void *)address, size_of(site));
+    place = source.space->former + (address - source.space->start);
+  move_value(value, place, size_of(site));
   return taint;
 }
 
 static inline void store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
                          const void *value, uint64_t taint, bool poisons) {
   struct target target = target_of(item, site, address, origin);
+  void *place = place_of(item->group, target, site, address);
   if (is_shared(target.space))
     note_progress();
   if (target.space && item->group->checks & DEEP_CHECK_UNWRITTEN) {
@@ -144,9 +176,9 @@ static inline void store(struct item *item, uint64_t site, uintptr_t address, ui
       value = unwritten_value(item->group, target.space, address, value, size_of(site));
   }
   if (is_shared(target.space) && item->group->checks & DEEP_CHECK_RACES)
-    races_write(item, site, address, target.space, value);
-  else if (!target.is_skipped)
-    move_value((void *)address, value, size_of(site));
+    races_write(item, site, address, target.space, place, value);
+  else if (place)
+    move_value(place, value, size_of(site));
 }
 
 void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
@@ -157,8 +189,9 @@ void probe_store(struct item *item, uint64_t site, uintptr_t address, uintptr_t 
 static void copy(struct item *item, uint64_t site, uintptr_t target, uintptr_t target_origin,
                  uintptr_t source, uintptr_t source_origin, bool poisons) {
   struct target from = target_of(item, site, source, source_origin);
-  if (size_of(site) && !from.is_skipped)
-    store(item, site | SITE_WRITES, target, target_origin, (const void *)source,
+  const void *value = size_of(site) ? place_of(item->group, from, site, source) : NULL;
+  if (value)
+    store(item, site | SITE_WRITES, target, target_origin, value,
           check_read(item, site, source, from.space), poisons);
 }
 
@@ -174,10 +207,8 @@ void copy_element(struct item *item, uint64_t site, uintptr_t target, uintptr_t 
 
 static uintptr_t address_for(struct group *group, struct target target, uint64_t site,
                              uintptr_t address) {
-  if (!target.is_skipped || size_of(site) > SCRATCH)
-    return address;
-  char *scratch = group->scratch + -(uintptr_t)group->scratch % SCRATCH_ALIGNMENT;
-  return (uintptr_t)memset(scratch, 0, size_of(site));
+  void *place = place_of(group, target, site, address);
+  return place ? (uintptr_t)place : size_of(site) > SCRATCH ? address : (uintptr_t)scratch_for(group, size_of(site));
 }
 
 uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
@@ -194,7 +225,7 @@ uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uint
   if (space && group->checks & DEEP_CHECK_UNWRITTEN && site & SITE_WRITES)
     unwritten_write(item, site, address, space, NULL, 0);
   if (is_shared(space) && group->checks & DEEP_CHECK_RACES)
-    (site & SITE_WRITES) ? races_write(item, site, address, space, NULL)
+    (site & SITE_WRITES) ? races_write(item, site, address, space, NULL, NULL)
                          : races_read(item, site, address, space);
   if (semantics & RELEASES && site & SITE_WRITES)
     releases_release(item, scope_from(scope), FENCES_ALL);

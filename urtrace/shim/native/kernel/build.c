@@ -4,6 +4,9 @@
 #include <sys/mman.h>
 
 enum { MAX_VARIABLES = 4096 }; /* of one kernel */
+/* An unoptimised kernel builds in a tenth of the time, and runs at half the speed. It is used
+   until this many work-items have been launched. */
+enum { UNOPTIMISED_ITEMS = 1 << 17 };
 #define PROBES_ADDRESS UINT64_C(0x7ec000000000)
 
 static const void *probes;
@@ -45,35 +48,63 @@ static struct reply ask_for_code(const struct launching *given, struct wanted *w
     size_t size = sizeof wanted->request + count * sizeof *wanted->addresses;
     made = (reply = request_if_checked(TOPIC_KERNEL, wanted, size)).data;
   }
-  *reason = !made ? REASON_NO_REPLY : made->variable_count ? REASON_SHARED_VARIABLES : made->reason;
+  enum reason unlocated = settings.sample ? REASON_ONLY_UNDER_DEEP : REASON_SHARED_VARIABLES;
+  *reason = !made ? REASON_NO_REPLY : made->variable_count ? unlocated : made->reason;
   return reply;
 }
 
-static void *program_from(const struct launching *given, struct reply reply) {
-  const struct instrumented_kernel *made = reply.data;
-  return binaries_build(given->kernel->api, given->context, reply_at(reply, made->code),
-                        made->code.size, reply_at(reply, made->options),
-                        reply_at(reply, made->binary_path));
+static void *built(const struct launching *given, void *program, const char *options) {
+  if (program && !given->api->build(given->context, program, options))
+    return api_release(given->api, PROGRAM, program), NULL;
+  return program;
 }
 
-static void build_from(const struct launching *given, struct reply reply) {
-  struct kernel *kernel = given->kernel;
+/* Null if the driver refuses it. A binary serves only a context that has one device. */
+static void *program_from(const struct launching *given, struct reply reply) {
+  const struct instrumented_kernel *made = reply.data;
+  const struct api *api = given->api;
+  const char *options = reply_at(reply, made->options), *binary = reply_at(reply, made->binary);
+  void *device = api_ask_handle(api, CONTEXT_DEVICES, given->context), *program = NULL;
+  if (made->binary.size && device)
+    program = built(given, api->from_binary(given->context, device, binary, made->binary.size), options);
+  return program ?: built(given, api->from_code(given->context, reply_at(reply, made->code), made->code.size), options);
+}
+
+static struct history *history_of(struct reply reply) {
+  static struct table histories;
   const struct instrumented_kernel *made = reply.data;
   size_t ends_size = made->line_ends.size;
-  kernel->reason = REASON_DRIVER_REFUSED;
-  kernel->parameters = made->are_global.size;
-  if (!(kernel->is_global = malloc(kernel->parameters + 1)) ||
-      !(kernel->lines = malloc(sizeof *kernel->lines + ends_size + made->lines.size)))
-    return;
-  *kernel->lines = (struct lines){.references = 1, .count = ends_size / sizeof(uint32_t)};
-  memcpy(mempcpy(kernel->lines->ends, reply_at(reply, made->line_ends), ends_size),
-         reply_at(reply, made->lines), made->lines.size);
-  memcpy(kernel->is_global, reply_at(reply, made->are_global), kernel->parameters);
-  kernel->is_unoptimised = made->is_unoptimised;
-  kernel->device = made->is_for_one_device ? given->device : NULL;
-  void *program = program_from(given, reply);
-  kernel->instrumented = program ? kernel->api->new_kernel(program, kernel->name) : NULL;
-  api_release(kernel->api, PROGRAM, program);
+  LOCKED(KERNELS_LOCK);
+  size_t size = sizeof(struct history) + ends_size + made->lines.size;
+  struct history *history = table_get(&histories, (const void *)made->digest, size);
+  if (history && !history->line_count) {
+    memcpy(mempcpy(history->line_ends, reply_at(reply, made->line_ends), ends_size),
+           reply_at(reply, made->lines), made->lines.size);
+    history->line_count = ends_size / sizeof(uint32_t);
+  }
+  return history;
+}
+
+static void *copy_of(struct reply reply, struct reply_part part) {
+  return memcpy(allocate_or_exit(part.size, 1), reply_at(reply, part), part.size);
+}
+
+static void build_from(const struct launching *given, struct variant *variant, struct reply reply) {
+  const struct instrumented_kernel *made = reply.data;
+  *variant = (struct variant){.reason = REASON_DRIVER_REFUSED,
+                              .is_tried = true,
+                              .traits = made->traits,
+                              .device = made->traits & KERNEL_TRAIT_FOR_ONE_DEVICE ? given->device : NULL,
+                              .history = history_of(reply),
+                              .parameters = made->are_global.size,
+                              .is_global = copy_of(reply, made->are_global),
+                              .slots = copy_of(reply, made->slots),
+                              .deciding = copy_of(reply, made->deciding),
+                              .slot_count = made->slots.size / sizeof *variant->slots,
+                              .deciding_count = made->deciding.size / sizeof *variant->deciding};
+  void *program = variant->history ? program_from(given, reply) : NULL;
+  variant->kernel = program ? given->api->new_kernel(program, given->kernel->variants->name) : NULL;
+  api_release(given->api, PROGRAM, program);
 }
 
 /* Whether every kernel of the program that has variables can be instrumented and built. */
@@ -97,31 +128,43 @@ static bool may_move_variables(const struct launching *given, struct wanted *wan
   return program->decision == VARIABLES_MOVE;
 }
 
-void kernel_build(const struct launching *given) {
+static void build_variant(const struct launching *given, struct variant *variant,
+                          enum purpose purpose) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  struct kernel *kernel = given->kernel;
-  kernels_drop_instrumented(kernel, REASON_NO_CODE);
-  lines_release(kernel->lines), free(kernel->is_global);
-  kernel->lines = NULL, kernel->is_global = NULL;
-  struct wanted *wanted = kernel->name && given->context ? malloc(sizeof *wanted) : NULL;
+  const struct api *api = given->api;
+  variant_clear(api, variant, REASON_NO_CODE);
+  struct wanted *wanted = given->context ? malloc(sizeof *wanted) : NULL;
   if (!wanted)
     return;
   pthread_once(&once, map_probes);
   char platform[PLATFORM_NAME_SIZE] = "";
-  api_platform_name(kernel->api, given->device, platform);
-  wanted->request =
-      (struct kernel_request){.subgroup_size = kernel->api->subgroup_size(
-                                  given->original, given->device, given->dimensions, given->group),
-                              .may_be_unoptimised = kernel->items <= UNOPTIMISED_ITEMS,
-                              .probe_table = (uintptr_t)probes,
-                              .is_for_pocl = strcmp(platform, POCL_PLATFORM) == 0};
-  modules_log(); /* the checker names the binary after the driver's libraries */
+  api_platform_name(api, given->device, platform);
+  wanted->request = (struct kernel_request){
+      .subgroup_size =
+          api->subgroup_size(given->original, given->device, given->dimensions, given->group),
+      .may_be_unoptimised = given->kernel->variants->items <= UNOPTIMISED_ITEMS,
+      .probe_table = (uintptr_t)probes,
+      .is_for_pocl = strcmp(platform, POCL_PLATFORM) == 0,
+      .purpose = purpose};
+  modules_log(); /* the checker finds the driver among them */
   bool has_moved = false;
-  struct reply reply = ask_for_code(given, wanted, &has_moved, &kernel->reason);
-  if (!kernel->reason && has_moved && !may_move_variables(given, wanted))
-    kernel->reason = REASON_SHARED_VARIABLES;
-  if (!kernel->reason)
-    build_from(given, reply);
+  struct reply reply = ask_for_code(given, wanted, &has_moved, &variant->reason);
+  if (!variant->reason && has_moved && !may_move_variables(given, wanted))
+    variant->reason = REASON_SHARED_VARIABLES;
+  if (!variant->reason)
+    build_from(given, variant, reply);
   reply_free(reply);
   free(wanted);
+}
+
+bool variant_prepare(const struct launching *given, struct variant *variant, enum purpose purpose) {
+  struct variants *variants = given->kernel->variants;
+  variants->items += purpose == PURPOSE_BOUNDS ? 0 : items_of(given);
+  if (!variant->is_tried || (variant->device && variant->device != given->device))
+    build_variant(given, variant, purpose);
+  if (variant->traits & KERNEL_TRAIT_UNOPTIMISED && !variant->kernel)
+    variants->items = UNOPTIMISED_ITEMS + 1; /* the driver may take it optimised */
+  if (variant->traits & KERNEL_TRAIT_UNOPTIMISED && variants->items > UNOPTIMISED_ITEMS)
+    build_variant(given, variant, purpose);
+  return variant->kernel;
 }

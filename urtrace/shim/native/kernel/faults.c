@@ -1,12 +1,22 @@
 /* Faults: what a probe has seen goes into the log, for the checker to judge and put in words. */
 #include "probes.h"
 
-struct bytes line_encoded(const struct lines *lines, unsigned line) {
-  if (line >= lines->count)
+struct bytes line_encoded(const struct history *history, unsigned line) {
+  const uint32_t *ends = history->line_ends;
+  if (line >= history->line_count)
     return bytes_of("\x90"); /* an empty list */
-  uint32_t start = line ? lines->ends[line - 1] : 0;
-  return (struct bytes){(const char *)(lines->ends + lines->count) + start,
-                        lines->ends[line] - start};
+  uint32_t start = line ? ends[line - 1] : 0;
+  return (struct bytes){(const char *)(ends + history->line_count) + start, ends[line] - start};
+}
+
+struct probed_access_fields access_fields(const struct history *history, uint64_t site,
+                                          uintptr_t address, struct numbers id) {
+  return (struct probed_access_fields){.item = id,
+                                       .lines = line_encoded(history, line_of(site)),
+                                       .address = address,
+                                       .size = size_of(site),
+                                       .writes = site & SITE_WRITES,
+                                       .is_atomic = site & SITE_ATOMIC};
 }
 
 /* The result points to `id`, which is set to the work-item's global id. */
@@ -21,12 +31,8 @@ static struct probed_access_fields describe(const struct launch *launch, struct 
     id[axis] = launch->offsets[axis] + group % groups * shape[axis] + index % shape[axis];
     group /= groups, index /= shape[axis];
   }
-  return (struct probed_access_fields){.item = {id, launch->dimensions},
-                                       .lines = line_encoded(launch->lines, line_of(access.site)),
-                                       .address = access.address,
-                                       .size = size_of(access.site),
-                                       .writes = access.site & SITE_WRITES,
-                                       .is_atomic = access.site & SITE_ATOMIC};
+  return access_fields(launch->history, access.site, access.address,
+                       (struct numbers){id, launch->dimensions});
 }
 
 static bool is_known(const struct launch *launch, struct fault_key key) {

@@ -63,18 +63,18 @@ void graphs_find_device(struct launching *given) {
 }
 
 void graphs_record(const struct launching *given, const void *command) {
-  if (!given->launch)
+  if (!given->final.launch)
     return;
   LOG(instrumented_in_graph, .thread = given->call->thread, .entered = given->call->started);
   struct recorded *recorded = allocate_or_exit(1, sizeof *recorded);
-  *recorded = (struct recorded){given->launch, given->api, given->original, command, NULL};
-  given->launch->is_pattern = true;
+  *recorded = (struct recorded){given->final.launch, given->api, given->original, command, NULL};
+  given->final.launch->is_pattern = true;
   updates_expect(recorded);
   LOCKED(GRAPHS_LOCK);
   struct graph *graph = table_find(&graphs, given->graph);
   if (!graph) /* another thread has released it */
     return;
-  given->launch->recording = graph->recording, recorded->next = graph->recording->first;
+  given->final.launch->recording = graph->recording, recorded->next = graph->recording->first;
   graph->recording->first = recorded, graph->recording->count++;
   graph->is_updatable |= command != NULL;
 }

@@ -1,8 +1,6 @@
 /* The probes for the start and the end of a work-item, and so of its work-group. */
 #include "probes.h"
 
-enum { IS_FIRST = 1 };
-
 static __thread struct group *own_group;
 static pthread_key_t group_key; /* its destructor frees a thread's group */
 
@@ -58,6 +56,7 @@ static void begin_group(struct group *group, struct launch *launch, uint64_t num
   group->has_stamped = false, group->subgroup_count = 0;
   group->team = (struct team){.size = group->count};
   group->ordering = (struct ordering){0};
+  samples_begin_group(group, groups);
 }
 
 static void join_subgroup(struct group *group, uint64_t number) {
@@ -85,7 +84,10 @@ struct item *probe_enter(struct launch *launch, uint64_t number, uint64_t index,
   group->items[index] =
       (struct item){group, group->first + (uint32_t)index, .subgroup = (uint32_t)subgroup};
   join_subgroup(group, subgroup);
-  return (struct item *)((uintptr_t)&group->items[index] | is_first * IS_FIRST);
+  bool is_skipped = samples_skip(group, index);
+  group->skipped += is_skipped;
+  uintptr_t flags = is_first * ENTRY_FIRST | is_skipped * ENTRY_SKIPPED;
+  return (struct item *)((uintptr_t)&group->items[index] | flags);
 }
 
 void probe_leave(struct item *item) {
@@ -99,8 +101,10 @@ void probe_leave(struct item *item) {
   if (group->left != group->count || launch->is_over)
     return;
   note_progress();
-  uint64_t items = launch->items; /* another thread may free the launch after the addition */
-  if ((launch->finished += group->count) == items) {
+  launch->sample.items += group->count - group->skipped, launch->sample.work += group->work;
+  /* Another thread may free the launch after the addition. */
+  uint64_t groups = launch->sample.groups, all = groups ?: launch->items;
+  if ((launch->finished += groups ? 1 : group->count) == all) {
     struct recording *recording = launch->recording;
     launch_end(launch);
     launch_free(launch);

@@ -104,10 +104,9 @@ static const void *handle_in(struct argument given) {
   return given.kind == MEMORY_ARGUMENT || given.kind == SAMPLER_ARGUMENT ? given.value : NULL;
 }
 
-void images_launch(const struct launching *given) {
-  struct launch *launch = given->kernel ? given->launch : NULL;
-  for (size_t i = 0; launch && i < launch->argument_count; i++) {
-    struct entry found = hold(handle_in(given->kernel->arguments[i]));
+void images_launch(const struct kernel *kernel, struct launch *launch) {
+  for (size_t i = 0; i < launch->argument_count; i++) {
+    struct entry found = hold(handle_in(kernel->arguments[i]));
     if (!found.references)
       continue;
     if (!launch->images) {
@@ -120,12 +119,12 @@ void images_launch(const struct launching *given) {
 }
 
 void images_launched(const struct launching *given, bool is_recorded) {
-  if (!kernel_checks() || given->handle != given->original)
+  if (!kernel_checks() || given->is_whole || (!has_entries && !is_recorded))
     return;
   struct kernel *kernel = kernels_find(given->original);
   if (!kernel || is_recorded)
     return (void)STORE(are_all_images_written, true);
-  LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->lock);
+  LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->variants->lock);
   for (size_t i = 0; i < kernel->argument_count; i++)
     images_share(handle_in(kernel->arguments[i]));
 }

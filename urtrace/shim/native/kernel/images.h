@@ -1,4 +1,4 @@
-/* Images and samplers, as the wrappers see them. All do nothing unless the deep profile is on. */
+/* Images and samplers, as the wrappers see them. All do nothing unless kernels are checked. */
 #pragma once
 
 #include "track/track.h"
@@ -19,7 +19,5 @@ void images_count(const void *image_or_sampler, int change);
 void images_write(const void *image, const void *origin, const void *region);
 /* Code that the shim does not see may write it from now on. */
 void images_share(const void *image);
-/* Gives an instrumented launch its images and samplers. */
-void images_launch(const struct launching *);
 /* A kernel that has no probes may write all its images. A recorded one may be given others. */
 void images_launched(const struct launching *, bool is_recorded);

@@ -1,46 +1,91 @@
-/* Launches an instrumented copy of a kernel in its place. That copy is built at the first launch.
+/* Decides what each launch runs. The program's own kernel stays as it is, so its queries, its native
+   handles and its cached binaries are those of a plain run.
 
-   The program's own kernel stays as it is, so its queries, its native handles and its cached
-   binaries are those of a plain run. */
+   Under the deep profile, a variant with probes runs in its place. By default that variant only
+   makes a dry run of some launches, and one with inline checks sees to the bounds of the others. */
 #include "probes.h"
+
+enum { DRY_RUN_NANOSECONDS = 1000000000 };
 
 static _Atomic bool is_stopped;
 
 void instrument_stop(void) { is_stopped = true; }
 
-static bool pass_arguments(struct kernel *kernel, struct launch *launch) {
-  for (size_t i = 0; i < kernel->parameters; i++) {
-    struct argument given = kernel->arguments[i];
-    if (!given.kind || (given.setter && !kernel->api->set_argument(kernel->instrumented, i, given)))
-      return false;
-    launch->arguments[i].is_global = kernel->is_global[i];
-    launch_set_argument(launch, kernel->api, i, given);
+/* The run comes before the program's own kernel if it is a dry one, and otherwise replaces it. */
+static enum reason add_run(struct launching *given, const struct variant *variant,
+                           struct bytes last, struct launch *launch) {
+  const struct kernel *kernel = given->kernel;
+  for (size_t i = 0; i < variant->parameters; i++) {
+    struct argument each = kernel->arguments[i];
+    if (each.setter && !given->api->set_argument(variant->kernel, i, each))
+      return REASON_UNSEEN_ARGUMENTS;
   }
-  no_init_plan(kernel, launch);
-  return kernel->api->set_launch(kernel->instrumented, kernel->parameters, launch);
+  if (!given->api->set_last(variant->kernel, variant->parameters, last))
+    return REASON_UNSEEN_ARGUMENTS;
+  *(variant->traits & KERNEL_TRAIT_DRY ? &given->dry_runs[given->dry_count++] : &given->final) =
+      (struct run){variant->kernel, last, variant->parameters, launch};
+  return REASON_NONE;
+}
+
+static enum reason prepare(const struct launching *given, struct variant *variant,
+                           enum purpose purpose) {
+  const struct kernel *kernel = given->kernel;
+  if (!variant_prepare(given, variant, purpose))
+    return variant->reason;
+  bool has_all = kernel->argument_count == variant->parameters;
+  for (size_t i = 0; has_all && i < kernel->argument_count; i++)
+    has_all = kernel->arguments[i].kind;
+  return has_all ? REASON_NONE : REASON_UNSEEN_ARGUMENTS;
+}
+
+/* The variant is prepared. At most about `quota` work-items are to run it. */
+static enum reason add_probes(struct launching *given, uint64_t quota) {
+  const struct variant *variant = &given->kernel->variants->probed;
+  struct launch *launch = launch_new(given);
+  samples_begin_launch(launch, variant->traits, quota);
+  uint64_t stride = launch->sample.is_dry ? launch->sample.stride : 0;
+  given->launch_word = (uintptr_t)launch | stride << STRIDE_SHIFT;
+  struct bytes last = {&given->launch_word, sizeof given->launch_word};
+  enum reason reason = add_run(given, variant, last, launch);
+  if (reason)
+    return launch_free(launch), reason;
+  given->is_probed = true, given->is_whole = launch->sample.stride == 1;
+  return REASON_NONE;
+}
+
+static enum reason plan_deep(struct launching *given) {
+  return prepare(given, &given->kernel->variants->probed, PURPOSE_DEEP)
+             ?: add_probes(given, UINT64_MAX);
+}
+
+static enum reason plan_bounds(struct launching *given) {
+  struct variant *variant = &given->kernel->variants->bounded;
+  struct bytes last = {0};
+  enum reason reason = prepare(given, variant, PURPOSE_BOUNDS) ?: bounds_plan(given, &last);
+  return reason || !last.size ? reason : add_run(given, variant, last, NULL);
+}
+
+static enum reason plan_sample(struct launching *given) {
+  struct variant *probed = &given->kernel->variants->probed;
+  bool is_first = !probed->is_tried;
+  enum reason reason = is_first ? prepare(given, probed, PURPOSE_SAMPLE) : probed->reason;
+  uint64_t quota;
+  if (probed->kernel && samples_take(given, &quota) &&
+      !(is_first ? reason : prepare(given, probed, PURPOSE_SAMPLE)) && !add_probes(given, quota))
+    LOG(launch_probed, .thread = given->call->thread, .is_whole = given->is_whole);
+  if (!probed->kernel || probed->traits & KERNEL_TRAIT_MAY_WAIT)
+    await_expect_blocked();
+  if (given->is_whole)
+    return REASON_NONE;
+  if (kernel_checks() & DEEP_CHECK_BOUNDS)
+    return plan_bounds(given);
+  return given->is_probed ? REASON_NONE : probed->kernel ? REASON_NOT_SAMPLED : probed->reason;
 }
 
 static bool has_valid_range(const struct launching *given) {
   size_t bytes = given->dimensions * sizeof *given->sizes;
   return given->dimensions && given->dimensions <= 3 && readable(given->sizes, bytes) &&
          (!given->offsets || readable(given->offsets, bytes));
-}
-
-/* Null if the kernel cannot be instrumented. */
-static struct launch *prepare(const struct launching *given) {
-  struct kernel *kernel = given->kernel;
-  uint64_t items = 1;
-  for (unsigned axis = 0; axis < given->dimensions; axis++)
-    items *= given->sizes[axis];
-  kernel->items += items;
-  if (!kernel->is_tried || (kernel->device && kernel->device != given->device))
-    kernel_build(given);
-  if (kernel->is_unoptimised && !kernel->instrumented) /* the driver may take it optimised */
-    kernel->items = UNOPTIMISED_ITEMS + 1;
-  if (kernel->is_unoptimised && kernel->items > UNOPTIMISED_ITEMS)
-    kernel_build(given);
-  bool is_ready = kernel->instrumented && kernel->argument_count == kernel->parameters;
-  return is_ready ? launch_new(given) : NULL;
 }
 
 static void find_device(struct launching *given) {
@@ -52,13 +97,15 @@ static void find_device(struct launching *given) {
 
 /* Why this launch is not to be instrumented, whatever its kernel's code is. */
 static enum reason obstacle(const struct kernel *kernel, struct launching *given) {
+  find_device(given);
+  if (!given->device || !api_is_cpu(given->api, given->device))
+    return REASON_NOT_CPU;
   if (!kernel)
     return REASON_NO_CODE;
-  find_device(given);
-  if (!given->device || !api_is_cpu(kernel->api, given->device))
-    return REASON_NOT_CPU;
   if (!has_valid_range(given))
     return REASON_INVALID_RANGE;
+  if (given->graph && settings.sample) /* a dry run would have to be recorded too */
+    return REASON_ONLY_UNDER_DEEP;
   if (!is_stopped && !given->has_unseen_updates)
     return REASON_NONE;
   /* The program's own kernel uses the driver's variables, so those must not move from now on. */
@@ -68,42 +115,78 @@ static enum reason obstacle(const struct kernel *kernel, struct launching *given
   return is_stale ? REASON_STALE_VARIABLES : is_stopped ? REASON_UNSEEN_ARGUMENTS : REASON_IN_GRAPH;
 }
 
+static void unlock(struct launching *given) {
+  if (given->kernel)
+    lock_leave(&(struct held_lock){ONE_KERNEL_LOCK, &given->kernel->variants->lock});
+  given->kernel = NULL;
+}
+
+static enum reason plan(struct launching *given, struct kernel *kernel) {
+  lock_take(ONE_KERNEL_LOCK, &(given->kernel = kernel)->variants->lock);
+  if (kernel->obstacle)
+    return kernel->obstacle;
+  if (items_of(given))
+    return settings.sample ? plan_sample(given) : plan_deep(given);
+  if (!settings.sample) /* there is nothing to check, and no work-item would end the launch */
+    LOG(touched, .thread = given->call->thread, .entered = given->call->started, .is_whole = true);
+  return REASON_NONE;
+}
+
 void instrument_launch(struct launching *given) {
-  given->handle = given->original;
+  given->final.kernel = given->original;
   if (!kernel_checks())
     return;
   struct kernel *kernel = kernels_find(given->original);
-  enum reason reason = obstacle(kernel, given);
+  enum reason reason = obstacle(kernel, given) ?: plan(given, kernel);
   if (reason)
-    return launch_log_unchecked(given->call, reason);
-  lock_take(ONE_KERNEL_LOCK, &(given->kernel = kernel)->lock);
-  struct launch *launch = prepare(given);
-  if (launch && launch->items && pass_arguments(kernel, launch)) {
-    given->handle = kernel->instrumented, given->launch = launch, given->index = kernel->parameters;
-    return;
-  }
-  /* With an empty range there is nothing to check, and no work-item would end the launch. */
-  reason = kernel->instrumented ? REASON_UNSEEN_ARGUMENTS : kernel->reason;
-  launch && !launch->items ? launch_end(launch) : launch_log_unchecked(given->call, reason);
-  if (launch)
-    launch_free(launch);
-  instrument_end(given);
+    launch_log_unchecked(given->call, reason);
+  if (reason && !given->kernel)
+    await_expect_blocked();
+  if (!given->dry_count && !given->final.last.size)
+    unlock(given);
 }
 
-void instrument_end(struct launching *given) {
-  if (!given->kernel)
-    return;
-  lock_leave(&(struct held_lock){ONE_KERNEL_LOCK, &given->kernel->lock});
-  free(given->arguments);
-  given->kernel = NULL, given->arguments = NULL;
+bool instrument_next_run(struct launching *given) {
+  bool is_dry = given->dry_begun < given->dry_count;
+  given->run = is_dry ? given->dry_runs[given->dry_begun++] : given->final;
+  return is_dry;
+}
+
+static void note_refusal(struct launching *given) {
+  struct launch *launch = given->run.launch;
+  if (launch && settings.sample)
+    launch_end(launch);
+  if (launch)
+    launch_free(launch), given->is_whole = false;
+  launch_log_unchecked(given->call, REASON_DRIVER_REFUSED);
+}
+
+void instrument_ran_dry(struct launching *given, int result) {
+  if (result)
+    return note_refusal(given);
+  api_release(given->api, EVENT, given->event);
+  given->event = given->next_event;
 }
 
 void instrument_retry(struct call *call, struct launching *given) {
-  if (!given->kernel)
+  if (!given->run.last.size)
     return;
-  instrument_end(given);
-  launch_free(given->launch);
-  given->launch = NULL;
-  launch_log_unchecked(call, REASON_DRIVER_REFUSED);
-  given->handle = given->original, call->is_due = true;
+  note_refusal(given);
+  given->run = given->final = (struct run){.kernel = given->original};
+  call->is_due = true;
+}
+
+/* The work of a sample decides the next, so it is waited for. If the program's own kernel has been
+   refused, the program may free the memory that a dry run still reads. */
+void instrument_end(struct launching *given) {
+  const struct api *api = given->api;
+  unlock(given);
+  if (given->event && ((given->is_probed && !commands_may_be_blocked()) || given->call->result)) {
+    if (api->flush)
+      api->flush(given->queue);
+    await_event(api, given->call, given->event, DRY_RUN_NANOSECONDS);
+  }
+  api_release(api, EVENT, given->event);
+  free(given->limits), free(given->arguments);
+  given->event = given->limits = given->arguments = NULL;
 }

@@ -1,5 +1,5 @@
-/* The checks inside kernels, as the wrappers see them. All do nothing unless the deep profile is
-   on. probes.h says how they work. */
+/* The checks inside kernels, as the wrappers see them. All do nothing unless those checks are on.
+   instrument.c and probes.h say how they work. */
 #pragma once
 
 #include "images.h"
@@ -9,6 +9,16 @@
 static inline unsigned kernel_checks(void) {
   return log_is_checked() ? settings.deep & DEEP_CHECK_IN_KERNELS : 0;
 }
+
+/* A discard is poisoned where the program will see it, which only the deep profile may do. */
+static inline bool poisons_discards(void) {
+  return kernel_checks() & DEEP_CHECK_UNWRITTEN && !settings.sample;
+}
+
+/* ---- variants.c ---- */
+
+/* The program is new, built again or released, so its instrumented kernels may be out of date. */
+void variants_forget(const void *program);
 
 /* ---- kernels.c ---- */
 
@@ -21,6 +31,14 @@ void kernels_set_argument(const void *kernel, size_t index, struct argument);
 
 /* ---- instrument.c ---- */
 
+/* One kernel that a call launches: the program's own, or an instrumented one. */
+struct run {
+  void *kernel;
+  struct bytes last;     /* an instrumented kernel's last argument */
+  uint32_t index;        /* of that argument */
+  struct launch *launch; /* if it has probes */
+};
+
 /* A call that launches a kernel. The wrapper gives the fields up to `group`. */
 struct launching {
   const struct call *call;
@@ -30,16 +48,22 @@ struct launching {
   unsigned dimensions;
   const size_t *sizes, *offsets, *group;
   void *context, *device;
-  void *handle;          /* the kernel to launch */
-  struct kernel *kernel; /* it is locked. Null if the program's own kernel is to run. */
-  struct launch *launch; /* the instrumented kernel's last argument */
-  uint32_t index;        /* of that argument */
-  void *arguments;       /* for an API that passes them all with the launch. It is freed. */
+  struct kernel *kernel; /* while it is locked */
+  struct run dry_runs[2], final;
+  unsigned dry_count, dry_begun;
+  struct run run;           /* the one that the wrapper is to launch now */
+  void *event, *next_event; /* of the last dry run, which the next run waits for */
+  bool is_probed, is_whole; /* the second: the probes see every work-item */
+  uint64_t launch_word;
+  void *limits, *arguments; /* the second is for an API that passes them all with the launch */
 };
 
 /* No kernel is instrumented from now on, since the program may set any arguments unseen. */
 void instrument_stop(void);
 void instrument_launch(struct launching *);
+/* Sets `run` to the next dry run. If there is none, it returns false, and sets the final run. */
+bool instrument_next_run(struct launching *);
+void instrument_ran_dry(struct launching *, int result);
 /* If the driver has refused the instrumented kernel, the call is retried with the program's. */
 void instrument_retry(struct call *, struct launching *);
 void instrument_end(struct launching *);
@@ -88,6 +112,6 @@ void updating_end(struct updating *, bool has_succeeded);
 
 /* ---- poison.c ---- */
 
-void poison_buffer(const struct api *, bool has_contents, void *context, void *buffer, size_t size);
+void poison_buffer(const struct call *, const struct api *, bool has_contents, void *context, void *buffer, size_t size);
 /* Tells the checker if a copy's source is in an allocation that is still all poison. */
 void poison_check_source(const void *source);

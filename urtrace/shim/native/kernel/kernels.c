@@ -25,52 +25,48 @@ static void clear(struct argument *argument) {
 static void discard(struct kernel *kernel) {
   for (size_t i = 0; i < kernel->argument_count; i++)
     clear(&kernel->arguments[i]);
-  lines_release(kernel->lines);
   no_init_forget(kernel);
   free(kernel->arguments);
-  free(kernel->is_global);
-  free(kernel->name);
+  variants_drop(kernel->variants);
   programs_drop(kernel->program);
   LOCKED(KERNELS_LOCK);
   table_delete(&kernel->row);
+}
+
+static struct kernel *add(const struct api *api, const void *handle, const void *program,
+                          struct variants *variants) {
+  LOCKED(KERNELS_LOCK);
+  struct kernel *kernel = table_get(&kernels, handle, sizeof *kernel);
+  if (kernel)
+    *kernel = (struct kernel){kernel->row, api, .references = 1, programs_hold(api, program),
+                              .variants = variants};
+  return kernel;
 }
 
 void kernels_add(const struct api *api, const void *handle, const char *name) {
   struct kernel *kernel = kernels_find(handle);
   if (kernel) /* an earlier one at this address was released by native code */
     discard(kernel);
-  if (!kernel_checks())
+  if (!kernel_checks() || !name)
     return;
   void *program = api_ask_handle(api, KERNEL_PROGRAM, (void *)handle);
-  LOCKED(KERNELS_LOCK);
-  if ((kernel = table_get(&kernels, handle, sizeof *kernel)))
-    *kernel = (struct kernel){kernel->row,
-                              api,
-                              .references = 1,
-                              .name = name ? strdup(name) : NULL,
-                              .program = programs_hold(api, program),
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
-}
-
-void kernels_drop_instrumented(struct kernel *kernel, enum reason reason) {
-  api_release(kernel->api, KERNEL, kernel->instrumented);
-  kernel->instrumented = NULL, kernel->is_tried = true, kernel->is_unoptimised = false;
-  kernel->reason = reason;
+  struct variants *variants = variants_hold(api, program, name);
+  if (variants && !add(api, handle, program, variants))
+    variants_drop(variants);
 }
 
 void kernels_count(const void *handle, int change) {
   struct kernel *kernel = kernels_find(handle);
   if (kernel && !(kernel->references += change))
-    kernels_drop_instrumented(kernel, REASON_NONE), discard(kernel);
+    discard(kernel);
 }
 
 void kernels_share(const void *handle) {
   struct kernel *kernel = kernels_find(handle);
   if (!kernel)
     return;
-  LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->lock);
-  kernels_drop_instrumented(kernel, REASON_SHARED_WITH_NATIVE_CODE);
-  kernel->device = NULL; /* so that a launch on another device does not make it again */
+  LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->variants->lock);
+  kernel->obstacle = REASON_SHARED_WITH_NATIVE_CODE;
 }
 
 static void keep_argument(struct kernel *kernel, size_t index, struct argument argument) {
@@ -79,23 +75,26 @@ static void keep_argument(struct kernel *kernel, size_t index, struct argument a
     struct argument *more =
         index < MAX_ARGUMENTS ? realloc(kernel->arguments, (index + 1) * sizeof *more) : NULL;
     if (!more)
-      return kernels_drop_instrumented(kernel, REASON_UNSEEN_ARGUMENTS);
+      return (void)(kernel->obstacle = REASON_UNSEEN_ARGUMENTS);
     memset(more + count, 0, (index + 1 - count) * sizeof *more);
     kernel->arguments = more, kernel->argument_count = index + 1;
   }
-  clear(&kernel->arguments[index]);
-  if (has_bytes(&argument)) {
-    void *copy = argument.setter && argument.value ? malloc(argument.size) : NULL;
-    argument.value = copy ? memcpy(copy, argument.value, argument.size) : NULL;
-  }
-  kernel->arguments[index] = argument;
+  struct argument *old = &kernel->arguments[index];
+  bool is_copied = has_bytes(&argument) && argument.value;
+  void *copy = is_copied && has_bytes(old) && old->size == argument.size ? old->value : NULL;
+  if (!copy)
+    clear(old);
+  if (is_copied && (copy = copy ?: malloc(argument.size)))
+    memcpy(copy, argument.value, argument.size);
+  argument.value = is_copied ? copy : argument.value;
+  *old = argument;
 }
 
 void kernels_set_argument(const void *handle, size_t index, struct argument argument) {
   struct kernel *kernel = kernels_find(handle);
   if (!kernel)
     return;
-  LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->lock);
+  LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->variants->lock);
   no_init_note_argument(kernel, index, argument);
   keep_argument(kernel, index, argument);
 }
@@ -105,9 +104,9 @@ void kernels_clone(const void *handle, const void *original_handle) {
   struct kernel *original = kernels_find(original_handle);
   if (!original)
     return;
-  kernels_add(original->api, handle, original->name);
+  kernels_add(original->api, handle, original->variants->name);
   struct kernel *clone = kernels_find(handle);
-  LOCKED_OWN(ONE_KERNEL_LOCK, &original->lock);
+  LOCKED_OWN(ONE_KERNEL_LOCK, &original->variants->lock);
   for (size_t i = 0; clone && i < original->argument_count; i++)
     keep_argument(clone, i, original->arguments[i]);
 }

@@ -10,7 +10,6 @@ static size_t size_with(size_t argument_count) {
 static struct launch *begin(struct launch *launch) {
   struct program *program = launch->program;
   launch->serial = ++launches, launch->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  launch->lines->references++;
   if (program)
     programs_hold(program->api, program->row.handle);
   return launch;
@@ -25,36 +24,46 @@ void launch_set_range(struct launch *launch, const size_t *sizes, const size_t *
   launch->items = launch->sizes[0] * launch->sizes[1] * launch->sizes[2];
 }
 
+struct space space_of_argument(const struct api *api, size_t index, struct argument given,
+                               bool is_global) {
+  bool is_untyped = given.kind == UNTYPED_ARGUMENT;
+  void *buffer = given.kind == MEMORY_ARGUMENT ? given.value : NULL;
+  if (is_untyped && is_global && given.value && given.size == sizeof buffer)
+    buffer = *(void **)given.value;
+  struct space space = {.argument = (int)index, .is_global = is_global};
+  if (given.kind == LOCAL_ARGUMENT || (is_untyped && !is_global && !given.value))
+    space.kind = SPACE_LOCAL, space.size = given.size;
+  /* The shim does not track which bytes of a buffer only look like poison, so only words count. */
+  if (api_ask(api, MEMORY_SIZE, buffer, &space.size, sizeof space.size))
+    space.kind = SPACE_BUFFER, space.poison_unit = WORD;
+  return space;
+}
+
 void launch_set_argument(struct launch *launch, const struct api *api, size_t index,
                          struct argument given) {
   struct space *space = &launch->arguments[index];
   images_update(launch, index);
-  bool is_untyped = given.kind == UNTYPED_ARGUMENT, is_global = space->is_global;
-  void *buffer = given.kind == MEMORY_ARGUMENT ? given.value : NULL;
-  if (is_untyped && is_global && given.value && given.size == sizeof buffer)
-    buffer = *(void **)given.value;
-  *space = (struct space){.argument = (int)index, .is_global = is_global};
-  if (given.kind == LOCAL_ARGUMENT || (is_untyped && !is_global && !given.value))
-    space->kind = SPACE_LOCAL, space->size = given.size;
-  /* The shim does not track which bytes of a buffer only look like poison, so only words count. */
-  if (api_ask(api, MEMORY_SIZE, buffer, &space->size, sizeof space->size))
-    space->kind = SPACE_BUFFER, space->poison_unit = WORD;
+  *space = space_of_argument(api, index, given, space->is_global);
 }
 
 struct launch *launch_new(const struct launching *given) {
   const struct kernel *kernel = given->kernel;
-  struct launch *launch = calloc(1, size_with(kernel->parameters));
-  if (!launch)
-    return NULL;
+  const struct variant *variant = &kernel->variants->probed;
+  struct launch *launch = allocate_or_exit(1, size_with(variant->parameters));
   *launch = (struct launch){.entered = given->call->started,
                             .thread = given->call->thread,
                             .checks = kernel_checks(),
                             .dimensions = given->dimensions,
                             .sizes = {1, 1, 1},
-                            .lines = kernel->lines,
+                            .history = variant->history,
                             .program = kernel->program,
-                            .argument_count = kernel->parameters};
+                            .argument_count = variant->parameters};
   launch_set_range(launch, given->sizes, given->offsets);
+  for (size_t i = 0; i < variant->parameters; i++)
+    launch->arguments[i] =
+        space_of_argument(given->api, i, kernel->arguments[i], variant->is_global[i]);
+  no_init_plan(kernel, launch);
+  images_launch(kernel, launch);
   return begin(launch);
 }
 
@@ -70,7 +79,6 @@ struct launch *launch_copy(const struct launch *pattern) {
 void launch_free(struct launch *launch) {
   spaces_end_launch(launch);
   images_end_launch(launch);
-  lines_release(launch->lines);
   programs_drop(launch->program);
   free(launch->releases);
   free(launch->release_times);
@@ -85,14 +93,25 @@ void launch_free_patterns(struct launch *first) {
 }
 
 void launch_log_unchecked(const struct call *call, enum reason reason) {
-  log_skipped(UNCHECKED_LAUNCHES_NOT_REWRITTEN);
-  LOG(touched, .thread = call->thread, .entered = call->started, .reason = reason);
+  bool is_meant = reason == REASON_NOT_CPU || reason == REASON_NOT_SAMPLED;
+  if (!settings.sample || !is_meant)
+    log_skipped(UNCHECKED_LAUNCHES_NOT_REWRITTEN);
+  if (settings.sample)
+    LOG(launch_unchecked, .thread = call->thread, .reason = reason);
+  else
+    LOG(touched, .thread = call->thread, .entered = call->started, .reason = reason);
+}
+
+static bool is_finished(const struct launch *launch) {
+  return launch->finished == (launch->sample.groups ?: launch->items);
 }
 
 void launch_end(struct launch *launch) {
   if (atomic_exchange(&launch->is_over, true))
     return;
-  if (launch->checks & DEEP_CHECK_RACES && launch->finished == launch->items)
+  if (launch->sample.items)
+    samples_end_launch(launch);
+  if (launch->checks & DEEP_CHECK_RACES && is_finished(launch))
     shadow_log(launch);
   else
     LOG(touched, .thread = launch->thread, .entered = launch->entered);

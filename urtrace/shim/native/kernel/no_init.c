@@ -59,6 +59,8 @@ void no_init_forget(struct kernel *kernel) {
 }
 
 void no_init_note_argument(struct kernel *kernel, size_t index, struct argument given) {
+  if (!poisons_discards())
+    return;
   struct accessor **link = &kernel->accessors, *noted;
   while (*link && (*link)->argument != index)
     link = &(*link)->next;
@@ -115,7 +117,7 @@ static bool is_kept(const struct kernel *kernel, const struct launch *launch, co
 }
 
 void no_init_plan(const struct kernel *kernel, struct launch *launch) {
-  for (size_t i = 0; launch->checks & DEEP_CHECK_UNWRITTEN && i < launch->argument_count; i++) {
+  for (size_t i = 0; poisons_discards() && i < launch->argument_count; i++) {
     const struct accessor *accessor = accessor_of(kernel, launch, i);
     struct space *buffer = &launch->arguments[i];
     if (!accessor || !accessor->discards || is_kept(kernel, launch, accessor->buffer, buffer->size))

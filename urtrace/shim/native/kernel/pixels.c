@@ -182,12 +182,13 @@ uint64_t probe_write_pixel(struct item *item, uint64_t site, uint64_t image, voi
   struct pixel pixel = {item, site, image_for(item, site, image),
                         .flags = PIXEL_INTEGER_COORDINATES};
   note_progress();
+  bool may_write = !item->group->launch->sample.is_dry;
   if (!pixel.image)
-    return true;
+    return may_write;
   locate(&pixel, coordinates);
   if (!is_inside(&pixel)) {
     if (!(item->group->checks & DEEP_CHECK_BOUNDS))
-      return true;
+      return may_write;
     return report(&pixel, FAULT_OUTSIDE_IMAGE), false;
   }
   if (taint & TAINT_COMPUTED)
@@ -195,5 +196,5 @@ uint64_t probe_write_pixel(struct item *item, uint64_t site, uint64_t image, voi
   bool *written = pixel.image->is.image->written;
   if (written && (!is_taint(taint) || taint & TAINT_COMPUTED)) /* a mere copy stays unwritten */
     STORE(written[index_of(&pixel, pixel.at)], true);
-  return true;
+  return may_write;
 }

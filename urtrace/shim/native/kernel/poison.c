@@ -1,8 +1,16 @@
 /* Fills a CPU device's new memory with poison, by which unwritten.c recognises it. */
 #include "poison.h"
 
+/* A fill makes pages resident that the program may never touch. So by default, of a large allocation
+   only the two ends are filled, and of a large buffer only the start. */
+enum { SAMPLED_BYTES = 8 << 20 };
+
+static size_t filled_of(size_t size) { return settings.sample ? smaller(size, SAMPLED_BYTES) : size; }
+
 static void fill(void *start, size_t size) {
-  poison_fill((uintptr_t)start, size);
+  size_t first = filled_of(size), last = filled_of(size - first);
+  poison_fill((uintptr_t)start, first);
+  poison_fill((uintptr_t)start + size - last, last);
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *allocation = allocation_at(start);
   if (allocation && !allocation->kernel.poison_unit)
@@ -11,28 +19,29 @@ static void fill(void *start, size_t size) {
 
 static void poison_usm(const struct allocating *made) {
   const struct allocation *usm = &made->wanted;
-  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || usm->is_host)
+  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || usm->is_host || !usm->is_sampled)
     return;
-  if (usm->size <= shadow_limit() && !made->is_untouchable &&
-      api_is_cpu(usm->api, usm->device ?: api_first_device(usm->api, usm->context)) &&
+  bool is_cpu = api_is_cpu(usm->api, usm->device ?: api_first_device(usm->api, usm->context));
+  if (is_cpu && filled_of(usm->size) <= shadow_limit() && !made->is_untouchable &&
       readable(usm->start, 1))
     fill(usm->start, usm->size);
-  else
+  else if (is_cpu || !settings.sample)
     log_skipped(UNCHECKED_ALLOCATIONS_NOT_POISONED);
 }
 ON(memory_is_new, poison_usm);
 
-void poison_buffer(const struct api *api, bool has_contents, void *context, void *buffer,
-                   size_t size) {
-  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || has_contents || size < WORD)
+void poison_buffer(const struct call *call, const struct api *api, bool has_contents, void *context,
+                   void *buffer, size_t size) {
+  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || has_contents || size < WORD ||
+      !budget_allows(call))
     return;
   void *device = api_ask_handle(api, CONTEXT_DEVICES, context), *queue = NULL;
-  bool is_filled = size <= shadow_limit() && api_is_cpu(api, device) &&
-                   (queue = api->new_queue(context, device)) &&
-                   api->fill(queue, buffer, &POISON, sizeof POISON, size - size % WORD) &&
-                   api->finish(queue);
+  bool is_cpu = api_is_cpu(api, device);
+  size = filled_of(size - size % WORD);
+  bool is_filled = is_cpu && size <= shadow_limit() && (queue = api->new_queue(context, device)) &&
+                   api->fill(queue, buffer, &POISON, sizeof POISON, size) && api->finish(queue);
   api_release(api, QUEUE, queue);
-  if (!is_filled)
+  if (!is_filled && (is_cpu || !settings.sample))
     log_skipped(UNCHECKED_ALLOCATIONS_NOT_POISONED);
 }
 

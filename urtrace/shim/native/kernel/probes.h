@@ -6,8 +6,7 @@
 #pragma once
 
 #include "base/address_set.h"
-#include "images.h"
-#include "kernel.h"
+#include "instrumented.h"
 
 enum { LINE_BITS = __builtin_ctz(MAX_LINES) };
 static inline unsigned line_of(uint64_t site) { return site % MAX_LINES; }
@@ -42,6 +41,7 @@ struct space {
   struct elements discarded; /* of a buffer, until they are poisoned */
   char *former;              /* their values from before that, if the kernel may read them */
   struct chunk **shadows[2]; /* of whole words, and of single bytes */
+  struct overlay *overlay;   /* where a dry run's writes have gone */
   struct space *next;
   bool is_global; /* of an argument: it is a pointer to global memory */
 };
@@ -49,13 +49,6 @@ struct space {
 static inline bool holds(const struct space *space, uintptr_t address, size_t size) {
   return address - space->start < space->size && size <= space->size - (address - space->start);
 }
-
-/* The source lines of an instrumented kernel, each already encoded for a record. */
-struct lines {
-  _Atomic long references;
-  size_t count;
-  uint32_t ends[]; /* the bytes follow */
-};
 
 struct image {
   _Atomic long holders; /* its handle, and launches */
@@ -98,8 +91,13 @@ struct launch {
   uint32_t thread;
   unsigned checks, dimensions;
   uint64_t sizes[3], offsets[3], group_shape;
-  _Atomic uint64_t items, finished;
-  struct lines *lines;
+  _Atomic uint64_t items, finished; /* in a sample of its groups, the second counts those */
+  struct history *history;
+  struct sample {
+    bool is_dry, is_lone;
+    uint64_t stride, quota; /* the second is the number of work-items that it is to have */
+    _Atomic uint64_t groups, items, work;
+  } sample;
   struct program *program; /* whose variables it may use */
   /* For a launch that is recorded in a command buffer, and for its runs. graphs.c explains them. */
   struct recording *recording;
@@ -109,6 +107,8 @@ struct launch {
   pthread_mutex_t lock;
   struct space *usm; /* the allocations and program-scope variables that it has touched */
   void *usm_tree;
+  struct space *foreign; /* the pages of any other memory that a dry run has written */
+  void *foreign_tree;
   struct launch_images *images; /* null if it has no image and no sampler */
   uint64_t groups, numbered;    /* its work-items. Both are 0 if there are too many for a stamp. */
   struct releases *releases;    /* for each group; null until one releases */
@@ -160,9 +160,11 @@ struct group {
   unsigned checks;
   uint32_t first, span; /* the number of its first item, and the size of a whole group */
   uint32_t count, entered, left;
+  uint64_t work;         /* its accesses, and what else has taken as long */
+  uint32_t kept, skipped; /* of a sample: the work-items at each end that run, and the others */
   uint32_t time, synced[2]; /* now, and at the last barrier for global and for local memory */
   uint32_t met;             /* the time of the last meeting of any kind */
-  bool has_stamped;
+  bool has_stamped, is_dry;
   struct team team, *subgroups;
   uint32_t subgroup_count;
   struct ordering {
@@ -207,18 +209,19 @@ static inline size_t shadow_limit(void) { return settings.shadow_mebibytes << 20
 void launch_mark_partial(struct launch *);
 /* Stops looking for races, for the rest of this group. */
 void races_give_up(struct group *);
-void lines_release(struct lines *);
 /* The checks cannot go on without this memory, and the kernel cannot be stopped. */
 void *allocate_or_exit(size_t count, size_t size);
 _Noreturn void exit_out_of_memory(void);
 
 /* ---- launch.c ---- */
 
-/* Null if there is no memory for it. It frees itself when its last work-item leaves. */
+/* It frees itself when its last work-item leaves. */
 struct launch *launch_new(const struct launching *);
 struct launch *launch_copy(const struct launch *pattern);
 /* What is null stays as it is. */
 void launch_set_range(struct launch *, const size_t *sizes, const size_t *offsets);
+/* Its kind is SPACE_NONE unless the argument is a buffer or local memory. */
+struct space space_of_argument(const struct api *, size_t index, struct argument, bool is_global);
 void launch_set_argument(struct launch *, const struct api *, size_t index, struct argument);
 void launch_free(struct launch *);
 /* Frees it, and those that it has replaced. */
@@ -228,95 +231,35 @@ void launch_log_unchecked(const struct call *, enum reason);
 /* Logs the bytes that it has used, which tells the checker that no more faults will come. */
 void launch_end(struct launch *);
 
-/* ---- kernels.c, build.c, binaries.c ---- */
+/* ---- samples.c ---- */
 
-/* An unoptimised kernel builds in a tenth of the time, and runs at half the speed. It is used
-   until this many work-items have been launched. */
-enum { UNOPTIMISED_ITEMS = 1 << 17 };
-
-/* One of the program's kernels. */
-struct kernel {
-  struct row row;
-  const struct api *api;
-  _Atomic long references;
-  char *name;
-  struct program *program;
-  pthread_mutex_t lock; /* guards the rest */
-  size_t argument_count;
-  struct argument *arguments;
-  struct accessor *accessors; /* no_init.c keeps these */
-  uint64_t items;             /* launched so far */
-  void *instrumented;         /* null if it has not been tried yet, or cannot be made */
-  enum reason reason;         /* why it cannot be made */
-  bool is_tried, is_unoptimised;
-  void *device; /* that it was built for, if the program has other code for other devices */
-  struct lines *lines;
-  uint32_t parameters; /* the original's. The launch is passed after them. */
-  bool *is_global;     /* for each of those, whether it points to global memory */
-};
-
-struct kernel *kernels_find(const void *handle);
-void kernels_drop_instrumented(struct kernel *, enum reason);
-/* Sets `instrumented`, or else `reason`, for the kernel of this launch. */
-void kernel_build(const struct launching *);
-/* Null if the driver refuses it. With an empty path, no binary is kept. */
-void *binaries_build(const struct api *, void *context, const void *code, size_t size,
-                     const char *options, const char *path);
-
-/* ---- programs.c, variables.c ---- */
-
-struct program {
-  struct row row;
-  const struct api *api;
-  _Atomic long holders; /* kernels and launches */
-  LIST_ENTRY(program) link;
-  _Atomic bool is_retained;
-  _Atomic enum decision { UNDECIDED, VARIABLES_MOVE, VARIABLES_STAY } decision;
-};
-
-/* Only the first decision counts. */
-static inline void program_decide(struct program *program, enum decision decision) {
-  atomic_compare_exchange_strong(&program->decision, &(enum decision){UNDECIDED}, decision);
+void samples_begin_group(struct group *, uint64_t groups);
+static inline bool samples_skip(const struct group *group, uint64_t index) {
+  return index >= group->kept && index + group->kept < group->count;
 }
+void samples_end_launch(const struct launch *);
 
-struct program *programs_hold(const struct api *, const void *handle);
-void programs_drop(struct program *);
-void programs_retain(struct program *);
-void variables_forget(const struct program *);
-/* Null if the driver does not tell where it is, and it cannot be moved. */
-void *variables_locate(struct program *, void *device, struct reply,
-                       const struct program_variable *, bool *is_moved);
-/* The variable that holds this address, if any does. */
-struct bytes variables_find(uintptr_t address);
+/* ---- outside.c ---- */
 
-/* ---- graphs.c, updates.c ---- */
+/* The memory at this address, with the start and the size that inline checks are to use for it. */
+struct space limits_at(uint64_t entered, uintptr_t address);
 
-/* A launch in a command buffer. */
-struct recorded {
-  struct launch *pattern;
-  const struct api *api;
-  void *original;      /* the program's own kernel */
-  const void *command; /* the handle by which the program can update it, or null */
-  struct recorded *next;
-};
+/* ---- overlay.c ---- */
 
-/* A command buffer's launches. They may still run after it is released. */
-struct recording {
-  _Atomic long holders; /* the command buffer, and each run of a launch that is yet to end */
-  long count;
-  struct recorded *first;
-};
-
-void updates_expect(struct recorded *);
-void updates_forget(const struct recorded *);
-/* Sets the context and the device of a launch that is recorded. */
-void graphs_find_device(struct launching *);
-/* The run that a group of this many work-items belongs to. */
-struct launch *graphs_run_of(struct launch *pattern, uint64_t items);
-void recording_drop(struct recording *);
+void *overlay_at(struct space *, uintptr_t address, size_t size, bool writes);
+/* Where the launch has the present value of these bytes. */
+static inline const void *value_at(const struct space *space, uintptr_t address, size_t size) {
+  return LOAD(space->overlay) ? overlay_at((struct space *)space, address, size, false)
+                              : (const void *)address;
+}
 
 /* ---- spaces.c ---- */
 
+/* Its start is 0 if neither an allocation nor a program-scope variable has the address. `entered`
+   is the time of the launch that asks. */
+struct space space_look_up(uint64_t entered, uintptr_t address);
+/* A page of memory that is no allocation. Null if a read finds that none has been written. */
+struct space *space_of_page(struct launch *, uintptr_t address, bool writes);
 struct space *space_at(struct group *, uintptr_t address);
 void spaces_forget(struct group *);
 void spaces_end_group(struct group *);
@@ -343,6 +286,8 @@ void pending_forget(struct group *);
 /* ---- images.c ---- */
 
 extern bool are_all_images_written; /* for all that the shim can tell */
+/* Gives a launch its images and samplers. */
+void images_launch(const struct kernel *, struct launch *);
 /* A copy of a recorded launch gets a new argument. If that is an image or a sampler, none of its
    images is checked any more. */
 void images_update(struct launch *copy, size_t index);
@@ -390,9 +335,8 @@ void no_init_discard(struct launch *, struct space *buffer, uintptr_t start);
 
 /* ---- usm.c ---- */
 
-/* The allocation at this address, as this launch must see it. Its start is null if there is none.
- */
-struct allocation usm_for(const struct launch *, uintptr_t address);
+/* The allocation at this address, for a launch of this time. Its start is null if there is none. */
+struct allocation usm_for(uint64_t entered, uintptr_t address);
 void usm_note_use(struct group *, struct space *, struct access);
 
 /* ---- shadow.c ---- */
@@ -428,8 +372,8 @@ void shadow_log(const struct launch *);
 enum { SITE_SCOPE_SHIFT = LINE_BITS };
 
 void races_read(struct item *, uint64_t site, uintptr_t address, struct space *);
-/* This also stores the value, if there is one. */
-void races_write(struct item *, uint64_t site, uintptr_t address, struct space *,
+/* This also stores the value in `place`, if there is one. */
+void races_write(struct item *, uint64_t site, uintptr_t address, struct space *, void *place,
                  const void *value);
 
 /* ---- releases.c ---- */
@@ -452,7 +396,10 @@ void meetings_leave(struct item *);
 /* ---- faults.c ---- */
 
 /* One of the kernel's source lines, as a field of a record. */
-struct bytes line_encoded(const struct lines *, unsigned line);
+struct bytes line_encoded(const struct history *, unsigned line);
+/* `id` is the work-item's global id. */
+struct probed_access_fields access_fields(const struct history *, uint64_t site, uintptr_t address,
+                                          struct numbers id);
 /* A launch logs each fault once. `other` is the earlier access of a race, or a value's use. */
 void fault_report(struct group *, enum fault_kind, const struct space *, struct access,
                   const struct access *other);

@@ -2,6 +2,8 @@
    other's stamps, which can only hide a race. */
 #include "stamps.h"
 
+enum { CHUNK_WORK = 256 }; /* a new chunk of shadow takes as long as this many accesses */
+
 INLINE bool comes_before(stamp earlier, const struct item *item, bool is_local) {
   return is_synchronized(earlier, item, is_local) ||
          (item->group->ordering.acquired &&
@@ -60,8 +62,11 @@ INLINE struct cell *use_cell(struct group *group, struct cells cells, size_t num
   size_t index = (cells.first + number) / CHUNK_CELLS, at = (cells.first + number) % CHUNK_CELLS;
   struct chunk **shadow = LOAD(cells.space->shadows[cells.of_bytes]);
   struct chunk *chunk = shadow ? LOAD(shadow[index]) : NULL;
-  if (!chunk && !(chunk = shadow_grow(cells.space, cells.of_bytes, index)))
-    return races_give_up(group), NULL;
+  if (!chunk) {
+    group->work += CHUNK_WORK;
+    if (!(chunk = shadow_grow(cells.space, cells.of_bytes, index)))
+      return races_give_up(group), NULL;
+  }
   if (chunk->uses[at] < cells.use)
     chunk->uses[at] = (uint8_t)cells.use;
   return &chunk->cells[at];
@@ -104,7 +109,7 @@ INLINE void note_writer(struct cell *cell, struct item *item, stamp own, bool is
 }
 
 INLINE void check_write(struct item *item, uint64_t site, uintptr_t address, struct cells cells,
-                        const char *value) {
+                        char *place, const char *value) {
   stamp own = stamp_of(item, site);
   bool is_local = cells.space->kind == SPACE_LOCAL;
   struct cell *cell;
@@ -113,7 +118,7 @@ INLINE void check_write(struct item *item, uint64_t site, uintptr_t address, str
     stamp reads[] = {LOAD(cell->reads[0]), LOAD(cell->reads[1])}, write = LOAD(cell->write);
     size_t at = i * cells.unit;
     if (is_race(write, own, item, is_local)) {
-      if (scope_of(own) || (value && memcmp((const char *)address + at, value + at, cells.unit)))
+      if (scope_of(own) || (value && memcmp(place + at, value + at, cells.unit)))
         report(item, site, address, cells.space, write, true);
       continue;
     }
@@ -123,7 +128,7 @@ INLINE void check_write(struct item *item, uint64_t site, uintptr_t address, str
   }
   /* The value is stored before the stamp, so a thread that sees the stamp can compare values. */
   if (value)
-    move_value((void *)address, value, cells.count * cells.unit);
+    move_value(place, value, cells.count * cells.unit);
   for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++)
     note_writer(cell, item, own, is_local);
 }
@@ -144,11 +149,11 @@ void races_read(struct item *item, uint64_t site, uintptr_t address, struct spac
 }
 
 void races_write(struct item *item, uint64_t site, uintptr_t address, struct space *space,
-                 const void *value) {
+                 void *place, const void *value) {
   struct cells cells = cells_of(space, site, address);
   if (item->group->pending)
     pending_check(item, site, address, space);
   if (is_one_word(cells))
-    return check_write(item, site, address, one_word(cells), value);
-  check_write(item, site, address, cells, value);
+    return check_write(item, site, address, one_word(cells), place, value);
+  check_write(item, site, address, cells, place, value);
 }

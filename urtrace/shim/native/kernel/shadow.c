@@ -77,7 +77,7 @@ struct region {
 };
 
 struct regions {
-  const struct lines *lines;
+  const struct history *history;
   struct region *latest[USES]; /* for each use, in the space that is being scanned */
   size_t count;
   bool is_cut;
@@ -133,14 +133,14 @@ static void put_regions(struct record *record, const void *given) {
                                            .writes = each->use >= ATOMIC_WRITE,
                                            .is_atomic = each->use == ATOMIC_READ ||
                                                         each->use == ATOMIC_WRITE,
-                                           .lines = line_encoded(found->lines, each->line)};
+                                           .lines = line_encoded(found->history, each->line)};
     put_touched_region(record, fields);
   }
 }
 
 void shadow_log(const struct launch *launch) {
   struct regions *found = allocate_or_exit(1, sizeof *found);
-  found->lines = launch->lines;
+  found->history = launch->history;
   for (int of_bytes = 0; of_bytes < 2; of_bytes++) {
     for (const struct space *usm = launch->usm; usm; usm = usm->next)
       find_regions(found, usm, of_bytes);

@@ -8,9 +8,8 @@ static int compare(const void *left, const void *right) {
   return compare_ranges(a->start, a->size, b->start, b->size);
 }
 
-/* Its start is 0 if neither an allocation nor a program-scope variable has the address. */
-static struct space look_up(const struct launch *launch, uintptr_t address) {
-  struct allocation found = usm_for(launch, address);
+struct space space_look_up(uint64_t entered, uintptr_t address) {
+  struct allocation found = usm_for(entered, address);
   if (found.start)
     return (struct space){(uintptr_t)found.start, found.size,
                           found.is_quarantined ? SPACE_FREED_USM : SPACE_USM,
@@ -19,17 +18,31 @@ static struct space look_up(const struct launch *launch, uintptr_t address) {
   return (struct space){(uintptr_t)variable.data, variable.size, .kind = SPACE_PROGRAM_VARIABLE};
 }
 
+static struct space *find_in(void *const *tree, uintptr_t address) {
+  struct space **known = tfind(&(struct space){.start = address, .size = 1}, tree, compare);
+  return known ? *known : NULL;
+}
+
+static struct space *add_to(void **tree, struct space **list, struct space new) {
+  new.argument = NO_ARGUMENT, new.next = *list;
+  *(*list = allocate_or_exit(1, sizeof new)) = new;
+  tsearch(*list, tree, compare);
+  return *list;
+}
+
 static struct space *usm_at(struct launch *launch, uintptr_t address) {
   LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
-  struct space **known =
-      tfind(&(struct space){.start = address, .size = 1}, &launch->usm_tree, compare);
-  struct space *space = known ? *known : NULL, found;
-  if (!space && (found = look_up(launch, address)).start) {
-    found.argument = NO_ARGUMENT, found.next = launch->usm;
-    *(launch->usm = space = allocate_or_exit(1, sizeof *space)) = found;
-    tsearch(space, &launch->usm_tree, compare);
-  }
+  struct space *space = find_in(&launch->usm_tree, address), found;
+  if (!space && (found = space_look_up(launch->entered, address)).start)
+    space = add_to(&launch->usm_tree, &launch->usm, found);
   return space;
+}
+
+struct space *space_of_page(struct launch *launch, uintptr_t address, bool writes) {
+  LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
+  struct space *page = find_in(&launch->foreign_tree, address);
+  struct space new = {.start = page_start(address), .size = SMALLEST_PAGE};
+  return page || !writes ? page : add_to(&launch->foreign_tree, &launch->foreign, new);
 }
 
 struct space *space_at(struct group *group, uintptr_t address) {
@@ -77,6 +90,7 @@ static void free_list(struct space *first) {
   for (struct space *space = first, *next; space; space = next) {
     next = space->next;
     shadow_free(space);
+    free(space->overlay);
     free(space);
   }
 }
@@ -102,9 +116,11 @@ static void keep(void *node) { (void)node; }
 
 void spaces_end_launch(struct launch *launch) {
   tdestroy(launch->usm_tree, keep);
-  free_list(launch->usm);
-  for (size_t i = 0; i < launch->argument_count; i++)
-    shadow_free(&launch->arguments[i]), free(launch->arguments[i].former);
+  tdestroy(launch->foreign_tree, keep);
+  free_list(launch->usm), free_list(launch->foreign);
+  for (struct space *each = launch->arguments; each < launch->arguments + launch->argument_count;
+       each++)
+    shadow_free(each), free(each->former), free(each->overlay);
 }
 
 /* ---- Private memory. The driver keeps it on the stack or on the heap, so no address shows it.

@@ -19,11 +19,6 @@ void *allocate_or_exit(size_t count, size_t size) {
   return memory;
 }
 
-void lines_release(struct lines *lines) {
-  if (lines && !--lines->references)
-    free(lines);
-}
-
 void launch_mark_partial(struct launch *launch) {
   if (!launch->is_partial && !atomic_exchange(&launch->is_partial, true))
     log_skipped(UNCHECKED_LAUNCHES_PARTLY_CHECKED);

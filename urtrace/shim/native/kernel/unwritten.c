@@ -26,13 +26,13 @@ bool looks_poisoned(const void *value, uintptr_t address, size_t size) {
 
 static bool has_poison_word(const struct space *space, uintptr_t word) {
   return holds(space, word, WORD) && (!space->is_virtual || virtual_allows(word, WORD, false)) &&
-         *(const uint32_t *)word == POISON;
+         *(const uint32_t *)value_at(space, word, WORD) == POISON;
 }
 
 /* A short value may equal the poison by chance, so the bytes around it must agree. */
 static bool is_poisoned(const struct space *space, uintptr_t address, size_t size) {
   if (!space->poison_unit || size < space->poison_unit ||
-      !looks_poisoned((const void *)address, address, size))
+      !looks_poisoned(value_at(space, address, size), address, size))
     return false;
   uintptr_t word = address - address % WORD;
   if (size < WORD)
@@ -72,7 +72,7 @@ uint64_t unwritten_read(struct item *item, uint64_t site, uintptr_t address,
       return taint_in(*taints);
     if (space->kind == SPACE_VARIABLE)
       return TAINTED | TAINT_PRIVATE | line_of(site);
-  } else if (*(const uint8_t *)address != poison_at(address) ||
+  } else if (*(const uint8_t *)value_at(space, address, 1) != poison_at(address) ||
              !is_poisoned(space, address, size_of(site)))
     return 0;
   return unwritten_note(item, site, address, space);

@@ -25,11 +25,11 @@ static struct allocation joined(struct allocation range) {
 
 /* The table follows the calls, and a launch may run long after its own. So it is compared with the
    times at which an allocation and a free were enqueued. */
-struct allocation usm_for(const struct launch *launch, uintptr_t address) {
+struct allocation usm_for(uint64_t entered, uintptr_t address) {
   struct allocation found = allocations_find_any((const void *)address);
-  if (found.enqueued > launch->entered) /* the launch has an earlier allocation at this address */
+  if (found.enqueued > entered) /* the launch has an earlier allocation at this address */
     return (struct allocation){0};
-  if (!found.freed || found.freed > launch->entered)
+  if (!found.freed || found.freed > entered)
     return found.is_virtual ? joined(found) : found;
   /* Device memory goes back to its pool, where no host allocation can take it. */
   found.is_quarantined = true;

@@ -3,7 +3,7 @@
 
    Intel's driver tells where a variable is, unless it is static. Any other is moved to memory of
    the shim's. That is right only if every kernel that uses it is instrumented, which build.c
-   makes sure of first. */
+   makes sure of first. By default the program's own kernels run, so nothing moves. */
 #include "probes.h"
 
 #include <sys/mman.h>
@@ -57,7 +57,7 @@ void *variables_locate(struct program *program, void *device, struct reply reply
   struct variable found = {.program = program, device, start, wanted->size, .is_moved = !start};
   if (start)
     return size == wanted->size ? add(&found, name) : NULL;
-  if (!wanted->may_move || !(found.start = map_pages(found.size)))
+  if (!wanted->may_move || settings.sample || !(found.start = map_pages(found.size)))
     return NULL;
   memcpy(found.start, reply_at(reply, wanted->initial), wanted->initial.size);
   if ((start = add(&found, name)) != found.start)

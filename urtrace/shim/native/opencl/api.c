@@ -158,8 +158,8 @@ static bool set_argument(void *kernel, size_t index, struct argument given) {
              : own_clSetKernelArg(given.setter, kernel, index, given.size, given.value);
 }
 
-static bool set_launch(void *kernel, size_t index, const void *launch) {
-  return OWN(clSetKernelArg, kernel, index, sizeof launch, &launch);
+static bool set_last(void *kernel, size_t index, struct bytes value) {
+  return OWN(clSetKernelArg, kernel, index, value.size, value.data);
 }
 
 const struct api opencl_api = {
@@ -183,5 +183,5 @@ const struct api opencl_api = {
     .subgroup_size = subgroup_size,
     .sampler_flags = sampler_flags,
     .set_argument = set_argument,
-    .set_launch = set_launch,
+    .set_last = set_last,
 };

@@ -7,7 +7,7 @@
 
 /* SYCL discards all of a buffer for a host accessor that has a range, and so says too much. */
 static bool is_wanted(const struct discarding *discarding) {
-  return discarding->is_asked && kernel_checks() & DEEP_CHECK_UNWRITTEN && !modules_have_sycl() &&
+  return discarding->is_asked && poisons_discards() && !modules_have_sycl() &&
          readable(*discarding->wait_list, *discarding->wait_count * sizeof(cl_event)) &&
          api_is_cpu(&opencl_api, api_ask_handle(&opencl_api, QUEUE_DEVICE, discarding->queue));
 }

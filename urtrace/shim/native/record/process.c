@@ -85,7 +85,7 @@ static void describe_process(struct record *record) {
          .rank = find_rank(&(uint64_t){0}), .has_red_zones = settings.redzone,
          .is_only_recorded = settings.record_only, .is_clone = status_of(self).is_clone,
          .deep_checks = settings.deep, .command = {put_command, &self}, .ctest = find_ctest(self),
-         .folder = read_link(self, "cwd", folder));
+         .folder = read_link(self, "cwd", folder), .is_sampled = settings.sample);
 }
 
 /* The test's name is in the environment, so that children inherit it however they are started. */
@@ -99,6 +99,7 @@ static void describe_test(struct record *record) {
 EXPORTED void urtraceTestChanged(void) {
   LOCKED(LOG_OPEN_LOCK);
   struct record test;
+  ANNOUNCE(test_changed);
   describe_test(&test);
   log_publish(&test);
 }

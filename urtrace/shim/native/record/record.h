@@ -127,6 +127,7 @@ int forced_error(const char *function);
 
 /* ---- process.c ---- */
 
+EVENT(void, test_changed, (void));
 /* Opens this process's log if need be. False when nothing can be recorded. */
 bool log_ready(void);
 

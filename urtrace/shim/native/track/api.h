@@ -52,7 +52,7 @@ struct api {
   void *(*new_queue)(void *context, void *device);
   bool (*copy)(void *queue, void *to, const void *from, size_t size);
 
-  /* The rest serve the deep profile, and are null for a release that is too old for that. */
+  /* The rest serve the checks of loads and stores, and are null for a release that is too old for that. */
   bool (*is_cpu)(void *device);
   /* Prefixes of the names of platforms on which the shim can tell kernels from the host's code. */
   const char *known_platforms[2];
@@ -69,7 +69,7 @@ struct api {
   bool (*sampler_flags)(void *sampler, unsigned *flags); /* of `enum pixel_flag` */
   bool (*set_argument)(void *kernel, size_t index, struct argument);
   /* Sets an instrumented kernel's last argument. */
-  bool (*set_launch)(void *kernel, size_t index, const void *launch);
+  bool (*set_last)(void *kernel, size_t index, struct bytes);
 };
 
 /* The generated NAME_calls.h has a typed `own_FUNCTION` for each function, which uses `own_call`.

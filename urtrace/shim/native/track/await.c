@@ -25,6 +25,13 @@ void patience_ran_out(uint32_t stack) {
   halvings[stack % SITES] += halvings[stack % SITES] < MAX_HALVINGS;
 }
 
+/* By default most commands are not waited for, and their kernels report no progress. A timeout
+   would then depend on the machine's speed, so there is none while it is certain that they end. */
+static _Atomic bool may_be_blocked;
+
+void await_expect_blocked(void) { may_be_blocked = true; }
+bool commands_may_be_blocked(void) { return may_be_blocked || !settings.sample; }
+
 void nap_after(uint64_t nanoseconds) {
   nap(smaller(nanoseconds / NAPS_PER_DOUBLING + 1, LONGEST_NAP));
 }
@@ -74,7 +81,8 @@ bool await_event(const struct api *api, const struct call *call, void *event, ui
     if (!has_waiter && now - began > WAITER_NANOSECONDS)
       start_waiter(api, event), has_waiter = true;
     if (now - since > patience) {
-      if (!ASK_ANY(kernels_made_progress) || ++extensions > MAX_EXTENSIONS)
+      bool is_stuck = commands_may_be_blocked() && !ASK_ANY(kernels_made_progress);
+      if (is_stuck || ++extensions > MAX_EXTENSIONS)
         return patience_ran_out(call->stack), false;
       since = now;
     }

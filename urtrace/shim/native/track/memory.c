@@ -3,11 +3,14 @@
 
 static uintptr_t page_end(uintptr_t address) { return page_start(address + SMALLEST_PAGE - 1); }
 
-void memory_allocating(struct allocating *allocating) {
+void memory_allocating(const struct call *call, struct allocating *allocating) {
+  enum { LARGE = 4 * SMALLEST_PAGE }; /* for this size, whole pages waste little */
   struct allocation *wanted = &allocating->wanted;
+  wanted->is_sampled = budget_allows(call);
   size_t size = wanted->size + red_zone_size(wanted->context, wanted->size);
   allocating->has_red_zone = size != wanted->size;
   allocating->has_pages = size && size + 2 * SMALLEST_PAGE > size &&
+                          (wanted->is_sampled || size >= LARGE) &&
                           ASK_ANY(context_wants_pages, wanted->api, wanted->context);
   wanted->room =
       allocating->has_pages ? page_end(size) + allocating->lacks_alignment * SMALLEST_PAGE : size;
@@ -41,11 +44,12 @@ void memory_allocated(struct allocating *allocating, void **output) {
 
 /* A pool may hand out bytes whose free is only enqueued, or that are part of a larger allocation.
  */
-void memory_allocated_as_is(struct allocation made, void *queue) {
+void memory_allocated_as_is(const struct call *call, struct allocation made, void *queue) {
   if (!memory_is_probed() || !made.start || !made.size ||
       (queue && allocations_find(made.start).start))
     return;
   made.base = made.start, made.room = made.size, made.commands_before = commands_so_far();
+  made.is_sampled = budget_allows(call);
   if (queue) {
     made.enqueued = clock_now();
     made.context = api_ask_handle(made.api, QUEUE_CONTEXT, queue);

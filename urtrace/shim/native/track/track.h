@@ -1,6 +1,6 @@
 /* Tracking: what the shim must know for itself, because it cannot wait for the checker. There is
    one table each of contexts, allocations and pending commands. The wrappers call what is here
-   under every profile, and the deep profile's checks subscribe to its events. */
+   under every profile, and the checks of loads and stores subscribe to its events. */
 #pragma once
 
 #include "api.h"
@@ -15,6 +15,19 @@
 #define FIRST_ROW(base, origin, width, height, row, slice)                                         \
   ((const char *)(base) + (origin).x + (origin).y * ((row) ?: (width)) +                           \
    (origin).z * ((slice) ?: ((row) ?: (width)) * (height)))
+
+/* ---- budget.c ---- */
+
+/* For what costs little: commands that the shim waits for, and allocations that it prepares. */
+enum { FIRST_SAMPLES = 16, SAMPLE_SPACING = 2 };
+
+/* 0 if this call is not to be sampled, or else its number among the calls from its place for this
+   subject. The first calls are sampled, and then each that is `spacing` times as late as the last.
+   The deep profile checks them all. */
+uint64_t budget_take(const struct call *, const char *subject, uint64_t at_first, uint64_t spacing);
+static inline bool budget_allows(const struct call *call) {
+  return settings.deep && budget_take(call, "", FIRST_SAMPLES, SAMPLE_SPACING);
+}
 
 /* ---- contexts.c. The shim may use a context only while the program holds it. ---- */
 
@@ -44,8 +57,8 @@ struct pending {
   uint64_t running;  /* the latest command that may still be running, or 0 */
   LIST_ENTRY(pending) link;
   bool is_in_order;
-  /* Under the deep profile: the latest command that the program does not know to be complete, or 0,
-     and whether the shim has waited for it. */
+  /* For the checks of the host's accesses: the latest command that the program does not know to be
+     complete, or 0, and whether the shim has waited for it. */
   uint64_t unconfirmed;
   bool is_synchronized;
 };
@@ -97,13 +110,14 @@ struct allocation {
   void *context, *device; /* the device may be null */
   uint64_t commands_before;
   bool is_host, has_red_zone;
+  bool is_sampled; /* it is poisoned and protected, as far as those checks are on */
   bool is_quarantined, keeps_context;
   bool is_virtual, is_pooled; /* the second is device memory that a command has allocated */
   uint64_t enqueued, freed;   /* when commands were enqueued to allocate and to free it, or 0 */
   struct free_function free;
   LIST_ENTRY(allocation) link;
   TAILQ_ENTRY(allocation) in_quarantine;
-  /* What the deep profile's checks keep for it. host/usm.c and kernel/probes.h explain these. */
+  /* What the checks of loads and stores keep for it. host/usm.c and kernel/probes.h explain it. */
   struct {
     uint8_t owner;
     bool needs_map;
@@ -179,7 +193,7 @@ EVENT(void, memory_handed_over, (const struct allocating *));
 EVENT(void, free_begins, (const void *address));
 EVENT(void, context_ends, (const void *context));
 
-void memory_allocating(struct allocating *);
+void memory_allocating(const struct call *, struct allocating *);
 uint32_t memory_alignment(const struct allocating *, uint32_t given);
 /* Makes the wrapper retry a failed allocation with no padding. */
 void memory_retry(struct call *, struct allocating *);
@@ -190,7 +204,7 @@ void *memory_freeing(struct call *, struct free_function, void *context, void *a
 void *memory_freeing_now(void *address);
 /* For pitched, virtual and stream-ordered memory, which the shim neither pads nor protects. `queue`
    is null unless a command allocates it. */
-void memory_allocated_as_is(struct allocation, void *queue);
+void memory_allocated_as_is(const struct call *, struct allocation, void *queue);
 /* Drops the allocation that starts here from the table. Returns the driver's pointer for it. */
 void *memory_forget(void *address);
 void memory_describing(const void *address, bool asks_device);
@@ -216,6 +230,9 @@ EVENT(bool, kernels_made_progress, (void));
 /* The timeout for a wait at this call stack. It halves each time that it has run out there. */
 uint64_t patience_at(uint32_t stack, uint64_t at_first);
 void patience_ran_out(uint32_t stack);
+/* From now on, a command may be waiting for the program, as it does for a user event. */
+void await_expect_blocked(void);
+bool commands_may_be_blocked(void);
 /* Sleeps for a fraction of this time, which is how long the wait has lasted so far. */
 void nap_after(uint64_t nanoseconds);
 bool event_is_over(const struct api *, void *event);

@@ -144,9 +144,9 @@ static bool set_argument(void *kernel, size_t index, struct argument given) {
   return (void)kernel, (void)index, (void)given, true;
 }
 
-static bool set_launch(void *kernel, size_t index, const void *launch) {
+static bool set_last(void *kernel, size_t index, struct bytes value) {
   return set_argument(kernel, index,
-                      (struct argument){VALUE_ARGUMENT, sizeof launch, &launch, NULL});
+                      (struct argument){VALUE_ARGUMENT, value.size, (void *)value.data, NULL});
 }
 
 const ur_usm_desc_t *usm_description(const struct allocating *allocating,
@@ -161,31 +161,37 @@ const ur_usm_desc_t *usm_description(const struct allocating *allocating,
 
 #ifdef HAS_urEnqueueKernelLaunchWithArgsExp
 void launch_note_arguments(void *kernel, uint32_t count, const launch_argument *given) {
-  if (!kernel_checks() || !readable(given, count * sizeof *given))
+  if (!kernel_checks() || !count || !readable(given, count * sizeof *given))
     return;
+  signals_defer(); /* once, and not for each argument */
   for (const launch_argument *each = given; each < given + count; each++) {
     enum argument_kind kind = each->type == UR_EXP_KERNEL_ARG_TYPE_LOCAL     ? LOCAL_ARGUMENT
+                              : each->type == UR_EXP_KERNEL_ARG_TYPE_POINTER ? POINTER_ARGUMENT
                               : each->type == UR_EXP_KERNEL_ARG_TYPE_MEM_OBJ ? MEMORY_ARGUMENT
                               : each->type == UR_EXP_KERNEL_ARG_TYPE_SAMPLER ? SAMPLER_ARGUMENT
                                                                              : VALUE_ARGUMENT;
-    kernels_set_argument(kernel, each->index,
-                         (struct argument){kind, each->size, each->value.memObjTuple.hMem, NULL});
+    void *value = each->value.memObjTuple.hMem; /* each member of the union begins alike */
+    if (kind != VALUE_ARGUMENT || readable(value, each->size))
+      kernels_set_argument(kernel, each->index, (struct argument){kind, each->size, value, NULL});
   }
+  signals_resume();
 }
 
 /* If malloc fails, the instrumented kernel lacks an argument, and the driver refuses it. */
 const launch_argument *launch_arguments(struct launching *launching, uint32_t *count,
                                         uint32_t given_count, const launch_argument *given) {
   size_t size = (*count = given_count) * sizeof *given;
+  const struct run *run = &launching->run;
   launch_argument *longer;
-  if (!launching->kernel || !readable(given, size) || !(longer = malloc(size + sizeof *given)))
+  if (!run->last.size || !readable(given, size) ||
+      !(longer = realloc(launching->arguments, size + sizeof *given)))
     return given;
   memcpy(longer, given ?: longer, size);
   longer[(*count)++] = (launch_argument){.stype = UR_STRUCTURE_TYPE_EXP_KERNEL_ARG_PROPERTIES,
                                          .type = UR_EXP_KERNEL_ARG_TYPE_VALUE,
-                                         .index = launching->index,
-                                         .size = sizeof launching->launch,
-                                         .value.value = &launching->launch};
+                                         .index = run->index,
+                                         .size = run->last.size,
+                                         .value.value = run->last.data};
   return launching->arguments = longer;
 }
 #endif
@@ -212,6 +218,6 @@ const struct api ur_api = {
     .subgroup_size = subgroup_size,
     .sampler_flags = sampler_flags,
     .set_argument = set_argument,
-    .set_launch = set_launch,
+    .set_last = set_last,
 #endif
 };

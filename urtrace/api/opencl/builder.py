@@ -1,0 +1,62 @@
+"""The kernel builder: builds SPIR-V for a CPU driver, as it is asked on its standard input.
+
+It runs as a program, since the driver's compiler may crash on an instrumented kernel. Like the
+device lister, it loads no package that could bring the system's libstdc++ with it.
+"""
+
+import contextlib
+import ctypes
+import os
+import pickle
+import resource
+import sys
+from ctypes import byref, c_size_t, c_uint64, c_void_p
+
+from urtrace.api.opencl.lister import answer_of, handles_of
+
+_PLATFORM_NAME, _CPU, _BINARY_SIZES, _BINARIES = 0x0902, 2, 0x1165, 0x1166
+
+
+def _context(loader: ctypes.CDLL, platform_name: bytes) -> c_void_p:
+    loader.clCreateContext.restype = c_void_p
+    for platform in handles_of(loader.clGetPlatformIDs):
+        if answer_of(loader.clGetPlatformInfo, platform, _PLATFORM_NAME).startswith(platform_name):
+            for device in handles_of(loader.clGetDeviceIDs, platform, c_uint64(_CPU)):
+                return c_void_p(loader.clCreateContext(None, 1, byref(device), None, None, None))
+    return c_void_p()
+
+
+def _binary(loader: ctypes.CDLL, context: c_void_p, code: bytes, options: bytes) -> bytes:
+    """Empty if the driver refuses the code. PoCL compiles only once it is asked for the binary."""
+    loader.clCreateProgramWithIL.restype = c_void_p
+    program = c_void_p(loader.clCreateProgramWithIL(context, code, c_size_t(len(code)), None))
+    if not program:
+        return b""
+    is_built = not loader.clBuildProgram(program, 0, None, options, None, None)
+    sizes = answer_of(loader.clGetProgramInfo, program, _BINARY_SIZES) if is_built else b""
+    binary = ctypes.create_string_buffer(int.from_bytes(sizes, sys.byteorder))
+    place = c_void_p(ctypes.addressof(binary))
+    is_read = is_built and not loader.clGetProgramInfo(
+        program, _BINARIES, c_size_t(ctypes.sizeof(place)), byref(place), None
+    )
+    loader.clReleaseProgram(program)
+    return binary.raw if is_read else b""
+
+
+def main(path: str, platform_name: str) -> None:
+    """It first says whether it has found the device, and then answers each code and options."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with os.fdopen(os.dup(1), "wb") as output:
+        os.dup2(2, 1)  # some drivers print
+        context = _context(loader := ctypes.CDLL(path), platform_name.encode())
+        answer: bool | bytes = bool(context)
+        with contextlib.suppress(EOFError):
+            while True:
+                pickle.dump(answer, output)
+                output.flush()
+                answer = _binary(loader, context, *pickle.load(sys.stdin.buffer))
+    os._exit(0)  # a driver may take long to unload
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
