@@ -1,6 +1,7 @@
-// Usage: kernels stream|product|histogram
+// Usage: kernels stream|product|histogram|gather LAUNCHES
 //
-// Prints the seconds that one launch takes, once it is compiled. It exits with 1 on a wrong result.
+// Prints the mean seconds of these launches, which follow a first one that compiles the kernel. It
+// exits with 1 on a wrong result.
 #include <sycl/sycl.hpp>
 
 #include <chrono>
@@ -8,7 +9,7 @@
 #include <numeric>
 #include <string>
 
-constexpr size_t LENGTH = 1 << 22, SIDE = 256, TILE = 16, BINS = 256, GROUP = 256, LAUNCHES = 3;
+constexpr size_t LENGTH = 1 << 22, SIDE = 256, TILE = 16, BINS = 256, GROUP = 256, LEAP = 40503;
 
 void stream(sycl::queue &q, const int *a, const int *b, int *out) {
   q.parallel_for(LENGTH, [=](sycl::id<1> i) { out[i] = a[i] + 3 * b[i]; });
@@ -50,8 +51,13 @@ void histogram(sycl::queue &q, const int *a, const int *, int *out) {
   });
 }
 
+void gather(sycl::queue &q, const int *a, const int *b, int *out) {
+  q.parallel_for(LENGTH, [=](sycl::id<1> i) { out[i] = a[b[i]]; });
+}
+
 int main(int, char **argv) {
   const std::string name = argv[1];
+  const size_t launches = std::stoul(argv[2]);
   sycl::queue q{sycl::property::queue::in_order{}};
   std::vector<int> values(LENGTH);
   for (size_t i = 0; i < LENGTH; i++)
@@ -60,17 +66,25 @@ int main(int, char **argv) {
   int *out = sycl::malloc_device<int>(LENGTH, q), second;
   q.copy(values.data(), a, LENGTH);
   q.fill(b, 1, LENGTH);
-  const auto launch = name == "stream" ? stream : name == "product" ? product : histogram;
+  if (name == "gather") // a permutation, which leaps through all the memory
+    q.parallel_for(LENGTH, [=](sycl::id<1> i) { b[i] = i * LEAP % LENGTH; });
+  const auto launch = name == "stream"    ? stream
+                      : name == "product" ? product
+                      : name == "gather"  ? gather
+                                          : histogram;
   launch(q, a, b, out), q.wait();
 
   const auto start = std::chrono::steady_clock::now();
-  for (size_t n = 0; n < LAUNCHES; n++)
+  for (size_t n = 0; n < launches; n++)
     launch(q, a, b, out), q.wait();
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  std::printf("%f\n", took.count() / LAUNCHES);
+  std::printf("%f\n", took.count() / launches);
 
   q.copy(out + 1, &second, 1).wait();
   sycl::free(a, q), sycl::free(b, q), sycl::free(out, q);
   const int row_sum = std::accumulate(values.begin(), values.begin() + SIDE, 0);
-  return second != (name == "stream" ? 10 : name == "product" ? row_sum : int(LENGTH / BINS));
+  return second != (name == "stream"    ? 10
+                    : name == "product" ? row_sum
+                    : name == "gather"  ? values[LEAP]
+                                        : int(LENGTH / BINS));
 }

@@ -23,8 +23,10 @@ TAINT_RESULT = TAINTED | TAINT_COMPUTED | 0x5B << 52
 TAINT_DETAILS_SHIFT, TAINT_CAUSE_SHIFT = 16, 14
 LANE_BITS = 20  # the details of a missing lane are the number of lanes, and the lane in these bits
 NO_ARGUMENT = -1
+SPARE_BYTES = 128
 SPACE_ARGUMENT_SHIFT = 16
-SPACE_IS_CERTAIN = 1 << 8  # no other allocation can be meant, since the pointer is at its start
+SPACE_IS_AT_START = 1 << 9  # so it can be meant only for this memory, or what ends there
+SPACE_IS_CERTAIN = 1 << 8  # the pointer cannot be meant for any other memory
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
 _PIXEL = f"{_SITE}, uint64_t image, void *coordinates"
@@ -49,6 +51,7 @@ class BoundedLaunch(NamedTuple):
     sites: int  # the address at which the shim has the kernel's source lines
     caller: int  # the thread that has launched it, times four, plus the number of dimensions
     entered: int  # the time of that call
+    spare: int  # the address of SPARE_BYTES, where a wrong access goes instead
 
 
 class Limits(NamedTuple):
@@ -143,9 +146,9 @@ class Probe(Enum):
     # of the memory at a pointer that the kernel has loaded. `entered` is the time of the launch.
     START = "uintptr_t (uint64_t entered, uintptr_t address)"
     SIZE = "size_t (uint64_t entered, uintptr_t pointer)"
-    # An access has failed its check. The first three are a `BoundedLaunch`, the next `Limits`.
+    # An access has failed its check. It is given parts of a `BoundedLaunch`, and its `Limits`.
     OUTSIDE = (
-        "void (uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, size_t size, "
+        "uint64_t (uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, size_t size, "
         "uint64_t space, uint64_t site, uintptr_t address, uint64_t x, uint64_t y, uint64_t z)"
     )
 

@@ -4,7 +4,7 @@ If only its range and its arguments do, one check of its bounds holds for each l
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 
 from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
@@ -41,12 +41,27 @@ class Dependence:
 
     def behind(self, nodes: Iterable[Node]) -> set[Node]:
         """The nodes, and all that they follow from."""
-        found, waiting = set[Node](), list(nodes)
-        while waiting:
-            if (node := waiting.pop()) not in found:
-                found.add(node)
-                waiting += self._sources.get(node, ())
-        return found
+        return _reached(nodes, self._sources)
+
+    def following(self, node: Node) -> set[Node]:
+        """The node, and all that follows from it."""
+        results: dict[Node, list[Node]] = defaultdict(list)
+        for result, sources in self._sources.items():
+            for each in sources:
+                results[each].append(result)
+        return _reached([node], results)
+
+    def loops(self, function: int) -> list[list[Statement]]:
+        blocks = self.blocks[function]
+        return [[e for label in each for e in blocks.statements[label]] for each in blocks.loops()]
+
+    def in_loops(self) -> Iterator[Statement]:
+        """The statements of loops, and of the functions that those call."""
+        called: set[int] = set()
+        for id, body in self._roots.excerpt.functions.items():
+            inside = body if id in called else [each for loop in self.loops(id) for each in loop]
+            called.update(each.inputs[0] for each in inside if each.name == "FunctionCall")
+            yield from inside
 
     def deciding(self) -> set[Node]:
         uses = (use for _, uses in self._roots.uses for use in uses)
@@ -127,6 +142,15 @@ class Dependence:
     def _only_computes(self, statement: Statement) -> bool:
         is_call = statement.name.startswith(("FunctionCall", "Group", "Subgroup"))
         return bool(statement.result) and not is_call and id(statement) not in self._accesses
+
+
+def _reached(nodes: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
+    found, waiting = set[Node](), list(nodes)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += edges.get(node, ())
+    return found
 
 
 def reads_unseen(statement: Statement) -> bool:

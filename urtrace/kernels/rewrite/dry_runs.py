@@ -42,12 +42,12 @@ def may_wait(module: SpirvModule, excerpt: Excerpt) -> bool:
     if not has_fence and not any(map(_is_poll, statements)):
         return False
     dependence = Dependence(Roots(module, excerpt))
-    tested = dependence.behind(dependence.conditions)
+    tested = dependence.behind(dependence.conditions) - set(_retried(excerpt, dependence))
     return any(
         each.result in tested
         and (_is_poll(each) or (has_fence and each.name == "Load"))
         and Memory.GLOBAL in dependence.memory_of(each.inputs[0])
-        for each in _repeated(excerpt, dependence)
+        for each in dependence.in_loops()
     )
 
 
@@ -57,17 +57,11 @@ def _is_poll(statement: Statement) -> bool:
     return statement.name.startswith("Atomic") and bool(statement.result)
 
 
-def _repeated(excerpt: Excerpt, dependence: Dependence) -> Iterator[Statement]:
-    """The statements inside loops, without the retries of compare-and-swaps."""
-    called: set[int] = set()  # from a loop
-    for id, body in excerpt.functions.items():
-        blocks = dependence.blocks[id]
-        loops = [[e for label in each for e in blocks.statements[label]] for each in blocks.loops()]
-        retries = [each for each in loops if _is_retry(each, loops, dependence)]
-        retried = {each.result for loop in retries for each in loop if _is_poll(each)}
-        inside = body if id in called else [each for loop in loops for each in loop]
-        called.update(each.inputs[0] for each in inside if each.name == "FunctionCall")
-        yield from (each for each in inside if each.result not in retried)
+def _retried(excerpt: Excerpt, dependence: Dependence) -> Iterator[int]:
+    """The results of the atomics in the retries of compare-and-swaps."""
+    for loops in map(dependence.loops, excerpt.defined):
+        retries = (each for each in loops if _is_retry(each, loops, dependence))
+        yield from (each.result for loop in retries for each in loop if _is_poll(each))
 
 
 def _is_retry(loop: list[Statement], loops: list[list[Statement]], dependence: Dependence) -> bool:

@@ -1,12 +1,18 @@
 """Inline bounds: a copy of a kernel that only tests each address, in device code.
 
 Each function gets two more parameters: the work-item's table of limits, and its caller's line. The
-shim is called only for an access that fails its test, which then goes ahead as in a plain run.
+shim is called only for an access that has failed its test.
 """
 
 from collections.abc import Iterator, Sequence
 
-from urtrace.kernels.probes import SITE_SIZE_SHIFT, ArgumentBytes, PointerSlot, SiteFlag
+from urtrace.kernels.probes import (
+    SITE_SIZE_SHIFT,
+    SPARE_BYTES,
+    ArgumentBytes,
+    PointerSlot,
+    SiteFlag,
+)
 from urtrace.kernels.rewrite.accesses import hints
 from urtrace.kernels.rewrite.builder import Builder, instruction
 from urtrace.kernels.rewrite.dependence import Dependence, Memory
@@ -35,6 +41,9 @@ class InlineBounds:
         self.depends_on_data = Memory.GLOBAL in dry.deciding
         # A dry run costs little if its result can be used again for later launches.
         self.is_dry = dry.is_possible and not (is_exact and self.depends_on_data)
+        # An index from memory may be anything, and so crash the kernel before it can report that.
+        self._from_data = self._dependence.following(Memory.GLOBAL)
+        self._in_loops = set(map(id, self._dependence.in_loops()))
         self._table = LimitsTable(builder, roots)
         checked = ((e, [use for use in uses if self._is_checked(e, use)]) for e, uses in roots.uses)
         self._checked = {id(statement): uses for statement, uses in checked if uses}
@@ -129,6 +138,7 @@ class InlineBounds:
             self._set_limits(code, own, root)
         kernel = self._excerpt.functions[self._excerpt.kernel][0]
         code.typed("FunctionCall", kernel.type, kernel.result, *arguments, own, code.zero)
+        table.report(code, own)
         code.add("Return")
         code.add("FunctionEnd")
         return code.instructions
@@ -161,10 +171,16 @@ class InlineBounds:
 
     def _rewrite(self, code: SiteEmitter, table: int, statement: Statement) -> None:
         code.lines = statement.lines
+        operands = list(statement.operands)
         for use in self._checked.get(id(statement), ()):
             roots = self._roots.of(use.pointer)
             for site, address in self._places(code, statement, use):
-                self._table.check(code, table, roots, site, address)
+                is_wrong = self._table.check(
+                    code, table, roots, site, address, id(statement) in self._in_loops
+                )
+            if is_wrong and use.pointer in self._from_data and self._may_divert(statement, use):
+                at = 2 * bool(statement.result)
+                operands[at] = self._table.diverted(code, table, is_wrong, use.pointer)
         if self.is_dry and id(statement) in self._dry.left_out:
             if self._values.type(statement.result).size:
                 code.instructions.append(instruction("Undef", statement.type, statement.result))
@@ -174,7 +190,11 @@ class InlineBounds:
         ):
             code.add("FunctionCall", *statement.operands, table, code.line())
         else:
-            code.instructions.append(_without_metadata(statement))
+            code.instructions.append(_without_metadata(statement._replace(operands=operands)))
+
+    def _may_divert(self, statement: Statement, use: PointerUse) -> bool:
+        is_simple = statement.name in ("Load", "Store") or statement.name.startswith("Atomic")
+        return is_simple and use.size <= SPARE_BYTES
 
     def _places(
         self, code: SiteEmitter, statement: Statement, use: PointerUse

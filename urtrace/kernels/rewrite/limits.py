@@ -5,10 +5,12 @@ turns the words into registers, and works out the tests' constants once for a wh
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from urtrace.kernels.probes import (
+    SITE_ALIGNMENT_SHIFT,
     SITE_SIZE_SHIFT,
+    SPACE_IS_AT_START,
     SPACE_IS_CERTAIN,
     BoundedLaunch,
     Limits,
@@ -22,6 +24,8 @@ from urtrace.kernels.spirv.binary import Instruction
 
 _INLINE = 0x1
 _HEAD, _WORDS = len(BoundedLaunch._fields), len(Limits._fields)
+_MAX_DEFERRED = 256  # a site has the number of its limits in place of an alignment
+_FAILED = -1, 0  # it stands for a slot, but is none
 _LIKELY = 1000, 1  # the weights of a branch's two ways
 
 
@@ -42,6 +46,11 @@ class LimitsTable:
         ]
         # A dynamic pointer is first compared with these, and only then does the shim look it up.
         self._known = [*map(self.place, roots.slots), *map(self.place, self.arrays)]
+        self._given_end = self.size  # the limits before this stay the same for a whole launch
+        # A call takes up registers even if it is never made. So a test against those limits only
+        # notes its site and its address here, if it fails. In a loop, that would cost even more.
+        self._failed = self.place(_FAILED)
+        self._deferred: dict[tuple[int, ...], int] = {}  # a number for the places of each such test
 
     @property
     def size(self) -> int:
@@ -69,7 +78,7 @@ class LimitsTable:
     def set_to_variable(self, code: Emitter, table: int, variable: int) -> None:
         values = self._roots.values
         is_local, type = values.type(variable).storage == "local", values.pointee(variable)
-        kind = code.number(SpaceKind.LOCAL if is_local else SpaceKind.VARIABLE)
+        kind = code.number((SpaceKind.LOCAL if is_local else SpaceKind.VARIABLE) | SPACE_IS_CERTAIN)
         size = code.number(type.size if type.is_laid_out else -1)
         self.store(code, table, self.place(variable), (code.address(variable), size, kind))
 
@@ -79,16 +88,61 @@ class LimitsTable:
         code.typed("FunctionCall", self._void, function, table, place, code.address(root))
 
     def check(
-        self, code: Emitter, table: int, roots: frozenset[int], site: int, address: int
-    ) -> None:
+        self,
+        code: Emitter,
+        table: int,
+        roots: frozenset[int],
+        site: int,
+        address: int,
+        is_in_loop: bool,
+    ) -> int:
+        """Returns whether the access is certain to be wrong, or 0 if the shim is told at once."""
         places = tuple(sorted(set(map(self.place, roots))))
-        is_dynamic = RootKind.DYNAMIC in map(self._roots.kind, roots)
+        is_given = not is_in_loop and all(each < self._given_end for each in places)
+        if not is_given or (places not in self._deferred and len(self._deferred) == _MAX_DEFERRED):
+            is_dynamic = RootKind.DYNAMIC in map(self._roots.kind, roots)
+            body = partial(self._check_now, places, is_dynamic)
+            function = self._helper((places, is_dynamic), [self._builder.word] * 2, body)
+            code.typed("FunctionCall", self._void, function, table, site, address)
+            return 0
+        number = self._deferred.setdefault(places, len(self._deferred))
+        meant = [self.load(code, table, place) for place in places]
+        is_inside = _any_holds(code, meant, site, address)
+        marked = code.word("BitwiseOr", site, code.number(number << SITE_ALIGNMENT_SHIFT))
+        for index, value in enumerate((marked, address), self._failed):
+            word = self.word(code, table, index)
+            code.add("Store", word, code.word("Select", is_inside, code.word("Load", word), value))
+        if len(meant) > 1:
+            return 0
+        is_certain = code.is_set(
+            code.word("BitwiseAnd", meant[0].space, code.number(SPACE_IS_CERTAIN))
+        )
+        return code.test("LogicalAnd", code.test("LogicalNot", is_inside), is_certain)
 
-        def body(code: Emitter, table: int, site: int, address: int) -> None:
-            self._check(code, table, places, is_dynamic, site, address)
+    def diverted(self, code: Emitter, table: int, is_wrong: int, pointer: int) -> int:
+        """The pointer, or else one to memory of the shim's that does no harm."""
+        spare = code.word("Load", self.word(code, table, BoundedLaunch._fields.index("spare")))
+        type = self._roots.values.type_id(pointer)
+        return code.typed(
+            "Select", type, is_wrong, code.typed("ConvertUToPtr", type, spare), pointer
+        )
 
-        function = self._helper((places, is_dynamic), [self._builder.word] * 2, body)
-        code.typed("FunctionCall", self._void, function, table, site, address)
+    def report(self, code: Emitter, table: int) -> None:
+        """At the end of a work-item, it tells the shim of its last failed test."""
+        if not self._deferred:
+            return
+        site, address = (
+            code.word("Load", self.word(code, table, self._failed + e)) for e in (0, 1)
+        )
+        end = _unless(code, code.test("IEqual", site, code.zero))
+        number = code.word("ShiftRightLogical", site, code.number(SITE_ALIGNMENT_SHIFT))
+        number = code.word("BitwiseAnd", number, code.number(_MAX_DEFERRED - 1))
+        meant = Limits(code.zero, code.zero, code.zero)
+        for places, its_number in self._deferred.items():
+            is_it = code.test("IEqual", number, code.number(its_number))
+            meant = _either(code, is_it, self._nearest(code, table, places, address), meant)
+        self._call_shim(code, table, meant, site, address)
+        _join(code, end)
 
     @property
     def _void(self) -> int:
@@ -112,8 +166,8 @@ class LimitsTable:
         for each in (self.load(code, table, at) for at in self._known):
             is_known = code.test("INotEqual", each.size, code.number(-1))
             fits = code.test("LogicalAnd", _holds(code, each, pointer, code.number(1)), is_known)
-            found = Limits(*(code.word("Select", fits, *e) for e in zip(each, found, strict=True)))
-        space = code.word("BitwiseAnd", found.space, code.number(~SPACE_IS_CERTAIN))
+            found = _either(code, fits, each, found)
+        space = code.word("BitwiseAnd", found.space, code.number(~SPACE_IS_AT_START))
         self.store(code, place, 0, found._replace(space=space))
         end = _unless(code, code.is_set(found.size))
         entered = code.word("Load", self.word(code, table, BoundedLaunch._fields.index("entered")))
@@ -122,37 +176,55 @@ class LimitsTable:
         self.store(code, place, 0, (start, size, code.number(SpaceKind.USM)))
         _join(code, end)
 
-    def _check(
+    def _check_now(
         self,
-        code: Emitter,
-        table: int,
         places: Sequence[int],
         is_dynamic: bool,
+        code: Emitter,
+        table: int,
         site: int,
         address: int,
     ) -> None:
-        size = code.word("ShiftRightLogical", site, code.number(SITE_SIZE_SHIFT))
-
-        def any_holds(every: Sequence[Limits]) -> int:
-            tests = (_holds(code, each, address, size) for each in every)
-            return reduce(lambda one, other: code.test("LogicalOr", one, other), tests)
-
-        def nearer(one: Limits, other: Limits) -> Limits:
-            is_nearer = code.test("ULessThan", *(_distance(code, e, address) for e in (one, other)))
-            return Limits(
-                *(code.word("Select", is_nearer, *e) for e in zip(one, other, strict=True))
-            )
-
-        meant = [self.load(code, table, place) for place in places]
-        ends = [_unless(code, any_holds(meant))]
-        if is_dynamic and self._known:  # a pointer may lie outside the memory that it is used for
-            ends.append(_unless(code, any_holds([self.load(code, table, e) for e in self._known])))
-        head = (code.word("Load", self.word(code, table, index)) for index in range(_HEAD))
-        given = BoundedLaunch(*head)._asdict() | reduce(nearer, meant)._asdict()
-        item = dict(zip("xyz", code.axes("GlobalInvocationId"), strict=True))
-        code.probe(Probe.OUTSIDE, **given, site=site, address=address, **item)
+        # A dynamic pointer may lie outside the memory that it is used for, and in another.
+        tried = [places, self._known] if is_dynamic and self._known else [places]
+        ends = []
+        for each in tried:
+            meant = [self.load(code, table, place) for place in each]
+            ends.append(_unless(code, _any_holds(code, meant, site, address)))
+        self._call_shim(code, table, self._nearest(code, table, places, address), site, address)
         for end in reversed(ends):
             _join(code, end)
+
+    def _nearest(self, code: Emitter, table: int, places: Sequence[int], address: int) -> Limits:
+        def nearer(one: Limits, other: Limits) -> Limits:
+            distances = (_distance(code, each, address) for each in (one, other))
+            return _either(code, code.test("ULessThan", *distances), one, other)
+
+        return reduce(nearer, (self.load(code, table, place) for place in places))
+
+    def _call_shim(self, code: Emitter, table: int, meant: Limits, site: int, address: int) -> None:
+        head = (code.word("Load", self.word(code, table, index)) for index in range(_HEAD))
+        given = BoundedLaunch(*head)._asdict() | meant._asdict()
+        del given["spare"]
+        given |= zip("xyz", code.axes("GlobalInvocationId"), strict=True)
+        # Intel's vectorizer makes a call even if no work-item needs it, but not inside a loop. So
+        # this is a loop that ends on the probe's result, which is 0.
+        again, after = code.builder.new_id(), code.builder.new_id()
+        code.add("Branch", again)
+        code.label(again)
+        result = code.probe(Probe.OUTSIDE, **given, site=site, address=address)
+        code.add("BranchConditional", code.is_set(result), again, after)
+        code.label(after)
+
+
+def _either(code: Emitter, condition: int, one: Limits, other: Limits) -> Limits:
+    return Limits(*(code.word("Select", condition, *e) for e in zip(one, other, strict=True)))
+
+
+def _any_holds(code: Emitter, every: Sequence[Limits], site: int, address: int) -> int:
+    size = code.word("ShiftRightLogical", site, code.number(SITE_SIZE_SHIFT))
+    tests = (_holds(code, each, address, size) for each in every)
+    return reduce(lambda one, other: code.test("LogicalOr", one, other), tests)
 
 
 def _holds(code: Emitter, limits: Limits, address: int, size: int) -> int:

@@ -125,8 +125,9 @@ bool instruction_may_be_masked(uintptr_t end);
 void protection_stop(void);
 /* Call it before more is protected. */
 void protection_refresh(void);
-/* Has the checker protect the memory of the thread's last command, which has really ended. */
-void ranges_begin(void);
+/* Has the checker protect the memory of the thread's last command, which has really ended. Returns
+   how many bytes that is. */
+size_t ranges_begin(void);
 /* The thread has submitted a command that is not sampled. */
 void ranges_pass(void);
 bool ranges_exist(void);

@@ -5,7 +5,7 @@ static _Atomic long count; /* of ranges and watchpoints */
 static _Atomic unsigned passed; /* commands, since the last that was sampled */
 static bool is_watching[WATCHPOINTS];
 
-static void apply(const struct protection_request *given) {
+static size_t apply(const struct protection_request *given) {
   if (given->kind == PROTECTION_HANDLE_COMPLETE) {
     commands_confirm((const void *)given->start);
   } else if (given->kind == PROTECTION_WATCHPOINT) {
@@ -15,21 +15,26 @@ static void apply(const struct protection_request *given) {
   } else {
     count += given->value;
     pages_count_range(given);
+    return given->value > 0 ? given->end - given->start : 0;
   }
+  return 0;
 }
 
-/* After a lost reply some ranges would never end, so protection stops. */
-static void ask(void) {
+/* After a lost reply some ranges would never end, so protection stops. Returns the size of the new
+   ranges. */
+static size_t ask(void) {
   enum { MAX_PASSED = 8 }; /* while there are ranges, each command has to wait for the checker */
   LOCKED(RANGES_LOCK);
   bool ends_all = passed >= MAX_PASSED;
   struct reply reply = request_if_checked(TOPIC_PROTECTION, &ends_all, sizeof ends_all);
   const struct protection_request *requests = reply.data;
+  size_t size = 0;
   for (size_t i = 0; i < reply.size / sizeof *requests; i++)
-    apply(&requests[i]);
+    size += apply(&requests[i]);
   reply_free(reply);
   if (!log_is_checked() || reply_was_lost())
     log_skipped(UNCHECKED_PROCESSES_NOT_PROTECTED), protection_stop();
+  return size;
 }
 
 void ranges_update(void) {
@@ -51,10 +56,10 @@ void ranges_update_if(bool has_learnt) {
     ranges_update();
 }
 
-void ranges_begin(void) {
+size_t ranges_begin(void) {
   LOG(synchronized, .thread = this_thread.number);
   passed = 0;
-  ask();
+  return ask();
 }
 
 void ranges_pass(void) {

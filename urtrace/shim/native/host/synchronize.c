@@ -4,6 +4,7 @@
 
 /* How long to wait, since a kernel may be waiting for the host; and behind such a kernel. */
 enum { PATIENCE_NANOSECONDS = 1000000000, BEHIND_NANOSECONDS = 20000000 };
+enum { COSTLY_BYTES = 4 << 20 }; /* to protect and unprotect so many takes about 0.3 ms */
 
 /* Another driver may run its kernels as code of the program, which would pass for the host's. */
 static bool is_known_cpu(const struct api *api, void *device) {
@@ -73,7 +74,10 @@ void synchronize_end(const struct call *call, const struct synchronization *begu
     slow_device_add(given->queue, begun->own_event ? NULL : event, is_synchronized);
   pages_reprotect();
   watchpoints_enable();
-  is_synchronized ? ranges_begin() : ranges_update();
+  if (!is_synchronized)
+    ranges_update();
+  else if (ranges_begin() > COSTLY_BYTES)
+    budget_note_costly(call);
   if (!given->is_blocking)
     slow_device_pause(-1);
 }

@@ -5,6 +5,8 @@
    kernel runs by itself. */
 #include "probes.h"
 
+static _Alignas(SPARE_BYTES) char spare[SPARE_BYTES];
+
 struct bounded {
   struct bounded_launch launch;
   struct limits limits[];
@@ -35,12 +37,17 @@ static struct target target_of(const struct launching *given, const struct point
   struct space space = space_of_argument(given->api, slot->argument, argument, is_global);
   uintptr_t word = word_in(argument, slot->offset);
   if (space.kind)
-    return (struct target){{0, space.size, space_word(space.kind, space.argument)}, 0, word};
+    return (struct target){{0, space.size, space_word(space.kind, space.argument) | SPACE_IS_CERTAIN}, 0, word};
   space = limits_at(given->call->started, word);
   /* The checker reports an argument that has been freed, so any access passes here. */
   if (space.kind == SPACE_FREED_USM)
     space = (struct space){.start = 1, .size = SIZE_MAX};
-  uint64_t is_certain = word == space.start ? SPACE_IS_CERTAIN : 0;
+  /* A pointer to USM may lie outside the memory that it is used for, as in arrays that count from
+     one. At the start of an allocation, it may also be the end of the one before. */
+  bool is_start = space.kind && word == space.start;
+  bool may_divert = given->kernel->variants->bounded.traits & KERNEL_TRAIT_DEPENDS_ON_DATA;
+  uint64_t is_certain = is_start && may_divert && !limits_at(given->call->started, word - 1).kind ? SPACE_IS_CERTAIN : 0;
+  is_certain |= is_start ? SPACE_IS_AT_START : 0;
   struct limits limits = {space.start, space.size, space_word(space.kind, NO_ARGUMENT) | is_certain};
   return (struct target){limits, space.kind ? word : space.start, space.start};
 }
@@ -106,7 +113,7 @@ enum reason bounds_plan(struct launching *given, struct bytes *last) {
   struct bounded *bounded = given->limits = allocate_or_exit(1, last->size);
   bounded->launch = (struct bounded_launch){(uintptr_t)variant->history,
                                             given->call->thread * 4ull + given->dimensions,
-                                            given->call->started};
+                                            given->call->started, (uintptr_t)spare};
   for (size_t i = 0; i < variant->slot_count; i++)
     bounded->limits[i] = targets[i].limits;
   last->data = bounded;

@@ -71,26 +71,26 @@ static bool was_reported(uint64_t site) {
 static bool is_meant(struct space landed, const struct space *limits, uint64_t space_word) {
   bool is_end = landed.start + landed.size == limits->start;
   return limits->kind != SPACE_BUFFER && limits->kind != SPACE_LOCAL &&
-         limits->kind != SPACE_VARIABLE && (!(space_word & SPACE_IS_CERTAIN) || is_end);
+         limits->kind != SPACE_VARIABLE && (!(space_word & SPACE_IS_AT_START) || is_end);
 }
 
-void probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, size_t size,
+uint64_t probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, size_t size,
                    uint64_t space, uint64_t site, uintptr_t address, uint64_t x, uint64_t y,
                    uint64_t z) {
   begin(entered);
   if (!size_of(site) || was_reported(site))
-    return;
+    return 0;
   struct space blamed = {start, size, .kind = space % SPACE_IS_CERTAIN,
                          .argument = (int)(space >> SPACE_ARGUMENT_SHIFT) - 1};
   struct space landed = find(entered, address, false);
   enum fault_kind fault = FAULT_OUTSIDE;
   if (landed.kind && holds(&landed, address, size_of(site)) && is_meant(landed, &blamed, space)) {
     if (landed.kind != SPACE_FREED_USM)
-      return;
+      return 0;
     blamed = landed, blamed.argument = NO_ARGUMENT, fault = FAULT_FREED;
   } else if (start <= 1) { /* the pointer is null or unset, and an index has been added to it */
     if (readable((const void *)address, size_of(site)))
-      return;
+      return 0;
     blamed = (struct space){.argument = NO_ARGUMENT}, fault = FAULT_WILD;
   } else if (blamed.kind == SPACE_USM) {
     blamed = find(entered, start, false), blamed.argument = NO_ARGUMENT;
@@ -103,4 +103,5 @@ void probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t
   LOG(faulted, .thread = caller / 4, .entered = entered, .kind = fault,
       .space = {blamed.kind, blamed.argument, blamed.start, blamed.size},
       .access = access_fields(history, site, address, id));
+  return 0;
 }

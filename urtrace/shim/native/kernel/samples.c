@@ -4,7 +4,9 @@
    has its last two groups, and the first two of each stride. */
 #include "probes.h"
 
-enum { FIRST_WORK = 1 << 19, LATER_WORK = 1 << 16 }; /* of the first sample from a place, and others */
+/* The work of a kernel's first sample, and of others. The first launch from each place may take the
+   larger one too, if it is then checked whole. */
+enum { FIRST_WORK = 1 << 19, LATER_WORK = 1 << 16 };
 enum { ITEM_WORK = 4, LAUNCH_WORK = 1 << 14 };       /* beside the accesses */
 enum { GUESSED_WORK = 8, GUESSED_LOOP_WORK = 64 };   /* of a work-item, until a sample has shown it */
 enum { LEAST_GROUPS = 4, LEAST_KEPT = 32, MAX_SPACING = 64, MAX_STRIDE = (1 << 16) - 1 };
@@ -23,13 +25,15 @@ bool samples_take(const struct launching *given, uint64_t *quota) {
   const struct variant *probed = &variants->probed;
   uint64_t guess = probed->traits & KERNEL_TRAIT_LOOPS ? GUESSED_LOOP_WORK : GUESSED_WORK;
   uint64_t each = probed->history->item_work ?: guess, items = items_of(given);
-  /* Where even the smallest sample is costly, samples become rare sooner. */
-  uint64_t spacing = SAMPLE_SPACING * probed->history->least_work / LATER_WORK;
-  spacing = larger(smaller(spacing, MAX_SPACING), SAMPLE_SPACING);
+  /* The samples of a large launch become rare sooner, the more so if its groups are large too. */
+  uint64_t spacing = smaller(COSTLY_SPACING * probed->history->least_work / LATER_WORK, MAX_SPACING);
+  spacing = larger(spacing, items > LATER_WORK / each ? COSTLY_SPACING : SAMPLE_SPACING);
   uint64_t number = budget_take(given->call, variants->name, 1, spacing);
-  bool is_spare = kernel_checks() & DEEP_CHECK_BOUNDS && !variants->bounded.is_tried &&
-                  variants->spent < SPARE_WORK && items <= FIRST_WORK / each;
-  *quota = (number == 1 || is_spare ? FIRST_WORK : LATER_WORK) / each ?: 1;
+  bool fits = items <= FIRST_WORK / each;
+  bool is_spare = fits && kernel_checks() & DEEP_CHECK_BOUNDS && !variants->bounded.is_tried &&
+                  variants->spent < SPARE_WORK;
+  bool is_larger = is_spare || (number == 1 && (fits || !probed->history->item_work));
+  *quota = (is_larger ? FIRST_WORK : LATER_WORK) / each ?: 1;
   if (!number && is_spare)
     variants->spent += LAUNCH_WORK + items * each;
   return (number || is_spare) && (probed->traits & KERNEL_TRAIT_DRY || items <= *quota);

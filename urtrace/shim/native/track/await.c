@@ -5,7 +5,7 @@
 
 enum { SITES = 1 << 14, MAX_HALVINGS = 10, MAX_EXTENSIONS = 30 };
 enum { SPIN_NANOSECONDS = 200000, NAPS_PER_DOUBLING = 32, LONGEST_NAP = 1000000 };
-enum { MAX_WAITERS = 16, WAITER_NANOSECONDS = 2000000 };
+enum { MAX_WAITERS = 16, WAITER_NANOSECONDS = 300000 };
 
 /* A driver may run commands only on a thread that is inside its wait, and such a wait cannot time
    out. So the program's thread polls, and after a while a new thread makes the real wait. */

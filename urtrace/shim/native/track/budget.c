@@ -8,6 +8,7 @@ enum { SUITE_SAMPLES = 1 << 17 }; /* after so many, a new test no longer starts 
 /* The table takes no lock. Threads that call from one place at once may each get a sample. */
 static struct place {
   _Atomic uint64_t key, calls, last_sample, test;
+  _Atomic bool is_costly;
 } places[PLACES];
 static _Atomic uint64_t test, samples;
 
@@ -15,7 +16,8 @@ static void begin_test(void) { test += samples < SUITE_SAMPLES; }
 ON(test_changed, begin_test);
 
 /* In a full table, a new place shares the budget of an old one. */
-static struct place *find(uint64_t key) {
+static struct place *find(const struct call *call, const char *subject) {
+  uint64_t key = hash_with_text(call->stack + 1ull, subject);
   struct place *place = NULL;
   for (uint64_t at = key * 0x9e3779b97f4a7c15 >> 32, end = at + MAX_COLLISIONS; at < end; at++) {
     uint64_t found = (place = &places[at % PLACES])->key;
@@ -29,7 +31,9 @@ uint64_t budget_take(const struct call *call, const char *subject, uint64_t at_f
                      uint64_t spacing) {
   if (!settings.sample)
     return 1;
-  struct place *place = find(hash_with_text(call->stack + 1ull, subject));
+  struct place *place = find(call, subject);
+  if (place->is_costly)
+    at_first = 1, spacing = COSTLY_SPACING;
   if (place->test != test)
     place->test = test, place->calls = 0;
   uint64_t number = ++place->calls;
@@ -38,3 +42,5 @@ uint64_t budget_take(const struct call *call, const char *subject, uint64_t at_f
   samples++;
   return place->last_sample = number;
 }
+
+void budget_note_costly(const struct call *call) { find(call, "")->is_costly = true; }

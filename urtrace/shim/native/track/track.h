@@ -20,11 +20,14 @@
 
 /* For what costs little: commands that the shim waits for, and allocations that it prepares. */
 enum { FIRST_SAMPLES = 16, SAMPLE_SPACING = 2 };
+enum { COSTLY_SPACING = 8 };
 
 /* 0 if this call is not to be sampled, or else its number among the calls from its place for this
    subject. The first calls are sampled, and then each that is `spacing` times as late as the last.
    The deep profile checks them all. */
 uint64_t budget_take(const struct call *, const char *subject, uint64_t at_first, uint64_t spacing);
+/* This call's sample has taken milliseconds, so the next ones from its place are to be rare. */
+void budget_note_costly(const struct call *);
 static inline bool budget_allows(const struct call *call) {
   return settings.deep && budget_take(call, "", FIRST_SAMPLES, SAMPLE_SPACING);
 }
