@@ -148,8 +148,9 @@ class Probe(Enum):
     SIZE = "size_t (uint64_t entered, uintptr_t pointer)"
     # An access has failed its check. It is given parts of a `BoundedLaunch`, and its `Limits`.
     OUTSIDE = (
-        "uint64_t (uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, size_t size, "
-        "uint64_t space, uint64_t site, uintptr_t address, uint64_t x, uint64_t y, uint64_t z)"
+        "uint64_t (uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, "
+        "size_t size, uint64_t space, uint64_t site, uintptr_t address, uint64_t x, uint64_t y, "
+        "uint64_t z)"
     )
 
     def __init__(self, signature: str) -> None:

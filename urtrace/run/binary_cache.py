@@ -9,19 +9,18 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-_MAX_FILES, _DIGEST_SIZE = 4096, 32
+from urtrace import kernels
+
+_MAX_FILES, _DIGEST_SIZE = 8192, 32
 
 
-class BinaryCache:
+class CachedFile:
     """One file, whose name is a hash of all that decides its contents."""
 
-    def __init__(self, model: Path | None, driver: str, key: bytes) -> None:
-        self._path = None
-        with contextlib.suppress(OSError):
-            if folder := model and _folder_beside(model):
-                status = os.stat(driver)
-                machine = repr((status.st_size, status.st_mtime_ns, _processor())).encode()
-                self._path = folder / hashlib.sha256(machine + key).hexdigest()
+    def __init__(self, model: Path | None, key: bytes) -> None:
+        """It lies beside the shim's `model`. With none, nothing is kept."""
+        folder = model and _folder_beside(model)
+        self._path = folder and folder / hashlib.sha256(key).hexdigest()
 
     def read(self) -> bytes | None:
         """None if it is missing or damaged, since a driver trusts what it is given."""
@@ -38,6 +37,21 @@ class BinaryCache:
             with tempfile.NamedTemporaryFile(dir=self._path.parent, delete=False) as file:
                 file.write(hashlib.sha256(contents).digest() + contents)
             os.replace(file.name, self._path)
+
+
+def driver_key(driver: str) -> bytes:
+    """All that decides a binary, apart from its code and its options."""
+    with contextlib.suppress(OSError):
+        status = os.stat(driver)
+        return repr((driver, status.st_size, status.st_mtime_ns, _processor())).encode()
+    return os.urandom(_DIGEST_SIZE)  # it has been removed, so nothing kept can be trusted
+
+
+@cache
+def rewriter_key() -> bytes:
+    """The shim's folder stays the same when only urtrace's Python changes."""
+    sources = sorted(Path(kernels.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(each.read_bytes() for each in sources)).digest()
 
 
 def prune(folder: Path, max_files: int, max_bytes: float = math.inf) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 from urtrace.api.registry import APIS
 from urtrace.api.support import ApiSupport, KernelBuilder
 from urtrace.kernels.reasons import Reason
-from urtrace.run.binary_cache import BinaryCache
+from urtrace.run.binary_cache import CachedFile, driver_key
 
 _SECONDS = 300  # after which a compiler counts as hung
 _OWN_PYTHON = ("PYTHON", "URTRACE_")  # the helper takes the checker's values of these variables
@@ -78,7 +78,7 @@ class KernelBuilds:
         api, how = builder
         prefix = api.compiler_variables
         setup = how.driver, [each for each in how.environment if each[0].startswith(prefix)]
-        kept = BinaryCache(cache, how.driver, repr((setup, options)).encode() + code)
+        kept = CachedFile(cache, driver_key(how.driver) + repr((setup, options)).encode() + code)
         if (binary := kept.read()) is not None:
             return binary
         if not (helper := self._helper_for(how, setup)):

@@ -4,16 +4,20 @@ know of it."""
 import hashlib
 import os
 from array import array
+from collections.abc import Sequence
 from itertools import accumulate, chain, islice
 from pathlib import Path
 
 from msgspec import msgpack
 
+from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.kernel import Passing
-from urtrace.kernels.probes import KernelTrait, Purpose
+from urtrace.kernels.probes import KernelTrait, ProgramVariable, Purpose
 from urtrace.kernels.reasons import Reason
 from urtrace.kernels.rewrite.instrument import Instrumented, instrument
 from urtrace.kernels.rewrite.variables import kernels_with_variables
+from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.run.binary_cache import CachedFile, rewriter_key
 from urtrace.run.kernel_builds import builder_for
 from urtrace.run.process import ProcessCheck
 from urtrace.run.procfs import environment_of
@@ -33,16 +37,8 @@ def instrumented_kernel(check: ProcessCheck, request: Request) -> bytes:
     modules = state.launches.programs.finder.modules_of(kernel.program, kernel.label)
     names = chain([kernel.label], kernels_with_variables(modules))
     name, options = next(islice(names, asked.other_kernel, None), b""), kernel.program.options
-    made = instrument(
-        modules,
-        name,
-        asked.probe_table,
-        asked.subgroup_size,
-        addresses,
-        asked.is_for_pocl,
-        Purpose(asked.purpose),
-        is_optimised=_UNOPTIMISED not in options,
-    )
+    model = None if addresses else Path(os.fsdecode(check.checker.process.model))
+    made = _instrumented(model, modules, name, asked, addresses, _UNOPTIMISED not in options)
     if isinstance(made, Reason):
         return packed(InstrumentedKernel(made))
     if isinstance(made, list):
@@ -55,10 +51,10 @@ def instrumented_kernel(check: ProcessCheck, request: Request) -> bytes:
         and asked.may_be_unoptimised
         and _UNOPTIMISED not in options
     ):
-        binary = _binary(check, asked, made, options + b" " + _UNOPTIMISED, not addresses)
+        binary = _binary(check, asked, made, options + b" " + _UNOPTIMISED, model)
     if isinstance(binary, Reason):
         binary, traits = (
-            _binary(check, asked, made, options, not addresses),
+            _binary(check, asked, made, options, model),
             traits & ~KernelTrait.UNOPTIMISED,
         )
     if isinstance(binary, Reason):
@@ -81,14 +77,40 @@ def instrumented_kernel(check: ProcessCheck, request: Request) -> bytes:
     return packed(reply)
 
 
+def _instrumented(
+    model: Path | None,
+    modules: Modules,
+    name: bytes,
+    asked: KernelRequest,
+    addresses: Sequence[int],
+    is_optimised: bool,
+) -> Instrumented | list[ProgramVariable] | Reason:
+    """The program waits for this, so it is kept for later runs, unless it has `addresses`."""
+    given = asked.probe_table, asked.subgroup_size, addresses, asked.is_for_pocl
+    purpose = Purpose(asked.purpose)
+    codes = [(e.binary.digest, each) for e, each in modules.items() if isinstance(e, SpirvModule)]
+    key = repr((codes, name, given, purpose, is_optimised)).encode()
+    kept = CachedFile(model, rewriter_key() + key)
+    if saved := kept.read():
+        return msgpack.decode(saved, type=Instrumented)
+    made = instrument(modules, name, *given, purpose, is_optimised)
+    if isinstance(made, Instrumented):
+        kept.write(msgpack.encode(made))
+    return made
+
+
 def _binary(
-    check: ProcessCheck, asked: KernelRequest, made: Instrumented, options: bytes, is_kept: bool
+    check: ProcessCheck,
+    asked: KernelRequest,
+    made: Instrumented,
+    options: bytes,
+    model: Path | None,
 ) -> bytes | Reason:
     """Empty if the shim is to build the code itself. The deep profile lets it do so untried."""
     libraries = [os.fsdecode(each.path) for each in check.checker.state.stacks.modules]
     builder = builder_for(libraries, environment_of(check.pid) or os.environ, asked.is_for_pocl)
-    is_deep, model = asked.purpose == Purpose.DEEP, Path(os.fsdecode(check.checker.process.model))
+    is_deep = asked.purpose == Purpose.DEEP
     found: bytes | Reason = Reason.NO_HELPER
     if builder and (builder[1].makes_binaries or not is_deep):
-        found = check.builds.binary(builder, model if is_kept else None, made.code, options)
+        found = check.builds.binary(builder, model, made.code, options)
     return b"" if is_deep and found is Reason.NO_HELPER else found

@@ -75,7 +75,8 @@ class OpenclSupport(ApiSupport):
         self, libraries: Sequence[str], environment: Mapping[str, str], is_for_pocl: bool
     ) -> KernelBuilder | None:
         def library(prefix: str) -> str:
-            return next((each for each in libraries if Path(each).name.startswith(prefix)), "")
+            named = (each for each in libraries if os.path.basename(each).startswith(prefix))
+            return next(named, "")
 
         prefix, platform = _CPU_DRIVERS[is_for_pocl]
         if not (driver := library(prefix)):

@@ -38,7 +38,7 @@ class Instrumented(NamedTuple):
     code: bytes
     parameters: int  # of the original
     lines: Sequence[Lines]  # by the numbers that sites have for them
-    traits: KernelTrait
+    traits: int  # its `KernelTrait`s
     slots: Sequence[PointerSlot] = ()  # these two are for inline checks
     deciding: Sequence[ArgumentBytes] = ()
 

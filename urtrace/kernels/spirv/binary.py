@@ -1,5 +1,6 @@
 """A SPIR-V binary: its instructions, decoded as they are asked for, and their encoding."""
 
+import hashlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class Binary:
         if words[0] != _MAGIC:
             raise ValueError("not SPIR-V")
         self.version, self.bound = words[1], words[3]  # every id is below the bound
+        self.digest = hashlib.sha256(data).digest()
         self.functions: dict[int, Section] = {}  # by id
         self._between: list[Section] = []
         start = at = _HEADER_WORDS

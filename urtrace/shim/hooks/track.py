@@ -117,7 +117,7 @@ def _object(w: Wrapper, table: str, part: EffectPart) -> None:
     if (part.kind, noun) == ("Retain", "context"):
         w.succeeded("contexts_retain", handle)
     elif part.kind == "Release" and noun in ("context", "queue", "kernel", "adapter", "usm_pool"):
-        w.before("await_join_waiters")
+        w.before("await_join_waiters", "false" if noun == "kernel" else "true")
         if noun == "context":
             w.before("memory_release_context", table, handle)
     elif part.kind in ("Build", "Link") and "program" in part.operands:

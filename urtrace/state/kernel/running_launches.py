@@ -18,7 +18,7 @@ from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.variables import Variables
-from urtrace.state.model import Allocation, Command, GlobalVariable, MemoryUse, Object
+from urtrace.state.model import Allocation, Command, GlobalVariable, MemoryUse, Object, Uses
 from urtrace.state.order.hazards import Hazards
 from urtrace.state.order.part import Part
 from urtrace.state.order.summaries import Summary
@@ -103,10 +103,10 @@ class RunningLaunches(Part):
     def fault(self, seen: Faulted, call: Call) -> None:
         if launch := self._oldest(seen.thread, seen.entered):
             launch.needs_bounds_check &= seen.kind is not FaultKind.OUTSIDE
-            self._announce(self.fact_of(launch.command, seen))
+            self._announce(self.fact_of(launch.command, launch.uses, seen))
 
-    def fact_of(self, command: Command, seen: Faulted) -> KernelFault:
-        memory, parameter = memory_of(seen, command.uses, self._allocations, self._located)
+    def fact_of(self, command: Command, uses: Uses, seen: Faulted) -> KernelFault:
+        memory, parameter = memory_of(seen, uses, self._allocations, self._located)
         return KernelFault(command, seen, memory, parameter)
 
     def finish(self, touched: Touched, call: Call) -> None:

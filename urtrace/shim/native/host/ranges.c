@@ -12,6 +12,7 @@ static size_t apply(const struct protection_request *given) {
     count -= is_watching[given->value];
     count += is_watching[given->value] = given->end > given->start;
     watchpoints_set((unsigned)given->value, given->start, given->end - given->start, given->writes);
+    return given->end - given->start;
   } else {
     count += given->value;
     pages_count_range(given);

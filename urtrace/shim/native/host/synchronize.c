@@ -4,7 +4,7 @@
 
 /* How long to wait, since a kernel may be waiting for the host; and behind such a kernel. */
 enum { PATIENCE_NANOSECONDS = 1000000000, BEHIND_NANOSECONDS = 20000000 };
-enum { COSTLY_BYTES = 4 << 20 }; /* to protect and unprotect so many takes about 0.3 ms */
+enum { COSTLY_BYTES = 512 << 10 };
 
 /* Another driver may run its kernels as code of the program, which would pass for the host's. */
 static bool is_known_cpu(const struct api *api, void *device) {
@@ -67,16 +67,15 @@ void synchronize_end(const struct call *call, const struct synchronization *begu
     commands_waited(1, &event);
   else if (is_pending)
     log_skipped(UNCHECKED_COMMANDS_NOT_PROTECTED);
-  await_join_waiters();
+  await_join_waiters(false);
   api_release(given->api, EVENT, begun->own_event);
   commands_confirm(event); /* an earlier event may have had its address */
   if (is_pending)
     slow_device_add(given->queue, begun->own_event ? NULL : event, is_synchronized);
   pages_reprotect();
   watchpoints_enable();
-  if (!is_synchronized)
-    ranges_update();
-  else if (ranges_begin() > COSTLY_BYTES)
+  size_t size = is_synchronized ? ranges_begin() : (ranges_update(), 1);
+  if (!size || size > COSTLY_BYTES) /* the wait has been in vain, or a long one */
     budget_note_costly(call);
   if (!given->is_blocking)
     slow_device_pause(-1);

@@ -81,7 +81,7 @@ static void run_query(struct inquiry *inquiry, cl_device_id device, const char *
     api->flush(queue);
     if ((has_waited_in_vain = !await_event(api, inquiry->call, event, PATIENCE_NANOSECONDS)))
       return; /* the commands may yet run, and a release may wait for them */
-    await_join_waiters();
+    await_join_waiters(true);
     strcpy(inquiry->answer, text);
   }
   api_release(api, EVENT, event);

@@ -13,6 +13,7 @@ static struct waiter {
   const struct api *api;
   void *event; /* null if the waiter is not in use */
   pthread_t thread;
+  bool is_taken; /* some thread is joining it */
 } waiters[MAX_WAITERS];
 static _Atomic size_t waiter_count;
 static _Atomic uint8_t halvings[SITES];
@@ -61,16 +62,37 @@ static void start_waiter(const struct api *api, void *event) {
     api_release(api, EVENT, event), waiter->event = NULL;
 }
 
-void await_join_waiters(void) {
-  if (!waiter_count)
-    return;
+/* The waiter, for this thread alone to join. Its event is null unless its command is complete. */
+static struct waiter take_ended(struct waiter *each) {
   LOCKED(WAITERS_LOCK);
-  for (struct waiter *each = waiters; each < waiters + MAX_WAITERS; each++)
-    if (each->event && event_is_over(each->api, each->event)) {
-      pthread_join(each->thread, NULL);
-      api_release(each->api, EVENT, each->event);
-      each->event = NULL, waiter_count--;
-    }
+  if (!each->event || each->is_taken || !event_is_over(each->api, each->event))
+    return (struct waiter){0};
+  each->is_taken = true;
+  return *each;
+}
+
+static void put_back(struct waiter *each, bool has_ended) {
+  LOCKED(WAITERS_LOCK);
+  each->is_taken = false;
+  if (has_ended)
+    each->event = NULL, waiter_count--;
+}
+
+/* The driver's wait may last until a callback has returned, and that may be waiting for the caller.
+   So no lock is held here, and there is a timeout. */
+void await_join_waiters(bool may_block) {
+  for (struct waiter *each = waiters; waiter_count && each < waiters + MAX_WAITERS; each++) {
+    struct waiter taken = LOAD(each->event) ? take_ended(each) : (struct waiter){0};
+    if (!taken.event)
+      continue;
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += may_block;
+    bool has_ended = pthread_timedjoin_np(taken.thread, NULL, &limit) == 0;
+    if (has_ended)
+      api_release(taken.api, EVENT, taken.event);
+    put_back(each, has_ended);
+  }
 }
 
 bool await_event(const struct api *api, const struct call *call, void *event, uint64_t at_first) {

@@ -26,7 +26,7 @@ enum { COSTLY_SPACING = 8 };
    subject. The first calls are sampled, and then each that is `spacing` times as late as the last.
    The deep profile checks them all. */
 uint64_t budget_take(const struct call *, const char *subject, uint64_t at_first, uint64_t spacing);
-/* This call's sample has taken milliseconds, so the next ones from its place are to be rare. */
+/* This call's sample was not worth its cost, so the next ones from its place are to be rare. */
 void budget_note_costly(const struct call *);
 static inline bool budget_allows(const struct call *call) {
   return settings.deep && budget_take(call, "", FIRST_SAMPLES, SAMPLE_SPACING);
@@ -242,7 +242,7 @@ bool event_is_over(const struct api *, void *event);
 /* Waits for a command that has been flushed. False if that times out. */
 bool await_event(const struct api *, const struct call *, void *event, uint64_t nanoseconds);
 /* Joins the waiting threads whose commands are complete. None may outlive the adapter. */
-void await_join_waiters(void);
+void await_join_waiters(bool may_block);
 
 /* ---- copies.c, heap_overruns.c, digest.c ---- */
 
