@@ -2,8 +2,8 @@
 
 Origins and regions count pixels, and the last axis of an array counts its layers.
 
-Under `--profile deep` a kernel's own accesses are checked too, where no sampler defines the result:
-each write, each read with no sampler, and each read whose sampler has no addressing mode.
+On a CPU device a kernel's own accesses are checked too, where no sampler defines the result: each
+write, each read with no sampler, and each read whose sampler has no addressing mode.
 
 Bad:
 

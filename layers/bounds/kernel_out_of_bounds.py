@@ -1,7 +1,7 @@
 """A kernel reads or writes outside its allocation, its buffer or its array.
 
-By default this is worked out from the kernel's code, its arguments and its range, and is reported
-only where it is certain. Under `--profile deep` every access is checked as it is made, whatever its
+On any device this is worked out from the kernel's code, its arguments and its range, and is
+reported where it is certain. On a CPU device every access is checked as it is made, whatever its
 index comes from. That covers local, private and constant arrays too, and an access that lands in
 another allocation, or in no memory at all.
 

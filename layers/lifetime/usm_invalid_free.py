@@ -2,8 +2,8 @@
 
 A USM free is given a pointer inside an allocation, or to memory from `malloc`, `new` or the stack.
 In a context that the program has shared with its native API, an unknown pointer may be good, and is
-reported only if the runtime refuses it. `--profile deep` also reports USM that is passed to
-`free`, `realloc` or `delete`, and skips that call.
+reported only if the runtime refuses it. On a CPU device, USM that is passed to `free`, `realloc` or
+`delete` is reported too, and that call is skipped.
 
 Bad:
 

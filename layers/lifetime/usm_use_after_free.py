@@ -5,7 +5,7 @@ The memory may belong to another allocation by now, so the command reads or corr
 Plain host memory can reuse a freed address, so the address alone proves nothing. This is an error
 where no reuse is possible: urtrace has quarantined the freed block, or the pointer was set as a
 kernel argument before the free. It is a warning where the address is unmapped, or the runtime
-rejects it. The host's own use is seen only by `--profile deep`.
+rejects it. The host's own use is seen only on a CPU device.
 
 Bad:
 

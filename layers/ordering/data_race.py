@@ -4,8 +4,8 @@ The result depends on which the device happens to run first, so the program pass
 is wrong on the next. The rule goes by the order that the program guarantees, and not by the timing
 of this run. It covers copies, fills and maps of USM, buffers, sub-buffers, images and plain host
 memory, and a use of stream-ordered memory that is not ordered after its allocation. It covers a
-kernel whose accesses are certain, from its code and arguments or, under `--profile deep`, from what
-it really touched. Suppressing `possible-race` hides a kernel's races too.
+kernel whose accesses are certain, from its code and arguments or, on a CPU device, from what it
+really touched. Suppressing `possible-race` hides a kernel's races too.
 
 Bad:
 

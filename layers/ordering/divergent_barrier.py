@@ -1,6 +1,6 @@
 """Only some work-items of a group or a sub-group reach its barrier.
 
-It needs `--profile deep`. On a GPU the work-items at the barrier may wait for ever, or continue
+It needs a CPU device. On a GPU the work-items at the barrier may wait for ever, or continue
 unsynchronized. The usual cause is a return before the barrier. A barrier in each branch of an `if`
 counts too, since those are two different barriers. After a work-group's, the rest of that launch is
 not checked.

@@ -3,8 +3,8 @@
 The host reads bytes that the command writes, or writes bytes that it reads or writes. It usually
 passes on a CPU, where the command ends quickly. The memory may be shared or host USM, the plain
 memory of a copy, or the host memory that a buffer was made with, which the buffer owns even after a
-wait. A library that computes on the host, as oneMKL does for the CPU device, counts as the host.
-Only `--profile deep` sees this.
+wait. A library that computes on the host, as oneMKL does for the CPU device, counts as the host. It
+is seen only on a CPU device.
 
 Bad:
 

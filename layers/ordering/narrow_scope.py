@@ -1,6 +1,6 @@
 """Two work-items race, since the scope of an atomic or a fence does not include the other one.
 
-It needs `--profile deep`. A CPU makes each atomic and fence visible to all. A GPU may keep one of
+It needs a CPU device. A CPU makes each atomic and fence visible to all. A GPU may keep one of
 work-group scope in the cache of its own core. OpenCL's `mem_fence` has the work-group's scope, and
 the atomics of OpenCL 1.x have the device's.
 

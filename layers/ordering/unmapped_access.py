@@ -2,7 +2,7 @@
 
 This is coarse-grained SVM that is not mapped, or a buffer through a pointer kept after its unmap. A
 CPU device shares the host's memory, so the program works there. On a GPU the host reads old bytes,
-and its writes are lost. Only `--profile deep` sees this.
+and its writes are lost. It is seen only on a CPU device.
 
 Bad:
 

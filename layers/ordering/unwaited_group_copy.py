@@ -1,7 +1,7 @@
 """A work-item uses a group copy's memory, or ends, before it has waited for that copy.
 
-It needs `--profile deep`. `async_work_group_copy` only starts a copy. Until a work-item has waited
-for its event, it may not touch the target or write the source. A barrier is no such wait. The CPU
+It needs a CPU device. `async_work_group_copy` only starts a copy. Until a work-item has waited for
+its event, it may not touch the target or write the source. A barrier is no such wait. The CPU
 device copies at once, and a GPU need not.
 
 Bad:

@@ -1,7 +1,7 @@
 """Two work-items of one launch touch the same bytes with no order, and one of them writes.
 
-It needs `--profile deep`. A barrier orders the work-items of one group, and only in the memory that
-it fences. Atomics, stores of the same value, and accesses ordered by release and acquire are not
+It needs a CPU device. A barrier orders the work-items of one group, and only in the memory that it
+fences. Atomics, stores of the same value, and accesses ordered by release and acquire are not
 reported. The finding does not depend on the order in which the work-items ran.
 
 Bad:

@@ -1,7 +1,7 @@
 """The host reads or writes device USM.
 
 That works on the CPU device, whose memory is the host's, and crashes on a GPU. Libraries that do
-the device's work on the host, such as oneMKL, may touch it. Only `--profile deep` sees this.
+the device's work on the host, such as oneMKL, may touch it. It is seen only on a CPU device.
 
 Bad:
 

@@ -4,9 +4,9 @@ Repeating is defined only for normalized coordinates in OpenCL and SYCL, though 
 it, so that is a warning. A mode that does not exist is an error, also in the mip, cubemap and
 per-axis structs that are chained to the description. The OpenCL adapter aborts on one.
 
-Under `--profile deep` each read in a kernel is checked too, also with a sampler that the kernel
-declares. Integer coordinates need a sampler that is not normalized, linear or repeating, and an
-image of integers needs one that is not linear. Otherwise OpenCL leaves the result undefined.
+On a CPU device the reads in a kernel are checked too, also with a sampler that the kernel declares.
+Integer coordinates need a sampler that is not normalized, linear or repeating, and an image of
+integers needs one that is not linear. Otherwise OpenCL leaves the result undefined.
 
 Bad:
 

@@ -1,9 +1,9 @@
 """A kernel uses SVM or USM that is not among its arguments, and was never declared to it.
 
-It needs `--profile deep`. A driver makes an allocation available to a kernel only if an argument
-points into it, or `clSetKernelExecInfo` or `urKernelSetExecInfo` has named it or its kind. A
-pointer that is loaded from memory, or that is a member of a struct, does not count. Such a kernel
-works on the CPU device, and on a GPU may fault or read stale data. SYCL declares all USM by itself.
+It needs a CPU device. A driver makes an allocation available to a kernel only if an argument points
+into it, or `clSetKernelExecInfo` or `urKernelSetExecInfo` has named it or its kind. A pointer that
+is loaded from memory, or that is a member of a struct, does not count. Such a kernel works on the
+CPU device, and on a GPU may fault or read stale data. SYCL declares all USM by itself.
 
 Bad:
 

@@ -1,8 +1,8 @@
 """A virtual range is not handled in the order reserve, map, give access, use, unmap, free.
 
-A device faults on an address with no memory behind it or without access, and most drivers then
-lose the whole context. It is a note in a context that the program has shared with its native API.
-Under `--profile deep`, each access of a kernel is checked as it is made.
+A device faults on an address with no memory behind it or without access, and most drivers then lose
+the whole context. It is a note in a context that the program has shared with its native API. On a
+CPU device, a kernel's accesses are checked as they are made.
 
 Bad:
 

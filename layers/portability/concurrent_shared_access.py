@@ -1,8 +1,7 @@
 """The host touches a shared allocation while a kernel uses it, and the played GPU forbids that.
 
 Such a GPU moves a shared allocation as a whole. So the host must leave all of it alone until it has
-waited for the kernel, even the bytes that the kernel does not use. Only `--profile deep` with
-`--gpu` sees this.
+waited for the kernel, even the bytes that the kernel does not use. It is seen only with `--gpu`.
 
 Bad:
 

@@ -1,6 +1,6 @@
 """A kernel changes host USM with an atomic, and the played GPU has no atomics on host memory.
 
-On such a GPU, updates are lost or the kernel faults. Only `--profile deep` with `--gpu` sees this.
+On such a GPU, updates are lost or the kernel faults. It is seen only with `--gpu`.
 
 Bad:
 

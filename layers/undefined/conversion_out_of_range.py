@@ -1,8 +1,8 @@
 """A kernel converts a float to an integer type that cannot hold it, and uses the result.
 
-It needs `--profile deep`. An x86 CPU wraps around or gives the lowest integer, where most GPUs give
-the nearest one. A NaN and an infinity fit no integer type. A result is used when it decides a
-branch or an address, or goes to global memory. Conversions that saturate are not reported.
+It needs a CPU device. An x86 CPU wraps around or gives the lowest integer, where most GPUs give the
+nearest one. A NaN and an infinity fit no integer type. A result is used when it decides a branch or
+an address, or goes to global memory. Conversions that saturate are not reported.
 
 Bad:
 

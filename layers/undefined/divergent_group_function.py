@@ -1,6 +1,6 @@
 """Only some work-items of a group or a sub-group reach a function that all must call.
 
-It needs `--profile deep`. That holds for reductions, scans, votes and broadcasts, and in SYCL for
+It needs a CPU device. That holds for reductions, scans, votes and broadcasts, and in SYCL for
 shuffles too. On a GPU the others may wait for ever, or get a result with garbage in it. OpenCL's
 shuffles and non-uniform functions may be skipped, and so may those of SYCL's non-uniform groups.
 

@@ -1,8 +1,8 @@
 """A kernel divides an integer by zero, or takes such a remainder.
 
-It needs `--profile deep`. No device traps, and each gives another result. In SYCL the division
-itself is undefined. OpenCL C only leaves its result unspecified, so there it is reported if that
-result decides a branch or an address, or goes to global memory.
+It needs a CPU device. No device traps, and each gives another result. In SYCL the division itself
+is undefined. OpenCL C only leaves its result unspecified, so there it is reported if that result
+decides a branch or an address, or goes to global memory.
 
 Bad:
 

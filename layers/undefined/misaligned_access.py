@@ -1,8 +1,8 @@
 """A kernel accesses memory at an address that is not aligned as the type requires.
 
-It needs `--profile deep`. A CPU mostly allows this. A GPU may fault, or drop the address's low
-bits. A vector needs the alignment of its whole size, so the usual cause is a cast to a pointer to
-vectors. `vload` and `vstore` need only that of one element.
+It needs a CPU device. A CPU mostly allows this. A GPU may fault, or drop the address's low bits. A
+vector needs the alignment of its whole size, so the usual cause is a cast to a pointer to vectors.
+`vload` and `vstore` need only that of one element.
 
 Bad:
 

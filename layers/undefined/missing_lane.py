@@ -1,9 +1,9 @@
 """A shuffle or a broadcast takes its value from a lane that does not exist, and that value is used.
 
-It needs `--profile deep`. The usual cause is code that assumes sub-groups of 32, or a last
-sub-group that is not full. A value is used when it goes to global memory, is part of an address, or
-decides whether global memory is written. So the upper lanes of a reduction, whose results are
-thrown away, are not reported.
+It needs a CPU device. The usual cause is code that assumes sub-groups of 32, or a last sub-group
+that is not full. A value is used when it goes to global memory, is part of an address, or decides
+whether global memory is written. So the upper lanes of a reduction, whose results are thrown away,
+are not reported.
 
 Bad:
 

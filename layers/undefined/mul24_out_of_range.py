@@ -1,8 +1,8 @@
 """A factor of `mul24` or `mad24` does not fit in 24 bits.
 
-It needs `--profile deep`. A CPU multiplies all 32 bits, and many GPUs only the lowest 24. So an
-index that is right for small inputs goes wrong for large ones. A signed factor must be from -2^23
-to 2^23 - 1, and an unsigned one below 2^24.
+It needs a CPU device. A CPU multiplies all 32 bits, and many GPUs only the lowest 24. So an index
+that is right for small inputs goes wrong for large ones. A signed factor must be from -2^23 to 2^23
+- 1, and an unsigned one below 2^24.
 
 Bad:
 

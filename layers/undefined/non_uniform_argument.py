@@ -1,8 +1,8 @@
 """Work-items give a group function different values for an argument on which they must agree.
 
-It needs `--profile deep`. Such are the source of a broadcast, the distance of SYCL's
-`shift_group_left` and `shift_group_right`, the mask of its `permute_group_by_xor`, the flags of a
-barrier, and the arguments of a group copy. A GPU may take one work-item's value for all.
+It needs a CPU device. Such are the source of a broadcast, the distance of SYCL's `shift_group_left`
+and `shift_group_right`, the mask of its `permute_group_by_xor`, the flags of a barrier, and the
+arguments of a group copy. A GPU may take one work-item's value for all.
 
 Bad:
 

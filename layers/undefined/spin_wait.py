@@ -1,7 +1,7 @@
 """A loop waits for a work-item that has no guarantee of progress.
 
-It needs `--profile deep`. The lanes of a sub-group may run in lockstep, so one that spins can keep
-the holder of a lock from ever releasing it. And a GPU may not begin a work-group until others have
+It needs a CPU device. The lanes of a sub-group may run in lockstep, so one that spins can keep the
+holder of a lock from ever releasing it. And a GPU may not begin a work-group until others have
 ended, so a wait for another group is safe only if that group is known to have begun.
 
 The retry of a compare-and-swap is no wait. A wait for another group is not reported in a kernel

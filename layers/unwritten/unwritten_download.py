@@ -1,7 +1,7 @@
 """A copy to the host reads an allocation of which no byte was ever written.
 
-It needs `--profile deep`. The kernel that should have filled the memory was likely given another
-pointer, or was never launched.
+It needs `--profile deep`, since it does no harm unless the host then uses those bytes. The kernel
+that should have filled the memory was likely given another pointer, or was never launched.
 
 Bad:
 

@@ -1,9 +1,9 @@
 """A kernel uses a value from memory or a private variable that nothing has written.
 
-It needs `--profile deep`. A value is used when it decides a branch or an address, or when a result
-that is computed from it goes to global memory. Merely copying it, as with a struct's padding, is
-not reported. Fresh memory is often zero on the CPU device, and seldom on a GPU. An optimiser may
-remove the read of a variable that is not set, so a SYCL build with `-O0` shows the most.
+It needs a CPU device. A value is used when it decides a branch or an address, or when a result that
+is computed from it goes to global memory. Merely copying it, as with a struct's padding, is not
+reported. Fresh memory is often zero on the CPU device, and seldom on a GPU. An optimiser may remove
+the read of a variable that is not set, so a SYCL build with `-O0` shows the most.
 
 Contents that were discarded, as by `no_init`, count as unwritten.
 

@@ -11,6 +11,8 @@ from filelock import FileLock
 from runtimes import NEWEST, PROGRAMS, RUNTIMES, cpu_device, opencl_driver, prefix_of
 
 DPCPP = RUNTIMES / "dpcpp"
+# By default a sample sees these bugs more exactly, as a host-race or a data-race.
+REFINED_BY_SAMPLES = ("host-memory-changed", "possible-race")
 
 
 @pytest.fixture
@@ -47,7 +49,7 @@ def run_case(request, urtrace, c_program, opencl_program, sycl_program, tmp_path
             layer = opencl_program(source.with_name("layer.c"), "-shared", "-fPIC")
             variables["OPENCL_LAYERS"] = layer
         variables |= kernels | given
-        words = [*flags_for(case), *flags, "--", binary, case.name, variant]
+        words = [*flags_for(case, variant), *flags, "--", binary, case.name, variant]
         if (case.rule, variant) == ("hang", "bug"):
             return run_until_hung(words, variables, tmp_path)
         return urtrace("run", *words, **variables)
@@ -69,9 +71,10 @@ def usual_outcome(run_case, builds):
     return outcome
 
 
-def flags_for(case):
+def flags_for(case, variant="ok"):
     folder, stem = case.source.parent.name, case.source.stem
     flags = ["--redzone", "64"] * (case.rule == "redzone-overwritten")
+    flags += ["--profile", "calls"] * (variant == "bug" and case.rule in REFINED_BY_SAMPLES)
     flags += ["--profile", "deep"] * ("deep" in (folder, stem) or folder == "memory")
     flags += ["--gpu", case.gpu] if case.gpu else []
     flags += ["--profile", "deep"] * (folder == "portability" and case.name.startswith("deep_"))

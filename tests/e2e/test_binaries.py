@@ -13,7 +13,7 @@ DPCPP = RUNTIMES / "dpcpp"
 @pytest.mark.parametrize(("case", "target"), ci_takes_one_each(CASES, ["zebin", "cpu"]), ids=str)
 def test_ahead_of_time(urtrace, sycl_program, mock_driver, case, target):
     variables = cpu_device(DPCPP) if target == "cpu" else mock_driver(DPCPP, "v2")
-    command = "run", "--", sycl_program(case.source, target=target), case.name
+    command = "run", "--profile=calls", "--", sycl_program(case.source, target=target), case.name
     assert_caught(urtrace(*command, "bug", **variables), case)
     correct = urtrace(*command, "ok", **variables)
     assert_silent(correct)
@@ -52,7 +52,7 @@ def test_a_cache_that_was_warmed_under_urtrace_keeps_its_constants(
     for variant in ("bug", "ok"):
         command = "--", sycl_program(case.source, target="compressed"), case.name, variant
         urtrace("run", "--profile", "trace", "--trace", variant, *command, **variables)
-        outcomes[variant] = urtrace("run", "--log", *command, **variables)
+        outcomes[variant] = urtrace("run", "--profile=calls", "--log", *command, **variables)
         assert "urProgramCreateWithIL" not in outcomes[variant].stderr
         assert outcomes[variant].report["unchecked"] == {}
     assert_silent(outcomes["ok"])

@@ -113,8 +113,8 @@ def test_deep_leaves_a_correct_program_alone(run_case, case, tmp_path):
         ("pointer_from_a_table", {"kernels_loading_pointers": 1}),
     ],
 )
-def test_what_a_kernel_hides_is_counted(usual_outcome, name, unchecked):
-    outcome = usual_outcome(next(case for case in CASES if case.name == name), "ok")
+def test_what_a_kernel_hides_from_its_calls_is_counted(run_case, name, unchecked):
+    outcome = run_case(next(case for case in CASES if case.name == name), "ok", "--profile=calls")
     assert outcome.report["unchecked"] == unchecked
 
 

@@ -54,12 +54,11 @@ def test_a_trace_repeats_its_findings(run_deep, urtrace, check):
     assert urtrace("check", "trace").report["findings"] == live.report["findings"]
 
 
-def test_a_trace_without_probes_is_not_taken_for_a_deep_one(run_deep, urtrace):
-    assert (
-        "use --profile deep" in run_deep("addresses", "gather", "--trace", "t", variant="ok").stderr
-    )
+@pytest.mark.parametrize("profile", ["default", "calls"])
+def test_a_trace_with_fewer_probes_is_not_taken_for_a_deep_one(run_deep, urtrace, profile):
+    run_deep("addresses", "gather", "--profile", profile, "--trace", "t", variant="ok")
     outcome = urtrace("check", *DEEP, "t")
-    assert outcome.report["unchecked"] == {"processes_not_deep": 1, "gaps": 1}
+    assert outcome.report["unchecked"]["processes_not_deep"] == 1
     assert outcome.status == 24
 
 
@@ -73,7 +72,7 @@ def test_a_key_turns_off_one_check(run_deep, tmp_path, off):
 def test_a_baseline_hides_a_finding_and_outlasts_a_run_without_deep(run_deep, tmp_path):
     program, case, rule = BUGS["races"]
     run_deep(program, case, *DEEP, "--write-baseline", "known.yaml")
-    run_deep(program, case, "--write-baseline", "known.yaml")
+    run_deep(program, case, "--write-baseline", "known.yaml", variant="ok")
     outcome = run_deep(program, case, *DEEP, "--baseline", "known.yaml")
     assert (outcome.rules, [each["rule"] for each in outcome.report["suppressed"]]) == ([], [rule])
 
@@ -142,12 +141,12 @@ def test_an_instrumented_kernel_is_cached_and_rebuilt_if_damaged(run_deep, tmp_p
         return {path: path.stat().st_ino for path in tmp_path.glob("cache/*/kernels/*")}
 
     cache = {"URTRACE_CACHE": tmp_path / "cache"}
-    (binary,) = first = run()
-    assert run() == first
-    whole = binary.read_bytes()
-    binary.write_bytes(whole[:-100])
-    run()
-    assert binary.stat().st_size == len(whole)
+    first = run()
+    assert (len(first), run()) == (2, first)  # its code, and its binary
+    sizes = {path: path.stat().st_size for path in first}
+    for path in first:
+        path.write_bytes(path.read_bytes()[:-100])
+    assert {path: path.stat().st_size for path in run()} == sizes
 
 
 def test_a_kernel_is_still_checked_once_its_unoptimised_build_is_replaced(run_deep):

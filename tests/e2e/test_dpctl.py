@@ -24,7 +24,7 @@ def test_dpctls_own_suite_passes_and_draws_no_alarm(urtrace, mock_driver, adapte
 
 def test_the_demo_prints_the_right_answer_and_is_caught(urtrace):
     script = ROOT / "tools" / "demo_program.py"
-    command = ["--profile", "deep", "--", sys.executable, script]
+    command = ["--", sys.executable, script]
     outcome = urtrace("run", *command, **cpu_device(prefix_of(NEWEST)))
     assert (outcome.rules, outcome.stdout) == (
         ["host-race"],

@@ -59,9 +59,12 @@ def with_test_adapter(header_of, urtrace, tmp_path):
 @pytest.mark.parametrize(
     ("release", "profile"),
     [
-        param(release, profile, in_ci=profile == "default" or release == NEWEST)
+        param(release, profile, in_ci=profile == "calls" or release == NEWEST)
         for release in RELEASES
-        for profile in ("default", "trace")
+        for profile in (
+            "calls",
+            "trace",
+        )  # this adapter would take the shim's queries for the test's
     ],
 )
 def test_calls_arrive_unchanged_and_are_recorded(

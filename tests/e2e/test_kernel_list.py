@@ -53,13 +53,25 @@ def test_each_kernel_is_listed_live_and_from_its_trace(run_with, urtrace, driver
 
 
 @pytest.mark.parametrize("driver", ci_takes(["intel", "pocl"], "pocl"))
-def test_a_correct_program_gets_two_lines(run_with, driver):
-    hint = "; for that, and for forgotten waits, use --profile deep on a CPU device"
-    for profile, checked in (("default", 0), ("deep", 1)):
+def test_a_correct_program_is_told_how_much_was_checked(run_with, driver):
+    hint = "; for that, and for forgotten waits, use the default profile on a CPU device"
+    sampled = (
+        "urtrace: sampled races and unwritten values in 1 of 1 launch, and the host's accesses at "
+        "1 of 1 command; --profile deep checks all"
+    )
+    for profile, checked in (("calls", 0), ("default", 1), ("deep", 1)):
         outcome = run_with("--profile", profile, words="plain", driver=driver)
-        share, last = outcome.stderr.splitlines()
+        share, *between, last = outcome.stderr.splitlines()
         assert share == f"urtrace: {checked} of 1 kernel checked inside{hint * (not checked)}"
+        assert between == [sampled] * (profile == "default")
         assert (outcome.status, last.endswith("no findings")) == (0, True)
+
+
+def test_the_default_names_a_kernel_that_it_cannot_check_and_passes(run_with):
+    outcome = run_with(words="assembly")
+    assert (outcome.status, figures(outcome.report)) == (0, {"assembly": (1, 0)})
+    assert "urtrace: 1 kernel not checked inside: " in outcome.stderr
+    assert run_with("--require-checked=1", words="assembly").status == 24
 
 
 def test_a_deep_run_that_checks_no_kernel_is_incomplete(run_with, urtrace, tmp_path):
@@ -96,7 +108,7 @@ def test_processes_are_merged_by_the_kernels_name(urtrace, launches, tmp_path):
     assert urtrace("check", "t", URTRACE_REQUIRE_CHECKED="66.6%").status == 0
 
 
-@pytest.mark.parametrize("profile", ["default", "trace"])
+@pytest.mark.parametrize("profile", ["calls", "trace"])
 def test_a_trace_made_without_deep_does_not_pass_for_a_deep_one(run_with, urtrace, profile):
     live = run_with("--profile", profile, "--trace=t", words="plain plain")
     assert (live.status, figures(live.report)) == (0, {"plain": (2, 0)})

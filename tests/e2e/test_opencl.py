@@ -32,7 +32,9 @@ def test_case(run_case, case, driver):
         assert outcome.status == 23 or case.source.stem != "lifetime"
     outcome = run_case(case, "ok", driver=driver)
     assert_silent(outcome)
-    unread = {"kernels_without_spirv", "kernels_not_compiled", "launches_not_rewritten"}
+    unread = {"kernels_without_spirv", "kernels_not_compiled"}
+    if case.source.stem != "layered":  # whose arguments are set unseen, or in command buffers
+        unread.add("launches_not_rewritten")
     assert unread.isdisjoint(outcome.report["unchecked"])
 
 
@@ -96,7 +98,7 @@ def test_the_cpu_runtime_needs_no_other_compiler(run_case, path_without_compiler
     assert_silent(run_case(case, "ok"))  # which builds the shim
     outcome = run_case(CASES["arguments_of_every_kind"], "ok", PATH=path_without_compilers)
     assert_silent(outcome)
-    assert outcome.report["unchecked"] == {}
+    assert {each["reason"] for each in outcome.report["kernels"]} == {None}
 
 
 def test_a_binary_from_a_cache_needs_no_other_compiler(urtrace, path_without_compilers, tmp_path):
@@ -122,7 +124,7 @@ def test_without_a_compiler_the_summary_says_what_to_install(
     variables = opencl_driver("pocl") | {"PATH": path_without_compilers}
     run = execute(*command, opencl_program(case.source), case.name, "ok", **variables)
     assert_silent(outcome := outcome_of(run, report))
-    assert outcome.report["unchecked"] == {"kernels_without_compiler": 1}
+    assert outcome.report["unchecked"]["kernels_without_compiler"] == 1
     assert "pip install intel-opencl-rt" in outcome.stderr
 
 

@@ -193,7 +193,7 @@ def test_unchecked_is_in_every_format_and_fails_nothing(urtrace, client, tmp_pat
         ("kernels.0.name", "app::saxpy<float>"),
         ("kernels.0.launches", "1"),
         ("kernels.0.checked", "0"),
-        ("kernels.0.reason", "the program ran without the deep profile"),
+        ("kernels.0.reason", "the device is not a CPU"),
     ]
 
 
@@ -207,7 +207,7 @@ def test_unchecked_is_in_every_format_and_fails_nothing(urtrace, client, tmp_pat
     ],
 )
 def test_last_line_says_how_the_program_ended(urtrace, client, ending, signal, words):
-    outcome = urtrace("run", "--", "bash", "-c", f"{client}; {ending}")
+    outcome = urtrace("run", "--profile=calls", "--", "bash", "-c", f"{client}; {ending}")
     *hint, last = outcome.stderr.splitlines()
     assert (outcome.report["signal"], last) == (signal, f"urtrace: 8 calls: {words}")
     assert len(hint) == (words == "no findings")

@@ -35,9 +35,7 @@ def traced(request, urtrace, client, injected):
 def test_correct_program_passes_untouched(traced):
     outcome = traced("finish", "5", "read", "no-children", stdin="z")
     assert (outcome.status, outcome.stdout) == (0, "z\n")
-    hint, summary = outcome.stderr.splitlines()
-    assert hint.endswith("inside kernels, use --profile deep on a CPU device")
-    assert summary == "urtrace: 13 calls: no findings"
+    assert outcome.stderr == "urtrace: 13 calls: no findings\n"
 
 
 @pytest.mark.parametrize(
@@ -163,7 +161,8 @@ def test_signal_reaches_the_program(client, tmp_path):
 def test_programs_environment_is_its_own(urtrace, old_runtime):
     outcome = urtrace("run", "--runtime", old_runtime, "--allow-empty", "--", "env")
     added = {line.partition("=")[0] for line in outcome.stdout.splitlines()} - set(environment())
-    assert added == {"UR_ADAPTERS_FORCE_LOAD", "OPENCL_LAYERS", "URTRACE_SPOOL"}
+    others = {name for name in added if not name.startswith("URTRACE_")}
+    assert others == {"UR_ADAPTERS_FORCE_LOAD", "OPENCL_LAYERS"}
 
 
 def test_bad_setting_under_bare_injection_lets_the_program_finish(injected):

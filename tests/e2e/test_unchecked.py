@@ -41,7 +41,7 @@ def test_the_page_lists_the_kinds_that_the_console_shows():
     ],
 )
 def test_counts(run, c_program, source, case, unchecked):
-    outcome = run("--", c_program(PROGRAMS / "ur" / source), case, "ok")
+    outcome = run("--profile=calls", "--", c_program(PROGRAMS / "ur" / source), case, "ok")
     assert (outcome.status, outcome.report["unchecked"]) == (0, unchecked)
     assert "unchecked" not in outcome.stderr
 

@@ -4,7 +4,6 @@ import pytest
 from assembler import kernel, loaded, program_of
 
 from urtrace.config.suppression import Suppression
-from urtrace.state.memory import bounds
 
 OPAQUE = "ConvertPtrToU long u a; AsmCallINTEL void x asm u"
 STORE = "PtrAccessChain global p a i; Store p n"
@@ -173,7 +172,7 @@ def test_a_vector_of_three_ends_before_its_padding(s):
 
 
 def test_ranges_that_are_not_checked_are_counted(s, monkeypatch):
-    monkeypatch.setattr(bounds, "_FIRST_BUDGET", 0)
+    monkeypatch.setattr(s.checker.state.launches.bounds, "_budget", -1000)
     made, memory = loaded(s, kernel(GUARDED)), s.usm(4)
     for n in (1, 1, 2):
         launch(s, s.queue, made, memory, n)

@@ -155,10 +155,31 @@ def test_named_profile_beats_the_file_and_flags_beat_both(load):
     assert load("extends: Strict", profile="default") == load_profile("default")
     config = load("fail_on: never\nredzone: 8\nguard: on", profile="strict")
     assert config.fail_on == "warning"
-    assert config.shim_settings() == {"URTRACE_GUARD": "1", "URTRACE_REDZONE": "256"}
-    assert not load(
-        "guard: on", profile="strict", flags={"guard": False, "redzone": 0}
-    ).shim_settings()
+    usual = load_profile("default").shim_settings()
+    assert config.shim_settings() == usual | {"URTRACE_GUARD": "1", "URTRACE_REDZONE": "256"}
+    flags = {"guard": False, "redzone": 0}
+    assert load("guard: on", profile="strict", flags=flags).shim_settings() == usual
+
+
+@pytest.mark.parametrize(
+    ("text", "checks", "is_sampled"),
+    [
+        ("deep: false", "15", True),
+        ("extends: strict", "15", True),
+        ("deep_checks: {races: false, host: false}", "3", True),
+        ("deep_checks: {bounds: false, unwritten: false, races: false, host: false}", None, False),
+        ("extends: [calls, deep]", "15", False),
+        ("{extends: strict, deep: true}", "15", False),
+        ("sample: false", None, False),
+        ("extends: calls", None, False),
+        ("extends: advice", None, False),
+        ("advice: true", None, False),
+        ("extends: trace", None, False),
+    ],
+)
+def test_which_loads_and_stores_are_checked(load, text, checks, is_sampled):
+    settings = load(text).shim_settings()
+    assert (settings.get("URTRACE_DEEP"), "URTRACE_SAMPLE" in settings) == (checks, is_sampled)
 
 
 @pytest.mark.parametrize(

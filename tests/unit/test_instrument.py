@@ -10,6 +10,8 @@ from matrix import param
 from runtimes import PROGRAMS, RUNTIMES, require
 
 from urtrace.kernels.kernel import read_module
+from urtrace.kernels.probes import Purpose
+from urtrace.kernels.reasons import Reason
 from urtrace.kernels.rewrite.instrument import Instrumented, instrument
 from urtrace.kernels.rewrite.link import Linker
 from urtrace.kernels.rewrite.variables import kernels_with_variables
@@ -107,6 +109,10 @@ def test_every_compiled_kernel_is_valid_once_instrumented(modules_of, name, leve
             linked = Linker(modules, ADDRESSES).linked(*modules, kernel)
             assert_valid(again := instrument({linked: {}}, kernel, PROBES, 8))
             assert again.lines == made.lines
+            for purpose in (Purpose.SAMPLE, Purpose.BOUNDS):
+                variant = instrument({linked: {}}, kernel, PROBES, 8, purpose=purpose)
+                if variant is not Reason.INEXACT:
+                    assert_valid(variant)
             count += 1
     assert count > 1
 
@@ -144,7 +150,7 @@ def test_damage_never_raises(modules_of):
     for _ in range(3000):
         binary, name = chance.choice(samples)
         if module := read_module(damaged(binary, chance)):
-            rewritten += isinstance(
-                instrument({module: {}} | others, name, PROBES, 8, ADDRESSES), Instrumented
-            )
+            purpose = chance.choice(list(Purpose))
+            made = instrument({module: {}} | others, name, PROBES, 8, ADDRESSES, purpose=purpose)
+            rewritten += isinstance(made, Instrumented)
     assert 500 < rewritten < 3000

@@ -121,6 +121,7 @@ def test_what_depends_on_the_headers_compiles_without_a_warning(compile_shim, re
     # Whatever else is decided is decided by the hooks, in C.
     assert branches == {
         "if (!call_enter",
+        "while (instrument_next_run",
         "while (call.is_due",
         "if (call_may_retry",
         "if (call.result",

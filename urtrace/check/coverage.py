@@ -93,6 +93,10 @@ class KernelCoverage:
                 f"{percent:g}% of the kernels were checked inside ({checked:,} of {launched:,}), "
                 f"and --require-checked asks for {required:g}%"
             )
+        if launched and self.samples and config.checks_kernels:
+            return (
+                "its launches were only sampled, since the trace was not made under --profile deep"
+            )
         if checked or not config.run_rules or (self.samples and not config.deep):
             return None
         none = f"none of the {counted(launched, 'kernel')}" if launched > 1 else "no kernel"

@@ -73,8 +73,8 @@ def _source_tools() -> str:
 
 def _page_protection() -> str:
     if platform.machine() != "x86_64":
-        raise InputError("--profile deep sees the host's own accesses only on x86-64.")
-    return "--profile deep protects the pages of USM, and the whole pages of plain memory"
+        raise InputError("The host's own accesses are seen only on x86-64.")
+    return "covers the pages of USM, and the whole pages of plain memory"
 
 
 def _watchpoints() -> str:
@@ -82,9 +82,9 @@ def _watchpoints() -> str:
     command = [sys.executable, "-Pm", "urtrace.shim.watchpoints"]
     probe = subprocess.run(command, capture_output=True, text=True, check=False)
     if not probe.returncode:
-        return "--profile deep watches small variables, and partial pages of plain memory"
+        return "cover small variables, and partial pages of plain memory"
     raise InputError(
         f"perf_event_open is refused ({probe.stderr.strip() or 'it kills the process'}), so "
-        "--profile deep misses small variables. It needs Linux 5.19, kernel.perf_event_paranoid "
+        "small variables are not watched. That needs Linux 5.19, kernel.perf_event_paranoid "
         "of 2 or less, and in a container CAP_PERFMON."
     )

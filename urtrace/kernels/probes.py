@@ -46,7 +46,7 @@ class GroupCopy(NamedTuple):
 
 
 class BoundedLaunch(NamedTuple):
-    """The last argument of a kernel with inline checks. `Limits` follow for each `PointerSlot`."""
+    """The last argument of a kernel with inline checks. The limits of each slot follow it."""
 
     sites: int  # the address at which the shim has the kernel's source lines
     caller: int  # the thread that has launched it, times four, plus the number of dimensions
@@ -54,7 +54,7 @@ class BoundedLaunch(NamedTuple):
     spare: int  # the address of SPARE_BYTES, where a wrong access goes instead
 
 
-class Limits(NamedTuple):
+class PointerLimits(NamedTuple):
     """The memory that a pointer may be used for."""
 
     start: int  # 0 if it starts where the argument points
@@ -146,7 +146,7 @@ class Probe(Enum):
     # of the memory at a pointer that the kernel has loaded. `entered` is the time of the launch.
     START = "uintptr_t (uint64_t entered, uintptr_t address)"
     SIZE = "size_t (uint64_t entered, uintptr_t pointer)"
-    # An access has failed its check. It is given parts of a `BoundedLaunch`, and its `Limits`.
+    # An access has failed its check. It is given parts of a `BoundedLaunch`, and the limits.
     OUTSIDE = (
         "uint64_t (uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, "
         "size_t size, uint64_t space, uint64_t site, uintptr_t address, uint64_t x, uint64_t y, "

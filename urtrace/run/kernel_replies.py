@@ -1,5 +1,4 @@
-"""The reply to a request for an instrumented kernel: its code, its binary and what the shim must
-know of it."""
+"""The reply to a request for an instrumented kernel, with its code, binary and traits."""
 
 import hashlib
 import os

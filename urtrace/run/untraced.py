@@ -5,6 +5,7 @@ map then shows it, so a process that lives for less than the time between two sc
 """
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Container, Iterable, Iterator, Mapping
@@ -34,7 +35,7 @@ class UntracedSearch:
     def __init__(self, root: int, injection: Mapping[str, str]) -> None:
         self._untraced: dict[int, tuple[str, str]] = {}  # each with its program, and the cause
         self.followed: dict[int, bool] = {}  # each traced process, and whether it still runs
-        self.helpers: Container[int] = ()  # the checker's own processes, which load drivers too
+        self.helpers: Container[int] = ()  # the sessions of the checker's own, which load drivers
         # Those that have loaded a driver, and not yet the shim. Each has its pid in its own
         # namespace, its program, and the cause to report if the shim never comes.
         self._suspects: dict[int, tuple[int, str, str]] = {}
@@ -45,9 +46,11 @@ class UntracedSearch:
         self._thread.start()
 
     def look_at(self, pid: int) -> None:
-        if self.followed.get(pid) or pid in self._untraced or pid in self.helpers:
+        if self.followed.get(pid) or pid in self._untraced:
             return
         with contextlib.suppress(OSError):
+            if os.getsid(pid) in self.helpers:
+                return
             maps = Path(f"/proc/{pid}/maps").read_bytes()
             if has_shim := LIBRARY.encode() in maps:
                 self._suspects.pop(pid, None)

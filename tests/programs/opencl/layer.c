@@ -1,9 +1,10 @@
 /* A user's layer, which also mocks what CPU drivers lack: GL sharing, extensions that no header
-   has, mutable commands, the command buffers of before 0.9.5, and NVIDIA's sub-buffers at any
-   origin. */
+   has, mutable commands, the command buffers of before 0.9.5, NVIDIA's sub-buffers at any
+   origin, and with CL_CONFIG_CRASHES a compiler that crashes on any SPIR-V. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static cl_icd_dispatch below, own;
@@ -70,6 +71,10 @@ static cl_int device_info(cl_device_id device, cl_device_info query, size_t room
   return CL_SUCCESS;
 }
 
+static cl_program crash(cl_context context, const void *code, size_t size, cl_int *status) {
+  abort();
+}
+
 cl_int clGetLayerInfo(cl_uint query, size_t room, cl_uint *answer, size_t *size) {
   enum { API_VERSION = 0x4240 };
   return query == API_VERSION ? *answer = 100, CL_SUCCESS : CL_INVALID_VALUE;
@@ -85,6 +90,8 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *filled
   own.clGetGLContextInfoKHR = gl_info;
   own.clCreateSubBuffer = any_part;
   own.clGetDeviceInfo = device_info;
+  if (getenv("CL_CONFIG_CRASHES"))
+    own.clCreateProgramWithIL = crash;
   *table = &own;
   return CL_SUCCESS;
 }

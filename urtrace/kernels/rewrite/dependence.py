@@ -11,18 +11,19 @@ from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.roots import RootKind, Roots
 from urtrace.kernels.spirv import kinds
+from urtrace.kernels.types import Form
 
 _MAX_BLOCKS = 64  # between a branch and the block where its ways meet again
 
 
-class Memory(Enum):
+class MemoryKind(Enum):
     GLOBAL = auto()  # images too
     LOCAL = auto()
     ESCAPED = auto()  # the private variables that a dynamic pointer may lead to
 
 
 # A value's id; or memory, where the negative id of a private variable stands for what it holds.
-Node = int | Memory
+Node = int | MemoryKind
 
 
 class Dependence:
@@ -73,25 +74,27 @@ class Dependence:
         if statement.result and statement.name != "GroupAsyncCopy":
             return statement.result in deciding
         target = statement.inputs[statement.name == "GroupAsyncCopy"]
-        return not deciding.isdisjoint(self.memory_of(target) - {Memory.GLOBAL})
+        return not deciding.isdisjoint(self.memory_of(target) - {MemoryKind.GLOBAL})
 
     def _memory_at(self, root: int, follows_dynamic: bool) -> set[Node]:
         kind, type = self._roots.kind(root), self._values.type(root)
         if kind is RootKind.PRIVATE:
-            return {Memory.ESCAPED if root in self._roots.escaped else -root}
+            return {MemoryKind.ESCAPED if root in self._roots.escaped else -root}
         if type.storage == "local":
-            return {Memory.LOCAL}
+            return {MemoryKind.LOCAL}
         if kind in (RootKind.MODULE, RootKind.NULL):
             return set()
         if kind is RootKind.SLOT or self._values.type_id(root) in self._module.global_pointers:
-            return {Memory.GLOBAL}
+            return {MemoryKind.GLOBAL}
         if type.storage == "private":
-            return {Memory.ESCAPED}
-        return {Memory.GLOBAL, *(self._escaped if follows_dynamic else ())}
+            return {MemoryKind.ESCAPED}
+        return {MemoryKind.GLOBAL, *(self._escaped if follows_dynamic else ())}
 
     def _link_values(self) -> None:
         sources, roots = self._sources, self._roots
         for each in roots.excerpt.statements:
+            if self._values.type(each.result).form is Form.IMAGE:  # its size counts as data too
+                sources[each.result].append(MemoryKind.GLOBAL)
             if each.name == "FunctionCall" and each.inputs[0] not in self._module.imports:
                 sources[each.result] += roots.passed[each.inputs[0]]
             elif each.name == "FunctionParameter" and each.result in self._module.by_value:
@@ -102,13 +105,13 @@ class Dependence:
                 sources[each.result] += roots.passed[each.result]
             elif each.result:
                 sources[each.result] += each.inputs
-                sources[each.result] += [Memory.GLOBAL] * reads_unseen(each)
+                sources[each.result] += [MemoryKind.GLOBAL] * reads_unseen(each)
         for statement, uses in roots.uses:
             read = [node for use in uses if use.reads for node in self.memory_of(use.pointer)]
             if statement.result:
                 sources[statement.result] += read
             for use in (each for each in uses if each.writes):
-                for memory in self.memory_of(use.pointer) - {Memory.GLOBAL}:
+                for memory in self.memory_of(use.pointer) - {MemoryKind.GLOBAL}:
                     sources[memory] += (*statement.inputs, *read)
 
     def _conditions(self, blocks: Blocks) -> Iterator[int]:
@@ -155,6 +158,4 @@ def _reached(nodes: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Nod
 
 def reads_unseen(statement: Statement) -> bool:
     """Whether its result comes from global memory that no pointer of its own leads to."""
-    name = statement.name
-    is_image = name in kinds.PIXEL_READS or name.startswith(("ImageQuery", "SubgroupImage"))
-    return is_image or name in ("MaskedGatherINTEL", *kinds.ESCAPES)
+    return statement.name in ("MaskedGatherINTEL", *kinds.PIXEL_READS, *kinds.ESCAPES)

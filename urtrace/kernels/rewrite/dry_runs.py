@@ -7,7 +7,7 @@ and the program's own kernel then computes the results.
 from collections.abc import Iterator
 
 from urtrace.kernels.rewrite.blocks import Blocks
-from urtrace.kernels.rewrite.dependence import Dependence, Memory, Node, reads_unseen
+from urtrace.kernels.rewrite.dependence import Dependence, MemoryKind, Node, reads_unseen
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement, is_printf
 from urtrace.kernels.rewrite.link import ASSERT_FAILED
 from urtrace.kernels.rewrite.pointer_uses import PointerUse
@@ -18,7 +18,7 @@ from urtrace.kernels.spirv.names import ENUMERANTS, OPCODES
 from urtrace.kernels.types import Form
 
 _VOLATILE = 0x1
-_WRITES_UNSEEN = ("MaskedScatterINTEL", "SubgroupImageBlockWrite", *kinds.ESCAPES)
+_WRITES_UNSEEN = ("MaskedScatterINTEL", *kinds.ESCAPES)
 
 
 def without_printing(statement: Statement) -> Statement:
@@ -46,7 +46,7 @@ def may_wait(module: SpirvModule, excerpt: Excerpt) -> bool:
     return any(
         each.result in tested
         and (_is_poll(each) or (has_fence and each.name == "Load"))
-        and Memory.GLOBAL in dependence.memory_of(each.inputs[0])
+        and MemoryKind.GLOBAL in dependence.memory_of(each.inputs[0])
         for each in dependence.in_loops()
     )
 
@@ -88,16 +88,16 @@ class DryBounds:
         self.is_possible = self._leave_out_writes() and self._find_reads()
 
     def _leave_out_writes(self) -> bool:
-        unused = set() if Memory.LOCAL in self.deciding else {Memory.LOCAL}
+        unused = set() if MemoryKind.LOCAL in self.deciding else {MemoryKind.LOCAL}
         for statement, use in self._uses(writes=True):
             memory = self._dependence.memory_of(use.pointer)
-            if memory <= {Memory.GLOBAL, *unused} and statement.name != "GroupAsyncCopy":
+            if memory <= {MemoryKind.GLOBAL, *unused} and statement.name != "GroupAsyncCopy":
                 self.left_out.add(id(statement))
                 if statement.result in self.deciding:
                     return False
-            elif Memory.GLOBAL in memory:
+            elif MemoryKind.GLOBAL in memory:
                 return False
-            self.written |= self._slots(use) if Memory.GLOBAL in memory else set()
+            self.written |= self._slots(use) if MemoryKind.GLOBAL in memory else set()
         for each in self._roots.excerpt.statements:
             if each.name == "ImageWrite" or is_printf(each) or self._is_assertion(each):
                 self.left_out.add(id(each))
@@ -110,7 +110,7 @@ class DryBounds:
         late, excerpt = self._after_a_write(), self._roots.excerpt
         has_fence = any(each.name == "MemoryBarrier" for each in excerpt.statements)
         for statement, use in self._uses(writes=False):
-            if Memory.GLOBAL not in self._dependence.memory_of(use.pointer):
+            if MemoryKind.GLOBAL not in self._dependence.memory_of(use.pointer):
                 continue
             if not self._dependence.decides(statement, self.deciding):
                 continue
@@ -153,7 +153,7 @@ class DryBounds:
         excerpt, late, called_late = self._roots.excerpt, set[int](), set[int]()
         memory_of = self._dependence.memory_of
         local = {
-            id(e) for e, use in self._uses(True) if Memory.GLOBAL not in memory_of(use.pointer)
+            id(e) for e, use in self._uses(True) if MemoryKind.GLOBAL not in memory_of(use.pointer)
         }
         writes = self.left_out - local
         writers = excerpt.leading_to(lambda each: id(each) in writes)

@@ -15,7 +15,7 @@ from urtrace.kernels.probes import (
 )
 from urtrace.kernels.rewrite.accesses import hints
 from urtrace.kernels.rewrite.builder import Builder, instruction
-from urtrace.kernels.rewrite.dependence import Dependence, Memory
+from urtrace.kernels.rewrite.dependence import Dependence, MemoryKind
 from urtrace.kernels.rewrite.dry_runs import DryBounds
 from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.entry import begin_entry
@@ -38,11 +38,11 @@ class InlineBounds:
         self._roots = roots = Roots(builder.module, excerpt)
         self._values, self._dependence = roots.values, Dependence(roots)
         self._dry = dry = DryBounds(roots, self._dependence)
-        self.depends_on_data = Memory.GLOBAL in dry.deciding
+        self.depends_on_data = MemoryKind.GLOBAL in dry.deciding
         # A dry run costs little if its result can be used again for later launches.
         self.is_dry = dry.is_possible and not (is_exact and self.depends_on_data)
         # An index from memory may be anything, and so crash the kernel before it can report that.
-        self._from_data = self._dependence.following(Memory.GLOBAL)
+        self._from_data = self._dependence.following(MemoryKind.GLOBAL)
         self._in_loops = set(map(id, self._dependence.in_loops()))
         self._table = LimitsTable(builder, roots)
         checked = ((e, [use for use in uses if self._is_checked(e, use)]) for e, uses in roots.uses)

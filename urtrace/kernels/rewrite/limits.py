@@ -13,7 +13,7 @@ from urtrace.kernels.probes import (
     SPACE_IS_AT_START,
     SPACE_IS_CERTAIN,
     BoundedLaunch,
-    Limits,
+    PointerLimits,
     Probe,
     SpaceKind,
 )
@@ -23,7 +23,7 @@ from urtrace.kernels.rewrite.roots import RootKind, Roots, Slot
 from urtrace.kernels.spirv.binary import Instruction
 
 _INLINE = 0x1
-_HEAD, _WORDS = len(BoundedLaunch._fields), len(Limits._fields)
+_HEAD, _WORDS = len(BoundedLaunch._fields), len(PointerLimits._fields)
 _MAX_DEFERRED = 256  # a site has the number of its limits in place of an alignment
 _FAILED = -1, 0  # it stands for a slot, but is none
 _LIKELY = 1000, 1  # the weights of a branch's two ways
@@ -71,9 +71,9 @@ class LimitsTable:
         for index, value in enumerate(limits, place):
             code.add("Store", self.word(code, table, index), value)
 
-    def load(self, code: Emitter, table: int, place: int) -> Limits:
+    def load(self, code: Emitter, table: int, place: int) -> PointerLimits:
         words = (self.word(code, table, place + index) for index in range(_WORDS))
-        return Limits(*(code.word("Load", each) for each in words))
+        return PointerLimits(*(code.word("Load", each) for each in words))
 
     def set_to_variable(self, code: Emitter, table: int, variable: int) -> None:
         values = self._roots.values
@@ -137,7 +137,7 @@ class LimitsTable:
         end = _unless(code, code.test("IEqual", site, code.zero))
         number = code.word("ShiftRightLogical", site, code.number(SITE_ALIGNMENT_SHIFT))
         number = code.word("BitwiseAnd", number, code.number(_MAX_DEFERRED - 1))
-        meant = Limits(code.zero, code.zero, code.zero)
+        meant = PointerLimits(code.zero, code.zero, code.zero)
         for places, its_number in self._deferred.items():
             is_it = code.test("IEqual", number, code.number(its_number))
             meant = _either(code, is_it, self._nearest(code, table, places, address), meant)
@@ -162,7 +162,7 @@ class LimitsTable:
         return self._helpers[key]
 
     def _look_up(self, code: Emitter, table: int, place: int, pointer: int) -> None:
-        found = Limits(code.zero, code.zero, code.zero)
+        found = PointerLimits(code.zero, code.zero, code.zero)
         for each in (self.load(code, table, at) for at in self._known):
             is_known = code.test("INotEqual", each.size, code.number(-1))
             fits = code.test("LogicalAnd", _holds(code, each, pointer, code.number(1)), is_known)
@@ -195,14 +195,18 @@ class LimitsTable:
         for end in reversed(ends):
             _join(code, end)
 
-    def _nearest(self, code: Emitter, table: int, places: Sequence[int], address: int) -> Limits:
-        def nearer(one: Limits, other: Limits) -> Limits:
+    def _nearest(
+        self, code: Emitter, table: int, places: Sequence[int], address: int
+    ) -> PointerLimits:
+        def nearer(one: PointerLimits, other: PointerLimits) -> PointerLimits:
             distances = (_distance(code, each, address) for each in (one, other))
             return _either(code, code.test("ULessThan", *distances), one, other)
 
         return reduce(nearer, (self.load(code, table, place) for place in places))
 
-    def _call_shim(self, code: Emitter, table: int, meant: Limits, site: int, address: int) -> None:
+    def _call_shim(
+        self, code: Emitter, table: int, meant: PointerLimits, site: int, address: int
+    ) -> None:
         head = (code.word("Load", self.word(code, table, index)) for index in range(_HEAD))
         given = BoundedLaunch(*head)._asdict() | meant._asdict()
         del given["spare"]
@@ -217,17 +221,21 @@ class LimitsTable:
         code.label(after)
 
 
-def _either(code: Emitter, condition: int, one: Limits, other: Limits) -> Limits:
-    return Limits(*(code.word("Select", condition, *e) for e in zip(one, other, strict=True)))
+def _either(
+    code: Emitter, condition: int, one: PointerLimits, other: PointerLimits
+) -> PointerLimits:
+    return PointerLimits(
+        *(code.word("Select", condition, *e) for e in zip(one, other, strict=True))
+    )
 
 
-def _any_holds(code: Emitter, every: Sequence[Limits], site: int, address: int) -> int:
+def _any_holds(code: Emitter, every: Sequence[PointerLimits], site: int, address: int) -> int:
     size = code.word("ShiftRightLogical", site, code.number(SITE_SIZE_SHIFT))
     tests = (_holds(code, each, address, size) for each in every)
     return reduce(lambda one, other: code.test("LogicalOr", one, other), tests)
 
 
-def _holds(code: Emitter, limits: Limits, address: int, size: int) -> int:
+def _holds(code: Emitter, limits: PointerLimits, address: int, size: int) -> int:
     """Only the last two steps differ among the work-items."""
     fits = code.test("ULessThanEqual", size, limits.size)
     starts = code.word("IAdd", code.word("ISub", limits.size, size), code.number(1))
@@ -235,7 +243,7 @@ def _holds(code: Emitter, limits: Limits, address: int, size: int) -> int:
     return code.test("ULessThan", code.word("ISub", address, limits.start), starts)
 
 
-def _distance(code: Emitter, limits: Limits, address: int) -> int:
+def _distance(code: Emitter, limits: PointerLimits, address: int) -> int:
     is_before = code.test("ULessThan", address, limits.start)
     past = code.word("ISub", address, code.word("IAdd", limits.start, limits.size))
     past = code.word("IAdd", past, code.number(1 << 8))  # it may begin just before the end

@@ -17,7 +17,7 @@ from urtrace.kernels.types import Form
 
 _MAX_ROOTS = 8  # a pointer that may have more is dynamic
 _MAX_SLOTS = 64  # the pointers inside arguments beyond these are dynamic
-_COMPARISONS = ("PtrEqual", "PtrNotEqual", "IEqual", "INotEqual", "GenericPtrMemSemantics")
+_COMPARISONS = ("PtrEqual", "PtrNotEqual", "IEqual", "INotEqual")
 Slot = tuple[int, int]  # an argument's index, and an offset in that argument
 
 

@@ -24,7 +24,8 @@ OPCODES = _numbered("""
     70 InBoundsPtrAccessChain Decorate MemberDecorate DecorationGroup GroupDecorate
     77 VectorExtractDynamic VectorInsertDynamic VectorShuffle
     CompositeConstruct CompositeExtract CompositeInsert CopyObject  86 SampledImage
-    88 ImageSampleExplicitLod  98 ImageRead ImageWrite
+    88 ImageSampleExplicitLod  98 ImageRead ImageWrite  101 ImageQueryFormat ImageQueryOrder
+    ImageQuerySizeLod ImageQuerySize ImageQueryLod ImageQueryLevels ImageQuerySamples
     109 ConvertFToU ConvertFToS
     ConvertSToF ConvertUToF UConvert SConvert FConvert
     117 ConvertPtrToU  120 ConvertUToPtr PtrCastToGeneric GenericCastToPtr GenericCastToPtrExplicit

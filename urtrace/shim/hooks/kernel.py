@@ -89,7 +89,8 @@ def _launch(w: Wrapper, launch: EffectPart) -> None:
             submit.name("event"): "(void *)&launching.next_event",
         }
         w.dry_run("instrument_ran_dry", "&launching", f"(int){w.forwarded(given)}")
-        w.dry_run.append(f"if (launching.event) {count} = 1, {events} = (void *)&launching.event")
+        w.dry_run("instrument_wait_count", "&launching", count, to=count)
+        w.dry_run("instrument_wait_list", "&launching", events, to=events)
     else:
         w.before("instrument_next_run", "&launching")
     w.before_attempt.assign(kernel, "launching.run.kernel")

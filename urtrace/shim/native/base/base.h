@@ -128,6 +128,7 @@ void escape_from_fault(void);
 EVENT(bool, page_is_protected, (uintptr_t address));
 /* Whether the shim may read these bytes. A wild argument must not crash inside urtrace. */
 bool readable(const void *address, size_t size);
+bool readable_text(const char *);
 
 /* ---- mappings.c ---- */
 

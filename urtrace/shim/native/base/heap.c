@@ -57,9 +57,11 @@ struct range *range_at(struct range *ranges, size_t count, uintptr_t address) {
 /* Any private, writable memory with no file behind it may be a heap. */
 static bool add_if_heap(struct mapping mapping, void *given) {
   struct heaps *heaps = given;
-  if (!mapping.is_anonymous || !mapping.is_writable || mapping.is_main_stack)
+  if (!mapping.is_anonymous || mapping.is_main_stack ||
+      (!mapping.is_writable && !ASK_ANY(page_is_protected, mapping.start)))
     return true;
-  /* After a driver's madvise on some of its pages, Linux lists one heap as several. */
+  /* Linux lists one heap as several after a driver's madvise, or if the shim protects some pages.
+   */
   struct range *last = heaps->count ? &heaps->each[heaps->count - 1] : NULL;
   if (last && last->end == mapping.start && mapping.is_main_heap == heaps->is_last_main &&
       (mapping.is_main_heap || mapping.start % THREAD_HEAP_ALIGNMENT))

@@ -11,3 +11,11 @@ bool readable(const void *address, size_t size) {
       return false;
   return start < end;
 }
+
+bool readable_text(const char *text) {
+  for (size_t rest; readable(text, rest = SMALLEST_PAGE - (uintptr_t)text % SMALLEST_PAGE);
+       text += rest)
+    if (memchr(text, 0, rest))
+      return true;
+  return false;
+}

@@ -1,5 +1,5 @@
-/* The checks of the host's own accesses, as the wrappers see them. All do nothing unless those checks
-   are on. protection.h says how they work. */
+/* The checks of the host's own accesses, as the wrappers see them. All do nothing unless those
+   checks are on. protection.h says how they work. */
 #pragma once
 
 #include "track/track.h"
@@ -29,7 +29,8 @@ struct synchronization {
 };
 
 /* Returns where the command's event is to go, which is `event` unless that is null. */
-void *synchronize_begin(const struct call *, struct synchronization *, const struct submission *, void *event);
+void *synchronize_begin(const struct call *, struct synchronization *, const struct submission *,
+                        void *event);
 void synchronize_end(const struct call *, const struct synchronization *, const struct submission *,
                      void *event);
 

@@ -1,7 +1,7 @@
 /* Protected ranges: asks the checker which memory to protect and to unprotect, and does so. */
 #include "protection.h"
 
-static _Atomic long count; /* of ranges and watchpoints */
+static _Atomic long count;      /* of ranges and watchpoints */
 static _Atomic unsigned passed; /* commands, since the last that was sampled */
 static bool is_watching[WATCHPOINTS];
 

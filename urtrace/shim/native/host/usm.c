@@ -28,8 +28,8 @@ static void own_pages(const struct allocating *made) {
     return;
   bool has_pages =
       made->has_pages && ((uintptr_t)allocation->start | allocation->room) % SMALLEST_PAGE == 0;
-  bool may_forbid = is_sampled &&
-      forbidden_count < MAX_FORBIDDEN && !contexts_find(allocation->context).is_shared;
+  bool may_forbid = is_sampled && forbidden_count < MAX_FORBIDDEN &&
+                    !contexts_find(allocation->context).is_shared;
   if (has_pages)
     set_owner(allocation, made->needs_map && may_forbid ? FORBIDDEN_USM : HOST_USM);
   if (is_sampled && (!has_pages || (made->needs_map && !may_forbid)))
@@ -76,9 +76,9 @@ static void open_shared(const void *context) {
     return;
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *each;
-  LIST_FOREACH (each, &allocations, link)
-    if (each->context == context && each->host.owner == FORBIDDEN_USM && !each->is_quarantined)
-      set_owner(each, HOST_USM), log_skipped(UNCHECKED_ALLOCATIONS_NOT_PROTECTED);
+  LIST_FOREACH(each, &allocations, link)
+  if (each->context == context && each->host.owner == FORBIDDEN_USM && !each->is_quarantined)
+    set_owner(each, HOST_USM), log_skipped(UNCHECKED_ALLOCATIONS_NOT_PROTECTED);
 }
 ON(context_shared, open_shared);
 
@@ -88,8 +88,8 @@ static void disown_context(const void *context) {
     return;
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *each;
-  LIST_FOREACH (each, &allocations, link)
-    if (each->context == context)
-      disown_pages(each);
+  LIST_FOREACH(each, &allocations, link)
+  if (each->context == context)
+    disown_pages(each);
 }
 ON(context_ends, disown_context);

@@ -121,7 +121,8 @@ static void *scratch_for(struct group *group, size_t size) {
 }
 
 /* Null for a write that must be left out, since it spans two pages of unknown memory. */
-static void *dry_place(struct group *group, struct target target, uint64_t site, uintptr_t address) {
+static void *dry_place(struct group *group, struct target target, uint64_t site,
+                       uintptr_t address) {
   size_t size = size_of(site);
   bool writes = site & SITE_WRITES;
   struct space *space =
@@ -208,7 +209,9 @@ void copy_element(struct item *item, uint64_t site, uintptr_t target, uintptr_t 
 static uintptr_t address_for(struct group *group, struct target target, uint64_t site,
                              uintptr_t address) {
   void *place = place_of(group, target, site, address);
-  return place ? (uintptr_t)place : size_of(site) > SCRATCH ? address : (uintptr_t)scratch_for(group, size_of(site));
+  return place                     ? (uintptr_t)place
+         : size_of(site) > SCRATCH ? address
+                                   : (uintptr_t)scratch_for(group, size_of(site));
 }
 
 uintptr_t probe_access(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,

@@ -1,20 +1,20 @@
 /* The limits that a launch with inline checks is given, one for each pointer among its arguments.
 
-   If no data decide a kernel's addresses, the launch's shape does: its range, some of its arguments,
-   and the room that each pointer has. So each shape is checked once, and then the program's own
-   kernel runs by itself. */
+   If no data decide a kernel's addresses, the launch's shape does: its range, some of its
+   arguments, and the room that each pointer has. So each shape is checked once, and then the
+   program's own kernel runs by itself. */
 #include "probes.h"
 
 static _Alignas(SPARE_BYTES) char spare[SPARE_BYTES];
 
 struct bounded {
   struct bounded_launch launch;
-  struct limits limits[];
+  struct pointer_limits limits[];
 };
 
 /* What one pointer leads to. */
 struct target {
-  struct limits limits;
+  struct pointer_limits limits;
   uintptr_t pointer, memory; /* the second is the same for pointers into the same memory */
 };
 
@@ -37,7 +37,8 @@ static struct target target_of(const struct launching *given, const struct point
   struct space space = space_of_argument(given->api, slot->argument, argument, is_global);
   uintptr_t word = word_in(argument, slot->offset);
   if (space.kind)
-    return (struct target){{0, space.size, space_word(space.kind, space.argument) | SPACE_IS_CERTAIN}, 0, word};
+    return (struct target){
+        {0, space.size, space_word(space.kind, space.argument) | SPACE_IS_CERTAIN}, 0, word};
   space = limits_at(given->call->started, word);
   /* The checker reports an argument that has been freed, so any access passes here. */
   if (space.kind == SPACE_FREED_USM)
@@ -46,9 +47,12 @@ static struct target target_of(const struct launching *given, const struct point
      one. At the start of an allocation, it may also be the end of the one before. */
   bool is_start = space.kind && word == space.start;
   bool may_divert = given->kernel->variants->bounded.traits & KERNEL_TRAIT_DEPENDS_ON_DATA;
-  uint64_t is_certain = is_start && may_divert && !limits_at(given->call->started, word - 1).kind ? SPACE_IS_CERTAIN : 0;
+  uint64_t is_certain = is_start && may_divert && !limits_at(given->call->started, word - 1).kind
+                            ? SPACE_IS_CERTAIN
+                            : 0;
   is_certain |= is_start ? SPACE_IS_AT_START : 0;
-  struct limits limits = {space.start, space.size, space_word(space.kind, NO_ARGUMENT) | is_certain};
+  struct pointer_limits limits = {space.start, space.size,
+                                  space_word(space.kind, NO_ARGUMENT) | is_certain};
   return (struct target){limits, space.kind ? word : space.start, space.start};
 }
 
@@ -78,7 +82,8 @@ static uint64_t shape_of(const struct launching *given, const struct target *tar
     struct argument_bytes part = variant->deciding[i];
     struct argument argument = given->kernel->arguments[part.argument];
     bool has_bytes = argument.kind == VALUE_ARGUMENT || argument.kind == UNTYPED_ARGUMENT;
-    for (size_t at = part.start; has_bytes && argument.value && at < smaller(part.end, argument.size); at++)
+    for (size_t at = part.start;
+         has_bytes && argument.value && at < smaller(part.end, argument.size); at++)
       hash = mixed(hash, ((const uint8_t *)argument.value)[at]);
   }
   return hash ?: 1;
@@ -109,7 +114,7 @@ enum reason bounds_plan(struct launching *given, struct bytes *last) {
       return REASON_NONE;
     *checked = shape;
   }
-  last->size = sizeof(struct bounded) + variant->slot_count * sizeof(struct limits);
+  last->size = sizeof(struct bounded) + variant->slot_count * sizeof(struct pointer_limits);
   struct bounded *bounded = given->limits = allocate_or_exit(1, last->size);
   bounded->launch = (struct bounded_launch){(uintptr_t)variant->history,
                                             given->call->thread * 4ull + given->dimensions,

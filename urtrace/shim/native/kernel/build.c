@@ -66,8 +66,12 @@ static void *program_from(const struct launching *given, struct reply reply) {
   const char *options = reply_at(reply, made->options), *binary = reply_at(reply, made->binary);
   void *device = api_ask_handle(api, CONTEXT_DEVICES, given->context), *program = NULL;
   if (made->binary.size && device)
-    program = built(given, api->from_binary(given->context, device, binary, made->binary.size), options);
-  return program ?: built(given, api->from_code(given->context, reply_at(reply, made->code), made->code.size), options);
+    program =
+        built(given, api->from_binary(given->context, device, binary, made->binary.size), options);
+  return program
+             ?: built(given,
+                      api->from_code(given->context, reply_at(reply, made->code), made->code.size),
+                      options);
 }
 
 static struct history *history_of(struct reply reply) {
@@ -91,17 +95,18 @@ static void *copy_of(struct reply reply, struct reply_part part) {
 
 static void build_from(const struct launching *given, struct variant *variant, struct reply reply) {
   const struct instrumented_kernel *made = reply.data;
-  *variant = (struct variant){.reason = REASON_DRIVER_REFUSED,
-                              .is_tried = true,
-                              .traits = made->traits,
-                              .device = made->traits & KERNEL_TRAIT_FOR_ONE_DEVICE ? given->device : NULL,
-                              .history = history_of(reply),
-                              .parameters = made->are_global.size,
-                              .is_global = copy_of(reply, made->are_global),
-                              .slots = copy_of(reply, made->slots),
-                              .deciding = copy_of(reply, made->deciding),
-                              .slot_count = made->slots.size / sizeof *variant->slots,
-                              .deciding_count = made->deciding.size / sizeof *variant->deciding};
+  *variant =
+      (struct variant){.reason = REASON_DRIVER_REFUSED,
+                       .is_tried = true,
+                       .traits = made->traits,
+                       .device = made->traits & KERNEL_TRAIT_FOR_ONE_DEVICE ? given->device : NULL,
+                       .history = history_of(reply),
+                       .parameters = made->are_global.size,
+                       .is_global = copy_of(reply, made->are_global),
+                       .slots = copy_of(reply, made->slots),
+                       .deciding = copy_of(reply, made->deciding),
+                       .slot_count = made->slots.size / sizeof *variant->slots,
+                       .deciding_count = made->deciding.size / sizeof *variant->deciding};
   void *program = variant->history ? program_from(given, reply) : NULL;
   variant->kernel = program ? given->api->new_kernel(program, given->kernel->variants->name) : NULL;
   api_release(given->api, PROGRAM, program);

@@ -101,7 +101,8 @@ void probe_leave(struct item *item) {
   if (group->left != group->count || launch->is_over)
     return;
   note_progress();
-  launch->sample.items += group->count - group->skipped, launch->sample.work += group->work;
+  launch->sample.items += group->count - group->skipped;
+  launch->sample.work += group->work;
   /* Another thread may free the launch after the addition. */
   uint64_t groups = launch->sample.groups, all = groups ?: launch->items;
   if ((launch->finished += groups ? 1 : group->count) == all) {

@@ -1,5 +1,5 @@
-/* Decides what each launch runs. The program's own kernel stays as it is, so its queries, its native
-   handles and its cached binaries are those of a plain run.
+/* Decides what each launch runs. The program's own kernel stays as it is, so its queries, its
+   native handles and its cached binaries are those of a plain run.
 
    Under the deep profile, a variant with probes runs in its place. By default that variant only
    makes a dry run of some launches, and one with inline checks sees to the bounds of the others. */

@@ -64,6 +64,13 @@ void instrument_launch(struct launching *);
 /* Sets `run` to the next dry run. If there is none, it returns false, and sets the final run. */
 bool instrument_next_run(struct launching *);
 void instrument_ran_dry(struct launching *, int result);
+/* A run waits for the last dry run, which has waited for the program's own list. */
+static inline uint32_t instrument_wait_count(const struct launching *given, uint32_t count) {
+  return given->event ? 1 : count;
+}
+static inline const void *instrument_wait_list(const struct launching *given, const void *list) {
+  return given->event ? &given->event : list;
+}
 /* If the driver has refused the instrumented kernel, the call is retried with the program's. */
 void instrument_retry(struct call *, struct launching *);
 void instrument_end(struct launching *);
@@ -112,6 +119,7 @@ void updating_end(struct updating *, bool has_succeeded);
 
 /* ---- poison.c ---- */
 
-void poison_buffer(const struct call *, const struct api *, bool has_contents, void *context, void *buffer, size_t size);
+void poison_buffer(const struct call *, const struct api *, bool has_contents, void *context,
+                   void *buffer, size_t size);
 /* Tells the checker if a copy's source is in an allocation that is still all poison. */
 void poison_check_source(const void *source);

@@ -47,7 +47,7 @@ void kernels_add(const struct api *api, const void *handle, const char *name) {
   struct kernel *kernel = kernels_find(handle);
   if (kernel) /* an earlier one at this address was released by native code */
     discard(kernel);
-  if (!kernel_checks() || !name)
+  if (!kernel_checks() || !readable_text(name))
     return;
   void *program = api_ask_handle(api, KERNEL_PROGRAM, (void *)handle);
   struct variants *variants = variants_hold(api, program, name);
@@ -94,7 +94,10 @@ void kernels_set_argument(const void *handle, size_t index, struct argument argu
   struct kernel *kernel = kernels_find(handle);
   if (!kernel)
     return;
+  bool is_wild = has_bytes(&argument) && argument.value && !readable(argument.value, argument.size);
   LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->variants->lock);
+  if (is_wild)
+    return (void)(kernel->obstacle = REASON_UNSEEN_ARGUMENTS);
   no_init_note_argument(kernel, index, argument);
   keep_argument(kernel, index, argument);
 }

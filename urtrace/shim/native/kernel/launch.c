@@ -93,7 +93,8 @@ void launch_free_patterns(struct launch *first) {
 }
 
 void launch_log_unchecked(const struct call *call, enum reason reason) {
-  bool is_meant = reason == REASON_NOT_CPU || reason == REASON_NOT_SAMPLED;
+  bool is_meant =
+      reason == REASON_NOT_CPU || reason == REASON_NOT_SAMPLED || reason == REASON_INVALID_RANGE;
   if (!settings.sample || !is_meant)
     log_skipped(UNCHECKED_LAUNCHES_NOT_REWRITTEN);
   if (settings.sample)

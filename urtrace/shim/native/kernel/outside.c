@@ -5,7 +5,7 @@
 enum { KEPT_SPACES = 16, KEPT_PAGES = 64 };
 
 /* What this thread has learnt for the launch of one time. A lookup takes a lock. */
-static __thread struct {
+struct kept {
   uint64_t entered;
   struct {
     uintptr_t start;
@@ -15,11 +15,26 @@ static __thread struct {
   unsigned count;
   uintptr_t unknown_pages[KEPT_PAGES];
   unsigned reported[MAX_FAULTS], reported_count;
-} kept;
+};
+
+static __thread struct kept *kept;
+static pthread_key_t kept_key; /* its destructor frees a thread's */
+
+static void free_kept(void *data) { free(data), kept = NULL; }
+
+static void make_key(void) {
+  if (pthread_key_create(&kept_key, free_kept))
+    exit_out_of_memory();
+}
 
 static void begin(uint64_t entered) {
-  if (kept.entered != entered)
-    memset(&kept, 0, sizeof kept), kept.entered = entered;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (!kept) {
+    pthread_once(&once, make_key);
+    pthread_setspecific(kept_key, kept = allocate_or_exit(1, sizeof *kept));
+  }
+  if (kept->entered != entered)
+    *kept = (struct kept){.entered = entered};
 }
 
 /* Nothing is known of other memory, so it has no limits. A null pointer has no room at all. */
@@ -35,16 +50,17 @@ struct space limits_at(uint64_t entered, uintptr_t address) {
 /* An allocation may be missed where it shares a page with unknown memory. */
 static struct space find(uint64_t entered, uintptr_t address, bool may_miss) {
   begin(entered);
-  for (unsigned i = 0; i < smaller(kept.count, KEPT_SPACES); i++)
-    if (address - kept.spaces[i].start < kept.spaces[i].size)
-      return (struct space){kept.spaces[i].start, kept.spaces[i].size, .kind = kept.spaces[i].kind};
-  uintptr_t *page = &kept.unknown_pages[address / SMALLEST_PAGE % KEPT_PAGES];
+  for (unsigned i = 0; i < smaller(kept->count, KEPT_SPACES); i++)
+    if (address - kept->spaces[i].start < kept->spaces[i].size)
+      return (struct space){kept->spaces[i].start, kept->spaces[i].size,
+                            .kind = kept->spaces[i].kind};
+  uintptr_t *page = &kept->unknown_pages[address / SMALLEST_PAGE % KEPT_PAGES];
   if (may_miss && *page == page_start(address))
     return unknown_at(address);
   struct space space = limits_at(entered, address);
   if (!space.kind)
     return *page = page_start(address), space;
-  __auto_type slot = &kept.spaces[kept.count++ % KEPT_SPACES];
+  __auto_type slot = &kept->spaces[kept->count++ % KEPT_SPACES];
   slot->start = space.start, slot->size = space.size, slot->kind = space.kind;
   return space;
 }
@@ -60,10 +76,10 @@ size_t probe_size(uint64_t entered, uintptr_t pointer) {
 
 /* Each thread reports a line once for a launch, and the checker keeps the first of those. */
 static bool was_reported(uint64_t site) {
-  for (unsigned i = 0; i < kept.reported_count; i++)
-    if (kept.reported[i] == line_of(site))
+  for (unsigned i = 0; i < kept->reported_count; i++)
+    if (kept->reported[i] == line_of(site))
       return true;
-  return kept.reported_count == MAX_FAULTS;
+  return kept->reported_count == MAX_FAULTS;
 }
 
 /* A pointer to USM may lie outside the memory that it is used for, as in arrays that count from
@@ -74,9 +90,9 @@ static bool is_meant(struct space landed, const struct space *limits, uint64_t s
          limits->kind != SPACE_VARIABLE && (!(space_word & SPACE_IS_AT_START) || is_end);
 }
 
-uint64_t probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start, size_t size,
-                   uint64_t space, uint64_t site, uintptr_t address, uint64_t x, uint64_t y,
-                   uint64_t z) {
+uint64_t probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start,
+                       size_t size, uint64_t space, uint64_t site, uintptr_t address, uint64_t x,
+                       uint64_t y, uint64_t z) {
   begin(entered);
   if (!size_of(site) || was_reported(site))
     return 0;
@@ -98,7 +114,7 @@ uint64_t probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintp
   }
   struct history *history = (struct history *)sites;
   history->has_overrun = true;
-  kept.reported[kept.reported_count++] = line_of(site);
+  kept->reported[kept->reported_count++] = line_of(site);
   struct numbers id = {(uint64_t[]){x, y, z}, caller % 4};
   LOG(faulted, .thread = caller / 4, .entered = entered, .kind = fault,
       .space = {blamed.kind, blamed.argument, blamed.start, blamed.size},

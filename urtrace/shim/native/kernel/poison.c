@@ -1,11 +1,13 @@
 /* Fills a CPU device's new memory with poison, by which unwritten.c recognises it. */
 #include "poison.h"
 
-/* A fill makes pages resident that the program may never touch. So by default, of a large allocation
-   only the two ends are filled, and of a large buffer only the start. */
+/* A fill makes pages resident that the program may never touch. So by default, of a large
+   allocation only the two ends are filled, and of a large buffer only the start. */
 enum { SAMPLED_BYTES = 8 << 20 };
 
-static size_t filled_of(size_t size) { return settings.sample ? smaller(size, SAMPLED_BYTES) : size; }
+static size_t filled_of(size_t size) {
+  return settings.sample ? smaller(size, SAMPLED_BYTES) : size;
+}
 
 static void fill(void *start, size_t size) {
   size_t first = filled_of(size), last = filled_of(size - first);
@@ -55,8 +57,9 @@ static struct bytes take_first_copy(const void *source) {
   return (struct bytes){usm->start, usm->size};
 }
 
+/* A correct program may download such memory and never use it, so the default does not look. */
 void poison_check_source(const void *source) {
-  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN))
+  if (!(kernel_checks() & DEEP_CHECK_UNWRITTEN) || settings.sample)
     return;
   struct bytes usm = take_first_copy(source);
   if (usm.size >= WORD && readable(usm.data, usm.size) &&

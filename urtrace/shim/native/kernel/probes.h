@@ -160,8 +160,8 @@ struct group {
   unsigned checks;
   uint32_t first, span; /* the number of its first item, and the size of a whole group */
   uint32_t count, entered, left;
-  uint64_t work;         /* its accesses, and what else has taken as long */
-  uint32_t kept, skipped; /* of a sample: the work-items at each end that run, and the others */
+  uint64_t work;            /* its accesses, and what else has taken as long */
+  uint32_t kept, skipped;   /* of a sample: the work-items at each end that run, and the others */
   uint32_t time, synced[2]; /* now, and at the last barrier for global and for local memory */
   uint32_t met;             /* the time of the last meeting of any kind */
   bool has_stamped, is_dry;

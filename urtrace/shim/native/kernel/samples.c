@@ -1,14 +1,14 @@
 /* Samples: which launches have probes by default, and which of their work-items run.
 
-   Work is counted in accesses, each of which takes the probes about 25 ns. A sample of a large launch
-   has its last two groups, and the first two of each stride. */
+   Work is counted in accesses, each of which takes the probes about 25 ns. A sample of a large
+   launch has its last two groups, and the first two of each stride. */
 #include "probes.h"
 
 /* The work of a kernel's first sample, and of others. The first launch from each place may take the
    larger one too, if it is then checked whole. */
 enum { FIRST_WORK = 1 << 19, LATER_WORK = 1 << 16 };
-enum { ITEM_WORK = 4, LAUNCH_WORK = 1 << 14 };       /* beside the accesses */
-enum { GUESSED_WORK = 8, GUESSED_LOOP_WORK = 64 };   /* of a work-item, until a sample has shown it */
+enum { ITEM_WORK = 4, LAUNCH_WORK = 1 << 14 };     /* beside the accesses */
+enum { GUESSED_WORK = 8, GUESSED_LOOP_WORK = 64 }; /* of a work-item, until a sample has shown it */
 enum { LEAST_GROUPS = 4, LEAST_KEPT = 32, MAX_SPACING = 64, MAX_STRIDE = (1 << 16) - 1 };
 /* Until a kernel has done this much, probes check its bounds sooner than a variant is built. */
 enum { SPARE_WORK = 1 << 20 };
@@ -26,7 +26,8 @@ bool samples_take(const struct launching *given, uint64_t *quota) {
   uint64_t guess = probed->traits & KERNEL_TRAIT_LOOPS ? GUESSED_LOOP_WORK : GUESSED_WORK;
   uint64_t each = probed->history->item_work ?: guess, items = items_of(given);
   /* The samples of a large launch become rare sooner, the more so if its groups are large too. */
-  uint64_t spacing = smaller(COSTLY_SPACING * probed->history->least_work / LATER_WORK, MAX_SPACING);
+  uint64_t spacing =
+      smaller(COSTLY_SPACING * probed->history->least_work / LATER_WORK, MAX_SPACING);
   spacing = larger(spacing, items > LATER_WORK / each ? COSTLY_SPACING : SAMPLE_SPACING);
   uint64_t number = budget_take(given->call, variants->name, 1, spacing);
   bool fits = items <= FIRST_WORK / each;

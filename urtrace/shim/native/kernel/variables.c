@@ -36,10 +36,9 @@ void variables_forget(const struct program *program) {
 static void *add(const struct variable *given, const char *name) {
   LOCKED(VARIABLES_LOCK);
   struct variable *each;
-  LIST_FOREACH (each, &variables, link)
-    if (each->program == given->program && each->device == given->device &&
-        !strcmp(each->name, name))
-      return each->start;
+  LIST_FOREACH(each, &variables, link)
+  if (each->program == given->program && each->device == given->device && !strcmp(each->name, name))
+    return each->start;
   if (!(each = malloc(sizeof *each + strlen(name) + 1)))
     return NULL;
   *each = *given;
@@ -68,9 +67,9 @@ void *variables_locate(struct program *program, void *device, struct reply reply
 struct bytes variables_find(uintptr_t address) {
   LOCKED(VARIABLES_LOCK);
   struct variable *each;
-  LIST_FOREACH (each, &variables, link)
-    if (address - (uintptr_t)each->start < each->size)
-      return (struct bytes){each->start, each->size};
+  LIST_FOREACH(each, &variables, link)
+  if (address - (uintptr_t)each->start < each->size)
+    return (struct bytes){each->start, each->size};
   return (struct bytes){0};
 }
 

@@ -52,7 +52,8 @@ struct api {
   void *(*new_queue)(void *context, void *device);
   bool (*copy)(void *queue, void *to, const void *from, size_t size);
 
-  /* The rest serve the checks of loads and stores, and are null for a release that is too old for that. */
+  /* The rest serve the checks of loads and stores, and are null for a release that is too old for
+   * that. */
   bool (*is_cpu)(void *device);
   /* Prefixes of the names of platforms on which the shim can tell kernels from the host's code. */
   const char *known_platforms[2];

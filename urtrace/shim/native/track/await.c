@@ -55,11 +55,11 @@ static void start_waiter(const struct api *api, void *event) {
     waiter++;
   if (waiter == waiters + MAX_WAITERS || !api->retain(EVENT, event))
     return;
-  waiter->api = api, waiter->event = event;
+  waiter->api = api, STORE(waiter->event, event);
   if (pthread_create(&waiter->thread, NULL, run_waiter, waiter) == 0)
     waiter_count++;
   else
-    api_release(api, EVENT, event), waiter->event = NULL;
+    api_release(api, EVENT, event), STORE(waiter->event, NULL);
 }
 
 /* The waiter, for this thread alone to join. Its event is null unless its command is complete. */
@@ -75,7 +75,7 @@ static void put_back(struct waiter *each, bool has_ended) {
   LOCKED(WAITERS_LOCK);
   each->is_taken = false;
   if (has_ended)
-    each->event = NULL, waiter_count--;
+    STORE(each->event, NULL), waiter_count--;
 }
 
 /* The driver's wait may last until a callback has returned, and that may be waiting for the caller.

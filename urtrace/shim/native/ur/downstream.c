@@ -95,7 +95,8 @@ static void open_downstream(void) {
   if (!log_ready())
     return;
   protection_start();
-  if (kernel_checks() && !settings.sample) /* a binary from SYCL's cache would hide the specialization constants */
+  if (kernel_checks() &&
+      !settings.sample) /* a binary from SYCL's cache would hide the specialization constants */
     swap_variable("SYCL_CACHE_PERSISTENT", "SYCL_CACHE_PERSISTENT=0");
 }
 
