@@ -52,7 +52,7 @@ def test_a_crash_is_explained_at_its_line(run_case, name, profile):
 
 @pytest.mark.parametrize("name", ["far_index_in_a_kernel"])
 def test_a_crash_on_the_device_names_the_launch_its_range_and_its_arguments(run_case, name):
-    (crash,) = run_case(CASES[name], "bug").alarms
+    (crash,) = run_case(CASES[name], "bug", "--profile=calls").alarms
     assert "died on the device of SIGSEGV" in crash["message"]
     assert file_and_line(crash) == (SOURCE.name, CASES[name].line)
     assert "over 1,024 work-items" in crash["related"][0]["label"]

@@ -21,6 +21,7 @@ from urtrace.api.ur.discover import find_runtime
 HERE, PREFIX = Path(__file__).absolute().parent, Path(sys.prefix)
 URTRACE = str(PREFIX / "bin" / "urtrace")
 RUN = [URTRACE, "run", "--"]
+CALLS = [URTRACE, "run", "--profile", "calls", "--"]
 DEEP = [URTRACE, "run", "--profile", "deep", "--"]
 VALIDATION = [
     "env",
@@ -43,6 +44,7 @@ LOOP, STEPS = [sys.executable, str(HERE / "dpnp_loop.py")], 20_000
 # Values, launches between two waits, and launches.
 PYOPENCL_LOOPS = [(1 << 10, 1, 200_000), (1 << 10, 100, 200_000), (1 << 20, 100, 20_000)]
 OCLGRIND_ITEMS = 200_000  # it is so slow that it launches only this many work-items
+LAUNCHES, SLOW_LAUNCHES = 200, 3  # of a large kernel: the second under deep and the sanitizers
 MEGABYTE = 1e6
 COMPILER = HERE.parents[1] / "build" / "runtimes" / "dpcpp"
 SANITIZERS = ("address", "memory", "thread")
@@ -113,20 +115,22 @@ def retain(rounds: int) -> Iterator[str]:
 def copies(rounds: int) -> Iterator[str]:
     count = 200_000
     program = ["./calls", "copies", str(count)]
-    timings = compare(rounds, program, VALIDATION + program, RUN + program)
-    plain, peer, ours = (each.wall / count * 1e6 for each in timings)
+    timings = compare(rounds, program, VALIDATION + program, RUN + program, CALLS + program)
+    plain, peer, ours, calls = (each.wall / count * 1e6 for each in timings)
     yield (
-        f"{ours:.1f} us a copy; plain {plain:.1f}; the validation layer {peer:.1f}: "
-        f"{peer / ours:.1f}x as fast"
+        f"{ours:.1f} us a copy; calls {calls:.1f}; plain {plain:.1f}; "
+        f"the validation layer {peer:.1f}: {peer / ours:.1f}x as fast"
     )
 
 
 def slowdown(rounds: int, program: Command, *flags: str) -> str:
-    timings = compare(
-        rounds, program, VALIDATION + program, [URTRACE, "run", *flags, "--", *program]
+    runs = ([URTRACE, "run", "--profile", name, *flags, "--"] for name in ("default", "calls"))
+    timings = compare(rounds, program, VALIDATION + program, *(run + program for run in runs))
+    plain, peer, ours, calls = (each.wall for each in timings)
+    return (
+        f"{ours / plain:.2f}x of a plain {plain:.1f} s; calls {calls / plain:.2f}x; "
+        f"the validation layer {peer / plain:.2f}x"
     )
-    plain, peer, ours = (each.wall for each in timings)
-    return f"{ours / plain:.2f}x of a plain {plain:.1f} s; the validation layer {peer / plain:.2f}x"
 
 
 @benchmark
@@ -202,7 +206,7 @@ def reading(rounds: int) -> Iterator[str]:
 
 
 @benchmark
-def deep(rounds: int) -> Iterator[str]:
+def inside(rounds: int) -> Iterator[str]:
     """It needs the compiler of tools/install-runtimes."""
     compiler = ["micromamba", "run", "-p", COMPILER, "icpx", "-fsycl", "-O2", HERE / "kernels.cpp"]
     for build in ("plain", *SANITIZERS):
@@ -210,30 +214,36 @@ def deep(rounds: int) -> Iterator[str]:
         subprocess.run([*compiler, *flags, f"-Wl,-rpath,{COMPILER}/lib", "-o", build], check=True)
     driver = COMPILER / "lib" / "intel-ocl-cpu" / "libintelocl.so"
     device = ["env", f"OCL_ICD_FILENAMES={driver}", f"OCL_ICD_VENDORS={driver}"]
-    Path("bounds.yaml").write_text("deep_checks: {unwritten: false, races: false, host: false}")
-    checked = [URTRACE, "run", "--profile", "deep"]
-    runs = [[f"./{build}"] for build in ("plain", *SANITIZERS)]
-    runs += [[*checked, "--config", "bounds.yaml", "--", "./plain"], [*checked, "--", "./plain"]]
-    for kernel in ("stream", "product", "histogram"):
-        timings = compare(rounds, *([*device, *run, kernel] for run in runs))
-        plain, *peers, bounds, whole = (each.loop * 1e3 for each in timings)
+    fast = [["./plain"], [*RUN, "./plain"]]
+    slow = [[*DEEP, "./plain"], *([f"./{build}"] for build in SANITIZERS)]
+    for kernel in ("stream", "product", "histogram", "gather"):
+        runs = [[*device, *run, kernel, str(LAUNCHES)] for run in fast]
+        runs += [[*device, *run, kernel, str(SLOW_LAUNCHES)] for run in slow]
+        plain, ours, deep, *peers = (each.loop * 1e3 for each in compare(rounds, *runs))
         yield (
-            f"{kernel}: plain {plain:.1f} ms; bounds {bounds:.0f}, ASan {peers[0]:.0f}: "
-            f"{bounds / peers[0]:.2f}x; all {whole:.0f}, ASan, MSan and TSan {sum(peers):.0f}: "
-            f"{whole / sum(peers):.2f}x"
+            f"{kernel}: plain {plain:.2f} ms; default {ours / plain:.2f}x, and "
+            f"{peers[0] / ours:.0f}x as fast as ASan; deep {deep:.0f} ms, {deep / plain:.0f}x; "
+            f"ASan, MSan and TSan {sum(peers):.0f} ms: {deep / sum(peers):.2f}x"
         )
 
 
 @benchmark
-def deep_suite(rounds: int) -> Iterator[str]:
+def cold_suite(rounds: int) -> Iterator[str]:
     """A first run starts with no instrumented kernels cached, and leaves them for a later run."""
     shim = Path(subprocess.check_output([URTRACE, "shim"], text=True).strip())
     fresh = ["sh", "-c", 'rm -rf "$0"; exec "$@"', str(shim.with_name("kernels"))]
     suite = dpnp_suite()
-    plain, first, later = (
-        e.wall for e in compare(rounds, suite, fresh + DEEP + suite, DEEP + suite)
-    )
-    yield f"{later / plain:.2f}x of a plain {plain:.1f} s; {first / plain:.2f}x with a cold cache"
+    runs = (start + run + suite for run in (RUN, DEEP) for start in (fresh, []))
+    plain, *walls = (each.wall for each in compare(rounds, suite, *runs))
+    for name, first, later in (("default", *walls[:2]), ("deep", *walls[2:])):
+        yield f"{name}: {later / plain:.2f}x of a plain {plain:.1f} s; cold {first / plain:.2f}x"
+
+
+@benchmark
+def deep_loop(rounds: int) -> Iterator[str]:
+    program = [*LOOP, str(STEPS)]
+    plain, deep = (each.wall for each in compare(rounds, program, DEEP + program))
+    yield f"{deep / plain:.1f}x of a plain {plain:.1f} s"
 
 
 @benchmark

@@ -64,8 +64,10 @@ size_t ranges_begin(void) {
 }
 
 void ranges_pass(void) {
-  if (count || commands_any_synchronized())
-    passed++, ranges_update();
+  if (!count && !commands_any_synchronized())
+    return;
+  passed++;
+  ranges_update();
 }
 
 bool ranges_exist(void) { return count; }

@@ -34,8 +34,10 @@ uint64_t budget_take(const struct call *call, const char *subject, uint64_t at_f
   struct place *place = find(call, subject);
   if (place->is_costly)
     at_first = 1, spacing = COSTLY_SPACING;
-  if (place->test != test)
-    place->test = test, place->calls = 0;
+  if (place->test != test) {
+    place->test = test;
+    place->calls = 0;
+  }
   uint64_t number = ++place->calls;
   if (number > at_first && number < place->last_sample * spacing)
     return 0;
