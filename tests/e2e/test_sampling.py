@@ -7,7 +7,7 @@ import pytest
 from cases import assert_caught, assert_silent, cases_in, file_and_line
 from commands import execute
 from matrix import ci_takes, ci_takes_one_in
-from runtimes import PROGRAMS, opencl_driver
+from runtimes import NEWEST, PROGRAMS, ROOT, opencl_driver, prefix_of
 
 JOBS = PROGRAMS / "opencl" / "jobs"
 DRIVERS = ["intel", "pocl"]
@@ -93,6 +93,14 @@ def test_a_compiler_that_crashes_costs_only_the_kernels_checks(sampled, opencl_p
     assert_silent(outcome)
     assert outcome.stdout == plain.stdout
     assert "not checked inside: the driver's compiler crashed or hung" in outcome.stderr
+
+
+def test_the_helper_finds_the_libraries_that_the_program_has_found(urtrace):
+    """With no LD_LIBRARY_PATH, only dpnp's own search path leads to what Intel's loader needs."""
+    driver = prefix_of(NEWEST) / "lib" / "libintelocl.so"
+    command = "run", "--", sys.executable, ROOT / "tools" / "benchmark" / "dpnp_loop.py", 1
+    outcome = urtrace(*command, OCL_ICD_FILENAMES=driver, CL_CONFIG_UNCACHED=1)
+    assert {each["reason"] for each in outcome.report["kernels"]} == {None}
 
 
 def test_deep_checks_turns_off_the_defaults_checks(sampled, tmp_path):

@@ -17,6 +17,19 @@ from urtrace.api.opencl.lister import answer_of, handles_of
 _PLATFORM_NAME, _CPU, _BINARY_SIZES, _BINARIES = 0x0902, 2, 0x1165, 0x1166
 
 
+def _loaded(path: str, libraries: list[str]) -> ctypes.CDLL:
+    """The program may have found what a library needs by a search path of its own. So each that is
+    missing here is taken from the program's `libraries`."""
+    while True:
+        try:
+            return ctypes.CDLL(path)
+        except OSError as error:
+            missing = str(error).partition(":")[0]
+            found = next(each for each in libraries if os.path.basename(each).startswith(missing))
+            libraries.remove(found)
+            _loaded(found, libraries)
+
+
 def _context(loader: ctypes.CDLL, platform_name: bytes) -> c_void_p:
     loader.clCreateContext.restype = c_void_p
     for platform in handles_of(loader.clGetPlatformIDs):
@@ -43,12 +56,14 @@ def _binary(loader: ctypes.CDLL, context: c_void_p, code: bytes, options: bytes)
     return binary.raw if is_read else b""
 
 
-def main(path: str, platform_name: str) -> None:
+def main(platform_name: str, path: str, driver: str, *libraries: str) -> None:
     """It first says whether it has found the device, and then answers each code and options."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with os.fdopen(os.dup(1), "wb") as output:
         os.dup2(2, 1)  # some drivers print
-        context = _context(loader := ctypes.CDLL(path), platform_name.encode())
+        loader = _loaded(path, [*libraries])
+        _loaded(driver, [*libraries])
+        context = _context(loader, platform_name.encode())
         answer: bool | bytes = bool(context)
         with contextlib.suppress(EOFError):
             while True:

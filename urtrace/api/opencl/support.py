@@ -88,7 +88,7 @@ class OpenclSupport(ApiSupport):
         changes = {_DRIVERS: ":".join([driver, *others]), _LAYERS: ":".join(layers)}
         changes["OCL_ICD_VENDORS"] = driver  # ocl-icd reads only this one
         program, loader = "urtrace.api.opencl.builder", library(_LOADER) or f"{_LOADER}.so.1"
-        command = sys.executable, "-Pm", program, loader, platform
+        command = sys.executable, "-Pm", program, platform, loader, driver, *libraries
         variables = tuple(sorted({**environment, **changes}.items()))
         return KernelBuilder(command, variables, driver, makes_binaries=not is_for_pocl)
 
