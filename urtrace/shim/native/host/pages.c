@@ -105,6 +105,16 @@ static bool has_ranges(const struct page *page) {
   return memcmp(page->ranges, (struct page){0}.ranges, sizeof page->ranges) != 0;
 }
 
+bool pages_have_ranges(uintptr_t start, size_t size) {
+  LOCKED(PAGES_LOCK);
+  for (uintptr_t at = page_start(start); at < start + size; at += SMALLEST_PAGE) {
+    const struct page *page = entry(at, false);
+    if (page && has_ranges(page))
+      return true;
+  }
+  return false;
+}
+
 /* Pages that are protected already have passed this test. */
 static bool are_plain_data(uintptr_t start, uintptr_t end) {
   for (uintptr_t at = start, next; at < end; at = next + SMALLEST_PAGE) {

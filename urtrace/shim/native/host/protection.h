@@ -52,6 +52,7 @@ void pages_unprotect(uintptr_t address, enum exemption);
 void pages_reprotect(void);
 /* Call it when the scope has changed. */
 void pages_review(void);
+bool pages_have_ranges(uintptr_t start, size_t size);
 bool pages_have_plain_ranges(void);
 
 /* ---- interceptors.c ---- */

@@ -1,16 +1,18 @@
 /* Protected ranges: asks the checker which memory to protect and to unprotect, and does so. */
 #include "protection.h"
 
-static _Atomic long count;      /* of ranges and watchpoints */
-static _Atomic unsigned passed; /* commands, since the last that was sampled */
-static bool is_watching[WATCHPOINTS];
+static _Atomic long count;        /* of ranges of pages */
+static _Atomic unsigned passed;   /* commands, since the last that was sampled */
+static _Atomic unsigned watching; /* a bit for each watchpoint that is set */
+
+bool ranges_exist(void) { return count || watching; }
 
 static size_t apply(const struct protection_request *given) {
   if (given->kind == PROTECTION_HANDLE_COMPLETE) {
     commands_confirm((const void *)given->start);
   } else if (given->kind == PROTECTION_WATCHPOINT) {
-    count -= is_watching[given->value];
-    count += is_watching[given->value] = given->end > given->start;
+    unsigned bit = 1u << given->value;
+    watching = given->end > given->start ? watching | bit : watching & ~bit;
     watchpoints_set((unsigned)given->value, given->start, given->end - given->start, given->writes);
     return given->end - given->start;
   } else {
@@ -44,9 +46,9 @@ void ranges_update(void) {
   if (!protection_is_on())
     return;
   /* If the lock is taken, another thread may be about to protect a range that has just ended. */
-  bool is_idle = !count && !commands_any_synchronized() && lock_try(RANGES_LOCK);
+  bool is_idle = !ranges_exist() && !commands_any_synchronized() && lock_try(RANGES_LOCK);
   if (is_idle)
-    is_idle = !count, UNLOCK(RANGES_LOCK);
+    is_idle = !ranges_exist(), UNLOCK(RANGES_LOCK);
   if (!is_idle)
     ask();
 }
@@ -64,16 +66,17 @@ size_t ranges_begin(void) {
 }
 
 void ranges_pass(void) {
-  if (!count && !commands_any_synchronized())
+  if (!ranges_exist() && !commands_any_synchronized())
     return;
   passed++;
   ranges_update();
 }
 
-bool ranges_exist(void) { return count; }
-
 static void unprotect_before_free(const void *address) {
-  if (protection_is_on() && count && pages_owner_at((uintptr_t)address) != PLAIN_MEMORY)
+  if (!protection_is_on() || !ranges_exist() || pages_owner_at((uintptr_t)address) == PLAIN_MEMORY)
+    return;
+  struct allocation freed = allocations_find(address);
+  if (!freed.start || watching || pages_have_ranges((uintptr_t)freed.start, freed.room))
     ask();
 }
 ON(free_begins, unprotect_before_free);
