@@ -105,12 +105,15 @@ def test_each_bug_is_found_at_its_line(urtrace, command_for, name, driver):
         assert any(re.search(pattern, each["message"]) for each in outcome.alarms), outcome.stderr
 
 
+@pytest.mark.parametrize("profile", ["default", "deep"])
 @pytest.mark.parametrize(("name", "driver"), RUNS)
-def test_correct_kernels_are_silent_and_keep_their_results(urtrace, command_for, name, driver):
+def test_correct_kernels_are_silent_and_keep_their_results(
+    urtrace, command_for, name, driver, profile
+):
     command, variables = command_for(name, is_wrong=False), opencl_driver(driver)
-    outcome = urtrace("run", "--profile", "deep", "--", *command, **variables)
+    outcome = urtrace("run", "--profile", profile, "--", *command, **variables)
     assert_silent(outcome)
-    assert SKIPS.isdisjoint(outcome.report["unchecked"])
+    assert SKIPS.isdisjoint(outcome.report["unchecked"]) or profile == "default"
     assert outcome.stdout == execute(*command, **variables).stdout != ""
 
 

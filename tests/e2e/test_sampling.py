@@ -6,7 +6,7 @@ import sys
 import pytest
 from cases import assert_caught, assert_silent, cases_in, file_and_line
 from commands import execute
-from matrix import ci_takes, ci_takes_one_in
+from matrix import ci_takes, ci_takes_one_in, param
 from runtimes import NEWEST, PROGRAMS, ROOT, opencl_driver, prefix_of
 
 JOBS = PROGRAMS / "opencl" / "jobs"
@@ -15,6 +15,7 @@ CASES = list(cases_in("deep/*.cpp"))
 # docs/sampling.md says why the default misses these.
 ONLY_UNDER_DEEP = {"kernel_filled_the_other_one", "overrun_beside_a_stream_and_printf"}
 ONLY_UNDER_DEEP |= {"overrun_in_the_second_run_of_a_graph"}
+NON_UNIFORM = "some_lanes_form_a_group_of_their_own"  # at -O0, its probes would crash
 
 
 @pytest.fixture
@@ -41,6 +42,19 @@ def test_a_case_of_the_deep_profile_needs_no_flag(run_case, case):
     if case.rule and case.name not in ONLY_UNDER_DEEP:
         assert_caught(run_case(case, "bug", "--profile=default"), case)
     assert_silent(run_case(case, "ok", "--profile=default"))
+
+
+@pytest.mark.parametrize(
+    ("case", "level"),
+    [
+        param(case, level, in_ci=(case.name, level) == (NON_UNIFORM, "-O0"))
+        for case in CASES
+        for level in ("-O0", "-O3")
+    ],
+    ids=str,
+)
+def test_a_correct_case_is_left_alone_at_any_level(run_case, case, level):
+    assert_silent(run_case(case, "ok", "--profile=default", level=level))
 
 
 @pytest.mark.parametrize("driver", ci_takes(DRIVERS, "intel"))

@@ -15,6 +15,7 @@ from urtrace.reports.console import finding_lines
 from urtrace.run import ranks
 from urtrace.run.ctest import name_of_test
 from urtrace.run.hangs import Hangs
+from urtrace.run.kernel_replies import KernelReplies
 from urtrace.run.origins import Origins
 from urtrace.run.playing import play, played_record
 from urtrace.run.process import ProcessCheck, Session
@@ -56,6 +57,7 @@ class FollowedProcess:
         self._builds = SourceBuilds(are_saved=bool(session.trace))
         programs = self.check.checker.state.launches.programs
         self._origins = Origins(process, programs, are_saved=bool(session.trace))
+        self._kernels = KernelReplies(self.check.checker, session.builds)
         self._program_calls = None if self._is_decoded else ProgramCalls(api)
         self.writer: saved.TraceWriter | None = None
         if trace := session.trace:
@@ -136,6 +138,8 @@ class FollowedProcess:
                 payload = self._builds.reply(request)
             elif request.topic == Topic.BINARY:
                 payload = self._origins.reply(request)
+            elif request.topic == Topic.KERNEL:
+                payload = self._kernels.reply(request)
             elif request.topic == Topic.PLAY:
                 payload, played = play(self._session.verdict.config, request)
                 self.add(played)
@@ -148,6 +152,7 @@ class FollowedProcess:
                     checker.state.unchecked[Unchecked.REPLIES_LOST] += 1
                     self.log.lose_reply()
         self.log.release_waiters()
+        self._kernels.prepare_next()
         for record in self._builds.take_records():
             self.add(record)
         for origin in self._origins.take_records():

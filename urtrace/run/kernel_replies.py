@@ -1,4 +1,4 @@
-"""The reply to a request for an instrumented kernel, with its code, binary and traits."""
+"""The replies to requests for instrumented kernels, with their code, binaries and traits."""
 
 import hashlib
 import os
@@ -6,9 +6,11 @@ from array import array
 from collections.abc import Sequence
 from itertools import accumulate, chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import msgpack
 
+from urtrace.check.checker import Checker
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.kernel import Passing
 from urtrace.kernels.probes import KernelTrait, ProgramVariable, Purpose
@@ -17,8 +19,7 @@ from urtrace.kernels.rewrite.instrument import Instrumented, instrument
 from urtrace.kernels.rewrite.variables import kernels_with_variables
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.run.binary_cache import CachedFile, rewriter_key
-from urtrace.run.kernel_builds import builder_for
-from urtrace.run.process import ProcessCheck
+from urtrace.run.kernel_builds import KernelBuilds, builder_for
 from urtrace.run.procfs import environment_of
 from urtrace.trace.protocol import InstrumentedKernel, KernelRequest, packed
 from urtrace.trace.records import Request
@@ -26,90 +27,116 @@ from urtrace.trace.records import Request
 _UNOPTIMISED = b"-cl-opt-disable"
 
 
-def instrumented_kernel(check: ProcessCheck, request: Request) -> bytes:
-    state, call = check.checker.state, check.checker.open_call(request.thread)
-    kernel = state.kernel_of(call) if call else None
-    if not kernel or not kernel.program or not kernel.label:
-        return packed(InstrumentedKernel(Reason.NO_CODE))
-    words, count = array("Q", request.data), len(KernelRequest._fields)
-    asked, addresses = KernelRequest._make(words[:count]), words[count:]
-    modules = state.launches.programs.finder.modules_of(kernel.program, kernel.label)
-    names = chain([kernel.label], kernels_with_variables(modules))
-    name, options = next(islice(names, asked.other_kernel, None), b""), kernel.program.options
-    model = None if addresses else Path(os.fsdecode(check.checker.process.model))
-    made = _instrumented(model, modules, name, asked, addresses, _UNOPTIMISED not in options)
-    if isinstance(made, Reason):
-        return packed(InstrumentedKernel(made))
-    if isinstance(made, list):
-        return packed(InstrumentedKernel(Reason.NONE, len(made)), *made)
+class _Order(NamedTuple):
+    """How a kernel is to be instrumented and built."""
 
-    binary: bytes | Reason = Reason.DRIVER_REFUSED
-    traits = made.traits | KernelTrait.FOR_ONE_DEVICE * bool(kernel.program.by_device or addresses)
-    if (
-        traits & KernelTrait.UNOPTIMISED
-        and asked.may_be_unoptimised
-        and _UNOPTIMISED not in options
-    ):
-        binary = _binary(check, asked, made, options + b" " + _UNOPTIMISED, model)
-    if isinstance(binary, Reason):
-        binary, traits = (
-            _binary(check, asked, made, options, model),
-            traits & ~KernelTrait.UNOPTIMISED,
+    asked: KernelRequest
+    options: bytes
+    addresses: Sequence[int] = ()
+
+
+class _Variant(NamedTuple):
+    made: Instrumented
+    options: bytes
+    binary: bytes  # empty if the shim is to build the code itself
+
+
+class KernelReplies:
+    def __init__(self, checker: Checker, builds: KernelBuilds) -> None:
+        self._checker, self._builds = checker, builds
+        self._programs = checker.state.launches.programs
+        self._last: _Order | None = None  # for a kernel with probes
+
+    def reply(self, request: Request) -> bytes:
+        call = self._checker.open_call(request.thread)
+        kernel = self._checker.state.kernel_of(call) if call else None
+        if not kernel or not kernel.program or not kernel.label:
+            return packed(InstrumentedKernel(Reason.NO_CODE))
+        words, count = array("Q", request.data), len(KernelRequest._fields)
+        order = _Order(KernelRequest._make(words[:count]), kernel.program.options, words[count:])
+        if order.asked.purpose != Purpose.BOUNDS and not order.addresses:
+            self._last, self._programs.newest = order, None
+        modules = self._programs.finder.modules_of(kernel.program, kernel.label)
+        names = chain([kernel.label], kernels_with_variables(modules))
+        name = next(islice(names, order.asked.other_kernel, None), b"")
+        variant = self._variant(modules, name, order)
+        if isinstance(variant, Reason):
+            return packed(InstrumentedKernel(variant))
+        if isinstance(variant, list):
+            return packed(InstrumentedKernel(Reason.NONE, len(variant)), *variant)
+        made, code = variant.made, self._programs.code_of(kernel)
+        lines = list(map(msgpack.encode, made.lines))
+        are_global = bytes(e.passing is Passing.GLOBAL for e in (code.parameters if code else ()))
+        is_for_one_device = bool(kernel.program.by_device or order.addresses)
+        reply = InstrumentedKernel(
+            Reason.NONE,
+            code=made.code,
+            options=variant.options,
+            binary=variant.binary,
+            traits=made.traits | KernelTrait.FOR_ONE_DEVICE * is_for_one_device,
+            digest=int.from_bytes(hashlib.sha256(b"".join([made.code, *lines])).digest()[:8]),
+            slots=packed(*made.slots),
+            deciding=packed(*made.deciding),
+            are_global=are_global.ljust(made.parameters, b"\0")[: made.parameters],
+            lines=b"".join(lines),
+            line_ends=array("I", accumulate(map(len, lines))).tobytes(),
         )
-    if isinstance(binary, Reason):
-        return packed(InstrumentedKernel(binary))
-    code, lines = state.launches.programs.code_of(kernel), list(map(msgpack.encode, made.lines))
-    are_global = bytes(each.passing is Passing.GLOBAL for each in (code.parameters if code else ()))
-    reply = InstrumentedKernel(
-        Reason.NONE,
-        code=made.code,
-        options=options + (b" " + _UNOPTIMISED) * bool(traits & KernelTrait.UNOPTIMISED),
-        binary=binary,
-        traits=traits,
-        digest=int.from_bytes(hashlib.sha256(b"".join([made.code, *lines])).digest()[:8]),
-        slots=packed(*made.slots),
-        deciding=packed(*made.deciding),
-        are_global=are_global.ljust(made.parameters, b"\0")[: made.parameters],
-        lines=b"".join(lines),
-        line_ends=array("I", accumulate(map(len, lines))).tobytes(),
-    )
-    return packed(reply)
+        return packed(reply)
 
+    def prepare_next(self) -> None:
+        """A new program with one kernel is likely to launch it next, and to want it as the last one
+        was made. So this puts that in the cache, while the driver builds the program's own."""
+        program, self._programs.newest = self._programs.newest, None
+        if not (program and self._last) or any(e.form != "spirv" for e in program.modules):
+            return
+        modules = self._programs.finder.modules_of(program, b"")
+        names = [name for e in modules if isinstance(e, SpirvModule) for name in e.entry_points]
+        if len(names) == 1:
+            self._variant(modules, names[0], self._last)
 
-def _instrumented(
-    model: Path | None,
-    modules: Modules,
-    name: bytes,
-    asked: KernelRequest,
-    addresses: Sequence[int],
-    is_optimised: bool,
-) -> Instrumented | list[ProgramVariable] | Reason:
-    """The program waits for this, so it is kept for later runs, unless it has `addresses`."""
-    given = asked.probe_table, asked.subgroup_size, addresses, asked.is_for_pocl
-    purpose = Purpose(asked.purpose)
-    codes = [(e.binary.digest, each) for e, each in modules.items() if isinstance(e, SpirvModule)]
-    key = repr((codes, name, given, purpose, is_optimised)).encode()
-    kept = CachedFile(model, rewriter_key() + key)
-    if saved := kept.read():
-        return msgpack.decode(saved, type=Instrumented)
-    made = instrument(modules, name, *given, purpose, is_optimised)
-    if isinstance(made, Instrumented):
-        kept.write(msgpack.encode(made))
-    return made
+    def _variant(
+        self, modules: Modules, name: bytes, order: _Order
+    ) -> _Variant | list[ProgramVariable] | Reason:
+        made = self._instrumented(modules, name, order)
+        if not isinstance(made, Instrumented):
+            return made
+        may_be_unoptimised = order.asked.may_be_unoptimised and _UNOPTIMISED not in order.options
+        if may_be_unoptimised and made.traits & KernelTrait.UNOPTIMISED:
+            options = order.options + b" " + _UNOPTIMISED
+            if isinstance(binary := self._binary(made, order._replace(options=options)), bytes):
+                return _Variant(made, options, binary)
+        if isinstance(found := self._binary(made, order), Reason):
+            return found
+        optimised = made._replace(traits=made.traits & ~KernelTrait.UNOPTIMISED)
+        return _Variant(optimised, order.options, found)
 
+    def _cache_for(self, order: _Order) -> Path | None:
+        """A variable has another address in each run."""
+        return None if order.addresses else Path(os.fsdecode(self._checker.process.model))
 
-def _binary(
-    check: ProcessCheck,
-    asked: KernelRequest,
-    made: Instrumented,
-    options: bytes,
-    model: Path | None,
-) -> bytes | Reason:
-    """Empty if the shim is to build the code itself. The deep profile lets it do so untried."""
-    libraries = [os.fsdecode(each.path) for each in check.checker.state.stacks.modules]
-    builder = builder_for(libraries, environment_of(check.pid) or os.environ, asked.is_for_pocl)
-    is_deep = asked.purpose == Purpose.DEEP
-    found: bytes | Reason = Reason.NO_HELPER
-    if builder and (builder[1].makes_binaries or not is_deep):
-        found = check.builds.binary(builder, model, made.code, options)
-    return b"" if is_deep and found is Reason.NO_HELPER else found
+    def _instrumented(
+        self, modules: Modules, name: bytes, order: _Order
+    ) -> Instrumented | list[ProgramVariable] | Reason:
+        asked, is_optimised = order.asked, _UNOPTIMISED not in order.options
+        given = asked.probe_table, asked.subgroup_size, tuple(order.addresses), asked.is_for_pocl
+        purpose = Purpose(asked.purpose)
+        codes = [(e.binary.digest, modules[e]) for e in modules if isinstance(e, SpirvModule)]
+        key = repr((codes, name, given, purpose, is_optimised)).encode()
+        kept = CachedFile(self._cache_for(order), rewriter_key() + key)
+        if saved := kept.read():
+            return msgpack.decode(saved, type=Instrumented)
+        made = instrument(modules, name, *given, purpose, is_optimised)
+        if isinstance(made, Instrumented):
+            kept.write(msgpack.encode(made))
+        return made
+
+    def _binary(self, made: Instrumented, order: _Order) -> bytes | Reason:
+        """The deep profile lets the shim build code that no helper has tried."""
+        libraries = [os.fsdecode(each.path) for each in self._checker.state.stacks.modules]
+        environment = environment_of(self._checker.process.pid) or os.environ
+        builder = builder_for(libraries, environment, order.asked.is_for_pocl)
+        is_deep = order.asked.purpose == Purpose.DEEP
+        found: bytes | Reason = Reason.NO_HELPER
+        if builder and (builder[1].makes_binaries or not is_deep):
+            found = self._builds.binary(builder, self._cache_for(order), made.code, order.options)
+        return b"" if is_deep and found is Reason.NO_HELPER else found

@@ -82,7 +82,7 @@ class ProcessCheck:
         self._api = api
         self.has_stopped = False
         self.turns = Turns(session.forcing, self.checker)
-        self.pid, self.builds = process.pid, session.builds
+        self.pid = process.pid
         verdict.processes += 1
         verdict.is_deep |= bool(process.deep_checks)
         verdict.has_skipped_accesses |= not _is_exhaustive(process)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from urtrace.run.kernel_replies import instrumented_kernel
 from urtrace.run.process import ProcessCheck
 from urtrace.state.libraries import Library, is_runtime_library, library_of, name_of
 from urtrace.state.state import State
@@ -45,7 +44,6 @@ REPLIERS: dict[bytes, Callable[[ProcessCheck, Request], bytes]] = {
     Topic.GUARD: _guard,
     Topic.FAILURE: _failure,
     Topic.HOLDINGS: _holdings,
-    Topic.KERNEL: instrumented_kernel,
     Topic.PROTECTION: _protection,
 }
 

@@ -27,6 +27,7 @@ class Programs(Struct):
     _stacks: Stacks
     finder: CodeFinder
     has_constants: bool = False
+    newest: Program | None = None  # until its kernel has been prepared for its first launch
     _constants: dict[int, bytes] = {}
     _names: dict[int, bytes] = {}  # of the kernels that a call is making
     _arriving: dict[int, bytearray] = {}
@@ -72,7 +73,7 @@ class Programs(Struct):
                 device: each if each.modules else given for device, each in variants.items()
             }
             program = _joined(variants, next(iter(variants))) if variants else given
-            self._objects.live[new.program].program = program
+            self._objects.live[new.program].program = self.newest = program
 
     def receive_origin(self, origin: Origin, call: Call) -> None:
         is_known = origin.options is not None
