@@ -27,8 +27,7 @@ WITH_KERNELS = (
 )
 # Those are also built at -O0 and -O3. Each build takes several seconds, so CI makes only these.
 LEVEL_IN_CI = {"addresses": "-O0", "unwritten": "-O3"}
-# At -O0 the loop of the first has a call in it, and the second crashes once it is instrumented.
-ONLY_OPTIMISED = {"groups_wait_for_the_one_before", "some_lanes_form_a_group_of_their_own"}
+ONLY_OPTIMISED = {"groups_wait_for_the_one_before"}  # at -O0 its loop has a call in it
 
 
 def at_other_levels():

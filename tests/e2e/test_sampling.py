@@ -15,7 +15,7 @@ CASES = list(cases_in("deep/*.cpp"))
 # docs/sampling.md says why the default misses these.
 ONLY_UNDER_DEEP = {"kernel_filled_the_other_one", "overrun_beside_a_stream_and_printf"}
 ONLY_UNDER_DEEP |= {"overrun_in_the_second_run_of_a_graph"}
-NON_UNIFORM = "some_lanes_form_a_group_of_their_own"  # at -O0, its probes would crash
+EMULATED = "sub_groups_that_are_not_full"  # its probes crash where the driver emulates sub-groups
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_a_case_of_the_deep_profile_needs_no_flag(run_case, case):
 @pytest.mark.parametrize(
     ("case", "level"),
     [
-        param(case, level, in_ci=(case.name, level) == (NON_UNIFORM, "-O0"))
+        param(case, level, in_ci=(case.name, level) == (EMULATED, "-O0"))
         for case in CASES
         for level in ("-O0", "-O3")
     ],

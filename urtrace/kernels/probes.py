@@ -185,6 +185,7 @@ class KernelTrait(IntFlag):
     MAY_WAIT = 16  # for another group, or for the host
     DEPENDS_ON_DATA = 32  # what it reads from global memory decides an address or a branch
     FOR_ONE_DEVICE = 64
+    OPTIMISED = 128  # it must be built with the optimiser, though the program is not
 
 
 class EntryFlag(IntFlag):

@@ -100,6 +100,8 @@ class KernelReplies:
         made = self._instrumented(modules, name, order)
         if not isinstance(made, Instrumented):
             return made
+        if made.traits & KernelTrait.OPTIMISED:
+            order = order._replace(options=order.options.replace(_UNOPTIMISED, b""))
         may_be_unoptimised = order.asked.may_be_unoptimised and _UNOPTIMISED not in order.options
         if may_be_unoptimised and made.traits & KernelTrait.UNOPTIMISED:
             options = order.options + b" " + _UNOPTIMISED

@@ -20,7 +20,7 @@ from urtrace.kernels.rewrite.builder import Builder, instruction
 from urtrace.kernels.rewrite.dry_runs import may_wait, without_printing
 from urtrace.kernels.rewrite.entry import is_lone, is_memory, probed_entry
 from urtrace.kernels.rewrite.exact import is_exact
-from urtrace.kernels.rewrite.excerpt import Excerpt
+from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
 from urtrace.kernels.rewrite.inline_bounds import InlineBounds
 from urtrace.kernels.rewrite.link import Linker, needs_link
@@ -84,12 +84,24 @@ def instrument(
         entry = module.entry_point(name)
         # On PoCL a sub-group is a row of the work-group, and so differs from launch to launch.
         size_to_require = 0 if is_for_pocl or (entry and entry.subgroup_size) else subgroup_size
+        # Without its optimiser, Intel's driver emulates sub-groups, and may crash on the checks.
+        must_optimise = not is_optimised and not is_for_pocl and excerpt.uses_sub_groups
+        if must_optimise:
+            excerpt.functions = {id: _optimisable(body) for id, body in excerpt.functions.items()}
+        is_optimised |= must_optimise
         wanted = _Wanted(name, probes, size_to_require, is_for_pocl, purpose, is_optimised)
-        return (_with_probes if has_probes else _with_bounds)(builder, excerpt, wanted)
+        made = (_with_probes if has_probes else _with_bounds)(builder, excerpt, wanted)
+        return made._replace(traits=made.traits | KernelTrait.OPTIMISED * must_optimise)
     except NotInstrumented as refusal:
         return refusal.reason
     except (LookupError, ValueError, OverflowError, RecursionError):
         return Reason.UNSUPPORTED_CODE
+
+
+def _optimisable(body: Sequence[Statement]) -> list[Statement]:
+    """With no function control, such as the one that keeps the optimiser out."""
+    head, (returned, id, _, signature) = body[0], body[0].operands
+    return [head._replace(operands=[returned, id, 0, signature]), *body[1:]]
 
 
 def _with_probes(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrumented:
