@@ -6,7 +6,7 @@ import sys
 import pytest
 from cases import assert_caught, assert_silent, cases_in, file_and_line
 from commands import execute
-from matrix import ci_takes, ci_takes_one_in, param
+from matrix import ci_takes, ci_takes_one_each, ci_takes_one_in, param
 from runtimes import NEWEST, PROGRAMS, ROOT, opencl_driver, prefix_of
 
 JOBS = PROGRAMS / "opencl" / "jobs"
@@ -59,7 +59,13 @@ def test_a_correct_case_is_left_alone_at_any_level(run_case, case, level):
 
 @pytest.mark.parametrize("driver", ci_takes(DRIVERS, "intel"))
 @pytest.mark.parametrize(
-    "words", ["overrun_by_argument {}", "overrun_by_data {} int", "overrun_by_data {} float"]
+    "words",
+    [
+        "overrun_by_argument {}",
+        "overrun_by_data {} int",
+        "overrun_by_data {} float",
+        "overrun_by_group_copy {}",
+    ],
 )
 def test_an_overrun_in_a_launch_that_is_not_sampled_is_found(sampled, urtrace, words, driver):
     outcome = sampled(words.format(150), "--trace=t", driver=driver)
@@ -86,15 +92,24 @@ def test_a_large_launchs_sample_has_its_first_group_and_its_last(sampled, group)
     assert "in 1 of 1 launch (1 in part)" in outcome.stderr
 
 
+@pytest.mark.parametrize("is_part", [0, 1])
+def test_memory_is_not_only_read_if_another_argument_writes_it(sampled, is_part):
+    assert ("work-item-race", 2) in found(sampled(f"race_through_an_alias {is_part}"))
+
+
 def test_samples_become_rarer(sampled):
     (few, _), (more, launches) = (samples(sampled(f"launches {n}")) for n in (100, 800))
     assert (more - few, launches) == (3, 800)  # numbers 128, 256 and 512
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
-def test_a_correct_program_gets_the_same_bits(sampled, driver):
-    plain = execute(sys.executable, JOBS / "sampled.py", "results", **opencl_driver(driver))
-    assert_silent(outcome := sampled("results", driver=driver))
+@pytest.mark.parametrize(
+    ("options", "driver"),
+    ci_takes_one_each(["", "-cl-opt-disable", "-cl-fast-relaxed-math"], DRIVERS),
+)
+def test_a_correct_program_gets_the_same_bits(sampled, options, driver):
+    command = sys.executable, JOBS / "sampled.py", "results"
+    plain = execute(*command, OPTIONS=options, **opencl_driver(driver))
+    assert_silent(outcome := sampled("results", driver=driver, OPTIONS=options))
     assert (outcome.stdout, plain.stdout.count("once")) == (plain.stdout, 10)
     assert [(each["launches"], each["checked"]) for each in outcome.report["kernels"]] == [(50, 50)]
 

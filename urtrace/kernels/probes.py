@@ -186,6 +186,7 @@ class KernelTrait(IntFlag):
     DEPENDS_ON_DATA = 32  # what it reads from global memory decides an address or a branch
     FOR_ONE_DEVICE = 64
     OPTIMISED = 128  # it must be built with the optimiser, though the program is not
+    WRITES_ONLY_SLOTS = 256  # it writes global memory only through the pointers that it is given
 
 
 class EntryFlag(IntFlag):

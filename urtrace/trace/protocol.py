@@ -137,8 +137,8 @@ class InstrumentedKernel(NamedTuple):
     binary: bytes = b""  # of that code. If it is empty or is refused, the shim builds the code.
     traits: int = 0  # its `KernelTrait`s
     digest: int = 0  # of its code and its lines
-    slots: bytes = b""  # these two are for inline checks: `PointerSlot`s, and `ArgumentBytes`
-    deciding: bytes = b""
+    slots: bytes = b""  # its `PointerSlot`s
+    deciding: bytes = b""  # for inline checks, its `ArgumentBytes`
     are_global: bytes = b""  # for each original parameter, 1 if it points to global memory
     lines: bytes = b""  # the source lines of each site, encoded for a record, end to end
     line_ends: bytes = b""  # where each of those ends, in 32 bits

@@ -28,6 +28,7 @@ from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.types import Form
 
 _INLINE = 0x1
+_SIZED_BY_OPERANDS = ("CopyMemorySized", "SubgroupBlock", "GroupAsyncCopy")
 _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
 
 
@@ -149,7 +150,7 @@ class InlineBounds:
 
     def _is_checked(self, statement: Statement, use: PointerUse) -> bool:
         roots, module = self._roots.of(use.pointer), self._builder.module
-        is_sized = use.size or statement.name.startswith(("CopyMemorySized", "SubgroupBlock"))
+        is_sized = use.size or statement.name.startswith(_SIZED_BY_OPERANDS)
         if not is_sized or any(id in module.imports or id in module.built_ins for id in roots):
             return False
         types = ((self._roots.kind(root), self._values.type(root)) for root in roots)
@@ -218,6 +219,17 @@ class InlineBounds:
                 code.word("BitwiseOr", code.shifted(size, SITE_SIZE_SHIFT), code.site(0, flags)),
                 address,
             )
+        elif statement.name == "GroupAsyncCopy":  # its first element and its last, if it has any
+            count, stride = map(code.widened, use.placed_by[:2])
+            size, last = (
+                self._values.pointee(use.pointer).size,
+                code.word("ISub", count, code.number(1)),
+            )
+            if self._values.type(use.pointer).storage != "local":
+                last = code.word("IMul", last, stride)
+            sites = code.site(size, flags), code.site(0, flags)
+            site = code.word("Select", code.is_set(count), *sites)
+            yield from ((site, address), (site, moved(last, size)))
         elif statement.name.startswith("SubgroupBlock"):  # each lane has one element of each row
             data = self._values.type(statement.result or statement.inputs[1])
             size, index = (data.element or data).size, code.built_in("SubgroupLocalInvocationId")

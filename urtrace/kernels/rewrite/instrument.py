@@ -24,6 +24,7 @@ from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
 from urtrace.kernels.rewrite.inline_bounds import InlineBounds
 from urtrace.kernels.rewrite.link import Linker, needs_link
+from urtrace.kernels.rewrite.roots import Roots
 from urtrace.kernels.rewrite.thunks import thunk
 from urtrace.kernels.spirv.binary import Instruction, words_of
 from urtrace.kernels.spirv.module import SpirvModule
@@ -39,8 +40,8 @@ class Instrumented(NamedTuple):
     parameters: int  # of the original
     lines: Sequence[Lines]  # by the numbers that sites have for them
     traits: int  # its `KernelTrait`s
-    slots: Sequence[PointerSlot] = ()  # these two are for inline checks
-    deciding: Sequence[ArgumentBytes] = ()
+    slots: Sequence[PointerSlot] = ()  # with probes, only those that it writes through
+    deciding: Sequence[ArgumentBytes] = ()  # for inline checks
 
 
 class _Wanted(NamedTuple):
@@ -138,8 +139,11 @@ def _with_probes(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrum
         traits |= KernelTrait.LONE | KernelTrait.UNOPTIMISED * (is_dry or is_same)
     if is_sampled and any(any(Blocks(excerpt.functions[id]).loops()) for id in excerpt.defined):
         traits |= KernelTrait.LOOPS
+    written = Roots(module, excerpt).written_slots()
+    traits |= KernelTrait.WRITES_ONLY_SLOTS * (written is not None)
+    slots = [PointerSlot(*each, True, False) for each in sorted(written or ())]
     code = _assembled(builder, excerpt, wanted, defined, probed_entry(builder, excerpt, is_dry))
-    return Instrumented(code, len(excerpt.parameters), list(builder.lines), KernelTrait(traits))
+    return Instrumented(code, len(excerpt.parameters), list(builder.lines), traits, slots)
 
 
 def _with_bounds(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrumented:

@@ -68,6 +68,15 @@ class Roots:
             return RootKind.NULL
         return RootKind.MODULE if name == "Variable" else RootKind.DYNAMIC
 
+    def written_slots(self) -> set[Slot] | None:
+        """None if the kernel may write global memory through a dynamic pointer too."""
+        pointers = (use.pointer for _, uses in self.uses for use in uses if use.writes)
+        written = {root for pointer in pointers for root in self.of(pointer)}
+        dynamic = (root for root in written if self.kind(root) is RootKind.DYNAMIC)
+        if any(self.values.type(root).storage not in ("private", "local") for root in dynamic):
+            return None
+        return {self.slot_of[root] for root in written if root in self.slot_of}
+
     def is_indexed(self, pointer: int) -> bool:
         """Whether its distance from its root may differ from time to time."""
         return pointer in self._indexed

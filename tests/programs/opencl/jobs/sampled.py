@@ -1,6 +1,7 @@
 """Programs for the default profile's checks of kernels. Usage: sampled.py NAME [NUMBER...]"""
 
 import hashlib
+import os
 import sys
 
 import numpy as np
@@ -15,7 +16,10 @@ def kernel(parameters, *lines):
     """Its first statement is on line 2, and `i` is the work-item's id."""
     head = f"kernel void k({parameters}) {{ int i = get_global_id(0), l = get_local_id(0);"
     return cl.Kernel(
-        cl.Program(context, "\n".join([head, *lines, "}"])).build(cache_dir=False), "k"
+        cl.Program(context, "\n".join([head, *lines, "}"])).build(
+            os.environ.get("OPTIONS", ""), cache_dir=False
+        ),
+        "k",
     )
 
 
@@ -54,6 +58,17 @@ def overrun_by_data(late, element):
         k(queue, (SIZE,), None, out, given, index)
 
 
+def overrun_by_group_copy(late):
+    k = kernel(
+        "global int *out, global int *in, int more",
+        "local int t[64]; event_t e = async_work_group_strided_copy(t, in + more + 3, 64, 4, 0);",
+        "wait_group_events(1, &e); out[i] = t[l];",
+    )
+    out, given = counting(), counting()
+    for number in range(1, 201):
+        k(queue, (SIZE,), (GROUP,), out, given, np.int32(number == late))
+
+
 def race_in_one_launch(number):
     k = kernel("global int *out, int shift", "out[i >> shift] = i;")
     out = counting(1 << 13)
@@ -69,6 +84,13 @@ def race_in_one_group(group):
     )
     groups = 1 << 14
     k(queue, (groups * GROUP,), (GROUP,), counting(groups * GROUP), np.int32(group % groups))
+
+
+def race_through_an_alias(is_part):
+    """The kernel never writes through `in`, but that is the memory of `out`."""
+    k = kernel("global int *out, global int *in", "out[i] = in[i + 1] + 1;")
+    out = counting(2 * SIZE)
+    k(queue, (SIZE,), (GROUP,), out.get_sub_region(0, 8 * SIZE) if is_part else out, out)
 
 
 def results():

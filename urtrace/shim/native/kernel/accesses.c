@@ -1,6 +1,6 @@
 /* The probes for loads and stores. Each access is checked against the memory at its pointer's
    origin. One that is certainly bad is skipped, so the program can go on to its other bugs. */
-#include "probes.h"
+#include "stamps.h"
 
 struct target {
   struct space *space; /* null if there is nothing more to check */
@@ -151,8 +151,8 @@ static inline uint64_t check_read(struct item *item, uint64_t site, uintptr_t ad
              : 0;
 }
 
-uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
-                    void *value) {
+__attribute__((noinline)) static uint64_t load(struct item *item, uint64_t site, uintptr_t address,
+                                               uintptr_t origin, void *value) {
   struct target source = target_of(item, site, address, origin);
   const char *place = place_of(item->group, source, site, address);
   if (!place)
@@ -163,6 +163,22 @@ uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr
     place = source.space->former + (address - source.space->start);
   move_value(value, place, size_of(site));
   return taint;
+}
+
+/* Most loads are of one written word, in the memory of the last load through the same pointer. */
+uint64_t probe_load(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,
+                    void *value) {
+  struct group *group = item->group;
+  const struct space *space = group->cache[cache_slot(origin)];
+  if (size_of(site) != WORD || !space || group->is_dry)
+    return load(item, site, address, origin, value);
+  size_t offset = address - space->start;
+  if (!holds(space, origin, 1) || !holds(space, address, WORD) ||
+      (address | offset) & (alignment_mask(site) | (WORD - 1)) ||
+      !is_surely_written(space, address) || !read_without_stamp(group, site, space, offset / WORD))
+    return load(item, site, address, origin, value);
+  group->work++;
+  return memcpy(value, (const void *)address, WORD), 0;
 }
 
 static inline void store(struct item *item, uint64_t site, uintptr_t address, uintptr_t origin,

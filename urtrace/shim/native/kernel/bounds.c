@@ -22,20 +22,11 @@ static uint64_t space_word(enum space_kind kind, int argument) {
   return kind | (uint64_t)(argument + 1) << SPACE_ARGUMENT_SHIFT;
 }
 
-static uintptr_t word_in(struct argument given, size_t offset) {
-  uintptr_t word = 0;
-  if (given.kind != VALUE_ARGUMENT && given.kind != UNTYPED_ARGUMENT)
-    return (uintptr_t)given.value;
-  if (given.value && offset + sizeof word <= given.size)
-    memcpy(&word, (const char *)given.value + offset, sizeof word);
-  return word;
-}
-
 static struct target target_of(const struct launching *given, const struct pointer_slot *slot) {
   struct argument argument = given->kernel->arguments[slot->argument];
   bool is_global = given->kernel->variants->bounded.is_global[slot->argument];
   struct space space = space_of_argument(given->api, slot->argument, argument, is_global);
-  uintptr_t word = word_in(argument, slot->offset);
+  uintptr_t word = argument_word(argument, slot->offset);
   if (space.kind)
     return (struct target){
         {0, space.size, space_word(space.kind, space.argument) | SPACE_IS_CERTAIN}, 0, word};

@@ -46,6 +46,32 @@ void launch_set_argument(struct launch *launch, const struct api *api, size_t in
   *space = space_of_argument(api, index, given, space->is_global);
 }
 
+uintptr_t argument_word(struct argument given, size_t offset) {
+  uintptr_t word = 0;
+  if (given.kind != VALUE_ARGUMENT && given.kind != UNTYPED_ARGUMENT)
+    return (uintptr_t)given.value;
+  if (given.value && offset + sizeof word <= given.size)
+    memcpy(&word, (const char *)given.value + offset, sizeof word);
+  return word;
+}
+
+/* A pointer outside all allocations may lead into any, as in arrays that count from one. */
+static struct written_pointers *written_by(const struct launch *launch,
+                                           const struct kernel *kernel) {
+  const struct variant *variant = &kernel->variants->probed;
+  struct written_pointers *written =
+      allocate_or_exit(1, sizeof *written + variant->slot_count * sizeof *written->all);
+  for (const struct pointer_slot *slot = variant->slots;
+       slot < variant->slots + variant->slot_count; slot++) {
+    uintptr_t address = argument_word(kernel->arguments[slot->argument], slot->offset);
+    enum space_kind kind = launch->arguments[slot->argument].kind;
+    if (!kind && address && !space_look_up(launch->entered, address).start)
+      return free(written), NULL;
+    written->all[written->count++] = (struct written_pointer){slot->argument, address};
+  }
+  return written;
+}
+
 struct launch *launch_new(const struct launching *given) {
   const struct kernel *kernel = given->kernel;
   const struct variant *variant = &kernel->variants->probed;
@@ -62,6 +88,8 @@ struct launch *launch_new(const struct launching *given) {
   for (size_t i = 0; i < variant->parameters; i++)
     launch->arguments[i] =
         space_of_argument(given->api, i, kernel->arguments[i], variant->is_global[i]);
+  if (variant->traits & KERNEL_TRAIT_WRITES_ONLY_SLOTS && !given->graph) /* that may be updated */
+    launch->written = written_by(launch, kernel);
   no_init_plan(kernel, launch);
   images_launch(kernel, launch);
   return begin(launch);
@@ -80,6 +108,7 @@ void launch_free(struct launch *launch) {
   spaces_end_launch(launch);
   images_end_launch(launch);
   programs_drop(launch->program);
+  free(launch->written);
   free(launch->releases);
   free(launch->release_times);
   free(launch);

@@ -37,6 +37,7 @@ struct space {
   unsigned poison_unit; /* poison in a smaller read than this may be real data; 0 if it has none */
   uint32_t *taints;     /* for each local or private byte; null if code without probes uses it */
   _Atomic bool is_used;
+  _Atomic bool is_only_read; /* by this launch, so its reads need no stamps */
   bool is_virtual;           /* so some of its bytes may not be mapped */
   struct elements discarded; /* of a buffer, until they are poisoned */
   char *former;              /* their values from before that, if the kernel may read them */
@@ -113,6 +114,13 @@ struct launch {
   uint64_t groups, numbered;    /* its work-items. Both are 0 if there are too many for a stamp. */
   struct releases *releases;    /* for each group; null until one releases */
   uint32_t *release_times;      /* for each work-item, that of its last release */
+  struct written_pointers {
+    size_t count;
+    struct written_pointer {
+      unsigned argument;
+      uintptr_t address;
+    } all[];
+  } *written; /* null if it may write any memory */
   _Atomic bool is_partial, is_over;
   _Atomic size_t fault_count;
   struct fault_key {
@@ -223,6 +231,8 @@ void launch_set_range(struct launch *, const size_t *sizes, const size_t *offset
 /* Its kind is SPACE_NONE unless the argument is a buffer or local memory. */
 struct space space_of_argument(const struct api *, size_t index, struct argument, bool is_global);
 void launch_set_argument(struct launch *, const struct api *, size_t index, struct argument);
+/* The pointer at this offset in an argument. */
+uintptr_t argument_word(struct argument, size_t offset);
 void launch_free(struct launch *);
 /* Frees it, and those that it has replaced. */
 void launch_free_patterns(struct launch *);
@@ -308,6 +318,13 @@ void private_free(struct group *);
 static const uint32_t POISON = 0x9db7c5a3;
 
 static inline uint8_t poison_at(uintptr_t address) { return (uint8_t)(POISON >> address % 4 * 8); }
+/* A byte's state is one of these two, or else a taint without its details. */
+enum { NEVER_WRITTEN, WRITTEN };
+/* By its first byte. It does not look into a dry run's overlay. */
+static inline bool is_surely_written(const struct space *space, uintptr_t address) {
+  return space->taints ? space->taints[address - space->start] == WRITTEN
+                       : *(const uint8_t *)address != poison_at(address);
+}
 bool looks_poisoned(const void *value, uintptr_t address, size_t size);
 uint64_t unwritten_read(struct item *, uint64_t site, uintptr_t address, const struct space *);
 /* Keeps the read for a finding, and returns its taint. */
@@ -356,7 +373,10 @@ enum use { UNTOUCHED, ATOMIC_READ, PLAIN_READ, ATOMIC_WRITE, PLAIN_WRITE, USES }
 
 struct chunk {
   uint8_t uses[CHUNK_CELLS]; /* a summary, which is far quicker to scan than the cells */
-  struct cell cells[CHUNK_CELLS];
+  union {
+    struct cell cells[CHUNK_CELLS];
+    uint16_t lines[CHUNK_CELLS]; /* of each first read, in a space that is only read */
+  };
   struct chunk *next;
 };
 

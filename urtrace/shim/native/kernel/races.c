@@ -58,18 +58,31 @@ INLINE struct cells cells_of(struct space *space, uint64_t site, uintptr_t addre
   return (struct cells){space, false, offset / WORD, size / WORD, WORD, use};
 }
 
-INLINE struct cell *use_cell(struct group *group, struct cells cells, size_t number) {
-  size_t index = (cells.first + number) / CHUNK_CELLS, at = (cells.first + number) % CHUNK_CELLS;
+INLINE struct chunk *chunk_of(struct group *group, struct cells cells, size_t number) {
+  size_t index = (cells.first + number) / CHUNK_CELLS;
   struct chunk **shadow = LOAD(cells.space->shadows[cells.of_bytes]);
   struct chunk *chunk = shadow ? LOAD(shadow[index]) : NULL;
-  if (!chunk) {
-    group->work += CHUNK_WORK;
-    if (!(chunk = shadow_grow(cells.space, cells.of_bytes, index)))
-      return races_give_up(group), NULL;
-  }
-  if (chunk->uses[at] < cells.use)
+  if (chunk)
+    return chunk;
+  group->work += CHUNK_WORK;
+  if (!(chunk = shadow_grow(cells.space, cells.of_bytes, index)))
+    races_give_up(group);
+  return chunk;
+}
+
+INLINE struct cell *use_cell(struct group *group, struct cells cells, size_t number) {
+  struct chunk *chunk = chunk_of(group, cells, number);
+  size_t at = (cells.first + number) % CHUNK_CELLS;
+  if (chunk && chunk->uses[at] < cells.use)
     chunk->uses[at] = (uint8_t)cells.use;
-  return &chunk->cells[at];
+  return chunk ? &chunk->cells[at] : NULL;
+}
+
+/* No work-item can race with these reads, but another command may. */
+INLINE void note_only_read(struct group *group, uint64_t site, struct cells cells) {
+  struct chunk *chunk;
+  for (size_t i = 0; i < cells.count && (chunk = chunk_of(group, cells, i)); i++)
+    note_use(chunk, (cells.first + i) % CHUNK_CELLS, cells.use, site);
 }
 
 /* Two readers are kept, so that any writer differs from one. If possible they are of two groups. */
@@ -84,6 +97,8 @@ INLINE void note_reader(struct cell *cell, struct item *item, stamp own, bool is
 }
 
 INLINE void check_read(struct item *item, uint64_t site, uintptr_t address, struct cells cells) {
+  if (cells.space->is_only_read)
+    return note_only_read(item->group, site, cells);
   stamp own = stamp_of(item, site);
   bool is_local = cells.space->kind == SPACE_LOCAL;
   struct cell *cell;
@@ -153,6 +168,10 @@ void races_write(struct item *item, uint64_t site, uintptr_t address, struct spa
   struct cells cells = cells_of(space, site, address);
   if (item->group->pending)
     pending_check(item, site, address, space);
+  if (space->is_only_read) { /* its pointer has left the memory that it was given */
+    races_give_up(item->group);
+    return value ? move_value(place, value, size_of(site)) : (void)0;
+  }
   if (is_one_word(cells))
     return check_write(item, site, address, one_word(cells), place, value);
   check_write(item, site, address, cells, place, value);

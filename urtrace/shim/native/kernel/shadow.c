@@ -44,7 +44,8 @@ struct chunk *shadow_grow(struct space *space, bool of_bytes, size_t index) {
   struct chunk **shadow = LOAD(space->shadows[of_bytes]);
   size_t rest = space->size / unit_of(of_bytes) - index * CHUNK_CELLS;
   memset(chunk->uses, 0, sizeof chunk->uses);
-  memset(chunk->cells, 0, smaller(rest, CHUNK_CELLS) * sizeof *chunk->cells);
+  if (!space->is_only_read)
+    memset(chunk->cells, 0, smaller(rest, CHUNK_CELLS) * sizeof *chunk->cells);
   if (__atomic_compare_exchange_n(&shadow[index], &earlier, chunk, false, __ATOMIC_ACQ_REL,
                                   __ATOMIC_ACQUIRE))
     return chunk;
@@ -97,6 +98,13 @@ static void add_row(struct regions *found, struct region row) {
     found->is_cut = true;
 }
 
+static unsigned first_line(const struct space *space, const struct chunk *chunk, size_t at) {
+  const struct cell *cell = &chunk->cells[at];
+  if (space->is_only_read)
+    return chunk->lines[at];
+  return line_of(chunk->uses[at] >= ATOMIC_WRITE ? cell->write : cell->reads[0]);
+}
+
 static void find_regions(struct regions *found, const struct space *space, bool of_bytes) {
   struct chunk **shadow = space->shadows[of_bytes];
   struct region row = {.use = UNTOUCHED};
@@ -107,14 +115,18 @@ static void find_regions(struct regions *found, const struct space *space, bool 
     const struct chunk *chunk = shadow[index];
     if (!chunk)
       add_row(found, row), row.use = UNTOUCHED;
+    if (chunk && *chunk->uses == row.use &&
+        !memcmp(chunk->uses, chunk->uses + 1, CHUNK_CELLS - 1)) {
+      row.width += CHUNK_CELLS * unit;
+      continue;
+    }
     for (size_t at = 0; chunk && at < CHUNK_CELLS; at++, row.width += unit) {
       enum use use = chunk->uses[at];
       if (use == row.use)
         continue;
       add_row(found, row);
-      stamp first = use >= ATOMIC_WRITE ? chunk->cells[at].write : chunk->cells[at].reads[0];
-      row =
-          (struct region){space, use, line_of(first), (index * CHUNK_CELLS + at) * unit, .rows = 1};
+      unsigned line = use ? first_line(space, chunk, at) : 0;
+      row = (struct region){space, use, line, (index * CHUNK_CELLS + at) * unit, .rows = 1};
     }
   }
   add_row(found, row);

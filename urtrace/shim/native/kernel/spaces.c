@@ -30,11 +30,26 @@ static struct space *add_to(void **tree, struct space **list, struct space new) 
   return *list;
 }
 
+/* By the first access, the launch knows where its buffers are. */
+static bool only_reads(const struct launch *launch, const struct space *space) {
+  for (size_t i = 0; launch->written && i < launch->written->count; i++) {
+    struct written_pointer each = launch->written->all[i];
+    const struct space *given = &launch->arguments[each.argument];
+    uintptr_t start = given->kind ? given->start : each.address;
+    if (given->kind != SPACE_LOCAL && start <= space->start + space->size &&
+        space->start <= start + given->size)
+      return false;
+  }
+  return launch->written && (space->kind == SPACE_USM || space->kind == SPACE_BUFFER);
+}
+
 static struct space *usm_at(struct launch *launch, uintptr_t address) {
   LOCKED_OWN(ONE_LAUNCH_LOCK, &launch->lock);
   struct space *space = find_in(&launch->usm_tree, address), found;
-  if (!space && (found = space_look_up(launch->entered, address)).start)
+  if (!space && (found = space_look_up(launch->entered, address)).start) {
+    found.is_only_read = only_reads(launch, &found);
     space = add_to(&launch->usm_tree, &launch->usm, found);
+  }
   return space;
 }
 
@@ -52,8 +67,11 @@ struct space *space_at(struct group *group, uintptr_t address) {
       return local;
   for (struct space *given = launch->arguments; given < launch->arguments + launch->argument_count;
        given++)
-    if (given->kind == SPACE_BUFFER && given->start && holds(given, address, 1))
+    if (given->kind == SPACE_BUFFER && given->start && holds(given, address, 1)) {
+      if (!given->is_only_read && only_reads(launch, given))
+        given->is_only_read = true;
       return given;
+    }
   for (size_t i = 0; i < RECENT_SPACES && group->recent[i]; i++)
     if (holds(group->recent[i], address, 1))
       return group->recent[i];

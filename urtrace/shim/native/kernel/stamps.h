@@ -50,3 +50,24 @@ static inline uint32_t tick(struct group *group) {
   group->has_stamped = false;
   return group->time;
 }
+
+/* For a space that is only read. */
+INLINE void note_use(struct chunk *chunk, size_t at, enum use use, uint64_t site) {
+  if (chunk->uses[at] < use)
+    chunk->lines[at] = (uint16_t)line_of(site), chunk->uses[at] = (uint8_t)use;
+}
+
+/* Checks the plain read of a word if that needs no stamp, and otherwise returns false. A local word
+   needs none once a barrier has followed its write, and two work-items have read it since. */
+INLINE bool read_without_stamp(const struct group *group, uint64_t site, const struct space *space,
+                               size_t word) {
+  struct chunk **shadow = LOAD(space->shadows[false]);
+  struct chunk *chunk = shadow ? LOAD(shadow[word / CHUNK_CELLS]) : NULL;
+  if (!chunk || group->pending)
+    return false;
+  if (space->is_only_read)
+    return note_use(chunk, word % CHUNK_CELLS, PLAIN_READ, site), true;
+  const struct cell *cell = &chunk->cells[word % CHUNK_CELLS];
+  return space->kind == SPACE_LOCAL && time_of(cell->write) < group->synced[true] &&
+         time_of(cell->reads[0]) == group->time && time_of(cell->reads[1]) == group->time;
+}

@@ -7,8 +7,6 @@
 
 enum { NEIGHBOURHOOD = 64, SURE_UNIT = 8 };
 
-/* A byte's state is one of these two, or else a taint without its details. */
-enum { NEVER_WRITTEN, WRITTEN };
 static const uint32_t FLAGS = (TAINT_RESULT | TAINT_PRIVATE) >> 32;
 
 static uint32_t state_of(uint64_t taint) {
