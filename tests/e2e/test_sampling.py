@@ -7,7 +7,7 @@ import pytest
 from cases import assert_caught, assert_silent, cases_in, file_and_line
 from commands import execute
 from matrix import ci_takes, ci_takes_one_each, ci_takes_one_in, param
-from runtimes import NEWEST, PROGRAMS, ROOT, opencl_driver, prefix_of
+from runtimes import NEWEST, PROGRAMS, ROOT, RUNTIMES, cpu_device, opencl_driver, prefix_of
 
 JOBS = PROGRAMS / "opencl" / "jobs"
 DRIVERS = ["intel", "pocl"]
@@ -112,6 +112,15 @@ def test_a_correct_program_gets_the_same_bits(sampled, options, driver):
     assert_silent(outcome := sampled("results", driver=driver, OPTIONS=options))
     assert (outcome.stdout, plain.stdout.count("once")) == (plain.stdout, 10)
     assert [(each["launches"], each["checked"]) for each in outcome.report["kernels"]] == [(50, 50)]
+
+
+@pytest.mark.parametrize("level", ci_takes(["-O0", "-O2"], "-O0"))
+def test_a_sycl_program_gets_the_same_bits_with_every_launch_checked(urtrace, sycl_program, level):
+    program = sycl_program(PROGRAMS / "jobs" / "floats.cpp", level)
+    variables = cpu_device(RUNTIMES / "dpcpp")
+    assert_silent(outcome := urtrace("run", "--", program, **variables))
+    assert outcome.stdout == execute(program, **variables).stdout != ""
+    assert [each["checked"] for each in outcome.report["kernels"]] == [70, 70]
 
 
 def test_a_compiler_that_crashes_costs_only_the_kernels_checks(sampled, opencl_program):

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 
+from urtrace.kernels.rewrite.address_spaces import AddressSpaces
 from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
 from urtrace.kernels.rewrite.excerpt import Statement
 from urtrace.kernels.rewrite.roots import RootKind, Roots
@@ -22,6 +23,7 @@ class MemoryKind(Enum):
     ESCAPED = auto()  # the private variables that a dynamic pointer may lead to
 
 
+_KINDS = {"global": MemoryKind.GLOBAL, "local": MemoryKind.LOCAL, "private": MemoryKind.ESCAPED}
 # A value's id; or memory, where the negative id of a private variable stands for what it holds.
 Node = int | MemoryKind
 
@@ -30,7 +32,11 @@ class Dependence:
     def __init__(self, roots: Roots) -> None:
         self._roots, self._module, self._values = roots, roots.module, roots.values
         self._sources: dict[Node, list[Node]] = defaultdict(list)
-        self._escaped = {each for root in roots.escaped for each in self._memory_at(root, False)}
+        self._spaces = AddressSpaces(roots)
+        # A dynamic pointer leads to local or private memory only if some of that has escaped.
+        escaping = (each for each in roots.escaped if roots.kind(each) is not RootKind.NULL)
+        escaped = (_KINDS[space] for root in escaping for space in self._spaces.of(root))
+        self._possible: set[Node] = {MemoryKind.GLOBAL, *escaped}
         self._accesses = {id(statement) for statement, _ in roots.uses}
         functions = roots.excerpt.functions
         self.blocks = {id: Blocks(body) for id, body in functions.items()}
@@ -38,7 +44,7 @@ class Dependence:
         self.conditions = [id for each in self.blocks.values() for id in self._conditions(each)]
 
     def memory_of(self, pointer: int) -> set[Node]:
-        return {each for root in self._roots.of(pointer) for each in self._memory_at(root, True)}
+        return {each for root in self._roots.of(pointer) for each in self._memory_at(root)}
 
     def behind(self, nodes: Iterable[Node]) -> set[Node]:
         """The nodes, and all that they follow from."""
@@ -76,7 +82,7 @@ class Dependence:
         target = statement.inputs[statement.name == "GroupAsyncCopy"]
         return not deciding.isdisjoint(self.memory_of(target) - {MemoryKind.GLOBAL})
 
-    def _memory_at(self, root: int, follows_dynamic: bool) -> set[Node]:
+    def _memory_at(self, root: int) -> set[Node]:
         kind, type = self._roots.kind(root), self._values.type(root)
         if kind is RootKind.PRIVATE:
             return {MemoryKind.ESCAPED if root in self._roots.escaped else -root}
@@ -84,11 +90,7 @@ class Dependence:
             return {MemoryKind.LOCAL}
         if kind in (RootKind.MODULE, RootKind.NULL):
             return set()
-        if kind is RootKind.SLOT or self._values.type_id(root) in self._module.global_pointers:
-            return {MemoryKind.GLOBAL}
-        if type.storage == "private":
-            return {MemoryKind.ESCAPED}
-        return {MemoryKind.GLOBAL, *(self._escaped if follows_dynamic else ())}
+        return self._possible & {_KINDS[space] for space in self._spaces.of(root)}
 
     def _link_values(self) -> None:
         sources, roots = self._sources, self._roots

@@ -50,7 +50,6 @@ class _Wanted(NamedTuple):
     subgroup_size: int  # to require, or 0
     is_for_pocl: bool
     purpose: Purpose
-    is_optimised: bool
 
 
 def instrument(
@@ -89,8 +88,7 @@ def instrument(
         must_optimise = not is_optimised and not is_for_pocl and excerpt.uses_sub_groups
         if must_optimise:
             excerpt.functions = {id: _optimisable(body) for id, body in excerpt.functions.items()}
-        is_optimised |= must_optimise
-        wanted = _Wanted(name, probes, size_to_require, is_for_pocl, purpose, is_optimised)
+        wanted = _Wanted(name, probes, size_to_require, is_for_pocl, purpose)
         made = (_with_probes if has_probes else _with_bounds)(builder, excerpt, wanted)
         return made._replace(traits=made.traits | KernelTrait.OPTIMISED * must_optimise)
     except NotInstrumented as refusal:
@@ -129,7 +127,7 @@ def _with_probes(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrum
     _note_sub_groups(builder, excerpt)
     has_printed = is_dry and excerpt.prints
     is_dry &= builder.thunks.keys().isdisjoint(_UNSEEN_WRITES)
-    is_same = (not wanted.is_optimised or is_exact(module, excerpt)) and not has_printed
+    is_same = is_exact(module, excerpt) and not has_printed
     if is_sampled and not is_dry and not is_same:
         raise NotInstrumented(Reason.INEXACT)
     traits = KernelTrait.DRY * is_dry | KernelTrait.MAY_WAIT * waits
@@ -147,7 +145,7 @@ def _with_probes(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrum
 
 
 def _with_bounds(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrumented:
-    is_same = not wanted.is_optimised or is_exact(builder.module, excerpt)
+    is_same = is_exact(builder.module, excerpt)
     bounds = InlineBounds(builder, excerpt, is_same)
     if not bounds.is_dry and not is_same:
         raise NotInstrumented(Reason.INEXACT)

@@ -5,6 +5,7 @@ one points to is known only as the kernel runs, so it is called dynamic.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from enum import Enum, auto
 
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement, parameters_of
@@ -50,12 +51,25 @@ class Roots:
         self._roots: dict[int, frozenset[int]] = {}
         self._indexed: set[int] = set()
         self.escaped: set[int] = set()  # the roots that a dynamic pointer may be derived from
+        self.lost: set[int] = set()  # of those, the ones that may be behind any such pointer
+        self.merged: dict[
+            int, list[int]
+        ] = {}  # the sources of each pointer that had too many roots
         self._solve()
 
     def of(self, pointer: int) -> frozenset[int]:
         if pointer in self.module.declared:
             return frozenset([self.values.root_of(pointer)])
         return self._roots.get(pointer) or frozenset([pointer])
+
+    def behind(self, pointers: Iterable[int]) -> set[int]:
+        """Their roots, where each merged pointer gives way to the roots of its sources."""
+        found, waiting = set[int](), [root for id in pointers for root in self.of(id)]
+        while waiting:
+            if (root := waiting.pop()) not in found:
+                found.add(root)
+                waiting += (each for id in self.merged.get(root, ()) for each in self.of(id))
+        return found - self.merged.keys()
 
     def kind(self, root: int) -> RootKind:
         if root in self.slot_of:
@@ -151,16 +165,15 @@ class Roots:
         return self.passed[inputs[0]] if name == "FunctionCall" else []
 
     def _solve(self) -> None:
-        made_dynamic: list[int] = []
         while True:
             self._propagate()
             if not (unsure := list(filter(self._must_be_dynamic, self._sources))):
                 break
             for id in unsure:
-                made_dynamic += self._sources[id]
-                self._sources[id] = []
+                self.merged[id], self._sources[id] = self._sources[id], []
         lost = (id for each in self.excerpt.statements for id in self._lost_by(each))
-        self.escaped = {root for id in (*made_dynamic, *lost) for root in self.of(id)}
+        self.lost = self.behind(lost)
+        self.escaped = self.lost | self.behind(id for each in self.merged.values() for id in each)
 
     def _propagate(self) -> None:
         self._roots = {id: frozenset(() if e else [id]) for id, e in self._sources.items()}
