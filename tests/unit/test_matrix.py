@@ -50,7 +50,7 @@ def test_ci_runs_each_case_with_its_bug_and_without(in_ci):
 
 
 def test_ci_builds_and_runs_a_shim_for_each_release(in_ci):
-    wanted = {f"test_calls_arrive_unchanged_and_are_recorded[{each}-default]" for each in RELEASES}
+    wanted = {f"test_calls_arrive_unchanged_and_are_recorded[{each}-calls]" for each in RELEASES}
     assert wanted <= in_ci
 
 

@@ -63,6 +63,9 @@ class UntracedSearch:
             # Only the first API is asked, since it may have started a later one as its backend.
             for api in INJECTED_APIS:
                 if api.is_running(maps, api.variable in self._injection):
+                    # A map is read in pieces, and so may show a library without an earlier one.
+                    with contextlib.suppress(OSError):
+                        maps += Path(f"/proc/{pid}/maps").read_bytes()
                     if cause := api.why_untraced(pid, maps, self._injection):
                         self._untraced[pid] = program_of(pid), cause
                         say(f"process {pid} uses the runtime untraced")
