@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.graph import reached
 from urtrace.kernels.rewrite.roots import RootKind, Roots
 from urtrace.kernels.types import Form
 
@@ -30,11 +31,7 @@ class AddressSpaces:
 
     def of(self, root: int) -> set[str]:
         if root not in self._found:
-            seen, waiting = set[_Node](), list[_Node]([root])
-            while waiting:
-                if (node := waiting.pop()) not in seen:
-                    seen.add(node)
-                    waiting += self._sources(node) if isinstance(node, int) else ()
+            seen = reached(list[_Node]([root]), self._sources)
             found = {each for each in seen if isinstance(each, str)}
             self._found[root] = found or set(_ANY)  # it has been made of an integer
         return self._found[root]
@@ -63,8 +60,10 @@ class AddressSpaces:
             return self._roots.of(made.inputs[0])
         return _ANY * any(leaf.form is Form.POINTER for _, leaf in type.leaves)
 
-    def _sources(self, node: int) -> Iterable[_Node]:
+    def _sources(self, node: _Node) -> Iterable[_Node]:
         roots = self._roots
+        if isinstance(node, str):
+            return ()
         if node <= 0:
             copied = (place for id in roots.passed[-node] for place in self._places(id))
             is_given = -node in roots.slots.values()

@@ -4,12 +4,13 @@ If only its range and its arguments do, one check of its bounds holds for each l
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from urtrace.kernels.rewrite.address_spaces import AddressSpaces
 from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
 from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.graph import reached
 from urtrace.kernels.rewrite.roots import RootKind, Roots
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.types import Form
@@ -48,7 +49,7 @@ class Dependence:
 
     def behind(self, nodes: Iterable[Node]) -> set[Node]:
         """The nodes, and all that they follow from."""
-        return _reached(nodes, self._sources)
+        return reached(nodes, lambda node: self._sources.get(node, ()))
 
     def following(self, node: Node) -> set[Node]:
         """The node, and all that follows from it."""
@@ -56,7 +57,7 @@ class Dependence:
         for result, sources in self._sources.items():
             for each in sources:
                 results[each].append(result)
-        return _reached([node], results)
+        return reached([node], results.__getitem__)
 
     def loops(self, function: int) -> list[list[Statement]]:
         blocks = self.blocks[function]
@@ -122,24 +123,24 @@ class Dependence:
         for label, block in blocks.statements.items():
             if block[-1].name not in BRANCHES:
                 continue
-            if not (reached := self._until_they_meet(blocks, places, label)):
+            if not (between := self._until_they_meet(blocks, places, label)):
                 yield block[-1].inputs[0]
-            for phi in (e for at in reached for e in blocks.statements[at] if e.name == "Phi"):
+            for phi in (e for at in between for e in blocks.statements[at] if e.name == "Phi"):
                 self._sources[phi.result].append(block[-1].inputs[0])
 
     def _until_they_meet(self, blocks: Blocks, places: dict[int, int], label: int) -> list[int]:
         """The blocks after a branch, up to the one where its ways meet. There are none if a way
         has a loop, an access, a call or a barrier."""
-        reached, ahead = list[int](), set[int]()
-        while len(reached) < _MAX_BLOCKS:
+        between, ahead = list[int](), set[int]()
+        while len(between) < _MAX_BLOCKS:
             following = blocks.successors(blocks.statements[label][-1])
             if not following or any(places[each] <= places[label] for each in following):
                 break
             ahead.update(following)
             ahead.remove(label := min(ahead, key=places.__getitem__))
-            reached.append(label)
+            between.append(label)
             if not ahead:
-                return reached
+                return between
             if not all(map(self._only_computes, blocks.statements[label][:-1])):
                 break
         return []
@@ -147,15 +148,6 @@ class Dependence:
     def _only_computes(self, statement: Statement) -> bool:
         is_call = statement.name.startswith(("FunctionCall", "Group", "Subgroup"))
         return bool(statement.result) and not is_call and id(statement) not in self._accesses
-
-
-def _reached(nodes: Iterable[Node], edges: Mapping[Node, list[Node]]) -> set[Node]:
-    found, waiting = set[Node](), list(nodes)
-    while waiting:
-        if (node := waiting.pop()) not in found:
-            found.add(node)
-            waiting += edges.get(node, ())
-    return found
 
 
 def reads_unseen(statement: Statement) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from urtrace.kernels.rewrite.blocks import Blocks
 from urtrace.kernels.rewrite.dependence import Dependence, MemoryKind, Node, reads_unseen
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement, is_printf
+from urtrace.kernels.rewrite.graph import reached
 from urtrace.kernels.rewrite.link import ASSERT_FAILED
 from urtrace.kernels.rewrite.pointer_uses import PointerUse
 from urtrace.kernels.rewrite.roots import RootKind, Roots, Slot
@@ -168,13 +169,10 @@ class DryBounds:
 
 
 def _following(blocks: Blocks, firsts: set[int]) -> Iterator[Statement]:
-    waiting, seen = [], set[int]()
+    next_labels: list[int] = []
     for block in blocks.statements.values():
         if places := [at for at, each in enumerate(block) if id(each) in firsts]:
             yield from block[places[0] + 1 :]
-            waiting += blocks.successors(block[-1])
-    while waiting:
-        if (label := waiting.pop()) not in seen:
-            seen.add(label)
-            yield from blocks.statements[label]
-            waiting += blocks.successors(blocks.statements[label][-1])
+            next_labels += blocks.successors(block[-1])
+    for label in reached(next_labels, lambda each: blocks.successors(blocks.statements[each][-1])):
+        yield from blocks.statements[label]

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement, parameters_of
+from urtrace.kernels.rewrite.graph import reached
 from urtrace.kernels.rewrite.pointer_uses import pointer_uses
 from urtrace.kernels.rewrite.unset import LIFETIMES
 from urtrace.kernels.rewrite.values import Values
@@ -64,11 +65,11 @@ class Roots:
 
     def behind(self, pointers: Iterable[int]) -> set[int]:
         """Their roots, where each merged pointer gives way to the roots of its sources."""
-        found, waiting = set[int](), [root for id in pointers for root in self.of(id)]
-        while waiting:
-            if (root := waiting.pop()) not in found:
-                found.add(root)
-                waiting += (each for id in self.merged.get(root, ()) for each in self.of(id))
+
+        def roots_of(ids: Iterable[int]) -> list[int]:
+            return [root for id in ids for root in self.of(id)]
+
+        found = reached(roots_of(pointers), lambda root: roots_of(self.merged.get(root, ())))
         return found - self.merged.keys()
 
     def kind(self, root: int) -> RootKind:
