@@ -123,6 +123,16 @@ def test_a_sycl_program_gets_the_same_bits_with_every_launch_checked(urtrace, sy
     assert [each["checked"] for each in outcome.report["kernels"]] == [70, 70]
 
 
+@pytest.mark.parametrize("profile", ["default", "deep"])
+def test_an_instrumented_kernel_that_would_lose_its_sub_groups_is_not_run(urtrace, profile):
+    command = sys.executable, JOBS / "jump_into_loop.py"
+    flags = "--profile", profile, "--require-checked", 0
+    assert_silent(outcome := urtrace("run", *flags, "--", *command, **opencl_driver("intel")))
+    assert outcome.stdout == "16\n"
+    if profile == "deep":
+        assert "could not vectorize" in outcome.report["kernels"][0]["reason"]
+
+
 def test_a_compiler_that_crashes_costs_only_the_kernels_checks(sampled, opencl_program):
     layer = opencl_program(JOBS.parent / "layer.c", "-shared", "-fPIC")
     plain = execute(sys.executable, JOBS / "sampled.py", "launches", 3, **opencl_driver("intel"))

@@ -187,6 +187,7 @@ class KernelTrait(IntFlag):
     FOR_ONE_DEVICE = 64
     OPTIMISED = 128  # it must be built with the optimiser, though the program is not
     WRITES_ONLY_SLOTS = 256  # it writes global memory only through the pointers that it is given
+    SUB_GROUPS = 512  # its results may depend on their size
 
 
 class EntryFlag(IntFlag):

@@ -70,6 +70,9 @@ class Reason(IntEnum):
         "starts. --profile deep builds kernels untried.")
     NOT_SAMPLED = (22, "the launch was not sampled, and the check of bounds was turned off",
         "Turn on bounds in deep_checks, or use --profile deep.")
+    NOT_VECTORIZED = (23,
+        "the driver could not vectorize the instrumented kernel, and would lose its sub-groups",
+        "Build it with -O1 or above, and with no jump into a loop.")
 
     # The shim never logs these. The first four say why there is NO_CODE.
     NO_COMPILER = (64, "no compiler for OpenCL C was found",

@@ -37,14 +37,14 @@ class _Helper:
         pids.add(self._process.pid)
         self.has_device = bool(self._answer())
 
-    def build(self, code: bytes, options: bytes) -> bytes | None:
-        """Empty if the driver refuses it, and None if its compiler has crashed or hung."""
+    def build(self, code: bytes, options: bytes) -> tuple[bytes, bool] | None:
+        """The builder's answer, or None if the driver's compiler has crashed or hung."""
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):
             pickle.dump((code, options), self._process.stdin)
             self._process.stdin.flush()
-        binary: bytes | None = self._answer()
-        return binary
+        built: tuple[bytes, bool] | None = self._answer()
+        return built
 
     def stop(self) -> None:
         with contextlib.suppress(ProcessLookupError):  # a driver may have started compilers
@@ -74,6 +74,7 @@ class KernelBuilds:
         cache: Path | None,
         code: bytes,
         options: bytes,
+        must_vectorize: bool,
     ) -> bytes | Reason:
         """The binary, or why there is none. It is empty where the program must build the code
         again, as it now safely can. With no `cache`, nothing is kept for later runs."""
@@ -85,11 +86,14 @@ class KernelBuilds:
             return binary
         if not (helper := self._helper_for(how, setup)):
             return Reason.NO_HELPER
-        if (binary := helper.build(code, api.options_for_cpu(options))) is None:
+        if not (built := helper.build(code, api.options_for_cpu(options))):
             self.stop()
             return Reason.COMPILER_CRASHED
+        binary, is_scalar = built
         if not binary:
             return Reason.DRIVER_REFUSED
+        if is_scalar and must_vectorize:
+            return Reason.NOT_VECTORIZED
         kept.write(binary := binary if how.makes_binaries else b"")
         return binary
 

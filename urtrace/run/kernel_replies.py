@@ -140,5 +140,9 @@ class KernelReplies:
         is_deep = order.asked.purpose == Purpose.DEEP
         found: bytes | Reason = Reason.NO_HELPER
         if builder and (builder[1].makes_binaries or not is_deep):
-            found = self._builds.binary(builder, self._cache_for(order), made.code, order.options)
+            # Where its vectorizer gives up, Intel's optimiser leaves sub-groups of one work-item,
+            # whatever size the kernel requires and the driver reports.
+            has_sub_groups = bool(made.traits & KernelTrait.SUB_GROUPS)
+            given = made.code, order.options, has_sub_groups and _UNOPTIMISED not in order.options
+            found = self._builds.binary(builder, self._cache_for(order), *given)
         return b"" if is_deep and found is Reason.NO_HELPER else found

@@ -11,10 +11,13 @@ import pickle
 import resource
 import sys
 from ctypes import byref, c_size_t, c_uint64, c_void_p
+from functools import partial
 
 from urtrace.api.opencl.lister import answer_of, handles_of
 
 _PLATFORM_NAME, _CPU, _BINARY_SIZES, _BINARIES = 0x0902, 2, 0x1165, 0x1166
+_DEVICES, _BUILD_LOG = 0x1163, 0x1183
+_NOT_VECTORIZED = b"was not vectorized"  # in the build log of Intel's driver
 
 
 def _loaded(path: str, libraries: list[str]) -> ctypes.CDLL:
@@ -39,12 +42,15 @@ def _context(loader: ctypes.CDLL, platform_name: bytes) -> c_void_p:
     return c_void_p()
 
 
-def _binary(loader: ctypes.CDLL, context: c_void_p, code: bytes, options: bytes) -> bytes:
-    """Empty if the driver refuses the code. PoCL compiles only once it is asked for the binary."""
+def _build(
+    loader: ctypes.CDLL, context: c_void_p, code: bytes, options: bytes
+) -> tuple[bytes, bool]:
+    """The binary, which is empty if the driver refuses the code, and whether its vectorizer has
+    given up. PoCL compiles only once it is asked for the binary."""
     loader.clCreateProgramWithIL.restype = c_void_p
     program = c_void_p(loader.clCreateProgramWithIL(context, code, c_size_t(len(code)), None))
     if not program:
-        return b""
+        return b"", False
     is_built = not loader.clBuildProgram(program, 0, None, options, None, None)
     sizes = answer_of(loader.clGetProgramInfo, program, _BINARY_SIZES) if is_built else b""
     binary = ctypes.create_string_buffer(int.from_bytes(sizes, sys.byteorder))
@@ -52,8 +58,10 @@ def _binary(loader: ctypes.CDLL, context: c_void_p, code: bytes, options: bytes)
     is_read = is_built and not loader.clGetProgramInfo(
         program, _BINARIES, c_size_t(ctypes.sizeof(place)), byref(place), None
     )
+    device = int.from_bytes(answer_of(loader.clGetProgramInfo, program, _DEVICES), sys.byteorder)
+    log = answer_of(partial(loader.clGetProgramBuildInfo, program), c_void_p(device), _BUILD_LOG)
     loader.clReleaseProgram(program)
-    return binary.raw if is_read else b""
+    return binary.raw if is_read else b"", _NOT_VECTORIZED in log
 
 
 def main(platform_name: str, path: str, driver: str, *libraries: str) -> None:
@@ -64,12 +72,12 @@ def main(platform_name: str, path: str, driver: str, *libraries: str) -> None:
         loader = _loaded(path, [*libraries])
         _loaded(driver, [*libraries])
         context = _context(loader, platform_name.encode())
-        answer: bool | bytes = bool(context)
+        answer: bool | tuple[bytes, bool] = bool(context)
         with contextlib.suppress(EOFError):
             while True:
                 pickle.dump(answer, output)
                 output.flush()
-                answer = _binary(loader, context, *pickle.load(sys.stdin.buffer))
+                answer = _build(loader, context, *pickle.load(sys.stdin.buffer))
     os._exit(0)  # a driver may take long to unload
 
 

@@ -90,7 +90,8 @@ def instrument(
             excerpt.functions = {id: _optimisable(body) for id, body in excerpt.functions.items()}
         wanted = _Wanted(name, probes, size_to_require, is_for_pocl, purpose)
         made = (_with_probes if has_probes else _with_bounds)(builder, excerpt, wanted)
-        return made._replace(traits=made.traits | KernelTrait.OPTIMISED * must_optimise)
+        traits = KernelTrait.SUB_GROUPS * (builder.needs_subgroup_size or excerpt.uses_sub_groups)
+        return made._replace(traits=made.traits | traits | KernelTrait.OPTIMISED * must_optimise)
     except NotInstrumented as refusal:
         return refusal.reason
     except (LookupError, ValueError, OverflowError, RecursionError):
