@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from urtrace.check.verdict import identity
+from urtrace.check.folded import identity
 from urtrace.cli import options
 from urtrace.cli.command_line import files_named
 from urtrace.cli.job import Job

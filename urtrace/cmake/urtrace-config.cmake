@@ -4,7 +4,10 @@ if(CMAKE_VERSION VERSION_LESS 3.19)
   message(FATAL_ERROR "urtrace needs CMake 3.19 or later.")
 endif()
 
-find_program(URTRACE_EXECUTABLE urtrace HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" REQUIRED)
+# This file is in share/cmake/urtrace or in lib/python3.N/site-packages/urtrace/cmake, of an
+# environment that need not be active.
+find_program(URTRACE_EXECUTABLE urtrace REQUIRED NO_CMAKE_FIND_ROOT_PATH
+             HINTS "${CMAKE_CURRENT_LIST_DIR}/../../../bin" "${CMAKE_CURRENT_LIST_DIR}/../../../../../bin")
 set(URTRACE_OPTIONS "" CACHE STRING "A list of options for `urtrace run`, such as --profile=deep")
 
 # Tests run in the build tree, where a search for the project's urtrace.yaml may not find it.
@@ -19,6 +22,7 @@ endforeach()
 # that GoogleTest or Catch2 discover.
 file(WRITE "${CMAKE_BINARY_DIR}/urtrace-tests.cmake" "\
 set(_urtrace_executable [==[${URTRACE_EXECUTABLE}]==])
+set(_urtrace_build [==[${CMAKE_BINARY_DIR}]==])
 set(_urtrace_options [==[${URTRACE_OPTIONS}]==])
 set(_urtrace_config [==[${_urtrace_config}]==])
 include([==[${CMAKE_CURRENT_LIST_DIR}/wrap-tests.cmake]==])

@@ -1,8 +1,7 @@
 # CTest reads this before the tests of each folder. It replaces `add_test`, so that each test runs
 # under `urtrace run-test`. That command decides the test's outcome.
 
-# Under `urtrace run -- ctest`, the tests are checked already.
-if(COMMAND _urtrace_quote_arguments OR DEFINED ENV{URTRACE_SPOOL})
+if(COMMAND _urtrace_quote_arguments)
   return()
 endif()
 
@@ -28,7 +27,7 @@ function(add_test name program)
     return()
   endif()
   _urtrace_quote_arguments(1 ${ARGC} command)
-  set(wrapper [["${_urtrace_executable}" run-test "${name}" "$ENV{PATH}"
+  set(wrapper [["${_urtrace_executable}" run-test "${name}" "${_urtrace_build}" "$ENV{PATH}"
                 "${CTEST_CONFIGURATION_TYPE}" ${_urtrace_run_options} --]])
   cmake_language(EVAL CODE "_add_test(\"\${name}\" ${wrapper} ${command})")
   _set_tests_properties("${name}" PROPERTIES FAIL_REGULAR_EXPRESSION "urtrace has failed this test")

@@ -1,4 +1,4 @@
-"""CTest: finds the name of the test that a process works for, by that test's command."""
+"""CTest: finds the run that this process belongs to, and the test that another works for."""
 
 import contextlib
 import os
@@ -7,7 +7,25 @@ from functools import cache
 from pathlib import Path
 
 from urtrace.files.programs import CTEST_FILE, ctest_listing
+from urtrace.run.procfs import command_of, identity_of, parent_of
 from urtrace.trace.records import UnderCtest
+
+
+def ctest_above() -> int | None:
+    """The pid of the nearest ctest among this process's ancestors."""
+    pid = os.getppid()
+    while pid and not os.path.basename(command_of(pid)[0]).startswith("ctest"):
+        pid = parent_of(pid) or 0
+    return pid or None
+
+
+def file_of_this_run(build: Path) -> Path:
+    """A path that only the tests of this CTest run are given. Those of ended runs are removed."""
+    folder = build / "Testing" / "Temporary" / "urtrace"
+    for file in folder.glob("[0-9]*-*"):
+        if file.name != identity_of(int(file.name.partition("-")[0])):
+            file.unlink(missing_ok=True)
+    return folder / identity_of(ctest_above() or os.getpid())
 
 
 def name_of_test(ctest: UnderCtest) -> str | None:

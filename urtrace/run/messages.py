@@ -15,7 +15,7 @@ _TIMEOUT_SECONDS = 300
 
 
 class ReturnedCall(Struct, frozen=True):
-    """A call that a test made. docs/ci.md lists the fields, which stay compatible."""
+    """A call that a test made. docs/test-runners.md lists the fields, which stay compatible."""
 
     function: str
     arguments: dict[str, Any]
@@ -24,7 +24,7 @@ class ReturnedCall(Struct, frozen=True):
 
 
 class ShownFinding(Struct, frozen=True):
-    """A finding in a test. docs/ci.md lists the fields, which stay compatible."""
+    """A finding in a test. docs/test-runners.md lists the fields, which stay compatible."""
 
     rule: str
     family: str
@@ -88,6 +88,10 @@ class GetUnmet(RunnerRequest):
 
     test: str
     failures: list[str]
+
+
+class FailTest(RunnerRequest):
+    """The runner fails one of CTest's tests for its findings."""
 
 
 class LeaveOut(RunnerRequest):

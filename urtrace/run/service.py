@@ -8,11 +8,12 @@ from socket import AF_UNIX, SOMAXCONN, socket
 import msgspec
 
 from urtrace.check.checker import Checker, Listener
-from urtrace.check.verdict import BY_TEST, Folded, identity
+from urtrace.check.folded import Folded, identity
+from urtrace.check.verdict import BY_TEST
 from urtrace.config.forced_failure import forced_failures
 from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Problem, Severity
-from urtrace.reports.console import finding_lines
+from urtrace.reports.finding_lines import finding_lines
 from urtrace.rule import Rule
 from urtrace.run import messages
 from urtrace.run.current_tests import Tests
@@ -100,6 +101,8 @@ class Service:
                 return self._findings_of(test, takes)
             case messages.GetUnmet(test, failures):
                 return [*self._follower.session.forcing.unmet(forced_failures(failures), test)]
+            case messages.FailTest():
+                self._verdict.has_failed_a_test = True
             case messages.LeaveOut(is_partial, skipped):
                 self._verdict.is_partial |= is_partial
                 self._verdict.skipped_tests |= skipped
