@@ -25,7 +25,7 @@ def require(path):
         return path
     if os.environ.get("CI") and platform.machine() == "x86_64":
         pytest.fail(f"CI must have {path}")
-    pytest.skip(f"needs {path}: see docs/development.md")
+    pytest.skip(f"needs {path}: see docs/contributing/development.md")
 
 
 def prefix_of(release):

@@ -1,63 +1,27 @@
 """urtrace as a user installs it: in its own environment, far from the checkout and the program.
 
-Nothing is on its PATH, so it has no compiler but the one that it brings.
+Nothing is on its PATH, so it has no compiler and no symbolizer but those that it brings.
 """
 
-import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from cases import assert_caught, assert_silent, cases_in
 from commands import execute, outcome_of
+from installing import install
 from matrix import ci_takes
-from runtimes import CONSTRAINTS, PROGRAMS, ROOT, opencl_driver
+from runtimes import PROGRAMS, opencl_driver
 
 OPENCL_CASE = "marker_is_no_barrier"
 
 
-def must(*command):
-    """pip takes the pinned versions, so that a new release elsewhere cannot fail this test."""
-    pins = dict.fromkeys(("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"), CONSTRAINTS.as_uri())
-    subprocess.run([str(word) for word in command], env=os.environ | pins, check=True)
-
-
-def symbolizer_alone(folder):
-    folder.mkdir()
-    (folder / "addr2line").symlink_to(shutil.which("addr2line"))
-    return folder
-
-
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    """A git repository with a copy of the working tree."""
-    folder = tmp_path_factory.mktemp("source")
-    for name in ("urtrace", "layers", "configs"):
-        shutil.copytree(ROOT / name, folder / name)
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(ROOT / name, folder)
-    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
-        must(*git, *words)
-    return folder
-
-
 @pytest.mark.parametrize("source", ci_takes(["wheel", "git"], "wheel"))
 def test_main_job_from_an_installed_copy(
-    repository, device, builds, c_program, opencl_program, tmp_path, source
+    device, builds, c_program, opencl_program, tmp_path, source
 ):
-    home = tmp_path / "a folder with spaces"
-    must(sys.executable, "-m", "venv", "--without-pip", home / "venv")
-    pip, package = (
-        [sys.executable, "-m", "pip", "--quiet"],
-        f"urtrace[compiler] @ git+file://localhost{repository}",
-    )
-    if source == "wheel":
-        must(*pip, "wheel", "--no-deps", "--wheel-dir", home, repository)
-        (package,) = (f"{wheel}[compiler]" for wheel in home.glob("*.whl"))
-    must(*pip, "--python", home / "venv" / "bin" / "python", "install", "--no-compile", package)
+    install(home := tmp_path / "a folder with spaces", source, "compiler")
 
     urtrace, program = home / "venv" / "bin" / "urtrace", [sys.executable, "my script.py"]
     shutil.copy(PROGRAMS / "jobs" / "dangling.py", home / "my script.py")
@@ -79,7 +43,6 @@ def test_main_job_from_an_installed_copy(
     assert (home / "venv/share/cmake/urtrace/urtrace-config.cmake").is_file()
 
     # This shim is built by clang, where the other tests' are by gcc.
-    variables["PATH"] = f"{urtrace.parent}:{symbolizer_alone(home / 'tools')}"
     for case in cases_in("ur/*.c"):
         if case.name in ("pool_kept_until_exit", "host_writes_a_read_mapping"):
             command = [urtrace, "run", "--runtime", sys.prefix, "--", c_program(case.source)]

@@ -1,6 +1,6 @@
 """The overlay: what an API's header leaves unsaid, from the YAML files in the API's folder.
 
-docs/development.md says how to describe a function.
+docs/contributing/development.md says how to describe a function.
 """
 
 import re

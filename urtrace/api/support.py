@@ -48,6 +48,14 @@ class Installation(NamedTuple):
     loader: Path | None = None  # if the shim fits only this one
 
 
+class Offer(NamedTuple):
+    """A driver for a command that would find none by itself."""
+
+    variables: Mapping[str, str] = {}
+    driver: Path | None = None
+    cure: str = ""  # what to do, if there is none to offer
+
+
 class BackendOnlyError(InputError):
     """An API is installed, but only the calls that it makes of its backend can be traced."""
 
@@ -100,6 +108,16 @@ class ApiSupport:
         """Whether the options name an installation of it, or the command brings its own."""
         return False
 
+    def is_linked(self, command: Sequence[str]) -> bool:
+        """Whether a program of the command links to its loader."""
+        from urtrace.files.programs import libraries_of, missing_libraries, programs_in
+
+        prefix = self.library_prefix or "\0"
+        return any(
+            libraries_of(each, prefix) or any(e.startswith(prefix) for e in missing_libraries(each))
+            for each in programs_in(command)
+        )
+
     def examine(
         self, target: RunTarget, found: Installation | None, cc: Callable[[], Sequence[str]]
     ) -> dict[str, Callable[[], object]]:
@@ -127,6 +145,21 @@ class ApiSupport:
     def forwarding(self, target: RunTarget) -> dict[str, str]:
         """The variables that tell the shim where to forward calls, if the user has chosen that."""
         return {}
+
+    def offer(
+        self,
+        target: RunTarget,
+        runtimes: Sequence[Path],
+        must_be_cpu: bool,
+        cache: Path | None = None,
+    ) -> Offer:
+        """`runtimes` are the folders of the loaders that the shim is built for, and `cache` is
+        the shim's own."""
+        return Offer()
+
+    def trial(self) -> list[str] | None:
+        """A command that runs one kernel and prints its device, for `urtrace doctor`."""
+        return None
 
     def kernel_builder(
         self, libraries: Sequence[str], environment: Mapping[str, str], is_for_pocl: bool

@@ -5,9 +5,11 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import PurePath
 
 from msgspec import structs
@@ -19,6 +21,7 @@ from urtrace.trace.location import Frame
 from urtrace.trace.records import Module, PythonFrame, Stack
 
 _TOOLS = {"llvm-symbolizer": ["--output-style=GNU"], "addr2line": []}
+_OWN_TOOL = "urtrace.check.addr2line"
 _PLACE = re.compile(r"(?P<file>.*):(?P<line>\d+|\?)(?: \(discriminator \d+\))?")
 _MAX_SYMBOLIZERS = 4  # at once, since each uses file descriptors
 _ENCODINGS = {1: "latin-1", 2: "utf-16-le", 4: "utf-32-le"}
@@ -27,8 +30,12 @@ _ByAddress = dict[int, list[Frame]]
 KnownFrames = dict[tuple[bytes, int, int], _ByAddress]  # by file, then by offset
 
 
-def find_symbolizer() -> str | None:
-    return next((path for name in _TOOLS if (path := shutil.which(name))), None)
+def find_symbolizer() -> list[str] | None:
+    """A command that takes addr2line's options: the system's, or else urtrace's own."""
+    for name, options in _TOOLS.items():
+        if path := shutil.which(name):
+            return [path, *options]
+    return [sys.executable, "-Pm", _OWN_TOOL] if find_spec("symbolic") else None
 
 
 def resolve(
@@ -105,7 +112,7 @@ def _ask_symbolizer(module: Module, offsets: Iterable[int], library: str) -> _By
         return {}
     try:
         answer = subprocess.run(
-            [tool, *_TOOLS[PurePath(tool).name], "-a", "-f", "-i", "-C", "-e", module.path],
+            [*tool, "-a", "-f", "-i", "-C", "-e", module.path],
             input="".join(f"{offset:#x}\n" for offset in offsets),
             env=os.environ | {"DEBUGINFOD_URLS": ""},  # a report must not wait for the network
             capture_output=True,

@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.installing import install_command
 
 
 def find_compiler() -> list[str]:
@@ -21,7 +22,7 @@ def find_compiler() -> list[str]:
     cause = f"CC names {chosen[0]}, which does not exist" if chosen else "there is none on PATH"
     raise InputError(
         f"building the shim needs a C compiler, and {cause}. "
-        "Run `pip install 'urtrace[compiler]'`, install gcc or clang, or set CC to a compiler."
+        f"Run `{install_command('compiler')}`, or set CC to a compiler."
     )
 
 

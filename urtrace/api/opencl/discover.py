@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from urtrace.terminal.installing import install_command
+
 NO_HEADERS = (
-    "Install OpenCL's headers (opencl-c-headers on Debian and Ubuntu, and opencl-headers "
-    "elsewhere), or name the folder that holds CL/cl_icd.h with --headers."
+    f"Run `{install_command('cpu')}`, or name the folder that holds CL/cl_icd.h with --headers."
 )
 # In the order in which they include each other. The last has only the loader's table.
 _HEADERS = "cl_version cl_platform cl cl_gl cl_ext cl_ext_intel cl_egl cl_icd"

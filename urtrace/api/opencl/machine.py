@@ -11,17 +11,20 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, structs
 
+from urtrace.api.opencl.cpu_driver import offer_for
 from urtrace.api.opencl.device import Answers, Query, described, text_in
 from urtrace.api.opencl.vendors import CudaAttribute, with_cuda, with_hip
 from urtrace.api.support import DeviceType
 from urtrace.device.gpu import AMD, NVIDIA, Gpu
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.installing import install_command
 
 _TYPES: dict[DeviceType, int] = {"CPU": 2, "GPU": 4}
+_ANY_TYPE = 0xFFFFFFFF
 _LOADER, _CUDA, _INTEL_PLATFORM = "libOpenCL.so.1", "libcuda.so.1", "Intel(R) OpenCL"
 _SECONDS, _SHOWN_LETTERS = 60, 200
 _INSTALL: dict[DeviceType, str] = {
-    "CPU": "Run `pip install intel-opencl-rt`, and set OCL_ICD_FILENAMES to its libintelocl.so.",
+    "CPU": f"Run `{install_command('cpu')}`, and unset OCL_ICD_FILENAMES and OCL_ICD_VENDORS.",
     "GPU": "Install its OpenCL driver and a loader, such as ocl-icd. If /etc/OpenCL/vendors does "
     "not list the driver, name its library in OCL_ICD_FILENAMES and OCL_ICD_VENDORS.",
 }
@@ -53,6 +56,13 @@ def devices(device_type: DeviceType) -> list[Gpu]:
     raise InputError(f"OpenCL lists no {device_type} on this machine. {_INSTALL[device_type]}")
 
 
+def trial_command() -> list[str] | None:
+    """None if no loader lists a device."""
+    usable = (e for e in _loaders() if _listed(_OpenclDevice, "opencl", e, _ANY_TYPE))
+    loader = next(usable, None)
+    return [sys.executable, "-Pm", "urtrace.api.opencl.trial", loader] if loader else None
+
+
 def _loaders() -> list[str]:
     """The one that programs find by its name, and then those that pip or conda has installed."""
     prefixes = filter(None, (sys.prefix, os.environ.get("CONDA_PREFIX")))
@@ -81,8 +91,12 @@ def _cuda_attributes() -> dict[str, dict[int, int]]:
 
 def _listed(shape: type[_Device], api: str, library: str, *numbers: int) -> list[_Device]:
     command = [sys.executable, "-Pm", "urtrace.api.opencl.lister", api, library, *map(str, numbers)]
+    given = {
+        **os.environ,
+        **offer_for((), (), must_be_cpu=numbers[:1] == (_TYPES["CPU"],)).variables,
+    }
     try:
-        run = subprocess.run(command, input=b"", capture_output=True, timeout=_SECONDS)
+        run = subprocess.run(command, input=b"", capture_output=True, timeout=_SECONDS, env=given)
     except subprocess.TimeoutExpired as error:
         raise _failure(library, f"gave no answer in {_SECONDS} seconds", error.stderr) from error
     if run.stdout:  # a crash after that, as a driver is unloaded, does no harm

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from urtrace.api.opencl.cpu_driver import offer_for
 from urtrace.api.opencl.discover import NO_HEADERS, find_headers, header_files
 from urtrace.api.opencl.error_codes import OPENCL_CODES
 from urtrace.api.support import (
@@ -16,6 +17,7 @@ from urtrace.api.support import (
     DeviceType,
     Installation,
     KernelBuilder,
+    Offer,
     Play,
     RunTarget,
     ShimBuild,
@@ -70,6 +72,20 @@ class OpenclSupport(ApiSupport):
                 "Set URTRACE_CACHE to another folder."
             )
         return ":".join([*(e for e in self.listed() if Path(e).name != LIBRARY), str(shim)])
+
+    def offer(
+        self,
+        target: RunTarget,
+        runtimes: Sequence[Path],
+        must_be_cpu: bool,
+        cache: Path | None = None,
+    ) -> Offer:
+        return offer_for(target.command, runtimes, must_be_cpu, cache)
+
+    def trial(self) -> list[str] | None:
+        from urtrace.api.opencl.machine import trial_command
+
+        return trial_command()
 
     def kernel_builder(
         self, libraries: Sequence[str], environment: Mapping[str, str], is_for_pocl: bool

@@ -17,6 +17,7 @@ from urtrace.api.support import BackendOnlyError
 from urtrace.files.paths import working_folder
 from urtrace.files.programs import file_holds, libraries_of, programs_in
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.installing import install_command
 
 HEADER_NAMES = ("unified-runtime/ur_api.h", "ur_api.h", "sycl/ur_api.h")
 NAME_THE_HEADER = "name the folder of this runtime's ur_api.h with --headers"
@@ -57,7 +58,7 @@ def find_runtime(
     raise InputError(
         "found no Unified Runtime (libur_loader.so.0) in the program's libraries, its Python "
         f"environment, LD_LIBRARY_PATH or {', '.join(_PREFIX_VARIABLES)}. Name its prefix with "
-        "--runtime, or install one with `pip install intel-sycl-rt intel-opencl-rt`."
+        f"--runtime, or run `{install_command('cpu')}`."
     )
 
 

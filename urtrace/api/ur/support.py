@@ -18,6 +18,7 @@ from urtrace.api.ur.discover import (
 )
 from urtrace.files.programs import output_of
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.installing import install_command
 
 if TYPE_CHECKING:
     from urtrace.api.ur.header import Header
@@ -147,6 +148,4 @@ def _devices(found: Installation, compiler: Sequence[str]) -> str:
     command = [sys.executable, "-Pm", "urtrace.api.ur.devices", loader, *facts]
     if listing := output_of(*map(str, command), timeout=_DEVICE_SECONDS).strip():
         return "; ".join(listing.splitlines())
-    cpu = loader.with_name("libintelocl.so")
-    cure = f"set OCL_ICD_FILENAMES={cpu}" if cpu.exists() else "pip install intel-opencl-rt"
-    raise InputError(f"the runtime sees no device. For the CPU, {cure}")
+    raise InputError(f"the runtime sees no device. For the CPU, run `{install_command('cpu')}`.")

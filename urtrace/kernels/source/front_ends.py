@@ -20,6 +20,7 @@ _INTELS_FLAGS = "-triple spir64-unknown-unknown -debug-info-kind=line-tables-onl
 # not set. As the value of another option, it does not also mark the code as unoptimised.
 _INTELS_FLAGS += " -main-file-name -cl-opt-disable"
 _CLANG = "-target spir64-unknown-unknown -x cl -c -emit-llvm -O1 -Xclang -disable-llvm-passes -o -"
+_CLANG += " -fno-discard-value-names"
 _VERSIONS = [f"-cl-std=CL{each}" for each in ("1.2", "3.0", "2.0", "1.1", "3.1")]
 _EXTENSIONS = "--spirv-ext=-all,+SPV_INTEL_subgroups,+SPV_KHR_linkonce_odr"
 # With all extensions, Intel's front end makes untyped pointers, and 2025.3 cannot be given fewer.
