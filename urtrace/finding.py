@@ -1,10 +1,14 @@
 """Problems, which rules report, and findings, which those become once stacks are resolved."""
 
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import IntEnum, StrEnum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from msgspec import structs
+
+from urtrace.kernels.ir import SOURCE_FILE
+from urtrace.kernels.symbols import SourceString
 from urtrace.trace.location import Frame, Location
 
 MAX_RELATED = 12
@@ -20,12 +24,22 @@ class Severity(StrEnum):
         return order.index(self) <= order.index(other)
 
 
+class Causality(IntEnum):
+    """Among the findings of one launch, an earlier kind may cause the later ones."""
+
+    ORDER_OF_COMMANDS = auto()
+    DIVERGENCE = auto()
+    ACCESS = auto()
+    VALUE = auto()
+
+
 class Related(NamedTuple):
     """An earlier call, or another location, that explains a problem."""
 
     label: str
     call: Location
     times: int | None = None  # for a retain or a release: how often, summed over repeats
+    is_fault: bool = False  # it is as much at fault as the problem's own location, as in a race
 
 
 @dataclass(slots=True)
@@ -46,7 +60,8 @@ class Problem:
     count: int = 1  # how many occurrences this problem stands for
     nanoseconds: int = 0  # the time that those took in all
     is_in_kernel: bool = False  # the bug is in the kernel's code, so one launch may have several
-    kernel_source: str = ""  # the text of the kernel's line, if its source is a string
+    is_race: bool = False  # between its location and the related one that `is_fault`, if any
+    for_lines: str = ""  # what to do to get the kernel's lines, if it has none
 
 
 @dataclass(slots=True)
@@ -62,11 +77,23 @@ class Site:
     inner_frames: tuple[Frame, ...] = ()
     kernel: str | None = None  # the full name of the kernel that the call launches
     package_stack: tuple[Frame, ...] = ()  # the frames inside installed packages
+    is_fault: bool = False
+    source: SourceString | None = None  # of the kernel's frames, if the program gave it as strings
+    is_built_from_source: bool = False  # the driver has compiled the kernel's files in this run
 
     @property
     def frames(self) -> tuple[Frame, ...]:
         """The kernel's frames, if any, and then the host's."""
         return self.inner_frames + self.stack
+
+    def named(self, frame: Frame) -> Frame:
+        """One of its frames, with the name under which a source string is saved."""
+        if self.source and frame.file == SOURCE_FILE:
+            return structs.replace(frame, file=self.source.name)
+        return frame
+
+    def in_kernel_alone(self) -> "Site":
+        return replace(self, stack=(), package_stack=())
 
 
 @dataclass(slots=True)
@@ -98,7 +125,13 @@ class Finding:
     command: tuple[str, ...] = ()  # the command line of its process
     nanoseconds: int = 0
     is_in_kernel: bool = False
-    kernel_source: str = ""
+    is_race: bool = False
+    other_arguments: int = 0  # on which the same race is
+    for_lines: str = ""
+    causality: Causality = Causality.ACCESS
+    shows_arguments: bool = False
+    started: int = 0  # when its process did, in nanoseconds since 1970
+    folder: str = ""  # in which its process started
 
     def is_of(self, pattern: str) -> bool:
         names = self.rule, self.family, *filter(None, [self.sibling])

@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from urtrace.finding import Problem, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.state.facts import Probed
 from urtrace.state.state import State
 from urtrace.terminal.errors import InputError
@@ -32,6 +32,8 @@ class Rule:
     refusal: str | None = None  # what a call returns when --guard refuses it for this rule
     family: str = ""
     checks: list[tuple[type, Check[Any]]] = field(default_factory=list)
+    causality: Causality = Causality.ACCESS
+    shows_arguments: bool = False  # those of the faulty call, since they explain its problems
 
     def __post_init__(self) -> None:
         if self.severity in list(Severity):  # which may be given as its text
@@ -114,7 +116,7 @@ def _add(rules: dict[str, Rule], source: str, load: Callable[[], Mapping[str, ob
             )
         if rules.setdefault(rule.id, rule) is not rule:
             raise InputError(f"{source} defines {rule.id}, which is taken. Give it another id.")
-        rule.family = rule.family or "custom"
+        rule.family, rule.shows_arguments = rule.family or "custom", True
 
 
 def failure_of(error: BaseException) -> str:

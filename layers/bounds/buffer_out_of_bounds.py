@@ -26,7 +26,13 @@ from urtrace.trace.call import Call
 
 from ..wording.history import created, extent_of
 
-rule = Rule("buffer-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
+rule = Rule(
+    "buffer-out-of-bounds",
+    Severity.ERROR,
+    __doc__,
+    refusal="ERROR_INVALID_SIZE",
+    shows_arguments=True,
+)
 
 
 @rule.on(BufferOverrun)

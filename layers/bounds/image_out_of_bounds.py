@@ -31,7 +31,13 @@ from urtrace.trace.call import Call
 from ..wording.history import created
 from ..wording.kernels import image_sizes, kernel_problem, pixel_at, verb, work_item
 
-rule = Rule("image-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
+rule = Rule(
+    "image-out-of-bounds",
+    Severity.ERROR,
+    __doc__,
+    refusal="ERROR_INVALID_SIZE",
+    shows_arguments=True,
+)
 
 
 @rule.on(ImageAccess)

@@ -35,6 +35,7 @@ from ..wording.kernels import (
     item_uses,
     kernel_name,
     kernel_problem,
+    named,
     offset_of,
     origin_of,
     placed_in_kernel,
@@ -52,12 +53,13 @@ def check_launch(fact: LaunchOverrun, state: State, call: Call) -> Iterator[Prob
     is_past = high - fact.size >= -low
     place = f"up to offset {high:,}" if is_past else f"from offset {low:,}"
     problem = Problem(
-        f"the kernel{name} {'writes' if access.writes else 'reads'} {place} of {memory} "
-        f"({fact.parameter}), {_miss(low, high, fact.size, is_past)}",
+        f"the kernel{name} {'writes' if access.writes else 'reads'} {place} of "
+        f"{named(fact.use.name(), memory, fact.use.parameter)}, "
+        f"{_miss(low, high, fact.size, is_past)}",
         f"The range is {' x '.join(map(str, fact.sizes))}. Compare it with the kernel's bounds "
         "check, and see whether the memory's size counts bytes or elements.",
         origin_of(memory),
-        subject=fact.parameter,
+        subject=fact.use.parameter,
     )
     makers = memory, fact.command.kernel or memory
     if not access.writes and all(state.stacks.is_inside_onemkl(e.created.stack) for e in makers):

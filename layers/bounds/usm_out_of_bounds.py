@@ -29,7 +29,9 @@ from urtrace.trace.call import Call
 
 from ..wording.history import allocated, extent_of
 
-rule = Rule("usm-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
+rule = Rule(
+    "usm-out-of-bounds", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE", shows_arguments=True
+)
 
 
 @rule.on(StrayAccess)

@@ -22,7 +22,7 @@ from urtrace.state.model import are_different
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.history import created
+from ..wording.history import created, end_of
 
 rule = Rule("context-mismatch", Severity.ERROR, __doc__, refusal="ERROR_INVALID_CONTEXT")
 
@@ -37,6 +37,6 @@ def check(given: ManyContexts, state: State, call: Call) -> Iterator[Problem]:
                 f"{obj} ({use.parameter}) belongs to {obj.context}, but "
                 + (f"the call is for {first}" if is_given else f"{first} to {first.context}"),
                 "Create both in one context. Across contexts, wait and copy through the host.",
-                [created(obj), created(first)],
+                [created(obj), created(first), *end_of(obj.context), *end_of(first.context)],
             )
             return

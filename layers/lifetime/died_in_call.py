@@ -24,7 +24,7 @@ from urtrace.trace.call import Call
 
 from ..wording.races import pending_sites
 
-rule = Rule("died-in-call", Severity.NOTE, __doc__)
+rule = Rule("died-in-call", Severity.NOTE, __doc__, shows_arguments=True)
 
 
 @rule.on(Unfinished)

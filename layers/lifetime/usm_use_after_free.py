@@ -34,7 +34,7 @@ from urtrace.trace.records import HostUse
 
 from ..wording.history import life_of_memory
 from ..wording.host import host_uses
-from ..wording.kernels import item_uses, kernel_problem
+from ..wording.kernels import item_uses, kernel_problem, named
 
 rule = Rule("usm-use-after-free", Severity.ERROR, __doc__, refusal="ERROR_INVALID_MEM_OBJECT")
 
@@ -52,8 +52,8 @@ def check_access(stray: StrayAccess, state: State, call: Call) -> Iterator[Probl
 @rule.on(KernelPointer)
 def check_kernel(passed: KernelPointer, state: State, call: Call) -> Iterator[Problem]:
     if passed.allocation.freed:
-        argument = f"kernel argument {passed.index}"
-        yield _problem(argument, passed.pointer, passed.allocation, passed.is_certain)
+        argument, name = f"kernel argument {passed.index}", passed.use.name() if passed.use else ""
+        yield _problem(argument, passed.pointer, passed.allocation, passed.is_certain, name)
 
 
 @rule.on(KernelFault)
@@ -91,9 +91,11 @@ def check_refusal(refused: Refused, state: State, call: Call) -> Iterator[Proble
         yield _problem(access.parameter, access.pointer, allocation, is_certain=False)
 
 
-def _problem(parameter: str, pointer: int, allocation: Allocation, is_certain: bool) -> Problem:
+def _problem(
+    parameter: str, pointer: int, allocation: Allocation, is_certain: bool, name: str = ""
+) -> Problem:
     return Problem(
-        f"{parameter} is {allocation.name_of(pointer)}, which has been freed",
+        f"{named(name, parameter)} is {allocation.name_of(pointer)}, which has been freed",
         f"Free {allocation} only after the last command that uses it has completed.",
         life_of_memory(allocation),
         severity=None if is_certain else Severity.WARNING,

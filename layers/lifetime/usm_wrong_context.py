@@ -24,7 +24,7 @@ from urtrace.state.model import Allocation, Object, are_different
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.history import allocated
+from ..wording.history import allocated, end_of
 
 rule = Rule("usm-wrong-context", Severity.ERROR, __doc__, refusal="ERROR_INVALID_CONTEXT")
 
@@ -60,8 +60,10 @@ def _check_use(
 
 
 def _problem(allocation: Allocation, verb: str, context: Object | None) -> Problem:
+    own = allocation.context
+    help = f"Use {own}, or a queue of it. Between contexts, use plain host memory."
     return Problem(
-        f"{allocation} belongs to {allocation.context} and is {verb} in {context}",
-        f"Use {allocation.context}, or a queue of it. Between contexts, use plain host memory.",
-        [allocated(allocation)],
+        f"{allocation} belongs to {own} and is {verb} in {context}",
+        f"Free {allocation} before {own} is released." if end_of(own) else help,
+        [allocated(allocation), *end_of(own)],
     )

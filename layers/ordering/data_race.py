@@ -20,7 +20,7 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Race
 from urtrace.state.state import State
@@ -28,7 +28,7 @@ from urtrace.trace.call import Call
 
 from ..wording.races import race_problem
 
-rule = Rule("data-race", Severity.ERROR, __doc__)
+rule = Rule("data-race", Severity.ERROR, __doc__, causality=Causality.ORDER_OF_COMMANDS)
 
 
 @rule.on(Race)

@@ -20,17 +20,16 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Related, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 
-from ..wording.kernels import SCOPES, kernel_problem, work_item
+from ..wording.kernels import SCOPES, kernel_problem, line_of, work_item
 
-rule = Rule("divergent-barrier", Severity.ERROR, __doc__)
+rule = Rule("divergent-barrier", Severity.ERROR, __doc__, causality=Causality.DIVERGENCE)
 
 
 @rule.on(KernelFault)
@@ -44,7 +43,7 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
             fault,
             f"{work_item(seen.access)} waits at another barrier than others of its {team}",
             f"All work-items of a {team} must reach the same barrier. Move it out of the branch.",
-            Related("it waits here", in_kernel(fault.command.call, seen.other.lines)),
+            line_of("it waits here", fault.command, seen.other.lines),
         )
     else:
         yield kernel_problem(

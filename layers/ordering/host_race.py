@@ -48,8 +48,11 @@ def check(race: HostRace, state: State, call: Call) -> Iterator[Problem]:
     yield Problem(
         f"{host_does(race)} {_place(race)}, which {user} "
         + (f"{verb}, {until}" if race.is_pending else "has written, while the buffer still has it"),
-        _cure(race),
-        [*sites_of(command, f"that {verb} it", use.lines_of(footprint)), *origin_of(use.space)],
+        _cure(race, state),
+        [
+            *sites_of(command, f"that {verb} it", use.lines_of(footprint), is_fault=True),
+            *origin_of(use.space),
+        ],
         location=race.location,
         subject=command.call.name,
         python_help=f"A wait is missing. Before this line, {wait_in_python(command.call)}."
@@ -67,7 +70,7 @@ def _place(race: HostRace) -> str:
     return place_in(race, f"a copy's {side}", footprint.region.start)
 
 
-def _cure(race: HostRace) -> str:
+def _cure(race: HostRace, state: State) -> str:
     command, use, _ = race.earlier
     if use.space and not isinstance(use.space, Allocation):
         usual = "Use a host_accessor, or let the buffer be destroyed first."
@@ -75,6 +78,8 @@ def _cure(race: HostRace) -> str:
     event = command.event_name or f"the {command.role}'s event"
     if race.seen.actor is Actor.LIBRARY:
         return f"Pass {event} to the library's call as a dependency, or wait for it first."
+    if state.stacks.is_on_worker(race.seen.stack):
+        return f"This line is in a host task. Give that task's handler depends_on({event})."
     wait = phrase(command.call, "wait", "wait() on {event}, or on {queue}")
     wait = wait.format(event=event, queue=command.queue)
     return f"A wait is missing. Call {wait}, before this line."

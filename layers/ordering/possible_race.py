@@ -22,7 +22,7 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Race
 from urtrace.state.state import State
@@ -30,7 +30,7 @@ from urtrace.trace.call import Call
 
 from ..wording.races import race_problem
 
-rule = Rule("possible-race", Severity.WARNING, __doc__)
+rule = Rule("possible-race", Severity.WARNING, __doc__, causality=Causality.ORDER_OF_COMMANDS)
 
 
 @rule.on(Race)

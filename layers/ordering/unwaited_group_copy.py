@@ -17,15 +17,14 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Related, Severity
+from urtrace.finding import Problem, Severity
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 
-from ..wording.kernels import item_uses, kernel_problem, verb, work_item
+from ..wording.kernels import item_uses, kernel_problem, line_of, verb, work_item
 
 rule = Rule("unwaited-group-copy", Severity.ERROR, __doc__)
 
@@ -36,7 +35,7 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     if seen.kind is not FaultKind.UNWAITED:
         return
     if copy := seen.other:
-        started = [Related("the copy starts here", in_kernel(fault.command.call, copy.lines))]
+        started = [line_of("the copy starts here", fault.command, copy.lines)]
         yield kernel_problem(
             fault,
             f"{item_uses(fault)} before it has waited for the group copy that {verb(copy)} there",

@@ -26,7 +26,7 @@ from urtrace.terminal.text import counted, printable
 from urtrace.trace.call import Call
 from urtrace.trace.records import Explained
 
-rule = Rule("failed-call", Severity.NOTE, __doc__)
+rule = Rule("failed-call", Severity.NOTE, __doc__, shows_arguments=True)
 
 _LOG_LINES = 40
 

@@ -32,7 +32,7 @@ from urtrace.trace.call import Call
 
 from ..wording.apis import phrase
 
-rule = Rule("invalid-argument", Severity.ERROR, __doc__)
+rule = Rule("invalid-argument", Severity.ERROR, __doc__, shows_arguments=True)
 
 
 @rule.on(Violation)

@@ -22,7 +22,9 @@ from urtrace.trace.call import Call
 
 from ..wording.history import is_forbidden
 
-rule = Rule("invalid-fill", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE")
+rule = Rule(
+    "invalid-fill", Severity.ERROR, __doc__, refusal="ERROR_INVALID_SIZE", shows_arguments=True
+)
 
 
 @rule.on(Pattern)

@@ -32,7 +32,13 @@ from urtrace.trace.call import Call
 from ..wording.history import is_forbidden
 from ..wording.kernels import kernel_problem, memory_name, work_item
 
-rule = Rule("invalid-sampler", Severity.ERROR, __doc__, refusal="ERROR_INVALID_ENUMERATION")
+rule = Rule(
+    "invalid-sampler",
+    Severity.ERROR,
+    __doc__,
+    refusal="ERROR_INVALID_ENUMERATION",
+    shows_arguments=True,
+)
 
 _NOT_FOR_INTEGERS = {
     PixelFlag.NORMALIZED: "normalized",

@@ -27,7 +27,13 @@ from urtrace.trace.call import Call
 
 from ..wording.history import is_forbidden
 
-rule = Rule("invalid-work-size", Severity.ERROR, __doc__, refusal="ERROR_INVALID_WORK_GROUP_SIZE")
+rule = Rule(
+    "invalid-work-size",
+    Severity.ERROR,
+    __doc__,
+    refusal="ERROR_INVALID_WORK_GROUP_SIZE",
+    shows_arguments=True,
+)
 
 
 @rule.on(Launched)

@@ -26,6 +26,7 @@ from urtrace.state.state import State
 from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
+from ..wording import kernels
 from ..wording.apis import phrase
 from ..wording.history import created
 
@@ -73,7 +74,7 @@ def check_given(given: ArgumentsGiven, state: State, call: Call) -> Iterator[Pro
             size = f" of {counted(argument.size, 'byte')}" * (argument.kind == "value")
             wanted = f" of {counted(parameter.size, 'byte')}" * bool(parameter.size)
             yield Problem(
-                f"argument {index} is {_WORDS[argument.kind]}{size}, "
+                f"{kernels.argument(given.code, index)} is {_WORDS[argument.kind]}{size}, "
                 f"and the kernel takes {parameter.passing}{wanted}",
                 _help(call),
                 [created(given.kernel)],
@@ -89,7 +90,7 @@ def check_unset(launched: Launched, state: State, call: Call) -> Iterator[Proble
     if len(launched.arguments) < count and kernel and not (kernel.is_native or may_follow):
         unset = min(set(range(count)) - {each.index for each in launched.arguments})
         yield Problem(
-            f"argument {unset} of the kernel's {count} was never set",
+            f"{kernels.argument(launched.code, unset)} of the kernel's {count} was never set",
             _help(call),
             [created(kernel)],
             subject="unset",

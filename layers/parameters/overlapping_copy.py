@@ -24,7 +24,13 @@ from urtrace.trace.call import Call
 
 from ..wording.history import allocated
 
-rule = Rule("overlapping-copy", Severity.ERROR, __doc__, refusal="ERROR_OVERLAPPING_REGIONS")
+rule = Rule(
+    "overlapping-copy",
+    Severity.ERROR,
+    __doc__,
+    refusal="ERROR_OVERLAPPING_REGIONS",
+    shows_arguments=True,
+)
 
 
 @rule.on(CopyInOneSpace)

@@ -22,6 +22,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.history import created
+from ..wording.kernels import argument
 
 rule = Rule("read-of-write-only", Severity.WARNING, __doc__)
 
@@ -33,7 +34,8 @@ def check(fact: BufferRead, state: State, call: Call) -> Iterator[Problem]:
     buffer, index = fact.buffer, fact.argument.index
     if any(each.certainty in _SURE for each in fact.launched.footprints(fact.accesses)):
         yield Problem(
-            f"the kernel reads through argument {index}, {buffer}, which is write-only",
+            f"the kernel reads through {argument(fact.launched.code, index)}, {buffer}, "
+            "which is write-only",
             "Create the buffer for both reading and writing.",
             [created(buffer)],
             subject=index,

@@ -32,12 +32,11 @@ from urtrace.state.memory.kernel_uses import NEAR, KernelUse
 from urtrace.state.model import Allocation, Object
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 
 from ..wording.apis import phrase, usm
 from ..wording.gpus import advice
 from ..wording.history import allocated
-from ..wording.kernels import item_uses, kernel_problem
+from ..wording.kernels import in_kernel, item_uses, kernel_problem, named
 
 rule = Rule("unreachable-memory", Severity.WARNING, __doc__)
 
@@ -131,10 +130,10 @@ def _unreachable(
 ) -> Iterator[Problem]:
     if footprints := fact.use.footprints():
         yield Problem(
-            f"kernel {fact.use.parameter} points to {what}",
+            f"{named(fact.use.name(), f'kernel {fact.use.parameter}')} points to {what}",
             cure,
             [allocated(each) for each in memory],
             severity=None if is_likely else Severity.NOTE,
-            location=in_kernel(call, fact.use.lines_of(footprints[0])),
+            location=in_kernel(call, fact.code, fact.use.lines_of(footprints[0])),
             subject=fact.use.parameter,
         )

@@ -27,6 +27,7 @@ from urtrace.state.state import State
 from urtrace.trace.call import Call
 
 from ..wording.history import created
+from ..wording.kernels import argument
 
 rule = Rule("write-to-read-only", Severity.WARNING, __doc__)
 
@@ -41,7 +42,8 @@ def check_kernel(fact: BufferWritten, state: State, call: Call) -> Iterator[Prob
         each.writes and each.certainty in _SURE for each in fact.launched.footprints(fact.accesses)
     ):
         yield Problem(
-            f"the kernel writes through argument {index}, {buffer}, which is read-only",
+            f"the kernel writes through {argument(fact.launched.code, index)}, {buffer}, "
+            "which is read-only",
             "Create the buffer, and pass it, for both reading and writing.",
             [created(buffer)],
             subject=index,

@@ -16,7 +16,7 @@ Good:
 import struct
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
@@ -25,7 +25,7 @@ from urtrace.trace.call import Call
 
 from ..wording.kernels import kernel_problem, use_of, work_item
 
-rule = Rule("conversion-out-of-range", Severity.ERROR, __doc__)
+rule = Rule("conversion-out-of-range", Severity.ERROR, __doc__, causality=Causality.VALUE)
 
 
 @rule.on(KernelFault)

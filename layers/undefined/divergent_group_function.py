@@ -17,17 +17,16 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Related, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 
-from ..wording.kernels import SCOPES, kernel_problem, work_item
+from ..wording.kernels import SCOPES, kernel_problem, line_of, work_item
 
-rule = Rule("divergent-group-function", Severity.ERROR, __doc__)
+rule = Rule("divergent-group-function", Severity.ERROR, __doc__, causality=Causality.DIVERGENCE)
 
 
 @rule.on(KernelFault)
@@ -40,5 +39,5 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
         fault,
         f"{work_item(seen.access)} does not reach a group function that others of its {team} call",
         f"Call it in all work-items of the {team}. Give those with no data a neutral value.",
-        *(Related("it waits here", in_kernel(fault.command.call, each.lines)) for each in others),
+        *(line_of("it waits here", fault.command, each.lines) for each in others),
     )

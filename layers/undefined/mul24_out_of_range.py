@@ -15,7 +15,7 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
@@ -24,7 +24,7 @@ from urtrace.trace.call import Call
 
 from ..wording.kernels import kernel_problem, work_item
 
-rule = Rule("mul24-out-of-range", Severity.ERROR, __doc__)
+rule = Rule("mul24-out-of-range", Severity.ERROR, __doc__, causality=Causality.VALUE)
 
 
 @rule.on(KernelFault)

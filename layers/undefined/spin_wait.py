@@ -20,15 +20,14 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Related, Severity
+from urtrace.finding import Problem, Severity
 from urtrace.kernels.probes import FaultKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
-from urtrace.trace.location import in_kernel
 
-from ..wording.kernels import SCOPES, bytes_at, kernel_problem, work_item
+from ..wording.kernels import SCOPES, bytes_at, kernel_problem, line_of, work_item
 
 rule = Rule("spin-wait", Severity.WARNING, __doc__)
 
@@ -49,7 +48,7 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
         return
     why, help = _OF_GROUPS if SCOPES.get(seen.details[0]) == "device" else _OF_LANES
     other, lines = work_item(seen.other), seen.other.lines
-    its_line = Related(f"{other} writes it here", in_kernel(fault.command.call, lines))
+    its_line = line_of(f"{other} writes it here", fault.command, lines)
     yield kernel_problem(
         fault,
         f"{work_item(seen.access)} spins on {bytes_at(fault, seen.access)} to wait for "

@@ -21,7 +21,7 @@ Good:
 
 from collections.abc import Iterator
 
-from urtrace.finding import Problem, Severity
+from urtrace.finding import Causality, Problem, Severity
 from urtrace.kernels.probes import FaultKind, SpaceKind
 from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
@@ -31,7 +31,7 @@ from urtrace.trace.call import Call
 from ..wording.discards import with_discard
 from ..wording.kernels import bytes_at, kernel_problem, use_of, work_item
 
-rule = Rule("unwritten-value", Severity.ERROR, __doc__)
+rule = Rule("unwritten-value", Severity.ERROR, __doc__, causality=Causality.VALUE)
 
 
 @rule.on(KernelFault)
@@ -41,7 +41,7 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
         return
     what = f"{bytes_at(fault, read) if read.size else 'memory'}, which nothing has written"
     if fault.seen.space.kind is SpaceKind.VARIABLE:
-        what = "a private variable that nothing has set"
+        what = f"`{fault.name}`, " * bool(fault.name) + "a private variable that nothing has set"
         help = "Give it a value where it is declared, or on each path that leads here."
     elif fault.seen.space.kind is SpaceKind.LOCAL:
         help = "Local memory starts out uninitialised. Write it, and pass a barrier, before this."

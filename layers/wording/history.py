@@ -28,10 +28,14 @@ def history_of(obj: Object) -> list[Related]:
     ]
 
 
+def end_of(obj: Object | None) -> list[Related]:
+    """Its last release, if that has come."""
+    return [Related(f"{obj} was released here", obj.released)] if obj and obj.released else []
+
+
 def life_of(obj: Object) -> list[Related]:
-    last = [Related("its last release was here", obj.released)] if obj.released else []
     earlier = [entry._replace(times=None) for entry in history_of(obj)]
-    return [created(obj), *earlier, *last]
+    return [created(obj), *earlier, *end_of(obj)]
 
 
 def allocated(allocation: Allocation) -> Related:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from urtrace.effects.images import extents
 from urtrace.finding import Problem, Related
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.kernel import Kernel
 from urtrace.kernels.probes import SpaceKind
+from urtrace.kernels.symbols import KernelSymbols
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.model import Allocation, Command, GlobalVariable, Object
 from urtrace.terminal.names import short_name
 from urtrace.terminal.text import counted
-from urtrace.trace.location import in_kernel
+from urtrace.trace.location import KernelLine, Location
 from urtrace.trace.records import ProbedAccess
 
 from ..wording.history import created, life_of_memory
@@ -27,6 +29,29 @@ SCOPES = {1: "device", 2: "work-group", 3: "sub-group"}  # by SPIR-V's numbers
 def kernel_name(kernel: Object | None) -> str:
     """The kernel's short name after a space, or nothing if it has no name."""
     return f" {short_name(kernel.name, _NAME_LETTERS)}" if kernel and kernel.name else ""
+
+
+def in_kernel(launch: Location, code: Kernel | None, lines: Lines) -> Location:
+    """The launch itself, where the kernel's code has no lines."""
+    if not lines:
+        return launch
+    symbols = code.symbols if code else KernelSymbols()
+    return KernelLine(launch.number, launch.thread, launch.stack, launch, lines, symbols)
+
+
+def line_of(label: str, command: Command, lines: Lines) -> Related:
+    """Another line of the same kernel, which has its share in the fault."""
+    return Related(label, in_kernel(command.call, command.code, lines), is_fault=True)
+
+
+def named(name: str, thing: object, *more: object) -> str:
+    """As in "`out` (usm#1, argument 0)". With no name it is "usm#1 (argument 0)"."""
+    first, *rest = filter(None, (name and f"`{name}`", thing, *more))
+    return f"{first} ({', '.join(map(str, rest))})" if rest else str(first)
+
+
+def argument(code: Kernel | None, index: int) -> str:
+    return named(code.symbols.parameter(index) if code else "", f"argument {index}")
 
 
 def work_item(access: ProbedAccess) -> str:
@@ -64,7 +89,7 @@ def bytes_at(fault: KernelFault, access: ProbedAccess) -> str:
 
 def memory_name(fault: KernelFault) -> str:
     memory = fault.memory or _UNNAMED.get(fault.seen.space.kind, "memory")
-    return f"{memory}{f' ({fault.parameter})' * bool(fault.parameter)}"
+    return named(fault.name, memory, fault.parameter)
 
 
 def image_sizes(fault: KernelFault) -> tuple[int, ...]:
@@ -100,34 +125,39 @@ def use_of(fault: KernelFault) -> list[Related]:
     made, use = fault.seen.access, fault.seen.other
     if not (use and made.lines and use.lines) or use.lines == made.lines:
         return []
-    return [Related("its value is used here", in_kernel(fault.command.call, use.lines))]
+    return [line_of("its value is used here", fault.command, use.lines)]
 
 
-def race_problem(fault: KernelFault, ending: str, help: str) -> Problem:
-    """It names both accesses, and goes on with `ending`."""
+def race_problem(
+    fault: KernelFault, ending: str, help: str, values: Sequence[str] = ("", "")
+) -> Problem:
+    """It names both accesses, and goes on with `ending`. `values` are what two stores store."""
     # Sorted, so that the finding is the same whichever work-item ran first.
-    sides = fault.seen.access, fault.seen.other or fault.seen.access
-    one, other = sorted(sides, key=lambda each: (each.lines, not each.writes), reverse=True)
-    its_line = Related(
-        f"{work_item(other)} {verb(other)} it here", in_kernel(fault.command.call, other.lines)
+    sides = zip((fault.seen.access, fault.seen.other or fault.seen.access), values, strict=True)
+    (one, own), (other, its) = sorted(
+        sides, key=lambda side: (side[0].lines, not side[0].writes), reverse=True
     )
+    label = f"{work_item(other)} {verb(other)} {its or 'it'} here"
     problem = kernel_problem(
         fault,
         f"{work_item(one)} {verb(one)} {bytes_at(fault, fault.seen.access)}, and "
-        f"{work_item(other)} {verb(other)} there{ending}",
+        f"{work_item(other)} {verb(other)} there{ending}"
+        + f": the values are {own} and {its}"
+        * bool(own),
         help,
-        *[its_line] if other.lines and other.lines != one.lines else (),
+        *[line_of(label, fault.command, other.lines)] * (other.lines not in ((), one.lines)),
         at=one,
     )
     problem.subject = problem.subject, other.lines  # one line may race with several
+    problem.is_race = True
     return problem
 
 
 def placed_in_kernel(problem: Problem, command: Command, lines: Lines) -> Problem:
     """Point the problem at these lines of the kernel, instead of at its launch."""
-    program = command.kernel.program if command.kernel else None
-    problem.location, problem.is_in_kernel = in_kernel(command.call, lines), True
-    problem.kernel_source = program.text_at(lines) if program else ""
+    code = command.code
+    problem.location, problem.is_in_kernel = in_kernel(command.call, code, lines), True
+    problem.for_lines = code.symbols.how_to_get_lines if code and not lines else ""
     return problem
 
 

@@ -5,11 +5,10 @@ from urtrace.geometry.footprints import meetings
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Race, Side
 from urtrace.state.model import Allocation, Command, Piece, Space
-from urtrace.trace.location import in_kernel
 
 from ..wording.apis import phrase, wait_in_python
 from ..wording.history import allocated, life_of_memory
-from ..wording.kernels import kernel_name, launch_of, origin_of
+from ..wording.kernels import in_kernel, kernel_name, launch_of, named, origin_of
 
 _RULES = {True: "data-race", False: "possible-race"}  # by whether it is certain
 _PENDING_SHOWN = 6
@@ -20,15 +19,17 @@ def a_command(command: Command) -> str:
     return f"{'an' if command.role.startswith(('a', 'i', 'un')) else 'a'} {command.role}"
 
 
-def sites_of(command: Command, label: str, lines: Lines = ()) -> list[Related]:
+def sites_of(
+    command: Command, label: str, lines: Lines = (), is_fault: bool = False
+) -> list[Related]:
     """Where a command came from. `label` says what it does, and `lines` where in its kernel."""
-    name, at = kernel_name(command.kernel), in_kernel(command.call, lines)
+    name, at = kernel_name(command.kernel), in_kernel(command.call, command.code, lines)
     queue = f" on {command.queue}" if command.queue else ""
     event = f", as {command.event_name}" if command.event else ""
     text = f"the {command.role}{name} {label}{queue}{event}"
     if not command.launch:
-        return [Related(text, at)]
-    return [Related(f"{text}, recorded here", at), *launch_of(command)]
+        return [Related(text, at, is_fault=is_fault)]
+    return [Related(f"{text}, recorded here", at, is_fault=is_fault), *launch_of(command)]
 
 
 def pending_sites(commands: list[Command]) -> list[Related]:
@@ -55,22 +56,26 @@ def in_doubt(problem: Problem, is_doubtful: bool, why: str = _DOUBT) -> Problem:
 def race_problem(race: Race) -> Problem:
     later, earlier, space = race.later.command, race.earlier.command, race.later.use.memory()
     former = race.earlier.use.memory()
+    memory = named(race.later.use.name(), space or "host memory")
     problem = Problem(
-        f"{a_command(later)} {_verb(race.later)} {space or 'host memory'} while an unordered "
+        f"{a_command(later)} {_verb(race.later)} {memory} while an unordered "
         f"{earlier.role} {_verb(race.earlier)} it ({_place(race, space)})",
         _cure(later, earlier),
         [
             *(sites_of(later, "runs")[1:]),
-            *sites_of(earlier, f"that {_verb(race.earlier)} it", _lines(race.earlier)),
+            *sites_of(
+                earlier, f"that {_verb(race.earlier)} it", _lines(race.earlier), is_fault=True
+            ),
             *([allocated(space)] if isinstance(space, Allocation) else []),
             *(life_of_memory(former) if isinstance(former, Piece) and former is not space else []),
             *(origin_of(space) if not isinstance(space, Allocation) else []),
         ],
         severity=Severity.NOTE if race.is_guess else None,
-        location=in_kernel(later.call, _lines(race.later)),
+        location=in_kernel(later.call, later.code, _lines(race.later)),
         sibling=_RULES[not race.is_certain] if race.has_kernel and not race.takes_memory else "",
         python_help=_python_cure(later, earlier),
         subject=(race.later.use.parameter, earlier.call.name),
+        is_race=True,
     )
     return in_doubt(problem, race.is_doubtful)
 

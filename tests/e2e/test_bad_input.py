@@ -121,7 +121,7 @@ def test_doctor(old_runtime, tmp_path, no_tools):
     assert "found    devices         old device" in well.stdout
     ill = execute(URTRACE, "doctor", "--runtime", tmp_path, **no_tools)
     missing = [line.split()[1] for line in ill.stdout.splitlines() if line.startswith("missing")]
-    assert (ill.returncode, missing) == (2, ["C", "symbolizer", "runtime"])
+    assert (ill.returncode, missing) == (2, ["C", "runtime"])
 
 
 def test_doctor_loads_the_runtimes_own_libraries():

@@ -123,8 +123,8 @@ def test_sycl_may_free_a_buffers_memory_through_the_programs_allocator(run_case)
     assert_silent(run_case(case, "ok", level="-O0"))
 
 
-def test_a_failed_build_shows_its_log(usual_outcome):
-    outcome = usual_outcome(next(case for case in CASES if case.rule == "failed-call"), "bug")
+def test_a_failed_build_shows_its_log(run_case):
+    outcome = run_case(next(case for case in CASES if case.rule == "failed-call"), "bug", "--notes")
     assert re.search(r"^  \| .*missing", outcome.stderr, re.M), outcome.stderr
 
 

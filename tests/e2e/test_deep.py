@@ -26,7 +26,8 @@ def run_deep(urtrace, sycl_program):
 
 def test_a_finding_names_the_work_item_the_bytes_the_launch_and_the_allocation(run_deep):
     (finding,) = run_deep("addresses", "gather", *DEEP).report["findings"]
-    assert finding["message"].startswith("work-item 500 reads 4 bytes at offset 4,096 of usm#2")
+    assert finding["message"].startswith("work-item 500 reads 4 bytes at offset 4,096 of `")
+    assert "` (usm#2, argument 1)" in finding["message"]
     assert finding["message"].endswith("which ends 4 bytes past its 4,096 bytes")
     assert (finding["location"], finding["function"]) == ("kernel", "urEnqueueKernelLaunch")
     source = PROGRAMS / "deep" / "addresses.cpp"

@@ -109,7 +109,7 @@ def test_an_adapters_own_error_is_shown_and_left_for_the_program(with_test_adapt
     plain, traced = with_test_adapter(NEWEST, '#include "own_error.c"')
     assert traced.stdout == plain.stdout == "-1057 no such part\n"
     said = r'urPlatformGet failed with ADAPTER_SPECIFIC: CL_\w+ \(-1057\), "no such part"'
-    assert re.search(said, traced.stderr)
+    assert re.search(said, traced.report["findings"][-1]["message"])
 
 
 @pytest.mark.parametrize("release", RELEASES)

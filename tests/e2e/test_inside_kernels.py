@@ -18,7 +18,7 @@ SKIPS = {"launches_not_rewritten", "launches_partly_checked", "allocations_not_p
 # Some of the findings of each file, as patterns. Which work-item comes first is up to the driver.
 MESSAGES = {
     "arithmetic": [
-        r"reads 16 bytes at offset 20 of cl_mem#\d+ .*, but its type must be aligned to 16 bytes",
+        r"16 bytes at offset 20 of `in` \(cl_mem#\d+, .*, but its type must be aligned to 16",
         "work-item 0 divides an integer by zero",
         "the factor -8,388,609, which is not from -8,388,608 to 8,388,607",
         "the factor 16,777,216, which is not from 0 to 16,777,215",
@@ -28,13 +28,13 @@ MESSAGES = {
     ],
     "group_copies": [
         "ends without waiting for a group copy",
-        "reads 4 bytes .* of local memory before it has waited for the group copy that writes",
-        "writes 4 bytes .* of local memory before it has waited for the group copy that reads",
-        "writes 4 bytes at offset 32 of local memory, which ends 4 bytes past its 32 bytes",
-        r"reads 4 bytes at offset 280 of cl_mem#\d+ \(argument 0\), which ends 28 bytes past",
+        "reads 4 bytes .* `b` .local memory. before it has waited for .* copy that writes",
+        "writes 4 bytes .* `tile` .local memory. before it has waited for .* copy that reads",
+        "writes 4 bytes at offset 32 of `a` .local memory., which ends 4 bytes past its 32",
+        r"4 bytes at offset 280 of `in` \(cl_mem#\d+, argument 0\), which ends 28 bytes past",
     ],
     "images": [
-        r"work-item 7 reads pixel \(8, 7\) of cl_mem#\d+ \(argument 0\), whose size is 8 by 8",
+        r"7 reads pixel \(8, 7\) of `filled` \(cl_mem#\d+, argument 0\), whose size is 8 by 8",
         r"writes pixel \(-1, 0\) of ",
         r"writes pixel \(\d, \d, 2\) of .*, whose size is 8 by 8 by 2",
         r"uses pixel \(4, 3\) of .*, which nothing has written",
@@ -58,8 +58,8 @@ MESSAGES = {
         "to wait for work-item 0, whose work-group may not begin until this one ends",
     ],
     "unset": [
-        "work-item 11 uses a private variable that nothing has set",
-        "reads 4 bytes at offset 28 of an array of the kernel's own, which ends 16 bytes past",
+        r"work-item 11 uses `\w+`, a private variable that nothing has set",
+        "offset 28 of `counts` .an array of the kernel's own., which ends 16 bytes past",
     ],
 }
 WRITER_WITHOUT_PROBES = """

@@ -57,7 +57,7 @@ def test_a_finding_names_the_line_in_the_kernel(run_case):
 
 
 def test_a_failed_build_has_its_name_and_its_log(run_case):
-    outcome = run_case(CASES["source_that_does_not_build"], "bug")
+    outcome = run_case(CASES["source_that_does_not_build"], "bug", "--notes")
     assert "clBuildProgram failed with CL_BUILD_PROGRAM_FAILURE" in outcome.stderr
     assert any(each.startswith("  | ") and "missing" in each for each in outcome.stderr.split("\n"))
 
@@ -125,7 +125,7 @@ def test_without_a_compiler_the_summary_says_what_to_install(
     run = execute(*command, opencl_program(case.source), case.name, "ok", **variables)
     assert_silent(outcome := outcome_of(run, report))
     assert outcome.report["unchecked"]["kernels_without_compiler"] == 1
-    assert "pip install intel-opencl-rt" in outcome.stderr
+    assert "pip install 'urtrace[cpu]'" in outcome.stderr
 
 
 def test_bare_injection(urtrace, opencl_program, tmp_path):

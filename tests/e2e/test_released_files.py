@@ -1,6 +1,7 @@
 """Traces, configs, baselines and rules of earlier releases still give those releases' reports."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -75,6 +76,9 @@ def test_traces_of_opencl_give_the_same_findings(urtrace, name):
         for finding in report["findings"]:
             if finding["location"] == "kernel":
                 del finding["fingerprint"]
+            # That release named no variable.
+            unnamed = re.sub(r"`\w+` \((.*?), (argument \d+)\)", r"\1 (\2)", finding["message"])
+            finding["message"] = re.sub(r"`\w+` \((.*?)\)", r"\1", unnamed)
     assert essence(now, (*KEPT, "message")) == essence(then, (*KEPT, "message"))
     for field in ("calls", "complete", "status", "unchecked"):
         assert now[field] == then[field]

@@ -113,6 +113,7 @@ def test_text_from_the_program_stays_text(urtrace, client, tmp_path):
         "run", *BOTH, "--", client, "kernel", name, GITHUB_ACTIONS="true", URTRACE_TEST=name
     )
     assert shown in outcome.report["findings"][0]["arguments"]
+    shown = shown.replace(r"\xff", "\ufffd")  # as the test's name has it
     assert shown in cases_in(tmp_path)[1][1].result[0].text
 
     stop, *console, resume, annotation = outcome.stderr.splitlines()
@@ -138,10 +139,11 @@ def commands_in(output):
 
 def test_no_output_carries_a_command_for_github(client, old_runtime, tmp_path):
     program = [client, "kernel", "##[error]x"]
+    (link := tmp_path / "x##[error]x").symlink_to(client)
     (tmp_path / "test_it.py").write_text(
-        "import os\ndef test_it(): os.system(os.environ['APP'] + \" kernel '##[error]x'\")"
+        "import os, subprocess\ndef test_it(): subprocess.run([os.environ['APP'], 'kernel', 'k'])"
     )
-    variables = {"GITHUB_ACTIONS": "true", "URTRACE_RUNTIME": old_runtime, "APP": client, "CI": 1}
+    variables = {"GITHUB_ACTIONS": "true", "URTRACE_RUNTIME": old_runtime, "APP": link, "CI": 1}
     for command in (
         [URTRACE, "run", "--trace", "t", "--log", *program],
         [URTRACE, "run", "--json", *program],

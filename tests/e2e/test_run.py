@@ -124,7 +124,7 @@ def test_colour_on_a_terminal(client):
 def test_text_from_the_program_stays_text(traced):
     name = "\x1b]0;title\x07[bold red]x[/]\r\n\u202e\udcff"
     stderr = traced("kernel", name, URTRACE_LOG=1, FORCE_COLOR=1).stderr
-    assert stderr.count(r"\x1b]0;title\x07[bold red]x[/]\r\n\u202e\xff") == 5
+    assert stderr.count(r"\x1b]0;title\x07[bold red]x[/]\r\n\u202e\xff") == 4
     assert not re.search("\x1b[^[]|[\x07\r\u202e]", stderr)
 
 
@@ -159,8 +159,9 @@ def test_signal_reaches_the_program(client, tmp_path):
 
 
 def test_programs_environment_is_its_own(urtrace, old_runtime):
-    outcome = urtrace("run", "--runtime", old_runtime, "--allow-empty", "--", "env")
-    added = {line.partition("=")[0] for line in outcome.stdout.splitlines()} - set(environment())
+    own = {"OCL_ICD_VENDORS": old_runtime}
+    outcome = urtrace("run", "--runtime", old_runtime, "--allow-empty", "--", "env", **own)
+    added = {line.partition("=")[0] for line in outcome.stdout.splitlines()} - {*environment(**own)}
     others = {name for name in added if not name.startswith("URTRACE_")}
     assert others == {"UR_ADAPTERS_FORCE_LOAD", "OPENCL_LAYERS"}
 

@@ -45,7 +45,7 @@ def test_a_fault_inside_sycl_is_the_runtimes(twice, c_program, tmp_path, name, s
     _, traced = twice("careless_library", LIBRARY=shutil.copy(built, tmp_path / name))
     assert traced.status == status
     assert traced.rules == ["use-after-release", "double-release", "handle-leak"]
-    assert traced.stderr.count("by a fault inside the SYCL runtime") == (0 if status else 3)
+    assert str(traced.report).count("by a fault inside the SYCL runtime") == (0 if status else 3)
 
 
 def test_calls_in_a_signal_handler_are_all_recorded(twice):

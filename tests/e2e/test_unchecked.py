@@ -142,6 +142,7 @@ def test_a_recording_still_shows_the_programs_leak(urtrace, run, c_program):
 def test_leak_that_may_be_sycls_is_a_note_without_symbols(urtrace, run, tmp_path):
     script = "import dpctl.utils; dpctl.SyclQueue()"
     run("--profile", "trace", "--trace", "t", "--", sys.executable, "-c", script)
+    (tmp_path / "addr2line").symlink_to("/bin/true")  # which resolves nothing
     later = urtrace("check", "t", PATH=tmp_path)
     assert (later.status, later.alarms) == (0, [])
     assert later.report["unchecked"]["leaks_without_stack"] > 0

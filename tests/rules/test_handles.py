@@ -245,6 +245,15 @@ def test_contexts_mix_only_in_a_host_wait(s):
     ]
 
 
+def test_an_event_that_outlives_its_context_shows_where_that_was_released(s):
+    gone = s.new_context()
+    foreign = event(s, s.new_queue(gone))
+    s.urContextRelease(hContext=gone)
+    event(s, phEventWaitList=[foreign])
+    (finding,) = s.findings()
+    assert finding.related[-1].label == "context#2 was released here"
+
+
 def test_imported_context_may_be_any_other(s):
     imported = s.urContextCreateWithNativeHandle(hNativeContext=7, hAdapter=s.adapter)
     event(s, phEventWaitList=[event(s, s.new_queue(imported))])

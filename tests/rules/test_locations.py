@@ -9,7 +9,7 @@ from urtrace.config.profiles import load_profile
 from urtrace.effects.kinds import Submit
 from urtrace.finding import Problem, Related
 from urtrace.reports import json_report, sarif
-from urtrace.reports.console import finding_lines
+from urtrace.reports.finding_lines import finding_lines
 from urtrace.rule import Rule
 from urtrace.testing import Scenario
 from urtrace.trace.location import Frame, Location
@@ -47,7 +47,7 @@ def test_its_own_frames_come_first_in_every_report(api_of):
     assert [frame["file"] for frame in finding["stack"]] == ["kernel.cl", "test.py"]
     assert finding["related"][0]["location"] == "call"
     lines = list(finding_lines(verdict.findings[0], verdict))
-    assert lines[1:3] == ["  store  instruction, at call 6", "      kernel.cl:7 in k"]
+    assert (lines[1], lines[3]) == ("  --> kernel.cl:7 in k", "      in store, call 6")
     (result,) = json.loads(sarif.render(verdict))["runs"][0]["results"]
     assert result["locations"][0]["physicalLocation"]["region"]["startLine"] == 7
 

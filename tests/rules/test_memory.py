@@ -247,6 +247,16 @@ def test_only_device_memory_is_certain_to_fail_in_another_context(s):
     ]
 
 
+def test_memory_that_outlives_its_context_shows_where_that_was_released(s):
+    gone = s.new_context()
+    memory = s.urUSMDeviceAlloc(hContext=gone, size=64)
+    s.urContextRelease(hContext=gone)
+    s.free(memory)
+    (finding,) = [finding for finding in s.findings() if finding.rule == "usm-wrong-context"]
+    assert finding.related[-1].label == "context#2 was released here"
+    assert finding.help == "Free usm#1 before context#2 is released."
+
+
 def test_each_map_allows_one_unmap(s):
     buffer = s.buffer()
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""The conventions of the source, which docs/development.md lists."""
+"""The conventions of the source, which docs/contributing/development.md lists."""
 
 import ast
 from collections import Counter

@@ -14,6 +14,7 @@ from urtrace.effects.kinds import Submit, Wait
 from urtrace.finding import Problem, Severity
 from urtrace.rule import BY_HANDLE, Check, Rule, failure_of
 from urtrace.state import facts
+from urtrace.state.host.facts import HostAccess
 from urtrace.state.model import Command, Object
 from urtrace.state.state import State
 from urtrace.trace import records
@@ -35,7 +36,7 @@ class Listener:
 
 
 class Fault(NamedTuple):
-    """An error in a call that has not returned."""
+    """An error in a call that has not returned, or in an access of the host."""
 
     repeats: Repeats
     refusal: int | None
@@ -56,6 +57,7 @@ class Checker:
         self.test: str | None = None  # the one that is running
         self.rank = process.rank
         self.faults: dict[Call, list[Fault]] = {}
+        self.access_faults: dict[int, list[Fault]] = {}  # of each thread's last faulty access
         self.requests: list[records.Request] = []  # that have not been answered yet
         self.samples: dict[int, records.Sampled] = {}  # by kernel thread id, until they are used
         self._hung: set[Call] = set()
@@ -292,7 +294,9 @@ class Checker:
             return
         repeats = self.problems.add(rule, severity, problem, now, self._is_over)
         is_certain = (problem.severity or rule.severity) is Severity.ERROR
-        if is_certain and now.is_open and (problem.location or now).number == now.number:
+        if is_certain and isinstance(subject, HostAccess):
+            self.access_faults[subject.seen.thread] = [Fault(repeats, None)]
+        elif is_certain and now.is_open and (problem.location or now).number == now.number:
             name, refusal = problem.refusal or rule.refusal, None
             if name and self._plan:
                 if name == BY_HANDLE and isinstance(subject, facts.Dangling):

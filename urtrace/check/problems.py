@@ -1,5 +1,6 @@
 """Problems: those that the rules have found in one process, with their repeats counted."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Callable
 
@@ -7,12 +8,12 @@ from msgspec import Struct
 
 from urtrace.check.arguments import Arguments
 from urtrace.check.frames import Frames
-from urtrace.finding import MAX_RELATED, Finding, Problem, Severity, Site
+from urtrace.finding import MAX_RELATED, Finding, Problem, Related, Severity, Site
 from urtrace.rule import Rule
 from urtrace.terminal.names import demangled
 from urtrace.trace import records
 from urtrace.trace.call import Call
-from urtrace.trace.location import Location
+from urtrace.trace.location import KernelLine, Location
 
 
 class Repeats(Struct, eq=False):
@@ -34,15 +35,15 @@ class Repeats(Struct, eq=False):
         self.count += problem.count
         self.nanoseconds += problem.nanoseconds
         self.bytes += problem.bytes
-        for label, call, times in problem.related:
+        for label, call, times, _ in problem.related:
             key = label, call.stack
             if times is not None and (key in self.history or len(self.history) < MAX_RELATED):
                 first, so_far = self.history.get(key, (call, 0))
                 self.history[key] = first, so_far + times
 
-    def related(self) -> list[tuple[str, Location, int | None]]:
+    def related(self) -> list[Related]:
         once = [entry for entry in self.first.related if entry.times is None]
-        return [*once, *((key[0], call, times) for key, (call, times) in self.history.items())]
+        return once + [Related(key[0], *tally) for key, tally in self.history.items()]
 
 
 class Problems:
@@ -78,7 +79,7 @@ class Problems:
 
     def stacks(self) -> set[int]:
         every = self._repeats.values()
-        related = {call.stack for each in every for _, call, _ in each.related()}
+        related = {entry.call.stack for each in every for entry in each.related()}
         return related | {each.location.stack for each in every}
 
     def findings(self, frames_of: Callable[[int], Frames]) -> list[Finding]:
@@ -91,9 +92,15 @@ class Problems:
         return [self.finding(each, frames_of) for each in ordered]
 
     def finding(self, each: Repeats, frames_of: Callable[[int], Frames]) -> Finding:
-        def site(label: str, at: Location, times: int | None = None) -> Site:
+        def site(entry: Related) -> Site:
+            at = entry.call
             stack, kernel = frames_of(at.stack), demangled(at.kernel) if at.kernel else None
-            return Site(label, at.name, at.number, stack, times, at.kind, at.inner_frames, kernel)
+            made = Site(entry.label, at.name, at.number, stack, entry.times, at.kind)
+            made.inner_frames, made.kernel, made.is_fault = at.inner_frames, kernel, entry.is_fault
+            if isinstance(at, KernelLine):
+                made.source = at.symbols.source_at(at.lines)
+                made.is_built_from_source = at.symbols.is_built_from_source
+            return made
 
         first = each.first
         return Finding(
@@ -101,9 +108,9 @@ class Problems:
             each.severity,
             first.message,
             first.help,
-            site("", each.location),
+            site(Related("", each.location)),
             each.arguments,
-            [site(*entry) for entry in each.related()],
+            list(map(site, each.related())),
             str(first.subject),
             self._process.pid,
             each.count,
@@ -121,7 +128,12 @@ class Problems:
             command=tuple(word.decode(errors="replace") for word in self._process.command),
             nanoseconds=each.nanoseconds,
             is_in_kernel=first.is_in_kernel,
-            kernel_source=first.kernel_source,
+            is_race=first.is_race,
+            for_lines=first.for_lines,
+            causality=each.rule.causality,
+            shows_arguments=each.rule.shows_arguments and not first.is_in_kernel,
+            started=self._process.started,
+            folder=os.fsdecode(self._process.folder),
         )
 
 

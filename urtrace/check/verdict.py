@@ -1,16 +1,19 @@
 """The verdict: every process's findings, folded into one list, and the exit status."""
 
+import operator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-
-from msgspec import Struct
+from typing import Any
 
 from urtrace.check.blame import attributed
 from urtrace.check.coverage import KernelCoverage
+from urtrace.check.folded import Folded
 from urtrace.check.frames import Frames, frames_that_name, lacks_names
 from urtrace.check.suppression_index import SuppressionIndex
 from urtrace.config.settings import Config
 from urtrace.config.suppression import Suppression, describe, keys_without_symbols
 from urtrace.finding import Finding, Severity
+from urtrace.kernels.symbols import SourceString
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.errors import ExitStatus
 
@@ -19,34 +22,13 @@ BASELINE_REASON = "It was there when the baseline was written."
 _RACE = "data-race"  # the probes show it which bytes a launch has used
 _NEEDS_A_FLAG = {"redzone-overwritten"}
 _NEVER_ACCEPTED = {"crash", "hang"}  # into a baseline, since they cut its run short
-_ORDER = list(Severity)
-
-
-def identity(finding: Finding) -> tuple[object, ...]:
-    site = finding.site
-    frames = site.frames, frames_that_name(site.package_stack) if finding.is_inner else ()
-    return finding.rule, finding.severity, finding.subject, site.function, frames
-
-
-class Folded(Struct):
-    """Findings, with those of one rule at one line merged."""
-
-    _groups: dict[object, tuple[Finding, Suppression | None]] = {}
-
-    def add(self, finding: Finding, suppression: Suppression | None) -> None:
-        key = identity(finding), suppression
-        if key not in self._groups:
-            self._groups[key] = finding.emptied(), suppression
-        self._groups[key][0].absorb(finding)
-
-    @property
-    def findings(self) -> list[Finding]:
-        shown = (finding for finding, suppression in self._groups.values() if not suppression)
-        return sorted(shown, key=lambda each: (_ORDER.index(each.severity), -each.nanoseconds))
-
-    @property
-    def suppressed(self) -> list[tuple[Finding, Suppression]]:
-        return [(finding, known) for finding, known in self._groups.values() if known]
+# The fields of a verdict that each process adds to, and how.
+_TOTALS: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("calls", "processes", "gaps", "passed_over", "coverage"), operator.iadd),
+    **dict.fromkeys(("unjudged_rules", "is_deep", "has_skipped_accesses"), operator.ior),
+    **dict.fromkeys(("has_lost_a_process", "sycl_lacks_doubles", "sources"), operator.ior),
+    "gpu": lambda own, other: own or other,
+}
 
 
 @dataclass
@@ -72,7 +54,10 @@ class Verdict:
     signal: str | None = None  # the name of the one that ended the command
     death: str | None = None  # how the program ended, where its status could not be seen
     has_lost_a_process: bool = False  # one crashed, or skipped its exit handlers
-    _folded: Folded = field(default_factory=Folded)
+    has_failed_a_test: bool = False  # of CTest, whose own failure then follows from a finding
+    sources: set[SourceString] = field(default_factory=set)  # of all programs, for --save-kernels
+    remarks: list[str] = field(default_factory=list)  # on the drivers that the command was given
+    folded: Folded = field(default_factory=Folded)
 
     def __post_init__(self) -> None:
         self._index = SuppressionIndex(self.config.suppressions)
@@ -86,8 +71,25 @@ class Verdict:
         suppression = self._suppression_of(finding, _places_of(shown))
         for site in (shown.site, *shown.related):
             site.stack = site.stack[:depth]
-        self._folded.add(shown, suppression)
+        self.folded.add(shown, suppression)
         return shown, suppression
+
+    @property
+    def totals(self) -> dict[str, Any]:
+        """What it has added up beside its findings, for `add_totals` in another process."""
+        return {name: getattr(self, name) for name in _TOTALS}
+
+    def add_totals(self, totals: Mapping[str, Any]) -> None:
+        for name, value in totals.items():
+            setattr(self, name, _TOTALS[name](getattr(self, name), value))
+
+    def is_shown(self, finding: Finding) -> bool:
+        """Whether the console shows it. A note must be asked for, or explain a failure."""
+        config = self.config
+        if finding.severity is not Severity.NOTE or config.notes or config.fails(Severity.NOTE):
+            return True
+        has_failed = self.failure or self.has_lost_a_process or config.fail
+        return finding.family == "performance" or bool(has_failed and finding.family != "leaks")
 
     def hides(self, finding: Finding) -> bool:
         places = _places_of(attributed(finding, self.config.own_packages))
@@ -120,11 +122,11 @@ class Verdict:
 
     @property
     def findings(self) -> list[Finding]:
-        return self._folded.findings
+        return self.folded.findings
 
     @property
     def suppressed(self) -> list[tuple[Finding, Suppression]]:
-        return self._folded.suppressed
+        return self.folded.suppressed
 
     @property
     def unused(self) -> list[tuple[Suppression, str]]:
@@ -166,7 +168,8 @@ class Verdict:
 
     @property
     def status(self) -> int:
-        return self.program_status or self.own_status
+        is_caused = self.has_failed_a_test and not self.signal
+        return self.own_status if is_caused else self.program_status or self.own_status
 
     @property
     def own_status(self) -> int:

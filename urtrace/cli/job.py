@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from urtrace.api.support import RunTarget
 from urtrace.check.verdict import Verdict
 from urtrace.cli.command_line import files_named, selects_tests
@@ -37,6 +39,7 @@ class Job:
         log: bool,
         log_filter: LogFilter,
         trace: Path | None = None,
+        save_kernels: Path | None = None,
         project: Path | None = None,
         command: Sequence[str] = (),
         inputs: Iterable[Path] = (),
@@ -52,7 +55,8 @@ class Job:
         flags = {name: value for name, value in settings.items() if value is not None}
         path = config or find_config(project or working_folder())
         read = [*inputs, *files_named(command)]
-        self.config = load_config(path, profile, baseline, flags, write_baseline, read.append)
+        loaded = load_config(path, profile, baseline, flags, write_baseline, read.append)
+        self.config = structs.replace(loaded, save_kernels=save_kernels)
         self.target = RunTarget(command, *named)
         self._reports = [ranks.own_file(path) for path in dict.fromkeys(reports)]
         self._baseline = write_baseline
@@ -65,7 +69,9 @@ class Job:
         if write_baseline:
             baselines.entries_in(write_baseline)
         if trace:
-            _prepare_trace(trace)
+            _prepare_folder(trace, "a trace")
+        if save_kernels:
+            _prepare_folder(save_kernels, "kernels")
         self.verdict = Verdict(self.config, is_baseline=bool(write_baseline))
         is_one_test = bool(os.environ.get("URTRACE_TEST"))
         self.verdict.is_partial = ranks.is_one_of_many() or selects_tests(command) or is_one_test
@@ -77,11 +83,14 @@ class Job:
             self.session.viewer = LogViewer(Terminal(sys.stderr), wanted, [])
 
     def begin(self) -> None:
+        self._require_no_trace()
+        self.withdraw_reports()
+
+    def _require_no_trace(self) -> None:
         """Refuse a folder that holds a trace, except for the files of this job's other ranks."""
         trace = self.session.trace
         if trace and not all(map(ranks.is_of_another_rank, trace_files(trace))):
             raise InputError(f"{trace} already holds a trace. Remove it, or name another folder.")
-        self.withdraw_reports()
 
     def withdraw_reports(self) -> None:
         """Call before the check begins, so that an earlier run's report cannot pass for its own."""
@@ -105,19 +114,25 @@ class Job:
         return "".join(f"{line}\n" for line in github.annotations(self.verdict))
 
     def write_files(self) -> None:
-        """Write the reports and the baseline. If one fails, the others are still written."""
+        """Write the reports, the baseline and the kernels. If one fails, the others go on."""
         with contextlib.ExitStack() as writes:
-            for path in self._reports:
-                writes.callback(write_report, path, self.verdict)
+            self._add_reports(writes)
             if self._baseline:
                 writes.callback(baselines.write_baseline, self._baseline, self.verdict)
+            if folder := self.config.save_kernels:
+                for source in self.verdict.sources:
+                    writes.callback(outputs.write, folder / source.name, source.text)
+
+    def _add_reports(self, writes: contextlib.ExitStack) -> None:
+        for path in self._reports:
+            writes.callback(write_report, path, self.verdict)
 
 
-def _prepare_trace(folder: Path) -> None:
+def _prepare_folder(folder: Path, what: str) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(folder, os.W_OK):
             raise OSError(errno.EACCES, "permission denied")
     except OSError as error:
         cure = "Name another folder."
-        raise InputError(f"cannot save a trace in {folder}: {error.strerror}. {cure}") from error
+        raise InputError(f"cannot save {what} in {folder}: {error.strerror}. {cure}") from error

@@ -97,6 +97,13 @@ checking = _together(
         metavar="PERCENT",
         help="End with 24 if a smaller share of the launched kernels was checked inside.",
     ),
+    _switch("notes", "Show each note, and not only one line for them all."),
+    _option(
+        "--save-kernels",
+        type=PATH,
+        metavar="DIR",
+        help="Write each source that was given as a string, under the name that findings use.",
+    ),
     _option("--log", is_flag=True, help="Print every call. So does each of the filters below."),
     filter_options,
 )

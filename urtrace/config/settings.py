@@ -1,6 +1,7 @@
 """Settings: the keys of a config, the rules that they select, and the shim's variables."""
 
 from fnmatch import filter as matching
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, structs
@@ -37,6 +38,7 @@ class Settings(Struct, frozen=True):
     fail_on: Literal["error", "warning", "note", "never"] = "error"
     run_rules: bool = True
     allow_empty: bool = False
+    notes: bool = False
     guard: bool = False
     break_on_error: bool = False
     fail: tuple[str, ...] = ()
@@ -70,6 +72,7 @@ class Config(Settings, frozen=True):
     known_rules: dict[str, Rule] = {}
     levels: dict[str, Level] = {}  # by rule
     played_gpu: Gpu | None = None  # the one that `gpu` names
+    save_kernels: Path | None = None  # only a flag gives it
     # Each with the file and line that it is from, unless it ships with urtrace.
     suppressions: dict[Suppression, str | None] = {}
 
@@ -102,7 +105,9 @@ class Config(Settings, frozen=True):
     def fails(self, severity: Severity) -> bool:
         return self.fail_on != "never" and severity.is_at_least(Severity(self.fail_on))
 
-    def shim_settings(self) -> dict[str, str]:
+    def shim_settings(
+        self, passes_faults: bool = False, fails_tests: bool = False
+    ) -> dict[str, str]:
         is_sampled = self.sample and not self.deep and not self.advice  # which takes times
         is_on = (self.deep or is_sampled) and self.run_rules
         wanted = structs.asdict(self.deep_checks) if is_on else {}
@@ -115,6 +120,8 @@ class Config(Settings, frozen=True):
             measure=self.advice and not deep & DeepCheck.HOST,
             guard=self.guard,
             break_on_error=self.break_on_error,
+            passes_faults=passes_faults,
+            fails_tests=fails_tests and self.run_rules,
             device_times=self.device_times,
             redzone=self.redzone,
             stack_depth=self.stack_depth or 0,

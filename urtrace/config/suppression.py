@@ -135,7 +135,11 @@ def source_of(frames: tuple[Frame, ...]) -> str | None:
 
 
 def kernel_source_of(finding: Finding) -> str | None:
-    return " ".join(finding.kernel_source.split()) or source_of(finding.site.inner_frames)
+    frames, source = finding.site.inner_frames, finding.site.source
+    if not source:
+        return source_of(frames)
+    line = b"".join(source.text.splitlines()[(frames[0].line or 0) - 1 :][:1])
+    return " ".join(line.decode(errors="replace").split()) or None
 
 
 def plain_kernel_name(name: str) -> str:

@@ -1,9 +1,14 @@
 """Paths: resolves and shows them, even once the traced command has removed the working folder."""
 
+import atexit
 import contextlib
 import os
 import re
+import shutil
+import tempfile
 from pathlib import Path
+
+from urtrace.terminal.errors import InputError
 
 
 def working_folder() -> Path:
@@ -16,6 +21,17 @@ def working_folder() -> Path:
 def real_path(path: Path) -> Path:
     """Unlike `Path.resolve`, it does not raise on a loop of links. The next system call will."""
     return Path(os.path.realpath(working_folder() / path))
+
+
+def temporary_folder() -> Path:
+    """It lasts until this process exits."""
+    try:
+        folder = tempfile.mkdtemp(prefix="urtrace-")
+    except OSError as error:
+        cure = "Set TMPDIR to a folder with free space."
+        raise InputError(f"cannot write temporary files: {error.strerror}. {cure}") from error
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder).absolute()
 
 
 def start_of(path: Path, size: int = 256) -> bytes:

@@ -15,6 +15,7 @@ from pathlib import Path
 from urtrace.files.paths import start_of, working_folder
 
 _LINKED = re.compile(r"^\s*(\S+) => (/.*) \(0x", re.M)
+_MISSING = re.compile(r"^\s*(\S+) => not found$", re.M)
 CTEST_FILE = "CTestTestfile.cmake"
 _SCRIPT_BYTES = 1 << 16
 _MAX_PROGRAMS = 64
@@ -22,9 +23,17 @@ _MAX_PROGRAMS = 64
 
 def libraries_of(program: Path, pattern: str) -> list[Path]:
     """The libraries that the program links to, and whose names match the pattern."""
-    listing = output_of("ldd", str(program)) if start_of(program).startswith(b"\x7fELF") else ""
-    found = _LINKED.findall(listing)
+    found = _LINKED.findall(_listing_of(program))
     return [Path(path).resolve() for name, path in found if re.match(pattern, name)]
+
+
+def missing_libraries(program: Path) -> list[str]:
+    """The names of those that it links to, and that the dynamic linker does not find."""
+    return _MISSING.findall(_listing_of(program))
+
+
+def _listing_of(program: Path) -> str:
+    return output_of("ldd", str(program)) if start_of(program).startswith(b"\x7fELF") else ""
 
 
 def file_holds(path: Path, text: bytes) -> bool:

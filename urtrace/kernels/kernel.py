@@ -20,6 +20,7 @@ from urtrace.kernels.ir import IrModule, IrParameter
 from urtrace.kernels.spirv.binary import Binary
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.kernels.spirv.needs import Needs, needs_of
+from urtrace.kernels.symbols import KernelSymbols
 from urtrace.kernels.types import GLOBAL_POINTER, OPAQUE, Form, IrType, pointer, struct
 
 _MALFORMED = (LookupError, ValueError, RecursionError)
@@ -72,6 +73,7 @@ class Kernel:
     host_sharing: HostSharing = HostSharing.EVERYTHING
     is_lowered: bool = False  # see `EntryPoint`
     needs: Needs = field(default_factory=Needs)
+    symbols: KernelSymbols = field(default_factory=KernelSymbols)
 
     @cached_property
     def slots(self) -> dict[tuple[int, int], tuple[tuple[KernelAccess, ...], bool]]:

@@ -7,7 +7,7 @@ import re
 from enum import Enum, IntEnum, IntFlag, unique
 from typing import NamedTuple
 
-MAX_LINES = 1 << 14  # a kernel's source lines are numbered below this
+MAX_LINES = 1 << 14  # a kernel's source lines and variables' names are numbered below this
 SITE_SIZE_SHIFT = 32  # a site is one word: an access's size, its `SiteFlag`s, and its line's number
 SITE_ALIGNMENT_SHIFT = 24  # a site has here the bits of the address that must be 0, up to 8 of them
 SHAPE_BITS = 20  # a work-group's shape is one word, with this many bits for its size on each axis
@@ -24,11 +24,12 @@ TAINT_DETAILS_SHIFT, TAINT_CAUSE_SHIFT = 16, 14
 LANE_BITS = 20  # the details of a missing lane are the number of lanes, and the lane in these bits
 NO_ARGUMENT = -1
 SPARE_BYTES = 128
-SPACE_ARGUMENT_SHIFT = 16
+SPACE_ARGUMENT_SHIFT, SPACE_NAME_SHIFT = 16, 32
 SPACE_IS_AT_START = 1 << 9  # so it can be meant only for this memory, or what ends there
 SPACE_IS_CERTAIN = 1 << 8  # the pointer cannot be meant for any other memory
 _SITE = "struct item *item, uint64_t site"
 _ACCESS = f"{_SITE}, uintptr_t address, uintptr_t origin"
+_VARIABLE = "size_t size, uint64_t name"
 _PIXEL = f"{_SITE}, uint64_t image, void *coordinates"
 
 
@@ -59,7 +60,7 @@ class PointerLimits(NamedTuple):
 
     start: int  # 0 if it starts where the argument points
     size: int
-    space: int  # its `SpaceKind`, and its argument's number plus one from SPACE_ARGUMENT_SHIFT on
+    space: int  # its `SpaceKind`, its argument's number plus one, and the number of its name
 
 
 class PointerSlot(NamedTuple):
@@ -84,6 +85,7 @@ class Probe(Enum):
 
     Each parameter and the result is a word of 64 bits.
     An `origin` is the address that a pointer was derived from. It says which memory is meant.
+    A `name` is the number of a variable's name, or 0.
     """
 
     # A work-item begins, and ends. It gets its item with `EntryFlag`s in the lowest bits.
@@ -93,13 +95,13 @@ class Probe(Enum):
     )
     LEAVE = "void (struct item *item)"
     # Where a pointer argument points, or where a local array is.
-    DECLARE = "void (struct item *item, int64_t argument, uintptr_t address, size_t size)"
+    DECLARE = f"void (struct item *item, int64_t argument, uintptr_t address, {_VARIABLE})"
     # Memory that may be reached through a pointer that has lost its origin.
     EXPOSE = "void (struct item *item, uintptr_t address, uintptr_t origin, size_t size)"
     # A pointer is stored or cast, and so loses its origin.
     LOSE = "void (struct item *item, uintptr_t pointer, uintptr_t origin)"
     # The lifetime begins of a private variable that may be read before it is set.
-    PRIVATE = "void (struct item *item, uintptr_t origin, uintptr_t address, size_t size)"
+    PRIVATE = f"void (struct item *item, uintptr_t origin, uintptr_t address, {_VARIABLE})"
     # These three make the access in the kernel's place. A load returns the value's taint.
     LOAD = f"uint64_t ({_ACCESS}, void *value)"
     STORE = f"void ({_ACCESS}, const void *value, uint64_t taint)"
@@ -107,7 +109,7 @@ class Probe(Enum):
     # These two return the address at which the kernel then makes the access itself. The second is
     # for an index into a private or a constant variable.
     ACCESS = f"uintptr_t ({_ACCESS}, uint64_t scope, uint64_t semantics)"
-    INDEX = f"uintptr_t ({_SITE}, uintptr_t address, uintptr_t start, size_t size)"
+    INDEX = f"uintptr_t ({_SITE}, uintptr_t address, uintptr_t start, {_VARIABLE})"
     # A sub-group loads or stores a joint matrix. The site has the size of a row.
     MATRIX = f"void ({_ACCESS}, uint64_t rows, uint64_t pitch)"
     # A pointer is passed to code that has no probes.
@@ -203,6 +205,17 @@ class SiteFlag(IntFlag):
     COMPARES = 1 << 19  # whether it writes depends on the old value, as in a compare-and-swap
     HOISTED = 1 << 20  # a branch that an optimiser may have moved ahead of the test that guards it
     CHOOSES = 1 << 21  # a branch that leads straight to no write of global memory
+    FLOATS = 1 << 22  # a store of a float or a double, or of a vector of floats
+
+
+class RaceTrait(IntFlag):
+    """The first of a race's details. The values of its two stores may follow."""
+
+    IN_ONE_GROUP = 1
+    FLOATS = 2  # of the values
+    BEHIND_ATOMIC = (
+        4  # the later access follows an atomic read of what the earlier side has written
+    )
 
 
 class TaintCause(IntEnum):

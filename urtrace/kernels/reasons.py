@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import Self
 
+from urtrace.terminal.installing import install_command
+
 _REPORT_IT = "Please report this to urtrace's developers, with the kernel and the driver's version."
 
 
@@ -20,8 +22,7 @@ class Reason(IntEnum):
     # fmt: off
     NONE = 0  # the launch is checked
     NOT_CPU = (1, "the device is not a CPU",
-        "Run the program on Intel's CPU device or on PoCL. "
-        "For SYCL, set ONEAPI_DEVICE_SELECTOR=opencl:cpu.")
+        "Run the program on Intel's CPU device or on PoCL. With --gpu, it gets no other device.")
     NO_CODE = (2, "urtrace has neither source nor SPIR-V for the kernel",
         "Create its program from source or from SPIR-V. A built-in kernel cannot be checked.")
     SHARED_WITH_NATIVE_CODE = (3, "the kernel is shared with native code",
@@ -76,7 +77,7 @@ class Reason(IntEnum):
 
     # The shim never logs these. The first four say why there is NO_CODE.
     NO_COMPILER = (64, "no compiler for OpenCL C was found",
-        "Run `pip install intel-opencl-rt` in urtrace's environment.")
+        f"Run `{install_command('cpu')}`.")
     NOT_COMPILED = (65, "urtrace could not compile the kernel's source as the driver does",
         f"`urtrace doctor` names the compiler that it tried. {_REPORT_IT}")
     AHEAD_OF_TIME = (66, "the kernel was compiled ahead of time, with no SPIR-V",

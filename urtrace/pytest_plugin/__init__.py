@@ -20,12 +20,13 @@ _VALUES = {
     "baseline": "FILE",
     "write-baseline": "FILE",
     "trace": "DIR",
+    "save-kernels": "DIR",
     "runtime": "PREFIX",
     "redzone": "BYTES",
     "require-checked": "PERCENT",
     "fail": "FUNCTION[:N][:ERROR]",
 }
-_SWITCHES = ("allow-empty", "guard")
+_SWITCHES = ("allow-empty", "guard", "notes")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

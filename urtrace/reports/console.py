@@ -1,6 +1,5 @@
 """The console report: the findings and the summary, for a person."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -8,9 +7,10 @@ from pathlib import PurePath
 from urtrace.api.registry import INJECTED_APIS
 from urtrace.check.symbols import find_symbolizer
 from urtrace.check.verdict import Verdict
-from urtrace.finding import Finding, Severity, Site
+from urtrace.files.paths import is_runtime_header
+from urtrace.finding import Causality, Finding, Severity
 from urtrace.kernels.reasons import Reason
-from urtrace.reports.frame_lines import stack_lines
+from urtrace.reports.finding_lines import finding_lines
 from urtrace.reports.kernels import (
     USE_A_CPU,
     group_lines,
@@ -19,22 +19,25 @@ from urtrace.reports.kernels import (
     unchecked_kernels,
 )
 from urtrace.state.libraries import DEVICE_LIBRARIES, is_runtime_library, library_of
-from urtrace.terminal.text import Paint, counted, printable, unpainted
-from urtrace.terminal.units import duration
+from urtrace.state.unchecked import Counts, Unchecked
+from urtrace.terminal.installing import install_command
+from urtrace.terminal.text import Paint, counted, printable
 
-_FRAMES, _RELATED_FRAMES, _TESTS, _UNUSED = 6, 2, 3, 10
-_COMMAND_LETTERS, _LIBRARIES = 300, 5
+_UNUSED, _LIBRARIES = 10, 5
 _NOT_DEEP = f"for forgotten waits, and for bugs inside kernels, {USE_A_CPU}"
 
 
 def verdict_lines(verdict: Verdict, findings: list[Finding], paint: Paint) -> Iterator[str]:
     """The given findings, and then the summary of the whole verdict."""
     limit = verdict.config.limits.shown_findings
-    for finding in findings[:limit]:
+    shown = list(filter(verdict.is_shown, findings))
+    for finding in shown[:limit]:
         yield from finding_lines(finding, verdict, paint)
         yield ""
-    if hidden := findings[limit:]:
+    if hidden := shown[limit:]:
         yield f"urtrace: {counted(len(hidden), 'more finding')}: --report lists them all"
+    if notes := [each for each in findings if not verdict.is_shown(each)]:
+        yield f"urtrace: {paint('muted', _folded_notes(notes))}"
     yield from (f"urtrace: {line}" for line in _remarks(verdict, paint))
     for group in unchecked_kernels(verdict.coverage):
         yield f"urtrace: {paint('warning', group.heading)}"
@@ -51,70 +54,47 @@ def unchecked_words(verdict: Verdict) -> list[str]:
     return [kind.in_words(count) for kind, count in verdict.unchecked.items()]
 
 
-def finding_lines(finding: Finding, verdict: Verdict, paint: Paint = unpainted) -> Iterator[str]:
-    title = paint(finding.severity, f"{finding.severity}[{finding.rule}]")
-    yield f"{title}: {paint('emphasis', printable(finding.message))}"
-    arguments = "" if finding.arguments is None else f"({printable(finding.arguments)})"
-    number = paint("muted", _place(finding.site))
-    yield f"  {paint('function', printable(finding.site.function))}{arguments}  {number}"
-    yield from stack_lines(finding.site, verdict.config.stack_depth or _FRAMES, paint)
-    for site in finding.related:
-        times = f" {counted(site.times, 'time')}" if site.times and site.times > 1 else ""
-        number = paint("muted", _place(site))
-        yield f"  {printable(site.label)}{times}: {printable(site.function)}  {number}"
-        yield from stack_lines(site, _RELATED_FRAMES, paint)
-    yield from (f"  | {printable(line.expandtabs())}" for line in finding.details)
-    if finding.was_refused:
-        yield f"  {paint('emphasis', 'the guard refused this call')}"
-    if finding.count > 1:
-        sums = [duration(finding.nanoseconds)] * bool(finding.nanoseconds)
-        sums += [counted(finding.bytes, "byte")] * bool(finding.bytes)
-        total = f", {' and '.join(sums)} in all" if sums else ""
-        yield f"  {paint('emphasis', f'{finding.count:,} times from this place{total}')}"
-    if finding.ranks:
-        yield f"  on rank{'s' * (len(finding.ranks) > 1)} {_spans(finding.ranks)}"
-    if tests := list(finding.tests):
-        others = f" and {len(tests) - _TESTS:,} more" if tests[_TESTS:] else ""
-        yield f"  in {printable(', '.join(tests[:_TESTS]))}{others}"
-    if verdict.processes > 1 or finding.command not in ((), verdict.command):
-        command = printable(shlex.join(finding.command))
-        shown = command[:_COMMAND_LETTERS] + "..." * (len(command) > _COMMAND_LETTERS)
-        yield f"  from process {finding.pid}{f': {shown}' * bool(shown)}"
-    yield f"  {paint('help', 'help')}: {printable(finding.help)}"
+def _folded_notes(notes: list[Finding]) -> str:
+    rules = Counter(each.rule for each in notes).most_common()
+    listed = ", ".join(f"{count:,} {rule}" for rule, count in rules)
+    return f"{counted(len(notes), 'note')} not shown ({listed}); --notes shows all notes"
 
 
-def _place(site: Site) -> str:
-    before = {"call": "", "host": "after "}.get(site.kind, f"{site.kind}, at ")
-    return f"{before}call {site.call}"
-
-
-def _spans(numbers: set[int]) -> str:
-    starts = sorted(number for number in numbers if number - 1 not in numbers)
-    ends = sorted(number for number in numbers if number + 1 not in numbers)
-    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(starts, ends, strict=True))
-
-
-def _without_lines(findings: list[Finding]) -> Iterator[str]:
-    firsts = (frame for finding in findings for frame in finding.site.stack[:1] if not frame.line)
-    libraries = {frame.library: frame.build_id for frame in firsts if frame.library}
-    for library, build_id in list(libraries.items())[:_LIBRARIES]:
-        name = PurePath(library).name
+def _for_lines(findings: list[Finding]) -> Iterator[str]:
+    """What to do to get the lines that these findings lack."""
+    for advice in dict.fromkeys(each.for_lines for each in findings if each.for_lines):
+        yield f"for the lines inside a kernel, {advice}"
+    stacks = [finding.site.stack for finding in findings]
+    if any(is_runtime_header(frame.file or "") for stack in stacks for frame in stack[:1]):
+        yield "the optimiser has dropped the program's own line of a finding. -O0 keeps it"
+    lined = {frame.library for stack in stacks for frame in stack if frame.line}
+    libraries = {e.library: e.build_id for stack in stacks for e in stack[:1] if e.library}
+    for library in [each for each in libraries if each not in lined][:_LIBRARIES]:
+        name, build_id = PurePath(library).name, libraries[library]
         if not (is_runtime_library(name) or library_of(name) in DEVICE_LIBRARIES):
             which = printable(name + f" (build id {build_id})" * bool(build_id))
-            cure = "" if find_symbolizer() else ", and install llvm-symbolizer or addr2line"
-            yield f"for the files and lines of {which}, build it with -g and do not strip it{cure}"
+            cure = "build it with -g and do not strip it"
+            cure += "" if find_symbolizer() else f", and run `{install_command('compiler')}`"
+            yield f"for the files and lines of {which}, {cure}"
 
 
 def _remarks(verdict: Verdict, paint: Paint) -> Iterator[str]:
-    yield from _without_lines(verdict.findings)
-    if verdict.sycl_lacks_doubles and verdict.failure:
+    shown = list(filter(verdict.is_shown, verdict.findings))
+    yield from _for_lines(shown)
+    if any(each.site.source for each in shown) and not verdict.config.save_kernels:
+        yield paint("muted", "--save-kernels DIR writes the files kernel-*.cl that findings name")
+    if verdict.sycl_lacks_doubles and verdict.failure and not shown:
         yield "if SYCL has thrown for the aspect fp64, a run without --gpu names the kernel's line"
+    yield from map(printable, verdict.remarks)
     for entry, place in verdict.unused[:_UNUSED]:
         yield f"unused suppression at {printable(place)}: {printable(entry.reason)}"
     coverage = verdict.coverage
     # A sample does not stand in for a check that was skipped in the other launches.
     reasons = coverage.meant_to_check - {Reason.NONE} if coverage.samples else coverage.reasons
-    for kind, count in verdict.unchecked.items() if verdict.config.run_rules else ():
+    counts = verdict.unchecked if verdict.config.run_rules else Counts()
+    if any(each.causality is Causality.DIVERGENCE for each in shown):  # which ends its checks
+        del counts[Unchecked.LAUNCHES_PARTLY_CHECKED]
+    for kind, count in counts.items():
         if kind.remedy and reasons.isdisjoint(kind.covered_by):
             yield f"{paint('warning', 'unchecked')}: {kind.in_words(count)}. {kind.remedy}"
 

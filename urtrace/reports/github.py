@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity
-from urtrace.reports.console import finding_lines, shortfalls
+from urtrace.reports.console import shortfalls
+from urtrace.reports.finding_lines import finding_lines
 from urtrace.reports.repository import Repository
 from urtrace.terminal.text import printable
 
@@ -15,7 +16,8 @@ _PROPERTY = _MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 def annotations(verdict: Verdict) -> Iterator[str]:
     repository = Repository()
-    for finding in verdict.findings[: verdict.config.limits.shown_findings]:
+    shown = list(filter(verdict.is_shown, verdict.findings))
+    for finding in shown[: verdict.config.limits.shown_findings]:
         yield _annotation(finding, verdict, repository)
     death = verdict.signal and verdict.failure
     for text in filter(None, [*shortfalls(verdict), death]):

@@ -72,6 +72,7 @@ def _site(site: Site) -> dict[str, Any]:
         "location": site.kind,
         "function": site.function,
         "kernel": site.kernel,
+        "kernel_file": site.source.name if site.source else None,
         "call": site.call,
         "stack": [frame.as_data() for frame in site.frames],
         "package_stack": [frame.as_data() for frame in site.package_stack],

@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from urtrace.check.verdict import Verdict
 from urtrace.config.suppression import plain_name
 from urtrace.finding import Finding
-from urtrace.reports.console import finding_lines, shortfalls, unchecked_words
+from urtrace.reports.console import shortfalls, unchecked_words
+from urtrace.reports.finding_lines import finding_lines
 from urtrace.reports.kernels import kernel_sentences, kernels_data
 from urtrace.reports.repository import Repository, fingerprints
 from urtrace.terminal.text import printable

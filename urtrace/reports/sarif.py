@@ -12,13 +12,16 @@ import msgspec
 from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Site
 from urtrace.reports.console import shortfalls, unchecked_words
+from urtrace.reports.excerpts import CONTEXT_LINES, SourceExcerpt, excerpt_of
 from urtrace.reports.kernels import kernel_sentences, kernels_data
 from urtrace.reports.repository import Repository, fingerprints, on_disk
+from urtrace.reports.shown_frames import shown_frames
 from urtrace.rule import Rule
 from urtrace.terminal.text import printable
 from urtrace.trace.location import Frame
 
 _ROOT = "SRCROOT"
+_SNIPPET_LETTERS = 1000  # of each line
 Json = dict[str, Any]
 
 
@@ -78,10 +81,24 @@ def _result(finding: Finding, repository: Repository) -> Json:
 
     def location(site: Site) -> Json | None:
         frame = repository.frame_of(site)
-        return _location(frame, repository) if frame and (frame.file or frame.library) else None
+        return located(frame, site) if frame and (frame.file or frame.library) else None
+
+    def located(frame: Frame, site: Site) -> Json:
+        excerpt = excerpt_of(frame, site, finding, CONTEXT_LINES)
+        return _location(frame, site, repository, excerpt)
+
+    def stack(site: Site) -> Json:
+        """Its frames have the source that the console quotes."""
+        shown = shown_frames(site, 1)
+        quoted = [*shown.frames[:1], shown.own]
+        frames = (
+            located(e, site) if e in quoted else _location(e, site, repository) for e in site.frames
+        )
+        label = {"message": _message(site.label)} if site.label else {}
+        return {"frames": [{"location": each} for each in frames], **label}
 
     related = [(place, site) for site in finding.related if (place := location(site))]
-    frames = [{"location": _location(frame, repository)} for frame in finding.site.frames]
+    stacks = [stack(each) for each in (finding.site, *finding.related) if each.frames]
     places = (location(site) for site in (finding.site, *finding.related))
     root = {"physicalLocation": {"artifactLocation": {"uri": ".", "uriBaseId": _ROOT}}}
     return {
@@ -93,7 +110,7 @@ def _result(finding: Finding, repository: Repository) -> Json:
             place | {"id": number, "message": _message(site.label)}
             for number, (place, site) in enumerate(related, 1)
         ],
-        "stacks": [{"frames": frames}] if frames else [],
+        "stacks": stacks,
         "occurrenceCount": finding.count,
         "properties": {
             "tests": list(finding.tests),
@@ -106,19 +123,29 @@ def _result(finding: Finding, repository: Repository) -> Json:
     }
 
 
-def _location(frame: Frame, repository: Repository) -> Json:
+def _location(
+    frame: Frame, site: Site, repository: Repository, excerpt: SourceExcerpt | None = None
+) -> Json:
     location: Json = {}
-    if path := frame.file or frame.library:
-        inside = repository.relative(path)
+    if path := site.named(frame).file or frame.library:
+        inside = repository.relative(frame.file or path)
         uri = "file://" * os.path.isabs(path) + quote(os.fsencode(on_disk(path)))
         artifact = (
             {"uri": quote(os.fsencode(inside)), "uriBaseId": _ROOT} if inside else {"uri": uri}
         )
         region = {"region": {"startLine": frame.line}} if frame.line else {}
+        if excerpt:
+            marked = {excerpt.marked: excerpt.lines[excerpt.marked]}
+            region = {"region": _region(marked), "contextRegion": _region(excerpt.lines)}
         location["physicalLocation"] = {"artifactLocation": artifact, **region}
     if frame.function:
         location["logicalLocations"] = [{"fullyQualifiedName": frame.function, "kind": "function"}]
     return location
+
+
+def _region(lines: dict[int, str]) -> Json:
+    text = "".join(f"{line[:_SNIPPET_LETTERS]}\n" for line in lines.values())
+    return {"startLine": min(lines), "endLine": max(lines), "snippet": {"text": text}}
 
 
 def _message(text: str) -> Json:

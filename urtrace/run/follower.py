@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from urtrace.reports.console import finding_lines
+from urtrace.reports.finding_lines import finding_lines
 from urtrace.run import ranks
 from urtrace.run.ctest import name_of_test
 from urtrace.run.hangs import Hangs
@@ -19,6 +19,7 @@ from urtrace.run.kernel_replies import KernelReplies
 from urtrace.run.origins import Origins
 from urtrace.run.playing import play, played_record
 from urtrace.run.process import ProcessCheck, Session
+from urtrace.run.procfs import start_time_of
 from urtrace.run.program_calls import ProgramCalls
 from urtrace.run.replay import LOST_RECORDS, first_process
 from urtrace.run.replies import REPLIERS
@@ -28,6 +29,7 @@ from urtrace.run.untraced import UntracedSearch
 from urtrace.shim.cache import model_in
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.credentials import redacted
+from urtrace.terminal.errors import ExitStatus
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import say
 from urtrace.trace import records, saved
@@ -48,9 +50,11 @@ class FollowedProcess:
         process, test = first_process(head), head.split(1)[1]
         ctest = process.ctest  # its command is only to look the test up by, and is not saved
         command = redacted(process.command, process.folder)
-        process = msgspec.structs.replace(process, command=command, ctest=None)
+        started = start_time_of(process.pid)
+        process = msgspec.structs.replace(process, command=command, ctest=None, started=started)
         api = model_in(Path(os.fsdecode(process.model)).parent)
         self.check = ProcessCheck(session, api, process)
+        self.is_of_ctest = bool(ctest)  # it may wait at its exit, for a status that fails its test
         self.runner: int | None = None  # of the test that started it
         self._session, self._is_decoded = session, session.wants_calls
         self.hangs = Hangs(self.check.checker, session.verdict.config.hang_after, log.name)
@@ -175,6 +179,7 @@ class Follower:
         search.helpers = session.builds.pids
         self.processes: list[FollowedProcess] = []
         self.spared: set[int] = set()  # test runners, which outlive this checker
+        self.fails_tests = False  # of CTest, by their exit statuses
         self.on_start: Callable[[FollowedProcess], None] = lambda process: None
         # The gaps and the unchecked work that belong to the whole run, and not to one process.
         self.gaps: list[str] = []
@@ -209,6 +214,7 @@ class Follower:
         verdict = self.session.verdict
         verdict.gaps += self.gaps
         verdict.passed_over += self.unchecked
+        verdict.remarks += self.session.remarks_on_drivers()
         if self.session.trace:
             self._close_trace(self.session.trace)
 
@@ -230,7 +236,7 @@ class Follower:
 
     def _follow(self, process: FollowedProcess) -> int:
         taken = process.drain()
-        if process.log.is_alive:
+        if process.log.is_running if process.is_of_ctest else process.log.is_alive:
             process.look_for_hangs()
         else:
             self._end(process)
@@ -238,6 +244,10 @@ class Follower:
 
     def _end(self, process: FollowedProcess) -> None:
         process.end(is_spared=process.check.pid in self.spared)
+        if process.is_of_ctest:
+            fails = process.check.has_failing_finding
+            process.log.answer(ExitStatus.FINDINGS if fails else ExitStatus.PASSED)
+            self.session.verdict.has_failed_a_test |= fails and self.fails_tests
         process.log.close()
         self.processes.remove(process)
         self.search.followed[process.check.pid] = False

@@ -8,15 +8,18 @@ from collections.abc import Mapping
 
 from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY, RunTarget
+from urtrace.files.paths import temporary_folder
 from urtrace.run.command import UserCommand, find_program, hold_signals, original_environment
+from urtrace.run.ctest import ctest_above
+from urtrace.run.debugger import passing_faults
 from urtrace.run.follower import Follower
 from urtrace.run.process import Session
 from urtrace.run.procfs import command_of, descendants_of
 from urtrace.run.service import Service
 from urtrace.run.spool import new_spool
 from urtrace.run.untraced import UntracedSearch
-from urtrace.shim.cache import model_in, shim_for_this_run, temporary_folder
-from urtrace.shim.sources import apis_in, find_sources
+from urtrace.shim.cache import model_in, shim_for_this_run
+from urtrace.shim.sources import apis_in, find_sources, runtime_folders
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.credentials import redacted
 from urtrace.terminal.errors import ExitStatus, InputError
@@ -26,7 +29,8 @@ _WAITING = "waiting for the processes that the command left running (Ctrl-C stop
 
 
 def injection_for(target: RunTarget, session: Session) -> dict[str, str]:
-    """The variables that load the shim into the command. The shim is built if need be."""
+    """The variables that load the shim into the command, and a driver if it has none. The shim is
+    built if need be."""
     forwarding = {api.name: own for api in INJECTED_APIS if (own := api.forwarding(target))}
     required = next(iter(forwarding), None)  # adapters need their own API
     sources = find_sources(target, required)
@@ -36,12 +40,18 @@ def injection_for(target: RunTarget, session: Session) -> dict[str, str]:
         if mistake := each.mistake(model_in(shim.parent)):
             raise InputError(f"cannot fail {each.text}: {mistake}")
     variables: dict[str, str] = {}
+    config, runtimes = session.verdict.config, runtime_folders(sources)
+    session.offers = [
+        api.offer(target, runtimes, bool(config.gpu), shim.parent) for api in INJECTED_APIS
+    ]
+    for offer in session.offers:
+        variables |= offer.variables
     for api in (api for api in INJECTED_APIS if api.name in served):
         path = shim
         if api.separator in str(shim):  # the loader would split the path there, so use a link
             (path := temporary_folder() / LIBRARY).symlink_to(shim)
         variables |= {api.variable: api.value_with(path), **forwarding.get(api.name, {})}
-        variables |= api.selecting_played if session.verdict.config.gpu else {}
+        variables |= api.selecting_played if config.gpu else {}
     return variables
 
 
@@ -60,11 +70,14 @@ def run_command(
     verdict.command = tuple(word.decode(errors="replace") for word in shown)
     mask = hold_signals()
     with new_spool() as spool:
-        environment = {**(environment or original_environment()), **injection}
-        environment |= spool.publish(verdict.config.shim_settings())
         follower = Follower(spool, session, UntracedSearch(os.getpid(), injection))
+        follower.fails_tests = not ctest_above()  # else that CTest judges this process's status
+        under_gdb = passing_faults(words) if verdict.config.break_on_error else None
+        settings = verdict.config.shim_settings(bool(under_gdb), follower.fails_tests)
+        environment = {**(environment or original_environment()), **injection}
+        environment |= spool.publish(settings)
         with contextlib.closing(Service(follower)) as service:
-            program = UserCommand(words, environment, mask, follower.interrupt)
+            program = UserCommand(under_gdb or words, environment, mask, follower.interrupt)
             while program.is_running():
                 service.step()
             _await_orphans(program, follower, service)

@@ -1,10 +1,12 @@
 """A process's check: takes its records to the checker, the viewer and the verdict."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from urtrace.api.model import Api
+from urtrace.api.support import Offer
 from urtrace.check import symbols
 from urtrace.check.checker import Checker, Fault
 from urtrace.check.verdict import Verdict
@@ -46,6 +48,8 @@ class Session:
     runners: set[int] = field(default_factory=set)  # the pids of test runners, which ask for calls
     on_finding: Callable[[Finding, Suppression | None], None] = lambda finding, suppression: None
     known_frames: symbols.KnownFrames = field(default_factory=dict)
+    offers: list[Offer] = field(default_factory=list)  # of drivers, to the command
+    libraries: set[bytes] = field(default_factory=set)  # that the ended processes had loaded
     interrupted: float = 0  # when a signal last came that was meant to end the run
     builds: KernelBuilds = field(default_factory=KernelBuilds)
     advance: Callable[[int], None] = lambda steps: None  # to show progress by
@@ -60,6 +64,16 @@ class Session:
         return bool(
             config.run_rules or config.fail or self.viewer or self.runners or counts_kernels
         )
+
+    def remarks_on_drivers(self) -> Iterator[str]:
+        """Each offered driver that was loaded, and any that a failed command may have lacked."""
+        loaded = {os.path.realpath(each) for each in self.libraries if os.path.isabs(each)}
+        verdict = self.verdict
+        for offer in self.offers:
+            if offer.driver and os.path.realpath(bytes(offer.driver)) in loaded:
+                yield f"the program was given the CPU driver {offer.driver}, as it had found none"
+            elif offer.cure and not verdict.coverage.launches:
+                yield from [offer.cure] * bool(verdict.failure or verdict.is_empty)
 
     def end_step(self) -> None:
         if self.viewer:
@@ -83,6 +97,9 @@ class ProcessCheck:
         self.has_stopped = False
         self.turns = Turns(session.forcing, self.checker)
         self.pid = process.pid
+        self.has_failing_finding = False
+        if verdict.config.save_kernels:
+            self.checker.state.launches.programs.sources = verdict.sources
         verdict.processes += 1
         verdict.is_deep |= bool(process.deep_checks)
         verdict.has_skipped_accesses |= not _is_exhaustive(process)
@@ -110,6 +127,7 @@ class ProcessCheck:
         self._resolve(checker.problems.stacks())
         findings = checker.problems.findings(lambda stack: frames.get(stack, ()))
         shown = [*filter(None, map(self._session.add, findings))]
+        self.has_failing_finding |= any(self._verdict.config.fails(e.severity) for e in shown)
         checker.problems.clear()
         while checker.broken_rules:
             self.note_gap(checker.broken_rules.pop(0))
@@ -119,6 +137,10 @@ class ProcessCheck:
         """The errors in the call that this thread is making."""
         call = self.checker.open_call(thread)
         return [*filter(self._stands, self.checker.faults.get(call, ()))] if call else []
+
+    def standing_access(self, thread: int) -> bool:
+        """Whether this thread's last access to protected memory is an error."""
+        return any(map(self._stands, self.checker.access_faults.pop(thread, ())))
 
     def _stands(self, fault: Fault) -> bool:
         """Whether it is still an error, once the config's severities and suppressions apply."""
@@ -145,6 +167,7 @@ class ProcessCheck:
         for cause in missed_devices(self._api, self.checker.state.stacks.modules):
             self.note_gap(cause)
         self._verdict.calls += self.checker.calls
+        self._session.libraries |= {each.path for each in self.checker.state.stacks.modules}
         if gpu := (state := self.checker.state).played.gpu:
             self._verdict.gpu = state.played.name
             self._verdict.sycl_lacks_doubles |= state.stacks.has_sycl and "fp64" not in gpu.features

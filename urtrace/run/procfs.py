@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +25,20 @@ def every_pid() -> list[int]:
 
 
 def parent_of(pid: int) -> int | None:
-    fields = _read(pid, "stat").rpartition(b")")[2].split()
-    return int(fields[1]) if fields[1:] else None
+    return int(fields[1]) if (fields := _status_fields(pid))[1:] else None
+
+
+def start_time_of(pid: int) -> int:
+    """In nanoseconds since 1970, rounded up to a clock tick. If it has ended, this is now."""
+    now, tick = time.time_ns(), 10**9 // os.sysconf("SC_CLK_TCK")
+    ticks = _status_fields(pid)[19:20]
+    booted = now - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+    return booted + (int(ticks[0]) + 1) * tick if ticks else now
+
+
+def identity_of(pid: int) -> str:
+    """Unlike a pid, it is not used again for a later process."""
+    return f"{pid}-{b''.join(_status_fields(pid)[19:20]).decode()}"
 
 
 def descendants_of(roots: set[int]) -> set[int]:
@@ -75,6 +88,11 @@ def steady_tasks(pid: int) -> Iterator[tuple[int, TaskState]]:
             with contextlib.suppress(OSError):
                 if state := _steady_state(folder):
                     yield int(folder.name), state
+
+
+def _status_fields(pid: int) -> list[bytes]:
+    """Those of /proc/PID/stat that follow the program's name."""
+    return _read(pid, "stat").rpartition(b")")[2].split()
 
 
 def _read(pid: int, name: str) -> bytes:

@@ -1,8 +1,6 @@
 """Replay: checks a saved trace."""
 
-import operator
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -22,13 +20,6 @@ from urtrace.trace.records import Process
 from urtrace.trace.saved import DamagedTraceError
 
 LOST_RECORDS = "the shim could not deliver all of its calls"
-# The fields of a verdict that each process adds to, and how.
-_TOTALS: dict[str, Callable[[Any, Any], Any]] = {
-    **dict.fromkeys(("calls", "processes", "gaps", "passed_over", "coverage"), operator.iadd),
-    **dict.fromkeys(
-        ("unjudged_rules", "has_lost_a_process", "is_deep", "has_skipped_accesses"), operator.ior
-    ),
-}
 
 
 def replay(folder: Path, session: Session) -> None:
@@ -66,8 +57,7 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> li
                 session.advance(steps_in(path))
                 for finding in findings:
                     session.add(finding)
-                for name, value in part.items():
-                    setattr(verdict, name, _TOTALS[name](getattr(verdict, name), value))
+                verdict.add_totals(part)
         except BrokenProcessPool:
             verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
         finally:
@@ -94,7 +84,7 @@ class _Worker(Session):
         worker = cls.current
         worker.verdict, worker.findings = Verdict(worker.verdict.config), []
         member = _replay_file(path, worker)
-        return worker.findings, {name: getattr(worker.verdict, name) for name in _TOTALS}, member
+        return worker.findings, worker.verdict.totals, member
 
 
 def _replay_file(path: Path, session: Session) -> TraceFile:

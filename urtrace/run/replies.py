@@ -23,6 +23,10 @@ def _guard(check: ProcessCheck, request: Request) -> bytes:
     return packed(Refusal(refusal)) if faults else b""
 
 
+def _access(check: ProcessCheck, request: Request) -> bytes:
+    return packed(Refusal(0)) if check.standing_access(request.thread) else b""
+
+
 def _failure(check: ProcessCheck, request: Request) -> bytes:
     error = check.turns.error_for(request.thread, request.data.decode(errors="replace"))
     return packed(Refusal(error)) if error else b""
@@ -42,6 +46,7 @@ def _protection(check: ProcessCheck, request: Request) -> bytes:
 
 REPLIERS: dict[bytes, Callable[[ProcessCheck, Request], bytes]] = {
     Topic.GUARD: _guard,
+    Topic.ACCESS: _access,
     Topic.FAILURE: _failure,
     Topic.HOLDINGS: _holdings,
     Topic.PROTECTION: _protection,

@@ -1,6 +1,5 @@
 """The shim cache: keeps each shim in a folder named by a hash of all that went into it."""
 
-import atexit
 import contextlib
 import functools
 import hashlib
@@ -10,7 +9,6 @@ import shutil
 import stat
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -19,6 +17,7 @@ import platformdirs
 
 from urtrace.api.model import Api
 from urtrace.api.support import LIBRARY
+from urtrace.files.paths import temporary_folder
 from urtrace.shim.compiler import find_compiler
 from urtrace.shim.sources import Sources
 from urtrace.terminal.errors import ExitStatus, InputError
@@ -110,15 +109,6 @@ def _prune(cache: Path) -> None:
             if time.time() - max(used) > _UNUSED_SECONDS:
                 shutil.rmtree(folder)
                 lock.unlink()
-
-
-def temporary_folder() -> Path:
-    try:
-        folder = tempfile.mkdtemp(prefix="urtrace-shim-")
-    except OSError as error:
-        raise InputError(f"cannot make a temporary folder either: {error.strerror}.") from error
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder).absolute()
 
 
 def _require_private(path: Path) -> None:

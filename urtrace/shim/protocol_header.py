@@ -17,7 +17,7 @@ from urtrace.state.libraries import ACTOR_LIBRARIES, MPI_LIBRARIES
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.errors import ExitStatus
 from urtrace.trace import protocol, records
-from urtrace.trace.records import Late, Signed
+from urtrace.trace.records import Late, Signed, VariableName
 
 # A field's type in C, and the function of record/msgpack.h that writes it.
 _WRITERS: dict[Any, tuple[str, str]] = {
@@ -28,6 +28,7 @@ _WRITERS: dict[Any, tuple[str, str]] = {
     bytes: ("struct bytes", "put_bytes"),
     list[int]: ("struct numbers", "put_numbers"),
     Lines: ("struct bytes", "put_encoded"),  # the checker sends them to the shim already encoded
+    VariableName: ("struct bytes", "put_encoded"),
 }
 _fields = partial(get_type_hints, include_extras=True)
 _WORDS: dict[Any, str] = {Signed: "int64_t", bytes: "struct reply_part"}

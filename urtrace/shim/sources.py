@@ -6,6 +6,7 @@ from pathlib import Path
 from urtrace.api.registry import APIS, INJECTED_APIS
 from urtrace.api.support import ApiSupport, BackendOnlyError, Installation, RunTarget
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.installing import install_command
 from urtrace.terminal.text import say
 
 Sources = dict[str, Installation]  # by API
@@ -16,7 +17,7 @@ _LEFT_OUT = "without-{}.txt"
 def find_sources(target: RunTarget, required: str | None = None) -> Sources:
     """An API that is not installed is left out, unless it is required or there is no other."""
     found: Sources = {}
-    errors = []
+    errors: dict[ApiSupport, InputError] = {}
     near = [target.headers] if target.headers else []
     shortfall = None
     for name, api in APIS.items():
@@ -31,12 +32,27 @@ def find_sources(target: RunTarget, required: str | None = None) -> Sources:
                 shortfall = error if is_required else None
             elif name == required or is_required:
                 raise
-            errors.append(f"For {api.title}, {error}")
+            errors[api] = error
     if not any(api.name in found for api in INJECTED_APIS):
-        raise InputError(f"there is no API to trace. {' '.join(errors)}")
+        raise _nothing_found(target, errors)
     if shortfall:
         say(str(shortfall))
     return found
+
+
+def _nothing_found(target: RunTarget, errors: dict[ApiSupport, InputError]) -> InputError:
+    """It speaks only of the API that the command uses, if that is known."""
+    if error := next((e for api, e in errors.items() if api.is_linked(target.command)), None):
+        return error
+    apis = " or ".join(api.title for api in INJECTED_APIS)
+    return InputError(
+        f"there is no API to trace: found no headers of {apis}. "
+        f"Run `{install_command('cpu')}`, or name your own with --runtime or --headers."
+    )
+
+
+def runtime_folders(sources: Sources) -> list[Path]:
+    return [each.loader.parent for each in sources.values() if each.loader]
 
 
 def leave_out(folder: Path, api: str, reason: BackendOnlyError) -> None:

@@ -252,6 +252,7 @@ class KernelPointer(Fact):
     allocation: Allocation
     is_certain: bool  # False if a later allocation may have the same address
     context: Object | None
+    use: MemoryUse | None = None  # None in an update of a recorded launch
 
 
 class ForeignPointer(Fact):
@@ -262,6 +263,7 @@ class ForeignPointer(Fact):
     device: Object
     context: Object | None
     is_read: bool  # the code was analysed, so the use is not just assumed
+    code: Kernel | None
 
 
 class BufferMisused(Fact):
@@ -293,7 +295,7 @@ class LaunchOverrun(Fact):
     """A launch is certain to access bytes outside the memory that one of its pointers is in."""
 
     command: Command
-    parameter: str
+    use: MemoryUse
     memory: Allocation | Object  # or a buffer
     size: int
     bounds: CertainBounds  # from the start of that memory

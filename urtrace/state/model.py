@@ -235,6 +235,10 @@ class MemoryUse(_OptionalFields):
         """The piece that the use is in, or else its space."""
         return self.piece or self.space
 
+    def name(self) -> str:
+        """What a kernel's source calls the pointer. Empty if that is not known."""
+        return ""
+
     def footprints(self) -> list[Footprint]:
         """The bytes that it touches. They are computed only on demand, which is seldom."""
         if self.found is None:

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from urtrace.kernels.binaries.ze_info import KernelMetadata
 from urtrace.kernels.given_code import GivenCode
-from urtrace.kernels.ir import SOURCE_FILE, Lines
 from urtrace.kernels.kernel import ArgumentLayout, Kernel
 
 
@@ -25,14 +24,6 @@ class Program(Struct, eq=False, weakref=True):
 
     def sources(self) -> Iterator[bytes]:
         return (zstandard.decompress(each.data) for each in self.modules if each.form == "source")
-
-    def text_at(self, lines: Lines) -> str:
-        """The text of the innermost line, if it is in the source strings of the program."""
-        if not lines or lines[0].file != SOURCE_FILE:
-            return ""
-        function, _, number = lines[0]
-        text = next((each for each in self.sources() if function.encode() in each), b"")
-        return b"".join(text.splitlines()[number - 1 : number]).decode(errors="replace")
 
     def on(self, device: int) -> "Program":
         """Its variant for a device. One that no build named, such as a sub-device, has no code."""

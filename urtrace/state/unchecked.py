@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Self
 
 from urtrace.kernels.reasons import NOT_ASKED_FOR, Reason
+from urtrace.terminal.installing import install_command
 from urtrace.terminal.text import counted
 
 # With any of these, each kernel was either checked inside, or is named in the summary.
@@ -40,12 +41,12 @@ class Unchecked(StrEnum):
     # fmt: off
     # Kernels
     KERNELS_WITHOUT_SPIRV = ("kernels_without_spirv", "kernel", "with no SPIR-V or PTX to analyse",
-        "Races and overruns may be missed. Add spir64 to -fsycl-targets, or clear the program's "
-        "cache of binaries once.", _UNDER_DEEP)
+        "Races and overruns may be missed. Clear the program's cache of binaries once, or build "
+        "its kernels as SPIR-V, for the target spir64.", _UNDER_DEEP)
     KERNELS_WITHOUT_COMPILER = ("kernels_without_compiler", "kernel",
         "not analysed, for lack of a compiler",
         "Races and overruns may be missed. If the program has a cache of binaries, clear it once. "
-        "For source, run `pip install intel-opencl-rt`.", _UNDER_DEEP)
+        f"For source, run `{install_command('cpu')}`.", _UNDER_DEEP)
     KERNELS_NOT_COMPILED = ("kernels_not_compiled", "kernel",
         "whose source or binary could not be read",
         "Races and overruns may be missed. If the program has a cache of binaries, clear it once. "
@@ -153,7 +154,7 @@ class Unchecked(StrEnum):
         "to which the program may still have had a pointer")
     LEAKS_WITHOUT_STACK = ("leaks_without_stack", "leak",
         "with no stack to compare with the known leaks of SYCL and dpctl",
-        "Install llvm-symbolizer or addr2line, and check the trace where its program was run.")
+        f"Run `{install_command('compiler')}`, and check the trace where its program was run.")
     GAPS = "gaps", "gap", "in the trace"
     # fmt: on
 

@@ -26,6 +26,7 @@ _STYLES = {
     "address": "none",
     "constant": "yellow",
     "text": "green",
+    "gutter": "bold blue",
     "place": "underline",
     "removed": "red",
     "added": "green",

@@ -38,5 +38,5 @@ class Call(Location):
         return None if self.result is None else api.types[self.function.result].name_of(self.result)
 
     def argument(self, name: str) -> Any:
-        """As it was recorded: docs/trace-format.md says how."""
+        """As it was recorded: docs/contributing/trace-format.md says how."""
         return self.values[index_of(self.function.params, name)]

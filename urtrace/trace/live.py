@@ -108,7 +108,7 @@ class LiveLog:
         return bool(self._words[LogHeader.LOST])
 
     def answer(self, status: int) -> None:
-        """Give a process that started its own checker the status to exit with."""
+        """Give the process the status to exit with, if it waits for one."""
         self._words[LogHeader.VERDICT] = status + 1
 
     def dismiss(self) -> None:

@@ -5,6 +5,7 @@ from typing import ClassVar
 from msgspec import Struct, structs
 
 from urtrace.kernels.ir import Lines
+from urtrace.kernels.symbols import KernelSymbols
 
 
 class Frame(Struct, frozen=True, array_like=True):
@@ -54,6 +55,7 @@ class KernelLine(Location):
     kind = "kernel"
     launch: Location
     lines: Lines
+    symbols: KernelSymbols
 
     @property
     def name(self) -> str:
@@ -77,10 +79,3 @@ class HostLine(Location):
     @property
     def name(self) -> str:
         return self.action
-
-
-def in_kernel(launch: Location, lines: Lines) -> Location:
-    """The launch itself, where the kernel's code has no lines."""
-    if not lines:
-        return launch
-    return KernelLine(launch.number, launch.thread, launch.stack, launch, lines)

@@ -67,6 +67,8 @@ class ShimSettings(Struct):
     measure: bool  # for advice: uploads get digests, and frees are not quarantined
     guard: bool
     break_on_error: bool
+    passes_faults: bool  # the debugger does not stop at a fault on a protected page
+    fails_tests: bool  # a process of a CTest test gets its exit status from the checker
     device_times: bool
     redzone: int
     stack_depth: int
@@ -87,6 +89,7 @@ class Topic(bytes, Enum):
     """What a `Request` record asks for. An empty reply means that there is nothing to do."""
 
     GUARD = b"guard"  # a `Refusal`, if the thread's call has an error
+    ACCESS = b"access"  # a `Refusal`, if the thread's last access to protected memory is an error
     FAILURE = b"failure"  # a `Refusal`, if the call is to fail. The data are the test's --fail.
     HOLDINGS = b"holdings"  # `AddressRange`s in order. The data are a byte: 1 to search Python.
     KERNEL = b"kernel"  # an `InstrumentedKernel`, for a `KernelRequest`

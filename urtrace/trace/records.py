@@ -1,4 +1,4 @@
-"""Records: the entries of a process's log. docs/trace-format.md describes each.
+"""Records: the entries of a process's log. docs/contributing/trace-format.md describes each.
 
 This is their only declaration. shim/protocol_header.py generates the C that writes them.
 """
@@ -16,6 +16,7 @@ from urtrace.kernels.reasons import Reason
 from urtrace.kernels.source.build import Dialect, TargetDevice
 
 Signed = Annotated[int, "signed"]  # in C, any other number is unsigned
+VariableName = Annotated[str, "encoded"]  # the checker has encoded it for the shim
 Late = Annotated[int, "late"]  # the shim works it out after it has written the fields before it
 
 
@@ -53,6 +54,7 @@ class Process(_Record, tag=0):
     ctest: UnderCtest | None = None
     folder: bytes = b""  # the working directory
     is_sampled: bool = False  # those checks had a budget, as they do by default
+    started: int = 0  # in nanoseconds since 1970. The checker fills it in.
 
 
 class Enter(_Record, tag=1):
@@ -225,6 +227,7 @@ class ProbedSpace(_Record):
     argument: Signed  # NO_ARGUMENT if the kernel was not given it as an argument
     start: int
     size: int
+    name: VariableName = ""  # of a local, private or constant variable
 
 
 class ProbedAccess(_Record):
@@ -251,7 +254,7 @@ class Faulted(_Record, tag=21):
     access: ProbedAccess
     other: ProbedAccess | None  # the earlier side of a race, or the use of an unwritten value
     pixel: ProbedPixel | None = None
-    details: list[int] = []  # docs/trace-format.md has them, for each kind
+    details: list[int] = []  # docs/contributing/trace-format.md has them, for each kind
 
 
 class TouchedRegion(_Record):

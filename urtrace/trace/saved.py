@@ -1,4 +1,7 @@
-"""Saved traces: a folder with a file for each process. docs/trace-format.md has the layout."""
+"""Saved traces: a folder with a file for each process.
+
+docs/contributing/trace-format.md has the layout.
+"""
 
 import contextlib
 import itertools

@@ -3,6 +3,7 @@
 from typing import Any, BinaryIO
 
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.installing import install_command
 from urtrace.views.tracks import Details, Slice, Track
 
 try:
@@ -11,7 +12,7 @@ try:
 except ImportError as error:
     raise InputError(
         "a .pftrace file needs the perfetto package. "
-        "Run `pip install 'urtrace[perfetto]'`, or write a .json file, which Perfetto opens too."
+        f"Run `{install_command('perfetto')}`, or write a .json file, which Perfetto opens too."
     ) from error
 
 _PROCESS_TRACKS = 1 << 40  # above the number of any other track

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from urtrace.check.verdict import Verdict
-from urtrace.reports.console import finding_lines
+from urtrace.reports.finding_lines import finding_lines
 from urtrace.reports.frame_lines import fitted_frame
 from urtrace.terminal.names import short_name
 from urtrace.terminal.screen import Terminal

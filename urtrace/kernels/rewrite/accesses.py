@@ -12,6 +12,7 @@ from urtrace.kernels.rewrite.pointer_uses import vector_layout
 from urtrace.kernels.spirv import kinds
 from urtrace.kernels.spirv.binary import Instruction
 from urtrace.kernels.spirv.names import ENUMERANTS
+from urtrace.kernels.types import Form
 
 _SIMPLE_TYPES = ("TypeBool", "TypeInt", "TypeFloat", "TypePointer", "TypeVector")
 _VOLATILE, _ALIGNED = 0x1, 0x2
@@ -182,7 +183,11 @@ class AccessProbes:
         """Let a probe make the store."""
         code = self._code
         code.add("Store", copy := code.temporary(self._tags.type_id(value)), value)
-        where = self._where(pointer, size, SiteFlag.WRITES | aligned, distance)
+        type = self._tags.type(value)
+        part = (type.count and type.element) or type
+        is_float = part.form is Form.FLOAT and (part.size == 4 or type.size == part.size == 8)
+        flags = SiteFlag.WRITES | SiteFlag.FLOATS * is_float
+        where = self._where(pointer, size, flags | aligned, distance)
         stored = {"value": code.address(copy), "taint": code.tag(value)}
         code.probe(Probe.STORE, **where, origin=code.tag(pointer), **stored)
 
@@ -206,7 +211,8 @@ class AccessProbes:
             for index in indexes:
                 code.use(index)
             room = code.number(self._tags.pointee(variable).size)
-            target = code.probe(Probe.INDEX, **where, start=code.address(variable), size=room)
+            where |= {"start": code.address(variable), "size": room, "name": code.name(variable)}
+            target = code.probe(Probe.INDEX, **where)
         else:
             target = code.probe(Probe.ACCESS, **where, origin=code.tag(pointer), **ordering)
         return code.typed("ConvertUToPtr", self._tags.type_id(pointer), target)

@@ -39,13 +39,17 @@ def instruction(name: str, *operands: int) -> Instruction:
 
 class Builder:
     def __init__(
-        self, module: SpirvModule, constants: Mapping[int, bytes], probes_copy: bool = True
+        self,
+        module: SpirvModule,
+        functions: Sequence[int],
+        constants: Mapping[int, bytes],
+        probes_copy: bool = True,
     ) -> None:
-        """`constants` are the values of specialization constants. With `probes_copy`, probes make
-        the group copies in place of the driver."""
-        self.module, self._probes_copy = module, probes_copy
+        """`functions` are the kernel's, and `constants` are the values of specialization constants.
+        With `probes_copy`, probes make the group copies in place of the driver."""
+        self.module, self._functions, self._probes_copy = module, functions, probes_copy
         self.thunks: dict[Probe, int] = defaultdict(self.new_id)  # the function that calls each
-        self.lines: dict[Lines, int] = {(): 0}
+        self.lines: dict[Lines | str, int] = {(): 0}  # with the names of variables among them
         self.decorations: dict[int, list[Instruction]] = defaultdict(list)  # by target
         self.modes: list[Instruction] = []
         self.type_names: dict[int, str] = {}
@@ -93,7 +97,12 @@ class Builder:
             self._declared.append(instruction("Constant", self.word, id, low, high))
         return self._ids[key]
 
-    def line(self, lines: Lines) -> int:
+    def name(self, variable: int) -> int:
+        """The number for a variable's name, or 0."""
+        name = self.module.variable_names.of_variable(variable, self._functions)
+        return self.line(name) if name else 0
+
+    def line(self, lines: Lines | str) -> int:
         """The number for these source lines. Once the numbers run out it is 0, for unknown."""
         if len(self.lines) < MAX_LINES:
             self.lines.setdefault(lines, len(self.lines))

@@ -37,6 +37,9 @@ class Emitter:
     def address(self, pointer: int) -> int:
         return self.word("ConvertPtrToU", pointer)
 
+    def name(self, variable: int) -> int:
+        return self.number(self.builder.name(variable))
+
     def probe(self, which: Probe, **given: int) -> int:
         """Calls the probe, with its arguments by name. Those that are not given are 0."""
         arguments = [self.zero] * len(which.parameters)

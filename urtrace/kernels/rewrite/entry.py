@@ -111,7 +111,7 @@ def _declare(code: Emitter, excerpt: Excerpt, item: int, tags: Sequence[int]) ->
         size = code.number((type.element or OPAQUE).size)
         if type.storage == "local":
             given = {"argument": code.number(NO_ARGUMENT), "address": code.address(id)}
-            code.probe(Probe.DECLARE, item=item, **given, size=size)
+            code.probe(Probe.DECLARE, item=item, **given, size=size, name=code.name(id))
         elif id not in module.built_ins and id not in module.imports:
             given = {"address": code.address(id), "origin": code.number(PRIVATE_ORIGIN)}
             code.probe(Probe.EXPOSE, item=item, **given, size=size)

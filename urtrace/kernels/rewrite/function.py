@@ -81,7 +81,7 @@ class Rewriting:
     def _begin_lifetime(self, variable: int) -> None:
         code, size = self._code, self._tags.pointee(variable).size
         where = {"address": code.address(variable), "size": code.number(size)}
-        code.probe(Probe.PRIVATE, origin=code.tag(variable), **where)
+        code.probe(Probe.PRIVATE, origin=code.tag(variable), **where, name=code.name(variable))
 
     def _first_read(self, phi: Statement) -> Lines:
         """A phi has no line of its own, so this gives that of the first statement that takes it."""

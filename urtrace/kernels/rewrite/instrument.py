@@ -38,7 +38,7 @@ _UNSEEN_WRITES = (Probe.ESCAPE, Probe.IMAGE_ESCAPE, Probe.MATRIX)
 class Instrumented(NamedTuple):
     code: bytes
     parameters: int  # of the original
-    lines: Sequence[Lines]  # by the numbers that sites have for them
+    lines: Sequence[Lines | str]  # and names of variables, by the numbers that the code has
     traits: int  # its `KernelTrait`s
     slots: Sequence[PointerSlot] = ()  # with probes, only those that it writes through
     deciding: Sequence[ArgumentBytes] = ()  # for inline checks
@@ -74,11 +74,11 @@ def instrument(
         # What the builder refuses may be another kernel's, which linking leaves out.
         with suppress(NotInstrumented):
             if not needs_link(module, excerpt, readable):
-                builder = Builder(module, readable[module], has_probes)
+                builder = Builder(module, excerpt.defined, readable[module], has_probes)
         if not builder:
             linked = (linker := Linker(readable, addresses)).linked(module, name)
-            builder = Builder(linked, {}, has_probes)
             excerpt = Excerpt(linked, linked.entry_points[name])
+            builder = Builder(linked, excerpt.defined, {}, has_probes)
             if len(linker.variables) > len(addresses):
                 return linker.variables
         entry = module.entry_point(name)

@@ -12,6 +12,7 @@ from urtrace.kernels.probes import (
     SITE_SIZE_SHIFT,
     SPACE_IS_AT_START,
     SPACE_IS_CERTAIN,
+    SPACE_NAME_SHIFT,
     BoundedLaunch,
     PointerLimits,
     Probe,
@@ -78,9 +79,10 @@ class LimitsTable:
     def set_to_variable(self, code: Emitter, table: int, variable: int) -> None:
         values = self._roots.values
         is_local, type = values.type(variable).storage == "local", values.pointee(variable)
-        kind = code.number((SpaceKind.LOCAL if is_local else SpaceKind.VARIABLE) | SPACE_IS_CERTAIN)
+        kind = (SpaceKind.LOCAL if is_local else SpaceKind.VARIABLE) | SPACE_IS_CERTAIN
+        space = code.number(kind | self._builder.name(variable) << SPACE_NAME_SHIFT)
         size = code.number(type.size if type.is_laid_out else -1)
-        self.store(code, table, self.place(variable), (code.address(variable), size, kind))
+        self.store(code, table, self.place(variable), (code.address(variable), size, space))
 
     def look_up(self, code: Emitter, table: int, root: int) -> None:
         place = self.word(code, table, self.place(root))

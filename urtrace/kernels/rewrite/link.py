@@ -5,7 +5,7 @@ is not linked, since that takes time, and must understand every instruction.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain, count
 
@@ -107,11 +107,23 @@ class Linker:
             self._defined += self._code_of(*self._waiting.pop())
         used = dict.fromkeys([module, *(each for each, _ in self._ids)])
         head += dict.fromkeys(each for source in map(self._source, used) for each in source.head)
+        head += self._variable_names()
         whole = [*head, *self._decorations, *self._declared, *self._imported, *self._defined]
         version = max(each.binary.version for each in used)
         result = SpirvModule(Binary(encoded(version, next(self._new_ids), whole)))
         result.debug = ListedLines(list(self._lines))
         return result
+
+    def _variable_names(self) -> Iterator[Instruction]:
+        """The linked module has no debug information, so `Name` instructions keep these."""
+        for module in dict.fromkeys(each for each, _ in self._ids):
+            ids = {id: new for (owner, id), new in self._ids.items() if owner is module}
+            functions = [id for id in ids if id in module.binary.functions]
+            bodies = chain(*(module.binary.functions[id] for id in functions))
+            own = [given[1] for opcode, given in bodies if opcode == OPCODES["Variable"]]
+            for id in (*own, *module.variables_in(ids)):
+                if id in ids and (name := module.variable_names.of_variable(id, functions)):
+                    yield instruction("Name", ids[id], *words_of(name.encode()))
 
     def _id(self, module: SpirvModule, id: int) -> int:
         if (module, id) not in self._ids:

@@ -1,6 +1,6 @@
 """Source lines: where each instruction came from, by a module's debug information."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from urtrace.files.paths import is_runtime_header
 from urtrace.kernels.ir import SOURCE_FILE, Lines, SourceLine, without_entry
@@ -35,19 +35,30 @@ class DebugInfo:
                     given[: 1 + has_column] = [self.number(operands[2], given[0])]
                 self._entities[operands[1]] = name, given
         self.has_lines = bool(self._strings)
+        self.is_opencl = any(name.startswith(b"OpenCL") for name in self.sets.values())
+
+    def entity(self, id: int) -> tuple[str, Operands]:
+        """The name and the operands of the instruction that describes it."""
+        return self._entities.get(id, ("", ()))
+
+    def entities(self, kind: str) -> Iterator[tuple[int, Operands]]:
+        return ((id, given) for id, (name, given) in self._entities.items() if name == kind)
+
+    def constant(self, id: int) -> int:
+        return self._numbers.get(id, 0)
 
     def number(self, set: int, operand: int) -> int:
         is_literal = self.sets[set].startswith(b"OpenCL")
-        return operand if is_literal else self._numbers.get(operand, 0)
+        return operand if is_literal else self.constant(operand)
 
     def lines(self, source: int, line: int, scope: int, inlined_at: int) -> Lines:
         """The program's own source lines, innermost first. SYCL's headers are left out."""
         key = source, line, scope, inlined_at
         if key not in self._known:
-            found = [SourceLine(self._function(scope), self._file(source), line)]
+            found = [SourceLine(self._function(scope), self.file(source), line)]
             while inlined_at in self._entities and len(found) < _MAX_DEPTH:
                 line, scope, inlined_at, *_ = *self._entities[inlined_at][1], 0, 0, 0
-                found.append(SourceLine(self._function(scope), self._file(scope), line))
+                found.append(SourceLine(self._function(scope), self.file(scope), line))
             self._known[key] = tuple(
                 each
                 for each in without_entry(tuple(found))
@@ -55,22 +66,22 @@ class DebugInfo:
             )
         return self._known[key]
 
-    def _text(self, id: int) -> str:
+    def text(self, id: int) -> str:
         return text_of(self._strings.get(id, ())).decode(errors="replace")
 
-    def _file(self, id: int) -> str:
+    def file(self, id: int) -> str:
         """The file of a scope, a source or a string."""
-        name, given = self._entities.get(id, ("", ()))
+        name, given = self.entity(id)
         if name in _SOURCE:
-            name, given = self._entities.get(given[_SOURCE[name]], ("", ()))
-        path = self._text(given[0] if name == "DebugSource" else id)
+            name, given = self.entity(given[_SOURCE[name]])
+        path = self.text(given[0] if name == "DebugSource" else id)
         return SOURCE_FILE if path.endswith(SOURCE_FILE) else path
 
     def _function(self, scope: int) -> str:
         for _ in range(_MAX_DEPTH):
-            name, given = self._entities.get(scope, ("", ()))
+            name, given = self.entity(scope)
             if name not in _PARENT:
-                return self._text(given[0]) if name == "DebugFunction" else ""
+                return self.text(given[0]) if name == "DebugFunction" else ""
             scope = given[_PARENT[name]]
         return ""
 

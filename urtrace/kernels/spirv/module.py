@@ -1,15 +1,21 @@
 """A SPIR-V module: its functions and constants as kernel IR."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.spirv.declarations import SpirvDeclarations
 from urtrace.kernels.spirv.names import name_of
 from urtrace.kernels.spirv.reader import Reader
+from urtrace.kernels.spirv.variable_names import VariableNames
 
 
 class SpirvModule(SpirvDeclarations):
     """An `IrModule`. Code is translated when it is asked for, since one holds many kernels."""
+
+    @cached_property
+    def variable_names(self) -> VariableNames:
+        return VariableNames(self)
 
     def function(self, id: int) -> ir.IrFunction:
         return Reader(self).function(self.binary.functions[id])

@@ -77,8 +77,11 @@ OPENCL = _numbered("""
     vloada_halfn vstorea_halfn vstorea_halfn_r shuffle shuffle2 printf prefetch bitselect select
 """)
 DEBUG = _numbered("""
+    2 DebugTypeBasic DebugTypePointer DebugTypeQualifier  7 DebugTypedef  10 DebugTypeComposite
+    DebugTypeMember DebugTypeInheritance  14 DebugTypeTemplate
     20 DebugFunction DebugLexicalBlock DebugLexicalBlockDiscriminator DebugScope DebugNoScope
-    DebugInlinedAt  35 DebugSource  103 DebugLine DebugNoLine
+    DebugInlinedAt DebugLocalVariable  28 DebugDeclare DebugValue  35 DebugSource
+    103 DebugLine DebugNoLine
 """)
 ENUMERANTS = {
     "AddressingModel": _numbered("2 Physical64"),

@@ -12,7 +12,8 @@ class KernelFault(Probed):
     command: Command
     seen: Faulted
     memory: Allocation | Object | None  # None for local memory too
-    parameter: str | None  # the argument that leads to that memory
+    parameter: str | None = None  # the argument that leads to that memory
+    name: str = ""  # of that parameter or of the variable, in the kernel's source
 
 
 class UnwrittenDownload(Probed):

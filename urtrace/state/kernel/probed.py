@@ -8,10 +8,11 @@ from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.bytes.bounds import CertainBounds
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import SpaceKind
+from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.memory.allocations import Allocations
 from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import KernelUse
-from urtrace.state.model import Allocation, Command, GlobalVariable, MemoryUse, Object, Space, Uses
+from urtrace.state.model import Allocation, Command, GlobalVariable, MemoryUse, Space, Uses
 from urtrace.trace.records import Faulted, Touched
 
 _LOADED = "a pointer from memory"
@@ -24,6 +25,11 @@ class TouchedFootprint(Footprint, frozen=True):
 class TouchedUse(MemoryUse):
     """What a launch has really done in one space, as its probes have seen it."""
 
+    given: MemoryUse | None = None  # the argument that leads there
+
+    def name(self) -> str:
+        return self.given.name() if self.given else ""
+
     def lines_of(self, footprint: Footprint) -> Lines:
         return footprint.lines if isinstance(footprint, TouchedFootprint) else ()
 
@@ -31,21 +37,29 @@ class TouchedUse(MemoryUse):
         return self.found == later.found
 
 
-def memory_of(
-    seen: Faulted, given: Uses, allocations: Allocations, variables: Mapping[int, GlobalVariable]
-) -> tuple[Allocation | Object | None, str | None]:
-    """The memory of a fault, and the argument for it. `given` are the uses that analysis found."""
+def fault_in(
+    command: Command,
+    seen: Faulted,
+    given: Uses,
+    allocations: Allocations,
+    variables: Mapping[int, GlobalVariable],
+) -> KernelFault:
+    """The fault with its memory, and the argument for that. Analysis has found the `given` uses."""
     # It may have been freed, and left the quarantine.
     if (space := seen.space).kind is SpaceKind.NONE:
-        return allocations.freed_at(seen.access.address), None
+        return KernelFault(command, seen, allocations.freed_at(seen.access.address))
     if space.kind is SpaceKind.PROGRAM_VARIABLE:
-        return variables.get(space.start), None
+        return KernelFault(command, seen, variables.get(space.start))
     if space.kind in (SpaceKind.USM, SpaceKind.FREED_USM):
         allocation = allocations.by_start.get(space.start)
-        return allocation, _parameter(allocation, given) if allocation else None
-    use = _buffer_use(space.argument, given)
-    parameter = f"argument {space.argument}" if space.argument >= 0 else None
-    return use.buffer if use else None, parameter
+        if not (allocation and (use := _use_of(allocation, given))):
+            return KernelFault(command, seen, allocation)
+        return KernelFault(command, seen, allocation, use.parameter, use.name())
+    if space.argument < 0:
+        return KernelFault(command, seen, None, None, space.name)
+    buffer = own.buffer if (own := _buffer_use(space.argument, given)) else None
+    name = command.code.symbols.parameter(space.argument) if command.code else ""
+    return KernelFault(command, seen, buffer, f"argument {space.argument}", name)
 
 
 def touched_uses(
@@ -64,7 +78,8 @@ def touched_uses(
         footprint = TouchedFootprint(region, each.writes, each.is_atomic, lines=each.lines)
         for part in allocations.spanned(space, region) if type(space) is Allocation else [space]:
             if part not in found:
-                found[part] = TouchedUse(part, _parameter(part, given) or _LOADED, False)
+                use = _use_of(part, given)
+                found[part] = TouchedUse(part, use.parameter if use else _LOADED, False, use)
             found[part].writes |= each.writes
             found[part].footprints().append(footprint)
     # No probe sees an image.
@@ -91,5 +106,5 @@ def _buffer_use(argument: int, given: Uses) -> KernelUse | None:
     return next((use for use in buffers if use.slot[0] == argument), None)
 
 
-def _parameter(space: Space, given: Uses) -> str | None:
-    return next((use.parameter for use in given if use.space is space), None)
+def _use_of(space: Space, given: Uses) -> MemoryUse | None:
+    return next((use for use in given if use.space is space), None)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from urtrace.kernels.probes import FaultKind
 from urtrace.state.facts import Launched
 from urtrace.state.kernel.facts import AtomicOnHost, KernelFault
-from urtrace.state.kernel.probed import check_pieces, memory_of, touched_uses
+from urtrace.state.kernel.probed import check_pieces, fault_in, touched_uses
 from urtrace.state.kernel.races import DeferredRaces, Unordered
 from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
@@ -106,8 +106,7 @@ class RunningLaunches(Part):
             self._announce(self.fact_of(launch.command, launch.uses, seen))
 
     def fact_of(self, command: Command, uses: Uses, seen: Faulted) -> KernelFault:
-        memory, parameter = memory_of(seen, uses, self._allocations, self._located)
-        return KernelFault(command, seen, memory, parameter)
+        return fault_in(command, seen, uses, self._allocations, self._located)
 
     def finish(self, touched: Touched, call: Call) -> None:
         if not (launch := self._oldest(touched.thread, touched.entered)):

@@ -8,8 +8,8 @@ from collections import defaultdict
 from functools import lru_cache
 
 from urtrace.kernels.reasons import Reason
-from urtrace.state.kernel.binary_caches import switches_in
 from urtrace.state.model import Command, Object
+from urtrace.state.objects.binary_caches import switches_in
 from urtrace.state.objects.code import CodeFinder
 from urtrace.state.order.scheduler import Replayed
 from urtrace.state.order.timeline import Timeline

@@ -101,7 +101,7 @@ class Bounds(MemoryPart):
         outside = [each for each in found if each.low < 0 or each.high > size]
         if worst := max(outside, key=lambda each: max(-each.low, each.high - size), default=None):
             sizes, command.overruns = use.launched.launch.sizes, (*command.overruns, memory)
-            self._announce(LaunchOverrun(command, use.parameter, memory, size, worst, sizes))
+            self._announce(LaunchOverrun(command, use, memory, size, worst, sizes))
 
     def _shape(self, launched: Launched) -> _Shape | None:
         """The bounds for each pointer of a launch. None if the budget is used up."""

@@ -24,6 +24,9 @@ class KernelUse(MemoryUse):
     is_reported: bool = False  # a rule has found that its device cannot access it
     found_undecided: tuple[Footprint, ...] = ()
 
+    def name(self) -> str:
+        return code.symbols.parameter(*self.slot) if (code := self.launched.code) else ""
+
     def may_write(self) -> bool:
         return self.writes or not self.accesses or any(each.is_assumed for each in self.accesses)
 

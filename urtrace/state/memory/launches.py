@@ -159,12 +159,12 @@ class Launches(MemoryPart):
         if space and space.pieces and not space.freed:
             piece = use.piece = self.bounds.piece_used(use, space)
             if piece and piece.freed and accesses and use.is_real():
-                self._announce(facts.KernelPointer(index, pointer, piece, True, context))
+                self._announce(facts.KernelPointer(index, pointer, piece, True, context, use))
         if target and (use.is_real() if target.freed else target.context is not context):
             self._check_target(use, target, (bound or target).is_certain, context)
         if device and (not space or (space.device and space.device is not device)):
             is_read = not all(each.is_assumed for each in accesses)
-            foreign = facts.ForeignPointer(use, pointer, device, context, is_read)
+            foreign = facts.ForeignPointer(use, pointer, device, context, is_read, launched.code)
             use.is_reported = self._announce(foreign)
         if allocations.has_red_zones and space and use.may_write():
             _note_writer(space, command.call, use)
@@ -186,7 +186,7 @@ class Launches(MemoryPart):
                         self._unchecked[Unchecked.FREED_ADDRESSES_USED] += 1
                     return
                 is_certain = False
-        self._announce(facts.KernelPointer(use.slot[0], pointer, target, is_certain, context))
+        self._announce(facts.KernelPointer(use.slot[0], pointer, target, is_certain, context, use))
 
     def _guess_pointers(self, argument: Argument, launched: Launched, command: Command) -> None:
         """With no code to read, assume that a word that points into an allocation is a pointer."""

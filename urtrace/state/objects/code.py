@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import zstandard
@@ -19,7 +19,9 @@ from urtrace.kernels.source.bitcode import translate_bitcode
 from urtrace.kernels.source.compiler import compile_later
 from urtrace.kernels.source.front_ends import FrontEnd, find_front_ends
 from urtrace.kernels.spirv.module import SpirvModule
+from urtrace.kernels.symbols import KernelSymbols
 from urtrace.state.libraries import Library, library_of, name_of
+from urtrace.state.objects.binary_caches import switches_in
 from urtrace.state.program import Program
 from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Unchecked
@@ -50,6 +52,21 @@ class CodeFinder:
                 ids = behind.spec_ids.values() if isinstance(behind, SpirvModule) else ()
                 modules[behind] = dict.fromkeys(ids, b"")
         return modules
+
+    def symbols_of(self, program: Program, kernel: bytes, stack: int) -> KernelSymbols:
+        """`stack` has created the kernel. The symbols outlive the program, and do not keep it."""
+        given = tuple(program.modules)
+        modules = partial(self.modules_of, Program(program.modules), kernel)
+        return KernelSymbols(kernel, given, modules, partial(self._advice_on_lines, given, stack))
+
+    def _advice_on_lines(self, given: tuple[GivenCode, ...], stack: int) -> str:
+        if self._stacks.is_sycl(stack):
+            return "build it with -g, since SYCL's kernels do not take -gline-tables-only"
+        if all(each.form != "binary" for each in given):
+            return "compile its SPIR-V with -g"
+        switches = " ".join(sorted(switches_in(self._stacks, stack)))
+        how = f"run with {switches}" if switches else "clear the cache of binaries once"
+        return f"{how}, so that urtrace sees the source of its binary"
 
     def metadata_of(self, program: Program, kernel: bytes) -> KernelMetadata | None:
         metadata = (metadata_of(each.ze_info, kernel) for each in self._binaries_of(program))

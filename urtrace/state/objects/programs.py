@@ -11,6 +11,7 @@ from urtrace.kernels.kernel import NO_LAYOUT, ArgumentLayout, Kernel, read_kerne
 from urtrace.kernels.source.build import Dialect, SourceBuild
 from urtrace.kernels.source.dialect import ALWAYS_ASKED, has_includes, names_that_matter
 from urtrace.kernels.source.options import parse_options
+from urtrace.kernels.symbols import SourceString
 from urtrace.state.model import Object
 from urtrace.state.objects.code import CodeFinder
 from urtrace.state.objects.handles import Objects
@@ -28,6 +29,7 @@ class Programs(Struct):
     finder: CodeFinder
     has_constants: bool = False
     newest: Program | None = None  # until its kernel has been prepared for its first launch
+    sources: set[SourceString] | None = None  # of all programs so far, if they are wanted
     _constants: dict[int, bytes] = {}
     _names: dict[int, bytes] = {}  # of the kernels that a call is making
     _arriving: dict[int, bytearray] = {}
@@ -44,7 +46,10 @@ class Programs(Struct):
             if len(readings) >= _MAX_READINGS:
                 layout = layout._replace(pointers=frozenset())
             if layout not in readings:
-                readings[layout] = read_kernel(self.finder.modules_of(program, name), name, layout)
+                code = read_kernel(self.finder.modules_of(program, name), name, layout)
+                readings[layout] = code
+                if code:
+                    code.symbols = self.finder.symbols_of(program, name, kernel.created.stack)
         return readings[layout]
 
     def metadata_of(self, kernel: Object) -> KernelMetadata | None:
@@ -74,6 +79,9 @@ class Programs(Struct):
             }
             program = _joined(variants, next(iter(variants))) if variants else given
             self._objects.live[new.program].program = self.newest = program
+            if self.sources is not None:
+                codes = (code for each in (program, *variants.values()) for code in each.modules)
+                self.sources |= {SourceString(e.data) for e in codes if e.form == "source"}
 
     def receive_origin(self, origin: Origin, call: Call) -> None:
         is_known = origin.options is not None

@@ -11,6 +11,7 @@ struct fault {
   uintptr_t address;
   bool writes;
   unsigned watchpoint;
+  bool stops; /* in the debugger */
 };
 
 static bool is_host(enum actor actor) { return actor == ACTOR_PROGRAM || actor == ACTOR_LIBRARY; }
@@ -36,19 +37,36 @@ static void note_call(const struct call *call) {
 }
 ON(call_entered, note_call);
 
-static void report(enum actor actor, uint32_t stack, enum host_use use, uintptr_t start,
+/* True if the debugger is to stop at the access. */
+static bool report(enum actor actor, uint32_t stack, enum host_use use, uintptr_t start,
                    size_t size) {
   if (actor == ACTOR_LIBRARY && (threads_is_worker() || !this_thread.number))
     stack = library_call ?: stack;
   copies_check_frames(); /* the memory may be a later function's by now */
   LOG(trapped, .thread = this_thread.number, .stack = stack, .address = start, .size = size,
       .use = use, .actor = actor);
+  if (!settings.break_on_error)
+    return false;
+  struct reply reply = request_if_checked(TOPIC_ACCESS, NULL, 0);
+  reply_free(reply);
+  return reply.data;
+}
+
+/* The signal stays blocked until the handler returns, so the debugger shows the access itself. */
+static void judge(void (*step)(void *), struct fault fault) {
+  alternate_stack_run(step, &fault);
+  if (!fault.stops)
+    return;
+  sigset_t trap;
+  sigemptyset(&trap), sigaddset(&trap, SIGTRAP);
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, &trap, NULL, NSIG / 8);
+  syscall(SYS_tgkill, getpid(), task_id(), SIGTRAP);
 }
 
 void accesses_report_call(enum host_use use, uintptr_t start, size_t size) {
   enum actor actor = stack_actor(NULL);
-  if (is_host(actor))
-    report(actor, stack_current(), use, start, size);
+  if (is_host(actor) && report(actor, stack_current(), use, start, size))
+    raise(SIGTRAP);
 }
 
 /* The C library's string functions read whole vectors, before and after the bytes that they are
@@ -64,7 +82,7 @@ static bool is_freed(uintptr_t address) {
 }
 
 static void judge_fault(void *given) {
-  const struct fault *fault = given;
+  struct fault *fault = given;
   uintptr_t address = fault->address, sp = (uintptr_t)SP_OF(fault->context);
   struct page page = pages_at(address);
   if (page.owner == PLAIN_MEMORY && sp + sizeof sp - address < DEAD_STACK)
@@ -84,19 +102,20 @@ static void judge_fault(void *given) {
   }
   if (is_forbidden && actor == ACTOR_LIBRARY && !page.exemption && !is_freed(address))
     return pages_unprotect(address, FOR_LIBRARY);
-  report(actor, stack_of(fault->context, false), fault->writes ? HOST_USE_WRITES : HOST_USE_READS,
-         address, 1);
+  fault->stops = report(actor, stack_of(fault->context, false),
+                        fault->writes ? HOST_USE_WRITES : HOST_USE_READS, address, 1);
   pages_unprotect(address, FOR_ALL);
 }
 
 static bool take_fault(const siginfo_t *info, ucontext_t *context) {
-  struct fault fault = {context, (uintptr_t)info->si_addr, fault_traits(context) & FAULT_WRITES, 0};
+  struct fault fault = {context, (uintptr_t)info->si_addr,
+                        .writes = fault_traits(context) & FAULT_WRITES};
   if (info->si_code != SEGV_ACCERR || fault_traits(context) & FAULT_FETCHES ||
       !protection.has_begun)
     return false;
   for (int look = 0; look < 2; look++) { /* another thread may be opening or closing it */
     if (forbids(pages_at(fault.address).access, fault.writes))
-      return alternate_stack_run(judge_fault, &fault), true;
+      return judge(judge_fault, fault), true;
     if (fault.writes ? page_writable(info->si_addr) : page_readable(fault.address))
       return true;
   }
@@ -105,7 +124,7 @@ static bool take_fault(const siginfo_t *info, ucontext_t *context) {
 
 /* A watchpoint's signal comes after the access, and does not say whether it read or wrote. */
 static void judge_word(void *given) {
-  const struct fault *fault = given;
+  struct fault *fault = given;
   struct word word = watchpoints_word(fault->watchpoint);
   if (!word.size || word.start != fault->address)
     return;
@@ -119,8 +138,8 @@ static void judge_word(void *given) {
   if (!has_changed && (instruction_may_be_masked((uintptr_t)PC_OF(fault->context)) ||
                        (!writes && may_read_around(fault->context, word.start))))
     return log_skipped(UNCHECKED_WORDS_NOT_WATCHED);
-  report(actor, stack_of(fault->context, true), writes ? HOST_USE_WRITES : HOST_USE_READS,
-         word.start, word.size);
+  fault->stops = report(actor, stack_of(fault->context, true),
+                        writes ? HOST_USE_WRITES : HOST_USE_READS, word.start, word.size);
 }
 
 /* If the signal was blocked it comes late, and its context no longer shows who made the access. */
@@ -129,8 +148,7 @@ static bool take_watchpoint(const siginfo_t *info, ucontext_t *context) {
   if (watchpoint >= 0 && watchpoints_is_late(info))
     log_skipped(UNCHECKED_WORDS_NOT_WATCHED);
   else if (watchpoint >= 0)
-    alternate_stack_run(judge_word,
-                        &(struct fault){context, (uintptr_t)info->si_addr, 0, watchpoint});
+    judge(judge_word, (struct fault){context, (uintptr_t)info->si_addr, .watchpoint = watchpoint});
   return watchpoint >= 0;
 }
 

@@ -21,7 +21,7 @@ void protection_refresh(void) {
   uint64_t now = clock_now();
   if (now - looked > LOOK_NANOSECONDS) {
     looked = now;
-    narrow_if(protection.scope && threads_have_debugger(), SCOPE_NONE,
+    narrow_if(protection.scope && !settings.passes_faults && threads_have_debugger(), SCOPE_NONE,
               UNCHECKED_PROCESSES_NOT_PROTECTED);
   }
   if (!protection.scope)
@@ -45,7 +45,7 @@ void protection_start(void) {
             UNCHECKED_PROCESSES_NOT_PROTECTED);
   protection_refresh();
   interceptors_install();
-  if (protection.scope)
+  if (protection.scope && !settings.passes_faults) /* a debugger keeps each SIGTRAP for itself */
     watchpoints_start();
 }
 

@@ -263,10 +263,10 @@ void probe_matrix(struct item *item, uint64_t site, uintptr_t address, uintptr_t
 }
 
 uintptr_t probe_index(struct item *item, uint64_t site, uintptr_t address, uintptr_t start,
-                      size_t size) {
+                      size_t size, uint64_t name) {
   if (address - start < size && size_of(site) <= size - (address - start))
     return address;
-  struct space variable = {start, size, SPACE_VARIABLE, NO_ARGUMENT, .next = NULL};
+  struct space variable = {start, size, SPACE_VARIABLE, NO_ARGUMENT, .name = (uint16_t)name};
   return address_for(item->group, in_variable(item, site, address, &variable), site, address);
 }
 

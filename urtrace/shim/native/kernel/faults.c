@@ -9,6 +9,11 @@ struct bytes line_encoded(const struct history *history, unsigned line) {
   return (struct bytes){(const char *)(ends + history->line_count) + start, ends[line] - start};
 }
 
+struct probed_space_fields space_fields(const struct history *history, const struct space *space) {
+  struct bytes name = space->name ? line_encoded(history, space->name) : bytes_of("\xa0");
+  return (struct probed_space_fields){space->kind, space->argument, space->start, space->size, name};
+}
+
 struct probed_access_fields access_fields(const struct history *history, uint64_t site,
                                           uintptr_t address, struct numbers id) {
   return (struct probed_access_fields){.item = id,
@@ -72,7 +77,7 @@ static void report(struct group *group, enum fault_kind fault, const struct spac
   uint64_t ids[2][3];
   struct probed_access_fields second = describe(launch, other ? *other : access, ids[1]);
   LOG(faulted, .thread = launch->thread, .entered = launch->entered, .kind = fault,
-      .space = {space->kind, space->argument, space->start, space->size},
+      .space = space_fields(launch->history, space),
       .access = describe(launch, access, ids[0]), .other = other ? &second : NULL, .pixel = pixel,
       .details = details);
 }

@@ -126,6 +126,11 @@ static void leave(struct item *item, enum scope scope) {
     diverge(is_waiting(item, scope) ? absent(item, scope) : item, scope, NULL);
 }
 
+bool meetings_is_ahead(const struct item *item) {
+  const struct team *team = &item->group->team;
+  return is_waiting(item, SCOPE_GROUP) && team->waiting < team->size;
+}
+
 void meetings_leave(struct item *item) {
   leave(item, SCOPE_GROUP);
   leave(item, SCOPE_SUBGROUP);

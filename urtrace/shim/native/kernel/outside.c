@@ -97,7 +97,8 @@ uint64_t probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintp
   if (!size_of(site) || was_reported(site))
     return 0;
   struct space blamed = {start, size, .kind = space % SPACE_IS_CERTAIN,
-                         .argument = (int)(space >> SPACE_ARGUMENT_SHIFT) - 1};
+                         .argument = (uint16_t)(space >> SPACE_ARGUMENT_SHIFT) - 1,
+                         .name = (uint16_t)(space >> SPACE_NAME_SHIFT)};
   struct space landed = find(entered, address, false);
   enum fault_kind fault = FAULT_OUTSIDE;
   if (landed.kind && holds(&landed, address, size_of(site)) && is_meant(landed, &blamed, space)) {
@@ -117,7 +118,7 @@ uint64_t probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintp
   kept->reported[kept->reported_count++] = line_of(site);
   struct numbers id = {(uint64_t[]){x, y, z}, caller % 4};
   LOG(faulted, .thread = caller / 4, .entered = entered, .kind = fault,
-      .space = {blamed.kind, blamed.argument, blamed.start, blamed.size},
+      .space = space_fields(history, &blamed),
       .access = access_fields(history, site, address, id));
   return 0;
 }

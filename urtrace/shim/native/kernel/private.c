@@ -37,10 +37,12 @@ static struct private_variable *add(struct item *item) {
 }
 
 /* The variable starts as zeros, so that a kernel that does use it does the same in each run. */
-void probe_private(struct item *item, uintptr_t origin, uintptr_t address, size_t size) {
+void probe_private(struct item *item, uintptr_t origin, uintptr_t address, size_t size,
+                   uint64_t name) {
   struct private_variable *variable = find(item->privates, origin) ?: add(item);
   variable->origin = origin;
-  variable->space = (struct space){address, size, SPACE_VARIABLE, NO_ARGUMENT, .next = NULL};
+  variable->space =
+      (struct space){address, size, SPACE_VARIABLE, NO_ARGUMENT, .name = (uint16_t)name};
   if (!(item->group->checks & DEEP_CHECK_UNWRITTEN))
     return;
   if (size > variable->taint_room) {

@@ -45,6 +45,7 @@ struct space {
   struct overlay *overlay;   /* where a dry run's writes have gone */
   struct space *next;
   bool is_global; /* of an argument: it is a pointer to global memory */
+  uint16_t name;  /* of a variable: the number of its name, or 0 */
 };
 
 static inline bool holds(const struct space *space, uintptr_t address, size_t size) {
@@ -182,6 +183,7 @@ struct group {
     /* A bit for each scope and memory that any work-item has acquired; and those before `met`. */
     unsigned acquired, shared;
     struct releases releases;
+    uint64_t signal; /* the stamp of the last atomic write that another work-item here has read */
   } ordering;
   struct item *items;
   size_t item_room;
@@ -201,6 +203,9 @@ struct group {
     struct access access;
     struct space space;
   } unwritten_reads[CACHE_SIZE];
+  struct unset_read {
+    uint16_t line, name;
+  } unset_reads[CACHE_SIZE]; /* of private variables */
   char scratch[SCRATCH + SCRATCH_ALIGNMENT]; /* where a skipped access goes instead */
 };
 
@@ -412,11 +417,14 @@ bool releases_order(stamp earlier, const struct item *, bool is_local, enum scop
 /* ---- meetings.c ---- */
 
 void meetings_leave(struct item *);
+/* Whether the work-item has gone past a barrier that others of its group have missed. */
+bool meetings_is_ahead(const struct item *);
 
 /* ---- faults.c ---- */
 
 /* One of the kernel's source lines, as a field of a record. */
 struct bytes line_encoded(const struct history *, unsigned line);
+struct probed_space_fields space_fields(const struct history *, const struct space *);
 /* `id` is the work-item's global id. */
 struct probed_access_fields access_fields(const struct history *, uint64_t site, uintptr_t address,
                                           struct numbers id);

@@ -31,15 +31,54 @@ INLINE stamp stamp_of(struct item *item, uint64_t site) {
          line_of(site);
 }
 
+/* The values of two stores that differ: of the whole access, or of a word of a larger one. */
+struct values {
+  const char *own, *earlier;
+  size_t size;
+};
+
+/* Whether an atomic that the group has read may have been meant to announce the earlier access. */
+static bool is_behind_atomic(const struct item *item, uint64_t site, stamp earlier) {
+  const struct group *group = item->group;
+  stamp signal = group->ordering.signal;
+  if (!signal || scope_at(site) || scope_of(earlier))
+    return false;
+  return is_in_group(group, earlier) ? item_of(signal) == item_of(earlier)
+                                     : group_of(group, signal) == group_of(group, earlier);
+}
+
 __attribute__((cold)) static void report(struct item *item, uint64_t site, uintptr_t address,
-                                         const struct space *space, stamp earlier, bool wrote) {
+                                         const struct space *space, stamp earlier, bool wrote,
+                                         struct values values) {
+  if (meetings_is_ahead(item)) /* that is reported, and is why the barrier has ordered nothing */
+    return;
   struct access own = {item->number, site, address}, other = access_of(earlier, wrote, address);
   if ((scope_at(site) && scope_of(earlier)) ||
       releases_order(earlier, item, space->kind == SPACE_LOCAL, SCOPE_SUBGROUP))
-    fault_report_with(item->group, FAULT_NARROW_SCOPE, space, own, &other,
-                      DETAILS(scope_between(earlier, item), scope_at(site), scope_of(earlier)));
-  else
-    fault_report(item->group, FAULT_RACE, space, own, &other);
+    return fault_report_with(
+        item->group, FAULT_NARROW_SCOPE, space, own, &other,
+        DETAILS(scope_between(earlier, item), scope_at(site), scope_of(earlier)));
+  uint64_t details[] = {is_in_group(item->group, earlier) * RACE_TRAIT_IN_ONE_GROUP |
+                            !!(site & SITE_FLOATS) * RACE_TRAIT_FLOATS |
+                            is_behind_atomic(item, site, earlier) * RACE_TRAIT_BEHIND_ATOMIC,
+                        values.size, 0, 0};
+  if (values.size)
+    memcpy(&details[2], values.own, values.size), memcpy(&details[3], values.earlier, values.size);
+  fault_report_with(item->group, FAULT_RACE, space, own, &other,
+                    (struct numbers){details, values.size ? COUNT(details) : 1});
+}
+
+INLINE struct values values_of(uint64_t site, const char *place, const char *value, size_t at,
+                               size_t unit) {
+  if (!value)
+    return (struct values){0};
+  return size_of(site) <= sizeof(uint64_t) ? (struct values){value, place, size_of(site)}
+                                           : (struct values){value + at, place + at, unit};
+}
+
+INLINE void note_signal(struct item *item, stamp own, stamp write) {
+  if (are_atomic(own, write) && item_of(write) != item->number)
+    item->group->ordering.signal = write;
 }
 
 /* The cells of one access. */
@@ -105,7 +144,8 @@ INLINE void check_read(struct item *item, uint64_t site, uintptr_t address, stru
   for (size_t i = 0; i < cells.count && (cell = use_cell(item->group, cells, i)); i++) {
     stamp write = LOAD(cell->write);
     if (!(write & ALLOWS_READS) && is_race(write, own, item, is_local))
-      report(item, site, address, cells.space, write, true);
+      report(item, site, address, cells.space, write, true, (struct values){0});
+    note_signal(item, own, write);
     note_reader(cell, item, own, is_local);
   }
 }
@@ -134,12 +174,14 @@ INLINE void check_write(struct item *item, uint64_t site, uintptr_t address, str
     size_t at = i * cells.unit;
     if (is_race(write, own, item, is_local)) {
       if (scope_of(own) || (value && memcmp(place + at, value + at, cells.unit)))
-        report(item, site, address, cells.space, write, true);
+        report(item, site, address, cells.space, write, true,
+               values_of(site, place, value, at, cells.unit));
       continue;
     }
+    note_signal(item, own, write);
     for (size_t r = 0; r < 2 && !(own & ALLOWS_READS); r++)
       if (is_race(reads[r], own, item, is_local))
-        report(item, site, address, cells.space, reads[r], false);
+        report(item, site, address, cells.space, reads[r], false, (struct values){0});
   }
   /* The value is stored before the stamp, so a thread that sees the stamp can compare values. */
   if (value)

@@ -82,7 +82,8 @@ struct space *space_at(struct group *group, uintptr_t address) {
 }
 
 /* The first work-item of each group tells where its pointer arguments and local arrays are. */
-void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_t size) {
+void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_t size,
+                   uint64_t name) {
   struct group *group = item->group;
   if (argument != NO_ARGUMENT) {
     struct space *given = &group->launch->arguments[argument];
@@ -99,6 +100,7 @@ void probe_declare(struct item *item, int64_t argument, uintptr_t address, size_
                           size,
                           SPACE_LOCAL,
                           (int)argument,
+                          .name = (uint16_t)name,
                           .next = group->locals,
                           .taints = taints ? (uint32_t *)(local + 1) : NULL};
   group->locals = local;
@@ -125,6 +127,7 @@ void spaces_forget(struct group *group) {
   memset(group->recent, 0, sizeof group->recent);
   memset(group->foreign, 0, sizeof group->foreign);
   memset(group->unwritten_reads, 0, sizeof group->unwritten_reads);
+  memset(group->unset_reads, 0, sizeof group->unset_reads);
   address_set_free(&group->private_addresses);
   group->private_addresses = (struct address_set){0};
   group->recent_count = 0;

@@ -68,8 +68,11 @@ uint64_t unwritten_read(struct item *item, uint64_t site, uintptr_t address,
         return 0;
     if (*taints != NEVER_WRITTEN)
       return taint_in(*taints);
-    if (space->kind == SPACE_VARIABLE)
+    if (space->kind == SPACE_VARIABLE) {
+      item->group->unset_reads[line_of(site) % CACHE_SIZE] =
+          (struct unset_read){(uint16_t)line_of(site), space->name};
       return TAINTED | TAINT_PRIVATE | line_of(site);
+    }
   } else if (*(const uint8_t *)value_at(space, address, 1) != poison_at(address) ||
              !is_poisoned(space, address, size_of(site)))
     return 0;
@@ -113,6 +116,9 @@ void probe_use(struct item *item, uint64_t site, uint64_t taint) {
         .access = {item->number, line_of(taint), 0},
         .space = {.kind = taint & TAINT_PRIVATE ? SPACE_VARIABLE : SPACE_NONE,
                   .argument = NO_ARGUMENT}};
+  struct unset_read unset = item->group->unset_reads[line_of(taint) % CACHE_SIZE];
+  if (taint & TAINT_PRIVATE && unset.line && unset.line == line_of(taint))
+    read.space.name = unset.name;
   fault_report(item->group, FAULT_UNWRITTEN, &read.space, read.access,
                &(struct access){item->number, site, 0});
 }

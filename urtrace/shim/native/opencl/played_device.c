@@ -54,8 +54,8 @@ static void put_answers(struct record *record, const void *unused) {
 static void begin_playing(void) {
   find_cpu();
   if (!cpu)
-    refuse("%s needs an OpenCL driver for the CPU, and the loader lists none. Run `pip install "
-           "intel-opencl-rt`, and set OCL_ICD_FILENAMES to its libintelocl.so.",
+    refuse("%s needs an OpenCL driver for the CPU, and the loader lists none. `urtrace doctor` "
+           "says how to get one.",
            plays_gpu() ? "--gpu" : "--sub-group-size");
   struct record asked;
   ENCODE(&asked, play_request, .api = bytes_of("opencl"), .answers = {put_answers, NULL},

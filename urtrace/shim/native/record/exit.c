@@ -1,4 +1,4 @@
-/* The end of the process: the last records, and under bare injection the exit status. */
+/* The end of the process: the last records, and the exit status where the checker gives it. */
 #include "record.h"
 
 /* glibc implements C++'s thread_local destructors and at_quick_exit with these. */

@@ -171,12 +171,17 @@ static int await_verdict(void) {
   return (int)LOAD(LOG_WORD(VERDICT));
 }
 
+bool log_is_of_ctest;
+
 int log_close(enum ended_by ending) {
   if (log_header)
     STORE(LOG_WORD(ENDING), ending);
-  if (checker_is_own && ending == ENDED_BY_EXIT)
+  bool takes_verdict = checker_is_own || (log_is_of_ctest && log_is_open() && !LOAD(LOG_WORD(LOST)));
+  if (takes_verdict && ending == ENDED_BY_EXIT)
     fflush(NULL);
-  int verdict = checker_is_own && log_header ? await_verdict() : 0;
+  int verdict = takes_verdict && log_header ? await_verdict() : 0;
+  if (!checker_is_own && verdict > 1)
+    say("this test has a finding, which the end of the run shows.");
   if (log_header && !verdict && (checker_clean_up_if_dead(log_path) || checker_is_own))
     say("the checker stopped, so this run is incomplete.");
   return verdict ? verdict - 1 : checker_is_own ? EXIT_STATUS_INCOMPLETE : 0;

@@ -80,11 +80,14 @@ static int pid_in_proc(void) {
 static void describe_process(struct record *record) {
   static char folder[PATH_MAX];
   int self = pid_in_proc();
+  const struct under_ctest_fields *ctest = find_ctest(self);
+  bool is_clone = status_of(self).is_clone;
+  log_is_of_ctest = settings.fails_tests && ctest && !is_clone && !getenv("URTRACE_TEST");
   ENCODE(record, process, .pid = (uint64_t)getpid(), .program = bytes_of(program_invocation_name),
          .model = bytes_of(build.model), .forked = has_opened_log,
          .rank = find_rank(&(uint64_t){0}), .has_red_zones = settings.redzone,
-         .is_only_recorded = settings.record_only, .is_clone = status_of(self).is_clone,
-         .deep_checks = settings.deep, .command = {put_command, &self}, .ctest = find_ctest(self),
+         .is_only_recorded = settings.record_only, .is_clone = is_clone,
+         .deep_checks = settings.deep, .command = {put_command, &self}, .ctest = ctest,
          .folder = read_link(self, "cwd", folder), .is_sampled = settings.sample);
 }
 

@@ -98,7 +98,9 @@ void log_publish(struct record *);
 void log_skipped(const char *kind);
 /* Waits until the checker has answered all the records so far. False if it is gone. */
 bool log_await_checker(void);
-/* Tells the checker of the end. Returns its verdict under bare injection, and otherwise 0. */
+/* The process is part of a CTest test, which a finding is to fail. */
+extern bool log_is_of_ctest;
+/* Tells the checker of the end. Returns its verdict there and under bare injection, or else 0. */
 int log_close(enum ended_by);
 
 /* ---- request.c ---- */
