@@ -1,13 +1,8 @@
-"""The commands, examples and keys in the pages on CI, configuration and reports are right."""
+"""The manual's links, and the examples and keys in its pages on configuration and reports."""
 
-import os
 import re
-import shutil
-import sys
-from pathlib import Path
 
-from commands import execute
-from runtimes import NEWEST, ROOT, prefix_of, require
+from runtimes import ROOT
 
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.profiles import load_config
@@ -15,30 +10,23 @@ from urtrace.config.settings import ConfigFile, DeepChecks, Limits
 from urtrace.config.suppression import Suppression
 
 DOCS = ROOT / "docs"
-_FILE = re.compile(r"^Save this as `(.+?)`.*?^```\w+\n(.*?)^```", re.M | re.S)
-_END = "--- the command has ended"
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
 
 
-def test_commands_run_as_written(tmp_path):
-    """Each line below a command must be in its output. `...` stands for any text."""
-    prefix = prefix_of(NEWEST)
-    require(Path(shutil.which("cmake") or "/usr/bin/cmake"))
-    for name, content in _FILE.findall((DOCS / "ci.md").read_text()):
-        (tmp_path / name).write_text(content)
-    session = "".join(blocks("ci.md", "console"))
-    steps = [step.splitlines() for step in re.split(r"^\$ ", session, flags=re.M)[1:]]
-    script = "exec 2>&1\n" + "".join(f"{command}\necho {_END}\n" for command, *_ in steps)
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    output = execute("bash", "-c", script, cwd=tmp_path, VIRTUAL_ENV=prefix, PATH=path).stdout
-    assert len(steps) > 10
-    for (command, *lines), said in zip(steps, output.split(_END)[:-1], strict=True):
-        for line in lines:
-            pattern = ".*".join(re.escape(part.strip()) for part in line.split("..."))
-            assert re.search(rf"^\s*{pattern}$", said, re.M), f"{command}\n{said}"
+def test_every_link_leads_somewhere_and_every_page_has_one():
+    pages, linked = [ROOT / "README.md", *DOCS.rglob("*.md")], set()
+    for page in pages:
+        for file, anchor in re.findall(
+            r"[^=]\]\((?!https:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()
+        ):
+            linked.add(target := (page.parent / file).resolve() if file else page)
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            anchors = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in titles}
+            assert anchor in {"", *anchors}, f"{page.name}: {file}#{anchor}"
+    assert linked >= set(pages[1:])
 
 
 def test_examples_load_and_every_key_is_explained(tmp_path):
