@@ -27,7 +27,7 @@ from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.kernels import SCOPES, kernel_problem, line_of, work_item
+from ..wording.kernels import SCOPES, has_bypassed, kernel_problem, other_way, work_item
 
 rule = Rule("divergent-barrier", Severity.ERROR, __doc__, causality=Causality.DIVERGENCE)
 
@@ -37,17 +37,18 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     seen = fault.seen
     if seen.kind is not FaultKind.DIVERGENCE:
         return
-    team = "sub-group" if [*map(SCOPES.get, seen.details)] == ["sub-group"] else "group"
-    if seen.other:
+    team = "sub-group" if [*map(SCOPES.get, seen.details[:1])] == ["sub-group"] else "group"
+    if seen.other and not has_bypassed(fault):
         yield kernel_problem(
             fault,
             f"{work_item(seen.access)} waits at another barrier than others of its {team}",
             f"All work-items of a {team} must reach the same barrier. Move it out of the branch.",
-            line_of("it waits here", fault.command, seen.other.lines),
+            *other_way(fault),
         )
     else:
         yield kernel_problem(
             fault,
             f"{work_item(seen.access)} does not reach a barrier at which others of its {team} wait",
             "Move the barrier out of the branch or the loop, and put no return ahead of it.",
+            *other_way(fault),
         )

@@ -24,7 +24,7 @@ from urtrace.state.kernel.facts import KernelFault
 from urtrace.state.state import State
 from urtrace.trace.call import Call
 
-from ..wording.kernels import SCOPES, kernel_problem, line_of, work_item
+from ..wording.kernels import SCOPES, kernel_problem, other_way, work_item
 
 rule = Rule("divergent-group-function", Severity.ERROR, __doc__, causality=Causality.DIVERGENCE)
 
@@ -34,10 +34,10 @@ def check(fault: KernelFault, state: State, call: Call) -> Iterator[Problem]:
     seen = fault.seen
     if seen.kind is not FaultKind.SKIPPED_FUNCTION:
         return
-    team, others = SCOPES.get(seen.details[0]), filter(None, [seen.other])
+    team = SCOPES.get(seen.details[0])
     yield kernel_problem(
         fault,
         f"{work_item(seen.access)} does not reach a group function that others of its {team} call",
         f"Call it in all work-items of the {team}. Give those with no data a neutral value.",
-        *(line_of("it waits here", fault.command, each.lines) for each in others),
+        *other_way(fault),
     )

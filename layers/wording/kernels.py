@@ -44,6 +44,17 @@ def line_of(label: str, command: Command, lines: Lines) -> Related:
     return Related(label, in_kernel(command.call, command.code, lines), is_fault=True)
 
 
+def has_bypassed(fault: KernelFault) -> bool:
+    """Whether the other line of a divergence is a branch, and not another barrier."""
+    return any(fault.seen.details[1:])
+
+
+def other_way(fault: KernelFault) -> list[Related]:
+    """Where a work-item has gone instead of to a barrier or a group function, if that is known."""
+    label = "it goes the other way here" if has_bypassed(fault) else "it waits here"
+    return [line_of(label, fault.command, each.lines) for each in [fault.seen.other] if each]
+
+
 def named(name: str, thing: object, *more: object) -> str:
     """As in "`out` (usm#1, argument 0)". With no name it is "usm#1 (argument 0)"."""
     first, *rest = filter(None, (name and f"`{name}`", thing, *more))

@@ -133,12 +133,23 @@ def test_a_string_is_quoted_and_saved_under_the_name_that_findings_use(
         assert (tmp_path / folder / name).read_text().splitlines()[3].strip() == body
 
 
-def test_a_return_ahead_of_a_barrier_comes_first_and_points_at_that_barrier(opencl):
+def test_a_return_ahead_of_a_barrier_comes_first_and_shows_both_lines(opencl):
     outcome = opencl(EARLY_RETURN, "--profile=deep")
     assert outcome.rules[0] == "divergent-barrier"
-    assert marked(outcome)[0] == (6, "barrier(CLK_LOCAL_MEM_FENCE);")
+    barrier, branch = (6, "barrier(CLK_LOCAL_MEM_FENCE);"), (4, "if (i >= count) return;")
+    assert marked(outcome)[:2] == [barrier, branch]
     assert "work-item-race" not in outcome.rules
     assert "smaller input" not in outcome.stderr
+
+
+@pytest.mark.parametrize("level", ci_takes(["-O0", "-O1", "-O3"], "-O1"))
+@pytest.mark.parametrize(
+    ("bug", "branch"), [("early_return", "the early return"), ("short_loop", "the loop")]
+)
+def test_a_missed_barrier_shows_the_branch_that_leads_past_it(sycl, bug, branch, level):
+    outcome = sycl(bug, "--profile=deep", level=level)
+    assert outcome.rules == ["divergent-barrier"]
+    assert [text.split(" // ")[1] for _, text in marked(outcome)] == ["the barrier", branch]
 
 
 def test_a_race_comes_before_the_unwritten_value_that_it_causes(opencl):

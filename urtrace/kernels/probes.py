@@ -140,6 +140,9 @@ class Probe(Enum):
     )
     GROUP_FUNCTION = f"void ({_SITE}, uint64_t scope, uint64_t uniform)"
     COLLECTIVE = "void (struct item *item, uint64_t scope)"  # one that some work-items may skip
+    # A branch leads away from all of its function's barriers and group functions. The site is 0 if
+    # the work-item goes the other way.
+    BYPASS = f"void ({_SITE})"
     FENCE = "void (struct item *item, uint64_t scope, uint64_t semantics, uint64_t may_communicate)"
     # A loop repeats an atomic until another work-item has changed its memory.
     SPIN = f"void ({_SITE}, uintptr_t address, uint64_t takes_tickets)"

@@ -48,6 +48,16 @@ int main(int, char **words) {
       if (item.get_global_id(0) == 15 && ready.load())
         first[1] = first[0];
     });
+  if (bug == "early_return" || bug == "short_loop")
+    queue.parallel_for(groups, [=, count = bug == "early_return" ? 60 : 64](Item item) {
+      int me = item.get_global_id(0);
+      if (me >= count) // the early return
+        return;
+      for (int round = first[0]; round < 2 + me % 16 / 8 * (count / 64); round++) { // the loop
+        second[me] += round;
+        sycl::group_barrier(item.get_group()); // the barrier
+      }
+    });
   if (bug == "host_task") {
     queue.parallel_for(1024, [=](auto i) { first[i] = 3; });
     queue.submit([&](sycl::handler &handler) { handler.host_task([=] { first[5]++; }); });

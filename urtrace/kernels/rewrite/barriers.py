@@ -36,6 +36,16 @@ def probe_synchronization(code: FunctionEmitter, statement: Statement) -> None:
         builder.needs_subgroup_size = True
 
 
+def probe_bypass(code: FunctionEmitter, branch: Statement, before_barriers: set[int]) -> None:
+    """Note the line of a branch of which just one way leads to these blocks, as an early return."""
+    if branch.name != "BranchConditional" or not branch.lines:
+        return
+    condition, *ways = branch.operands[:3]
+    if len(before_barriers.intersection(ways)) == 1 and ways[0] != ways[1]:
+        sites = (code.zero if way in before_barriers else code.line() for way in ways)
+        code.probe(Probe.BYPASS, site=code.word("Select", condition, *sites))
+
+
 def _probe_collective(code: FunctionEmitter, statement: Statement) -> None:
     """OpenCL C lets some work-items skip Intel's shuffles. SYCL, which uses them, does not."""
     is_intels = statement.opcode not in COLLECTIVES

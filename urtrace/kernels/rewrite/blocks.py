@@ -1,9 +1,10 @@
 """Blocks: the statements of a function by their basic blocks, and the loops among those."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.graph import reached
 
 BRANCHES = ("BranchConditional", "Switch")
 
@@ -32,6 +33,11 @@ class Blocks:
         for label in self.successors(branch):
             if len(self.predecessors[label]) == 1:
                 yield from self.statements[label]
+
+    def leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
+        """The labels of the blocks that have such a statement, and of all that lead to those."""
+        having = (label for label, block in self.statements.items() if any(map(is_wanted, block)))
+        return reached(having, self.predecessors.__getitem__)
 
     def loops(self) -> Iterator[set[int]]:
         """The labels of each loop that has one way in."""

@@ -98,6 +98,13 @@ class Excerpt:
         meetings = filter(_is_synchronizing, self.statements)
         return any(module.numbers.get(each.inputs[0]) != group for each in meetings)
 
+    def synchronizes(self, statement: Statement) -> bool:
+        """Whether work-items wait for others there, or in the function that it calls."""
+        is_call = statement.name == "FunctionCall"
+        return (
+            statement.inputs[0] in self.synchronizing if is_call else _is_synchronizing(statement)
+        )
+
     def leading_to(self, is_wanted: Callable[[Statement], bool]) -> set[int]:
         """The functions that have such a statement, and all that call them."""
         found: set[int] = set()

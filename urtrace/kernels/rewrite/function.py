@@ -8,6 +8,7 @@ from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import VARIABLE_ORIGIN, Probe, SiteFlag
 from urtrace.kernels.rewrite.accesses import AccessProbes
 from urtrace.kernels.rewrite.arithmetic import probe_arithmetic
+from urtrace.kernels.rewrite.barriers import probe_bypass
 from urtrace.kernels.rewrite.blocks import BRANCHES, Blocks
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement, parameters_of
@@ -36,6 +37,7 @@ class Rewriting:
         )
         self._code = FunctionEmitter(builder, self._tags)
         self._blocks = Blocks(statements)
+        self._before_barriers = self._blocks.leading_to(excerpt.synchronizes)
         self._accesses = AccessProbes(self._code)
         self._waits = WaitProbes(self._code, self._blocks, excerpt)
         self._result_tag = 0  # the caller's variable
@@ -102,6 +104,7 @@ class Rewriting:
             return self._call(statement)
         if statement.name in BRANCHES:
             self._use_condition(statement)
+            probe_bypass(code, statement, self._before_barriers)
         elif statement.name == "ReturnValue":
             code.add("Store", self._result_tag, code.tag(statement.inputs[0]))
         elif tagging not in (Tagging.CHOSEN, Tagging.OFFSET):

@@ -20,13 +20,22 @@ static const struct item *absent(const struct item *item, enum scope scope) {
   return item;
 }
 
-/* The item misses the meeting at which others wait. It may be at another one `instead`. */
+void probe_bypass(struct item *item, uint64_t site) {
+  if (site)
+    item->bypasses++, item->bypass_line = line_of(site);
+}
+
+/* The item misses the meeting at which others wait. It may be at another one `instead`. If it has
+   taken just one bypass that the others have not, that is the cause. */
 static void diverge(const struct item *item, enum scope scope, const struct access *instead) {
   struct group *group = item->group;
   struct team *team = team_of(item, scope);
+  struct access bypass = {item->number, item->bypass_line, 0};
+  bool has_bypassed = !instead && item->bypasses == team->bypasses + 1;
   if (group->launch->checks & DEEP_CHECK_RACES && !group->team.has_diverged)
     fault_report_with(group, team->is_at_barrier ? FAULT_DIVERGENCE : FAULT_SKIPPED_FUNCTION, NULL,
-                      (struct access){item->number, team->line, 0}, instead, DETAILS(scope));
+                      (struct access){item->number, team->line, 0},
+                      has_bypassed ? &bypass : instead, DETAILS(scope, has_bypassed));
   team->has_diverged = true;
   launch_mark_partial(group->launch);
   if (scope == SCOPE_SUBGROUP)
@@ -62,7 +71,7 @@ static bool meet(struct item *item, uint64_t site, enum scope scope, uint64_t un
   go_on(item, scope);
   if (!team->waiting) {
     team->line = line_of(site), team->is_at_barrier = is_barrier;
-    team->first = item, team->uniform = uniform;
+    team->first = item, team->uniform = uniform, team->bypasses = item->bypasses;
   }
   if (team->leaver || is_waiting(item, scope))
     return diverge(team->leaver ?: absent(item, scope), scope, NULL), false;
@@ -73,6 +82,7 @@ static bool meet(struct item *item, uint64_t site, enum scope scope, uint64_t un
                       &(struct access){team->first->number, team->line, 0},
                       is_barrier ? DETAILS(scope) : DETAILS(scope, uniform, team->uniform));
   item->meetings[scope == SCOPE_SUBGROUP]++;
+  item->bypasses = 0;
   return ++team->waiting == team->size;
 }
 

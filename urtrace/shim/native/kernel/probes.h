@@ -139,6 +139,8 @@ struct item {
   uint32_t copies;     /* how many group copies it has reached */
   uint8_t meetings[2]; /* how many of its group's it has reached, and of its sub-group's */
   bool has_acquired;
+  uint32_t bypasses;    /* since its last meeting */
+  unsigned bypass_line; /* of the last of those */
   struct privates *privates;
 };
 
@@ -150,6 +152,7 @@ struct team {
   bool has_diverged, is_at_barrier;
   unsigned line;       /* at which its work-items wait */
   uint64_t uniform;    /* what the first to come there has given */
+  uint32_t bypasses;   /* how many that one had taken on its way */
   struct item *first;  /* to come there */
   struct item *leaver; /* the last that has ended */
 };
