@@ -120,6 +120,11 @@ def test_what_a_program_keeps_is_not_called_lost(run_host, case):
     assert outcome.report["unchecked"].get("leaks_undecided", 0) == [kept, lost].count("warning")
 
 
+def test_a_stub_for_malloc_is_not_taken_for_another_allocator(run_host):
+    outcome = run_host(OWNERS, "from_a_pointer_to_malloc", "bug", build=["-no-pie", "-fno-pic"])
+    assert leaks_in(outcome) == [(100, "note"), (200, "error")]
+
+
 def test_jemallocs_blocks_are_followed(run_host):
     jemalloc = require(Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2"))
     outcome = run_host(OWNERS, "down_a_long_list", "bug", wrapper=["env", f"LD_PRELOAD={jemalloc}"])

@@ -37,6 +37,12 @@ CASE(down_a_long_list) {
     link_before(i % 2 ? 40 : 100);
 }
 
+CASE(from_a_pointer_to_malloc) {
+  void *(*volatile allocate)(size_t) = malloc;
+  root = allocate(sizeof *root);
+  root[0] = kept_memory();
+}
+
 CASE(behind_an_arrays_length) {
   root = (void **)calloc(9, sizeof *root) + 1;
   root[7] = kept_memory();

@@ -4,6 +4,7 @@
 #include "heap.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <malloc.h>
 #include <setjmp.h>
 
@@ -13,17 +14,20 @@ bool allocator_is_glibc, allocator_tells_sizes;
 static int (*sanitizer_owns)(const void *);
 static sigjmp_buf *after_crash;
 
+/* NULL if that cannot be told. A program that is not position-independent, as Debian's Python, has
+   a stub for each function whose address it takes, and dlsym finds that stub. */
 static void *library_of(const char *function) {
   Dl_info library = {0};
-  dladdr(dlsym(RTLD_DEFAULT, function), &library);
-  return library.dli_fbase;
+  const Elf64_Sym *symbol = NULL;
+  dladdr1(dlsym(RTLD_DEFAULT, function), &library, (void **)&symbol, RTLD_DL_SYMENT);
+  return symbol && symbol->st_shndx == SHN_UNDEF ? NULL : library.dli_fbase;
 }
 
 /* A program that brings its own malloc need not bring malloc_usable_size. */
 __attribute__((constructor)) static void look_at_allocator(void) {
-  void *library = library_of("malloc");
-  allocator_is_glibc = !is_on_valgrind && library == library_of("gnu_get_libc_version");
-  allocator_tells_sizes = library == library_of("malloc_usable_size");
+  void *library = library_of("malloc") ?: library_of("calloc");
+  allocator_is_glibc = !is_on_valgrind && library && library == library_of("gnu_get_libc_version");
+  allocator_tells_sizes = library && library == library_of("malloc_usable_size");
   sanitizer_owns = dlsym(RTLD_DEFAULT, "__sanitizer_get_ownership");
   dlerror();
 }
