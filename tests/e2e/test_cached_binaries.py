@@ -182,6 +182,7 @@ def test_intels_binary_is_read_if_it_was_saved_without_urtrace(
         warm = urtrace("run", "--profile", profile, "--trace", profile, "--", *command, **variables)
         assert [each["rule"] for each in warm.alarms] == ["kernel-out-of-bounds"]
         assert verdict_of(urtrace("check", profile, PATH="")) == verdict_of(warm)
+        assert "clear the cache of binaries once" in warm.stderr
 
 
 def test_pocls_binary_is_not_checked_once_its_origin_is_damaged(urtrace, command_for, tmp_path):

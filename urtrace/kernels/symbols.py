@@ -67,8 +67,10 @@ class KernelSymbols:
     @cached_property
     def how_to_get_lines(self) -> str:
         """Empty if the kernel's code has them."""
-        has_lines = any(not isinstance(e, SpirvModule) or e.debug.has_lines for e in self._own())
-        return "" if has_lines else self.advise_on_lines()
+        with suppress(LookupError, ValueError):  # its debug information is malformed
+            if any(not isinstance(each, SpirvModule) or each.has_lines for each in self._own()):
+                return ""
+        return self.advise_on_lines()
 
     @cached_property
     def _parameters(self) -> dict[tuple[int, int], str]:

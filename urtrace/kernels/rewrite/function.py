@@ -88,7 +88,7 @@ class Rewriting:
     def _first_read(self, phi: Statement) -> Lines:
         """A phi has no line of its own, so this gives that of the first statement that takes it."""
         values, seen = [phi.result], {phi.result}
-        for value in values if self._builder.module.debug.has_lines else ():
+        for value in values if self._builder.module.debug.may_have_lines else ():
             for user in self._tags.users[value]:
                 if user.name != "Phi" and user.lines:
                     return user.lines

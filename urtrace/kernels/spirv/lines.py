@@ -34,7 +34,7 @@ class DebugInfo:
                     has_column = self.sets[operands[2]].endswith(b".200")
                     given[: 1 + has_column] = [self.number(operands[2], given[0])]
                 self._entities[operands[1]] = name, given
-        self.has_lines = bool(self._strings)
+        self.may_have_lines = bool(self._strings)
         self.is_opencl = any(name.startswith(b"OpenCL") for name in self.sets.values())
 
     def entity(self, id: int) -> tuple[str, Operands]:
@@ -120,7 +120,7 @@ class ListedLines(DebugInfo):
 
     def __init__(self, lines: Sequence[Lines]) -> None:
         super().__init__((), {})
-        self._listed, self.has_lines = lines, any(lines)
+        self._listed, self.may_have_lines = lines, any(lines)
 
     def lines(self, source: int, line: int, scope: int, inlined_at: int) -> Lines:
         return self._listed[line]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.spirv.declarations import SpirvDeclarations
+from urtrace.kernels.spirv.lines import Cursor
 from urtrace.kernels.spirv.names import name_of
 from urtrace.kernels.spirv.reader import Reader
 from urtrace.kernels.spirv.variable_names import VariableNames
@@ -16,6 +17,15 @@ class SpirvModule(SpirvDeclarations):
     @cached_property
     def variable_names(self) -> VariableNames:
         return VariableNames(self)
+
+    @cached_property
+    def has_lines(self) -> bool:
+        """Whether any of its code has a source line."""
+        for body in self.binary.functions.values() if self.debug.may_have_lines else ():
+            cursor = Cursor(self.debug)
+            if any(cursor.takes(name_of("Op", op), given) and cursor.lines for op, given in body):
+                return True
+        return False
 
     def function(self, id: int) -> ir.IrFunction:
         return Reader(self).function(self.binary.functions[id])

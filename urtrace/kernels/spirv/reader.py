@@ -80,7 +80,7 @@ class Reader:
             block.branches.append((None, operands[1]))
         else:
             code = self.operations(name, operands, opcode)
-            if self._module.debug.has_lines and any(type(each) in _LOCATED for each in code):
+            if self._module.debug.may_have_lines and any(type(each) in _LOCATED for each in code):
                 block.code.append(ir.Locate(0, OPAQUE, self._cursor.lines))
             block.code += code
 

@@ -62,11 +62,12 @@ class CodeFinder:
     def _advice_on_lines(self, given: tuple[GivenCode, ...], stack: int) -> str:
         if self._stacks.is_sycl(stack):
             return "build it with -g, since SYCL's kernels do not take -gline-tables-only"
-        if all(each.form != "binary" for each in given):
-            return "compile its SPIR-V with -g"
         switches = " ".join(sorted(switches_in(self._stacks, stack)))
         how = f"run with {switches}" if switches else "clear the cache of binaries once"
-        return f"{how}, so that urtrace sees the source of its binary"
+        if any(each.form == "binary" for each in given):
+            return f"{how}, so that urtrace sees the source of its binary"
+        # A trace has SPIR-V in place of a binary too.
+        return f"compile its SPIR-V with -g. If it came from a cached binary, {how}"
 
     def metadata_of(self, program: Program, kernel: bytes) -> KernelMetadata | None:
         metadata = (metadata_of(each.ze_info, kernel) for each in self._binaries_of(program))
