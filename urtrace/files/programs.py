@@ -10,6 +10,7 @@ import shutil
 import subprocess
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from urtrace.files.paths import start_of, working_folder
@@ -33,6 +34,12 @@ def missing_libraries(program: Path) -> list[str]:
 
 
 def _listing_of(program: Path) -> str:
+    return _ldd(program, os.environ.get("LD_LIBRARY_PATH"))
+
+
+@cache
+def _ldd(program: Path, search_path: str | None) -> str:
+    """Each API asks about the same programs. The answer changes only with the search path."""
     return output_of("ldd", str(program)) if start_of(program).startswith(b"\x7fELF") else ""
 
 
