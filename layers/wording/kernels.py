@@ -149,12 +149,11 @@ def race_problem(
         sides, key=lambda side: (side[0].lines, not side[0].writes), reverse=True
     )
     label = f"{work_item(other)} {verb(other)} {its or 'it'} here"
+    stored = f": the values are {own} and {its}" if own else ""
     problem = kernel_problem(
         fault,
         f"{work_item(one)} {verb(one)} {bytes_at(fault, fault.seen.access)}, and "
-        f"{work_item(other)} {verb(other)} there{ending}"
-        + f": the values are {own} and {its}"
-        * bool(own),
+        f"{work_item(other)} {verb(other)} there{ending}{stored}",
         help,
         *[line_of(label, fault.command, other.lines)] * (other.lines not in ((), one.lines)),
         at=one,

@@ -216,9 +216,7 @@ class RaceTrait(IntFlag):
 
     IN_ONE_GROUP = 1
     FLOATS = 2  # of the values
-    BEHIND_ATOMIC = (
-        4  # the later access follows an atomic read of what the earlier side has written
-    )
+    BEHIND_ATOMIC = 4  # the later access follows an atomic read of the earlier side's write
 
 
 class TaintCause(IntEnum):

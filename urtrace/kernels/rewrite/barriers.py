@@ -40,9 +40,11 @@ def probe_bypass(code: FunctionEmitter, branch: Statement, before_barriers: set[
     """Note the line of a branch of which just one way leads to these blocks, as an early return."""
     if branch.name != "BranchConditional" or not branch.lines:
         return
-    condition, *ways = branch.operands[:3]
-    if len(before_barriers.intersection(ways)) == 1 and ways[0] != ways[1]:
-        sites = (code.zero if way in before_barriers else code.line() for way in ways)
+    condition, if_true, if_false = branch.operands[:3]
+    if (if_true in before_barriers) != (if_false in before_barriers):
+        sites = (
+            code.zero if way in before_barriers else code.line() for way in (if_true, if_false)
+        )
         code.probe(Probe.BYPASS, site=code.word("Select", condition, *sites))
 
 

@@ -54,9 +54,4 @@ class Blocks:
 
     def _between(self, header: int, last: int) -> set[int]:
         """The two, and the blocks that lead to the second without passing the first."""
-        found, waiting = {header}, [last]
-        while waiting:
-            if (label := waiting.pop()) not in found:
-                found.add(label)
-                waiting += self.predecessors[label]
-        return found
+        return reached([header, last], lambda at: () if at == header else self.predecessors[at])
