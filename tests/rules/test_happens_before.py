@@ -49,7 +49,7 @@ def test_races_are_those_of_the_oracle(s, seed, window, monkeypatch):
     """Summaries of old commands may hide a race, but never in silence, and never invent one."""
     monkeypatch.setattr(timeline, "MAX_PENDING", window)
     monkeypatch.setattr(summaries, "_MAX_KINDS", 2 + seed % 4 * 3)
-    monkeypatch.setattr(timeline, "_MIN_BITS", 4)  # so that bits are reused all the time
+    monkeypatch.setattr(timeline, "MIN_PENDING", 4)  # so that bits are reused all the time
     chance, oracle, races, events = random.Random(seed), Oracle(), [], {}
     s.checker.watch(Race, lambda race, call: races.append(race))
     queues = {s.new_queue(out_of_order=n % 2): not n % 2 for n in range(chance.randint(2, 4))}

@@ -172,7 +172,7 @@ def test_a_vector_of_three_ends_before_its_padding(s):
 
 
 def test_ranges_that_are_not_checked_are_counted(s, monkeypatch):
-    monkeypatch.setattr(s.checker.state.launches.bounds, "_budget", -1000)
+    monkeypatch.setattr(s.checker.state.launches.bounds.budget, "terms", -1000)
     made, memory = loaded(s, kernel(GUARDED)), s.usm(4)
     for n in (1, 1, 2):
         launch(s, s.queue, made, memory, n)

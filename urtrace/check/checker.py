@@ -1,6 +1,6 @@
 """The checker: feeds one process's records, live or saved, to its state and its rules."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeVar
@@ -18,6 +18,7 @@ from urtrace.state.host.facts import HostAccess
 from urtrace.state.model import Command, Object
 from urtrace.state.state import State
 from urtrace.trace import records
+from urtrace.trace.batch import Batch
 from urtrace.trace.call import Call
 from urtrace.trace.location import HostLine
 from urtrace.trace.records import Enter, Exit, Explained, Process, Record
@@ -60,6 +61,9 @@ class Checker:
         self.access_faults: dict[int, list[Fault]] = {}  # of each thread's last faulty access
         self.requests: list[records.Request] = []  # that have not been answered yet
         self.samples: dict[int, records.Sampled] = {}  # by kernel thread id, until they are used
+        self._recorded = 0  # problems
+        # Users' own rules, advice and viewers may count or time each call.
+        self._sees_each_call = bool(self.state.costs) or any(e.family == "custom" for e in rules)
         self._hung: set[Call] = set()
         self.broken_rules: list[str] = []  # a message for each rule that has raised an exception
         self._is_over = False
@@ -80,13 +84,29 @@ class Checker:
             return ()
 
         self._checks.setdefault(kind, []).insert(0, (None, check))
-        self._plans = [None] * len(self._plans)
+        self._plans, self._sees_each_call = [None] * len(self._plans), True
+
+    @property
+    def may_skip_calls(self) -> bool:
+        return not (self._sees_each_call or self.listener)
+
+    def plan_of(self, record: Enter) -> Plan:
+        if not (plan := self._plans[record.function]):
+            plan = Plan(
+                self.state.api.functions[record.function], self.state, self.inspect, self._checks
+            )
+            self._plans[record.function] = plan
+        return plan
 
     def open_call(self, thread: int) -> Call | None:
         return calls[-1][0] if (calls := self._open[thread]) else None
 
     def open_calls(self) -> list[Call]:
         return [calls[-1][0] for calls in self._open.values() if calls]
+
+    def feed_batch(self, batch: Batch) -> None:
+        for part in batch.parts():
+            self.feed(part.decode())
 
     def feed(self, batch: Sequence[Record]) -> None:
         """The work for a call is inlined in this loop, to save a function call for each record."""
@@ -96,7 +116,7 @@ class Checker:
         for record, following in zip_longest(batch, batch[1:]):
             if type(record) is Enter:
                 self.calls = number = self.calls + 1
-                plan, thread = plans[record.function] or self._new_plan(record), record.thread
+                plan, thread = plans[record.function] or self.plan_of(record), record.thread
                 if (
                     (passes := plan.passes)
                     and type(following) is Exit
@@ -183,10 +203,18 @@ class Checker:
                 self._disable(rule, error)
         return is_faulty
 
-    def _new_plan(self, record: Enter) -> Plan:
-        function = self.state.api.functions[record.function]
-        plan = self._plans[record.function] = Plan(function, self.state, self.inspect, self._checks)
-        return plan
+    # ---- Passes of a loop, as state/passes.py describes ----
+
+    def steady(self) -> object:
+        return self._recorded
+
+    def counts(self) -> Counter[Any]:
+        return Counter({"calls": self.calls})
+
+    def advance(self, counts: Counter[Any]) -> None:
+        self.calls += counts["calls"]
+
+    # ---- Details ----
 
     def _note(self, record: Record, call: Call) -> None:
         """Handle a record that does not change the state."""
@@ -289,6 +317,7 @@ class Checker:
             self._checks[kind] = [each for each in checks if each[0] is not rule]
 
     def _record(self, rule: Rule, problem: Problem, subject: object) -> None:
+        self._recorded += 1
         now, severity = self._call, _severity(rule, problem, self._levels[rule])
         if self._is_over and (rule, (problem.location or now).number) in self._early_leaks:
             return

@@ -54,7 +54,9 @@ class Plan:
         self._given = GivenHandles(api, function)
         create = self._create if Create in wanted else state.objects.create
         self._outputs = Outputs(api, function, source, constant(create))
-        effect = self._effect_source(Decoder(api, function, source))
+        effect = self._effect_source(decoder := Decoder(api, function, source))
+        self.kinds = decoder.kinds  # of its effect, and of all the parts that this may have
+        self.reads_outputs = bool(decoder.effect or self._outputs.tests)
         places = "".join(f"v[{n}], " for n, param in enumerate(function.params) if param.output)
         taking, creating = ["v = call.values", f"[{places}] = o"], self._outputs.lines
 

@@ -89,7 +89,13 @@ class Kernel:
 
     @cached_property
     def deciding_bytes(self) -> dict[int, list[slice]]:
+        """The bytes of each argument on which the certain bounds depend."""
         return deciding_bytes(chain(*self.provable.values()))
+
+    @cached_property
+    def addressing_bytes(self) -> dict[int, list[slice]]:
+        """Likewise for all the bytes that it may touch."""
+        return deciding_bytes(chain(*(self.accesses or {}).values()))
 
     @cached_property
     def may_wait(self) -> bool:

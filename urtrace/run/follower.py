@@ -39,13 +39,14 @@ from urtrace.trace.protocol import Topic
 
 _HEAD_RECORDS = 2  # the process, and its test
 _SAMPLING_SECONDS = 0.5
+_QUIET_SECONDS = 0.1  # after so long with no call, the process may hang in the last one
 _SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports
 
 
 class FollowedProcess:
     def __init__(self, log: LiveLog, session: Session, run: str = "") -> None:
         """Takes the records that come before any call. The others wait for `drain`."""
-        self.log = log
+        self.log, self._last_active = log, time.monotonic()
         head, self._unread = log.read().split(_HEAD_RECORDS)
         process, test = first_process(head), head.split(1)[1]
         ctest = process.ctest  # its command is only to look the test up by, and is not saved
@@ -86,12 +87,16 @@ class FollowedProcess:
             if batch.length:
                 self._take(batch)
                 size += len(batch.data)
+        now = time.monotonic()
+        self._last_active = now if size else self._last_active
+        if self.log.has_waiters or now - self._last_active > _QUIET_SECONDS:
+            self.check.catch_up()
         self._answer()
         return size
 
     def look_for_hangs(self) -> None:
         """They are shown at once, since the process may never end."""
-        if stalled := self.hangs.look(self._session.interrupted):
+        if stalled := self.hangs.look(self._session.interrupted, self.log.calls):
             self.add(stalled)
             verdict, terminal = self._session.verdict, Terminal(sys.stderr)
             for finding in (each for each in self.check.deliver() if each.rule == "hang"):
@@ -104,6 +109,7 @@ class FollowedProcess:
         is_cut, exited = self.log.is_running, self.log.exited
         lost = self.log.lost_records or (is_cut and not is_spared)
         self.drain()
+        self.check.catch_up()
         if not exited and (stalled := self.hangs.at_end(self._session.interrupted, not is_cut)):
             self.add(stalled)
         if lost:
@@ -120,6 +126,7 @@ class FollowedProcess:
     def add(self, record: records.Record) -> None:
         """Add a record, as if the process had logged it."""
         self._take(Batch(1, msgspec.msgpack.encode(record)))
+        self.check.catch_up()
 
     def _take(self, batch: Batch) -> None:
         if self.writer:
@@ -193,6 +200,12 @@ class Follower:
         for path in self.spool.new_logs():
             self._begin(LiveLog(path))
         return sum(map(self._follow, list(self.processes)))
+
+    def catch_up(self) -> None:
+        """The same, and leave no record held back."""
+        self.step()
+        for process in self.processes:
+            process.check.catch_up()
 
     def interrupt(self) -> None:
         """A signal is about to end the command, so its waiting threads first say where they are.

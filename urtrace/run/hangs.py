@@ -45,13 +45,14 @@ class Hangs:
         self._tasks: dict[int, _Task] = {}
         self._told: set[tuple[int, float]] = set()  # each wait, by its thread and its start
 
-    def look(self, interrupted: float) -> Stalled | None:
+    def look(self, interrupted: float, calls: int) -> Stalled | None:
         """Call it often. It returns each wait once: when the wait has lasted `hang_after` seconds,
-        or has outlasted the signal that came at the time `interrupted`."""
+        or has outlasted the signal that came at the time `interrupted`. The process has begun so
+        many `calls`."""
         now, checker = time.monotonic(), self._checker
         if now - self._looked < _LOOK_SECONDS and interrupted < self._looked:
             return None
-        is_quiet, self._looked, self._calls = checker.calls == self._calls, now, checker.calls
+        is_quiet, self._looked, self._calls = calls == self._calls, now, calls
         if (is_quiet or self._hang_after) and checker.state.stacks.has_sycl and self._is_pid_valid:
             self._look_at_tasks(
                 now, bool(self._hang_after) or now - interrupted < _SAMPLING_SECONDS

@@ -9,6 +9,7 @@ from urtrace.api.model import Api
 from urtrace.api.support import Offer
 from urtrace.check import symbols
 from urtrace.check.checker import Checker, Fault
+from urtrace.check.loops.skipper import Skipper
 from urtrace.check.verdict import Verdict
 from urtrace.config.suppression import Suppression
 from urtrace.finding import Finding, Severity
@@ -93,7 +94,7 @@ class ProcessCheck:
         self._verdict = verdict = session.verdict
         self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
         self.checker = Checker(api, process, verdict.config.rules())
-        self._api = api
+        self._api, self._skipper = api, Skipper(self.checker)
         self.has_stopped = False
         self.turns = Turns(session.forcing, self.checker)
         self.pid = process.pid
@@ -108,14 +109,12 @@ class ProcessCheck:
             session.viewer.attach(self.checker, Places(stacks, session.known_frames, own_packages))
 
     def feed(self, batch: Batch) -> None:
-        if self.has_stopped:
-            return
-        try:
-            for piece in batch.pieces():
-                self.checker.feed(piece)
-        except Exception as error:  # the program must run on, whatever its records hold
-            self._stop(error)
+        """The checker may lag behind the records until `catch_up`."""
+        self._attempt(self._skipper.feed, batch)
         self._session.end_step()
+
+    def catch_up(self) -> None:
+        self._attempt(self._skipper.catch_up)
 
     def note_gap(self, reason: str) -> None:
         rank = "" if self.checker.rank is None else f" (rank {self.checker.rank})"
@@ -158,6 +157,7 @@ class ProcessCheck:
 
     def end(self, exited: bool | None, saved: Symbols) -> Symbols:
         """Deliver the last findings, and return the stacks of them all."""
+        self.catch_up()
         try:
             self.checker.end(None if self.has_stopped else exited)
         except Exception as error:  # the other processes still count
@@ -210,6 +210,13 @@ class ProcessCheck:
         if _is_exhaustive(process):
             return unjudged
         return unjudged | {rule.id for rule in rules if rule.needs_deep}
+
+    def _attempt(self, work: Callable[..., None], *given: object) -> None:
+        try:
+            if not self.has_stopped:
+                work(*given)
+        except Exception as error:  # the program must run on, whatever its records hold
+            self._stop(error)
 
     def _stop(self, error: Exception) -> None:
         self.has_stopped = True

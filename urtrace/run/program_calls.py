@@ -32,7 +32,7 @@ class ProgramCalls:
         """The records of these calls, and the requests."""
         if not self._open and not self._sign.search(batch.data):
             return Batch(0, b"")
-        taken = [each for piece in batch.pieces() for each in piece if self._takes(each)]
+        taken = [each for part in batch.parts() for each in part.decode() if self._takes(each)]
         return Batch(len(taken), b"".join(map(msgspec.msgpack.encode, taken)))
 
     def _takes(self, record: Record) -> bool:

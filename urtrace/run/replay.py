@@ -132,7 +132,7 @@ def _begin(session: Session, start: saved.Start, batch: Batch) -> ProcessCheck:
 
 def first_process(batch: Batch) -> Process:
     try:
-        first = next(batch.pieces())[0]
+        first = next(batch.parts()).decode()[0]
     except (msgspec.DecodeError, IndexError, OverflowError, RecursionError) as error:
         raise DamagedTraceError("its first records cannot be read") from error
     if not isinstance(first, Process):

@@ -50,7 +50,7 @@ class Service:
                 connection.settimeout(_TIMEOUT_SECONDS)
                 content = messages.receive(connection)
                 request = msgspec.msgpack.decode(content, type=messages.REQUESTS)
-                self._follower.step()
+                self._follower.catch_up()
                 connection.sendall(msgspec.msgpack.encode(self.answer(request)))
 
     def close(self) -> None:

@@ -17,12 +17,13 @@ from urtrace.state.libraries import ACTOR_LIBRARIES, MPI_LIBRARIES
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.errors import ExitStatus
 from urtrace.trace import protocol, records
-from urtrace.trace.records import Late, Signed, VariableName
+from urtrace.trace.records import Duration, Late, Signed, VariableName
 
 # A field's type in C, and the function of record/msgpack.h that writes it.
 _WRITERS: dict[Any, tuple[str, str]] = {
     bool: ("bool", "put_bool"),
     int: ("uint64_t", "put_unsigned"),
+    Duration: ("uint64_t", "put_wide"),
     Signed: ("int64_t", "put_signed"),
     float: ("double", "put_float"),
     bytes: ("struct bytes", "put_bytes"),

@@ -31,6 +31,7 @@ from urtrace.state.order.graphs import Graphs
 from urtrace.state.order.hazards import Hazards
 from urtrace.state.order.queues import Queues
 from urtrace.state.order.scheduler import Scheduler
+from urtrace.state.order.superseded import Superseded
 from urtrace.state.order.timeline import Timeline
 from urtrace.state.ownership import Fate, Owners
 from urtrace.state.played import PlayedGpu
@@ -84,7 +85,9 @@ class Core:
         self._queues = queues = Queues(*shared)
         self.hazards = hazards = Hazards(*shared)
         self.crashes = Crashes(*shared)
-        graphs, scheduler = Graphs(*shared), Scheduler(*shared, hazards)
+        timeline.superseded = Superseded(*shared).among
+        self.graphs = graphs = Graphs(*shared)
+        scheduler = Scheduler(*shared, hazards)
         commands = Commands(*shared, accesses, aliases, self.launches, graphs, scheduler, hazards)
         objects.on_last_release = {"usm_pool": hazards.end_pool, "mem": self._end_buffer}
         self._destructors: dict[int, Object] = {}  # buffers with a destructor callback, by address
@@ -103,7 +106,7 @@ class Core:
             kinds.UpdateLaunches: Phases(self.launches.update, graphs.update),
             kinds.Finalize: Phases(commit=graphs.finalize),
             kinds.Submit: Phases(commands.begin, commands.commit, commands.abort),
-            kinds.Wait: Phases(queues.begin_wait, queues.end_wait),
+            kinds.Wait: Phases(queues.begin_wait, queues.end_wait, queues.abort_wait),
             kinds.Flush: Phases(queues.flush),
             kinds.CompleteUserEvent: Phases(scheduler.complete_user_event),
             kinds.SetCallback: Phases(queues.set_callback, abort=queues.abort_callback),
@@ -207,7 +210,7 @@ class Core:
 
     def _set_destructor(self, given: kinds.SetDestructor, call: Call) -> None:
         if buffer := self.objects.live.get(given.buffer):
-            self._destructors[given.buffer[1]] = buffer
+            self._destructors[given.buffer[1]], buffer.outlives_handle = buffer, True
 
     def _destroy(self, destroyed: records.Destroyed, call: Call) -> None:
         if buffer := self._destructors.pop(destroyed.buffer, None):

@@ -1,6 +1,6 @@
 """Facts: what the state notices while it applies effects. Rules subscribe to them as to effects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -14,7 +14,16 @@ from urtrace.kernels.bytes import boxes
 from urtrace.kernels.bytes.bounds import CertainBounds
 from urtrace.kernels.bytes.search import footprints_of
 from urtrace.kernels.kernel import Kernel
-from urtrace.state.model import Allocation, Command, Mapping, MemoryUse, Object, Piece, Uses
+from urtrace.state.model import (
+    Allocation,
+    Command,
+    Mapping,
+    MemoryUse,
+    Object,
+    Piece,
+    Uses,
+    buffer_of,
+)
 from urtrace.trace.call import Call
 from urtrace.trace.location import Location
 from urtrace.trace.records import Explained, HostChange, Signalled
@@ -218,9 +227,7 @@ class Launched(Fact):
     def constant_buffers(self, live: dict[kinds.Handle | None, Object]) -> dict[int, int]:
         """The size of each buffer that is given as constant memory, by its argument."""
         wanted = self.code.needs.constant_parameters if self.code else ()
-        given = {
-            each.index: live.get(each.handle) for each in self.arguments if each.index in wanted
-        }
+        given = {e.index: buffer_of(e, live) for e in self.arguments if e.index in wanted}
         return {index: buffer.size or 0 for index, buffer in given.items() if buffer}
 
     def inputs(self) -> boxes.LaunchInputs:
@@ -232,6 +239,25 @@ class Launched(Fact):
             group = (1,) * len(launch.sizes)  # the global id is the same with any
         shape = tuple(launch.sizes), tuple(group), tuple(launch.origin)
         return boxes.LaunchInputs(values, *shape, code.subgroup_size if code else 0)
+
+    def key(self, parts: dict[int, list[slice]]) -> Hashable:
+        """Its range, and these bytes of its arguments."""
+        launch = self.launch
+        key: list[object] = [*launch.sizes, None, *launch.group, None, *launch.origin]
+        for argument in self.arguments if parts else ():
+            for part in parts.get(argument.index, ()):
+                key.append(argument.value[part])
+        return tuple(key)
+
+    def deciding_values(self) -> dict[boxes.Scalar, int]:
+        """The numbers among its arguments on which its certain bounds depend."""
+        parts = self.code.deciding_bytes if self.code else {}
+        return {
+            (each.index, part.start, 8 * len(data)): int.from_bytes(data, "little", signed=True)
+            for each in self.arguments
+            for part in parts.get(each.index, ())
+            if (data := each.value[part])
+        }
 
     def footprints(self, accesses: KernelAccesses) -> Sequence[Footprint]:
         return footprints_of(self.inputs(), tuple(accesses))

@@ -1,6 +1,6 @@
 """The model: objects, allocations and commands, in one module since they refer to each other."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -20,7 +20,7 @@ from urtrace.trace.call import Call
 # ---- Objects ----
 
 
-class CountChanges(Struct):
+class CountChanges(Struct, eq=False):
     """The retains or releases of one object that were made from one place."""
 
     first: Call
@@ -66,6 +66,7 @@ class Object(Struct, eq=False):
     is_reusable: bool = False
     is_native: bool = False  # it was imported or exported
     is_imported: bool = False
+    outlives_handle: bool = False  # a sub-buffer, a graph or a destructor refers to this buffer
     has_unseen_users: bool = False  # native code shares it, through calls that are not seen
     has_native_work: bool = False  # of a context: native code may allocate and free in it unseen
     native_owner: "Object | None" = None  # the owner of the native object that this one wraps
@@ -109,6 +110,12 @@ class Object(Struct, eq=False):
         return str(found[0]) if self.adapter and (found := self.adapter.answer("backend")) else None
 
     @property
+    def is_gone(self) -> bool:
+        """Whether it is released, and no valid call can refer to it any more."""
+        is_held = self.references or self.keepers or self.is_native or self.outlives_handle
+        return bool(self.released) and not is_held
+
+    @property
     def place(self) -> "tuple[Object, int]":
         """The buffer that holds this one's bytes, and where they begin in it."""
         return self.part_of or (self, 0)
@@ -122,6 +129,10 @@ class GlobalVariable(Object):
 
     def __str__(self) -> str:
         return f"the variable {demangled((self.label or b'').partition(b'#')[0])}"
+
+
+def buffer_of(argument: Argument, live: dict[Handle | None, Object]) -> Object | None:
+    return argument.object if type(argument) is BoundArgument else live.get(argument.handle)
 
 
 def are_different(one: Object | None, other: Object | None) -> bool:
@@ -264,6 +275,10 @@ class MemoryUse(_OptionalFields):
         """The source lines at which a kernel touches these bytes."""
         return ()
 
+    def identity(self) -> Hashable:
+        """Equal for two uses of one space if they do the same to it."""
+        return tuple(self.footprints())
+
     def absorb(self, later: "MemoryUse") -> bool:
         """Merge a later use from the same line into this one, if their union is exact."""
         if not self.footprints() or not later.footprints():
@@ -300,6 +315,7 @@ class Command(Struct, gc=False, eq=False):
     instrumented: object = None  # the `Launched`, if it is recorded with an instrumented kernel
     event: int | None = None  # the number of its event
     event_type: str = "event"
+    event_object: Object | None = None  # while it is pending
     number: int = 0
     # While it is pending: its bit in the timeline, and the set of it and all commands before it.
     bit: int = 0

@@ -1,6 +1,8 @@
 """One process's state: the core, with the checks that this run needs plugged into it."""
 
+from collections import Counter
 from collections.abc import Callable, Container
+from typing import Any
 
 from urtrace.api.model import Api
 from urtrace.kernels.reasons import Reason
@@ -37,6 +39,20 @@ class State(Core):
         self.protected_ranges = self._add_host_checks() if on_host else None
         self.costs = Costs(self) if any(each in wanted for each in Cost.__subclasses__()) else None
 
+    # ---- Passes of a loop, as passes.py describes ----
+
+    def steady(self) -> object:
+        protected = self.protected_ranges and self.protected_ranges.commands.bit_count()
+        return self.graphs.recorded, len(list(self.mappings.remaining())), protected
+
+    def counts(self) -> Counter[Any]:
+        return self.unchecked.copy()
+
+    def advance(self, counts: Counter[Any]) -> None:
+        self.unchecked.update(counts)
+
+    # ---- The checks ----
+
     def _add_tally(self, checks: int) -> LaunchTally:
         why_not = Reason.TURNED_OFF if checks else Reason.NOT_DEEP
         usual = Reason.NONE if checks & DeepCheck.IN_KERNELS else why_not
@@ -53,6 +69,7 @@ class State(Core):
         launches = RunningLaunches(
             *self.shared, probes_bounds, bounds, unwritten, self.hazards, self.tally, self.variables
         )
+        self.timeline.expects_faults = True
         self.changes[records.Touched] = launches.finish
         self.changes[records.Discarded] = unwritten.note_discard
         self.changes[records.Unwritten] = unwritten.check_download

@@ -9,7 +9,7 @@ from urtrace.trace.records import Record
 
 _DECODER = msgspec.msgpack.Decoder(list[Record])
 _SPLITTER = msgspec.msgpack.Decoder(list[msgspec.Raw])
-_PIECE = 4096  # records
+_PART = 4096  # records
 
 
 class Batch(NamedTuple):
@@ -21,22 +21,24 @@ class Batch(NamedTuple):
     def decode(self) -> list[Record]:
         return _DECODER.decode(self._array())
 
-    def pieces(self) -> Iterator[list[Record]]:
+    def parts(self) -> "Iterator[Batch]":
         """Its records, a few at a time, since decoded ones take fifteen times the room."""
-        if self.length <= _PIECE:
-            yield self.decode()
+        if self.length <= _PART:
+            yield self
             return
-        encoded = _SPLITTER.decode(self._array())
-        for start in range(0, len(encoded), _PIECE):
-            yield _joined(encoded[start : start + _PIECE]).decode()
+        sizes, at = self.sizes(), 0
+        for start in range(0, len(sizes), _PART):
+            part = sizes[start : start + _PART]
+            yield Batch(len(part), self.data[at : (at := at + sum(part))])
 
     def split(self, length: int) -> "tuple[Batch, Batch]":
-        encoded = _SPLITTER.decode(self._array())
-        return _joined(encoded[:length]), _joined(encoded[length:])
+        sizes = self.sizes()[:length]
+        at = sum(sizes)
+        return Batch(len(sizes), self.data[:at]), Batch(self.length - len(sizes), self.data[at:])
+
+    def sizes(self) -> list[int]:
+        """Of its records, in bytes."""
+        return list(map(len, _SPLITTER.decode(self._array())))
 
     def _array(self) -> bytes:
         return b"\xdd" + self.length.to_bytes(4) + self.data
-
-
-def _joined(encoded: list[msgspec.Raw]) -> Batch:
-    return Batch(len(encoded), b"".join(encoded))

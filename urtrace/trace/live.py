@@ -104,6 +104,11 @@ class LiveLog:
         return int(self._words[LogHeader.CALLS])
 
     @property
+    def has_waiters(self) -> bool:
+        """Whether the records that have been read may hold a request that is still unanswered."""
+        return bool(self._words[LogHeader.WAITERS])
+
+    @property
     def lost_records(self) -> bool:
         return bool(self._words[LogHeader.LOST])
 

@@ -41,6 +41,7 @@ class LogHeader(IntEnum):
     ENDING = 1
     LOST = 2  # set by either side: no more records are to come, and the log is incomplete
     CALLS = 3
+    WAITERS = 4  # threads that are making a request, counted before they log it
     CONSUMED = 8  # the bytes that the checker has read
     VERDICT = 9  # the status to exit with, plus one
     ANSWERED = 10  # the bytes whose requests the checker has answered

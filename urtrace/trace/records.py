@@ -18,6 +18,7 @@ from urtrace.kernels.source.build import Dialect, TargetDevice
 Signed = Annotated[int, "signed"]  # in C, any other number is unsigned
 VariableName = Annotated[str, "encoded"]  # the checker has encoded it for the shim
 Late = Annotated[int, "late"]  # the shim works it out after it has written the fields before it
+Duration = Annotated[int, "duration"]  # the shim gives most one width, so that passes have one size
 
 
 class _Record(Struct, array_like=True, gc=False):
@@ -67,7 +68,7 @@ class Enter(_Record, tag=1):
 
 class Exit(_Record, tag=2):
     thread: int
-    duration: int
+    duration: Duration
     result: Signed | None  # None when an exception passed through the call
     outputs: list[Any]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from urtrace.geometry.footprints import Certainty
 from urtrace.kernels.analysis import terms
 from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.analysis.terms import Loop, Node, Term
@@ -32,6 +33,21 @@ def certain_bounds(
             found.append(CertainBounds(low, high, search.access))
         cost += search.cost + _SEARCH_COST
     return found, cost
+
+
+def outer_bounds(
+    launch: LaunchInputs, accesses: Sequence[KernelAccess]
+) -> tuple[range | None, int]:
+    """The offsets from 0 to all that the accesses may touch, if that is known; and the cost."""
+    low = high = cost = 0
+    for search in searches(launch, accesses):
+        regions = [each.region for each in search.run() if each.certainty is not Certainty.GUESS]
+        cost += search.cost + _SEARCH_COST
+        if not all(each.row_size for each in regions):
+            return None, cost
+        for each in regions:
+            low, high = min(low, each.start), max(high, each.end)
+    return range(low, high), cost
 
 
 def provable(accesses: Iterable[KernelAccess], subgroup_size: int) -> list[KernelAccess]:
@@ -77,7 +93,8 @@ def deciding_bytes(accesses: Iterable[KernelAccess]) -> dict[int, list[slice]]:
             waiting += part.repeats, *part.following.values()
         elif type(part) is Node and part.operation == terms.ARGUMENT:
             index, offset = part.operands
-            parts.setdefault(index, []).append(slice(offset, offset + part.bits // 8))
+            if (used := slice(offset, offset + part.bits // 8)) not in parts.setdefault(index, []):
+                parts[index].append(used)
         elif type(part) is Node:
             waiting += part.operands
     return parts

@@ -17,9 +17,11 @@ from urtrace.kernels.ir import BuiltIn
 # A box has an axis for each local id, then for each group id, and then for each loop.
 Axes = tuple[range, ...]
 Sizes = tuple[int, ...]  # one for each dimension
+Scalar = tuple[int, int, int]  # a number in an argument: the index, its offset there, and its bits
 ITEM_AXES = 6
 _ENDLESS = 1 << 40
 _USUAL_SUBGROUP = 16
+_NO_CUT = Cut(0, 1, cost=_ENDLESS)  # no cut of a box narrows the range of an argument
 
 
 class ExhaustedError(Exception):
@@ -32,6 +34,8 @@ class LaunchInputs(NamedTuple):
     group: Sizes
     origin: Sizes
     subgroup_size: int  # 0 if the driver picks it. Likewise, `group` is then empty.
+    # If it stands for many launches: the values that these numbers may have in any of them.
+    ranges: tuple[tuple[Scalar, range], ...] = ()
 
 
 class Passes(NamedTuple):
@@ -46,7 +50,7 @@ class ItemBoxes:
 
     def __init__(self, launch: LaunchInputs, estimates: bool = False) -> None:
         self.launch, self.estimates = launch, estimates
-        self.values = dict(launch.values)
+        self.values, self.ranges = dict(launch.values), dict(launch.ranges)
         self.sizes = (*(min(size, _ENDLESS) for size in launch.sizes), 1, 1, 1)[:3]
         # Where the runtime picks the group's size, the kernel has to be right for any.
         self.group = (*(min(size or 1, _ENDLESS) for size in launch.group), 1, 1, 1)[:3]
@@ -135,6 +139,8 @@ class ItemBox:
         match node.operation:
             case terms.ARGUMENT:
                 index, offset = operands
+                if among := self._boxes.ranges.get((index, offset, node.bits)):
+                    return spans.between(among[0], among[-1], _NO_CUT)
                 data = self._boxes.values.get(index, b"")[offset : offset + node.bits // 8]
                 return int.from_bytes(data, "little", signed=True) if data else None
             case terms.BUILT_IN:

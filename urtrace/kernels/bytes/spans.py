@@ -52,7 +52,7 @@ def along(axis: int, values: range) -> Known:
 
 
 def anything(cut: Cut, bits: int = 64) -> Known:
-    return _between(-(1 << bits - 1), (1 << bits - 1) - 1, cut)
+    return between(-(1 << bits - 1), (1 << bits - 1) - 1, cut)
 
 
 def first_apart(axis: int) -> Cut:
@@ -134,7 +134,7 @@ def _span(start: int, steps: dict[Axis, int], slack: int = 0, cut: Cut | None = 
     return Span(start, steps, low, high, slack, cut if slack else None)
 
 
-def _between(low: int, high: int, cut: Cut) -> Known:
+def between(low: int, high: int, cut: Cut) -> Known:
     return _span(low, {}, high - low, cut)
 
 
@@ -154,20 +154,20 @@ def _wrapped(value: Known, least: int, bits: int) -> Known:
     if turns := (span.low - least) >> bits:
         value = _sum(value, turns << bits, -1)
         span = spread(value)
-    return value if span.high < end else _between(least, end - 1, _crossing(span, end))
+    return value if span.high < end else between(least, end - 1, _crossing(span, end))
 
 
 def _is_below(value: Known, limit: int) -> Known:
     span = spread(value)
     if span.low < limit <= span.high:
-        return _between(0, 1, _crossing(span, limit))
+        return between(0, 1, _crossing(span, limit))
     return int(span.high < limit)
 
 
 def _is_zero(value: Known, is_wanted: bool) -> Known:
     span = spread(value)
     if isinstance(value, Span) and span.low <= 0 <= span.high:
-        return _between(0, 1, _crossing(span, int(span.low == 0)))
+        return between(0, 1, _crossing(span, int(span.low == 0)))
     return int((value == 0) == is_wanted)
 
 
@@ -196,7 +196,7 @@ def _divided(value: Known, divisor: int) -> tuple[Known, Known]:
     for axis, step in uneven.items() if not span.cut else ():
         if (period := divisor // gcd(step, divisor)) <= min(_MAX_PERIOD, axis.length):
             cuts = [Cut(axis.number, period, is_period=True)] * 2
-    return _span(low, whole, high - low, cuts[0]), _between(0, divisor - 1, cuts[1])
+    return _span(low, whole, high - low, cuts[0]), between(0, divisor - 1, cuts[1])
 
 
 def _masked(value: Known, mask: int) -> Known | None:

@@ -21,7 +21,7 @@ from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.records import Faulted, LaunchProbed, LaunchUnchecked, Located
 
-_MAX_RECENT = 256
+MAX_RECENT = 256
 _OF_BOUNDS = (FaultKind.OUTSIDE, FaultKind.FREED, FaultKind.WILD)
 
 
@@ -33,7 +33,7 @@ class SampledLaunches(Part):
     _samples: Samples
     _latest: dict[int, tuple[Launched, Command]] = {}  # by thread
     # With their uses. After a blocking write, a driver may still be running an earlier launch.
-    _recent: deque[tuple[Command, Uses]] = field(default_factory=lambda: deque(maxlen=_MAX_RECENT))
+    _recent: deque[tuple[Command, Uses]] = field(default_factory=lambda: deque(maxlen=MAX_RECENT))
 
     def begin(self, launched: Launched, command: Command) -> bool:
         self._latest[command.call.thread] = launched, command

@@ -4,8 +4,9 @@ A launch counts once its call has succeeded, or if that call never returns. An e
 nothing, and does not count.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import lru_cache
+from typing import Any
 
 from urtrace.kernels.reasons import Reason
 from urtrace.state.model import Command, Object
@@ -79,6 +80,20 @@ class LaunchTally:
         for command in self._timeline.members(self._timeline.pending):
             if command.call.is_open and (command.kernel or type(command) is Replayed):
                 self.commit(command, None)
+
+    # ---- Passes of a loop, as state/passes.py describes ----
+
+    def steady(self) -> object:
+        return len(self._reasons)
+
+    def counts(self) -> Counter[Any]:
+        return Counter(self.launches)
+
+    def advance(self, counts: Counter[Any]) -> None:
+        for (name, reason), count in counts.items():
+            self._counts[reason][name] += count
+
+    # ---- Reasons ----
 
     def _refined(self, launch: Command, reason: Reason) -> Reason:
         device = launch.queue and launch.queue.device

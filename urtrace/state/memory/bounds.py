@@ -1,25 +1,25 @@
 """Bounds: whether a launch is certain to overrun its memory, from its code and its sizes."""
 
-from collections.abc import Sequence
-from math import prod
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-from msgspec import field
+from msgspec import Struct, field
 
 from urtrace.kernels.bytes.bounds import CertainBounds, certain_bounds
 from urtrace.kernels.kernel import Kernel
 from urtrace.state.facts import Launched, LaunchOverrun
+from urtrace.state.memory.argument_ranges import ArgumentRange
 from urtrace.state.memory.kernel_uses import KernelUse
 from urtrace.state.memory.part import MemoryPart
+from urtrace.state.memory.search_budget import SearchBudget
 from urtrace.state.model import Allocation, Command, Object, Piece, Uses
 from urtrace.state.unchecked import Unchecked
 
-# The analysis gets a budget that grows with the program's launches and their work-items, so that
-# the checker keeps up with a program whose launches all differ. A kernel's first launch is free.
-_FIRST_BUDGET, _TERMS_PER_LAUNCH, _ITEMS_PER_TERM, _MAX_TERMS_PER_LAUNCH = 300_000, 2, 1 << 14, 1024
-_MAX_SHAPES = 1024  # results that are cached for each kernel
+T = TypeVar("T")
+_MAX_SHAPES = 4096  # that are remembered for each kernel
 _Found = Sequence[CertainBounds]  # one for each access
+_Slot = tuple[int, int]
 
 
 class _PointerBounds(NamedTuple):
@@ -28,15 +28,32 @@ class _PointerBounds(NamedTuple):
     each: _Found
 
 
-_Shape = dict[tuple[int, int], _PointerBounds]  # by slot
-_Shapes = dict[object, _Shape]  # by all that decides them
+_Shape = dict[_Slot, _PointerBounds]
+
+
+class _Known(Struct):
+    """What the searches for one kernel have found. A key holds all that decides the bounds."""
+
+    ranges: dict[_Slot, ArgumentRange]
+    shapes: dict[Hashable, _Shape] = {}
+    refused: dict[Hashable, None] = {}  # the budget had nothing left for these
+
+
+class _Lookup(Struct):
+    """A launch whose bounds were not known."""
+
+    known: _Known
+    key: Hashable
+    may_search: bool
+    is_refused: bool = False
 
 
 class Bounds(MemoryPart):
-    _shapes: WeakKeyDictionary[Kernel, _Shapes] = field(default_factory=WeakKeyDictionary)
+    _known: WeakKeyDictionary[Kernel, _Known] = field(default_factory=WeakKeyDictionary)
     counts_skipped: bool = True  # False if the kernels check their own bounds too
-    _budget: int = _FIRST_BUDGET
-    _last: tuple[Launched | None, _Shape | None] = None, None
+    budget: SearchBudget = field(default_factory=SearchBudget)
+    _launched: Launched | None = None  # the latest
+    _shape: _Shape | _Lookup = {}  # of that launch
 
     def allocation_used(self, use: KernelUse) -> Allocation | None:
         """The allocation that a kernel is certain to use, if its pointer lies outside it.
@@ -68,15 +85,11 @@ class Bounds(MemoryPart):
         return piece
 
     def check(self, launched: Launched, command: Command, uses: Uses) -> None:
-        earned = _TERMS_PER_LAUNCH + prod(command.sizes) // _ITEMS_PER_TERM
-        self._budget += min(earned, _MAX_TERMS_PER_LAUNCH)
-        if (shape := self._shape(launched)) is None:
-            command.is_unbounded = True
-            self._unchecked[Unchecked.LAUNCHES_NOT_BOUNDED] += self.counts_skipped
-        if not shape:
+        self.budget.earn(command.sizes)
+        if not self._look_up(launched):
             return
         for use in uses:
-            if type(use) is not KernelUse or not (found := shape.get(use.slot)):
+            if type(use) is not KernelUse or not (found := self._bounds_of(use)):
                 continue
             if isinstance(space := use.piece or use.space, Allocation) and not space.freed:
                 if use.pointer + found.low < space.start or use.pointer + found.high > space.end:
@@ -85,9 +98,12 @@ class Bounds(MemoryPart):
                     self.report(command, use, space, moved)
             elif use.buffer and use.buffer.size and (found.low < 0 or found.high > use.buffer.size):
                 self.report(command, use, use.buffer, found.each)
+        if type(self._shape) is _Lookup and self._shape.is_refused:
+            command.is_unbounded = True
+            self._unchecked[Unchecked.LAUNCHES_NOT_BOUNDED] += self.counts_skipped
 
     def _addresses_of(self, use: KernelUse) -> tuple[int, int, _Found]:
-        low, high, each = (self._shape(use.launched) or {}).get(use.slot, (0, 0, ()))
+        low, high, each = self._bounds_of(use) or (0, 0, ())
         return use.pointer + low, use.pointer + high, each
 
     def report(
@@ -103,33 +119,70 @@ class Bounds(MemoryPart):
             sizes, command.overruns = use.launched.launch.sizes, (*command.overruns, memory)
             self._announce(LaunchOverrun(command, use, memory, size, worst, sizes))
 
-    def _shape(self, launched: Launched) -> _Shape | None:
-        """The bounds for each pointer of a launch. None if the budget is used up."""
-        if self._last[0] is not launched:
-            code = launched.code
-            self._last = launched, self._find(launched, code) if code and code.provable else {}
-        return self._last[1]
+    def _bounds_of(self, use: KernelUse) -> _PointerBounds | None:
+        """None if no access is certain, if all are known to be inside, or if that is unknown."""
+        launched = use.launched
+        shape = self._shape if launched is self._launched else self._look_up(launched)
+        if isinstance(shape, _Lookup):
+            if use.slot not in shape.known.ranges or self._is_inside(use, shape):
+                return None
+            shape = self._search(launched, shape)
+        return shape.get(use.slot)
 
-    def _find(self, launched: Launched, code: Kernel) -> _Shape | None:
-        launch, deciding = launched.launch, code.deciding_bytes
-        key: list[object] = [*launch.sizes, None, *launch.group, None, *launch.origin]
-        for argument in launched.arguments if deciding else ():
-            for part in deciding.get(argument.index, ()):
-                key.append(argument.value[part])
-        if (shapes := self._shapes.get(code)) is None:
-            shapes = self._shapes[code] = {}
-        if (shape := shapes.get(tuple(key))) is not None:
+    def _look_up(self, launched: Launched) -> _Shape | _Lookup:
+        if launched is self._launched:
+            return self._shape
+        self._launched, self._shape, code = launched, {}, launched.code
+        if code and code.provable:
+            if not (known := self._known.get(code)):
+                ranges = {slot: ArgumentRange(each) for slot, each in code.provable.items()}
+                known = self._known[code] = _Known(ranges)
+            if (shape := known.shapes.get(key := launched.key(code.deciding_bytes))) is not None:
+                self._shape = shape
+            else:  # a kernel's first launch is free
+                may_search = not known.shapes or self.budget.allows(key in known.refused)
+                self._shape = _Lookup(known, key, may_search)
+        return self._shape
+
+    def _is_inside(self, use: KernelUse, lookup: _Lookup) -> bool:
+        """Whether a range of arguments shows that the use stays inside its memory."""
+        launched, launch, space = use.launched, use.launched.launch, use.space
+        if use.buffer and use.buffer.size:
+            room = range(use.buffer.size)
+        elif isinstance(space, Allocation) and not space.pieces:
+            room = range(space.start - use.pointer, space.end - use.pointer)
+        else:
+            return False
+        values = launched.deciding_values()
+        sizes = launch.sizes, launch.group, launch.origin, list(values)
+        known = lookup.known.ranges[use.slot]
+        if known.covers(sizes, values, room):
+            return True
+        if lookup.may_search:
+            self.budget.spend(known.extend(launched.inputs(), sizes, values, room))
+        return known.covers(sizes, values, room)
+
+    def _search(self, launched: Launched, lookup: _Lookup) -> _Shape:
+        known, shape = lookup.known, _Shape()
+        if not (lookup.may_search and launched.code):
+            lookup.is_refused = True
+            if lookup.key not in known.refused:
+                self.budget.spend(0)
+                _remember(known.refused, lookup.key, None)
             return shape
-        if shapes and self._budget <= 0:
-            return None
-        if len(shapes) == _MAX_SHAPES:
-            del shapes[next(iter(shapes))]
-        shape, inputs = {}, launched.inputs()
-        for slot, accesses in code.provable.items():
+        inputs = launched.inputs()
+        for slot, accesses in launched.code.provable.items():
             found, cost = certain_bounds(inputs, accesses)
-            self._budget -= cost if shapes else 0
+            self.budget.spend(cost if known.shapes else 0)
             if found:
                 low, high = min(each.low for each in found), max(each.high for each in found)
                 shape[slot] = _PointerBounds(low, high, found)
-        shapes[tuple(key)] = shape
+        _remember(known.shapes, lookup.key, shape)
+        self._shape = shape
         return shape
+
+
+def _remember(table: dict[Hashable, T], key: Hashable, value: T) -> None:
+    if len(table) == _MAX_SHAPES:
+        del table[next(iter(table))]
+    table[key] = value

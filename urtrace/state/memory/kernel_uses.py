@@ -1,6 +1,6 @@
 """Kernel uses: the bytes that a launch touches through one pointer, as its code shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from msgspec import structs
 
@@ -57,13 +57,15 @@ class KernelUse(MemoryUse):
                 return access.lines
         return alike[0].lines if alike else ()
 
+    def identity(self) -> Hashable:
+        """What decides its bytes, which are slow to compute themselves."""
+        launched, code = self.launched, self.launched.code
+        place = self.slot, self.pointer, self.buffer and self.buffer.size
+        kind = self.writes, self.is_guessed, len(self.accesses)
+        return code, place, kind, launched.key(code.addressing_bytes) if code else None
+
     def absorb(self, later: MemoryUse) -> bool:
-        """Merge only an identical launch, since a kernel's bytes are slow to compute."""
-        return (
-            isinstance(later, KernelUse)
-            and (self.pointer, self.accesses) == (later.pointer, later.accesses)
-            and self.launched.inputs() == later.launched.inputs()
-        )
+        return self.identity() == later.identity()
 
     def _all(self) -> Region | None:
         if isinstance(memory := self.memory(), Allocation):

@@ -15,7 +15,7 @@ from urtrace.state.memory.bounds import Bounds
 from urtrace.state.memory.kernel_uses import NEAR, KernelUse
 from urtrace.state.memory.part import MemoryPart
 from urtrace.state.memory.variables import device_of
-from urtrace.state.model import Allocation, BoundArgument, Command, Object, Writer
+from urtrace.state.model import Allocation, BoundArgument, Command, Object, Writer, buffer_of
 from urtrace.state.objects.programs import Programs
 from urtrace.state.objects.properties import Properties
 from urtrace.state.played import PlayedGpu
@@ -217,8 +217,7 @@ class Launches(MemoryPart):
         return _WRITE_ONLY if metadata.pointers.get(index) else _UNREAD
 
     def _follow_buffer(self, argument: Argument, launched: Launched, command: Command) -> None:
-        index, live = argument.index, self._live
-        buffer = argument.object if type(argument) is BoundArgument else live.get(argument.handle)
+        index, buffer = argument.index, buffer_of(argument, self._live)
         if not buffer or not (found := self._through(launched, slot := (index, 0))):
             return
         accesses, writes = found

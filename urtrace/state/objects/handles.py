@@ -1,8 +1,9 @@
 """Handles: which objects are alive, and who holds them."""
 
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
+from typing import Any
 
 from urtrace.api.model import Api
 from urtrace.api.overlay import HandleType, handle_type
@@ -12,7 +13,7 @@ from urtrace.state.facts import Action, Announce, Cause, Dangling, ManyContexts,
 from urtrace.state.model import CountChanges, Object, are_different
 from urtrace.trace.call import Call
 
-_MAX_DEAD = 1 << 12  # of each type, so that events do not crowd out the rest
+MAX_DEAD = 1 << 12  # of each type, so that events do not crowd out the rest
 _MAX_HISTORY = 32
 
 
@@ -31,6 +32,7 @@ class Objects:
         self._failures: dict[tuple[int, str], tuple[int, Call]] = {}  # by thread and type
         self._numbers: defaultdict[HandleType, int] = defaultdict(int)
         self._runtime_starts = 0
+        self.made: list[Object] | None = None  # by the passes of a loop, while they are watched
         self.misuses: dict[str, Call] = {}  # by type, the latest call that was given a released one
         self._callbacks: Counter[int] = Counter()  # those yet to run, by their event's address
         self._kept_events = defaultdict[int, set[Object]](set)  # the events that those keep
@@ -187,6 +189,48 @@ class Objects:
         self._runtime_starts += 1
         self._abort_teardown(call)
 
+    # ---- Passes of a loop, as state/passes.py describes ----
+
+    def steady(self) -> object:
+        return {each: (each.references, each.keepers) for each in self.lasting()}
+
+    def counts(self) -> Counter[Any]:
+        changes = (each for obj in self.lasting() if obj.history for each in obj.history.values())
+        return Counter[Any](self._numbers) + Counter({each: each.times for each in changes})
+
+    def advance(self, counts: Counter[Any]) -> None:
+        for key, count in counts.items():
+            if isinstance(key, CountChanges):
+                key.times += count
+            else:
+                self._numbers[key] += count
+
+    def lasting(self) -> Iterator[Object]:
+        """The live objects that the watched passes have not made."""
+        made = set(self.made or ())
+        return (each for each in self.live.values() if each not in made)
+
+    def rename(self, renamed: Mapping[Object, Handle]) -> None:
+        """Give other handles to these live objects."""
+        for obj in renamed:
+            del self.live[obj.handle]
+        for obj, handle in renamed.items():
+            obj.handle = handle
+            self._revive(obj)
+
+    def bury(self, obj: Object) -> None:
+        """Remember an object that has ended, in place of any earlier one with its handle."""
+        type, value = obj.handle
+        dead = self._dead[type]
+        dead.pop(value, None)
+        dead[value] = obj
+        if len(dead) > MAX_DEAD:
+            dead.popitem(last=False)
+        if self._torn_down:
+            self._torn_down.pop(obj.handle, None)
+
+    # ---- Details ----
+
     def _dangle(self, use: HandleUse, action: Action, call: Call) -> None:
         handle = use.handle
         former = self.find(handle)
@@ -219,6 +263,8 @@ class Objects:
         obj = Object(handle, number, call, noun, references, context, adapter)
         if noun == "context":
             obj.context = obj
+        if self.made is not None:
+            self.made.append(obj)
         self.live[handle] = obj
         self._dead[type].pop(handle[1], None)
         if self._torn_down:
@@ -261,13 +307,9 @@ class Objects:
     def _end_if_unused(self, obj: Object, call: Call) -> None:
         if obj.references or obj.keepers or not obj.is_counted:
             return
-        type, value = handle = obj.handle
-        if self.live.get(handle) is obj:
-            del self.live[handle]
-            dead = self._dead[type]
-            dead[value] = obj
-            if len(dead) > _MAX_DEAD:
-                dead.popitem(last=False)
+        if self.live.get(obj.handle) is obj:
+            del self.live[obj.handle]
+            self.bury(obj)
         obj.released = obj.released or call
         if obj.noun == "event" and not obj.keeps:  # the common case, with nothing more to clear
             return
@@ -279,7 +321,7 @@ class Objects:
                 lent.keepers -= 1
                 self._end_if_unused(lent, call)
         if obj.noun == "adapter":
-            is_last = not any(each.handle[0] == type for each in self.live.values())
+            is_last = not any(each.handle[0] == obj.handle[0] for each in self.live.values())
             self._tear_down(None if is_last else obj, call)
 
     def _tear_down(self, adapter: Object | None, call: Call) -> None:

@@ -43,11 +43,14 @@ class Properties(Struct):
         is_kept = new.keeps_host_memory and not new.is_external
         buffer.host_pointer, buffer.is_coherent = new.host_pointer * is_kept, new.is_coherent
         buffer.part_of = (parent.place[0], parent.place[1] + new.offset) if parent else None
+        if parent:
+            parent.outlives_handle = True
 
     def describe_image(self, image: Object, new: NewImage) -> None:
         image.image, parent = new, self._objects.find(new.part_of)
         if not parent:
             return
+        parent.outlives_handle = True
         if parent.image:  # in another channel order, unless it is one plane of a planar image
             if extents(parent.image) == extents(new) and pixel_bytes(parent.image):
                 image.part_of, image.size = parent.place, parent.size

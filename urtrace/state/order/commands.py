@@ -110,6 +110,7 @@ class Commands(Part):
             return
         if event := self._live.get(submit.event):
             event.signal, command.event, command.event_type = command, event.number, event.handle[0]
+            command.event_object = event if command.bit else None
             if event.has_unseen_users:
                 self._timeline.native |= command.holder().ancestors
         for subscriber in self._subscribers.command_committed:

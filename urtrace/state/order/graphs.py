@@ -13,6 +13,7 @@ from urtrace.trace.call import Call
 
 class Graphs(Part):
     captures: dict[Object | None, tuple[Graph, QueueOrder[GraphNode]]] = {}  # by queue
+    recorded: int = 0  # commands, in all graphs
 
     def of(self, handle: Handle | None) -> Graph | None:
         obj = self._live.get(handle)
@@ -35,6 +36,10 @@ class Graphs(Part):
         node = GraphNode(command, [*events, *nodes], graph)
         node.after += order.place(node, command.role, bool(events))
         graph.nodes.append(node)
+        self.recorded += 1
+        for use in command.uses:
+            if isinstance(use.space, Object):
+                use.space.outlives_handle = True
         return node
 
     def name(self, submit: Submit, node: GraphNode) -> None:

@@ -47,6 +47,7 @@ class Queues(Part):
     def begin_wait(self, wait: Wait, call: Call) -> Sequence[Command]:
         """The commands that are waited for. Those submitted during the wait are not among them."""
         live, timeline = self._live, self._timeline
+        timeline.open_waits += 1
         if not timeline.pending:
             return ()
         commands = []
@@ -65,11 +66,15 @@ class Queues(Part):
         return commands
 
     def end_wait(self, wait: Wait, commands: Sequence[Command], call: Call) -> None:
+        self._timeline.open_waits -= 1
         if commands and wait.is_over is not False:
             self._timeline.complete(self._timeline.ancestors_of(commands))
             queue = wait.queue and self._live.get(wait.queue)
             if queue and queue.order and len(commands) > MIN_ROOM:
                 clear_out(queue.order)
+
+    def abort_wait(self, wait: Wait, commands: Sequence[Command], call: Call) -> None:
+        self._timeline.open_waits -= 1
 
     def is_known(self, poll: Poll) -> bool:
         if not (poll.is_over and self._timeline.pending):

@@ -35,6 +35,7 @@ class Summary(Command):
                 self.latest[place] = use
                 self.uses.append(use)
         command.summary, command.bit, command.ancestors, command.uses = self, 0, 0, []
+        command.event_object = None
 
 
 def count_as_forgotten(summary: Command, unchecked: Counts) -> None:

@@ -4,16 +4,20 @@ Each pending command holds one bit, so a set of commands is an integer and "come
 AND. A command that the host has seen complete comes before all later ones, and needs no bit.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from urtrace.state.model import Command, GraphNode, Object
 from urtrace.state.order.summaries import Summaries, Summary, count_as_forgotten
-from urtrace.state.unchecked import Counts
+from urtrace.state.unchecked import Counts, Unchecked
 
 MAX_PENDING = 1 << 13  # older ones are summarised, to keep time and memory flat
-_MIN_BITS = 256
+MIN_PENDING = 256  # the latest ones stay even if they are superseded
 # The timeline's sets of commands, other than `pending`.
 _SETS = "native", "unseen_writers", "with_unseen_writers", "user_events", "blocked"
+# These counts depend on how many commands are pending, so a loop need not add to them evenly.
+_UNEVEN = Unchecked.RACES_UNDECIDED, Unchecked.COMPARISONS_GIVEN_UP, Unchecked.COMMANDS_FORGOTTEN
 
 
 class Timeline:
@@ -22,6 +26,10 @@ class Timeline:
         # Called when bits are reassigned. Sets of commands that are kept elsewhere are then stale.
         self.on_reuse: Callable[[], None] = lambda: None
         self.on_retire: list[Callable[[Command, bool], object]] = []  # with: is it complete?
+        # Given some commands and those that follow them, the set of the first that are superseded.
+        self.superseded: Callable[[Sequence[Command], Sequence[Command]], int] = lambda *_: 0
+        self.expects_faults = False  # a pending kernel may yet report one, about itself
+        self.open_waits = 0
         self.pending = 0
         # Commands that native code may have waited for, or made other work wait for.
         self.native = 0
@@ -30,18 +38,27 @@ class Timeline:
         self.user_events = 0  # those that the host has not set yet
         self.blocked = 0  # commands that wait for one of those
         self._commands: dict[int, Command] = {}  # by the length of their bit, oldest first
+        # Between two reuses, a later command gets a higher bit. These sets hold the commands from
+        # before the last reuse, those from before the one before, and so on, down to none.
+        self._older = [0]
         self._free: list[int] = []
-        self._count = 0
+        self.count = 0
 
     def members(self, commands: int) -> Iterator[Command]:
+        """Newest first, so that no result depends on which bits the commands have."""
         commands &= self.pending
-        while commands:
-            command = self._commands[commands.bit_length()]
-            commands ^= command.bit
-            yield command
+        for older in self._older:
+            newer = commands & ~older
+            commands ^= newer
+            while newer:
+                command = self._commands[newer.bit_length()]
+                newer ^= command.bit
+                yield command
+            if not commands:
+                return
 
     def oldest_first(self, commands: int) -> list[Command]:
-        return sorted(self.members(commands), key=lambda command: command.number)
+        return list(self.members(commands))[::-1]
 
     def ancestors_of(self, commands: Iterable[Command]) -> int:
         found = 0
@@ -63,7 +80,7 @@ class Timeline:
             self._reuse_bits()
         position = self._free.pop()
         self._commands[position] = command
-        command.number = self._count = self._count + 1
+        command.number = self.count = self.count + 1
         command.bit = ancestors = 1 << position - 1
         self.pending |= ancestors
         for earlier in after:
@@ -71,6 +88,39 @@ class Timeline:
         command.ancestors = ancestors
 
     def complete(self, commands: int) -> None:
+        self._remove(commands, is_complete=True)
+
+    # ---- Passes of a loop, as state/passes.py describes ----
+
+    def steady(self) -> object:
+        return [self._unchecked[kind] for kind in _UNEVEN]
+
+    def counts(self) -> Counter[Any]:
+        return Counter({"commands": self.count})
+
+    def advance(self, counts: Counter[Any]) -> None:
+        self.count += counts["commands"]
+        self._free = []
+
+    def memory_of(self, numbers: range) -> int | None:
+        """Given the commands of the pass before the last: how many later commands it takes for all
+        of a pass to leave the timeline. None if they may stay for ever."""
+        pending = list(self._commands.values())
+        left = [each for each in pending if each.number in numbers]
+        later = [each for each in pending if each.number >= numbers.stop]
+        if len(numbers) > MAX_PENDING // 2 or self.superseded(left, later).bit_count() < len(left):
+            return None
+        most = len(pending) + 2 * len(numbers)
+        return self._kept + _interval(self._kept + most) if left or most > self._kept else 0
+
+    # ---- Room for more commands ----
+
+    @property
+    def _kept(self) -> int:
+        """How many of the latest commands stay even if they are superseded."""
+        return MAX_PENDING if self.expects_faults or self.on_retire else MIN_PENDING
+
+    def _remove(self, commands: int, is_complete: bool) -> None:
         commands &= self.pending
         if commands == self.pending:
             done, self._commands = list(self._commands.values()), {}
@@ -81,11 +131,20 @@ class Timeline:
         self.pending ^= commands
         for command in done:
             command.bit = command.ancestors = 0
-            command.uses = []
+            command.uses, command.event_object = [], None
             for retire in self.on_retire:
-                retire(command, type(command) is not Summary)
+                retire(command, is_complete and type(command) is not Summary)
+
+    def _remove_superseded(self) -> None:
+        commands, kept = list(self._commands.values()), self._kept
+        if len(commands) > kept:
+            superseded = self.superseded(commands[:-kept], commands[-kept:][: MAX_PENDING // 2])
+            if writers := superseded & self.unseen_writers:  # what follows one now stands for it
+                self.unseen_writers |= sum(e.bit for e in commands if e.ancestors & writers)
+            self._remove(superseded, is_complete=False)
 
     def _reuse_bits(self) -> None:
+        self._remove_superseded()
         pending, commands = self.pending, list(self._commands.values())
         for command in commands:
             command.ancestors &= pending
@@ -101,7 +160,14 @@ class Timeline:
         for name in _SETS:
             kept = getattr(self, name) & pending
             setattr(self, name, summaries.widened(kept) if summaries else kept)
+        self._older = list(dict.fromkeys(each & self.pending for each in (-1, *self._older)))
         count = len(self._commands)
-        bits = max(_MIN_BITS, count + min(count, MAX_PENDING // 2))
-        self._free = [n for n in range(bits, 0, -1) if n not in self._commands]
+        room = _interval(count) - self.count % _interval(count)
+        self._free = [n for n in range(count + room, 0, -1) if n not in self._commands][-room:]
         self.on_reuse()
+
+
+def _interval(pending: int) -> int:
+    """Bits are reused when the count of commands is a multiple of this power of two. So that
+    happens at the same commands, whether or not passes of a loop were skipped before them."""
+    return 1 << max(min(pending, MAX_PENDING // 2), MIN_PENDING).bit_length() - 1

@@ -92,6 +92,12 @@ bool page_writable(void *address);
 /* Copies the program's memory. With memcpy, a sanitizer or Valgrind would blame urtrace for a
    caller's wrong length, or for bytes that the program has not set. */
 void copy_unchecked(void *to, const void *from, size_t size);
+INLINE uintptr_t word_unchecked(const void *address) {
+  uintptr_t word;
+  if (is_on_valgrind)
+    return copy_unchecked(&word, address, sizeof word), word;
+  return __builtin_memcpy(&word, address, sizeof word), word;
+}
 /* These copy by a system call, which neither faults nor hits a watchpoint. */
 bool copy_quietly(void *to, const void *from, size_t size);
 long gather_quietly(pid_t self, struct iovec into, const struct iovec *parts, size_t count);

@@ -68,15 +68,21 @@ INLINE void put_bool(struct record *record, bool value) {
   put_marked(record, value ? 0xc3 : 0xc2, 0, 0);
 }
 
+/* In four bytes, or else in eight. */
+INLINE void put_wide(struct record *record, uint64_t value) {
+  if (value <= UINT32_MAX)
+    put_marked(record, 0xce, value, 4);
+  else
+    put_marked(record, 0xcf, value, 8);
+}
+
 INLINE void put_unsigned(struct record *record, uint64_t value) {
   if (value < 0x80)
     put_marked(record, (uint8_t)value, 0, 0);
   else if (value <= UINT16_MAX)
     put_marked(record, 0xcd, value, 2);
-  else if (value <= UINT32_MAX)
-    put_marked(record, 0xce, value, 4);
   else
-    put_marked(record, 0xcf, value, 8);
+    put_wide(record, value);
 }
 
 INLINE void put_array(struct record *record, size_t count) {

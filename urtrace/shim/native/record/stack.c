@@ -1,7 +1,7 @@
 /* Call stacks, each logged once and known by its number from then on.
 
    Unwinding costs microseconds, so known stacks are kept as a tree of return addresses. A node
-   also knows where on the stack its caller's return address was. Following those slots
+   also knows how far up the stack its caller's return address was. Following those steps
    recognises a known stack with one load a frame; anything unexpected falls back to unwinding. */
 #include "record.h"
 
@@ -11,13 +11,14 @@
 enum { USUAL_DEPTH = 16, RUNTIME_FRAMES = 32 };
 enum { MAX_FRAMES = MAX_STACK_DEPTH + RUNTIME_FRAMES };
 enum { NODES = 1 << 20, BUCKETS = 2 * NODES, ROOT = 0 };
-#define STALE UINT32_MAX /* a slot that is out of date, and matches no stack */
+enum { STEPS = 4 };      /* a frame's size may vary, as with alloca */
+#define STALE UINT32_MAX /* a step that is out of date, and matches no stack */
 
 struct node {
   uint64_t key; /* a return address or a Python frame's identity; stored last, and never 0 */
   uint32_t parent;
-  uint32_t next_slot; /* where the next return address is, above the anchor; 0 for none */
-  uint32_t stack;     /* the number of the stack that ends here, if one does */
+  uint32_t stack;        /* the number of the stack that ends here, if one does */
+  uint32_t steps[STEPS]; /* bytes up to the next return address; 0 for none */
 };
 
 /* A node's first child is usually the next node, so a walk stays in the cache. */
@@ -27,10 +28,10 @@ struct tree {
 };
 
 struct native_stack {
-  uintptr_t anchor; /* the frame of stack_current */
+  uintptr_t slot; /* of the latest return address. It starts at the frame of stack_current. */
   size_t count;
   uintptr_t addresses[MAX_FRAMES];
-  uint32_t slots[MAX_FRAMES + 1];
+  uint32_t steps[MAX_FRAMES];
 };
 
 static struct tree *tree;
@@ -62,15 +63,24 @@ static uint32_t child_of(uint32_t parent, uint64_t key) {
   return found && is_child(found, parent, key) ? found : 0;
 }
 
-static uint32_t recognise(uintptr_t anchor, uintptr_t first, const struct python_stack *python) {
-  size_t room = stack_room((const void *)anchor);
-  uint32_t node = child_of(ROOT, first);
-  for (uint32_t slot; node && (slot = LOAD(tree->nodes[node].next_slot));) {
-    uintptr_t address = 0;
-    if (slot != STALE && slot + sizeof address <= room)
-      copy_unchecked(&address, (const char *)anchor + slot, sizeof address);
-    node = child_of(node, address);
+/* The node of this frame's caller, or 0. It moves `at` up to the caller's return address. */
+INLINE uint32_t caller_of(uint32_t node, const char **at, const char *top) {
+  for (uint32_t *step = tree->nodes[node].steps, *end = step + STEPS; step < end; step++) {
+    size_t size = LOAD(*step);
+    if (!size || size + sizeof(uintptr_t) > (size_t)(top - *at))
+      continue;
+    uint32_t caller = child_of(node, word_unchecked(*at + size));
+    if (caller)
+      return *at += size, caller;
   }
+  return 0;
+}
+
+static uint32_t recognise(const char *at, uintptr_t first, const struct python_stack *python) {
+  const char *top = at + stack_room(at);
+  uint32_t node = child_of(ROOT, first);
+  while (node && LOAD(tree->nodes[node].steps[0]))
+    node = caller_of(node, &at, top);
   for (size_t i = 0; node && i < python->count; i++)
     node = child_of(node, python->frames[i].identity);
   return node ? LOAD(tree->nodes[node].stack) : 0;
@@ -84,24 +94,33 @@ static _Unwind_Reason_Code collect_frame(struct _Unwind_Context *context, void *
   if (stack->count == 0 && address != stack->addresses[0])
     return _URC_NO_REASON; /* still below the anchor */
   /* x86-64 keeps a return address there. Elsewhere the slot does not match, which is safe. */
-  stack->slots[stack->count] = (uint32_t)(above_slot - sizeof address - stack->anchor);
+  if (stack->count) {
+    stack->steps[stack->count - 1] = (uint32_t)(above_slot - sizeof address - stack->slot);
+    stack->slot = above_slot - sizeof address;
+  }
   stack->addresses[stack->count++] = address;
   return _URC_NO_REASON;
 }
 
+/* Once a node has all its steps, a new one replaces the last. */
+static void add_step(struct node *node, uint32_t step) {
+  size_t i = 0;
+  while (i + 1 < STEPS && node->steps[i] && node->steps[i] != step && node->steps[i] != STALE)
+    i++;
+  if (step || node->steps[i] == STALE)
+    STORE(node->steps[i], step);
+}
+
 /* False once the tree is full: such stacks are logged every time. */
-static bool grow(uint32_t *node, uint64_t key, uint32_t next_slot) {
+static bool grow(uint32_t *node, uint64_t key, uint32_t step) {
   uint32_t parent = *node;
-  if ((*node = child_of(parent, key))) {
-    if (tree->nodes[*node].next_slot == STALE)
-      STORE(tree->nodes[*node].next_slot, next_slot);
-    return true;
-  }
+  if ((*node = child_of(parent, key)))
+    return add_step(&tree->nodes[*node], step), true;
   if (node_count + 1 == NODES)
     return false;
   *node = ++node_count;
   tree->nodes[*node].parent = parent;
-  tree->nodes[*node].next_slot = next_slot;
+  tree->nodes[*node].steps[0] = step;
   STORE(tree->nodes[*node].key, key);
   if (*node != parent + 1)
     STORE(*bucket_of(parent, key), *node);
@@ -116,7 +135,7 @@ static uint32_t *number_of(const struct native_stack *native, const struct pytho
     STORE(tree, map_pages(sizeof *tree));
   bool kept = tree && native->count;
   for (size_t i = 0; kept && i < native->count; i++)
-    kept = grow(&node, native->addresses[i], native->slots[i + 1]);
+    kept = grow(&node, native->addresses[i], native->steps[i]);
   for (size_t i = 0; kept && i < python->count; i++)
     kept = grow(&node, python->frames[i].identity, 0);
   return kept ? &tree->nodes[node].stack : NULL;
@@ -134,8 +153,11 @@ static uint32_t publish(const struct native_stack *native, const struct python_s
 /* An unloaded library's addresses may soon be another's. */
 static void forget_stacks(void) {
   LOCKED(STACKS_LOCK);
-  for (uint32_t node = 1; node <= node_count; node++)
-    STORE(tree->nodes[node].stack, 0), STORE(tree->nodes[node].next_slot, STALE);
+  for (uint32_t node = 1; node <= node_count; node++) {
+    STORE(tree->nodes[node].stack, 0);
+    for (size_t i = 0; i < STEPS; i++)
+      STORE(tree->nodes[node].steps[i], i ? 0 : STALE);
+  }
 }
 ON(library_unloaded, forget_stacks);
 
@@ -162,7 +184,7 @@ uint32_t stack_of(ucontext_t *context, bool is_after_instruction) {
 }
 
 __attribute__((noinline)) uint32_t stack_current(void) {
-  uintptr_t anchor = (uintptr_t)__builtin_frame_address(0);
+  const char *anchor = __builtin_frame_address(0);
   uintptr_t first = (uintptr_t)__builtin_return_address(0);
   struct python_stack python;
   python_read(&python, depth() + LIBRARY_PYTHON_FRAMES);
@@ -170,7 +192,7 @@ __attribute__((noinline)) uint32_t stack_current(void) {
   if (number)
     return number;
 
-  struct native_stack native = {.anchor = anchor, .addresses = {first}};
+  struct native_stack native = {.slot = (uintptr_t)anchor, .addresses = {first}};
   signals_defer(); /* the unwinder takes locks of its own */
   unwind(&native);
   number = number_for(&native, &python);

@@ -1,0 +1,61 @@
+"""Superseded commands: pending ones that need no checking, since later ones do all that they do.
+
+Take two commands from one line that touch the same bytes, where the second is ordered after the
+first. Whatever races with the first races with the second too, and the second is pending for at
+least as long. So once the program has no event for the first, the timeline can do without it. This
+keeps the timeline of a loop that never waits short, and loses no race.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from urtrace.state.model import Allocation, Command, MemoryUse, Object
+from urtrace.state.order.part import Part
+
+
+class Superseded(Part):
+    def among(self, old: Sequence[Command], later: Sequence[Command]) -> int:
+        """The set of those old commands that are superseded. Each list has its oldest first."""
+        timeline = self._timeline
+        # An open wait still needs its commands, and a blocked command has yet to be compared.
+        if timeline.open_waits or timeline.blocked & timeline.pending:
+            return 0
+        unflushed = {each for pair in self._flushes.owed.values() for each in pair}
+        candidates = {each for each in old if _may_leave(each)} - unflushed
+        # For each piece of work: the commands that come before a command which does it.
+        done_after: dict[Hashable, int] = defaultdict(int)
+        found = 0
+        for command in reversed([*old, *later] if candidates else ()):
+            is_superseded = command in candidates
+            for work in _work_of(command):
+                followed = done_after[work]
+                is_superseded = is_superseded and bool(followed & command.bit)
+                if not followed & command.bit:
+                    done_after[work] = followed | command.ancestors
+            found |= command.bit if is_superseded else 0
+        return found
+
+
+def _may_leave(command: Command) -> bool:
+    """Whether no later call or record can refer to this very command."""
+    if type(command) is not Command or command.launch or command.call.is_open:
+        return False
+    if command.event_object and not command.event_object.is_gone:
+        return False
+    if command.role == "copy":  # the shim may report a change to its host memory
+        return all(map(_is_on_device, command.uses))
+    return command.role in ("kernel", "fill", "marker", "barrier")
+
+
+def _is_on_device(use: MemoryUse) -> bool:
+    space = use.space
+    return isinstance(space, Object) or (isinstance(space, Allocation) and space.kind == "device")
+
+
+def _work_of(command: Command) -> Iterator[Hashable]:
+    """Where it comes from, and each use of memory that a later command can still use."""
+    name = command.kernel and command.kernel.label
+    yield (place := (command.call.stack, command.queue, command.role, name))
+    for use in command.uses:
+        if not (isinstance(use.space, Object) and use.space.is_gone):
+            yield place, use.space, use.piece, use.identity()
