@@ -19,10 +19,9 @@ from urtrace.finding import Problem, Severity
 from urtrace.rule import Rule
 from urtrace.state.facts import Unfinished
 from urtrace.state.state import State
-from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
-from ..wording.races import pending_sites
+from ..wording.races import how_many, pending_sites
 
 rule = Rule("died-in-call", Severity.NOTE, __doc__, shows_arguments=True)
 
@@ -30,7 +29,7 @@ rule = Rule("died-in-call", Severity.NOTE, __doc__, shows_arguments=True)
 @rule.on(Unfinished)
 def check(fact: Unfinished, state: State, call: Call) -> Iterator[Problem]:
     awaited = fact.awaited
-    waiting = f", waiting for {counted(len(awaited), 'command')}" if awaited else ""
+    waiting = f", waiting for {how_many(awaited)}" if awaited else ""
     yield Problem(
         f"the process died while thread {call.thread} was in {call.name}{waiting}",
         "Fix any error above first. Then check this call's arguments, and the work it waits for.",

@@ -23,12 +23,11 @@ from urtrace.rule import Rule
 from urtrace.state.facts import Hung
 from urtrace.state.order.flushes import is_unflushed
 from urtrace.state.state import State
-from urtrace.terminal.text import counted
 from urtrace.trace.call import Call
 
 from ..wording.apis import phrase
 from ..wording.history import created
-from ..wording.races import pending_sites
+from ..wording.races import how_many, pending_sites
 
 rule = Rule("hang", Severity.WARNING, __doc__)
 
@@ -46,7 +45,7 @@ def check(hung: Hung, state: State, call: Call) -> Iterator[Problem]:
         message = f"the run was interrupted when {who} had been {lasted}"
     cause, sites = _cause(hung, state)
     yield Problem(
-        message + f", for {counted(len(awaited), 'command')}" * bool(awaited),
+        message + f", for {how_many(awaited)}" * bool(awaited),
         cause,
         [
             *sites,

@@ -5,6 +5,8 @@ from urtrace.geometry.footprints import meetings
 from urtrace.kernels.ir import Lines
 from urtrace.state.facts import Race, Side
 from urtrace.state.model import Allocation, Command, Piece, Space
+from urtrace.state.order.timeline import MIN_PENDING
+from urtrace.terminal.text import counted
 
 from ..wording.apis import phrase, wait_in_python
 from ..wording.history import allocated, life_of_memory
@@ -37,6 +39,11 @@ def pending_sites(commands: list[Command]) -> list[Related]:
     half = _PENDING_SHOWN // 2
     shown = commands if len(commands) <= _PENDING_SHOWN else commands[:half] + commands[-half:]
     return [site for command in shown for site in sites_of(command, "that is pending")]
+
+
+def how_many(commands: list[Command]) -> str:
+    """Of many pending commands, the timeline may have let some go, or have merged them."""
+    return "at least " * (len(commands) >= MIN_PENDING) + counted(len(commands), "command")
 
 
 def how_to_wait(earlier: Command) -> str:

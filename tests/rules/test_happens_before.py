@@ -44,7 +44,7 @@ class Oracle:
 
 
 @pytest.mark.parametrize("window", [3, timeline.MAX_PENDING])
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 51, 127])
 def test_races_are_those_of_the_oracle(s, seed, window, monkeypatch):
     """Summaries of old commands may hide a race, but never in silence, and never invent one."""
     monkeypatch.setattr(timeline, "MAX_PENDING", window)

@@ -171,6 +171,44 @@ def test_a_vector_of_three_ends_before_its_padding(s):
     assert s.rules() == []
 
 
+ROW = "IMul int x n two; PtrAccessChain global q a x; PtrAccessChain global p q i; Store p n"
+
+
+@pytest.mark.parametrize("rows", [range(1021), range(1020, -1, -1), [*range(0, 1021, 7)] * 2])
+def test_each_launch_of_a_loop_with_an_index_is_checked_for_little(s, rows):
+    budget, made, memory = (
+        s.checker.state.launches.bounds.budget,
+        loaded(s, kernel(ROW)),
+        s.usm(8192),
+    )
+    budget.terms = 1500  # enough for 50 launches
+    for n in rows:
+        launch(s, s.queue, made, memory, n)
+    assert (s.rules(), +s.checker.state.unchecked) == ([], {})
+    launch(s, s.queue, made, memory, 1021)
+    (message,) = s.messages()
+    assert "ends 8 bytes past its 8,192" in message
+
+
+def test_a_range_of_indexes_says_nothing_of_smaller_memory_or_a_larger_launch(s):
+    made, memory = loaded(s, kernel(ROW)), s.usm(8192)
+    for n in range(0, 1000, 2):
+        launch(s, s.queue, made, memory, n)
+    launch(s, s.queue, made, s.usm(64), 501)
+    launch(s, s.queue, made, memory, 503, pGlobalWorkSize=[2048])
+    assert [each.count for each in s.findings()] == [2]
+
+
+def test_a_launch_that_was_not_checked_is_tried_again(s):
+    made, memory = loaded(s, kernel(ROW)), s.usm(64)
+    launch(s, s.queue, made, memory, 0)
+    s.checker.state.launches.bounds.budget.terms = -40
+    for _ in range(65):
+        launch(s, s.queue, made, memory, 100)
+    assert s.rules() == ["kernel-out-of-bounds"]
+    assert s.checker.state.unchecked["launches_not_bounded"] == 64
+
+
 def test_ranges_that_are_not_checked_are_counted(s, monkeypatch):
     monkeypatch.setattr(s.checker.state.launches.bounds.budget, "terms", -1000)
     made, memory = loaded(s, kernel(GUARDED)), s.usm(4)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from urtrace.geometry.footprints import Certainty
 from urtrace.kernels.analysis import terms
 from urtrace.kernels.analysis.memory import KernelAccess
 from urtrace.kernels.analysis.terms import Loop, Node, Term
@@ -41,7 +40,7 @@ def outer_bounds(
     """The offsets from 0 to all that the accesses may touch, if that is known; and the cost."""
     low = high = cost = 0
     for search in searches(launch, accesses):
-        regions = [each.region for each in search.run() if each.certainty is not Certainty.GUESS]
+        regions = [each.region for each in search.run() if not (each.is_guess or each.is_somewhere)]
         cost += search.cost + _SEARCH_COST
         if not all(each.row_size for each in regions):
             return None, cost

@@ -29,7 +29,7 @@ class Scheduler(Part):
     def create_user_event(self, new: NewUserEvent, call: Call) -> None:
         event = self._live[new.event]
         user_event = Command("user event", call, [], event=event.number, event_type=event.handle[0])
-        self._timeline.add(user_event, ())
+        self._timeline.add(user_event, (), ())
         self._timeline.user_events |= user_event.bit
         event.signal = user_event
 
@@ -51,7 +51,7 @@ class Scheduler(Part):
 
     def start(self, command: Command, after: Sequence[Command], behind: Sequence[Command]) -> None:
         timeline, queue = self._timeline, command.queue
-        timeline.add(command, [*after, *behind] if after else behind)
+        timeline.add(command, after, behind)
         ancestors = command.ancestors
         is_unseen = not queue or queue.has_unseen_users or self._natives.has_unseen_commands
         if (is_unseen or command.role == "native command") and not command.launch:

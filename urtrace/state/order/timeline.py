@@ -75,7 +75,8 @@ class Timeline:
             count_as_forgotten(command.holder(), self._unchecked)
         return command
 
-    def add(self, command: Command, after: Iterable[Command]) -> None:
+    def add(self, command: Command, after: Iterable[Command], behind: Iterable[Command]) -> None:
+        """It follows the commands of its wait list, and those that its queue puts it behind."""
         if not self._free:
             self._reuse_bits()
         position = self._free.pop()
@@ -84,8 +85,19 @@ class Timeline:
         command.bit = ancestors = 1 << position - 1
         self.pending |= ancestors
         for earlier in after:
-            ancestors |= earlier.holder().ancestors if earlier.summary else earlier.ancestors
+            ancestors |= self._followed(earlier) if earlier.summary else earlier.ancestors
+        for earlier in behind:
+            if not earlier.summary:
+                ancestors |= earlier.ancestors
+            else:  # a queue's last commands follow all of their summaries, but a barrier need not
+                is_barrier = earlier.role == "barrier"
+                ancestors |= self._followed(earlier) if is_barrier else earlier.holder().ancestors
         command.ancestors = ancestors
+
+    def _followed(self, old: Command) -> int:
+        """A new command follows this one, and is taken to follow all of its summary."""
+        count_as_forgotten(summary := old.holder(), self._unchecked)
+        return summary.ancestors
 
     def complete(self, commands: int) -> None:
         self._remove(commands, is_complete=True)
