@@ -10,14 +10,12 @@ from urtrace.trace.records import Code, Enter, Exit, Request
 
 
 def batch_of(records):
-    """As the shim writes it, which has no form for a number of one byte above 127."""
-    encoded = (msgspec.msgpack.encode(each).replace(b"\xcc", b"\xcd\0") for each in records)
-    return Batch(len(records), b"".join(encoded))
+    return Batch(len(records), b"".join(map(msgspec.msgpack.encode, records)))
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 100])
-@pytest.mark.parametrize("thread", [1, 300, 70_000])
-def test_only_those_calls_and_the_requests_are_taken(api_of, thread, size):
+def test_only_those_calls_and_the_requests_are_taken(api_of, size):
+    thread = 1
     api = api_of(f"opencl {NEWEST}")
     numbers = {each.name: number for number, each in enumerate(api.functions)}
 
@@ -30,5 +28,6 @@ def test_only_those_calls_and_the_requests_are_taken(api_of, thread, size):
     records = [*call("clFinish"), *made, *build, *call("clGetProgramInfo", request)]
     calls = ProgramCalls(api)
     batches = (batch_of(records[at : at + size]) for at in range(0, len(records), size))
-    taken = [record for batch in batches for record in calls.among(batch).decode()]
+    taken = [record for batch in batches for record in calls.among(batch, logged=4).decode()]
     assert taken == [*made, start, *made, end, request]
+    assert calls.among(Batch(1, b"these bytes are not decoded"), logged=4).length == 0

@@ -47,6 +47,7 @@ class FollowedProcess:
     def __init__(self, log: LiveLog, session: Session, run: str = "") -> None:
         """Takes the records that come before any call. The others wait for `drain`."""
         self.log, self._last_active = log, time.monotonic()
+        self._answered = 0  # requests
         head, self._unread = log.read().split(_HEAD_RECORDS)
         process, test = first_process(head), head.split(1)[1]
         ctest = process.ctest  # its command is only to look the test up by, and is not saved
@@ -89,7 +90,7 @@ class FollowedProcess:
                 size += len(batch.data)
         now = time.monotonic()
         self._last_active = now if size else self._last_active
-        if self.log.has_waiters or now - self._last_active > _QUIET_SECONDS:
+        if self._answered < self.log.requests or now - self._last_active > _QUIET_SECONDS:
             self.check.catch_up()
         self._answer()
         return size
@@ -133,7 +134,9 @@ class FollowedProcess:
             with self._saving():
                 self.writer.add(batch)
         if self._program_calls:
-            self.check.feed(self._program_calls.among(batch))
+            self.check.feed(
+                self._program_calls.among(batch, self.log.program_calls + self.log.requests)
+            )
             self.check.checker.calls = self.log.calls
         else:
             self.check.feed(batch)
@@ -145,6 +148,7 @@ class FollowedProcess:
             self.log.lose_reply()
         while checker.requests:
             request = checker.requests.pop()
+            self._answered += 1
             if request.topic == Topic.SOURCE:
                 payload = self._builds.reply(request)
             elif request.topic == Topic.BINARY:

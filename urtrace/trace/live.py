@@ -104,9 +104,12 @@ class LiveLog:
         return int(self._words[LogHeader.CALLS])
 
     @property
-    def has_waiters(self) -> bool:
-        """Whether the records that have been read may hold a request that is still unanswered."""
-        return bool(self._words[LogHeader.WAITERS])
+    def requests(self) -> int:
+        return int(self._words[LogHeader.REQUESTS])
+
+    @property
+    def program_calls(self) -> int:
+        return int(self._words[LogHeader.PROGRAM_CALLS])
 
     @property
     def lost_records(self) -> bool:

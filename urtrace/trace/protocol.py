@@ -41,7 +41,9 @@ class LogHeader(IntEnum):
     ENDING = 1
     LOST = 2  # set by either side: no more records are to come, and the log is incomplete
     CALLS = 3
-    WAITERS = 4  # threads that are making a request, counted before they log it
+    # These two are counted before they are logged, so the checker knows when to look for them.
+    REQUESTS = 4
+    PROGRAM_CALLS = 5  # that make or build a program
     CONSUMED = 8  # the bytes that the checker has read
     VERDICT = 9  # the status to exit with, plus one
     ANSWERED = 10  # the bytes whose requests the checker has answered

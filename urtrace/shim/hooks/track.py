@@ -1,8 +1,16 @@
 """The hooks of native/track, which run under every profile."""
 
-from urtrace.api.overlay import WAITS, Description, overlay, purpose_of
+from urtrace.api.model import Api, Function
+from urtrace.api.overlay import WAITS, Description, handle_type, meaning_of, overlay, purpose_of
 from urtrace.shim.hooks.part import EffectPart
 from urtrace.shim.hooks.wrapper import Wrapper
+
+
+def changes_program(api: Api, function: Function) -> bool:
+    """Releases are left out, since SYCL may retain and release a program at each launch."""
+    nouns = (handle_type(each.type, api.types[each.type]).noun for each in function.params)
+    changes = meaning_of(function).part("NewProgram", "Specialize", "Build", "Link")
+    return "program" in nouns and bool(changes)
 
 
 def add_hooks(w: Wrapper) -> None:
@@ -14,6 +22,8 @@ def add_hooks(w: Wrapper) -> None:
         w.traits.append("MAY_LEAK")
     if purpose_of(w.function) in WAITS:
         w.traits.append("WAITS")
+    if changes_program(w.api, w.function):
+        w.traits.append("CHANGES_PROGRAM")
     if w.table:  # the shim can make calls of its own in this API
         _quarantine(w)
         if context := w.handle("context", is_output=True):

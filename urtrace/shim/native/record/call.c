@@ -39,7 +39,7 @@ INLINE void put_inputs(struct record *record, const void *given) {
 INLINE void put_start(struct record *record, const void *given) {
   struct call *call = (struct call *)given;
   call->overhead_before = this_thread.overhead;
-  put_unsigned(record, call->started = clock_now());
+  put_unsigned(record, call->started = call_clock());
 }
 
 bool call_enter(struct call *call, size_t function, const struct type *parameters,
@@ -57,6 +57,8 @@ bool call_enter(struct call *call, size_t function, const struct type *parameter
      known ones, and, at a thread's first call, to tell whether the runtime started the thread. */
   if (!settings.record_only || traits & MAY_LEAK || this_thread.calls == 1)
     call->stack = stack_current();
+  if (traits & CHANGES_PROGRAM)
+    COUNT_IN_LOG(PROGRAM_CALLS);
   LOG(enter, .thread = call->thread, .function = function, .stack = call->stack,
       .arguments = {put_inputs, call}, .time = {put_start, call});
   ANNOUNCE(call_entered, call);
@@ -75,7 +77,7 @@ static void put_outputs(struct record *record, const void *given) {
 static void log_exit(struct call *call, const int64_t *result) {
   call->is_recorded = false;
   uint64_t overhead = this_thread.overhead - call->overhead_before;
-  uint64_t took = clock_now() - call->started;
+  uint64_t took = call_clock() - call->started;
   LOG(exit, .thread = call->thread, .duration = took > overhead ? took - overhead : 0,
       .result = result, .outputs = {put_outputs, call});
 }

@@ -77,6 +77,7 @@ extern __thread struct thread {
 extern _Atomic enum log_status { LOG_UNOPENED, LOG_OPEN, LOG_BROKEN } log_status;
 extern uint64_t *log_header; /* its words are named by `enum log_header` */
 #define LOG_WORD(name) log_header[LOG_HEADER_##name]
+#define COUNT_IN_LOG(name) __atomic_add_fetch(&LOG_WORD(name), 1, __ATOMIC_SEQ_CST)
 extern char log_path[];
 
 static inline bool log_is_open(void) { return log_status == LOG_OPEN; }
@@ -223,10 +224,15 @@ EVENT(bool, address_is_allocated, (const void *address));
 void capture_inputs(struct record *, const struct type *, const void *arguments, bool names_memory);
 void capture_outputs(struct record *, const struct type *, const void *arguments, bool succeeded);
 
+/* ---- clock.c ---- */
+
+/* As `clock_now`, to within some microseconds, but quicker. */
+uint64_t call_clock(void);
+
 /* ---- call.c ---- */
 
 /* What a function does, as far as that decides what is recorded. */
-enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2, HAS_ADAPTER = 4, WAITS = 8 };
+enum trait { NAMES_MEMORY = 1, MAY_LEAK = 2, HAS_ADAPTER = 4, WAITS = 8, CHANGES_PROGRAM = 16 };
 
 struct call {
   const struct type *parameters;

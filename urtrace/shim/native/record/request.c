@@ -31,16 +31,13 @@ struct reply request_if_checked(const char *topic, const void *data, size_t size
 }
 
 struct reply request(const char *topic, const void *data, size_t size) {
-  static _Atomic uint64_t requests;
-  uint64_t number = ++requests;
+  uint64_t number = COUNT_IN_LOG(REQUESTS);
   uint64_t files = LOAD(LOG_WORD(REPLY_FILES));
   bool has_mailbox = !__atomic_exchange_n(&LOG_WORD(MAILBOX_TAKEN), 1, __ATOMIC_SEQ_CST);
-  __atomic_add_fetch(&LOG_WORD(WAITERS), 1, __ATOMIC_SEQ_CST);
   LOG(request, .thread = this_thread.number, .number = number, .topic = bytes_of(topic),
       .data = {data, size}, .has_mailbox = has_mailbox);
   checker_wake();
   bool is_answered = log_await_checker();
-  __atomic_sub_fetch(&LOG_WORD(WAITERS), 1, __ATOMIC_SEQ_CST);
   size_t mailed = has_mailbox && is_answered ? LOAD(LOG_WORD(MAILBOX_SIZE)) : 0;
   if (mailed)
     return LOG_WORD(MAILBOX_SIZE) = 0, (struct reply){&LOG_WORD(MAILBOX_DATA), mailed, true};
