@@ -169,7 +169,7 @@ def test_a_loop_whose_passes_are_not_alike_is_interpreted(recorded, loop):
 
 @pytest.mark.parametrize(
     ("sequence", "found"),
-    [("ab" * 9, [2]), ("aaaaaaaaab" * 4, [10, 1]), ("aaaabcdefghijklm", [1]), ("abcdefgh", [])],
+    [("ab" * 9, [2]), ("baaaaaaaaa" * 4, [10, 1]), ("mlkjihgfedcbaaaa", [1]), ("abcdefgh", [])],
 )
 def test_an_outer_period_comes_before_an_inner_one(sequence, found):
     assert list(periods(sequence)) == found

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import json
 import os
 import re
 import shutil
@@ -46,7 +47,10 @@ PYOPENCL_LOOPS = [(1 << 10, 1, 200_000), (1 << 10, 100, 200_000), (1 << 20, 100,
 OCLGRIND_ITEMS = 200_000  # it is so slow that it launches only this many work-items
 LAUNCHES, SLOW_LAUNCHES = 200, 3  # of a large kernel: the second under deep and the sanitizers
 MEGABYTE = 1e6
+TESTS, RANKS, SCREEN = 500, 8, 50  # for CTest; for MPI; in lines
 COMPILER = HERE.parents[1] / "build" / "runtimes" / "dpcpp"
+# It has a compiler for OpenCL C.
+WITH_PYOPENCL = ["env", f"PATH={os.environ['PATH']}:{COMPILER}/bin/compiler", "PYOPENCL_CTX=0"]
 SANITIZERS = ("address", "memory", "thread")
 
 Command = list[str]
@@ -119,8 +123,16 @@ def copies(rounds: int) -> Iterator[str]:
     plain, peer, ours, calls = (each.wall / count * 1e6 for each in timings)
     yield (
         f"{ours:.1f} us a copy; calls {calls:.1f}; plain {plain:.1f}; "
-        f"the validation layer {peer:.1f}: {peer / ours:.1f}x as fast"
+        f"the validation layer {peer:.1f}: {peer / ours:.1f}x and {peer / calls:.1f}x as fast"
     )
+
+
+def overhead(rounds: int, program: Command, *flags: str) -> str:
+    """Where the validation layer is no peer."""
+    runs = ([URTRACE, "run", "--profile", name, *flags, "--"] for name in ("default", "calls"))
+    commands = [WITH_PYOPENCL + run + program for run in ([], *runs)]
+    plain, ours, calls = (each.wall for each in compare(rounds, *commands))
+    return f"{ours / plain:.2f}x of a plain {plain:.1f} s; calls {calls / plain:.2f}x"
 
 
 def slowdown(rounds: int, program: Command, *flags: str) -> str:
@@ -145,7 +157,7 @@ def loop(rounds: int) -> Iterator[str]:
 
 @benchmark
 def pyopencl(rounds: int) -> Iterator[str]:
-    tools = ["env", f"PATH={os.environ['PATH']}:{COMPILER}/bin/compiler", "PYOPENCL_CTX=0"]
+    tools = WITH_PYOPENCL
     for values, batch, launches in PYOPENCL_LOOPS:
         program = [sys.executable, str(HERE / "pyopencl_loop.py"), str(values), str(batch)]
         share = max(1, OCLGRIND_ITEMS // values)
@@ -157,6 +169,67 @@ def pyopencl(rounds: int) -> Iterator[str]:
             peer = f"Oclgrind {each.loop * launches / share / plain.loop:,.0f}x"
         shape = f"{values:,} values, batches of {batch}, {plain.loop / launches * 1e6:.0f} us each"
         yield f"{shape}: {ours.wall / plain.wall:.2f}x plain; {peer}"
+
+
+@benchmark
+def array(rounds: int) -> Iterator[str]:
+    yield overhead(rounds, [sys.executable, str(HERE / "pyopencl_array.py"), "200000"])
+
+
+@benchmark
+def index(rounds: int) -> Iterator[str]:
+    launches = 100_000
+    program = [sys.executable, str(HERE / "pyopencl_rows.py"), str(launches)]
+    timed([*WITH_PYOPENCL, *CALLS[:-1], "--report", "report.json", "--", *program])
+    unchecked = json.loads(Path("report.json").read_text())["unchecked"]
+    share = unchecked.get("launches_not_bounded", 0) / launches
+    yield f"{overhead(rounds, program)}, with the range of {share:.0%} of the launches unchecked"
+
+
+@benchmark
+def log(rounds: int) -> Iterator[str]:
+    program = ["./calls", "copies", "100000"]
+    logging = [*CALLS[:-1], "--log", "--", *program]
+    plain, peer, ours = (e.wall for e in compare(rounds, program, TRACING + program, logging))
+    yield f"{ours / plain:.1f}x of a plain {plain:.1f} s; the tracing layer {peer / plain:.1f}x"
+
+
+@benchmark
+def guard(rounds: int) -> Iterator[str]:
+    yield slowdown(rounds, ["./calls", "copies", "50000"], "--guard")
+
+
+@benchmark
+def ranks(rounds: int) -> Iterator[str]:
+    launcher = [str(PREFIX / "bin" / "mpiexec"), "-n", str(RANKS)]
+    program = ["./calls", "copies", "50000"]
+    commands = launcher + program, CALLS + launcher + program, launcher + CALLS + program
+    plain, peer, one, each = (
+        each.wall for each in compare(rounds, commands[0], VALIDATION + commands[0], *commands[1:])
+    )
+    yield (
+        f"calls {one / plain:.2f}x of a plain {plain:.1f} s, or {each / plain:.2f}x with a checker "
+        f"for each rank; the validation layer {peer / plain:.2f}x"
+    )
+
+
+@benchmark
+def ctest(rounds: int) -> Iterator[str]:
+    tests = (f"add_test(t{n} ./calls copies {n % 50})\n" for n in range(TESTS))
+    Path("CTestTestfile.cmake").write_text("".join(tests))
+    yield slowdown(rounds, ["ctest", "-j2"])
+
+
+@benchmark
+def xdist(rounds: int) -> Iterator[str]:
+    suite = [*dpnp_suite(), "-n", "2"]
+    plugin = [*suite, "--urtrace"]
+    commands = suite, VALIDATION + suite, plugin, [*plugin, "--urtrace-profile", "calls"]
+    plain, peer, ours, calls = (each.wall for each in compare(rounds, *commands))
+    yield (
+        f"{ours / plain:.2f}x of a plain {plain:.1f} s; calls {calls / plain:.2f}x; "
+        f"the validation layer {peer / plain:.2f}x"
+    )
 
 
 @benchmark
@@ -183,6 +256,14 @@ def trace(rounds: int) -> Iterator[str]:
 
 
 @benchmark
+def check(rounds: int) -> Iterator[str]:
+    copies = 2_000_000
+    timed([*CALLS[:-1], "--trace", "trace", "--", "./calls", "copies", str(copies)])
+    (timing,) = compare(rounds, [URTRACE, "check", "trace"])
+    yield f"{timing.wall / (2 * copies) * 1e6:.2f} us a call, in {2 * copies:,} of a regular loop"
+
+
+@benchmark
 def memory(rounds: int) -> Iterator[str]:
     once, tenfold = (peak_megabytes([*RUN, *LOOP, str(n)]) for n in (STEPS, 10 * STEPS))
     yield f"{once:.0f} MB on the loop; {tenfold:.0f} MB at ten times: {tenfold / once:.2f}x"
@@ -203,6 +284,8 @@ def reading(rounds: int) -> Iterator[str]:
     for words in ("show trace", "stats trace", "export trace -o t.pftrace", "diff trace trace"):
         (timing,) = compare(rounds, command := [URTRACE, *words.split()])
         yield f"{words}: {timing.wall:.1f} s, {peak_megabytes(command):.0f} MB"
+    (timing,) = compare(rounds, ["sh", "-c", f'"$0" show trace | head -n {SCREEN}', URTRACE])
+    yield f"show's first screen: {timing.wall:.1f} s"
 
 
 @benchmark

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from urtrace.check.checker import Checker
 from urtrace.check.loops.backlog import Backlog, Waiting
-from urtrace.check.loops.history import History, periods
+from urtrace.check.loops.history import History, as_text, periods
 from urtrace.check.loops.holes import Holes, IrregularError
 from urtrace.check.loops.template import Handles, Template
 from urtrace.state.passes import Passes
@@ -78,9 +78,11 @@ class Learner(NamedTuple):
 
     def _period_of_constants(self, template: Template) -> int:
         """In passes. It is 2 if they swap two buffers, and more if an index goes round."""
-        data = self.history.latest(self.window + self.backlog.length).data
-        starts = range(len(data) - len(self.backlog.data) - template.size, -1, -template.size)
-        if not (period := next(periods(hash(template.constants(data, at)) for at in starts), 0)):
+        data = self.history.data(self.window + self.backlog.length)
+        end = len(data) - len(self.backlog.data)
+        starts = range(end % template.size, end, template.size)
+        constants = as_text(hash(template.constants(data, at)) for at in starts)
+        if not (period := next(periods(constants), 0)):
             raise IrregularError
         return period
 

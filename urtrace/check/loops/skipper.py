@@ -62,7 +62,7 @@ class Skipper:
     def _skip_a_loop(self) -> Waiting[None]:
         window, self._searched_at = _WINDOW * (self._fed - self._searched_at), self._fed
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-        found = periods(reversed(self._history.latest(window).sizes()))
+        found = periods(self._history.sizes(window))
         if period := next((e for e in found if self._fed not in self._failed.get(e, ())), 0):
             learner = Learner(self._checker, self._backlog, self._history, window)
             loop = yield from learner.learn(period)
