@@ -102,7 +102,7 @@ class Function(Struct, frozen=True, omit_defaults=True):
         return tuple(param for param in self.params if param.output)
 
 
-class Api(Struct, frozen=True):
+class Api(Struct, frozen=True, eq=False):
     """One release of an API, or several APIs that one shim serves."""
 
     version: tuple[int, int]

@@ -63,7 +63,7 @@ class Checker:
         self.samples: dict[int, records.Sampled] = {}  # by kernel thread id, until they are used
         self._recorded = 0  # problems
         # Users' own rules, advice and viewers may count or time each call.
-        self._sees_each_call = bool(self.state.costs) or any(e.family == "custom" for e in rules)
+        self.sees_each_call = bool(self.state.costs) or any(e.family == "custom" for e in rules)
         self._hung: set[Call] = set()
         self.broken_rules: list[str] = []  # a message for each rule that has raised an exception
         self._is_over = False
@@ -84,11 +84,11 @@ class Checker:
             return ()
 
         self._checks.setdefault(kind, []).insert(0, (None, check))
-        self._plans, self._sees_each_call = [None] * len(self._plans), True
+        self._plans, self.sees_each_call = [None] * len(self._plans), True
 
     @property
     def may_skip_calls(self) -> bool:
-        return not (self._sees_each_call or self.listener)
+        return not (self.sees_each_call or self.listener)
 
     def plan_of(self, record: Enter) -> Plan:
         if not (plan := self._plans[record.function]):

@@ -1,6 +1,6 @@
 """The decoder: generates the source that builds a call's effect, as the overlay describes it."""
 
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from msgspec import NODEFAULT, structs
@@ -14,6 +14,7 @@ from urtrace.effects.source import Source
 
 _SUBJECTS = ("handle", "pointer", "buffer", "image", "name")
 _READERS = {"decoded": readers.answer, "settings": readers.settings}
+_fields_of = cache(structs.fields)
 
 
 class Expression(NamedTuple):
@@ -46,7 +47,7 @@ class Decoder:
             if not (when := self._operand("when", operands["when"], NODEFAULT)):
                 return None
             guards += [*when.guards, when.code]
-        for field in structs.fields(kind):
+        for field in _fields_of(kind):
             default = self._constant(field.default)
             value = self._field(field.name, operands, field.default)
             if value and is_completed and self._is_output(operands.get(field.name)):

@@ -1,7 +1,7 @@
 """Returned handles: which ones a call makes, who holds them, and what a failure leaves behind."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec import Struct
 
@@ -95,9 +95,7 @@ class Outputs:
             return "uncounted"
         if meaning.outputs != "owned":
             return meaning.outputs
-        takers = (f for f in api.functions if any(p.type == param.type for p in f.params))
-        released = (counted_parameter(api, each, "Release") for each in takers)
-        if not any(each and each.type == param.type for each in released):
+        if not _can_be_released(api, param.type):
             return "borrowed"
         return "wrapped" if meaning.part("Import") else "owned"
 
@@ -108,6 +106,13 @@ class Outputs:
             for value, each in types[params[index_of(params, query)].type].enumerators.items()
             if each.answer and types[each.answer].kind is Kind.HANDLE
         }
+
+
+@lru_cache(32)  # each process of a run asks the same
+def _can_be_released(api: Api, type: str) -> bool:
+    takers = (f for f in api.functions if any(p.type == type for p in f.params))
+    released = (counted_parameter(api, each, "Release") for each in takers)
+    return any(each and each.type == type for each in released)
 
 
 def _lent(kind: HandleType | None, answer: object, lender: Handle | None) -> list[Create]:

@@ -5,6 +5,8 @@ A trace describes its own API, so none of its text may become code. Only numbers
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
+from types import CodeType
 from typing import Any
 
 Values = list[Any]  # a call's recorded arguments. In source they are `v`, and its outputs `o`.
@@ -23,9 +25,14 @@ class Source:
 
     def function(self, parameters: str, lines: Iterable[str]) -> Callable[..., Any]:
         body = "".join(f"\n {line}" for line in lines) or " pass"
-        exec(f"def generated({parameters}):{body}", self._names)
+        exec(_compiled(f"def generated({parameters}):{body}"), self._names)
         function: Callable[..., Any] = self._names["generated"]
         return function
+
+
+@lru_cache(4096)  # each process of a run needs the same source
+def _compiled(text: str) -> CodeType:
+    return compile(text, "<generated>", "exec")
 
 
 def indented(lines: Iterable[str]) -> list[str]:

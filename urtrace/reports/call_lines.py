@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from urtrace.check.arguments import Members, as_data, written
+from urtrace.check.values import Members, as_data, written
 from urtrace.finding import Severity
 from urtrace.reports.frame_lines import frame_text
 from urtrace.terminal.github_commands import escaped

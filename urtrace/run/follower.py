@@ -39,6 +39,7 @@ from urtrace.trace.protocol import Topic
 
 _HEAD_RECORDS = 2  # the process, and its test
 _SAMPLING_SECONDS = 0.5
+_CLOSE_SECONDS, _TURN_SECONDS = 0.000_15, 0.002
 _QUIET_SECONDS = 0.1  # after so long with no call, the process may hang in the last one
 _SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports
 
@@ -47,7 +48,7 @@ class FollowedProcess:
     def __init__(self, log: LiveLog, session: Session, run: str = "") -> None:
         """Takes the records that come before any call. The others wait for `drain`."""
         self.log, self._last_active = log, time.monotonic()
-        self._answered = 0  # requests
+        self._answered, self._last_answer = 0, 0.0  # how many requests, and when the last was
         head, self._unread = log.read().split(_HEAD_RECORDS)
         process, test = first_process(head), head.split(1)[1]
         ctest = process.ctest  # its command is only to look the test up by, and is not saved
@@ -93,6 +94,22 @@ class FollowedProcess:
         if self._answered < self.log.requests or now - self._last_active > _QUIET_SECONDS:
             self.check.catch_up()
         self._answer()
+        return size
+
+    def serve(self) -> int:
+        """Drain the log. While requests follow each other closely, as under --guard, stay with it
+        for a turn, since a sleep between two would take longer than their answers."""
+        answered, size = self._answered, self.drain()
+        if answered == self._answered:
+            return size
+        began = now = time.monotonic()
+        is_busy, self._last_answer = now - self._last_answer < _CLOSE_SECONDS, now
+        while is_busy and now - began < _TURN_SECONDS and now - self._last_answer < _CLOSE_SECONDS:
+            if self._answered < self.log.requests:
+                size += self.drain()
+                self._last_answer = time.monotonic()
+            os.sched_yield()
+            now = time.monotonic()
         return size
 
     def look_for_hangs(self) -> None:
@@ -252,7 +269,7 @@ class Follower:
         self._follow(process)
 
     def _follow(self, process: FollowedProcess) -> int:
-        taken = process.drain()
+        taken = process.serve()
         if process.log.is_running if process.is_of_ctest else process.log.is_alive:
             process.look_for_hangs()
         else:

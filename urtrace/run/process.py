@@ -94,6 +94,8 @@ class ProcessCheck:
         self._verdict = verdict = session.verdict
         self._frames: dict[int, tuple[Frame, ...]] = {}  # of the findings' stacks
         self.checker = Checker(api, process, verdict.config.rules())
+        config = verdict.config  # under these, the program waits for a verdict on its calls
+        self.checker.sees_each_call |= config.guard or config.break_on_error or bool(config.fail)
         self._api, self._skipper = api, Skipper(self.checker)
         self.has_stopped = False
         self.turns = Turns(session.forcing, self.checker)

@@ -8,7 +8,7 @@ from urtrace.api.overlay import handle_type
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Handle
 from urtrace.state.crashes import Crashes
-from urtrace.state.facts import Announce
+from urtrace.state.facts import Announce, LaunchOverrun
 from urtrace.state.memory.accesses import Accesses
 from urtrace.state.memory.aliases import Aliases
 from urtrace.state.memory.allocations import Allocations
@@ -80,7 +80,8 @@ class Core:
         self._aliases, self._accesses = aliases, accesses = Aliases(*memory), Accesses(*memory)
         self.variables = accesses.variables
         arguments, pieces = KernelArguments(*memory, programs), Pieces(*memory)
-        self.launches = Launches(*memory, programs, properties, played, arguments, Bounds(*memory))
+        bounds = Bounds(*memory, is_wanted=LaunchOverrun in wanted)
+        self.launches = Launches(*memory, programs, properties, played, arguments, bounds)
         self.declared_memory = DeclaredMemory(*memory)
         self._queues = queues = Queues(*shared)
         self.hazards = hazards = Hazards(*shared)

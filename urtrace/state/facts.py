@@ -214,6 +214,7 @@ class Launched(Fact):
     code: Kernel | None
     arguments: Sequence[kinds.Argument]
     owner: Object | None  # its queue or graph
+    addressing: Hashable = None  # its `key` for all that decides its addresses, once that is needed
 
     @property
     def device(self) -> Object | None:

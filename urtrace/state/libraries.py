@@ -73,6 +73,7 @@ def is_runtime_library(name: str) -> bool:
     return library_of(name) in _RUNTIME
 
 
+@lru_cache(maxsize=4096)
 def name_of(module: Module) -> str:
     return os.fsdecode(os.path.basename(module.path))
 

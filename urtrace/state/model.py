@@ -228,12 +228,20 @@ class Mapping(Struct, eq=False):
         return self.start + self.size
 
 
+class UseKey(Struct, frozen=True, cache_hash=True, gc=False):
+    """Equal for two uses that do the same to the same memory."""
+
+    memory: Space
+    what: Hashable
+
+
 class _OptionalFields(Struct, gc=False, eq=False, kw_only=True):
     """In a base of their own, so that they come after the fields that a subclass requires."""
 
     piece: Piece | None = None
     is_guessed: bool = False  # its pointer was found among untyped bytes
     found: list[Footprint] | None = None
+    _key: UseKey | None = None
     command: "Command | None" = None  # its own command, once a summary has taken this use over
 
 
@@ -275,8 +283,11 @@ class MemoryUse(_OptionalFields):
         """The source lines at which a kernel touches these bytes."""
         return ()
 
-    def identity(self) -> Hashable:
-        """Equal for two uses of one space if they do the same to it."""
+    def key(self) -> UseKey:
+        self._key = self._key or UseKey(self.memory(), self._what())
+        return self._key
+
+    def _what(self) -> Hashable:
         return tuple(self.footprints())
 
     def absorb(self, later: "MemoryUse") -> bool:
@@ -288,7 +299,7 @@ class MemoryUse(_OptionalFields):
         if one.width or other.width or one.start > other.end or other.start > one.end:
             return one == other
         both = Region(min(one.start, other.start), max(one.end, other.end))
-        self.found = [Footprint(both, self.writes)]
+        self.found, self._key = [Footprint(both, self.writes)], None
         return True
 
 

@@ -9,18 +9,18 @@ and commands is real, and only the objects of the skipped passes need to be put 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 from urtrace.effects import kinds
-from urtrace.effects.kinds import Argument, Handle
+from urtrace.effects.kinds import Argument
 from urtrace.kernels.kernel import Kernel
 from urtrace.state.facts import Launched
 from urtrace.state.kernel.sampled_launches import MAX_RECENT
 from urtrace.state.model import BoundArgument, Command, Object
-from urtrace.state.objects.skipped import add_skipped
+from urtrace.state.objects.skipped import SkippedObjects
 from urtrace.state.state import State
 from urtrace.trace import records
 
@@ -124,14 +124,15 @@ class Passes:
         """How many passes from now on would be like the last."""
         return self._budget.passes_before_retry(self._growth()[self._parts.index(self._budget)])
 
-    def skip(self, passes: int, latest: Mapping[Handle, int]) -> None:
-        """`latest` has each handle that the last interpreted pass or a skipped one has made, with
-        its latest place among all the objects that those have made."""
+    def skipped_objects(self) -> SkippedObjects:
+        """To note the passes in, which `skip` is then given."""
+        return SkippedObjects(*self.made[1:])
+
+    def skip(self, skipped: SkippedObjects) -> None:
         growth = self._growth()
         for part, each in zip(self._parts, growth, strict=True):
-            part.advance(Counter({key: count * passes for key, count in each.items()}))
-        _, ended, last = self.made
-        add_skipped(self._state.objects, (ended, last), passes, latest)
+            part.advance(Counter({key: count * skipped.passes for key, count in each.items()}))
+        skipped.add_to(self._state.objects)
 
     def _growth(self) -> list[Counter[Any]]:
         _, second, third = self._marks

@@ -15,7 +15,7 @@ from urtrace.trace.records import Ending, Module, Stack
 if TYPE_CHECKING:
     import sqlite3
 
-_MAX_IN_MEMORY = 4096
+_MAX_IN_MEMORY, _MAX_ADDRESSES = 4096, 1 << 14
 _CALLER_FRAMES = 16  # every stack has room for this many after the runtime's frames
 _NEVER_ASKING = {*libraries.FORWARDERS, *libraries.SYSTEM, Library.SYCL, Library.CPU_DRIVER}
 
@@ -30,6 +30,7 @@ class Stacks:
         self.has_sycl = self.has_adapter = self.has_device_library = False
         self.at_exit = 0
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
+        self._modules_at = lru_cache(_MAX_ADDRESSES)(self._find_modules_at)
         self.caller_of = lru_cache(_MAX_IN_MEMORY)(self._caller_of)
 
     def add(self, stack: Stack, call: object) -> None:
@@ -41,6 +42,7 @@ class Stacks:
 
     def add_module(self, module: Module, call: object) -> None:
         self.modules.append(module)
+        self._modules_at.cache_clear()
         self._stacks_before[module] = self._last_number
         library = library_of(name_of(module))
         self.has_sycl |= library is Library.SYCL
@@ -61,7 +63,8 @@ class Stacks:
 
     def module_at(self, address: int, stack: float = math.inf) -> Module | None:
         """The library that was at this address when the stack was taken."""
-        found = [each for each in self.modules if each.start <= address < each.end]
+        if len(found := self._modules_at(address)) == 1:
+            return found[0]
         earlier = (each for each in reversed(found) if self._stacks_before[each] < stack)
         return next(earlier, found[0] if found else None)
 
@@ -105,6 +108,9 @@ class Stacks:
             each for each in self.modules[::-1] if library_of(name_of(each)) not in _NEVER_ASKING
         )
         return any(map(libraries.may_ask_for_aspects, own))
+
+    def _find_modules_at(self, address: int) -> list[Module]:
+        return [each for each in self.modules if each.start <= address < each.end]
 
     def _libraries_of(self, number: int) -> list[Library]:
         return [library_of(name_of(each)) for each in self.modules_of(number)]

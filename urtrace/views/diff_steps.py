@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from urtrace.api.model import Kind
 from urtrace.api.overlay import Comparing, overlay, purpose_of
-from urtrace.check.arguments import Arguments, Members, Value, Word, objects_in
+from urtrace.check.arguments import Arguments
 from urtrace.check.checker import Checker
+from urtrace.check.values import Members, Value, Word, objects_in
 from urtrace.effects.handles import CONTEXTLESS, type_of
 from urtrace.reports.call_lines import Entry, call_text
 from urtrace.reports.places import Places

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import cache
 
 from urtrace.api.overlay import purpose_of
-from urtrace.check.arguments import Arguments, objects_in
+from urtrace.check.arguments import Arguments
 from urtrace.check.checker import Checker, Listener
+from urtrace.check.values import objects_in
 from urtrace.config.log_filter import LogFilter
 from urtrace.finding import Finding, Severity
 from urtrace.reports.call_lines import Entry, Mark

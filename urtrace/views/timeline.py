@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from urtrace.check.arguments import Arguments, written
+from urtrace.check.arguments import Arguments
 from urtrace.check.checker import Checker
+from urtrace.check.values import written
 from urtrace.finding import Finding, Severity
 from urtrace.reports.frame_lines import frame_text
 from urtrace.reports.places import Places

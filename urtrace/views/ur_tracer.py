@@ -6,8 +6,9 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 
 from urtrace.api.overlay import overlay
-from urtrace.check.arguments import Arguments, Members, written
+from urtrace.check.arguments import Arguments
 from urtrace.check.checker import Checker, Listener
+from urtrace.check.values import Members, written
 from urtrace.reports.places import Places
 from urtrace.run.process import Viewer
 from urtrace.terminal.github_commands import escaped, guarded

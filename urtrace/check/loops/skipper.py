@@ -7,7 +7,6 @@ but the last few, which are interpreted.
 So it holds some records back. Whoever is about to look at the checker calls `catch_up` first.
 """
 
-import itertools
 from collections import deque
 
 from urtrace.check.checker import Checker
@@ -22,7 +21,6 @@ FIRST_PAUSE, _LONGEST_PAUSE = 1 << 10, 1 << 19
 _PAUSE_PER_OBJECT = 16  # learning looks at each live object several times
 _WINDOW = 3  # a search looks at this many times the records that have come since the last
 _LEARNING_COST = 4  # in passes that are interpreted
-_MAX_HANDLES = 1 << 16  # different ones, in the passes that are skipped at once
 
 
 class Skipper:
@@ -35,6 +33,10 @@ class Skipper:
         self._attempt: Waiting[None] | None = None
 
     def feed(self, batch: Batch) -> None:
+        if not self._checker.may_skip_calls:
+            self.catch_up()
+            self._checker.feed_batch(batch)
+            return
         for part in batch.parts():
             self._history.add(part)
             self._fed += part.length
@@ -43,7 +45,7 @@ class Skipper:
                 self._resume(self._attempt)
             else:
                 self._checker.feed(part.decode())
-                if self._fed >= self._next_search and self._checker.may_skip_calls:
+                if self._fed >= self._next_search:
                     self._attempt = self._skip_a_loop()
 
     def catch_up(self) -> None:
@@ -76,23 +78,19 @@ class Skipper:
     def _skip_passes(self, loop: Loop) -> Waiting[int]:
         """Returns how many it has skipped."""
         template, length, passes, made, last_passes = loop
-        backlog, most, skipped = self._backlog, passes.most_passes() - last_passes, 0
-        types, places = [each.handle[0] for each in passes.made[-1]], itertools.count()
-        latest = dict(zip(zip(types, made, strict=True), places, strict=False))
-        unskipped = deque[tuple[Batch, Handles]]()
-        while skipped < most and len(latest) < _MAX_HANDLES and (yield from backlog.has(length)):
+        backlog, most = self._backlog, passes.most_passes() - last_passes
+        skipped, unskipped = passes.skipped_objects(), deque[tuple[Batch, Handles]]()
+        while skipped.passes < most and (yield from backlog.has(length)):
             batch = Batch(length, bytes(backlog.data[: template.size]))
             if (handles := template.match(batch.data, made)) is None:
                 break
             backlog.drop(batch)
             unskipped.append((batch, made := handles))
             if len(unskipped) > last_passes:
-                _, handles = unskipped.popleft()
-                latest.update(zip(zip(types, handles, strict=True), places, strict=False))
-                skipped += 1
-        if skipped:
-            passes.skip(skipped, latest)
-            self.skipped_calls += skipped * template.calls
+                skipped.add_pass(unskipped.popleft()[1])
+        if skipped.passes:
+            passes.skip(skipped)
+            self.skipped_calls += skipped.passes * template.calls
         for batch, _ in unskipped:
             self._checker.feed_batch(batch)
-        return skipped
+        return skipped.passes

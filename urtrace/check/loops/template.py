@@ -50,6 +50,8 @@ class Template:
 
     def _are_free(self, earlier: Handles, made: Handles) -> bool:
         """Whether each new handle differs from those of the objects that are live at that time."""
+        if len({*earlier, *made}) == 2 * len(made):
+            return True
         ends = {earlier[slot]: last for slot, last in self._carried}
         for handle, (first, last) in zip(made, self._lifetimes, strict=True):
             if handle in ends and ends[handle] >= first:

@@ -50,6 +50,7 @@ class _Lookup(Struct):
 
 class Bounds(MemoryPart):
     _known: WeakKeyDictionary[Kernel, _Known] = field(default_factory=WeakKeyDictionary)
+    is_wanted: bool = True  # some rule is about overruns
     counts_skipped: bool = True  # False if the kernels check their own bounds too
     budget: SearchBudget = field(default_factory=SearchBudget)
     _launched: Launched | None = None  # the latest
@@ -60,11 +61,13 @@ class Bounds(MemoryPart):
 
         This is how an array that counts from one is passed, or the end of one in a pool.
         """
-        low, high, each = self._addresses_of(use)
         space = use.space
+        is_start = isinstance(space, Allocation) and use.pointer == space.start
+        if is_start and not self.is_wanted and not self._allocations.ending_at(use.pointer):
+            return None  # whatever the bounds are, so they need no search
+        low, high, each = self._addresses_of(use)
         if not each or (isinstance(space, Allocation) and low < space.end and space.start < high):
             return None
-        is_start = isinstance(space, Allocation) and use.pointer == space.start
         if is_start and not (high <= use.pointer and self._allocations.ending_at(use.pointer)):
             return None
         return self._allocations.live_at(low) or self._allocations.live_at(high - 1)
@@ -86,7 +89,7 @@ class Bounds(MemoryPart):
 
     def check(self, launched: Launched, command: Command, uses: Uses) -> None:
         self.budget.earn(command.sizes)
-        if not self._look_up(launched):
+        if not (self.is_wanted and self._look_up(launched)):
             return
         for use in uses:
             if type(use) is not KernelUse or not (found := self._bounds_of(use)):

@@ -57,15 +57,16 @@ class KernelUse(MemoryUse):
                 return access.lines
         return alike[0].lines if alike else ()
 
-    def identity(self) -> Hashable:
-        """What decides its bytes, which are slow to compute themselves."""
-        launched, code = self.launched, self.launched.code
-        place = self.slot, self.pointer, self.buffer and self.buffer.size
-        kind = self.writes, self.is_guessed, len(self.accesses)
-        return code, place, kind, launched.key(code.addressing_bytes) if code else None
-
     def absorb(self, later: MemoryUse) -> bool:
-        return self.identity() == later.identity()
+        return self.key() == later.key()
+
+    def _what(self) -> Hashable:
+        """What decides its bytes, which are slow to compute themselves."""
+        launched, size = self.launched, self.buffer and self.buffer.size
+        if launched.addressing is None and launched.code:
+            launched.addressing = launched.key(launched.code.addressing_bytes)
+        kind = self.writes, self.is_guessed, len(self.accesses)
+        return launched.code, launched.addressing, self.slot, self.pointer, size, kind
 
     def _all(self) -> Region | None:
         if isinstance(memory := self.memory(), Allocation):

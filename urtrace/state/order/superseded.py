@@ -6,8 +6,7 @@ least as long. So once the program has no event for the first, the timeline can 
 keeps the timeline of a loop that never waits short, and loses no race.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 
 from urtrace.state.model import Allocation, Command, MemoryUse, Object
 from urtrace.state.order.part import Part
@@ -22,17 +21,18 @@ class Superseded(Part):
             return 0
         unflushed = {each for pair in self._flushes.owed.values() for each in pair}
         candidates = {each for each in old if _may_leave(each)} - unflushed
-        # For each piece of work: the commands that come before a command which does it.
-        done_after: dict[Hashable, int] = defaultdict(int)
+        # For each line and each use: the commands that come before a command that has it.
+        followed: dict[Hashable, int] = {}
         found = 0
         for command in reversed([*old, *later] if candidates else ()):
-            is_superseded = command in candidates
-            for work in _work_of(command):
-                followed = done_after[work]
-                is_superseded = is_superseded and bool(followed & command.bit)
-                if not followed & command.bit:
-                    done_after[work] = followed | command.ancestors
-            found |= command.bit if is_superseded else 0
+            bit, stack, is_superseded = command.bit, command.call.stack, command in candidates
+            line = command.queue, command.role, command.kernel and command.kernel.label
+            for key in (line, *map(MemoryUse.key, filter(_can_race, command.uses))):
+                if not (before := followed.get((stack, key), 0)) & bit:
+                    followed[stack, key] = before | command.ancestors
+                    is_superseded = False
+            if is_superseded:
+                found |= bit
         return found
 
 
@@ -52,10 +52,6 @@ def _is_on_device(use: MemoryUse) -> bool:
     return isinstance(space, Object) or (isinstance(space, Allocation) and space.kind == "device")
 
 
-def _work_of(command: Command) -> Iterator[Hashable]:
-    """Where it comes from, and each use of memory that a later command can still use."""
-    name = command.kernel and command.kernel.label
-    yield (place := (command.call.stack, command.queue, command.role, name))
-    for use in command.uses:
-        if not (isinstance(use.space, Object) and use.space.is_gone):
-            yield place, use.space, use.piece, use.identity()
+def _can_race(use: MemoryUse) -> bool:
+    """Whether a later command can still use its memory."""
+    return not (isinstance(use.space, Object) and use.space.is_gone)

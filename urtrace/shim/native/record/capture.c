@@ -88,8 +88,7 @@ static void put_value(struct capture *capture, const struct type *type, const ch
   switch (type->kind) {
   case MODEL_ADDRESS:
     /* The checker must tell freed device memory from host memory that has taken its address. */
-    if (capture->names_memory && bits && !readable((void *)bits, 1) &&
-        !ASK_ANY(address_is_allocated, (void *)bits))
+    if (capture->names_memory && bits && !ASK_ANY(address_has_memory, (void *)bits))
       LOG(unmapped, .address = bits);
     return put_unsigned(record, bits);
   default:

@@ -219,8 +219,8 @@ void exit_watch(void);
 
 /* ---- capture.c ---- */
 
-/* Whether the address is in USM or SVM, live or quarantined. */
-EVENT(bool, address_is_allocated, (const void *address));
+/* Whether the address is in the host's memory, or in USM or SVM that is live or quarantined. */
+EVENT(bool, address_has_memory, (const void *address));
 void capture_inputs(struct record *, const struct type *, const void *arguments, bool names_memory);
 void capture_outputs(struct record *, const struct type *, const void *arguments, bool succeeded);
 

@@ -43,7 +43,7 @@ static size_t depth(void) {
   return wanted > USUAL_DEPTH && wanted <= MAX_STACK_DEPTH ? wanted : USUAL_DEPTH;
 }
 
-static bool is_child(uint32_t node, uint32_t parent, uint64_t key) {
+INLINE bool is_child(uint32_t node, uint32_t parent, uint64_t key) {
   return LOAD(tree->nodes[node].key) == key && tree->nodes[node].parent == parent;
 }
 
@@ -56,7 +56,7 @@ static uint32_t *bucket_of(uint32_t parent, uint64_t key) {
 }
 
 /* It is 0 if there is no such child. */
-static uint32_t child_of(uint32_t parent, uint64_t key) {
+INLINE uint32_t child_of(uint32_t parent, uint64_t key) {
   if (key && is_child(parent + 1, parent, key))
     return parent + 1;
   uint32_t found = LOAD(*bucket_of(parent, key));

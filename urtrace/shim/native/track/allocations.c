@@ -7,6 +7,35 @@ struct allocation_list allocations;
 static void *tree;
 static _Atomic size_t count;
 
+/* Some of the live allocations. A call's pointers are looked up here first, with no system call. */
+enum { HINTS = 32 };
+static struct {
+  _Atomic uintptr_t start, end; /* the end is 0 while the entry is empty, or is being changed */
+  _Atomic bool is_host;
+} hints[HINTS];
+
+static void hint_at(const struct allocation *allocation) {
+  static size_t next;
+  if (allocation->freed || allocations_hint(allocation->start))
+    return;
+  size_t at = next++ % HINTS;
+  hints[at].end = 0;
+  hints[at].start = (uintptr_t)allocation->start, hints[at].is_host = allocation->is_host;
+  hints[at].end = (uintptr_t)allocation->start + allocation->size;
+}
+
+enum hint allocations_hint(const void *pointer) {
+  uintptr_t address = (uintptr_t)pointer;
+  for (size_t at = 0; at < HINTS; at++) {
+    uintptr_t end = hints[at].end;
+    if (address < end && hints[at].start <= address) {
+      enum hint hint = hints[at].is_host ? HINT_HOST : HINT_DEVICE;
+      return hints[at].end == end ? hint : NO_HINT;
+    }
+  }
+  return NO_HINT;
+}
+
 static int compare(const void *left, const void *right) {
   const struct allocation *a = left, *b = right;
   return compare_ranges((uintptr_t)a->start, a->size, (uintptr_t)b->start, b->size);
@@ -30,6 +59,9 @@ struct allocation *allocation_starting_at(const void *address) {
 
 void allocations_remove(struct allocation *allocation) {
   ANNOUNCE(allocation_removed, allocation);
+  for (size_t at = 0; at < HINTS; at++)
+    if (hints[at].start == (uintptr_t)allocation->start)
+      hints[at].end = 0;
   tdelete(allocation, &tree, compare);
   LIST_REMOVE(allocation, link);
   count--;
@@ -49,6 +81,7 @@ void allocations_add(struct allocation given) {
     return free(allocation);
   LIST_INSERT_HEAD(&allocations, allocation, link);
   count++;
+  hint_at(allocation);
 }
 
 struct allocation allocations_find_any(const void *address) {
@@ -56,7 +89,7 @@ struct allocation allocations_find_any(const void *address) {
     return (struct allocation){0};
   LOCKED(ALLOCATIONS_LOCK);
   const struct allocation *allocation = overlapping(address, 1);
-  return allocation ? *allocation : (struct allocation){0};
+  return allocation ? hint_at(allocation), *allocation : (struct allocation){0};
 }
 
 struct allocation allocations_find(const void *address) {
@@ -65,15 +98,22 @@ struct allocation allocations_find(const void *address) {
 }
 
 bool allocations_is_device(const void *address) {
+  enum hint hint = allocations_hint(address);
+  if (hint)
+    return hint == HINT_DEVICE;
   struct allocation allocation = allocations_find(address);
   return allocation.start && !allocation.is_host;
 }
 
-static bool is_allocated(const void *address) { return allocations_find(address).start; }
-ON(address_is_allocated, is_allocated);
+static bool has_memory(const void *address) {
+  return allocations_hint(address) || readable(address, 1) || allocations_find(address).start;
+}
+ON(address_has_memory, has_memory);
 
 /* Another thread may have been changing them, and they are the parent's to free. */
 IN_CHILD() {
   tree = NULL, count = 0;
+  for (size_t at = 0; at < HINTS; at++)
+    hints[at].end = 0;
   LIST_INIT(&allocations);
 }

@@ -10,7 +10,7 @@ void heap_overrun_check(const struct call *call, const void *start, size_t size)
   static _Atomic uintptr_t mistaken[REMEMBERED], walks;
   uintptr_t address = (uintptr_t)start;
   _Atomic uintptr_t *known = &mistaken[address / SMALLEST_ROOM % REMEMBERED];
-  if (size <= SMALLEST_ROOM || *known == address || !log_is_checked())
+  if (size <= SMALLEST_ROOM || *known == address || !log_is_checked() || allocations_hint(start))
     return;
   size_t room = heaps_seeming_room(address);
   if (!room || size <= room || allocations_find(start).start)

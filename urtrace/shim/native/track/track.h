@@ -147,6 +147,9 @@ struct allocation allocations_find(const void *address);
 struct allocation allocations_find_any(const void *address);
 /* Whether it is in device or shared memory, which the shim should leave alone. */
 bool allocations_is_device(const void *address);
+/* The kind of allocation at this address, if that can be told at once. It takes no lock. */
+enum hint { NO_HINT, HINT_HOST, HINT_DEVICE };
+enum hint allocations_hint(const void *address);
 
 /* ---- quarantine.c ---- */
 
