@@ -1,5 +1,6 @@
 """Frames: which of a stack's are the program's own, and which an installed package's."""
 
+import os
 import re
 from collections.abc import Collection
 from enum import IntEnum, auto
@@ -55,7 +56,7 @@ def package_of(frame: Frame) -> str | None:
 
 
 def library_in(frame: Frame) -> Library:
-    return library_of(PurePath(frame.library or "").name)
+    return library_of(os.path.basename(frame.library or ""))
 
 
 def lacks_names(frames: Frames) -> bool:

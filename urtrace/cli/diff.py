@@ -1,8 +1,6 @@
 """The `diff` command: says what changed between two traces."""
 
-import gc
 import sys
-from collections.abc import Hashable
 from pathlib import Path
 
 import click
@@ -10,9 +8,9 @@ import click
 from urtrace.cli import options, reading
 from urtrace.config.settings import Config
 from urtrace.terminal.pager import standard_output
-from urtrace.views.diff import Diff, Trace
-from urtrace.views.diff_steps import StepCollector
-from urtrace.views.reader import conclude, read
+from urtrace.views.diff import Diff
+from urtrace.views.diff_traces import read_both
+from urtrace.views.reader import conclude
 
 _DIFFERENT = 1
 
@@ -26,15 +24,9 @@ def command(config: Config, no_pager: bool, folders: tuple[Path, Path]) -> None:
 
     Addresses, timing, polling and the interleaving of threads do not count.
     """
-    keys: dict[Hashable, int] = {}
-    traces = []
     with standard_output(not no_pager) as output:
-        for folder in folders:
-            runs = StepCollector(keys)
-            verdict = read(folder, config, runs, output.progress)
-            traces.append(Trace(str(folder), verdict, runs.each))
-            gc.collect()  # the state of its processes, which refers to itself
+        traces = read_both(folders, config, output.progress)
         diff = Diff(*traces)
         diff.print(output)
-    status = max(conclude(trace.verdict) for trace in traces)
+    status = max(conclude(trace.gaps) for trace in traces)
     sys.exit(status or (_DIFFERENT if diff.count else 0))

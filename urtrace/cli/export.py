@@ -51,7 +51,7 @@ def command(path: Path, profile: str | None, config: Path | None, folder: Path) 
             timeline = TimelineExport(_writer(suffix, file), clock_offsets(folder))
             verdict = read(folder, chosen, timeline, Progress())
             timeline.finish(verdict.findings)
-    sys.exit(conclude(verdict))
+    sys.exit(conclude(verdict.gaps))
 
 
 def _writer(suffix: str, file: BinaryIO) -> TimelineWriter:

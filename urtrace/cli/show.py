@@ -42,4 +42,4 @@ def command(log_filter: LogFilter, config: Config, no_pager: bool, folder: Path)
     if verdict.calls and not viewer.shown:
         say(f"the filter left none of {counted(verdict.calls, 'call')}")
     is_said = has_report and sys.stdout.isatty()
-    sys.exit(ExitStatus.INCOMPLETE if verdict.gaps and is_said else conclude(verdict))
+    sys.exit(ExitStatus.INCOMPLETE if verdict.gaps and is_said else conclude(verdict.gaps))

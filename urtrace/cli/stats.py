@@ -41,7 +41,7 @@ def command(top: int, log_filter: LogFilter, config: Config, no_pager: bool, fol
             print_stats(totals, verdict, output, top)
     if verdict.calls and not totals.functions:
         say(f"the filter left none of {counted(verdict.calls, 'call')}")
-    sys.exit(conclude(verdict))
+    sys.exit(conclude(verdict.gaps))
 
 
 def _selected(

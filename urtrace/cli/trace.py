@@ -78,7 +78,7 @@ def command(
     _trace(target, style, destination, verdict)
     if not verdict.calls:
         say("the command never called Unified Runtime")
-    status = conclude(verdict)
+    status = conclude(verdict.gaps)
     if verdict.signal and verdict.failure:
         say(verdict.failure)
     sys.exit(verdict.program_status or status)

@@ -22,13 +22,17 @@ from urtrace.trace.saved import DamagedTraceError
 LOST_RECORDS = "the shim could not deliver all of its calls"
 
 
-def replay(folder: Path, session: Session) -> None:
-    files = saved.trace_files(folder)
-    if not files:
+def files_of(folder: Path) -> list[Path]:
+    if not (files := saved.trace_files(folder)):
         cause = f"it holds no {saved.SUFFIX} file" if folder.is_dir() else "there is no such folder"
         raise InputError(
             f"{folder} is not a trace: {cause}. Record one with `urtrace run --trace DIR`."
         )
+    return files
+
+
+def replay(folder: Path, session: Session) -> None:
+    files = files_of(folder)
     workers = min(len(files), len(os.sched_getaffinity(0)))
     if session.viewer or workers == 1:
         members = [_replay_file(path, session) for path in files]

@@ -60,7 +60,7 @@ class _Mark(NamedTuple):
     launches: int
 
 
-class Passes:
+class WatchedPasses:
     """Interpret three passes while it is `watching`, and call `end_pass` after each."""
 
     def __init__(self, state: State, checker: Repeating) -> None:

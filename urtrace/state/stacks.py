@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -32,6 +32,15 @@ class Stacks:
         self.modules_of = lru_cache(_MAX_IN_MEMORY)(self._modules_of)
         self._modules_at = lru_cache(_MAX_ADDRESSES)(self._find_modules_at)
         self.caller_of = lru_cache(_MAX_IN_MEMORY)(self._caller_of)
+
+    def __getstate__(self) -> object:
+        """Enough for another process to resolve the stacks."""
+        older = self._older.execute("SELECT * FROM stacks") if "_older" in vars(self) else ()
+        return dict(older) | self._latest, self.modules, self._stacks_before
+
+    def __setstate__(self, state: Any) -> None:
+        Stacks.__init__(self, Counts(), PlayedGpu())
+        self._latest, self.modules, self._stacks_before = state
 
     def add(self, stack: Stack, call: object) -> None:
         if len(self._latest) >= _MAX_IN_MEMORY:

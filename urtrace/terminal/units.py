@@ -8,8 +8,10 @@ def duration(nanoseconds: int, unit: str = "auto") -> str:
     """Rounded in a unit that suits it, or exact if a unit is given."""
     if unit != "auto":
         return f"{nanoseconds / UNITS[unit]:.{len(str(UNITS[unit])) - 1}f}{unit}"
-    unit = next((unit for unit, size in UNITS.items() if nanoseconds >= size), "ns")
-    return f"{nanoseconds}ns" if unit == "ns" else f"{nanoseconds / UNITS[unit]:.1f}{unit}"
+    for name, size in UNITS.items():
+        if nanoseconds >= size > 1:
+            return f"{nanoseconds / size:.1f}{name}"
+    return f"{nanoseconds}ns"
 
 
 def size(count: int) -> str:

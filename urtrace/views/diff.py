@@ -4,32 +4,25 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import zip_longest
-from typing import NamedTuple
 
-from urtrace.check.verdict import Verdict
 from urtrace.finding import Finding, Severity
 from urtrace.reports.frame_lines import frame_text
 from urtrace.terminal.screen import Terminal
 from urtrace.terminal.text import counted, printable
 from urtrace.views.diff_changes import Change, Comparison, keys_of, most_alike
 from urtrace.views.diff_steps import ProcessSteps
+from urtrace.views.diff_traces import Trace
 
 _SIGNS = {"removed": "-", "added": "+"}
 _INDENT = 14
-
-
-class Trace(NamedTuple):
-    name: str
-    verdict: Verdict
-    runs: list[ProcessSteps]
 
 
 class Diff:
     def __init__(self, old: Trace, new: Trace) -> None:
         self._old, self._new = old, new
         self._findings = [
-            *(("removed", finding) for finding in _only_in(old.verdict, new.verdict)),
-            *(("added", finding) for finding in _only_in(new.verdict, old.verdict)),
+            *(("removed", finding) for finding in _only_in(old, new)),
+            *(("added", finding) for finding in _only_in(new, old)),
         ]
         olds, news = (sorted(trace.runs, key=lambda run: run.started) for trace in (old, new))
         self._processes = [_ProcessDiff(a, b) for a, b in most_alike(olds, news, _features)]
@@ -41,7 +34,7 @@ class Diff:
             terminal.add(paint("success", "no differences"))
             return
         for role, letter, trace in (("removed", "A", self._old), ("added", "B", self._new)):
-            calls = counted(trace.verdict.calls, "call")
+            calls = counted(trace.calls, "call")
             terminal.add(
                 paint(role, f"{_SIGNS[role] * 3} {letter}: {printable(trace.name)}, {calls}")
             )
@@ -132,10 +125,10 @@ def _features(run: ProcessSteps) -> Counter[Hashable]:
     return features
 
 
-def _only_in(verdict: Verdict, other: Verdict) -> Iterator[Finding]:
+def _only_in(trace: Trace, other: Trace) -> Iterator[Finding]:
     """Lines and numbers may differ between builds, so findings match by rule and function."""
     spare = Counter((finding.rule, finding.site.function) for finding in other.findings)
-    for finding in verdict.findings:
+    for finding in trace.findings:
         spare[key := (finding.rule, finding.site.function)] -= 1
         if spare[key] < 0 and finding.severity is not Severity.NOTE:
             yield finding

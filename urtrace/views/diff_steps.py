@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ class Step(Struct, gc=False, eq=False):
     stack: int
     function: str
     text: str
-    key: int  # equal for calls that differ at most in which objects they name
+    key: int  # a hash, which is equal for calls that differ at most in which objects they name
     objects: tuple[Named, ...] = ()
     events: tuple[Named, ...] = ()  # its wait list
 
@@ -66,23 +67,20 @@ class ProcessSteps:
 class StepCollector(Viewer):
     """Collects the steps of each process."""
 
-    def __init__(self, keys: dict[Hashable, int]) -> None:
-        """Traces that are to be compared share their `keys`."""
+    def __init__(self) -> None:
         self.each: list[ProcessSteps] = []
-        self._keys = keys
 
     def attach(self, checker: Checker, places: Places) -> None:
         program = PurePath(printable(checker.process.program)).name
         run = ProcessSteps(program, places, checker.process.pid)
         self.each.append(run)
-        checker.listener = _Recorder(run, checker, self._keys)
+        checker.listener = _Recorder(run, checker)
 
 
 class _Recorder(CommandListener):
-    def __init__(self, run: ProcessSteps, checker: Checker, keys: dict[Hashable, int]) -> None:
+    def __init__(self, run: ProcessSteps, checker: Checker) -> None:
         super().__init__(checker)
         self._run = run
-        self._keys = keys
         self._arguments = Arguments(checker.state)
         self._inputs: dict[int, Members] = {}
         self._asked: set[Hashable] = set()
@@ -146,13 +144,18 @@ class _Recorder(CommandListener):
         result = call.result_name(api)
         text = call_text(Entry(call, self._run.pid, None, inputs, outputs, result))
         names = overlay(call.api).comparing
-        waits = [key for key in inputs if re.fullmatch(names.wait_lists, key)]
+        waits = [key for key in inputs if _fits(names.wait_lists, key)]
         events = [_named(event) for key in waits for event in objects_in(inputs[key])]
         rest = {key: value for key, value in inputs.items() if key not in waits}
         made = tuple(_kind(obj) for obj in objects_in(outputs))
-        key = self._keys.setdefault((name, _shape(rest, names), made, result), len(self._keys))
+        key = hash((name, _shape(rest, names), made, result))
         objects = tuple(map(_named, objects_in(rest)))
         return Step(call.number, call.thread, call.stack, name, text, key, objects, tuple(events))
+
+
+@cache
+def _fits(pattern: str, member: str) -> bool:
+    return bool(re.fullmatch(pattern, member))
 
 
 def _named(obj: Object | Allocation) -> Named:
@@ -167,9 +170,9 @@ def _shape(value: Value, names: Comparing, is_exact: bool = False) -> Hashable:
     """The value, without addresses and without the numbers of objects."""
     if isinstance(value, dict):
         return tuple(
-            (name, _shape(member, names, is_exact or bool(re.fullmatch(names.exact_bytes, name))))
+            (name, _shape(member, names, is_exact or _fits(names.exact_bytes, name)))
             for name, member in value.items()
-            if type(member) is not int or not re.fullmatch(names.native_values, name)
+            if type(member) is not int or not _fits(names.native_values, name)
         )
     if isinstance(value, list):
         return tuple(_shape(element, names, is_exact) for element in value)

@@ -24,8 +24,8 @@ def replay_with_progress(folder: Path, session: Session, progress: Progress) -> 
         replay(folder, session)
 
 
-def conclude(verdict: Verdict) -> ExitStatus:
+def conclude(gaps: list[str]) -> ExitStatus:
     """Print why the trace is incomplete, if it is. Findings do not change a view's status."""
-    for gap in verdict.gaps:
+    for gap in gaps:
         say(f"incomplete: {gap}")
-    return ExitStatus.INCOMPLETE if verdict.gaps else ExitStatus.PASSED
+    return ExitStatus.INCOMPLETE if gaps else ExitStatus.PASSED

@@ -10,7 +10,7 @@ _NUMBERS = {0xCA: 4, 0xCB: 8} | {0xCC + n: 1 << n % 4 for n in range(8)}
 _WIDE = (0xCE, 0xCF)  # unsigned, of four and eight bytes
 
 
-class Field(NamedTuple):
+class RawField(NamedTuple):
     start: int
     end: int
     order: Literal["big", "little"]  # a number is big-endian, and bytes are the program's own
@@ -20,25 +20,25 @@ class Field(NamedTuple):
         return int.from_bytes(data[self.start : self.end], self.order)
 
 
-def fields_by_record(data: bytes) -> Iterator[list[Field]]:
+def fields_by_record(data: bytes) -> Iterator[list[RawField]]:
     """For records that hold only lists, numbers and bytes."""
     at = 0
     while at < len(data):
-        found: list[Field] = []
+        found: list[RawField] = []
         at = _read(data, at, (), found)
         yield found
 
 
-def _read(data: bytes, at: int, path: tuple[int, ...], found: list[Field]) -> int:
+def _read(data: bytes, at: int, path: tuple[int, ...], found: list[RawField]) -> int:
     """Returns where the value ends."""
     first, at = data[at], at + 1
     if width := _NUMBERS.get(first):
         if first in _WIDE:
-            found.append(Field(at, at + width, "big", path))
+            found.append(RawField(at, at + width, "big", path))
         return at + width
     if width := _BYTES.get(first):
         end = at + width + int.from_bytes(data[at : at + width])
-        found.append(Field(at + width, end, "little", path))
+        found.append(RawField(at + width, end, "little", path))
         return end
     count = first - _SHORT_LISTS.start if first in _SHORT_LISTS else 0
     if width := _LISTS.get(first):

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from urtrace.check.checker import Checker
-from urtrace.check.loops.fields import Field, fields_by_record
+from urtrace.check.loops.fields import RawField, fields_by_record
 from urtrace.check.plans import Plan
 from urtrace.state.model import Object
-from urtrace.state.passes import REPEATABLE, Passes
+from urtrace.state.passes import REPEATABLE, WatchedPasses
 from urtrace.trace.batch import Batch
 from urtrace.trace.records import Enter, Exit, Record
 
@@ -30,11 +30,13 @@ class Holes:
     An object's slot is its place among those that the first two passes have made.
     """
 
-    def __init__(self, checker: Checker, passes: Passes, second: Batch, calls: range) -> None:
+    def __init__(
+        self, checker: Checker, passes: WatchedPasses, second: Batch, calls: range
+    ) -> None:
         """`calls` goes from the count of calls before that pass to the count after it."""
-        self.ignored: list[Field] = []
-        self.made: list[Field] = []  # in the order of their slots
-        self.used: list[tuple[Field, int]] = []  # each with its object's slot
+        self.ignored: list[RawField] = []
+        self.made: list[RawField] = []  # in the order of their slots
+        self.used: list[tuple[RawField, int]] = []  # each with its object's slot
         self._passes, self._data = passes, second.data
         earlier, self._own, _ = passes.made
         self._objects = [*earlier, *self._own]
@@ -59,7 +61,7 @@ class Holes:
         if len(self.made) != len(self._own):
             raise IrregularError
 
-    def _sort_handle(self, field: Field, is_output: bool) -> bool:
+    def _sort_handle(self, field: RawField, is_output: bool) -> bool:
         """False unless the field holds the handle of a live object that the passes have made."""
         if field.order == "little" and field.end - field.start != _HANDLE_SIZE:
             return False
@@ -74,7 +76,7 @@ class Holes:
         self.used.append((field, slot))
         return True
 
-    def _unneeded_parts(self, field: Field) -> Iterator[Field]:
+    def _unneeded_parts(self, field: RawField) -> Iterator[RawField]:
         """The runs of bytes of a kernel's argument that no check depends on."""
         value = self._data[field.start : field.end]
         needed = self._passes.needed_bytes.get((self._call, value))
@@ -107,7 +109,7 @@ def _plans_of(records: Sequence[Record], checker: Checker) -> list[Plan | None]:
     return plans
 
 
-def _is_ignored(field: Field, record: Record, plan: Plan) -> bool:
+def _is_ignored(field: RawField, record: Record, plan: Plan) -> bool:
     """A time, the address at which an output is to be put, or an output that no check reads."""
     place = field.path[0]
     if type(record) is Exit:

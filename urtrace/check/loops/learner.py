@@ -7,7 +7,7 @@ from urtrace.check.loops.backlog import Backlog, Waiting
 from urtrace.check.loops.history import History, as_text, periods
 from urtrace.check.loops.holes import Holes, IrregularError
 from urtrace.check.loops.template import Handles, Template
-from urtrace.state.passes import Passes
+from urtrace.state.passes import WatchedPasses
 from urtrace.trace.batch import Batch
 from urtrace.trace.records import Exit
 
@@ -16,10 +16,10 @@ SHORTEST_PASS, _LONGEST_PASS = 128, 1 << 16
 _MAX_TRIES = 6
 
 
-class Loop(NamedTuple):
+class LearnedLoop(NamedTuple):
     template: Template
     length: int  # of a pass, in records
-    passes: Passes
+    passes: WatchedPasses
     made: Handles  # by the last pass that was interpreted
     last_passes: int  # how many to interpret at its end
 
@@ -30,14 +30,14 @@ class Learner(NamedTuple):
     history: History
     window: int  # how many of the latest records show what the loop does
 
-    def learn(self, length: int) -> Waiting[Loop | None]:
+    def learn(self, length: int) -> Waiting[LearnedLoop | None]:
         """The records' sizes repeat with this period. The loop's own may be a multiple of it."""
         try:
             yield from self._finish_call(length)
             for _ in range(_MAX_TRIES):
                 if length > _LONGEST_PASS:
                     break
-                if isinstance(found := (yield from self._try(length)), Loop):
+                if isinstance(found := (yield from self._try(length)), LearnedLoop):
                     return found
                 length *= found
         except IrregularError:
@@ -51,9 +51,9 @@ class Learner(NamedTuple):
             if type(records[0]) is Exit:
                 return
 
-    def _try(self, length: int) -> Waiting[Loop | int]:
+    def _try(self, length: int) -> Waiting[LearnedLoop | int]:
         """The loop, or else by how many times to lengthen the pass."""
-        passes, batches, calls = Passes(self.checker.state, self.checker), [], []
+        passes, batches, calls = WatchedPasses(self.checker.state, self.checker), [], []
         with passes.watching():
             for _ in range(3):
                 batches.append((yield from self._take(length)))
@@ -74,7 +74,7 @@ class Learner(NamedTuple):
         if made is None or not passes.is_steady():
             raise IrregularError
         last_passes = passes.last_passes()
-        return Loop(template, length, passes, made, last_passes) if last_passes else 2
+        return LearnedLoop(template, length, passes, made, last_passes) if last_passes else 2
 
     def _period_of_constants(self, template: Template) -> int:
         """In passes. It is 2 if they swap two buffers, and more if an index goes round."""

@@ -12,7 +12,7 @@ from collections import deque
 from urtrace.check.checker import Checker
 from urtrace.check.loops.backlog import Backlog, Waiting
 from urtrace.check.loops.history import History, periods
-from urtrace.check.loops.learner import Learner, Loop
+from urtrace.check.loops.learner import LearnedLoop, Learner
 from urtrace.check.loops.template import Handles
 from urtrace.trace.batch import Batch
 
@@ -75,7 +75,7 @@ class Skipper:
                 pause = 2 * len(self._failed.get(period, range(period)))
                 self._failed[period] = range(self._fed, self._fed + min(pause, _LONGEST_PAUSE))
 
-    def _skip_passes(self, loop: Loop) -> Waiting[int]:
+    def _skip_passes(self, loop: LearnedLoop) -> Waiting[int]:
         """Returns how many it has skipped."""
         template, length, passes, made, last_passes = loop
         backlog, most = self._backlog, passes.most_passes() - last_passes

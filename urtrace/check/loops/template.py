@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from urtrace.check.loops.fields import Field, fields_by_record
+from urtrace.check.loops.fields import RawField, fields_by_record
 from urtrace.check.loops.holes import Holes
 
 Handles = tuple[int, ...]  # that a pass makes, in order
@@ -60,7 +60,7 @@ class Template:
         return True
 
 
-def _reader_between(holes: Sequence[Field], size: int) -> _Reader:
+def _reader_between(holes: Sequence[RawField], size: int) -> _Reader:
     layout, at = [], 0
     for start, end, *_ in holes:
         layout.append(f"{start - at}s{end - start}x")
@@ -68,7 +68,7 @@ def _reader_between(holes: Sequence[Field], size: int) -> _Reader:
     return struct.Struct(f"{''.join(layout)}{size - at}s").unpack_from
 
 
-def _reader_of(numbers: Sequence[Field], order: str) -> _Reader:
+def _reader_of(numbers: Sequence[RawField], order: str) -> _Reader:
     layout, at = [order], 0
     for start, end, *_ in numbers:
         layout.append(f"{start - at}x{'Q' if end - start == 8 else 'I'}")

@@ -20,7 +20,8 @@ static void hint_at(const struct allocation *allocation) {
     return;
   size_t at = next++ % HINTS;
   hints[at].end = 0;
-  hints[at].start = (uintptr_t)allocation->start, hints[at].is_host = allocation->is_host;
+  hints[at].start = (uintptr_t)allocation->start;
+  hints[at].is_host = allocation->is_host;
   hints[at].end = (uintptr_t)allocation->start + allocation->size;
 }
 
@@ -89,7 +90,10 @@ struct allocation allocations_find_any(const void *address) {
     return (struct allocation){0};
   LOCKED(ALLOCATIONS_LOCK);
   const struct allocation *allocation = overlapping(address, 1);
-  return allocation ? hint_at(allocation), *allocation : (struct allocation){0};
+  if (!allocation)
+    return (struct allocation){0};
+  hint_at(allocation);
+  return *allocation;
 }
 
 struct allocation allocations_find(const void *address) {
