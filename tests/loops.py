@@ -92,7 +92,9 @@ def time_steps(p):
 
 def no_waits(p):
     while True:
-        p.release(p.run(p.add, p.a, p.b))
+        event = p.run(p.add, p.a, p.b)
+        p.tape[-1:-1] = [records.LaunchBounded(1)] * p.is_sampled
+        p.release(event)
         p.tape.feed([records.Skipped(b"copies_not_measured")])
         p.a, p.b = p.b, p.a
         yield

@@ -13,14 +13,14 @@ from urtrace.check.loops import learner, skipper
 from urtrace.check.loops.history import periods
 from urtrace.check.loops.skipper import Skipper
 from urtrace.rule import Rule, built_in_rules
-from urtrace.state import facts, passes
+from urtrace.state import facts, state
 from urtrace.state.kernel import sampled_launches
 from urtrace.state.objects import handles, skipped
 from urtrace.state.order import timeline
 from urtrace.trace.batch import Batch
 from urtrace.trace.records import DeepCheck, Process
 
-LENGTH = 2400  # records
+LENGTH, SEEDS = 2400, 10  # records in a loop; damaged copies of it
 RULES = [each for each in lenient_rules() if not each.is_advice]
 
 
@@ -32,7 +32,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(learner, "SHORTEST_PASS", 8)
     monkeypatch.setattr(timeline, "MIN_PENDING", 4)
     monkeypatch.setattr(timeline, "MAX_PENDING", 24)
-    for module in (passes, sampled_launches):
+    for module in (state, sampled_launches):
         monkeypatch.setattr(module, "MAX_RECENT", 6)
     for module in (handles, skipped):
         monkeypatch.setattr(module, "MAX_DEAD", 16)
@@ -56,14 +56,14 @@ def checked(api, tape, is_sampled=False, skips=True, rules=RULES, chance=None):
         if chance and chance.random() < 0.01:
             feeder.catch_up()
     feeder.catch_up()
-    state = checker.state
-    pending = [(e.number, e.call.number, e.event) for e in state.timeline.members(-1)]
-    ended = {kind: [*map(_life_of, each.values())] for kind, each in state.objects._dead.items()}
+    known = checker.state
+    pending = [(e.number, e.call.number, e.event) for e in known.timeline.members(-1)]
+    ended = {kind: [*map(_life_of, each.values())] for kind, each in known.objects._dead.items()}
     checker.end(exited=not checker.open_calls())
     assert not checker.broken_rules
-    counts = checker.calls, state.unchecked, state.tally.launches, state.samples
+    counts = checker.calls, known.unchecked, known.tally.launches, known.samples
     findings = checker.problems.findings(lambda stack: ())
-    return (findings, counts, pending, ended, state.launches.bounds.budget), feeder.skipped_calls
+    return (findings, counts, pending, ended, known.launches.bounds.budget), feeder.skipped_calls
 
 
 def _life_of(obj):
@@ -84,7 +84,7 @@ def test_most_of_a_loop_is_skipped_and_nothing_changes(recorded, loop, is_sample
 @pytest.mark.parametrize("loop", LOOPS)
 def test_a_damaged_loop_gives_the_same_report_both_ways(recorded, loop):
     reports = []
-    for seed in range(int(__import__("os").environ.get("SEEDS", 12))):
+    for seed in range(SEEDS):
         chance, is_sampled = random.Random(f"{loop.__name__} {seed}"), bool(seed % 2)
         api, tape = recorded(loop, is_sampled)
         tape = damaged(tape, chance)

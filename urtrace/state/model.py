@@ -338,6 +338,7 @@ class Command(Struct, gc=False, eq=False):
     is_unbounded: bool = False
     has_race: bool | None = False
     source_may_change: bool = False  # another command writes the host memory that it reads
+    may_fault: bool = False  # it runs an instrumented kernel, which may report a fault at any time
     is_reported: bool = False  # a finding says that the host has changed its memory
 
     @property

@@ -18,7 +18,6 @@ from urtrace.effects import kinds
 from urtrace.effects.kinds import Argument
 from urtrace.kernels.kernel import Kernel
 from urtrace.state.facts import Launched
-from urtrace.state.kernel.sampled_launches import MAX_RECENT
 from urtrace.state.model import BoundArgument, Command, Object
 from urtrace.state.objects.skipped import SkippedObjects
 from urtrace.state.state import State
@@ -32,7 +31,7 @@ REPEATABLE = frozenset[type]({
     kinds.NewKernel, kinds.Argument, kinds.SetArgument, kinds.Declare, kinds.Submit, kinds.Launch,
     kinds.Replay, kinds.Access, kinds.BufferAccess, kinds.ImageAccess, kinds.Pattern, kinds.Map,
     kinds.Unmap, kinds.Flush, kinds.Wait, kinds.Poll,
-    records.Unmapped, records.Skipped, records.LaunchUnchecked,
+    records.Unmapped, records.Skipped, records.LaunchBounded, records.LaunchUnchecked,
 })
 # fmt: on
 _LAST_PASSES = 2  # an object may live into the next pass, and be a kernel's argument until then
@@ -114,11 +113,8 @@ class WatchedPasses:
         commands = range(first.commands + 1, second.commands + 1)
         if (memory := self._state.timeline.memory_of(commands)) is None:
             return None
-        launches = (
-            MAX_RECENT * self._state.timeline.expects_faults,
-            third.launches - second.launches,
-        )
-        return _LAST_PASSES + max(_passes_for(memory, len(commands)), _passes_for(*launches))
+        for_launches = _passes_for(self._state.recent_launches, third.launches - second.launches)
+        return _LAST_PASSES + max(_passes_for(memory, len(commands)), for_launches)
 
     def most_passes(self) -> float:
         """How many passes from now on would be like the last."""

@@ -13,7 +13,7 @@ from urtrace.state.facts import Announce
 from urtrace.state.host.faults import ProtectionFaults
 from urtrace.state.host.protected_ranges import ProtectedRanges
 from urtrace.state.kernel.running_launches import RunningLaunches
-from urtrace.state.kernel.sampled_launches import SampledLaunches
+from urtrace.state.kernel.sampled_launches import MAX_RECENT, SampledLaunches
 from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.state.model import Object
@@ -34,6 +34,9 @@ class State(Core):
         self.samples = Samples()
         # It finds the kernel that a call is launching, if the shim may ask to have it instrumented.
         self.kernel_of: Callable[[Call], Object | None] = lambda call: None
+        self.recent_launches = MAX_RECENT if in_kernels and process.is_sampled else 0  # remembered
+        if process.deep_checks and not process.is_sampled:
+            self.timeline.keep_superseded()
         if in_kernels:
             self._add_kernel_checks(in_kernels, process.is_sampled)
         self.protected_ranges = self._add_host_checks() if on_host else None
@@ -69,7 +72,6 @@ class State(Core):
         launches = RunningLaunches(
             *self.shared, probes_bounds, bounds, unwritten, self.hazards, self.tally, self.variables
         )
-        self.timeline.expects_faults = True
         self.changes[records.Touched] = launches.finish
         self.changes[records.Discarded] = unwritten.note_discard
         self.changes[records.Unwritten] = unwritten.check_download
@@ -97,6 +99,7 @@ class State(Core):
         self.changes[records.Faulted] = sampled.fault
         self.changes[records.Located] = sampled.locate
         self.changes[records.LaunchProbed] = sampled.probe
+        self.changes[records.LaunchBounded] = sampled.note_inline_bounds
         self.changes[records.LaunchUnchecked] = sampled.skip
         self.launches.bounds.counts_skipped = not checks & DeepCheck.BOUNDS
         self.subscribers.launch_begun.append(sampled.begin)

@@ -493,6 +493,12 @@ class LaunchUnchecked(_Record, tag=45):
     reason: Reason
 
 
+class LaunchBounded(_Record, tag=46):
+    """The launch that the thread is making has inline bounds, so a `Faulted` may follow."""
+
+    thread: int
+
+
 Record = (
     Process
     | Enter
@@ -540,4 +546,5 @@ Record = (
     | Played
     | LaunchProbed
     | LaunchUnchecked
+    | LaunchBounded
 )

@@ -32,6 +32,7 @@ class CommandListener(Listener):
 
     def __init__(self, checker: Checker) -> None:
         self.checker, self.pid = checker, checker.process.pid
+        checker.state.timeline.keep_superseded()
         checker.state.timeline.on_retire.append(self._retired)
         self._open: dict[int, list[tuple[CommandTimes, Command]]] = {}  # by call
         self._pending: dict[int, CommandTimes] = {}  # by number

@@ -25,6 +25,7 @@ class Costs:
         shared = *core.shared, self.totals
         self._copies, self._chains, self._waits = Copies(*shared), Chains(*shared), Waits(*shared)
         self._loops, builds = Loops(*shared), Builds(*shared)
+        core.timeline.keep_superseded()
         core.timeline.on_retire += self._copies.retire, self._waits.retire
         # These come before the core's own commit, while a command is still pending.
         commits: dict[type, Step] = {

@@ -1,7 +1,7 @@
 """Sampled launches: by default, each launch is first checked from its call, as on any device.
 
-The shim then says if it has given that launch probes, or could not even have its bounds checked. It
-says nothing of the others, so they cost the checker no more than that first check.
+The shim then says if it has given that launch probes or inline bounds, or could not have its bounds
+checked. It says nothing of a launch whose bounds an earlier one has proved.
 """
 
 from collections import deque
@@ -19,7 +19,7 @@ from urtrace.state.order.part import Part
 from urtrace.state.samples import Samples
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
-from urtrace.trace.records import Faulted, LaunchProbed, LaunchUnchecked, Located
+from urtrace.trace.records import Faulted, LaunchBounded, LaunchProbed, LaunchUnchecked, Located
 
 MAX_RECENT = 256
 _OF_BOUNDS = (FaultKind.OUTSIDE, FaultKind.FREED, FaultKind.WILD)
@@ -48,6 +48,7 @@ class SampledLaunches(Part):
         if probed.thread not in self._latest:
             return
         launched, command = self._latest[probed.thread]
+        command.may_fault = True
         self._samples.launches += 1
         self._samples.partial_launches += not probed.is_whole
         self._declared.note_launch(launched, command)
@@ -60,6 +61,10 @@ class SampledLaunches(Part):
             earlier = sum(each.bit for each in unordered if each.number < command.number)
             is_undecided = self._running.defer_races(command, earlier) and command.has_race is None
             self._unchecked[Unchecked.RACES_UNDECIDED] += is_undecided
+
+    def note_inline_bounds(self, bounded: LaunchBounded, call: Call) -> None:
+        if bounded.thread in self._latest:
+            self._latest[bounded.thread][1].may_fault = True
 
     def locate(self, located: Located, call: Call) -> None:
         if located.thread in self._latest:

@@ -6,6 +6,7 @@ least as long. So once the program has no event for the first, the timeline can 
 keeps the timeline of a loop that never waits short, and loses no race.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from urtrace.state.model import Allocation, Command, MemoryUse, Object
@@ -13,18 +14,22 @@ from urtrace.state.order.part import Part
 
 
 class Superseded(Part):
-    def among(self, old: Sequence[Command], later: Sequence[Command]) -> int:
-        """The set of those old commands that are superseded. Each list has its oldest first."""
+    def among(self, commands: Sequence[Command], old: Sequence[Command]) -> int:
+        """The set of the old ones among these commands that others supersede."""
         timeline = self._timeline
         # An open wait still needs its commands, and a blocked command has yet to be compared.
         if timeline.open_waits or timeline.blocked & timeline.pending:
             return 0
         unflushed = {each for pair in self._flushes.owed.values() for each in pair}
-        candidates = {each for each in old if _may_leave(each)} - unflushed
+        times = Counter([use.key() for each in commands for use in each.uses])
+        repeated = (
+            each for each in old if all(times[e.key()] > 1 or not _can_race(e) for e in each.uses)
+        )
+        candidates = set(filter(_may_leave, repeated)) - unflushed
         # For each line and each use: the commands that come before a command that has it.
         followed: dict[Hashable, int] = {}
         found = 0
-        for command in reversed([*old, *later] if candidates else ()):
+        for command in reversed(commands) if candidates else ():
             bit, stack, is_superseded = command.bit, command.call.stack, command in candidates
             line = command.queue, command.role, command.kernel and command.kernel.label
             for key in (line, *map(MemoryUse.key, filter(_can_race, command.uses))):

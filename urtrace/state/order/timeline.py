@@ -26,9 +26,9 @@ class Timeline:
         # Called when bits are reassigned. Sets of commands that are kept elsewhere are then stale.
         self.on_reuse: Callable[[], None] = lambda: None
         self.on_retire: list[Callable[[Command, bool], object]] = []  # with: is it complete?
-        # Given some commands and those that follow them, the set of the first that are superseded.
+        # Given commands in their order, and some of them: the set of those that are superseded.
         self.superseded: Callable[[Sequence[Command], Sequence[Command]], int] = lambda *_: 0
-        self.expects_faults = False  # a pending kernel may yet report one, about itself
+        self._kept = MIN_PENDING  # how many of the latest commands stay even if they are superseded
         self.open_waits = 0
         self.pending = 0
         # Commands that native code may have waited for, or made other work wait for.
@@ -99,13 +99,17 @@ class Timeline:
         count_as_forgotten(summary := old.holder(), self._unchecked)
         return summary.ancestors
 
+    def keep_superseded(self) -> None:
+        """Call it if something follows each single command, as a viewer does."""
+        self._kept = MAX_PENDING
+
     def complete(self, commands: int) -> None:
         self._remove(commands, is_complete=True)
 
     # ---- Passes of a loop, as state/passes.py describes ----
 
     def steady(self) -> object:
-        return [self._unchecked[kind] for kind in _UNEVEN]
+        return self._kept, [self._unchecked[kind] for kind in _UNEVEN]
 
     def counts(self) -> Counter[Any]:
         return Counter({"commands": self.count})
@@ -119,18 +123,14 @@ class Timeline:
         of a pass to leave the timeline. None if they may stay for ever."""
         pending = list(self._commands.values())
         left = [each for each in pending if each.number in numbers]
-        later = [each for each in pending if each.number >= numbers.stop]
-        if len(numbers) > MAX_PENDING // 2 or self.superseded(left, later).bit_count() < len(left):
+        superseded = self.superseded(pending, left)
+        if len(numbers) > MAX_PENDING // 2 or superseded.bit_count() < len(left):
             return None
+        kept = MAX_PENDING if any(each.may_fault for each in left) else self._kept
         most = len(pending) + 2 * len(numbers)
-        return self._kept + _interval(self._kept + most) if left or most > self._kept else 0
+        return kept + _interval(kept + most) if left or most > self._kept else 0
 
     # ---- Room for more commands ----
-
-    @property
-    def _kept(self) -> int:
-        """How many of the latest commands stay even if they are superseded."""
-        return MAX_PENDING if self.expects_faults or self.on_retire else MIN_PENDING
 
     def _remove(self, commands: int, is_complete: bool) -> None:
         commands &= self.pending
@@ -148,9 +148,11 @@ class Timeline:
                 retire(command, is_complete and type(command) is not Summary)
 
     def _remove_superseded(self) -> None:
-        commands, kept = list(self._commands.values()), self._kept
-        if len(commands) > kept:
-            superseded = self.superseded(commands[:-kept], commands[-kept:][: MAX_PENDING // 2])
+        commands, newest = list(self._commands.values()), self.count - MAX_PENDING
+        # A launch that may report a fault stays for longer, since the report will name it.
+        if old := [e for e in commands[: -self._kept] if not e.may_fault or e.number <= newest]:
+            end = commands.index(old[-1]) + 1 + MAX_PENDING // 2  # a pass of a loop has no more
+            superseded = self.superseded(commands[:end], old)
             if writers := superseded & self.unseen_writers:  # what follows one now stands for it
                 self.unseen_writers |= sum(e.bit for e in commands if e.ancestors & writers)
             self._remove(superseded, is_complete=False)

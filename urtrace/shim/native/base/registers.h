@@ -32,6 +32,11 @@ static inline void undo_call(ucontext_t *context) {
   SP_OF(context) += sizeof(greg_t);
 }
 
+/* Without a flag for the processor, the compiler's own would fetch the bytes only for reading. */
+static inline void prefetch_for_write(const void *address) {
+  __asm__("prefetchw (%0)" : : "r"(address));
+}
+
 #else
 
 enum { CAN_PROTECT = false };
@@ -47,5 +52,6 @@ static inline bool is_argument(const ucontext_t *context, uintptr_t value) {
 static inline void undo_call(ucontext_t *context) {
   PC_OF(context) = context->uc_mcontext.regs[30] - 4;
 }
+static inline void prefetch_for_write(const void *address) { __builtin_prefetch(address, 1); }
 
 #endif

@@ -62,7 +62,10 @@ static enum reason plan_bounds(struct launching *given) {
   struct variant *variant = &given->kernel->variants->bounded;
   struct bytes last = {0};
   enum reason reason = prepare(given, variant, PURPOSE_BOUNDS) ?: bounds_plan(given, &last);
-  return reason || !last.size ? reason : add_run(given, variant, last, NULL);
+  if (reason || !last.size)
+    return reason;
+  LOG(launch_bounded, .thread = given->call->thread);
+  return add_run(given, variant, last, NULL);
 }
 
 static enum reason plan_sample(struct launching *given) {

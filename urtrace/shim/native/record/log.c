@@ -9,7 +9,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 
-enum { SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 1000 };
+enum { SPINS = 2000, TRIES_BEFORE_NAP = 200, NAP_NANOSECONDS = 1000, AHEAD = 1024 };
 
 /* One word counts both records and bytes, so that the checker sees them change together. */
 #define BYTE_MASK (ONE_RECORD - 1)
@@ -53,6 +53,8 @@ static void append(struct write *write) {
   uint64_t before = write->published;
   size_t at = before % RING_SIZE;
   size_t first = smaller(write->size, RING_SIZE - at);
+  /* The checker's core has read these bytes last, and a swap would wait for them to come back. */
+  prefetch_for_write(ring + (at + AHEAD) % RING_SIZE);
   memcpy(ring + at, write->data, first);
   if (first < write->size)
     memcpy(ring, write->data + first, write->size - first);
