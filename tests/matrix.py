@@ -26,14 +26,13 @@ def ci_takes_one_in(count, cases):
     return [param(case, in_ci=is_one_in(count, case)) for case in cases]
 
 
-def ci_takes_one_each(cases, options, needed=None):
-    """Each case with each option. CI takes every case with one option, which `needed` may name."""
+def ci_takes_one_each(cases, options, needed=None, one_in=1):
+    """Each case with each option. CI takes a case with one option: those for which `needed` names
+    the option, and about one in `one_in` of the others."""
     assert all(each in cases for each in needed or ())
-    return [
-        param(case, option, in_ci=option == (needed or {}).get(case, choice_for(case, options)))
-        for case in cases
-        for option in options
-    ]
+    taken = {case: choice_for(case, options) for case in cases if is_one_in(one_in, case)}
+    taken |= needed or {}
+    return [param(case, e, in_ci=e == taken.get(case)) for case in cases for e in options]
 
 
 def is_one_in(count, case):

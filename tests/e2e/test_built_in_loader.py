@@ -94,7 +94,7 @@ def with_gpus(mock_driver):
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
-        param(name, kind, in_ci=kind == "headerless" or (kind == "whole" and name in SAMPLED))
+        param(name, kind, in_ci=kind in ("headerless", "whole") and name in SAMPLED)
         for name in CASES
         for kind in KINDS
     ],

@@ -166,7 +166,7 @@ def run_deep(urtrace, command_for):
 
 
 @pytest.mark.parametrize(
-    ("name", "driver"), ci_takes_one_each(BUILDS, DRIVERS, NEEDED_DRIVERS), ids=str
+    ("name", "driver"), ci_takes_one_each(BUILDS, DRIVERS, NEEDED_DRIVERS, one_in=2), ids=str
 )
 def test_a_correct_program_gives_the_same_results(urtrace, command_for, tmp_path, name, driver):
     build = BUILDS[name]

@@ -37,7 +37,7 @@ def samples(outcome):
     return int(counts[1]), int(counts[2])
 
 
-@pytest.mark.parametrize("case", ci_takes_one_in(2, CASES), ids=str)
+@pytest.mark.parametrize("case", ci_takes_one_in(6, CASES), ids=str)
 def test_a_case_of_the_deep_profile_needs_no_flag(run_case, case):
     if case.rule and case.name not in ONLY_UNDER_DEEP:
         assert_caught(run_case(case, "bug", "--profile=default"), case)

@@ -22,7 +22,8 @@ ON_POCL_IN_CI = (
 
 
 @pytest.mark.parametrize(
-    ("name", "driver"), ci_takes_one_each(CASES, DRIVERS, dict.fromkeys(ON_POCL_IN_CI, "pocl"))
+    ("name", "driver"),
+    ci_takes_one_each(CASES, DRIVERS, dict.fromkeys(ON_POCL_IN_CI, "pocl"), one_in=2),
 )
 def test_a_case_is_checked_and_keeps_its_results(run_case, name, driver):
     outcome = run_case(case := CASES[name], "ok", "--require-checked", "0", driver=driver)

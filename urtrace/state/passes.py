@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Protocol
 
 from urtrace.effects import kinds
 from urtrace.effects.kinds import Argument
-from urtrace.kernels.kernel import Kernel
+from urtrace.kernels.kernel import Kernel, Passing
 from urtrace.state.facts import Launched
 from urtrace.state.model import BoundArgument, Command, Object
 from urtrace.state.objects.skipped import SkippedObjects
@@ -153,7 +153,7 @@ def _needed_parts(argument: Argument, code: Kernel | None) -> Iterator[slice]:
     if argument.kind != "value" or (code and argument.index >= len(code.parameters)):
         yield slice(None)
         return
-    if not code or code.is_lowered:  # its parameters have no types, so any word may be a pointer
+    if not code or code.parameters[argument.index].passing is not Passing.VALUE:  # it has no type
         yield slice(len(argument.value) // _WORD * _WORD)
     if code:
         yield from code.addressing_bytes.get(argument.index, ())

@@ -51,15 +51,17 @@ class Holes:
         plans = _plans_of(records, checker)
         for record, plan, fields in zip(records, plans, fields_by_record(second.data), strict=True):
             self._call += type(record) is Enter
-            for field in fields:
-                if not plan:
-                    pass
-                elif _is_ignored(field, record, plan):
-                    self.ignored.append(field)
-                elif not self._sort_handle(field, type(record) is Exit):
-                    self.ignored += self._unneeded_parts(field)
+            if plan:
+                self._sort(fields, record, plan)
         if len(self.made) != len(self._own):
             raise IrregularError
+
+    def _sort(self, fields: Sequence[RawField], record: Record, plan: Plan) -> None:
+        for field in fields:
+            if _is_ignored(field, record, plan):
+                self.ignored.append(field)
+            elif not self._sort_handle(field, type(record) is Exit):
+                self.ignored += self._unneeded_parts(field)
 
     def _sort_handle(self, field: RawField, is_output: bool) -> bool:
         """False unless the field holds the handle of a live object that the passes have made."""

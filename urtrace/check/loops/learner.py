@@ -13,6 +13,7 @@ from urtrace.trace.records import Exit
 
 # In records. Several short passes are taken as one, since each takes some time to handle.
 SHORTEST_PASS, _LONGEST_PASS = 128, 1 << 16
+_LONGEST_ENDING = 1 << 20  # the last passes, which are held back all the time
 _MAX_TRIES = 6
 
 
@@ -73,8 +74,11 @@ class Learner(NamedTuple):
             made = None if made is None else template.match(data, made)
         if made is None or not passes.is_steady():
             raise IrregularError
-        last_passes = passes.last_passes()
-        return LearnedLoop(template, length, passes, made, last_passes) if last_passes else 2
+        if not (last_passes := passes.last_passes()):
+            return 2
+        if last_passes * length > _LONGEST_ENDING:
+            raise IrregularError
+        return LearnedLoop(template, length, passes, made, last_passes)
 
     def _period_of_constants(self, template: Template) -> int:
         """In passes. It is 2 if they swap two buffers, and more if an index goes round."""
