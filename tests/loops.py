@@ -180,17 +180,26 @@ LOOPS = [
 
 
 def records_of(loop, api, length, is_sampled=False):
-    """The loop's first records, and then some that use its memory with no order."""
+    """The loop's first records, and then some that ask about its launches, events and memory."""
     p = Program(api)
     p.is_sampled = is_sampled
     for _ in loop(p):
         if len(p.tape) > length:
             break
+    entered = [each.time for each in p.tape[-200:] if type(each) is records.Enter]
+    p.tape.feed([*map(fault_in, entered)] * is_sampled)
     for event in p.spare:
         p.urEventGetInfo(hEvent=event)
     p.urEnqueueUSMFill(hQueue=p.other, pMem=p.a, size=4096, **PATTERN)
     p.free(p.b, quarantined=False)
     return p.api, list(p.tape)
+
+
+def fault_in(entered):
+    """Of the launch that was made at this time."""
+    space = records.ProbedSpace(SpaceKind.NONE, 0, 0, 0)
+    access = records.ProbedAccess([0, 0, 0], (), 16, 4, True, False)
+    return records.Faulted(1, entered, FaultKind.WILD, space, access, None)
 
 
 def damaged(tape, chance):
@@ -213,9 +222,7 @@ def damaged(tape, chance):
         case "thread":
             call[0].thread = call[-1].thread = 2
         case "fault":
-            space = records.ProbedSpace(SpaceKind.NONE, 0, 0, 0)
-            access = records.ProbedAccess([0, 0, 0], (), 16, 4, True, False)
-            tape.insert(end, records.Faulted(1, earlier.time, FaultKind.WILD, space, access, None))
+            tape.insert(end, fault_in(earlier.time))
         case "value":
             _change_a_value(chance.choice([call[0].arguments, call[-1].outputs]), tape[:at], chance)
     return tape

@@ -1,6 +1,7 @@
 """Skipping the passes of a loop changes nothing that a report or a later call can see."""
 
 import functools
+import itertools
 import random
 
 import pytest
@@ -92,6 +93,26 @@ def test_a_damaged_loop_gives_the_same_report_both_ways(recorded, loop):
         assert known == checked(api, tape, is_sampled, skips=False)[0], f"seed {seed}"
         reports += [known[0]] * (known[0] not in reports)
     assert len(reports) > 2
+
+
+def one_index_is_too_large(p):
+    for step in itertools.count():
+        index = 5000 if step == 400 else 8
+        yield p.release(p.run(p.row, p.a, p.b, index.to_bytes(4, "little")))
+
+
+def one_event_is_returned_twice(p):
+    for step in itertools.count():
+        first = p.run(p.add, p.a, p.b)
+        p.spare = [first] * 20 if step == 200 else []
+        yield p.release(first, p.run(p.add, p.a, p.b))
+
+
+@pytest.mark.parametrize("loop", [one_index_is_too_large, one_event_is_returned_twice])
+def test_a_late_pass_that_only_looks_alike_is_interpreted(recorded, loop):
+    known, skipped_calls = checked(*recorded(loop))
+    assert known == checked(*recorded(loop), skips=False)[0]
+    assert skipped_calls
 
 
 def test_a_rule_of_the_user_sees_each_call(recorded):
