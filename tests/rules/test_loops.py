@@ -34,7 +34,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(timeline, "MIN_PENDING", 4)
     monkeypatch.setattr(timeline, "MAX_PENDING", 24)
     for module in (state, sampled_launches):
-        monkeypatch.setattr(module, "MAX_RECENT", 6)
+        monkeypatch.setattr(module, "MAX_RECENT", 16)
     for module in (handles, skipped):
         monkeypatch.setattr(module, "MAX_DEAD", 16)
 
