@@ -40,14 +40,15 @@ from urtrace.trace.protocol import Topic
 _HEAD_RECORDS = 2  # the process, and its test
 _SAMPLING_SECONDS = 0.5
 _CLOSE_SECONDS, _TURN_SECONDS = 0.000_15, 0.002
-_QUIET_SECONDS = 0.1  # after so long with no call, the process may hang in the last one
+_QUIET_SECONDS, _QUIET_CALLS = 0.1, 100
 _SPARE_DESCRIPTORS = 64  # for the symbolizers and the reports
 
 
 class FollowedProcess:
     def __init__(self, log: LiveLog, session: Session, run: str = "") -> None:
         """Takes the records that come before any call. The others wait for `drain`."""
-        self.log, self._last_active = log, time.monotonic()
+        self.log = log
+        self._busy_at = time.monotonic(), 0  # with its count of calls then
         self._answered, self._last_answer = 0, 0.0  # how many requests, and when the last was
         head, self._unread = log.read().split(_HEAD_RECORDS)
         process, test = first_process(head), head.split(1)[1]
@@ -89,9 +90,7 @@ class FollowedProcess:
             if batch.length:
                 self._take(batch)
                 size += len(batch.data)
-        now = time.monotonic()
-        self._last_active = now if size else self._last_active
-        if self._answered < self.log.requests or now - self._last_active > _QUIET_SECONDS:
+        if self._is_quiet() or self._answered < self.log.requests:
             self.check.catch_up()
         self._answer()
         return size
@@ -114,6 +113,8 @@ class FollowedProcess:
 
     def look_for_hangs(self) -> None:
         """They are shown at once, since the process may never end."""
+        if self.hangs.suspects_a_call(self._session.interrupted):
+            self.check.catch_up()  # the call may have returned
         if stalled := self.hangs.look(self._session.interrupted, self.log.calls):
             self.add(stalled)
             verdict, terminal = self._session.verdict, Terminal(sys.stderr)
@@ -146,14 +147,20 @@ class FollowedProcess:
         self._take(Batch(1, msgspec.msgpack.encode(record)))
         self.check.catch_up()
 
+    def _is_quiet(self) -> bool:
+        """Whether the process has lately made so few calls that none need be held back."""
+        now, calls = time.monotonic(), self.log.calls
+        if calls - self._busy_at[1] > _QUIET_CALLS:
+            self._busy_at = now, calls
+        return now - self._busy_at[0] > _QUIET_SECONDS
+
     def _take(self, batch: Batch) -> None:
         if self.writer:
             with self._saving():
                 self.writer.add(batch)
         if self._program_calls:
-            self.check.feed(
-                self._program_calls.among(batch, self.log.program_calls + self.log.requests)
-            )
+            logged = self.log.program_calls + self.log.requests
+            self.check.feed(self._program_calls.among(batch, logged))
             self.check.checker.calls = self.log.calls
         else:
             self.check.feed(batch)
@@ -223,7 +230,7 @@ class Follower:
         return sum(map(self._follow, list(self.processes)))
 
     def catch_up(self) -> None:
-        """The same, and leave no record held back."""
+        """Take a step, and leave no record held back."""
         self.step()
         for process in self.processes:
             process.check.catch_up()

@@ -64,6 +64,13 @@ class Hangs:
             return stalled
         return self._stalled(self._hang_after, False) if self._hang_after else None
 
+    def suspects_a_call(self, interrupted: float) -> bool:
+        """Whether a call seems to have lasted so long that `look` may soon report it."""
+        if not (self._hang_after or interrupted):
+            return False
+        since = time.monotonic() - min(self._hang_after or _LONG_SECONDS, _LONG_SECONDS) / 2
+        return any(call.time / 1e9 < since for call in self._checker.open_calls())
+
     def lacks_samples(self) -> bool:
         """Whether a thread that has long been waiting has yet to send its stack. Thread-safe."""
         now, answered = time.monotonic(), self._checker.samples
