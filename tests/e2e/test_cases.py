@@ -45,14 +45,7 @@ def test_bug_is_caught_at_its_line(usual_outcome, case):
     assert_caught(usual_outcome(case, "bug"), case)
 
 
-def correct_programs():
-    """CI takes those that tempt a false alarm, and one in three of the twins of bugs."""
-    for case in CASES:
-        is_tempting = not case.rule or case.source.stem in LIKELY_FALSE_ALARMS
-        yield param(case, in_ci=is_tempting or is_one_in(3, case))
-
-
-@pytest.mark.parametrize("case", list(correct_programs()), ids=str)
+@pytest.mark.parametrize("case", CASES, ids=str)
 def test_correct_program_is_left_alone(usual_outcome, case):
     assert_silent(usual_outcome(case, "ok"))
 

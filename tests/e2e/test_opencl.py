@@ -24,9 +24,7 @@ def cases_of(*stems):
     return [case for case in CASES.values() if case.source.stem in stems]
 
 
-@pytest.mark.parametrize(
-    ("case", "driver"), ci_takes_one_each(CASES.values(), DRIVERS, one_in=2), ids=str
-)
+@pytest.mark.parametrize(("case", "driver"), ci_takes_one_each(CASES.values(), DRIVERS), ids=str)
 def test_case(run_case, case, driver):
     if case.rule:
         outcome = run_case(case, "bug", driver=driver)

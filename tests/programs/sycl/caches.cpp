@@ -32,8 +32,9 @@ CASE(blocks_and_kernels_cached_until_exit) {
   auto bundle = sycl::get_kernel_bundle<sycl::bundle_state::executable>(q.get_context(), {id});
   kernels.emplace("set", bundle.get_kernel(id));
 
-  int *d = sycl::malloc_device<int>(N, stream); // usm-leak
-  stream.parallel_for<Cached>(ALL, [=](Id i) { d[i] = 1; }).wait();
+  // It is small, since the kernel's build has left stale pointers into the memory that it reuses.
+  int *d = sycl::malloc_device<int>(1, stream); // usm-leak
+  stream.parallel_for<Cached>(sycl::range<1>(1), [=](Id i) { d[i] = 1; }).wait();
   if (!bug)
     sycl::free(d, stream);
 }
