@@ -37,6 +37,7 @@ class Holes:
         self.ignored: list[RawField] = []
         self.made: list[RawField] = []  # in the order of their slots
         self.used: list[tuple[RawField, int]] = []  # each with its object's slot
+        self.constants: set[int] = set()  # the values of the other fields, as numbers
         self._passes, self._data = passes, second.data
         earlier, self._own, _ = passes.made
         self._objects = [*earlier, *self._own]
@@ -51,17 +52,19 @@ class Holes:
         plans = _plans_of(records, checker)
         for record, plan, fields in zip(records, plans, fields_by_record(second.data), strict=True):
             self._call += type(record) is Enter
-            if plan:
-                self._sort(fields, record, plan)
+            self._sort(fields, record, plan)
         if len(self.made) != len(self._own):
             raise IrregularError
 
-    def _sort(self, fields: Sequence[RawField], record: Record, plan: Plan) -> None:
+    def _sort(self, fields: Sequence[RawField], record: Record, plan: Plan | None) -> None:
         for field in fields:
-            if _is_ignored(field, record, plan):
+            if not plan:
+                self.constants.add(field.number_in(self._data))
+            elif _is_ignored(field, record, plan):
                 self.ignored.append(field)
             elif not self._sort_handle(field, type(record) is Exit):
                 self.ignored += self._unneeded_parts(field)
+                self.constants.add(field.number_in(self._data))
 
     def _sort_handle(self, field: RawField, is_output: bool) -> bool:
         """False unless the field holds the handle of a live object that the passes have made."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from urtrace.check.loops.fields import RawField, fields_by_record
+from urtrace.check.loops.fields import RawField
 from urtrace.check.loops.holes import Holes
 
 Handles = tuple[int, ...]  # that a pass makes, in order
@@ -31,10 +31,7 @@ class Template:
         ends = (last - self.calls for _, last in self._lifetimes)
         self._carried = [(slot, last) for slot, last in enumerate(ends) if last > 0]
         # A new handle that equals a constant would change what that constant means.
-        starts = {field.start for field in every}
-        numbers = (field for fields in fields_by_record(data) for field in fields)
-        constants = (field.number_in(data) for field in numbers if field.start not in starts)
-        self._taken = frozenset([0, *lasting, *constants])
+        self._taken = frozenset([0, *lasting, *holes.constants])
 
     def has_constants_of(self, data: bytes) -> bool:
         return len(data) == self.size and self.constants(data) == self._expected

@@ -25,6 +25,8 @@ static uint64_t load(const void *address, size_t size) {
   uint16_t half;
   uint32_t word;
   uint64_t whole = 0;
+  if (size >= sizeof whole)
+    return word_unchecked(address);
   if (is_on_valgrind)
     return copy_unchecked(&whole, address, size), whole;
   switch (size) {
@@ -32,10 +34,8 @@ static uint64_t load(const void *address, size_t size) {
     return memcpy(&byte, address, 1), byte;
   case 2:
     return memcpy(&half, address, 2), half;
-  case 4:
-    return memcpy(&word, address, 4), word;
   default:
-    return memcpy(&whole, address, 8), whole;
+    return memcpy(&word, address, 4), word;
   }
 }
 
