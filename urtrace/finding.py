@@ -1,7 +1,7 @@
 """Problems, which rules report, and findings, which those become once stacks are resolved."""
 
 from dataclasses import dataclass, field, replace
-from enum import IntEnum, StrEnum, auto
+from enum import IntEnum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -9,19 +9,10 @@ from msgspec import structs
 
 from urtrace.kernels.ir import SOURCE_FILE
 from urtrace.kernels.symbols import SourceString
+from urtrace.severity import Severity as Severity  # rules import it from here
 from urtrace.trace.location import Frame, Location
 
 MAX_RELATED = 12
-
-
-class Severity(StrEnum):
-    ERROR = "error"  # certain
-    WARNING = "warning"  # likely
-    NOTE = "note"  # information
-
-    def is_at_least(self, other: "Severity") -> bool:
-        order = list(Severity)
-        return order.index(self) <= order.index(other)
 
 
 class Causality(IntEnum):

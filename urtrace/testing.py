@@ -13,9 +13,10 @@ from urtrace.api.pieces import binding as pieces
 from urtrace.api.ur.discover import find_runtime
 from urtrace.api.ur.header import Header
 from urtrace.check.checker import Checker
+from urtrace.config.catalogue import ADVICE, Catalogue
 from urtrace.config.spelling import near_miss, suggestion
 from urtrace.finding import Finding
-from urtrace.rule import Rule, built_in_rules
+from urtrace.rule import Rule
 from urtrace.shim.compiler import find_compiler
 from urtrace.trace import records
 from urtrace.trace.location import Frame
@@ -52,7 +53,7 @@ class Scenario:
     def __init__(self, *rules: Rule, api: Api | None = None, forked: bool = False) -> None:
         self.api = (api or _installed_api()) + pieces.API
         process = records.Process(1, b"program", b"", forked, has_red_zones=True)
-        chosen = rules or (each for each in built_in_rules().values() if not each.is_advice)
+        chosen = rules or (each for each in Catalogue().values() if each.family != ADVICE)
         self.checker = Checker(self.api, process, dict.fromkeys(chosen))
         self._numbers = {function.name: n for n, function in enumerate(self.api.functions)}
         self._addresses = itertools.count(_FIRST_ADDRESS, 1 << 24)

@@ -8,8 +8,8 @@ import pytest
 from cases import cases_in
 from runtimes import NEWEST
 
+from urtrace.config.catalogue import Catalogue
 from urtrace.finding import Severity
-from urtrace.rule import built_in_rules
 from urtrace.testing import Scenario
 
 # UR's come first, since they are the fastest.
@@ -66,7 +66,7 @@ def check_rule(usual_outcome, api_of):
         case = next((case for case in CASES if case.rule == rule), None)
         assert case, f"{rule} has no example: mark a case in tests/programs, or add a scenario"
         outcome = usual_outcome(case, variant)
-        if built_in_rules()[rule].severity is Severity.NOTE:
+        if Catalogue()[rule].severity is Severity.NOTE:
             return outcome.rules
         return [each["rule"] for each in outcome.alarms]  # memory that is still owned draws a note
 
@@ -77,7 +77,7 @@ def check_rule(usual_outcome, api_of):
     return check
 
 
-@pytest.mark.parametrize("rule", built_in_rules())
+@pytest.mark.parametrize("rule", Catalogue())
 def test_a_rule_fires_on_its_bug_and_only_then(check_rule, rule):
     check_rule(rule)
 

@@ -8,8 +8,9 @@ from cases import line_in
 from commands import execute
 from runtimes import NEWEST, RELEASES, ROOT, cpu_device, prefix_of
 
+from urtrace.config.catalogue import Catalogue
 from urtrace.effects.kinds import Launch
-from urtrace.rule import Rule, built_in_rules
+from urtrace.rule import Rule
 from urtrace.testing import Scenario
 
 RAISING = '''"""It cannot work."""
@@ -66,7 +67,7 @@ def test_a_scenario_launches_in_one_line_on_any_release(api_of, release):
         seen.append((state.objects.find(launch.kernel).name, list(launch.sizes), given))
         return ()
 
-    s = Scenario(rule, *built_in_rules().values(), api=api_of(release))
+    s = Scenario(rule, *Catalogue().values(), api=api_of(release))
     memory, buffer = s.usm(), s.buffer(flags=1)
     s.launch("_ZTSN3app5saxpyIfEE", memory, buffer, -2, 1.0, b"ab", sizes=(8, 2), group=(4, 1))
     values = [("value", each) for each in (b"\xfe\xff\xff\xff", b"\0\0\x80\x3f", b"ab")]

@@ -14,7 +14,7 @@ from commands import PIPES, URTRACE, environment, execute
 from matrix import ci_takes
 from runtimes import APP, NEWEST, require
 
-from urtrace.trace.protocol import RANK_VARIABLES
+from urtrace.trace.environment import RANK_VARIABLES
 
 OVERFLOW = "usm-out-of-bounds"
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 from cases import file_and_line, line_of
@@ -170,3 +171,18 @@ def test_bad_setting_under_bare_injection_lets_the_program_finish(injected):
     outcome = injected("finish", "400000", "query", URTRACE_PROFILE="stict")
     assert (outcome.status, outcome.stdout) == (2, "old device\n")
     assert "URTRACE_PROFILE" in outcome.stderr
+
+
+def test_the_program_does_not_wait_for_the_checker_to_be_imported(client, tmp_path):
+    script = """
+import sys
+from urtrace.cli import main
+
+sys.addaudithook(lambda event, _: event == "os.posix_spawn" and print(*sys.modules))
+main()
+"""
+    words = "run", "--report", tmp_path / "report.json", "--", client, "leak"
+    run = execute(sys.executable, "-c", script, *words)
+    packages = {each.split(".")[1] for each in run.stdout.split() if each.startswith("urtrace.")}
+    assert (run.returncode, "config" in packages) == (23, True)
+    assert packages.isdisjoint({"check", "effects", "kernels", "rule", "state"})

@@ -6,9 +6,9 @@ import pytest
 from commands import execute
 from runtimes import RELEASES, ROOT, prefix_of
 
-from urtrace.rule import built_in_rules
+from urtrace.config.catalogue import Catalogue
 
-RULES = built_in_rules().values()
+RULES = Catalogue().values()
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
@@ -29,3 +29,7 @@ def test_the_conditions_page_is_fresh():
         prefix_of(release)
     page = execute(sys.executable, ROOT / "tools" / "conditions-page").stdout
     assert page == (ROOT / "docs" / "conditions.md").read_text()
+
+
+def test_a_rule_is_named_as_its_file():
+    assert list(Catalogue()) == [rule.id for rule in RULES]

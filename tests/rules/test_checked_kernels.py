@@ -20,7 +20,7 @@ from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.text import unpainted
 from urtrace.testing import Scenario
 from urtrace.trace import records
-from urtrace.trace.records import DeepCheck
+from urtrace.trace.environment import DeepCheck
 
 CHECKED, POINTER, GPU = Reason.NONE, Reason.FUNCTION_POINTER, Reason.NOT_CPU
 

@@ -6,9 +6,10 @@ from assembler import kernel, loaded
 from runtimes import NEWEST
 
 from urtrace.api.model import Field, Function
+from urtrace.config.catalogue import Catalogue
 from urtrace.effects.kinds import Create
 from urtrace.finding import Problem
-from urtrace.rule import Rule, built_in_rules
+from urtrace.rule import Rule
 from urtrace.state.facts import Failed
 from urtrace.testing import Scenario
 from urtrace.trace import records
@@ -38,7 +39,7 @@ def calls_with_several_faults(s):
 
 
 def test_each_rule_finds_alone_what_it_finds_among_the_others(api_of):
-    api, rules = api_of(NEWEST), built_in_rules().values()
+    api, rules = api_of(NEWEST), Catalogue().values()
     together = calls_with_several_faults(Scenario(api=api))
     alone = [
         found for rule in rules for found in calls_with_several_faults(Scenario(rule, api=api))
@@ -119,7 +120,7 @@ def test_a_query_is_skipped_only_if_it_tells_nothing(api_of):
     own = Rule("own", "note", "Sees failures and handles.")
     own.on(Failed)(lambda failed, state, call: [Problem(failed.result, "None.")])
     own.on(Create)(lambda new, *_: [Problem("lent", "None.")] * (new.ownership == "borrowed"))
-    s = Batched(own, *built_in_rules().values(), api=api_of(NEWEST))
+    s = Batched(own, *Catalogue().values(), api=api_of(NEWEST))
     event = s.urEnqueueUSMFill(hQueue=s.queue, pMem=(memory := s.usm()), phEvent=9, **PATTERN)
     s.urEventGetInfo(hEvent=event, propName="COMMAND_EXECUTION_STATUS", pPropValue=bytes(4))
     s.free(memory)

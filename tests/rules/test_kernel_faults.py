@@ -12,7 +12,7 @@ from urtrace.rule import Rule
 from urtrace.state.kernel.facts import KernelFault
 from urtrace.testing import Scenario
 from urtrace.trace import records
-from urtrace.trace.records import DeepCheck
+from urtrace.trace.environment import DeepCheck
 
 LaterKind = IntEnum("LaterKind", {"NEW": max(FaultKind) + 1})
 

@@ -13,16 +13,18 @@ from urtrace.check.checker import Checker
 from urtrace.check.loops import learner, skipper
 from urtrace.check.loops.history import periods
 from urtrace.check.loops.skipper import Skipper
-from urtrace.rule import Rule, built_in_rules
+from urtrace.config.catalogue import ADVICE, Catalogue
+from urtrace.rule import Rule
 from urtrace.state import facts, state
 from urtrace.state.kernel import sampled_launches
 from urtrace.state.objects import handles, skipped
 from urtrace.state.order import timeline
 from urtrace.trace.batch import Batch
-from urtrace.trace.records import DeepCheck, Process
+from urtrace.trace.environment import DeepCheck
+from urtrace.trace.records import Process
 
 LENGTH, SEEDS = 2400, 10  # records in a loop; damaged copies of it
-RULES = [each for each in lenient_rules() if not each.is_advice]
+RULES = [each for each in lenient_rules() if each.family != ADVICE]
 
 
 @pytest.fixture(autouse=True)
@@ -123,7 +125,7 @@ def test_a_rule_of_the_user_sees_each_call(recorded):
 
 
 def test_advice_sees_each_call(recorded):
-    assert checked(*recorded(time_steps), rules=built_in_rules().values())[1] == 0
+    assert checked(*recorded(time_steps), rules=Catalogue().values())[1] == 0
 
 
 def leaks_a_reference(p):

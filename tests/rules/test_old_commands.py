@@ -7,6 +7,7 @@ from assembler import kernel, loaded
 from runtimes import NEWEST
 from scenarios import lenient_rules
 
+from urtrace.config.catalogue import ADVICE
 from urtrace.state.facts import Race
 from urtrace.state.order import summaries, timeline
 from urtrace.testing import Scenario
@@ -22,7 +23,9 @@ def s(api_of):
 
 def without_advice(api_of):
     """Advice follows each command, so the timeline would keep those that are superseded."""
-    return Scenario(*(each for each in lenient_rules() if not each.is_advice), api=api_of(NEWEST))
+    return Scenario(
+        *(each for each in lenient_rules() if each.family != ADVICE), api=api_of(NEWEST)
+    )
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import PurePath
 
@@ -42,6 +41,8 @@ def resolve(
     numbers: set[int], every: Stacks, earlier: KnownFrames | None = None
 ) -> dict[int, Frames]:
     """Resolve these stacks. `earlier` is a cache, since tests and processes share libraries."""
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and most runs find nothing
+
     earlier = {} if earlier is None else earlier
     stacks = list(filter(None, map(every.find, numbers)))
     places = {stack.number: every.places_of(stack) for stack in stacks}

@@ -10,6 +10,7 @@ from urtrace.check.coverage import KernelCoverage
 from urtrace.check.folded import Folded
 from urtrace.check.frames import Frames, frames_that_name, lacks_names
 from urtrace.check.suppression_index import SuppressionIndex
+from urtrace.config.catalogue import ADVICE
 from urtrace.config.settings import Config
 from urtrace.config.suppression import Suppression, describe, keys_without_symbols
 from urtrace.finding import Finding, Severity
@@ -89,7 +90,7 @@ class Verdict:
         if finding.severity is not Severity.NOTE or config.notes or config.fails(Severity.NOTE):
             return True
         has_failed = self.failure or self.has_lost_a_process or config.fail
-        return finding.family == "performance" or bool(has_failed and finding.family != "leaks")
+        return finding.family == ADVICE or bool(has_failed and finding.family != "leaks")
 
     def hides(self, finding: Finding) -> bool:
         places = _places_of(attributed(finding, self.config.own_packages))

@@ -1,31 +1,35 @@
-"""Jobs: the session that the options ask for, and the outputs that end it."""
+"""Jobs: the session that the options ask for, and the outputs that end it.
+
+The program waits for this module's imports. So those of the checker are made where they are used.
+"""
 
 import contextlib
 import errno
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
 from urtrace.api.support import RunTarget
-from urtrace.check.verdict import Verdict
 from urtrace.cli.command_line import files_named, selects_tests
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.profiles import find_config, load_config
 from urtrace.files import outputs
 from urtrace.files.paths import working_folder
-from urtrace.reports import baseline as baselines
-from urtrace.reports.console import verdict_lines
 from urtrace.reports.files import require_format, withdraw_report, write_report
 from urtrace.run import ranks
-from urtrace.run.process import Session
+from urtrace.run.launch import start_command
 from urtrace.terminal.errors import InputError
 from urtrace.terminal.github_commands import is_on_github
 from urtrace.terminal.screen import Terminal
-from urtrace.trace.saved import trace_files
+
+if TYPE_CHECKING:
+    from urtrace.check.verdict import Verdict
+    from urtrace.run.process import Session
 
 
 class Job:
@@ -59,7 +63,8 @@ class Job:
         self.config = structs.replace(loaded, save_kernels=save_kernels)
         self.target = RunTarget(command, *named)
         self._reports = [ranks.own_file(path) for path in dict.fromkeys(reports)]
-        self._baseline = write_baseline
+        self._baseline, self._trace = write_baseline, trace
+        self._log_filter = log_filter if log or log_filter != LogFilter() else None
         for report in self._reports:
             require_format(report)
         files = [*self._reports, *filter(None, [write_baseline])]
@@ -67,29 +72,52 @@ class Job:
         for file in files:
             outputs.prepare(file)
         if write_baseline:
-            baselines.entries_in(write_baseline)
+            from urtrace.reports.baseline import entries_in
+
+            entries_in(write_baseline)
         if trace:
             _prepare_folder(trace, "a trace")
         if save_kernels:
             _prepare_folder(save_kernels, "kernels")
-        self.verdict = Verdict(self.config, is_baseline=bool(write_baseline))
         is_one_test = bool(os.environ.get("URTRACE_TEST"))
-        self.verdict.is_partial = ranks.is_one_of_many() or selects_tests(command) or is_one_test
-        self.session = Session(self.verdict, trace=trace, has_reports=bool(reports))
-        if log or log_filter != LogFilter():
-            from urtrace.views.call_log import LogViewer  # most runs do not need it
+        self.is_partial = ranks.is_one_of_many() or selects_tests(command) or is_one_test
 
-            wanted = self.config.log.overridden_by(log_filter)
-            self.session.viewer = LogViewer(Terminal(sys.stderr), wanted, [])
+    @cached_property
+    def session(self) -> "Session":
+        from urtrace.check.verdict import Verdict
+        from urtrace.run.process import Session
+
+        verdict = Verdict(self.config, is_baseline=bool(self._baseline), is_partial=self.is_partial)
+        session = Session(verdict, trace=self._trace, has_reports=bool(self._reports))
+        if self._log_filter:
+            from urtrace.views.call_log import LogViewer
+
+            wanted = self.config.log.overridden_by(self._log_filter)
+            session.viewer = LogViewer(Terminal(sys.stderr), wanted, [])
+        return session
+
+    @property
+    def verdict(self) -> "Verdict":
+        return self.session.verdict
 
     def begin(self) -> None:
-        self._require_no_trace()
+        if self._trace:
+            self._require_no_trace(self._trace)
         self.withdraw_reports()
 
-    def _require_no_trace(self) -> None:
+    def run(self, environment: Mapping[str, str] | None = None) -> None:
+        """Run the command, and check it."""
+        self.begin()
+        with start_command(self.target, self.config, environment) as started:
+            from urtrace.run.supervisor import supervise
+
+            supervise(started, self.session)
+
+    def _require_no_trace(self, trace: Path) -> None:
         """Refuse a folder that holds a trace, except for the files of this job's other ranks."""
-        trace = self.session.trace
-        if trace and not all(map(ranks.is_of_another_rank, trace_files(trace))):
+        from urtrace.trace.saved import trace_files
+
+        if not all(map(ranks.is_of_another_rank, trace_files(trace))):
             raise InputError(f"{trace} already holds a trace. Remove it, or name another folder.")
 
     def withdraw_reports(self) -> None:
@@ -98,6 +126,8 @@ class Job:
             withdraw_report(path, self.config)
 
     def conclude(self) -> int:
+        from urtrace.reports.console import verdict_lines
+
         terminal = Terminal(sys.stderr)
         for line in verdict_lines(self.verdict, self.verdict.findings, terminal.paint):
             (terminal.add_whole if is_on_github() else terminal.add)(line)
@@ -118,7 +148,9 @@ class Job:
         with contextlib.ExitStack() as writes:
             self._add_reports(writes)
             if self._baseline:
-                writes.callback(baselines.write_baseline, self._baseline, self.verdict)
+                from urtrace.reports.baseline import write_baseline
+
+                writes.callback(write_baseline, self._baseline, self.verdict)
             if folder := self.config.save_kernels:
                 for source in self.verdict.sources:
                     writes.callback(outputs.write, folder / source.name, source.text)

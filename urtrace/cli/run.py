@@ -8,7 +8,6 @@ import click
 from urtrace.cli import options
 from urtrace.cli.job import Job
 from urtrace.run.command import find_program
-from urtrace.run.launch import run_command
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -18,6 +17,5 @@ def command(words: tuple[str, ...], **given: Any) -> None:
     """Run a command, and check its calls."""
     find_program(words[0])
     job = Job(**given, command=words)
-    job.begin()
-    run_command(job.target, job.session)
+    job.run()
     sys.exit(job.conclude())

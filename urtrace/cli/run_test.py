@@ -21,7 +21,6 @@ from urtrace.cli import options
 from urtrace.cli.ctest_job import CtestJob
 from urtrace.run import messages
 from urtrace.run.command import UserCommand, hold_signals, original_environment
-from urtrace.run.launch import run_command
 from urtrace.run.spool import idle
 from urtrace.terminal.errors import ExitStatus
 from urtrace.terminal.github_commands import guarded
@@ -101,10 +100,9 @@ def _check(test: _Test, /, words: tuple[str, ...], **given: Any) -> _Outcome:
     words = _program_for(words[0], test.configuration), *words[1:]
     if os.path.isdir(spool := os.environ.get("URTRACE_SPOOL", "")):
         return _under_outer_run(words, test, Path(spool))
+    given["allow_empty"] = given["allow_empty"] is not False
     job = CtestJob(test.name, test.build, **given, command=words)
-    job.verdict.allow_empty = given["allow_empty"] is not False
-    job.begin()
-    run_command(job.target, job.session, test.environment)
+    job.run(test.environment)
     job.conclude()
     return _Outcome(job.verdict.own_status, job.verdict.program_status, bool(job.verdict.signal))
 
@@ -113,7 +111,7 @@ def _under_outer_run(words: tuple[str, ...], test: _Test, spool: Path) -> _Outco
     """Under `urtrace run -- ctest` the test is checked already, so this asks for its findings."""
     with contextlib.closing(messages.Address(spool)) as checker:
         checker.ask(messages.Join(os.getpid()), dict[str, bool])
-        program = UserCommand(words, test.environment, hold_signals(), lambda: None)
+        program = UserCommand(words, test.environment, hold_signals())
         while program.is_running():
             idle()
         findings = checker.ask(messages.GetFindings(test.name, True), list[messages.ShownFinding])

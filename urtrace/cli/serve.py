@@ -68,7 +68,7 @@ def _serve(**given: Any) -> None:
     job = Job(**given, inputs=files_named(command_of(runner)))
     job.begin()
     target = job.target._replace(command=[sys.executable])
-    injection = injection_for(target, job.session)
+    injection, job.session.offers = injection_for(target, job.config)
     with new_spool() as spool:
         variables = spool.publish(job.config.shim_settings())
         service = _RunnersService(spool, job, UntracedSearch(runner, injection))

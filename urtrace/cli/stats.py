@@ -8,6 +8,7 @@ from msgspec import structs
 
 from urtrace.cli import reading
 from urtrace.cli.filters import filter_options
+from urtrace.config.catalogue import ADVICE
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.settings import Config
 from urtrace.terminal.pager import standard_output
@@ -30,8 +31,9 @@ from urtrace.views.stats_totals import Totals
 @reading.folder
 def command(top: int, log_filter: LogFilter, config: Config, no_pager: bool, folder: Path) -> None:
     """Say where a saved trace's time and memory went, and what could be saved."""
-    advisers = {name: rule for name, rule in config.known_rules.items() if rule.is_advice}
-    advising = structs.replace(config, known_rules=advisers, run_rules=True, advice=True)
+    others = (id for id, family in config.known_rules.families.items() if family != ADVICE)
+    levels = config.levels | dict.fromkeys(others, "off")
+    advising = structs.replace(config, levels=levels, run_rules=True, advice=True)
     with standard_output(not no_pager) as output:
         totals = Totals(_selected(folder, config, log_filter, output.progress))
         verdict = read(folder, advising, totals, output.progress)

@@ -19,8 +19,9 @@ from urtrace.config.profiles import load_profile
 from urtrace.config.spelling import closest
 from urtrace.files import outputs
 from urtrace.run.command import find_program
-from urtrace.run.launch import run_command
+from urtrace.run.launch import start_command
 from urtrace.run.process import Session
+from urtrace.run.supervisor import supervise
 from urtrace.terminal.errors import InputError, complaint_of
 from urtrace.terminal.text import say
 from urtrace.terminal.units import UNITS
@@ -91,7 +92,8 @@ def _trace(target: RunTarget, style: PlainStyle, destination: Path, verdict: Ver
         with outputs.replacing(destination) as stream:
             tracer = PlainTracer(stream, style, is_shown=outputs.is_stream(destination))
             try:
-                run_command(target, Session(verdict, tracer))
+                with start_command(target, verdict.config) as started:
+                    supervise(started, Session(verdict, tracer))
             except OSError as error:  # `replacing` would blame the destination for it
                 raise InputError(complaint_of(error)) from error
             has_run = True

@@ -4,18 +4,19 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from urtrace.cli import options
 from urtrace.cli.job import Job
-from urtrace.run.follower import FollowedProcess
 from urtrace.run.procfs import command_of
 from urtrace.run.spool import Spool, idle
 from urtrace.terminal.errors import ExitStatus
 from urtrace.terminal.text import say
-from urtrace.trace.live import LiveLog
+
+if TYPE_CHECKING:
+    from urtrace.trace.live import LiveLog
 
 _LOCK_DESCRIPTOR = 3
 _POLLS_FOR_LOG = 2500
@@ -31,6 +32,9 @@ def command(folder: Path) -> None:
         with options.complaining():
             job = _new_job.main([], "urtrace", standalone_mode=False)
         spool.publish(job.config.shim_settings() if job else {})
+        # The program waits for its settings, and for nothing that is imported after them.
+        from urtrace.trace.live import LiveLog
+
         for _ in range(_POLLS_FOR_LOG):
             for path in spool.new_logs():
                 log = LiveLog(path)
@@ -49,7 +53,7 @@ def _new_job(reports: tuple[Path, ...], **given: Any) -> Job:
     """Each process has its own checker, so `%p` in a report's name keeps their reports apart."""
     own = [Path(str(path).replace("%p", str(os.getpid()))) for path in reports]
     job = Job(own, **given, command=_program_words())
-    job.verdict.is_partial = True
+    job.is_partial = True
     job.withdraw_reports()
     return job
 
@@ -63,13 +67,17 @@ def _program_words() -> list[str]:
     return []
 
 
-def _check(live: LiveLog, job: Job | None, spool: Spool) -> int:
+def _check(live: "LiveLog", job: Job | None, spool: Spool) -> int:
+    from urtrace.run.follower import FollowedProcess
+    from urtrace.run.watchdog import Watchdog
+
     if not job:
         while live.is_running:  # the program runs on, unchecked
             live.read()
             live.release_waiters()
             spool.rest(0)
         return ExitStatus.BAD_INPUT
+    spool.on_beat = Watchdog().tick
     process = FollowedProcess(live, job.session)
     while live.is_running:
         spool.rest(process.drain())

@@ -17,7 +17,6 @@ from urtrace.config.spelling import suggestion, unknown
 from urtrace.config.suppression import Suppression
 from urtrace.config.yaml_file import Document, Keys
 from urtrace.files.paths import real_path, start_of, working_folder
-from urtrace.rule import all_rules
 from urtrace.terminal.errors import InputError
 
 PROFILES = ("default", "strict", "deep", "calls", "advice", "trace")
@@ -76,7 +75,8 @@ def load_config(
     rule_files = _rule_files(documents)
     for file in (*(document.path for document in documents), *rule_files):
         note_input(file)
-    config = Config(known_rules=all_rules(rule_files))
+    config = Config()
+    config.known_rules.add_own_rules(rule_files)
     for document in documents:
         config = _overlaid(config, document)
     config = structs.replace(config, **flags)
@@ -178,7 +178,7 @@ def _overlaid(config: Config, document: Document) -> Config:
 
     levels = dict(config.levels)
     # The level given to a rule overrides that of its family, whichever comes first in the file.
-    for name in sorted(values.get("rules", ()), key=config.known_rules.__contains__):
+    for name in sorted(values.get("rules", ()), key=config.known_rules.families.__contains__):
         levels |= dict.fromkeys(rules_named(name, "rules", name), values["rules"][name])
 
     suppressions = dict(config.suppressions)

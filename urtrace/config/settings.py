@@ -2,17 +2,19 @@
 
 from fnmatch import filter as matching
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct, field, structs
 
+from urtrace.config.catalogue import ADVICE, Catalogue
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.suppression import Suppression
 from urtrace.device.gpu import Gpu
-from urtrace.finding import Severity
-from urtrace.rule import Rule
-from urtrace.trace.protocol import ShimSettings
-from urtrace.trace.records import DeepCheck
+from urtrace.severity import Severity
+from urtrace.trace.environment import DeepCheck, ShimSettings
+
+if TYPE_CHECKING:
+    from urtrace.rule import Rule
 
 MAX_REDZONE = 1 << 20
 MAX_HANG_SECONDS = 1_000_000
@@ -69,28 +71,30 @@ class ConfigFile(Settings, frozen=True):
 
 
 class Config(Settings, frozen=True):
-    known_rules: dict[str, Rule] = {}
+    known_rules: Catalogue = field(default_factory=Catalogue)
     levels: dict[str, Level] = {}  # by rule
     played_gpu: Gpu | None = None  # the one that `gpu` names
     save_kernels: Path | None = None  # only a flag gives it
     # Each with the file and line that it is from, unless it ships with urtrace.
     suppressions: dict[Suppression, str | None] = {}
 
-    def rules(self) -> dict[Rule, Severity | None]:
+    def rules(self) -> dict["Rule", Severity | None]:
         """The rules that run, each with the severity that it was given, if any."""
-        levels = {rule: self.levels.get(name) for name, rule in self.known_rules.items()}
+        families = self.known_rules.families if self.run_rules else {}
+        wanted = (id for id, family in families.items() if self.advice or family != ADVICE)
+        levels = {id: self.levels.get(id) for id in wanted}
         return {
-            rule: Severity(level) if level else None
-            for rule, level in levels.items()
-            if self.run_rules and level != "off" and (self.advice or not rule.is_advice)
+            self.known_rules[id]: Severity(level) if level else None
+            for id, level in levels.items()
+            if level != "off"
         }
 
     def rule_names(self) -> dict[str, list[str]]:
         """The name of each family and of each rule, with the rules that it stands for."""
         names: dict[str, list[str]] = {}
-        for rule in self.known_rules.values():
-            for name in filter(None, (rule.family, rule.id)):
-                names.setdefault(name, []).append(rule.id)
+        for id, family in self.known_rules.families.items():
+            for name in (family, id):
+                names.setdefault(name, []).append(id)
         return names
 
     def rules_named(self, pattern: str) -> set[str]:

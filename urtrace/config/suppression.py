@@ -7,13 +7,15 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
 
-from urtrace.finding import Finding
 from urtrace.terminal.names import unwrapped
-from urtrace.trace.location import Frame
+
+if TYPE_CHECKING:  # a config is read before the program starts, and these are slow to import
+    from urtrace.finding import Finding
+    from urtrace.trace.location import Frame
 
 NAMED_FRAMES = 3  # how many of the program's own frames identify a finding
 Count = Annotated[int, Meta(ge=0, le=10**18)]
@@ -39,7 +41,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
     max_places: Count | None = None
     reason: str
 
-    def matches(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
+    def matches(self, finding: "Finding", own: tuple["Frame", ...]) -> bool:
         """`own` holds the frames of the finding's stack that are the program's own."""
         return (
             self.fits_call(finding)
@@ -53,7 +55,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
             and (self.source is None or self._is_source(finding, own))
         )
 
-    def fits_call(self, finding: Finding) -> bool:
+    def fits_call(self, finding: "Finding") -> bool:
         """Whether the finding matches those keys that need no stack."""
         return (
             finding.is_of(self.rule)
@@ -63,7 +65,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
             and (self.max_references is None or finding.references <= self.max_references)
         )
 
-    def _is_frame(self, frame: Frame) -> bool:
+    def _is_frame(self, frame: "Frame") -> bool:
         names = (frame.function or "", plain_name(frame.function))
         return (
             (self.function is None or any(_fits(name, self.function) for name in names))
@@ -82,7 +84,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
         ends = [*(match.start() for match in re.finditer(r"::|\[", name)), len(name)]
         return any(_fits(name[a:b], pattern) for a in starts[:16] for b in ends[:8] + ends[-1:])
 
-    def _is_source(self, finding: Finding, own: tuple[Frame, ...]) -> bool:
+    def _is_source(self, finding: "Finding", own: tuple["Frame", ...]) -> bool:
         """Whether `source` is the host's line or the kernel's. A missing file matches anything."""
         host, kernel = source_of(own), kernel_source_of(finding)
         is_missing = not (kernel if self.kernel and finding.site.inner_frames else host)
@@ -91,7 +93,7 @@ class Suppression(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_h
         )
 
 
-def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppression:
+def describe(finding: "Finding", own: tuple["Frame", ...], reason: str) -> Suppression:
     """An entry for this finding that names no address, line number or folder."""
     site = finding.site
     has_kernel_line = finding.is_in_kernel and site.inner_frames
@@ -109,11 +111,10 @@ def describe(finding: Finding, own: tuple[Frame, ...], reason: str) -> Suppressi
     )
 
 
-def keys_without_symbols(own: tuple[Frame, ...]) -> set[str]:
+def keys_without_symbols(own: tuple["Frame", ...]) -> set[str]:
     """The keys of an entry that this stack lacks the symbols for, as in a build without -g."""
-    frame = own[0] if own else Frame(None, None, None, None)
-    known = {"stack": frame.function, "file": frame.file, "source": frame.line}
-    return {key for key, value in known.items() if not value}
+    parts = {"stack": "function", "file": "file", "source": "line"}
+    return {key for key, part in parts.items() if not (own and getattr(own[0], part))}
 
 
 def unspaced(line: str) -> str:
@@ -124,17 +125,17 @@ def _pattern_for(path: str | None) -> str | None:
     return glob.escape(PurePath(path or "").name.strip()) or None
 
 
-def functions_of(frames: tuple[Frame, ...]) -> tuple[str, ...]:
+def functions_of(frames: tuple["Frame", ...]) -> tuple[str, ...]:
     return tuple(plain_name(frame.function) for frame in frames)
 
 
-def source_of(frames: tuple[Frame, ...]) -> str | None:
+def source_of(frames: tuple["Frame", ...]) -> str | None:
     if not frames or not (file := frames[0].file) or not os.path.isfile(file):
         return None
     return " ".join(linecache.getline(file, frames[0].line or 0).split()) or None
 
 
-def kernel_source_of(finding: Finding) -> str | None:
+def kernel_source_of(finding: "Finding") -> str | None:
     frames, source = finding.site.inner_frames, finding.site.source
     if not source:
         return source_of(frames)

@@ -4,12 +4,15 @@ import contextlib
 import importlib
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from urtrace.check.verdict import Verdict
 from urtrace.config.settings import Config
 from urtrace.files import outputs
 from urtrace.files.paths import real_path
 from urtrace.terminal.errors import InputError
+
+if TYPE_CHECKING:  # it is slow to import, and reports are prepared before the program starts
+    from urtrace.check.verdict import Verdict
 
 _FORMATS = {".json": "json_report", ".sarif": "sarif", ".xml": "junit"}  # imported if asked for
 
@@ -21,7 +24,7 @@ def require_format(path: Path) -> None:
         )
 
 
-def write_report(path: Path, verdict: Verdict) -> None:
+def write_report(path: Path, verdict: "Verdict") -> None:
     module = importlib.import_module(f"urtrace.reports.{_FORMATS[path.suffix.lower()]}")
     outputs.write(path, module.render(verdict))
 
@@ -29,6 +32,8 @@ def write_report(path: Path, verdict: Verdict) -> None:
 def withdraw_report(path: Path, config: Config) -> None:
     """Replace an earlier report with an incomplete one, which CI finds if this run is killed."""
     if os.path.isfile(path) and not outputs.is_stream(path):
+        from urtrace.check.verdict import Verdict
+
         try:
             write_report(path, Verdict(config, allow_empty=True, gaps=["the run did not finish"]))
         except InputError:

@@ -43,13 +43,9 @@ def hold_signals() -> set[int]:
 
 class UserCommand:
     def __init__(
-        self,
-        words: Sequence[str],
-        environment: Mapping[str, str],
-        mask: set[int],
-        on_interruption: Callable[[], None],
+        self, words: Sequence[str], environment: Mapping[str, str], mask: set[int]
     ) -> None:
-        self._on_interruption = on_interruption
+        self.on_interruption: Callable[[], None] = lambda: None
         self.status: int | None = None
         self.signal: str | None = None
         self.is_abandoned = False  # a signal came after the command had ended
@@ -87,7 +83,7 @@ class UserCommand:
         while True:
             received = signal.sigwaitinfo(_FORWARDED)
             if received.si_signo in _ENDING:
-                self._on_interruption()
+                self.on_interruption()
             with self._lock:
                 if self.status is not None:
                     self.is_abandoned = True

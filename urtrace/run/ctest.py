@@ -5,10 +5,13 @@ import os
 import tempfile
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from urtrace.files.programs import CTEST_FILE, ctest_listing
 from urtrace.run.procfs import command_of, identity_of, parent_of
-from urtrace.trace.records import UnderCtest
+
+if TYPE_CHECKING:
+    from urtrace.trace.records import UnderCtest
 
 
 def ctest_above() -> int | None:
@@ -28,7 +31,7 @@ def file_of_this_run(build: Path) -> Path:
     return folder / identity_of(ctest_above() or os.getpid())
 
 
-def name_of_test(ctest: UnderCtest) -> str | None:
+def name_of_test(ctest: "UnderCtest") -> str | None:
     """None unless exactly one test matches. The process's command may have gained an interpreter
     at its start, or lost a launcher such as `env`, so the ends of the commands are compared too."""
     words, tests = tuple(map(os.fsdecode, ctest.command)), _tests(ctest.program, ctest.folder)

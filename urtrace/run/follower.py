@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,7 +16,6 @@ from urtrace.reports.finding_lines import finding_lines
 from urtrace.run import ranks
 from urtrace.run.ctest import name_of_test
 from urtrace.run.hangs import Hangs
-from urtrace.run.kernel_replies import KernelReplies
 from urtrace.run.origins import Origins
 from urtrace.run.playing import play, played_record
 from urtrace.run.process import ProcessCheck, Session
@@ -26,6 +26,7 @@ from urtrace.run.replies import REPLIERS
 from urtrace.run.source_builds import SourceBuilds
 from urtrace.run.spool import Spool, idle
 from urtrace.run.untraced import UntracedSearch
+from urtrace.run.watchdog import Watchdog
 from urtrace.shim.cache import model_in
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.credentials import redacted
@@ -36,6 +37,9 @@ from urtrace.trace import records, saved
 from urtrace.trace.batch import Batch
 from urtrace.trace.live import LiveLog
 from urtrace.trace.protocol import Topic
+
+if TYPE_CHECKING:
+    from urtrace.run.kernel_replies import KernelReplies
 
 _HEAD_RECORDS = 2  # the process, and its test
 _SAMPLING_SECONDS = 0.5
@@ -65,7 +69,7 @@ class FollowedProcess:
         self._builds = SourceBuilds(are_saved=bool(session.trace))
         programs = self.check.checker.state.launches.programs
         self._origins = Origins(process, programs, are_saved=bool(session.trace))
-        self._kernels = KernelReplies(self.check.checker, session.builds)
+        self._kernels: KernelReplies | None = None  # once one has been asked for
         self._program_calls = None if self._is_decoded else ProgramCalls(api)
         self.writer: saved.TraceWriter | None = None
         if trace := session.trace:
@@ -178,7 +182,7 @@ class FollowedProcess:
             elif request.topic == Topic.BINARY:
                 payload = self._origins.reply(request)
             elif request.topic == Topic.KERNEL:
-                payload = self._kernels.reply(request)
+                payload = self._instrumented_kernel(request)
             elif request.topic == Topic.PLAY:
                 payload, played = play(self._session.verdict.config, request)
                 self.add(played)
@@ -191,11 +195,18 @@ class FollowedProcess:
                     checker.state.unchecked[Unchecked.REPLIES_LOST] += 1
                     self.log.lose_reply()
         self.log.release_waiters()
-        self._kernels.prepare_next()
+        if self._kernels:
+            self._kernels.prepare_next()
         for record in self._builds.take_records():
             self.add(record)
         for origin in self._origins.take_records():
             self.add(origin)
+
+    def _instrumented_kernel(self, request: records.Request) -> bytes:
+        from urtrace.run.kernel_replies import KernelReplies  # the rewriter is slow to import
+
+        self._kernels = self._kernels or KernelReplies(self.check.checker, self._session.builds)
+        return self._kernels.reply(request)
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:
@@ -211,7 +222,7 @@ class Follower:
         self.spool = spool
         self.session = session
         self.search = search
-        search.helpers = session.builds.pids
+        search.helpers, spool.on_beat = session.builds.pids, Watchdog().tick
         self.processes: list[FollowedProcess] = []
         self.spared: set[int] = set()  # test runners, which outlive this checker
         self.fails_tests = False  # of CTest, by their exit statuses

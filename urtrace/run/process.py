@@ -21,8 +21,9 @@ from urtrace.state.facts import Exited
 from urtrace.state.unchecked import Counts, Unchecked
 from urtrace.terminal.text import say
 from urtrace.trace.batch import Batch
+from urtrace.trace.environment import DeepCheck
 from urtrace.trace.location import Frame
-from urtrace.trace.records import DeepCheck, Overrun, Process
+from urtrace.trace.records import Overrun, Process
 
 Symbols = Mapping[int, tuple[Frame, ...]]
 
@@ -166,10 +167,11 @@ class ProcessCheck:
             self._stop(error)
         self._frames |= saved
         self.deliver()
-        for cause in missed_devices(self._api, self.checker.state.stacks.modules):
+        libraries = [each.path for each in self.checker.state.stacks.modules]
+        for cause in missed_devices(self._api, libraries):
             self.note_gap(cause)
         self._verdict.calls += self.checker.calls
-        self._session.libraries |= {each.path for each in self.checker.state.stacks.modules}
+        self._session.libraries.update(libraries)
         if gpu := (state := self.checker.state).played.gpu:
             self._verdict.gpu = state.played.name
             self._verdict.sycl_lacks_doubles |= state.stacks.has_sycl and "fp64" not in gpu.features

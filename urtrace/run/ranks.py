@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from urtrace.trace.protocol import RANK_VARIABLES
+from urtrace.trace.environment import RANK_VARIABLES
 
 _SIZE_VARIABLES = (
     "OMPI_COMM_WORLD_SIZE",

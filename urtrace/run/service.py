@@ -3,7 +3,6 @@
 import contextlib
 from collections import defaultdict
 from dataclasses import replace
-from socket import AF_UNIX, SOMAXCONN, socket
 
 import msgspec
 
@@ -33,28 +32,16 @@ class Service:
         self._calls: dict[str, list[messages.ReturnedCall]] = {}
         self._tests = Tests()
         follower.session.on_finding, follower.on_start = self._found, self._started
-        self._socket = socket(AF_UNIX)
-        self._listening: list[socket] = []
-        # Some file systems hold no sockets, and only a test runner would miss this one.
-        address = messages.Address(follower.spool.folder)
-        with contextlib.closing(address), contextlib.suppress(OSError):
-            self._socket.bind(address.path)
-            self._socket.listen(SOMAXCONN)
-            self._listening.append(self._socket)
 
     def step(self) -> None:
         """Check what is new, or wait a little; and answer whoever asks."""
-        if self._follower.spool.rest(self._follower.step(), self._listening):
-            connection, _ = self._socket.accept()
+        if connection := self._follower.spool.rest(self._follower.step()):
             with connection, contextlib.suppress(OSError, msgspec.DecodeError):  # its runner died
                 connection.settimeout(_TIMEOUT_SECONDS)
                 content = messages.receive(connection)
                 request = msgspec.msgpack.decode(content, type=messages.REQUESTS)
                 self._follower.catch_up()
                 connection.sendall(msgspec.msgpack.encode(self.answer(request)))
-
-    def close(self) -> None:
-        self._socket.close()
 
     def _started(self, process: FollowedProcess) -> None:
         self._attach([process])

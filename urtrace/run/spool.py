@@ -8,11 +8,11 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from socket import socket
+from socket import AF_UNIX, SOMAXCONN, socket
 
-from urtrace.run.watchdog import Watchdog
+from urtrace.run.messages import Address
 from urtrace.terminal.errors import InputError
 
 IDLE_SECONDS = 0.004
@@ -27,8 +27,9 @@ class Spool:
         with contextlib.suppress(OSError):  # some file systems hold no pipes
             os.mkfifo(folder / "bell", 0o600)
             self._bells.append(os.open(folder / "bell", os.O_RDWR | os.O_NONBLOCK))
+        self._sockets: list[socket] = []  # the one to which test runners connect
+        self.on_beat: Callable[[], None] = lambda: None  # every second, on a thread of its own
         self._stopped = threading.Event()
-        self._watchdog = Watchdog()
         threading.Thread(target=self._beat, daemon=True).start()
 
     @property
@@ -63,15 +64,26 @@ class Spool:
         unnamed = (path.name for path in self.folder.glob("*-*") if not path.suffix)
         return [name.rpartition("-")[2] for name in unnamed]
 
-    def rest(self, bytes_taken: int, sockets: Sequence[socket] = ()) -> bool:
+    def listen(self) -> None:
+        """Some file systems hold no sockets, and only a test runner would miss this one."""
+        with contextlib.closing(Address(self.folder)) as address, contextlib.suppress(OSError):
+            (listening := socket(AF_UNIX)).bind(address.path)
+            listening.listen(SOMAXCONN)
+            self._sockets.append(listening)
+
+    def stop_listening(self) -> None:
+        while self._sockets:
+            self._sockets.pop().close()
+
+    def rest(self, bytes_taken: int) -> socket | None:
         """Sleep unless the logs are busy, since small batches slow down both sides. A request ends
-        the sleep early. Returns whether one of these sockets is readable."""
+        the sleep early. Returns the connection of a test runner, if one is waiting."""
         seconds = 0 if bytes_taken > _BUSY_BYTES else IDLE_SECONDS
-        descriptors = [each.fileno() for each in sockets]
+        descriptors = [each.fileno() for each in self._sockets]
         ready = select.select(self._bells + descriptors, [], [], seconds)[0]
         for bell in (each for each in self._bells if each in ready):
             os.read(bell, _BELL_BYTES)
-        return any(each in ready for each in descriptors)
+        return next((each.accept()[0] for each in self._sockets if each.fileno() in ready), None)
 
     def remove(self) -> None:
         self._stopped.set()
@@ -80,7 +92,7 @@ class Spool:
     def _beat(self) -> None:
         """Tell waiting shims that this checker is slow, not stuck."""
         while not self._stopped.wait(1):
-            self._watchdog.tick()
+            self.on_beat()
             with contextlib.suppress(OSError):
                 os.utime(self.folder / "checker")
 
@@ -95,6 +107,7 @@ def new_spool() -> Iterator[Spool]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         spool = Spool(folder)
         try:
+            spool.listen()
             yield spool
         finally:
             spool.remove()

@@ -16,16 +16,15 @@ from urtrace.api.registry import INJECTED_APIS
 from urtrace.api.support import LIBRARY
 from urtrace.run.procfs import every_pid, own_pid_of, parent_of, program_of
 from urtrace.terminal.text import say
-from urtrace.trace.records import Module
 
 _LEAST_REST_SECONDS = 0.01
 _REST_PER_SCAN_TIME = 30  # so that scanning takes a small share of one core
 
 
-def missed_devices(model: Api, modules: Iterable[Module]) -> Iterator[str]:
+def missed_devices(model: Api, paths: Iterable[bytes]) -> Iterator[str]:
     """For a traced process: why it may have used devices through an API that its shim lacks."""
     traced = {function.api for function in model.functions}
-    libraries = b"\n".join(module.path for module in modules)
+    libraries = b"\n".join(paths)
     return filter(
         None, (api.why_missed(libraries) for api in INJECTED_APIS if api.name not in traced)
     )

@@ -10,6 +10,7 @@ import stat
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -27,11 +28,11 @@ MODEL = "api.msgpack"
 _KEY_DIGITS = 16
 _UNUSED_SECONDS = 30 * 86_400
 _PACKAGE = Path(__file__).parents[1]
-_OWN_FILES = ["api/**/*.py", "api/**/*.yaml", "shim/**/*.py", "shim/native/**/*.[chm]*"]
+_OWN_FOLDERS, _SUFFIXES = ("api", "shim"), (".py", ".yaml", ".c", ".h", ".map")
 # protocol.h is generated from these.
-_OWN_FILES += ["trace/protocol.py", "trace/records.py", "kernels/probes.py", "state/unchecked.py"]
+_OWN_FILES = ["trace/protocol.py", "trace/records.py", "kernels/probes.py", "state/unchecked.py"]
 _OWN_FILES += ["state/libraries.py", "terminal/errors.py", "kernels/source/build.py"]
-_OWN_FILES += ["kernels/reasons.py"]
+_OWN_FILES += ["kernels/reasons.py", "trace/environment.py"]
 
 
 def cache_folder() -> Path:
@@ -45,9 +46,17 @@ def shim_path(sources: Sources, cache: Path) -> Path:
     stamps = [(each.st_size, each.st_mtime) for each in loaders]
     key = hashlib.sha256(repr((sources, stamps, sys.executable)).encode())
     headers = [path for each in sources.values() for path in each.headers]
-    for path in headers + sorted(p for glob in _OWN_FILES for p in _PACKAGE.glob(glob)):
-        key.update(path.read_bytes())
+    for path in (*map(str, headers), *sorted(_own_files())):
+        with open(path, "rb", buffering=0) as file:
+            key.update(file.read())
     return cache / key.hexdigest()[:_KEY_DIGITS] / LIBRARY
+
+
+def _own_files() -> Iterator[str]:
+    """Each run waits for this, and pathlib would take twice as long."""
+    yield from (f"{_PACKAGE}/{name}" for name in _OWN_FILES)
+    for folder, _, names in (each for top in _OWN_FOLDERS for each in os.walk(_PACKAGE / top)):
+        yield from (f"{folder}/{name}" for name in names if name.endswith(_SUFFIXES))
 
 
 class UnwritableCacheError(InputError):

@@ -16,7 +16,7 @@ from urtrace.kernels.probes import Probe
 from urtrace.state.libraries import ACTOR_LIBRARIES, MPI_LIBRARIES
 from urtrace.state.unchecked import Unchecked
 from urtrace.terminal.errors import ExitStatus
-from urtrace.trace import protocol, records
+from urtrace.trace import environment, protocol, records
 from urtrace.trace.records import Duration, Late, Signed, VariableName
 
 # A field's type in C, and the function of record/msgpack.h that writes it.
@@ -43,7 +43,8 @@ _PREFIXES = {
 
 def protocol_header() -> str:
     lines = ["#pragma once", '#include "record/msgpack.h"', "struct item;", "struct launch;"]
-    declared = {name: value for m in (probes, records, protocol) for name, value in vars(m).items()}
+    modules = probes, records, protocol, environment
+    declared = {name: value for each in modules for name, value in vars(each).items()}
     for name, value in (declared | _PREFIXES).items():
         if re.fullmatch("[A-Z][A-Z_]+", name):
             lines.append(f"#define {name} {_literal(value)}")
@@ -55,7 +56,7 @@ def protocol_header() -> str:
     lines += (_enum(Enum(f"Model{each.__name__}", [*each.__members__])) for each in (Kind, Shape))
     encoders: dict[type, str] = {}
     for each in classes:
-        if each is protocol.ShimSettings:
+        if each is environment.ShimSettings:
             lines += _settings()
         elif issubclass(each, Struct) and each.__struct_fields__:
             _add_encoder(each, encoders)
@@ -90,7 +91,7 @@ def _enum(declared: Any) -> str:
 
 
 def _settings() -> Iterator[str]:
-    fields = _fields(protocol.ShimSettings)
+    fields = _fields(environment.ShimSettings)
     types = {name: "const char *" if type is str else "size_t " for name, type in fields.items()}
     yield f"struct settings {{ {' '.join(f'{type}{name};' for name, type in types.items())} }};"
     values = (

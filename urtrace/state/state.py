@@ -20,7 +20,8 @@ from urtrace.state.model import Object
 from urtrace.state.samples import Samples
 from urtrace.trace import records
 from urtrace.trace.call import Call
-from urtrace.trace.records import DeepCheck, Process
+from urtrace.trace.environment import DeepCheck
+from urtrace.trace.records import Process
 
 
 class State(Core):

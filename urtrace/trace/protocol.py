@@ -23,15 +23,6 @@ ONE_RECORD = 1 << 40  # `PUBLISHED` counts bytes below this bit, and records fro
 # The checker asks a thread for its stack with this signal, sent with this value.
 SAMPLING_SIGNAL, SAMPLING_MARK = 32, 0x75727472
 WATCHPOINTS = 4  # the number of the processor's hardware watchpoints
-# Slurm's is last, since mpiexec may run inside one of its tasks.
-RANK_VARIABLES = (
-    "OMPI_COMM_WORLD_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "PALS_RANKID",
-    "SLURM_PROCID",
-)
 
 
 class LogHeader(IntEnum):
@@ -58,34 +49,6 @@ class LogHeader(IntEnum):
 class EndedBy(IntEnum):
     EXIT = 1
     QUICK_EXIT = 2
-
-
-class ShimSettings(Struct):
-    """Each is passed as URTRACE_ and its name in capitals, unless it is off."""
-
-    deep: int  # each `DeepCheck` that is on
-    sample: bool  # those checks have a budget, and must not change the program's results
-    shadow_mebibytes: int
-    record_only: bool
-    measure: bool  # for advice: uploads get digests, and frees are not quarantined
-    guard: bool
-    break_on_error: bool
-    passes_faults: bool  # the debugger does not stop at a fault on a protected page
-    fails_tests: bool  # a process of a CTest test gets its exit status from the checker
-    device_times: bool
-    redzone: int
-    stack_depth: int
-    fail: str  # the entries of --fail, with spaces between
-    sub_group_size: int
-    gpu: str  # its built-in name, or the path of its file
-
-    def as_variables(self) -> dict[str, str]:
-        values = {name: getattr(self, name) for name in self.__struct_fields__}
-        return {
-            f"URTRACE_{name.upper()}": value if isinstance(value, str) else str(int(value))
-            for name, value in values.items()
-            if value
-        }
 
 
 class Topic(bytes, Enum):

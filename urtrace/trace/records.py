@@ -4,7 +4,7 @@ This is their only declaration. shim/protocol_header.py generates the C that wri
 """
 
 import os
-from enum import IntEnum, IntFlag
+from enum import IntEnum
 from typing import Annotated, Any
 
 from msgspec import Struct
@@ -23,14 +23,6 @@ Duration = Annotated[int, "duration"]  # the shim gives most one width, so that 
 
 class _Record(Struct, array_like=True, gc=False):
     pass
-
-
-class DeepCheck(IntFlag):
-    BOUNDS = 1
-    UNWRITTEN = 2
-    RACES = 4
-    HOST = 8
-    IN_KERNELS = BOUNDS | UNWRITTEN | RACES
 
 
 class UnderCtest(_Record):
