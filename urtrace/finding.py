@@ -9,7 +9,7 @@ from msgspec import structs
 
 from urtrace.kernels.ir import SOURCE_FILE
 from urtrace.kernels.symbols import SourceString
-from urtrace.severity import Severity as Severity  # rules import it from here
+from urtrace.terminal.severity import Severity as Severity  # rules import it from here
 from urtrace.trace.location import Frame, Location
 
 MAX_RELATED = 12

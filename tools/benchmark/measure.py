@@ -52,6 +52,7 @@ COMPILER = HERE.parents[1] / "build" / "runtimes" / "dpcpp"
 # It has a compiler for OpenCL C.
 WITH_PYOPENCL = ["env", f"PATH={os.environ['PATH']}:{COMPILER}/bin/compiler", "PYOPENCL_CTX=0"]
 SANITIZERS = ("address", "memory", "thread")
+PROFILES, PEER = ("default", "calls"), "the validation layer"
 
 Command = list[str]
 Benchmark = Callable[[int], Iterator[str]]
@@ -127,22 +128,24 @@ def copies(rounds: int) -> Iterator[str]:
     )
 
 
-def overhead(rounds: int, program: Command, *flags: str) -> str:
-    """Where the validation layer is no peer."""
-    runs = ([URTRACE, "run", "--profile", name, *flags, "--"] for name in ("default", "calls"))
-    commands = [WITH_PYOPENCL + run + program for run in ([], *runs)]
-    plain, ours, calls = (each.wall for each in compare(rounds, *commands))
-    return f"{ours / plain:.2f}x of a plain {plain:.1f} s; calls {calls / plain:.2f}x"
+def ratios(rounds: int, program: Command, contenders: dict[str, Command]) -> str:
+    plain, *walls = (each.wall for each in compare(rounds, program, *contenders.values()))
+    each = (f"{name} {wall / plain:.2f}x" for name, wall in zip(contenders, walls, strict=True))
+    return "; ".join([f"plain {plain:.1f} s", *each])
+
+
+def profiles(program: Command, *flags: str) -> dict[str, Command]:
+    return {name: [URTRACE, "run", "--profile", name, *flags, "--", *program] for name in PROFILES}
 
 
 def slowdown(rounds: int, program: Command, *flags: str) -> str:
-    runs = ([URTRACE, "run", "--profile", name, *flags, "--"] for name in ("default", "calls"))
-    timings = compare(rounds, program, VALIDATION + program, *(run + program for run in runs))
-    plain, peer, ours, calls = (each.wall for each in timings)
-    return (
-        f"{ours / plain:.2f}x of a plain {plain:.1f} s; calls {calls / plain:.2f}x; "
-        f"the validation layer {peer / plain:.2f}x"
-    )
+    return ratios(rounds, program, profiles(program, *flags) | {PEER: VALIDATION + program})
+
+
+def slowdown_of_pyopencl(rounds: int, program: Command) -> str:
+    """The validation layer is no peer there."""
+    ours = {name: WITH_PYOPENCL + command for name, command in profiles(program).items()}
+    return ratios(rounds, WITH_PYOPENCL + program, ours)
 
 
 @benchmark
@@ -173,7 +176,7 @@ def pyopencl(rounds: int) -> Iterator[str]:
 
 @benchmark
 def array(rounds: int) -> Iterator[str]:
-    yield overhead(rounds, [sys.executable, str(HERE / "pyopencl_array.py"), "200000"])
+    yield slowdown_of_pyopencl(rounds, [sys.executable, str(HERE / "pyopencl_array.py"), "200000"])
 
 
 @benchmark
@@ -183,15 +186,14 @@ def index(rounds: int) -> Iterator[str]:
     timed([*WITH_PYOPENCL, *CALLS[:-1], "--report", "report.json", "--", *program])
     unchecked = json.loads(Path("report.json").read_text())["unchecked"]
     share = unchecked.get("launches_not_bounded", 0) / launches
-    yield f"{overhead(rounds, program)}, with the range of {share:.0%} of the launches unchecked"
+    yield f"{slowdown_of_pyopencl(rounds, program)}; {share:.0%} of the ranges are unchecked"
 
 
 @benchmark
 def log(rounds: int) -> Iterator[str]:
     program = ["./calls", "copies", "100000"]
     logging = [*CALLS[:-1], "--log", "--", *program]
-    plain, peer, ours = (e.wall for e in compare(rounds, program, TRACING + program, logging))
-    yield f"{ours / plain:.1f}x of a plain {plain:.1f} s; the tracing layer {peer / plain:.1f}x"
+    yield ratios(rounds, program, {"calls": logging, "the tracing layer": TRACING + program})
 
 
 @benchmark
@@ -203,14 +205,9 @@ def guard(rounds: int) -> Iterator[str]:
 def ranks(rounds: int) -> Iterator[str]:
     launcher = [str(PREFIX / "bin" / "mpiexec"), "-n", str(RANKS)]
     program = ["./calls", "copies", "50000"]
-    commands = launcher + program, CALLS + launcher + program, launcher + CALLS + program
-    plain, peer, one, each = (
-        each.wall for each in compare(rounds, commands[0], VALIDATION + commands[0], *commands[1:])
-    )
-    yield (
-        f"calls {one / plain:.2f}x of a plain {plain:.1f} s, or {each / plain:.2f}x with a checker "
-        f"for each rank; the validation layer {peer / plain:.2f}x"
-    )
+    job = launcher + program
+    ours = {"calls": CALLS + job, "with a checker for each rank": launcher + CALLS + program}
+    yield ratios(rounds, job, ours | {PEER: VALIDATION + job})
 
 
 @benchmark
@@ -223,13 +220,8 @@ def ctest(rounds: int) -> Iterator[str]:
 @benchmark
 def xdist(rounds: int) -> Iterator[str]:
     suite = [*dpnp_suite(), "-n", "2"]
-    plugin = [*suite, "--urtrace"]
-    commands = suite, VALIDATION + suite, plugin, [*plugin, "--urtrace-profile", "calls"]
-    plain, peer, ours, calls = (each.wall for each in compare(rounds, *commands))
-    yield (
-        f"{ours / plain:.2f}x of a plain {plain:.1f} s; calls {calls / plain:.2f}x; "
-        f"the validation layer {peer / plain:.2f}x"
-    )
+    ours = {name: [*suite, "--urtrace", "--urtrace-profile", name] for name in PROFILES}
+    yield ratios(rounds, suite, ours | {PEER: VALIDATION + suite})
 
 
 @benchmark
@@ -340,10 +332,12 @@ def deep_crowd(rounds: int) -> Iterator[str]:
 
 @benchmark
 def start(rounds: int) -> Iterator[str]:
-    program = ["./calls", "retain", "0"]
-    plain, ours = compare(5 * rounds, program, RUN + program)
-    first = timed(["env", "URTRACE_CACHE=empty", *RUN, *program])
-    yield f"adds {ours.wall - plain.wall:.2f} s; with a build, {first.wall - plain.wall:.1f} s"
+    idle, launching = ["./calls", "retain", "0"], ["./calls", "kernels", "1"]
+    for name, program in (("ends at once", idle), ("launches a kernel", launching)):
+        plain, ours = compare(5 * rounds, program, CALLS + program)
+        yield f"adds {ours.wall - plain.wall:.3f} s to a program that {name}"
+    first = timed(["env", "URTRACE_CACHE=empty", *RUN, *idle])
+    yield f"a run that builds the shim takes {first.wall:.1f} s"
 
 
 @click.command

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from urtrace.api.model import STRUCT_TAG, Field, Function, Kind, Shape, Type, index_of
 from urtrace.api.overlay import HandleType, handle_type, overlay
-from urtrace.check.values import Members, Value, Word, written
+from urtrace.check.values import Members, Value, Word, named, quoted, word, written
 from urtrace.state.state import State
 from urtrace.terminal.names import demangled
 from urtrace.terminal.text import printable
 from urtrace.trace.call import Call
 
-_MAX_CONSTANTS = 256
+_MAX_REMEMBERED = 256  # words of each kind, since most calls repeat those of recent ones
 _HANDLE_SIZE = 8
 
 
@@ -40,34 +40,37 @@ class Arguments:
         self._types = state.api.types
         self._chained = state.api.chained_types()
         self._reader_of = cache(self._new_reader)
-        self._parameters: dict[str, tuple[list[_Member], list[_Member]]] = {}  # by symbol
+        self._parameters: dict[int, tuple[list[_Member], list[_Member]]] = {}  # by id
+        # An object's number changes if passes of its loop are skipped.
+        self._named = lru_cache(_MAX_REMEMBERED)(lambda obj, number: named(obj))
 
     def inputs(self, call: Call) -> str:
         return written(self.given(call))
 
     def given(self, call: Call) -> Members:
-        values, (inputs, _) = call.values, self._parameters_of(call.function)
-        return {name: read(values[needs]) for name, _, needs, read in inputs}
+        values, members = call.values, {}
+        inputs, _ = self._parameters.get(id(call.function)) or self._parameters_of(call.function)
+        for name, _, needs, read in inputs:
+            members[name] = values[needs] if read is _same else read(values[needs])
+        return members
 
     def returned(self, call: Call) -> Members:
-        values, (_, outputs) = call.values, self._parameters_of(call.function)
-        if call.result != 0 or not outputs:
-            return {}
-        return {
-            name: read(values[needs]) for name, at, needs, read in outputs if values[at] is not None
-        }
+        values, members = call.values, {}
+        _, outputs = self._parameters.get(id(call.function)) or self._parameters_of(call.function)
+        for name, at, needs, read in outputs if call.result == 0 else ():
+            if values[at] is not None:
+                members[name] = read(values[needs])
+        return members
 
     def _parameters_of(self, function: Function) -> tuple[list[_Member], list[_Member]]:
         """Its inputs, and its outputs."""
-        if (known := self._parameters.get(function.symbol)) is None:
-            known = self._parameters[function.symbol] = [], []
-            for index, param in enumerate(function.params):
-                member = self._member(function.params, index)
-                if not param.output and (nouns := overlay(function.api).untyped.get(param.name)):
-                    member = member._replace(
-                        read=partial(self._untyped, function.api, nouns, member.read)
-                    )
-                known[param.output].append(member)
+        known = self._parameters[id(function)] = [], []
+        for index, param in enumerate(function.params):
+            member = self._member(function.params, index)
+            if not param.output and (nouns := overlay(function.api).untyped.get(param.name)):
+                read = partial(self._untyped, function.api, nouns, member.read)
+                member = member._replace(read=read)
+            known[param.output].append(member)
         return known
 
     def _member(self, fields: tuple[Field, ...], index: int) -> _Member:
@@ -97,9 +100,9 @@ class Arguments:
     def _untyped(self, api: str, nouns: Sequence[str], otherwise: _Reader, value: Any) -> Value:
         """The live object whose handle an untyped parameter's bytes are, if any."""
         if type(value) is bytes and len(value) == _HANDLE_SIZE:
-            number, named = int.from_bytes(value, "little"), self._state.objects.named
-            if obj := next(filter(None, (named(api, noun, number) for noun in nouns)), None):
-                return Word("handle", str(obj), obj)
+            number, find = int.from_bytes(value, "little"), self._state.objects.named
+            if obj := next(filter(None, (find(api, noun, number) for noun in nouns)), None):
+                return named(obj)
         return otherwise(value)
 
     def _field(self, field: Field, value: Any) -> Value:
@@ -125,7 +128,7 @@ class Arguments:
             case Kind.ADDRESS:
                 return self._memory
             case Kind.ENUM | Kind.FLAGS:
-                return lru_cache(_MAX_CONSTANTS)(partial(_constant, described))
+                return lru_cache(_MAX_REMEMBERED)(partial(_constant, described))
             case Kind.BOOL:
                 return lambda value: None if value is None else bool(value)
             case Kind.STRING:
@@ -135,19 +138,19 @@ class Arguments:
                 return partial(
                     _struct, [(e, self._member(fields, n)) for n, e in enumerate(fields)]
                 )
-        return lambda value: value if value is None or type(value) is int else float(value)
+        return _same
 
     def _object(self, type: HandleType, value: int | None) -> Word | None:
         if not value:
             return None
         obj = self._state.objects.find((type, value))
-        return Word("handle", str(obj), obj) if obj else Word("address", f"{value:#x}")
+        return self._named(obj, obj.number) if obj else word("address", hex(value))
 
     def _memory(self, value: int | None) -> Word | None:
         if not value:
             return None
         usm = self._state.allocations.meant_by(value)
-        return Word("memory", usm.name_of(value), usm) if usm else Word("address", f"{value:#x}")
+        return word("memory", usm.name_of(value), usm) if usm else word("address", hex(value))
 
     def _answer(self, queries: Type, query: int, data: bytes) -> Value:
         enumerator = queries.enumerators.get(query)
@@ -155,16 +158,19 @@ class Arguments:
             return data
         described = self._types[enumerator.answer]
         if described.kind is Kind.STRING:
-            return Word("text", printable(data.partition(b"\0")[0]))
+            return _string(data.partition(b"\0")[0])
         if len(data) < described.size or not self._is_flat(described):
             return data
         read = self._reader_of(enumerator.answer)
+        if not enumerator.is_list:
+            return read(self._unpack(described, data, 0))
         offsets = range(0, len(data) - described.size + 1, described.size)
-        each = (read(self._unpack(described, data, at)) for at in offsets)
-        return list(each) if enumerator.is_list else next(each)
+        return [read(self._unpack(described, data, at)) for at in offsets]
 
     def _is_flat(self, described: Type) -> bool:
-        return described.kind is not Kind.STRING and all(
+        if not described.fields:
+            return described.kind is not Kind.STRING
+        return all(
             field.shape is Shape.VALUE and self._is_flat(self._types[field.type])
             for field in described.fields
         )
@@ -201,26 +207,31 @@ def _is_absent(field: Field, value: Any) -> bool:
     return value is None and bool(field.when or field.shape is Shape.CHAIN)
 
 
+def _same(number: Any) -> Any:
+    return number
+
+
 def _name(otherwise: _Reader, value: Any) -> Value:
-    return Word("text", demangled(value)) if type(value) is bytes else otherwise(value)
+    return quoted(demangled(value)) if type(value) is bytes else otherwise(value)
 
 
+@lru_cache(_MAX_REMEMBERED)
 def _string(value: bytes | int | None) -> Value:
     if isinstance(value, int):
         return _unread(value)
-    return None if value is None else Word("text", printable(value))
+    return None if value is None else quoted(printable(value))
 
 
 def _unread(address: int) -> Word:
-    return Word("failure", f"<unread {address:#x}>")
+    return word("failure", f"<unread {address:#x}>")
 
 
 def _constant(described: Type, value: int | None) -> Word | None:
     if value is None:
         return None
     if described.kind is Kind.ENUM or value in described.enumerators:
-        return Word("constant", printable(described.name_of(value)))
+        return word("constant", printable(described.name_of(value)))
     bits = [bit for bit in described.enumerators if bit and value & bit == bit]
     unnamed = value & ~sum(set(bits))
     names = [described.name_of(bit) for bit in sorted(bits)] + [f"{unnamed:#x}"] * bool(unnamed)
-    return Word("constant", printable("|".join(names) or "0"))
+    return word("constant", printable("|".join(names) or "0"))

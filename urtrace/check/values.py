@@ -16,6 +16,7 @@ class Word(Struct, gc=False, frozen=True):
 
     role: str
     text: str
+    shown: str  # to a person: a text is quoted, and an object has its label
     obj: Object | Allocation | None = None
 
 
@@ -25,10 +26,31 @@ Members: TypeAlias = dict[str, Value]
 _MAX_ELEMENTS, _MAX_BYTES, _MAX_LETTERS, _MAX_LABEL = 16, 32, 400, 60
 
 
+def word(role: str, text: str, obj: Allocation | None = None) -> Word:
+    return Word(role, text, text, obj)
+
+
+def quoted(text: str) -> Word:
+    return Word("text", text, '"' + short_name(text, _MAX_LETTERS).replace('"', '\\"') + '"')
+
+
+def named(obj: Object) -> Word:
+    text = str(obj)
+    shown = (
+        f"{text}<{short_name(obj.name, _MAX_LABEL)}>" if type(obj) is Object and obj.label else text
+    )
+    return Word("handle", text, shown, obj)
+
+
 def written(members: Members, paint: Paint = unpainted) -> str:
     """As text for a person, with long values cut short."""
-    labels = _labels(paint)
-    return ", ".join([labels[name] + _text(value, paint) for name, value in members.items()])
+    labels, parts = _labels(paint), []
+    for name, value in members.items():
+        if type(value) is Word and paint is unpainted:  # most are, and a call would cost as much
+            parts.append(labels[name] + value.shown)
+        else:
+            parts.append(labels[name] + (str(value) if type(value) is int else _text(value, paint)))
+    return ", ".join(parts)
 
 
 def as_data(value: Value) -> Any:
@@ -69,12 +91,7 @@ _labels = lru_cache(8)(_Labels)
 
 def _text(value: Value, paint: Paint) -> str:
     if type(value) is Word:
-        text = value.text
-        if value.role == "text":
-            text = '"' + short_name(text, _MAX_LETTERS).replace('"', '\\"') + '"'
-        elif type(value.obj) is Object and value.obj.label:
-            text = f"{text}<{short_name(value.obj.name, _MAX_LABEL)}>"
-        return text if paint is unpainted else paint(value.role, text)
+        return paint(value.role, value.shown)
     if type(value) is int:
         return str(value)
     if value is None:

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from urtrace.severity import Severity
 from urtrace.terminal.errors import InputError
+from urtrace.terminal.severity import Severity
 
 if TYPE_CHECKING:  # it brings the whole state with it, which can wait until the program runs
     from urtrace.rule import Rule

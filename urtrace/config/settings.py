@@ -10,7 +10,7 @@ from urtrace.config.catalogue import ADVICE, Catalogue
 from urtrace.config.log_filter import LogFilter
 from urtrace.config.suppression import Suppression
 from urtrace.device.gpu import Gpu
-from urtrace.severity import Severity
+from urtrace.terminal.severity import Severity
 from urtrace.trace.environment import DeepCheck, ShimSettings
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Call lines: one call of the log, as text or as JSON."""
 
-from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -27,15 +27,14 @@ class Mark(NamedTuple):
     is_related: bool = False  # the call explains the finding, and is not at fault
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(msgspec.Struct, gc=False):
     call: Call
     pid: int
     test: str | None
     inputs: Members
-    outputs: Members = field(default_factory=dict)
+    outputs: Members = {}
     result: str | None = None
-    marks: list[Mark] = field(default_factory=list)
+    marks: list[Mark] = []
     stack: tuple[Frame, ...] | None = None
     follows_gap: bool = False
 
@@ -54,10 +53,10 @@ class TextLines:
             self._tests[entry.pid] = entry.test
             add(paint("emphasis", f"-- {printable(entry.test or 'outside any test')}"))
         process = "" if entry.pid == self.first_pid else f"[{entry.pid}] "
-        origin = paint("muted", f"{process}{call.number:>6} t{call.thread}")
+        origin = paint("muted", f"{process}{str(call.number).rjust(6)} t{call.thread}")
         took = "" if call.duration is None else f" {paint('muted', duration(call.duration))}"
         add(f"{origin} {call_text(entry, paint)}{took}", _INDENT)
-        for frame in (entry.stack or ())[:_FRAMES]:
+        for frame in entry.stack[:_FRAMES] if entry.stack else ():
             add(f"{'':{_INDENT}}at {frame_text(frame, paint)}")
         for mark in entry.marks:
             title = f"{mark.severity}[{mark.rule}]"
@@ -92,11 +91,16 @@ def add_json_line(terminal: Terminal, entry: Entry) -> None:
 
 def call_text(entry: Entry, paint: Paint = unpainted) -> str:
     call = entry.call
-    name = paint("function" if call.result == 0 else "failure", printable(call.function.name))
+    name, outcome = _name_and_result(call.function.name, entry.result, call.result == 0, paint)
     if entry.result is None:
         outcome = paint("failure", "did not return" if call.is_open else "threw an exception")
-    else:
-        outcome = f"-> {paint('failure' if call.result else 'success', printable(entry.result))}"
-        outcome += paint("warning", " [forced]") * call.is_forced
+    elif call.is_forced:
+        outcome += paint("warning", " [forced]")
     outputs = f" ({written(entry.outputs, paint)})" if entry.outputs else ""
     return f"{name}({written(entry.inputs, paint)}) {outcome}{outputs}"
+
+
+@lru_cache(maxsize=4096)
+def _name_and_result(name: str, result: str | None, is_done: bool, paint: Paint) -> tuple[str, str]:
+    roles = ("function", "success") if is_done else ("failure", "failure")
+    return paint(roles[0], printable(name)), f"-> {paint(roles[1], printable(result or ''))}"

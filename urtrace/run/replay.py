@@ -3,12 +3,11 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 
 from urtrace.check.verdict import Verdict
-from urtrace.config.settings import Config
 from urtrace.finding import Finding
 from urtrace.run.process import ProcessCheck, Session
 from urtrace.run.trace_files import TraceFile, note_missing_files
@@ -48,24 +47,22 @@ def steps_in(file: Path) -> int:
 
 def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> list[TraceFile]:
     """The verdict takes the files in order, so it is the same however they were shared out."""
-    import multiprocessing  # slow to import, and a live run does not need it
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor  # slow to import, and a live run needs neither
+
+    from urtrace.run.forked import forked_workers
 
     verdict, members = session.verdict, []
-    fork = multiprocessing.get_context("fork")  # a config holds rules, which cannot be pickled
-    with ProcessPoolExecutor(workers, fork, _Worker.start, (verdict.config,)) as pool:
+    with forked_workers(_Worker(Verdict(verdict.config)).check, workers) as begin:
         try:
-            for path, outcome in zip(files, pool.map(_Worker.check, files), strict=True):
-                findings, part, member = outcome
+            for path, outcome in [(path, begin(path)) for path in files]:
+                findings, part, member = outcome.result()
                 members.append(member)
                 session.advance(steps_in(path))
                 for finding in findings:
                     session.add(finding)
                 verdict.add_totals(part)
-        except BrokenProcessPool:
+        except BrokenExecutor:
             verdict.gaps.append("a checking process was killed, perhaps for lack of memory")
-        finally:
-            pool.shutdown(cancel_futures=True)
     return members
 
 
@@ -73,22 +70,15 @@ def _replay_in_parallel(files: list[Path], session: Session, workers: int) -> li
 class _Worker(Session):
     """A worker's session. It only collects findings, which the parent adds to the verdict."""
 
-    current: ClassVar["_Worker"]  # in a worker process
     findings: list[Finding] = field(default_factory=list)
 
     def add(self, finding: Finding) -> None:
         self.findings.append(finding)
 
-    @classmethod
-    def start(cls, config: Config) -> None:
-        cls.current = cls(Verdict(config))
-
-    @classmethod
-    def check(cls, path: Path) -> tuple[list[Finding], dict[str, Any], TraceFile]:
-        worker = cls.current
-        worker.verdict, worker.findings = Verdict(worker.verdict.config), []
-        member = _replay_file(path, worker)
-        return worker.findings, worker.verdict.totals, member
+    def check(self, path: Path) -> tuple[list[Finding], dict[str, Any], TraceFile]:
+        self.verdict, self.findings = Verdict(self.verdict.config), []
+        member = _replay_file(path, self)
+        return self.findings, self.verdict.totals, member
 
 
 def _replay_file(path: Path, session: Session) -> TraceFile:

@@ -1,11 +1,13 @@
 """Libraries: what a loaded library is, by its file name."""
 
+import mmap
 import os
 import re
 from enum import Enum
 from functools import lru_cache
 
 from urtrace.api.registry import ADAPTER_PREFIXES, LIBRARY_PREFIXES
+from urtrace.kernels.binaries import elf
 from urtrace.trace.records import Actor, Module
 
 
@@ -82,9 +84,6 @@ def may_ask_for_aspects(module: Module) -> bool:
     """Whether it imports such a function of SYCL. It may, if its file has gone or changed."""
     if not module.is_unchanged():
         return b"/" in module.path
-    from elftools.elf.elffile import ELFFile  # slow to import
-
-    with open(module.path, "rb") as file:
-        section = ELFFile(file).get_section_by_name(".dynstr")
-        names = section.data() if section else b""
+    with open(module.path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        names = data[elf.sections_of(data).get(b".dynstr", slice(0))]
     return b"libsycl" in names and any(name in names for name in _ASKING)

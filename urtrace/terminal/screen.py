@@ -108,5 +108,6 @@ def _wants_colour(stream: TextIO) -> bool:
 def _painter() -> Paint:
     from rich.style import Style  # slow to import, and a pipe does not need it
 
-    styles = {role: Style.parse(style) for role, style in _STYLES.items()}
-    return lambda role, text: styles[role].render(text)
+    # The codes that come before and after a text.
+    codes = {role: Style.parse(style).render("|").split("|") for role, style in _STYLES.items()}
+    return lambda role, text: text and text.join(codes[role])

@@ -8,10 +8,10 @@ def duration(nanoseconds: int, unit: str = "auto") -> str:
     """Rounded in a unit that suits it, or exact if a unit is given."""
     if unit != "auto":
         return f"{nanoseconds / UNITS[unit]:.{len(str(UNITS[unit])) - 1}f}{unit}"
-    for name, size in UNITS.items():
-        if nanoseconds >= size > 1:
-            return f"{nanoseconds / size:.1f}{name}"
-    return f"{nanoseconds}ns"
+    if nanoseconds < 10**3:
+        return f"{nanoseconds}ns"
+    name = "us" if nanoseconds < 10**6 else "ms" if nanoseconds < 10**9 else "s"
+    return f"{nanoseconds / UNITS[name]:.1f}{name}"
 
 
 def size(count: int) -> str:

@@ -1,13 +1,14 @@
 """The two traces of a diff, which are read at the same time by two processes."""
 
 import gc
-import multiprocessing
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor
+from functools import partial
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from urtrace.config.settings import Config
 from urtrace.finding import Finding
+from urtrace.run.forked import forked_workers
 from urtrace.run.replay import files_of
 from urtrace.terminal.errors import InputError
 from urtrace.terminal.progress import Progress
@@ -26,30 +27,21 @@ class Trace(NamedTuple):
 def read_both(folders: tuple[Path, Path], config: Config, progress: Progress) -> list[Trace]:
     for folder in folders:
         files_of(folder)  # which refuses a bad one at once
-    # It is forked, since hashes must agree, and the rules in a config cannot be pickled.
-    fork = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(1, fork, _SecondReader.start, (config,)) as pool:
-        second = pool.submit(_SecondReader.read, folders[1])
+    # It must be forked for its hashes to agree with this process's.
+    with forked_workers(partial(_read_quietly, config), 1) as begin:
+        second = begin(folders[1])
         first = _read(folders[0], config, progress)
         gc.collect()  # the state of its processes, which refers to itself
         try:
             return [first, second.result()]
-        except BrokenProcessPool as error:
+        except BrokenExecutor as error:
             cause = "its process was killed, perhaps for lack of memory"
             raise InputError(f"cannot read {folders[1]}: {cause}.") from error
 
 
-class _SecondReader:
-    config: ClassVar[Config]
-
-    @classmethod
-    def start(cls, config: Config) -> None:
-        cls.config = config
-
-    @classmethod
-    def read(cls, folder: Path) -> Trace:
-        (progress := Progress()).give_way()
-        return _read(folder, cls.config, progress)
+def _read_quietly(config: Config, folder: Path) -> Trace:
+    (progress := Progress()).give_way()
+    return _read(folder, config, progress)
 
 
 def _read(folder: Path, config: Config, progress: Progress) -> Trace:

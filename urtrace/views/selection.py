@@ -83,7 +83,8 @@ class Selector(Listener):
             and self._wants_test(test)
         ):
             entry = Entry(call, self._checker.process.pid, test, self._arguments.given(call))
-            entry.marks = self._known.pop(call.number, [])
+            if call.number in self._known:
+                entry.marks = self._known.pop(call.number)
             self._open[call.number] = entry
 
     def found(self, call: Call, rule: str, severity: Severity, message: str) -> None:

@@ -69,16 +69,17 @@ class _Tracks:
     _made: dict[tuple[str, int], Track] = field(default_factory=dict)
 
     def named(self, name: str, row: int = 0, is_counter: bool = False) -> Track:
-        if (name, row) not in self._made:
+        if not (track := self._made.get((name, row))):
             track = self._made[name, row] = Track(next(self.numbers), self.pid, name)
             self.writer.track(track, is_counter)
-        return self._made[name, row]
+        return track
 
     def time(self, nanoseconds: int) -> int:
         return (nanoseconds + self.offset) % (1 << 63)
 
     def span(self, span: Slice) -> None:
-        self.writer.span(span._replace(start=self.time(span.start), end=self.time(span.end)))
+        span.start, span.end = self.time(span.start), self.time(span.end)
+        self.writer.span(span)
 
 
 class _ProcessTracks(CommandListener):
@@ -140,7 +141,8 @@ class _ProcessTracks(CommandListener):
                 out_of[earlier].append(arrow := next(self._tracks.numbers))
                 into[each.number].append(arrow)
         for number, span in self._laid_out(work.values()):
-            self._tracks.span(span._replace(arrows_out=out_of[number], arrows_in=into[number]))
+            span.arrows_out, span.arrows_in = out_of[number], into[number]
+            self._tracks.span(span)
         del self.checker, self._arguments, self._work, self._arrows, self._untimed, self._pending
 
     def mark_if_late(self, finding: Finding) -> None:

@@ -6,6 +6,8 @@ import msgspec
 
 from urtrace.views.tracks import Details, Slice, Track
 
+_ARROW = {"cat": "order", "name": "dependency"}
+
 
 class TraceEventWriter:
     def __init__(self, file: BinaryIO) -> None:
@@ -22,14 +24,15 @@ class TraceEventWriter:
             self._write(ph="M", **_on(track), name="thread_name", args={"name": track.name})
 
     def span(self, span: Slice) -> None:
-        at = {**_on(span.track), "ts": span.start / 1000}
+        track, start, length = span.track, span.start / 1000, (span.end - span.start) / 1000
+        pid, tid = track.pid, track.number
         self._write(
-            ph="X", **at, dur=(span.end - span.start) / 1000, name=span.name, args=span.details
+            ph="X", pid=pid, tid=tid, ts=start, dur=length, name=span.name, args=span.details
         )
         for arrow in span.arrows_out:
-            self._write(ph="s", **at, cat="order", name="dependency", id=arrow)
+            self._write(ph="s", **_on(track), ts=start, **_ARROW, id=arrow)
         for arrow in span.arrows_in:
-            self._write(ph="f", **at, cat="order", name="dependency", id=arrow, bp="e")
+            self._write(ph="f", **_on(track), ts=start, **_ARROW, id=arrow, bp="e")
 
     def mark(self, track: Track, name: str, time: int, details: Details) -> None:
         self._write(ph="i", **_on(track), ts=time / 1000, s="t", name=name, args=details)

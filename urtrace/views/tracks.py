@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 Details = dict[str, str | int]
 
 
@@ -12,7 +14,7 @@ class Track(NamedTuple):
     name: str
 
 
-class Slice(NamedTuple):
+class Slice(Struct, gc=False):
     track: Track
     name: str
     start: int

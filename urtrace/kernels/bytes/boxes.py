@@ -21,6 +21,10 @@ Scalar = tuple[int, int, int]  # a number in an argument: the index, its offset 
 ITEM_AXES = 6
 _ENDLESS = 1 << 40
 _USUAL_SUBGROUP = 16
+_NOT_BINARY = {
+    *(terms.ARGUMENT, terms.BUILT_IN, terms.CHOICE),
+    *(terms.CARRIED, terms.AFTER, terms.UNKNOWN),
+}
 _NO_CUT = Cut(0, 1, cost=_ENDLESS)  # no cut of a box narrows the range of an argument
 
 
@@ -67,37 +71,47 @@ class ItemBoxes:
         boxes = ((x, y, z, i, j, k) for (x, i), (y, j), (z, k) in product(*halves))
         return [box for box in boxes if all(box)]
 
+    def close(self) -> None:
+        """The boxes refer back to this, and would be left for the garbage collector."""
+        self._boxes.clear()
+
     def at(self, ranges: Axes, loops: Loops) -> "ItemBox":
         key = ranges, loops[: len(ranges) - ITEM_AXES]
-        if key not in self._boxes:
-            self._boxes[key] = ItemBox(self, *key)
-        return self._boxes[key]
+        return self._boxes.get(key) or self._boxes.setdefault(key, ItemBox(self, *key))
 
 
 class ItemBox:
     def __init__(self, boxes: ItemBoxes, ranges: Axes, loops: Loops) -> None:
         self._boxes, self._ranges, self._loops = boxes, ranges, loops
-        self._outer = boxes.at(ranges[:-1], loops) if loops else self
+        if loops:
+            self._outer = boxes.at(ranges[:-1], loops)
+        self._level = len(loops)
         self._known: dict[Node, Result] = {}
         self._passes: dict[Loop, Passes | Cut] = {}
 
     def value(self, term: Term) -> Result:
         if not isinstance(term, Node):
             return term
-        if term.level != len(self._loops):
-            return self._outer.value(term) if term.level < len(self._loops) else None
-        if term not in self._known:
-            self._boxes.budget -= 1
-            if self._boxes.budget < 0:
-                raise ExhaustedError
-            self._known[term] = self._evaluate(term)
-        return self._known[term]
+        if term in self._known:
+            return self._known[term]
+        if term.level != self._level:
+            return self._outer.value(term) if term.level < self._level else None
+        self._boxes.budget -= 1
+        if self._boxes.budget < 0:
+            raise ExhaustedError
+        if term.operation in _NOT_BINARY:
+            found = self._evaluate(term)
+        else:
+            a, b = term.operands
+            found = compute(term.operation, self.value(a), self.value(b), term.bits)
+        self._known[term] = found
+        return found
 
     def meets(self, guards: Sequence[Guard]) -> bool | Cut | None:
         """Whether the guards hold in the box, or how to cut it. Inner loops' are left out."""
         result: bool | Cut | None = True
         for condition, holds in guards:
-            value = self.value(condition) if condition.level <= len(self._loops) else holds
+            value = self.value(condition) if condition.level <= self._level else holds
             if isinstance(value, Span):
                 cut = spans.cut_of(value)
                 result = result if isinstance(result, Cut) and result.cost <= cut.cost else cut
@@ -151,9 +165,7 @@ class ItemBox:
                 return self._carried(node)
             case terms.AFTER:
                 return self._after(*operands)
-            case terms.UNKNOWN:
-                return None
-        return compute(node.operation, self.value(operands[0]), self.value(operands[1]), node.bits)
+        return None
 
     def _choice(self, condition: Term, chosen: Term, otherwise: Term) -> Result:
         decider = self.value(condition)

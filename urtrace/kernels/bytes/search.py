@@ -7,6 +7,7 @@ undecided. So kernels on separate slices are told apart, however they compute th
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import lru_cache, partial
 
 from msgspec import Struct, structs
@@ -33,9 +34,9 @@ def footprints_of(launch: LaunchInputs, accesses: tuple[KernelAccess, ...]) -> S
 
 def searches(launch: LaunchInputs, accesses: Sequence[KernelAccess]) -> Iterator["Search"]:
     """One for each access through a pointer. They share their boxes, and the pointer's budget."""
-    boxes, estimates = ItemBoxes(launch), ItemBoxes(launch, estimates=True)
-    for access in accesses:
-        yield Search(access, boxes, estimates, max(_MAX_TERMS // len(accesses), _MIN_TERMS))
+    with closing(ItemBoxes(launch)) as boxes, closing(ItemBoxes(launch, True)) as estimates:
+        for access in accesses:
+            yield Search(access, boxes, estimates, max(_MAX_TERMS // len(accesses), _MIN_TERMS))
 
 
 class Search(Struct):

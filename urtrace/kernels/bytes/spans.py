@@ -140,7 +140,11 @@ def between(low: int, high: int, cut: Cut) -> Known:
 
 def _sum(first: Known, second: Known, factor: int = 1) -> Known:
     """`first + factor * second`."""
-    a, b = spread(first), spread(second)
+    if isinstance(second, int):
+        return _moved(first, factor * second)
+    if isinstance(first, int) and factor == 1:
+        return _moved(second, first)
+    a, b = spread(first), second
     steps = dict(a.steps)
     for axis, step in b.steps.items():
         if total := steps.pop(axis, 0) + factor * step:
@@ -149,12 +153,23 @@ def _sum(first: Known, second: Known, factor: int = 1) -> Known:
     return _span(start, steps, a.slack + abs(factor) * b.slack, a.cut or b.cut)
 
 
+def _moved(value: Known, by: int) -> Known:
+    if isinstance(value, int):
+        return value + by
+    if not value.steps and not value.slack:
+        return value.start + by
+    return Span(
+        value.start + by, value.steps, value.low + by, value.high + by, value.slack, value.cut
+    )
+
+
 def _wrapped(value: Known, least: int, bits: int) -> Known:
-    span, end = spread(value), least + (1 << bits)
-    if turns := (span.low - least) >> bits:
-        value = _sum(value, turns << bits, -1)
-        span = spread(value)
-    return value if span.high < end else between(least, end - 1, _crossing(span, end))
+    if isinstance(value, int):
+        return (value - least) % (1 << bits) + least
+    if turns := (value.low - least) >> bits:
+        value = spread(_moved(value, -turns << bits))
+    end = least + (1 << bits)
+    return value if value.high < end else between(least, end - 1, _crossing(value, end))
 
 
 def _is_below(value: Known, limit: int) -> Known:
