@@ -14,7 +14,6 @@ from urtrace.state.unchecked import Counts, Unchecked
 
 MAX_PENDING = 1 << 13  # older ones are summarised, to keep time and memory flat
 MIN_PENDING = 256  # the latest ones stay even if they are superseded
-_MAX_IN_PASS = MAX_PENDING // 2  # a loop with more commands in a pass is interpreted
 # The timeline's sets of commands, other than `pending`.
 _SETS = "native", "unseen_writers", "with_unseen_writers", "user_events", "blocked"
 # These counts depend on how many commands are pending, so a loop need not add to them evenly.
@@ -125,7 +124,7 @@ class Timeline:
         pending = list(self._commands.values())
         left = [each for each in pending if each.number in numbers]
         superseded = self.superseded(pending, left)
-        if len(numbers) > _MAX_IN_PASS or superseded.bit_count() < len(left):
+        if len(numbers) > _longest_pass() or superseded.bit_count() < len(left):
             return None
         kept = MAX_PENDING if any(each.may_fault for each in left) else self._kept
         most = len(pending) + 2 * len(numbers)
@@ -152,7 +151,7 @@ class Timeline:
         commands, newest = list(self._commands.values()), self.count - MAX_PENDING
         # A launch that may report a fault stays for longer, since the report will name it.
         if old := [e for e in commands[: -self._kept] if not e.may_fault or e.number <= newest]:
-            end = commands.index(old[-1]) + 1 + _MAX_IN_PASS
+            end = commands.index(old[-1]) + 1 + _longest_pass()
             superseded = self.superseded(commands[:end], old)
             if writers := superseded & self.unseen_writers:  # what follows one now stands for it
                 self.unseen_writers |= sum(e.bit for e in commands if e.ancestors & writers)
@@ -182,7 +181,12 @@ class Timeline:
         self.on_reuse()
 
 
+def _longest_pass() -> int:
+    """A loop with more commands in a pass is interpreted."""
+    return MAX_PENDING // 2
+
+
 def _interval(pending: int) -> int:
     """Bits are reused when the count of commands is a multiple of this power of two. So that
     happens at the same commands, whether or not passes of a loop were skipped before them."""
-    return 1 << max(min(pending, _MAX_IN_PASS), MIN_PENDING).bit_length() - 1
+    return 1 << max(min(pending, _longest_pass()), MIN_PENDING).bit_length() - 1
