@@ -16,7 +16,7 @@ from urtrace.check.loops.skipper import Skipper
 from urtrace.config.catalogue import ADVICE, Catalogue
 from urtrace.rule import Rule
 from urtrace.state import facts, state
-from urtrace.state.kernel import sampled_launches
+from urtrace.state.kernel import bounded_launches
 from urtrace.state.objects import handles, skipped
 from urtrace.state.order import timeline
 from urtrace.trace.batch import Batch
@@ -35,7 +35,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(learner, "SHORTEST_PASS", 8)
     monkeypatch.setattr(timeline, "MIN_PENDING", 4)
     monkeypatch.setattr(timeline, "MAX_PENDING", 24)
-    for module in (state, sampled_launches):
+    for module in (state, bounded_launches):
         monkeypatch.setattr(module, "MAX_RECENT", 16)
     for module in (handles, skipped):
         monkeypatch.setattr(module, "MAX_DEAD", 16)

@@ -178,6 +178,7 @@ class Purpose(IntEnum):
     DEEP = 0  # it has all probes, and runs in place of the program's own kernel
     SAMPLE = 1  # it has all probes, and must not change the results
     BOUNDS = 2  # it has only inline checks of bounds, and must not change the results either
+    GPU = 3  # it has only those, calls no probe, and skips each wrong access
 
 
 class KernelTrait(IntFlag):
@@ -193,6 +194,11 @@ class KernelTrait(IntFlag):
     OPTIMISED = 128  # it must be built with the optimiser, though the program is not
     WRITES_ONLY_SLOTS = 256  # it writes global memory only through the pointers that it is given
     SUB_GROUPS = 512  # its results may depend on their size
+    # The rest are for a GPU.
+    PTX = 1024  # its code is no SPIR-V, and its work-items do not know the launch's offset
+    LOOKS_UP = 2048  # it needs the table of addresses, whatever its arguments are
+    HAS_OWN_ADDRESSES = 4096  # it may look up a pointer to memory that only the device knows of
+    PARTLY_BOUNDED = 8192  # some of its accesses have no check
 
 
 class EntryFlag(IntFlag):
@@ -279,3 +285,4 @@ class SpaceKind(IntEnum):
     VARIABLE = 5  # a private or a constant one
     IMAGE = 6  # its addresses and its size count pixels
     PROGRAM_VARIABLE = 7
+    PIECE = 8  # of USM, live or freed

@@ -22,7 +22,8 @@ class Reason(IntEnum):
     # fmt: off
     NONE = 0  # the launch is checked
     NOT_CPU = (1, "the device is not a CPU",
-        "Run the program on Intel's CPU device or on PoCL. With --gpu, it gets no other device.")
+        "Run the program on Intel's CPU device or on PoCL. With --gpu, it gets no other device. "
+        "--profile deep also checks bounds on a GPU that takes SPIR-V or PTX.")
     NO_CODE = (2, "urtrace has neither source nor SPIR-V for the kernel",
         "Create its program from source or from SPIR-V. A built-in kernel cannot be checked.")
     SHARED_WITH_NATIVE_CODE = (3, "the kernel is shared with native code",
@@ -74,6 +75,10 @@ class Reason(IntEnum):
     NOT_VECTORIZED = (23,
         "the driver could not vectorize the instrumented kernel, and would lose its sub-groups",
         "Build it with -O1 or above, and with no jump into a loop.")
+    GRAPH_ON_GPU = (24, "the kernel is in a graph or a command buffer, on a GPU",
+        "Launch it directly in the build that you check, or run the program on a CPU device.")
+    DECLARED_MEMORY = (25, "memory is declared to the kernel with clSetKernelExecInfo, on a GPU",
+        "Run the program on a CPU device.")
 
     # The shim never logs these. The first four say why there is NO_CODE.
     NO_COMPILER = (64, "no compiler for OpenCL C was found",

@@ -182,7 +182,9 @@ class FollowedProcess:
             elif request.topic == Topic.BINARY:
                 payload = self._origins.reply(request)
             elif request.topic == Topic.KERNEL:
-                payload = self._instrumented_kernel(request)
+                payload = self._kernel_replies().reply(request)
+            elif request.topic == Topic.PTX:
+                payload = self._kernel_replies().take_ptx(request)
             elif request.topic == Topic.PLAY:
                 payload, played = play(self._session.verdict.config, request)
                 self.add(played)
@@ -202,11 +204,11 @@ class FollowedProcess:
         for origin in self._origins.take_records():
             self.add(origin)
 
-    def _instrumented_kernel(self, request: records.Request) -> bytes:
+    def _kernel_replies(self) -> "KernelReplies":
         from urtrace.run.kernel_replies import KernelReplies  # the rewriter is slow to import
 
         self._kernels = self._kernels or KernelReplies(self.check.checker, self._session.builds)
-        return self._kernels.reply(request)
+        return self._kernels
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:

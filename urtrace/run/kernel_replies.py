@@ -4,6 +4,8 @@ import hashlib
 import os
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +16,8 @@ from urtrace.check.checker import Checker
 from urtrace.kernels.analysis.walk import Modules
 from urtrace.kernels.kernel import Passing
 from urtrace.kernels.probes import KernelTrait, ProgramVariable, Purpose
+from urtrace.kernels.ptx.module import PtxModule
+from urtrace.kernels.ptx.rewrite.instrument import instrument_ptx
 from urtrace.kernels.reasons import Reason
 from urtrace.kernels.rewrite.instrument import Instrumented, instrument
 from urtrace.kernels.rewrite.variables import kernels_with_variables
@@ -24,7 +28,7 @@ from urtrace.run.procfs import environment_of
 from urtrace.trace.protocol import InstrumentedKernel, KernelRequest, packed
 from urtrace.trace.records import Request
 
-_UNOPTIMISED = b"-cl-opt-disable"
+_UNOPTIMISED, _EXPLICIT_SIMD = b"-cl-opt-disable", b"-vc-codegen"
 
 
 class _Order(NamedTuple):
@@ -46,6 +50,14 @@ class KernelReplies:
         self._checker, self._builds = checker, builds
         self._programs = checker.state.launches.programs
         self._last: _Order | None = None  # for a kernel with probes
+        self._ptx: dict[int, bytes] = {}  # by thread
+        self._read_ptx = lru_cache(1)(PtxModule)
+
+    def take_ptx(self, request: Request) -> bytes:
+        """NVIDIA's OpenCL has compiled this from the program's source."""
+        with suppress(OSError):  # the shim has stopped waiting
+            self._ptx[request.thread] = Path(os.fsdecode(request.data)).read_bytes()
+        return b""
 
     def reply(self, request: Request) -> bytes:
         call = self._checker.open_call(request.thread)
@@ -54,12 +66,20 @@ class KernelReplies:
             return packed(InstrumentedKernel(Reason.NO_CODE))
         words, count = array("Q", request.data), len(KernelRequest._fields)
         order = _Order(KernelRequest._make(words[:count]), kernel.program.options, words[count:])
-        if order.asked.purpose != Purpose.BOUNDS and not order.addresses:
+        if order.asked.purpose in (Purpose.DEEP, Purpose.SAMPLE) and not order.addresses:
             self._last, self._programs.newest = order, None
-        modules = self._programs.finder.modules_of(kernel.program, kernel.label)
-        names = chain([kernel.label], kernels_with_variables(modules))
-        name = next(islice(names, order.asked.other_kernel, None), b"")
-        variant = self._variant(modules, name, order)
+        ptx = self._ptx.pop(request.thread, None)
+        finder = self._programs.finder
+        modules: Modules = (
+            {self._read_ptx(ptx): {}} if ptx else finder.modules_of(kernel.program, kernel.label)
+        )
+        if order.asked.purpose == Purpose.GPU:
+            variant = self._for_gpu(modules, kernel.label, order)
+        else:
+            names = chain([kernel.label], kernels_with_variables(modules))
+            variant = self._variant(
+                modules, next(islice(names, order.asked.other_kernel, None), b""), order
+            )
         if isinstance(variant, Reason):
             return packed(InstrumentedKernel(variant))
         if isinstance(variant, list):
@@ -67,7 +87,8 @@ class KernelReplies:
         made, code = variant.made, self._programs.code_of(kernel)
         lines = list(map(msgpack.encode, made.lines))
         are_global = bytes(e.passing is Passing.GLOBAL for e in (code.parameters if code else ()))
-        is_for_one_device = bool(kernel.program.by_device or order.addresses)
+        are_global = are_global if made.are_global is None else made.are_global
+        is_for_one_device = bool(kernel.program.by_device or order.addresses or ptx)
         reply = InstrumentedKernel(
             Reason.NONE,
             code=made.code,
@@ -93,6 +114,22 @@ class KernelReplies:
         names = [name for e in modules if isinstance(e, SpirvModule) for name in e.entry_points]
         if len(names) == 1:
             self._variant(modules, names[0], self._last)
+
+    def _for_gpu(
+        self, modules: Modules, name: bytes, order: _Order
+    ) -> _Variant | list[ProgramVariable] | Reason:
+        """No helper has a GPU, so the shim builds the code itself."""
+        asked, ptx = order.asked, [each for each in modules if isinstance(each, PtxModule)]
+        made: Instrumented | list[ProgramVariable] | Reason = Reason.UNSUPPORTED_CODE
+        if len(ptx) == 1:
+            made = instrument_ptx(ptx[0], name, asked.group_size, asked.has_device_globals)
+        elif not ptx and _EXPLICIT_SIMD not in order.options:
+            made = self._instrumented(modules, name, order)
+        if not isinstance(made, Instrumented):
+            return made
+        # A variable's address is in no table.
+        traits = made.traits | KernelTrait.HAS_OWN_ADDRESSES * bool(order.addresses)
+        return _Variant(made._replace(traits=traits), order.options, b"")
 
     def _variant(
         self, modules: Modules, name: bytes, order: _Order

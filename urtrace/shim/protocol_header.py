@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from urtrace.api.model import Kind, Shape
 from urtrace.api.registry import ADAPTER_PREFIXES, LIBRARY_PREFIXES
-from urtrace.kernels import probes
+from urtrace.kernels import gpu_protocol, probes
 from urtrace.kernels.ir import Lines
 from urtrace.kernels.probes import Probe
 from urtrace.state.libraries import ACTOR_LIBRARIES, MPI_LIBRARIES
@@ -33,6 +33,7 @@ _WRITERS: dict[Any, tuple[str, str]] = {
 }
 _fields = partial(get_type_hints, include_extras=True)
 _WORDS: dict[Any, str] = {Signed: "int64_t", bytes: "struct reply_part"}
+_OF_WORDS = [each.__name__ for each in (protocol, probes, gpu_protocol)]  # their named tuples are
 _PREFIXES = {
     **{f"{actor.name}_LIBRARIES": names for actor, names in ACTOR_LIBRARIES.items()},
     "MPI_LIBRARIES": MPI_LIBRARIES,
@@ -43,7 +44,7 @@ _PREFIXES = {
 
 def protocol_header() -> str:
     lines = ["#pragma once", '#include "record/msgpack.h"', "struct item;", "struct launch;"]
-    modules = probes, records, protocol, environment
+    modules = probes, gpu_protocol, records, protocol, environment
     declared = {name: value for each in modules for name, value in vars(each).items()}
     for name, value in (declared | _PREFIXES).items():
         if re.fullmatch("[A-Z][A-Z_]+", name):
@@ -60,7 +61,7 @@ def protocol_header() -> str:
             lines += _settings()
         elif issubclass(each, Struct) and each.__struct_fields__:
             _add_encoder(each, encoders)
-        elif issubclass(each, tuple) and each.__module__ in (protocol.__name__, probes.__name__):
+        elif issubclass(each, tuple) and each.__module__ in _OF_WORDS:
             members = (f"{_WORDS.get(t, 'uint64_t')} {name};" for name, t in _fields(each).items())
             lines.append(f"struct {_snake(each)} {{ {' '.join(members)} }};")
     functions = {each: f"probe_{each.name.lower()}" for each in Probe}

@@ -12,8 +12,9 @@ from urtrace.state.costs.kinds import Cost
 from urtrace.state.facts import Announce
 from urtrace.state.host.faults import ProtectionFaults
 from urtrace.state.host.protected_ranges import ProtectedRanges
+from urtrace.state.kernel.bounded_launches import MAX_RECENT, BoundedLaunches
 from urtrace.state.kernel.running_launches import RunningLaunches
-from urtrace.state.kernel.sampled_launches import MAX_RECENT, SampledLaunches
+from urtrace.state.kernel.sampled_launches import SampledLaunches
 from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.kernel.unwritten import UnwrittenMemory
 from urtrace.state.model import Object
@@ -82,19 +83,30 @@ class State(Core):
         subscribers.records_ended.append(launches.end)
         if checks & DeepCheck.RACES:
             subscribers.checking_races.append(launches.defer_races)
-        (self._sample_launches if is_sampled else self._probe_all_launches)(launches, checks)
+        add = self._sample_launches if is_sampled else self._probe_all_launches
+        add(launches, BoundedLaunches(*self.shared, launches, bounds), checks)
 
-    def _probe_all_launches(self, launches: RunningLaunches, checks: int) -> None:
+    def _probe_all_launches(
+        self, launches: RunningLaunches, bounded: BoundedLaunches, checks: int
+    ) -> None:
+        def fault(seen: records.Faulted, call: Call) -> None:
+            (launches if launches.has(seen.thread, seen.entered) else bounded).fault(seen, call)
+
         self.kernel_of = launches.kernel_of
-        self.changes[records.Faulted] = launches.fault
+        self.changes[records.Faulted] = fault
+        self.changes[records.BoundedOnGpu] = bounded.begin_on_gpu
+        self.timeline.on_retire.append(bounded.retire)
+        self.subscribers.records_ended.append(bounded.end)
         self.changes[records.Located] = launches.locate
         self.changes[records.InstrumentedInGraph] = launches.record
         self.launches.counts_unread_code = checks != DeepCheck.IN_KERNELS
         self.subscribers.launch_begun += launches.begin, self.declared_memory.note_launch
         self.subscribers.launch_replayed.append(launches.replay)
 
-    def _sample_launches(self, launches: RunningLaunches, checks: int) -> None:
-        parts = launches, self.declared_memory, self.tally, self.samples
+    def _sample_launches(
+        self, launches: RunningLaunches, bounded: BoundedLaunches, checks: int
+    ) -> None:
+        parts = launches, bounded, self.declared_memory, self.tally, self.samples
         sampled = SampledLaunches(*self.shared, bool(checks & DeepCheck.RACES), *parts)
         self.kernel_of = sampled.kernel_of
         self.changes[records.Faulted] = sampled.fault

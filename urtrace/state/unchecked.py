@@ -64,6 +64,11 @@ class Unchecked(StrEnum):
     LAUNCHES_PARTLY_CHECKED = ("launches_partly_checked", "kernel launch",
         "in which only some accesses were checked",
         "If the kernel touches much memory, use a smaller input or raise limits.shadow_mebibytes.")
+    LAUNCHES_ONLY_BOUNDED = ("launches_only_bounded", "kernel launch",
+        "on a GPU, where only bounds are checked inside kernels",
+        "To find races and unwritten values too, run the program on a CPU device.")
+    LAUNCHES_PARTLY_BOUNDED = ("launches_partly_bounded", "kernel launch",
+        "on a GPU, in which the bounds of some accesses were not checked")
     RACES_UNDECIDED = ("races_undecided", "command", "for which a race could not be ruled out",
         "Order the commands that share memory, or let --profile deep see which bytes they use.",
         {Reason.NONE})

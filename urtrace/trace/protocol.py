@@ -63,6 +63,9 @@ class Topic(bytes, Enum):
     PROTECTION = b"protection"
     SOURCE = b"source"  # a `QueryKernel`, for a `SourceRequest`, until no more is to be learnt
     BINARY = b"binary"  # nothing, for a `BinaryRequest`
+    PTX = (
+        b"ptx"  # nothing. The data name a file with the code for the thread's next KERNEL request.
+    )
     PLAY = b"play"  # a `PlayedDevice`, for a `PlayRequest`
 
 
@@ -96,6 +99,9 @@ class KernelRequest(NamedTuple):
     is_for_pocl: bool
     other_kernel: int  # 0 for the one that is launched, or the number of one that has variables
     purpose: Purpose
+    # These two are for PTX.
+    group_size: int  # that the kernel is to fit
+    has_device_globals: bool  # its program does
 
 
 class InstrumentedKernel(NamedTuple):

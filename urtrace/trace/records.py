@@ -491,6 +491,13 @@ class LaunchBounded(_Record, tag=46):
     thread: int
 
 
+class BoundedOnGpu(_Record, tag=47):
+    """A launch has inline bounds in place of probes. A `Faulted` may follow, but no `Touched`."""
+
+    thread: int
+    entered: int
+
+
 Record = (
     Process
     | Enter
@@ -539,4 +546,5 @@ Record = (
     | LaunchProbed
     | LaunchUnchecked
     | LaunchBounded
+    | BoundedOnGpu
 )

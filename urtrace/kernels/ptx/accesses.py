@@ -13,9 +13,9 @@ _SYSTEM, _DEVICE, _RELAXED, _RELEASES = 0, 1, 0, 0x8
 _NOT_GLOBAL = ("shared", "local", "param", "const")
 _ATOMIC = {"relaxed", "acquire", "release", "volatile"}  # older GPUs make do with the last
 # These name no global memory, or only hint at it. Images are not followed.
-_HARMLESS = {"prefetch", "prefetchu", "mbarrier", "ldmatrix", "stmatrix", "applypriority"}
-_HARMLESS |= {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}
-_MOVES = ("ld", "ldu", "st", "atom", "red")
+HARMLESS = {"prefetch", "prefetchu", "mbarrier", "ldmatrix", "stmatrix", "applypriority"}
+HARMLESS |= {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}
+MOVES = ("ld", "ldu", "st", "atom", "red")
 # The modifiers of those that are understood. Any other may change which bytes are touched.
 _MODIFIER = re.compile(
     r"(global|shared|local|param|const)(::\w+)?|weak|relaxed|acquire|release|acq_rel|volatile|mmio"
@@ -34,9 +34,9 @@ def translate(code: PtxOperands, words: Words, types: Sequence[Number], given: W
         return True
     if name in ("membar", "fence"):
         _order(code, words, releases=True)
-    elif not addresses or name in _HARMLESS:
+    elif not addresses or name in HARMLESS:
         pass
-    elif name in _MOVES and not all(number_type(e) or _MODIFIER.fullmatch(e) for e in words[1:]):
+    elif name in MOVES and not is_understood(words):
         code.do(ir.Escape, [*(code.address(each, kind) for each in addresses), code.unknown()])
     elif name in ("ld", "ldu", "st") and (not is_global or _ATOMIC.isdisjoint(words)):
         _move(code, name == "st", code.address(addresses[0], kind), types[-1], given)
@@ -52,6 +52,10 @@ def translate(code: PtxOperands, words: Words, types: Sequence[Number], given: W
     elif is_global or "global" in words:
         code.do(ir.Escape, [*(code.address(each) for each in addresses), code.unknown()])
     return False
+
+
+def is_understood(words: Words) -> bool:
+    return all(number_type(each) or _MODIFIER.fullmatch(each) for each in words[1:])
 
 
 def _move(code: PtxOperands, writes: bool, pointer: ir.Id, type: Number, given: Words) -> None:

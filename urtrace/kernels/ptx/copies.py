@@ -31,9 +31,9 @@ def join_byte_copies(statements: list[PtxStatement]) -> None:
 
 
 def _is_skipped(statement: PtxStatement) -> bool:
-    """A directive, a label, or the address of a variable."""
+    """A directive, a label, a brace, or the address of a variable."""
     name, operands, _ = statement
-    return name[0] in ".:" or (name == "add.u64" and "%SP" in operands)
+    return name[0] in ".:{}" or (name == "add.u64" and "%SP" in operands)
 
 
 def _plain(statement: PtxStatement) -> str:

@@ -1,12 +1,13 @@
 """A PTX module: its entry points, and its functions as kernel IR."""
 
 from urtrace.kernels import ir
+from urtrace.kernels.ptx.copies import join_byte_copies
 from urtrace.kernels.ptx.reader import PtxReader
 from urtrace.kernels.ptx.symbols import PtxSymbols
 
 WARP = 32
 # DPC++ writes each kernel a second time, with the launch's offset as a last parameter.
-_WITH_OFFSET = "_with_offset"
+WITH_OFFSET = "_with_offset"
 
 
 class PtxModule(PtxSymbols):
@@ -20,7 +21,7 @@ class PtxModule(PtxSymbols):
 
     def entry_point(self, name: bytes) -> ir.EntryPoint | None:
         plain = name.decode(errors="replace")
-        for each in (plain + _WITH_OFFSET, plain):
+        for each in (plain + WITH_OFFSET, plain):
             if (function := self.text.functions.get(each)) and function.is_entry:
                 return ir.EntryPoint(self.function_ids[each], WARP, (), is_lowered=True)
         return None
@@ -28,6 +29,10 @@ class PtxModule(PtxSymbols):
     def function(self, id: ir.Id) -> ir.IrFunction:
         name = self._names[id]
         function = self.text.functions[name]
-        plain = name.removesuffix(_WITH_OFFSET)
+        plain = name.removesuffix(WITH_OFFSET)
         is_second = plain != name and plain in self.text.functions
-        return PtxReader(self).function(function, takes_offset=function.is_entry and is_second)
+        statements = list(self.text.statements(function.body)) if function.body else []
+        if any("%envreg" in each.operands for each in statements):
+            raise ValueError("NVIDIA's OpenCL passes offsets in undocumented registers")
+        join_byte_copies(statements)
+        return PtxReader(self, statements).function(function, function.is_entry and is_second)

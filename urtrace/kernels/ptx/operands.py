@@ -34,7 +34,8 @@ class PtxOperands:
         self.module, self.number, self._settings = module, module.literal, settings
         self.entry = self.block = ir.Block(module.new_id())
         self.symbols: dict[str, ir.Id] = {}  # pointers to parameters and to private memory
-        self._ids: dict[str, ir.Id] = {}
+        self.registers: dict[str, ir.Id] = {}
+        self.assigned: list[tuple[str, ir.Id]] = []  # each register's value, in the code's order
         self._widths: dict[str, int] = {}
 
     def add(self, kind: Callable[..., ir.Operation], type: IrType, *operands: Any) -> ir.Id:
@@ -69,13 +70,14 @@ class PtxOperands:
             return self.add(ir.Convert, integer(bits), id, None) if width > bits > 1 else id
         if operand.startswith("%"):
             return self._special(operand)
-        return self.symbols.get(operand) or self.module.symbol()
+        return self.symbols.get(operand) or self.module.variable(operand)
 
     def write(self, register: str, value: ir.Id, unsigned_bits: int = 0) -> None:
         if not (width := self.width_of(register)):
             return
         if 0 < unsigned_bits < width:
             value = self.add(ir.Convert, integer(width), value, unsigned_bits)
+        self.assigned.append((register, value))
         if self._settings[register] > 1:
             self.do(ir.Store, self._id(register), value, type=integer(width))
         else:
@@ -103,10 +105,10 @@ class PtxOperands:
         return value if is_signed else self.add(ir.Convert, integer(to), value, bits)
 
     def _id(self, register: str) -> ir.Id:
-        if register not in self._ids:
+        if register not in self.registers:
             is_variable, type = self._settings[register] > 1, integer(self.width_of(register))
-            self._ids[register] = self._variable(type) if is_variable else self.module.new_id()
-        return self._ids[register]
+            self.registers[register] = self._variable(type) if is_variable else self.module.new_id()
+        return self.registers[register]
 
     def _variable(self, held: IrType) -> ir.Id:
         self.entry.code.append(ir.Local(id := self.module.new_id(), types.pointer(held)))
@@ -114,9 +116,7 @@ class PtxOperands:
 
     def _special(self, register: str) -> ir.Id:
         name, _, axis = register.partition(".")
-        if name.startswith("%envreg"):
-            raise ValueError("NVIDIA's OpenCL passes offsets in undocumented registers")
         if name not in _BUILT_INS:
             return self.unknown()
-        numbers = self.module.symbol(_BUILT_INS[name])
+        numbers = self.module.built_in(_BUILT_INS[name])
         return self.add(ir.Load, integer(32), self.moved(numbers, 4 * "xyz".index(axis), PRIVATE))

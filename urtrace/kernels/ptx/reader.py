@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.ptx import accesses, copies, numbers, syntax
@@ -14,12 +15,23 @@ from urtrace.kernels.types import OPAQUE, WORD, IrType
 _MAX_PARAMETER_BYTES = 1 << 15  # of a kernel, in all
 _WITHOUT_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "cp", "sust", "stackrestore")
 _WITHOUT_ADDRESSES = ("vprintf", "__assertfail", "malloc", "free")  # that the driver supplies
+_FILES = {"<kernel>": ir.SOURCE_FILE}  # as NVIDIA's OpenCL calls a program's source
+
+
+class Reading(NamedTuple):
+    assigned: list[tuple[str, ir.Id]]  # the registers that a statement sets, with their values
+    lines: ir.Lines
 
 
 class PtxReader:
-    """Reads one function."""
+    """Reads one function's statements."""
 
-    def __init__(self, module: PtxSymbols) -> None:
+    def __init__(self, module: PtxSymbols, statements: Sequence[PtxStatement]) -> None:
+        settings = Counter[str]()
+        for each in statements:
+            settings.update(results_of(each) * (2 if each.guard else 1))
+        self.code, self._statements = PtxOperands(module, settings), statements
+        self.readings: list[Reading] = []  # one for each statement
         self._module, self._new_id = module, module.new_id
         self._labels: dict[str, int] = defaultdict(module.new_id)
         self._tables: dict[str, list[str]] = {}  # of the labels to which a `brx` may lead
@@ -27,25 +39,22 @@ class PtxReader:
         self._blocks: dict[int, ir.Block] = {}
         self._lines: ir.Lines = ()
 
-    def function(self, function: PtxFunction, takes_offset: bool) -> ir.IrFunction:
-        statements = list(self._module.text.statements(function.body)) if function.body else []
-        copies.join_byte_copies(statements)
-        settings = Counter[str]()
-        for each in statements:
-            settings.update(_results_of(each) * (2 if each.guard else 1))
-        self._code = code = PtxOperands(self._module, settings)
+    def function(self, function: PtxFunction, takes_offset: bool = False) -> ir.IrFunction:
+        code = self.code
         declared = f"{function.results},{function.parameters}".split(",")
         variables = [variable for each in declared for variable in syntax.variables_in(each)]
         if function.is_entry and sum(each.length for each in variables) > _MAX_PARAMETER_BYTES:
             raise ValueError("too many parameters")
         if takes_offset:
-            code.symbols[variables.pop().name] = self._module.symbol("GlobalOffset")
+            code.symbols[variables.pop().name] = self._module.built_in("GlobalOffset")
         parameters = [self._parameter(each, function.is_entry) for each in variables]
         if function.body is None:
             return ir.IrFunction(parameters, [])
         self._continue_at(self._new_id())
-        for each in statements:
+        for each in self._statements:
+            code.assigned = []
             self._take(each)
+            self.readings.append(Reading(code.assigned, self._lines))
         code.do(ir.Return, None)
         return ir.IrFunction(parameters, [code.entry, *self._blocks.values()])
 
@@ -53,11 +62,11 @@ class PtxReader:
         """A parameter becomes a pointer to the argument's bytes, as does a function's result."""
         if ".reg" in variable.text:
             raise ValueError("a parameter that is passed in a register")
-        self._code.symbols[variable.name] = id = self._new_id()
+        self.code.symbols[variable.name] = id = self._new_id()
         return ir.IrParameter(id, types.pointer(_held_by(variable)), is_of_kernel)
 
     def _take(self, statement: PtxStatement) -> None:
-        code, (name, operands, guard) = self._code, statement
+        code, (name, operands, guard) = self.code, statement
         if name == ":":
             self._last_label = operands
             self._continue_at(self._labels[operands])
@@ -76,11 +85,11 @@ class PtxReader:
             self._end([(code.read(guard, 1), taken), (None, passed)], taken)
             self._instruction(statement)
             self._continue_at(passed)
-        elif not name.startswith("."):
+        elif not name.startswith((".", "{", "}")):
             self._instruction(statement)
 
     def _instruction(self, statement: PtxStatement) -> None:
-        code, words, given = self._code, statement.name.split("."), operands_in(statement.operands)
+        code, words, given = self.code, statement.name.split("."), operands_in(statement.operands)
         if self._lines and (words[0] == "call" or "[" in statement.operands):
             code.do(ir.Locate, self._lines)
         match words[0]:
@@ -109,12 +118,12 @@ class PtxReader:
                 self._compute(statement, words, given)
 
     def _compute(self, statement: PtxStatement, words: list[str], given: list[str]) -> None:
-        code, named = self._code, list(filter(None, map(numbers.number_type, words[1:])))
+        code, named = self.code, list(filter(None, map(numbers.number_type, words[1:])))
         if accesses.translate(code, words, named, given) or (
             named and len(given) > 1 and numbers.translate(code, words, named, given)
         ):
             return
-        if results := _results_of(statement):
+        if results := results_of(statement):
             sources = (item for each in given[1:] for item in items_of(each))
             if wide := [code.read(each) for each in sources if code.width_of(each) == 64]:
                 code.do(ir.Lose, wide)
@@ -122,7 +131,7 @@ class PtxReader:
             code.write(each, code.unknown())
 
     def _call(self, given: Sequence[str]) -> None:
-        code = self._code
+        code = self.code
         callee = next((each for each in given if not each.startswith("(")), "")
         passed = [code.read(item) for each in given if each[0] == "(" for item in items_of(each)]
         arguments = [code.add(ir.Copy, PRIVATE, each) for each in passed]
@@ -140,7 +149,7 @@ class PtxReader:
         places = re.findall(r"(?:^|inlined_at)\s+(\d{1,9})\s+(\d{1,9})", text)
         files = self._module.text.files
         self._lines = tuple(
-            ir.SourceLine("", files[int(file)], int(line))
+            ir.SourceLine("", _FILES.get(name := files[int(file)], name), int(line))
             for file, line in places
             if int(file) in files and int(line)
         )
@@ -152,8 +161,8 @@ class PtxReader:
         label = following or self._new_id()
         if label in self._blocks:
             raise ValueError("a label that is used twice")
-        self._code.block.branches = branches
-        self._code.block = self._blocks[label] = ir.Block(label)
+        self.code.block.branches = branches
+        self.code.block = self._blocks[label] = ir.Block(label)
 
 
 def _held_by(parameter: PtxVariable) -> IrType:
@@ -162,7 +171,7 @@ def _held_by(parameter: PtxVariable) -> IrType:
     return types.array(integer(8), parameter.bits // 8 * parameter.length)
 
 
-def _results_of(statement: PtxStatement) -> list[str]:
+def results_of(statement: PtxStatement) -> list[str]:
     name = statement.name.partition(".")[0]
     is_barrier = name.startswith("bar") and ".red" not in statement.name
     if name in ("", ":", *_WITHOUT_RESULT) or is_barrier:

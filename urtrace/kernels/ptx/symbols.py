@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from urtrace.kernels import ir, types
 from urtrace.kernels.ptx.syntax import Text
-from urtrace.kernels.types import WORD
+from urtrace.kernels.types import OPAQUE, WORD
+
+_VARIABLE = types.pointer(OPAQUE)
 
 
 class PtxSymbols:
@@ -13,6 +15,7 @@ class PtxSymbols:
         self.text = Text(ptx)
         self.new_id = itertools.count(1).__next__
         self.function_ids = {name: self.new_id() for name in self.text.functions}
+        self.variable_names: dict[ir.Id, str] = {}
         self._definitions: dict[ir.Id, ir.Operation] = {}
         self._ids: dict[object, ir.Id] = {}
 
@@ -22,8 +25,13 @@ class PtxSymbols:
     def literal(self, number: int) -> ir.Id:
         return self._defined(number, ir.Constant(0, WORD, number))
 
-    def symbol(self, built_in: ir.BuiltIn | None = None) -> ir.Id:
-        """A pointer to a built-in's three numbers, or else to a variable that is not followed."""
+    def variable(self, name: str) -> ir.Id:
+        """A pointer to a variable, whose values are not followed."""
+        self.variable_names[id := self._defined((name,), ir.Global(0, _VARIABLE, None))] = name
+        return id
+
+    def built_in(self, built_in: ir.BuiltIn) -> ir.Id:
+        """A pointer to its three numbers."""
         numbers = types.array(types.scalar(types.Form.INTEGER, 32), 3)
         return self._defined(built_in, ir.Global(0, types.pointer(numbers), built_in))
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
-from urtrace.kernels.ir import Lines
-from urtrace.kernels.probes import MAX_LINES, Probe
+from urtrace.kernels.line_numbers import LineNumbers
+from urtrace.kernels.probes import Probe
 from urtrace.kernels.reasons import NotInstrumented, Reason
 from urtrace.kernels.spirv.binary import Instruction, encoded, text_of, words_of
 from urtrace.kernels.spirv.kinds import TYPES
@@ -49,12 +49,13 @@ class Builder:
         With `probes_copy`, probes make the group copies in place of the driver."""
         self.module, self._functions, self._probes_copy = module, functions, probes_copy
         self.thunks: dict[Probe, int] = defaultdict(self.new_id)  # the function that calls each
-        self.lines: dict[Lines | str, int] = {(): 0}  # with the names of variables among them
+        self.lines = LineNumbers()
         self.decorations: dict[int, list[Instruction]] = defaultdict(list)  # by target
         self.modes: list[Instruction] = []
         self.type_names: dict[int, str] = {}
         self.built_ins: dict[str, int] = {}  # the variables
         self.used_built_ins: dict[int, None] = {}  # by the probes
+        self.own_variables: dict[int, None] = {}
         self.needs_subgroup_size = False  # the kernel's results may depend on it
         self._bound = module.binary.bound
         self._head: dict[str, list[Instruction]] = {name: [] for name in _HEAD}
@@ -69,9 +70,8 @@ class Builder:
             self._take(name_of("Op", each.opcode), each, constants)
         if name_of("AddressingModel", self._head["MemoryModel"][0].operands[0]) != "Physical64":
             raise ValueError("its pointers are not of 64 bits")
-        for capability in ("Linkage", "Int64", "FunctionPointersINTEL"):
+        for capability in ("Linkage", "Int64"):
             self.require(capability)
-        self._add_to_head("Extension", words_of(b"SPV_INTEL_function_pointers"))
         self.word, self.bool = self.type("TypeInt", 64, 0), self.type("TypeBool")
 
     def new_id(self) -> int:
@@ -97,16 +97,32 @@ class Builder:
             self._declared.append(instruction("Constant", self.word, id, low, high))
         return self._ids[key]
 
+    def small_number(self, value: int) -> int:
+        return self._constant("Constant", self.type("TypeInt", 32, 0), value)
+
+    def null(self, type: int) -> int:
+        return self._constant("ConstantNull", type)
+
+    def own_array(self, element: int, length: int) -> int:
+        """A program-scope variable of zeros, which is the same for the same operands."""
+        type, storage = self.type("TypeArray", element, self.number(length)), "CrossWorkgroup"
+        given = ENUMERANTS["StorageClass"][storage], self.null(type)
+        self.own_variables[
+            id := self._constant("Variable", self.pointer_to(type, storage), *given)
+        ] = None
+        return id
+
+    def as_generic(self, type: int) -> int | None:
+        """For a pointer to local or private memory, in a module that has generic pointers."""
+        generic = [ENUMERANTS["Capability"]["GenericPointer"]]
+        has_them = any(list(each.operands) == generic for each in self._head["Capability"])
+        is_cast = self.module.types[type].storage in ("local", "private") and has_them
+        return self.pointer_to(self._pointees[type], "Generic") if is_cast else None
+
     def name(self, variable: int) -> int:
         """The number for a variable's name, or 0."""
         name = self.module.variable_names.of_variable(variable, self._functions)
-        return self.line(name) if name else 0
-
-    def line(self, lines: Lines | str) -> int:
-        """The number for these source lines. Once the numbers run out it is 0, for unknown."""
-        if len(self.lines) < MAX_LINES:
-            self.lines.setdefault(lines, len(self.lines))
-        return self.lines.get(lines, 0)
+        return self.lines.of(name)
 
     def built_in(self, name: str, type: int) -> int:
         if name not in self.built_ins:
@@ -144,11 +160,20 @@ class Builder:
         self, entry: Sequence[Instruction], code: Sequence[Instruction], ids: Iterable[int]
     ) -> bytes:
         """`entry` is the entry point with its modes, and `ids` are those that `code` defines."""
+        if self.thunks:
+            self.require("FunctionPointersINTEL")
+            self._add_to_head("Extension", words_of(b"SPV_INTEL_function_pointers"))
         kept = {*ids, *self.type_names, *self.module.declared, *self.used_built_ins}
         decorations = (found for id, found in self.decorations.items() if id in kept)
         head = chain(*self._head.values())
         whole = [*head, *entry, *self._sources, *chain(*decorations), *self._declared, *code]
         return encoded(max(self.module.binary.version, _HAS_SUBGROUP_SIZES), self._bound, whole)
+
+    def _constant(self, name: str, type: int, *operands: int) -> int:
+        if (key := (name, type, *operands, None)) not in self._ids:
+            self._ids[key] = self.new_id()
+            self._declared.append(instruction(name, type, self._ids[key], *operands))
+        return self._ids[key]
 
     def _add_to_head(self, name: str, operands: Sequence[int]) -> None:
         if all(list(each.operands) != operands for each in self._head[name]):

@@ -56,6 +56,15 @@ class Emitter:
     def is_set(self, word: int) -> int:
         return self.typed("INotEqual", self.builder.bool, word, self.zero)
 
+    def masked(self, word: int, bits: int) -> int:
+        return self.word("BitwiseAnd", word, self.number(bits))
+
+    def has(self, word: int, flag: int) -> int:
+        return self.is_set(self.masked(word, flag))
+
+    def lacks(self, word: int, flag: int) -> int:
+        return self.test("IEqual", self.masked(word, flag), self.zero)
+
     def first_set(self, *words: int) -> int:
         """The first that is not 0."""
         *others, result = [each for each in words if each != self.zero] or [self.zero]

@@ -35,7 +35,7 @@ class FunctionEmitter(SiteEmitter):
 
     def tag(self, id: int) -> int:
         if self.tags.is_undefined(id):
-            return self.number(_UNDEFINED | self.builder.line(self.lines))
+            return self.number(_UNDEFINED | self.builder.lines.of(self.lines))
         if self.tags.has(id):
             return self._tags[id]
         return self.number(PRIVATE_ORIGIN if self.tags.is_pointer(id) else 0)

@@ -33,6 +33,8 @@ _MAX_SIZE = (1 << SITE_SIZE_SHIFT) - 1
 
 
 class InlineBounds:
+    may_be_dry = True
+
     def __init__(self, builder: Builder, excerpt: Excerpt, is_exact: bool) -> None:
         """Only a kernel that `is_exact` may run in place of the program's own."""
         self._builder, self._excerpt = builder, excerpt
@@ -41,15 +43,19 @@ class InlineBounds:
         self._dry = dry = DryBounds(roots, self._dependence)
         self.depends_on_data = MemoryKind.GLOBAL in dry.deciding
         # A dry run costs little if its result can be used again for later launches.
-        self.is_dry = dry.is_possible and not (is_exact and self.depends_on_data)
+        self.is_dry = self.may_be_dry and dry.is_possible
+        self.is_dry &= not (is_exact and self.depends_on_data)
         # An index from memory may be anything, and so crash the kernel before it can report that.
         self._from_data = self._dependence.following(MemoryKind.GLOBAL)
         self._in_loops = set(map(id, self._dependence.in_loops()))
-        self._table = LimitsTable(builder, roots)
+        self._table = self._new_table()
         checked = ((e, [use for use in uses if self._is_checked(e, use)]) for e, uses in roots.uses)
         self._checked = {id(statement): uses for statement, uses in checked if uses}
         pointers = (use.pointer for uses in self._checked.values() for use in uses)
         self._needed = {root for pointer in pointers for root in roots.of(pointer)}
+
+    def _new_table(self) -> LimitsTable:
+        return LimitsTable(self._builder, self._roots)
 
     @property
     def slots(self) -> list[PointerSlot]:
@@ -131,7 +137,7 @@ class InlineBounds:
         for (index, offset), parameter in roots.slots.items():
             if parameter in roots.slot_of:  # only the kernel knows where a buffer is
                 start = table.word(code, own, table.place((index, offset)))
-                either = code.word("Load", start), code.address(arguments[index])
+                either = code.word("Load", start), table.address(code, arguments[index], parameter)
                 code.add("Store", start, code.first_set(*either))
         for variable in table.arrays:
             table.set_to_variable(code, own, variable)
@@ -150,7 +156,7 @@ class InlineBounds:
 
     def _is_checked(self, statement: Statement, use: PointerUse) -> bool:
         roots, module = self._roots.of(use.pointer), self._builder.module
-        is_sized = use.size or statement.name.startswith(_SIZED_BY_OPERANDS)
+        is_sized = self._is_sized(statement, use)
         if not is_sized or any(id in module.imports or id in module.built_ins for id in roots):
             return False
         types = ((self._roots.kind(root), self._values.type(root)) for root in roots)
@@ -162,6 +168,9 @@ class InlineBounds:
         if kinds <= {RootKind.PRIVATE}:
             return bool(kinds and (use.placed_by or self._roots.is_indexed(use.pointer)))
         return True
+
+    def _is_sized(self, statement: Statement, use: PointerUse) -> bool:
+        return bool(use.size) or statement.name.startswith(_SIZED_BY_OPERANDS)
 
     def _set_limits(self, code: Emitter, table: int, root: int) -> None:
         kind = self._roots.kind(root) if root in self._needed else None
@@ -185,13 +194,17 @@ class InlineBounds:
         if self.is_dry and id(statement) in self._dry.left_out:
             if self._values.type(statement.result).size:
                 code.instructions.append(instruction("Undef", statement.type, statement.result))
-        elif (
+        else:
+            self._copy(code, table, statement._replace(operands=operands))
+
+    def _copy(self, code: SiteEmitter, table: int, statement: Statement) -> None:
+        if (
             statement.name == "FunctionCall"
             and statement.inputs[0] not in self._builder.module.imports
         ):
             code.add("FunctionCall", *statement.operands, table, code.line())
         else:
-            code.instructions.append(_without_metadata(statement._replace(operands=operands)))
+            code.instructions.append(_without_metadata(statement))
 
     def _may_divert(self, statement: Statement, use: PointerUse) -> bool:
         is_simple = statement.name in ("Load", "Store") or statement.name.startswith("Atomic")
@@ -202,7 +215,7 @@ class InlineBounds:
     ) -> Iterator[tuple[int, int]]:
         """The site and the address of each access through the pointer."""
         flags = SiteFlag.WRITES * use.writes | SiteFlag.ATOMIC * statement.name.startswith("Atomic")
-        address = code.address(use.pointer)
+        address = self._table.address(code, use.pointer)
 
         def moved(index: int, stride: int) -> int:
             return code.word("IAdd", address, code.word("IMul", index, code.number(stride)))

@@ -22,6 +22,7 @@ from urtrace.kernels.rewrite.entry import is_lone, is_memory, probed_entry
 from urtrace.kernels.rewrite.exact import is_exact
 from urtrace.kernels.rewrite.excerpt import Excerpt, Statement
 from urtrace.kernels.rewrite.function import Rewriting
+from urtrace.kernels.rewrite.gpu_bounds import GpuBounds
 from urtrace.kernels.rewrite.inline_bounds import InlineBounds
 from urtrace.kernels.rewrite.link import Linker, needs_link
 from urtrace.kernels.rewrite.roots import Roots
@@ -42,6 +43,7 @@ class Instrumented(NamedTuple):
     traits: int  # its `KernelTrait`s
     slots: Sequence[PointerSlot] = ()  # with probes, only those that it writes through
     deciding: Sequence[ArgumentBytes] = ()  # for inline checks
+    are_global: bytes | None = None  # for each parameter, if the analysis has not read this code
 
 
 class _Wanted(NamedTuple):
@@ -70,7 +72,7 @@ def instrument(
         return Reason.NO_CODE
     try:
         builder, excerpt = None, Excerpt(module, module.entry_points[name])
-        has_probes = purpose is not Purpose.BOUNDS
+        has_probes = purpose in (Purpose.DEEP, Purpose.SAMPLE)
         # What the builder refuses may be another kernel's, which linking leaves out.
         with suppress(NotInstrumented):
             if not needs_link(module, excerpt, readable):
@@ -86,10 +88,12 @@ def instrument(
         size_to_require = 0 if is_for_pocl or (entry and entry.subgroup_size) else subgroup_size
         # Without its optimiser, Intel's driver emulates sub-groups, and may crash on the checks.
         must_optimise = not is_optimised and not is_for_pocl and excerpt.uses_sub_groups
+        must_optimise &= purpose is not Purpose.GPU
         if must_optimise:
             excerpt.functions = {id: _optimisable(body) for id, body in excerpt.functions.items()}
         wanted = _Wanted(name, probes, size_to_require, is_for_pocl, purpose)
-        made = (_with_probes if has_probes else _with_bounds)(builder, excerpt, wanted)
+        writers = {Purpose.BOUNDS: _with_bounds, Purpose.GPU: _for_gpu}
+        made = writers.get(purpose, _with_probes)(builder, excerpt, wanted)
         traits = KernelTrait.SUB_GROUPS * (builder.needs_subgroup_size or excerpt.uses_sub_groups)
         return made._replace(traits=made.traits | traits | KernelTrait.OPTIMISED * must_optimise)
     except NotInstrumented as refusal:
@@ -142,7 +146,7 @@ def _with_probes(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrum
     traits |= KernelTrait.WRITES_ONLY_SLOTS * (written is not None)
     slots = [PointerSlot(*each, True, False) for each in sorted(written or ())]
     code = _assembled(builder, excerpt, wanted, defined, probed_entry(builder, excerpt, is_dry))
-    return Instrumented(code, len(excerpt.parameters), list(builder.lines), traits, slots)
+    return Instrumented(code, len(excerpt.parameters), builder.lines.in_order(), traits, slots)
 
 
 def _with_bounds(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrumented:
@@ -150,15 +154,30 @@ def _with_bounds(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrum
     bounds = InlineBounds(builder, excerpt, is_same)
     if not bounds.is_dry and not is_same:
         raise NotInstrumented(Reason.INEXACT)
+    code = _bounded_code(builder, excerpt, wanted, bounds)
+    traits = KernelTrait.DRY * bounds.is_dry | KernelTrait.DEPENDS_ON_DATA * bounds.depends_on_data
+    deciding = [] if bounds.depends_on_data else list(bounds.deciding_bytes())
+    count, lines = len(excerpt.parameters), builder.lines.in_order()
+    return Instrumented(code, count, lines, KernelTrait(traits), bounds.slots, deciding)
+
+
+def _for_gpu(builder: Builder, excerpt: Excerpt, wanted: _Wanted) -> Instrumented:
+    bounds = GpuBounds(builder, excerpt, is_exact=False)
+    code = _bounded_code(builder, excerpt, wanted, bounds)
+    traits = KernelTrait.LOOKS_UP * bounds.looks_up | KernelTrait.PARTLY_BOUNDED * bounds.is_partial
+    traits |= KernelTrait.HAS_OWN_ADDRESSES * bounds.has_own_addresses
+    count, lines = len(excerpt.parameters), builder.lines.in_order()
+    return Instrumented(code, count, lines, traits, bounds.slots)
+
+
+def _bounded_code(
+    builder: Builder, excerpt: Excerpt, wanted: _Wanted, bounds: InlineBounds
+) -> bytes:
     defined = [each for id in excerpt.defined for each in bounds.function(excerpt.functions[id])]
     entry = bounds.entry()
     builder.needs_subgroup_size = excerpt.uses_sub_groups
     _note_sub_groups(builder, excerpt)
-    code = _assembled(builder, excerpt, wanted, [*defined, *bounds.helpers], entry)
-    traits = KernelTrait.DRY * bounds.is_dry | KernelTrait.DEPENDS_ON_DATA * bounds.depends_on_data
-    deciding = [] if bounds.depends_on_data else list(bounds.deciding_bytes())
-    count, lines = len(excerpt.parameters), list(builder.lines)
-    return Instrumented(code, count, lines, KernelTrait(traits), bounds.slots, deciding)
+    return _assembled(builder, excerpt, wanted, [*defined, *bounds.helpers], entry)
 
 
 def _note_sub_groups(builder: Builder, excerpt: Excerpt) -> None:
@@ -177,6 +196,7 @@ def _assembled(
     lists_all = module.binary.version >= _LISTS_ALL_VARIABLES
     variables = (id for id in excerpt.variables if lists_all or module.storage_of(id) == "Input")
     interface = dict.fromkeys(variables) | builder.used_built_ins
+    interface |= builder.own_variables if lists_all else {}
     head = [instruction("EntryPoint", _KERNEL_MODEL, id, *words_of(wanted.name), *interface)]
     modes = ((op, given) for op, given in builder.modes if given[0] == excerpt.kernel)
     head += [Instruction(op, [id, *given[1:]]) for op, given in modes]

@@ -24,7 +24,7 @@ from urtrace.kernels.rewrite.roots import RootKind, Roots, Slot
 from urtrace.kernels.spirv.binary import Instruction
 
 _INLINE = 0x1
-_HEAD, _WORDS = len(BoundedLaunch._fields), len(PointerLimits._fields)
+_WORDS = len(PointerLimits._fields)
 _MAX_DEFERRED = 256  # a site has the number of its limits in place of an alignment
 _FAILED = -1, 0  # it stands for a slot, but is none
 _LIKELY = 1000, 1  # the weights of a branch's two ways
@@ -33,8 +33,11 @@ _LIKELY = 1000, 1  # the weights of a branch's two ways
 class LimitsTable:
     """The array begins with the kernel's last argument."""
 
+    head: type[tuple[int, ...]] = BoundedLaunch
+
     def __init__(self, builder: Builder, roots: Roots) -> None:
         self._builder, self._roots = builder, roots
+        self._head = len(self.head.__annotations__)
         self._places: dict[Slot | int, int] = {}
         self.type = builder.pointer_to(builder.word)
         self.helpers: list[Instruction] = []  # the functions that the checks call
@@ -55,15 +58,19 @@ class LimitsTable:
 
     @property
     def size(self) -> int:
-        return _HEAD + _WORDS * len(self._places)
+        return self._head + _WORDS * len(self._places)
 
     @property
     def given_size(self) -> int:
-        return _HEAD + _WORDS * len(self._roots.slots)
+        return self._head + _WORDS * len(self._roots.slots)
 
     def place(self, root: Slot | int) -> int:
         key = self._roots.slot_of.get(root, root) if isinstance(root, int) else root
         return self._places.setdefault(key, self.size)
+
+    def address(self, code: Emitter, pointer: int, like: int = 0) -> int:
+        """`like` has the pointer's type, if the pointer is none of the kernel's own."""
+        return code.address(pointer)
 
     def word(self, code: Emitter, table: int, index: int) -> int:
         return code.typed("InBoundsPtrAccessChain", self.type, table, code.number(index))
@@ -82,12 +89,12 @@ class LimitsTable:
         kind = (SpaceKind.LOCAL if is_local else SpaceKind.VARIABLE) | SPACE_IS_CERTAIN
         space = code.number(kind | self._builder.name(variable) << SPACE_NAME_SHIFT)
         size = code.number(type.size if type.is_laid_out else -1)
-        self.store(code, table, self.place(variable), (code.address(variable), size, space))
+        self.store(code, table, self.place(variable), (self.address(code, variable), size, space))
 
     def look_up(self, code: Emitter, table: int, root: int) -> None:
         place = self.word(code, table, self.place(root))
         function = self._helper("look up", [self.type, self._builder.word], self._look_up)
-        code.typed("FunctionCall", self._void, function, table, place, code.address(root))
+        code.typed("FunctionCall", self._void, function, table, place, self.address(code, root))
 
     def check(
         self,
@@ -116,9 +123,7 @@ class LimitsTable:
             code.add("Store", word, code.word("Select", is_inside, code.word("Load", word), value))
         if len(meant) > 1:
             return 0
-        is_certain = code.is_set(
-            code.word("BitwiseAnd", meant[0].space, code.number(SPACE_IS_CERTAIN))
-        )
+        is_certain = code.is_set(code.masked(meant[0].space, SPACE_IS_CERTAIN))
         return code.test("LogicalAnd", code.test("LogicalNot", is_inside), is_certain)
 
     def diverted(self, code: Emitter, table: int, is_wrong: int, pointer: int) -> int:
@@ -138,27 +143,29 @@ class LimitsTable:
         )
         end = _unless(code, code.test("IEqual", site, code.zero))
         number = code.word("ShiftRightLogical", site, code.number(SITE_ALIGNMENT_SHIFT))
-        number = code.word("BitwiseAnd", number, code.number(_MAX_DEFERRED - 1))
+        number = code.masked(number, _MAX_DEFERRED - 1)
         meant = PointerLimits(code.zero, code.zero, code.zero)
         for places, its_number in self._deferred.items():
             is_it = code.test("IEqual", number, code.number(its_number))
             meant = _either(code, is_it, self._nearest(code, table, places, address), meant)
         self._call_shim(code, table, meant, site, address)
-        _join(code, end)
+        join(code, end)
 
     @property
     def _void(self) -> int:
         return self._builder.type("TypeVoid")
 
-    def _helper(self, key: object, types: list[int], body: Callable[..., None]) -> int:
+    def _helper(
+        self, key: object, types: list[int], body: Callable[..., int | None], result: int = 0
+    ) -> int:
         if key not in self._helpers:
-            code, types = Emitter(self._builder), [self.type, *types]
-            signature = self._builder.type("TypeFunction", self._void, *types)
-            self._helpers[key] = code.typed("Function", self._void, _INLINE, signature)
+            code, types, result = Emitter(self._builder), [self.type, *types], result or self._void
+            signature = self._builder.type("TypeFunction", result, *types)
+            self._helpers[key] = code.typed("Function", result, _INLINE, signature)
             parameters = [code.typed("FunctionParameter", type) for type in types]
             code.label()
-            body(code, *parameters)
-            code.add("Return")
+            value = body(code, *parameters)
+            code.add("ReturnValue", value) if value else code.add("Return")
             code.add("FunctionEnd")
             self.helpers += code.instructions
         return self._helpers[key]
@@ -167,16 +174,19 @@ class LimitsTable:
         found = PointerLimits(code.zero, code.zero, code.zero)
         for each in (self.load(code, table, at) for at in self._known):
             is_known = code.test("INotEqual", each.size, code.number(-1))
-            fits = code.test("LogicalAnd", _holds(code, each, pointer, code.number(1)), is_known)
+            fits = code.test("LogicalAnd", holds(code, each, pointer, code.number(1)), is_known)
             found = _either(code, fits, each, found)
-        space = code.word("BitwiseAnd", found.space, code.number(~SPACE_IS_AT_START))
+        space = code.masked(found.space, ~SPACE_IS_AT_START)
         self.store(code, place, 0, found._replace(space=space))
         end = _unless(code, code.is_set(found.size))
+        self.store(code, place, 0, self._find(code, table, pointer))
+        join(code, end)
+
+    def _find(self, code: Emitter, table: int, pointer: int) -> PointerLimits:
         entered = code.word("Load", self.word(code, table, BoundedLaunch._fields.index("entered")))
         start = code.probe(Probe.START, entered=entered, address=pointer)
         size = code.probe(Probe.SIZE, entered=entered, pointer=pointer)
-        self.store(code, place, 0, (start, size, code.number(SpaceKind.USM)))
-        _join(code, end)
+        return PointerLimits(start, size, code.number(SpaceKind.USM))
 
     def _check_now(
         self,
@@ -187,15 +197,28 @@ class LimitsTable:
         site: int,
         address: int,
     ) -> None:
+        ends = self._unless_inside(places, is_dynamic, code, table, site, address)
+        self._call_shim(code, table, self._nearest(code, table, places, address), site, address)
+        for end in reversed(ends):
+            join(code, end)
+
+    def _unless_inside(
+        self,
+        places: Sequence[int],
+        is_dynamic: bool,
+        code: Emitter,
+        table: int,
+        site: int,
+        address: int,
+    ) -> list[int]:
+        """Begins a block for an access that fails its tests. Returns the label after each test."""
         # A dynamic pointer may lie outside the memory that it is used for, and in another.
         tried = [places, self._known] if is_dynamic and self._known else [places]
         ends = []
         for each in tried:
             meant = [self.load(code, table, place) for place in each]
             ends.append(_unless(code, _any_holds(code, meant, site, address)))
-        self._call_shim(code, table, self._nearest(code, table, places, address), site, address)
-        for end in reversed(ends):
-            _join(code, end)
+        return ends
 
     def _nearest(
         self, code: Emitter, table: int, places: Sequence[int], address: int
@@ -209,7 +232,7 @@ class LimitsTable:
     def _call_shim(
         self, code: Emitter, table: int, meant: PointerLimits, site: int, address: int
     ) -> None:
-        head = (code.word("Load", self.word(code, table, index)) for index in range(_HEAD))
+        head = (code.word("Load", self.word(code, table, index)) for index in range(self._head))
         given = BoundedLaunch(*head)._asdict() | meant._asdict()
         del given["spare"]
         given |= zip("xyz", code.axes("GlobalInvocationId"), strict=True)
@@ -233,11 +256,11 @@ def _either(
 
 def _any_holds(code: Emitter, every: Sequence[PointerLimits], site: int, address: int) -> int:
     size = code.word("ShiftRightLogical", site, code.number(SITE_SIZE_SHIFT))
-    tests = (_holds(code, each, address, size) for each in every)
+    tests = (holds(code, each, address, size) for each in every)
     return reduce(lambda one, other: code.test("LogicalOr", one, other), tests)
 
 
-def _holds(code: Emitter, limits: PointerLimits, address: int, size: int) -> int:
+def holds(code: Emitter, limits: PointerLimits, address: int, size: int) -> int:
     """Only the last two steps differ among the work-items."""
     fits = code.test("ULessThanEqual", size, limits.size)
     starts = code.word("IAdd", code.word("ISub", limits.size, size), code.number(1))
@@ -260,6 +283,6 @@ def _unless(code: Emitter, condition: int) -> int:
     return end
 
 
-def _join(code: Emitter, end: int) -> None:
+def join(code: Emitter, end: int) -> None:
     code.add("Branch", end)
     code.label(end)

@@ -20,10 +20,10 @@ class SiteEmitter(Emitter):
 
     def line(self) -> int:
         """The current line's number. Inside SYCL's functions, that of the program's call."""
-        return self.number(self.builder.line(self.lines)) if self.lines else self.caller
+        return self.number(self.builder.lines.of(self.lines)) if self.lines else self.caller
 
     def site(self, size: int, flags: int) -> int:
         rest = size << SITE_SIZE_SHIFT | flags
         if self.lines:
-            return self.number(rest | self.builder.line(self.lines))
+            return self.number(rest | self.builder.lines.of(self.lines))
         return self.word("BitwiseOr", self.caller, self.number(rest)) if rest else self.caller

@@ -91,7 +91,9 @@ ENUMERANTS = {
         LocalInvocationIndex WorkDim GlobalSize EnqueuedWorkgroupSize GlobalOffset GlobalLinearId
         36 SubgroupSize SubgroupMaxSize NumSubgroups  40 SubgroupId SubgroupLocalInvocationId
     """),
-    "Capability": _numbered("5 Linkage  11 Int64  58 SubgroupDispatch  5603 FunctionPointersINTEL"),
+    "Capability": _numbered(
+        "5 Linkage  11 Int64  38 GenericPointer  58 SubgroupDispatch  5603 FunctionPointersINTEL"
+    ),
     "Decoration": _numbered("""
         1 SpecId  10 CPacked BuiltIn  19 Restrict  22 Constant  28 SaturatedConversion
         38 FuncParamAttr FPRoundingMode  41 LinkageAttributes  5914 AliasScopeINTEL NoAliasINTEL

@@ -12,6 +12,19 @@ def add_hooks(w: Wrapper) -> None:
             add_image_hooks(w, w.table, part)
         if w.handle("command_buffer") and w.handle("command_buffer", is_output=True):  # a copy
             w.succeeded("graphs_expect_runs", w.given("command_buffer"), "RUNS_UNSEEN")
+        _collect_faults(w)
+
+
+def _collect_faults(w: Wrapper) -> None:
+    """Wherever the program may learn that a launch has ended. Any failure may be a kernel's."""
+    if w.is_enqueued:
+        w.returned("mailboxes_collect_if", "submission.is_blocking || call.result", first=True)
+    elif w.meaning.part("Wait", "Poll", "Free") or any(map(_may_wait, w.parts)):
+        w.returned("mailboxes_collect_if", "true", first=True)
+
+
+def _may_wait(part: EffectPart) -> bool:
+    return part.kind == "Release" and part.noun in ("queue", "mem")
 
 
 def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
@@ -26,15 +39,15 @@ def _add_part(w: Wrapper, table: str, part: EffectPart) -> None:
             w.before("kernels_count", handle, "-1")
             w.succeeded("programs_release_unused", "NULL")
         case "Release", "program":
-            w.before("variants_forget", handle)
+            w.before("variants_forget", handle, "false")
             w.before("programs_releasing", table, handle)
             w.succeeded("programs_release_unused", "NULL")
         case "NewProgram" | "Link", _:
-            w.succeeded("variants_forget", part.value("program"))
+            w.succeeded("variants_forget", part.value("program"), "true")
         case "Import", "program":
-            w.succeeded("variants_forget", handle)
+            w.succeeded("variants_forget", handle, "true")
         case "Build", _:
-            w.succeeded("variants_forget", part.value("program"))
+            w.succeeded("variants_forget", part.value("program"), "false")
             w.succeeded("programs_release_unused", part.value("program"))
         case "NewGraph", _:
             place = part.value("queue", "NULL"), w.given("context"), w.given("device")

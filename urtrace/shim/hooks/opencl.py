@@ -24,6 +24,9 @@ def add_hooks(w: Wrapper) -> None:
     if w.function.name == "clGetProgramInfo":
         asked = "param_name == CL_PROGRAM_BINARIES", "program", "param_value", "param_value_size"
         w.succeeded("origins_save", "&opencl_api", *asked)
+    if w.function.name == "clGetProgramBuildInfo":
+        asks = "param_name == CL_PROGRAM_BUILD_OPTIONS"
+        w.succeeded("gpus_hide_option", asks, "param_value", "param_value_size_ret")
     for part in w.parts:
         _add_program(w, part)
         _add_memory(w, part)
@@ -91,6 +94,8 @@ def _add_memory(w: Wrapper, part: EffectPart) -> None:
                 w.succeeded("buffer_count_without_red_zone")
             if part.kind == "NewBuffer" and w.has_parameter("properties"):
                 w.before("buffer_has_contents", "host_ptr", "properties", to="has_contents")
+        case "Declare":  # all but a list of pointers is one flag
+            w.succeeded("kernels_declare", "param_value_size >= sizeof(void *)", "kernel")
         case "SetDestructor":
             w.before("buffer_wrap_destructor", *_CALLBACK)
         case "FreeEach":

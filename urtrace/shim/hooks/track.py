@@ -34,6 +34,10 @@ def add_hooks(w: Wrapper) -> None:
             _object(w, w.table, part)
     for effect in w.parts[:1]:
         _commands(w, effect)
+        if effect.kind == "CutPiece":
+            w.succeeded("pieces_add", f"(void *){effect.value('pointer')}", effect.value("size"))
+        elif effect.kind == "FreePiece":
+            w.succeeded("pieces_free", f"(void *){effect.value('pointer')}")
     if "Semaphore" in w.function.name or any(map(_may_block_commands, w.parts)):
         w.before("await_expect_blocked")
 

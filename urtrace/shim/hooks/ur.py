@@ -82,6 +82,8 @@ def _add_recent_part(w: Wrapper, part: EffectPart) -> None:
             w.declare("struct timing timing")
             w.before_attempt("device_times_begin", "&timing", "hQueue", "phEvent", to="phEvent")
             w.after_attempt("device_times_end", "&call", "&timing", to="phEvent")
+        case "NewProgram", _ if part.operands.get("form") == "=binary":
+            w.succeeded("programs_note_metadata", part.value("program"), "pProperties")
         case "BeginCapture" | "EndCapture", _:
             change = "+1" if part.kind == "BeginCapture" else "-1"
             w.succeeded("device_times_count_capture", change)

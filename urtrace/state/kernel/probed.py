@@ -55,11 +55,25 @@ def fault_in(
         if not (allocation and (use := _use_of(allocation, given))):
             return KernelFault(command, seen, allocation)
         return KernelFault(command, seen, allocation, use.parameter, use.name())
+    if space.kind is SpaceKind.PIECE:
+        return _fault_in_piece(command, seen, given, allocations)
     if space.argument < 0:
         return KernelFault(command, seen, None, None, space.name)
     buffer = own.buffer if (own := _buffer_use(space.argument, given)) else None
     name = command.code.symbols.parameter(space.argument) if command.code else ""
     return KernelFault(command, seen, buffer, f"argument {space.argument}", name)
+
+
+def _fault_in_piece(
+    command: Command, seen: Faulted, given: Uses, allocations: Allocations
+) -> KernelFault:
+    start = seen.space.start
+    if use := next((e for e in given if e.piece and e.piece.start == start), None):
+        return KernelFault(command, seen, use.piece, use.parameter, use.name())
+    block = allocations.live_at(start)
+    piece = block.pieces.by_start.get(start) if block and block.pieces else None
+    is_newer = piece and piece.created.number > command.call.number
+    return KernelFault(command, seen, None if is_newer else piece)
 
 
 def touched_uses(

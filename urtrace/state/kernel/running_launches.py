@@ -130,6 +130,16 @@ class RunningLaunches(Part):
             self._conflicts.list_again(launch.command)
         self._check_races(launch)
 
+    def has(self, thread: int, entered: int) -> bool:
+        return (thread, entered) in self._by_call
+
+    def leave_to_analysis(self, thread: int, entered: int) -> tuple[Launched, Command] | None:
+        """For a launch that will not report the bytes that it has used."""
+        if not (launch := self._oldest(thread, entered)):
+            return None
+        self._check_races(self._remove(launch))
+        return launch.launched, launch.command
+
     def end(self) -> None:
         """The analysis decides for the launches that were still running when the records ended."""
         for launch in list(self._running.values()):

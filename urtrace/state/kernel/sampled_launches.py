@@ -4,40 +4,34 @@ The shim then says if it has given that launch probes or inline bounds, or could
 checked. It says nothing of a launch whose bounds an earlier one has proved.
 """
 
-from collections import deque
-from itertools import chain
-
-from msgspec import field
-
 from urtrace.kernels.probes import FaultKind
 from urtrace.state.facts import Launched
+from urtrace.state.kernel.bounded_launches import BoundedLaunches
 from urtrace.state.kernel.running_launches import RunningLaunches
 from urtrace.state.kernel.tally import LaunchTally
 from urtrace.state.memory.declared import DeclaredMemory
-from urtrace.state.model import Command, Object, Uses
+from urtrace.state.model import Command, Object
 from urtrace.state.order.part import Part
 from urtrace.state.samples import Samples
 from urtrace.state.unchecked import Unchecked
 from urtrace.trace.call import Call
 from urtrace.trace.records import Faulted, LaunchBounded, LaunchProbed, LaunchUnchecked, Located
 
-MAX_RECENT = 256
 _OF_BOUNDS = (FaultKind.OUTSIDE, FaultKind.FREED, FaultKind.WILD)
 
 
 class SampledLaunches(Part):
     _checks_races: bool
     _running: RunningLaunches
+    _bounded: BoundedLaunches
     _declared: DeclaredMemory
     _tally: LaunchTally
     _samples: Samples
     _latest: dict[int, tuple[Launched, Command]] = {}  # by thread
-    # With their uses. After a blocking write, a driver may still be running an earlier launch.
-    _recent: deque[tuple[Command, Uses]] = field(default_factory=lambda: deque(maxlen=MAX_RECENT))
 
     def begin(self, launched: Launched, command: Command) -> bool:
         self._latest[command.call.thread] = launched, command
-        self._recent.append((command, command.uses))
+        self._bounded.note(command, command.uses)
         return False
 
     def kernel_of(self, call: Call) -> Object | None:
@@ -78,23 +72,4 @@ class SampledLaunches(Part):
             command.is_unbounded = False
 
     def fault(self, seen: Faulted, call: Call) -> None:
-        """The analysis, a sample and each thread of the inline checks may all see one overrun."""
-        if seen.kind not in _OF_BOUNDS:
-            return self._running.fault(seen, call)
-        if not (found := self._launch_of(seen)):
-            self._unchecked[Unchecked.LAUNCHES_PARTLY_CHECKED] += 1
-            return None
-        fact, command = self._running.fact_of(*found, seen), found[0]
-        key = seen.kind, seen.access.lines, fact.parameter
-        is_found = seen.kind is FaultKind.OUTSIDE and fact.memory in command.overruns
-        if not is_found and key not in command.overruns:
-            command.overruns += (key,)
-            self._announce(fact)
-        return None
-
-    def _launch_of(self, seen: Faulted) -> tuple[Command, Uses] | None:
-        pending = ((each, each.uses) for each in self._timeline.members(self._timeline.pending))
-        for command, uses in chain(reversed(self._recent), pending):
-            if (command.call.thread, command.call.time) == (seen.thread, seen.entered):
-                return command, uses
-        return None
+        (self._bounded if seen.kind in _OF_BOUNDS else self._running).fault(seen, call)

@@ -20,6 +20,7 @@ enum lock {
   WAITERS_LOCK,
   DEVICE_TIMES_LOCK,
   /* These guard tables. */
+  MAILBOXES_LOCK,
   RANGES_LOCK,     /* from a request until its reply is applied, so replies apply in order */
   ONE_LAUNCH_LOCK, /* each running launch has its own */
   SHADOW_LOCK,

@@ -18,10 +18,6 @@ struct target {
   uintptr_t pointer, memory; /* the second is the same for pointers into the same memory */
 };
 
-static uint64_t space_word(enum space_kind kind, int argument) {
-  return kind | (uint64_t)(argument + 1) << SPACE_ARGUMENT_SHIFT;
-}
-
 static struct target target_of(const struct launching *given, const struct pointer_slot *slot) {
   struct argument argument = given->kernel->arguments[slot->argument];
   bool is_global = given->kernel->variants->bounded.is_global[slot->argument];

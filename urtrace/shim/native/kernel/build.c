@@ -1,5 +1,5 @@
 /* Builds an instrumented kernel, whose code the checker writes on request. */
-#include "probes.h"
+#include "gpu.h"
 
 #include <sys/mman.h>
 
@@ -65,6 +65,10 @@ static void *program_from(const struct launching *given, struct reply reply) {
   const struct api *api = given->api;
   const char *options = reply_at(reply, made->options), *binary = reply_at(reply, made->binary);
   void *device = api_ask_handle(api, CONTEXT_DEVICES, given->context), *program = NULL;
+  if (made->traits & KERNEL_TRAIT_PTX) /* the program's options were for its source */
+    return built(given,
+                 api->from_binary(given->context, given->device, reply_at(reply, made->code), made->code.size),
+                 "");
   if (made->binary.size && device)
     program =
         built(given, api->from_binary(given->context, device, binary, made->binary.size), options);
@@ -110,6 +114,8 @@ static void build_from(const struct launching *given, struct variant *variant, s
   void *program = variant->history ? program_from(given, reply) : NULL;
   variant->kernel = program ? given->api->new_kernel(program, given->kernel->variants->name) : NULL;
   api_release(given->api, PROGRAM, program);
+  if (variant->kernel && given->mailbox && given->api->let_reach)
+    given->api->let_reach(variant->kernel, given->mailbox->memory);
 }
 
 /* Whether every kernel of the program that has variables can be instrumented and built. */
@@ -128,9 +134,22 @@ static bool can_instrument_all(const struct launching *given, struct wanted *wan
 /* This is decided once for a program, before any kernel that uses its variables runs. */
 static bool may_move_variables(const struct launching *given, struct wanted *wanted) {
   struct program *program = given->kernel->program;
+  if (given->mailbox) /* a GPU cannot reach the shim's memory */
+    return false;
   if (program->decision == UNDECIDED)
     program_decide(program, can_instrument_all(given, wanted) ? VARIABLES_MOVE : VARIABLES_STAY);
   return program->decision == VARIABLES_MOVE;
+}
+
+static void prepare_ptx(const struct launching *given, struct kernel_request *request) {
+  const struct api *api = given->api;
+  bool has_group = given->group && readable(given->group, given->dimensions * sizeof *given->group);
+  request->group_size = has_group ? 1 : api->largest_group(given->original, given->device);
+  for (unsigned axis = 0; has_group && axis < given->dimensions; axis++)
+    request->group_size *= given->group[axis];
+  request->has_device_globals = given->kernel->variants->has_device_globals;
+  if (api->show_ptx && given->kernel->program)
+    api->show_ptx(api, (void *)given->kernel->program->row.handle, given->device);
 }
 
 static void build_variant(const struct launching *given, struct variant *variant,
@@ -151,6 +170,8 @@ static void build_variant(const struct launching *given, struct variant *variant
       .probe_table = (uintptr_t)probes,
       .is_for_pocl = strcmp(platform, POCL_PLATFORM) == 0,
       .purpose = purpose};
+  if (given->mailbox && given->mailbox->takes_ptx)
+    prepare_ptx(given, &wanted->request);
   modules_log(); /* the checker finds the driver among them */
   bool has_moved = false;
   struct reply reply = ask_for_code(given, wanted, &has_moved, &variant->reason);

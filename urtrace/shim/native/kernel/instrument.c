@@ -2,8 +2,9 @@
    native handles and its cached binaries are those of a plain run.
 
    Under the deep profile, a variant with probes runs in its place. By default that variant only
-   makes a dry run of some launches, and one with inline checks sees to the bounds of the others. */
-#include "probes.h"
+   makes a dry run of some launches, and one with inline checks sees to the bounds of the others. On a GPU,
+   the deep profile runs one with inline checks in its place, and the default leaves it alone. */
+#include "gpu.h"
 
 enum { DRY_RUN_NANOSECONDS = 1000000000 };
 
@@ -58,6 +59,13 @@ static enum reason plan_deep(struct launching *given) {
              ?: add_probes(given, UINT64_MAX);
 }
 
+static enum reason plan_gpu(struct launching *given) {
+  struct variant *variant = &given->kernel->variants->on_gpu;
+  if (given->kernel->has_declared_memory)
+    return REASON_DECLARED_MEMORY;
+  return prepare(given, variant, PURPOSE_GPU) ?: add_run(given, variant, gpu_bounds_plan(given), NULL);
+}
+
 static enum reason plan_bounds(struct launching *given) {
   struct variant *variant = &given->kernel->variants->bounded;
   struct bytes last = {0};
@@ -101,8 +109,10 @@ static void find_device(struct launching *given) {
 /* Why this launch is not to be instrumented, whatever its kernel's code is. */
 static enum reason obstacle(const struct kernel *kernel, struct launching *given) {
   find_device(given);
-  if (!given->device || !api_is_cpu(given->api, given->device))
+  if (!api_is_cpu(given->api, given->device) && !(given->mailbox = mailboxes_get(given)))
     return REASON_NOT_CPU;
+  if (given->mailbox && given->graph) /* its limits would be those of the time of recording */
+    return REASON_GRAPH_ON_GPU;
   if (!kernel)
     return REASON_NO_CODE;
   if (!has_valid_range(given))
@@ -129,7 +139,7 @@ static enum reason plan(struct launching *given, struct kernel *kernel) {
   if (kernel->obstacle)
     return kernel->obstacle;
   if (items_of(given))
-    return settings.sample ? plan_sample(given) : plan_deep(given);
+    return given->mailbox ? plan_gpu(given) : settings.sample ? plan_sample(given) : plan_deep(given);
   if (!settings.sample) /* there is nothing to check, and no work-item would end the launch */
     LOG(touched, .thread = given->call->thread, .entered = given->call->started, .is_whole = true);
   return REASON_NONE;
@@ -183,6 +193,8 @@ void instrument_retry(struct call *call, struct launching *given) {
    refused, the program may free the memory that a dry run still reads. */
 void instrument_end(struct launching *given) {
   const struct api *api = given->api;
+  if (given->mailbox && given->kernel && given->final.last.size && !given->call->result)
+    LOG(bounded_on_gpu, .thread = given->call->thread, .entered = given->call->started);
   unlock(given);
   if (given->event && ((given->is_probed && !commands_may_be_blocked()) || given->call->result)) {
     if (api->flush)

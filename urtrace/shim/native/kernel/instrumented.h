@@ -38,9 +38,10 @@ struct variants {
   const struct api *api;
   struct variants *next;
   pthread_mutex_t lock; /* guards the rest, and the arguments of its handles */
-  struct variant probed, bounded;
+  struct variant probed, bounded, on_gpu;
   uint64_t items, spent; /* that have been launched with probes, and the work that they have done */
   uint64_t checked_shapes[CHECKED_SHAPES]; /* bounds.c explains them */
+  bool has_device_globals; /* its program does */
   char name[];
 };
 
@@ -62,6 +63,7 @@ struct kernel {
   struct program *program;
   struct variants *variants;
   enum reason obstacle; /* why this handle's launches cannot be instrumented */
+  bool has_declared_memory;
   size_t argument_count;
   struct argument *arguments;
   struct accessor *accessors; /* no_init.c keeps these */
@@ -78,6 +80,10 @@ void samples_begin_launch(struct launch *, enum kernel_trait, uint64_t quota);
 /* The last argument for a launch with inline checks. It stays empty if an earlier launch has shown
    that this one keeps to its bounds. */
 enum reason bounds_plan(struct launching *, struct bytes *last);
+
+static inline uint64_t space_word(enum space_kind kind, int argument) {
+  return kind | (uint64_t)(argument + 1) << SPACE_ARGUMENT_SHIFT;
+}
 
 /* ---- programs.c, variables.c ---- */
 

@@ -18,7 +18,14 @@ static inline bool poisons_discards(void) {
 /* ---- variants.c ---- */
 
 /* The program is new, built again or released, so its instrumented kernels may be out of date. */
-void variants_forget(const void *program);
+void variants_forget(const void *program, bool is_new);
+/* The host may write some of the program's variables, which PTX does not tell from constants. */
+void variants_note_device_globals(const void *program);
+
+/* ---- mailboxes.c ---- */
+
+/* Logs the faults that kernels on a GPU have reported so far. */
+void mailboxes_collect_if(bool may_have_learnt);
 
 /* ---- kernels.c ---- */
 
@@ -27,6 +34,8 @@ void kernels_clone(const void *kernel, const void *original);
 void kernels_count(const void *kernel, int change);
 /* Native code gets the kernel and may set its arguments, so it is no longer instrumented. */
 void kernels_share(const void *kernel);
+/* Memory is declared to it, which its instrumented copy could not reach on a GPU. */
+void kernels_declare(bool is_memory, const void *kernel);
 void kernels_set_argument(const void *kernel, size_t index, struct argument);
 
 /* ---- instrument.c ---- */
@@ -48,6 +57,7 @@ struct launching {
   unsigned dimensions;
   const size_t *sizes, *offsets, *group;
   void *context, *device;
+  struct mailbox *mailbox; /* if the device is a GPU */
   struct kernel *kernel; /* while it is locked */
   struct run dry_runs[2], final;
   unsigned dry_count, dry_begun;

@@ -69,6 +69,14 @@ void kernels_share(const void *handle) {
   kernel->obstacle = REASON_SHARED_WITH_NATIVE_CODE;
 }
 
+void kernels_declare(bool is_memory, const void *handle) {
+  struct kernel *kernel = is_memory ? kernels_find(handle) : NULL;
+  if (!kernel)
+    return;
+  LOCKED_OWN(ONE_KERNEL_LOCK, &kernel->variants->lock);
+  kernel->has_declared_memory = true;
+}
+
 static void keep_argument(struct kernel *kernel, size_t index, struct argument argument) {
   size_t count = kernel->argument_count;
   if (index >= count) {
@@ -112,6 +120,8 @@ void kernels_clone(const void *handle, const void *original_handle) {
   LOCKED_OWN(ONE_KERNEL_LOCK, &original->variants->lock);
   for (size_t i = 0; clone && i < original->argument_count; i++)
     keep_argument(clone, i, original->arguments[i]);
+  if (clone)
+    clone->has_declared_memory = original->has_declared_memory;
 }
 
 IN_CHILD() { kernels = (struct table){0}; }

@@ -84,10 +84,10 @@ static bool was_reported(uint64_t site) {
 
 /* A pointer to USM may lie outside the memory that it is used for, as in arrays that count from
    one. accesses.c has the same rule. */
-static bool is_meant(struct space landed, const struct space *limits, uint64_t space_word) {
+static bool is_meant(struct space landed, const struct space *limits, uint64_t word) {
   bool is_end = landed.start + landed.size == limits->start;
   return limits->kind != SPACE_BUFFER && limits->kind != SPACE_LOCAL &&
-         limits->kind != SPACE_VARIABLE && (!(space_word & SPACE_IS_AT_START) || is_end);
+         limits->kind != SPACE_VARIABLE && (!(word & SPACE_IS_AT_START) || is_end);
 }
 
 uint64_t probe_outside(uintptr_t sites, uint64_t caller, uint64_t entered, uintptr_t start,

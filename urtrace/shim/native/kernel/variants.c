@@ -4,6 +4,7 @@
 struct listed {
   struct row row;
   struct variants *first;
+  bool has_device_globals;
 };
 
 static struct table programs;
@@ -17,6 +18,7 @@ struct variants *variants_hold(const struct api *api, const void *program, const
   if (!each && (each = calloc(1, sizeof *each + strlen(name) + 1))) {
     each->api = api, each->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     strcpy(each->name, name);
+    each->has_device_globals = list && list->has_device_globals;
     if (list)
       each->next = list->first, list->first = each, each->references++;
   }
@@ -36,20 +38,30 @@ void variants_drop(struct variants *variants) {
     return;
   variant_clear(variants->api, &variants->probed, REASON_NONE);
   variant_clear(variants->api, &variants->bounded, REASON_NONE);
+  variant_clear(variants->api, &variants->on_gpu, REASON_NONE);
   free(variants);
 }
 
-static struct variants *take_list(const void *program) {
+static struct variants *take_list(const void *program, bool is_new) {
   LOCKED(KERNELS_LOCK);
   struct listed *list = table_find(&programs, program);
   struct variants *first = list ? list->first : NULL;
-  if (list)
+  if (list && list->has_device_globals && !is_new)
+    list->first = NULL;
+  else if (list)
     table_delete(&list->row);
   return first;
 }
 
-void variants_forget(const void *program) {
-  for (struct variants *each = kernel_checks() ? take_list(program) : NULL, *next; each;
+void variants_note_device_globals(const void *program) {
+  LOCKED(KERNELS_LOCK);
+  struct listed *list = table_get(&programs, program, sizeof *list);
+  if (list)
+    list->has_device_globals = true;
+}
+
+void variants_forget(const void *program, bool is_new) {
+  for (struct variants *each = kernel_checks() ? take_list(program, is_new) : NULL, *next; each;
        each = next) {
     next = each->next;
     variants_drop(each);

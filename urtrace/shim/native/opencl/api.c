@@ -54,19 +54,11 @@ static void *new_queue(void *context, void *device) {
   return OWN(clCreateCommandQueue, context, device, 0, &queue) ? queue : NULL;
 }
 
-/* Null if the device's driver has no such function. */
-static void *extension(void *device, const char *name) {
-  void *platform = api_ask_handle(&opencl_api, DEVICE_PLATFORM, device), *function = NULL;
-  if (platform)
-    OWN(clGetExtensionFunctionAddressForPlatform, platform, name, &function);
-  return function;
-}
-
 /* Intel's clEnqueueMemcpyINTEL copies both SVM and USM. Arm's driver may have only its own. */
 static bool copy(void *queue, void *to, const void *from, size_t size) {
   void *device = api_ask_handle(&opencl_api, QUEUE_DEVICE, queue);
   void *vendors =
-      extension(device, "clEnqueueMemcpyINTEL") ?: extension(device, "clEnqueueSVMMemcpyARM");
+      opencl_extension(device, "clEnqueueMemcpyINTEL") ?: opencl_extension(device, "clEnqueueSVMMemcpyARM");
   /* They all have the same signature. */
   return own_clEnqueueSVMMemcpy(vendors, queue, CL_TRUE, to, from, size, 0, NULL, NULL) ||
          OWN(clEnqueueSVMMemcpy, queue, CL_TRUE, to, from, size, 0, NULL, NULL);
@@ -119,7 +111,7 @@ static void *new_kernel(void *program, const char *name) {
 /* No header declares Intel's function for this. It only looks in a table. */
 static void *variable(void *program, void *device, const char *name, size_t *size) {
   cl_int (*look_up)(cl_device_id, cl_program, const char *, size_t *, void **) =
-      extension(device, "clGetDeviceGlobalVariablePointerINTEL");
+      opencl_extension(device, "clGetDeviceGlobalVariablePointerINTEL");
   void *address;
   return look_up && look_up(device, program, name, size, &address) == CL_SUCCESS ? address : NULL;
 }
@@ -184,4 +176,11 @@ const struct api opencl_api = {
     .sampler_flags = sampler_flags,
     .set_argument = set_argument,
     .set_last = set_last,
+    .takes_spirv = takes_spirv,
+    .reaches_host = gpus_reach_host,
+    .largest_group = gpus_largest_group,
+    .share_memory = gpus_share_memory,
+    .free_shared = gpus_free_shared,
+    .let_reach = gpus_let_reach,
+    .show_ptx = gpus_show_ptx,
 };

@@ -21,6 +21,7 @@ static void relay(cl_mem memory, void *given) {
   struct destructor destructor = *(struct destructor *)given;
   free(given);
   copies_check();
+  mailboxes_collect_if(true);
   LOG(destroyed, .buffer = (uintptr_t)memory);
   ranges_update();
   destructor.function(memory, destructor.data);

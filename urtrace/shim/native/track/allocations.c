@@ -4,6 +4,7 @@
 #include <search.h>
 
 struct allocation_list allocations;
+_Atomic uint64_t allocations_changes;
 static void *tree;
 static _Atomic size_t count;
 
@@ -65,12 +66,12 @@ void allocations_remove(struct allocation *allocation) {
       hints[at].end = 0;
   tdelete(allocation, &tree, compare);
   LIST_REMOVE(allocation, link);
-  count--;
+  count--, allocations_changes++;
   free(allocation);
 }
 
 /* If an older allocation overlaps the new one, a command or native code must have freed it. */
-void allocations_add(struct allocation given) {
+static void add(struct allocation given) {
   LOCKED(ALLOCATIONS_LOCK);
   struct allocation *stale, *allocation = NULL;
   while ((stale = overlapping(given.start, given.size)) && !stale->is_quarantined)
@@ -81,8 +82,25 @@ void allocations_add(struct allocation given) {
   if (!tsearch(allocation, &tree, compare))
     return free(allocation);
   LIST_INSERT_HEAD(&allocations, allocation, link);
-  count++;
+  count++, allocations_changes++;
   hint_at(allocation);
+}
+
+void allocations_add(struct allocation given) {
+  add(given);
+  ANNOUNCE(memory_added);
+}
+
+static void (*visitor)(const struct allocation *);
+
+static void visit_node(const void *node, VISIT visit, int depth) {
+  if ((void)depth, visit == postorder || visit == leaf)
+    visitor(*(struct allocation *const *)node);
+}
+
+void allocations_in_order(void (*visit)(const struct allocation *)) {
+  visitor = visit;
+  twalk(tree, visit_node);
 }
 
 struct allocation allocations_find_any(const void *address) {

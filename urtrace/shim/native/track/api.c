@@ -52,3 +52,9 @@ bool api_platform_name(const struct api *api, void *device, char name[PLATFORM_N
 bool api_is_cpu(const struct api *api, void *device) {
   return device && api->is_cpu && (plays_gpu() || api->is_cpu(device));
 }
+
+bool api_is_nvidia(const struct api *api, void *device) {
+  char name[PLATFORM_NAME_SIZE];
+  return api_platform_name(api, device, name) &&
+         strncmp(name, NVIDIA_PLATFORM, strlen(NVIDIA_PLATFORM)) == 0;
+}

@@ -7,6 +7,7 @@ enum { COMPLETE, RUNNING, SUBMITTED, QUEUED }; /* the statuses of an event, in e
 enum { MAX_DEVICES = 256, PLATFORM_NAME_SIZE = 128 };
 
 #define INTEL_PLATFORM "Intel(R) OpenCL"
+#define NVIDIA_PLATFORM "NVIDIA CUDA" /* in UR, its name goes on */
 #define POCL_PLATFORM "Portable Computing Language"
 
 enum noun { CONTEXT, QUEUE, EVENT, PROGRAM, KERNEL };
@@ -44,6 +45,13 @@ struct argument {
   void *setter; /* the real function that has set it on the kernel. Null if a launch passes it. */
 };
 
+/* Host memory that a device's kernels can use while the host does. */
+struct shared_memory {
+  void *host;
+  uint64_t on_device; /* its address there */
+  void *buffer;       /* if it is one */
+};
+
 /* Each function returns true, or a handle, if it has succeeded. */
 struct api {
   bool (*retain)(enum noun, void *handle), (*release)(enum noun, void *handle);
@@ -71,6 +79,17 @@ struct api {
   bool (*set_argument)(void *kernel, size_t index, struct argument);
   /* Sets an instrumented kernel's last argument. */
   bool (*set_last)(void *kernel, size_t index, struct bytes);
+
+  /* These serve the checks on a GPU. The last two may be null. */
+  bool (*takes_spirv)(void *device);
+  bool (*reaches_host)(void *device);        /* whether its kernels may use plain host memory */
+  size_t (*largest_group)(void *kernel, void *device);
+  struct shared_memory (*share_memory)(const struct api *, const struct call *, void *context, void *device, size_t);
+  void (*free_shared)(void *context, void *device, struct shared_memory);
+  /* Lets an instrumented kernel use that memory, and the program's, through any pointer. */
+  void (*let_reach)(void *kernel, struct shared_memory);
+  /* Shows the checker what the driver has compiled. */
+  void (*show_ptx)(const struct api *, void *program, void *device);
 };
 
 /* The generated NAME_calls.h has a typed `own_FUNCTION` for each function, which uses `own_call`.
@@ -97,3 +116,4 @@ void *api_ask_handle(const struct api *, enum query, void *handle);
 void *api_first_device(const struct api *, void *context);
 bool api_platform_name(const struct api *, void *device, char name[PLATFORM_NAME_SIZE]);
 bool api_is_cpu(const struct api *, void *device);
+bool api_is_nvidia(const struct api *, void *device);

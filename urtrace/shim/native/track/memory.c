@@ -3,12 +3,25 @@
 
 static uintptr_t page_end(uintptr_t address) { return page_start(address + SMALLEST_PAGE - 1); }
 
+/* In a GPU's pool, allocations touch, and the end of one cannot be told from the start of the next.
+   A gap keeps them apart. */
+static size_t gap_after(const struct allocation *wanted) {
+  enum { GAP = 256 };
+  const struct api *api = wanted->api;
+  if (!checks_bounds_on_gpus() || !api->is_cpu || !wanted->size || wanted->size > SIZE_MAX / 2 ||
+      !contexts_find(wanted->context).references)
+    return 0;
+  void *device = api_first_device(api, wanted->context);
+  return device && !api_is_cpu(api, device) ? GAP : 0;
+}
+
 void memory_allocating(const struct call *call, struct allocating *allocating) {
   enum { LARGE = 4 * SMALLEST_PAGE }; /* for this size, whole pages waste little */
   struct allocation *wanted = &allocating->wanted;
   wanted->is_sampled = budget_allows(call);
   size_t size = wanted->size + red_zone_size(wanted->context, wanted->size);
   allocating->has_red_zone = size != wanted->size;
+  size += gap_after(wanted);
   allocating->has_pages = size && size + 2 * SMALLEST_PAGE > size &&
                           (wanted->is_sampled || size >= LARGE) &&
                           ASK_ANY(context_wants_pages, wanted->api, wanted->context);

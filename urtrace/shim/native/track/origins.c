@@ -13,23 +13,29 @@ static bool write_binary(const char *path, const void *binary, size_t size) {
   return file >= 0 && close(file) == 0 && is_whole;
 }
 
-static void show(struct binary_request_fields about, const void *binary, size_t size) {
+/* With nothing to say `about` it, it is PTX. */
+static void show(struct binary_request_fields *about, const void *binary, size_t size) {
   uint64_t began = clock_now();
   char *path;
   if (!log_is_open() || asprintf(&path, "%s.binary%u", log_path, this_thread.number) < 0)
     return;
-  if (write_binary(path, binary, size)) {
+  bool is_written = write_binary(path, binary, size);
+  if (is_written && about) {
     struct record data;
-    about.file = bytes_of(path);
-    record_begin(&data), put_binary_request(&data, about);
+    about->file = bytes_of(path);
+    record_begin(&data), put_binary_request(&data, *about);
     if (!data.overflowed)
       reply_free(request(TOPIC_BINARY, data.data, data.size));
     record_free(&data);
+  } else if (is_written) {
+    reply_free(request(TOPIC_PTX, path, strlen(path)));
   }
   unlink(path);
   free(path);
   this_thread.overhead += clock_now() - began;
 }
+
+void origins_show_launched(const void *ptx, size_t size) { show(NULL, ptx, size); }
 
 void origins_load(const void *program, const char *driver, size_t count, const void *devices,
                   const uint8_t *const *binaries, const size_t *sizes) {
@@ -37,10 +43,10 @@ void origins_load(const void *program, const char *driver, size_t count, const v
   if (!readable(devices, bytes) || !readable(binaries, bytes) || !readable(sizes, bytes))
     return;
   for (size_t i = 0; i < count; i++)
-    show((struct binary_request_fields){.program = (uintptr_t)program,
-                                        .device = ((const uintptr_t *)devices)[i],
-                                        .is_first = i == 0,
-                                        .driver = bytes_of(driver)},
+    show(&(struct binary_request_fields){.program = (uintptr_t)program,
+                                         .device = ((const uintptr_t *)devices)[i],
+                                         .is_first = i == 0,
+                                         .driver = bytes_of(driver)},
          binaries[i], sizes[i]);
 }
 
@@ -55,10 +61,10 @@ void origins_save(const struct api *api, bool asks_for_binaries, void *program,
   size_t bytes = api_ask_list(api, PROGRAM_DEVICES, program, all->devices, sizeof all->devices);
   if (bytes && bytes <= room && api_ask(api, PROGRAM_BINARY_SIZES, program, all->sizes, bytes))
     for (size_t i = 0; i < bytes / sizeof *all->devices; i++)
-      show((struct binary_request_fields){.program = (uintptr_t)program,
-                                          .device = all->devices[i],
-                                          .is_saved = true,
-                                          .driver = bytes_of("")},
+      show(&(struct binary_request_fields){.program = (uintptr_t)program,
+                                           .device = all->devices[i],
+                                           .is_saved = true,
+                                           .driver = bytes_of("")},
            binaries[i], all->sizes[i]);
   free(all);
 }

@@ -73,7 +73,7 @@ static bool put_in(struct free_function free, struct context context, const void
   struct allocation *block = allocation_at(address);
   if (!block || block->is_quarantined)
     return false;
-  block->free = free, block->is_quarantined = true;
+  block->free = free, block->is_quarantined = true, allocations_changes++;
   ANNOUNCE(allocation_quarantined, block);
   block->keeps_context = context.is_native && block->api->retain(CONTEXT, block->context);
   TAILQ_INSERT_TAIL(&blocks, block, in_quarantine);

@@ -118,6 +118,7 @@ struct allocation {
   bool is_virtual, is_pooled; /* the second is device memory that a command has allocated */
   uint64_t enqueued, freed;   /* when commands were enqueued to allocate and to free it, or 0 */
   struct free_function free;
+  void *pieces; /* a tree of `struct piece` */
   LIST_ENTRY(allocation) link;
   TAILQ_ENTRY(allocation) in_quarantine;
   /* What the checks of loads and stores keep for it. host/usm.c and kernel/probes.h explain it. */
@@ -138,8 +139,12 @@ EVENT(void, allocation_removed, (struct allocation *));
 struct allocation *allocation_at(const void *address);
 struct allocation *allocation_starting_at(const void *address);
 void allocations_remove(struct allocation *);
+void allocations_in_order(void (*visit)(const struct allocation *));
+/* It grows whenever an allocation or a piece comes or goes. */
+extern _Atomic uint64_t allocations_changes;
 
 /* These take that lock. */
+EVENT(void, memory_added, (void)); /* an allocation or a piece. The lock is free again. */
 void allocations_add(struct allocation);
 /* A copy of the allocation that holds this address. Its start is null if there is none. */
 struct allocation allocations_find(const void *address);
@@ -150,6 +155,22 @@ bool allocations_is_device(const void *address);
 /* The kind of allocation at this address, if that can be told at once. It takes no lock. */
 enum hint { NO_HINT, HINT_HOST, HINT_DEVICE };
 enum hint allocations_hint(const void *address);
+
+/* ---- pieces.c ---- */
+
+struct piece {
+  const void *mark; /* as in an allocation */
+  uintptr_t start;
+  size_t size;
+  bool is_freed;
+};
+
+static inline bool checks_bounds_on_gpus(void) {
+  return log_is_checked() && settings.deep & DEEP_CHECK_BOUNDS && !settings.sample;
+}
+
+void pieces_add(const void *start, size_t size);
+void pieces_free(const void *start);
 
 /* ---- quarantine.c ---- */
 
@@ -272,6 +293,8 @@ void code_name_kernel(const void *kernel, const char *name);
 /* A program has been made of a binary for each device. `driver` is its library, or is empty. */
 void origins_load(const void *program, const char *driver, size_t count, const void *devices,
                   const uint8_t *const *binaries, const size_t *sizes);
+/* The PTX of the kernel that this thread is about to ask for. */
+void origins_show_launched(const void *ptx, size_t size);
 /* A query of a program has succeeded. Its answer has `room` bytes. */
 void origins_save(const struct api *, bool asks_for_binaries, void *program,
                   const uint8_t *const *binaries, size_t room);

@@ -149,6 +149,51 @@ static bool set_last(void *kernel, size_t index, struct bytes value) {
                       (struct argument){VALUE_ARGUMENT, value.size, (void *)value.data, NULL});
 }
 
+static bool takes_spirv(void *device) {
+  char versions[1024] = "";
+  size_t size = 0;
+  if (OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_IL_VERSION, 0, NULL, &size) &&
+      size < sizeof versions)
+    OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_IL_VERSION, size, versions, NULL);
+  return strstr(versions, "SPIR-V");
+}
+
+static bool reaches_host(void *device) {
+  ur_device_usm_access_capability_flags_t flags = 0;
+  OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT, sizeof flags, &flags, NULL);
+  return flags;
+}
+
+static size_t largest_group(void *kernel, void *device) {
+  size_t size = 0;
+  OWN(urKernelGetGroupInfo, kernel, device, UR_KERNEL_GROUP_INFO_WORK_GROUP_SIZE, sizeof size,
+      &size, NULL);
+  return size;
+}
+
+static struct shared_memory share_memory(const struct api *api, const struct call *call, void *context, void *device,
+                                         size_t size) {
+  void *host = NULL;
+  (void)api, (void)call, (void)device;
+  return OWN(urUSMHostAlloc, context, NULL, NULL, size, &host)
+             ? (struct shared_memory){host, (uintptr_t)host, NULL}
+             : (struct shared_memory){0};
+}
+
+static void free_shared(void *context, void *device, struct shared_memory memory) {
+  (void)device, OWN(urUSMFree, context, memory.host);
+}
+
+void programs_note_metadata(void *program, const ur_program_properties_t *given) {
+  if (!checks_bounds_on_gpus() || !given || !readable(given, sizeof *given) ||
+      !readable_list(given->pMetadatas, given->count))
+    return;
+  for (const ur_program_metadata_t *each = given->pMetadatas;
+       each < given->pMetadatas + given->count; each++)
+    if (readable_text(each->pName) && strstr(each->pName, "@global_id_mapping"))
+      variants_note_device_globals(program);
+}
+
 const ur_usm_desc_t *usm_description(const struct allocating *allocating,
                                      const ur_usm_desc_t *given, ur_usm_desc_t *aligned) {
   if (!allocating->has_pages || (given && !readable(given, sizeof *given)))
@@ -219,5 +264,10 @@ const struct api ur_api = {
     .sampler_flags = sampler_flags,
     .set_argument = set_argument,
     .set_last = set_last,
+    .takes_spirv = takes_spirv,
+    .reaches_host = reaches_host,
+    .largest_group = largest_group,
+    .share_memory = share_memory,
+    .free_shared = free_shared,
 #endif
 };

@@ -83,6 +83,8 @@ extern const struct api ur_api;
 
 #if IS_RECENT
 /* The description to forward. If the allocation is to have whole pages, that is `*aligned`. */
+/* SYCL lists a binary's device globals in its metadata. */
+void programs_note_metadata(void *program, const ur_program_properties_t *);
 const ur_usm_desc_t *usm_description(const struct allocating *, const ur_usm_desc_t *given,
                                      ur_usm_desc_t *aligned);
 #include "device_times.h"

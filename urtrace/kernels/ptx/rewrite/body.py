@@ -1,0 +1,91 @@
+"""A function's body: its statements, what each sets, and which of them access memory."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from urtrace.kernels.analysis.provenance import Provenance
+from urtrace.kernels.ptx.accesses import HARMLESS, MOVES, is_understood
+from urtrace.kernels.ptx.module import PtxModule
+from urtrace.kernels.ptx.numbers import number_type
+from urtrace.kernels.ptx.reader import PtxReader
+from urtrace.kernels.ptx.syntax import (
+    PtxStatement,
+    PtxVariable,
+    names_in,
+    number_in,
+    operands_in,
+    variables_in,
+)
+from urtrace.kernels.reasons import NotInstrumented, Reason
+
+GENERIC = "generic"  # a global address is the same number as its generic one
+_SPACE = re.compile(r"\.(shared|const|local|param)\b")
+_ADDRESS = re.compile(r"\[\s*+([%\w$]++)\s*+(?:\+\s*+(-?\w++)\s*+)?\]")
+_FRAME = ("%SP", "%SPL")  # LLVM reaches its own slots on the stack through these
+
+
+class PtxAccess(NamedTuple):
+    base: str  # a register or a variable
+    offset: int
+    size: int
+    space: str
+    writes: bool
+    is_atomic: bool
+
+
+class Body:
+    def __init__(self, module: PtxModule, name: str) -> None:
+        self.name, self.declared = name, (function := module.text.functions[name])
+        assert function.body
+        self.statements = list(module.text.statements(function.body))
+        reader = PtxReader(module, self.statements)
+        self.provenance = Provenance(module, reader.function(function), function.is_entry)
+        self.operands, self.readings = reader.code, reader.readings
+        self.parameters = [e.strip() for e in function.parameters.split(",") if e.strip()]
+        self.names = {name for each in self.statements for name in names_in(each)}
+        self.assignments = Counter(name for each in self.readings for name, _ in each.assigned)
+        self.callees = [*filter(None, map(self._callee_of, self.statements))]
+        # Its code begins here, after the declarations that hold for all of it.
+        is_code = (not each.name.startswith(".") for each in self.statements)
+        self.start = next((at for at, is_it in enumerate(is_code) if is_it), len(self.statements))
+        declarations = (e for e in self.statements if e.name.startswith((".shared", ".local")))
+        self.variables: dict[str, PtxVariable] = {
+            one.name: one for each in declarations for one in variables_in(str(each))
+        }
+        self.accesses: dict[int, PtxAccess] = {}  # by the statement's position
+        self.has_unknown_accesses = False
+        for at, each in enumerate(self.statements):
+            self._note_access(at, each)
+
+    def _callee_of(self, statement: PtxStatement) -> str:
+        if statement.name.partition(".")[0] != "call":
+            return ""
+        callee = next(each for each in operands_in(statement.operands) if each[0] != "(")
+        if self.operands.width_of(callee):
+            raise NotInstrumented(Reason.FUNCTION_POINTER)
+        return callee
+
+    def _note_access(self, at: int, statement: PtxStatement) -> None:
+        words = statement.name.split(".")
+        space = space_in(statement.name)
+        if "[" not in statement.operands or words[0] in ("", *HARMLESS) or space == "param":
+            return
+        address, types = (
+            _ADDRESS.search(statement.operands),
+            [*filter(None, map(number_type, words))],
+        )
+        offset = number_in(address[2] or "0") if address else None
+        is_plain = words[0] in MOVES and is_understood(words) and "::cluster" not in statement.name
+        if not (is_plain and address and types) or offset is None:
+            self.has_unknown_accesses = True
+        elif address[1] not in _FRAME:
+            count = next((int(each[1]) for each in words if each in ("v2", "v4", "v8")), 1)
+            size, is_atomic = count * types[-1].bits // 8, words[0] in ("atom", "red")
+            writes = not words[0].startswith("ld")
+            self.accesses[at] = PtxAccess(address[1], offset, size, space, writes, is_atomic)
+
+
+def space_in(text: str) -> str:
+    """The state space that an instruction or a declaration names."""
+    return found[1] if (found := _SPACE.search(text)) else GENERIC
