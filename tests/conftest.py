@@ -7,8 +7,9 @@ import os
 import subprocess
 
 import pytest
-from commands import C_COMPILER, URTRACE, compile_c, execute, outcome_of
+from commands import C_COMPILER, compile_c, outcome_of
 from filelock import FileLock
+from preloaded import execute_urtrace
 from runtimes import (
     APP,
     LEVEL_ZERO,
@@ -231,7 +232,7 @@ def urtrace(tmp_path):
         report = tmp_path / f"report{next(numbers)}.json"
         flags = ["--report", report] if subcommand in ("run", "check") else []
         return outcome_of(
-            execute(URTRACE, subcommand, *flags, *arguments, cwd=cwd, **variables), report
+            execute_urtrace(subcommand, *flags, *arguments, cwd=cwd, **variables), report
         )
 
     return invoke

@@ -42,7 +42,8 @@ def run_case(request, urtrace, c_program, opencl_program, sycl_program, tmp_path
             binary = sycl_program(source, level)
         else:
             binary, variables = sycl_program(source, level), cpu_device(DPCPP)
-        if source.stem == "layered":
+        if source.stem == "layered" or (folder, source.suffix) == ("gpu", ".c"):
+            variables |= {"LAYER_POSES_AS_GPU": 1} if folder == "gpu" else {}
             layer = opencl_program(PROGRAMS / "opencl" / "layer.c", "-shared", "-fPIC")
             variables["OPENCL_LAYERS"] = layer
         if source.parent.name == "vendors":

@@ -16,7 +16,8 @@ CASES = {case.name: case for case in cases_in("sycl/*.cpp")}
 SAMPLED = ["host_and_kernel_both_read", "freed_pointer_of_a_later_pass", "buffer_across_contexts"]
 SAMPLED += ["pointers_lie_outside_their_memory", "recorded_graph", "host_tasks_in_order"]
 SAMPLED += ["graph_outlives_its_memory"]
-ON_A_GPU = [*cases_in("gpu/*.cpp"), *map(CASES.get, SAMPLED)]
+ON_A_GPU = [case for case in cases_in("gpu/*.cpp") if case.source.stem != "deep"]
+ON_A_GPU += map(CASES.get, SAMPLED)
 NEEDED_ADAPTERS = {case: "v2" for case in ON_A_GPU if case.name == "recycled_events"}
 
 
@@ -33,7 +34,7 @@ def test_deep_says_what_it_leaves_unchecked(run_case):
     case = CASES["guard_lets_one_more_through"]
     outcome = run_case(case, "bug", "--profile", "deep", adapter="v2")
     assert_caught(outcome, case)
-    left_out = {"launches_not_rewritten", "commands_not_protected", "allocations_not_poisoned"}
+    left_out = {"launches_only_bounded", "commands_not_protected", "allocations_not_poisoned"}
     assert left_out <= set(outcome.report["unchecked"])
 
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 from assembler import assemble, damaged, runnable
-from matrix import param
-from runtimes import PROGRAMS, RUNTIMES, require
+from matrix import ci_takes, param
+from runtimes import PROGRAMS, RUNTIMES, compilers_for_gpus, require
 
 from urtrace.kernels.kernel import read_module
 from urtrace.kernels.probes import Purpose
@@ -86,7 +86,7 @@ def assert_valid(made):
 def modules_of(sycl_program, tmp_path):
     def extract(name, level, debugging="-g"):
         (source,) = (
-            path for each in ("sycl", "deep") for path in PROGRAMS.glob(f"{each}/{name}.cpp")
+            path for each in ("sycl", "deep", "gpu") for path in PROGRAMS.glob(f"{each}/{name}.cpp")
         )
         tool = RUNTIMES / "dpcpp" / "bin" / "compiler" / "clang-offload-extract"
         program = sycl_program(source, f"-O{level}", debugging)
@@ -109,12 +109,24 @@ def test_every_compiled_kernel_is_valid_once_instrumented(modules_of, name, leve
             linked = Linker(modules, ADDRESSES).linked(*modules, kernel)
             assert_valid(again := instrument({linked: {}}, kernel, PROBES, 8))
             assert again.lines == made.lines
-            for purpose in (Purpose.SAMPLE, Purpose.BOUNDS):
+            for purpose in (Purpose.SAMPLE, Purpose.BOUNDS, Purpose.GPU):
                 variant = instrument({linked: {}}, kernel, PROBES, 8, purpose=purpose)
                 if variant is not Reason.INEXACT:
                     assert_valid(variant)
             count += 1
     assert count > 1
+
+
+@pytest.mark.parametrize("gpu", ci_takes(["dg2-g10", "pvc", "tgllp"], "dg2-g10"))
+def test_kernels_for_a_gpu_call_no_probe_and_compile_for_it(modules_of, gpu, tmp_path):
+    every = [(binary, name) for binary in modules_of("deep", "1") for name in kernels_of(binary)]
+    assert len(every) > 20
+    for binary, name in (each for each in every if b"Rounded" not in each[1]):
+        made = instrument({read_module(binary): {}}, name, PROBES, 16, purpose=Purpose.GPU)
+        assert b"function_pointers" not in made.code
+        (tmp_path / "k.spv").write_bytes(made.code)
+        command = ["ocloc", "compile", "-spirv_input", "-file", "k.spv", "-device", gpu]
+        subprocess.run(command, env=compilers_for_gpus(), cwd=tmp_path, check=True)
 
 
 def test_a_module_of_the_first_version_is_valid_once_instrumented():

@@ -9,7 +9,12 @@
 #include <numeric>
 #include <string>
 
-constexpr size_t LENGTH = 1 << 22, SIDE = 256, TILE = 16, BINS = 256, GROUP = 256, LEAP = 40503;
+#ifdef FOR_A_GPU
+constexpr size_t LENGTH = 1 << 28, SIDE = 4096;
+#else
+constexpr size_t LENGTH = 1 << 22, SIDE = 256;
+#endif
+constexpr size_t TILE = 16, BINS = 256, GROUP = 256, LEAP = 40503;
 
 void stream(sycl::queue &q, const int *a, const int *b, int *out) {
   q.parallel_for(LENGTH, [=](sycl::id<1> i) { out[i] = a[i] + 3 * b[i]; });

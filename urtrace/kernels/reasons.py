@@ -77,7 +77,7 @@ class Reason(IntEnum):
         "Build it with -O1 or above, and with no jump into a loop.")
     GRAPH_ON_GPU = (24, "the kernel is in a graph or a command buffer, on a GPU",
         "Launch it directly in the build that you check, or run the program on a CPU device.")
-    DECLARED_MEMORY = (25, "memory is declared to the kernel with clSetKernelExecInfo, on a GPU",
+    DECLARED_MEMORY = (25, "a list of pointers is declared to the kernel, on a GPU",
         "Run the program on a CPU device.")
 
     # The shim never logs these. The first four say why there is NO_CODE.

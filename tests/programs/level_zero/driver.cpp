@@ -6,6 +6,7 @@
 //   MOCK_DEVICES   How many devices there are. Only the first two are each other's peers.
 //   MOCK_IS_NEW    Pose as Battlemage, for which UR picks its v2 adapter.
 //   MOCK_IS_LATE   Run no command until the host waits for it, or keeps polling it.
+//   MOCK_REFUSES_COPIES   A module with an earlier one's kernels fails to build (1) or launch (2).
 //
 // The loader asks for one table of functions at a time, and each file here fills some.
 #include "commands.hpp"

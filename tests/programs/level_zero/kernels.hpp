@@ -10,6 +10,7 @@
 
 #include <array>
 #include <numeric>
+#include <set>
 
 // The driver is called directly, so that no layer of OpenCL's loader sees it.
 inline void *opencl_function(const char *name) {
@@ -42,6 +43,7 @@ struct _ze_module_handle_t {
   std::string binary;
   std::vector<std::string> kernel_names;
   cl_program program;
+  bool is_copy; // an earlier module has had the same kernels
 };
 using Module = _ze_module_handle_t;
 
@@ -72,8 +74,13 @@ inline ze_result_t create_module(ze_context_handle_t, ze_device_handle_t,
                              : description->pConstants);
   if (CL(clBuildProgram)(program, 1, &cpu().device, "", nullptr, nullptr) != CL_SUCCESS)
     return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
-  return *made = new Module{is_native ? input : zebin_of(spirv), entry_points_of(spirv), program},
-         OK;
+  static auto &seen = *new std::set<std::vector<std::string>>;
+  auto names = entry_points_of(spirv);
+  LOCK_ENGINE;
+  bool is_copy = !seen.insert(names).second;
+  if (is_copy && setting("MOCK_REFUSES_COPIES") == 1)
+    return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
+  return *made = new Module{is_native ? input : zebin_of(spirv), names, program, is_copy}, OK;
 }
 
 TABLE(Module, module) {
@@ -109,6 +116,7 @@ TABLE(ModuleBuildLog, module_build_log) {
 struct _ze_kernel_handle_t {
   std::string name;
   cl_kernel kernel;
+  bool is_copy;
   std::array<size_t, 3> group{1, 1, 1}, offset{};
 
   // Level Zero does not say whether eight bytes are a pointer, or whether none are local memory.
@@ -159,7 +167,7 @@ TABLE(Kernel, kernel) {
     cl_kernel kernel = CL(clCreateKernel)(module->program, description->pKernelName, nullptr);
     if (!kernel)
       return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
-    return *made = new Kernel{description->pKernelName, kernel}, OK;
+    return *made = new Kernel{description->pKernelName, kernel, module->is_copy}, OK;
   };
   table.pfnDestroy = destroy;
   table.pfnGetProperties = describe_kernel;
@@ -170,6 +178,8 @@ TABLE(Kernel, kernel) {
     return kernel->set(argument...);
   };
   table.pfnSetGroupSize = [](Kernel *kernel, auto... sizes) {
+    if (kernel->is_copy && setting("MOCK_REFUSES_COPIES") == 2)
+      return ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION;
     return kernel->group = {sizes...}, OK;
   };
   table.pfnSuggestGroupSize = [](auto, uint32_t range, auto, auto, auto *x, auto *y, auto *z) {

@@ -1,6 +1,7 @@
 /* A user's layer, which also mocks what CPU drivers lack: GL sharing, extensions that no header
    has, mutable commands, the command buffers of before 0.9.5, NVIDIA's sub-buffers at any
-   origin, and with CL_CONFIG_CRASHES a compiler that crashes on any SPIR-V. */
+   origin, and with CL_CONFIG_CRASHES a compiler that crashes on any SPIR-V. With
+   LAYER_POSES_AS_GPU, the device is a GPU. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 #include <stdio.h>
@@ -65,6 +66,8 @@ static void *function_named(cl_platform_id platform, const char *name) {
 static cl_int device_info(cl_device_id device, cl_device_info query, size_t room, void *answer,
                           size_t *size) {
   static const cl_name_version early = {CL_MAKE_VERSION(0, 9, 4), "cl_khr_command_buffer"};
+  if (query == CL_DEVICE_TYPE && answer && getenv("LAYER_POSES_AS_GPU"))
+    return *(cl_device_type *)answer = CL_DEVICE_TYPE_GPU, CL_SUCCESS;
   if (query != CL_DEVICE_EXTENSIONS_WITH_VERSION)
     return below.clGetDeviceInfo(device, query, room, answer, size);
   memcpy(answer, &early, *size = sizeof early);

@@ -25,7 +25,7 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Named:
+class OfVariable:
     """The address of a variable. DPC++ cuts each local argument from one array, at the offset that
     it passes in its place: `argument` may be such an offset."""
 
@@ -51,7 +51,7 @@ class Underived(Enum):
     ROUNDED = auto()  # with a mask, as a compiler does to reach the whole word around a byte
 
 
-Source = Given | Named | Derived | Chosen | Underived
+Source = Given | OfVariable | Derived | Chosen | Underived
 
 
 class Provenance:
@@ -75,7 +75,7 @@ class Provenance:
     def of(self, id: ir.Id) -> Source:
         match self._definition(id):
             case ir.Global() | ir.Local() if not self._is_register(id):
-                return Named(id)
+                return OfVariable(id)
             case ir.Load(pointer=pointer) if self._is_register(pointer):
                 return Derived(pointer)
             case ir.Load(pointer=pointer) if self._is_word(id):
@@ -105,7 +105,7 @@ class Provenance:
             return Derived(base, is_loose=True) if is_plain else Underived.DYNAMIC
         variable, added = self._plain(base), self._arguments_added_in(other)
         is_cut = op.operator == "+" and type(self._definition(variable)) is ir.Global
-        return Named(variable, added[0]) if is_cut and len(added) == 1 else Derived(base)
+        return OfVariable(variable, added[0]) if is_cut and len(added) == 1 else Derived(base)
 
     def _definition(self, id: ir.Id) -> ir.Operation | None:
         return self._made.get(id) or next(iter(self._module.definition(id)), None)

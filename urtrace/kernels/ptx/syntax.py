@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from urtrace.kernels.reasons import NotInstrumented, Reason
+
 Words = Sequence[str]  # an instruction's operands, or its name cut at the dots
-_MAX_BODY = 8 << 20  # of one function, in characters
+MAX_BODY = 8 << 20  # of one function, in characters
 _COMMENT = re.compile(r'("[^"\n]*"?)|//[^\n]*|/\*(?:.*?\*/|.*)', re.S)
 _FILE = re.compile(r'\.file[ \t]+(\d{1,9})[ \t]+"([^"\n]*)"(?:[ \t]+"([^"\n]*)")?')
 _FUNCTION = re.compile(
@@ -101,10 +103,12 @@ class Text:
 
     def _end_of(self, body: int) -> int:
         depth = 1
-        for brace in _BRACE.finditer(self._text, body, body + _MAX_BODY):
+        for brace in _BRACE.finditer(self._text, body, body + MAX_BODY):
             if not (depth := depth + (1 if brace[0] == "{" else -1)):
                 return brace.start()
-        raise ValueError("a function with no end, or one that is too long")
+        if len(self._text) > body + MAX_BODY:
+            raise NotInstrumented(Reason.TOO_LARGE)
+        raise ValueError("a function with no end")
 
 
 def operands_in(text: str) -> list[str]:

@@ -23,7 +23,7 @@ from urtrace.kernels.spirv.names import OPCODES
 _COLLECTIVES = ("GroupAsyncCopy", "SubgroupBlock")  # no work-item may skip these by itself
 
 
-class GpuLimits(LimitsTable):
+class GpuLimitsTable(LimitsTable):
     head = GpuLaunch
 
     def __init__(self, builder: Builder, roots: Roots) -> None:
@@ -93,10 +93,10 @@ class GpuLimits(LimitsTable):
 
 class GpuBounds(InlineBounds):
     may_be_dry = False
-    _table: GpuLimits
+    _table: GpuLimitsTable
 
-    def _new_table(self) -> GpuLimits:
-        return GpuLimits(self._builder, self._roots)
+    def _new_table(self) -> GpuLimitsTable:
+        return GpuLimitsTable(self._builder, self._roots)
 
     @property
     def helpers(self) -> list[Instruction]:

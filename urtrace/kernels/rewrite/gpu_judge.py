@@ -1,5 +1,7 @@
-"""The device functions that inline checks call on a GPU: to look up an address, and to judge an
-access. gpu_protocol.py says what they do."""
+"""The device functions that inline checks call on a GPU, to look up an address or judge an access.
+
+gpu_protocol.py says what they do.
+"""
 
 from collections.abc import Callable
 from functools import reduce

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from urtrace.kernels.analysis.provenance import Chosen, Derived, Given, Named, Underived
+from urtrace.kernels.analysis.provenance import Chosen, Derived, Given, OfVariable, Underived
 from urtrace.kernels.gpu_protocol import GpuLaunch, offset_in, size_of
 from urtrace.kernels.line_numbers import LineNumbers
 from urtrace.kernels.probes import (
@@ -51,7 +51,7 @@ class LimitRegisters(NamedTuple):
 
 
 _NO_ROOM = LimitRegisters("0", "0", "0")
-_Root = Given | Named
+_Root = Given | OfVariable
 _Origin = str | _Root | Underived  # the first is another register
 
 
@@ -98,7 +98,7 @@ class RegisterLimits:
         return self._of(self._base(base))
 
     def writes_variable(self, name: str) -> bool:
-        return Named(self._module.variable(name)) in self._written
+        return OfVariable(self._module.variable(name)) in self._written
 
     def calls_at(self, at: int) -> bool:
         return any(Underived.DYNAMIC in each.origins for each in self._set.get(at, ()))
@@ -113,7 +113,9 @@ class RegisterLimits:
         roots = [
             e for e in dict.fromkeys(origins) if isinstance(e, _Root) and self._may_be_known(e)
         ]
-        roots.sort(key=lambda each: type(each) is Named and each.argument is None)  # parts first
+        roots.sort(
+            key=lambda each: type(each) is OfVariable and each.argument is None
+        )  # parts first
         spaces = [self._space_of(each) for each in roots]
         found = zip(roots, spaces, strict=True)
         return [(self._of(root), space) for root, space in found if space != "local"]
@@ -124,7 +126,7 @@ class RegisterLimits:
             yield f".reg .b64 {', '.join(limits)};"
             if isinstance(origin, Given):
                 yield from self._of_argument(origin, limits)
-            elif isinstance(origin, Named):
+            elif isinstance(origin, OfVariable):
                 yield from self._of_variable(origin, limits)
             else:
                 yield from _moves(limits, _NO_ROOM)
@@ -148,8 +150,8 @@ class RegisterLimits:
             source = self._body.provenance.of(id)
             if type(source) is Derived:
                 id, is_loose = source.source, is_loose or source.is_loose
-            elif isinstance(source, Named) and not self._is_cut(source):
-                return Named(source.variable), is_loose
+            elif isinstance(source, OfVariable) and not self._is_cut(source):
+                return OfVariable(source.variable), is_loose
             elif isinstance(source, Given) and source.offset >= 8 * _MAX_SLOTS:
                 return Underived.DYNAMIC, is_loose
             else:
@@ -162,7 +164,7 @@ class RegisterLimits:
         operands = self._body.operands
         if operands.width_of(name):
             return name
-        return Named(operands.symbols.get(name) or self._module.variable(name))
+        return OfVariable(operands.symbols.get(name) or self._module.variable(name))
 
     def _solve(self) -> None:
         users: dict[_Origin, list[_Assignment]] = defaultdict(list)
@@ -206,18 +208,18 @@ class RegisterLimits:
     def _space_of(self, origin: _Root | Underived) -> str:
         if isinstance(origin, Given):
             return space_in(self._body.parameters[origin.argument].partition(".ptr")[2])
-        if isinstance(origin, Named):
+        if isinstance(origin, OfVariable):
             return space_in(found.text) if (found := self._variable(origin)) else _UNKNOWN
         return GENERIC if origin is Underived.DYNAMIC else _UNKNOWN
 
-    def _variable(self, root: Named) -> PtxVariable | None:
+    def _variable(self, root: OfVariable) -> PtxVariable | None:
         name = self._symbols.get(root.variable) or self._module.variable_names.get(
             root.variable, ""
         )
         found = self._body.variables.get(name) or self._module.text.variables.get(name)
         return found if found and found.bits and "][" not in found.text else None
 
-    def _is_cut(self, root: Named) -> bool:
+    def _is_cut(self, root: OfVariable) -> bool:
         variable = self._variable(root)
         return bool(variable and _is_dynamic(variable))
 
@@ -301,7 +303,7 @@ class RegisterLimits:
         yield f"setp.eq.u64 %ut_p, {limits.start}, 0;"
         yield f"selp.b64 {limits.start}, %ut_a, {limits.start}, %ut_p;"
 
-    def _of_variable(self, root: Named, limits: LimitRegisters) -> Iterator[str]:
+    def _of_variable(self, root: OfVariable, limits: LimitRegisters) -> Iterator[str]:
         variable = self._variable(root)
         assert variable
         kind = SpaceKind.LOCAL if space_in(variable.text) == "shared" else SpaceKind.VARIABLE
