@@ -58,7 +58,8 @@ def test_opencl(run_case, case, driver):
 def test_the_finding_is_the_same_as_on_the_cpu(run_case, urtrace):
     case = SYCL["gather_past_the_end"]
     on_gpu = run_case(case, "bug", "--trace", "saved", MOCK_IS_LATE=1)
-    on_cpu = run_case(case, "bug", ONEAPI_DEVICE_SELECTOR="opencl:cpu", **cpu_device(DPCPP))
+    driver = cpu_device(DPCPP)["OCL_ICD_FILENAMES"]
+    on_cpu = run_case(case, "bug", ONEAPI_DEVICE_SELECTOR="opencl:cpu", OCL_ICD_FILENAMES=driver)
     saved = urtrace("check", "--profile", "deep", "saved")
     findings = [each.alarms for each in (on_gpu, on_cpu, saved)]
     assert len({(each["message"], file_and_line(each)) for (each,) in findings}) == 1

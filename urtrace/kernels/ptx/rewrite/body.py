@@ -47,16 +47,27 @@ class Body:
         self.assignments = Counter(name for each in self.readings for name, _ in each.assigned)
         self.callees = [*filter(None, map(self._callee_of, self.statements))]
         # Its code begins here, after the declarations that hold for all of it.
-        is_code = (not each.name.startswith(".") for each in self.statements)
-        self.start = next((at for at, is_it in enumerate(is_code) if is_it), len(self.statements))
-        declarations = (e for e in self.statements if e.name.startswith((".shared", ".local")))
-        self.variables: dict[str, PtxVariable] = {
-            one.name: one for each in declarations for one in variables_in(str(each))
+        code = (at for at, each in enumerate(self.statements) if self._is_code(each))
+        self.start = next(code, len(self.statements))
+        # One that is declared after the start is None, since it cannot be named there.
+        self.variables: dict[str, PtxVariable | None] = {
+            one.name: one if at < self.start else None
+            for at, each in enumerate(self.statements)
+            if each.name in (".shared", ".local")
+            for one in variables_in(str(each))
         }
         self.accesses: dict[int, PtxAccess] = {}  # by the statement's position
         self.has_unknown_accesses = False
         for at, each in enumerate(self.statements):
             self._note_access(at, each)
+
+    def is_for_debugging(self, statement: PtxStatement) -> bool:
+        """A line, or a label that no instruction names."""
+        name, operands, _ = statement
+        return name == ".loc" or (name == ":" and operands not in self.names)
+
+    def _is_code(self, statement: PtxStatement) -> bool:
+        return not statement.name.startswith(".") and not self.is_for_debugging(statement)
 
     def _callee_of(self, statement: PtxStatement) -> str:
         if statement.name.partition(".")[0] != "call":

@@ -173,10 +173,9 @@ class CheckedFunction:
         return [*self._limits.updates(at), *self._tests(self._early.get(at, ()), "%ut_early")]
 
     def _plain(self, at: int) -> list[str]:
-        """Debug information is left out, with the labels that only it names."""
         statement = self._body.statements[at]
         name, operands, _ = statement
-        if name == ".loc" or (name == ":" and operands not in self._body.names):
+        if self._body.is_for_debugging(statement):
             return []
         if name.partition(".")[0] == "call":
             given = operands_in(operands)

@@ -113,9 +113,8 @@ class RegisterLimits:
         roots = [
             e for e in dict.fromkeys(origins) if isinstance(e, _Root) and self._may_be_known(e)
         ]
-        roots.sort(
-            key=lambda each: type(each) is OfVariable and each.argument is None
-        )  # parts first
+        # A local argument comes before the array that it is cut from.
+        roots.sort(key=lambda each: type(each) is OfVariable and each.argument is None)
         spaces = [self._space_of(each) for each in roots]
         found = zip(roots, spaces, strict=True)
         return [(self._of(root), space) for root, space in found if space != "local"]
@@ -216,7 +215,7 @@ class RegisterLimits:
         name = self._symbols.get(root.variable) or self._module.variable_names.get(
             root.variable, ""
         )
-        found = self._body.variables.get(name) or self._module.text.variables.get(name)
+        found = self._body.variables.get(name, self._module.text.variables.get(name))
         return found if found and found.bits and "][" not in found.text else None
 
     def _is_cut(self, root: OfVariable) -> bool:

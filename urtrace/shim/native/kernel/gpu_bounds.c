@@ -14,8 +14,12 @@ static uintptr_t pointer_of(const struct launching *given, const struct pointer_
 static struct pointer_limits certain_limits(const struct launching *given,
                                             const struct pointer_slot *slot) {
   bool is_global = given->kernel->variants->on_gpu.is_global[slot->argument];
-  struct space space = space_of_argument(given->api, slot->argument,
-                                         given->kernel->arguments[slot->argument], is_global);
+  struct argument argument = given->kernel->arguments[slot->argument];
+  struct space space = space_of_argument(given->api, slot->argument, argument, is_global);
+  if (argument.kind == MEMORY_ARGUMENT && argument.value && !space.size) {
+    log_skipped(UNCHECKED_LAUNCHES_PARTLY_BOUNDED); /* the driver does not tell its size */
+    return (struct pointer_limits){1, NO_LIMIT, SPACE_IS_CERTAIN};
+  }
   if (space.kind)
     return (struct pointer_limits){0, space.size,
                                    space_word(space.kind, space.argument) | SPACE_IS_CERTAIN};
