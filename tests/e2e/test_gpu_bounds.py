@@ -42,7 +42,7 @@ def assert_checked(run, case):
 @pytest.mark.parametrize(
     ("case", "adapter"), ci_takes_one_each([*SYCL.values()], ["v1", "v2"]), ids=str
 )
-def test_sycl(run_case, case, adapter):
+def test_a_sycl_case(run_case, case, adapter):
     assert_checked(lambda variant: run_case(case, variant, adapter=adapter), case)
 
 
@@ -51,7 +51,7 @@ def test_sycl(run_case, case, adapter):
     ci_takes_one_each([case for case in OPENCL.values() if case.rule], ["intel", "pocl"]),
     ids=str,
 )
-def test_opencl(run_case, case, driver):
+def test_an_opencl_case(run_case, case, driver):
     assert_checked(lambda variant: run_case(case, variant, driver=driver), case)
 
 

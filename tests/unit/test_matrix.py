@@ -15,7 +15,8 @@ TESTS = {
     **dict.fromkeys(["ur", "sycl", "deep"], IN_TEST_CASES),
     "opencl": ("test_case",) * 2,
     "portability": ("test_bug_is_an_error_at_its_line", "test_correct_program_is_left_alone"),
-    **dict.fromkeys(["gpu", "memory", "vendors"], ("test_case",) * 2),
+    **dict.fromkeys(["memory", "vendors"], ("test_case",) * 2),
+    "gpu": (r"test_(\w+_)?case",) * 2,
     "binaries": ("test_ahead_of_time",) * 2,
     "slow": ("test_a_mistake_is_named_at_its_line",) * 2,
     "endings": (r"test_a_(crash|hang)_\w+", "test_a_correct_program_is_left_alone"),
@@ -41,6 +42,7 @@ def test_ci_runs_each_case_with_its_bug_and_without(in_ci):
         if folder == "jobs" or (folder, case.source.suffix) == ("memory", ".cpp"):
             continue  # CI has time for only some of these
         is_run_by_name = case.source.name == "user_event.c" or folder not in TESTS
+        is_run_by_name |= case.name == "memory_is_declared"
         is_run_by_name |= folder == "portability" and not case.gpu
         if case.rule or not is_run_by_name:
             name = case.name if folder == "endings" else case

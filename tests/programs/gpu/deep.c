@@ -52,7 +52,7 @@ CASE(past_a_buffer) {
 }
 
 CASE(in_a_function) {
-  LAUNCH("value = element(in, at)", -1, NULL); // kernel-out-of-bounds
+  LAUNCH("value = element(in, at)", 4 * COUNT, NULL); // kernel-out-of-bounds
   conclude(out);
 }
 

@@ -11,7 +11,7 @@ from urtrace.kernels.gpu_protocol import NO_LIMIT, GpuLaunch
 from urtrace.kernels.probes import SPACE_IS_AT_START, SPACE_IS_CERTAIN, PointerLimits
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
-from urtrace.kernels.rewrite.excerpt import Statement
+from urtrace.kernels.rewrite.excerpt import Statement, parameters_of
 from urtrace.kernels.rewrite.gpu_judge import GpuJudge
 from urtrace.kernels.rewrite.inline_bounds import InlineBounds
 from urtrace.kernels.rewrite.limits import LimitsTable, join
@@ -125,7 +125,7 @@ class GpuBounds(InlineBounds):
     def function(self, body: Sequence[Statement]) -> list[Instruction]:
         """A block that is split ends under another label, which the phis after it must name."""
         self._last_labels: dict[int, int] = {}
-        self._block = self._label = next(each.operands[0] for each in body if each.name == "Label")
+        self._block = self._label = body[1 + len(parameters_of(body))].operands[0]
         own = {each.result for each in body if each.name == "Phi"}
         return [
             self._renamed(each)

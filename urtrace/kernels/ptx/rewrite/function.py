@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from urtrace.kernels.probes import SITE_SIZE_SHIFT, SiteFlag
 from urtrace.kernels.ptx.rewrite.body import Body, PtxAccess
-from urtrace.kernels.ptx.rewrite.judge import CONTEXT, JUDGE
+from urtrace.kernels.ptx.rewrite.judge import BLOCK, CONTEXT, JUDGE, call
 from urtrace.kernels.ptx.rewrite.limits import KernelTables, RegisterLimits, negated
 from urtrace.kernels.ptx.syntax import PtxStatement, names_in, operands_in
 
@@ -49,6 +49,7 @@ _COPIED |= {
     "clz",
 }
 _SCRATCH = [
+    BLOCK,
     ".reg .pred %ut_p, %ut_bad, %ut_early;",
     ".reg .b32 %ut_w, %ut_v;",
     ".reg .b64 %ut_a, %ut_r;",
@@ -222,7 +223,7 @@ class CheckedFunction:
         statement, (assigned, lines) = body.statements[at], body.readings[at]
         flags = SiteFlag.WRITES * access.writes | SiteFlag.ATOMIC * access.is_atomic
         site = access.size << SITE_SIZE_SHIFT | flags | self._tables.lines.of(lines)
-        given = ", ".join((*CONTEXT, "%ut_r", "%ut_a", *self._limits.of(access.base)))
+        given = {"site": site, "address": "%ut_a", **self._limits.of(access.base)._asdict()}
         right, done = _labels(at, "right", "done")
         yield from [f"@{negated(statement.guard)} bra {done};"] * bool(statement.guard)
         yield from (
@@ -230,9 +231,8 @@ class CheckedFunction:
             *self._test(access, "%ut_p"),
             f"@!%ut_p bra {right};",
         )
-        yield from (*self._address(access), f"mov.u64 %ut_r, {site};")
-        yield from (f"call (%ut_w), {JUDGE}, ({given});", "setp.ne.u32 %ut_p, %ut_w, 0;")
-        yield f"@%ut_p bra {right};"
+        yield from (*self._address(access), *call(JUDGE, given, {"goes_on": "%ut_a"}))
+        yield from ("setp.ne.u64 %ut_p, %ut_a, 0;", f"@%ut_p bra {right};")
         widths = ((name, body.operands.width_of(name)) for name, _ in assigned)
         yield from (f"mov.b{bits} {name}, 0;" for name, bits in widths if bits in (16, 32, 64))
         yield from (f"bra {done};", f"{right}:", str(statement._replace(guard="")), f"{done}:")

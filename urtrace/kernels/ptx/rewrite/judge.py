@@ -1,9 +1,11 @@
 """The device functions that inline checks call: to look up an address, and to judge an access.
 
-gpu_protocol.py says what they do. `known` is the local address of the limits of the kernel's own
-arguments and variables, after their number; or else it is -1.
+gpu_protocol.py says what they do. A kernel needs its own registers and those of any function that
+it may call, and with more of them fewer work-items run at once. So these two take and keep their
+values in a block of private memory, which costs nothing until a test fails.
 """
 
+from collections.abc import Iterator
 from string import Template
 
 from urtrace.kernels import gpu_protocol, probes
@@ -11,142 +13,167 @@ from urtrace.kernels.gpu_protocol import AddressRow, GpuFault, MailboxHead, offs
 from urtrace.kernels.probes import PointerLimits
 
 LOOK_UP, JUDGE = "urtrace_look_up", "urtrace_judge"
-# Each function has these four, and hands them on to those that it calls.
+# Each function has these four, and hands them on to those that it calls. `known` is the address of
+# the limits of the kernel's own arguments and variables, after their number; or else it is -1.
 CONTEXT = "%ut_mailbox", "%ut_table", "%ut_serial", "%ut_known"
 CONTEXT_PARAMETERS = [f".reg .b64 {each}" for each in CONTEXT]
+_WORDS = *GpuFault._fields, "landed_size", "mailbox", "table", "known", "goes_on"
+BLOCK = f".local .align 8 .b8 ut_block[{8 * len(_WORDS)}];"
 
 _FUNCTIONS = Template("""
 .global .align 8 .u64 urtrace_reported[$lines];
 
-.func (.param .align 8 .b8 found[$PointerLimits]) $LOOK_UP($parameters, .reg .b64 %address)
+.func $LOOK_UP(.reg .b64 %block)
 {
   .reg .pred %p;
-  .reg .b64 %at, %rest, %half, %word, %start, %size, %space;
-  setp.eq.s64 %p, %ut_known, -1;
+  .reg .b32 %rest, %half;
+  .reg .b64 %address, %at, %word, %size;
+  ld.local.u64 %address, $address;
+  ld.local.u64 %at, $known;
+  setp.eq.s64 %p, %at, -1;
   @%p bra SEARCH;
-  ld.local.u64 %rest, [%ut_known];
-  add.s64 %at, %ut_known, 8;
+  ld.local.u32 %rest, [%at];
+  add.s64 %at, %at, 8 - $PointerLimits;
 KNOWN:
   .pragma "nounroll";
-  setp.eq.u64 %p, %rest, 0;
+  setp.eq.u32 %p, %rest, 0;
   @%p bra SEARCH;
-  ld.local.u64 %start, [%at+$PointerLimits_start];
-  ld.local.u64 %size, [%at+$PointerLimits_size];
-  ld.local.u64 %space, [%at+$PointerLimits_space];
+  sub.s32 %rest, %rest, 1;
   add.s64 %at, %at, $PointerLimits;
-  sub.s64 %rest, %rest, 1;
-  sub.s64 %word, %address, %start;
+  ld.local.u64 %word, [%at+$PointerLimits_start];
+  ld.local.u64 %size, [%at+$PointerLimits_size];
+  st.local.u64 $landed_start, %word;
+  sub.s64 %word, %address, %word;
   setp.lt.u64 %p, %word, %size;
   setp.ne.and.u64 %p, %size, $NO_LIMIT, %p;
-  @%p bra DONE;
-  bra KNOWN;
+  @!%p bra KNOWN;
+  ld.local.u64 %word, [%at+$PointerLimits_space];
+  bra DONE;
 SEARCH:
-  mov.u64 %start, 1;
+  st.local.u64 $landed_start, 1;
   mov.u64 %size, $NO_LIMIT;
-  mov.u64 %space, 0;
+  mov.u64 %word, 0;
   isspacep.global %p, %address;
   @!%p bra DONE;
-  and.b64 %at, %ut_table, 0xffffffff;
-  add.s64 %at, %at, %ut_mailbox;
-  shr.u64 %rest, %ut_table, $TABLE_ROWS_SHIFT;
+  ld.local.u64 %at, $mailbox;
+  ld.local.v2.u32 {%half, %rest}, $table;
+  mad.wide.u32 %at, %half, 1, %at;
 HALVE:
   .pragma "nounroll";
-  shr.u64 %half, %rest, 1;
-  sub.s64 %rest, %rest, %half;
-  mad.lo.s64 %half, %half, $AddressRow, %at;
-  ld.global.nc.u64 %word, [%half+$AddressRow_first];
+  shr.u32 %half, %rest, 1;
+  sub.s32 %rest, %rest, %half;
+  mad.wide.u32 %size, %half, $AddressRow, %at;
+  ld.global.nc.u64 %word, [%size+$AddressRow_first];
   setp.le.u64 %p, %word, %address;
-  selp.b64 %at, %half, %at, %p;
-  setp.gt.u64 %p, %rest, 1;
+  selp.b64 %at, %size, %at, %p;
+  setp.gt.u32 %p, %rest, 1;
   @%p bra HALVE;
-  ld.global.nc.u64 %start, [%at+$AddressRow_start];
+  ld.global.nc.u64 %word, [%at+$AddressRow_start];
+  st.local.u64 $landed_start, %word;
   ld.global.nc.u64 %size, [%at+$AddressRow_size];
-  ld.global.nc.u64 %space, [%at+$AddressRow_space];
+  ld.global.nc.u64 %word, [%at+$AddressRow_space];
 DONE:
-  st.param.u64 [found+$PointerLimits_start], %start;
-  st.param.u64 [found+$PointerLimits_size], %size;
-  st.param.u64 [found+$PointerLimits_space], %space;
+  st.local.u64 $landed_size, %size;
+  st.local.u64 $landed_space, %word;
   ret;
 }
 
-.func (.reg .b32 %goes_on) $JUDGE($parameters, .reg .b64 %site, .reg .b64 %address,
-  .reg .b64 %start, .reg .b64 %size, .reg .b64 %space)
+.func $JUDGE(.reg .b64 %block)
 {
-  .reg .pred %p;
+  .reg .pred %p, %q;
   .reg .b32 %group, %span, %index;
-  .reg .b64 %at, %line, %word, %bytes, %is_out_of_date;
-  .reg .b64 %landed_start, %landed_size, %landed_space;
-  mov.u32 %goes_on, 0;
-  mov.u64 %is_out_of_date, 0;
-  mov.u64 %landed_start, 0;
-  mov.u64 %landed_space, 0;
-  and.b64 %word, %space, $SPACE_IS_CERTAIN;
-  setp.ne.u64 %p, %word, 0;
+  .reg .b64 %at, %a, %b, %c;
+  st.local.u64 $goes_on, 0;
+  st.local.u64 $is_out_of_date, 0;
+  st.local.u64 $landed_start, 0;
+  st.local.u64 $landed_space, 0;
+  ld.local.u64 %a, $space;
+  and.b64 %b, %a, $SPACE_IS_CERTAIN;
+  setp.ne.u64 %p, %b, 0;
   @%p bra REPORT;
-  {
-    .param .align 8 .b8 row[$PointerLimits];
-    call (row), $LOOK_UP, ($context, %address);
-    ld.param.u64 %landed_start, [row+$PointerLimits_start];
-    ld.param.u64 %landed_size, [row+$PointerLimits_size];
-    ld.param.u64 %landed_space, [row+$PointerLimits_space];
-  }
-  and.b64 %word, %space, $SPACE_IS_AT_START;
-  setp.eq.u64 %p, %word, 0;
-  add.s64 %word, %landed_start, %landed_size;
-  setp.eq.or.u64 %p, %word, %start, %p;
-  setp.ne.and.u64 %p, %landed_size, $NO_LIMIT, %p;
-  setp.eq.or.u64 %p, %size, 0, %p;
-  shr.u64 %bytes, %site, $SITE_SIZE_SHIFT;
-  setp.le.and.u64 %p, %bytes, %landed_size, %p;
-  sub.s64 %bytes, %landed_size, %bytes;
-  sub.s64 %word, %address, %landed_start;
-  setp.le.and.u64 %p, %word, %bytes, %p;
-  selp.b32 %goes_on, 1, 0, %p;
+  call $LOOK_UP, (%block);
+  ld.local.u64 %a, $space;
+  and.b64 %a, %a, $SPACE_IS_AT_START;
+  setp.eq.u64 %p, %a, 0;
+  ld.local.u64 %a, $landed_start;
+  ld.local.u64 %b, $landed_size;
+  ld.local.u64 %c, $start;
+  sub.s64 %c, %c, %a;
+  setp.eq.or.u64 %p, %b, %c, %p;
+  setp.ne.and.u64 %p, %b, $NO_LIMIT, %p;
+  ld.local.u64 %c, $size;
+  setp.eq.or.u64 %p, %c, 0, %p;
+  @!%p bra WRONG;
+  ld.local.u64 %c, $site;
+  shr.u64 %c, %c, $SITE_SIZE_SHIFT;
+  setp.le.u64 %p, %c, %b;
+  sub.s64 %b, %b, %c;
+  ld.local.u64 %c, $address;
+  sub.s64 %c, %c, %a;
+  setp.le.and.u64 %p, %c, %b, %p;
+  @%p st.local.u64 $goes_on, 1;
   @%p bra DONE;
-  ld.volatile.global.u64 %word, [%ut_mailbox+$MailboxHead_out_of_date];
-  setp.le.u64 %p, %ut_serial, %word;
-  selp.b64 %is_out_of_date, 1, 0, %p;
-  and.b64 %word, %landed_space, $SPACE_IS_NEVER_VALID;
-  setp.eq.and.u64 %p, %word, 0, %p;
-  and.b64 %word, %landed_space, $SPACE_MAY_BE_REACHED;
-  setp.ne.or.u64 %p, %word, 0, %p;
-  selp.b32 %goes_on, 1, 0, %p;
+WRONG:
+  ld.local.u64 %at, $mailbox;
+  ld.volatile.global.u64 %a, [%at+$MailboxHead_out_of_date];
+  ld.local.u64 %b, $serial;
+  setp.le.u64 %p, %b, %a;
+  @%p st.local.u64 $is_out_of_date, 1;
+  ld.local.u64 %a, $landed_space;
+  and.b64 %b, %a, $SPACE_IS_NEVER_VALID;
+  setp.eq.and.u64 %p, %b, 0, %p;
+  and.b64 %b, %a, $SPACE_MAY_BE_REACHED;
+  setp.ne.or.u64 %p, %b, 0, %p;
+  @%p st.local.u64 $goes_on, 1;
 REPORT:
-  and.b64 %line, %site, $MAX_LINES - 1;
+  ld.local.u32 %index, $site;
+  and.b32 %index, %index, $MAX_LINES - 1;
   mov.u64 %at, urtrace_reported;
-  mad.lo.s64 %at, %line, 8, %at;
-  ld.volatile.global.u64 %word, [%at];
-  setp.ge.u64 %p, %word, %ut_serial;
+  mad.wide.u32 %at, %index, 8, %at;
+  ld.local.u64 %b, $serial;
+  ld.volatile.global.u64 %a, [%at];
+  setp.ge.u64 %p, %a, %b;
   @%p bra DONE;
-  atom.global.max.u64 %word, [%at], %ut_serial;
-  setp.ge.u64 %p, %word, %ut_serial;
+  atom.global.max.u64 %a, [%at], %b;
+  setp.ge.u64 %p, %a, %b;
   @%p bra DONE;
-  mad.lo.s64 %at, %ut_serial, $FAULT_STRIDE, %line;
-  and.b64 %at, %at, $GPU_FAULTS - 1;
-  mad.lo.s64 %at, %at, $GpuFault, %ut_mailbox;
-  add.s64 %at, %at, $MailboxHead;
-  ld.volatile.global.u64 %word, [%at+$GpuFault_serial];
-  setp.ne.u64 %p, %word, 0;
-  @%p st.volatile.global.u64 [%ut_mailbox+$MailboxHead_has_lost_faults], %word;
-  @%p bra TELL;
-$stores
-  membar.sys;
-  st.volatile.global.u64 [%at+$GpuFault_serial], %ut_serial;
+  cvt.u32.u64 %span, %b;
+  mad.lo.s32 %index, %span, $FAULT_STRIDE, %index;
+  and.b32 %index, %index, $GPU_FAULTS - 1;
+  ld.local.u64 %at, $mailbox;
+  mad.wide.u32 %at, %index, $GpuFault, %at;
+  ld.volatile.global.u64 %a, [%at+$MailboxHead+$GpuFault_serial];
+  setp.ne.u64 %q, %a, 0;
+  @%q bra TELL;
+$item
+  mov.u64 %b, 0;
+COPY:
+  .pragma "nounroll";
+  setp.eq.u64 %p, %b, $GpuFault_serial;
+  @%p membar.sys;
+  add.s64 %a, %block, %b;
+  ld.local.u64 %a, [%a];
+  st.volatile.global.u64 [%at+$MailboxHead], %a;
+  add.s64 %at, %at, 8;
+  add.s64 %b, %b, 8;
+  @!%p bra COPY;
 TELL:
+  ld.local.u64 %at, $mailbox;
+  @%q st.volatile.global.u64 [%at+$MailboxHead_has_lost_faults], 1;
   membar.sys;
-  st.volatile.global.u64 [%ut_mailbox+$MailboxHead_has_faults], %ut_serial;
+  st.volatile.global.u64 [%at+$MailboxHead_has_faults], 1;
   membar.sys;
 DONE:
   ret;
 }
 """)
 _ITEM = """\
-  mov.u32 %group, %ctaid.{0};
-  mov.u32 %span, %ntid.{0};
-  mov.u32 %index, %tid.{0};
-  cvt.u64.u32 %word, %index;
-  mad.wide.u32 %word, %group, %span, %word;
-"""
+  mov.u32 %group, %ctaid.{axis};
+  mov.u32 %span, %ntid.{axis};
+  mov.u32 %index, %tid.{axis};
+  cvt.u64.u32 %a, %index;
+  mad.wide.u32 %a, %group, %span, %a;
+  st.local.u64 {place}, %a;"""
 
 
 def device_functions(lines: int) -> str:
@@ -155,11 +182,19 @@ def device_functions(lines: int) -> str:
     for struct in (PointerLimits, AddressRow, MailboxHead, GpuFault):
         values[struct.__name__] = size_of(struct)
         values |= {f"{struct.__name__}_{name}": offset_in(struct, name) for name in struct._fields}
+    values |= {name: _word(name, "%block") for name in _WORDS}
     values |= {"NO_LIMIT": -1, "LOOK_UP": LOOK_UP, "JUDGE": JUDGE, "lines": lines}
-    values |= {"context": ", ".join(CONTEXT), "parameters": ", ".join(CONTEXT_PARAMETERS)}
-    return _FUNCTIONS.substitute(values, stores="\n".join(map(_store, GpuFault._fields[:-1])))
+    item = (_ITEM.format(axis=each, place=values[each]) for each in "xyz")
+    return _FUNCTIONS.substitute(values, item="\n".join(item))
 
 
-def _store(field: str) -> str:
-    store = f"  st.volatile.global.u64 [%at+{offset_in(GpuFault, field)}]"
-    return _ITEM.format(field) + f"{store}, %word;" if len(field) == 1 else f"{store}, %{field};"
+def call(function: str, given: dict[str, object], results: dict[str, str]) -> Iterator[str]:
+    """Both tables are by the words of the block. The code uses %ut_r."""
+    context = {register.removeprefix("%ut_"): register for register in CONTEXT}
+    yield from (f"st.local.u64 {_word(name)}, {each};" for name, each in (given | context).items())
+    yield from ("mov.u64 %ut_r, ut_block;", f"call {function}, (%ut_r);")
+    yield from (f"ld.local.u64 {register}, {_word(name)};" for name, register in results.items())
+
+
+def _word(name: str, block: str = "ut_block") -> str:
+    return f"[{block}+{8 * _WORDS.index(name)}]"

@@ -21,27 +21,13 @@ from urtrace.kernels.probes import (
 )
 from urtrace.kernels.ptx.module import PtxModule
 from urtrace.kernels.ptx.rewrite.body import GENERIC, Body, PtxAccess, space_in
-from urtrace.kernels.ptx.rewrite.judge import CONTEXT, LOOK_UP
+from urtrace.kernels.ptx.rewrite.judge import LOOK_UP, call
 from urtrace.kernels.ptx.syntax import PtxVariable, operands_in, variables_in
 
 LAUNCH = "urtrace_launch"  # the kernel's new parameter
 _UNKNOWN = "unknown"  # the space of limits that no access can be compared with
 _LOOSE = ~(SPACE_IS_CERTAIN | SPACE_IS_AT_START)
 _MAX_SLOTS = 64  # the pointers beyond these are looked up
-_LOOK_UP = """\
-sub.s64 %ut_a, {pointer}, {start};
-setp.lt.u64 %ut_p, %ut_a, {size};
-setp.ne.and.s64 %ut_p, {size}, -1, %ut_p;
-@%ut_p bra {done};
-{{
-.param .align 8 .b8 ut_row[24];
-call (ut_row), {function}, ({context}, {pointer});
-ld.param.u64 {start}, [ut_row];
-ld.param.u64 {size}, [ut_row+8];
-ld.param.u64 {space}, [ut_row+16];
-}}
-and.b64 {space}, {space}, {loose};
-{done}:"""
 
 
 class LimitRegisters(NamedTuple):
@@ -266,10 +252,7 @@ class RegisterLimits:
     def _update(self, assignment: _Assignment) -> Iterator[str]:
         statement, own = self._body.statements[assignment.at], self._of(assignment.register)
         if Underived.DYNAMIC in assignment.origins:
-            done = f"$ut_found{assignment.at}_{own.start[1:]}"
-            yield from [f"@{negated(statement.guard)} bra {done};"] * bool(statement.guard)
-            given = {"function": LOOK_UP, "context": ", ".join(CONTEXT), "loose": _LOOSE}
-            yield _LOOK_UP.format(pointer=assignment.register, done=done, **own._asdict(), **given)
+            yield from _look_up(assignment, own, statement.guard)
             return
         first, *other = map(self._of, assignment.origins)
         if other:
@@ -323,6 +306,17 @@ class RegisterLimits:
             yield f"@%ut_p ld.param.u64 {limits.size}, {self._given(slot, 'size')};"
             yield f"ld.param.u32 %ut_a, [{self._parameter(root.argument)}];"
             yield f"@%ut_p add.s64 {limits.start}, {limits.start}, %ut_a;"
+
+
+def _look_up(assignment: _Assignment, own: LimitRegisters, guard: str) -> Iterator[str]:
+    """The limits of the register's last value may still serve, as in a loop."""
+    pointer, done = assignment.register, f"$ut_found{assignment.at}_{own.start[1:]}"
+    yield from [f"@{negated(guard)} bra {done};"] * bool(guard)
+    yield from (f"sub.s64 %ut_a, {pointer}, {own.start};", f"setp.lt.u64 %ut_p, %ut_a, {own.size};")
+    yield from (f"setp.ne.and.s64 %ut_p, {own.size}, -1, %ut_p;", f"@%ut_p bra {done};")
+    results = {f"landed_{name}": register for name, register in own._asdict().items()}
+    yield from call(LOOK_UP, {"address": pointer}, results)
+    yield from (f"and.b64 {own.space}, {own.space}, {_LOOSE};", f"{done}:")
 
 
 def negated(guard: str) -> str:

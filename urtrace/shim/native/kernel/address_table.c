@@ -15,7 +15,7 @@ static const struct pointer_limits UNKNOWN = {1, NO_LIMIT, 0}, NEVER = {1, 0, SP
 /* MAILBOXES_LOCK guards these, which serve the table that is being made. */
 static struct address_table background, *made;
 static size_t next_background;
-static uintptr_t reached; /* the rows cover all addresses below it */
+static uintptr_t reached;           /* the rows cover all addresses below it */
 static struct pointer_limits block; /* whose pieces are being added */
 
 /* It ends the row before it, or replaces that one if it would be empty. */
@@ -28,7 +28,8 @@ static void begin_row(struct address_table *table, uintptr_t first, struct point
   if (table->count == table->room &&
       !(table->rows = realloc(table->rows, (table->room += table->room + 64) * sizeof *last)))
     exit_out_of_memory();
-  table->rows[table->count++] = (struct address_row){first, limits.start, limits.size, limits.space};
+  table->rows[table->count++] =
+      (struct address_row){first, limits.start, limits.size, limits.space};
 }
 
 static struct pointer_limits unmapped(unsigned detail) {

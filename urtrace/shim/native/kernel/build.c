@@ -67,7 +67,8 @@ static void *program_from(const struct launching *given, struct reply reply) {
   void *device = api_ask_handle(api, CONTEXT_DEVICES, given->context), *program = NULL;
   if (made->traits & KERNEL_TRAIT_PTX) /* the program's options were for its source */
     return built(given,
-                 api->from_binary(given->context, given->device, reply_at(reply, made->code), made->code.size),
+                 api->from_binary(given->context, given->device, reply_at(reply, made->code),
+                                  made->code.size),
                  "");
   if (made->binary.size && device)
     program =

@@ -1,4 +1,5 @@
-/* The last argument of a launch on a GPU: its mailbox, its table, and the limits of its pointers. */
+/* The last argument of a launch on a GPU: its mailbox, its table, and the limits of its pointers.
+ */
 #include "gpu.h"
 
 struct bounded_on_gpu {
@@ -30,7 +31,8 @@ static struct pointer_limits certain_limits(const struct launching *given,
   bool is_certain = pointer == usm.start && !usm.pieces && !usm.is_virtual &&
                     !allocations_find_any(pointer - 1).start;
   return (struct pointer_limits){(uintptr_t)usm.start, usm.size,
-                                 SPACE_USM | (is_certain ? SPACE_IS_CERTAIN | SPACE_IS_AT_START : 0)};
+                                 SPACE_USM |
+                                     (is_certain ? SPACE_IS_CERTAIN | SPACE_IS_AT_START : 0)};
 }
 
 /* The checker reports an argument that points to host memory, so that needs no limits here if the

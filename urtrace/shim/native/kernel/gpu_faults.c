@@ -16,11 +16,8 @@ void gpu_faults_expect(uint64_t serial, const struct launching *given,
                        const struct variant *variant) {
   launches = launches ?: allocate_or_exit(REMEMBERED, sizeof *launches);
   struct expected *launch = &launches[serial % REMEMBERED];
-  *launch = (struct expected){serial,
-                              given->call->started,
-                              .thread = given->call->thread,
-                              given->dimensions,
-                              variant->history};
+  *launch = (struct expected){serial, given->call->started, .thread = given->call->thread,
+                              given->dimensions, variant->history};
   if (given->offsets && variant->traits & KERNEL_TRAIT_PTX)
     memcpy(launch->offsets, given->offsets, given->dimensions * sizeof *given->offsets);
 }
@@ -61,7 +58,8 @@ void gpu_faults_log(const struct gpu_fault *fault) {
     bool is_host = fault->landed_space & SPACE_IS_HOST || readable((void *)fault->address, 1);
     kind = is_host ? FAULT_FOREIGN : FAULT_WILD, blamed = (struct space){.argument = NO_ARGUMENT};
     /* Native code may have allocated it since the launch. */
-    is_unsure |= !is_host && fault->landed_space & SPACE_MAY_BE_REACHED && is_mapped(fault->address);
+    is_unsure |=
+        !is_host && fault->landed_space & SPACE_MAY_BE_REACHED && is_mapped(fault->address);
   }
   if (is_unsure)
     return log_skipped(UNCHECKED_LAUNCHES_PARTLY_BOUNDED);

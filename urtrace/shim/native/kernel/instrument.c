@@ -2,8 +2,9 @@
    native handles and its cached binaries are those of a plain run.
 
    Under the deep profile, a variant with probes runs in its place. By default that variant only
-   makes a dry run of some launches, and one with inline checks sees to the bounds of the others. On a GPU,
-   the deep profile runs one with inline checks in its place, and the default leaves it alone. */
+   makes a dry run of some launches, and one with inline checks sees to the bounds of the others. On
+   a GPU, the deep profile runs one with inline checks in its place, and the default leaves it
+   alone. */
 #include "gpu.h"
 
 enum { DRY_RUN_NANOSECONDS = 1000000000 };
@@ -63,7 +64,8 @@ static enum reason plan_gpu(struct launching *given) {
   struct variant *variant = &given->kernel->variants->on_gpu;
   if (given->kernel->has_declared_memory)
     return REASON_DECLARED_MEMORY;
-  return prepare(given, variant, PURPOSE_GPU) ?: add_run(given, variant, gpu_bounds_plan(given), NULL);
+  return prepare(given, variant, PURPOSE_GPU)
+             ?: add_run(given, variant, gpu_bounds_plan(given), NULL);
 }
 
 static enum reason plan_bounds(struct launching *given) {
@@ -139,7 +141,9 @@ static enum reason plan(struct launching *given, struct kernel *kernel) {
   if (kernel->obstacle)
     return kernel->obstacle;
   if (items_of(given))
-    return given->mailbox ? plan_gpu(given) : settings.sample ? plan_sample(given) : plan_deep(given);
+    return given->mailbox    ? plan_gpu(given)
+           : settings.sample ? plan_sample(given)
+                             : plan_deep(given);
   if (!settings.sample) /* there is nothing to check, and no work-item would end the launch */
     LOG(touched, .thread = given->call->thread, .entered = given->call->started, .is_whole = true);
   return REASON_NONE;

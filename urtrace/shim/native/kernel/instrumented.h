@@ -41,7 +41,7 @@ struct variants {
   struct variant probed, bounded, on_gpu;
   uint64_t items, spent; /* that have been launched with probes, and the work that they have done */
   uint64_t checked_shapes[CHECKED_SHAPES]; /* bounds.c explains them */
-  bool has_device_globals; /* its program does */
+  bool has_device_globals;                 /* its program does */
   char name[];
 };
 

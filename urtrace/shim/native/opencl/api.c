@@ -57,8 +57,8 @@ static void *new_queue(void *context, void *device) {
 /* Intel's clEnqueueMemcpyINTEL copies both SVM and USM. Arm's driver may have only its own. */
 static bool copy(void *queue, void *to, const void *from, size_t size) {
   void *device = api_ask_handle(&opencl_api, QUEUE_DEVICE, queue);
-  void *vendors =
-      opencl_extension(device, "clEnqueueMemcpyINTEL") ?: opencl_extension(device, "clEnqueueSVMMemcpyARM");
+  void *vendors = opencl_extension(device, "clEnqueueMemcpyINTEL")
+                      ?: opencl_extension(device, "clEnqueueSVMMemcpyARM");
   /* They all have the same signature. */
   return own_clEnqueueSVMMemcpy(vendors, queue, CL_TRUE, to, from, size, 0, NULL, NULL) ||
          OWN(clEnqueueSVMMemcpy, queue, CL_TRUE, to, from, size, 0, NULL, NULL);

@@ -5,7 +5,11 @@
 #define LINE_INFO " -nv-line-info"
 #define PATIENCE_NANOSECONDS UINT64_C(20000000000)
 /* From cl_intel_unified_shared_memory and cl_nv_create_buffer, which older headers lack. */
-enum { SYSTEM_CAPABILITIES_INTEL = 0x4194, INDIRECT_HOST_INTEL = 0x4200, INDIRECT_SHARED_INTEL = 0x4202 };
+enum {
+  SYSTEM_CAPABILITIES_INTEL = 0x4194,
+  INDIRECT_HOST_INTEL = 0x4200,
+  INDIRECT_SHARED_INTEL = 0x4202
+};
 enum { LOCATION_HOST_NV = 1 };
 
 static const char WHERE[] = "kernel void where(global ulong *word) { *word = (ulong)word; }";
@@ -18,7 +22,8 @@ static cl_bitfield capabilities(void *device, cl_device_info query) {
 
 size_t gpus_largest_group(void *kernel, void *device) {
   size_t size = 0;
-  OWN(clGetKernelWorkGroupInfo, kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof size, &size, NULL);
+  OWN(clGetKernelWorkGroupInfo, kernel, device, CL_KERNEL_WORK_GROUP_SIZE, sizeof size, &size,
+      NULL);
   return size;
 }
 
@@ -29,14 +34,15 @@ bool gpus_reach_host(void *device) {
 
 /* Only a kernel knows a buffer's address. That it arrives also proves that the host sees a kernel's
    stores while the buffer is mapped, which no specification promises. */
-static struct shared_memory mapped(const struct api *api, const struct call *call, void *context, void *device,
-                                   cl_mem buffer, size_t size) {
+static struct shared_memory mapped(const struct api *api, const struct call *call, void *context,
+                                   void *device, cl_mem buffer, size_t size) {
   const size_t one = 1;
   cl_program program = NULL;
   cl_event event = NULL;
   void *host = NULL, *queue = api->new_queue(context, device);
-  bool is_built = OWN(clCreateProgramWithSource, context, 1, &(const char *){WHERE}, NULL, &program) &&
-                  OWN(clBuildProgram, program, 1, &(cl_device_id){device}, "", NULL, NULL);
+  bool is_built =
+      OWN(clCreateProgramWithSource, context, 1, &(const char *){WHERE}, NULL, &program) &&
+      OWN(clBuildProgram, program, 1, &(cl_device_id){device}, "", NULL, NULL);
   void *kernel = is_built && queue ? api->new_kernel(program, "where") : NULL;
   bool is_begun = kernel && OWN(clEnqueueMapBuffer, queue, buffer, CL_TRUE,
                                 CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &host);
@@ -55,14 +61,15 @@ static struct shared_memory mapped(const struct api *api, const struct call *cal
   return memory.on_device ? memory : (struct shared_memory){0};
 }
 
-struct shared_memory gpus_share_memory(const struct api *api, const struct call *call, void *context, void *device,
-                                       size_t size) {
+struct shared_memory gpus_share_memory(const struct api *api, const struct call *call,
+                                       void *context, void *device, size_t size) {
   void *(*of_intel)(cl_context, const void *, size_t, cl_uint, cl_int *) =
       opencl_extension(device, "clHostMemAllocINTEL");
   cl_mem (*of_nvidia)(cl_context, cl_mem_flags, cl_bitfield, size_t, void *, cl_int *) =
       opencl_extension(device, "clCreateBufferNV");
   void *host = of_intel ? of_intel(context, NULL, size, 0, NULL) : NULL;
-  if (!of_intel && capabilities(device, CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)
+  if (!of_intel &&
+      capabilities(device, CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER)
     OWN(clSVMAlloc, context, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, size, 0, &host);
   cl_mem buffer = !host && of_nvidia
                       ? of_nvidia(context, CL_MEM_READ_WRITE, LOCATION_HOST_NV, size, NULL, NULL)
@@ -95,7 +102,8 @@ void gpus_show_ptx(const struct api *api, void *program, void *device) {
     void *devices[MAX_DEVICES], *binaries[MAX_DEVICES];
     size_t sizes[MAX_DEVICES];
   } *all = calloc(1, sizeof *all);
-  size_t bytes = all ? api_ask_list(api, PROGRAM_DEVICES, program, all->devices, sizeof all->devices) : 0;
+  size_t bytes =
+      all ? api_ask_list(api, PROGRAM_DEVICES, program, all->devices, sizeof all->devices) : 0;
   size_t at = 0, count = bytes / sizeof *all->devices;
   while (at < count && all->devices[at] != device)
     at++;

@@ -66,7 +66,8 @@ void allocations_remove(struct allocation *allocation) {
       hints[at].end = 0;
   tdelete(allocation, &tree, compare);
   LIST_REMOVE(allocation, link);
-  count--, allocations_changes++;
+  count--;
+  allocations_changes++;
   free(allocation);
 }
 
@@ -82,7 +83,8 @@ static void add(struct allocation given) {
   if (!tsearch(allocation, &tree, compare))
     return free(allocation);
   LIST_INSERT_HEAD(&allocations, allocation, link);
-  count++, allocations_changes++;
+  count++;
+  allocations_changes++;
   hint_at(allocation);
 }
 

@@ -82,9 +82,10 @@ struct api {
 
   /* These serve the checks on a GPU. The last two may be null. */
   bool (*takes_spirv)(void *device);
-  bool (*reaches_host)(void *device);        /* whether its kernels may use plain host memory */
+  bool (*reaches_host)(void *device); /* whether its kernels may use plain host memory */
   size_t (*largest_group)(void *kernel, void *device);
-  struct shared_memory (*share_memory)(const struct api *, const struct call *, void *context, void *device, size_t);
+  struct shared_memory (*share_memory)(const struct api *, const struct call *, void *context,
+                                       void *device, size_t);
   void (*free_shared)(void *context, void *device, struct shared_memory);
   /* Lets an instrumented kernel use that memory, and the program's, through any pointer. */
   void (*let_reach)(void *kernel, struct shared_memory);

@@ -160,7 +160,8 @@ static bool takes_spirv(void *device) {
 
 static bool reaches_host(void *device) {
   ur_device_usm_access_capability_flags_t flags = 0;
-  OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT, sizeof flags, &flags, NULL);
+  OWN(urDeviceGetInfo, device, UR_DEVICE_INFO_USM_SYSTEM_SHARED_SUPPORT, sizeof flags, &flags,
+      NULL);
   return flags;
 }
 
@@ -171,8 +172,8 @@ static size_t largest_group(void *kernel, void *device) {
   return size;
 }
 
-static struct shared_memory share_memory(const struct api *api, const struct call *call, void *context, void *device,
-                                         size_t size) {
+static struct shared_memory share_memory(const struct api *api, const struct call *call,
+                                         void *context, void *device, size_t size) {
   void *host = NULL;
   (void)api, (void)call, (void)device;
   return OWN(urUSMHostAlloc, context, NULL, NULL, size, &host)
