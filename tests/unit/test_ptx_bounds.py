@@ -26,6 +26,9 @@ from urtrace.kernels.ptx.rewrite import instrument
 from urtrace.kernels.ptx.rewrite.instrument import instrument_ptx
 from urtrace.kernels.reasons import Reason
 from urtrace.kernels.rewrite.instrument import Instrumented
+from urtrace.run.launched_ptx import LaunchedPtx
+from urtrace.trace.protocol import Topic
+from urtrace.trace.records import Request
 
 FRAME = (PROGRAMS / "binaries" / "bounded.ptx").read_text()
 # Three allocations that touch, and one that is freed. The last 16 bytes of IN are two pointers.
@@ -277,3 +280,19 @@ def test_every_compiled_kernel_is_checked_whole_and_assembles(sycl_program, leve
         made = instrument_ptx(module, name.encode(), 1024, False)
         assert level == "-O0" or not made.traits & KernelTrait.PARTLY_BOUNDED
         assemble(made, tmp_path)
+
+
+def test_a_second_build_gives_its_lines_only_if_its_code_is_the_same(tmp_path):
+    launched, own = LaunchedPtx(), re.sub(r"\.(loc|file) .*", "", FRAME)
+
+    def reply(topic, text):
+        (tmp_path / "ptx").write_text(text)
+        return launched.reply(Request(1, 0, topic, bytes(tmp_path / "ptx")))
+
+    assert reply(Topic.PTX, own)
+    reply(Topic.PTX_WITH_LINES, FRAME.replace("%rd3, 2;", "%rd3, 3;"))
+    assert not launched.take(1).text.files
+    assert not reply(Topic.PTX, own)
+    reply(Topic.PTX_WITH_LINES, FRAME + ".section .debug_str\n{\n.b8 1\n}\n\0")
+    assert launched.take(1).text.files
+    assert launched.take(1) is None

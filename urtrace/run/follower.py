@@ -183,8 +183,8 @@ class FollowedProcess:
                 payload = self._origins.reply(request)
             elif request.topic == Topic.KERNEL:
                 payload = self._kernel_replies().reply(request)
-            elif request.topic == Topic.PTX:
-                payload = self._kernel_replies().take_ptx(request)
+            elif request.topic in (Topic.PTX, Topic.PTX_WITH_LINES):
+                payload = self._kernel_replies().ptx.reply(request)
             elif request.topic == Topic.PLAY:
                 payload, played = play(self._session.verdict.config, request)
                 self.add(played)

@@ -4,8 +4,6 @@ import hashlib
 import os
 from array import array
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import lru_cache
 from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +22,7 @@ from urtrace.kernels.rewrite.variables import kernels_with_variables
 from urtrace.kernels.spirv.module import SpirvModule
 from urtrace.run.binary_cache import CachedFile, rewriter_key
 from urtrace.run.kernel_builds import KernelBuilds, builder_for
+from urtrace.run.launched_ptx import LaunchedPtx
 from urtrace.run.procfs import environment_of
 from urtrace.trace.protocol import InstrumentedKernel, KernelRequest, packed
 from urtrace.trace.records import Request
@@ -50,14 +49,7 @@ class KernelReplies:
         self._checker, self._builds = checker, builds
         self._programs = checker.state.launches.programs
         self._last: _Order | None = None  # for a kernel with probes
-        self._ptx: dict[int, bytes] = {}  # by thread
-        self._read_ptx = lru_cache(1)(PtxModule)
-
-    def take_ptx(self, request: Request) -> bytes:
-        """NVIDIA's OpenCL has compiled this from the program's source."""
-        with suppress(OSError):  # the shim has stopped waiting
-            self._ptx[request.thread] = Path(os.fsdecode(request.data)).read_bytes()
-        return b""
+        self.ptx = LaunchedPtx()
 
     def reply(self, request: Request) -> bytes:
         call = self._checker.open_call(request.thread)
@@ -68,11 +60,8 @@ class KernelReplies:
         order = _Order(KernelRequest._make(words[:count]), kernel.program.options, words[count:])
         if order.asked.purpose in (Purpose.DEEP, Purpose.SAMPLE) and not order.addresses:
             self._last, self._programs.newest = order, None
-        ptx = self._ptx.pop(request.thread, None)
-        finder = self._programs.finder
-        modules: Modules = (
-            {self._read_ptx(ptx): {}} if ptx else finder.modules_of(kernel.program, kernel.label)
-        )
+        ptx, finder = self.ptx.take(request.thread), self._programs.finder
+        modules: Modules = {ptx: {}} if ptx else finder.modules_of(kernel.program, kernel.label)
         if order.asked.purpose == Purpose.GPU:
             variant = self._for_gpu(modules, kernel.label, order)
         else:

@@ -63,9 +63,9 @@ class Topic(bytes, Enum):
     PROTECTION = b"protection"
     SOURCE = b"source"  # a `QueryKernel`, for a `SourceRequest`, until no more is to be learnt
     BINARY = b"binary"  # nothing, for a `BinaryRequest`
-    PTX = (
-        b"ptx"  # nothing. The data name a file with the code for the thread's next KERNEL request.
-    )
+    # The data of these two name a file, with the code for the thread's next KERNEL request.
+    PTX = b"ptx"  # a byte, if the shim is to build the source again for the next
+    PTX_WITH_LINES = b"ptx with lines"  # nothing
     PLAY = b"play"  # a `PlayedDevice`, for a `PlayRequest`
 
 

@@ -8,7 +8,7 @@ enum { GROUP = 64, VICTIM = 77 };
 
 /* `statement` sets `value`, by the index `at`. That is 0, but `wrong` for the victim. */
 static cl_kernel kernel_with(const char *statement, int wrong, cl_mem out) {
-  char source[1024], options[64];
+  char source[1024];
   snprintf(source, sizeof source,
            "constant int steps[4] = {3, 4, 5, 6};\n"
            "__attribute__((noinline)) int element(global int *p, int i) { return p[i]; }\n"
@@ -21,10 +21,7 @@ static cl_kernel kernel_with(const char *statement, int wrong, cl_mem out) {
            "  out[i] = value;\n"
            "}",
            statement);
-  cl_program program = program_of(source, "-DOWN");
-  TRY(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_OPTIONS, 64, options, NULL));
-  EXPECT(strcmp(options, "-DOWN") == 0);
-  cl_kernel kernel = KEEP(clReleaseKernel, clCreateKernel(program, "k", NULL));
+  cl_kernel kernel = kernel_of(source, "k");
   cl_mem in = new_buffer();
   wrong *= bug;
   SET(kernel, 0, out);

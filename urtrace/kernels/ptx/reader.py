@@ -15,7 +15,7 @@ from urtrace.kernels.types import OPAQUE, WORD, IrType
 _MAX_PARAMETER_BYTES = 1 << 15  # of a kernel, in all
 _WITHOUT_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "cp", "sust", "stackrestore")
 _WITHOUT_ADDRESSES = ("vprintf", "__assertfail", "malloc", "free")  # that the driver supplies
-_FILES = {"<kernel>": ir.SOURCE_FILE}  # as NVIDIA's OpenCL calls a program's source
+_SOURCE = "/<kernel>"  # NVIDIA's OpenCL names a program's source so, in the working folder
 
 
 class Reading(NamedTuple):
@@ -149,7 +149,7 @@ class PtxReader:
         places = re.findall(r"(?:^|inlined_at)\s+(\d{1,9})\s+(\d{1,9})", text)
         files = self._module.text.files
         self._lines = tuple(
-            ir.SourceLine("", _FILES.get(name := files[int(file)], name), int(line))
+            ir.SourceLine("", _file_named(files[int(file)]), int(line))
             for file, line in places
             if int(file) in files and int(line)
         )
@@ -163,6 +163,10 @@ class PtxReader:
             raise ValueError("a label that is used twice")
         self.code.block.branches = branches
         self.code.block = self._blocks[label] = ir.Block(label)
+
+
+def _file_named(path: str) -> str:
+    return ir.SOURCE_FILE if path.endswith(_SOURCE) else path
 
 
 def _held_by(parameter: PtxVariable) -> IrType:

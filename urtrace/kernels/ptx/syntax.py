@@ -21,6 +21,10 @@ _DECLARATION = re.compile(
     r"(=[^;]*+)?(;?)",
     re.M,
 )
+_FOR_DEBUGGING = re.compile(
+    r"^[ \t]*+(?:\.(?:loc|file)\b.*|\$L__(?:tmp|func_)\w++:|\.section\b[^{}]{0,99}+\{[^}]*+.?)",
+    re.M,
+)
 _BRACE = re.compile(r"[{}]")
 _STATEMENT = re.compile(
     r"\.loc\b(?P<place>[^\n]*)|(?P<brace>[{}])|(?P<label>[\w$]++)\s*+:(?!:)"
@@ -86,6 +90,10 @@ class Text:
         declarations = (each for each in _DECLARATION.finditer(self._text) if each[3])
         named = ((each, variables_in(each[1])) for each in declarations)
         return {one.name: one._replace(text=each[0]) for each, every in named for one in every[:1]}
+
+    def code(self) -> list[str]:
+        """Its words, without its debug information."""
+        return _FOR_DEBUGGING.sub("", self._text.rstrip("\0")).split()
 
     def statements(self, body: int) -> Iterator[PtxStatement]:
         for each in _STATEMENT.finditer(self._text, body, self._end_of(body)):

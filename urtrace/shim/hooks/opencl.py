@@ -24,9 +24,6 @@ def add_hooks(w: Wrapper) -> None:
     if w.function.name == "clGetProgramInfo":
         asked = "param_name == CL_PROGRAM_BINARIES", "program", "param_value", "param_value_size"
         w.succeeded("origins_save", "&opencl_api", *asked)
-    if w.function.name == "clGetProgramBuildInfo":
-        asks = "param_name == CL_PROGRAM_BUILD_OPTIONS"
-        w.succeeded("gpus_hide_option", asks, "param_value", "param_value_size_ret")
     for part in w.parts:
         _add_program(w, part)
         _add_memory(w, part)

@@ -2,7 +2,6 @@
 #include "opencl.h"
 #include "opencl_calls.h"
 
-#define LINE_INFO " -nv-line-info"
 #define PATIENCE_NANOSECONDS UINT64_C(20000000000)
 /* From cl_intel_unified_shared_memory and cl_nv_create_buffer, which older headers lack. */
 enum {
@@ -97,7 +96,7 @@ void gpus_let_reach(void *kernel, struct shared_memory memory) {
   OWN(clSetKernelExecInfo, kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, sizeof memory.host, &memory.host);
 }
 
-void gpus_show_ptx(const struct api *api, void *program, void *device) {
+static bool show(const struct api *api, const char *topic, void *program, void *device) {
   struct {
     void *devices[MAX_DEVICES], *binaries[MAX_DEVICES];
     size_t sizes[MAX_DEVICES];
@@ -105,27 +104,44 @@ void gpus_show_ptx(const struct api *api, void *program, void *device) {
   size_t bytes =
       all ? api_ask_list(api, PROGRAM_DEVICES, program, all->devices, sizeof all->devices) : 0;
   size_t at = 0, count = bytes / sizeof *all->devices;
+  bool has_reply = false;
   while (at < count && all->devices[at] != device)
     at++;
   if (at < count && api_ask(api, PROGRAM_BINARY_SIZES, program, all->sizes, bytes) &&
       all->sizes[at] <= MAX_CODE && (all->binaries[at] = malloc(all->sizes[at]))) {
-    if (api_ask(api, PROGRAM_BINARIES, program, all->binaries, bytes))
-      origins_show_launched(all->binaries[at], all->sizes[at]);
+    has_reply = api_ask(api, PROGRAM_BINARIES, program, all->binaries, bytes) &&
+                origins_show_ptx(topic, all->binaries[at], all->sizes[at]);
     free(all->binaries[at]);
   }
   free(all);
+  return has_reply;
 }
 
-const char *gpus_option_for_lines(const struct api *api, void *device) {
-  return checks_bounds_on_gpus() && api_is_nvidia(api, device) ? LINE_INFO : "";
+/* Null if it has no source. The program's own build has printed any warnings. */
+static cl_program built_with_lines(cl_program own, cl_device_id device) {
+  static const char ADDED[] = " -w -nv-line-info";
+  size_t source_size = 0, options_size = 0;
+  cl_context context;
+  cl_program program = NULL;
+  if (!OWN(clGetProgramInfo, own, CL_PROGRAM_CONTEXT, sizeof context, &context, NULL) ||
+      !OWN(clGetProgramInfo, own, CL_PROGRAM_SOURCE, 0, NULL, &source_size) || source_size <= 1 ||
+      !OWN(clGetProgramBuildInfo, own, device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &options_size))
+    return NULL;
+  char *source = calloc(source_size + 1, 1), *options = calloc(options_size + sizeof ADDED, 1);
+  if (source && options &&
+      OWN(clGetProgramInfo, own, CL_PROGRAM_SOURCE, source_size, source, NULL) &&
+      OWN(clGetProgramBuildInfo, own, device, CL_PROGRAM_BUILD_OPTIONS, options_size, options,
+          NULL) &&
+      OWN(clCreateProgramWithSource, context, 1, &(const char *){source}, NULL, &program) &&
+      !OWN(clBuildProgram, program, 1, &device, strcat(options, ADDED), NULL, NULL))
+    OWN(clReleaseProgram, program), program = NULL;
+  free(source), free(options);
+  return program;
 }
 
-void gpus_hide_option(bool asks_for_options, char *answer, size_t *size_answer) {
-  size_t length = asks_for_options && answer && checks_bounds_on_gpus() ? strlen(answer) : 0;
-  size_t added = strlen(LINE_INFO);
-  if (length < added || strcmp(answer + length - added, LINE_INFO) != 0)
-    return;
-  memset(answer + length - added, 0, added);
-  if (size_answer)
-    *size_answer -= added;
+void gpus_show_ptx(const struct api *api, void *program, void *device) {
+  void *copy = show(api, TOPIC_PTX, program, device) ? built_with_lines(program, device) : NULL;
+  if (copy)
+    show(api, TOPIC_PTX_WITH_LINES, copy, device);
+  api_release(api, PROGRAM, copy);
 }

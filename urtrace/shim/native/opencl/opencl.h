@@ -74,7 +74,7 @@ cl_int give_answer(struct bytes, size_t room, void *answer, size_t *size_answer)
 /* Null if the device's driver has no such function. */
 void *opencl_extension(void *device, const char *name);
 
-/* ---- gpus.c. All but the last two are parts of `struct api`. ---- */
+/* ---- gpus.c: parts of `struct api` ---- */
 
 bool gpus_reach_host(void *device);
 size_t gpus_largest_group(void *kernel, void *device);
@@ -83,9 +83,6 @@ struct shared_memory gpus_share_memory(const struct api *, const struct call *, 
 void gpus_free_shared(void *context, void *device, struct shared_memory);
 void gpus_let_reach(void *kernel, struct shared_memory);
 void gpus_show_ptx(const struct api *, void *program, void *device);
-/* What to add to the options of a build, so that its PTX has lines. A query does not show it. */
-const char *gpus_option_for_lines(const struct api *, void *device);
-void gpus_hide_option(bool asks_for_options, char *answer, size_t *size_answer);
 
 /* ---- api.c ---- */
 

@@ -186,8 +186,6 @@ static void explain(void *given) {
   for (size_t i = 0; is_source && i < size / sizeof *devices; i++)
     if (!build->devices || is_among(devices[i], build->device_count, build->devices))
       answer_for(inquiry, devices[i]);
-  if (is_source)
-    add_options(inquiry, gpus_option_for_lines(&opencl_api, devices[0]));
   unlink(inquiry->file);
 }
 

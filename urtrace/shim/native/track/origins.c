@@ -13,29 +13,36 @@ static bool write_binary(const char *path, const void *binary, size_t size) {
   return file >= 0 && close(file) == 0 && is_whole;
 }
 
-/* With nothing to say `about` it, it is PTX. */
-static void show(struct binary_request_fields *about, const void *binary, size_t size) {
+/* With nothing to say `about` it, the request has only the file's name. True if there is a reply.
+ */
+static bool show(const char *topic, struct binary_request_fields *about, const void *binary,
+                 size_t size) {
   uint64_t began = clock_now();
+  struct reply reply = {0};
   char *path;
   if (!log_is_open() || asprintf(&path, "%s.binary%u", log_path, this_thread.number) < 0)
-    return;
+    return false;
   bool is_written = write_binary(path, binary, size);
   if (is_written && about) {
     struct record data;
     about->file = bytes_of(path);
     record_begin(&data), put_binary_request(&data, *about);
     if (!data.overflowed)
-      reply_free(request(TOPIC_BINARY, data.data, data.size));
+      reply = request(topic, data.data, data.size);
     record_free(&data);
   } else if (is_written) {
-    reply_free(request(TOPIC_PTX, path, strlen(path)));
+    reply = request(topic, path, strlen(path));
   }
+  reply_free(reply);
   unlink(path);
   free(path);
   this_thread.overhead += clock_now() - began;
+  return reply.size;
 }
 
-void origins_show_launched(const void *ptx, size_t size) { show(NULL, ptx, size); }
+bool origins_show_ptx(const char *topic, const void *ptx, size_t size) {
+  return show(topic, NULL, ptx, size);
+}
 
 void origins_load(const void *program, const char *driver, size_t count, const void *devices,
                   const uint8_t *const *binaries, const size_t *sizes) {
@@ -43,7 +50,8 @@ void origins_load(const void *program, const char *driver, size_t count, const v
   if (!readable(devices, bytes) || !readable(binaries, bytes) || !readable(sizes, bytes))
     return;
   for (size_t i = 0; i < count; i++)
-    show(&(struct binary_request_fields){.program = (uintptr_t)program,
+    show(TOPIC_BINARY,
+         &(struct binary_request_fields){.program = (uintptr_t)program,
                                          .device = ((const uintptr_t *)devices)[i],
                                          .is_first = i == 0,
                                          .driver = bytes_of(driver)},
@@ -61,7 +69,8 @@ void origins_save(const struct api *api, bool asks_for_binaries, void *program,
   size_t bytes = api_ask_list(api, PROGRAM_DEVICES, program, all->devices, sizeof all->devices);
   if (bytes && bytes <= room && api_ask(api, PROGRAM_BINARY_SIZES, program, all->sizes, bytes))
     for (size_t i = 0; i < bytes / sizeof *all->devices; i++)
-      show(&(struct binary_request_fields){.program = (uintptr_t)program,
+      show(TOPIC_BINARY,
+           &(struct binary_request_fields){.program = (uintptr_t)program,
                                            .device = all->devices[i],
                                            .is_saved = true,
                                            .driver = bytes_of("")},

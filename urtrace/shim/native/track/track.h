@@ -293,8 +293,8 @@ void code_name_kernel(const void *kernel, const char *name);
 /* A program has been made of a binary for each device. `driver` is its library, or is empty. */
 void origins_load(const void *program, const char *driver, size_t count, const void *devices,
                   const uint8_t *const *binaries, const size_t *sizes);
-/* The PTX of the kernel that this thread is about to ask for. */
-void origins_show_launched(const void *ptx, size_t size);
+/* The PTX of the kernel that this thread is about to ask for. True if the checker replies. */
+bool origins_show_ptx(const char *topic, const void *ptx, size_t size);
 /* A query of a program has succeeded. Its answer has `room` bytes. */
 void origins_save(const struct api *, bool asks_for_binaries, void *program,
                   const uint8_t *const *binaries, size_t room);
