@@ -1,9 +1,9 @@
 """A kernel reads or writes outside its allocation, its buffer or its array.
 
 On any device this is worked out from the kernel's code, its arguments and its range, and is
-reported where it is certain. On a CPU device every access is checked as it is made, whatever its
-index comes from. That covers local, private and constant arrays too, and an access that lands in
-another allocation, or in no memory at all.
+reported where it is certain. On a CPU device, and under `deep` on a GPU, every access is checked as
+it is made, whatever its index comes from. That covers local, private and constant arrays too, and
+an access that lands in another allocation, or in no memory at all.
 
 Where oneMKL reads past its own scratch memory, as its `gemm` does to fetch ahead, it is a note.
 

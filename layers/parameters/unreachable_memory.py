@@ -2,7 +2,7 @@
 
 Plain host memory works on the CPU device, and faults on most GPUs. So it is a warning on every
 device, unless the program has asked for `usm_system_allocations` and was told yes. Under `--gpu` it
-is an error, unless that GPU can reach such memory. On a CPU device it is also found behind a
+is an error, unless that GPU can reach such memory. Inside kernels it is also found behind a
 pointer that the kernel loads from memory. There, OpenCL's
 `CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM` decides, if the kernel has it set. Another device's
 memory, without peer access enabled, is a warning if the program has queried peer access, and

@@ -296,3 +296,13 @@ def test_a_second_build_gives_its_lines_only_if_its_code_is_the_same(tmp_path):
     reply(Topic.PTX_WITH_LINES, FRAME + ".section .debug_str\n{\n.b8 1\n}\n\0")
     assert launched.take(1).text.files
     assert launched.take(1) is None
+
+
+def test_a_kernel_of_nvidias_opencl_is_checked_and_assembles(tmp_path):
+    """That driver writes a newer version than this ptxas takes, and needs none of it here."""
+    ptx = (PROGRAMS / "binaries" / "of_opencl.ptx").read_bytes()
+    made = instrument_ptx(PtxModule(ptx.replace(b".version 9.0", b".version 8.7")), b"k", 64, False)
+    assert made.traits == KernelTrait.PTX | KernelTrait.LOOKS_UP
+    assert made.are_global == bytes([1, 1, 0, 0])
+    assert (SourceLine("", SOURCE_FILE, 2),) in made.lines
+    assemble(made, tmp_path)

@@ -16,7 +16,7 @@ from urtrace.terminal.text import counted
 
 _BY_DESIGN = {Reason.NOT_CPU, Reason.NOT_SAMPLED}  # the default profile does not try these
 _UNNAMED = "<unnamed kernel>"
-# A launch with any other reason was on a CPU device, and was meant to be checked.
+# A launch with any other reason was on a device that has checks, and was meant to be checked.
 _EXCUSES = {*NOT_ASKED_FOR, Reason.NOT_CPU, Reason.NOT_RECORDED}
 
 

@@ -111,7 +111,7 @@ def _try_kernel(trial: list[str] | None, flags: list[str]) -> str:
     if not why:
         return f"it ran on {device}, and was checked inside"
     if why == Reason.NOT_CPU.words:
-        return f"it ran on {device}. Only a CPU device has its kernels checked inside"
+        return f"it ran on {device}. By default only a CPU device has its kernels checked inside"
     raise InputError(f"it ran on {device}, but was not checked: {why}. {_run_to_install('cpu')}")
 
 
