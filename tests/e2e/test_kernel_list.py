@@ -179,12 +179,12 @@ def test_source_with_no_compiler_names_the_command_that_brings_one(launches, tmp
     assert "    plain\n  help: Run `pip install intel-opencl-rt`" in run.stderr
 
 
-def test_a_gpu_is_named_and_the_run_is_complete(run_case):
+def test_on_a_gpu_a_native_kernel_is_named_and_so_are_the_checks_that_are_left_out(run_case):
     (case,) = (each for each in cases_in("gpu/native.cpp") if each.name == "imported_kernel_races")
     outcome = run_case(case, "ok", DEEP)
     reasons = {each["reason"] for each in outcome.report["kernels"]}
-    assert (outcome.status, reasons) == (0, {"the device is not a CPU"})
-    assert "unchecked" not in outcome.stderr
+    assert (outcome.status, reasons) == (0, {None, "the kernel is shared with native code"})
+    assert outcome.stderr.count("unchecked") == outcome.stderr.count("only bounds are") == 1
 
 
 # ---- pytest, CTest and bare injection ----

@@ -227,7 +227,7 @@ def test_an_access_with_no_check_is_counted(body):
     ("body", "reason"),
     [
         ("ld.global.u32 %r9, [counter];", Reason.SHARED_VARIABLES),
-        ("mov.u64 %rd5, primes; st.u32 [%rd5], 1;", Reason.SHARED_VARIABLES),
+        ("ld.global.u32 %r9, [seed];", Reason.SHARED_VARIABLES),
         ("call %rd3, (), prototype;", Reason.FUNCTION_POINTER),
         ("call nowhere;", Reason.UNSUPPORTED_CODE),
     ],

@@ -94,6 +94,8 @@ def _remarks(verdict: Verdict, paint: Paint) -> Iterator[str]:
     counts = verdict.unchecked if verdict.config.run_rules else Counts()
     if any(each.causality is Causality.DIVERGENCE for each in shown):  # which ends its checks
         del counts[Unchecked.LAUNCHES_PARTLY_CHECKED]
+    if Unchecked.LAUNCHES_ONLY_BOUNDED in counts:  # its remedy says it all
+        del counts[Unchecked.ALLOCATIONS_NOT_POISONED]
     for kind, count in counts.items():
         if kind.remedy and reasons.isdisjoint(kind.covered_by):
             yield f"{paint('warning', 'unchecked')}: {kind.in_words(count)}. {kind.remedy}"

@@ -48,7 +48,7 @@ class Chosen:
 class Underived(Enum):
     NUMBER = auto()
     DYNAMIC = auto()  # it is loaded, or made in a way that is not followed
-    ROUNDED = auto()  # with a mask, as a compiler does to reach the whole word around a byte
+    PARTIAL = auto()  # some bits of one, as when a compiler reaches the whole word around a byte
 
 
 Source = Given | OfVariable | Derived | Chosen | Underived
@@ -94,13 +94,13 @@ class Provenance:
 
     def _of_arithmetic(self, op: ir.Arithmetic) -> Source:
         if op.operator == "&":
-            return Underived.ROUNDED
+            return Underived.PARTIAL
         base, other = op.left, op.right
         is_turned = other in self._pointers or base not in self._may_be_pointers
         if op.operator != "-" and is_turned:
             base, other = other, base
         if other in self._may_be_pointers:
-            is_offset = other not in self._pointers and other not in self._distances
+            is_offset = other not in self._pointers and self._distances.isdisjoint((base, other))
             is_plain = base in self._pointers and is_offset and op.operator in ("+", "-")
             return Derived(base, is_loose=True) if is_plain else Underived.DYNAMIC
         variable, added = self._plain(base), self._arguments_added_in(other)

@@ -33,6 +33,7 @@ from urtrace.kernels.rewrite.limits import holds
 from urtrace.kernels.spirv.binary import Instruction
 
 _VOLATILE = 0x1
+_DONT_INLINE = 0x2  # or a kernel with a few dozen accesses may take minutes to build
 _ALL_DEVICES, _DEVICE, _RELAXED, _GLOBAL_FENCE = 0, 1, 0, 0x210
 
 
@@ -63,7 +64,9 @@ class GpuJudge:
         self, id: int, result: int, words: int, body: Callable[..., None]
     ) -> list[Instruction]:
         code, types = Emitter(self._builder), [self._builder.word] * words
-        code.add("Function", result, id, 0, self._builder.type("TypeFunction", result, *types))
+        code.add(
+            "Function", result, id, _DONT_INLINE, self._builder.type("TypeFunction", result, *types)
+        )
         body(code, *(code.word("FunctionParameter") for _ in types))
         code.add("FunctionEnd")
         return code.instructions

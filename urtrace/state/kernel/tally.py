@@ -19,7 +19,7 @@ from urtrace.state.stacks import Stacks
 from urtrace.state.unchecked import Unchecked
 
 _MAX_KEPT = 256
-_VAGUE = {Reason.NO_CODE, Reason.IN_GRAPH, Reason.NOT_RECORDED}  # they are given on any device
+_VAGUE = {Reason.NO_CODE, Reason.NOT_RECORDED}
 
 
 class LaunchTally:
@@ -97,7 +97,8 @@ class LaunchTally:
 
     def _refined(self, launch: Command, reason: Reason) -> Reason:
         device = launch.queue and launch.queue.device
-        if device and "gpu" in device.answer("device type") and not self._played.gpu:
+        is_gpu = device and "gpu" in device.answer("device type") and not self._played.gpu
+        if reason is Reason.NOT_RECORDED and is_gpu:
             return Reason.NOT_CPU
         is_unread = reason is Reason.NO_CODE
         return self._why_no_code(launch.kernel) if is_unread and launch.kernel else reason

@@ -200,7 +200,7 @@ class CheckedFunction:
     def _test(self, access: PtxAccess, failed: str) -> Iterator[str]:
         """Only its last byte is tested, since an aligned access cannot cross an aligned start. The
         device takes only 32 bits of an address in local memory."""
-        start, size, _ = self._limits.of(access.base)
+        start, size, _ = self._limits.of(access)
         yield from self._address(access._replace(offset=access.offset + access.size - 1))
         yield f"sub.s64 %ut_a, %ut_a, {start};"
         if access.space == "shared":
@@ -223,7 +223,7 @@ class CheckedFunction:
         statement, (assigned, lines) = body.statements[at], body.readings[at]
         flags = SiteFlag.WRITES * access.writes | SiteFlag.ATOMIC * access.is_atomic
         site = access.size << SITE_SIZE_SHIFT | flags | self._tables.lines.of(lines)
-        given = {"site": site, "address": "%ut_a", **self._limits.of(access.base)._asdict()}
+        given = {"site": site, "address": "%ut_a", **self._limits.of(access)._asdict()}
         right, done = _labels(at, "right", "done")
         yield from [f"@{negated(statement.guard)} bra {done};"] * bool(statement.guard)
         yield from (

@@ -9,12 +9,15 @@ from urtrace.kernels.ptx.rewrite.body import GENERIC, Body, space_in
 from urtrace.kernels.ptx.rewrite.function import CheckedFunction
 from urtrace.kernels.ptx.rewrite.judge import CONTEXT, CONTEXT_PARAMETERS, device_functions
 from urtrace.kernels.ptx.rewrite.limits import LAUNCH, KernelTables, RegisterLimits
+from urtrace.kernels.ptx.rewrite.origins import RegisterOrigins
 from urtrace.kernels.ptx.syntax import PtxFunction, PtxVariable, words_in
 from urtrace.kernels.reasons import NotInstrumented, Reason
+from urtrace.kernels.rewrite.graph import reached
 from urtrace.kernels.rewrite.instrument import Instrumented
 
 MAX_CHARACTERS = 8 << 20  # of a kernel and the functions that it calls
 _REGISTERS, _MAX_REGISTERS, _REGISTER_STEP = 1 << 16, 255, 8  # of a group, and of a work-item
+_SYCL_KERNELS, _OF_COMPILERS = ("_ZTS", "__sycl_kernel"), ("_$_str", "$str", "__cudart_")
 _SCHEDULERS = 4  # each has its own quarter of the registers
 
 
@@ -41,7 +44,8 @@ class _Rewriting:
             [e for e in (kernel, kernel + WITH_OFFSET) if e in self._functions]
         )
         self._limits = {
-            name: RegisterLimits(module, e, self._tables) for name, e in self._bodies.items()
+            name: RegisterLimits(e, RegisterOrigins(module, e), self._tables)
+            for name, e in self._bodies.items()
         }
         self._looks_up = any(each.looks_up for each in self._limits.values())
 
@@ -86,18 +90,19 @@ class _Rewriting:
     def _variables(self, has_device_globals: bool) -> list[PtxVariable]:
         """The new module has its own copy of each, so none may be one that anything writes."""
         declared, bodies = self._module.text.variables, self._bodies.values()
-        waiting = [name for each in bodies for name in each.names - each.variables.keys()]
-        found: set[str] = set()
-        while waiting:
-            if (name := waiting.pop()) in declared and name not in found:
-                found.add(name)
-                waiting += words_in(declared[name].text)
-        for each in (declared[name] for name in found):
-            is_constant = "=" in each.text and not has_device_globals
-            is_constant &= not any(e.writes_variable(each.name) for e in self._limits.values())
-            if space_in(each.text) != "shared" and not is_constant:
-                raise NotInstrumented(Reason.SHARED_VARIABLES)
-        return [each for name, each in declared.items() if name in found]
+        named = (name for each in bodies for name in each.names - each.variables.keys())
+        found = reached(named, lambda e: words_in(declared[e].text) if e in declared else ())
+        used = [each for name, each in declared.items() if name in found]
+        kept = (each for each in used if space_in(each.text) != "shared")
+        if any(has_device_globals or not self._is_constant(each) for each in kept):
+            raise NotInstrumented(Reason.SHARED_VARIABLES)
+        return used
+
+    def _is_constant(self, variable: PtxVariable) -> bool:
+        """PTX does not say. But in SYCL, each variable is a constant or a device global."""
+        is_of_sycl = self._kernel.startswith(_SYCL_KERNELS) and ".visible" not in variable.text
+        is_known = space_in(variable.text) == "const" or variable.name.startswith(_OF_COMPILERS)
+        return "=" in variable.text and (is_of_sycl or is_known)
 
     def _has_unchecked_accesses(self, name: str) -> bool:
         body, checked = self._bodies[name], self._limits[name].accesses

@@ -5,11 +5,11 @@ from it. Any other pointer has its own, which are set wherever it is.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from urtrace.kernels.analysis.provenance import Chosen, Derived, Given, OfVariable, Underived
+from urtrace.kernels.analysis.provenance import Given, OfVariable, Underived
 from urtrace.kernels.gpu_protocol import GpuLaunch, offset_in, size_of
 from urtrace.kernels.line_numbers import LineNumbers
 from urtrace.kernels.probes import (
@@ -19,15 +19,20 @@ from urtrace.kernels.probes import (
     PointerLimits,
     SpaceKind,
 )
-from urtrace.kernels.ptx.module import PtxModule
-from urtrace.kernels.ptx.rewrite.body import GENERIC, Body, PtxAccess, space_in
+from urtrace.kernels.ptx.rewrite.body import Body, PtxAccess, space_in
 from urtrace.kernels.ptx.rewrite.judge import LOOK_UP, call
-from urtrace.kernels.ptx.syntax import PtxVariable, operands_in, variables_in
+from urtrace.kernels.ptx.rewrite.origins import (
+    Assignment,
+    RegisterOrigin,
+    RegisterOrigins,
+    Root,
+    is_dynamic,
+)
+from urtrace.kernels.ptx.syntax import operands_in, variables_in
+from urtrace.kernels.rewrite.graph import reached
 
 LAUNCH = "urtrace_launch"  # the kernel's new parameter
-_UNKNOWN = "unknown"  # the space of limits that no access can be compared with
 _LOOSE = ~(SPACE_IS_CERTAIN | SPACE_IS_AT_START)
-_MAX_SLOTS = 64  # the pointers beyond these are looked up
 
 
 class LimitRegisters(NamedTuple):
@@ -37,15 +42,6 @@ class LimitRegisters(NamedTuple):
 
 
 _NO_ROOM = LimitRegisters("0", "0", "0")
-_Root = Given | OfVariable
-_Origin = str | _Root | Underived  # the first is another register
-
-
-class _Assignment(NamedTuple):
-    at: int
-    register: str
-    origins: tuple[_Origin, ...]  # two, if the statement selects one of them
-    is_loose: bool
 
 
 @dataclass
@@ -57,34 +53,20 @@ class KernelTables:
 
 
 class RegisterLimits:
-    def __init__(self, module: PtxModule, body: Body, tables: KernelTables) -> None:
-        self._module, self._body, self._tables = module, body, tables
-        self._names = {id: name for name, id in body.operands.registers.items()}
-        self._symbols = module.variable_names | {id: n for n, id in body.operands.symbols.items()}
-        self._assignments: dict[str, list[_Assignment]] = defaultdict(list)
-        for at, reading in enumerate(body.readings):
-            for register, value in reading.assigned:
-                self._assignments[register].append(self._assignment(at, register, value))
-        self._registers: dict[_Origin, LimitRegisters] = {}
-        self._spaces: dict[str, set[str]] = defaultdict(set)
-        self._roots: dict[str, set[_Origin]] = defaultdict(set)  # at most two of them
-        self._solve()
-        self.accesses = {at: each for at, each in body.accesses.items() if self._has_limits(each)}
-        self._set: dict[int, list[_Assignment]] = defaultdict(list)  # by statement
-        for register in self._behind([each.base for each in self.accesses.values()]):
-            for each in self._assignments[register]:
-                self._set[each.at].append(each)
-        stores = (self._base(each.base) for each in body.accesses.values() if each.writes)
-        self._written = self._origins_behind(list(stores))
-        needed = [each for at_once in self._set.values() for each in at_once]
+    def __init__(self, body: Body, origins: RegisterOrigins, tables: KernelTables) -> None:
+        self._body, self._origins, self._tables = body, origins, tables
+        self._registers: dict[RegisterOrigin, LimitRegisters] = {}
+        self.accesses = {at: each for at, each in body.accesses.items() if origins.has_limits(each)}
+        own = reached(self._with_own(map(origins.of_base, self.accesses.values())), self._sources)
+        needed = [each for register in sorted(own) for each in origins.assignments[register]]
+        self._set: dict[int, list[Assignment]] = defaultdict(list)  # by statement
+        for each in needed:
+            self._set[each.at].append(each)
         self.looks_up = any(Underived.DYNAMIC in each.origins for each in needed)
         self.is_loose = any(each.is_loose for each in needed)
 
-    def of(self, base: str) -> LimitRegisters:
-        return self._of(self._base(base))
-
-    def writes_variable(self, name: str) -> bool:
-        return OfVariable(self._module.variable(name)) in self._written
+    def of(self, access: PtxAccess) -> LimitRegisters:
+        return self._of(self._origins.of_base(access))
 
     def calls_at(self, at: int) -> bool:
         return any(Underived.DYNAMIC in each.origins for each in self._set.get(at, ()))
@@ -95,15 +77,10 @@ class RegisterLimits:
 
     def known(self) -> list[tuple[LimitRegisters, str]]:
         """The limits with which a dynamic pointer is first compared, each with its state space."""
-        origins = (e for each in self._assignments.values() for one in each for e in one.origins)
-        roots = [
-            e for e in dict.fromkeys(origins) if isinstance(e, _Root) and self._may_be_known(e)
-        ]
+        roots = list(filter(self._may_be_known, self._origins.roots()))
         # A local argument comes before the array that it is cut from.
         roots.sort(key=lambda each: type(each) is OfVariable and each.argument is None)
-        spaces = [self._space_of(each) for each in roots]
-        found = zip(roots, spaces, strict=True)
-        return [(self._of(root), space) for root, space in found if space != "local"]
+        return [(self._of(each), self._origins.space_of(each)) for each in roots]
 
     def prologue(self) -> Iterator[str]:
         """It sets all the registers that have been asked for."""
@@ -116,140 +93,27 @@ class RegisterLimits:
             else:
                 yield from _moves(limits, _NO_ROOM)
 
-    # ---- What each register is derived from ----
+    def _with_own(self, origins: Iterable[RegisterOrigin]) -> list[str]:
+        """The registers among these that have limits of their own."""
+        return [each for each in map(self._origins.simplest, origins) if isinstance(each, str)]
 
-    def _assignment(self, at: int, register: str, value: int) -> _Assignment:
-        body, statement = self._body, self._body.statements[at]
-        source = body.provenance.of(value) if value not in self._names else None
-        found = [value] if type(source) is not Chosen else [source.chosen, source.otherwise]
-        origins, are_loose = zip(*map(self._origin, found), strict=True)
-        is_literal = statement.name.startswith("mov") and statement.operands.count("%") == 1
-        if Underived.DYNAMIC in origins or (origins == (Underived.NUMBER,) and not is_literal):
-            is_word = body.operands.width_of(register) == 64
-            origins = (Underived.DYNAMIC if is_word else Underived.ROUNDED,)
-        return _Assignment(at, register, origins, any(are_loose))
+    def _sources(self, register: str) -> list[str]:
+        assignments = self._origins.assignments[register]
+        return self._with_own(origin for each in assignments for origin in each.origins)
 
-    def _origin(self, id: int) -> tuple[_Origin, bool]:
-        is_loose = False
-        while id not in self._names:
-            source = self._body.provenance.of(id)
-            if type(source) is Derived:
-                id, is_loose = source.source, is_loose or source.is_loose
-            elif isinstance(source, OfVariable) and not self._is_cut(source):
-                return OfVariable(source.variable), is_loose
-            elif isinstance(source, Given) and source.offset >= 8 * _MAX_SLOTS:
-                return Underived.DYNAMIC, is_loose
-            else:
-                return source if isinstance(
-                    source, _Root | Underived
-                ) else Underived.DYNAMIC, is_loose
-        return self._names[id], is_loose
-
-    def _base(self, name: str) -> _Origin:
-        operands = self._body.operands
-        if operands.width_of(name):
-            return name
-        return OfVariable(operands.symbols.get(name) or self._module.variable(name))
-
-    def _solve(self) -> None:
-        users: dict[_Origin, list[_Assignment]] = defaultdict(list)
-        waiting = [each for every in self._assignments.values() for each in every]
-        for each in waiting:
-            for origin in each.origins:
-                users[origin].append(each)
-        while waiting:
-            each = waiting.pop()
-            spaces, roots = self._spaces[each.register], self._roots[each.register]
-            before = len(spaces), len(roots)
-            spaces |= self._spaces_after(each)
-            for root in self._roots_after(each):
-                roots.update([root] * (len(roots) < 2))
-            if (len(spaces), len(roots)) != before:
-                waiting += users[each.register]
-
-    def _spaces_after(self, assignment: _Assignment) -> set[str]:
-        spaces = {space for each in assignment.origins for space in self._spaces_of(each)}
-        if not (conversion := self._conversion(assignment)):
-            return spaces
-        source = _UNKNOWN if ".to." in conversion else space_in(conversion)
-        return {GENERIC if each == source != _UNKNOWN else _UNKNOWN for each in spaces}
-
-    def _roots_after(self, assignment: _Assignment) -> set[_Origin]:
-        roots: set[_Origin] = set()
-        for each in assignment.origins:
-            roots |= self._roots[each] if isinstance(each, str) else {each}
-        is_changed = assignment.is_loose or self._conversion(assignment)
-        return {Underived.DYNAMIC} if is_changed else roots
-
-    def _conversion(self, assignment: _Assignment) -> str:
-        name = self._body.statements[assignment.at].name
-        return name if name.startswith("cvta") and space_in(name) != GENERIC else ""
-
-    def _spaces_of(self, origin: _Origin) -> set[str]:
-        if isinstance(origin, str):
-            return self._spaces[origin]
-        return set() if origin is Underived.NUMBER else {self._space_of(origin)}
-
-    def _space_of(self, origin: _Root | Underived) -> str:
-        if isinstance(origin, Given):
-            return space_in(self._body.parameters[origin.argument].partition(".ptr")[2])
-        if isinstance(origin, OfVariable):
-            return space_in(found.text) if (found := self._variable(origin)) else _UNKNOWN
-        return GENERIC if origin is Underived.DYNAMIC else _UNKNOWN
-
-    def _variable(self, root: OfVariable) -> PtxVariable | None:
-        name = self._symbols.get(root.variable) or self._module.variable_names.get(
-            root.variable, ""
-        )
-        found = self._body.variables.get(name, self._module.text.variables.get(name))
-        return found if found and found.bits and "][" not in found.text else None
-
-    def _is_cut(self, root: OfVariable) -> bool:
-        variable = self._variable(root)
-        return bool(variable and _is_dynamic(variable))
-
-    def _has_limits(self, access: PtxAccess) -> bool:
-        return self._spaces_of(self._base(access.base)) == {access.space}
-
-    def _may_be_known(self, origin: _Root) -> bool:
+    def _may_be_known(self, root: Root) -> bool:
         """A word inside a struct is no buffer, so the shim's table has its memory."""
-        if isinstance(origin, Given):
-            return "[" not in self._body.parameters[origin.argument]
-        return bool(self._variable(origin))
+        if isinstance(root, Given):
+            return "[" not in self._body.parameters[root.argument]
+        return bool(self._origins.variable(root)) and self._origins.space_of(root) != "local"
 
-    def _shared(self, origin: _Origin) -> _Origin:
-        """The root whose limits serve this register too, or else the register."""
-        roots = self._roots[origin] if isinstance(origin, str) else ()
-        return root if len(roots) == 1 and isinstance(root := next(iter(roots)), _Root) else origin
-
-    def _behind(self, registers: list[str]) -> list[str]:
-        """Those with limits of their own, on which the limits of these depend."""
-        found: dict[str, None] = {}
-        while registers:
-            if (each := registers.pop()) not in found and self._shared(each) == each:
-                found[each] = None
-                origins = (e for one in self._assignments[each] for e in one.origins)
-                registers += (origin for origin in origins if isinstance(origin, str))
-        return list(found)
-
-    def _origins_behind(self, waiting: list[_Origin]) -> set[_Origin]:
-        found: set[_Origin] = set()
-        while waiting:
-            if (each := waiting.pop()) not in found:
-                found.add(each)
-                assignments = self._assignments[each] if isinstance(each, str) else ()
-                waiting += (origin for one in assignments for origin in one.origins)
-        return found
-
-    # ---- The code ----
-
-    def _of(self, origin: _Origin) -> LimitRegisters:
-        if isinstance(origin := self._shared(origin), Underived):
+    def _of(self, origin: RegisterOrigin) -> LimitRegisters:
+        if isinstance(origin := self._origins.simplest(origin), Underived):
             return _NO_ROOM
         names = (f"%ut_{each}{len(self._registers)}" for each in LimitRegisters._fields)
         return self._registers.setdefault(origin, LimitRegisters(*names))
 
-    def _update(self, assignment: _Assignment) -> Iterator[str]:
+    def _update(self, assignment: Assignment) -> Iterator[str]:
         statement, own = self._body.statements[assignment.at], self._of(assignment.register)
         if Underived.DYNAMIC in assignment.origins:
             yield from _look_up(assignment, own, statement.guard)
@@ -261,7 +125,7 @@ class RegisterLimits:
             code = [f"selp.b64 {', '.join(each)}, {condition};" for each in every]
         else:
             code = list(_moves(own, first))
-        if conversion := self._conversion(assignment):
+        if conversion := assignment.conversion:
             code.append(f"{conversion} {own.start}, {own.start};")
         if assignment.is_loose:  # but no pointer leads from one buffer or array into another
             yield f"and.b64 %ut_a, {first.space}, {SPACE_IS_CERTAIN - 1};"
@@ -286,13 +150,13 @@ class RegisterLimits:
         yield f"selp.b64 {limits.start}, %ut_a, {limits.start}, %ut_p;"
 
     def _of_variable(self, root: OfVariable, limits: LimitRegisters) -> Iterator[str]:
-        variable = self._variable(root)
+        variable = self._origins.variable(root)
         assert variable
         kind = SpaceKind.LOCAL if space_in(variable.text) == "shared" else SpaceKind.VARIABLE
         name = self._tables.lines.of(_source_name(variable.name))
         yield f"mov.u64 {limits.start}, {variable.name};"
         yield f"mov.u64 {limits.space}, {kind | SPACE_IS_CERTAIN | name << SPACE_NAME_SHIFT};"
-        if not _is_dynamic(variable):
+        if not is_dynamic(variable):
             yield f"mov.u64 {limits.size}, {variable.bits // 8 * variable.length};"
             return
         yield "mov.u32 %ut_w, %dynamic_smem_size;"
@@ -308,7 +172,7 @@ class RegisterLimits:
             yield f"@%ut_p add.s64 {limits.start}, {limits.start}, %ut_a;"
 
 
-def _look_up(assignment: _Assignment, own: LimitRegisters, guard: str) -> Iterator[str]:
+def _look_up(assignment: Assignment, own: LimitRegisters, guard: str) -> Iterator[str]:
     """The limits of the register's last value may still serve, as in a loop."""
     pointer, done = assignment.register, f"$ut_found{assignment.at}_{own.start[1:]}"
     yield from [f"@{negated(guard)} bra {done};"] * bool(guard)
@@ -316,7 +180,7 @@ def _look_up(assignment: _Assignment, own: LimitRegisters, guard: str) -> Iterat
     yield from (f"setp.ne.and.s64 %ut_p, {own.size}, -1, %ut_p;", f"@%ut_p bra {done};")
     results = {f"landed_{name}": register for name, register in own._asdict().items()}
     yield from call(LOOK_UP, {"address": pointer}, results)
-    yield from (f"and.b64 {own.space}, {own.space}, {_LOOSE};", f"{done}:")
+    yield from (f"{done}:", f"and.b64 {own.space}, {own.space}, {_LOOSE};")
 
 
 def negated(guard: str) -> str:
@@ -325,11 +189,6 @@ def negated(guard: str) -> str:
 
 def _moves(targets: LimitRegisters, sources: LimitRegisters) -> Iterator[str]:
     return (f"mov.u64 {to}, {of};" for to, of in zip(targets, sources, strict=True) if to != of)
-
-
-def _is_dynamic(variable: PtxVariable) -> bool:
-    """Whether it is the local memory whose size the launch gives."""
-    return ".extern" in variable.text and space_in(variable.text) == "shared"
 
 
 def _source_name(symbol: str) -> str:
