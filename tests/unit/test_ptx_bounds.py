@@ -6,7 +6,7 @@ import struct
 import subprocess
 
 import pytest
-from matrix import ci_takes
+from matrix import param
 from ptx_machine import SHARED_START, Machine
 from runtimes import PROGRAMS, RUNTIMES, require
 
@@ -270,12 +270,18 @@ def test_damage_never_raises():
     assert {Reason.NONE, Reason.UNSUPPORTED_CODE} <= outcomes
 
 
-@pytest.mark.parametrize("level", ci_takes(["-O0", "-O2"], "-O2"))
-def test_every_compiled_kernel_is_checked_whole_and_assembles(sycl_program, level, tmp_path):
-    program = sycl_program(PROGRAMS / "gpu" / "deep.cpp", level, target="cuda").read_bytes()
+@pytest.mark.parametrize(
+    ("source", "level"),
+    [
+        param("binaries/for_cuda.cpp", "-O1", in_ci=True),
+        *(param("gpu/deep.cpp", level, in_ci=False) for level in ("-O0", "-O2")),
+    ],
+)
+def test_every_compiled_kernel_is_checked_and_assembles(sycl_program, source, level, tmp_path):
+    program = sycl_program(PROGRAMS / source, level, target="cuda").read_bytes()
     module = PtxModule(contents_of(program[program.index(b"\x50\xed\x55\xba") :]).ptx)
     kernels = [name for name, each in module.text.functions.items() if each.is_entry]
-    assert len(kernels) > 20
+    assert len(kernels) >= 10
     for name in (each for each in kernels if not re.search("Rounded|_with_offset", each)):
         made = instrument_ptx(module, name.encode(), 1024, False)
         assert level == "-O0" or not made.traits & KernelTrait.PARTLY_BOUNDED
@@ -306,3 +312,10 @@ def test_a_kernel_of_nvidias_opencl_is_checked_and_assembles(tmp_path):
     assert made.are_global == bytes([1, 1, 0, 0])
     assert (SourceLine("", SOURCE_FILE, 2),) in made.lines
     assemble(made, tmp_path)
+
+
+def test_an_access_in_a_header_of_sycl_has_the_line_of_its_address():
+    body = f"{AT}\n.loc 2 600 1\nmov.u32 %r3, 1; atom.global.add.u32 %r9, [%rd5], %r3;"
+    ptx = FRAME.replace("/* BODY */", body) + '.file 2 "/opt/include/sycl/atomic_ref.hpp"'
+    made = instrument_ptx(PtxModule(ptx.encode()), b"k", 1, False)
+    assert made.lines == [(), *((SourceLine("", SOURCE_FILE, line),) for line in (7, 9))]

@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from urtrace.files.paths import is_runtime_header
 from urtrace.kernels.analysis.provenance import Provenance
+from urtrace.kernels.ir import Lines
 from urtrace.kernels.ptx.accesses import HARMLESS, MOVES, is_understood
 from urtrace.kernels.ptx.module import PtxModule
 from urtrace.kernels.ptx.numbers import number_type
@@ -22,6 +24,7 @@ from urtrace.kernels.reasons import NotInstrumented, Reason
 GENERIC = "generic"  # a global address is the same number as its generic one
 _SPACE = re.compile(r"\.(shared|const|local|param)\b")
 _ADDRESS = re.compile(r"\[\s*+([%\w$]++)\s*+(?:\+\s*+(-?\w++)\s*+)?\]")
+_MAX_STEPS = 32  # back from an access, in search of its line
 _FRAME = ("%SP", "%SPL")  # LLVM reaches its own slots on the stack through these
 
 
@@ -45,6 +48,7 @@ class Body:
         self.parameters = [e.strip() for e in function.parameters.split(",") if e.strip()]
         self.names = {name for each in self.statements for name in names_in(each)}
         self.assignments = Counter(name for each in self.readings for name, _ in each.assigned)
+        self.made_at = {name: at for at, e in enumerate(self.readings) for name, _ in e.assigned}
         self.callees = [*filter(None, map(self._callee_of, self.statements))]
         # Its code begins here, after the declarations that hold for all of it.
         code = (at for at, each in enumerate(self.statements) if self._is_code(each))
@@ -60,6 +64,21 @@ class Body:
         self.has_unknown_accesses = False
         for at, each in enumerate(self.statements):
             self._note_access(at, each)
+
+    def lines_of(self, at: int) -> Lines:
+        """PTX may not say where a function of SYCL's was inlined. For an access in one, the latest
+        of the program's own lines that has a part in its address stands in."""
+        places = [at]
+        for _ in range(_MAX_STEPS):
+            if not places:
+                break
+            place = max(places)
+            if own := tuple(e for e in self.readings[place].lines if not is_runtime_header(e.file)):
+                return own
+            names = names_in(self.statements[place]) if place < at else [self.accesses[at].base]
+            places += (self.made_at[each] for each in names if each in self.made_at)
+            places = [each for each in places if each < place]
+        return ()
 
     def is_for_debugging(self, statement: PtxStatement) -> bool:
         """A line, or a label that no instruction names."""

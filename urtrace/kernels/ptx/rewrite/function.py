@@ -11,6 +11,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from urtrace.kernels.probes import SITE_SIZE_SHIFT, SiteFlag
+from urtrace.kernels.ptx.accesses import MOVES
 from urtrace.kernels.ptx.rewrite.body import Body, PtxAccess
 from urtrace.kernels.ptx.rewrite.judge import BLOCK, CONTEXT, JUDGE, call
 from urtrace.kernels.ptx.rewrite.limits import KernelTables, RegisterLimits, negated
@@ -20,34 +21,8 @@ _MAX_RUN = 32  # accesses, since each keeps its address in a register from the s
 _ARITHMETIC = {"add", "sub", "mul", "mad", "shl", "shr", "and", "or", "xor", "not", "neg"}
 _ARITHMETIC |= {"min", "max", "cvt", "cvta", "mov", "selp", "bfe", "bfi"}
 # Only these may be copied. Any other may need the whole warp at one instruction.
-_COPIED = {
-    *_ARITHMETIC,
-    "ld",
-    "ldu",
-    "st",
-    "atom",
-    "red",
-    "fma",
-    "div",
-    "rem",
-    "abs",
-    "setp",
-    "set",
-}
-_COPIED |= {
-    "rcp",
-    "sqrt",
-    "rsqrt",
-    "sin",
-    "cos",
-    "ex2",
-    "lg2",
-    "prmt",
-    "shf",
-    "lop3",
-    "popc",
-    "clz",
-}
+_COPIED = {*_ARITHMETIC, *MOVES, "fma", "div", "rem", "abs", "setp", "set", "rcp", "sqrt", "rsqrt"}
+_COPIED |= {"sin", "cos", "ex2", "lg2", "prmt", "shf", "lop3", "popc", "clz"}
 _SCRATCH = [
     BLOCK,
     ".reg .pred %ut_p, %ut_bad, %ut_early;",
@@ -73,11 +48,10 @@ class CheckedFunction:
         """The `callees` have checks too, and so take the context."""
         self._body, self._limits, self._tables, self._callees = body, limits, tables, callees
         self._accesses = limits.accesses
-        self._made_at = {name: at for at, e in enumerate(body.readings) for name, _ in e.assigned}
         self._addressing = self._behind_addresses()
         self._early: dict[int, list[int]] = defaultdict(list)  # the accesses tested after each
         for at in self._with_invariant_addresses():
-            self._early[self._made_at[self._accesses[at].base]].append(at)
+            self._early[self._body.made_at[self._accesses[at].base]].append(at)
         self._are_early = {at for each in self._early.values() for at in each}
 
     def code(self, own: Sequence[str]) -> list[str]:
@@ -91,7 +65,7 @@ class CheckedFunction:
         while waiting:
             if (name := waiting.pop()) not in found and self._body.assignments[name] == 1:
                 found.add(name)
-                statement = self._body.statements[self._made_at[name]]
+                statement = self._body.statements[self._body.made_at[name]]
                 waiting += names_in(statement) * _is_arithmetic(statement)
         return found
 
@@ -109,7 +83,7 @@ class CheckedFunction:
             while loops and ends[loops[-1]] < at:
                 loops.pop()
             base = self._accesses[at].base if at in self._accesses else ""
-            if loops and self._body.assignments[base] == 1 and self._made_at[base] < loops[-1]:
+            if loops and self._body.assignments[base] == 1 and self._body.made_at[base] < loops[-1]:
                 yield at
 
     def _runs(self) -> Iterator[str]:
@@ -220,9 +194,9 @@ class CheckedFunction:
     def _checked(self, at: int) -> Iterator[str]:
         """A load that is skipped gives zeros."""
         body, access = self._body, self._accesses[at]
-        statement, (assigned, lines) = body.statements[at], body.readings[at]
+        statement, assigned = body.statements[at], body.readings[at].assigned
         flags = SiteFlag.WRITES * access.writes | SiteFlag.ATOMIC * access.is_atomic
-        site = access.size << SITE_SIZE_SHIFT | flags | self._tables.lines.of(lines)
+        site = access.size << SITE_SIZE_SHIFT | flags | self._tables.lines.of(body.lines_of(at))
         given = {"site": site, "address": "%ut_a", **self._limits.of(access)._asdict()}
         right, done = _labels(at, "right", "done")
         yield from [f"@{negated(statement.guard)} bra {done};"] * bool(statement.guard)
