@@ -273,7 +273,7 @@ def test_damage_never_raises():
 @pytest.mark.parametrize(
     ("source", "level"),
     [
-        param("binaries/for_cuda.cpp", "-O1", in_ci=True),
+        param("binaries/for_cuda.cpp", "-O2", in_ci=True),
         *(param("gpu/deep.cpp", level, in_ci=False) for level in ("-O0", "-O2")),
     ],
 )
