@@ -145,7 +145,7 @@ class KernelReplies:
     def _instrumented(
         self, modules: Modules, name: bytes, order: _Order
     ) -> Instrumented | list[ProgramVariable] | Reason:
-        asked, is_optimised = order.asked, _UNOPTIMISED not in order.options
+        asked, is_optimised = order.asked, b"-opt-disable" not in order.options  # in any API
         given = asked.probe_table, asked.subgroup_size, tuple(order.addresses), asked.is_for_pocl
         purpose = Purpose(asked.purpose)
         codes = [(e.binary.digest, modules[e]) for e in modules if isinstance(e, SpirvModule)]

@@ -88,7 +88,6 @@ def instrument(
         size_to_require = 0 if is_for_pocl or (entry and entry.subgroup_size) else subgroup_size
         # Without its optimiser, Intel's driver emulates sub-groups, and may crash on the checks.
         must_optimise = not is_optimised and not is_for_pocl and excerpt.uses_sub_groups
-        must_optimise &= purpose is not Purpose.GPU
         if must_optimise:
             excerpt.functions = {id: _optimisable(body) for id, body in excerpt.functions.items()}
         wanted = _Wanted(name, probes, size_to_require, is_for_pocl, purpose)
