@@ -66,9 +66,8 @@ class KernelReplies:
             variant = self._for_gpu(modules, kernel.label, order)
         else:
             names = chain([kernel.label], kernels_with_variables(modules))
-            variant = self._variant(
-                modules, next(islice(names, order.asked.other_kernel, None), b""), order
-            )
+            name = next(islice(names, order.asked.other_kernel, None), b"")
+            variant = self._variant(modules, name, order)
         if isinstance(variant, Reason):
             return packed(InstrumentedKernel(variant))
         if isinstance(variant, list):

@@ -107,9 +107,8 @@ class Builder:
         """A program-scope variable of zeros, which is the same for the same operands."""
         type, storage = self.type("TypeArray", element, self.number(length)), "CrossWorkgroup"
         given = ENUMERANTS["StorageClass"][storage], self.null(type)
-        self.own_variables[
-            id := self._constant("Variable", self.pointer_to(type, storage), *given)
-        ] = None
+        id = self._constant("Variable", self.pointer_to(type, storage), *given)
+        self.own_variables[id] = None
         return id
 
     def as_generic(self, type: int) -> int | None:

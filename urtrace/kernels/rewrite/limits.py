@@ -123,7 +123,7 @@ class LimitsTable:
             code.add("Store", word, code.word("Select", is_inside, code.word("Load", word), value))
         if len(meant) > 1:
             return 0
-        is_certain = code.is_set(code.masked(meant[0].space, SPACE_IS_CERTAIN))
+        is_certain = code.has(meant[0].space, SPACE_IS_CERTAIN)
         return code.test("LogicalAnd", code.test("LogicalNot", is_inside), is_certain)
 
     def diverted(self, code: Emitter, table: int, is_wrong: int, pointer: int) -> int:
@@ -164,8 +164,10 @@ class LimitsTable:
             self._helpers[key] = code.typed("Function", result, _INLINE, signature)
             parameters = [code.typed("FunctionParameter", type) for type in types]
             code.label()
-            value = body(code, *parameters)
-            code.add("ReturnValue", value) if value else code.add("Return")
+            if value := body(code, *parameters):
+                code.add("ReturnValue", value)
+            else:
+                code.add("Return")
             code.add("FunctionEnd")
             self.helpers += code.instructions
         return self._helpers[key]

@@ -140,10 +140,10 @@ static enum reason plan(struct launching *given, struct kernel *kernel) {
   lock_take(ONE_KERNEL_LOCK, &(given->kernel = kernel)->variants->lock);
   if (kernel->obstacle)
     return kernel->obstacle;
+  if (items_of(given) && given->mailbox)
+    return plan_gpu(given);
   if (items_of(given))
-    return given->mailbox    ? plan_gpu(given)
-           : settings.sample ? plan_sample(given)
-                             : plan_deep(given);
+    return settings.sample ? plan_sample(given) : plan_deep(given);
   if (!settings.sample) /* there is nothing to check, and no work-item would end the launch */
     LOG(touched, .thread = given->call->thread, .entered = given->call->started, .is_whole = true);
   return REASON_NONE;

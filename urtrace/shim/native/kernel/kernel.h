@@ -17,7 +17,8 @@ static inline bool poisons_discards(void) {
 
 /* ---- variants.c ---- */
 
-/* The program is new, built again or released, so its instrumented kernels may be out of date. */
+/* The program is new, built again or released, so its instrumented kernels may be out of date. What
+   is known of its variables is kept, unless it `is_new`. */
 void variants_forget(const void *program, bool is_new);
 /* The host may write some of the program's variables, which PTX does not tell from constants. */
 void variants_note_device_globals(const void *program);
@@ -58,7 +59,7 @@ struct launching {
   const size_t *sizes, *offsets, *group;
   void *context, *device;
   struct mailbox *mailbox; /* if the device is a GPU */
-  struct kernel *kernel; /* while it is locked */
+  struct kernel *kernel;   /* while it is locked */
   struct run dry_runs[2], final;
   unsigned dry_count, dry_begun;
   struct run run;           /* the one that the wrapper is to launch now */
