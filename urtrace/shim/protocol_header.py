@@ -33,7 +33,8 @@ _WRITERS: dict[Any, tuple[str, str]] = {
 }
 _fields = partial(get_type_hints, include_extras=True)
 _WORDS: dict[Any, str] = {Signed: "int64_t", bytes: "struct reply_part"}
-_OF_WORDS = [each.__name__ for each in (protocol, probes, gpu_protocol)]  # their named tuples are
+# The named tuples of these modules become structs of words.
+_OF_WORDS = [each.__name__ for each in (protocol, probes, gpu_protocol)]
 _PREFIXES = {
     **{f"{actor.name}_LIBRARIES": names for actor, names in ACTOR_LIBRARIES.items()},
     "MPI_LIBRARIES": MPI_LIBRARIES,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urtrace.kernels.reasons import NotInstrumented, Reason
 
 Words = Sequence[str]  # an instruction's operands, or its name cut at the dots
-MAX_BODY = 8 << 20  # of one function, in characters
+_MAX_BODY = 8 << 20  # of one function, in characters
 _COMMENT = re.compile(r'("[^"\n]*"?)|//[^\n]*|/\*(?:.*?\*/|.*)', re.S)
 _FILE = re.compile(r'\.file[ \t]+(\d{1,9})[ \t]+"([^"\n]*)"(?:[ \t]+"([^"\n]*)")?')
 _FUNCTION = re.compile(
@@ -111,10 +111,10 @@ class Text:
 
     def _end_of(self, body: int) -> int:
         depth = 1
-        for brace in _BRACE.finditer(self._text, body, body + MAX_BODY):
+        for brace in _BRACE.finditer(self._text, body, body + _MAX_BODY):
             if not (depth := depth + (1 if brace[0] == "{" else -1)):
                 return brace.start()
-        if len(self._text) > body + MAX_BODY:
+        if len(self._text) > body + _MAX_BODY:
             raise NotInstrumented(Reason.TOO_LARGE)
         raise ValueError("a function with no end")
 

@@ -84,7 +84,7 @@ class Emitter:
         if taint == self.zero:
             return taint
         shifted = self.word("ShiftRightLogical", taint, self.number(1))
-        flag = self.word("BitwiseAnd", shifted, self.number(TAINT_COMPUTED))
+        flag = self.masked(shifted, TAINT_COMPUTED)
         return self.word("BitwiseOr", taint, flag)
 
     def built_in(self, name: str) -> int:

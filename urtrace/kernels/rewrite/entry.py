@@ -55,24 +55,20 @@ def probed_entry(builder: Builder, excerpt: Excerpt, is_sampled: bool) -> list[I
         is_chosen = _is_chosen(code, launch, work_item["group_number"])
         code.add("BranchConditional", is_chosen, entering, end)
         code.label(entering)
-        launch = code.word("BitwiseAnd", launch, code.number((1 << STRIDE_SHIFT) - 1))
+        launch = code.masked(launch, (1 << STRIDE_SHIFT) - 1)
     entered = code.probe(Probe.ENTER, launch=launch, **work_item)
-    item = code.word("BitwiseAnd", entered, code.number(~sum(EntryFlag)))
+    item = code.masked(entered, ~sum(EntryFlag))
     tags = [
         code.address(new) if is_memory(builder.module, old) else code.zero
         for new, old in zip(arguments, excerpt.parameters, strict=True)
     ]
-
-    def has(flag: EntryFlag) -> int:
-        return code.is_set(code.word("BitwiseAnd", entered, code.number(flag)))
-
-    code.add("BranchConditional", has(EntryFlag.FIRST), declaring, declared)
+    code.add("BranchConditional", code.has(entered, EntryFlag.FIRST), declaring, declared)
     code.label(declaring)
     _declare(code, excerpt, item, tags)
     code.add("Branch", declared)
     code.label(declared)
     if is_sampled and is_lone(builder, excerpt):
-        code.add("BranchConditional", has(EntryFlag.SKIPPED), leaving, running)
+        code.add("BranchConditional", code.has(entered, EntryFlag.SKIPPED), leaving, running)
         code.label(running)
     more = item, code.zero, result_tag, *tags
     code.typed("FunctionCall", kernel.type, kernel.result, *arguments, *more)

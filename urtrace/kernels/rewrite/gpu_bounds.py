@@ -14,7 +14,7 @@ from urtrace.kernels.rewrite.emitter import Emitter
 from urtrace.kernels.rewrite.excerpt import Statement, parameters_of
 from urtrace.kernels.rewrite.gpu_judge import GpuJudge
 from urtrace.kernels.rewrite.inline_bounds import InlineBounds
-from urtrace.kernels.rewrite.limits import LimitsTable, join
+from urtrace.kernels.rewrite.limits import Candidates, LimitsTable, join
 from urtrace.kernels.rewrite.roots import RootKind, Roots
 from urtrace.kernels.rewrite.site_emitter import SiteEmitter
 from urtrace.kernels.spirv.binary import Instruction
@@ -40,55 +40,37 @@ class GpuLimitsTable(LimitsTable):
     def allows(
         self, code: Emitter, table: int, roots: frozenset[int], site: int, address: int
     ) -> int:
-        places = tuple(sorted(set(map(self.place, roots))))
-        is_dynamic = RootKind.DYNAMIC in map(self._roots.kind, roots)
-        body, boolean = partial(self._allows, places, is_dynamic), self._builder.bool
-        function = self._helper((places, is_dynamic), [self._builder.word] * 2, body, boolean)
+        body = partial(self._allows, candidates := self._candidates(roots))
+        function = self._helper(candidates, [self._builder.word] * 2, body, self._builder.bool)
         return code.test("FunctionCall", function, table, site, address)
 
     def _allows(
-        self,
-        places: Sequence[int],
-        is_dynamic: bool,
-        code: Emitter,
-        table: int,
-        site: int,
-        address: int,
+        self, candidates: Candidates, code: Emitter, table: int, site: int, address: int
     ) -> int:
-        ends = self._unless_inside(places, is_dynamic, code, table, site, address)
-        meant = self._nearest(code, table, places, address)
-        if is_dynamic or len(places) > 1:  # it may be meant for any of them
-            meant = meant._replace(
-                space=code.masked(meant.space, ~(SPACE_IS_CERTAIN | SPACE_IS_AT_START))
-            )
-        code.add(
-            "ReturnValue", self.judge.allows(code, self._launch(code, table), meant, site, address)
-        )
+        ends = self._unless_inside(candidates, code, table, site, address)
+        meant = self._nearest(code, table, candidates.places, address)
+        if candidates.is_dynamic or len(candidates.places) > 1:  # it may be meant for any of them
+            space = code.masked(meant.space, ~(SPACE_IS_CERTAIN | SPACE_IS_AT_START))
+            meant = meant._replace(space=space)
+        launch = GpuLaunch(*self._load_head(code, table))
+        code.add("ReturnValue", self.judge.allows(code, launch, meant, site, address))
         for end in ends[1:]:
             code.label(end)
             code.add("Branch", ends[0])
         code.label(ends[0])
         return code.is_set(code.number(1))
 
-    def _launch(self, code: Emitter, table: int) -> GpuLaunch:
-        words = (self.word(code, table, index) for index in range(len(GpuLaunch._fields)))
-        return GpuLaunch(*(code.word("Load", each) for each in words))
-
     def _find(self, code: Emitter, table: int, pointer: int) -> PointerLimits:
-        return self.judge.look_up(code, self._launch(code, table), pointer)
+        return self.judge.look_up(code, GpuLaunch(*self._load_head(code, table)), pointer)
 
     def look_up(self, code: Emitter, table: int, root: int) -> None:
         """A local address of a device without generic ones is in no table."""
-        type = self._roots.values.type_id(root)
-        is_plain = self._roots.values.type(root).storage == "global" or self._builder.as_generic(
-            type
-        )
-        if is_plain:
+        values = self._roots.values
+        if values.type(root).storage == "global" or self._builder.as_generic(values.type_id(root)):
             super().look_up(code, table, root)
         else:
-            self.store(
-                code, table, self.place(root), (code.number(1), code.number(NO_LIMIT), code.zero)
-            )
+            unknown = code.number(1), code.number(NO_LIMIT), code.zero
+            self.store(code, table, self.place(root), unknown)
 
 
 class GpuBounds(InlineBounds):

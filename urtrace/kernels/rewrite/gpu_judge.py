@@ -4,7 +4,6 @@ gpu_protocol.py says what they do.
 """
 
 from collections.abc import Callable
-from functools import reduce
 
 from urtrace.kernels.gpu_protocol import (
     FAULT_STRIDE,
@@ -29,7 +28,7 @@ from urtrace.kernels.probes import (
 )
 from urtrace.kernels.rewrite.builder import Builder
 from urtrace.kernels.rewrite.emitter import Emitter
-from urtrace.kernels.rewrite.limits import holds
+from urtrace.kernels.rewrite.limits import holds, join
 from urtrace.kernels.spirv.binary import Instruction
 
 _VOLATILE = 0x1
@@ -77,8 +76,7 @@ class GpuJudge:
         first = code.word("IAdd", mailbox, code.masked(table, (1 << TABLE_ROWS_SHIFT) - 1))
         count = code.word("ShiftRightLogical", table, number(TABLE_ROWS_SHIFT))
         loop, end, next_row, next_rest = (self._builder.new_id() for _ in range(4))
-        code.add("Branch", loop)
-        code.label(loop)
+        join(code, loop)
         row = code.word("Phi", first, entry, next_row, loop)
         rest = code.word("Phi", count, entry, next_rest, loop)
         half = code.word("ShiftRightLogical", rest, number(1))
@@ -152,10 +150,8 @@ class GpuJudge:
         _return_if(code, code.test("UGreaterThanEqual", before, serial), result)
         index = code.word("IAdd", code.word("IMul", launch.serial, number(FAULT_STRIDE)), line)
         offset = code.word("IMul", code.masked(index, GPU_FAULTS - 1), number(size_of(GpuFault)))
-        place = reduce(
-            lambda a, b: code.word("IAdd", a, b),
-            (launch.mailbox, offset, number(size_of(MailboxHead))),
-        )
+        head = number(size_of(MailboxHead))
+        place = code.word("IAdd", code.word("IAdd", launch.mailbox, offset), head)
         taken, free, end = (builder.new_id() for _ in range(3))
         is_taken = code.is_set(
             code.word("Load", _place(code, place, GpuFault, "serial"), _VOLATILE)
@@ -168,8 +164,7 @@ class GpuJudge:
         for name, value in list(fault._asdict().items())[:-1]:
             code.add("Store", _place(code, place, GpuFault, name), value, _VOLATILE)
         self._publish(code, _place(code, place, GpuFault, "serial"), launch)
-        code.add("Branch", end)
-        code.label(end)
+        join(code, end)
         self._publish(code, _place(code, launch.mailbox, MailboxHead, "has_faults"), launch)
         code.add("ReturnValue", result)
 

@@ -6,6 +6,7 @@ turns the words into registers, and works out the tests' constants once for a wh
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from typing import NamedTuple
 
 from urtrace.kernels.probes import (
     SITE_ALIGNMENT_SHIFT,
@@ -28,6 +29,13 @@ _WORDS = len(PointerLimits._fields)
 _MAX_DEFERRED = 256  # a site has the number of its limits in place of an alignment
 _FAILED = -1, 0  # it stands for a slot, but is none
 _LIKELY = 1000, 1  # the weights of a branch's two ways
+
+
+class Candidates(NamedTuple):
+    """The memory that an access may be meant for."""
+
+    places: tuple[int, ...]  # of the limits of its pointer's roots
+    is_dynamic: bool  # one of those roots is
 
 
 class LimitsTable:
@@ -106,12 +114,11 @@ class LimitsTable:
         is_in_loop: bool,
     ) -> int:
         """Returns whether the access is certain to be wrong, or 0 if the shim is told at once."""
-        places = tuple(sorted(set(map(self.place, roots))))
+        places, _ = candidates = self._candidates(roots)
         is_given = not is_in_loop and all(each < self._given_end for each in places)
         if not is_given or (places not in self._deferred and len(self._deferred) == _MAX_DEFERRED):
-            is_dynamic = RootKind.DYNAMIC in map(self._roots.kind, roots)
-            body = partial(self._check_now, places, is_dynamic)
-            function = self._helper((places, is_dynamic), [self._builder.word] * 2, body)
+            body = partial(self._check_now, candidates)
+            function = self._helper(candidates, [self._builder.word] * 2, body)
             code.typed("FunctionCall", self._void, function, table, site, address)
             return 0
         number = self._deferred.setdefault(places, len(self._deferred))
@@ -155,6 +162,13 @@ class LimitsTable:
     def _void(self) -> int:
         return self._builder.type("TypeVoid")
 
+    def _candidates(self, roots: frozenset[int]) -> Candidates:
+        places = tuple(sorted(set(map(self.place, roots))))
+        return Candidates(places, RootKind.DYNAMIC in map(self._roots.kind, roots))
+
+    def _load_head(self, code: Emitter, table: int) -> list[int]:
+        return [code.word("Load", self.word(code, table, index)) for index in range(self._head)]
+
     def _helper(
         self, key: object, types: list[int], body: Callable[..., int | None], result: int = 0
     ) -> int:
@@ -191,29 +205,19 @@ class LimitsTable:
         return PointerLimits(start, size, code.number(SpaceKind.USM))
 
     def _check_now(
-        self,
-        places: Sequence[int],
-        is_dynamic: bool,
-        code: Emitter,
-        table: int,
-        site: int,
-        address: int,
+        self, candidates: Candidates, code: Emitter, table: int, site: int, address: int
     ) -> None:
-        ends = self._unless_inside(places, is_dynamic, code, table, site, address)
-        self._call_shim(code, table, self._nearest(code, table, places, address), site, address)
+        ends = self._unless_inside(candidates, code, table, site, address)
+        meant = self._nearest(code, table, candidates.places, address)
+        self._call_shim(code, table, meant, site, address)
         for end in reversed(ends):
             join(code, end)
 
     def _unless_inside(
-        self,
-        places: Sequence[int],
-        is_dynamic: bool,
-        code: Emitter,
-        table: int,
-        site: int,
-        address: int,
+        self, candidates: Candidates, code: Emitter, table: int, site: int, address: int
     ) -> list[int]:
         """Begins a block for an access that fails its tests. Returns the label after each test."""
+        places, is_dynamic = candidates
         # A dynamic pointer may lie outside the memory that it is used for, and in another.
         tried = [places, self._known] if is_dynamic and self._known else [places]
         ends = []
@@ -234,8 +238,7 @@ class LimitsTable:
     def _call_shim(
         self, code: Emitter, table: int, meant: PointerLimits, site: int, address: int
     ) -> None:
-        head = (code.word("Load", self.word(code, table, index)) for index in range(self._head))
-        given = BoundedLaunch(*head)._asdict() | meant._asdict()
+        given = BoundedLaunch(*self._load_head(code, table))._asdict() | meant._asdict()
         del given["spare"]
         given |= zip("xyz", code.axes("GlobalInvocationId"), strict=True)
         # Intel's vectorizer makes a call even if no work-item needs it, but not inside a loop. So

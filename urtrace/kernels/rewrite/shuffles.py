@@ -76,7 +76,7 @@ def _unless_below(code: FunctionEmitter, lane: int, count: int) -> int:
         ),
         _is_below(code, count, code.number(_MAX_COUNT)),
     )
-    low = code.word("BitwiseAnd", lane, code.number((1 << LANE_BITS) - 1))
+    low = code.masked(lane, (1 << LANE_BITS) - 1)
     details = code.word("BitwiseOr", code.shifted(count, LANE_BITS), low)
     is_missing = code.typed("UGreaterThanEqual", code.builder.bool, lane, count)
     return code.undefined_if(

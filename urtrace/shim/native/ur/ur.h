@@ -82,9 +82,9 @@ void played_select_binary(struct call *, const ur_device_binary_t *, uint32_t co
 extern const struct api ur_api;
 
 #if IS_RECENT
-/* The description to forward. If the allocation is to have whole pages, that is `*aligned`. */
 /* SYCL lists a binary's device globals in its metadata. */
 void programs_note_metadata(void *program, const ur_program_properties_t *);
+/* The description to forward. If the allocation is to have whole pages, that is `*aligned`. */
 const ur_usm_desc_t *usm_description(const struct allocating *, const ur_usm_desc_t *given,
                                      ur_usm_desc_t *aligned);
 #include "device_times.h"
